@@ -1,0 +1,39 @@
+"""Read a user's CSV, XLSX or JSON file into typed rows for PostgreSQL's COPY.
+
+A file is read in two steps. Its format's reader finds the header and copies the rows, as
+well-formed CSV, into a temporary spool. Then every value of every column is surveyed to settle
+the types. Nothing here needs Django or a database.
+"""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from apps.tables.reading.dataset import Column, Dataset, Progress
+from apps.tables.reading.options import ReadOptions
+
+__all__ = ["Column", "Dataset", "ReadOptions", "read_file"]
+
+NO_OPTIONS = ReadOptions()
+
+
+@contextmanager
+def read_file(
+    file: BinaryIO,
+    name: str,
+    options: ReadOptions = NO_OPTIONS,
+    *,
+    existing: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Dataset]:
+    """Check the whole of `file`, which may be a pipe, and yield its table or raise a Refusal.
+
+    `existing` maps the columns of the table that will take the rows to their PostgreSQL types.
+    `progress` is called with the work done and the work in all, scaled to the file's bytes.
+    """
+    # Polars is slow to load, and most processes that import this package never read a file.
+    from apps.tables.reading.pipeline import read_dataset
+
+    with tempfile.TemporaryFile() as scratch:
+        yield read_dataset(file, name, options, existing or {}, progress, scratch)

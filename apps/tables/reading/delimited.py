@@ -1,0 +1,138 @@
+"""Read CSV, TSV and their kin."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
+
+import polars as pl
+
+from apps.core.errors import Refusal
+from apps.tables.reading import limits
+from apps.tables.reading.decoding import choose_encoding, decode
+from apps.tables.reading.delimiters import CANDIDATES, guess_delimiter
+from apps.tables.reading.dialect import LINE_END, NO_DELIMITER, Dialect, unclosed_quote
+from apps.tables.reading.grid import Grid, Hints
+from apps.tables.reading.header import SAMPLE_ROWS, Row, find_header
+from apps.tables.reading.options import ReadOptions
+from apps.tables.reading.source import Source
+from apps.tables.reading.spool import Spool, join_cells
+from apps.tables.reading.wording import counted, quoted
+
+
+def read_delimited(source: Source, options: ReadOptions, scratch: BinaryIO) -> Grid:
+    notes: list[str] = []
+    encoding = choose_encoding(source, options.encoding, notes)
+    texts = _whole_lines(decode(source.chunks(), encoding))
+    head = next(texts, "") + next(texts, "")
+    delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)
+    dialect = Dialect(delimiter or guess_delimiter(head, options.header_line))
+    sample = list(dialect.rows(head, (options.header_line or 0) + SAMPLE_ROWS))
+    if not sample and head:
+        raise unclosed_quote(1)
+    header = find_header(sample, options.header_line, notes)
+    copier = _Copier(dialect, header, _usual_width(header, sample), scratch)
+    copier.copy(chain([head], texts))
+    if copier.blank_rows:
+        notes.append(f"Skipped {counted(copier.blank_rows, 'empty row')}.")
+    headers = [header.filled.get(n, "") for n in range(copier.spool.width)]
+    # A program that quotes even plain names quotes everything, missing values too.
+    quotes_all = any(f'"{name}"' in copier.header_text for name in headers if _is_plain(name))
+    hints = [Hints(empty_is_null=quotes_all, guarded=True) for _ in headers]
+    return Grid(headers, copier.spool, hints, notes)
+
+
+def _is_plain(name: str) -> bool:
+    return bool(name) and not any(mark in name for mark in CANDIDATES + "\r\n")
+
+
+def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
+    rest = ""
+    for text in texts:
+        text = rest + text
+        end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
+        rest = text[end:]
+        if len(rest) > limits.ROW_BYTES:
+            raise Refusal(f"A line is longer than {limits.ROW_BYTES >> 20} MB, which is the limit.")
+        if end:
+            yield text[:end]
+    if rest := rest.rstrip("\x1a"):  # DOS programs end a file with Ctrl-Z.
+        yield rest + "\n"
+
+
+def _usual_width(header: Row, sample: list[Row]) -> int:
+    """The header's width, unless only it, or only the rows, end with a spare delimiter."""
+    rows = [row for row in sample if row.line > header.line and row.filled]
+    widths = Counter(len(row.cells) for row in rows)
+    named = max(header.filled, default=len(header.cells) - 1) + 1
+    if len(widths) == 1 and not any(max(row.filled) >= len(header.cells) for row in rows):
+        return max(named, len(rows[0].cells))
+    return named if widths[named] > widths[len(header.cells)] else len(header.cells)
+
+
+class _Copier:
+    """Copies the rows below the header into a spool, and mends those that COPY would misread."""
+
+    def __init__(self, dialect: Dialect, header: Row, width: int, scratch: BinaryIO) -> None:
+        self.dialect, self.header = dialect, header
+        self.as_is = dialect.delimiter in CANDIDATES + NO_DELIMITER
+        self.spool = Spool(scratch, width, dialect.delimiter if self.as_is else ",")
+        self.named = max(header.filled, default=width - 1) + 1
+        self.line, self.blank_rows, self.header_text = 1, 0, ""
+
+    def copy(self, texts: Iterator[str]) -> None:
+        rest = ""
+        for text in texts:
+            if rest or self.line <= self.header.line or not self._copy_tidy(text):
+                rest = self._copy_by_row(rest + text)
+            if len(rest) > limits.ROW_BYTES:
+                break
+        if rest:
+            raise unclosed_quote(self.line)
+
+    def _copy_tidy(self, text: str) -> bool:
+        row, blank = self.dialect.tidy_row(self.spool.width, one_line=True), self.dialect.blank_row
+        whole = pl.Series(["\n" + text])
+        if not self.as_is or not whole.str.contains(rf"\A\n(?:{row})*\z")[0]:
+            return False
+        if whole.str.contains(rf"\n{blank}")[0]:
+            return False
+        csv = text.encode().replace(b"\r", b"")
+        lines = range(self.line, self.line + csv.count(b"\n"))
+        self.spool.add(csv, lines)
+        self.line = lines.stop
+        return True
+
+    def _copy_by_row(self, text: str) -> str:
+        records, rest = self.dialect.records(text)
+        spans = records.str.count_matches(LINE_END).cast(pl.Int64)
+        rows = pl.DataFrame({"text": records, "line": spans.cum_sum() - spans + self.line})
+        self.line += int(spans.sum())
+        self.header_text += "".join(rows.filter(line=self.header.line)["text"])
+        rows = rows.filter(pl.col("line") > self.header.line)
+        records, lines = rows["text"], rows["line"]
+        tidy = self.dialect.tidy_row(self.spool.width, one_line=False)
+        good = records.str.contains(rf"\A{tidy}\z") & self.as_is
+        odd = (~good | records.str.contains(rf"\A{self.dialect.blank_row}\z")).arg_true()
+        mended = list(map(self._mend, records.gather(odd), lines.gather(odd)))
+        records = records.str.replace(r"\r\n\z", "\n").scatter(
+            odd, pl.Series(mended, dtype=pl.String)
+        )
+        self.spool.add(
+            records.str.join()[0].encode(), lines.filter(records.is_not_null()).to_list()
+        )
+        return rest
+
+    def _mend(self, record: str, line: int) -> str | None:
+        cells, width = self.dialect.split(record, line), self.spool.width
+        if not any(cells):
+            self.blank_rows += 1
+            return None
+        if not self.named <= len(cells) <= width:
+            raise Refusal(
+                f"Line {line:,} has {counted(len(cells), 'value')}, but the header has "
+                f"{self.named}: {quoted(record.rstrip())}. Correct the line, and put quotes around "
+                "a value that contains the delimiter. If the delimiter or the header was "
+                "misjudged, pass --delimiter or --header-line."
+            )
+        return join_cells(cells + [None] * (width - len(cells)), self.spool.delimiter)

@@ -1,0 +1,34 @@
+"""What the reader of a format hands on: headers, untyped rows, and what the format knows."""
+
+import re
+from dataclasses import dataclass, field
+
+from apps.tables.reading.spool import Spool
+
+LONG_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+@dataclass
+class Hints:
+    """What a format says about a column, beyond the text of its values."""
+
+    decimal_point: bool = False  # Stored numbers were written out with a point.
+    stored_as_text: bool = False  # The author chose text, so "12" is not a number.
+    nested: bool = False  # Each value is JSON.
+    empty_is_null: bool = False  # "" says no more than an empty field does.
+    guarded: bool = False  # '=1+1 stands for =1+1.
+
+
+@dataclass
+class Grid:
+    headers: list[str]
+    spool: Spool
+    hints: list[Hints]
+    notes: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+    may_end_in_total: bool = True
+
+
+def is_long_number(text: str) -> bool:
+    """Whether a number is stored as text only because a double would round it."""
+    return len(text) > 15 and bool(LONG_NUMBER.fullmatch(text))

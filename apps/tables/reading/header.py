@@ -1,0 +1,144 @@
+"""Find the row that names the columns, below any titles."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from apps.core.errors import Refusal
+from apps.tables.reading.wording import counted, quoted
+
+SAMPLE_ROWS = 100
+DATA = re.compile(
+    r"[-+(\u2212$€£]*\d[\d.,:/\-+ \xa0TZEe]*[)%€]?|[^@\s]+@[^@\s]+\.\w+|(?i:true|false)"
+)
+YEAR = re.compile(r"(19|20)\d\d")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: Sequence[str | None]
+
+    @cached_property
+    def filled(self) -> dict[int, str]:
+        return {n: text for n, cell in enumerate(self.cells) if cell and (text := cell.strip())}
+
+    @cached_property
+    def data(self) -> set[int]:
+        """Where the row has a number, a date or the like, rather than a name."""
+        return {n for n, cell in self.filled.items() if len(cell) < 99 and DATA.fullmatch(cell)}
+
+    @property
+    def could_be_header(self) -> bool:
+        return bool(self.filled) and all(YEAR.fullmatch(self.filled[n]) for n in self.data)
+
+    @property
+    def label(self) -> str:
+        return next(iter(self.filled.values()))
+
+    def heads(self, below: Sequence["Row"]) -> bool:
+        """Whether this row has a name above a column of data."""
+        if not self.could_be_header:
+            return False
+        columns = (
+            [n in row.data for row in below[:20] if n in row.filled]
+            for n in self.filled.keys() - self.data
+        )
+        return any(column and all(column) for column in columns)
+
+
+def find_header(sample: Sequence[Row], wanted: int | None, notes: list[str]) -> Row:
+    """Choose from the first rows of a file, blank ones included. Line 0 stands for no header."""
+    rows = [row for row in sample if row.filled]
+    if not rows:
+        raise Refusal("The file is empty: it has no header and no rows.")
+    if wanted == 0:
+        return Row(0, [None] * len(rows[0].cells))
+    if wanted:
+        if header := next((row for row in rows if row.line == wanted), None):
+            return header
+        raise Refusal(f"--header-line is {wanted}, but no row with names starts on that line.")
+    after_gap = {row.line for above, row in pairwise(sample) if not above.filled}
+    index = _choose(rows, after_gap)
+    _check_is_not_data(rows[index], rows[index + 1 :])
+    if index:
+        notes.append(
+            f"Took line {rows[index].line} as the header, and skipped "
+            f"{counted(index, 'title row')} above it, from {quoted(rows[0].label)}. "
+            "--header-line chooses another."
+        )
+    return rows[index]
+
+
+def _choose(rows: list[Row], after_gap: set[int]) -> int:
+    wide = _first_wide(rows, after_gap)
+    named = next((n for n, row in enumerate(rows[:30]) if row.heads(rows[n + 1 :])), None)
+    if named is None:
+        if (
+            wide
+            and len(rows[wide].filled) == 2
+            and _is_flush(rows[wide - 1], rows[wide], after_gap)
+        ):
+            raise _either(rows[wide - 1], rows[wide])
+        return wide
+    if named <= wide:
+        return named
+    candidate, above = rows[named], rows[wide:named]
+    narrower = all(len(row.filled) < len(candidate.filled) for row in above)
+    if candidate.line in after_gap and (narrower or all(r.label.endswith(":") for r in above)):
+        return named
+    if narrower or (len(above) == 1 and candidate.line in after_gap):
+        raise _either(rows[wide], candidate)
+    return wide
+
+
+def _first_wide(rows: list[Row], after_gap: set[int]) -> int:
+    """The first row that is neither a comment nor a title in a single cell."""
+    widest = max(len(row.filled) for row in rows)
+    start = next((n for n, row in enumerate(rows) if not _is_comment(row, widest)), 0)
+    index = next((n for n in range(start, len(rows)) if len(rows[n].filled) > 1), start)
+    if index == start or rows[index].line in after_gap:
+        return index
+    below = rows[index + 1 :]
+    if not below or sum(len(row.filled) > 1 for row in below) < len(below) / 2:
+        return start  # One column, with a stray remark beside it.
+    if not rows[index].could_be_header and _is_flush(rows[index - 1], rows[index], after_gap):
+        return start  # A header with only one name.
+    return index
+
+
+def _is_comment(row: Row, widest: int) -> bool:
+    if row.label.startswith("sep="):
+        return True
+    return row.label.startswith("#") and (len(row.filled) < widest or ": " in row.label)
+
+
+def _is_flush(above: Row, row: Row, after_gap: set[int]) -> bool:
+    same_width = len(above.cells) == len(row.cells)
+    return same_width and row.line not in after_gap and not _is_comment(above, len(row.filled))
+
+
+def _check_is_not_data(header: Row, below: list[Row]) -> None:
+    if header.could_be_header or not below:
+        return
+    alike = (_shape(header.filled[n]) == _shape(below[0].filled.get(n, "")) for n in header.data)
+    words = Row(0, [None if n in header.data else cell for n, cell in enumerate(header.cells)])
+    if header.data <= below[0].data and any(alike) and not words.heads(below):
+        raise Refusal(
+            f"Line {header.line} looks like data, not like column names: it has "
+            f"{quoted(header.filled[min(header.data)])}. Pass --header-line 0 if the file has no "
+            f"header, or --header-line {header.line} if this is it."
+        )
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"[^@/:-]", "", cell.lstrip("-"))
+
+
+def _either(first: Row, second: Row) -> Refusal:
+    return Refusal(
+        f"The column names could be on line {first.line} ({quoted(first.label)}) or on line "
+        f"{second.line} ({quoted(second.label)}). Say which with --header-line."
+    )

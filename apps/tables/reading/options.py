@@ -1,0 +1,80 @@
+"""What a user may say about a file. Each field is an option of `table import`."""
+
+import io
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from apps.core.errors import Refusal
+from apps.tables.reading.targets import spell_type
+
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+class ReadOptions(BaseModel):
+    """Whatever is left out is worked out from the file. A wrong value raises a Refusal."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    format: Literal["csv", "tsv", "xlsx", "json", "jsonl"] | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    header_line: int | None = Field(default=None, ge=0, le=10_000)  # 0: the file has no header.
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    timezone: str | None = None
+    types: dict[str, str] = {}
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_mark(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        mark = DELIMITER_NAMES.get(value.lower(), value)
+        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+            raise ValueError("give one punctuation mark, such as ; or |, or the word tab")
+        return mark
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding=value or "utf-8")
+        except LookupError:
+            raise ValueError("give an encoding such as utf-8, cp1252 or shift_jis") from None
+        return value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str | None) -> str | None:
+        try:
+            return value and ZoneInfo(value).key
+        except (LookupError, ValueError, OSError):
+            raise ValueError("give a time zone such as UTC or Europe/Madrid") from None
+
+    @field_validator("types")
+    @classmethod
+    def _known_types(cls, value: dict[str, str]) -> dict[str, str]:
+        return {name: spell_type(wanted) for name, wanted in value.items()}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return handler(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0]) if first["loc"] else "options"
+            option = "type" if field == "types" else field.replace("_", "-")
+            reason = first["msg"].removeprefix("Value error, ")
+            raise Refusal(f"--{option} is not valid: {reason[0].lower()}{reason[1:]}.") from None

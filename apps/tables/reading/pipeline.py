@@ -1,0 +1,82 @@
+"""From an open file to a Dataset."""
+
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from apps.core.errors import Refusal
+from apps.tables.reading import sensitive
+from apps.tables.reading.conversion import Conversion
+from apps.tables.reading.dataset import Column, Dataset, Progress
+from apps.tables.reading.delimited import read_delimited
+from apps.tables.reading.grid import Grid
+from apps.tables.reading.names import name_columns
+from apps.tables.reading.options import ReadOptions
+from apps.tables.reading.shortcut import has_nothing_new
+from apps.tables.reading.source import Source, open_source
+from apps.tables.reading.survey import Survey
+from apps.tables.reading.targets import choose_targets
+from apps.tables.reading.totals import drop_total
+from apps.tables.reading.verdict import judge
+from apps.tables.reading.wording import counted
+
+SAMPLED_BLOCKS = 4
+
+
+def read_dataset(
+    file: BinaryIO,
+    name: str,
+    options: ReadOptions,
+    existing: Mapping[str, str],
+    progress: Progress | None,
+    scratch: BinaryIO,
+) -> Dataset:
+    with open_source(file, name, progress) as source:
+        grid = _read_grid(source, options, existing, scratch)
+    if grid.may_end_in_total:
+        drop_total(grid.spool, grid.notes)
+    names = name_columns(grid.headers, existing)
+    targets = choose_targets(names, grid.headers, options.types, existing)
+    surveys = [Survey(*column, options) for column in zip(names, targets, grid.hints, strict=True)]
+    _survey(grid, surveys, source)
+    kept = {n: survey for n, survey in enumerate(surveys) if grid.headers[n] or survey.sample}
+    if not kept:
+        raise Refusal(f"{name} has no columns.")
+    if dropped := len(surveys) - len(kept):
+        grid.notes.append(f"Left out {counted(dropped, 'column')} with no name and no values.")
+    columns, rewrites = [], {}
+    for (position, survey), verdict in zip(kept.items(), judge(list(kept.values())), strict=True):
+        looks = sensitive.classify(survey.name, verdict.type, survey.sample, survey.has_email)
+        columns.append(Column(survey.name, grid.headers[position], verdict.type, looks))
+        rewrites[position] = verdict.rewrite
+        grid.notes += verdict.notes
+    source.report(1)
+    conversion = Conversion(grid.spool, rewrites)
+    return Dataset(columns, grid.spool.rows, grid.notes, source.sha256, grid.sheets, conversion)
+
+
+def _read_grid(
+    source: Source, options: ReadOptions, existing: Mapping[str, str], scratch: BinaryIO
+) -> Grid:
+    kind = options.format or source.guess_format()
+    if kind == "xlsx":
+        from apps.tables.reading.workbook import read_workbook
+
+        return read_workbook(source, options, scratch)
+    if kind in ("json", "jsonl"):
+        from apps.tables.reading.records import read_json
+
+        return read_json(source, options.model_copy(update={"format": kind}), existing, scratch)
+    if options.sheet:
+        raise Refusal(f"{source.name} is not a workbook, so --sheet does not apply.")
+    return read_delimited(source, options, scratch)
+
+
+def _survey(grid: Grid, surveys: list[Survey], source: Source) -> None:
+    spool = grid.spool
+    stride = len(spool.blocks) // SAMPLED_BLOCKS + 1
+    for index, block in enumerate(spool.blocks):
+        if index % stride == 0 or not has_nothing_new(spool.csv(block), spool.delimiter, surveys):
+            lines = spool.lines(block)
+            for survey, values in zip(surveys, spool.frame(block), strict=True):
+                survey.take(values, lines)
+        source.report(0.5 + 0.5 * index / len(spool.blocks))

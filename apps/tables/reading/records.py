@@ -1,0 +1,151 @@
+"""Read JSON and JSON Lines. One pass finds the columns, and a second spools the rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+from apps.core.errors import Refusal
+from apps.tables.reading import limits
+from apps.tables.reading.decoding import choose_encoding, decode
+from apps.tables.reading.grid import Grid, Hints, is_long_number
+from apps.tables.reading.json_stream import JsonStream, too_deep
+from apps.tables.reading.names import name_columns
+from apps.tables.reading.options import ReadOptions
+from apps.tables.reading.source import Source
+from apps.tables.reading.spool import Cells, Spool
+from apps.tables.reading.targets import Target, choose_targets
+from apps.tables.reading.wording import listed, quoted
+from apps.tables.writing.values import ENCODER, as_text
+
+Records = Iterator[tuple[int, Any]]
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def read_json(
+    source: Source, options: ReadOptions, existing: Mapping[str, str], scratch: BinaryIO
+) -> Grid:
+    notes: list[str] = []
+    encoding = choose_encoding(source, options.encoding, notes)
+    first = JsonStream(decode(source.chunks(0, 0.2), encoding))
+    records: Records = iter(first)
+    head = list(islice(records, 2))
+    wrapped = options.format == "json" and not first.is_list and len(head) == 1
+    lists = _lists_of_records(head[0][1]) if wrapped else []
+    if lists or options.sheet:
+        key = _choose_list(lists, options.sheet, notes)
+        inner = list(enumerate(head[0][1][key], start=1))
+        kinds, again = _find_kinds(iter(inner)), iter(inner)
+    else:
+        kinds = _find_kinds(chain(head, records))
+        again = iter(JsonStream(decode(source.chunks(0.2, 0.5), encoding)))
+    if not kinds:
+        raise Refusal(f"{source.name} has no records with keys, so it has no columns.")
+    headers = list(kinds)
+    targets = choose_targets(name_columns(headers, existing), headers, options.types, existing)
+    hints = list(map(_hints, kinds.values(), targets))
+    spool = Spool(scratch, len(headers))
+    spool.add_rows(_rows(again, dict(zip(headers, map(_speller, hints, targets), strict=True))))
+    return Grid(headers, spool, hints, notes, lists, may_end_in_total=False)
+
+
+def _lists_of_records(value: Any) -> list[str]:
+    items = value.items() if isinstance(value, dict) else ()
+    return [key for key, item in items if isinstance(item, list) and item and type(item[0]) is dict]
+
+
+def _choose_list(lists: list[str], wanted: str | None, notes: list[str]) -> str:
+    if not lists:
+        raise Refusal("The file is not an object with lists in it, so --sheet does not apply.")
+    if wanted not in lists and (wanted or len(lists) > 1):
+        raise Refusal(f"The file's lists of records are {listed(lists)}. Choose one with --sheet.")
+    key = wanted or lists[0]
+    notes.append(
+        f"Read the list {quoted(key)} and nothing around it. Line numbers count its records."
+    )
+    return key
+
+
+def _find_kinds(records: Records) -> dict[str, set[type]]:
+    """The keys, in the order in which they appear, with the kinds of value that each has."""
+    kinds: dict[str, set[type]] = defaultdict(set)
+    for line, record in records:
+        if not isinstance(record, dict):
+            raise Refusal(
+                f'The value on line {line:,} is not a record such as {{"name": "Ana"}}. '
+                "Give a list of objects, or one object on each line."
+            )
+        for key, value in record.items():
+            kind = type(value)
+            if kind is str and is_long_number(value):
+                kind = Decimal
+            elif kind is dict or kind is list:
+                _check_nested(value, line, depth=1)
+            kinds[key].add(kind)
+        limits.check_width(len(kinds))
+    if any(map(UNSTORABLE.search, kinds)):
+        raise Refusal("A key has a NUL or half a character, which PostgreSQL cannot store.")
+    return kinds
+
+
+def _check_nested(value: Any, line: int, depth: int) -> None:
+    if isinstance(value, str) and UNSTORABLE.search(value):
+        raise Refusal(
+            f"The record on line {line:,} has a NUL or half a character in {quoted(value)}, "
+            "which PostgreSQL cannot store. Remove it."
+        )
+    if isinstance(value, Decimal) and not value.is_finite():
+        raise Refusal(f"The record on line {line:,} has {value}, which JSON lacks. Use null.")
+    if isinstance(value, dict | list):
+        if depth >= limits.JSON_DEPTH:
+            raise too_deep(line)
+        for item in chain(value, value.values()) if isinstance(value, dict) else value:
+            _check_nested(item, line, depth + 1)
+
+
+def _hints(kinds: set[type], target: Target | None) -> Hints:
+    return Hints(
+        decimal_point=Decimal in kinds,
+        stored_as_text=not kinds & {Decimal, bool},
+        nested=target.base in ("json", "jsonb") if target else bool(kinds & {dict, list}),
+    )
+
+
+def _speller(hints: Hints, target: Target | None) -> Callable[[Any], str]:
+    if hints.nested:
+        return _json
+    return _array if target and target.base.endswith("[]") else _scalar
+
+
+def _json(value: Any) -> str:
+    return ENCODER.encode(value).decode()
+
+
+def _scalar(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if type(value) is Decimal:
+        return str(value)
+    return _json(value)
+
+
+def _array(value: Any) -> str:
+    def elements(item: Any) -> Any:
+        if isinstance(item, list):
+            return list(map(elements, item))
+        return None if item is None else _scalar(item)
+
+    return as_text(elements(value))
+
+
+def _rows(
+    records: Records, spellers: dict[str, Callable[[Any], str]]
+) -> Iterator[tuple[int, Cells]]:
+    for line, record in records:
+        for value in record.values():
+            if type(value) is str and not value.isprintable():
+                _check_nested(value, line, depth=1)
+        values = zip(map(record.get, spellers), spellers.values(), strict=True)
+        yield line, [None if value is None else spell(value) for value, spell in values]

@@ -1,0 +1,95 @@
+"""The user's file: its bytes, its hash and its format."""
+
+import hashlib
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import BinaryIO
+
+from apps.core.errors import Refusal
+from apps.tables.reading import limits
+from apps.tables.reading.dataset import Progress
+
+CHUNK_BYTES = 1024**2
+SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as plain .xlsx",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
+    b"%PDF-": "a PDF. Export the table as CSV or XLSX",
+    b"PAR1\x15": "Parquet. Export the table as CSV",
+    b"SQLite format 3\0": "a SQLite database. Export the table as CSV",
+    b"<!doctype html": "a web page. Export the table as CSV or XLSX",
+    b"<html": "a web page. Export the table as CSV or XLSX",
+    b"<?xml": "XML. Export the table as CSV or XLSX",
+}
+
+
+@dataclass
+class Source:
+    file: BinaryIO
+    name: str
+    size: int
+    sha256: str
+    sample: bytes  # The first chunk that says something about the encoding.
+    progress: Progress | None
+
+    def chunks(self, start: float = 0, end: float = 0.5) -> Iterator[bytes]:
+        """Read the file from its beginning, while progress moves from `start` to `end`."""
+        self.file.seek(0)
+        while chunk := self.file.read(CHUNK_BYTES):
+            yield chunk
+            self.report(start + (end - start) * min(1, self.file.tell() / self.size))
+
+    def report(self, share: float) -> None:
+        if self.progress:
+            self.progress(round(self.size * share), self.size)
+
+    def guess_format(self) -> str:
+        self.file.seek(0)
+        head = self.file.read(4096)
+        if head.startswith(b"PK\x03\x04"):
+            return "xlsx"
+        for magic, problem in UNREADABLE.items():
+            if head.lower().startswith(magic.lower()):
+                raise Refusal(f"{self.name} is {problem}.")
+        opening = head.translate(None, b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
+        by_content = "json" if opening.startswith((b'{"', b"[{", b"[]")) else "csv"
+        return SUFFIXES.get(PurePath(self.name).suffix.lower(), by_content)
+
+
+@contextmanager
+def open_source(file: BinaryIO, name: str, progress: Progress | None) -> Iterator[Source]:
+    if file.seekable() and file.tell() == 0:
+        _check_size(file.seek(0, io.SEEK_END), name)
+        yield _describe(file, name, progress)
+        return
+    with tempfile.TemporaryFile() as copy:
+        while chunk := file.read(CHUNK_BYTES):
+            copy.write(chunk)
+            _check_size(copy.tell(), name)
+        yield _describe(copy, name, progress)
+
+
+def _describe(file: BinaryIO, name: str, progress: Progress | None) -> Source:
+    digest, sample = hashlib.sha256(), b""
+    file.seek(0)
+    while chunk := file.read(CHUNK_BYTES):
+        digest.update(chunk)
+        if not sample and (not chunk.isascii() or b"\0" in chunk[:64]):
+            sample = chunk + file.read(4)
+            digest.update(sample[len(chunk) :])
+    if not file.tell():
+        raise Refusal(f"{name} is empty.")
+    return Source(file, name, file.tell(), digest.hexdigest(), sample, progress)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise Refusal(
+            f"{name} is larger than {limits.FILE_BYTES // 1024**3} GB, which is the limit. "
+            "Split it, and import the parts with --append."
+        )

@@ -1,0 +1,102 @@
+"""A file's rows as blocks of well-formed CSV on disk, whatever format they came in.
+
+COPY can take a block as it is. An empty field is NULL, and "" is empty text.
+"""
+
+import io
+import os
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import polars as pl
+
+from apps.tables.reading import limits
+
+BLOCK_BYTES = 1024**2
+Cells = Sequence[str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    offset: int
+    size: int
+    rows: int
+    first_line: int | None  # None where lines have gaps. They are then stored after the rows.
+
+
+class Spool:
+    def __init__(self, file: BinaryIO, width: int, delimiter: str = ",") -> None:
+        limits.check_width(width)
+        self.file, self.width, self.delimiter = file, width, delimiter
+        self.blocks: list[Block] = []
+        # Each column of a block has a fixed cost, so a wide table gets larger blocks.
+        self.block_bytes = BLOCK_BYTES * (1 + width // 128)
+
+    @property
+    def rows(self) -> int:
+        return sum(block.rows for block in self.blocks)
+
+    def add(self, csv: bytes, lines: Sequence[int]) -> None:
+        if not lines:
+            return
+        first_line = lines[0] if isinstance(lines, range) else None
+        self.blocks.append(Block(self.file.tell(), len(csv), len(lines), first_line))
+        self.file.write(csv)
+        if first_line is None:
+            self.file.write(array("q", lines))
+        self.file.flush()
+
+    def add_rows(self, rows: Iterable[tuple[int, Cells]]) -> None:
+        """Add rows of `width` cells, each with the line that it came from."""
+        lines, texts, size = [], [], 0
+        for line, cells in rows:
+            lines.append(line)
+            texts.append(join_cells(cells, self.delimiter))
+            size += len(texts[-1])
+            if size >= self.block_bytes:
+                self.add("".join(texts).encode(), lines)
+                lines, texts, size = [], [], 0
+        self.add("".join(texts).encode(), lines)
+
+    def drop_last_row(self) -> None:
+        block = self.blocks.pop()
+        self.add(self.serialise(self.frame(block).head(-1)), self.lines(block)[:-1])
+
+    def csv(self, block: Block) -> bytes:
+        return os.pread(self.file.fileno(), block.size, block.offset)
+
+    def frame(self, block: Block) -> pl.DataFrame:
+        # Without a header, Polars would take some first values for a BOM or for compressed data.
+        header = self.delimiter.join(map(str, range(self.width))).encode() + b"\n"
+        return pl.read_csv(header + self.csv(block), separator=self.delimiter, infer_schema=False)
+
+    def serialise(self, frame: pl.DataFrame) -> bytes:
+        buffer = io.BytesIO()
+        frame.write_csv(
+            buffer,
+            include_header=False,
+            separator=self.delimiter,
+            # A line of just \. would end the COPY.
+            quote_style="non_numeric" if frame.width == 1 else "necessary",
+        )
+        return buffer.getvalue()
+
+    def lines(self, block: Block) -> Sequence[int]:
+        if block.first_line is not None:
+            return range(block.first_line, block.first_line + block.rows)
+        return array("q", os.pread(self.file.fileno(), 8 * block.rows, block.offset + block.size))
+
+    def line_of(self, row_number: int) -> int:
+        index = row_number - 1
+        for block in self.blocks:
+            if 0 <= index < block.rows:
+                return self.lines(block)[index]
+            index -= block.rows
+        raise IndexError(f"The file has no row {row_number}.")
+
+
+def join_cells(cells: Cells, delimiter: str) -> str:
+    fields = ["" if cell is None else '"' + cell.replace('"', '""') + '"' for cell in cells]
+    return delimiter.join(fields) + "\n"
