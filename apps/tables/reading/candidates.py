@@ -40,9 +40,14 @@ def for_value(first: str, name: str, hints: Hints, options: ReadOptions) -> list
         return []
     if first.lower() in booleans.INFERRED:
         return [booleans.Booleans(None)]
-    if CODE_HEADER.search(name) or PHONE_HEADER.search(name) or CODE.fullmatch(first):
+    if is_code(name) or CODE.fullmatch(first):
         return []
     return _numbers(None, hints, options) if numbers.OPENING.match(first) else []
+
+
+def is_code(name: str) -> bool:
+    """Postcodes and phone numbers are text, even while none of them starts with 0 or +."""
+    return bool(CODE_HEADER.search(name) or PHONE_HEADER.search(name))
 
 
 def _numbers(target: Target | None, hints: Hints, options: ReadOptions) -> list[Interpretation]:

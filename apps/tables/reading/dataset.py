@@ -1,10 +1,11 @@
 """A file that has been checked from end to end, and is ready for COPY."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Literal
+
+from apps.tables.reading.ahead import map_ahead
 
 if TYPE_CHECKING:
     from apps.tables.reading.conversion import Conversion
@@ -43,16 +44,11 @@ class Dataset:
     def chunks(self, progress: Progress | None = None) -> Iterator[bytes]:
         """The bytes to write to COPY. `progress` is called with the rows sent and all rows."""
         blocks, sent = self._conversion.spool.blocks, 0
-        # The next chunk is made while the caller waits for the server to take this one.
-        with ThreadPoolExecutor(max_workers=1) as worker:
-            ahead = [worker.submit(self._conversion.csv, block) for block in blocks[:1]]
-            for following, block in enumerate(blocks, start=1):
-                if following < len(blocks):
-                    ahead.append(worker.submit(self._conversion.csv, blocks[following]))
-                yield ahead.pop(0).result()
-                sent += block.rows
-                if progress:
-                    progress(sent, self.rows)
+        for block, csv in zip(blocks, map_ahead(self._conversion.csv, blocks), strict=True):
+            yield csv
+            sent += block.rows
+            if progress:
+                progress(sent, self.rows)
 
     def line_of(self, row_number: int) -> int:
         """The line of the user's file on which a row starts. Both count from 1."""

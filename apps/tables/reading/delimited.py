@@ -9,6 +9,7 @@ import polars as pl
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
+from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.decoding import choose_encoding, decode
 from apps.tables.reading.delimiters import CANDIDATES, guess_delimiter
 from apps.tables.reading.dialect import LINE_END, NO_DELIMITER, Dialect, unclosed_quote
@@ -23,7 +24,7 @@ from apps.tables.reading.wording import counted, quoted
 def read_delimited(source: Source, options: ReadOptions, scratch: BinaryIO) -> Grid:
     notes: list[str] = []
     encoding = choose_encoding(source, options.encoding, notes)
-    texts = _whole_lines(decode(source.chunks(), encoding))
+    texts = _whole_lines(decode(source, encoding))
     head = next(texts, "") + next(texts, "")
     delimiter = options.delimiter or ("\t" if options.format == "tsv" else None)
     dialect = Dialect(delimiter or guess_delimiter(head, options.header_line))
@@ -82,26 +83,26 @@ class _Copier:
 
     def copy(self, texts: Iterator[str]) -> None:
         rest = ""
-        for text in texts:
-            if rest or self.line <= self.header.line or not self._copy_tidy(text):
+        for text, csv, rows in map_ahead(self._check_tidy, texts):
+            if rows and not rest and self.line > self.header.line:
+                self.spool.add(csv, range(self.line, self.line + rows))
+                self.line += rows
+            else:
                 rest = self._copy_by_row(rest + text)
             if len(rest) > limits.ROW_BYTES:
                 break
         if rest:
             raise unclosed_quote(self.line)
 
-    def _copy_tidy(self, text: str) -> bool:
+    def _check_tidy(self, text: str) -> tuple[str, bytes, int]:
+        """Add the CSV and its number of rows, if each line is a row that needs no mending."""
         row, blank = self.dialect.tidy_row(self.spool.width, one_line=True), self.dialect.blank_row
-        whole = pl.Series(["\n" + text])
-        if not self.as_is or not whole.str.contains(rf"\A\n(?:{row})*\z")[0]:
-            return False
-        if whole.str.contains(rf"\n{blank}")[0]:
-            return False
-        csv = text.encode().replace(b"\r", b"")
-        lines = range(self.line, self.line + csv.count(b"\n"))
-        self.spool.add(csv, lines)
-        self.line = lines.stop
-        return True
+        csv = text.encode()
+        whole = pl.Series([b"\n" + csv]).cast(pl.String).str
+        tidy = self.as_is and whole.contains(rf"\A\n(?:{row})*\z")[0]
+        if not tidy or whole.contains(rf"\n{blank}")[0]:
+            return text, b"", 0
+        return text, csv.replace(b"\r", b""), whole.count_matches("\n")[0] - 1
 
     def _copy_by_row(self, text: str) -> str:
         records, rest = self.dialect.records(text)

@@ -15,6 +15,8 @@ EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?[\r\n]')
 def guess_delimiter(text: str, header_line: int | None) -> str:
     if hint := EXCEL_HINT.match(text):
         return hint[1]
+    if not text.strip(CANDIDATES + "\r\n"):
+        return ";" if ";" in text else ","  # What a spreadsheet saves of an empty sheet.
     scores = {
         mark: score
         for mark in CANDIDATES

@@ -76,6 +76,8 @@ def _choose(rows: list[Row], after_gap: set[int]) -> int:
     wide = _first_wide(rows, after_gap)
     named = next((n for n, row in enumerate(rows[:30]) if row.heads(rows[n + 1 :])), None)
     if named is None:
+        if wide + 1 < len(rows) and _is_title(rows[wide], rows[wide + 1], after_gap):
+            return wide + 1
         if (
             wide
             and len(rows[wide].filled) == 2
@@ -107,6 +109,11 @@ def _first_wide(rows: list[Row], after_gap: set[int]) -> int:
     if not rows[index].could_be_header and _is_flush(rows[index - 1], rows[index], after_gap):
         return start  # A header with only one name.
     return index
+
+
+def _is_title(row: Row, following: Row, after_gap: set[int]) -> bool:
+    wider = max(following.filled) > max(row.filled)
+    return wider and following.line in after_gap and following.could_be_header
 
 
 def _is_comment(row: Row, widest: int) -> bool:

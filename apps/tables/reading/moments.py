@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from apps.tables.reading.days import FIRST_SHORT_YEAR, parse_day
-from apps.tables.reading.interpretation import Interpretation, only
+from apps.tables.reading.interpretation import Interpretation, matches, only
 from apps.tables.reading.targets import Target
 from apps.tables.reading.times import CLOCK, plain_clock, spell_clock, too_fine
 
@@ -17,10 +17,19 @@ PLAIN_DAY = (
 OFFSET = "[-+](?:0[0-9]|1[0-5])(?::?[0-5][0-9](?::[0-5][0-9])?)?"
 PARTS = rf"\A(?<day>.{{6,40}}?)(?:(?:T|,? +| at ){CLOCK} ?(?<zone>Z|UTC|GMT|{OFFSET})?)?\z"
 HAS_OFFSET = r":.*[-+]"
+SERIAL = "[1-7][0-9]{4}(?:[.,][0-9]+)?"
+SERIAL_OF_1970 = 25_569
+
+
+def spell_serials(values: pl.Series) -> pl.Series:
+    """Spell a spreadsheet's day numbers, such as 46053.25, as timestamps to the second."""
+    days = only(values, matches(values, SERIAL)).str.replace(",", ".").cast(pl.Float64)
+    seconds = ((days - SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    return values.zip_with(days.is_null(), (seconds * 1000).cast(pl.Datetime("ms")).dt.to_string())
 
 
 class Moments(Interpretation):
-    noun = "a date, or a date and time to the microsecond"
+    noun = "a date or timestamp"
     option = "--date-order"
 
     def __init__(self, target: Target | None, style: str, zone: str | None) -> None:
@@ -40,11 +49,13 @@ class Moments(Interpretation):
         stamp = f"{PLAIN_DAY}[T ]{plain_clock(self.target)}"
         if self.type == "timestamptz":
             return f"{stamp}(?:Z|{OFFSET})" if "offset" in self.facts else None
-        if "local" not in self.facts:
+        if "local" not in self.facts or (self.zone and not self.target):
             return None
         return stamp if self.type == "timestamp" else PLAIN_DAY
 
     def parse(self, values: pl.Series) -> pl.Series:
+        if self.target and self.target.insisted:
+            values = spell_serials(values)
         if not values.str.contains(":", literal=True).any():
             return self._parse_days(values)
         parts = values.str.extract_groups(PARTS).struct.unnest()

@@ -38,6 +38,8 @@ class Numbers(Interpretation):
         if digits < 1 or decimals < 0:
             return None
         whole = rf"-?(?:0|[1-9][0-9]{{0,{digits - 1}}})"
+        if digits == SAFE_DIGITS[64] and not (self.target and self.target.size):
+            whole = f"(?:{whole}|[1-8][0-9]{{18}})"  # Most 19-digit ids fit a bigint too.
         if self.style == "." and "fraction" in self.facts and decimals and not self.bits:
             return rf"{whole}(?:\.[0-9]{{1,{decimals}}})?"
         return whole

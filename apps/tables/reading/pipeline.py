@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from typing import BinaryIO
 
+import polars as pl
+
 from apps.core.errors import Refusal
 from apps.tables.reading import sensitive
+from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.conversion import Conversion
 from apps.tables.reading.dataset import Column, Dataset, Progress
 from apps.tables.reading.delimited import read_delimited
 from apps.tables.reading.grid import Grid
 from apps.tables.reading.names import name_columns
 from apps.tables.reading.options import ReadOptions
-from apps.tables.reading.shortcut import has_nothing_new
+from apps.tables.reading.shortcut import familiar_block, is_familiar
 from apps.tables.reading.source import Source, open_source
+from apps.tables.reading.spool import Spool
 from apps.tables.reading.survey import Survey
 from apps.tables.reading.targets import choose_targets
 from apps.tables.reading.totals import drop_total
 from apps.tables.reading.verdict import judge
-from apps.tables.reading.wording import counted
+from apps.tables.reading.wording import counted, listed
 
 SAMPLED_BLOCKS = 4
 
@@ -37,12 +41,14 @@ def read_dataset(
     names = name_columns(grid.headers, existing)
     targets = choose_targets(names, grid.headers, options.types, existing)
     surveys = [Survey(*column, options) for column in zip(names, targets, grid.hints, strict=True)]
-    _survey(grid, surveys, source)
+    _survey(grid.spool, surveys, source)
     kept = {n: survey for n, survey in enumerate(surveys) if grid.headers[n] or survey.sample}
     if not kept:
         raise Refusal(f"{name} has no columns.")
     if dropped := len(surveys) - len(kept):
         grid.notes.append(f"Left out {counted(dropped, 'column')} with no name and no values.")
+    if unnamed := [survey.name for n, survey in kept.items() if not grid.headers[n]]:
+        grid.notes.append(f"Columns with no header are named by position: {listed(unnamed)}.")
     columns, rewrites = [], {}
     for (position, survey), verdict in zip(kept.items(), judge(list(kept.values())), strict=True):
         looks = sensitive.classify(survey.name, verdict.type, survey.sample, survey.has_email)
@@ -71,12 +77,18 @@ def _read_grid(
     return read_delimited(source, options, scratch)
 
 
-def _survey(grid: Grid, surveys: list[Survey], source: Source) -> None:
-    spool = grid.spool
-    stride = len(spool.blocks) // SAMPLED_BLOCKS + 1
-    for index, block in enumerate(spool.blocks):
-        if index % stride == 0 or not has_nothing_new(spool.csv(block), spool.delimiter, surveys):
-            lines = spool.lines(block)
-            for survey, values in zip(surveys, spool.frame(block), strict=True):
+def _survey(spool: Spool, surveys: list[Survey], source: Source) -> None:
+    stride, pattern = len(spool.blocks) // SAMPLED_BLOCKS + 1, None
+
+    def split(index: int) -> pl.DataFrame | None:
+        block = spool.blocks[index]
+        skip = index % stride and is_familiar(spool.csv(block), pattern)
+        return None if skip else spool.frame(block)
+
+    for index, frame in enumerate(map_ahead(split, range(len(spool.blocks)))):
+        if frame is not None:
+            lines = spool.lines(spool.blocks[index])
+            for survey, values in zip(surveys, frame, strict=True):
                 survey.take(values, lines)
+            pattern = familiar_block(surveys, spool.delimiter)
         source.report(0.5 + 0.5 * index / len(spool.blocks))

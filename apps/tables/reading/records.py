@@ -29,7 +29,7 @@ def read_json(
 ) -> Grid:
     notes: list[str] = []
     encoding = choose_encoding(source, options.encoding, notes)
-    first = JsonStream(decode(source.chunks(0, 0.2), encoding))
+    first = JsonStream(decode(source, encoding, 0, 0.2))
     records: Records = iter(first)
     head = list(islice(records, 2))
     wrapped = options.format == "json" and not first.is_list and len(head) == 1
@@ -40,7 +40,7 @@ def read_json(
         kinds, again = _find_kinds(iter(inner)), iter(inner)
     else:
         kinds = _find_kinds(chain(head, records))
-        again = iter(JsonStream(decode(source.chunks(0.2, 0.5), encoding)))
+        again = iter(JsonStream(decode(source, encoding, 0.2, 0.5)))
     if not kinds:
         raise Refusal(f"{source.name} has no records with keys, so it has no columns.")
     headers = list(kinds)
@@ -127,7 +127,7 @@ def _scalar(value: Any) -> str:
     if type(value) is str:
         return value
     if type(value) is Decimal:
-        return str(value)
+        return format(value, "f") if abs(value.adjusted()) < 400 else str(value)
     return _json(value)
 
 

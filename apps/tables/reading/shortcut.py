@@ -13,13 +13,17 @@ from apps.tables.reading.texts import ACCENTS
 WIDEST = 200  # Past this, the expression is slower than the survey.
 
 
-def has_nothing_new(csv: bytes, delimiter: str, surveys: Sequence[Survey]) -> bool:
+def familiar_block(surveys: Sequence[Survey], delimiter: str) -> str | None:
+    """A pattern for blocks that would change no survey. It stays true as the surveys go on."""
     if len(surveys) > WIDEST:
-        return False
+        return None
     mark = f"\\x{ord(delimiter):02x}"
     row = mark.join(f"(?:{_field(survey, mark)})?" for survey in surveys)
-    text = pl.Series([csv]).cast(pl.String)
-    return bool(text.str.contains(rf"\A(?:{row}\n)*\z")[0])
+    return rf"\A(?:{row}\n)*\z"
+
+
+def is_familiar(csv: bytes, pattern: str | None) -> bool:
+    return bool(pattern and pl.Series([csv]).cast(pl.String).str.contains(pattern)[0])
 
 
 def _field(survey: Survey, mark: str) -> str:

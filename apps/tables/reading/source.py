@@ -37,7 +37,7 @@ class Source:
     sample: bytes  # The first chunk that says something about the encoding.
     progress: Progress | None
 
-    def chunks(self, start: float = 0, end: float = 0.5) -> Iterator[bytes]:
+    def chunks(self, start: float, end: float) -> Iterator[bytes]:
         """Read the file from its beginning, while progress moves from `start` to `end`."""
         self.file.seek(0)
         while chunk := self.file.read(CHUNK_BYTES):
@@ -80,7 +80,7 @@ def _describe(file: BinaryIO, name: str, progress: Progress | None) -> Source:
     while chunk := file.read(CHUNK_BYTES):
         digest.update(chunk)
         if not sample and (not chunk.isascii() or b"\0" in chunk[:64]):
-            sample = chunk + file.read(4)
+            sample = chunk + file.read(CHUNK_BYTES)
             digest.update(sample[len(chunk) :])
     if not file.tell():
         raise Refusal(f"{name} is empty.")

@@ -7,7 +7,7 @@ import io
 import os
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import polars as pl
@@ -24,6 +24,13 @@ class Block:
     size: int
     rows: int
     first_line: int | None  # None where lines have gaps. They are then stored after the rows.
+
+    def runs_into(self, other: "Block", largest: int) -> bool:
+        """Whether the two are adjacent, on disk and in their lines, and small enough to be one."""
+        if self.first_line is None or self.size + other.size > largest:
+            return False
+        end = (self.offset + self.size, self.first_line + self.rows)
+        return end == (other.offset, other.first_line)
 
 
 class Spool:
@@ -42,7 +49,11 @@ class Spool:
         if not lines:
             return
         first_line = lines[0] if isinstance(lines, range) else None
-        self.blocks.append(Block(self.file.tell(), len(csv), len(lines), first_line))
+        block = Block(self.file.tell(), len(csv), len(lines), first_line)
+        if self.blocks and self.blocks[-1].runs_into(block, self.block_bytes):
+            last = self.blocks.pop()
+            block = replace(last, size=last.size + block.size, rows=last.rows + block.rows)
+        self.blocks.append(block)
         self.file.write(csv)
         if first_line is None:
             self.file.write(array("q", lines))

@@ -23,6 +23,7 @@ class Survey:
         self.text = Texts(target, hints)
         self.tried: list[Interpretation] | None = [] if hints.nested else None
         self.doubts: dict[tuple[str, str], Cell] = {}  # Where two styles read a value differently.
+        self.first: Cell | None = None
         self.missing: Cell | None = None  # The first "n/a" or the like.
         self.has_gaps = self.has_email = False
         self.sample: list[str] = []
@@ -63,6 +64,7 @@ class Survey:
         if not cells:
             return
         if self.tried is None:
+            self.first = cells.first(stripped.is_not_null())
             self.tried = self.candidates(stripped[0])
         results: dict[str, pl.Series] = {}
         for reading in self.alive:

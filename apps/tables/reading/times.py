@@ -51,7 +51,7 @@ def _digits(target: Target | None) -> int:
 
 
 class Times(Interpretation):
-    noun = "a time of day, to the microsecond"
+    noun = "a time of day"
 
     @property
     def type(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from apps.core.errors import Refusal
+from apps.tables.reading.candidates import is_code
 from apps.tables.reading.conversion import Rewrite
 from apps.tables.reading.interpretation import Cell, Interpretation
 from apps.tables.reading.survey import Survey
@@ -19,7 +20,10 @@ STYLE_NAMES = {
     "mdy": "the month first",
     "ymd": "the year first",
 }
-FIGURE = re.compile(r"[-+($€£]*\d[\d.,/: -]*(\)| ?[^\W\d]{1,3}| ?[%€])?")
+FIGURE = re.compile(r"[-+($€£]*\d[\d.,/:+TZ -]*(\)| ?[^\W\d]{1,3}| ?[%€])?")
+NANOSECONDS = re.compile(r":\d\d[.,]\d{7}")
+DATE_NAME = re.compile(r"(^|_)(date|day|time|fecha|datum)($|_)|(ed|_at|_on|due)$")
+SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ def _judge(survey: Survey, proven: list[Interpretation]) -> Verdict:
         reading = _choose_style(survey, proven, notes)
         zoned = reading.type == "timestamptz" and "local" in reading.facts
         rewrites = reading.rewrites or survey.has_gaps or zoned
+        notes += _suspect_serials(survey, reading)
         if survey.missing:
             notes.append(f"{_about(survey, survey.missing)} is read as a missing value.")
     else:
@@ -80,9 +85,10 @@ def _choose_style(survey: Survey, proven: list[Interpretation], notes: list[str]
         f"{reading.convert(pl.Series([doubt.value]))[0]} ({reading.option} {style})"
         for style, reading in alive.items()
     )
+    or_text = "" if survey.target else f", or keep it as it is with --type {survey.name}=text"
     raise Refusal(
         f"{_about(survey, doubt)} could be {choices}, and nothing else in the file says which. "
-        f"Pass {first.option}, or keep it as it is with --type {survey.name}=text."
+        f"Pass {first.option}{or_text}."
     )
 
 
@@ -96,8 +102,10 @@ def _explain_text(survey: Survey) -> list[str]:
             f"{survey.target.spelling}. Correct the value, or leave it empty."
         )
     figures = [value for value in survey.sample if FIGURE.fullmatch(value)]
-    if survey.target or not figures or len(figures) < len(survey.sample) / 2:
+    if survey.target or len(figures) <= len(survey.sample) / 2 or is_code(survey.name):
         return []
+    if not misfits and survey.first and not FIGURE.fullmatch(survey.first.value):
+        return [f"{_about(survey, survey.first)} is not like the figures below, so all are text."]
     if not misfits:
         return [f"Column {survey.name} has figures but is kept as text. --type chooses a type."]
     cell = max(misfits)
@@ -109,8 +117,20 @@ def _explain_text(survey: Survey) -> list[str]:
     ]
 
 
+def _suspect_serials(survey: Survey, reading: Interpretation) -> list[str]:
+    is_number = not survey.target and reading.type in ("bigint", "numeric")
+    if is_number and DATE_NAME.search(survey.name) and all(map(SERIAL.fullmatch, survey.sample)):
+        return [
+            f"Column {survey.name} may hold a spreadsheet's day numbers. "
+            f"--type {survey.name}=date, or =timestamp, converts them."
+        ]
+    return []
+
+
 def _noun(survey: Survey, reading: Interpretation) -> str:
     """Name the style too where an option or the other values have chosen it."""
+    if reading.misfit and NANOSECONDS.search(reading.misfit.value):
+        return f"{reading.noun} in whole microseconds"
     lines = {other.misfit for other in survey.tried or []}
     chosen = reading.style and (len(lines) > 1 or len(survey.tried or []) == 1)
     return f"{reading.noun} with {STYLE_NAMES[reading.style]}" if chosen else reading.noun

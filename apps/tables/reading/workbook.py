@@ -47,6 +47,7 @@ def _read(
     if len(names) > 1 and not options.sheet:
         others = listed(name for name in names if name != sheet.name)
         notes.append(f"Read the sheet {quoted(sheet.name)}. --sheet chooses another: {others}.")
+    sheet.point = "." if sheet.exact else options.decimal or "."
     rows = sheet.rows(source)
     sample = list(islice(rows, (options.header_line or 0) + SAMPLE_ROWS))
     texts = [Row(line, list(map(sheet.spell, values))) for line, values in sample]
@@ -87,6 +88,7 @@ class _Sheet:
         self.name, self.corrections = name, xml.corrections(name)
         self.cells = book.get_sheet_by_name(name)
         self.width, self.blank_rows = self.cells.width, 0
+        self.point = "."  # Stored numbers are spelled like those that were typed as text.
         self.exact = EXPORT_PROPERTY in book.workbook_properties.custom_properties
 
     def rows(self, source: Source) -> Iterator[tuple[int, list[Any]]]:
@@ -108,7 +110,7 @@ class _Sheet:
         for line, values in rows:
             for value, hint in zip(values, hints, strict=True):
                 if type(value) is float and not value.is_integer():
-                    hint.decimal_point = True
+                    hint.decimal_point = self.point == "."
                 if hint.stored_as_text and value is not None:
                     hint.stored_as_text = type(value) is str and not is_long_number(value)
             cells = list(map(self.spell, values))
@@ -127,5 +129,5 @@ class _Sheet:
         if type(value) is float:
             # As the spreadsheet shows it: 0.1 + 0.2 is stored as 0.30000000000000004.
             text = format(value, f".{DOUBLE_DIGITS}g")
-            return format(Decimal(text), "f") if "e" in text else text
+            return (format(Decimal(text), "f") if "e" in text else text).replace(".", self.point)
         return as_text(value)
