@@ -1,5 +1,10 @@
 """Errors that are meant for the user to read."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class Refusal(Exception):
     """Bulkhead will not or cannot do what was asked, and has changed nothing.
@@ -15,3 +20,16 @@ class NotAllowed(Refusal):
 
 class NotFound(Refusal):
     """The thing that the caller named does not exist."""
+
+
+class WrongSurface(Refusal):
+    """Code reached for something that the surface it runs in is kept away from."""
+
+
+def describe_invalid(error: "ValidationError") -> str:
+    """Pydantic's findings as one sentence, without the values, which may be secret."""
+    findings = (
+        (".".join(map(str, finding["loc"])), finding["msg"].removeprefix("Value error, "))
+        for finding in error.errors()
+    )
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in findings) + "."

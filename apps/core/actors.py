@@ -1,0 +1,54 @@
+"""Who is acting, and with how much authority."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from apps.core.errors import NotAllowed
+
+
+class Rank(StrEnum):
+    """The staff roles, from the least authority to the most."""
+
+    VIEWER = "viewer"
+    MEMBER = "member"
+    ADMIN = "admin"
+    OWNER = "owner"
+
+    def reaches(self, other: "Rank") -> bool:
+        ranks = list(Rank)
+        return ranks.index(self) >= ranks.index(other)
+
+
+_HOLDERS = {
+    Rank.VIEWER: "staff",
+    Rank.MEMBER: "a member, admin or owner",
+    Rank.ADMIN: "an admin or owner",
+    Rank.OWNER: "an owner",
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    rank: Rank
+
+    @property
+    def is_agent(self) -> bool:
+        return self == AGENT
+
+    def has(self, rank: Rank) -> bool:
+        return self.rank.reaches(rank)
+
+    def require(self, rank: Rank, action: str) -> None:
+        """Refuse below `rank`. `action` finishes the sentence "Only an admin may …"."""
+        if not self.has(rank):
+            raise NotAllowed(f"Only {_HOLDERS[rank]} may {action}. Ask one to do it for you.")
+
+
+#: The operator controls the machine, and so could make themselves an owner at any time.
+OPERATOR = Actor("operator", Rank.OWNER)
+AGENT = Actor("agent", Rank.MEMBER)
+#: Acts for schedules, on authority that a person gave earlier.
+SCHEDULER = Actor("scheduler", Rank.MEMBER)
+
+RESERVED_NAMES = frozenset(actor.name for actor in (OPERATOR, AGENT, SCHEDULER))

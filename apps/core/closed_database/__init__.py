@@ -1,0 +1,1 @@
+"""The database backend of an alias that this surface has no connection to."""

@@ -1,0 +1,51 @@
+"""Which database each app's tables live in.
+
+An app of ours declares `database` on its `AppConfig`. Other people's apps are listed in the
+setting `THIRD_PARTY_DATABASES`. There is no default.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.apps import AppConfig, apps
+from django.conf import settings
+from django.core.checks import Error
+from django.core.exceptions import ImproperlyConfigured
+
+from apps.core.surfaces import Database
+
+ROUTER = "config.router.PinnedRouter"
+_HINT = f"Set `database` on its AppConfig to one of {', '.join(Database)}."
+
+
+def database_of(app_label: str) -> Database:
+    database = _declared(apps.get_app_config(app_label))
+    if database is None:
+        raise ImproperlyConfigured(f"The app {app_label!r} declares no database. {_HINT}")
+    return database
+
+
+def _declared(app: AppConfig) -> Database | None:
+    name = getattr(app, "database", settings.THIRD_PARTY_DATABASES.get(app.label))
+    return Database(name) if name in list(Database) else None
+
+
+def check_pins(**kwargs: Any) -> list[Error]:
+    errors = [error for app in apps.get_app_configs() for error in _check_app(app)]
+    if settings.DATABASE_ROUTERS[:1] != [ROUTER]:
+        errors.append(Error(f"{ROUTER} must come first in DATABASE_ROUTERS.", id="bulkhead.E003"))
+    return errors
+
+
+def _check_app(app: AppConfig) -> Iterator[Error]:
+    database = _declared(app)
+    if database is None and app.models:
+        message = f"The app {app.label!r} has models but declares no database."
+        yield Error(message, hint=_HINT, obj=app.name, id="bulkhead.E001")
+        return
+    for model in app.get_models():
+        for field in (*model._meta.fields, *model._meta.many_to_many):
+            target = field.related_model
+            if isinstance(target, type) and _declared(target._meta.app_config) is not database:
+                message = f"It points at {target._meta.label}, which is not in {database}."
+                yield Error(message, hint="Store a plain id.", obj=field, id="bulkhead.E002")

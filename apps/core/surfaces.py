@@ -1,0 +1,55 @@
+"""The names of the users, roles and databases that an installation keeps apart."""
+
+from enum import StrEnum
+
+
+class Mode(StrEnum):
+    ISOLATED = "isolated"
+    SINGLE_USER = "single-user"
+
+
+class Account(StrEnum):
+    """Whom a process runs as. In single-user mode, all of them are the installation's owner."""
+
+    SITE = "site"
+    CONSOLE = "console"
+    AGENT = "agent"
+    SYSTEM = "system"
+    DB = "db"
+    NGINX = "nginx"
+    OPERATOR = "operator"
+
+    @property
+    def user(self) -> str:
+        """The OS user in isolated mode."""
+        return "root" if self is Account.OPERATOR else f"bulkhead_{self}"
+
+
+SURFACES = (Account.SITE, Account.CONSOLE, Account.AGENT, Account.SYSTEM)
+SERVICE_ACCOUNTS = (*SURFACES, Account.DB, Account.NGINX)
+
+
+class Role(StrEnum):
+    """A PostgreSQL role. deploy/postgres/privileges/ says what each may do."""
+
+    OWNER = "bulkhead_db"
+    SITE = "bulkhead_site"
+    CONSOLE = "bulkhead_console"
+    AGENT = "bulkhead_agent"
+    SYSTEM = "bulkhead_system"
+    APPS = "bulkhead_apps"
+    STAFF = "bulkhead_staff"
+    READER = "bulkhead_reader"
+    REPORTER = "bulkhead_reporter"
+
+
+class Database(StrEnum):
+    CONSOLE = "console_db"
+    SITE = "site_db"
+    BRIDGE = "console_site_db"
+    SYSTEM = "system_db"
+
+    @property
+    def alias(self) -> str:
+        """Its key in `DATABASES`. Third-party apps expect their tables in `default`."""
+        return "default" if self is Database.CONSOLE else self.value

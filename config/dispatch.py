@@ -1,0 +1,30 @@
+"""Runs one Django command, and words the faults that any command can meet."""
+
+from difflib import get_close_matches
+
+import django
+import psycopg
+from django.core.management import get_commands, load_command_class
+from django.db import OperationalError
+from pydantic import ValidationError
+
+from apps.core.errors import Refusal, describe_invalid
+
+
+def dispatch(arguments: list[str]) -> None:
+    django.setup()
+    name, commands = arguments[0], get_commands()
+    if name not in commands:
+        near = "".join(
+            f" Did you mean `{other}`?" for other in get_close_matches(name, commands, 1)
+        )
+        raise Refusal(f"There is no command `{name}`.{near} `bulkhead --help` lists them.")
+    try:
+        load_command_class(commands[name], name).run_from_argv(["bulkhead", *arguments])
+    except ValidationError as error:
+        raise Refusal(describe_invalid(error)) from error
+    except (OperationalError, psycopg.OperationalError) as error:
+        raise Refusal(
+            f"PostgreSQL could not do this: {str(error).splitlines()[0]}. "
+            "See `bulkhead status` and `bulkhead logs postgres`."
+        ) from error

@@ -1,0 +1,77 @@
+"""What every surface shares. Each has a module of its own beside this one."""
+
+from typing import Any
+
+import environ
+
+from apps.core.home import PG_PORT, Home
+from apps.core.surfaces import Account, Database, Role
+from config import paths
+
+env = environ.Env()
+
+HOME = Home.current()
+
+DEBUG = False
+ALLOWED_HOSTS = [HOME.config.host, "localhost", "127.0.0.1"]
+SITE_URL = HOME.config.site_url
+CONSOLE_URL = HOME.config.console_url
+
+TIME_ZONE = HOME.config.timezone.key
+USE_I18N = False
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATABASE_ROUTERS = ["config.router.PinnedRouter"]
+THIRD_PARTY_DATABASES = dict.fromkeys(
+    ["admin", "auth", "axes", "contenttypes", "django_q", "sessions"], Database.CONSOLE
+)
+
+STATIC_URL = "/static/"
+STATIC_ROOT = HOME.static
+STATICFILES_DIRS = [paths.STATIC]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": env.str("BULKHEAD_LOG_LEVEL", default="WARNING")},
+}
+
+DT_MANAGE_SCRIPT = "bulkhead"
+DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
+
+#: Functions that add checks to `bulkhead verify`, from apps that the stack may not import.
+VERIFY_CHECKS: list[str] = []
+
+
+def databases(role: Role, *reachable: Database) -> dict[str, dict[str, Any]]:
+    """Connections as `role`. The alias of any other database explains why it is closed."""
+    return {
+        database.alias: _connection(role, database)
+        if database in reachable
+        else {"ENGINE": "apps.core.closed_database", "NAME": database.value}
+        for database in Database
+    }
+
+
+def _connection(role: Role, database: Database) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "HOST": str(HOME.socket_dir),
+        "PORT": PG_PORT,
+        "NAME": database.value,
+        "USER": role.value,
+        "CONN_MAX_AGE": 600,
+        "CONN_HEALTH_CHECKS": True,
+        # A login may act as another role by default, as the agent's does for its app schemas.
+        "OPTIONS": {"options": f"-c role={role} -c search_path=public", "connect_timeout": 5},
+    }
+
+
+def secret_key(surface: Account) -> str:
+    """The surface's own key. Empty where there is none to read, so that `--help` still works."""
+    try:
+        return HOME.key_file(surface).read_text()
+    except (FileNotFoundError, PermissionError):
+        return ""

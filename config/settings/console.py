@@ -1,0 +1,148 @@
+"""The Console: its web process, Celery, django-q2 and the commands that staff run."""
+
+from datetime import timedelta
+from urllib.parse import quote
+
+from apps.core.surfaces import Account, Database, Role
+from config import paths
+from config.settings.base import *
+from config.settings.base import CONSOLE_URL, HOME, SITE_URL, databases, secret_key
+
+SURFACE = Account.CONSOLE
+SECRET_KEY = secret_key(SURFACE)
+
+MAIN_DATABASE = Database.CONSOLE
+DATABASES = databases(Role.CONSOLE, Database.CONSOLE, Database.SITE, Database.BRIDGE)
+
+INSTALLED_APPS = [
+    "apps.core",
+    "apps.stack",
+    "apps.store",
+    "apps.bridge",
+    "apps.site",
+    "apps.console",
+    "apps.tables",
+    "apps.publishing",
+    "unfold.apps.BasicAppConfig",
+    "apps.console.apps.ConsoleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_q",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "apps.console.middleware.RefusalMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+ROOT_URLCONF = "config.urls.console"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [paths.TEMPLATES],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+# Staff
+
+AUTH_USER_MODEL = "console.Staff"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+
+# Locking the pair means that a stranger's guesses do not lock the real person out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_CLIENT_IP_CALLABLE = "apps.console.middleware.client_address"
+AXES_USERNAME_CALLABLE = "apps.console.middleware.login_name"
+AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
+AXES_ENABLE_ADMIN = False
+AXES_VERBOSE = False
+
+# Browsers share cookies across the ports of a host. So no script can read ours, nginx keeps them
+# from the site, and the port in their names keeps installations from logging each other out.
+SESSION_COOKIE_NAME = f"bulkhead_{HOME.config.console_port}_session"
+CSRF_COOKIE_NAME = f"bulkhead_{HOME.config.console_port}_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_TRUSTED_ORIGINS = [CONSOLE_URL]
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+# Work
+
+Q_CLUSTER = {
+    "name": "bulkhead",
+    "orm": Database.CONSOLE.alias,
+    "workers": 2,
+    "timeout": 3600,
+    "retry": 3660,
+    "ack_failures": True,
+    "save_limit": -1,
+    # Its schedule rows are unsigned, and beat does the scheduling.
+    "scheduler": False,
+}
+
+CELERY_BROKER_URL = f"redis+socket://{quote(str(HOME.socket('redis')))}"
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+# Look
+
+UNFOLD = {
+    "SITE_TITLE": "Bulkhead",
+    "SITE_HEADER": "Bulkhead",
+    "SITE_SUBHEADER": "Console",
+    "SITE_SYMBOL": "shield_lock",
+    "SITE_URL": SITE_URL,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
+    "SHOW_HISTORY": False,
+    "ENVIRONMENT": [HOME.config.mode.value, "success" if HOME.isolated else "warning"],
+    "STYLES": ["/static/console/console.css"],
+    "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
+    "COLORS": {
+        "primary": {
+            "50": "#eef9fb",
+            "100": "#d4eff5",
+            "200": "#aedfeb",
+            "300": "#77c6da",
+            "400": "#3fa6c2",
+            "500": "#1f88a7",
+            "600": "#176d8c",
+            "700": "#175972",
+            "800": "#1a4a5e",
+            "900": "#1a3f50",
+            "950": "#0c2836",
+        }
+    },
+}
