@@ -1,0 +1,86 @@
+"""The configuration files that provisioning writes from deploy/templates."""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from django.template import Context, Engine
+
+from apps.core.files import write_atomically
+from apps.core.home import PG_PORT, Home
+from apps.core.surfaces import Account
+from apps.stack import layout, runtime
+from apps.stack.drift import Drift
+from apps.stack.layout import Place
+from apps.stack.privileges import declared
+from apps.stack.services import SERVICES
+from config import paths
+
+_ENGINE = Engine(dirs=[str(paths.DEPLOY / "templates")])
+
+
+def drift(home: Home) -> Iterator[Drift]:
+    """Differences in the servers' own configuration."""
+    context = _context(home)
+    for name in ("postgresql.conf", "pg_hba.conf", "pg_ident.conf"):
+        place = Place(home.pg_data / name, Account.DB, Account.DB, 0o600)
+        yield from _file_drift(home, place, _render(name, context))
+    for name, reader in (("nginx.conf", Account.NGINX), ("redis.conf", Account.CONSOLE)):
+        place = Place(home.etc / name, Account.OPERATOR, reader, 0o640)
+        yield from _file_drift(home, place, _render(name, context))
+
+
+def write_launchers(home: Home) -> None:
+    """Write the files that name programs. They follow the operator's PATH, so are not drift."""
+    program = runtime.of(home)
+    context = _context(home) | {
+        "operator": home.user(Account.OPERATOR).pw_name,
+        "launcher": program.command_line(home),
+        "reaper": _for_supervisor([str(program.python), "-m", "apps.stack.reaper"]),
+        "services": [(each, _for_supervisor(each.command_line(home))) for each in SERVICES],
+    }
+    write_atomically(
+        home.etc / "supervisord.conf", _render("supervisord.conf", context), mode=0o600
+    )
+    write_atomically(home.launcher, _render("launcher", context), mode=0o755)
+
+
+def _for_supervisor(command: list[str]) -> str:
+    return shlex.join(command).replace("%", "%%")
+
+
+def _context(home: Home) -> dict[str, Any]:
+    listen = home.config.listen
+    sockets = [*(service.name for service in SERVICES), "supervisor"]
+    return {
+        "home": home,
+        "config": home.config,
+        "address": f"[{listen}]" if listen.version == 6 else str(listen),
+        "pg_port": str(PG_PORT),
+        "sockets": {name: home.socket(name) for name in sockets},
+        "state": {account.value: home.state(account) for account in Account},
+        "logins": [(home.user(account).pw_name, role) for account, role in declared.logins()],
+    }
+
+
+def _render(name: str, context: dict[str, Any]) -> str:
+    return _ENGINE.get_template(name).render(Context(context, autoescape=False, use_l10n=False))
+
+
+def _file_drift(home: Home, place: Place, wanted: str) -> Iterator[Drift]:
+    write = partial(write_atomically, place.path, wanted, mode=0o600, owner=place.ids(home))
+    if not place.path.exists():
+        yield Drift(f"{place.path} is missing.", write)
+    elif (found := place.path.read_text(errors="replace")) != wanted:
+        yield Drift(f"{place.path} {_difference(found, wanted)}.", write)
+    if place.path.exists():
+        yield from layout.permission_drift(home, place)
+
+
+def _difference(found: str, wanted: str) -> str:
+    extra = [line.strip() for line in found.splitlines() if line not in wanted.splitlines()]
+    lost = [line.strip() for line in wanted.splitlines() if line not in found.splitlines()]
+    if extra:
+        return f"has the line `{extra[0]}`"
+    return f"lacks the line `{lost[0]}`" if lost else "has been edited"

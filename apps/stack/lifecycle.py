@@ -1,0 +1,122 @@
+"""`up`, `down` and `status`."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from apps.core.configuration import Configuration
+from apps.core.files import write_atomically
+from apps.core.home import PG_PORT, Home
+from apps.core.progress import Progress, silent
+from apps.core.surfaces import Account, Mode
+from apps.stack import preflight, provisioning, runtime_copy, supervision
+from apps.stack.services import BEAT, SERVICES
+
+
+@dataclass(frozen=True)
+class Status:
+    mode: Mode
+    home: Path
+    site_url: str
+    console_url: str
+    socket_dir: Path
+    pg_port: int
+    workspace: Path
+    services: list[supervision.Process]
+
+
+def status(home: Home) -> Status:
+    return Status(
+        mode=home.config.mode,
+        home=home.root,
+        site_url=home.config.site_url,
+        console_url=home.config.console_url,
+        socket_dir=home.socket_dir,
+        pg_port=PG_PORT,
+        workspace=home.workspace,
+        services=list(supervision.processes(home).values()),
+    )
+
+
+def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Status:
+    """Provision and start everything. What runs already is restarted only if it is out of date."""
+    config = home.config.changed(**changes)
+    preflight.check_machine(home)
+    preflight.check_ports(config, ours=_ports_in_use(home))
+    home = create(home.root, config)
+    with _exclusively(home):
+        fingerprint = f"# {runtime_copy.fingerprint()}\n{config.as_yaml()}"
+        if not _started_with(home).exists() or _started_with(home).read_text() != fingerprint:
+            supervision.stop(home)
+        with _stopped_on_failure(home):
+            progress("Provisioning", 0, 0)
+            provisioning.provision(home)
+            progress("Starting services", 0, 0)
+            write_atomically(_started_with(home), fingerprint, mode=0o600)
+            # Beat comes last, because its first job is to verify all the others.
+            supervision.start(home, [service for service in SERVICES if service is not BEAT])
+            supervision.start(home, [BEAT])
+    return status(home)
+
+
+def down(home: Home) -> Status:
+    with _exclusively(home):
+        supervision.stop(home)
+    return status(home)
+
+
+def provision(home: Home) -> list[str]:
+    """Repair drift, and leave the installation running or stopped as it was."""
+    preflight.check_machine(home)
+    with _exclusively(home):
+        was_running = supervision.is_running(home)
+        try:
+            return provisioning.provision(home)
+        finally:
+            if not was_running:
+                supervision.stop(home)
+
+
+def create(root: Path, config: Configuration) -> Home:
+    """Make the folder if need be, and store the configuration in it."""
+    # The operator's own umask could close the installation to its services.
+    os.umask(0o022)
+    root.mkdir(parents=True, exist_ok=True)
+    home = Home(root)
+    if not home.exists or Configuration.read(home.config_file) != config:
+        write_atomically(home.config_file, config.as_yaml())
+    return home
+
+
+def _started_with(home: Home) -> Path:
+    """The configuration and the version of the code that the running services were given."""
+    return home.state(Account.OPERATOR) / "started.yaml"
+
+
+def _ports_in_use(home: Home) -> set[int]:
+    if not (_started_with(home).exists() and supervision.processes(home)["nginx"].pid):
+        return set()
+    running = Configuration.read(_started_with(home))
+    return {running.site_port, running.console_port}
+
+
+@contextmanager
+def _exclusively(home: Home) -> Iterator[None]:
+    with os.fdopen(os.open(home.root / ".lock", os.O_CREAT | os.O_WRONLY, 0o600), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _stopped_on_failure(home: Home) -> Iterator[None]:
+    was_running = supervision.is_running(home)
+    try:
+        yield
+    except BaseException:
+        if not was_running:
+            supervision.stop(home)
+        raise

@@ -1,0 +1,1 @@
+"""deploy/postgres/privileges/, and the catalog held against it."""

@@ -1,0 +1,68 @@
+"""Finding the programs that the stack runs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from apps.core.errors import Refusal
+from apps.core.home import Home
+
+OLDEST_POSTGRES = 15
+#: Where `deploy/up` puts programs from conda-forge when it cannot use the system's packages.
+PRIVATE = Path(sys.prefix) / "servers" / "bin"
+PACKAGES = {
+    "nginx": "nginx",
+    "redis-server": "redis-server",
+    "setpriv": "util-linux",
+    "useradd": "passwd",
+    "usermod": "passwd",
+}
+
+
+def find(name: str) -> Path:
+    found = shutil.which(name, path=os.pathsep.join(map(str, _folders())))
+    if found is None:
+        raise _missing(name, PACKAGES[name])
+    return Path(found)
+
+
+def postgres_folder(home: Home) -> Path:
+    """The newest PostgreSQL's programs, or those of the version that made this cluster."""
+    # Debian keeps the server off PATH, in a folder per version.
+    candidates = [*_folders(), *Path("/usr/lib/postgresql").glob("*/bin")]
+    folders = {(folder / "initdb").resolve().parent for folder in candidates}
+    versions = {_version(folder): folder for folder in folders if _has_server(folder)}
+    marker = home.pg_data / "PG_VERSION"
+    if marker.exists():
+        wanted = int(marker.read_text())
+        if wanted not in versions:
+            raise _missing(f"PostgreSQL {wanted}, which made this data,", f"postgresql-{wanted}")
+        return versions[wanted]
+    if max(versions, default=0) < OLDEST_POSTGRES:
+        raise _missing(f"PostgreSQL {OLDEST_POSTGRES} or later", "postgresql")
+    return versions[max(versions)]
+
+
+def _folders() -> list[Path]:
+    on_path = [Path(folder) for folder in os.get_exec_path() if folder.startswith("/")]
+    # An ordinary user's PATH has no sbin folders, where Debian puts nginx.
+    beside = [folder.with_name("sbin") for folder in on_path if folder.name == "bin"]
+    return [PRIVATE, *on_path, *beside]
+
+
+def _has_server(folder: Path) -> bool:
+    return all(os.access(folder / name, os.X_OK) for name in ("initdb", "postgres"))
+
+
+def _version(folder: Path) -> int:
+    banner = subprocess.check_output([folder / "postgres", "--version"], text=True)
+    return int(re.findall(r"\d+", banner)[0])
+
+
+def _missing(what: str, package: str) -> Refusal:
+    return Refusal(
+        f"{what} is not installed, or not on PATH. Run deploy/up, or `apt install {package}`."
+    )

@@ -1,0 +1,40 @@
+"""Bringing an installation to its declared state, from nothing or from drift."""
+
+from apps.core import postgres
+from apps.core.home import Home
+from apps.core.surfaces import Database, Role
+from apps.stack import accounts, cluster, generated, keys, layout, runtime_copy, supervision
+from apps.stack.drift import repair
+from apps.stack.privileges import grants, roles
+from apps.stack.services import NGINX, POSTGRES
+
+
+def provision(home: Home) -> list[str]:
+    """Repair all that differs, and say what did. PostgreSQL is left running."""
+    repaired = _provision_files(home)
+    supervision.start(home, [POSTGRES])
+    return repaired + _provision_databases(home)
+
+
+def _provision_files(home: Home) -> list[str]:
+    repaired = repair(accounts.drift(home)) + repair(layout.drift(home)) + repair(keys.drift(home))
+    if runtime_copy.is_needed(home):
+        runtime_copy.refresh(home)
+    cluster.initialise(home)
+    repaired += repair(generated.drift(home))
+    generated.write_launchers(home)
+    # Always, because a server may still hold a file that has since been put right.
+    supervision.reload(home, POSTGRES)
+    supervision.reload(home, NGINX)
+    return repaired
+
+
+def _provision_databases(home: Home) -> list[str]:
+    with postgres.connect(home, "postgres", Role.OWNER) as owner:
+        repaired = repair(roles.drift(owner)) + repair(cluster.database_drift(owner))
+        repaired += repair(roles.setting_drift(owner))
+        cluster.migrate(home)
+        for database in ("postgres", *Database):
+            with grants.connect(home, database) as connection, connection.transaction():
+                repaired += repair(grants.drift(connection))
+        return repaired + repair(roles.session_drift(owner))

@@ -1,0 +1,164 @@
+"""The processes of an installation: what each runs, as whom, and how it shows that it is up."""
+
+import socket
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psycopg
+
+from apps.core import identity, postgres, readiness
+from apps.core.home import Home
+from apps.core.surfaces import Account, Role
+from apps.stack import programs, runtime
+
+Command = list[str | Path]
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    account: Account
+    command: Callable[[Home], Command]
+    #: Takes the installation and the service's process id.
+    answers: Callable[[Home, int], bool]
+    stop_signal: str = "TERM"
+    stop_seconds: int = 10
+    #: False for a service that others need while they finish their work.
+    stops_first: bool = True
+
+    def command_line(self, home: Home) -> list[str]:
+        """The whole command. Privileges are dropped before the service's own program starts."""
+        variables = identity.environment(home, self.account)
+        variables["DJANGO_SETTINGS_MODULE"] = f"config.settings.{self.account}"
+        return [
+            *as_account(home, self.account),
+            # Nothing outlives a supervisor that was killed.
+            f"--pdeathsig={self.stop_signal}",
+            "env",
+            *(f"{name}={value}" for name, value in variables.items()),
+            *map(str, self.command(home)),
+        ]
+
+
+def as_account(home: Home, account: Account) -> list[str]:
+    """The start of a command line that runs a program as `account`."""
+    user = home.user(account)
+    switch = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+    return [str(programs.find("setpriv")), "--no-new-privs", *(switch if home.isolated else [])]
+
+
+def _python(*arguments: str) -> Callable[[Home], Command]:
+    return lambda home: [runtime.of(home).python, "-m", *arguments]
+
+
+def _web(name: str, threads: int) -> Callable[[Home], Command]:
+    return lambda home: [
+        *_python("granian", "config.wsgi:application", "--interface=wsgi", "--no-ws")(home),
+        *("--uds", home.socket(name), "--uds-permissions=660"),
+        *(
+            "--log-level=error",
+            f"--blocking-threads={threads}",
+            "--respawn-failed-workers",
+            "--workers-kill-timeout=3",
+        ),
+    ]
+
+
+def _postgres(home: Home) -> Command:
+    # On the command line, because ALTER SYSTEM would override the same line in a file.
+    return [programs.postgres_folder(home) / "postgres", "-D", home.pg_data, "-h", ""]
+
+
+def _redis(home: Home) -> Command:
+    return [programs.find("redis-server"), home.etc / "redis.conf"]
+
+
+def _nginx(home: Home) -> Command:
+    prefix, configuration = home.state(Account.NGINX), home.etc / "nginx.conf"
+    return [programs.find("nginx"), "-e", "stderr", "-p", prefix, "-c", configuration]
+
+
+def _beat(home: Home) -> Command:
+    schedule = home.state(Account.CONSOLE) / "beat-schedule"
+    return [*_celery("beat")(home), "--schedule", schedule]
+
+
+def _celery(*arguments: str) -> Callable[[Home], Command]:
+    return _python("celery", "--app=config.celery", "--quiet", *arguments, "--loglevel=WARNING")
+
+
+def _postgres_answers(home: Home, pid: int) -> bool:
+    try:
+        postgres.connect(home, "postgres", Role.OWNER).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def _replies(name: str, request: bytes, reply: bytes) -> Callable[[Home, int], bool]:
+    def answers(home: Home, pid: int) -> bool:
+        with socket.socket(socket.AF_UNIX) as peer:
+            peer.settimeout(5)
+            try:
+                peer.connect(str(home.socket(name)))
+                peer.sendall(request)
+                return peer.recv(4096).startswith(reply)
+            except OSError:
+                return False
+
+    return answers
+
+
+def _healthy(name: str) -> Callable[[Home, int], bool]:
+    return _replies(name, b"GET /-/health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200")
+
+
+def _nginx_answers(home: Home, pid: int) -> bool:
+    if not _healthy("console")(home, pid):
+        return False  # Asking through nginx now would only fill its log.
+    listen = home.config.listen
+    host = "localhost" if listen.is_unspecified else str(listen)
+    with closing(HTTPConnection(host, home.config.console_port, timeout=5)) as connection:
+        try:
+            connection.request("GET", "/-/health", headers={"Host": "localhost"})
+            return connection.getresponse().status == HTTPStatus.OK
+        except OSError:
+            return False
+
+
+def _announced(name: str) -> Callable[[Home, int], bool]:
+    return lambda home, pid: readiness.has_announced(home, name, pid)
+
+
+_WORKER = ("--concurrency=2", "--without-gossip", "--without-heartbeat", "--without-mingle")
+
+POSTGRES = Service("postgres", Account.DB, _postgres, _postgres_answers, "INT", 60, False)
+NGINX = Service("nginx", Account.NGINX, _nginx, _nginx_answers)
+BEAT = Service("beat", Account.CONSOLE, _beat, _announced("beat"))
+SERVICES = (
+    POSTGRES,
+    Service(
+        "redis",
+        Account.CONSOLE,
+        _redis,
+        _replies("redis", b"PING\r\n", b"+PONG"),
+        stops_first=False,
+    ),
+    NGINX,
+    Service("console", Account.CONSOLE, _web("console", threads=8), _healthy("console")),
+    Service("site", Account.SITE, _web("site", threads=2), _healthy("site")),
+    Service("worker", Account.CONSOLE, _celery("worker", *_WORKER), _announced("worker")),
+    BEAT,
+    Service("qcluster", Account.CONSOLE, _python("apps.console.qcluster"), _announced("qcluster")),
+    Service(
+        "maintenance",
+        Account.OPERATOR,
+        _python("apps.stack.maintenance_service"),
+        _replies("maintenance", b"ping\n", b'{"result"'),
+        stops_first=False,
+    ),
+)

@@ -1,0 +1,37 @@
+"""What the operator's commands share."""
+
+from django.conf import settings
+
+from apps.core import identity
+from apps.core.commands import BulkheadCommand
+from apps.core.home import Home
+from apps.core.surfaces import Account, Mode
+from apps.core.terminal import print_table, show
+from apps.stack.lifecycle import Status
+
+MODES = {
+    Mode.ISOLATED: "isolated (each surface has an OS user of its own)",
+    Mode.SINGLE_USER: (
+        "single-user (roles and grants stop accidents, but not a compromised process or an "
+        "agent with a shell; an installation made by root does)"
+    ),
+}
+
+
+class OperatorCommand(BulkheadCommand):
+    def installation(self, *, must_exist: bool = True) -> Home:
+        home: Home = settings.HOME
+        if must_exist:
+            home.require()
+        identity.require(home, Account.OPERATOR)
+        return home
+
+
+def show_status(status: Status, as_json: bool) -> None:
+    def draw() -> None:
+        rows = [(each.name, each.state, each.pid) for each in status.services]
+        print_table(["service", "state", "pid"], rows)
+        print(f"\nMode:     {MODES[status.mode]}\nHome:     {status.home}")
+        print(f"Console:  {status.console_url}\nSite:     {status.site_url}")
+
+    show(status, as_json, draw)

@@ -1,0 +1,1 @@
+"""`bulkhead verify`: evidence that the running installation keeps its surfaces apart."""

@@ -1,0 +1,34 @@
+"""What `verify` reports."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from apps.core.surfaces import Mode
+from apps.stack.drift import Drift
+
+MOST_PROBLEMS = 10
+
+
+class Check(BaseModel, frozen=True):
+    name: str
+    ok: bool
+    detail: str
+
+    @classmethod
+    def of(cls, name: str, problems: Iterable[str], when_fine: str) -> Self:
+        found = list(problems)
+        if len(found) > MOST_PROBLEMS:
+            found[MOST_PROBLEMS:] = [f"And {len(found) - MOST_PROBLEMS} more."]
+        return cls(name=name, ok=not found, detail=" ".join(found) or when_fine)
+
+    @classmethod
+    def of_drift(cls, name: str, drift: Iterable[Drift], when_fine: str) -> Self:
+        return cls.of(name, (difference.problem for difference in drift), when_fine)
+
+
+class Report(BaseModel, frozen=True):
+    ok: bool
+    mode: Mode
+    checks: list[Check]
