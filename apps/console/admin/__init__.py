@@ -1,0 +1,3 @@
+from apps.console.admin import cards, sidebar, staff
+
+__all__ = ["cards", "sidebar", "staff"]

@@ -1,0 +1,87 @@
+"""Scheduled jobs. Beat only ticks; what is due, and what has run, is decided in PostgreSQL.
+
+An app declares its jobs with `@jobs.source` in its `tasks.py`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db.models import Max
+from django.utils.module_loading import autodiscover_modules
+
+from apps.console import runs
+from apps.console.locks import try_lock
+from apps.console.models import JobRun, Outcome
+from apps.core import schedules
+
+#: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
+MOST_ATTEMPTS = 3
+RUNS_KEPT = 200
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    title: str
+    cron: str
+    #: Does the work and says what it did. It must be safe to run again after a crash.
+    run: Callable[[JobRun], str]
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo(settings.TIME_ZONE))
+    #: Slots before this are not due. Without it, a new job runs at once.
+    since: datetime | None = None
+
+
+Source = Callable[[], Iterable[Job]]
+_sources: list[Source] = []
+
+
+def source(function: Source) -> Source:
+    _sources.append(function)
+    return function
+
+
+def all_jobs() -> dict[str, Job]:
+    autodiscover_modules("tasks")
+    return {job.key: job for function in _sources for job in function()}
+
+
+def due(now: datetime) -> list[int]:
+    """Record each job's latest slot, and list the runs that have not finished.
+
+    Of the slots that were missed while nothing ran, only the last is made up for.
+    """
+    latest = dict(JobRun.objects.values_list("job").annotate(Max("slot")))
+    for job in all_jobs().values():
+        slot = schedules.latest_slot(job.cron, job.zone, now)
+        if all(earlier is None or slot > earlier for earlier in (job.since, latest.get(job.key))):
+            JobRun.objects.get_or_create(job=job.key, slot=slot)
+    unfinished = JobRun.objects.filter(finished_at=None).order_by("job", "slot").distinct("job")
+    return list(unfinished.values_list("pk", flat=True))
+
+
+def perform(run_id: int) -> None:
+    """Do the run, unless it is finished or its job is being run by another worker."""
+    run = JobRun.objects.filter(pk=run_id).first()
+    if run is None:
+        return
+    with try_lock(f"job:{run.job}") as taken:
+        run.refresh_from_db()
+        if taken and not run.is_finished:
+            _attempt(run)
+            history = JobRun.objects.filter(job=run.job).order_by("-slot")
+            JobRun.objects.filter(pk__in=history[RUNS_KEPT:]).delete()
+
+
+def _attempt(run: JobRun) -> None:
+    job = all_jobs().get(run.job)
+    if job is None:
+        runs.finish(run, Outcome.DONE, "The job was switched off before it ran.")
+    elif run.attempts >= MOST_ATTEMPTS:
+        runs.finish(run, Outcome.FAILED, f"Its worker died {run.attempts} times.")
+    else:
+        run.attempts += 1
+        with runs.recorded(run):
+            run.message = job.run(run)

@@ -1,0 +1,36 @@
+from http import HTTPStatus
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from apps.console.models import Staff
+from apps.console.pages import page
+from apps.core.errors import NotAllowed, NotFound, Refusal
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    """Shows a refusal that no form has caught as a page, and not as a server error."""
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        match exception:
+            case NotAllowed():
+                title, status = "Not allowed", HTTPStatus.FORBIDDEN
+            case NotFound():
+                title, status = "Not found", HTTPStatus.NOT_FOUND
+            case Refusal():
+                title, status = "That did not work", HTTPStatus.BAD_REQUEST
+            case _:
+                return None
+        return page(request, "console/refused.html", title, {"reason": exception}, status=status)
+
+
+def client_address(request: HttpRequest) -> str:
+    """Only nginx can reach the Console's socket, and it always overwrites this header."""
+    return request.headers.get("X-Real-IP", "127.0.0.1")
+
+
+def login_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
+    """One count of failures per person, however their name is spelled."""
+    typed = (credentials or request.POST).get("username", "")
+    return Staff.normalize_username(str(typed)).strip().lower()

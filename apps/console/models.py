@@ -1,0 +1,130 @@
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.db.models.functions import Lower
+from django.urls import reverse
+
+from apps.core.actors import Actor, Rank
+
+
+class StaffManager(BaseUserManager["Staff"]):
+    def get_by_natural_key(self, username: str | None) -> "Staff":
+        """Phones capitalise the first letter of a name, so case does not count."""
+        return self.get(username__iexact=username)
+
+
+class Staff(AbstractBaseUser):
+    """A person who can log in to the Console. Their role is all the permission there is."""
+
+    username = models.CharField(
+        "name", max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
+    )
+    email = models.EmailField("e-mail", blank=True)
+    role = models.CharField(max_length=10, choices=[(rank.value, rank.title()) for rank in Rank])
+    is_active = models.BooleanField("may log in", default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects: ClassVar[StaffManager] = StaffManager()
+
+    USERNAME_FIELD = "username"
+    is_staff = True
+
+    class Meta:
+        verbose_name = "staff member"
+        verbose_name_plural = "staff"
+        ordering = ["username"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("username"),
+                name="staff_name_ignoring_case",
+                violation_error_message="Someone has that name already.",
+            )
+        ]
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.username, Rank(self.role))
+
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        """Django's per-model permissions grant nothing here; see `RankedAdmin`."""
+        return False
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return False
+
+
+class Outcome(models.TextChoices):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Run(models.Model):
+    """What background work of either kind records about itself."""
+
+    state = models.CharField(max_length=10, choices=Outcome, default=Outcome.WAITING)
+    message = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_at is not None
+
+
+class Work(Run):
+    """Something that a person asked for and django-q2 does, such as an import."""
+
+    title = models.CharField(max_length=300)
+    function = models.CharField(max_length=200)
+    arguments = models.JSONField(default=dict)
+    by = models.CharField(max_length=150)
+    rank = models.CharField(max_length=10)
+    step = models.CharField(max_length=100, blank=True)
+    percent = models.PositiveSmallIntegerField(null=True, blank=True)
+    next_url = models.TextField(blank=True)
+    retry_url = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("console:work", args=[self.pk])
+
+
+class JobRun(Run):
+    """One time slot of a scheduled job. The unique row is what makes it happen once."""
+
+    job = models.CharField(max_length=200)
+    slot = models.DateTimeField()
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "slot"], name="one_run_per_slot")]
+
+    def __str__(self) -> str:
+        return f"{self.job} at {self.slot:%Y-%m-%d %H:%M}"
+
+
+class Verification(models.Model):
+    """A report of `verify`, from the maintenance service."""
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    ok = models.BooleanField()
+    checks = models.JSONField()
+
+    class Meta:
+        get_latest_by = "created_at"
+
+    def __str__(self) -> str:
+        return f"Verification at {self.created_at:%Y-%m-%d %H:%M}"
+
+    @property
+    def failed(self) -> list[dict[str, Any]]:
+        return [check for check in self.checks if not check["ok"]]

@@ -1,0 +1,23 @@
+"""The admin site, whose first page is an overview that the apps contribute cards to."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from unfold.sites import UnfoldAdminSite
+
+from apps.console import overview
+
+
+class ConsoleSite(UnfoldAdminSite):
+    index_title = "Overview"
+    index_template = "console/overview.html"
+
+    def index(
+        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
+    ) -> TemplateResponse:
+        return super().index(request, {"cards": overview.render_cards(request)})
+
+    def app_index(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return redirect("admin:index")

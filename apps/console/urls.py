@@ -1,0 +1,11 @@
+from django.urls import path
+
+from apps.console import views
+
+app_name = "console"
+urlpatterns = [
+    path("isolation/", views.isolation_report, name="isolation"),
+    path("isolation/verify/", views.verify_now, name="verify"),
+    path("jobs/", views.scheduled_jobs, name="jobs"),
+    path("work/<int:pk>/", views.work_progress, name="work"),
+]

@@ -1,0 +1,51 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from apps.console import isolation, jobs, work
+from apps.console.models import JobRun, Outcome, Work
+from apps.console.pages import actor, page, staff_view
+from apps.core import schedules
+from apps.core.actors import Actor, Rank
+from apps.core.progress import Progress
+
+
+@staff_view()
+def isolation_report(request: HttpRequest) -> HttpResponse:
+    context = {"report": isolation.last_report(), "isolated": settings.HOME.isolated}
+    return page(request, "console/isolation.html", "Isolation", context)
+
+
+@require_POST
+@staff_view(Rank.MEMBER)
+def verify_now(request: HttpRequest) -> HttpResponse:
+    back = reverse("console:isolation")
+    return redirect(work.start("Verify isolation", verify, by=actor(request), retry_url=back))
+
+
+def verify(*, by: Actor, progress: Progress) -> work.Result:
+    progress("Trying as each surface", 0, 0)
+    return work.Result(isolation.verify(), reverse("console:isolation"))
+
+
+@staff_view()
+def scheduled_jobs(request: HttpRequest) -> HttpResponse:
+    last = {run.job: run for run in JobRun.objects.order_by("job", "-slot").distinct("job")}
+    rows = [
+        (job, last.get(job.key), schedules.next_slots(job.cron, job.zone, timezone.now())[0])
+        for job in jobs.all_jobs().values()
+    ]
+    return page(request, "console/jobs.html", "Scheduled jobs", {"rows": rows})
+
+
+@staff_view()
+def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
+    watched = get_object_or_404(Work, pk=pk)
+    if watched.state == Outcome.DONE and watched.next_url:
+        messages.success(request, watched.message)
+        return redirect(watched.next_url)
+    return page(request, "console/work.html", watched.title, {"work": watched})

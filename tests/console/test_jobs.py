@@ -1,0 +1,66 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from apps.console import jobs
+from apps.console.locks import try_lock
+from apps.console.models import JobRun
+
+
+def at(day, hour, minute=0):
+    return datetime(2026, 10, day, hour, minute, tzinfo=UTC)
+
+
+@pytest.fixture
+def slots(db, monkeypatch):
+    """The slots in which a job that is due at 02:30 in Madrid has run."""
+    ran = []
+
+    def run(job_run):
+        ran.append(job_run.slot)
+        return "Done."
+
+    job = jobs.Job("nightly", "Nightly", "30 2 * * *", run, ZoneInfo("Europe/Madrid"), at(20, 12))
+    monkeypatch.setattr(jobs, "all_jobs", lambda: {job.key: job})
+    return ran
+
+
+def tick(now):
+    for run_id in jobs.due(now):
+        jobs.perform(run_id)
+
+
+def test_a_slot_runs_once_however_often_beat_ticks(slots):
+    for now in (at(20, 13), at(21, 0, 29), at(21, 0, 30), at(21, 0, 31), at(21, 9)):
+        tick(now)
+    assert slots == [at(21, 0, 30)]
+
+
+def test_after_downtime_only_the_last_missed_slot_runs(slots):
+    tick(at(24, 12))
+    assert slots == [at(24, 0, 30)]
+
+
+def test_the_hour_that_repeats_in_autumn_runs_once(slots):
+    for hour in range(4):
+        tick(at(25, hour, 15))
+        tick(at(25, hour, 45))
+    assert [slot for slot in slots if slot.day == 25] == [at(25, 0, 30)]
+
+
+def test_a_second_worker_leaves_a_running_job_alone(slots):
+    with try_lock("job:nightly"):
+        tick(at(21, 1))
+    assert slots == []
+
+
+def test_a_run_whose_worker_died_is_begun_again_but_not_for_ever(slots):
+    jobs.due(at(21, 1))
+    JobRun.objects.update(state="running", attempts=1)
+    tick(at(21, 1))
+    jobs.due(at(22, 1))
+    JobRun.objects.filter(finished_at=None).update(state="running", attempts=jobs.MOST_ATTEMPTS)
+    tick(at(22, 1))
+    assert slots == [at(21, 0, 30)]
+    assert [run.state for run in JobRun.objects.order_by("slot")] == ["done", "failed"]
