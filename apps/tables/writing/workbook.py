@@ -1,6 +1,5 @@
 """XLSX. A value that a cell would round or shift is written as text."""
 
-import html
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
@@ -44,7 +43,6 @@ class _Sheet:
         self.sheet.set_row(0, None, book.add_format({"bold": True}))
         self.sheet.set_column(0, max(len(columns) - 1, 0), 20)
         self.sheet.freeze_panes(1, 0)
-        self.sheet.xls_strmax = 6 * MAX_CELL_LENGTH  # Or it would cut off escaped text silently.
 
     def fill(self, rows: Iterable[Sequence[Any]]) -> None:
         try:
@@ -75,9 +73,6 @@ class _Sheet:
                 f"Row {row:,} of column {self.columns[column]} is longer than the "
                 f"{MAX_CELL_LENGTH:,} characters that a cell holds. {WAY_OUT}"
             )
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter takes such text for markup, and copies it into the sheet unescaped.
-            text = f'<r><t xml:space="preserve">{html.escape(text, quote=False)}</t></r>'
         self.sheet.write_string(row, column, text, self.style("@") if row else None)
 
 

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from tests.tables.reading.tables import read, refusal
+
+RECORDS = [{"id": 1, "Name": "José"}, {"Name": "Luc", "id": 2, "seen": "2026-01-31"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (json.dumps(RECORDS), "a.json"),
+        (json.dumps(RECORDS, indent=2).encode("utf-16"), "a.json"),
+        (json.dumps({"next": None, "data": RECORDS}), "a.json"),
+        ("\r\n\r\n".join(map(json.dumps, RECORDS)), "a.jsonl"),
+        ("\n".join(map(json.dumps, RECORDS)), "-"),
+    ],
+)
+def test_each_layout_gives_the_same_table(content, name):
+    table = read(content, name)
+    assert (table.names, table.types) == (["id", "name", "seen"], ["bigint", "text", "date"])
+    assert table.rows == [["1", "José", None], ["2", "Luc", "2026-01-31"]]
+
+
+def test_numbers_are_exact_and_never_ambiguous():
+    table = read('[{"a": 1161380288898609914, "b": 1.234, "c": 0.10000000000000000001}]', "a.json")
+    assert table.rows == [["1161380288898609914", "1.234", "0.10000000000000000001"]]
+
+
+def test_strings_stay_strings():
+    table = read('[{"a": "12", "b": "1.234", "c": " x ", "d": "", "e": "true"}]', "a.json")
+    assert (set(table.types), table.rows) == ({"text"}, [["12", "1.234", " x ", "", "true"]])
+
+
+def test_one_nested_value_makes_the_whole_column_jsonb():
+    table = read('{"a": "x"}\n{"a": null}\n{"a": {"b": [1.10]}}', "a.jsonl")
+    assert (table.types, table.values) == (["jsonb"], ['"x"', None, '{"b":[1.10]}'])
+
+
+def test_lists_fill_an_array_column():
+    table = read('{"a": ["x y", null]}', "a.jsonl", existing={"a": "text[]"})
+    assert table.values == ['{"x y",NULL}']
+
+
+def test_sheet_chooses_among_several_lists():
+    content = '{"users": [{"a": 1}], "teams": [{"b": 2}]}'
+    assert "--sheet" in refusal(content, "a.json")
+    assert read(content, "a.json", sheet="teams").names == ["b"]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_records_may_straddle_blocks(indent, small_blocks):
+    records = [{"n": n, "x": "é" * (n * 7 % 400), "ok": True} for n in range(100)]
+    table = read(json.dumps(records, indent=indent), "a.json")
+    assert table.rows == [[str(r["n"]), r["x"], "true"] for r in records]
+    assert table.lines[-1] == (2 + 99 * 5 if indent else 1)
+
+
+@pytest.mark.parametrize(
+    ("second", "reason"),
+    [
+        ('{"a": }', "not valid JSON"),
+        ('{"a": 1', "not valid JSON"),
+        ('{"a": 1, "a": 2}', "twice"),
+        ("[1]", "not a record"),
+        ('{"a": "\\u0000"}', "NUL"),
+        ('{"a": ["\\ud800"]}', "half a character"),
+        ('{"a": [NaN]}', "NaN"),
+        ('{"a": ' + "[" * 200 + "]" * 200 + "}", "levels deep"),
+        ('{"a": ' + "[" * 20_000, "levels deep"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_record_is_refused_by_line_and_reason(second, reason):
+    message = refusal('{"a": 1}\n' + second, "a.jsonl")
+    assert "line 2" in message.lower()
+    assert reason in message
+
+
+def test_a_list_that_was_cut_short_is_refused():
+    assert "not valid JSON" in refusal('[{"a": 1}, {"a": 2}', "a.json")

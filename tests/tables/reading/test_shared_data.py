@@ -1,0 +1,76 @@
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from tests.tables.reading.tables import read, refusal
+
+DATA = Path(__file__).parents[4] / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
+
+
+def load(path, **options):
+    return read((DATA / path).read_bytes(), **options)
+
+
+def values(table, name):
+    return [row[table.names.index(name)] for row in table.rows]
+
+
+def test_northwind_adds_up_exactly():
+    expected = json.loads((DATA / "northwind/expected.json").read_text())
+    tables = {name: load(f"northwind/{name}.csv") for name in expected["rows"]}
+    assert {name: len(table.rows) for name, table in tables.items()} == expected["rows"]
+    freight = sum(map(Decimal, values(tables["orders"], "freight")))
+    assert freight == Decimal(expected["freight_sum"])
+    codes = filter(None, values(tables["customers"], "postal_code"))
+    assert sum(code.startswith("0") for code in codes) == expected["postal_codes_with_leading_zero"]
+
+
+def test_only_the_phone_numbers_of_northwind_are_flagged():
+    columns = [
+        column
+        for name in ("customers", "orders", "order_details")
+        for column in load(f"northwind/{name}.csv").dataset.columns
+    ]
+    assert [column.name for column in columns if column.looks_like] == ["phone", "fax"]
+
+
+def test_orders_as_spanish_excel_saves_them_are_the_same_table():
+    clean, spanish = load("northwind/orders.csv"), load("northwind/orders_excel_es.csv")
+    assert spanish.dataset.columns == clean.dataset.columns
+    for name in clean.names:
+        parse = Decimal if name == "freight" else repr  # One file has 22.00 for the other's 22.
+        assert list(map(parse, values(spanish, name))) == list(map(parse, values(clean, name)))
+
+
+def test_csv_spectrum_gives_every_value():
+    paths = sorted((DATA / "csv-spectrum/json").iterdir())
+    assert paths
+    for path in paths:
+        expected = json.loads(path.read_text())
+        table = load(f"csv-spectrum/csvs/{path.stem}.csv", types=dict.fromkeys(expected[0], "text"))
+        assert [dict(zip(table.names, row, strict=True)) for row in table.rows] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "expected"),
+    [
+        ("zeros", "zip", ["0600000", "01569"]),
+        ("bom_ids", "id", ["100", "200"]),
+        ("decimal_comma", "amount", ["8000.01", "-35.01"]),
+        ("big_ids", "id", ["1161380288898609914"]),
+        ("export_cells", "phone", ["+34600111222"]),
+        ("title_rows", "seats", ["3", "4"]),
+        ("one_column", "email", ["ana@example.test", "luc@example.test"]),
+    ],
+)
+def test_awkward_files_give_their_right_values(name, column, expected):
+    assert values(load(f"awkward/{name}.csv"), column) == expected
+
+
+def test_the_ambiguous_dates_are_refused():
+    message = refusal((DATA / "awkward/ambiguous_dates.csv").read_bytes())
+    assert "signed" in message
+    assert "--date-order" in message
