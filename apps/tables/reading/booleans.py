@@ -34,7 +34,7 @@ class Booleans(Interpretation):
 
     @property
     def plain(self) -> str | None:
-        return "true|false|True|False|TRUE|FALSE|t|f" if self.convincing else None
+        return "true|false|True|False|TRUE|FALSE|t|f|yes|no|Y|N" if self.convincing else None
 
     @property
     def convincing(self) -> bool:

@@ -75,6 +75,8 @@ def find_header(sample: Sequence[Row], wanted: int | None, notes: list[str]) -> 
 def _choose(rows: list[Row], after_gap: set[int]) -> int:
     wide = _first_wide(rows, after_gap)
     named = next((n for n, row in enumerate(rows[:30]) if row.heads(rows[n + 1 :])), None)
+    if all(len(row.filled) == 1 for row in rows):
+        _check_single_column(rows, wide, named, after_gap)
     if named is None:
         if wide + 1 < len(rows) and _is_title(rows[wide], rows[wide + 1], after_gap):
             return wide + 1
@@ -94,6 +96,15 @@ def _choose(rows: list[Row], after_gap: set[int]) -> int:
     if narrower or (len(above) == 1 and candidate.line in after_gap):
         raise _either(rows[wide], candidate)
     return wide
+
+
+def _check_single_column(rows: list[Row], top: int, named: int | None, after_gap: set[int]) -> None:
+    """In one column a title has the same shape as a header, so any sign of one is a doubt."""
+    gaps = [n for n in range(top + 1, len(rows)) if rows[n].line in after_gap]
+    lone_gap = gaps[0] if len(gaps) == 1 and rows[gaps[0]].could_be_header else None
+    rival = lone_gap if named is None else named
+    if rival is not None and top < rival <= top + 3 and rival < len(rows) - 1:
+        raise _either(rows[top], rows[rival])
 
 
 def _first_wide(rows: list[Row], after_gap: set[int]) -> int:

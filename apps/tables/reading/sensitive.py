@@ -41,7 +41,7 @@ def has_email(values: pl.Series) -> bool:
 
 
 def classify(name: str, kind: str, sample: list[str], any_email: bool) -> Sensitive | None:
-    """Judge a column by its name, its type, a sample of its values, and whether any has an @."""
+    """Judge a column by its name, its type, a sample of its values and `has_email`."""
     if kind.startswith(("boolean", "date", "time")):
         return None
     if CREDENTIAL_HEADER.search(name) or any(map(CREDENTIAL.search, sample)):

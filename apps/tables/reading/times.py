@@ -17,7 +17,7 @@ CLOCK = (
 def plain_clock(target: Target | None) -> str:
     digits = _digits(target)
     fraction = rf"(?:\.[0-9]{{1,{digits}}})?" if digits else ""
-    return f"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]{fraction}"
+    return f"(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9]{fraction})?"
 
 
 def spell_clock(parts: pl.DataFrame) -> pl.Series:

@@ -28,6 +28,8 @@ def test_an_unusual_header_costs_no_row(content, names):
         "Ana,ana@example.test\nLuc,luc@example.test\n",
         "Who,,Sales\nname,city,amount\nAna,Paris,3\n",
         "name,\nAna,Paris\nLuc,Rome\n",
+        "Leads\nemail\nana@example.test\n",
+        "Leads\nExported today\n\nname\nAna\n",
     ],
 )
 def test_a_doubtful_header_is_refused_with_the_option_that_settles_it(content):
