@@ -1,0 +1,144 @@
+"""Applying changes to several files, whole or not at all.
+
+All that needs space or time comes first: the journal, both versions of each file, the backup.
+Under pi's locks there are only comparisons and renames. If the process dies between two renames,
+the journal lets the next command, or the extension when pi starts, undo the first.
+The journal's name is its phase (`void`: nothing stands, `open`: renames may be under way, `done`),
+since a rename works on a full disk.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from apps.core.errors import Refusal
+from apps.core.files import sync_folder
+from apps.harness import home, state
+from apps.harness.files import backups, documents, locks
+from apps.harness.files.changes import Change
+from apps.harness.files.staging import Swap
+from apps.harness.shapes import NAME
+
+_SHAPE = {"backup!": NAME, "files!": [{"name!": NAME, "target!": NAME}]}
+
+
+def apply(changes: list[Change], reason: str) -> str | None:
+    """Write `changes`, and return the id of the backup. No change makes no backup."""
+    if not changes:
+        return None
+    with home.exclusively():
+        _recover()
+        backup_id = backups.unused_id()
+        try:
+            _write(sorted(changes, key=lambda change: change.name), backup_id, reason)
+        except BaseException as error:
+            _recover(failed=True)
+            if isinstance(error, OSError):
+                raise Refusal(
+                    f"Could not write {error.filename or home.agent_dir()}: {error.strerror}. "
+                    "Nothing was changed. Free some space or check the permissions, and try again."
+                ) from None
+            raise
+        # The change stands, and the next command will clear what this one cannot.
+        with suppress(OSError):
+            _recover()
+        return backup_id
+
+
+def recover() -> str | None:
+    """Settle a write that was interrupted. Returns what the user should know about it."""
+    with home.exclusively():
+        return _recover()
+
+
+def _write(changes: list[Change], backup_id: str, reason: str) -> None:
+    swaps = [Swap.of(change) for change in changes]
+    home.make_state_dir()
+    state.write(_journal("void"), {"backup": backup_id, "files": [asdict(swap) for swap in swaps]})
+    for swap, change in zip(swaps, changes, strict=True):
+        swap.stage(change)
+    backups.create(backup_id, changes, reason)
+    _advance("void", "open")
+    with _locked(swaps):
+        for swap in swaps:
+            path = documents.location(swap.name)
+            if swap.current() != swap.before or path.resolve() != Path(swap.target):
+                raise Refusal(
+                    f"{path} changed after it was read, so nothing was written. "
+                    "Run the command again to see a new diff."
+                )
+        for swap in swaps:
+            swap.forward()
+        for swap in swaps:
+            if swap.current() != swap.after:
+                raise Refusal(
+                    f"Another program wrote {swap.target} at the same moment. Compare it with "
+                    f"`bulkhead pi backup diff {backup_id}`, and run the command again."
+                )
+    for swap in swaps:
+        swap.sync()
+
+
+def _recover(*, failed: bool = False) -> str | None:
+    note = None
+    for phase in ("open", "void", "done"):
+        if not _journal(phase).exists():
+            continue
+        journal = state.read_json(_journal(phase), _SHAPE)
+        swaps = [Swap(**saved) for saved in journal["files"]]
+        if phase == "open":
+            outcome, note = _settle(swaps, journal["backup"], failed)
+            _advance(phase, outcome)
+            continue
+        (backups.prune if phase == "done" else backups.delete)(journal["backup"])
+        for swap in swaps:
+            swap.discard()
+        _journal(phase).unlink()
+    return note
+
+
+def _settle(swaps: list[Swap], backup_id: str, failed: bool) -> tuple[str, str | None]:
+    for swap in swaps:
+        locks.clear_abandoned(swap.name)
+    made = [swap for swap in swaps if swap.was_made()]
+    waiting = [swap for swap in swaps if swap not in made]
+    if not made:
+        return "void", None
+    if not waiting and not failed:
+        return "done", None
+    with _locked(swaps):
+        intact = [swap for swap in made if swap.current() == swap.after]
+        if failed or intact == made:
+            for swap in intact:
+                swap.back()
+                swap.sync()
+            return "void" if intact == made else "done", "An interrupted change was undone."
+        # pi has since written on top of the part that was made, so only forward loses nothing.
+        if all(swap.current() == swap.before for swap in waiting):
+            for swap in waiting:
+                swap.forward()
+                swap.sync()
+            return "done", "An interrupted change was completed."
+    return "done", (
+        "A change was interrupted, and its files have been edited since, so they were left as "
+        f"they are. Compare them with `bulkhead pi backup diff {backup_id}`."
+    )
+
+
+@contextmanager
+def _locked(swaps: list[Swap]) -> Iterator[None]:
+    # In order of name, so the settings lock, which pi is impatient for, is taken last.
+    with ExitStack() as stack:
+        for swap in swaps:
+            stack.enter_context(locks.held(swap.name))
+        yield
+
+
+def _journal(phase: str) -> Path:
+    return home.state_dir() / f"{home.JOURNAL}-{phase}.json"
+
+
+def _advance(phase: str, following: str) -> None:
+    _journal(phase).replace(_journal(following))
+    sync_folder(home.state_dir())
