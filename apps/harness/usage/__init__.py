@@ -1,0 +1,1 @@
+"""Tokens and cost, from pi's session logs."""

@@ -1,0 +1,148 @@
+"""Bringing the index up to date with the session logs, which are only ever read."""
+
+import json
+import os
+import sqlite3
+import stat
+import zlib
+from array import array
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from apps.harness.usage import index, logs
+from apps.harness.usage.index import Index, Summary
+from apps.harness.usage.prices import Prices
+from apps.harness.usage.tally import tally
+
+# Below this, starting processes takes longer than they save.
+PARALLEL_BYTES = 32 * 2**20
+
+
+def scan(
+    folders: list[Path], prices: Prices, warnings: list[str], processes: int = 1
+) -> dict[str, Summary]:
+    """Each log's summary, with a record that stands in several logs tallied in the oldest."""
+    files = _find(folders, warnings)
+    update = partial(_update, files=files, prices=prices, warnings=warnings, processes=processes)
+    if not files:
+        index.discard()
+        return {}
+    try:
+        with closing(Index()) as stored:
+            return update(stored)
+    except (sqlite3.Error, msgspec.DecodeError, OSError) as error:
+        # An index that is busy, or on a full or read-only disk, is not damaged.
+        if not isinstance(error, sqlite3.OperationalError | OSError):
+            index.discard()
+    with closing(Index(in_memory=True)) as temporary:
+        return update(temporary)
+
+
+def _find(folders: list[Path], warnings: list[str]) -> dict[str, os.stat_result]:
+    files, visited, waiting = {}, set(), [str(folder) for folder in reversed(folders)]
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = os.stat(path)  # noqa: PTH116
+            if (identity := (status.st_dev, status.st_ino)) in visited:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                visited.add(identity)
+                waiting += sorted((entry.path for entry in os.scandir(path)), reverse=True)
+            elif stat.S_ISREG(status.st_mode) and path.endswith(".jsonl"):
+                files[path] = status
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            warnings.append(_unread(error))
+    return files
+
+
+def _update(
+    stored: Index,
+    files: dict[str, os.stat_result],
+    prices: Prices,
+    warnings: list[str],
+    processes: int,
+) -> dict[str, Summary]:
+    known = stored.summaries()
+    summaries = {
+        path: summary
+        for path, summary in known.items()
+        if path in files and summary.signature == _signature(files[path])
+    }
+    stale = sorted(files.keys() - summaries.keys(), key=lambda path: -files[path].st_size)
+    if sum(files[path].st_size for path in stale) < PARALLEL_BYTES:
+        processes = 1
+    for path, result in zip(stale, _read_all(stale, prices, processes), strict=True):
+        if isinstance(result, OSError):
+            warnings.append(_unread(result))
+            continue
+        summaries[path] = msgspec.msgpack.decode(result[0], type=Summary)
+        # From before the read, so that a line written meanwhile makes the row stale.
+        summaries[path].signature = _signature(files[path])
+        stored.save(path, summaries[path], result[1])
+    stored.forget(known.keys() - summaries.keys())
+    _count_copies_once(stored, summaries, prices)
+    stored.commit()
+    return summaries
+
+
+def _count_copies_once(stored: Index, summaries: dict[str, Summary], prices: Prices) -> None:
+    def age(path: str) -> tuple[float, bool, str]:
+        session = summaries[path].session
+        return session.started or 0, session.forked, path
+
+    seen: set[int] = set()
+    priced = _digest(prices)
+    for path in sorted(summaries, key=age):
+        identities = array("q", summaries[path].identities)
+        copied = seen.intersection(identities)
+        seen.update(identities)
+        basis = (priced, hash(frozenset(copied)) if copied else 0)
+        if summaries[path].basis != basis:
+            summary, log = stored.load(path)
+            summary.basis, summary.tally = basis, tally(log, summary.identities, copied, prices)
+            stored.save(path, summary, msgspec.msgpack.encode(log))
+            summaries[path] = summary
+
+
+def _read_all(
+    paths: list[str], prices: Prices, processes: int
+) -> Iterator[tuple[bytes, bytes] | OSError]:
+    read = partial(_read, prices, _digest(prices))
+    if processes == 1:
+        yield from map(read, paths)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # The paths come largest first, so small batches keep every process busy to the end.
+    with ProcessPoolExecutor(processes, get_context("fork")) as pool:
+        yield from pool.map(read, paths, chunksize=1 + len(paths) // (processes * 32))
+
+
+def _read(prices: Prices, priced: int, path: str) -> tuple[bytes, bytes] | OSError:
+    try:
+        session, log, identities = logs.read(path)
+    except OSError as error:
+        return error
+    summary = Summary("", session, identities, (priced, 0), tally(log, identities, set(), prices))
+    return msgspec.msgpack.encode(summary), msgspec.msgpack.encode(log)
+
+
+def _signature(status: os.stat_result) -> str:
+    """A program can set the time of modification back, but not the time of change."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _digest(prices: Prices) -> int:
+    return zlib.crc32(json.dumps(prices, sort_keys=True).encode())
+
+
+def _unread(error: OSError) -> str:
+    return f"{error.filename} is not counted: {error.strerror}."
