@@ -1,0 +1,1 @@
+"""Finding what makes pi reject or misuse its configuration."""

@@ -1,0 +1,114 @@
+"""Asking a provider which models it has."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import urlencode
+
+from apps.core.errors import NotFound, Refusal
+from apps.harness import shapes
+from apps.harness.files.plan import Plan
+from apps.harness.network import endpoints, fetch
+from apps.harness.network.endpoints import Endpoint
+from apps.harness.setup import builtin, models
+from apps.harness.setup.builtin import ANTHROPIC, GOOGLE
+
+MAX_PAGES = 50
+
+_SIZES = {
+    "contextWindow": (
+        "context_length",
+        "context_window",
+        "max_model_len",
+        "max_input_tokens",
+        "inputTokenLimit",
+    ),
+    "maxTokens": ("max_completion_tokens", "max_output_tokens", "outputTokenLimit"),
+}
+_PRICES = {
+    "input": "prompt",
+    "output": "completion",
+    "cacheRead": "input_cache_read",
+    "cacheWrite": "input_cache_write",
+}
+
+
+def offered(plan: Plan, provider: str) -> dict[str, dict[str, Any]]:
+    try:
+        return discover(endpoints.require(plan, provider))
+    except fetch.Failed as failure:
+        raise Refusal(
+            f"{provider} did not list its models: {failure}. Check its address and key, or name "
+            "the model yourself."
+        ) from None
+
+
+def add_offered(plan: Plan, provider: str, patterns: list[str]) -> list[str]:
+    """Add the models that match a pattern and that pi does not have. Returns their ids."""
+    found = offered(plan, provider)
+    matching = [model for model in found if any(fnmatchcase(model, p) for p in patterns)]
+    if not matching:
+        examples = f" It has {', '.join(list(found)[:5])}." if found else ""
+        raise NotFound(
+            f"{provider} offers no model that matches {' or '.join(patterns)}.{examples}"
+        )
+    listed = {entry.get("id") for entry in plan.providers.get(provider, {}).get("models", [])}
+    listed |= builtin.known_models(provider) or set()
+    added = [model for model in matching if model not in listed]
+    for model in added:
+        models.add(plan, provider, model, found[model])
+    return added
+
+
+def discover(
+    endpoint: Endpoint, timeout: float = fetch.TIMEOUT_SECONDS
+) -> dict[str, dict[str, Any]]:
+    """Each model's id, with what the provider says of it under pi's names."""
+    found = {}
+    for entry in _entries(endpoint, timeout):
+        name = entry.get("id") or str(entry.get("name", "")).removeprefix("models/")
+        chats = "generateContent" in (
+            entry.get("supportedGenerationMethods") or ["generateContent"]
+        )
+        if chats and shapes.NAME.holds(name):
+            found[name] = _fields(entry)
+    return found
+
+
+def _entries(endpoint: Endpoint, timeout: float) -> Iterator[dict[str, Any]]:
+    url = endpoint.base_url + ("/v1/models" if endpoint.api == ANTHROPIC else "/models")
+    key, query = "models" if endpoint.api == GOOGLE else "data", ""
+    for _ in range(MAX_PAGES):
+        page = fetch.request(url + query, headers=endpoint.headers, timeout=timeout).document
+        page = {key: page} if isinstance(page, list) else page
+        # Ollama says null while it has no models.
+        if not shapes.fits(page, {f"{key}!": shapes.either("a list", [{}], shapes.NULL)}):
+            raise fetch.Failed("the answer is not a list of models")
+        yield from page[key] or ()
+        if page.get("nextPageToken"):
+            query = "?" + urlencode({"pageToken": page["nextPageToken"]})
+        elif page.get("has_more") and page.get("last_id"):
+            query = "?" + urlencode({"after_id": page["last_id"]})
+        else:
+            return
+    raise fetch.Failed(f"the list of models has more than {MAX_PAGES} pages")
+
+
+def _fields(entry: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        field: entry[name]
+        for field, names in _SIZES.items()
+        for name in names
+        if shapes.COUNT.holds(entry.get(name))
+    }
+    # OpenRouter's prices are dollars per token, as text, and negative where they vary.
+    with suppress(KeyError, TypeError, ArithmeticError):
+        pricing = entry["pricing"]
+        named = {field: pricing[name] for field, name in _PRICES.items() if name in pricing}
+        cost = {field: float(Decimal(price) * 10**6) for field, price in named.items()}
+        sound = all(isinstance(named[f], str) and 0 <= price < 10**6 for f, price in cost.items())
+        if sound and {"input", "output"} <= cost.keys():
+            fields["cost"] = models.complete_cost(cost)
+    return fields

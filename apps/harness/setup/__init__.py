@@ -1,0 +1,1 @@
+"""What pi is set up with: providers, models, keys, defaults, packages and profiles."""

@@ -1,0 +1,62 @@
+"""The model that pi starts with."""
+
+from difflib import get_close_matches
+
+from apps.core.errors import NotFound
+from apps.harness.files import references
+from apps.harness.files.plan import Plan
+from apps.harness.setup import builtin, keys
+
+
+def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -> None:
+    keys.require_provider(plan, provider)
+    if (doubt := unlisted(plan, provider, model)) and provider not in builtin.PROVIDERS:
+        raise NotFound(f"{doubt} Add it with `bulkhead pi model add {provider} {model}`.")
+    # pi learns of new built-in models from the network, so a doubt there is no refusal.
+    plan.warnings += filter(None, [doubt, lacks_key(plan, provider)])
+    plan.settings.update(defaultProvider=provider, defaultModel=model)
+    if thinking:
+        plan.settings["defaultThinkingLevel"] = thinking
+
+
+def clear(plan: Plan) -> None:
+    for key in ("defaultProvider", "defaultModel"):
+        plan.settings.pop(key, None)
+
+
+def forget(plan: Plan, provider: str, model: str | None = None) -> None:
+    """Clear the default if it is what is being removed."""
+    settings = plan.settings
+    if settings.get("defaultProvider") == provider and model in (
+        None,
+        settings.get("defaultModel"),
+    ):
+        clear(plan)
+        plan.warnings.append("That was pi's default. Choose another with `bulkhead pi default`.")
+
+
+def unusable(plan: Plan, provider: str, model: str) -> str | None:
+    """Why pi could not run this model, if it could not."""
+    if provider in builtin.PROVIDERS:
+        return lacks_key(plan, provider)
+    if provider not in plan.providers:
+        return f"There is no provider {provider}."
+    return unlisted(plan, provider, model) or lacks_key(plan, provider)
+
+
+def unlisted(plan: Plan, provider: str, model: str) -> str | None:
+    shipped = builtin.known_models(provider) if provider in builtin.PROVIDERS else set()
+    own = {entry.get("id", "") for entry in plan.providers.get(provider, {}).get("models", [])}
+    if shipped is None or model in shipped | own:
+        return None
+    close = get_close_matches(model, sorted(shipped | own), 1)
+    return f"{provider} has no model {model}." + (f" Did you mean {close[0]}?" if close else "")
+
+
+def lacks_key(plan: Plan, provider: str) -> str | None:
+    if (key := keys.effective(plan, provider)) is None:
+        return f"{provider} has no key, so pi hides it. Run `bulkhead pi key set {provider}`."
+    if references.unset(key.stored, key.env):
+        variable = key.stored if references.is_reference(key.stored) else "a variable"
+        return f"The key of {provider} needs {variable}, which is not set."
+    return None
