@@ -1,0 +1,1 @@
+"""Inspecting an npm package without running it."""

@@ -1,0 +1,56 @@
+"""`bulkhead pi`. Only the module of the command that was asked for is imported."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from apps.core.errors import Refusal
+from apps.harness import home
+
+#: The modules of `commands`, in the order of the help, each with the commands that it defines.
+MODULES = {
+    "onboard": ("onboard",),
+    "doctor": ("doctor", "health"),
+    "usage": ("usage", "budget"),
+    "settings": ("default", "package", "install", "uninstall"),
+    "providers": ("provider", "key"),
+    "models": ("model",),
+    "backups": ("backup",),
+    "profiles": ("profile", "fallback"),
+    "packs": ("pack", "autopilot"),
+    "voice": ("persona", "memory"),
+    "catalog": ("catalog", "update"),
+    "tools": ("audit", "docs", "sonar", "erase"),
+}
+
+
+def main(argv: list[str]) -> NoReturn:
+    if argv == ["host"]:
+        import_module("apps.harness.turns.host").serve()
+        sys.exit(0)
+    from apps.core.terminal import warn
+
+    try:
+        if note := home.finish_interrupted_write():
+            warn(note)
+        _run(argv)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Refusal as refusal:
+        warn(str(refusal))
+    except OSError as error:
+        place = error.filename or home.agent_dir()
+        warn(f"{place}: {error.strerror or error}. Check the path, its permissions and the disk.")
+    sys.exit(1)
+
+
+def _run(argv: list[str]) -> None:
+    from apps.harness.commands.base import group
+
+    app = group("Manage the pi coding agent: its files, health, spending and turns.")
+    app.callback()(lambda: None)
+    asked = [module for module, commands in MODULES.items() if argv[:1] and argv[0] in commands]
+    for module in asked or MODULES:
+        app.add_typer(import_module(f"apps.harness.commands.{module}").app)
+    app(args=argv or ["--help"], prog_name="bulkhead pi")

@@ -1,0 +1,1 @@
+"""The `bulkhead pi` commands. They parse, call and show."""
