@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "apps.bridge",
     "apps.site",
     "apps.console",
+    "apps.console.approvals",
     "apps.tables",
     "apps.publishing",
     "unfold.apps.BasicAppConfig",

@@ -1,0 +1,99 @@
+"""Kinds of request. An app registers each in a module whose name ends in `_requests`."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any, Generic, TypeVar
+
+from django.apps import apps
+from pydantic import BaseModel, ValidationError
+
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor
+from apps.core.errors import Refusal, describe_invalid
+
+Source = TypeVar("Source", bound=BaseModel)
+Details = TypeVar("Details", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Proposal(Generic[Details]):
+    """What the Console made of a request's source. The agent can read all of it but `details`."""
+
+    title: str
+    #: What it is about, such as `page:revenue`. A newer request on a subject voids the older.
+    subject: str
+    #: Exactly what the reviewer is shown, and what approval acts on.
+    details: Details
+    #: Warnings that block approval, unless an admin overrides them with a reason.
+    findings: Sequence[str] = ()
+    #: What a person must do first. It holds the request until it is checked again.
+    obstacle: str = ""
+
+
+class Kind(ABC, Generic[Source, Details]):
+    #: Stored with every request, so it must never change.
+    name: str
+    #: What the inbox calls it.
+    noun: str
+    source_model: type[Source]
+    details_model: type[Details]
+    #: The middle of the review page. It gets `details`, `asked` and whatever `review` adds.
+    template: str
+
+    @abstractmethod
+    def prepare(self, source: Source) -> Proposal[Details]:
+        """Work out what is asked for, or raise `Refusal`. The source may be the agent's."""
+
+    @abstractmethod
+    def apply(self, details: Details, request: Request, *, by: Actor) -> str:
+        """Do it, in the approval's transaction, and say what was done, or raise `Refusal`."""
+
+    @abstractmethod
+    def describe(self, details: Details) -> str:
+        """The review, for a terminal."""
+
+    def review(self, details: Details) -> dict[str, Any]:
+        return {}
+
+    def source_of(self, request: Request) -> Source:
+        try:
+            return self.source_model.model_validate_json(request.source)
+        except ValidationError as error:
+            fault = describe_invalid(error)
+            raise Refusal(f"This is not a valid {self.name} request: {fault}") from None
+
+    def details_of(self, request: Request) -> Details:
+        return self.details_model.model_validate(request.details)
+
+
+AnyKind = TypeVar("AnyKind", bound=Kind[Any, Any])
+_kinds: dict[str, Kind[Any, Any]] = {}
+
+
+def register(kind: AnyKind) -> AnyKind:
+    _kinds[kind.name] = kind
+    return kind
+
+
+def all_kinds() -> dict[str, Kind[Any, Any]]:
+    _discover()
+    return _kinds
+
+
+def named(name: str) -> Kind[Any, Any]:
+    if name not in all_kinds():
+        raise Refusal(f"There is no kind of request {name!r}. Use {', '.join(sorted(_kinds))}.")
+    return _kinds[name]
+
+
+@cache
+def _discover() -> None:
+    for app in apps.get_app_configs():
+        if app.name.startswith("apps."):
+            for module in pkgutil.iter_modules([app.path]):
+                if module.name.endswith("_requests"):
+                    import_module(f"{app.name}.{module.name}")

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+from apps.console.approvals import checking, deciding
+from apps.console.approvals.options import Override
+from apps.core.commands import BulkheadCommand
+from apps.core.terminal import Json, show
+
+
+class Command(BulkheadCommand):
+    help = "Approve a request. Example: bulkhead approve 12"
+
+    def handle(
+        self,
+        request: int,
+        override: Override = "",
+        digest: Annotated[
+            str | None, Option(help="Approve only what `requests show` printed this digest for.")
+        ] = None,
+        json: Json = False,
+    ) -> None:
+        by = self.begin(agent_may=False)
+        checking.check(request)
+        approved = deciding.approve(request, by=by, digest=digest, override=override)
+        show(approved.summary(), json, approved.message)

@@ -1,0 +1,111 @@
+import hashlib
+import json
+from typing import Any, ClassVar
+
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Length, Now
+from django.db.models.lookups import LessThanOrEqual
+from django.urls import reverse
+
+from apps.core.actors import AGENT
+from apps.core.errors import NotFound
+
+#: In characters. It leaves room for a folder of documentation with its pictures.
+LONGEST_SOURCE = 32_000_000
+
+
+class State(models.TextChoices):
+    SUBMITTED = "submitted", "Being checked"
+    HELD = "held", "Needs a step"
+    WAITING = "waiting"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    REFUSED = "refused"
+    VOID = "void"
+
+
+#: The states in which the next move is a person's.
+IN_INBOX = (State.HELD, State.WAITING)
+UNDECIDED = (State.SUBMITTED, *IN_INBOX)
+
+
+class RequestManager(models.Manager["Request"]):
+    def get_queryset(self) -> models.QuerySet["Request"]:
+        """Leave out the two columns that are large, and that the agent may not read."""
+        return super().get_queryset().defer("source", "details")
+
+    def inbox(self) -> models.QuerySet["Request"]:
+        return self.filter(state__in=IN_INBOX)
+
+    def numbered(self, number: int, *, lock: bool = False) -> "Request":
+        request = (self.select_for_update() if lock else self.all()).filter(pk=number).first()
+        if request is None:
+            raise NotFound(f"There is no request {number}. `bulkhead requests list` shows them.")
+        return request
+
+
+class Request(models.Model):
+    """Something that needs an admin's yes.
+
+    The agent may insert `kind` and `source` alone, so the other defaults are PostgreSQL's.
+    """
+
+    kind = models.CharField(max_length=40)
+    source = models.TextField()
+    asked_by = models.CharField(max_length=150, db_default=AGENT.name)
+    asked_at = models.DateTimeField(db_default=Now())
+    state = models.CharField(max_length=10, choices=State, db_default=State.SUBMITTED)
+    picked_up_at = models.DateTimeField(null=True, blank=True)
+    attempts = models.PositiveSmallIntegerField(db_default=0)
+
+    title = models.CharField(max_length=300, db_default="")
+    subject = models.CharField(max_length=300, db_default="", db_index=True)
+    details = models.JSONField(null=True, blank=True)
+    findings = models.JSONField(db_default=models.Value([], models.JSONField()))
+    digest = models.CharField(max_length=64, db_default="")
+    #: Why it is held, refused or void, or what approving it did.
+    message = models.TextField(db_default="")
+
+    decided_by = models.CharField(max_length=150, db_default="")
+    decided_at = models.DateTimeField(null=True, blank=True)
+    #: Why it was rejected, or why its findings were overridden.
+    reason = models.TextField(db_default="")
+
+    objects: ClassVar[RequestManager] = RequestManager()
+
+    class Meta:
+        ordering = ["-pk"]
+        indexes = [models.Index(fields=["state"], name="request_state")]
+        constraints = [
+            models.CheckConstraint(
+                condition=LessThanOrEqual(Length("source"), LONGEST_SOURCE),
+                name="request_source_size",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.title or f"Request {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:review", args=[self.pk])
+
+    @property
+    def url(self) -> str:
+        """Spelled out, so that a command need not load the Console's pages to print it."""
+        return f"{settings.CONSOLE_URL}/inbox/{self.pk}/"
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.state in UNDECIDED
+
+    def compute_digest(self) -> str:
+        """The hash of all that the reviewer is shown and that approval acts on."""
+        shown = [self.kind, self.subject, self.title, self.details, self.findings]
+        return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()
+
+    def summary(self) -> dict[str, Any]:
+        """What a command prints, and all that the agent is told."""
+        names = ("kind", "title", "state", "asked_by", "asked_at", "findings", "message", "digest")
+        decision = ("decided_by", "decided_at", "reason")
+        return {"request": self.pk} | {name: getattr(self, name) for name in (*names, *decision)}

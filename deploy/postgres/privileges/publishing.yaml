@@ -1,0 +1,10 @@
+# The agent may ask, and see how its request stands. Who asked, the state, the hash and the
+# rendered page are the Console's to write, and the rendered page is not the agent's to read.
+databases:
+  console_db:
+    bulkhead_agent:
+      tables:
+        public.approvals_request:
+          - INSERT (kind, source)
+          - SELECT (id, kind, asked_by, asked_at, state, picked_up_at, attempts, title, subject)
+          - SELECT (findings, digest, message, decided_by, decided_at, reason)
