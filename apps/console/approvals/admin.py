@@ -35,5 +35,7 @@ pages.mount(
     ],
 )
 navigation.add(
-    Entry(Section.TOP, 5, "Inbox", "inbox", "approvals:inbox", waiting=lambda r: _waiting(r).count())
+    Entry(
+        Section.TOP, 5, "Inbox", "inbox", "approvals:inbox", waiting=lambda r: _waiting(r).count()
+    )
 )

@@ -8,5 +8,6 @@ Override = Annotated[
     str, Option(metavar="REASON", help="Go ahead despite the findings. The reason is recorded.")
 ]
 Wait = Annotated[
-    float, Option(metavar="SECONDS", min=0, help="How long the agent waits for the Console's check.")
+    float,
+    Option(metavar="SECONDS", min=0, help="How long the agent waits for the Console's check."),
 ]

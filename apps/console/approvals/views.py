@@ -37,7 +37,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect(
             work.start(title, approve, by=by, retry_url=back, number=pk, **form.cleaned_data)
         )
-    context = {
+    context: dict[str, object] = {
         "asked": asked,
         "form": form if asked.state == State.WAITING and by.has(Rank.ADMIN) else None,
         "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
