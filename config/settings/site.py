@@ -3,7 +3,7 @@
 from apps.core.surfaces import Account, Database, Role
 from config import paths
 from config.settings.base import *
-from config.settings.base import databases, secret_key
+from config.settings.base import LOGGING, databases, secret_key
 
 SURFACE = Account.SITE
 SECRET_KEY = secret_key(SURFACE)
@@ -12,11 +12,19 @@ MAIN_DATABASE = Database.SITE
 DATABASES = databases(Role.SITE, Database.SITE, Database.BRIDGE)
 # Code that asks for the Console's database by name gets the same explanation as `default`.
 DATABASES[Database.CONSOLE.value] = DATABASES["default"].copy()
+# The first query of a request reconnects if it must, which saves a round trip on all the others.
+DATABASES[Database.SITE.alias]["CONN_HEALTH_CHECKS"] = False
+# A bridge that hangs must not hold up the pages.
+DATABASES[Database.BRIDGE.alias]["OPTIONS"]["options"] += " -c statement_timeout=1s"
+DATABASES[Database.BRIDGE.alias]["OPTIONS"]["connect_timeout"] = 2
 
 INSTALLED_APPS = ["apps.core", "apps.bridge", "apps.site"]
-MIDDLEWARE: list[str] = []
+MIDDLEWARE = ["apps.site.middleware.AdmissionMiddleware"]
 ROOT_URLCONF = "config.urls.site"
 
 TEMPLATES = [
     {"BACKEND": "django.template.backends.django.DjangoTemplates", "DIRS": [paths.TEMPLATES]}
 ]
+
+# Django would log the path of every 404, which holds a share link or whatever a stranger typed.
+LOGGING["loggers"] = {"django.request": {"level": "ERROR"}}

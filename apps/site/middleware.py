@@ -1,0 +1,67 @@
+"""Applies the site's mode to every request, before any view."""
+
+import re
+from collections.abc import Callable
+from hmac import compare_digest
+from http import HTTPStatus
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.encoding import escape_uri_path
+
+from apps.site import editions, responses
+from apps.site.changes import current_second
+from apps.site.models import Mode, Site
+
+ALWAYS_OPEN = {"/-/health", "/robots.txt"}
+
+#: A rest that began with a second slash would be read as another host in a redirect.
+_SHARED = re.compile(r"/~(?P<key>[0-9a-f]+)(?P<rest>/(?!/).*)?", re.S)
+
+
+class Visit(HttpRequest):
+    """A request that was let in. Its `path_info` is without the share link."""
+
+    edition: editions.Edition
+    #: When the edition was read.
+    second: int
+
+
+class AdmissionMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: Visit) -> HttpResponse:
+        if request.path_info in ALWAYS_OPEN:
+            return self.get_response(request)
+        try:
+            request.second, request.edition = current_second(), editions.current()
+        except (InterfaceError, OperationalError):
+            return responses.fixed_page(HTTPStatus.SERVICE_UNAVAILABLE)
+        site, shared = request.edition.site, _SHARED.fullmatch(request.path_info)
+        if site.mode == Mode.OPEN:
+            # Links that were handed out before the site opened keep working.
+            return _redirect(shared["rest"] or "/") if shared else self.get_response(request)
+        if site.mode == Mode.LINK and shared and compare_digest(shared["key"], site.share_key):
+            return self._with_link(request, shared["rest"] or "/")
+        if site.mode == Mode.LINK and not shared and _came_by_link(request, site):
+            return _redirect(site.root + request.path_info.removeprefix("/"))
+        return responses.not_found(None)
+
+    def _with_link(self, request: Visit, path: str) -> HttpResponse:
+        request.path_info = path
+        response = self.get_response(request)
+        response["X-Robots-Tag"] = "noindex, nofollow"
+        response["Cache-Control"] = "private, no-cache"
+        return response
+
+
+def _came_by_link(request: HttpRequest, site: Site) -> bool:
+    """A page's own link to /other-page/ lacks the key, but the address it came from has it."""
+    found = _SHARED.search(request.headers.get("Referer", ""))
+    return found is not None and compare_digest(found["key"], site.share_key)
+
+
+def _redirect(path: str) -> HttpResponse:
+    headers = {"Cache-Control": "no-store"}
+    return HttpResponseRedirect(escape_uri_path(path), preserve_request=True, headers=headers)
