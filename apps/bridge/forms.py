@@ -39,6 +39,7 @@ class EntryForm(forms.Form):
         required=False,
         help_text="Optional. Shown with the comment.",
         widget=forms.TextInput({"autocomplete": "name"}),
+        error_messages={"max_length": "A name may have %(limit_value)d characters. Shorten it."},
     )
     email = forms.EmailField(
         label="E-mail",

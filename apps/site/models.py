@@ -6,6 +6,8 @@ from django.db import models
 
 from apps.site import slugs
 
+NAME_LENGTH = 80
+
 
 class Mode(models.TextChoices):
     OFF = "off", "Off"
@@ -21,7 +23,7 @@ class Site(models.Model):
     """The site as a whole. There is one row, from the first change on."""
 
     id = models.SmallIntegerField(primary_key=True, default=1)
-    name = models.CharField(max_length=80, default="Reports")
+    name = models.CharField(max_length=NAME_LENGTH, default="Reports")
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.OPEN)
     share_key = models.CharField(max_length=32, default=new_share_key)
     #: New with every change to the site or a page. What was rendered under it stays right.

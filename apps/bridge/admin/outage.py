@@ -1,0 +1,25 @@
+"""The rest of the Console works while the bridge is down."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import InterfaceError, OperationalError
+
+from apps.core.errors import Refusal
+
+_DOWN = (InterfaceError, OperationalError)
+
+
+def ignored() -> suppress:
+    return suppress(*_DOWN)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except _DOWN as error:
+        raise Refusal(
+            "Comments and visits are kept in console_site_db, which does not answer. "
+            "See `bulkhead logs postgres`, then try again."
+        ) from error
