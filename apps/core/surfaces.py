@@ -41,6 +41,7 @@ class Role(StrEnum):
     STAFF = "bulkhead_staff"
     READER = "bulkhead_reader"
     REPORTER = "bulkhead_reporter"
+    PUBLIC = "bulkhead_public"
 
 
 class Database(StrEnum):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import typer
 
@@ -64,3 +64,15 @@ def confirm(question: str, *, yes: bool) -> None:
         raise Refusal(f"{question} There is no terminal to ask on, so pass --yes to go ahead.")
     if not typer.confirm(question, err=True):
         raise Refusal("Nothing was changed.")
+
+
+def read_text(file: BinaryIO, *, most_bytes: int) -> str:
+    """A text file as an editor saved it: UTF-8, with or without a byte order mark."""
+    content = file.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise Refusal(f"{file.name} is larger than the limit of {most_bytes:,} bytes.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"Line {line} of {file.name} is not UTF-8. Save it as UTF-8.") from None

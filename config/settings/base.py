@@ -42,7 +42,7 @@ DT_MANAGE_SCRIPT = "bulkhead"
 DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
 
 #: Functions that add checks to `bulkhead verify`, from apps that the stack may not import.
-VERIFY_CHECKS: list[str] = []
+VERIFY_CHECKS = ["apps.tables.guard.checks"]
 
 
 def databases(role: Role, *reachable: Database) -> dict[str, dict[str, Any]]:

@@ -121,7 +121,8 @@ def _expand(found: CatalogObject, role: Role, privileges: list[str]) -> Iterator
 
 def _owner_drift(connection: Connection) -> Iterator[Drift]:
     for each in _objects(connection):
-        owner = Role.APPS if each.zone == "app" else Role.OWNER
+        in_trash = each.zone == "trash" and each.kind != "SCHEMA"
+        owner = Role.APPS if each.zone == "app" or in_trash else Role.OWNER
         # A sequence belongs to whoever owns its table.
         if each.owner != owner and each.kind != "SEQUENCE" and each.column is None:
             change = sql.SQL(f"ALTER {each.kind} {each.target} OWNER TO ") + sql.Identifier(owner)

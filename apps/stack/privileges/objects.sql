@@ -3,6 +3,7 @@
 WITH schemas AS (
     SELECT oid, nspname, nspowner, nspacl,
            CASE WHEN nspname ~ '^(pg_|information_schema$)' THEN 'system'
+                WHEN nspname ~ '^bulkhead_trash_' THEN 'trash'
                 WHEN nspname ~ '^(public$|bulkhead($|_))' THEN 'platform'
                 WHEN current_database() = 'console_db' THEN 'app'
                 ELSE 'platform' END AS zone

@@ -16,6 +16,8 @@ roles:
   bulkhead_staff: {logins: [console], acts_as: bulkhead_apps}
   bulkhead_reader: {logins: [console, agent]}
   bulkhead_reporter: {logins: [console]}
+  # The reporter, for public columns alone. What it can compute may go live unattended.
+  bulkhead_public: {logins: [console]}
 
 # What PostgreSQL opens to everyone by default, and we close.
 closed:
@@ -30,6 +32,7 @@ closed:
 app_schemas:
   bulkhead_reader: [USAGE, SELECT]
   bulkhead_reporter: [USAGE, SELECT]
+  bulkhead_public: [USAGE, SELECT]
 
 # Database, then role. A privilege may name columns, as in "INSERT (body, slug)". A wildcard never
 # matches django_migrations.
@@ -50,6 +53,8 @@ databases:
     bulkhead_reader:
       database: [CONNECT]
     bulkhead_reporter:
+      database: [CONNECT]
+    bulkhead_public:
       database: [CONNECT]
 
   site_db:

@@ -1,0 +1,108 @@
+"""What the app schemas hold right now. Nothing is cached, so an ALTER shows at once."""
+
+from difflib import get_close_matches
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from psycopg.rows import dict_row
+from pydantic import BaseModel, ConfigDict, Json
+
+from apps.core.errors import NotFound
+from apps.core.postgres import Connection
+from apps.tables.names import TableName
+
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+
+
+class Label(StrEnum):
+    """From the most open to the most closed. Reports read the first two."""
+
+    PUBLIC = "public"
+    INTERNAL = "internal"
+    #: SQL made the column, so it may be a copy of anything, and no person has labelled it yet.
+    UNLABELLED = "unlabelled"
+    CONFIDENTIAL = "confidential"
+    RESTRICTED = "restricted"
+
+    def is_above(self, other: "Label") -> bool:
+        labels = list(Label)
+        return labels.index(self) > labels.index(other)
+
+
+class _Described(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Column(_Described):
+    name: str
+    type: str
+    #: The type without its length or scale. A cast to this one never cuts or rounds.
+    bare_type: str
+    #: PostgreSQL's `typcategory`: N numbers, S strings, D dates, B booleans, E enums and so on.
+    category: str
+    not_null: bool
+    has_default: bool
+    is_generated: bool
+    #: Generated, or always an identity, so that it cannot be given a value.
+    is_computed: bool
+    #: None in a view, which is as open as the columns that it reads.
+    label: Label | None
+    label_is_decided: bool
+
+
+class ForeignKey(_Described):
+    source: TableName
+    columns: list[str]
+    target: TableName
+    target_columns: list[str]
+
+
+class Table(_Described):
+    oid: int
+    name: TableName
+    kind: Literal["table", "view", "materialized view"]
+    is_partition: bool
+    #: The planner's estimate, if it has one.
+    estimated_rows: int | None
+    comment: str
+    columns: list[Json[Column]]
+    #: The primary key's columns, if it has one.
+    key: list[str]
+    #: Those that lead from this table, and those that lead to it.
+    foreign_keys: list[Json[ForeignKey]]
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        names = ", ".join(column.name for column in self.columns)
+        raise NotFound(f"{self.name} has no column {name}. It has {names}.")
+
+
+def tables(connection: Connection) -> list[Table]:
+    return _describe(connection, None)
+
+
+def find(connection: Connection, name: TableName) -> Table | None:
+    return next(iter(_describe(connection, name)), None)
+
+
+def table(connection: Connection, name: TableName) -> Table:
+    if found := find(connection, name):
+        return found
+    near = get_close_matches(str(name), [str(each.name) for each in tables(connection)], 1)
+    hint = f"Did you mean {near[0]}?" if near else "`bulkhead table list` shows those that exist."
+    raise NotFound(f"There is no table {name}. {hint}")
+
+
+def version(connection: Connection) -> int:
+    """A number that rises with every change of a schema or a label. It needs the reader."""
+    # A count, because transactions do not commit in the order of their ids.
+    return int(next(connection.execute("SELECT count(*) FROM bulkhead.schema_change"))[0])
+
+
+def _describe(connection: Connection, name: TableName | None) -> list[Table]:
+    wanted = {"app": name and name.app, "name": name and name.name}
+    rows = connection.cursor(row_factory=dict_row).execute(QUERY, wanted)
+    return [Table(**row | {"name": TableName(row["app"], row["name"])}) for row in rows]

@@ -1,0 +1,51 @@
+-- App tables and views with their columns and keys: all of them, or the one that is named.
+SELECT c.oid, nspname AS app, relname AS name,
+       CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END AS kind,
+       relispartition AS is_partition,
+       (SELECT sum(reltuples) FILTER (WHERE reltuples >= 0)::bigint FROM pg_class part
+        WHERE part.relkind IN ('r', 'm')
+          AND (part.oid = c.oid OR part.oid IN (SELECT relid FROM pg_partition_tree(c.oid)))
+       ) AS estimated_rows,
+       coalesce(obj_description(c.oid, 'pg_class'), '') AS comment,
+       ARRAY(
+           SELECT json_build_object(
+               'name', attname, 'type', format_type(atttypid, atttypmod),
+               'bare_type', format_type(atttypid, -1), 'category', typcategory,
+               'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
+               'is_generated', attgenerated <> '',
+               'is_computed', attgenerated <> '' OR attidentity = 'a',
+               'label', known.label, 'label_is_decided', coalesce(known.decided, false))::text
+           FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
+           LEFT JOIN bulkhead.attribute known ON (known.relation_id, known.attnum) = (r.id, a.attnum)
+           WHERE attrelid = c.oid AND a.attnum > 0 AND NOT attisdropped ORDER BY a.attnum
+       ) AS columns,
+       ARRAY(
+           SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY k (attnum, place)
+           JOIN pg_attribute a ON (attrelid, a.attnum) = (c.oid, k.attnum)
+           WHERE conrelid = c.oid AND contype = 'p' ORDER BY place
+       ) AS key,
+       ARRAY(
+           SELECT json_build_object(
+               'source', json_build_object('app', source_app.nspname, 'name', source.relname),
+               'target', json_build_object('app', target_app.nspname, 'name', target.relname),
+               'columns', array_agg(own.attname ORDER BY place),
+               'target_columns', array_agg(other.attname ORDER BY place))::text
+           FROM pg_constraint fk
+           CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY k (own, other, place)
+           JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, k.own)
+           JOIN pg_attribute other ON (other.attrelid, other.attnum) = (confrelid, k.other)
+           JOIN pg_class source ON source.oid = conrelid
+           JOIN pg_class target ON target.oid = confrelid
+           JOIN pg_namespace source_app ON source_app.oid = source.relnamespace
+           JOIN pg_namespace target_app ON target_app.oid = target.relnamespace
+           WHERE contype = 'f' AND conparentid = 0 AND c.oid IN (conrelid, confrelid)
+           GROUP BY fk.oid, source_app.nspname, source.relname, target_app.nspname, target.relname
+           ORDER BY fk.oid
+       ) AS foreign_keys
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = relnamespace
+LEFT JOIN bulkhead.relation r ON r.relid = c.oid
+WHERE relkind IN ('r', 'p', 'v', 'm')
+  AND nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))'
+  AND (%(app)s::text IS NULL OR (nspname, relname) = (%(app)s::name, %(name)s::name))
+ORDER BY nspname, relname

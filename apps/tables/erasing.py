@@ -1,0 +1,46 @@
+"""Erasing for good what undo and the trash keep."""
+
+from typing import Any
+
+from django.db import connections
+from django.utils import timezone
+
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotFound
+from apps.core.surfaces import Database
+from apps.tables import catalog, grace, history, sessions, trash
+from apps.tables.names import TableName
+
+
+def erase_change(change_id: int, *, by: Actor) -> None:
+    """Erase the rows that a change removed or overwrote, and the tables that it trashed."""
+    by.require(Rank.ADMIN, "erase for good")
+    with sessions.reading() as connection:
+        history.change(connection, change_id)
+    _call("erase_change(%s)", change_id)
+
+
+def erase_trashed(entry_id: int, *, by: Actor) -> None:
+    by.require(Rank.ADMIN, "erase for good")
+    _call("erase_trash(%s)", entry_id)
+
+
+def erase_table(name: TableName, *, by: Actor) -> None:
+    """Erase all that is kept of a table's past. If the table still exists, its rows stay."""
+    by.require(Rank.ADMIN, "erase for good")
+    with sessions.reading() as connection:
+        trashed = {entry.table for entry in trash.entries(connection)}
+        if name not in trashed and not catalog.find(connection, name):
+            raise NotFound(f"There is no table {name}, in the trash or out of it.")
+    _call("erase_table(%s, %s)", name.app, name.name)
+
+
+def expire() -> int:
+    """Erase what is older than the grace period, and count the changes."""
+    return int(_call("expire(%s)", timezone.now() - grace.period()))
+
+
+def _call(function: str, *arguments: Any) -> Any:
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(f"SELECT bulkhead.{function}", arguments)
+        return cursor.fetchone()[0]

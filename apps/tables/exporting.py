@@ -1,0 +1,79 @@
+"""Streaming a table or a view out as a file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from psycopg import sql
+
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.tables import catalog, sessions
+from apps.tables.catalog import Label, Table
+from apps.tables.names import TableName
+from apps.tables.writing import write_rows
+
+BATCH_ROWS = 2_000
+
+# Which of a table's columns reach a view cannot be told, so every table under it counts.
+_RESTRICTED_UNDER_VIEW = """
+    WITH RECURSIVE sources (oid) AS (
+        SELECT %s::oid
+        UNION
+        SELECT refobjid FROM sources JOIN pg_rewrite w ON ev_class = sources.oid
+        JOIN pg_depend ON (classid, objid) = ('pg_rewrite'::regclass, w.oid)
+        WHERE refclassid = 'pg_class'::regclass)
+    SELECT r.name || '.' || a.name FROM sources
+    JOIN bulkhead.relation r ON relid = sources.oid JOIN bulkhead.attribute a ON relation_id = r.id
+    WHERE label = 'restricted' ORDER BY 1 LIMIT 1
+"""
+
+
+@dataclass(frozen=True)
+class Export:
+    table: Table
+    columns: list[str]
+    #: The restricted columns that it does not contain.
+    left_out: list[str]
+
+    def chunks(
+        self,
+        format: str,
+        *,
+        where: sql.Composable | None = None,
+        order: sql.Composable | None = None,
+    ) -> Iterator[bytes]:
+        """The file. `where` and `order` may call the table `t`; the default order is the key's."""
+        key = sql.SQL(", ").join(map(sql.Identifier, self.table.key))
+        query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
+            sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
+            self.table.name.sql,
+            where or True,
+            sql.SQL("ORDER BY {}").format(order or key) if order or self.table.key else sql.SQL(""),
+        )
+        with sessions.reading(seconds=None) as connection, connection.cursor("export") as cursor:
+            cursor.itersize = BATCH_ROWS
+            yield from write_rows(format, self.columns, cursor.execute(query))
+
+
+def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> Export:
+    if include_restricted:
+        by.require(Rank.ADMIN, "export restricted columns")
+    with sessions.reading() as connection:
+        table = catalog.table(connection, name)
+        if table.kind == "view" and not include_restricted:
+            _require_nothing_restricted(connection, table)
+    restricted = [each.name for each in table.columns if each.label is Label.RESTRICTED]
+    left_out = [] if include_restricted else restricted
+    columns = [column.name for column in table.columns if column.name not in left_out]
+    if not columns:
+        raise Refusal(f"{name} has no column that can be exported without --include-restricted.")
+    return Export(table, columns, left_out)
+
+
+def _require_nothing_restricted(connection: Connection, view: Table) -> None:
+    for (column,) in connection.execute(_RESTRICTED_UNDER_VIEW, [view.oid]):
+        raise Refusal(
+            f"The view {view.name} may show {column}, which is restricted. "
+            "An admin can export it with --include-restricted."
+        )

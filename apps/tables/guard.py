@@ -1,0 +1,45 @@
+"""Installing and verifying the functions and event triggers in sql/, which guard app schemas."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.db import connections, transaction
+
+from apps.core.home import Home
+from apps.core.surfaces import Database
+from apps.stack.privileges import grants
+from apps.stack.verification.checks import Check
+
+EVENT_TRIGGERS = ("before_command", "before_rewrite", "after_drop", "after_command")
+
+
+def install(using: str, **kwargs: Any) -> None:
+    """Run after every migration, so that the database always has this version's functions."""
+    if using != Database.CONSOLE.alias:
+        return
+    with transaction.atomic(using=using), connections[using].cursor() as cursor:
+        cursor.execute("SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''")
+        for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
+            cursor.execute(file.read_text())
+
+
+def checks(home: Home) -> Iterator[Check]:
+    with grants.connect(home, Database.CONSOLE) as owner:
+
+        def problems(view: str) -> list[str]:
+            return [problem for (problem,) in owner.execute(f"SELECT problem FROM bulkhead.{view}")]
+
+        query = "SELECT evtname FROM pg_event_trigger WHERE evtenabled IN ('O', 'A')"
+        active = {name for (name,) in owner.execute(query)}
+        off = [
+            f"The event trigger bulkhead_{name} is missing or off."
+            for name in EVENT_TRIGGERS
+            if f"bulkhead_{name}" not in active
+        ]
+        yield Check.of("undo", off + problems("trigger_drift"), "Every app table is recorded.")
+        yield Check.of(
+            "labels",
+            problems("grant_drift") + problems("invoker_drift"),
+            "Reports can read public and internal columns only.",
+        )

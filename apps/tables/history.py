@@ -1,0 +1,94 @@
+"""What has been done to app tables: changes of their rows, and changes of their schemas."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from psycopg.rows import class_row
+from pydantic import BaseModel, ConfigDict, Json
+
+from apps.core.errors import NotFound
+from apps.core.postgres import Connection
+from apps.tables import grace
+from apps.tables.catalog import Table
+
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+
+
+class Effect(BaseModel, frozen=True, defer_build=True):
+    table: str
+    #: Of rows: inserted, updated or deleted. Of a table: made, trashed, restored or copied.
+    action: str
+    rows: int | None
+
+    def __str__(self) -> str:
+        if self.rows is None:
+            return f"{self.action} {self.table}"
+        return f"{self.action} {self.rows:,} row{'s' * (self.rows != 1)} in {self.table}"
+
+
+class PastChange(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: int
+    at: datetime
+    by: str
+    summary: str
+    effects: list[Json[Effect]]
+    undoes: int | None
+    undone_by: int | None
+    erased: bool
+
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.effects) and not (self.erased or self.undone_by)
+
+
+@dataclass(frozen=True)
+class SchemaChange:
+    id: int
+    at: datetime
+    by: str
+    command: str
+    object: str
+    statement: str
+
+
+def changes(
+    connection: Connection,
+    *,
+    table: Table | None = None,
+    before: int | None = None,
+    limit: int = 50,
+) -> list[PastChange]:
+    """The newest first. `before` is a change's id, for the next page."""
+    return _select(connection, table=table and table.oid, before=before, limit=limit)
+
+
+def change(connection: Connection, change_id: int) -> PastChange:
+    for found in _select(connection, id=change_id) if abs(change_id) < 2**63 else ():
+        return found
+    raise NotFound(
+        f"There is no change {change_id}. `bulkhead changes` lists those of the last "
+        f"{grace.period().days} days."
+    )
+
+
+def schema_changes(
+    connection: Connection, *, app: str | None = None, before: int | None = None, limit: int = 50
+) -> list[SchemaChange]:
+    query = """
+        SELECT id, at, actor AS by, command, object, statement FROM bulkhead.schema_change
+        WHERE (%(app)s::text IS NULL OR app = %(app)s)
+          AND (%(before)s::bigint IS NULL OR id < %(before)s)
+        ORDER BY id DESC LIMIT %(limit)s
+    """
+    cursor = connection.cursor(row_factory=class_row(SchemaChange))
+    return cursor.execute(query, {"app": app, "before": before, "limit": limit}).fetchall()
+
+
+def _select(connection: Connection, **wanted: int | None) -> list[PastChange]:
+    parameters = dict.fromkeys(("id", "table", "before", "limit")) | wanted
+    return (
+        connection.cursor(row_factory=class_row(PastChange)).execute(QUERY, parameters).fetchall()
+    )

@@ -1,0 +1,121 @@
+"""Loading a file into an app table, as one change."""
+
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from psycopg import sql
+
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.progress import Progress, silent
+from apps.tables import catalog, labels, sessions
+from apps.tables.catalog import Label, Table
+from apps.tables.importing import loading, merging
+from apps.tables.importing.order import Mode, Order
+from apps.tables.reading import Dataset, read_file
+
+__all__ = ["Imported", "Mode", "Order", "import_file"]
+
+_LOOKS = {"email": "e-mail addresses", "phone": "phone numbers", "credential": "credentials"}
+
+
+@dataclass(frozen=True)
+class ImportedColumn:
+    name: str
+    header: str
+    type: str
+    label: Label | None
+
+
+@dataclass(frozen=True)
+class Imported:
+    table: str
+    #: How many rows the file has.
+    rows: int
+    columns: list[ImportedColumn]
+    change: int
+    added: int
+    changed: int
+    #: With a key: how many of the table's rows the file lacks. They are left alone.
+    missing: int
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        counts = f"{self.added:,} added, {self.changed:,} changed, {self.missing:,} not in the file"
+        detail = f": {counts}" if self.added != self.rows or self.missing else ""
+        return f"Imported {self.rows:,} row{'s' * (self.rows != 1)} into {self.table}{detail}."
+
+
+def import_file(
+    file: BinaryIO, name: str, order: Order, *, by: Actor, progress: Progress = silent
+) -> Imported:
+    by.require(Rank.MEMBER, "import a file")
+    with sessions.reading() as connection:
+        before = catalog.find(connection, order.table)
+        mode = order.mode_for(connection, before)
+    with (
+        read_file(
+            file,
+            name,
+            order.reading,
+            existing=mode.types_to_fit(before),
+            progress=lambda done, total: progress("Reading", done, total),
+        ) as dataset,
+        sessions.changing(by, f"Import {name} into {order.table}") as change,
+    ):
+        load = loading.Load(change.connection, order, dataset, progress)
+        counts = _apply(load, mode, _still_the_same(change.connection, before))
+        _raise_labels(load)
+        table = catalog.table(change.connection, order.table)
+        # The Console shows the planner's estimate where counting would be slow.
+        change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))
+    notes = dataset.notes + load.notes
+    return Imported(
+        str(table.name), dataset.rows, _columns(table, dataset), change.id, *counts, notes
+    )
+
+
+def _apply(load: loading.Load, mode: Mode, table: Table | None) -> merging.Counts:
+    if table is None:
+        load.create()
+    elif mode is Mode.SWAP:
+        load.swap(table)
+    else:
+        load.fit_columns(table)
+        if mode is Mode.MERGE:
+            return merging.merge(load)
+        if mode is Mode.REFILL:
+            load.empty(table)
+        load.append()
+    return merging.Counts(load.dataset.rows, 0, 0)
+
+
+def _still_the_same(connection: Connection, table: Table | None) -> Table | None:
+    """Keep other writers out, and make sure that the file was read for the right columns."""
+    if table is None:
+        return None
+    connection.execute(sql.SQL("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE").format(table.name.sql))
+    now = catalog.table(connection, table.name)
+    if (now.oid, Mode.MERGE.types_to_fit(now)) != (table.oid, Mode.MERGE.types_to_fit(table)):
+        raise Refusal(f"{table.name} was altered while the file was being read. Import it again.")
+    return now
+
+
+def _raise_labels(load: loading.Load) -> None:
+    table = catalog.table(load.connection, load.order.table)
+    for read in load.dataset.columns:
+        column = table.column(read.name)
+        is_lower = column.label and Label.CONFIDENTIAL.is_above(column.label)
+        if read.looks_like and is_lower and not column.label_is_decided:
+            labels.raise_in(load.connection, table.oid, column.name, Label.CONFIDENTIAL)
+            looks = _LOOKS[read.looks_like]
+            load.notes.append(f"{column.name} looks like {looks}, so it is labelled confidential.")
+
+
+def _columns(table: Table, dataset: Dataset) -> list[ImportedColumn]:
+    return [
+        ImportedColumn(read.name, read.header, read.type, table.column(read.name).label)
+        for read in dataset.columns
+    ]

@@ -1,0 +1,110 @@
+"""Making or readying the table, and copying the file's rows into it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import psycopg
+from psycopg import sql
+
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.progress import Progress
+from apps.tables import catalog, schemas, trash
+from apps.tables.catalog import Table
+from apps.tables.importing.order import Order
+from apps.tables.importing.staging import ROW_FAULTS, Staged, copy_rows, identifiers
+from apps.tables.reading import Column, Dataset
+
+
+@dataclass
+class Load:
+    connection: Connection
+    order: Order
+    dataset: Dataset
+    progress: Progress
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.dataset.columns]
+
+    @property
+    def key(self) -> list[str]:
+        """The names of the key's columns. One option may list several, with commas between."""
+        known = {each.header.casefold(): each.name for each in self.dataset.columns}
+        known |= {name: name for name in self.names}
+        given = [key.casefold() for key in self.order.key]
+        parts = [
+            part.strip() for key in given for part in ([key] if key in known else key.split(","))
+        ]
+        if unknown := [part for part in parts if part not in known]:
+            raise Refusal(f"The file has no column {unknown[0]}. It has {', '.join(self.names)}.")
+        return list(dict.fromkeys(known[part] for part in parts))
+
+    def create(self, inherited_key: Iterable[str] = ()) -> None:
+        name, key = self.order.table, self.key or list(inherited_key)
+        schemas.ensure(self.connection, name.app)
+        columns = sql.SQL(", ").join(map(_definition, self.dataset.columns))
+        self.connection.execute(sql.SQL("CREATE TABLE {} ({})").format(name.sql, columns))
+        self.append()
+        if key:
+            self._add_key(key)
+
+    def swap(self, old: Table) -> None:
+        trash.put(self.connection, old)
+        self.create(old.key if set(old.key) <= set(self.names) else ())
+        self.notes.append("The table that it replaces is in the trash.")
+
+    def empty(self, table: Table) -> None:
+        if others := [key.source for key in table.foreign_keys if key.source != table.name]:
+            raise Refusal(
+                f"{others[0]} refers to the rows of {table.name}, so they cannot all be replaced. "
+                "Update them with --key COLUMN."
+            )
+        if self.key:
+            self.stage().require_key(self.key)
+        self.connection.execute(sql.SQL("DELETE FROM {}").format(table.name.sql))
+        self.notes.append("The table has a design of its own, so only its rows were replaced.")
+
+    def fit_columns(self, table: Table) -> None:
+        present = {column.name for column in table.columns}
+        new = [column for column in self.dataset.columns if column.name not in present]
+        if new and not self.order.add_columns:
+            raise Refusal(
+                f"{table.name} has no column {', '.join(column.name for column in new)}. "
+                "Mend the file's header, or pass --add-columns."
+            )
+        for column in new:
+            statement = sql.SQL("ALTER TABLE {} ADD COLUMN {}")
+            self.connection.execute(statement.format(table.name.sql, _definition(column)))
+            self.notes.append(f"Added the column {column.name}.")
+        if absent := [column.name for column in table.columns if column.name not in self.names]:
+            self.notes.append(f"The file has no values for {', '.join(absent)}.")
+
+    def append(self) -> None:
+        try:
+            with self.connection.transaction():
+                copy_rows(self.connection, self.order.table.sql, self.dataset, self.progress)
+        except ROW_FAULTS:
+            # COPY's own count of lines is not the file's, and a foreign key gives none.
+            self.stage().insert_into(self.order.table.sql)
+            raise
+
+    def stage(self) -> Staged:
+        table = catalog.table(self.connection, self.order.table)
+        return Staged.load(self.connection, table, self.dataset, self.progress)
+
+    def _add_key(self, key: list[str]) -> None:
+        self.progress("Indexing the key", 0, 0)
+        statement = sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})")
+        try:
+            with self.connection.transaction():
+                self.connection.execute(statement.format(self.order.table.sql, identifiers(key)))
+        except psycopg.IntegrityError:
+            self.stage().require_key(key)
+            raise
+
+
+def _definition(column: Column) -> sql.Composed:
+    """The type is safe as SQL: the reader chose it, or checked it against those that it knows."""
+    return sql.SQL("{} {}").format(sql.Identifier(column.name), sql.SQL(column.type))

@@ -1,0 +1,74 @@
+"""Updating a table in place from a file, by key."""
+
+from typing import NamedTuple
+
+from psycopg import sql
+
+from apps.core.errors import Refusal
+from apps.tables import catalog
+from apps.tables.catalog import Column, Table
+from apps.tables.importing.loading import Load
+from apps.tables.importing.staging import STAGED, identifiers
+
+MISSING_SHOWN = 5
+
+
+class Counts(NamedTuple):
+    added: int
+    changed: int
+    missing: int
+
+
+def merge(load: Load) -> Counts:
+    """Columns that the file lacks, and rows that it lacks, are left alone."""
+    table, key, staged = catalog.table(load.connection, load.order.table), load.key, load.stage()
+    staged.require_key(key)
+    same_key = sql.SQL("({}) = ({})").format(identifiers(key, "t"), identifiers(key, "s"))
+    _require_one_match(load, table, same_key)
+    missing = _count_missing(load, table, same_key)
+
+    columns = [table.column(name) for name in load.names if name not in key]
+    update = sql.SQL("UPDATE {} t SET ({}) = ROW({}) FROM {} s WHERE {} AND ({}) AND ").format(
+        table.name.sql,
+        identifiers(column.name for column in columns),
+        identifiers((column.name for column in columns), "s"),
+        STAGED,
+        same_key,
+        sql.SQL(" OR ").join(map(_differs, columns)),
+    )
+    changed = staged.run(lambda rows: update + rows) if columns else 0
+    is_new = sql.SQL("NOT EXISTS (SELECT FROM {} t WHERE {})").format(table.name.sql, same_key)
+    return Counts(staged.insert_into(table.name.sql, is_new), changed, missing)
+
+
+def _differs(column: Column) -> sql.Composed:
+    """1.5 and 1.50 are one number. Other types are compared as text, since some have no `=`."""
+    cast = "" if column.category == "N" else "::text"
+    template = f"t.{{0}}{cast} IS DISTINCT FROM s.{{0}}{cast}"
+    return sql.SQL(template).format(sql.Identifier(column.name))
+
+
+def _require_one_match(load: Load, table: Table, same_key: sql.Composed) -> None:
+    query = sql.SQL(
+        "SELECT concat_ws(', ', {0}) FROM {1} t JOIN {2} s ON {3} "
+        "GROUP BY {0} HAVING count(*) > 1 LIMIT 1"
+    ).format(identifiers(load.key, "t"), table.name.sql, STAGED, same_key)
+    for (value,) in load.connection.execute(query):
+        raise Refusal(
+            f"Several rows of {table.name} have the {', '.join(load.key)} {value}, so it is not "
+            "a key there. Add a --key that tells them apart."
+        )
+
+
+def _count_missing(load: Load, table: Table, same_key: sql.Composed) -> int:
+    query = sql.SQL(
+        "SELECT count(*) OVER (), concat_ws('/', {0}) FROM {1} t "
+        "WHERE NOT EXISTS (SELECT FROM {2} s WHERE {3}) ORDER BY {0} LIMIT {4}"
+    ).format(identifiers(load.key, "t"), table.name.sql, STAGED, same_key, MISSING_SHOWN)
+    rows = load.connection.execute(query).fetchall()
+    if not rows:
+        return 0
+    count, keys = rows[0][0], ", ".join(key for _, key in rows)
+    more = f" and {count - len(rows):,} more" if count > len(rows) else ""
+    load.notes.append(f"Not in the file, and left as they are: {keys}{more}.")
+    return int(count)

@@ -1,0 +1,51 @@
+"""Changing columns' labels. PostgreSQL changes the reporter's grants in the same transaction."""
+
+from django.db import connections
+
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.surfaces import Database
+from apps.tables import catalog, sessions
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
+
+__all__ = ["CHOICES", "Label", "current", "raise_in", "raise_to", "set_to"]
+
+#: What a person can choose.
+CHOICES = tuple(label for label in Label if label is not Label.UNLABELLED)
+
+
+def current(column: ColumnName) -> Label:
+    return _look_up(column)[1]
+
+
+def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
+    """Anyone who may change tables may do this. A label that is higher already stays."""
+    table_oid, _ = _look_up(column)
+    with sessions.changing(by, f"Label {column} {label}") as change:
+        raise_in(change.connection, table_oid, column.name, label)
+
+
+def raise_in(connection: Connection, table_oid: int, column: str, label: Label) -> None:
+    connection.execute(
+        "SELECT bulkhead.raise_label(%s::oid, %s, %s)", [table_oid, column, label.value]
+    )
+
+
+def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:
+    """An admin's decision, in either direction. It commits with the Console's own transaction."""
+    by.require(Rank.ADMIN, "lower a label")
+    table_oid, _ = _look_up(column)
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        arguments = (table_oid, column.name, label.value, by.name)
+        cursor.execute("SELECT bulkhead.set_label(%s, %s, %s, %s)", arguments)
+
+
+def _look_up(column: ColumnName) -> tuple[int, Label]:
+    with sessions.reading() as connection:
+        table = catalog.table(connection, column.table)
+    label = table.column(column.name).label
+    if label is None:
+        raise Refusal(f"{table.name} is a view. Label the columns that it reads instead.")
+    return table.oid, label

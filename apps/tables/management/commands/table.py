@@ -1,0 +1,186 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from django_typer.management import command
+from typer import Argument, FileBinaryRead, Option
+
+from apps.core.commands import BulkheadCommand
+from apps.core.errors import Refusal
+from apps.core.progress import progress_bar
+from apps.core.terminal import Json, Yes, confirm, print_table, show, warn
+from apps.tables import altering, catalog, erasing, importing, sessions, trash
+from apps.tables.names import TableName
+from apps.tables.reading import ReadOptions
+
+Name = Annotated[str, Argument(metavar="APP.NAME")]
+
+
+def reading(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Where the file alone does not tell")
+
+
+class Command(BulkheadCommand):
+    help = "Import, export, label, drop and restore app tables."
+
+    @command("import")
+    def import_file(
+        self,
+        file: Annotated[
+            FileBinaryRead, Argument(help="CSV, TSV, XLSX, JSON or JSON Lines; - for stdin.")
+        ],
+        table: Annotated[str, Option(metavar="APP.NAME", help="It is made if need be.")],
+        key: Annotated[list[str] | None, Option(help="Update rows by this column.")] = None,
+        append: Annotated[bool, Option("--append", help="Add the rows to the table.")] = False,
+        replace: Annotated[bool, Option("--replace", help="Replace the table.")] = False,
+        add_columns: Annotated[bool, Option("--add-columns", help="Add new columns.")] = False,
+        format: Annotated[str | None, reading("csv, tsv, xlsx, json or jsonl.")] = None,
+        sheet: Annotated[str | None, reading("The workbook's sheet.")] = None,
+        delimiter: Annotated[str | None, reading("Such as ; or tab.")] = None,
+        encoding: Annotated[str | None, reading("Such as cp1250.")] = None,
+        header_line: Annotated[int | None, reading("0 if there is no header.")] = None,
+        date_order: Annotated[str | None, reading("dmy, mdy or ymd.")] = None,
+        decimal: Annotated[str | None, reading("The decimal mark: . or ,")] = None,
+        timezone: Annotated[str | None, reading("Of times that name none.")] = None,
+        types: Annotated[list[str] | None, reading("COLUMN=TYPE, as zip=text.", "--type")] = None,
+        json: Json = False,
+    ) -> None:
+        """Load a file. Example: bulkhead table import leads.csv --table crm.leads --key email"""
+        options = {
+            "format": format,
+            "sheet": sheet,
+            "delimiter": delimiter,
+            "encoding": encoding,
+            "header_line": header_line,
+            "date_order": date_order,
+            "decimal": decimal,
+            "timezone": timezone,
+            "types": dict(map(_typed_column, types or ())),
+        }
+        order = importing.Order(
+            table=TableName.parse(table),
+            key=tuple(key or ()),
+            append=append,
+            replace=replace,
+            add_columns=add_columns,
+            reading=ReadOptions.model_validate(options),
+        )
+        by = self.begin()
+        with progress_bar() as progress:
+            done = importing.import_file(
+                file, Path(file.name).name, order, by=by, progress=progress
+            )
+        for note in done.notes:
+            warn(note)
+        show(done, json, lambda: _draw_import(done))
+
+    @command()
+    def export(
+        self,
+        name: Name,
+        format: Annotated[str, Option(help="csv, xlsx or jsonl.")] = "csv",
+        include_restricted: Annotated[bool, Option("--include-restricted")] = False,
+    ) -> None:
+        """Write a table to standard output. Example: bulkhead table export crm.leads > leads.csv"""
+        from apps.tables import exporting
+
+        if format == "xlsx" and sys.stdout.isatty():
+            raise Refusal("A workbook is not text. Send it to a file, with > NAME.xlsx.")
+        by = self.begin()
+        export = exporting.prepare(
+            TableName.parse(name), by=by, include_restricted=include_restricted
+        )
+        if export.left_out:
+            warn(f"Left out, being restricted: {', '.join(export.left_out)}.")
+        sys.stdout.buffer.writelines(export.chunks(format))
+
+    @command("list")
+    def list_tables(self, json: Json = False) -> None:
+        """List the tables and views. Example: bulkhead table list"""
+        self.begin()
+        with sessions.reading() as connection:
+            tables = catalog.tables(connection)
+        keys = ["table", "kind", "columns", "estimated_rows"]
+        rows = [(str(t.name), t.kind, len(t.columns), t.estimated_rows) for t in tables]
+        document = {"tables": [dict(zip(keys, row, strict=True)) for row in rows]}
+        show(document, json, lambda: print_table(keys, rows))
+
+    @command()
+    def describe(self, name: Name, json: Json = False) -> None:
+        """Show the columns and their labels. Example: bulkhead table describe crm.leads"""
+        self.begin()
+        with sessions.reading() as connection:
+            table = catalog.table(connection, TableName.parse(name))
+        keys = ["name", "type", "label", "key"]
+        rows = [(c.name, c.type, c.label, c.name in table.key) for c in table.columns]
+        columns = [dict(zip(keys, row, strict=True)) for row in rows]
+        document = {"table": str(table.name), "kind": table.kind, "columns": columns}
+        show(document, json, lambda: print_table(keys, rows))
+
+    @command()
+    def alter(
+        self,
+        name: Name,
+        action: Annotated[str, Argument(help="What follows ALTER TABLE NAME.")],
+        json: Json = False,
+    ) -> None:
+        """Alter a table, keeping a copy in the trash if that loses data.
+
+        Example: bulkhead table alter crm.leads 'DROP COLUMN fax'
+        """
+        done = altering.alter(TableName.parse(name), action, by=self.begin())
+        kept = f" A copy is in the trash: `bulkhead undo {done.change}`." if done.copied else ""
+        show(done, json, f"Altered {done.table}.{kept}")
+
+    @command()
+    def drop(self, name: Name, yes: Yes = False, json: Json = False) -> None:
+        """Move a table to the trash; it asks nothing. Example: bulkhead table drop crm.leads"""
+        done = trash.drop(TableName.parse(name), by=self.begin())
+        show(done, json, f"{done.table} is in the trash. `bulkhead table restore` brings it back.")
+
+    @command()
+    def restore(
+        self,
+        name: Name,
+        new_name: Annotated[str | None, Option("--as", metavar="APP.NAME")] = None,
+        entry: Annotated[int | None, Option("--id", help="If not the latest of that name.")] = None,
+        json: Json = False,
+    ) -> None:
+        """Bring a table back. Example: bulkhead table restore crm.leads --as crm.old_leads"""
+        target = TableName.parse(new_name) if new_name else None
+        done = trash.restore(
+            TableName.parse(name), by=self.begin(), new_name=target, entry_id=entry
+        )
+        show(done, json, "\n".join([f"Restored {done.table}.", *done.notes]))
+
+    @command("trash")
+    def list_trash(self, json: Json = False) -> None:
+        """List the tables in the trash. Example: bulkhead table trash"""
+        self.begin()
+        with sessions.reading() as connection:
+            entries = trash.entries(connection)
+        keys = ["id", "table", "is_copy", "by", "at", "kept_until"]
+        rows = [(e.id, str(e.table), e.is_copy, e.by, e.at, e.kept_until) for e in entries]
+        document = {"trash": [dict(zip(keys, row, strict=True)) for row in rows]}
+        show(document, json, lambda: print_table(keys, rows))
+
+    @command()
+    def erase(self, name: Name, yes: Yes = False, json: Json = False) -> None:
+        """Erase a table's undo records and trash for good. Example: bulkhead table erase crm.leads"""
+        table, by = TableName.parse(name), self.begin(agent_may=False)
+        confirm(f"Erase all that is kept of {table}'s past, for good?", yes=yes)
+        erasing.erase_table(table, by=by)
+        show({"erased": str(table)}, json, f"Erased the past of {table}.")
+
+
+def _typed_column(option: str) -> tuple[str, str]:
+    column, _, kind = option.rpartition("=")
+    if not column:
+        raise Refusal(f"--type takes COLUMN=TYPE, such as zip=text, and not {option!r}.")
+    return column, kind
+
+
+def _draw_import(done: importing.Imported) -> None:
+    rows = [(column.name, column.type, column.label) for column in done.columns]
+    print_table(["column", "type", "label"], rows)
+    print(f"\n{done.summary} `bulkhead undo {done.change}` takes it back.")

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from typer import Argument
+
+from apps.core.commands import BulkheadCommand
+from apps.core.terminal import Json, Yes, show, warn
+from apps.tables.undo import undo
+
+
+class Command(BulkheadCommand):
+    help = """Take a change back. Rows that have changed since are reported and left alone.
+
+    It asks nothing, since an undo can be undone too.
+
+    Example: bulkhead undo 42
+    """
+
+    def handle(
+        self,
+        change: Annotated[int, Argument(help="An id from `bulkhead changes`.")],
+        yes: Yes = False,
+        json: Json = False,
+    ) -> None:
+        done = undo(change, by=self.begin())
+        for line in (*done.notes, *done.conflicts):
+            warn(str(line))
+        show(done, json, done.summary)

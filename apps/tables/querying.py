@@ -1,0 +1,109 @@
+"""Running SQL that a person or the agent typed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+from psycopg import errors
+
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.tables import sessions
+
+DEFAULT_ROWS = 1_000
+MOST_ROWS = 100_000
+MOST_SECONDS = 3_600
+#: Rows stop coming once their text has passed this many characters.
+MOST_CHARACTERS = 50_000_000
+LONGEST_SQL = 5_000_000
+
+_LAST_COMMIT = re.compile(r"(?<=;)\s*commit\s*;?\s*\Z", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    rows: list[Sequence[Any]]
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class WriteResult(Result):
+    change: int
+    #: What PostgreSQL said to each statement, such as "UPDATE 3".
+    statuses: list[str]
+
+
+def read(
+    query: str, *, limit: int = DEFAULT_ROWS, seconds: float = sessions.READ_SECONDS
+) -> Result:
+    """Run one statement as a role that can only SELECT."""
+    _check(query, limit, seconds)
+    try:
+        with sessions.reading(seconds=seconds) as connection:
+            cursor = connection.cursor()
+            with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
+                rows, truncated = _take(stream, limit)
+            return Result(_names(cursor) or _names_of_last(connection), rows, truncated)
+    except sessions.QueryFailed as failure:
+        if isinstance(failure.error, errors.ReadOnlySqlTransaction):
+            raise Refusal(f"{failure} To change data, ask for it with --write.") from failure
+        raise
+
+
+def write(script: str, *, by: Actor, limit: int = DEFAULT_ROWS) -> WriteResult:
+    """Run any number of statements as one change, and return the rows of the last."""
+    _check(script, limit, 1)
+    with sessions.changing(by, script.strip()) as change:
+        cursor = run_script(change.connection, script)
+        statuses = [result.statusmessage or "" for result in cursor.results()]
+        rows, truncated = _take(cursor if cursor.description else (), limit)
+        return WriteResult(_names(cursor), rows, truncated, change.id, statuses)
+
+
+def run_script(connection: Connection, script: str) -> psycopg.Cursor[Any]:
+    """Run statements inside the open transaction, which they cannot end."""
+    # A held cursor is evaluated at COMMIT, so this one makes a COMMIT in the script fail.
+    connection.execute("DECLARE bulkhead CURSOR WITH HOLD FOR SELECT bulkhead.refuse_commit()")
+    cursor = connection.execute(_LAST_COMMIT.sub("", script), prepare=False)
+    try:
+        connection.execute("CLOSE bulkhead")
+    except errors.InvalidCursorName:
+        raise Refusal("The statements ended their own transaction, so nothing was done.") from None
+    return cursor
+
+
+def _check(query: str, limit: int, seconds: float) -> None:
+    if not query.strip():
+        raise Refusal("There is no SQL to run.")
+    if len(query) > LONGEST_SQL or "\0" in query:
+        raise Refusal(f"SQL must be text of at most {LONGEST_SQL:,} characters. Import big data.")
+    if not 1 <= limit <= MOST_ROWS:
+        raise Refusal(f"The row limit must be from 1 to {MOST_ROWS:,}. Export a view for more.")
+    if not 0 < seconds <= MOST_SECONDS:
+        raise Refusal(f"The time limit must be above 0 and at most {MOST_SECONDS} seconds.")
+
+
+def _take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]], bool]:
+    taken: list[Sequence[Any]] = []
+    characters = 0
+    for row in rows:
+        if len(taken) == limit or characters > MOST_CHARACTERS:
+            return taken, True
+        taken.append(row)
+        characters += sum(len(value) for value in row if isinstance(value, str | bytes))
+    return taken, False
+
+
+def _names(cursor: psycopg.Cursor[Any]) -> list[str]:
+    return [column.name for column in cursor.description or ()]
+
+
+def _names_of_last(connection: Connection) -> list[str]:
+    """A stream with no rows leaves no description, but the server still has the statement."""
+    described = connection.pgconn.describe_prepared(b"")
+    return [(described.fname(index) or b"").decode() for index in range(described.nfields)]

@@ -1,0 +1,22 @@
+"""Making an app's schema."""
+
+from psycopg import sql
+
+from apps.core.postgres import Connection
+
+
+def ensure(connection: Connection, app: str) -> None:
+    """Make the schema if it is missing. Safe when several do so at once."""
+    if not _exists(connection, app):
+        lock(connection, app)
+        if not _exists(connection, app):
+            connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(app)))
+
+
+def lock(connection: Connection, app: str) -> None:
+    """Wait for anyone else who is shaping `app`, and keep them out until the commit."""
+    connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"app:{app}"])
+
+
+def _exists(connection: Connection, app: str) -> bool:
+    return bool(connection.execute("SELECT FROM pg_namespace WHERE nspname = %s", [app]).rowcount)

@@ -1,0 +1,124 @@
+"""Connections to app schemas, under the narrow roles.
+
+The agent's SQL runs as whoever touches its tables, so the Console's own role never does. Each
+session is a new connection, so that nothing such SQL leaves behind reaches the next.
+"""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import psycopg
+from django.conf import settings
+
+from apps.core import postgres
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.surfaces import Account, Database, Role
+from apps.tables import loaders
+
+READ_SECONDS = 30
+LOCK_SECONDS = 30
+
+# Given at login, because a role can change its own defaults.
+_SETTINGS: dict[str, str | int] = {
+    "search_path": "",
+    "datestyle": "ISO,YMD",
+    "intervalstyle": "postgres",
+    "extra_float_digits": 1,
+    "bytea_output": "hex",
+    "standard_conforming_strings": "on",
+    "default_transaction_isolation": "read committed",
+    "default_transaction_read_only": "on",
+    "lock_timeout": f"{LOCK_SECONDS}s",
+}
+
+
+class QueryFailed(Refusal):
+    """PostgreSQL would not run a statement. `error` is what it said."""
+
+    def __init__(self, error: psycopg.Error) -> None:
+        super().__init__(postgres.explain(error))
+        self.error = error
+
+
+@dataclass(frozen=True)
+class Change:
+    """An open transaction in which everything is recorded for undo, under one id."""
+
+    id: int
+    connection: Connection
+
+
+@contextmanager
+def reading(
+    role: Role = Role.READER, *, seconds: float | None = READ_SECONDS
+) -> Iterator[Connection]:
+    """A read-only transaction as the reader, the reporter or the public reporter.
+
+    It is cut off after `seconds`, whatever its SQL does. PostgreSQL's errors become `QueryFailed`.
+    """
+    with _connect(role, role) as connection, _deadline(connection, seconds), _refusing():
+        with connection.transaction(force_rollback=True):
+            # Once a query has run, nothing can make this transaction writable.
+            connection.execute("SELECT")
+            yield connection
+
+
+@contextmanager
+def changing(by: Actor, summary: str, *, undoes: int | None = None) -> Iterator[Change]:
+    """A transaction with the rights of the apps' owner. It commits if the block ends well."""
+    by.require(Rank.MEMBER, "change tables")
+    login = Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF
+    with _connect(login, Role.APPS) as connection, _refusing():
+        # Only this transaction can write, and not one that follows a ROLLBACK in someone's SQL.
+        connection.read_only = False
+        with connection.transaction():
+            opening = "SELECT bulkhead.open_change(%s, %s, %s)"
+            (change_id,) = next(connection.execute(opening, [by.name, summary, undoes]))
+            yield Change(change_id, connection)
+
+
+def _connect(login: Role, role: Role) -> Connection:
+    chosen = _SETTINGS | {"role": role, "timezone": settings.TIME_ZONE}
+    connection = postgres.connect(settings.HOME, Database.CONSOLE, login, **chosen)
+    loaders.register(connection)
+    return connection
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise QueryFailed(error) from error
+
+
+@contextmanager
+def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
+    """Hang up when time is up. SQL can lift a timeout and catch a cancellation, but not this."""
+    if seconds is None:
+        yield
+        return
+    expired = threading.Event()
+    with socket.socket(fileno=os.dup(connection.fileno())) as line:
+
+        def hang_up() -> None:
+            expired.set()
+            with suppress(OSError):
+                line.shutdown(socket.SHUT_RDWR)
+
+        timer = threading.Timer(seconds, hang_up)
+        timer.start()
+        try:
+            yield
+        except QueryFailed as failure:
+            if expired.is_set():
+                raise Refusal(f"The query was stopped at its limit of {seconds:g} s.") from failure
+            raise
+        finally:
+            timer.cancel()

@@ -1,0 +1,97 @@
+-- Keeping bulkhead.relation and bulkhead.attribute in step with the catalog.
+
+CREATE OR REPLACE VIEW bulkhead.app_schema AS
+SELECT oid, nspname, nspacl, nspowner, nspname ~ '^bulkhead_trash_' AS is_trash
+FROM pg_namespace
+WHERE nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))' OR nspname ~ '^bulkhead_trash_';
+
+CREATE OR REPLACE VIEW bulkhead.app_class AS
+SELECT c.oid, relname, relkind, relacl, relowner, reloptions, relispartition, relforcerowsecurity,
+       nspname, is_trash, format('%I.%I', nspname, relname) COLLATE "default" AS name,
+       coalesce(pg_partition_root(c.oid), c.oid)::oid AS root_relid
+FROM pg_class c JOIN bulkhead.app_schema s ON s.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'S');
+
+CREATE OR REPLACE FUNCTION bulkhead.forget_dropped() RETURNS void
+LANGUAGE sql AS $$
+    WITH gone AS (DELETE FROM bulkhead.relation
+                  WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relid) RETURNING id),
+         chunks AS (DELETE FROM bulkhead.chunk WHERE relation_id IN (TABLE gone)),
+         steps AS (DELETE FROM bulkhead.step WHERE relation_id IN (TABLE gone))
+    DELETE FROM bulkhead.trash WHERE relation_id IN (TABLE gone);
+
+    DELETE FROM bulkhead.attribute a
+    WHERE NOT EXISTS (SELECT FROM bulkhead.relation r JOIN pg_attribute ON attrelid = r.relid
+                      WHERE r.id = a.relation_id AND attnum = a.attnum AND NOT attisdropped);
+$$;
+
+-- `made` are the objects that the command has just made.
+CREATE OR REPLACE FUNCTION bulkhead.register_tables(made oid[]) RETURNS void
+LANGUAGE sql AS $$
+    WITH added AS (
+        INSERT INTO bulkhead.relation (relid, name, root_relid, created_in, filled)
+        SELECT oid, name, root_relid, CASE WHEN oid = ANY (made) THEN bulkhead.current_change() END,
+               pg_relation_size(oid) > 0
+        FROM bulkhead.app_class
+        WHERE relkind IN ('r', 'p', 'm') AND oid NOT IN (SELECT relid FROM bulkhead.relation)
+        RETURNING *)
+    INSERT INTO bulkhead.step (change_id, relation_id, action, name)
+    SELECT created_in, id, 'made', added.name FROM added JOIN pg_class ON oid = relid
+    WHERE created_in IS NOT NULL AND relkind <> 'm' AND NOT relispartition;
+
+    UPDATE bulkhead.relation r SET name = c.name, root_relid = c.root_relid
+    FROM bulkhead.app_class c
+    WHERE c.oid = r.relid AND (r.name, r.root_relid) <> (c.name, c.root_relid);
+
+    -- Rows that go in through one table of a partition tree may land in any.
+    UPDATE bulkhead.relation SET filled = true
+    WHERE NOT filled AND root_relid IN (SELECT root_relid FROM bulkhead.relation WHERE filled);
+$$;
+
+-- A column that is born with values may be a copy of anything, so it waits for a person's label.
+CREATE OR REPLACE FUNCTION bulkhead.register_columns(from_query boolean) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO bulkhead.attribute (relation_id, attnum, name, type, label, decided)
+    SELECT r.id, a.attnum, attname, format_type(atttypid, atttypmod),
+           CASE WHEN from_query OR relkind = 'm' OR attgenerated <> ''
+                     OR (r.filled AND NOT relispartition AND r.attributes = '{}')
+                     OR (r.filled AND adbin::text !~ '^\{CONST ')
+                THEN greatest('unlabelled', former.label)
+                WHEN former.replaced THEN former.label
+                ELSE coalesce(in_root.label, greatest('internal', former.label)) END,
+           coalesce(former.replaced AND former.decided, false)
+    FROM bulkhead.relation r
+    JOIN bulkhead.app_class c ON c.oid = r.relid
+    JOIN pg_attribute a ON attrelid = r.relid AND a.attnum > 0 AND NOT attisdropped
+    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, a.attnum)
+    LEFT JOIN LATERAL (
+        SELECT label FROM bulkhead.attribute JOIN bulkhead.relation root ON root.id = relation_id
+        WHERE root.relid = r.root_relid AND attribute.name = attname) in_root ON true
+    -- The column of the same name in the table that this one takes the place of.
+    LEFT JOIN LATERAL (
+        SELECT label, decided, change_id = r.created_in AS replaced
+        FROM bulkhead.trash JOIN bulkhead.attribute USING (relation_id)
+        WHERE (trash.app, trash.name, attribute.name) = (nspname::text, relname::text, attname::text)
+        ORDER BY trash.id DESC LIMIT 1) former ON true
+    WHERE NOT EXISTS (SELECT FROM bulkhead.attribute WHERE (relation_id, attnum) = (r.id, a.attnum));
+
+    UPDATE bulkhead.attribute known SET name = attname, type = format_type(atttypid, atttypmod)
+    FROM bulkhead.relation r JOIN pg_attribute a ON attrelid = r.relid
+    WHERE (r.id, a.attnum) = (known.relation_id, known.attnum)
+      AND (known.name, known.type) <> (attname::text, format_type(atttypid, atttypmod));
+
+    -- A column has one label throughout a partition tree: the highest that any part brought along.
+    UPDATE bulkhead.attribute SET label = tree.label
+    FROM (SELECT a.id, max(label) OVER (PARTITION BY root_relid, a.name) AS label
+          FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id) tree
+    WHERE tree.id = attribute.id AND tree.label <> attribute.label;
+
+    UPDATE bulkhead.relation SET attributes = shape.attributes
+    FROM (SELECT r.id, array_agg(in_root.id ORDER BY own.attnum) AS attributes
+          FROM bulkhead.relation r
+          JOIN bulkhead.attribute own ON own.relation_id = r.id
+          JOIN bulkhead.relation root ON root.relid = r.root_relid
+          JOIN bulkhead.attribute in_root ON (in_root.relation_id, in_root.name) = (root.id, own.name)
+          GROUP BY r.id) shape
+    WHERE shape.id = relation.id AND shape.attributes <> relation.attributes;
+$$;

@@ -1,0 +1,60 @@
+-- Erasing for good: at an admin's word, or when the grace period ends.
+
+CREATE OR REPLACE FUNCTION bulkhead.erase_trash(trash_id bigint) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+DECLARE
+    entry bulkhead.trash;
+BEGIN
+    DELETE FROM bulkhead.trash WHERE id = trash_id RETURNING * INTO entry;
+    IF FOUND THEN
+        PERFORM bulkhead.mark_erased(change_id) FROM (
+            SELECT change_id FROM bulkhead.chunk WHERE relation_id = entry.relation_id
+            UNION SELECT change_id FROM bulkhead.step WHERE relation_id = entry.relation_id) touched;
+        EXECUTE format('DROP SCHEMA %I CASCADE', 'bulkhead_trash_' || trash_id);
+        PERFORM bulkhead.forget_dropped();
+    END IF;
+END $$;
+
+-- The text of a statement may hold the very values that are being erased.
+CREATE OR REPLACE FUNCTION bulkhead.mark_erased(erased_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE bulkhead.change SET erased = true, summary = '' WHERE id = erased_id;
+    UPDATE bulkhead.schema_change SET statement = '' WHERE change_id = erased_id;
+$$;
+
+CREATE OR REPLACE FUNCTION bulkhead.erase_change(erased_id bigint) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bulkhead.erase_trash(id) FROM bulkhead.trash WHERE change_id = erased_id;
+    DELETE FROM bulkhead.chunk WHERE change_id = erased_id;
+    SELECT bulkhead.mark_erased(erased_id);
+$$;
+
+-- All that is kept of a table's past. The live table stays as it is.
+CREATE OR REPLACE FUNCTION bulkhead.erase_table(table_app text, table_name text) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bulkhead.erase_trash(id) FROM bulkhead.trash WHERE (app, name) = (table_app, table_name);
+    WITH erased AS (
+        DELETE FROM bulkhead.chunk USING bulkhead.relation r
+        WHERE r.id = relation_id AND r.name = format('%I.%I', table_app, table_name)
+        RETURNING change_id)
+    SELECT bulkhead.mark_erased(change_id) FROM (SELECT DISTINCT change_id FROM erased) touched;
+$$;
+
+CREATE OR REPLACE FUNCTION bulkhead.expire(before timestamptz) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+DECLARE
+    expired bigint[] := ARRAY(SELECT id FROM bulkhead.change WHERE began_at < before);
+    trash_id bigint;
+BEGIN
+    FOR trash_id IN SELECT id FROM bulkhead.trash WHERE change_id = ANY (expired) LOOP
+        EXECUTE format('DROP SCHEMA %I CASCADE', 'bulkhead_trash_' || trash_id);
+    END LOOP;
+    PERFORM bulkhead.forget_dropped();
+    DELETE FROM bulkhead.chunk WHERE change_id = ANY (expired);
+    DELETE FROM bulkhead.step WHERE change_id = ANY (expired);
+    DELETE FROM bulkhead.change WHERE id = ANY (expired);
+    DELETE FROM bulkhead.copied WHERE began_at < before;
+    RETURN cardinality(expired);
+END $$;

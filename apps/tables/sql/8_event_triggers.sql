@@ -1,0 +1,21 @@
+-- Made anew each time, which also switches on one that was switched off.
+
+DROP EVENT TRIGGER IF EXISTS bulkhead_before_command;
+CREATE EVENT TRIGGER bulkhead_before_command ON ddl_command_start
+WHEN TAG IN ('GRANT', 'REVOKE', 'ALTER DEFAULT PRIVILEGES', 'CREATE EXTENSION')
+EXECUTE FUNCTION bulkhead.before_command();
+
+DROP EVENT TRIGGER IF EXISTS bulkhead_before_rewrite;
+CREATE EVENT TRIGGER bulkhead_before_rewrite ON table_rewrite
+EXECUTE FUNCTION bulkhead.before_rewrite();
+
+DROP EVENT TRIGGER IF EXISTS bulkhead_after_drop;
+CREATE EVENT TRIGGER bulkhead_after_drop ON sql_drop
+EXECUTE FUNCTION bulkhead.after_drop();
+
+DROP EVENT TRIGGER IF EXISTS bulkhead_after_command;
+CREATE EVENT TRIGGER bulkhead_after_command ON ddl_command_end
+EXECUTE FUNCTION bulkhead.after_command();
+
+-- A table that came to be while they were off may hold anything.
+SELECT bulkhead.settle(from_query => true);

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from django.db import connections
+
+from apps.console import jobs
+from apps.console.models import JobRun
+from apps.core import ticks
+from apps.core.surfaces import Database
+from apps.tables import erasing
+
+
+@ticks.every(15)
+def adopt_strays() -> None:
+    """Guard any table that was made in a way that fires no event trigger."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute("SELECT bulkhead.adopt_strays()")
+
+
+@jobs.source
+def expiry() -> Iterator[jobs.Job]:
+    yield jobs.Job(
+        "expire-undo", "Erase undo records past their grace period", "20 * * * *", _expire
+    )
+
+
+def _expire(run: JobRun) -> str:
+    expired = erasing.expire()
+    return f"Erased the records of {expired:,} changes." if expired else "Nothing was old enough."
