@@ -1,0 +1,1 @@
+"""What stands between app tables and a page: the grants, and a search of the finished page."""

@@ -1,0 +1,82 @@
+"""PostgreSQL says only "permission denied for table". This works out the column."""
+
+import re
+from collections.abc import Iterable
+
+from apps.core.errors import Refusal
+from apps.publishing.gate.survey import CLOSED, SECRET, Reach, Survey
+from apps.tables.catalog import Column, Table
+from apps.tables.names import ColumnName
+
+_DENIED = re.compile(r"permission denied for (?:table|materialized view) (.+)", re.S)
+
+
+class Unlabelled(Refusal):
+    """The report needs columns that SQL made, and that no person has labelled yet."""
+
+    def __init__(self, columns: Iterable[ColumnName]) -> None:
+        self.columns = sorted(set(columns))
+        them = "it" if len(self.columns) == 1 else "them"
+        super().__init__(
+            f"SQL made {_listed(self.columns)}, which may be a copy of anything, so no report "
+            f"reads {them} until an admin has labelled {them}, in the page's review or with "
+            f"`bulkhead table label {self.columns[0]} internal`."
+        )
+
+
+def explain(message: str, reach: Reach, survey: Survey) -> Refusal:
+    match = _DENIED.fullmatch(message)
+    tables = [table for table in survey.tables if match and table.name.name == match[1]]
+    denied = [table for table in tables if reach.mentions(table)] or tables
+    reached = [(table, column) for table in denied for column in _closed(table, reach, sure=True)]
+    if secret := [(table, column) for table, column in reached if column.label in SECRET]:
+        unnamed = any(column.name not in reach.names for _, column in secret)
+        return _secret(secret, "Name only the columns that it needs" if unnamed else None)
+    if reached:
+        # PostgreSQL stops at the first table, and the reviewer should meet them all at once.
+        others = [table for table in survey.tables if reach.mentions(table)]
+        reached += [(table, column) for table in others for column in _closed(table, reach)]
+        return Unlabelled(
+            ColumnName(table.name, each.name) for table, each in reached if each.label not in SECRET
+        )
+    return Refusal(
+        f"PostgreSQL refused this report: {message}. "
+        "A report reads only the public and internal columns of app tables."
+    )
+
+
+def statistics(reach: Reach, survey: Survey) -> Refusal:
+    """pg_stats leaves out closed columns in silence, where the author should be told."""
+    tables = [table for table in survey.tables if table.name.name in reach.names] or survey.tables
+    secret = [(table, each) for table in tables for each in table.columns if each.label in SECRET]
+    why = "PostgreSQL's statistics hold samples of columns' values, so no report reads them."
+    if named := [pair for pair in secret if pair[1].name in reach.names] or secret:
+        return Refusal(f"{why} {_secret(named, 'Query the table itself')}")
+    return Refusal(f"{why} Query the table itself.")
+
+
+def _closed(table: Table, reach: Reach, *, sure: bool = False) -> list[Column]:
+    """`sure` says that PostgreSQL has refused this table, so some column must be the cause."""
+    closed = [column for column in table.columns if column.label in CLOSED]
+    named = [column for column in closed if column.name in reach.names]
+    return named or (closed if sure or reach.takes_whole_rows(table) else [])
+
+
+def _secret(found: list[tuple[Table, Column]], way_out: str | None) -> Refusal:
+    names = _listed([ColumnName(table.name, column.name) for table, column in found])
+    label = " or ".join(sorted({str(column.label) for _, column in found}))
+    if len(found) == 1:
+        return Refusal(
+            f"{names} is {label}, so this report can't read it. "
+            f"{way_out or 'Leave the column out'}, or ask an admin to lower its label."
+        )
+    return Refusal(
+        f"{names} are {label}, so this report can't read them. "
+        f"{way_out or 'Leave the columns out'}, or ask an admin to lower their labels."
+    )
+
+
+def _listed(columns: list[ColumnName], most: int = 12) -> str:
+    names = [str(column) for column in columns[:most]]
+    names += [f"{len(columns) - most} more"] if len(columns) > most else []
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,156 @@
+"""Running a report's query, as the narrowest role that can."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.types.string import TextLoader
+
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.surfaces import Role
+from apps.publishing.gate import denials
+from apps.publishing.gate.survey import CLOSED, Reach, Survey
+from apps.publishing.reports.result import Column, Result
+from apps.tables import sessions
+from apps.tables.catalog import Table
+
+SECONDS = 30
+MOST_ROWS = 5_000
+MOST_COLUMNS = 50
+MOST_CHARACTERS = 2_000_000
+
+_TYPES = psycopg.postgres.types
+_NUMBERS = {_TYPES[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
+_PARSERS: dict[int, Callable[[str], Any]] = {
+    _TYPES["bool"].oid: "t".__eq__,
+    **dict.fromkeys(_NUMBERS, Decimal),
+}
+# A transaction keeps its lock on all that it has read, by whatever route.
+_TOUCHED = """
+    SELECT c.oid, nspname = 'pg_catalog' AND relname IN ('pg_stats', 'pg_stats_ext',
+                                                         'pg_stats_ext_exprs')
+    FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation
+    JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE pid = pg_catalog.pg_backend_pid()
+"""
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Result
+    #: The result was computed by a role that can read public columns alone.
+    is_public: bool
+    #: The columns that it seems to have read, each with its label, by table.
+    read: dict[str, dict[str, str]]
+
+
+def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
+    reach, deadline = survey.reach(query), time.monotonic() + seconds
+    try:
+        try:
+            return _ask(Role.PUBLIC, query, reach, survey, deadline)
+        except sessions.QueryFailed as failure:
+            if not isinstance(failure.error, errors.InsufficientPrivilege):
+                raise
+        return _ask(Role.REPORTER, query, reach, survey, deadline)
+    except sessions.QueryFailed as failure:
+        raise _explain(failure, reach, survey) from None
+    except TimeoutError:
+        raise Refusal(
+            f"The query was stopped at its limit of {seconds:.0f} s. Make it cheaper, or have it "
+            "read a table of totals."
+        ) from None
+
+
+def _ask(role: Role, query: str, reach: Reach, survey: Survey, deadline: float) -> Answer:
+    process = None
+    try:
+        with sessions.reading(role, seconds=max(0, deadline - time.monotonic())) as connection:
+            process = connection.info.backend_pid
+            result = _fetch(connection, query)
+            touched = dict(connection.execute(_TOUCHED).fetchall())
+    except Refusal:
+        if process is None or time.monotonic() < deadline:
+            raise
+        _terminate(role, process)
+        raise TimeoutError from None
+    if any(touched.values()):
+        raise denials.statistics(reach, survey)
+    tables = [table for table in survey.tables if table.oid in touched]
+    return Answer(result, role is Role.PUBLIC, dict(_read(tables, reach)))
+
+
+def _terminate(role: Role, process: int) -> None:
+    """A query can catch a cancellation and ignore a closed socket, but must heed this."""
+    with sessions.reading(role) as connection:
+        connection.execute("SELECT pg_terminate_backend(%s, 5000)", [process])
+
+
+def _fetch(connection: Connection, query: str) -> Result:
+    """A cursor takes one SELECT and nothing else, and computes no more rows than are fetched."""
+    connection.execute("SET LOCAL cursor_tuple_fraction = 1")
+    with connection.cursor("report", scrollable=False) as cursor:
+        cursor.execute(query)
+        columns, types = _columns(cursor), [c.type_code for c in cursor.description or ()]
+        for oid in types:
+            cursor.adapters.register_loader(oid, TextLoader)
+        parsers = [_PARSERS.get(oid, str) for oid in types]
+        rows = [
+            tuple(text and parse(text) for parse, text in zip(parsers, row, strict=True))
+            for row in _within_limits(cursor)
+        ]
+    return Result(columns, rows)
+
+
+def _columns(cursor: psycopg.ServerCursor[Any]) -> list[Column]:
+    described, raw = cursor.description or [], cursor.pgresult
+    if raw is None or not 0 < len(described) <= MOST_COLUMNS:
+        raise Refusal(f"A report has 1 to {MOST_COLUMNS} columns, and this has {len(described)}.")
+    query = "SELECT attname FROM pg_catalog.pg_attribute WHERE (attrelid, attnum) = (%s::oid, %s)"
+    columns = []
+    for at, column in enumerate(described):
+        origin = None
+        if column.type_code in _NUMBERS and raw.ftable(at):
+            origin = cursor.connection.execute(query, [raw.ftable(at), raw.ftablecol(at)]).fetchone()
+        columns.append(Column(column.name, column.type_code in _NUMBERS, *(origin or ())))
+    return columns
+
+
+def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...]]:
+    count = characters = 0
+    # Few at a time, in case each row holds a whole file.
+    while rows := cursor.fetchmany(25):
+        count += len(rows)
+        characters += sum(len(text) for row in rows for text in row if text)
+        if count > MOST_ROWS or characters > MOST_CHARACTERS:
+            raise Refusal(
+                f"A report has at most {MOST_ROWS:,} rows and {MOST_CHARACTERS:,} characters. "
+                "Group the rows, or add a LIMIT."
+            )
+        yield from rows
+
+
+def _read(tables: list[Table], reach: Reach) -> Iterator[tuple[str, dict[str, str]]]:
+    for table in tables:
+        if table.kind == "view" or (table.is_partition and not reach.mentions(table)):
+            continue
+        readable = [column for column in table.columns if column.label not in CLOSED]
+        whole = readable == table.columns and reach.takes_whole_rows(table)
+        read = [column for column in readable if whole or column.name in reach.names]
+        yield str(table.name), {column.name: str(column.label) for column in read}
+
+
+def _explain(failure: sessions.QueryFailed, reach: Reach, survey: Survey) -> Refusal:
+    match failure.error:
+        case errors.InsufficientPrivilege():
+            return denials.explain(failure.error.diag.message_primary or "", reach, survey)
+        case errors.SyntaxError() | errors.FeatureNotSupported() | errors.ReadOnlySqlTransaction():
+            return Refusal(f"{failure} A report is one SELECT, which changes nothing.")
+        case errors.UndefinedTable():
+            return Refusal(f"{failure} Name a table with its app, as in crm.customers.")
+    return failure

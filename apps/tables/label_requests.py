@@ -1,0 +1,108 @@
+"""Changing a label: anyone may raise one, and lowering one is an admin's decision."""
+
+from pydantic import BaseModel, ConfigDict
+
+from apps.console.approvals import asking, deciding, filing, kinds
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.tables import catalog, labels, sessions
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
+
+MEANINGS = {
+    Label.PUBLIC: "Reports read it, and may refresh with nobody looking.",
+    Label.INTERNAL: "Reports read it, and each publication needs approval.",
+    Label.UNLABELLED: "SQL made it, so no report reads it until a person labels it.",
+    Label.CONFIDENTIAL: "No report reads it, and pages are searched for its values.",
+    Label.RESTRICTED: "As confidential, and left out of exports unless an admin asks.",
+}
+
+
+class Wish(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    column: str
+    label: Label
+
+
+class Lowering(Wish):
+    before: Label
+    #: The table's identity and the column's place in it, which a swap of names would change.
+    table_oid: int
+    position: int
+
+
+class LabelKind(kinds.Kind[Wish, Lowering]):
+    name, noun = "label", "Label"
+    source_model, details_model = Wish, Lowering
+    template = "approvals/label.html"
+
+    def prepare(self, source: Wish) -> kinds.Proposal[Lowering]:
+        lowering = _lowering(source)
+        if not lowering.before.is_above(lowering.label):
+            raise Refusal(f"{lowering.column} is {lowering.before}, so there is nothing to lower.")
+        title = f"Lower {lowering.column} from {lowering.before} to {lowering.label}"
+        return kinds.Proposal(title, _subject(lowering.column), lowering)
+
+    def apply(self, details: Lowering, request: Request, *, by: Actor) -> str:
+        if _lowering(details) != details:
+            raise Refusal(f"{details.column} has changed since this was asked. Ask again.")
+        labels.set_to(ColumnName.parse(details.column), details.label, by=by)
+        return f"{details.column} is now {details.label}."
+
+    def describe(self, details: Lowering) -> str:
+        return "\n".join(f"{when}: {label}. {text}" for when, label, text in _steps(details))
+
+    def review(self, details: Lowering) -> dict[str, object]:
+        return {"steps": _steps(details)}
+
+
+KIND = kinds.register(LabelKind())
+
+
+def change(
+    column: ColumnName, label: Label, *, by: Actor, wait: float = asking.PATIENCE
+) -> Request | None:
+    """Return None once the column has the label, or else the request that waits for an admin."""
+    by.require(Rank.MEMBER, "change a label")
+    wish = Wish(column=str(column), label=label)
+    if _lowering(wish).before.is_above(label):
+        if not by.has(Rank.ADMIN):
+            return asking.ask(KIND, wish, by=by, wait=wait)
+        deciding.ask_and_approve(KIND, wish, by=by)
+        return None
+    if by.has(Rank.ADMIN):
+        labels.set_to(column, label, by=by)
+    else:
+        labels.raise_to(column, label, by=by)
+    if not by.is_agent:
+        filing.void(_subject(wish.column), f"{by.name} labelled the column {label}.")
+    return None
+
+
+def _lowering(wish: Wish) -> Lowering:
+    if wish.label not in labels.CHOICES:
+        raise Refusal(f"Choose one of the labels {', '.join(labels.CHOICES)}.")
+    name = ColumnName.parse(wish.column)
+    with sessions.reading() as connection:
+        table = catalog.table(connection, name.table)
+    column = table.column(name.name)
+    if column.label is None:
+        raise Refusal(f"{table.name} is a view. Label the columns that it reads instead.")
+    return Lowering(
+        column=str(name),
+        label=wish.label,
+        before=column.label,
+        table_oid=table.oid,
+        position=table.columns.index(column),
+    )
+
+
+def _subject(column: str) -> str:
+    return f"label:{column}"
+
+
+def _steps(details: Lowering) -> list[tuple[str, Label, str]]:
+    steps = {"Before": details.before, "After": details.label}
+    return [(when, label, MEANINGS[label]) for when, label in steps.items()]
