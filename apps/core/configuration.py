@@ -1,23 +1,89 @@
 """bulkhead.yaml: what the operator chose for an installation. It holds no secret."""
 
+import re
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.surfaces import Mode
 
 # nginx runs without privileges, so it cannot take a lower port.
 Port = Annotated[int, Field(ge=1024, le=65535)]
+# Strict, because YAML reads `yes` as true, which would count as one day.
+Kept = Annotated[int, Field(ge=1, le=36500, strict=True)] | Literal["always"]
 
 
-class Configuration(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+
+class Retention(Section):
+    """How long the store keeps the records of each namespace."""
+
+    sessions_days: Kept = 30
+    #: Never less than its session is kept.
+    taint_days: Kept | Literal["session"] = "session"
+    lineage_days: Kept = 90
+    audit_days: Kept = 365
+    cron_days: Kept = 30
+    #: Counted from delivery.
+    notifications_days: Kept = 7
+    exec_days: Kept = 30
+    skills_days: Kept = "always"
+    config_snapshots: Kept = 10
+
+
+class StoreSettings(Section):
+    #: Where the agent's own namespaces are. Without it, they are in console_db with the others.
+    url: Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*://")] | None = None
+    #: Turns encryption on. Like every credential's file, it is relative to var/SURFACE/.
+    key_file: Path | None = None
+    retention: Retention = Retention()
+
+    @field_validator("url")
+    @classmethod
+    def _fit_to_share(cls, url: str | None) -> str | None:
+        if url and re.search(r"^[^/]*//[^/@]*:[^/@]*@|[?&](ssl)?password=", url):
+            raise ValueError("everyone can read this file, so name a file that holds the password")
+        if url and url.startswith("sqlite:") and not url.startswith("sqlite:////"):
+            raise ValueError("give an absolute path, with four slashes: sqlite:////srv/store.db")
+        return url
+
+
+class EmailSettings(Section):
+    """The SMTP server that sends notices to staff."""
+
+    host: Annotated[str, Field(min_length=1)]
+    port: Annotated[int, Field(ge=1, le=65535)] = 587
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    sender: Annotated[str, Field(pattern=r"^[^\r\n@]+@[^\s@]+$")]
+    username: str | None = None
+    password_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _login_is_safe(self) -> Self:
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("username and password_file go together")
+        is_local = self.host in {"localhost", "127.0.0.1", "::1"}
+        if self.username and self.security == "none" and not is_local:
+            raise ValueError("a password needs `security: starttls` or `tls` to leave this machine")
+        return self
+
+
+class Configuration(Section):
     mode: Mode
     listen: IPvAnyAddress = IPv4Address("127.0.0.1")
     #: The name that people type to reach this machine.
@@ -27,6 +93,8 @@ class Configuration(BaseModel):
     timezone: ZoneInfo = ZoneInfo("UTC")
     #: How long a change can be undone, and a dropped table restored.
     undo_days: Annotated[int, Field(ge=1, le=3650)] = 7
+    store: StoreSettings = StoreSettings()
+    email: EmailSettings | None = None
 
     @model_validator(mode="after")
     def _ports_differ(self) -> Self:

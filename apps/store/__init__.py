@@ -1,0 +1,24 @@
+"""Everything that is a key and a value. Importing this package loads no Django.
+
+from apps.store import open_store
+
+with open_store("sqlite:///notes.db") as store:
+    store.set("sessions:a", "text")
+"""
+
+from apps.store.addresses import Address
+from apps.store.backends.base import Backend, Usage
+from apps.store.errors import Unavailable, Unreadable, Unstorable
+from apps.store.opening import open_store
+from apps.store.provider import StorageProvider
+
+__all__ = [
+    "Address",
+    "Backend",
+    "StorageProvider",
+    "Unavailable",
+    "Unreadable",
+    "Unstorable",
+    "Usage",
+    "open_store",
+]

@@ -1,0 +1,31 @@
+"""A store's URL, as a backend is given it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from apps.store.errors import Unavailable
+
+
+@dataclass(frozen=True)
+class Address:
+    #: It may hold a password, so no message repeats it.
+    url: str = field(repr=False)
+    #: Where the files that the URL names are, unless their paths are absolute.
+    folder: Path = Path()
+
+    @property
+    def scheme(self) -> str:
+        scheme, found, _ = self.url.partition("://")
+        return scheme.lower() if found else ""
+
+    def options(self, *known: str) -> dict[str, str]:
+        """The query string. A misspelt option is refused, since it would change nothing."""
+        options = dict(parse_qsl(urlsplit(self.url).query, keep_blank_values=True))
+        if unknown := sorted(options.keys() - known):
+            takes = ", ".join(known) or "none"
+            raise Unavailable(f"{self.scheme}:// has no option {unknown[0]}. It takes: {takes}.")
+        return options
+
+    def file(self, name: str | Path) -> Path:
+        return self.folder / Path(name).expanduser()

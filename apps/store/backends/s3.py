@@ -1,0 +1,173 @@
+"""s3://BUCKET/PREFIX?credentials=FILE[&endpoint=URL][&region=NAME], with an object for each key."""
+
+import configparser
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import boto3  # type: ignore[import-untyped]
+from botocore.config import Config  # type: ignore[import-untyped]
+from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
+
+from apps.store.addresses import Address
+from apps.store.backends.base import PAGE, Backend, Usage
+from apps.store.backends.s3_names import key_of, name_of
+from apps.store.errors import Unavailable, Unreadable
+from apps.store.limits import STORED_BYTES
+from apps.store.private_files import read_private
+
+PREFIX_BYTES = 200
+WRITERS = 8
+LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+
+
+class S3Backend(Backend):
+    def __init__(self, address: Address) -> None:
+        parts, options = urlsplit(address.url), address.options("credentials", "endpoint", "region")
+        if "@" in parts.netloc or not parts.netloc or not options.get("credentials"):
+            raise Unavailable(
+                "Write s3://BUCKET/PREFIX?credentials=FILE. No credential is taken from the URL "
+                "or the environment."
+            )
+        self._bucket, folder = parts.netloc, unquote(parts.path).strip("/")
+        self._folder = f"{folder}/" if folder else ""
+        if len(self._folder.encode()) > PREFIX_BYTES:
+            raise Unavailable(f"An S3 store's prefix has {PREFIX_BYTES} bytes at most.")
+        login = _read_login(address.file(options["credentials"]))
+        self._client = _client(login, options, attempts=3)
+        # Sent again after a lost reply, a conditional write would fail against its own result.
+        self._once = _client(login, options, attempts=1)
+
+    def get(self, key: str) -> str | None:
+        return self._fetch(key)[0]
+
+    def put(self, key: str, value: str) -> None:
+        with self._translated():
+            self._client.put_object(**self._object(key), Body=value.encode())
+
+    def delete(self, key: str) -> None:
+        with self._translated():
+            self._client.delete_object(**self._object(key))
+
+    def swap(self, key: str, expected: str | None, value: str | None) -> bool:
+        held, etag = self._fetch(key)
+        if held != expected:
+            return False
+        condition = {"IfNoneMatch": "*"} if held is None else {"IfMatch": etag}
+        with self._translated(unless=LOST_RACE):
+            if value is None:
+                self._once.delete_object(**self._object(key), **condition)
+            else:
+                self._once.put_object(**self._object(key), **condition, Body=value.encode())
+            return True
+        return False
+
+    def keys(self, prefix: str, after: str, limit: int) -> list[str]:
+        return [key for key, _ in islice(self._listing(prefix, after, limit), limit)]
+
+    def put_many(self, values: Mapping[str, str]) -> None:
+        with ThreadPoolExecutor(WRITERS) as pool:
+            list(pool.map(self.put, values.keys(), values.values()))
+
+    def delete_many(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), PAGE):
+            objects = [{"Key": self._folder + name_of(key)} for key in keys[start : start + PAGE]]
+            with self._translated():
+                reply = self._client.delete_objects(
+                    Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True}
+                )
+            if failures := reply.get("Errors"):
+                raise self._unavailable(failures[0].get("Message"))
+
+    def usage(self, prefix: str) -> Usage:
+        count = total = 0
+        for _, size in self._listing(prefix, "", PAGE):
+            count, total = count + 1, total + size
+        return Usage(count, total)
+
+    def close(self) -> None:
+        self._client.close()
+        self._once.close()
+
+    def _object(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._folder + name_of(key)}
+
+    def _fetch(self, key: str) -> tuple[str | None, str]:
+        with self._translated(unless={"NoSuchKey"}):
+            reply = self._client.get_object(**self._object(key))
+            if reply["ContentLength"] > STORED_BYTES:
+                reply["Body"].close()
+                raise Unreadable(key, "it is longer than any value that the store writes.")
+            try:
+                return reply["Body"].read().decode(), reply["ETag"]
+            except UnicodeDecodeError:
+                raise Unreadable(key, "it is not UTF-8 text.") from None
+        return None, ""
+
+    def _listing(self, prefix: str, after: str, page: int) -> Iterator[tuple[str, int]]:
+        start = {"StartAfter": self._folder + name_of(after)} if after >= prefix and after else {}
+        pages = self._client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=self._folder + name_of(prefix), MaxKeys=page, **start
+        )
+        with self._translated():
+            for found in (each for reply in pages for each in reply.get("Contents", ())):
+                if key := key_of(found["Key"].removeprefix(self._folder)):
+                    yield key, found["Size"]
+
+    @contextmanager
+    def _translated(self, unless: set[str] | None = None) -> Iterator[None]:
+        """Word boto3's errors. Those with a code in `unless` only end the block."""
+        try:
+            yield
+        except ClientError as error:
+            fault = error.response.get("Error", {})
+            if fault.get("Code") not in (unless or ()):
+                raise self._unavailable(fault.get("Message") or fault.get("Code")) from error
+        except BotoCoreError as error:
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, fault: object) -> Unavailable:
+        return Unavailable(
+            f"The S3 bucket {self._bucket} cannot be used: {str(fault).rstrip('.')}. "
+            "Check the store's URL and its credentials."
+        )
+
+
+def _read_login(path: Path) -> dict[str, str]:
+    """The `[default]` profile of a file in the format of ~/.aws/credentials."""
+    parser, needed = configparser.RawConfigParser(), ("aws_access_key_id", "aws_secret_access_key")
+    try:
+        parser.read_string(read_private(path, "the S3 credentials"))
+        profile = dict(parser["default"])
+    except (configparser.Error, KeyError):
+        profile = {}  # The parser's own message would quote the secret.
+    # With either of them empty, boto3 would go looking for credentials elsewhere.
+    if not all(profile.get(name) for name in needed):
+        raise Unavailable(f"{path} needs a [default] section with {' and '.join(needed)}.")
+    return {name: profile[name] for name in (*needed, "aws_session_token") if name in profile}
+
+
+def _client(login: dict[str, str], options: dict[str, str], *, attempts: int) -> Any:
+    """It talks to the URL's endpoint alone, whatever the environment says."""
+    config = Config(
+        connect_timeout=10,
+        read_timeout=60,
+        retries={"mode": "standard", "total_max_attempts": attempts},
+        max_pool_connections=2 * WRITERS,
+        defaults_mode="legacy",
+        ignore_configured_endpoint_urls=True,
+        proxies={},
+        s3={"addressing_style": "path" if "endpoint" in options else "auto"},
+        # Not every server that speaks S3 knows the newer checksums.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    try:
+        session = boto3.Session(**login, region_name=options.get("region", "us-east-1"))
+        return session.client("s3", endpoint_url=options.get("endpoint"), config=config)
+    except (BotoCoreError, ValueError) as error:
+        raise Unavailable(f"The S3 store cannot be opened: {error}.") from error

@@ -1,0 +1,91 @@
+"""The installation's own store, as bulkhead.yaml describes it."""
+
+import os
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.db import DatabaseError, connections
+
+from apps.core.configuration import StoreSettings
+from apps.core.surfaces import Account, Database, Role
+from apps.store.addresses import Address
+from apps.store.backends.base import Backend
+from apps.store.backends.guarded import GuardedBackend
+from apps.store.backends.postgres import PostgresBackend, refusal_for
+from apps.store.backends.zoned import ZonedBackend
+from apps.store.models import Trail
+from apps.store.namespaces import Zone
+from apps.store.opening import open_backend
+from apps.store.provider import StorageProvider
+
+if TYPE_CHECKING:
+    from apps.store.backends.encrypted import Keyring
+
+
+def current() -> StorageProvider:
+    """The store, with this surface's rights. Do not close it.
+
+    What it keeps in console_db goes through Django's connection, and so commits or rolls back
+    with the caller's transaction.
+    """
+    return _open(settings.HOME.config.store, settings.SURFACE, os.getpid())
+
+
+def is_agent() -> bool:
+    return settings.SURFACE is Account.AGENT
+
+
+def added_by_agent(keys: Collection[str]) -> set[str]:
+    """Which of these keys of `taint:`, `lineage:` or `audit:` the agent's login added."""
+    added = Trail.objects.filter(key__in=keys, writer=Role.AGENT)
+    return set(added.values_list("key", flat=True))
+
+
+def own_file(name: str | Path) -> Path:
+    """A relative path is in the surface's private folder, so each has a credential of its own."""
+    return Address("", settings.HOME.state(settings.SURFACE)).file(name)
+
+
+def keyring(chosen: StoreSettings) -> "Keyring | None":
+    if chosen.key_file is None:
+        return None
+
+    from apps.store.backends.encrypted import Keyring
+
+    return Keyring.read(own_file(chosen.key_file))
+
+
+def at_rest(chosen: StoreSettings) -> Backend:
+    """The values as they are stored: under the encryption, and with no guard."""
+
+    def open_zone(zone: Zone) -> Backend:
+        if zone is Zone.OPEN and chosen.url is not None:
+            return open_backend(Address(chosen.url, own_file("")))
+        return PostgresBackend(_DjangoSession(), zone)
+
+    return ZonedBackend(open_zone, sees_closed=not is_agent())
+
+
+@cache
+def _open(chosen: StoreSettings, surface: Account, process: int) -> StorageProvider:
+    """Once in each process, since a forked worker must not use its parent's connections."""
+    backend = at_rest(chosen)
+    if keys := keyring(chosen):
+        backend = keys.wrap(backend)
+    return StorageProvider(GuardedBackend(backend, for_agent=surface is Account.AGENT))
+
+
+class _DjangoSession:
+    def run(self, statement: str, values: Sequence[Any]) -> tuple[list[Any], int]:
+        try:
+            with connections[Database.CONSOLE.alias].cursor() as cursor:
+                cursor.execute(statement, values)
+                return cursor.fetchall() if cursor.description else [], cursor.rowcount
+        except DatabaseError as error:
+            raise refusal_for(error.__cause__ or error) from error
+
+    def close(self) -> None:
+        """The connection is Django's to close."""

@@ -1,0 +1,131 @@
+"""Notices for staff. They appear in the Console's inbox, and go by e-mail where that is set up."""
+
+from hashlib import sha256
+from typing import Annotated
+
+from django.conf import settings
+from django.db import transaction
+from pydantic import Field
+
+from apps.core.actors import Actor, Rank
+from apps.core.surfaces import Database
+from apps.store import installation
+from apps.store.credentials import redact
+from apps.store.ids import NoticeId
+from apps.store.namespaces import Namespace
+from apps.store.provider import StorageProvider
+from apps.store.records import Moment, Record, now
+
+TITLE_LENGTH, BODY_LENGTH = 200, 4000
+NOTICES = f"{Namespace.NOTIFICATIONS}{NoticeId.prefix}_"
+SUBJECTS = f"{Namespace.NOTIFICATIONS}about:"
+#: The agent cannot write to `notifications:`, so it asks here and the Console passes it on.
+REQUESTS = f"{Namespace.AUDIT}notice:"
+
+
+class Message(Record):
+    id: NoticeId
+    title: Annotated[str, Field(min_length=1, max_length=TITLE_LENGTH, pattern=r"^[^\r\n]*$")]
+    body: Annotated[str, Field(max_length=BODY_LENGTH)] = ""
+    #: A path in the Console. Browsers take // and /\ for another host.
+    link: Annotated[str, Field(max_length=2000, pattern=r"^(/([!-.0-\[\]-~][!-~]*)?)?$")] = ""
+    rank: Rank = Rank.ADMIN
+    #: The hash of the caller's key.
+    subject: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
+
+
+class Request(Message):
+    @property
+    def key(self) -> str:
+        return REQUESTS + self.id
+
+
+class Notice(Message):
+    from_agent: bool = False
+    read_by: tuple[str, ...] = ()
+    mailed_to: tuple[str, ...] = ()
+    #: When it first reached someone, or ceased to matter. Retention counts from here.
+    delivered_at: Moment | None = None
+    settled: bool = False
+
+    @property
+    def key(self) -> str:
+        return Namespace.NOTIFICATIONS + self.id
+
+    def waits_for(self, person: Actor) -> bool:
+        return person.has(self.rank) and not self.settled and person.name not in self.read_by
+
+    def delivered(self, **changes: object) -> "Notice":
+        return self.changed(delivered_at=self.delivered_at or now(), **changes)
+
+
+class Subject(Record):
+    """Marks a thing as notified, for as long as its notice is kept."""
+
+    subject: str
+    notice: NoticeId
+
+    @property
+    def key(self) -> str:
+        return SUBJECTS + self.subject
+
+
+def notify(
+    title: str,
+    body: str = "",
+    *,
+    link: str = "",
+    rank: Rank = Rank.ADMIN,
+    key: str | None = None,
+    store: StorageProvider | None = None,
+) -> None:
+    """Tell the staff of `rank` and above. It commits with the caller's transaction.
+
+    `title` and `body` are plain text, and are cut if long. `link` is a path in the Console, as
+    `reverse` gives it. Of the calls with one `key`, such as "request:12", only the first notifies.
+    A notice from the agent's process appears a few seconds later, marked as the agent's.
+    """
+    store = store or installation.current()
+    request = Request(
+        id=NoticeId.new(),
+        title=_fit(" ".join(title.split()), TITLE_LENGTH),
+        body=_fit(body, BODY_LENGTH),
+        link=link.removeprefix(settings.CONSOLE_URL),
+        rank=rank,
+        subject=None if key is None else subject_of(key),
+    )
+    if installation.is_agent():
+        request.save(store)
+    else:
+        post(store, Notice(**dict(request)))
+
+
+def settle(key: str, *, store: StorageProvider | None = None) -> None:
+    """Say that the notice with `key` needs nobody any more, as when a request has been decided."""
+    if installation.is_agent():
+        return
+    store = store or installation.current()
+    for subject in (subject_of(key), agents(subject_of(key))):
+        if found := Subject.load(store, SUBJECTS + subject):
+            notice = Namespace.NOTIFICATIONS + found.notice
+            Notice.update(store, notice, lambda notice: notice.delivered(settled=True))
+
+
+def post(store: StorageProvider, notice: Notice) -> None:
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        if notice.subject is None or Subject(subject=notice.subject, notice=notice.id).add(store):
+            notice.save(store)
+
+
+def subject_of(key: str) -> str:
+    return sha256(key.encode(errors="replace")).hexdigest()
+
+
+def agents(subject: str) -> str:
+    """The agent's subjects are apart, so that it cannot silence a notice by using its key first."""
+    return sha256(b"\xff" + subject.encode()).hexdigest()
+
+
+def _fit(text: str, most: int) -> str:
+    text = redact(text.encode(errors="replace").decode())
+    return text if len(text) <= most else text[: most - 1] + "…"

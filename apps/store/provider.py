@@ -1,0 +1,176 @@
+"""The one interface to keys and values."""
+
+import builtins
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import NoReturn, Self, cast
+
+from apps.store.backends.base import PAGE, Backend, Usage
+from apps.store.errors import Unavailable, Unreadable, Unstorable
+from apps.store.limits import BATCH_CHARACTERS, check_key, check_prefix, check_value
+
+OnUnreadable = Callable[[Unreadable], object] | None
+
+
+class StorageProvider:
+    """Strings by key, on any backend. Threads may share one; each process opens its own.
+
+    Keys sort by code point. A prefix is literal, and letter case counts.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def get(self, key: str) -> str | None:
+        check_key(key)
+        return self._backend.get(key)
+
+    def set(self, key: str, value: str) -> None:
+        check_key(key)
+        check_value(value)
+        self._backend.put(key, value)
+
+    def delete(self, key: str) -> None:
+        """Remove the key, if it is there."""
+        check_key(key)
+        self._backend.delete(key)
+
+    def compare_and_set(self, key: str, expected: str | None, value: str | None) -> bool:
+        """Write only if the key holds `expected`, and say if it did. None means no such key."""
+        check_key(key)
+        if expected is not None:
+            check_value(expected)
+        if value is not None:
+            check_value(value)
+        if expected == value:
+            return self._backend.get(key) == expected
+        return self._backend.swap(key, expected, value)
+
+    def set_many(self, values: Mapping[str, str]) -> None:
+        """Write a batch. If one key or value is refused, none is written."""
+        for key, value in values.items():
+            check_key(key)
+            check_value(value)
+        if sum(map(len, values.values())) > BATCH_CHARACTERS:
+            raise Unstorable(f"A batch holds {BATCH_CHARACTERS:,} characters at most. Split it.")
+        self._backend.put_many(values)
+
+    def delete_many(self, keys: Iterable[str]) -> None:
+        if isinstance(keys, str):
+            raise Unstorable("delete_many takes a list of keys. Use delete for one.")
+        batch = [*keys]
+        for key in batch:
+            check_key(key)
+        self._backend.delete_many(batch)
+
+    def list(
+        self, prefix: str = "", *, after: str = "", limit: int | None = None
+    ) -> builtins.list[str]:
+        """The keys that start with `prefix`, sorted. `after` and `limit` select a page."""
+        return [*islice(self.keys(prefix, after=after, page=min(limit or PAGE, PAGE)), limit)]
+
+    def keys(self, prefix: str = "", *, after: str = "", page: int = PAGE) -> Iterator[str]:
+        """Like `list`, in constant memory. The loop may change the store."""
+        return (key for keys in self._pages(prefix, after, page) for key in keys)
+
+    def items(
+        self, prefix: str = "", *, after: str = "", page: int = PAGE, skip: OnUnreadable = None
+    ) -> Iterator[tuple[str, str]]:
+        """Keys with their values, in constant memory.
+
+        An unreadable value raises, unless there is a `skip` to hand the error to.
+        """
+        for keys in self._pages(prefix, after, page):
+            for key, value in self._backend.get_many(keys):
+                if isinstance(value, str):
+                    yield key, value
+                elif skip is None:
+                    raise value
+                else:
+                    skip(value)
+
+    def usage(self, prefix: str = "") -> Usage:
+        check_prefix(prefix)
+        return self._backend.usage(prefix)
+
+    def clear(self) -> None:
+        self._backend.clear()
+
+    def close(self) -> None:
+        backend, self._backend = self._backend, cast(Backend, _Closed())
+        backend.close()
+
+    def _pages(self, prefix: str, after: str, size: int) -> Iterator[builtins.list[str]]:
+        check_prefix(prefix)
+        check_prefix(after)
+        return self._backend.pages(prefix, after, size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    # The twins do the same in a thread, so that the event loop never waits.
+
+    async def aget(self, key: str) -> str | None:
+        return await to_thread(self.get, key)
+
+    async def aset(self, key: str, value: str) -> None:
+        await to_thread(self.set, key, value)
+
+    async def adelete(self, key: str) -> None:
+        await to_thread(self.delete, key)
+
+    async def acompare_and_set(self, key: str, expected: str | None, value: str | None) -> bool:
+        return await to_thread(self.compare_and_set, key, expected, value)
+
+    async def aset_many(self, values: Mapping[str, str]) -> None:
+        await to_thread(self.set_many, values)
+
+    async def adelete_many(self, keys: Iterable[str]) -> None:
+        await to_thread(self.delete_many, keys)
+
+    async def alist(
+        self, prefix: str = "", *, after: str = "", limit: int | None = None
+    ) -> builtins.list[str]:
+        return await to_thread(self.list, prefix, after=after, limit=limit)
+
+    async def akeys(self, prefix: str = "", *, after: str = "") -> AsyncIterator[str]:
+        pages = self._pages(prefix, after, PAGE)
+        while keys := await to_thread(next, pages, None):
+            for key in keys:
+                yield key
+
+    async def aitems(
+        self, prefix: str = "", *, after: str = "", skip: OnUnreadable = None
+    ) -> AsyncIterator[tuple[str, str]]:
+        items = self.items(prefix, after=after, skip=skip)
+        while item := await to_thread(next, items, None):
+            yield item
+
+    async def ausage(self, prefix: str = "") -> Usage:
+        return await to_thread(self.usage, prefix)
+
+    async def aclear(self) -> None:
+        await to_thread(self.clear)
+
+    async def aclose(self) -> None:
+        await to_thread(self.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+
+class _Closed:
+    """Takes the backend's place, so that no call has to ask whether the store is open."""
+
+    def close(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Unavailable("This store is closed. Open it again with open_store.")

@@ -1,0 +1,137 @@
+"""Records: frozen models, kept as JSON under a key that they determine."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    Secret,
+    SecretBytes,
+    SecretStr,
+    ValidationError,
+)
+
+from apps.core.errors import describe_invalid
+from apps.store.credentials import refuse_credentials
+from apps.store.errors import Unreadable
+from apps.store.provider import OnUnreadable, StorageProvider
+
+EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
+CLOCK_ERROR = timedelta(days=1)
+#: Records are read this many at a time, since most readers want only the newest few.
+PAGE = 100
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _has_happened(moment: datetime) -> datetime:
+    """A forged time could escape retention, or overflow when a page puts it in a time zone."""
+    if not EARLIEST <= moment <= now() + CLOCK_ERROR:
+        raise ValueError("this time is in the future or too long ago")
+    return moment.astimezone(UTC)
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_has_happened)]
+#: A name that is part of a key or a link.
+Name = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+class Stamp(BaseModel):
+    """What every record has, and all that retention needs. Unknown fields are passed over."""
+
+    model_config = ConfigDict(frozen=True)
+
+    at: Moment
+
+    @classmethod
+    def parse(cls, key: str, text: str) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise Unreadable(key, describe_invalid(error)[:300]) from None
+
+
+class Record(Stamp):
+    """Subclasses add fields, and say what their `key` is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    #: Retention counts from here.
+    at: Moment = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        raise NotImplementedError
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        for name, field in cls.model_fields.items():
+            if _is_secret(field.annotation):
+                raise TypeError(f"{cls.__name__}.{name} is a secret. Keep its name instead.")
+
+    def changed(self, **changes: Any) -> Self:
+        """A new record, validated like any other."""
+        return self.model_validate({**dict(self), **changes})
+
+    def to_json(self) -> str:
+        text = self.model_dump_json()
+        refuse_credentials(text)
+        return text
+
+    def save(self, store: StorageProvider) -> Self:
+        store.set(self.key, self.to_json())
+        return self
+
+    def add(self, store: StorageProvider) -> bool:
+        """Save it unless its key is taken, and say if it was saved."""
+        return store.compare_and_set(self.key, None, self.to_json())
+
+    @classmethod
+    def parse(cls, key: str, text: str) -> Self:
+        record = super().parse(key, text)
+        if "at" not in record.model_fields_set or record.key != key:
+            raise Unreadable(key, "it has no time, or belongs under another key.")
+        return record
+
+    @classmethod
+    def load(cls, store: StorageProvider, key: str) -> Self | None:
+        text = store.get(key)
+        return None if text is None else cls.parse(key, text)
+
+    @classmethod
+    def scan(
+        cls, store: StorageProvider, prefix: str, *, after: str = "", skip: OnUnreadable = None
+    ) -> Iterator[Self]:
+        """The records under `prefix`, in key order. Unreadable ones go to `skip`, or nowhere."""
+        skip = skip or (lambda error: None)
+        for key, text in store.items(prefix, after=after, page=PAGE, skip=skip):
+            try:
+                yield cls.parse(key, text)
+            except Unreadable as error:
+                skip(error)
+
+    @classmethod
+    def update(
+        cls, store: StorageProvider, key: str, change: Callable[[Self], Self]
+    ) -> Self | None:
+        """Replace a record with `change(record)`, trying again if another writer came first."""
+        while (text := store.get(key)) is not None:
+            record = change(cls.parse(key, text))
+            if store.compare_and_set(key, text, record.to_json()):
+                return record
+        return None
+
+
+def _is_secret(annotation: Any) -> bool:
+    kind = getattr(annotation, "__origin__", annotation)
+    if isinstance(kind, type) and issubclass(kind, Secret | SecretStr | SecretBytes):
+        return True
+    nested = [field.annotation for field in getattr(kind, "__pydantic_fields__", {}).values()]
+    return any(_is_secret(each) for each in (*get_args(annotation), *nested))
