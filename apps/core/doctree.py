@@ -24,6 +24,7 @@ Address = Callable[[str, str], str]
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?=[\w#-])(.*?\n)?(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
+_HTML_ANCHOR = re.compile(r"""<a\s+(?:id|name)\s*=\s*["']([^"'<>]+)""", re.I)
 _HTML_LINK = re.compile(r"""(<(?:a|img)\s[^<>]*?)\b(href|src)\s*=\s*("[^"]*"|'[^']*')""", re.I)
 
 
@@ -152,7 +153,7 @@ def _split(name: str, text: str) -> tuple[dict[str, Any], str]:
 class _Links:
     def __init__(self, pages: list[Page], assets: set[str], address: Address) -> None:
         self.pages = {_composed(name): page for page in pages for name in (page.path, page.source)}
-        self.anchors = {page.path: {t.attrs.get("id") for t in page.tokens} for page in pages}
+        self.anchors = {page.path: _anchors(page.tokens) for page in pages}
         self.assets = {_composed(name): name for name in assets}
         self.address = address
         self.used: set[str] = set()
@@ -196,7 +197,23 @@ class _Links:
         anchor = _composed(unquote(url.partition("#")[2])).lower()
         if anchor not in self.anchors[target.path]:
             self.broken.append(BrokenLink(page.source, unquote(url), "no such heading"))
-        return f"#{quote(anchor)}"
+        return f"#{quote(self.anchors[target.path].get(anchor, anchor))}"
+
+
+def _anchors(tokens: list[Token]) -> dict[str, str]:
+    """The renderer drops `<a id="…">`, so a link to one leads to its section's heading."""
+    anchors, section = {}, ""
+    for position, token in enumerate(tokens):
+        if token.type == "heading_open":
+            section = str(token.attrs["id"])
+            anchors[section] = section
+        if token.type in ("inline", "html_block"):
+            following = (t for t in tokens[position + 1 : position + 3] if t.nesting >= 0)
+            alone = not re.sub(r"<[^<>]*>", "", token.content).strip()
+            heading = next((t.attrs.get("id") for t in following), None) if alone else None
+            for name in _HTML_ANCHOR.findall(token.content):
+                anchors.setdefault(_composed(name).lower(), str(heading or section))
+    return anchors
 
 
 def _folder(pages: list[Page], prefix: str) -> tuple[Page | None, tuple[Entry, ...]]:

@@ -84,6 +84,12 @@ def test_excluded_pages_and_assets_are_left_out_and_unlinked():
     assert [link.target for link in tree.broken_links] == ["x/Auditoria/r.md", "auditoria/p.png"]
 
 
+def test_a_link_to_a_hand_written_anchor_leads_to_its_section():
+    target = '# A\n\ntext <a name="in"></a>\n\n<a id="old"></a>\n\n## New name'
+    tree = doctree.build({"a.md": "[x](b.md#in) [y](b.md#old)", "b.md": target})
+    assert (addresses(tree, "a.md"), tree.broken_links) == (["b.html#a", "b.html#new-name"], [])
+
+
 def test_a_link_to_a_missing_heading_is_reported():
     tree = doctree.build({"a.md": "[x](b.md#gone)", "b.md": "# Here"})
     assert tree.broken_links == [doctree.BrokenLink("a.md", "b.md#gone", "no such heading")]
