@@ -54,11 +54,13 @@ def test_signs_are_found_with_their_place(agent, code, kinds):
         ({"a.js": "var _0x1a2b = 1"}, {}, "obfuscated"),
         ({}, {"dependencies": {"left-pad": "1"}}, "left-pad"),
         (dict.fromkeys("abcdef", ""), {}, "Reading stopped"),
+        ({"a.js": " " * 10**6}, {}, "Reading stopped"),
     ],
 )
 def test_the_audit_says_what_it_could_not_see(agent, monkeypatch, files, manifest, gap):
     monkeypatch.setattr(tarball, "MAX_FILE_BYTES", 1000)
     monkeypatch.setattr(tarball, "MAX_FILES", 5)
+    monkeypatch.setattr(tarball, "MAX_TOTAL_BYTES", 10**5)
     pack(files, **manifest)
     result = agent.run("audit b.tgz --strict")
     assert gap in result.out.partition("Coverage was incomplete")[2]

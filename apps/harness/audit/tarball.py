@@ -3,11 +3,12 @@
 import base64
 import gzip
 import hashlib
+import io
 import tarfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 from apps.core.errors import Refusal
 from apps.harness import shapes
@@ -52,17 +53,35 @@ def inspect(path: Path) -> Audit:
     return audit
 
 
-def _read(file: IO[bytes], audit: Audit) -> None:
-    total = 0
-    # npm reads on past an empty block, so files could hide behind one.
-    with tarfile.open(fileobj=file, mode="r:*", ignore_zeros=True) as archive:
-        for count, member in enumerate(archive):
-            total += member.size
-            if count >= MAX_FILES or total > MAX_TOTAL_BYTES:
-                limits = f"{MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 20} MiB"
-                audit.gaps.append(f"Reading stopped at the limit of {limits}.")
-                return
-            _member(archive, member, audit)
+class _LimitError(Exception):
+    pass
+
+
+class _Unpacked(io.RawIOBase):
+    """Counts all that comes out, since headers and padding can be a bomb as well as files."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self.source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        self.total = 0
+
+    def read(self, size: int = -1) -> bytes:
+        self.total += len(chunk := self.source.read(size))
+        if self.total > MAX_TOTAL_BYTES:
+            raise _LimitError
+        return chunk
+
+
+def _read(file: io.BufferedReader, audit: Audit) -> None:
+    try:
+        # npm reads on past an empty block, so files could hide behind one.
+        with tarfile.open(fileobj=_Unpacked(file), mode="r|", ignore_zeros=True) as archive:
+            for count, member in enumerate(archive):
+                if count >= MAX_FILES:
+                    raise _LimitError
+                _member(archive, member, audit)
+    except _LimitError:
+        limits = f"{MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 20} MiB"
+        audit.gaps.append(f"Reading stopped at the limit of {limits}.")
 
 
 def _member(archive: tarfile.TarFile, member: tarfile.TarInfo, audit: Audit) -> None:
