@@ -28,12 +28,12 @@ def changes(agent, acme):
 
 
 @contextmanager
-def fault_at(position, fault, calls):
+def fault_at(position, fault, calls, lasting=False):
     counter = itertools.count()
 
     def wrap(real):
         def call(*arguments, **options):
-            if next(counter) == position:
+            if (count := next(counter)) == position or (lasting and count > position):
                 fault()
             return real(*arguments, **options)
 
@@ -81,14 +81,17 @@ def test_after_kill_9_the_plan_stands_whole_or_not_at_all(agent, changes):
     assert set(outcomes) == {"before", "after"}
 
 
-def test_on_a_full_disk_the_plan_stands_whole_or_not_at_all(agent, changes):
+@pytest.mark.parametrize(
+    ("calls", "lasting"), [(["fsync", "replace", "mkdir", "fchmod"], False), (["fsync"], True)]
+)
+def test_on_a_full_disk_the_plan_stands_whole_or_not_at_all(agent, changes, calls, lasting):
     def full():
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     refusals = []
-    for position in range(60):
+    for position in range(30 if lasting else 60):
         try:
-            with fault_at(position, full, ("fsync", "replace", "mkdir", "fchmod")):
+            with fault_at(position, full, calls, lasting):
                 transaction.apply(changes, "test")
         except Refusal as refusal:
             refusals.append(str(refusal))
@@ -96,7 +99,7 @@ def test_on_a_full_disk_the_plan_stands_whole_or_not_at_all(agent, changes):
         else:
             home.finish_interrupted_write()
             assert outcome(agent, changes) == "after"
-    assert 25 < len(refusals) < 60
+    assert 20 < len(refusals) < position
     assert all("No space left" in message for message in refusals)
 
 

@@ -14,9 +14,9 @@ from apps.harness.files.schema import AUTH, SETTINGS
 STALE_SECONDS = {AUTH: 30, SETTINGS: 10}
 PATIENCE_SECONDS = 5.0
 
-# pi clears a stale lock with rmdir, so the folder has to stay empty. These nanoseconds in its
-# time are all that tells a lock of ours from one of pi's.
-_OUR_MARK = 424_242_400
+# pi clears a stale lock with rmdir, so the folder has to stay empty. A lock of ours is signed in
+# its time of access instead, which pi never looks at: this second, plus our pid in nanoseconds.
+_SIGNATURE_SECOND = 424_242_424
 
 
 class Locked(Refusal):
@@ -37,8 +37,8 @@ def held(name: str) -> Iterator[None]:
 def clear_abandoned(name: str) -> None:
     """Remove the lock that a killed write left, so that pi need not wait for it to go stale."""
     with suppress(FileNotFoundError):
-        if name in STALE_SECONDS and _folder(name).stat().st_mtime_ns % 10**9 == _OUR_MARK:
-            _remove(_folder(name))
+        if name in STALE_SECONDS and _is_abandoned(_folder(name).stat(), STALE_SECONDS[name]):
+            _folder(name).rmdir()
 
 
 def _folder(name: str) -> Path:
@@ -53,8 +53,9 @@ def _take(folder: Path, stale_seconds: int) -> bool:
             folder.mkdir()
         except FileExistsError:
             with suppress(FileNotFoundError):
-                if time.time() - folder.stat().st_mtime > stale_seconds:
+                if _is_abandoned(folder.stat(), stale_seconds):
                     folder.rmdir()
+                    continue
             time.sleep(0.02)
         except OSError as error:
             # Where no folder can be made no file can be replaced, and reading is still of use.
@@ -62,14 +63,24 @@ def _take(folder: Path, stale_seconds: int) -> bool:
                 return False
             raise
         else:
-            marked = int(time.time()) * 10**9 + _OUR_MARK
             with suppress(OSError):
-                os.utime(folder, ns=(marked, marked))
+                os.utime(folder, ns=(_SIGNATURE_SECOND * 10**9 + os.getpid(), time.time_ns()))
             return True
     raise Locked(
         f"pi holds the lock {folder}. Try again in a moment: a lock that nobody uses lapses "
         f"after {stale_seconds} seconds."
     )
+
+
+def _is_abandoned(lock: os.stat_result, stale_seconds: int) -> bool:
+    second, pid = divmod(lock.st_atime_ns, 10**9)
+    try:
+        if second == _SIGNATURE_SECOND:
+            os.kill(pid, 0)
+    except OSError as error:
+        if error.errno == errno.ESRCH:
+            return True
+    return time.time() - lock.st_mtime > stale_seconds
 
 
 def _remove(folder: Path) -> None:

@@ -59,7 +59,8 @@ def _write(changes: list[Change], backup_id: str, reason: str) -> None:
     for swap, change in zip(swaps, changes, strict=True):
         swap.stage(change)
     backups.create(backup_id, changes, reason)
-    _advance("void", "open")
+    _journal("void").replace(_journal("open"))
+    sync_folder(home.state_dir())
     with _locked(swaps):
         for swap in swaps:
             path = documents.location(swap.name)
@@ -89,7 +90,11 @@ def _recover(*, failed: bool = False) -> str | None:
         swaps = [Swap(**saved) for saved in journal["files"]]
         if phase == "open":
             outcome, note = _settle(swaps, journal["backup"], failed)
-            _advance(phase, outcome)
+            # The disk that made the write fail may refuse to sync, and must not stop its undoing.
+            with suppress(OSError):
+                for swap in swaps:
+                    swap.sync()
+            _journal(phase).replace(_journal(outcome))
             continue
         (backups.prune if phase == "done" else backups.delete)(journal["backup"])
         for swap in swaps:
@@ -99,26 +104,23 @@ def _recover(*, failed: bool = False) -> str | None:
 
 
 def _settle(swaps: list[Swap], backup_id: str, failed: bool) -> tuple[str, str | None]:
-    for swap in swaps:
-        locks.clear_abandoned(swap.name)
+    """The journal's next phase, and what to tell the user."""
     made = [swap for swap in swaps if swap.was_made()]
     waiting = [swap for swap in swaps if swap not in made]
-    if not made:
-        return "void", None
-    if not waiting and not failed:
-        return "done", None
+    if not made or not (waiting or failed):
+        for swap in swaps:
+            locks.clear_abandoned(swap.name)
+        return "done" if made else "void", None
     with _locked(swaps):
         intact = [swap for swap in made if swap.current() == swap.after]
         if failed or intact == made:
             for swap in intact:
                 swap.back()
-                swap.sync()
             return "void" if intact == made else "done", "An interrupted change was undone."
         # pi has since written on top of the part that was made, so only forward loses nothing.
         if all(swap.current() == swap.before for swap in waiting):
             for swap in waiting:
                 swap.forward()
-                swap.sync()
             return "done", "An interrupted change was completed."
     return "done", (
         "A change was interrupted, and its files have been edited since, so they were left as "
@@ -137,8 +139,3 @@ def _locked(swaps: list[Swap]) -> Iterator[None]:
 
 def _journal(phase: str) -> Path:
     return home.state_dir() / f"{home.JOURNAL}-{phase}.json"
-
-
-def _advance(phase: str, following: str) -> None:
-    _journal(phase).replace(_journal(following))
-    sync_folder(home.state_dir())
