@@ -89,6 +89,12 @@ def test_cost_is_the_recorded_one_or_else_computed_with_tiers(agent, spent, cost
     assert totals(agent)["cost"] == pytest.approx(cost)
 
 
+def test_a_model_that_answers_under_another_name_has_the_price_of_the_one_asked_for(agent):
+    price(agent, COST)
+    log(agent, "a", header(), reply({"input": 10**6}, responseModel="small-2026"))
+    assert totals(agent)["cost"] == 1
+
+
 def test_an_unknown_price_is_never_shown_as_zero(agent):
     log(agent, "a", header(), reply(usage(cost=0)))
     assert (totals(agent)["cost"], totals(agent)["unpriced"]) == (None, 1)

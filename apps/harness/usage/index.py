@@ -7,7 +7,7 @@ several processes wrote it. The index is only a cache: a damaged one is thrown a
 import os
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from apps.harness.usage.logs import Log, Session
 from apps.harness.usage.tally import Tally
 
 # Identities are Python's hashes, which another release may compute differently.
-_TABLE = f"logs_1_{sys.version_info.major}_{sys.version_info.minor}"
+_TABLE = f"logs_2_{sys.version_info.major}_{sys.version_info.minor}"
 
 
 class Summary(msgspec.Struct, array_like=True):
@@ -58,9 +58,10 @@ class Index:
         row = (os.fsencode(path), msgspec.msgpack.encode(summary), encoded_log)
         self._db.execute(f"replace into {_TABLE} values (?, ?, ?)", row)
 
-    def forget(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            self._db.execute(f"delete from {_TABLE} where path = ?", [os.fsencode(path)])
+    def keep_only(self, paths: Container[str]) -> None:
+        for (path,) in self._db.execute(f"select path from {_TABLE}").fetchall():
+            if os.fsdecode(path) not in paths:
+                self._db.execute(f"delete from {_TABLE} where path = ?", [path])
 
     def commit(self) -> None:
         self._db.commit()

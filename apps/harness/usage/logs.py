@@ -15,6 +15,7 @@ _CARRIERS = ("message", "compaction", "branch_summary", "usage")
 
 #: Seconds, a place in `Log.models`, input, output, cache read, cache write, and the recorded cost.
 Record = tuple[int, int, int, int, int, int, float | None]
+_Label = tuple[str, str | None, str | None, str | None]  # The kind, then as in `Log.models`.
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**13)] | None
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)] | None
 
@@ -63,7 +64,8 @@ class Session(msgspec.Struct, array_like=True):
 
 
 class Log(msgspec.Struct, array_like=True):
-    models: list[tuple[str, str]] = []
+    #: The provider, the model that answered and the model that was asked for.
+    models: list[tuple[str, str, str]] = []
     records: list[Record] = []
 
 
@@ -91,14 +93,14 @@ def read(path: str) -> tuple[Session, Log, bytes]:
 class _Reader:
     def __init__(self) -> None:
         self.session, self.log, self.identities = Session(), Log(), array("q")
-        self.labels: dict[tuple[str, str, str], tuple[int, int]] = {}
+        self.labels: dict[_Label, tuple[int, int]] = {}
 
     def add_message(self, at: datetime | None, message: _Message, usage: _Usage, line: int) -> None:
         if message.role == "assistant":
-            model = message.response_model or message.model or ""
-            self.add(at, ("assistant", message.provider or "", model), usage, line)
+            model = message.response_model or message.model
+            self.add(at, ("assistant", message.provider, model, message.model), usage, line)
         elif message.role == "toolResult":
-            self.add(at, ("toolResult", "", ""), usage, line)
+            self.add(at, ("toolResult", None, None, None), usage, line)
 
     def add_other(self, entry: _Entry, text: bytes, line: int) -> None:
         if entry.type == "session" and not self.session.id:
@@ -107,17 +109,15 @@ class _Reader:
             session.forked = bool(header.get("parentSession") or header.get("branchedFrom"))
             session.started = entry.timestamp.timestamp() if entry.timestamp else None
         elif entry.usage and entry.type in _CARRIERS:
-            named = (entry.provider or "", entry.model or "") if entry.type == "usage" else ("", "")
-            self.add(entry.timestamp, (entry.type, *named), entry.usage, line)
+            named = (entry.provider, entry.model) if entry.type == "usage" else (None, None)
+            self.add(entry.timestamp, (entry.type, *named, None), entry.usage, line)
 
-    def add(
-        self, at: datetime | None, label: tuple[str, str, str], usage: _Usage, line: int
-    ) -> None:
+    def add(self, at: datetime | None, label: _Label, usage: _Usage, line: int) -> None:
         if at is None or not 1970 <= at.year < 9999:
             return self.count_broken(line)
         if (known := self.labels.get(label)) is None:
-            known = self.labels[label] = len(self.log.models), zlib.crc32(ascii(label).encode())
-            self.log.models.append((_text(label[1]), _text(label[2])))
+            known = self.labels[label] = len(self.log.models), zlib.crc32(ascii(label[:3]).encode())
+            self.log.models.append((_text(label[1]), _text(label[2]), _text(label[3])))
         seconds = at.timestamp()
         counts = usage.input or 0, usage.output or 0, usage.cache_read or 0, usage.cache_write or 0
         # Unlike that of a string, the hash of numbers is the same in every process.

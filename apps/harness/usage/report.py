@@ -33,7 +33,10 @@ def report(
     """
     warnings: list[str] = []
     known = prices.collect(_peek(MODELS, warnings))
-    summaries = scan.scan(folders or _session_folders(warnings), known, warnings, processes)
+    # A day early, which covers every time zone.
+    earliest = ((since or date.min) - date(1970, 1, 2)).total_seconds()
+    folders = folders or _session_folders(warnings)
+    summaries = scan.scan(folders, known, warnings, since=earliest, processes=processes)
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER, zone).date())
     days, models, projects, sessions = _group(
         summaries, day_of, since or date.min, until or date.max

@@ -23,14 +23,26 @@ PARALLEL_BYTES = 32 * 2**20
 
 
 def scan(
-    folders: list[Path], prices: Prices, warnings: list[str], processes: int = 1
+    folders: list[Path], prices: Prices, warnings: list[str], *, since: float, processes: int
 ) -> dict[str, Summary]:
-    """Each log's summary, with a record that stands in several logs tallied in the oldest."""
-    files = _find(folders, warnings)
-    update = partial(_update, files=files, prices=prices, warnings=warnings, processes=processes)
-    if not files:
+    """Each log's summary, with a record that stands in several logs tallied in the oldest.
+
+    A log that last changed before the moment `since` is passed over, as it has nothing newer.
+    """
+    if not (files := _find(folders, warnings)):
         index.discard()
         return {}
+    recent = {
+        p: status for p, status in files.items() if max(status.st_ctime, status.st_mtime) >= since
+    }
+
+    def update(stored: Index) -> dict[str, Summary]:
+        stored.keep_only(files)
+        summaries = _refresh(stored, recent, prices, warnings, processes)
+        _count_copies_once(stored, summaries, prices)
+        stored.commit()
+        return summaries
+
     try:
         with closing(Index()) as stored:
             return update(stored)
@@ -62,17 +74,16 @@ def _find(folders: list[Path], warnings: list[str]) -> dict[str, os.stat_result]
     return files
 
 
-def _update(
+def _refresh(
     stored: Index,
     files: dict[str, os.stat_result],
     prices: Prices,
     warnings: list[str],
     processes: int,
 ) -> dict[str, Summary]:
-    known = stored.summaries()
     summaries = {
         path: summary
-        for path, summary in known.items()
+        for path, summary in stored.summaries().items()
         if path in files and summary.signature == _signature(files[path])
     }
     stale = sorted(files.keys() - summaries.keys(), key=lambda path: -files[path].st_size)
@@ -86,9 +97,6 @@ def _update(
         # From before the read, so that a line written meanwhile makes the row stale.
         summaries[path].signature = _signature(files[path])
         stored.save(path, summaries[path], result[1])
-    stored.forget(known.keys() - summaries.keys())
-    _count_copies_once(stored, summaries, prices)
-    stored.commit()
     return summaries
 
 

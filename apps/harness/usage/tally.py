@@ -20,7 +20,11 @@ Tally = list[tuple[int, str, str, Sums]]
 
 def tally(log: Log, identities: bytes, counted: Set[int], known: prices.Prices) -> Tally:
     """Leaves out the records whose identities are `counted` elsewhere, and repeats."""
-    costs = [known.get(provider, {}).get(model) for provider, model in log.models]
+    # A gateway may answer under a dated name that models.json does not have.
+    costs = [
+        known.get(provider, {}).get(answered) or known.get(provider, {}).get(asked)
+        for provider, answered, asked in log.models
+    ]
     seen = set(counted)
     groups: dict[tuple[int, int], Sums] = {}
     for identity, record in zip(array("q", identities), log.records, strict=True):
@@ -41,4 +45,4 @@ def tally(log: Log, identities: bytes, counted: Set[int], known: prices.Prices) 
             sums[6] += 1
         else:
             sums[5] += cost
-    return [(quarter, *log.models[model], sums) for (quarter, model), sums in groups.items()]
+    return [(quarter, *log.models[model][:2], sums) for (quarter, model), sums in groups.items()]
