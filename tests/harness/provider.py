@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -87,7 +88,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (standard | extra).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(content)
+        with suppress(ConnectionError):  # A client that timed out has gone.
+            self.wfile.write(content)
 
     do_POST = do_GET  # noqa: N815
 

@@ -71,6 +71,11 @@ class Session:
         self.call("prompt", message=text)
         self.wait(lambda event: event["type"] == "agent_settled")
 
+    def await_notice(self, start):
+        """No turn waits for the budget, so its notice may come before the turn ends or after."""
+        if not any(notice.startswith(start) for notice in self.notices):
+            self.wait(lambda event: str(event.get("message")).startswith(start))
+
     def wait(self, wanted):
         while not wanted(event := self.events.get(timeout=PATIENCE)):
             assert event["type"] not in ("extension_error", "exit"), event

@@ -39,7 +39,9 @@ def test_pi_moves_to_the_second_provider_with_the_packs_context_and_shows_the_bu
         pi.prompt("Import this CSV, please")
         assert pi.call("get_last_assistant_text")["text"] == "I am large."
         assert model_of(pi) == ("large", "low")
+        pi.await_notice("Budget warning")
         pi.prompt("Why does it crash?")
+        pi.await_notice("Budget reached")
     assert len(acme.requests) == 2
     first, later = (request.instructions for request in second.requests)
     assert BULKHEAD_CONTEXT in first

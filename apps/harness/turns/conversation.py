@@ -28,10 +28,9 @@ class Conversation:
         notices, self._notices = self._notices, []
         return (reply or {}) | {"notices": notices}
 
-    def start(self, request: dict[str, Any]) -> Reply:
+    def start(self, request: dict[str, Any]) -> None:
         if note := home.finish_interrupted_write():
             self._notify("warning", note)
-        return {"checkBudget": self._has_budget()}
 
     def input(self, request: dict[str, Any]) -> None:
         if (note := memory.requested_note(request["text"])) is None:
@@ -72,11 +71,11 @@ class Conversation:
         left, taken = request["from"], request.get("to")
         self._thinking_pack = None
         if not taken:
-            self._exhausted(left)
-        elif (name := fallback.label(taken)) in (earlier := [*map(fallback.label, self._left)]):
-            del self._left[earlier.index(name) :]
-            self._notify("info", f"Back on {name}.")
-        elif request.get("back"):
+            self._tell_once(f"The profile has no usable step to replace {fallback.label(left)}.")
+            return
+        name, earlier = fallback.label(taken), [*map(fallback.label, self._left)]
+        if name in earlier or request.get("back"):
+            del self._left[earlier.index(name) if name in earlier else 0 :]
             self._notify("info", f"Back on {name}.")
         else:
             self._left.append(left)
@@ -105,16 +104,9 @@ class Conversation:
 
     def _steps(self, model: Step | None) -> list[Step] | None:
         """The models to try in place of `model`, if it should be left."""
-        standing = state.read("fallback.json")
-        for earlier in self._left if standing.get("activeProfile") else ():
-            if not fallback.has_failed(earlier):
-                return [fallback.step_of(earlier, standing)]
+        for earlier in filter(fallback.is_forgiven, self._left):
+            return [fallback.step_of(earlier, state.read("fallback.json"))]
         return fallback.steps_after(model) if model and fallback.has_failed(model) else None
-
-    def _exhausted(self, model: Step) -> None:
-        self._tell_once(
-            f"The profile has no usable step to take the place of {fallback.label(model)}."
-        )
 
     def _pack(self, text: str, cwd: Path) -> tuple[str, str | None]:
         settings = autopilot.status()

@@ -31,6 +31,11 @@ def has_failed(model: Step) -> bool:
     return _failures(standing, model) >= LIMIT and label(model) in map(label, _chain(standing))
 
 
+def is_forgiven(model: Step) -> bool:
+    standing = state.read("fallback.json")
+    return not _failures(standing, model) and label(model) in map(label, _chain(standing))
+
+
 def steps_after(model: Step) -> list[Step]:
     """The later steps that have not failed too. The chain does not wrap around."""
     standing = state.read("fallback.json")
