@@ -1,5 +1,6 @@
 """`bulkhead pi`. Only the module of the command that was asked for is imported."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -31,6 +32,8 @@ def main(argv: list[str]) -> NoReturn:
         sys.exit(0)
     from apps.core.terminal import warn
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not be valid Unicode.
     try:
         if note := home.finish_interrupted_write():
             warn(note)

@@ -37,6 +37,13 @@ def test_a_sound_setup_and_an_empty_one_have_no_findings(agent):
     [
         ({"models": [{"id": "m"}, {"id": ""}]}, "error", "hides every custom provider", True),
         ({"models": [{"id": "m", "cost": PARTIAL_COST}]}, "error", "cacheWrite is missing", True),
+        (
+            {"models": [{"id": "m", "cost": PARTIAL_COST | {"cacheWrite": None}}]},
+            "error",
+            "a number",
+            True,
+        ),
+        ({"models": [{"id": "m", "name": ""}]}, "error", "not empty", True),
         ({"models": [{"id": "m", "contextWindow": "8000"}]}, "error", "above 0", True),
         ({"models": [{"id": "m", "input": ["pdf"]}]}, "error", "one of text, image", False),
         ({"models": [{"id": "m"}, {"id": "m"}]}, "warning", "listed 2 times", False),

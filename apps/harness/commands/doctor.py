@@ -21,7 +21,10 @@ def doctor(
     fix: Annotated[bool, Option("--fix", help="Offer the fixes that need no guess.")] = False,
     timeout: Annotated[float, Option(min=0.1, max=600, help="Seconds for each request.")] = 20,
 ) -> None:
-    """Find what makes pi reject or misuse its configuration, and probe each provider."""
+    """Check pi's files and probe each provider.
+
+    It finds what makes pi reject or misuse its configuration, and exits 1 on an error.
+    """
     plan = Plan()
     result = checkup.examine(plan, probe_timeout=None if offline else timeout)
     outcome: dict[str, Any] | None = None

@@ -16,8 +16,8 @@ Price = Annotated[float | None, Option(min=0, help="Dollars per million tokens."
 Tokens = Annotated[int | None, Option(min=1, max=10**10, help="In tokens.")]
 
 
-@command(model_app, "add", "model add ollama qwen3:32b --context-window 40960", writes=True)
 @command(model_app, "set", "model set acme large --input-price 3 --output-price 15", writes=True)
+@command(model_app, "add", "model add ollama qwen3:32b --context-window 40960", writes=True)
 def describe(
     run: Run,
     provider: Provider,

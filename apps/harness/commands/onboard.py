@@ -57,10 +57,11 @@ def onboard(
         "model": model,
     }
     given = {question: answer for question, answer in options.items() if answer}
-    finished = onboarding.status()["status"] == "completed"
+    unfinished = onboarding.status()["status"] != "completed"
+    news = (given, key_stdin, key_env, keyless, cap, pilot is not None, restart)
     if defer is not None:
         onboarding.mark("deferred", defer)
-    elif not status and (not finished or restart or given or cap or pilot is not None):
+    elif not status and (unfinished or any(news)):
         amount = budget.dollars(cap) if cap else None
         key = given_key(key_stdin, key_env, keyless)
         _Dialogue(run, onboarding.resume(given, restart=restart)).hold(key, pilot, amount)
@@ -76,7 +77,7 @@ class _Dialogue:
     def hold(self, key: str | None, pilot: bool | None, cap: float | None) -> None:
         onboarding.mark("in_progress")
         try:
-            if "write" not in onboarding.status()["completed_steps"]:
+            if key or "write" not in onboarding.status()["completed_steps"]:
                 self._connect(key)
             self._extras(pilot, cap)
         except (typer.Abort, KeyboardInterrupt):

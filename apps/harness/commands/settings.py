@@ -77,7 +77,10 @@ def list_packages(run: Run) -> None:
 
 @command(app, "install", "install", writes=True)
 def install(run: Run) -> None:
-    """Add the extension that brings fallback, autopilot, memory and budget notices to pi."""
+    """Add Bulkhead's extension to pi.
+
+    Fallback, autopilot, memory, the persona and budget notices need it.
+    """
     plan = Plan()
     packages.install_extension(plan)
     run.commit(plan)

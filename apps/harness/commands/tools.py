@@ -10,6 +10,8 @@ from apps.harness import erasure, home, sonar
 from apps.harness.audit import receipts
 from apps.harness.commands.base import Run, command, read_secret, subgroup
 
+SHOWN = 12
+
 app = Typer()
 docs_app = subgroup(app, "docs", "Documentation as a static site.")
 
@@ -54,7 +56,7 @@ def build(
 
 @command(app, "sonar", "sonar --url https://sonar.example.com < token.txt")
 def write_sonar(run: Run, url: Annotated[str, Option(help="The SonarQube server.")]) -> None:
-    """Write sonar.env, with a token read from a hidden prompt or from standard input."""
+    """Write sonar.env. The token is read from a hidden prompt or from standard input."""
     path = sonar.write(url, read_secret("Token"))
     run.show({"file": path}, f"Wrote {path}.")
 
@@ -66,6 +68,10 @@ def erase(run: Run) -> None:
         f"Erase {home.state_dir()}, with all backups, and the packs' links?", yes=run.yes
     )
     erased = erasure.erase(Path.cwd())
+    erased.warnings.append(
+        "`bulkhead pi uninstall` takes the extension out of pi, and `bulkhead pi memory clear` "
+        "deletes a project's notes."
+    )
     for warning in erased.warnings:
         terminal.warn(warning)
     run.show(erased, "\n".join(f"Removed {path}" for path in erased.removed) or "Nothing to erase.")
@@ -73,11 +79,21 @@ def erase(run: Run) -> None:
 
 def _audit_lines(report: dict[str, Any]) -> list[str]:
     lines = [f"{report['name']}@{report['version']}: {report['files']} files", report["integrity"]]
-    for sign in sorted(report["findings"], key=lambda sign: sign["kind"]):
-        place = f"{sign['file']}:{sign['line']}" if sign["line"] else sign["file"]
-        lines.append(f"{sign['kind']:15}{place}  {sign['excerpt']}")
+    for kind in sorted({sign["kind"] for sign in report["findings"]}):
+        signs = [sign for sign in report["findings"] if sign["kind"] == kind]
+        lines += [f"{kind.capitalize()}:", *_some(list(map(_sign_line, signs)))]
     if not report["findings"]:
         lines.append("No findings. That is no proof that the package is safe.")
     if report["gaps"]:
-        lines += ["Coverage was incomplete:", *(f"  {gap}" for gap in report["gaps"])]
+        lines += ["Coverage was incomplete:", *_some(report["gaps"])]
     return [*lines, f"Receipt: {report['receipt']}"]
+
+
+def _sign_line(sign: dict[str, Any]) -> str:
+    place = f"{sign['file']}:{sign['line']}" if sign["line"] else sign["file"]
+    return f"{place}  {' '.join(sign['excerpt'].split())}"
+
+
+def _some(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - SHOWN} more, which --json lists"] if len(lines) > SHOWN else []
+    return [f"  {line}" for line in (*lines[:SHOWN], *more)]

@@ -29,11 +29,11 @@ def _default(plan: Plan) -> Iterator[Finding]:
     provider, model = plan.settings.get("defaultProvider"), plan.settings.get("defaultModel")
     way_out = "Choose one with `bulkhead pi default PROVIDER MODEL`."
     if provider and provider not in plan.providers and provider not in builtin.PROVIDERS:
-        # A package may register providers, which only pi can see.
-        level = WARNING if provider in plan.auth else ERROR
         message = f"The default provider {provider} does not exist, unless an extension adds it."
-        fix = partial(defaults.clear, plan) if level == ERROR else None
-        yield Finding(level, SETTINGS, f"{message} {way_out}", fix)
+        # Only pi can see what another package registers.
+        sure = provider not in plan.auth and packages.listing(plan) == packages.extensions(plan)
+        fix = partial(defaults.clear, plan) if sure else None
+        yield Finding(ERROR, SETTINGS, f"{message} {way_out}", fix)
     elif not provider or not model:
         if provider or model:
             message = "defaultProvider and defaultModel only work together."

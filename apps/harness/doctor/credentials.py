@@ -52,7 +52,8 @@ def _value(
         yield Finding(ERROR, file, f"{message} Export it, or write $$ for a dollar sign.")
     elif secret and _looks_like_variable(value):
         message = f"{label} is the bare name {value}, which pi sends as it is. Write ${value}."
-        yield Finding(ERROR, file, message, partial(holder.update, {key: f"${value}"}))
+        level = ERROR if value in os.environ else WARNING
+        yield Finding(level, file, message, partial(holder.update, {key: f"${value}"}))
     elif secret and value != value.strip():
         message = f"{label} starts or ends with white space. Remove that."
         yield Finding(WARNING, file, message, partial(holder.update, {key: value.strip()}))

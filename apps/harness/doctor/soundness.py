@@ -56,13 +56,15 @@ def _repair(
     match at:
         case ("providers",) if missing:
             return partial(parent.update, providers={}), "Add it."
-        case (*_, "cacheRead" | "cacheWrite" as price) if missing and "input" in parent:
-            return lambda: parent.update({price: parent["input"]}), "Give it the input price."
+        case (*_, "cacheRead" | "cacheWrite" as price) if parent.get(price) is None:
+            if shapes.NUMBER.holds(parent.get("input")):
+                return partial(parent.update, {price: parent["input"]}), "Give it the input price."
         case ("providers", provider, "models", int(), "id") if not parent.get("id"):
             siblings = document.value["providers"][provider]["models"]
             return partial(siblings.remove, parent), "Give the model an id, or remove it."
         case (*_, str(key)) if not missing and parent[key] in ("", None):
-            return partial(parent.pop, key), "Remove it."
+            if key != "providers" and "cost" not in at[:-1]:
+                return partial(parent.pop, key), "Remove it."
         case (*_, "contextWindow" | "maxTokens" as key) if str(parent[key]).isdecimal():
             if size := int(parent[key]):
                 return partial(parent.update, {key: size}), "Write it without quotes."

@@ -46,7 +46,8 @@ def request(
             "the address, the key or a header holds a character that HTTP forbids",
             None,
         )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
+        # The last two come from a proxy setting that httpx can't use.
         message, status = str(error) or type(error).__name__, None
     # Cut after redacting, or the cut could leave the start of a key that no longer matches.
     redacted = masking.redact(message, (headers or {}).values())
@@ -55,6 +56,7 @@ def request(
 
 def _exchange(url: str, headers: Mapping[str, str], body: Any, timeout: float) -> Answer:
     # A proxy tunnels https and sees nothing, but it would read the key of a plain request.
+    # A plain request needs no certificates either, and loading them is slow.
     secure = url.lower().startswith("https:")
     with httpx.Client(timeout=timeout, trust_env=secure, verify=secure) as client:
         started, content = time.monotonic(), bytearray()
