@@ -40,6 +40,8 @@ def pick_up() -> None:
 def check(number: int) -> None:
     """Move a submitted request to the inbox, or refuse it. A task may be delivered twice."""
     submitted = Request.objects.filter(pk=number, state=State.SUBMITTED)
+    if not submitted.exists():
+        return
     with try_lock(f"request:{number}") as taken:
         if not taken or not submitted.update(attempts=F("attempts") + 1):
             return

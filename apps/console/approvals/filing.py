@@ -44,11 +44,15 @@ def successor(request: Request) -> Request | None:
     return later.filter(state__in=[*IN_INBOX, State.APPROVED]).first()
 
 
-def void(subject: str, why: str, *, before: int | None = None) -> int:
+def void(
+    subject: str, why: str, *, before: int | None = None, sparing: Request | None = None
+) -> int:
     """Take what waits on `subject` out of the inbox, because it is out of date."""
     waiting = Request.objects.inbox().filter(subject=subject)
     if before is not None:
         waiting = waiting.filter(pk__lt=before)
+    if sparing is not None:
+        waiting = waiting.exclude(pk=sparing.pk)
     return waiting.update(state=State.VOID, message=why, details=None, decided_at=timezone.now())
 
 

@@ -11,7 +11,11 @@ from apps.tables.names import ColumnName
 _DENIED = re.compile(r"permission denied for (?:table|materialized view) (.+)", re.S)
 
 
-class Unlabelled(Refusal):
+class Denied(Refusal):
+    """The report reaches for a column that no report may read."""
+
+
+class Unlabelled(Denied):
     """The report needs columns that SQL made, and that no person has labelled yet."""
 
     def __init__(self, columns: Iterable[ColumnName]) -> None:
@@ -39,7 +43,7 @@ def explain(message: str, reach: Reach, survey: Survey) -> Refusal:
         return Unlabelled(
             ColumnName(table.name, each.name) for table, each in reached if each.label not in SECRET
         )
-    return Refusal(
+    return Denied(
         f"PostgreSQL refused this report: {message}. "
         "A report reads only the public and internal columns of app tables."
     )
@@ -66,11 +70,11 @@ def _secret(found: list[tuple[Table, Column]], way_out: str | None) -> Refusal:
     names = _listed([ColumnName(table.name, column.name) for table, column in found])
     label = " or ".join(sorted({str(column.label) for _, column in found}))
     if len(found) == 1:
-        return Refusal(
+        return Denied(
             f"{names} is {label}, so this report can't read it. "
             f"{way_out or 'Leave the column out'}, or ask an admin to lower its label."
         )
-    return Refusal(
+    return Denied(
         f"{names} are {label}, so this report can't read them. "
         f"{way_out or 'Leave the columns out'}, or ask an admin to lower their labels."
     )

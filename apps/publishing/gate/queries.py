@@ -67,6 +67,16 @@ def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
         ) from None
 
 
+def require_allowed(query: str, survey: Survey) -> None:
+    """Refuse if the grants now do. A query that fails because its table has gone is no leak."""
+    try:
+        run(query, survey)
+    except denials.Denied:
+        raise
+    except Refusal:
+        return
+
+
 def _ask(role: Role, query: str, reach: Reach, survey: Survey, deadline: float) -> Answer:
     process = None
     try:
@@ -116,7 +126,9 @@ def _columns(cursor: psycopg.ServerCursor[Any]) -> list[Column]:
     for at, column in enumerate(described):
         origin = None
         if column.type_code in _NUMBERS and raw.ftable(at):
-            origin = cursor.connection.execute(query, [raw.ftable(at), raw.ftablecol(at)]).fetchone()
+            origin = cursor.connection.execute(
+                query, [raw.ftable(at), raw.ftablecol(at)]
+            ).fetchone()
         columns.append(Column(column.name, column.type_code in _NUMBERS, *(origin or ())))
     return columns
 

@@ -13,12 +13,13 @@ from pydantic import BaseModel
 
 from apps.publishing.gate import patterns
 from apps.publishing.gate.survey import Survey
+from apps.site.pages import NavigationItem, PageCopy
 from apps.tables.sessions import QueryFailed
 
 # The HTML has been through the sanitiser, so its tags are regular.
 _TAG = re.compile(r"""<(/?\w+)(?:[^>"]|"[^"]*")*+>""")
 _WORDED_ATTRIBUTE = re.compile(r'\s(?:href|src|alt|title|cite|summary|aria-label)="([^"]*)"')
-_INLINE = {
+INLINE = {
     *("a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "del", "dfn", "em", "i", "ins"),
     *("kbd", "mark", "q", "s", "samp", "small", "span", "strike", "strong", "sub", "sup"),
     *("time", "tt", "u", "var", "wbr"),
@@ -35,15 +36,31 @@ class Finding(BaseModel, frozen=True):
 
 def text_of_html(markup: str) -> str:
     """The words that a visitor sees, then link targets and the like."""
-    words = _TAG.sub(lambda tag: "" if tag[1].lstrip("/") in _INLINE else "\n", markup)
+    words = _TAG.sub(lambda tag: "" if tag[1].lstrip("/") in INLINE else "\n", markup)
     attributes = [html.unescape(value) for value in _WORDED_ATTRIBUTE.findall(markup)]
     return "\n".join([html.unescape(words), *map(unquote, attributes)])
 
 
-def text_of_csv(content: bytes) -> str:
+def text_of_csv(content: str) -> str:
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
-    rows = csv.reader(io.StringIO(content.decode(), newline=""))
+    rows = csv.reader(io.StringIO(content, newline=""))
     return "\n".join(cell for row in rows for cell in row)
+
+
+def in_pages(
+    pages: list[PageCopy], navigation: list[NavigationItem], survey: Survey
+) -> list[Finding]:
+    """Everything that a visitor can get is searched: words, links, addresses and downloads."""
+    texts = {
+        f"the page {page.slug}": "\n".join(
+            [page.slug, page.title, page.description, text_of_html(page.body)]
+            + [text_of_csv(content) for content in page.files.values()]
+        )
+        for page in pages
+    }
+    if folders := [item.title for item in navigation if item.slug is None]:
+        texts["the navigation"] = "\n".join(folders)
+    return search(texts, survey)
 
 
 def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:

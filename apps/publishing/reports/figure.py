@@ -29,8 +29,8 @@ def as_html(result: Result, options: Options, *, element_id: str, download: str)
     return render_to_string("publishing/reports/figure.html", context)
 
 
-def as_csv(result: Result) -> bytes:
-    return b"".join(write_csv([column.name for column in result.columns], result.rows))
+def as_csv(result: Result) -> str:
+    return b"".join(write_csv([column.name for column in result.columns], result.rows)).decode()
 
 
 def _table(result: Result, cells: list[list[str]], name: str) -> SafeString:

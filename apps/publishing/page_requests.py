@@ -1,0 +1,133 @@
+"""The requests that put something on the site: a manuscript, a refresh and a rollback."""
+
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Any
+
+from django.db import DatabaseError
+from pydantic import BaseModel, ConfigDict, Field
+
+from apps.console.approvals import kinds
+from apps.console.approvals.kinds import Source
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.publishing import publications, rendering, reviews
+from apps.publishing.gate import denials, queries, search
+from apps.publishing.gate.survey import Survey
+from apps.publishing.manuscripts import Manuscript
+from apps.publishing.models import Cause, Publication
+from apps.publishing.renditions import Rendition
+from apps.site import pages
+from apps.tables import catalog, sessions
+from apps.tables.names import ColumnName
+
+
+class Target(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    slug: str = Field(max_length=300, pattern=r"^[^\x00]*$")
+
+
+class Earlier(Target):
+    #: Without it, the revision before the live one, or the last that was live.
+    revision: int | None = Field(None, ge=1, lt=2**31)
+
+
+class PageKind(kinds.Kind[Source, Rendition]):
+    details_model = Rendition
+    template = "publishing/review.html"
+    verb: str
+    cause: Cause
+
+    @abstractmethod
+    def render(self, source: Source) -> Rendition: ...
+
+    def prepare(self, source: Source) -> kinds.Proposal[Rendition]:
+        rendition = self.render(source)
+        publications.require_free_slugs(rendition)
+        waiting = [ColumnName.parse(name) for name in rendition.unlabelled]
+        return kinds.Proposal(
+            title=f"{self.verb} {rendition.slug}: {rendition.title}",
+            subject=self.subject(rendition.slug),
+            details=rendition,
+            findings=[finding.message for finding in rendition.findings],
+            obstacle=str(denials.Unlabelled(waiting)) if waiting else "",
+        )
+
+    def subject(self, slug: str) -> str:
+        return f"{self.name}:{slug}"
+
+    def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
+        if _searched_again(details).findings != details.findings:
+            raise Refusal(f"Labels have changed since {details.slug} was checked. Ask again.")
+        revision = publications.go_live(details, self.cause, request, by=by)
+        # The approval stands while site_db is down, and the outbox catches up later.
+        with suppress(DatabaseError):
+            return f"Published {revision}: {pages.url_of(details.slugs[0])}"
+        return f"Approved {revision}. It goes live when site_db can be reached."
+
+    def describe(self, details: Rendition) -> str:
+        return reviews.as_text(details)
+
+    def review(self, details: Rendition) -> dict[str, Any]:
+        return reviews.facts(details)
+
+
+class Publishing(PageKind[Manuscript]):
+    name, noun, verb, cause = "page", "Page", "Publish", Cause.APPROVAL
+    source_model = Manuscript
+
+    def render(self, source: Manuscript) -> Rendition:
+        return rendering.render(source)
+
+
+class Refreshing(PageKind[Target]):
+    name, noun, verb, cause = "refresh", "Refresh", "Refresh", Cause.REFRESH
+    source_model = Target
+
+    def render(self, source: Target) -> Rendition:
+        return rendering.render(publications.require_live_rendition(source.slug).manuscript)
+
+    def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
+        if publications.require_live_rendition(details.slug).manuscript != details.manuscript:
+            raise Refusal(f"{details.slug} has been rewritten since. Reject this refresh.")
+        return super().apply(details, request, by=by)
+
+
+class RollingBack(PageKind[Earlier]):
+    name, noun, verb, cause = "rollback", "Rollback", "Roll back", Cause.ROLLBACK
+    source_model = Earlier
+
+    def render(self, source: Earlier) -> Rendition:
+        """No result is computed anew: it is the very page that was live then."""
+        publication = Publication.objects.named(source.slug)
+        others = publication.revisions.exclude(number=publication.live or 0)
+        number = source.revision or others.values_list("number", flat=True).first()
+        if number in (None, publication.live):
+            raise Refusal(
+                f"Revision {publication.live} of {publication} is live, and a rollback needs an "
+                f"earlier one. See `bulkhead page history {publication}`."
+            )
+        return _searched_again(publications.rendition_of(publication, number))
+
+
+PUBLISH = kinds.register(Publishing())
+REFRESH = kinds.register(Refreshing())
+ROLLBACK = kinds.register(RollingBack())
+
+
+def schemas_changed_since(rendition: Rendition) -> bool:
+    with sessions.reading() as connection:
+        return catalog.version(connection) != rendition.version
+
+
+def _searched_again(rendition: Rendition) -> Rendition:
+    """A column may have become confidential since the rendition passed the gate."""
+    if not schemas_changed_since(rendition):
+        return rendition
+    survey = Survey.take()
+    for report in rendition.reports:
+        queries.require_allowed(report.query, survey)
+    findings = search.in_pages(rendition.pages, rendition.navigation, survey)
+    return rendition.model_copy(update={"findings": findings})

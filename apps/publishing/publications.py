@@ -1,0 +1,105 @@
+"""Putting a rendition on the site, and taking it off again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connections, transaction
+from django.db.models import Max
+
+from apps.console.approvals import filing
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.surfaces import Database
+from apps.publishing import outbox
+from apps.publishing.models import Cause, Draft, Publication, Revision
+from apps.publishing.renditions import Rendition
+
+#: Of the revisions that no person approved. The others are kept for good.
+REFRESHES_KEPT = 100
+
+
+@contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """A slug can pass between a folder and a page, so a lock on one row would not order changes."""
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        with connections[Database.CONSOLE.alias].cursor() as cursor:
+            cursor.execute("LOCK TABLE publishing_publication IN EXCLUSIVE MODE")
+        yield
+
+
+def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: Actor) -> Revision:
+    """The caller has the authority: an approval, or a refresh that needs none."""
+    with one_at_a_time():
+        require_free_slugs(rendition)
+        publication = Publication.objects.filter(slug=rendition.slug).first()
+        publication = publication or Publication(slug=rendition.slug)
+        removed = sorted(set(publication.live_slugs) - set(rendition.slugs))
+        earlier = Revision.objects.filter(publication=rendition.slug)
+        publication.live = earlier.aggregate(last=Max("number", default=0))["last"] + 1
+        publication.title, publication.live_slugs = rendition.title, rendition.slugs
+        publication.is_folder = rendition.manuscript.folder is not None
+        if cause is Cause.ROLLBACK:
+            publication.schedule = ""  # The next refresh would undo the rollback.
+        _save(publication, f"Revision {publication.live} went live.", request, by)
+        revision = publication.revisions.create(
+            number=publication.live,
+            rendition=rendition.model_dump(mode="json"),
+            sha256=rendition.sha256,
+            cause=cause,
+            request=request,
+            by=by.name,
+        )
+        outbox.send(publication, revision, removed)
+        Draft.objects.filter(slug=rendition.slug, text=rendition.manuscript.text).delete()
+        stale = earlier.filter(request=None).values("pk")[REFRESHES_KEPT:]
+        earlier.filter(pk__in=stale, deliveries=None).delete()
+    return revision
+
+
+def unpublish(slug: str, *, by: Actor) -> Publication:
+    """Its revisions stay, so a rollback brings it back."""
+    by.require(Rank.ADMIN, "unpublish a page")
+    with one_at_a_time():
+        publication = require_live(slug)
+        outbox.send(publication, None, publication.live_slugs)
+        publication.live, publication.live_slugs, publication.schedule = None, [], ""
+        _save(publication, f"{by.name} unpublished the page.", None, by)
+    return publication
+
+
+def require_live(slug: str) -> Publication:
+    publication = Publication.objects.named(slug)
+    if publication.live is None:
+        back = f"`bulkhead page rollback {publication}` brings it back"
+        raise Refusal(f"{publication} is unpublished. {back}.")
+    return publication
+
+
+def require_free_slugs(rendition: Rendition) -> None:
+    others = Publication.objects.exclude(slug=rendition.slug)
+    if other := others.filter(live_slugs__has_any_keys=rendition.slugs).first():
+        taken = min(set(other.live_slugs) & set(rendition.slugs))
+        raise Refusal(f"{taken} is live as part of {other}. Change the slug, or unpublish {other}.")
+
+
+def live_rendition(slug: str) -> Rendition | None:
+    publication = Publication.objects.filter(slug=slug).first()
+    if publication is None or publication.live is None:
+        return None
+    return rendition_of(publication, publication.live)
+
+
+def require_live_rendition(slug: str) -> Rendition:
+    publication = require_live(slug)
+    return rendition_of(publication, publication.live or 0)
+
+
+def rendition_of(publication: Publication, number: int) -> Rendition:
+    return Rendition.model_validate(publication.revision(number).rendition)
+
+
+def _save(publication: Publication, what: str, request: Request | None, by: Actor) -> None:
+    publication.changed_by = by.name
+    publication.save()
+    filing.void(f"refresh:{publication}", what, sparing=request)

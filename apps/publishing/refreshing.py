@@ -1,0 +1,91 @@
+"""Running a live page's reports again, by hand or on a schedule."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from apps.console.approvals import asking, filing
+from apps.console.approvals.models import Request
+from apps.core import schedules
+from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.errors import Refusal
+from apps.publishing import page_requests, publications
+from apps.publishing.models import Cause, Publication
+from apps.publishing.page_requests import REFRESH, Target
+from apps.publishing.renditions import Rendition
+
+
+@dataclass(frozen=True)
+class Outcome:
+    message: str
+    #: The request that waits, if the refresh needs an approval.
+    request: Request | None = None
+
+
+def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
+    """An empty `cron` switches it off."""
+    by.require(Rank.ADMIN, "schedule a page")
+    if cron := " ".join(cron.split()):
+        if len(cron) > 100:
+            raise Refusal("A schedule has at most 100 characters. Use ranges and steps.")
+        schedules.validate(cron)
+    with publications.one_at_a_time():
+        publication = publications.require_live(slug)
+        publication.schedule, publication.scheduled_at = cron, timezone.now()
+        publication.save(update_fields=["schedule", "scheduled_at"])
+    return publication
+
+
+def next_refresh(publication: Publication) -> datetime | None:
+    if not publication.schedule:
+        return None
+    return schedules.next_slots(
+        publication.schedule, settings.HOME.config.timezone, timezone.now()
+    )[0]
+
+
+def refresh(slug: str, *, by: Actor) -> Outcome:
+    """Only a schedule or an admin can make it go live by itself. Anyone else asks."""
+    source = Target(slug=slug)
+    if by != SCHEDULER and not by.has(Rank.ADMIN):
+        request = asking.ask(REFRESH, source, by=by)
+        return Outcome(asking.status(request), request)
+    publication = publications.require_live(slug)
+    live, proposal = publications.require_live_rendition(slug), REFRESH.prepare(source)
+    fresh, why = proposal.details, why_it_waits(proposal.details, live)
+    with publications.one_at_a_time():
+        if publications.require_live(slug).live != publication.live:
+            raise Refusal(f"{slug} was changed while it was being refreshed. Refresh it again.")
+        if fresh.sha256 == live.sha256:
+            filing.void(proposal.subject, "The figures are those of the live page again.")
+            return Outcome(f"Nothing in {slug} has changed.")
+        if not why:
+            revision = publications.go_live(fresh, Cause.REFRESH, None, by=by)
+            return Outcome(f"Published {revision}.")
+        if not (request := _waiting_already(proposal.subject, fresh)):
+            request = filing.file(REFRESH, source, proposal, by=by)
+            filing.announce(request)
+    return Outcome(f"{why} {asking.status(request)}", request)
+
+
+def why_it_waits(fresh: Rendition, live: Rendition) -> str:
+    # Asked after the reports have run, so that it also covers a change made while they ran.
+    if page_requests.schemas_changed_since(live):
+        return "A schema or a label has changed since the page was approved."
+    if not all(report.is_public for report in fresh.reports):
+        return "It reads columns that are not public."
+    # An override covers the very values that the admin saw.
+    if not set(fresh.findings) <= set(live.findings):
+        return "The search of the page has found something."
+    return ""
+
+
+def _waiting_already(subject: str, fresh: Rendition) -> Request | None:
+    """The same figures should not call for an admin once every hour."""
+    if request := Request.objects.inbox().filter(subject=subject).first():
+        waiting = REFRESH.details_of(request)
+        if (waiting.sha256, waiting.version) == (fresh.sha256, fresh.version):
+            return request
+    return None

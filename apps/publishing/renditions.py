@@ -1,0 +1,70 @@
+"""What the Console makes of a manuscript: what a reviewer sees, and what then goes live."""
+
+import hashlib
+import json
+
+from pydantic import BaseModel, ConfigDict
+
+from apps.publishing.gate.search import Finding
+from apps.publishing.manuscripts import Manuscript
+from apps.site.pages import NavigationItem, PageCopy
+
+
+class Report(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    query: str
+    #: A role that can read public columns alone computed it.
+    is_public: bool = False
+    #: The columns that it seems to have read, each with its label, by table.
+    read: dict[str, dict[str, str]] = {}
+    #: The columns that it could not run without, and that a person has yet to label.
+    unlabelled: list[str] = []
+
+
+class Rendition(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    slug: str
+    manuscript: Manuscript
+    #: In reading order, and without the navigation, which they share.
+    pages: list[PageCopy]
+    navigation: list[NavigationItem]
+    reports: list[Report]
+    findings: list[Finding]
+    #: What the author should know, such as a link that leads nowhere. None of it blocks.
+    notes: list[str]
+    #: `catalog.version` from before the first report ran.
+    version: int
+
+    @property
+    def title(self) -> str:
+        return self.pages[0].title
+
+    @property
+    def slugs(self) -> list[str]:
+        return [page.slug for page in self.pages]
+
+    @property
+    def copies(self) -> list[PageCopy]:
+        """The pages as the site gets them."""
+        return [page.model_copy(update={"navigation": self.navigation}) for page in self.pages]
+
+    @property
+    def read(self) -> dict[str, dict[str, str]]:
+        merged: dict[str, dict[str, str]] = {}
+        for report in self.reports:
+            for table, columns in report.read.items():
+                merged.setdefault(table, {}).update(columns)
+        return dict(sorted(merged.items()))
+
+    @property
+    def unlabelled(self) -> list[str]:
+        return sorted({column for report in self.reports for column in report.unlabelled})
+
+    @property
+    def sha256(self) -> str:
+        """Of all that visitors get, except the date."""
+        pages = [page.model_dump(exclude={"published_at"}) for page in self.pages]
+        content = [pages, [item.model_dump() for item in self.navigation]]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,44 @@
+"""What an admin is shown of a rendition, in the Console and in a terminal."""
+
+from typing import Any
+
+from apps.publishing import diffs, publications
+from apps.publishing.models import Publication
+from apps.publishing.renditions import Rendition
+from apps.tables import sessions
+from apps.tables.names import ColumnName, TableName
+
+_MAKING = "SELECT statement FROM bulkhead.schema_change WHERE object = %s AND command <> 'LABEL'"
+
+
+def facts(rendition: Rendition) -> dict[str, Any]:
+    live = publications.live_rendition(rendition.slug)
+    unlabelled: dict[TableName, list[str]] = {}
+    for name in rendition.unlabelled:
+        unlabelled.setdefault(ColumnName.parse(name).table, []).append(name)
+    return {
+        "publication": Publication.objects.filter(slug=rendition.slug).first(),
+        "is_live": live is not None,
+        "differences": diffs.between(live, rendition) if live else [],
+        "unlabelled": [(table, _made_by(table), names) for table, names in unlabelled.items()],
+    }
+
+
+def as_text(rendition: Rendition) -> str:
+    lines = [f"{each.message} Such as: {', '.join(each.examples)}" for each in rendition.findings]
+    lines += rendition.notes
+    for table, columns in rendition.read.items():
+        named = ", ".join(f"{name} ({label})" for name, label in columns.items())
+        lines.append(f"Reads {table}: {named or 'no column by name'}")
+    differences = diffs.between(publications.live_rendition(rendition.slug), rendition)
+    for each in differences:
+        lines += ["", f"=== {each.name}", *each.lines]
+        lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
+    return "\n".join(lines if differences else [*lines, "It is the same as the live page."])
+
+
+def _made_by(table: TableName) -> list[str]:
+    """The latest statements that shaped a table, which tell what its columns may be copies of."""
+    with sessions.reading() as connection:
+        rows = connection.execute(f"{_MAKING} ORDER BY id DESC LIMIT 3", [str(table)]).fetchall()
+    return list(dict.fromkeys(statement for (statement,) in reversed(rows)))

@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+from functools import partial
+
+from apps.console import jobs
+from apps.console.models import JobRun
+from apps.core import ticks
+from apps.core.actors import SCHEDULER
+from apps.publishing import outbox, refreshing
+from apps.publishing.models import Publication
+
+
+@ticks.every(2)
+def deliver_outbox() -> None:
+    outbox.deliver()
+
+
+@jobs.source
+def refreshes() -> Iterator[jobs.Job]:
+    for each in Publication.objects.exclude(schedule=""):
+        run = partial(_refresh, each.slug)
+        yield jobs.Job(
+            f"refresh:{each}",
+            f"Refresh the page {each}",
+            each.schedule,
+            run,
+            since=each.scheduled_at,
+        )
+
+
+def _refresh(slug: str, run: JobRun) -> str:
+    return refreshing.refresh(slug, by=SCHEDULER).message
