@@ -62,11 +62,11 @@ def _run_in_installation(arguments: list[str], as_agent: bool) -> None:
     # libpq would let these send a connection elsewhere.
     for name in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[name]
-    if command not in {"up", "provision", *OWNER_COMMANDS}:
-        runtime.hand_over_if_closed(home, sys.argv[1:])
 
     as_agent = as_agent or runtime.current_user() == Account.AGENT.user
     surface = _surface_of(command, as_agent)
+    if surface in {Account.CONSOLE, Account.AGENT}:
+        runtime.hand_over_if_closed(home, sys.argv[1:])
     if as_agent and HELP.isdisjoint(arguments):
         home.require()
         identity.become(home, Account.AGENT)

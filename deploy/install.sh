@@ -3,6 +3,12 @@
 PATH=$PATH:/usr/sbin:/sbin
 # Service users must be able to read what is installed here.
 umask 022
+# Root's checkout may be closed to them, so its programs from conda-forge go elsewhere.
+if [ "$(id -u)" = 0 ]; then
+    OWN_PYTHON=/opt/bulkhead/python OWN_SERVERS=/opt/bulkhead/servers
+else
+    OWN_PYTHON=$TOOLS/python OWN_SERVERS=$VENV/servers
+fi
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -45,10 +51,10 @@ apt_install_server() {
 
 is_new_python() { "$1" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
 
-# The system's Python comes first, because service users can run it.
+# The system's Python comes first, because service users can run it without a copy being made.
 find_python() {
     local python
-    for python in /usr/bin/python3 python3 python3.13 python3.12 python3.11 "$TOOLS/python/bin/python"; do
+    for python in /usr/bin/python3 python3 python3.13 python3.12 python3.11 "$OWN_PYTHON/bin/python"; do
         if is_new_python "$python"; then command -v "$python"; return; fi
     done
     return 1
@@ -57,7 +63,7 @@ find_python() {
 ensure_venv() {
     "$VENV/bin/python" -m pip --version >/dev/null 2>&1 && return
     if ! is_new_python /usr/bin/python3 && can_use_apt; then apt_install python3-venv; fi
-    find_python >/dev/null || conda_install "$TOOLS/python" python=3.12 ||
+    find_python >/dev/null || conda_install "$OWN_PYTHON" python=3.12 ||
         die "Install Python 3.11 or later with its venv module (apt install python3-venv)."
     "$(find_python)" -m venv --clear "$VENV"
 }
@@ -73,11 +79,11 @@ ensure_libraries() {
     printf '%s\n' "$wanted" >"$stamp"
 }
 
-has_server() { [ -x "$VENV/servers/bin/$1" ] || have "$1"; }
+has_server() { [ -x "$OWN_SERVERS/bin/$1" ] || have "$1"; }
 
 has_postgres() {
     local initdb
-    for initdb in "$VENV/servers/bin/initdb" initdb /usr/lib/postgresql/*/bin/initdb; do
+    for initdb in "$OWN_SERVERS/bin/initdb" initdb /usr/lib/postgresql/*/bin/initdb; do
         have "$initdb" && [ "$("$initdb" --version | grep -oE '[0-9]+' | head -n 1)" -ge 15 ] && return
     done
     return 1
@@ -102,6 +108,6 @@ ensure_servers() {
         done
     fi
     mapfile -t missing < <(missing_servers)
-    [ ${#missing[@]} = 0 ] || conda_install "$VENV/servers" "${missing[@]}" ||
+    [ ${#missing[@]} = 0 ] || conda_install "$OWN_SERVERS" "${missing[@]}" ||
         die "Install these and run this again: ${missing[*]} (PostgreSQL must be 15 or later)."
 }

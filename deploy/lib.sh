@@ -6,7 +6,7 @@ TOOLS=$ROOT/.tools
 
 say() { printf '%s\n' "$*" >&2; }
 die() { say "$*"; exit 1; }
-have() { command -v "$1" >/dev/null 2>&1; }
+have() { [ -x "$(command -v "$1")" ]; }
 
 # conda_install FOLDER PACKAGE...: bring programs from conda-forge into FOLDER/bin.
 conda_install() {

@@ -113,7 +113,6 @@ class Home:
 
 
 def _default_root() -> str:
-    user = pwd.getpwuid(os.geteuid())
-    if user.pw_name in {account.user for account in Account}:
+    if pwd.getpwuid(os.geteuid()).pw_name in {account.user for account in Account}:
         return "/var/lib/bulkhead"
-    return f"{user.pw_dir}/.local/share/bulkhead"
+    return "~/.local/share/bulkhead"

@@ -1,5 +1,6 @@
 """Each surface's SECRET_KEY. Tasks are pickles signed with it, so no two surfaces share one."""
 
+import hashlib
 import secrets
 from collections.abc import Iterator
 from functools import partial
@@ -22,6 +23,12 @@ def drift(home: Home) -> Iterator[Drift]:
             yield Drift(f"The {surface} has the same key as the {first}.", renew)
         if place.path.exists():
             yield from layout.permission_drift(home, place)
+
+
+def fingerprint(home: Home) -> str:
+    """Changes whenever a key does."""
+    keys = [path.read_bytes() for path in map(home.key_file, SURFACES) if path.exists()]
+    return hashlib.sha256(b"\n".join(keys)).hexdigest()
 
 
 def _renew(home: Home, place: layout.Place) -> None:

@@ -13,7 +13,7 @@ from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
-from apps.stack import preflight, provisioning, runtime_copy, supervision
+from apps.stack import inventory, keys, preflight, provisioning, supervision
 from apps.stack.services import BEAT, SERVICES
 
 
@@ -49,17 +49,7 @@ def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Stat
     preflight.check_ports(config, ours=_ports_in_use(home))
     home = create(home.root, config)
     with _exclusively(home):
-        fingerprint = f"# {runtime_copy.fingerprint()}\n{config.as_yaml()}"
-        if not _started_with(home).exists() or _started_with(home).read_text() != fingerprint:
-            supervision.stop(home)
-        with _stopped_on_failure(home):
-            progress("Provisioning", 0, 0)
-            provisioning.provision(home)
-            progress("Starting services", 0, 0)
-            write_atomically(_started_with(home), fingerprint, mode=0o600)
-            # Beat comes last, because its first job is to verify all the others.
-            supervision.start(home, [service for service in SERVICES if service is not BEAT])
-            supervision.start(home, [BEAT])
+        _bring_up(home, progress)
     return status(home)
 
 
@@ -73,17 +63,18 @@ def provision(home: Home) -> list[str]:
     """Repair drift, and leave the installation running or stopped as it was."""
     preflight.check_machine(home)
     with _exclusively(home):
-        was_running = supervision.is_running(home)
+        if supervision.is_running(home):
+            preflight.check_ports(home.config, ours=_ports_in_use(home))
+            return _bring_up(home, silent)
         try:
             return provisioning.provision(home)
         finally:
-            if not was_running:
-                supervision.stop(home)
+            supervision.stop(home)
 
 
 def create(root: Path, config: Configuration) -> Home:
     """Make the folder if need be, and store the configuration in it."""
-    # The operator's own umask could close the installation to its services.
+    # The operator's own umask could close the folders above it to the services.
     os.umask(0o022)
     root.mkdir(parents=True, exist_ok=True)
     home = Home(root)
@@ -92,8 +83,26 @@ def create(root: Path, config: Configuration) -> Home:
     return home
 
 
+def _bring_up(home: Home, progress: Progress) -> list[str]:
+    if not _started_with(home).exists() or _started_with(home).read_text() != _givens(home):
+        supervision.stop(home)
+    with _stopped_on_failure(home):
+        progress("Provisioning", 0, 0)
+        repaired = provisioning.provision(home)
+        progress("Starting services", 0, 0)
+        write_atomically(_started_with(home), _givens(home), mode=0o600)
+        # Beat comes last, because its first job is to verify all the others.
+        supervision.start(home, [service for service in SERVICES if service is not BEAT])
+        supervision.start(home, [BEAT])
+    return repaired
+
+
+def _givens(home: Home) -> str:
+    """All that a service reads only as it starts: the code, the keys and the configuration."""
+    return f"# {inventory.fingerprint()} {keys.fingerprint(home)}\n{home.config.as_yaml()}"
+
+
 def _started_with(home: Home) -> Path:
-    """The configuration and the version of the code that the running services were given."""
     return home.state(Account.OPERATOR) / "started.yaml"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.stack import programs, runtime, runtime_copy
+from apps.stack import programs, runtime
 from apps.stack.services import SERVICES
 
 #: The kernel's limit on a socket's path.
@@ -30,8 +30,6 @@ def check_machine(home: Home) -> None:
                 f"Service users cannot reach {path}, because {closed} is closed to them. "
                 "Use a place that every user can enter, such as one under /var/lib or /opt."
             )
-    if runtime_copy.is_needed(home):
-        runtime_copy.open_interpreter()
 
 
 def check_ports(config: Configuration, *, ours: Collection[int]) -> None:

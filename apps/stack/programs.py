@@ -11,8 +11,8 @@ from apps.core.errors import Refusal
 from apps.core.home import Home
 
 OLDEST_POSTGRES = 15
-#: Where `deploy/up` puts programs from conda-forge when it cannot use the system's packages.
-PRIVATE = Path(sys.prefix) / "servers" / "bin"
+#: Where `deploy/up` puts programs from conda-forge, as an ordinary user and as root.
+PRIVATE = [Path(sys.prefix, "servers", "bin"), Path("/opt/bulkhead/servers/bin")]
 PACKAGES = {
     "nginx": "nginx",
     "redis-server": "redis-server",
@@ -33,7 +33,8 @@ def postgres_folder(home: Home) -> Path:
     """The newest PostgreSQL's programs, or those of the version that made this cluster."""
     # Debian keeps the server off PATH, in a folder per version.
     candidates = [*_folders(), *Path("/usr/lib/postgresql").glob("*/bin")]
-    folders = {(folder / "initdb").resolve().parent for folder in candidates}
+    # In reverse, so that of two with one version the first is kept.
+    folders = dict.fromkeys((folder / "initdb").resolve().parent for folder in candidates[::-1])
     versions = {_version(folder): folder for folder in folders if _has_server(folder)}
     marker = home.pg_data / "PG_VERSION"
     if marker.exists():
@@ -50,7 +51,7 @@ def _folders() -> list[Path]:
     on_path = [Path(folder) for folder in os.get_exec_path() if folder.startswith("/")]
     # An ordinary user's PATH has no sbin folders, where Debian puts nginx.
     beside = [folder.with_name("sbin") for folder in on_path if folder.name == "bin"]
-    return [PRIVATE, *on_path, *beside]
+    return [*PRIVATE, *on_path, *beside]
 
 
 def _has_server(folder: Path) -> bool:

@@ -1,9 +1,11 @@
 """Bringing an installation to its declared state, from nothing or from drift."""
 
+import os
+
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
-from apps.stack import accounts, cluster, generated, keys, layout, runtime_copy, supervision
+from apps.stack import accounts, cluster, generated, keys, layout, runtime, runtime_copy, supervision
 from apps.stack.drift import repair
 from apps.stack.privileges import grants, roles
 from apps.stack.services import NGINX, POSTGRES
@@ -11,6 +13,8 @@ from apps.stack.services import NGINX, POSTGRES
 
 def provision(home: Home) -> list[str]:
     """Repair all that differs, and say what did. PostgreSQL is left running."""
+    # The operator's own umask could close the installation to its services.
+    os.umask(0o022)
     repaired = _provision_files(home)
     supervision.start(home, [POSTGRES])
     return repaired + _provision_databases(home)
@@ -18,7 +22,7 @@ def provision(home: Home) -> list[str]:
 
 def _provision_files(home: Home) -> list[str]:
     repaired = repair(accounts.drift(home)) + repair(layout.drift(home)) + repair(keys.drift(home))
-    if runtime_copy.is_needed(home):
+    if runtime.needs_copy(home):
         runtime_copy.refresh(home)
     cluster.initialise(home)
     repaired += repair(generated.drift(home))

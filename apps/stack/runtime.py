@@ -10,7 +10,8 @@ import pwd
 import shlex
 import stat
 import sys
-from dataclasses import dataclass
+import sysconfig
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from apps.core.home import Home
@@ -21,10 +22,12 @@ from config import paths
 class Runtime:
     python: Path
     code: Path
+    #: What this Python needs in order to find its own parts.
+    variables: dict[str, str] = field(default_factory=dict)
 
     @property
     def environment(self) -> dict[str, str]:
-        return {
+        return self.variables | {
             "PATH": os.environ.get("PATH", os.defpath),
             "LANG": "C.UTF-8",
             "PYTHONPATH": str(self.code),
@@ -35,26 +38,35 @@ class Runtime:
 
     def command_line(self, home: Home) -> str:
         """What runs `bulkhead` on this installation, for a shell."""
-        variables = [f"BULKHEAD_HOME={home.root}", f"PYTHONPATH={self.code}"]
-        return shlex.join(["env", *variables, str(self.python), "-P", "-s", "-m", "config"])
+        variables = self.variables | {"BULKHEAD_HOME": home.root, "PYTHONPATH": self.code}
+        settings = (f"{name}={value}" for name, value in variables.items())
+        return shlex.join(["env", *settings, str(self.python), "-P", "-s", "-m", "config"])
 
 
 def of(home: Home) -> Runtime:
-    if home.isolated and not is_open():
-        return Runtime(copy_folder(home) / "bin" / "python", copy_folder(home) / "code")
+    if needs_copy(home) or paths.CODE.is_relative_to(copy_folder(home)):
+        return _copy(copy_folder(home))
     return Runtime(Path(sys.executable), paths.CODE)
+
+
+def _copy(folder: Path) -> Runtime:
+    # A Python that has been copied still looks for these where it was built.
+    variables = {"PYTHONTZPATH": "/usr/share/zoneinfo"}
+    if sysconfig.get_config_var("Py_ENABLE_SHARED"):
+        variables["LD_LIBRARY_PATH"] = str(folder / "python" / "lib")
+    return Runtime(folder / "bin" / "python", folder / "code", variables)
 
 
 def copy_folder(home: Home) -> Path:
     return home.root / "runtime"
 
 
-def is_open() -> bool:
-    """Whether any user could run the program that this process is running."""
+def needs_copy(home: Home) -> bool:
+    """Whether service users could not run the program that this process is running."""
     import environ
 
     needed = [sys.executable, os.__file__, environ.__file__, paths.__file__]
-    return all(closed_part(Path(path)) is None for path in needed)
+    return home.isolated and any(closed_part(Path(path)) for path in needed)
 
 
 def closed_part(path: Path) -> Path | None:
@@ -68,7 +80,7 @@ def closed_part(path: Path) -> Path | None:
 
 def hand_over_if_closed(home: Home, arguments: list[str]) -> None:
     """Continue in the installation's copy, which stays readable once privileges are dropped."""
-    if os.geteuid() == 0 and home.isolated and home.launcher.exists() and not is_open():
+    if os.geteuid() == 0 and home.launcher.exists() and needs_copy(home):
         os.execv(home.launcher, [str(home.launcher), *arguments])
 
 

@@ -74,12 +74,13 @@ def _postgres(home: Home) -> Command:
 
 
 def _redis(home: Home) -> Command:
-    return [programs.find("redis-server"), home.etc / "redis.conf"]
+    # On the command line, because a running Redis would not see its file being put right.
+    return [programs.find("redis-server"), home.etc / "redis.conf", "--port", "0"]
 
 
 def _nginx(home: Home) -> Command:
     prefix, configuration = home.state(Account.NGINX), home.etc / "nginx.conf"
-    return [programs.find("nginx"), "-e", "stderr", "-p", prefix, "-c", configuration]
+    return [programs.find("nginx"), "-p", prefix, "-c", configuration]
 
 
 def _beat(home: Home) -> Command:

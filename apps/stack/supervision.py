@@ -72,16 +72,24 @@ def stop(home: Home) -> None:
     pid = _own_pid(home)
     if pid is None:
         return
-    # A fault means that someone else is stopping it too.
+    # A fault means that a service has just died, or that someone else is stopping it too.
     with suppress(Fault):
-        # Shutting down stops one service at a time. These need not wait for each other.
-        for service in SERVICES:
-            if service.stops_first and processes(home)[service.name].pid:
-                _supervisor(home).stopProcess(service.name, False)
+        # Left to itself, supervisor stops one service at a time, and pauses after each.
+        _stop_together(home, {each.name for each in SERVICES if each.stops_first})
+        _stop_together(home, {each.name for each in SERVICES})
     with suppress(Fault):
         _supervisor(home).shutdown()
     if not _eventually(lambda: not _is_alive(pid), STOP_SECONDS):
         raise Refusal(f"The supervisor (process {pid}) did not stop. See `bulkhead logs`.")
+
+
+def _stop_together(home: Home, names: set[str]) -> None:
+    def alive() -> list[str]:
+        return [name for name, each in processes(home).items() if name in names and each.pid]
+
+    for name in alive():
+        _supervisor(home).stopProcess(name, False)
+    _eventually(lambda: not alive(), STOP_SECONDS)
 
 
 def _launch(home: Home) -> None:

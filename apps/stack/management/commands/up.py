@@ -6,7 +6,7 @@ from typer import Option
 from apps.core.home import Home
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, warn
-from apps.stack import lifecycle
+from apps.stack import lifecycle, supervision
 from apps.stack.terminal import OperatorCommand, show_status
 
 
@@ -46,5 +46,6 @@ class Command(OperatorCommand):
         signal.pthread_sigmask(signal.SIG_BLOCK, endings)
         self.stdout.flush()
         warn("\nPress Ctrl-C to stop.")
-        signal.sigwait(endings)
-        lifecycle.down(home)
+        while supervision.is_running(home):
+            if signal.sigtimedwait(endings, 1):
+                lifecycle.down(home)
