@@ -1,8 +1,8 @@
 """Holding JSON against the shape that it should have, while unknown keys pass.
 
-A shape is a `Rule`, a list of one shape, or a dict of shapes. In a dict, a key that ends in `!`
-is required and `*` stands for every key. This stands in for Pydantic, whose import alone takes
-several times what the extension may add to a turn.
+A shape is a `Rule`, a `Nullable`, a list of one shape, or a dict of shapes. In a dict, a key that
+ends in `!` is required and `*` stands for every key. This stands in for Pydantic, whose import
+alone takes several times what the extension may add to a turn.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,6 +18,11 @@ class Rule:
     def __init__(self, description: str, holds: Callable[[Any], bool]) -> None:
         self.description = description
         self.holds = holds
+
+
+class Nullable:
+    def __init__(self, shape: Any) -> None:
+        self.shape = shape
 
 
 def one_of(*choices: str) -> Rule:
@@ -42,7 +47,10 @@ THINKING = one_of(*THINKING_LEVELS)
 
 def faults(value: Any, shape: Any, at: Location = ()) -> Iterator[tuple[Location, str]]:
     """Where `value` departs from `shape`, and how. No message quotes a value: it may be a key."""
-    if isinstance(shape, Rule):
+    if isinstance(shape, Nullable):
+        if value is not None:
+            yield from faults(value, shape.shape, at)
+    elif isinstance(shape, Rule):
         if not shape.holds(value):
             yield at, f"must be {shape.description}"
     elif not isinstance(value, type(shape)):

@@ -147,3 +147,23 @@ def test_an_edit_that_pi_would_reject_is_refused(agent, acme):
     assert "pi would reject" in agent.refused(
         "model set acme small --input-price inf --output-price 1 --yes"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("auth.json", ""),
+        ("settings.json", ""),
+        ("settings.json", '{"packages": null, "defaultModel": null, "enabledModels": null}'),
+    ],
+)
+def test_an_empty_file_or_a_null_that_pi_accepts_is_no_fault(agent, name, content):
+    agent.write(name, content)
+    assert agent.do("doctor --offline")["findings"] == []
+    agent.do("key set openai", stdin="sk-new")
+    agent.do("package add npm:x")
+    assert agent.read("auth.json")["openai"]["key"] == "sk-new"
+    assert agent.read("settings.json")["packages"] == ["npm:x"]
+    for backup in agent.do("backup list")["backups"]:
+        agent.do(f"backup restore {backup['id']}")
+    assert agent.text(name) == content

@@ -24,7 +24,7 @@ def examine(plan: Plan, name: str) -> Iterator[Finding]:
         yield Finding(ERROR, name, f"{error.filename} can't be read: {error.strerror}.")
     else:
         if document.text is not None:
-            yield from _shape(document, document.text)
+            yield from _shape(document, document.text or "{}")
             yield from _permissions(plan, document)
 
 

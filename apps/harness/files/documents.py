@@ -7,7 +7,7 @@ from typing import Any
 from apps.core.errors import Refusal
 from apps.harness import home, shapes
 from apps.harness.files import jsonc, locks, schema, splice
-from apps.harness.files.schema import MODELS
+from apps.harness.files.schema import AUTH, MODELS, SETTINGS
 
 
 def location(name: str) -> Path:
@@ -16,7 +16,8 @@ def location(name: str) -> Path:
 
 
 def parse(name: str, text: str | None, origin: object) -> dict[str, Any]:
-    if text is None:
+    """pi takes an auth.json or settings.json of no bytes, as `touch` makes it, for an empty one."""
+    if text is None or (not text and name in (AUTH, SETTINGS)):
         return {}
     value: dict[str, Any] = jsonc.loads(text, origin, comments=name == MODELS)
     shapes.require(value, {}, origin)

@@ -74,7 +74,7 @@ def _check_structure(text: str) -> None:
 def _explain(error: json.JSONDecodeError, comments: bool) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if not error.doc.strip():
-        return "the file is empty, where pi expects at least {}"
+        return "the file is empty, which is not JSON"
     if rest.startswith("/*"):
         return "pi does not accept /* */ comments" + (", only //" if comments else "")
     if rest.startswith("//"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.core.errors import Refusal
 from apps.harness import shapes, state
-from apps.harness.files import splice
+from apps.harness.files import schema, splice
 from apps.harness.files.changes import Change
 from apps.harness.files.documents import Document
 from apps.harness.files.schema import AUTH, MODELS, SETTINGS
@@ -34,9 +34,11 @@ _EDITABLE: dict[str, Any] = {
     },
     AUTH: {"*": {"key": shapes.TEXT, "env": {"*": shapes.TEXT}}},
     SETTINGS: {
-        "packages": [shapes.either("a source", shapes.TEXT, {"source!": shapes.TEXT})],
-        "defaultProvider": shapes.TEXT,
-        "defaultModel": shapes.TEXT,
+        **{
+            key: schema.SHAPES[SETTINGS][key]
+            for key in ("packages", "defaultProvider", "defaultModel", "enabledModels")
+        },
+        "modelThinkingLevels": shapes.Nullable({}),
     },
     **state.SHAPES,
 }

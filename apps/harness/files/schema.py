@@ -12,6 +12,7 @@ from apps.harness.shapes import (
     TEXT,
     THINKING,
     THINKING_LEVELS,
+    Nullable,
     either,
     one_of,
 )
@@ -117,10 +118,12 @@ SHAPES: dict[str, Any] = {
     MODELS: {"$schema": TEXT, "providers!": {"*": _PROVIDER}},
     AUTH: {"*": _CREDENTIAL},
     SETTINGS: {
-        "defaultProvider": TEXT,
-        "defaultModel": TEXT,
-        "defaultThinkingLevel": THINKING,
-        "sessionDir": TEXT,
-        "packages": [either("a source, or an object with one", TEXT, {"source!": TEXT})],
+        "defaultProvider": Nullable(TEXT),
+        "defaultModel": Nullable(TEXT),
+        "defaultThinkingLevel": Nullable(THINKING),
+        "modelThinkingLevels": Nullable({"*": THINKING}),
+        "enabledModels": Nullable([TEXT]),
+        "sessionDir": Nullable(TEXT),
+        "packages": Nullable([either("a source, or an object with one", TEXT, {"source!": TEXT})]),
     },
 }

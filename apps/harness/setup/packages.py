@@ -22,7 +22,7 @@ def add(plan: Plan, source: str) -> None:
     source = _absolute(source)
     if source.startswith("/") and not Path(source).exists():
         raise NotFound(f"There is no {source}. A package is npm:NAME, git:HOST/PATH or a folder.")
-    packages = plan.settings.setdefault("packages", [])
+    packages = plan.settings["packages"] = plan.settings.get("packages") or []
     for position, entry in enumerate(packages):
         if _identity(source_of(entry)) == _identity(source):
             if not source.startswith("/"):
@@ -40,7 +40,7 @@ def remove(plan: Plan, source: str) -> None:
 
 
 def listing(plan: Plan) -> list[str]:
-    return [source_of(entry) for entry in plan.settings.get("packages", [])]
+    return [source_of(entry) for entry in plan.settings.get("packages") or ()]
 
 
 def install_extension(plan: Plan) -> None:
