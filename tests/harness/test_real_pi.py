@@ -109,3 +109,17 @@ def test_our_idea_of_models_json_agrees_with_the_schema_that_pi_ships():
     assert len(cases) > 800
     ours = schema.SHAPES[schema.MODELS]
     assert [value for value, valid in cases if shapes.fits(value, ours) != valid] == []
+
+
+def test_pi_starts_with_our_default_despite_its_other_settings(agent, acme):
+    agent.do("model add acme large --reasoning")
+    others = {"enabledModels": ["acme/sm*:low"], "modelThinkingLevels": {"acme/large": "minimal"}}
+    agent.write("settings.json", others | {"defaultProvider": "acme", "defaultModel": "large"})
+    [finding] = agent.do("doctor --offline")["findings"]
+    assert "enabledModels" in finding["message"]
+    agent.do("default acme small")
+    assert agent.read("settings.json")["enabledModels"] == ["acme/sm*:low"]
+    agent.do("default acme large --thinking high")
+    with real_pi.Session() as pi:
+        state = pi.call("get_state")
+    assert (state["model"]["id"], state["thinkingLevel"]) == ("large", "high")

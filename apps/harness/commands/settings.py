@@ -44,7 +44,7 @@ def default(
         )
         return
     if thinking:
-        plan.settings["defaultThinkingLevel"] = thinking.value
+        defaults.set_thinking(plan, thinking.value)
     run.commit(plan)
 
 

@@ -45,6 +45,11 @@ def _default(plan: Plan) -> Iterator[Finding]:
         yield Finding(ERROR if sure else WARNING, SETTINGS, message, fix)
     elif problem := defaults.lacks_key(plan, provider):
         yield Finding(WARNING, SETTINGS, f"pi can't start with its default model. {problem}")
+    elif defaults.is_out_of_scope(plan):
+        message = f"enabledModels does not name {provider}/{model}, so pi may start with another."
+        yield Finding(
+            WARNING, SETTINGS, f"{message} Add it.", partial(defaults.bring_into_scope, plan)
+        )
 
 
 def _state_files() -> Iterator[Finding]:

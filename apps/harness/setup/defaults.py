@@ -1,11 +1,16 @@
 """The model that pi starts with."""
 
+import re
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from apps.core.errors import NotFound
 from apps.harness.files import references
 from apps.harness.files.plan import Plan
 from apps.harness.setup import builtin, keys
+from apps.harness.shapes import THINKING_LEVELS
+
+_LEVEL = re.compile(rf":({'|'.join(THINKING_LEVELS)})$")
 
 
 def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -> None:
@@ -15,8 +20,29 @@ def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -
     # pi learns of new built-in models from the network, so a doubt there is no refusal.
     plan.warnings += filter(None, [doubt, lacks_key(plan, provider)])
     plan.settings.update(defaultProvider=provider, defaultModel=model)
+    if is_out_of_scope(plan):
+        bring_into_scope(plan)
     if thinking:
-        plan.settings["defaultThinkingLevel"] = thinking
+        set_thinking(plan, thinking)
+
+
+def set_thinking(plan: Plan, level: str) -> None:
+    plan.settings["defaultThinkingLevel"] = level
+    if _label(plan) in (per_model := plan.settings.get("modelThinkingLevels") or {}):
+        per_model[_label(plan)] = level  # This one would win.
+
+
+def is_out_of_scope(plan: Plan) -> bool:
+    """Whether `enabledModels` leaves the default out, so that pi starts with another model."""
+    label = _label(plan).lower()
+    patterns = [_LEVEL.sub("", p).lower() for p in plan.settings.get("enabledModels") or ()]
+    names = (label, label.partition("/")[2])
+    matches = (p == name or fnmatchcase(name, p) for p in patterns for name in names)
+    return bool(patterns) and not any(matches)
+
+
+def bring_into_scope(plan: Plan) -> None:
+    plan.settings["enabledModels"].append(_label(plan))
 
 
 def clear(plan: Plan) -> None:
@@ -60,3 +86,7 @@ def lacks_key(plan: Plan, provider: str) -> str | None:
         variable = key.stored if references.is_reference(key.stored) else "a variable"
         return f"The key of {provider} needs {variable}, which is not set."
     return None
+
+
+def _label(plan: Plan) -> str:
+    return f"{plan.settings.get('defaultProvider')}/{plan.settings.get('defaultModel')}"
