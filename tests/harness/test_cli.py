@@ -41,3 +41,13 @@ def test_the_quick_paths_import_nothing_heavy(arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "apps.harness.home" in imported
     assert imported.isdisjoint({"django", "httpx", "pydantic", "rich", *unwanted})
+
+
+@pytest.mark.parametrize(
+    "line", ["autopilot on", "budget 5", "persona alfred", "memory on", "profile use daily --yes"]
+)
+def test_a_feature_that_needs_the_extension_says_so_until_it_is_installed(agent, acme, line):
+    agent.do("profile set daily acme/small")
+    assert "bulkhead pi install" in agent.run(line).err
+    agent.do("install")
+    assert agent.run(line).err == ""

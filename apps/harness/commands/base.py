@@ -132,6 +132,13 @@ def summary(outcome: Mapping[str, Any]) -> str:
     return "Nothing was written." if outcome["files"] else "Nothing to change."
 
 
+def remind_of_extension() -> None:
+    from apps.harness.setup import packages
+
+    if reminder := packages.extension_reminder():
+        terminal.warn(reminder)
+
+
 def print_rows(rows: list[dict[str, Any]]) -> None:
     headers = [key.replace("_", " ").capitalize() for key in rows[0]]
     terminal.print_table(headers, ([_cell(value) for value in row.values()] for row in rows))

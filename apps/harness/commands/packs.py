@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from apps.core.terminal import printable, warn
 from apps.harness import home
-from apps.harness.commands.base import Run, command, print_rows, subgroup
+from apps.harness.commands.base import Run, command, print_rows, remind_of_extension, subgroup
 from apps.harness.domains import library, links
 from apps.harness.turns import autopilot
 
@@ -45,6 +45,8 @@ def enable(run: Run, pack_id: Id, project: Project = False) -> None:
     _report(
         run, outcome, f"Enabled {pack_id} for {root or 'the agent'}. Links: {len(outcome.linked)}."
     )
+    if project:
+        warn("pi loads a project's skills and prompts once you trust the project: /trust in pi.")
 
 
 @command(pack_app, "disable", "pack disable bulkhead")
@@ -68,6 +70,7 @@ def turn_on(
     """Turn autopilot on."""
     autopilot.switch(True, routing)
     status(run)
+    remind_of_extension()
 
 
 @command(autopilot_app, "off", "autopilot off")

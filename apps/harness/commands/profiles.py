@@ -6,9 +6,9 @@ from typer import Argument, Option, Typer
 
 from apps.core.terminal import warn
 from apps.harness import state
-from apps.harness.commands.base import Run, command, print_rows, subgroup
+from apps.harness.commands.base import Run, command, print_rows, remind_of_extension, subgroup
 from apps.harness.files.plan import Plan
-from apps.harness.setup import packages, profiles
+from apps.harness.setup import profiles
 from apps.harness.turns import fallback
 
 app = Typer()
@@ -38,9 +38,8 @@ def use(run: Run, name: Name) -> None:
     """Make a profile's first usable step pi's default, and fall back along the rest."""
     plan = Plan()
     step = profiles.use(plan, name)
-    if not packages.extensions(plan):
-        plan.warnings.append("Fallback needs the extension: bulkhead pi install")
     run.commit(plan, step=step)
+    remind_of_extension()
 
 
 @command(profile_app, "list", "profile list")

@@ -12,7 +12,7 @@ from typer import Argument, Option, Typer
 
 from apps.core.errors import Refusal
 from apps.core.terminal import warn
-from apps.harness.commands.base import Run, command
+from apps.harness.commands.base import Run, command, remind_of_extension
 from apps.harness.usage import budget, report, tables
 
 app = Typer()
@@ -77,6 +77,7 @@ def daily_budget(
             pass
         case [amount] | ["set", amount]:
             budget.set_cap(budget.dollars(amount))
+            remind_of_extension()
         case _:
             raise Refusal("Give one amount, `off` or `check`, as in `bulkhead pi budget 5`.")
     standing = budget.standing(days)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from apps.core import terminal
-from apps.harness.commands.base import Run, command, subgroup
+from apps.harness.commands.base import Run, command, remind_of_extension, subgroup
 from apps.harness.turns import persona
 from apps.harness.turns.memory import Memory
 
@@ -23,6 +23,8 @@ def voice(run: Run, name: Annotated[Voice | None, Argument()] = None) -> None:
     if name:
         persona.choose(name.value)
     run.show({"persona": persona.current()}, f"The persona is {persona.current()}.")
+    if persona.current() != "none":
+        remind_of_extension()
 
 
 @command(memory_app, "on", "memory on")
@@ -30,6 +32,7 @@ def turn_on(run: Run) -> None:
     """Allow memory in this project."""
     Memory(Path.cwd()).allow(True)
     show(run)
+    remind_of_extension()
 
 
 @command(memory_app, "off", "memory off")

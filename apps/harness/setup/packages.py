@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,14 @@ def install_extension(plan: Plan) -> None:
 
 def uninstall_extension(plan: Plan) -> None:
     _drop(plan, extensions(plan))
+
+
+def extension_reminder() -> str | None:
+    """What to say to a user who turns on something that only the extension can do."""
+    with suppress(Refusal):
+        if not extensions(Plan()):
+            return "This takes effect in pi only with the extension. Run `bulkhead pi install`."
+    return None
 
 
 def extensions(plan: Plan) -> list[str]:
