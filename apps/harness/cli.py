@@ -33,7 +33,9 @@ def main(argv: list[str]) -> NoReturn:
     from apps.core.terminal import warn
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not be valid Unicode.
+        # JSON is UTF-8 in any locale, and a file's name need not be valid Unicode.
+        encoding = "utf-8" if "--json" in argv else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         if note := home.finish_interrupted_write():
             warn(note)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 from typing import TYPE_CHECKING
@@ -56,19 +55,12 @@ def record(probes: Iterable["Probe"]) -> None:
 
 def history(provider: str | None = None) -> list[Reading]:
     """Oldest first. A line that is not a probe is passed over."""
-    readings = []
-    for line in _lines():
-        with suppress(ValueError):
-            entry = json.loads(line)
-            if shapes.fits(entry, _SHAPE) and provider in (None, entry["provider"]):
-                latency = (
-                    entry["latencyMs"] if shapes.NUMBER.holds(entry.get("latencyMs")) else None
-                )
-                error = masking.redact(str(entry["error"])) if entry.get("error") else None
-                readings.append(
-                    Reading(entry["at"], entry["provider"], entry["ok"], latency, error)
-                )
-    return readings
+    readings = filter(None, map(_reading, _lines()))
+    return [reading for reading in readings if provider in (None, reading.provider)]
+
+
+def broken_lines() -> int:
+    return sum(_reading(line) is None for line in _lines() if line.strip())
 
 
 def standings(readings: list[Reading]) -> list[Standing]:
@@ -79,6 +71,18 @@ def standings(readings: list[Reading]) -> list[Standing]:
         typical = median(latencies) if latencies else None
         found.append(Standing(provider, len(own), sum(r.ok for r in own), typical, own[-1]))
     return found
+
+
+def _reading(line: bytes) -> Reading | None:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    if not shapes.fits(entry, _SHAPE):
+        return None
+    latency = entry["latencyMs"] if shapes.NUMBER.holds(entry.get("latencyMs")) else None
+    error = masking.redact(str(entry["error"])) if entry.get("error") else None
+    return Reading(entry["at"], entry["provider"], entry["ok"], latency, error)
 
 
 def _lines() -> list[bytes]:

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from importlib import import_module
@@ -51,3 +52,9 @@ def test_a_feature_that_needs_the_extension_says_so_until_it_is_installed(agent,
     assert "bulkhead pi install" in agent.run(line).err
     agent.do("install")
     assert agent.run(line).err == ""
+
+
+def test_json_is_utf_8_in_any_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [f"{sys.prefix}/bin/bulkhead", "pi", "profile", "set", "café", "a/b", "--json"]
+    assert json.loads(subprocess.run(command, capture_output=True).stdout)["name"] == "café"

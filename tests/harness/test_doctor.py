@@ -197,3 +197,11 @@ def test_a_slow_or_wrong_server_is_not_alive(agent, acme):
     assert "not JSON" in only_finding(agent, "")["message"]
     acme.interfere = lambda request: time.sleep(0.4)
     assert "no answer within 0.1 seconds" in only_finding(agent, "--timeout 0.1")["message"]
+
+
+def test_the_history_says_how_many_lines_it_skipped(agent, acme):
+    agent.write("alfred-pi/health.jsonl", '{"at": "cut\n\n[]\n')
+    agent.do("doctor")
+    result = agent.run("health --json")
+    assert [probe["provider"] for probe in json.loads(result.out)["probes"]] == ["acme"]
+    assert "skipped: 2." in result.err

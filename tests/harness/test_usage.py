@@ -35,12 +35,14 @@ def test_all_five_carriers_are_counted(agent):
         {"type": "usage", "timestamp": NOON, "provider": "b", "model": "c", "usage": usage(16)},
         reply(usage(1000), role="user"),
         {"type": "custom", "timestamp": NOON, "usage": usage(1000), "message": "not ours"},
+        {"type": "not_invented_yet", "timestamp": NOON, "usage": usage(1000)},
     )
     found = agent.do("usage")
     expected = {"records": 5, "input": 27, "output": 50, "cache_read": 7, "cache_write": 3}
     assert found["totals"] == expected | {"cost": 2.5, "unpriced": 0}
     assert {m["model"]: m["input"] for m in found["models"]} == {"small-v2": 1, None: 10, "c": 16}
     assert found["broken_lines"] == 0
+    assert "unknown kind whose usage is not counted: 2." in found["warnings"][0]
 
 
 def test_forked_history_counts_once_and_stays_with_the_parent_while_it_exists(agent):

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from apps.core.terminal import printable
+from apps.core.terminal import printable, warn
 from apps.harness import health
 from apps.harness.commands.base import Run, command, print_rows, summary
 from apps.harness.doctor import checkup
@@ -80,6 +80,8 @@ def history(
         {"providers": standings, "probes": latest},
         draw if readings else "No probes yet. Run `bulkhead pi doctor`.",
     )
+    if broken := health.broken_lines():
+        warn(f"Lines of health.jsonl that are not probes, and were skipped: {broken:,}.")
 
 
 def _print(result: Checkup, outcome: dict[str, Any] | None) -> None:

@@ -18,7 +18,7 @@ from apps.harness.usage.logs import Log, Session
 from apps.harness.usage.tally import Tally
 
 # Identities are Python's hashes, which another release may compute differently.
-_TABLE = f"logs_2_{sys.version_info.major}_{sys.version_info.minor}"
+_TABLE = f"logs_3_{sys.version_info.major}_{sys.version_info.minor}"
 
 
 class Summary(msgspec.Struct, array_like=True):

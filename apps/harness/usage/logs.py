@@ -61,6 +61,7 @@ class Session(msgspec.Struct, array_like=True):
     forked: bool = False
     broken: int = 0
     broken_lines: list[int] = []
+    strange: int = 0  #: Entries that have usage where no known release of pi puts it.
 
 
 class Log(msgspec.Struct, array_like=True):
@@ -83,8 +84,8 @@ def read(path: str) -> tuple[Session, Log, bytes]:
                 if (entry := reader.salvage(line, number)) is None:  # type: ignore[assignment]
                     continue
             if (message := entry.message) is not None:
-                if message.usage is not None and entry.type == "message":
-                    reader.add_message(entry.timestamp, message, message.usage, number)
+                if message.usage is not None:
+                    reader.add_message(entry, message, message.usage, number)
             elif entry.usage is not None or entry.type == "session":
                 reader.add_other(entry, line, number)
     return reader.session, reader.log, reader.identities.tobytes()
@@ -95,12 +96,15 @@ class _Reader:
         self.session, self.log, self.identities = Session(), Log(), array("q")
         self.labels: dict[_Label, tuple[int, int]] = {}
 
-    def add_message(self, at: datetime | None, message: _Message, usage: _Usage, line: int) -> None:
-        if message.role == "assistant":
+    def add_message(self, entry: _Entry, message: _Message, usage: _Usage, line: int) -> None:
+        at, role = entry.timestamp, entry.type == "message" and message.role
+        if role == "assistant":
             model = message.response_model or message.model
             self.add(at, ("assistant", message.provider, model, message.model), usage, line)
-        elif message.role == "toolResult":
+        elif role == "toolResult":
             self.add(at, ("toolResult", None, None, None), usage, line)
+        else:
+            self.session.strange += 1
 
     def add_other(self, entry: _Entry, text: bytes, line: int) -> None:
         if entry.type == "session" and not self.session.id:
@@ -111,6 +115,8 @@ class _Reader:
         elif entry.usage and entry.type in _CARRIERS:
             named = (entry.provider, entry.model) if entry.type == "usage" else (None, None)
             self.add(entry.timestamp, (entry.type, *named, None), entry.usage, line)
+        elif entry.usage:
+            self.session.strange += 1
 
     def add(self, at: datetime | None, label: _Label, usage: _Usage, line: int) -> None:
         if at is None or not 1970 <= at.year < 9999:
@@ -129,7 +135,7 @@ class _Reader:
         """msgspec is stricter than pi, which writes half a surrogate pair when it cuts a text."""
         try:
             value = _loads(line) if line.strip() else {"type": ""}
-            if value["type"] in (*_CARRIERS, "session"):
+            if value["type"] in (*_CARRIERS, "session") or not isinstance(value["type"], str):
                 return msgspec.convert(value, _Entry, strict=False)
         except (ValueError, RecursionError, KeyError, TypeError):
             self.count_broken(number)

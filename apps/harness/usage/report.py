@@ -41,6 +41,7 @@ def report(
     days, models, projects, sessions = _group(
         summaries, day_of, since or date.min, until or date.max
     )
+    warnings += _strange(summaries)
     broken = {path: s.session for path, s in sorted(summaries.items()) if s.session.broken}
     return {
         "totals": _row([sums for group in days.values() for sums in group]),
@@ -81,6 +82,14 @@ def _group(
                 projects[summary.session.project].append(sums)
                 sessions[path].append(sums)
     return groups
+
+
+def _strange(summaries: dict[str, Summary]) -> list[str]:
+    counts = {path: s.session.strange for path, s in summaries.items() if s.session.strange}
+    if not counts:
+        return []
+    total = sum(counts.values())
+    return [f"Entries of an unknown kind whose usage is not counted: {total:,}. See {min(counts)}."]
 
 
 def _row(group: list[Sums]) -> Row:
