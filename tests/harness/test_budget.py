@@ -1,6 +1,5 @@
 import pytest
 
-from apps.harness.usage import budget
 from tests.harness.sessions import header, lines, reply, spend, usage
 
 
@@ -28,14 +27,6 @@ def test_yesterdays_notice_does_not_silence_today(agent):
     spend(agent, 2)
     assert due(agent) == "critical"
     assert "x" in agent.read("alfred-pi/budget.json")
-
-
-def test_staff_and_pi_each_get_the_notice(agent):
-    agent.do("budget 1")
-    spend(agent, 0.9)
-    assert due(agent) == "warning"
-    assert budget.take_notice("staff").level == "warning"
-    assert budget.take_notice("staff") is None
 
 
 def test_spending_of_unknown_price_is_named(agent):

@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-from apps.harness import home
 from apps.harness.usage import logs, report, scan
 from tests.harness.sessions import NOON, header, lines, reply, usage
 
@@ -186,10 +185,3 @@ def test_tables_have_bars_and_print_no_control_characters(agent):
     assert f"$2.00  {'█' * 12}\n" in out
     assert f"$1.00  {'█' * 6}\n" in out
     assert "\x1b" not in out
-
-
-def test_another_pis_usage_can_be_read_as_a_library(agent, tmp_path):
-    agent.write("../other/sessions/a.jsonl", lines(header(), reply()))
-    with home.using(tmp_path / "other"):
-        assert [(day["date"], day["cost"]) for day in report.by_day()] == [("2026-03-01", 0.5)]
-    assert report.by_day() == []

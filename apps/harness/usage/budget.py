@@ -10,11 +10,8 @@ from apps.harness.usage import report
 from apps.harness.usage.tables import money
 
 WARNING_SHARE = 0.8
-# The user in pi and the staff in the Console each get a notice once, whoever asks first.
-_NOTICE_KEYS = {
-    "pi": {"warning": "warnedOn", "critical": "criticalOn"},
-    "staff": {"warning": "staffWarnedOn", "critical": "staffCriticalOn"},
-}
+#: The levels that give a notice, and where budget.json keeps the day of the last one.
+NOTICE_KEYS = {"warning": "warnedOn", "critical": "criticalOn"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +50,8 @@ def set_cap(amount: float | None) -> None:
     with state.editing("budget.json") as saved:
         if saved.get("dailyMaxUsd") != amount:
             # A new cap has new thresholds, which have not been announced.
-            for keys in _NOTICE_KEYS.values():
-                for key in ("dailyMaxUsd", *keys.values()):
-                    saved.pop(key, None)
+            for key in ("dailyMaxUsd", *NOTICE_KEYS.values()):
+                saved.pop(key, None)
             saved.update({"dailyMaxUsd": amount} if amount else {})
 
 
@@ -69,15 +65,14 @@ def standing(zone: tzinfo | None = None) -> Standing:
     return Standing(today.isoformat(), limit, spent, totals["unpriced"], level)
 
 
-def take_notice(audience: str = "pi", zone: tzinfo | None = None) -> Standing | None:
-    """The notice that is due to `pi` or to `staff`. It is given once for each level and day."""
-    keys = _NOTICE_KEYS[audience]
-    if cap() is None or (now := standing(zone)).level not in keys:
+def take_notice(zone: tzinfo | None = None) -> Standing | None:
+    """The notice that is due. It is given once for each level and day."""
+    if cap() is None or (now := standing(zone)).level not in NOTICE_KEYS:
         return None
     with state.editing("budget.json") as saved:
-        if now.date in (saved.get(keys[now.level]), saved.get(keys["critical"])):
+        if now.date in (saved.get(NOTICE_KEYS[now.level]), saved.get(NOTICE_KEYS["critical"])):
             return None
-        saved[keys[now.level]] = now.date
+        saved[NOTICE_KEYS[now.level]] = now.date
     return now
 
 

@@ -63,12 +63,6 @@ def report(
     }
 
 
-def by_day(zone: tzinfo | None = None, since: date | None = None) -> list[Row]:
-    """`{date, records, input, output, cache_read, cache_write, cost, unpriced}`, oldest first."""
-    days: list[Row] = report(zone=zone, since=since)["days"]
-    return days
-
-
 def _group(
     summaries: dict[str, Summary], day_of: Callable[[int], date], since: date, until: date
 ) -> list[dict[Any, list[Sums]]]:
