@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Collection
-from html import escape
 from pathlib import Path
-from string import Template
+from typing import Any
+
+from django.template import Engine
 
 from apps.core import doctree
-from apps.core.doctree import DocTree, Entry, Page
+from apps.core.doctree import DocTree, Entry
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import write_atomically
 from apps.harness import shapes, state
@@ -18,6 +19,9 @@ from config.paths import TEMPLATES
 # What the last build wrote: the only files that a build may replace or remove.
 _MANIFEST = ".bulkhead-docs.json"
 _STYLES = "bulkhead-docs.css"
+# Every page lists all the others, so the site grows with the square of their number.
+MAX_PAGES = 2_000
+_ENGINE = Engine(dirs=[str(TEMPLATES / "harness")])
 
 
 def build(docs: Path, out: Path, exclude: Collection[str] = ()) -> DocTree:
@@ -30,15 +34,19 @@ def build(docs: Path, out: Path, exclude: Collection[str] = ()) -> DocTree:
     names = [name for name in files if name.lower().endswith(doctree.SUFFIXES)]
     if not names:
         raise NotFound(f"{docs} has no Markdown files outside its excluded folders.")
+    if len(names) > MAX_PAGES:
+        raise Refusal(
+            f"{docs} has {len(names):,} pages, and a site takes {MAX_PAGES:,}. "
+            "Leave folders out with --exclude."
+        )
     sources = {name: jsonc.read_text(files[name]) or "" for name in names}
     if not any(
         Path(name).with_suffix("").as_posix().lower() in ("index", "readme") for name in names
     ):
         sources["index.md"] = _contents(doctree.build(sources))
     tree = doctree.build(sources, assets=files.keys() - set(names))
-    layout = Template((TEMPLATES / "harness" / "docs_page.html").read_text(encoding="utf-8"))
     site: dict[str, str | Path] = {name: files[name] for name in tree.assets}
-    site |= {f"{page.path}.html": _page(layout, tree, at) for at, page in enumerate(tree.pages)}
+    site |= {f"{page.path}.html": _page(tree, at) for at, page in enumerate(tree.pages)}
     _write(out, site | {_STYLES: TEMPLATES / "harness" / "docs.css"})
     return tree
 
@@ -62,39 +70,42 @@ def _files(docs: Path, out: Path, exclude: Collection[str]) -> dict[str, Path]:
 
 def _contents(tree: DocTree) -> str:
     """The front page of a folder that has none."""
-    return f"# Contents\n\n{_menu(tree.navigation, 'index')}\n"
+    menu = _render("docs_menu.html", lines=_menu(tree.navigation, "index"))
+    return f"# Contents\n\n{menu}\n"
 
 
-def _page(layout: Template, tree: DocTree, position: int) -> str:
-    page, front = tree.pages[position], tree.pages[0]
-    neighbours = {"prev": tree.pages[:position][-1:], "next": tree.pages[position + 1 :][:1]}
-    return layout.substitute(
-        title=escape(page.title if page is front else f"{page.title} · {front.title}"),
+def _page(tree: DocTree, position: int) -> str:
+    page = tree.pages[position]
+    sides = {"prev": tree.pages[:position][-1:], "next": tree.pages[position + 1 :][:1]}
+    return _render(
+        "docs_page.html",
+        page=page,
+        front=tree.pages[0],
         styles="../" * page.path.count("/") + _STYLES,
-        navigation=_menu(tree.navigation, page.path),
-        heading="" if page.has_heading else f"<h1>{escape(page.title)}</h1>",
-        body=page.html,
-        neighbours="".join(
-            _link(page.path, other, f' rel="{side}"')
-            for side, others in neighbours.items()
+        lines=_menu(tree.navigation, page.path),
+        neighbours=[
+            (side, _line(Entry(other.title, other), page.path))
+            for side, others in sides.items()
             for other in others
-        ),
+        ],
     )
 
 
-def _menu(entries: tuple[Entry, ...], origin: str) -> str:
-    items = []
-    for entry in entries:
-        label = f"<span>{escape(entry.title)}</span>"
-        if entry.page:
-            label = _link(origin, entry.page, ' aria-current="page"' * (entry.page.path == origin))
-        items.append(f"<li>{label}{_menu(entry.children, origin)}</li>")
-    return f"<ul>{''.join(items)}</ul>" if items else ""
+def _menu(entries: tuple[Entry, ...], origin: str) -> list[dict[str, Any]]:
+    return [_line(entry, origin) for entry in entries]
 
 
-def _link(origin: str, page: Page, attributes: str) -> str:
-    address = escape(doctree.relative_address(origin, page.path))
-    return f'<a href="{address}"{attributes}>{escape(" ".join(page.title.split()))}</a>'
+def _line(entry: Entry, origin: str) -> dict[str, Any]:
+    return {
+        "title": " ".join(entry.title.split()),
+        "address": entry.page and doctree.relative_address(origin, entry.page.path),
+        "current": entry.page and entry.page.path == origin,
+        "below": _menu(entry.children, origin),
+    }
+
+
+def _render(template: str, **context: Any) -> str:
+    return _ENGINE.render_to_string(template, context)
 
 
 def _write(out: Path, site: dict[str, str | Path]) -> None:

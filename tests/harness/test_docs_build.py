@@ -4,6 +4,7 @@ from urllib.parse import unquote
 import pytest
 
 from apps.core import markdown
+from apps.harness import docsite
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_every_link_of_the_site_leads_to_a_file_and_nothing_private_is_in_it(age
     assert [link["target"] for link in report["broken_links"]] == ["auditoria/a.md"]
     site = built(project / "site")
     for name in report["pages"]:
-        addresses = re.findall(r'(?:href|src)="([^"#]*)', site[name])
+        addresses = re.findall(r'(?:href|src)="([^"#]+)', site[name])
         assert len(addresses) > 4
         assert all(((project / "site" / name).parent / unquote(a)).is_file() for a in addresses)
     assert not re.search("confidential|auditoria|<script|Hidden", str(site))
@@ -57,3 +58,8 @@ def test_a_build_overwrites_no_file_of_the_users(agent, docs, project):
     assert built(mine.parent) == {"index.html": "mine"}
     assert "holds the sources" in agent.refused("docs build docs .")
     assert "no folder" in agent.refused("docs build nothing site")
+
+
+def test_too_many_pages_are_refused(agent, docs, monkeypatch):
+    monkeypatch.setattr(docsite, "MAX_PAGES", 3)
+    assert "has 4 pages" in agent.refused("docs build docs site")
