@@ -13,6 +13,8 @@ class Address:
     url: str = field(repr=False)
     #: Where the files that the URL names are, unless their paths are absolute.
     folder: Path = Path()
+    #: Whether to make the store if it is not there. Someone who only reads has mistyped its name.
+    create: bool = True
 
     @property
     def scheme(self) -> str:
@@ -25,6 +27,8 @@ class Address:
         if unknown := sorted(options.keys() - known):
             takes = ", ".join(known) or "none"
             raise Unavailable(f"{self.scheme}:// has no option {unknown[0]}. It takes: {takes}.")
+        if empty := sorted(name for name, value in options.items() if not value):
+            raise Unavailable(f"The store's option {empty[0]} is empty. Fill it in, or remove it.")
         return options
 
     def file(self, name: str | Path) -> Path:

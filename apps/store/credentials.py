@@ -24,12 +24,12 @@ _FORMATS = [
         ("a GitHub token", _token("github_pat_", r"\w{40,}")),
         ("a GitLab token", _token("glpat-", r"[\w-]{20,}")),
         ("a Slack token", _token("xox", r"[abeprs]-[\w-]{20,}")),
-        ("an API key", _token("sk-", r"(?=[\w-]{0,40}[A-Z\d])[\w-]{32,}")),
-        ("a Stripe key", _token("[sr]k_live_", r"\w{16,}")),
+        ("an API key", _token("sk-", r"(?=[\w-]{0,40}(?:[A-Z]|[a-z\d]{32}))[\w-]{32,}")),
+        ("a Stripe key", r"k_live_(?<=[sr]k_live_)\w{16,}"),
         ("a Google API key", _token("AIza", r"[\w-]{35}")),
         ("a JSON Web Token", r"eyJ(?<![\w-]eyJ)[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{16,}"),
         ("a bearer token", r"Bearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{24,}=*"),
-        ("a password in a URL", r"://[^\s/:@\"\\]{0,100}+:[^\s/@\"\\]{1,200}+@"),
+        ("a password in a URL", r"://[^\s/:@\"\\]{0,100}+:(?!\d++[?#])[^\s/@\"\\]{1,200}+@"),
     )
 ]
 

@@ -37,14 +37,6 @@ class SessionId(Id):
     prefix = "ses"
 
 
-class ActivityId(Id):
-    prefix = "act"
-
-
-class RunId(Id):
-    prefix = "run"
-
-
 class LineageId(Id):
     prefix = "lin"
 

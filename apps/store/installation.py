@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db import DatabaseError, connections
+from django.db import Error, connections
 
 from apps.core.configuration import StoreSettings
 from apps.core.surfaces import Account, Database, Role
@@ -18,7 +18,7 @@ from apps.store.backends.postgres import PostgresBackend, refusal_for
 from apps.store.backends.zoned import ZonedBackend
 from apps.store.models import Trail
 from apps.store.namespaces import Zone
-from apps.store.opening import open_backend
+from apps.store.opening import open_backend, open_store
 from apps.store.provider import StorageProvider
 
 if TYPE_CHECKING:
@@ -69,6 +69,12 @@ def at_rest(chosen: StoreSettings) -> Backend:
     return ZonedBackend(open_zone, sees_closed=not is_agent())
 
 
+def open_beside(url: str, *, create: bool) -> StorageProvider:
+    """Another store, opened as it would be if bulkhead.yaml named it: same user, same key."""
+    key_file = settings.HOME.config.store.key_file
+    return open_store(url, key_file=key_file, create=create, folder=own_file(""))
+
+
 @cache
 def _open(chosen: StoreSettings, surface: Account, process: int) -> StorageProvider:
     """Once in each process, since a forked worker must not use its parent's connections."""
@@ -84,7 +90,7 @@ class _DjangoSession:
             with connections[Database.CONSOLE.alias].cursor() as cursor:
                 cursor.execute(statement, values)
                 return cursor.fetchall() if cursor.description else [], cursor.rowcount
-        except DatabaseError as error:
+        except Error as error:
             raise refusal_for(error.__cause__ or error) from error
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ To link to what is known, use `reverse("store:lineage", args=[table_name_or_slug
 """
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -15,7 +16,7 @@ from apps.store.credentials import redact
 from apps.store.ids import LineageId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Name, Record
+from apps.store.records import Moment, Name, Record, now
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 SOURCE_LENGTH = 500
@@ -39,6 +40,8 @@ class PageOrigin(Record):
     id: LineageId
     slug: Name
     tables: Annotated[tuple[Name, ...], Field(max_length=1000)]
+    #: When the tables were read, which may be long before the page was approved.
+    computed_at: Moment
     sha256: Digest
     by: Name
 
@@ -81,11 +84,18 @@ def record_page(
     tables: Iterable[object],
     sha256: str,
     by: Actor,
+    computed_at: datetime | None = None,
     store: StorageProvider | None = None,
 ) -> PageOrigin:
     """Record that the page was published from `tables`. `sha256` is the page's hash, in hex."""
-    names = tuple(sorted({str(table) for table in tables}))
-    origin = PageOrigin(id=LineageId.new(), slug=slug, tables=names, sha256=sha256, by=by.name)
+    origin = PageOrigin(
+        id=LineageId.new(),
+        slug=slug,
+        tables=tuple(sorted({str(table) for table in tables})),
+        computed_at=computed_at or now(),
+        sha256=sha256,
+        by=by.name,
+    )
     return origin.save(store or installation.current())
 
 

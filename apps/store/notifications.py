@@ -1,6 +1,8 @@
 """Notices for staff. They appear in the Console's inbox, and go by e-mail where that is set up."""
 
+from contextlib import suppress
 from hashlib import sha256
+from itertools import islice
 from typing import Annotated
 
 from django.conf import settings
@@ -11,6 +13,7 @@ from apps.core.actors import Actor, Rank
 from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
+from apps.store.errors import Unreadable, Unstorable
 from apps.store.ids import NoticeId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
@@ -21,6 +24,7 @@ NOTICES = f"{Namespace.NOTIFICATIONS}{NoticeId.prefix}_"
 SUBJECTS = f"{Namespace.NOTIFICATIONS}about:"
 #: The agent cannot write to `notifications:`, so it asks here and the Console passes it on.
 REQUESTS = f"{Namespace.AUDIT}notice:"
+REQUESTS_AT_ONCE = 20
 
 
 class Message(Record):
@@ -92,12 +96,12 @@ def notify(
         body=_fit(body, BODY_LENGTH),
         link=link.removeprefix(settings.CONSOLE_URL),
         rank=rank,
-        subject=None if key is None else subject_of(key),
+        subject=None if key is None else _subject_of(key),
     )
     if installation.is_agent():
         request.save(store)
     else:
-        post(store, Notice(**dict(request)))
+        _post(store, Notice(**dict(request)))
 
 
 def settle(key: str, *, store: StorageProvider | None = None) -> None:
@@ -105,23 +109,35 @@ def settle(key: str, *, store: StorageProvider | None = None) -> None:
     if installation.is_agent():
         return
     store = store or installation.current()
-    for subject in (subject_of(key), agents(subject_of(key))):
-        if found := Subject.load(store, SUBJECTS + subject):
-            notice = Namespace.NOTIFICATIONS + found.notice
-            Notice.update(store, notice, lambda notice: notice.delivered(settled=True))
+    for subject in (_subject_of(key), _agents(_subject_of(key))):
+        with suppress(Unreadable):
+            if found := Subject.load(store, SUBJECTS + subject):
+                notice = Namespace.NOTIFICATIONS + found.notice
+                Notice.update(store, notice, lambda notice: notice.delivered(settled=True))
 
 
-def post(store: StorageProvider, notice: Notice) -> None:
+def pass_on_requests(store: StorageProvider) -> None:
+    """Turn the agent's requests into notices, under ids that it did not choose."""
+    for request in islice(Request.scan(store, REQUESTS), REQUESTS_AT_ONCE):
+        subject = request.subject and _agents(request.subject)
+        ours = {"id": NoticeId.new(), "at": now(), "subject": subject, "from_agent": True}
+        with suppress(Unstorable), transaction.atomic(using=Database.CONSOLE.alias):
+            held = store.get(request.key)
+            if held is not None and store.compare_and_set(request.key, held, None):
+                _post(store, Notice(**dict(request) | ours))
+
+
+def _post(store: StorageProvider, notice: Notice) -> None:
     with transaction.atomic(using=Database.CONSOLE.alias):
         if notice.subject is None or Subject(subject=notice.subject, notice=notice.id).add(store):
             notice.save(store)
 
 
-def subject_of(key: str) -> str:
+def _subject_of(key: str) -> str:
     return sha256(key.encode(errors="replace")).hexdigest()
 
 
-def agents(subject: str) -> str:
+def _agents(subject: str) -> str:
     """The agent's subjects are apart, so that it cannot silence a notice by using its key first."""
     return sha256(b"\xff" + subject.encode()).hexdigest()
 

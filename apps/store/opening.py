@@ -23,12 +23,19 @@ _BUILT_IN = {
 }
 
 
-def open_store(url: str = DEFAULT_URL, *, key_file: str | Path | None = None) -> StorageProvider:
+def open_store(
+    url: str = DEFAULT_URL,
+    *,
+    key_file: str | Path | None = None,
+    create: bool = True,
+    folder: Path = Path(),
+) -> StorageProvider:
     """Open memory://, sqlite:///PATH, postgresql://… or s3://BUCKET/PREFIX.
 
-    With a `key_file`, values are encrypted before the backend sees them.
+    With a `key_file`, values are encrypted before the backend sees them. Without `create`, a file
+    or table that is not there yet is refused. Relative paths start at `folder`.
     """
-    address = Address(url)
+    address = Address(url, folder, create)
     if key_file is None:
         return StorageProvider(open_backend(address))
 

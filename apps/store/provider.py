@@ -47,6 +47,15 @@ class StorageProvider:
             return self._backend.get(key) == expected
         return self._backend.swap(key, expected, value)
 
+    def has(self, key: str) -> bool:
+        """Whether the key is there, even if its value cannot be read."""
+        check_key(key)
+        return self._backend.keys(key, "", 1) == [key]
+
+    def get_many(self, keys: Iterable[str]) -> dict[str, str]:
+        """The values of those keys that are there."""
+        return dict(self._read(_batch(keys), None))
+
     def set_many(self, values: Mapping[str, str]) -> None:
         """Write a batch. If one key or value is refused, none is written."""
         for key, value in values.items():
@@ -57,12 +66,7 @@ class StorageProvider:
         self._backend.put_many(values)
 
     def delete_many(self, keys: Iterable[str]) -> None:
-        if isinstance(keys, str):
-            raise Unstorable("delete_many takes a list of keys. Use delete for one.")
-        batch = [*keys]
-        for key in batch:
-            check_key(key)
-        self._backend.delete_many(batch)
+        self._backend.delete_many(_batch(keys))
 
     def list(
         self, prefix: str = "", *, after: str = "", limit: int | None = None
@@ -81,14 +85,8 @@ class StorageProvider:
 
         An unreadable value raises, unless there is a `skip` to hand the error to.
         """
-        for keys in self._pages(prefix, after, page):
-            for key, value in self._backend.get_many(keys):
-                if isinstance(value, str):
-                    yield key, value
-                elif skip is None:
-                    raise value
-                else:
-                    skip(value)
+        pages = self._pages(prefix, after, page)
+        return (item for keys in pages for item in self._read(keys, skip))
 
     def usage(self, prefix: str = "") -> Usage:
         check_prefix(prefix)
@@ -105,6 +103,15 @@ class StorageProvider:
         check_prefix(prefix)
         check_prefix(after)
         return self._backend.pages(prefix, after, size)
+
+    def _read(self, keys: builtins.list[str], skip: OnUnreadable) -> Iterator[tuple[str, str]]:
+        for key, value in self._backend.get_many(keys):
+            if isinstance(value, str):
+                yield key, value
+            elif skip is None:
+                raise value
+            else:
+                skip(value)
 
     def __enter__(self) -> Self:
         return self
@@ -125,6 +132,12 @@ class StorageProvider:
 
     async def acompare_and_set(self, key: str, expected: str | None, value: str | None) -> bool:
         return await to_thread(self.compare_and_set, key, expected, value)
+
+    async def ahas(self, key: str) -> bool:
+        return await to_thread(self.has, key)
+
+    async def aget_many(self, keys: Iterable[str]) -> dict[str, str]:
+        return await to_thread(self.get_many, keys)
 
     async def aset_many(self, values: Mapping[str, str]) -> None:
         await to_thread(self.set_many, values)
@@ -164,6 +177,15 @@ class StorageProvider:
 
     async def __aexit__(self, *error: object) -> None:
         await self.aclose()
+
+
+def _batch(keys: Iterable[str]) -> list[str]:
+    if isinstance(keys, str):
+        raise Unstorable("This takes a list of keys, and was given one key.")
+    batch = list(keys)
+    for key in batch:
+        check_key(key)
+    return sorted(batch)
 
 
 class _Closed:

@@ -1,6 +1,7 @@
 """Records: frozen models, kept as JSON under a key that they determine."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self, get_args
 
@@ -19,7 +20,7 @@ from pydantic import (
 from apps.core.errors import describe_invalid
 from apps.store.credentials import refuse_credentials
 from apps.store.errors import Unreadable
-from apps.store.provider import OnUnreadable, StorageProvider
+from apps.store.provider import StorageProvider
 
 EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 CLOCK_ERROR = timedelta(days=1)
@@ -39,8 +40,7 @@ def _has_happened(moment: datetime) -> datetime:
 
 
 Moment = Annotated[AwareDatetime, AfterValidator(_has_happened)]
-#: A name that is part of a key or a link.
-Name = Annotated[str, Field(min_length=1, max_length=300, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Name = Annotated[str, Field(min_length=1, max_length=300)]
 
 
 class Stamp(BaseModel):
@@ -107,15 +107,12 @@ class Record(Stamp):
 
     @classmethod
     def scan(
-        cls, store: StorageProvider, prefix: str, *, after: str = "", skip: OnUnreadable = None
+        cls, store: StorageProvider, prefix: str, *, after: str = "", page: int = PAGE
     ) -> Iterator[Self]:
-        """The records under `prefix`, in key order. Unreadable ones go to `skip`, or nowhere."""
-        skip = skip or (lambda error: None)
-        for key, text in store.items(prefix, after=after, page=PAGE, skip=skip):
-            try:
+        """The readable records under `prefix`, in key order. Retention reports the others."""
+        for key, text in store.items(prefix, after=after, page=page, skip=lambda error: None):
+            with suppress(Unreadable):
                 yield cls.parse(key, text)
-            except Unreadable as error:
-                skip(error)
 
     @classmethod
     def update(

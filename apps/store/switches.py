@@ -27,6 +27,9 @@ from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
 from apps.store.records import Record
 
+#: The note on a snapshot of changes whose author is not known.
+UNRECORDED = "Found on a routine check"
+
 
 @dataclass(frozen=True)
 class Switch:

@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -56,7 +56,25 @@ class Keyring:
                 return cipher.decrypt(raw[:NONCE_BYTES], raw[NONCE_BYTES:], key.encode()).decode()
         raise Unreadable(key, "it was encrypted with another key, or has been altered.")
 
-    def reseal(self, key: str, stored: str) -> str | None:
+    def encrypt_all(self, backend: Backend) -> int:
+        """Bring every value under the first secret, and count those that were not.
+
+        A first pass only reads, so that a wrong key is refused before anything is written with it.
+        """
+        for _ in self._resealed(backend):
+            pass
+        # A value that was written in the meantime is under the first secret already.
+        return sum(backend.swap(*change) for change in self._resealed(backend))
+
+    def _resealed(self, backend: Backend) -> Iterator[tuple[str, str, str]]:
+        for keys in backend.pages(""):
+            for key, stored in backend.get_many(keys):
+                if isinstance(stored, Unreadable):
+                    raise stored
+                if sealed := self._reseal(key, stored):
+                    yield key, stored, sealed
+
+    def _reseal(self, key: str, stored: str) -> str | None:
         """A plain or older value, under the first secret. None if it is under that already."""
         if not stored.startswith(MARK):
             return self.seal(key, stored)

@@ -140,7 +140,8 @@ def connect(address: Address) -> Backend:
             # Each zone opens the connection again when it is first used, and closes it.
             session.close()
             return ZonedBackend(lambda zone: PostgresBackend(session, zone))
-        _ensure_table(session)
+        if address.create:
+            _ensure_table(session)
     except Refusal:
         session.close()
         raise

@@ -1,4 +1,4 @@
-"""s3://BUCKET/PREFIX?credentials=FILE[&endpoint=URL][&region=NAME], with an object for each key."""
+"""s3://BUCKET/PREFIX?credentials=FILE&endpoint=URL&region=NAME, with an object for each key."""
 
 import configparser
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +20,7 @@ from apps.store.errors import Unavailable, Unreadable
 from apps.store.limits import STORED_BYTES
 from apps.store.private_files import read_private
 
+CREDENTIALS = "~/.aws/credentials"
 PREFIX_BYTES = 200
 WRITERS = 8
 LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
@@ -28,7 +29,7 @@ LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 class S3Backend(Backend):
     def __init__(self, address: Address) -> None:
         parts, options = urlsplit(address.url), address.options("credentials", "endpoint", "region")
-        if "@" in parts.netloc or not parts.netloc or not options.get("credentials"):
+        if "@" in parts.netloc or not parts.netloc:
             raise Unavailable(
                 "Write s3://BUCKET/PREFIX?credentials=FILE. No credential is taken from the URL "
                 "or the environment."
@@ -37,10 +38,13 @@ class S3Backend(Backend):
         self._folder = f"{folder}/" if folder else ""
         if len(self._folder.encode()) > PREFIX_BYTES:
             raise Unavailable(f"An S3 store's prefix has {PREFIX_BYTES} bytes at most.")
-        login = _read_login(address.file(options["credentials"]))
-        self._client = _client(login, options, attempts=3)
+        profile = _read_profile(address.file(options.get("credentials", CREDENTIALS)))
+        if "endpoint" in options:
+            profile["endpoint_url"] = options["endpoint"]
+        profile["region"] = options.get("region", profile.get("region", "us-east-1"))
+        self._client = _client(profile, attempts=3)
         # Sent again after a lost reply, a conditional write would fail against its own result.
-        self._once = _client(login, options, attempts=1)
+        self._once = _client(profile, attempts=1)
 
     def get(self, key: str) -> str | None:
         return self._fetch(key)[0]
@@ -137,7 +141,7 @@ class S3Backend(Backend):
         )
 
 
-def _read_login(path: Path) -> dict[str, str]:
+def _read_profile(path: Path) -> dict[str, str]:
     """The `[default]` profile of a file in the format of ~/.aws/credentials."""
     parser, needed = configparser.RawConfigParser(), ("aws_access_key_id", "aws_secret_access_key")
     try:
@@ -148,11 +152,11 @@ def _read_login(path: Path) -> dict[str, str]:
     # With either of them empty, boto3 would go looking for credentials elsewhere.
     if not all(profile.get(name) for name in needed):
         raise Unavailable(f"{path} needs a [default] section with {' and '.join(needed)}.")
-    return {name: profile[name] for name in (*needed, "aws_session_token") if name in profile}
+    return profile
 
 
-def _client(login: dict[str, str], options: dict[str, str], *, attempts: int) -> Any:
-    """It talks to the URL's endpoint alone, whatever the environment says."""
+def _client(profile: dict[str, str], *, attempts: int) -> Any:
+    """It talks to the chosen endpoint alone, whatever the environment says."""
     config = Config(
         connect_timeout=10,
         read_timeout=60,
@@ -161,13 +165,18 @@ def _client(login: dict[str, str], options: dict[str, str], *, attempts: int) ->
         defaults_mode="legacy",
         ignore_configured_endpoint_urls=True,
         proxies={},
-        s3={"addressing_style": "path" if "endpoint" in options else "auto"},
+        s3={"addressing_style": "path" if "endpoint_url" in profile else "auto"},
         # Not every server that speaks S3 knows the newer checksums.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
     try:
-        session = boto3.Session(**login, region_name=options.get("region", "us-east-1"))
-        return session.client("s3", endpoint_url=options.get("endpoint"), config=config)
+        session = boto3.Session(
+            aws_access_key_id=profile["aws_access_key_id"],
+            aws_secret_access_key=profile["aws_secret_access_key"],
+            aws_session_token=profile.get("aws_session_token"),
+            region_name=profile["region"],
+        )
+        return session.client("s3", endpoint_url=profile.get("endpoint_url"), config=config)
     except (BotoCoreError, ValueError) as error:
         raise Unavailable(f"The S3 store cannot be opened: {error}.") from error

@@ -31,7 +31,9 @@ class SQLiteBackend(Backend):
         self._path, synchronous = _parse(address)
         self._lock = Lock()
         try:
-            _create(self._path)
+            if address.create:
+                _create(self._path)
+            self._path.stat()
             self._connection = _connect(self._path, synchronous)
         except (OSError, sqlite3.Error) as error:
             raise self._unavailable(error) from error

@@ -1,0 +1,30 @@
+from django.urls import path, re_path
+
+from apps.console import navigation, pages
+from apps.console.navigation import Entry, Section
+from apps.core.actors import Rank
+from apps.store.admin import browser, lineage, notices, switches
+
+pages.mount(
+    "",
+    "store",
+    [
+        path("notices/", notices.show, name="notices"),
+        path("notices/read/", notices.read, name="read"),
+        path("notices/read-all/", notices.read_all, name="read_all"),
+        path("lineage/", lineage.index, name="origins"),
+        re_path(r"^lineage/(?P<name>[\s\S]+)/$", lineage.show, name="lineage"),
+        path("switches/", switches.history, name="switches"),
+        path("switches/<slug:snapshot>/", switches.roll_back, name="rollback"),
+        path("store/", browser.namespaces, name="namespaces"),
+        path("store/keys/", browser.keys, name="keys"),
+        path("store/value/", browser.value, name="value"),
+        path("store/dry-run/", browser.start_dry_run, name="dry_run"),
+    ],
+)
+navigation.add(
+    Entry(Section.TOP, 20, "Notices", "notifications", "store:notices", waiting=notices.unread),
+    Entry(Section.DATA, 80, "Lineage", "account_tree", "store:origins"),
+    Entry(Section.OPERATIONS, 30, "Switches", "history", "store:switches"),
+    Entry(Section.OPERATIONS, 40, "Store", "key", "store:namespaces", Rank.ADMIN),
+)

@@ -1,0 +1,31 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from apps.console.pages import actor, page, staff_view
+from apps.core.actors import Rank
+from apps.store import installation, rollback, switches
+from apps.store.ids import SnapshotId
+
+
+@staff_view()
+def history(request: HttpRequest) -> HttpResponse:
+    context = {
+        "settings": switches.settings_now(),
+        "timeline": list(rollback.timeline(installation.current())),
+        "may_roll_back": actor(request).has(Rank.ADMIN),
+    }
+    return page(request, "store/switches.html", "Switches", context)
+
+
+@staff_view(Rank.ADMIN)
+def roll_back(request: HttpRequest, snapshot: str) -> HttpResponse:
+    store, wanted = installation.current(), SnapshotId(snapshot)
+    if request.method == "POST":
+        rollback.roll_back(store, wanted, digest=request.POST.get("digest", ""), by=actor(request))
+        messages.success(request, "The switches are rolled back.")
+        return redirect("store:switches")
+    context = {"plan": rollback.plan(store, wanted)}
+    trail = [("Switches", reverse("store:switches"))]
+    return page(request, "store/rollback.html", "Roll back", context, trail=trail)

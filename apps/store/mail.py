@@ -1,0 +1,89 @@
+"""Notices by e-mail. Each person gets one message with all that is new for them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from smtplib import SMTPRecipientsRefused
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.core.mail.backends.smtp import EmailBackend
+from django.template.loader import render_to_string
+
+from apps.core.actors import Actor
+from apps.core.configuration import EmailSettings
+from apps.core.errors import Refusal
+from apps.store import inbox, installation
+from apps.store.notifications import Notice
+from apps.store.private_files import read_private
+from apps.store.provider import StorageProvider
+
+NOTICES_IN_A_MESSAGE = 50
+
+
+def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, str]) -> int:
+    """Mail each person at their address, and count the messages. What fails stays unsent."""
+    due = {person: found for person in staff if (found := _unsent(store, person))}
+    if not due:
+        return 0
+    refused = []
+    try:
+        with _connect(server) as connection:
+            for person, notices in due.items():
+                try:
+                    connection.send_messages([_message(server, staff[person], notices)])
+                except (SMTPRecipientsRefused, ValueError):
+                    refused.append(person.name)
+                else:
+                    _mark_sent(store, notices, person)
+    except OSError as error:
+        raise Refusal(
+            f"The mail server {server.host}:{server.port} cannot be used: "
+            f"{str(error).rstrip('.')}. Check `email` in bulkhead.yaml."
+        ) from error
+    if refused:
+        raise Refusal(f"The address of {', '.join(refused)} was refused. Correct it under Staff.")
+    return len(due)
+
+
+def _unsent(store: StorageProvider, person: Actor) -> list[Notice]:
+    recent = islice(inbox.notices(store, person), inbox.RECENT)
+    unsent = (each for each in recent if each.waits_for(person))
+    return [each for each in unsent if person.name not in each.mailed_to][-NOTICES_IN_A_MESSAGE:]
+
+
+def _connect(server: EmailSettings) -> EmailBackend:
+    password = ""
+    if server.password_file:
+        path = installation.own_file(server.password_file)
+        password = read_private(path, "the mail server's password").rstrip("\r\n")
+    return EmailBackend(
+        host=server.host,
+        port=server.port,
+        username=server.username or "",
+        password=password,
+        use_tls=server.security == "starttls",
+        use_ssl=server.security == "tls",
+        timeout=20,
+    )
+
+
+def _message(server: EmailSettings, address: str, notices: Sequence[Notice]) -> EmailMessage:
+    first, *others = notices
+    subject = f"{len(notices)} notices" if others else first.title
+    origin = "Bulkhead, from the agent" if first.from_agent and not others else "Bulkhead"
+    context = {"notices": notices, "console_url": settings.CONSOLE_URL}
+    return EmailMessage(
+        f"[{origin}] {' '.join(subject.split())}",
+        render_to_string("store/notices.txt", context),
+        server.sender,
+        [address],
+        headers={"Auto-Submitted": "auto-generated"},
+    )
+
+
+def _mark_sent(store: StorageProvider, notices: Sequence[Notice], person: Actor) -> None:
+    def sent(notice: Notice) -> Notice:
+        return notice.delivered(mailed_to=(*notice.mailed_to, person.name))
+
+    for notice in notices:
+        Notice.update(store, notice.key, sent)

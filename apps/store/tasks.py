@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.urls import reverse
+
+from apps.console import jobs
+from apps.console.models import JobRun, Staff
+from apps.core import ticks
+from apps.core.actors import SCHEDULER
+from apps.core.configuration import EmailSettings
+from apps.store import installation, mail, notifications, retention, switches
+
+
+@ticks.every(5)
+def pass_on_notices() -> None:
+    notifications.pass_on_requests(installation.current())
+
+
+@jobs.source
+def upkeep() -> Iterator[jobs.Job]:
+    yield jobs.Job("sweep-store", "Delete the store's expired records", "40 3 * * *", _sweep)
+    yield jobs.Job("snapshot-switches", "Record the switches", "10 * * * *", _snapshot)
+    if server := settings.HOME.config.email:
+        yield jobs.Job("mail-notices", "E-mail notices", "* * * * *", lambda run: _mail(server))
+
+
+def _sweep(run: JobRun) -> str:
+    tallies = retention.sweep(installation.current(), settings.HOME.config.store.retention)
+    if faults := "\n".join(fault for tally in tallies for fault in tally.faults):
+        title = "The store has records that it cannot read, and has kept them"
+        notifications.notify(title, faults, link=reverse("store:namespaces"), key=faults)
+    return retention.summary(tallies)
+
+
+def _snapshot(run: JobRun) -> str:
+    taken = switches.snapshot(by=SCHEDULER, note=switches.UNRECORDED)
+    return "Took a snapshot." if taken else "Nothing had changed."
+
+
+def _mail(server: EmailSettings) -> str:
+    people = Staff.objects.filter(is_active=True).exclude(email="")
+    addresses = {person.actor: person.email for person in people}
+    sent = mail.send(installation.current(), server, addresses)
+    return f"Messages sent: {sent:,}." if sent else "There was nothing to send."
