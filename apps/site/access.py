@@ -1,11 +1,16 @@
 """Who can see the site, and under what name. Only an admin or owner changes these."""
 
+from contextlib import suppress
+
+from django.db import OperationalError
 from django.utils import timezone
 
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.site.changes import new_edition
 from apps.site.models import NAME_LENGTH, Mode, Site, new_share_key
+from apps.store import switches
+from apps.store.errors import Unavailable
 
 MEANINGS = {
     Mode.OFF: "Nobody can read the site. Published pages are kept.",
@@ -19,18 +24,16 @@ def set_mode(mode: Mode, *, by: Actor) -> Site:
     with new_edition() as site:
         if site.mode != mode:
             site.mode, site.mode_changed_by, site.mode_changed_at = mode, by.name, timezone.now()
+    # The site can be shut while console_db is down. The next snapshot records it.
+    with suppress(OperationalError, Unavailable):
+        switches.snapshot(by=by)
     return site
 
 
 def renew_link(*, by: Actor) -> Site:
-    """Replace the share link, which shuts out everyone who has the old one."""
+    """Replace the share link, in any mode, so that a leaked one never has to work again."""
     by.require(Rank.ADMIN, "replace the share link")
     with new_edition() as site:
-        if site.mode != Mode.LINK:
-            raise Refusal(
-                "The site has a share link only in that mode. Set it with "
-                "`bulkhead site mode link`."
-            )
         site.share_key = new_share_key()
     return site
 
