@@ -7,8 +7,8 @@ from django import forms
 
 from apps.bridge.models import AUTHOR_LENGTH, BODY_LENGTH
 
-# Control characters, and the marks that would turn the text around them backwards.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters, the marks that would turn the text around them backwards, and half characters.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class PlainTextField(forms.CharField):

@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.cache import patch_cache_control
 from django.utils.encoding import escape_uri_path
 
 from apps.site import editions, responses
@@ -52,7 +53,7 @@ class AdmissionMiddleware:
         request.path_info = path
         response = self.get_response(request)
         response["X-Robots-Tag"] = "noindex, nofollow"
-        response["Cache-Control"] = "private, no-cache"
+        patch_cache_control(response, private=True)
         return response
 
 
