@@ -1,0 +1,119 @@
+import pytest
+from django.conf import settings
+from django.urls import reverse
+
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.errors import NotAllowed, Refusal
+from apps.site import access
+from apps.site.models import Mode, Site
+from apps.store import installation, switches
+
+
+def set_mode(mode):
+    """Returns the path of the site's front page."""
+    return access.set_mode(mode, by=OPERATOR).root
+
+
+@pytest.mark.parametrize("mode", [Mode.OFF, Mode.LINK])
+def test_a_stranger_learns_nothing_of_a_closed_site(publish, uncached, mode):
+    publish("revenue", files={"a.csv": "x"})
+    access.rename("Acme", by=OPERATOR)
+    set_mode(mode)
+    paths = ["/", "/revenue/", "/revenue", "/revenue/a.csv", "/sitemap.xml", "/missing/"]
+    answers = [uncached.get(path) for path in (*paths, f"/~{'0' * 32}/revenue/")]
+    answers.append(uncached.post("/-/comment", data={"page": "revenue", "body": "Hello"}))
+    [(status, text)] = {(answer.status_code, answer.text) for answer in answers}
+    assert status == 404
+    assert "Acme" not in text
+    assert Site.current().share_key not in text
+    assert uncached.get("/robots.txt").text.split() == ["User-agent:", "*", "Disallow:", "/"]
+
+
+def test_the_share_link_opens_everything_but_not_to_search_engines(publish, visitor):
+    slug = publish(files={"a.csv": "x"})
+    link = set_mode(Mode.LINK)
+    assert f'href="{link}{slug}/"' in visitor.get(link).text
+    assert visitor.get(f"{link}{slug}/a.csv").text == "x"
+    assert visitor.get(f"{link}sitemap.xml").status_code == 404
+    headers = visitor.get(f"{link}{slug}/").headers
+    assert "noindex" in headers["X-Robots-Tag"]
+    assert "private" in headers["Cache-Control"]
+    assert headers["Referrer-Policy"] == "same-origin"
+    sent = visitor.post(f"{link}-/comment", data={"page": slug, "body": "Hello"})
+    assert sent.headers["Location"] == f"{link}{slug}/#comment:sent"
+
+
+def test_a_link_between_pages_keeps_the_share_link(publish, visitor):
+    slug, link = publish(), set_mode(Mode.LINK)
+    followed = visitor.get(f"/{slug}/", headers={"Referer": f"http://localhost{link}other/"})
+    assert followed.headers["Location"] == f"{link}{slug}/"
+    for referrer in ("", f"http://localhost/~{'0' * 32}/"):
+        assert visitor.get(f"/{slug}/", headers={"Referer": referrer}).status_code == 404
+
+
+def test_the_share_link_does_not_open_a_site_that_is_off(publish, uncached):
+    slug, link = publish(), set_mode(Mode.LINK)
+    set_mode(Mode.OFF)
+    assert uncached.get(f"{link}{slug}/").status_code == 404
+
+
+def test_a_leaked_link_can_be_replaced_while_the_site_is_off(uncached):
+    leaked = set_mode(Mode.LINK)
+    set_mode(Mode.OFF)
+    access.renew_link(by=OPERATOR)
+    link = set_mode(Mode.LINK)
+    assert (uncached.get(leaked).status_code, uncached.get(link).status_code) == (404, 200)
+
+
+def test_a_share_link_leads_to_its_page_once_the_site_is_open(publish, uncached):
+    slug, link = publish(), set_mode(Mode.LINK)
+    set_mode(Mode.OPEN)
+    assert uncached.get(f"{link}{slug}/").headers["Location"] == f"/{slug}/"
+    assert uncached.get(f"{link}/example.com").status_code == 404
+    assert uncached.get(f"{link}%5Cexample.com").headers["Location"] == "/%5Cexample.com"
+
+
+@pytest.mark.parametrize("by", [AGENT, Actor("mia", Rank.MEMBER), Actor("vic", Rank.VIEWER)])
+def test_only_an_admin_changes_access(db, by):
+    with pytest.raises(NotAllowed):
+        access.set_mode(Mode.OFF, by=by)
+    with pytest.raises(NotAllowed):
+        access.renew_link(by=by)
+    with pytest.raises(NotAllowed):
+        access.rename("Mine", by=by)
+    assert not Site.objects.exists()
+
+
+@pytest.mark.parametrize("name", [" ", "x" * 81, "a\0b"])
+def test_a_name_that_cannot_be_shown_is_refused(db, name):
+    with pytest.raises(Refusal, match="1 to 80 printable"):
+        access.rename(name, by=OPERATOR)
+
+
+def test_the_console_lets_an_admin_change_the_mode_and_a_member_look(console):
+    admin, member = console("admin"), console("member")
+    assert member.post(reverse("site:mode"), {"mode": "off"}).status_code == 403
+    assert admin.post(reverse("site:mode"), {"mode": "public"}).status_code == 400
+    admin.post(reverse("site:mode"), {"mode": "link"})
+    page = member.get(reverse("site:access")).text
+    assert f"/~{Site.current().share_key}/" in page
+    assert "Last changed by the-admin" in page
+    assert "Change mode" not in page
+
+
+def test_the_command_prints_the_share_link_and_refuses_the_agent(cli):
+    shown = cli.run("site", "mode", "link")
+    assert shown["url"] == f"{settings.SITE_URL}/~{Site.current().share_key}/"
+    assert "Only an admin or owner" in cli.refusal("--as", "agent", "site", "mode", "open")
+    assert Site.current().mode == Mode.LINK
+
+
+def test_a_mode_is_recorded_and_can_be_put_back(db):
+    set_mode(Mode.LINK)
+    set_mode(Mode.OFF)
+    recorded = [
+        each.switches["site.mode"].value for each in switches.history(installation.current())
+    ]
+    assert recorded == ["off", "link"]
+    switches.declared()["site.mode"].write(recorded[-1], OPERATOR)
+    assert Site.current().mode == Mode.LINK
