@@ -13,6 +13,13 @@ from apps.tables import grace
 from apps.tables.catalog import Table
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+_LATER_CHANGES = """
+    SELECT DISTINCT c.id FROM bulkhead.chunk
+    JOIN bulkhead.relation r ON r.id = relation_id JOIN bulkhead.change c ON c.id = change_id
+    WHERE relid = %(table)s AND c.id > %(change)s AND coalesce(c.undoes <= %(change)s, true)
+      AND NOT EXISTS (SELECT FROM bulkhead.change WHERE undoes = c.id)
+    ORDER BY 1 DESC LIMIT 5
+"""
 
 
 class Effect(BaseModel, frozen=True, defer_build=True):
@@ -62,7 +69,7 @@ def changes(
     limit: int = 50,
 ) -> list[PastChange]:
     """The newest first. `before` is a change's id, for the next page."""
-    return _select(connection, table=table and table.oid, before=before, limit=limit)
+    return _select(connection, table=table.oid if table else None, before=before, limit=limit)
 
 
 def change(connection: Connection, change_id: int) -> PastChange:
@@ -72,6 +79,12 @@ def change(connection: Connection, change_id: int) -> PastChange:
         f"There is no change {change_id}. `bulkhead changes` lists those of the last "
         f"{grace.period().days} days."
     )
+
+
+def standing_since(connection: Connection, table_oid: int, change_id: int) -> list[int]:
+    """The latest changes of a table's rows after this one that are not undone, or undoing one."""
+    found = connection.execute(_LATER_CHANGES, {"table": table_oid, "change": change_id})
+    return [later for (later,) in found]
 
 
 def schema_changes(

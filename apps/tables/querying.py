@@ -61,7 +61,7 @@ def write(script: str, *, by: Actor, limit: int = DEFAULT_ROWS) -> WriteResult:
     with sessions.changing(by, script.strip()) as change:
         cursor = run_script(change.connection, script)
         statuses = [result.statusmessage or "" for result in cursor.results()]
-        rows, truncated = _take(cursor if cursor.description else (), limit)
+        rows, truncated = _take(() if cursor.description is None else cursor, limit)
         return WriteResult(_names(cursor), rows, truncated, change.id, statuses)
 
 

@@ -17,7 +17,7 @@ def open_for(home: Home, app: str) -> BinaryIO:
     with ExitStack() as opened:
         descriptor = None
         try:
-            for part in (home.workspace, *path.relative_to(home.workspace).parts):
+            for part in (str(home.workspace), *path.relative_to(home.workspace).parts):
                 descriptor = os.open(part, flags, dir_fd=descriptor)
                 opened.callback(os.close, descriptor)
         except FileNotFoundError:

@@ -62,11 +62,15 @@ def reading(
 
     It is cut off after `seconds`, whatever its SQL does. PostgreSQL's errors become `QueryFailed`.
     """
-    with _connect(role, role) as connection, _deadline(connection, seconds), _refusing():
-        with connection.transaction(force_rollback=True):
-            # Once a query has run, nothing can make this transaction writable.
-            connection.execute("SELECT")
-            yield connection
+    with (
+        _connect(role, role) as connection,
+        _deadline(connection, seconds),
+        _refusing(),
+        connection.transaction(force_rollback=True),
+    ):
+        # Once a query has run, nothing can make this transaction writable.
+        connection.execute("SELECT")
+        yield connection
 
 
 @contextmanager

@@ -86,9 +86,10 @@ def put_copy(connection: Connection, table_oid: int) -> None:
 def take(connection: Connection, entry: Entry, name: TableName) -> list[str]:
     """Move the table back, and say which of its foreign keys no longer hold."""
     if catalog.find(connection, name):
+        other = TableName(name.app, f"{name.name}_old")
         raise Refusal(
             f"There is another {name} now. Restore this one under a new name, with "
-            f"`bulkhead table restore {entry.table} --as {TableName(name.app, name.name + '_old')}`."
+            f"`bulkhead table restore {entry.table} --as {other}`."
         )
     schemas.ensure(connection, name.app)
     connection.execute("SELECT bulkhead.restore_table(%s, %s, %s)", [entry.id, name.app, name.name])

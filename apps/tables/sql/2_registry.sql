@@ -7,7 +7,8 @@ WHERE nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))' OR nspname ~
 
 CREATE OR REPLACE VIEW bulkhead.app_class AS
 SELECT c.oid, relname, relkind, relacl, relowner, reloptions, relispartition, relforcerowsecurity,
-       nspname, is_trash, format('%I.%I', nspname, relname) COLLATE "default" AS name,
+       relpersistence, nspname, is_trash,
+       format('%I.%I', nspname, relname) COLLATE "default" AS name,
        coalesce(pg_partition_root(c.oid), c.oid)::oid AS root_relid
 FROM pg_class c JOIN bulkhead.app_schema s ON s.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'S');

@@ -80,6 +80,9 @@ BEGIN
     UNION ALL
     SELECT format('Forced row security would hide rows of %s from undo.', name)
     FROM bulkhead.app_class WHERE relforcerowsecurity
+    UNION ALL
+    SELECT format('A crash would empty %s for good if it were UNLOGGED.', name)
+    FROM bulkhead.app_class WHERE relkind = 'r' AND relpersistence = 'u'
     INTO problem;
     IF FOUND THEN
         RAISE feature_not_supported USING MESSAGE = problem;

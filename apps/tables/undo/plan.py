@@ -17,6 +17,7 @@ PLAN = Path(__file__).with_suffix(".sql").read_text()
 CHANGED = "It has been changed or deleted since."
 TAKEN = "Another row has its key now."
 
+_SHAPES = "SELECT DISTINCT attributes FROM bulkhead.chunk WHERE (change_id, relation_id) = (%s, %s)"
 _UNIQUE_KEYS = """
     SELECT array_agg(attname::text) FROM pg_index
     JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])
@@ -39,14 +40,15 @@ class Conflict:
 class Plan:
     """A temporary table of `before`, `after`, where the row is now, and any conflict."""
 
-    def __init__(self, connection: Connection, table: Table, relation_id: int, change_id: int):
+    def __init__(
+        self, connection: Connection, table: Table, relation_id: int, change_id: int
+    ) -> None:
         self.connection, self.table = connection, table
         self.relation_id, self.change_id = relation_id, change_id
         self.name = sql.Identifier("pg_temp", f"plan_{relation_id}")
         self.row_type = sql.Identifier("pg_temp", f"row_{relation_id}")
 
-        query = "SELECT DISTINCT attributes FROM bulkhead.chunk WHERE (change_id, relation_id) = (%s, %s)"
-        self.shapes = [shape for (shape,) in connection.execute(query, [change_id, relation_id])]
+        self.shapes = [shape for (shape,) in connection.execute(_SHAPES, [change_id, relation_id])]
         query = "SELECT id, name FROM bulkhead.attribute WHERE relation_id = %s ORDER BY attnum"
         self.by_attribute = {
             attribute: table.column(name)
@@ -80,6 +82,13 @@ class Plan:
         found = [Conflict(str(self.table.name), row, reason) for _, row, reason in rows]
         return (rows[0][0] if rows else 0), found
 
+    def changes_an_identity(self) -> bool:
+        """No UPDATE can give a column that is always an identity its old value."""
+        names = [each.name for each in self.columns if each.is_computed and not each.is_generated]
+        sides = {side: self.fields(side, names) for side in ("before", "after")}
+        query = "SELECT FROM {plan} p WHERE ({before}) <> ({after}) LIMIT 1"
+        return bool(names and self._run(query, **sides).rowcount)
+
     def fields(self, side: str, names: Iterable[str], of: str = "p") -> sql.Composed:
         """The named columns' typed values in the plan's `before` or `after`."""
         line = sql.Identifier(of, side)
@@ -92,7 +101,8 @@ class Plan:
         """An event is one row in one statement. Its texts are rewritten in today's columns."""
         sides = sql.SQL(" UNION ALL ").join(map(self._lines_of_shape, range(len(self.shapes))))
         self._run(
-            "CREATE TABLE pg_temp.events AS SELECT row_number() OVER (ORDER BY statement, place) AS id, "
+            "CREATE TABLE pg_temp.events AS "
+            "SELECT row_number() OVER (ORDER BY statement, place) AS id, "
             "max(line) FILTER (WHERE side = 'old') AS before, "
             "max(line) FILTER (WHERE side = 'new') AS after "
             "FROM ({sides}) AS sides GROUP BY statement, place "
@@ -124,8 +134,8 @@ class Plan:
         """A row that was deleted and put in again under its key was, in effect, updated."""
         self._run(
             "WITH joined AS (UPDATE {plan} p SET before = gone.before FROM {plan} gone "
-            "WHERE p.before IS NULL AND gone.after IS NULL AND ({new}) = ({old}) RETURNING gone.id) "
-            "DELETE FROM {plan} WHERE id IN (TABLE joined)",
+            "WHERE p.before IS NULL AND gone.after IS NULL AND ({new}) = ({old}) "
+            "RETURNING gone.id) DELETE FROM {plan} WHERE id IN (TABLE joined)",
             new=self.fields("after", key),
             old=self.fields("before", key, of="gone"),
         )
@@ -157,7 +167,8 @@ class Plan:
         self._run(
             "UPDATE {plan} p SET conflict = {reason} FROM {table} t "
             "WHERE conflict IS NULL AND ({key}) = ({old}) AND NOT EXISTS ("
-            "  SELECT FROM {plan} leaving WHERE (leaving.at_table, leaving.at_tuple) = (t.tableoid, t.ctid))",
+            "  SELECT FROM {plan} leaving "
+            "  WHERE (leaving.at_table, leaving.at_tuple) = (t.tableoid, t.ctid))",
             key=own(key),
             old=self.fields("before", key),
             reason=sql.Literal(TAKEN),

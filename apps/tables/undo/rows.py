@@ -1,17 +1,17 @@
 """Putting back the rows of a change, in all of its tables at once."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from psycopg import errors, sql
+from psycopg import Rollback, errors, sql
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog
+from apps.tables import catalog, history
 from apps.tables.names import TableName
 from apps.tables.sessions import Change
-from apps.tables.undo import statements
+from apps.tables.undo import statements, suspending
 from apps.tables.undo.plan import Conflict, Plan
 
 MOST_CONFLICTS = 100
@@ -21,18 +21,9 @@ _TABLES = """
     JOIN bulkhead.relation r ON r.id = relation_id LEFT JOIN bulkhead.trash t USING (relation_id)
     WHERE chunk.change_id = %s ORDER BY r.id
 """
-_REACTIONS = """
-    SELECT relid::regclass::text, kind, name, CASE state WHEN 'A' THEN 'ALWAYS' ELSE '' END
-    FROM (SELECT tgrelid, 'TRIGGER', tgname, tgenabled FROM pg_trigger
-          WHERE NOT tgisinternal
-            AND tgname !~ '^bulkhead_(insert|update|delete|truncate)$'
-          UNION ALL SELECT ev_class, 'RULE', rulename, ev_enabled FROM pg_rewrite
-         ) AS reactions (relid, kind, name, state)
-    JOIN bulkhead.relation USING (relid) WHERE root_relid = ANY (%s::oid[]) AND state IN ('O', 'A')
-"""
 _RECORDED = """
-    SELECT name, sum(row_count) FROM bulkhead.chunk JOIN bulkhead.relation r ON r.id = relation_id
-    WHERE change_id = %s AND (operation, side) <> ('UPDATE', 'new') GROUP BY name
+    SELECT coalesce(sum(row_count), 0) FROM bulkhead.chunk
+    WHERE change_id = %s AND (operation, side) <> ('UPDATE', 'new')
 """
 
 
@@ -54,16 +45,14 @@ def reverse(change: Change, past_id: int) -> Reversal:
         reversal.skipped += skipped
         reversal.conflicts = (reversal.conflicts + conflicts)[:MOST_CONFLICTS]
     if plans:
-        with _without_reactions(connection, plans):
-            reversal.tables = _carry_out(change, plans)
+        reversal.tables = _carry_out(change, plans, past_id)
     return reversal
 
 
 def _plans(change: Change, past_id: int) -> Iterator[Plan]:
     connection = change.connection
-    for relation_id, name, *trashed, trashed_in in connection.execute(
-        _TABLES, [past_id]
-    ).fetchall():
+    tables = connection.execute(_TABLES, [past_id]).fetchall()
+    for relation_id, name, *trashed, trashed_in in tables:
         if trashed_in == change.id:
             continue  # The change made this table, and all of it has just gone to the trash.
         if trashed_in:
@@ -74,35 +63,38 @@ def _plans(change: Change, past_id: int) -> Iterator[Plan]:
         yield Plan(connection, catalog.table(connection, table_name), relation_id, past_id)
 
 
-def _carry_out(change: Change, plans: list[Plan]) -> dict[str, int]:
+def _carry_out(change: Change, plans: list[Plan], past_id: int) -> dict[str, int]:
+    connection, oids = change.connection, [plan.table.oid for plan in plans]
+    with suspending.triggers_and_rules(connection, oids):
+        done = _in_place(change, plans)
+        if done is None:
+            references = suspending.references_to(connection, oids)
+            _require_no_later_rows(connection, references, past_id)
+            with suspending.foreign_keys(connection, references):
+                done = statements.run(connection, plans, in_place=False)
+    return {str(plan.table.name): rows for plan, rows in done.items() if rows}
+
+
+def _in_place(change: Change, plans: list[Plan]) -> dict[Plan, int] | None:
+    """The quick way. It fails where rows trade unique values, or a foreign key adds to the work."""
     connection = change.connection
-    try:
-        with connection.transaction():
-            done = statements.run(connection, plans, in_place=True)
-    except (errors.UniqueViolation, errors.ExclusionViolation):
-        # Rows that swap unique values clash half-way through an UPDATE.
-        done = statements.run(connection, plans, in_place=False)
-    writes = {plan.table.name: count.writes for plan, count in done.items()}
-    for name, recorded in connection.execute(_RECORDED, [change.id]):
-        if recorded > writes.get(TableName.parse(name), 0):
+    if any(plan.changes_an_identity() for plan in plans):
+        return None
+    with suppress(errors.UniqueViolation, errors.ExclusionViolation), connection.transaction():
+        done = statements.run(connection, plans, in_place=True)
+        if next(connection.execute(_RECORDED, [change.id]))[0] > sum(done.values()):
+            raise Rollback
+        return done
+    return None
+
+
+def _require_no_later_rows(
+    connection: Connection, references: list[suspending.Reference], past_id: int
+) -> None:
+    """With nothing cascading, a later row could end up referring to another row than it did."""
+    for reference in references:
+        if later := history.standing_since(connection, reference.root_oid, past_id):
             raise Refusal(
-                f"Nothing was undone, because it would cascade to rows of {name} that came later. "
-                "Undo the change that added them first."
+                f"Nothing was undone, because it could cascade to rows of {reference.table} that "
+                f"came later. Undo change {', '.join(map(str, later))} first."
             )
-    return {str(plan.table.name): count.rows for plan, count in done.items() if count.rows}
-
-
-@contextmanager
-def _without_reactions(connection: Connection, plans: list[Plan]) -> Iterator[None]:
-    """What an app's triggers and rules did is part of the change, so they must not do it again."""
-    reactions = connection.execute(_REACTIONS, [[plan.table.oid for plan in plans]]).fetchall()
-
-    def switch(table: str, how: str, name: str) -> None:
-        connection.execute(sql.SQL(f"ALTER TABLE ONLY {table} {how} ") + sql.Identifier(name))
-
-    for table, kind, name, _ in reactions:
-        switch(table, f"DISABLE {kind}", name)
-    yield
-    connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
-    for table, kind, name, when in reactions:
-        switch(table, f"ENABLE {when} {kind}", name)

@@ -5,7 +5,6 @@ tables does not matter, and nor do cycles among them.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from psycopg import sql
 
@@ -31,13 +30,8 @@ _PUT_BACK = _INSERT + " WHERE conflict IS NULL AND after IS NULL ORDER BY id RET
 _PARSED = "(SELECT *, before::{type} AS old FROM {plan} WHERE {condition} OFFSET 0)"
 
 
-class Count(NamedTuple):
-    rows: int
-    #: A row that is taken out and put in again is two writes.
-    writes: int
-
-
-def run(connection: Connection, plans: list[Plan], *, in_place: bool) -> dict[Plan, Count]:
+def run(connection: Connection, plans: list[Plan], *, in_place: bool) -> dict[Plan, int]:
+    """Count each table's rows. Unless `in_place`, updated rows are taken out and put in again."""
     steps = [(plan, name, body) for plan in plans for name, body in _steps(plan, in_place)]
     names = [sql.Identifier(f"{name}_{plan.relation_id}") for plan, name, _ in steps]
     statement = sql.SQL("WITH {} SELECT ARRAY[{}]").format(
@@ -48,10 +42,9 @@ def run(connection: Connection, plans: list[Plan], *, in_place: bool) -> dict[Pl
         # Counting runs the steps in this order, which frees keys before they are needed.
         sql.SQL(", ").join(sql.SQL("(SELECT count(*) FROM {})").format(name) for name in names),
     )
-    counts = dict.fromkeys(plans, Count(0, 0))
+    counts = dict.fromkeys(plans, 0)
     for (plan, name, _), rows in zip(steps, next(connection.execute(statement))[0], strict=True):
-        so_far = counts[plan]
-        counts[plan] = Count(so_far.rows + rows * (name != "lifted"), so_far.writes + rows)
+        counts[plan] += rows * (name != "lifted")
     return counts
 
 

@@ -6,7 +6,7 @@ from psycopg import sql
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, design, trash
+from apps.tables import catalog, design, history, trash
 from apps.tables.catalog import Table
 from apps.tables.names import TableName
 
@@ -14,13 +14,6 @@ _STEPS = """
     SELECT action, relation_id, step.name, r.name
     FROM bulkhead.step JOIN bulkhead.relation r ON r.id = relation_id
     WHERE change_id = %s ORDER BY step.id DESC
-"""
-_LATER_CHANGES = """
-    SELECT DISTINCT c.id FROM bulkhead.chunk
-    JOIN bulkhead.relation r ON r.id = relation_id JOIN bulkhead.change c ON c.id = change_id
-    WHERE relid = %(table)s AND c.id > %(change)s AND coalesce(c.undoes <= %(change)s, true)
-      AND NOT EXISTS (SELECT FROM bulkhead.change WHERE undoes = c.id)
-    ORDER BY 1 DESC LIMIT 5
 """
 
 
@@ -33,9 +26,8 @@ class Moved:
 
 def reverse(connection: Connection, change_id: int) -> Moved:
     moved = Moved()
-    for action, relation_id, name_then, name_now in connection.execute(
-        _STEPS, [change_id]
-    ).fetchall():
+    steps = connection.execute(_STEPS, [change_id]).fetchall()
+    for action, relation_id, name_then, name_now in steps:
         entry = next((e for e in trash.entries(connection) if e.relation_id == relation_id), None)
         if action in ("made", "restored") and entry is None:
             table = catalog.table(connection, TableName.parse(name_now))
@@ -83,10 +75,8 @@ def _require_untouched(connection: Connection, table: Table, change_id: int) -> 
 
 
 def _later_changes(connection: Connection, table: Table, change_id: int) -> list[int]:
-    """Those that still stand: neither undone, nor the undoing of one that came later."""
     connection.execute(sql.SQL("LOCK TABLE {}").format(table.name.sql))
-    found = connection.execute(_LATER_CHANGES, {"table": table.oid, "change": change_id})
-    return [later for (later,) in found]
+    return history.standing_since(connection, table.oid, change_id)
 
 
 def _count(connection: Connection, name: TableName) -> int:

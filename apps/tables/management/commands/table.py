@@ -166,7 +166,7 @@ class Command(BulkheadCommand):
 
     @command()
     def erase(self, name: Name, yes: Yes = False, json: Json = False) -> None:
-        """Erase a table's undo records and trash for good. Example: bulkhead table erase crm.leads"""
+        """Erase a table's past for good. Example: bulkhead table erase crm.leads"""
         table, by = TableName.parse(name), self.begin(agent_may=False)
         confirm(f"Erase all that is kept of {table}'s past, for good?", yes=yes)
         erasing.erase_table(table, by=by)

@@ -1,0 +1,66 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.tables import applying
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS leads (id bigint PRIMARY KEY, fax text);
+ALTER TABLE leads ADD COLUMN IF NOT EXISTS score int DEFAULT 0;
+CREATE INDEX IF NOT EXISTS by_score ON leads (score);
+"""
+
+
+def apply(script, app="crm"):
+    return applying.apply(applying.plan(app, script, by=OPERATOR), script, by=OPERATOR)
+
+
+def test_a_plan_shows_the_diff_and_changes_nothing(agent_sql):
+    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+
+    assert "+  column crm.leads.score integer DEFAULT 0" in plan.diff.splitlines()
+    assert agent_sql.execute("SELECT to_regnamespace('crm')").fetchone() == (None,)
+
+
+def test_a_second_apply_has_nothing_to_do(db):
+    assert apply(SCHEMA) is not None
+    assert applying.plan("crm", SCHEMA, by=OPERATOR).is_empty
+
+
+def test_a_fault_names_its_line_and_nothing_is_applied(run):
+    with pytest.raises(Refusal, match=r'schema\.sql, line 5: type "txt" does not exist'):
+        apply(SCHEMA + "CREATE TABLE notes (body txt);")
+    assert run("SELECT to_regclass('crm.leads')") == [(None,)]
+
+
+def test_a_plan_says_what_it_does_to_rows(run):
+    apply(SCHEMA)
+    run("INSERT INTO crm.leads VALUES (1, '555')")
+    script = SCHEMA + "UPDATE leads SET score = 1; ALTER TABLE leads DROP COLUMN IF EXISTS fax;"
+
+    plan = applying.plan("crm", script, by=OPERATOR)
+
+    assert (plan.writes, plan.copied) == (["update 1 row(s) in crm.leads"], ["crm.leads"])
+    assert "-  column crm.leads.fax text" in plan.diff
+
+
+def test_a_stale_plan_is_not_applied(run):
+    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+    run("CREATE TABLE crm.leads (id text)")
+    with pytest.raises(Refusal, match="changed since the plan"):
+        applying.apply(plan, SCHEMA, by=OPERATOR)
+
+
+def test_of_several_at_once_one_applies_and_none_fails(db):
+    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+    with ThreadPoolExecutor(6) as pool:
+        changes = list(pool.map(lambda _: applying.apply(plan, SCHEMA, by=OPERATOR), range(6)))
+    assert sum(change is not None for change in changes) == 1
+
+
+def test_different_apps_are_applied_at_once(agent_sql):
+    apps = [f"app{n}" for n in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda app: apply(SCHEMA, app), apps))

@@ -1,0 +1,125 @@
+"""What PostgreSQL itself refuses, whichever client the agent uses."""
+
+import psycopg
+import pytest
+from psycopg import errors
+
+from apps.core.actors import OPERATOR
+from apps.core.surfaces import Role
+from apps.tables import history, querying, sessions, tasks
+from apps.tables.undo import undo
+
+TABLES = """
+    CREATE TYPE crm.mood AS ENUM ('sad');
+    CREATE TABLE crm.t (id int PRIMARY KEY, price numeric(6, 2), note text, mood crm.mood);
+    CREATE TABLE crm.events (n int) PARTITION BY RANGE (n);
+    CREATE TABLE crm.events_all PARTITION OF crm.events DEFAULT;
+    INSERT INTO crm.t VALUES (1, 1.25, 'kept', 'sad'); INSERT INTO crm.events VALUES (1)
+"""
+
+
+def test_what_would_lose_data_is_refused_with_the_command_that_does_it_safely(run, rows):
+    run(TABLES)
+    before = rows("crm.t", "crm.events")
+    for statement, pointer in {
+        "DROP TABLE crm.t": "bulkhead table drop crm.t",
+        "DROP SCHEMA crm CASCADE": "bulkhead table",
+        "DROP OWNED BY bulkhead_apps": "",
+        "DO 'BEGIN DROP TABLE crm.t; END'": "bulkhead table drop crm.t",
+        "DROP TABLE crm.events_all": "bulkhead table",
+        "DROP TYPE crm.mood CASCADE": "bulkhead table alter crm.t",
+        "TRUNCATE crm.t": "DELETE FROM crm.t",
+        "TRUNCATE crm.events": "DELETE FROM crm.events",
+        "TRUNCATE crm.events_all": "DELETE FROM crm.events_all",
+        "ALTER TABLE crm.t DROP note": "bulkhead table alter crm.t 'DROP COLUMN note'",
+        "ALTER TABLE crm.t ALTER price TYPE int": "bulkhead table alter crm.t",
+        "ALTER TABLE crm.t ALTER price TYPE numeric(6, 1)": "bulkhead table alter crm.t",
+        "ALTER TABLE crm.t ALTER note TYPE text USING NULL": "bulkhead table alter crm.t",
+        "ALTER TABLE crm.t SET UNLOGGED": "crash",
+    }.items():
+        with pytest.raises(psycopg.Error) as refusal:
+            run(statement)
+        assert pointer in str(refusal.value), statement
+    assert rows("crm.t", "crm.events") == before
+
+
+def test_what_loses_nothing_is_allowed(run):
+    run(TABLES)
+    run("CREATE TABLE crm.unused (a int, b int); CREATE VIEW crm.v AS SELECT n FROM crm.events")
+    for statement in (
+        "ALTER TABLE crm.t ALTER id TYPE bigint",
+        "ALTER TABLE crm.t ALTER price TYPE numeric",
+        "ALTER TABLE crm.unused DROP b",
+        "TRUNCATE crm.unused",
+        "DROP TABLE crm.unused",
+        "DROP VIEW crm.v",
+        "CREATE TABLE crm.scratch AS TABLE crm.t; DROP TABLE crm.scratch",
+        "CREATE TEMP TABLE scratch AS TABLE crm.t",
+        "DROP TABLE scratch",
+    ):
+        run(statement)
+    assert run("SELECT id, price::text FROM crm.t") == [(1, "1.25")]
+
+
+def test_the_agent_cannot_switch_the_recording_off(run, change):
+    run(TABLES)
+    run(
+        "CREATE FUNCTION crm.nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'"
+    )
+    for statement in (
+        "ALTER TABLE crm.t DISABLE TRIGGER bulkhead_delete",
+        "ALTER TABLE crm.t DISABLE TRIGGER USER",
+        "ALTER TABLE crm.t ENABLE REPLICA TRIGGER bulkhead_delete",
+        "ALTER TABLE crm.events_all DISABLE TRIGGER USER",
+        "ALTER TRIGGER bulkhead_delete ON crm.t RENAME TO mine",
+        "DROP TRIGGER bulkhead_delete ON crm.t",
+        "CREATE OR REPLACE TRIGGER bulkhead_delete AFTER DELETE ON crm.t "
+        "EXECUTE FUNCTION crm.nothing()",
+        "SET session_replication_role = replica",
+        "ALTER EVENT TRIGGER bulkhead_after_command DISABLE",
+        "ALTER TABLE crm.t SET SCHEMA public",
+        "CREATE TABLE public.unwatched (a int)",
+        "CREATE SCHEMA bulkhead_trash_1",
+        "CREATE TABLE crm.child (extra int) INHERITS (crm.t)",
+        "DELETE FROM bulkhead.chunk",
+        "UPDATE bulkhead.relation SET filled = false",
+        "UPDATE bulkhead.change SET actor = 'ana'",
+        "SELECT bulkhead.erase_change(1)",
+        "SELECT bulkhead.expire(now())",
+    ):
+        with pytest.raises((errors.InsufficientPrivilege, errors.FeatureNotSupported)):
+            run(statement)
+    assert undo(change("DELETE FROM crm.t"), by=OPERATOR).restored == 1
+
+
+def test_a_table_that_no_event_trigger_saw_is_adopted(run, change):
+    run("EXPLAIN ANALYZE CREATE TABLE crm.stray AS SELECT 1 AS n")
+    tasks.adopt_strays()
+    assert undo(change("DELETE FROM crm.stray"), by=OPERATOR).restored == 1
+
+
+def test_every_schema_change_is_recorded_with_who_and_when(run):
+    run("CREATE TABLE crm.t (a int)")
+    run("DO 'BEGIN CREATE INDEX by_a ON crm.t (a); END'")
+    querying.write("ALTER TABLE crm.t ADD b int", by=OPERATOR)
+    run("DROP INDEX crm.by_a")
+
+    with sessions.reading() as connection:
+        changes = history.schema_changes(connection, app="crm")
+
+    assert [(each.by, each.command, each.object) for each in reversed(changes)] == [
+        ("agent", "CREATE SCHEMA", "crm"),
+        ("agent", "CREATE TABLE", "crm.t"),
+        ("agent", "CREATE INDEX", "crm.by_a"),
+        ("operator", "ALTER TABLE", "crm.t"),
+        ("agent", "DROP INDEX", "crm.by_a"),
+    ]
+    assert changes[0].at > changes[-1].at
+    assert changes[1].statement == "ALTER TABLE crm.t ADD b int"
+
+
+@pytest.mark.parametrize("role", [Role.CONSOLE, Role.REPORTER])
+def test_only_the_narrow_roles_reach_app_tables(run, login, role):
+    run("CREATE TABLE crm.copy AS SELECT 1 AS n")
+    with pytest.raises(errors.InsufficientPrivilege):
+        login(role).execute("TABLE crm.copy")

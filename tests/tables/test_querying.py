@@ -1,0 +1,75 @@
+import pytest
+
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.tables import querying
+from apps.tables.undo import undo
+
+
+@pytest.fixture(autouse=True)
+def table(run):
+    run("CREATE TABLE crm.t (n int); INSERT INTO crm.t VALUES (1), (2), (3)")
+
+
+def test_reading_cannot_write(run):
+    run(
+        "CREATE FUNCTION crm.wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM crm.t'"
+    )
+    with pytest.raises(Refusal, match="--write"):
+        querying.read("DELETE FROM crm.t")
+    for query in (
+        "COMMIT; DELETE FROM crm.t",
+        "WITH gone AS (DELETE FROM crm.t RETURNING n) TABLE gone",
+        "SELECT crm.wipe()",
+        "DO 'BEGIN COMMIT; SET TRANSACTION READ WRITE; DELETE FROM crm.t; END'",
+        "SET ROLE bulkhead_apps",
+        "TABLE public.console_staff",
+        "COPY crm.t TO STDOUT",
+    ):
+        with pytest.raises(Refusal):
+            querying.read(query)
+    assert len(run("TABLE crm.t")) == 3
+
+
+def test_rows_are_limited_without_computing_the_rest():
+    result = querying.read("SELECT generate_series(1, 10000000000) AS n", limit=2)
+    assert (result.columns, result.rows, result.truncated) == (["n"], [(1,), (2,)], True)
+    assert not querying.read("TABLE crm.t", limit=3).truncated
+
+
+def test_an_empty_result_still_names_its_columns():
+    assert querying.read("SELECT n, 1 AS one FROM crm.t WHERE false;").columns == ["n", "one"]
+
+
+def test_sql_cannot_lift_its_time_limit():
+    stubborn = """
+        DO $$ BEGIN SET statement_timeout = 0; FOR i IN 1..3 LOOP
+            BEGIN PERFORM pg_sleep(1); EXCEPTION WHEN query_canceled THEN NULL; END;
+        END LOOP; END $$
+    """
+    with pytest.raises(Refusal, match=r"limit of 0\.2 s"):
+        querying.read(stubborn, seconds=0.2)
+
+
+def test_a_write_is_one_change_however_many_statements(run):
+    script = "BEGIN; DELETE FROM crm.t WHERE n > 1; UPDATE crm.t SET n = 9 RETURNING n; COMMIT;"
+
+    result = querying.write(script, by=OPERATOR)
+
+    assert (result.rows, result.statuses[1:]) == ([(9,)], ["DELETE 2", "UPDATE 1"])
+    assert undo(result.change, by=OPERATOR).restored == 3
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "DELETE FROM crm.t; SELECT 1 / 0",
+        "DELETE FROM crm.t; COMMIT; SELECT 1 / 0",
+        "ROLLBACK; DELETE FROM crm.t",
+        "COPY crm.t FROM STDIN",
+    ],
+)
+def test_a_failed_write_changes_nothing(run, script):
+    with pytest.raises(Refusal):
+        querying.write(script, by=OPERATOR)
+    assert len(run("TABLE crm.t")) == 3

@@ -1,0 +1,139 @@
+from datetime import timedelta
+
+import psycopg
+import pytest
+
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import NotFound, Refusal
+from apps.core.surfaces import Role
+from apps.tables import altering, erasing, grace, labels, sessions, trash
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
+from apps.tables.undo import undo
+
+LEADS = TableName("crm", "leads")
+
+
+@pytest.fixture
+def leads(run):
+    run("""
+        CREATE TABLE crm.owners (id int PRIMARY KEY);
+        CREATE TABLE crm.leads (id serial PRIMARY KEY, fax text, owner int REFERENCES crm.owners);
+        INSERT INTO crm.owners VALUES (1); INSERT INTO crm.leads (fax, owner) VALUES ('12', 1)
+    """)
+
+
+def trashed():
+    with sessions.reading() as connection:
+        return trash.entries(connection)
+
+
+def test_a_dropped_table_comes_back_with_its_keys_labels_and_history(leads, run, change):
+    labels.raise_to(ColumnName(LEADS, "fax"), Label.RESTRICTED, by=OPERATOR)
+    earlier = change("UPDATE crm.leads SET fax = 'oops'")
+
+    trash.drop(LEADS, by=OPERATOR)
+    assert run("SELECT to_regclass('crm.leads')") == [(None,)]
+    trash.restore(LEADS, by=OPERATOR)
+
+    undo(earlier, by=OPERATOR)
+    assert run("INSERT INTO crm.leads DEFAULT VALUES; TABLE crm.leads") == [
+        (1, "12", 1),
+        (2, None, None),
+    ]
+    assert labels.current(ColumnName(LEADS, "fax")) is Label.RESTRICTED
+    with pytest.raises(psycopg.errors.ForeignKeyViolation):
+        run("DELETE FROM crm.owners")
+
+
+def test_a_table_comes_back_beside_its_successor(leads, run):
+    trash.drop(LEADS, by=OPERATOR)
+    run("CREATE TABLE crm.leads (id serial PRIMARY KEY); DELETE FROM crm.owners")
+    with pytest.raises(Refusal, match=r"--as crm\.leads_old"):
+        trash.restore(LEADS, by=OPERATOR)
+
+    moved = trash.restore(LEADS, by=OPERATOR, new_name=TableName("attic", "leads_old"))
+
+    assert run("TABLE attic.leads_old") == [(1, "12", 1)]
+    assert "Left out its FOREIGN KEY (owner)" in moved.notes[0]
+
+
+def test_indexes_and_sequences_make_way_for_their_namesakes(leads, run):
+    trash.drop(LEADS, by=OPERATOR)
+    run("CREATE TABLE crm.leads (id serial PRIMARY KEY)")
+    trash.restore(LEADS, by=OPERATOR, new_name=TableName("crm", "leads_old"))
+    assert run("INSERT INTO crm.leads_old DEFAULT VALUES RETURNING id") == [(2,)]
+
+
+def test_a_partitioned_table_goes_and_returns_whole(run):
+    run("""
+        CREATE TABLE crm.leads (n int) PARTITION BY RANGE (n);
+        CREATE TABLE crm.rest PARTITION OF crm.leads DEFAULT; INSERT INTO crm.leads VALUES (1)
+    """)
+    dropped = trash.drop(LEADS, by=OPERATOR)
+    assert run("SELECT to_regclass('crm.rest')") == [(None,)]
+    assert undo(dropped.change, by=OPERATOR).restored == 1
+    assert run("TABLE crm.rest") == [(1,)]
+
+
+def test_a_table_that_others_need_stays(leads, run):
+    run("CREATE VIEW crm.faxes AS SELECT fax FROM crm.leads")
+    with pytest.raises(Refusal, match=r"needed by view crm\.faxes"):
+        trash.drop(LEADS, by=OPERATOR)
+    with pytest.raises(Refusal, match=r"needed by constraint leads_owner_fkey"):
+        trash.drop(TableName("crm", "owners"), by=OPERATOR)
+
+
+def test_nobody_reads_or_empties_the_trash(leads, login):
+    trash.drop(LEADS, by=OPERATOR)
+    name = f"bulkhead_trash_{trashed()[0].id}.leads"
+    for role in (Role.AGENT, Role.READER, Role.REPORTER):
+        for statement in (f"TABLE {name}", f"DELETE FROM {name}", f"DROP TABLE {name}"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                login(role).execute(statement)
+
+
+def test_the_agent_restores_only_what_it_dropped(leads, request):
+    trash.drop(LEADS, by=OPERATOR)
+    request.getfixturevalue("as_agent")
+    with pytest.raises(Refusal, match="only its own"):
+        trash.restore(LEADS, by=AGENT)
+
+
+def test_a_lossy_alter_keeps_a_copy_that_undo_puts_back(load, run):
+    load("id,price,fax\n1,1.25,a\n", key=("id",))
+
+    for action in ("DROP COLUMN fax", "ALTER price TYPE int"):
+        altered = altering.alter(LEADS, action, by=OPERATOR)
+        assert altered.copied == ["crm.leads"]
+        assert run("SELECT t::text FROM crm.leads t") != [("(1,1.25,a)",)]
+        undo(altered.change, by=OPERATOR)
+        assert run("SELECT t::text FROM crm.leads t") == [("(1,1.25,a)",)]
+
+
+def test_the_copy_of_a_designed_table_comes_back_beside_it(leads, run):
+    altered = altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR)
+
+    undone = undo(altered.change, by=OPERATOR)
+
+    assert f"crm.leads_before_{altered.change}" in undone.notes[0]
+    assert run(f"TABLE crm.leads_before_{altered.change}") == [(1, "12", 1)]
+
+
+def test_a_harmless_alter_keeps_no_copy(leads):
+    assert altering.alter(LEADS, "ADD COLUMN note text", by=OPERATOR).copied == []
+    assert trashed() == []
+
+
+@pytest.mark.parametrize("how", ["by an admin", "by age"])
+def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
+    trash.drop(LEADS, by=OPERATOR)
+    if how == "by age":
+        monkeypatch.setattr(grace, "period", timedelta)
+        erasing.expire()
+    else:
+        erasing.erase_table(LEADS, by=OPERATOR)
+
+    assert run("SELECT FROM pg_class WHERE relname = 'leads'") == []
+    with pytest.raises(NotFound, match="not in the trash"):
+        trash.restore(LEADS, by=OPERATOR)

@@ -1,0 +1,315 @@
+import random
+from datetime import timedelta
+
+import psycopg
+import pytest
+
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.errors import NotAllowed, NotFound, Refusal
+from apps.tables import erasing, grace, history, querying, sessions
+from apps.tables.undo import undo as undo_as
+
+SHOP = """
+    CREATE TABLE crm.orders (id int PRIMARY KEY, note text, code text UNIQUE);
+    CREATE TABLE crm.lines (order_id int REFERENCES crm.orders ON DELETE CASCADE ON UPDATE CASCADE,
+                            n int, PRIMARY KEY (order_id, n));
+    CREATE TABLE crm.calls (order_id int REFERENCES crm.orders ON DELETE SET NULL ON UPDATE CASCADE);
+    INSERT INTO crm.orders VALUES (1, 'one', 'a'), (2, 'two', 'b'), (3, NULL, NULL);
+    INSERT INTO crm.lines VALUES (1, 1), (1, 2), (2, 1);
+    INSERT INTO crm.calls VALUES (1), (1), (2), (NULL)
+"""
+SHOP_TABLES = ("crm.orders", "crm.lines", "crm.calls")
+
+
+def undo(change_id):
+    return undo_as(change_id, by=OPERATOR)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "restored"),
+    [
+        ("DELETE FROM crm.orders", 9),
+        ("UPDATE crm.orders SET note = 'oops'", 3),
+        ("UPDATE crm.orders SET id = id + 10", 9),
+        ("INSERT INTO crm.orders VALUES (4); INSERT INTO crm.lines VALUES (4, 1)", 2),
+        ("DELETE FROM crm.calls WHERE ctid = (SELECT min(ctid) FROM crm.calls)", 1),
+        ("INSERT INTO crm.orders VALUES (1), (9) ON CONFLICT (id) DO UPDATE SET note = 'x'", 2),
+        (
+            "MERGE INTO crm.orders o USING (VALUES (2), (3), (7)) v (id) ON o.id = v.id "
+            "WHEN MATCHED AND o.id = 3 THEN DELETE WHEN MATCHED THEN UPDATE SET note = 'm' "
+            "WHEN NOT MATCHED THEN INSERT VALUES (v.id)",
+            3,
+        ),
+        ("WITH gone AS (DELETE FROM crm.calls RETURNING *) INSERT INTO crm.calls VALUES (3)", 5),
+        (
+            "UPDATE crm.orders SET code = 'z' WHERE id = 1; UPDATE crm.orders SET code = 'a' "
+            "WHERE id = 2; UPDATE crm.orders SET code = 'b' WHERE id = 1",
+            2,
+        ),
+        ("UPDATE crm.orders SET id = id - 1", 7),
+        ("UPDATE crm.orders SET id = id + 10; UPDATE crm.orders SET id = 14 - id", 6),
+        ("DELETE FROM crm.orders WHERE id = 2; INSERT INTO crm.orders VALUES (2, 'new')", 3),
+    ],
+)
+def test_undo_reverses_a_change_and_its_cascades(run, change, rows, mistake, restored):
+    run(SHOP)
+    before = rows(*SHOP_TABLES)
+    mistaken = change(mistake)
+    after = rows(*SHOP_TABLES)
+
+    undone = undo(mistaken)
+
+    assert (rows(*SHOP_TABLES), undone.restored, undone.skipped) == (before, restored, 0)
+    undo(undone.change)
+    assert rows(*SHOP_TABLES) == after != before
+
+
+def test_every_type_comes_back_exactly_whatever_the_client_has_set(run, change, rows):
+    run(r"""
+        CREATE TYPE crm.mood AS ENUM ('sad', 'glad'); CREATE TYPE crm.pair AS (a int, b text);
+        CREATE DOMAIN crm.code AS text NOT NULL CHECK (VALUE <> '');
+        CREATE TABLE crm.all_types AS SELECT
+            0.1::float8 + 0.2 AS f8, 'NaN'::float4 AS f4, '-0'::float8 AS zero, 1.500 AS exact,
+            12.34::money AS money, '\x00ff'::bytea AS bytes, '{"b": 1,  "b": 2}'::json AS json,
+            '{"a": 1.10}'::jsonb AS jsonb, '<a>1</a>'::xml AS xml, '0044-03-15 BC'::date AS day,
+            'infinity'::timestamp AS never, '2026-02-05 01:02:03.456789+05'::timestamptz AS moment,
+            '-1 mon +2 days -3 s'::interval AS span, '[0:1]={"a,b",NULL}'::text[] AS list,
+            '(1,2)'::point AS point, '[1,5)'::int4range AS range, 'glad'::crm.mood AS mood,
+            ROW(NULL, '')::crm.pair AS pair, 'x'::crm.code AS code, 'a '::char(3) AS padded,
+            E'"q"\\ (,)\n\U0001F600' AS awkward, '' AS empty, NULL::int AS nothing,
+            'a b'::tsvector AS words, B'101' AS bits, repeat('long', 500000) AS long
+    """)
+    before = rows("crm.all_types")
+    hostile = (
+        "SET LOCAL datestyle = 'SQL, DMY'; SET LOCAL extra_float_digits = -10; "
+        "SET LOCAL intervalstyle = sql_standard; SET LOCAL timezone = 'Asia/Kathmandu'; "
+    )
+    for mistake in ("DELETE FROM crm.all_types", "UPDATE crm.all_types SET f8 = 1, json = '1'"):
+        assert undo(change(hostile + mistake)).restored == 1
+        assert rows("crm.all_types") == before
+
+
+def test_identities_and_generated_columns_keep_their_values(run, change, rows):
+    run("""
+        CREATE TABLE crm.t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int,
+                            twice int GENERATED ALWAYS AS (n * 2) STORED);
+        INSERT INTO crm.t (n) VALUES (1), (2)
+    """)
+    for mistake in (
+        "DELETE FROM crm.t",
+        "UPDATE crm.t SET n = 7",
+        "UPDATE crm.t SET id = DEFAULT",
+        "DELETE FROM crm.t; INSERT INTO crm.t (n) VALUES (1), (2)",
+    ):
+        undo(change(mistake))
+        assert rows("crm.t") == [["(1,1,2)", "(2,2,4)"]], mistake
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "DELETE FROM crm.events",
+        "DELETE FROM crm.events_low",
+        "UPDATE crm.events_high SET note = 'x'",
+        "UPDATE crm.events SET n = 20 - n",
+        "INSERT INTO crm.events_high (n, note) VALUES (19, 'direct')",
+    ],
+)
+def test_partitions_are_recorded_through_the_parent_and_directly(run, change, rows, mistake):
+    run("""
+        CREATE TABLE crm.events (n int, note text) PARTITION BY RANGE (n);
+        CREATE TABLE crm.events_low PARTITION OF crm.events FOR VALUES FROM (0) TO (10);
+        CREATE TABLE crm.events_high (note text, n int);
+        ALTER TABLE crm.events ATTACH PARTITION crm.events_high FOR VALUES FROM (10) TO (20)
+    """)
+    run("INSERT INTO crm.events VALUES (1, 'a'), (11, 'b'), (12, 'c')")
+    before = rows("crm.events_low", "crm.events_high")
+
+    undo(change(mistake))
+
+    assert rows("crm.events_low", "crm.events_high") == before
+
+
+def test_rows_that_changed_since_are_reported_and_kept(run, change, rows):
+    run(SHOP)
+    mistaken = change("UPDATE crm.orders SET note = 'oops'")
+    run("UPDATE crm.orders SET note = 'later work' WHERE id = 2")
+
+    undone = undo(mistaken)
+
+    assert rows("crm.orders") == [["(1,one,a)", '(2,"later work",b)', "(3,,)"]]
+    assert (undone.restored, undone.skipped) == (2, 1)
+    assert [(each.table, each.row) for each in undone.conflicts] == [("crm.orders", "(2)")]
+
+
+def test_a_deleted_row_does_not_overwrite_one_that_took_its_key(run, change, rows):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.lines")
+    run("INSERT INTO crm.lines VALUES (1, 2)")
+
+    undone = undo(mistaken)
+
+    assert rows("crm.lines") == [["(1,1)", "(1,2)", "(2,1)"]]
+    assert "Another row has its key" in str(undone.conflicts[0])
+
+
+def test_undo_does_not_cascade_into_later_work(run, change, rows):
+    run(SHOP)
+    added = change("INSERT INTO crm.orders VALUES (4)")
+    run("INSERT INTO crm.lines VALUES (4, 1)")
+    before = rows(*SHOP_TABLES)
+
+    with pytest.raises(Refusal, match=r"cascade to rows of crm\.lines"):
+        undo(added)
+
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_rows_whose_parent_has_gone_since_are_refused_whole(run, change):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.lines")
+    run("DELETE FROM crm.orders WHERE id = 2")
+
+    with pytest.raises(Refusal, match="Undo the later changes first"):
+        undo(mistaken)
+
+    assert run("TABLE crm.lines") == []
+
+
+def test_what_a_trigger_did_is_undone_and_not_done_again(run, change, rows):
+    run("""
+        CREATE TABLE crm.t (id int PRIMARY KEY, edits int); CREATE TABLE crm.log (id int);
+        INSERT INTO crm.t VALUES (1, 0);
+        CREATE FUNCTION crm.count() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN NEW.edits := OLD.edits + 1; INSERT INTO crm.log VALUES (NEW.id); RETURN NEW; END';
+        CREATE TRIGGER count BEFORE UPDATE ON crm.t FOR EACH ROW EXECUTE FUNCTION crm.count()
+    """)
+
+    undo(change("UPDATE crm.t SET id = 5"))
+
+    assert rows("crm.t", "crm.log") == [["(1,0)"], []]
+    assert run("UPDATE crm.t SET id = 1 RETURNING edits") == [(1,)]
+
+
+def test_undo_follows_renames_and_new_columns(run, change):
+    run(
+        "CREATE TABLE crm.t (id int PRIMARY KEY, a text); INSERT INTO crm.t VALUES (1, 'x'), (2, 'y')"
+    )
+    mistaken = change("DELETE FROM crm.t WHERE id = 1; UPDATE crm.t SET a = 'oops'")
+    run("""
+        ALTER TABLE crm.t RENAME a TO "A %s"; ALTER TABLE crm.t ALTER id TYPE bigint;
+        ALTER TABLE crm.t ADD b int DEFAULT 7; ALTER TABLE crm.t RENAME TO "New {name}"
+    """)
+
+    undo(mistaken)
+
+    assert run('SELECT * FROM crm."New {name}" ORDER BY id') == [(1, "x", 7), (2, "y", 7)]
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_random_transactions_unwind_to_the_start(run, change, rows, key):
+    chance = random.Random(f"undo {key}")
+    run(f"CREATE TABLE crm.t (id int {key}, n int)")
+    run("INSERT INTO crm.t SELECT i, i % 3 FROM generate_series(1, 12) i")
+
+    def statement():
+        a, b = chance.randint(1, 14), chance.randint(0, 2)
+        return chance.choice(
+            [
+                f"INSERT INTO crm.t VALUES ({a}, {b}) ON CONFLICT DO NOTHING",
+                f"DELETE FROM crm.t WHERE id = {a}",
+                f"UPDATE crm.t SET n = (n + {b}) % 3 WHERE id <= {a}",
+                "UPDATE crm.t SET id = id + 100; UPDATE crm.t SET id = 115 - id",
+            ]
+        )
+
+    past = []
+    for _ in range(12):
+        before = rows("crm.t")
+        changed = change("; ".join(statement() for _ in range(chance.randint(1, 6))))
+        if rows("crm.t") != before:
+            past.append((changed, before))
+    assert len(past) > 8
+    for changed, before in reversed(past):
+        assert undo(changed).skipped == 0
+        assert rows("crm.t") == before
+
+
+def test_a_change_larger_than_one_chunk_is_undone(run, change):
+    run("CREATE TABLE crm.t AS SELECT i, md5(i::text) FROM generate_series(1, 60000) i")
+    assert undo(change("UPDATE crm.t SET md5 = ''")).restored == 60_000
+    assert run("SELECT count(*) FROM crm.t WHERE md5 = md5(i::text)") == [(60_000,)]
+
+
+def test_a_change_is_undone_only_once(run, change):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.calls")
+    undo(mistaken)
+    with pytest.raises(Refusal, match="undone already"):
+        undo(mistaken)
+    with pytest.raises(NotFound, match="no change 0"):
+        undo(0)
+
+
+def test_the_agent_undoes_only_its_own_changes(run, change, request):
+    run(SHOP)
+    by_staff = querying.write("DELETE FROM crm.calls", by=Actor("ana", Rank.MEMBER)).change
+    own = change("DELETE FROM crm.lines")
+    request.getfixturevalue("as_agent")
+
+    assert undo_as(own, by=AGENT).restored == 3
+    with pytest.raises(Refusal, match="only its own"):
+        undo_as(by_staff, by=OPERATOR)  # Claiming to be someone else changes nothing.
+
+
+def test_a_viewer_cannot_undo(run, change):
+    run(SHOP)
+    with pytest.raises(NotAllowed):
+        undo_as(change("DELETE FROM crm.calls"), by=Actor("vic", Rank.VIEWER))
+
+
+def test_changes_say_who_did_what(run, change):
+    run(SHOP)
+    run("DELETE FROM crm.orders WHERE id = 2")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        run("DELETE FROM crm.lines; SELECT 1 / 0")
+    querying.write("UPDATE crm.orders SET note = ''", by=Actor("ana", Rank.MEMBER))
+
+    with sessions.reading() as connection:
+        newest, earlier = history.changes(connection, limit=2)
+
+    assert (newest.by, list(map(str, newest.effects))) == ("ana", ["updated 2 rows in crm.orders"])
+    assert (earlier.by, earlier.summary) == ("agent", "DELETE FROM crm.orders WHERE id = 2")
+    assert {(effect.table, effect.action) for effect in earlier.effects} == {
+        ("crm.orders", "deleted"),
+        ("crm.lines", "deleted"),
+        ("crm.calls", "updated"),
+    }
+
+
+def test_erasing_leaves_no_trace_of_the_values(run, change):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.orders WHERE note = 'two'")
+    with pytest.raises(NotAllowed):
+        erasing.erase_change(mistaken, by=Actor("ana", Rank.MEMBER))
+
+    erasing.erase_change(mistaken, by=OPERATOR)
+
+    assert run("SELECT FROM bulkhead.chunk WHERE lines::text ~ 'two'") == []
+    assert run(f"SELECT summary FROM bulkhead.change WHERE id = {mistaken}") == [("",)]
+    with pytest.raises(Refusal, match="erased for good"):
+        undo(mistaken)
+
+
+def test_records_last_for_the_grace_period_and_no_longer(run, change, monkeypatch):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.calls")
+    assert (grace.period(), erasing.expire()) == (timedelta(days=7), 0)
+
+    monkeypatch.setattr(grace, "period", timedelta)
+    erasing.expire()
+
+    assert run("TABLE bulkhead.chunk") == []
+    assert len(run("TABLE crm.orders")) == 3
+    with pytest.raises(NotFound):
+        undo(mistaken)
