@@ -24,7 +24,8 @@ class Publication(models.Model):
     slug = models.CharField(primary_key=True, max_length=MAX_LENGTH)
     title = models.TextField()
     is_folder = models.BooleanField()
-    #: The number of the revision that is live, if one is.
+    #: The number of its newest revision, and the same again while that is live.
+    last = models.PositiveIntegerField(default=0)
     live = models.PositiveIntegerField(null=True, blank=True)
     #: The pages of that revision, in reading order.
     live_slugs = models.JSONField(default=list)
@@ -103,7 +104,7 @@ class Delivery(models.Model):
         ordering = ["pk"]
 
     def __str__(self) -> str:
-        return f"Publish {self.revision}" if self.revision else f"Unpublish {self.publication_id}"
+        return f"{'Publish' if self.revision_id else 'Unpublish'} {self.publication_id}"
 
 
 class Draft(models.Model):

@@ -1,10 +1,8 @@
 """The requests that put something on the site: a manuscript, a refresh and a rollback."""
 
 from abc import abstractmethod
-from contextlib import suppress
 from typing import Any
 
-from django.db import DatabaseError
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds
@@ -18,7 +16,6 @@ from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Cause, Publication
 from apps.publishing.renditions import Rendition
-from apps.site import pages
 from apps.tables import catalog, sessions
 from apps.tables.names import ColumnName
 
@@ -59,16 +56,18 @@ class PageKind(kinds.Kind[Source, Rendition]):
         return f"{self.name}:{slug}"
 
     def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
-        if _searched_again(details).findings != details.findings:
+        if not set(_searched_again(details).findings) <= set(details.findings):
             raise Refusal(f"Labels have changed since {details.slug} was checked. Ask again.")
         revision = publications.go_live(details, self.cause, request, by=by)
-        # The approval stands while site_db is down, and the outbox catches up later.
-        with suppress(DatabaseError):
-            return f"Published {revision}: {pages.url_of(details.slugs[0])}"
+        if url := publications.address(details.slugs[0]):
+            return f"Published {revision}: {url}"
         return f"Approved {revision}. It goes live when site_db can be reached."
 
     def describe(self, details: Rendition) -> str:
         return reviews.as_text(details)
+
+    def evidence(self, details: Rendition) -> list[str]:
+        return [str(finding) for finding in details.findings]
 
     def review(self, details: Rendition) -> dict[str, Any]:
         return reviews.facts(details)
@@ -115,6 +114,7 @@ class RollingBack(PageKind[Earlier]):
 PUBLISH = kinds.register(Publishing())
 REFRESH = kinds.register(Refreshing())
 ROLLBACK = kinds.register(RollingBack())
+KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH, ROLLBACK)}
 
 
 def schemas_changed_since(rendition: Rendition) -> bool:

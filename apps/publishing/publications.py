@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connections, transaction
-from django.db.models import Max
+from django.db import DatabaseError, connections, transaction
 
 from apps.console.approvals import filing
 from apps.console.approvals.models import Request
@@ -14,6 +13,8 @@ from apps.core.surfaces import Database
 from apps.publishing import outbox
 from apps.publishing.models import Cause, Draft, Publication, Revision
 from apps.publishing.renditions import Rendition
+from apps.site import pages
+from apps.store import lineage
 
 #: Of the revisions that no person approved. The others are kept for good.
 REFRESHES_KEPT = 100
@@ -35,8 +36,7 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
         publication = Publication.objects.filter(slug=rendition.slug).first()
         publication = publication or Publication(slug=rendition.slug)
         removed = sorted(set(publication.live_slugs) - set(rendition.slugs))
-        earlier = Revision.objects.filter(publication=rendition.slug)
-        publication.live = earlier.aggregate(last=Max("number", default=0))["last"] + 1
+        publication.live = publication.last = publication.last + 1
         publication.title, publication.live_slugs = rendition.title, rendition.slugs
         publication.is_folder = rendition.manuscript.folder is not None
         if cause is Cause.ROLLBACK:
@@ -51,9 +51,10 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
             by=by.name,
         )
         outbox.send(publication, revision, removed)
+        lineage.record_page(rendition.slug, tables=rendition.read, sha256=revision.sha256, by=by)
         Draft.objects.filter(slug=rendition.slug, text=rendition.manuscript.text).delete()
-        stale = earlier.filter(request=None).values("pk")[REFRESHES_KEPT:]
-        earlier.filter(pk__in=stale, deliveries=None).delete()
+        stale = publication.revisions.filter(request=None).values("pk")[REFRESHES_KEPT:]
+        Revision.objects.filter(pk__in=stale, deliveries=None).delete()
     return revision
 
 
@@ -66,6 +67,14 @@ def unpublish(slug: str, *, by: Actor) -> Publication:
         publication.live, publication.live_slugs, publication.schedule = None, [], ""
         _save(publication, f"{by.name} unpublished the page.", None, by)
     return publication
+
+
+def address(slug: str) -> str | None:
+    """None while site_db is down, which must not stop a decision: the outbox catches up."""
+    try:
+        return pages.url_of(slug)
+    except DatabaseError:
+        return None
 
 
 def require_live(slug: str) -> Publication:
@@ -92,7 +101,7 @@ def live_rendition(slug: str) -> Rendition | None:
 
 def require_live_rendition(slug: str) -> Rendition:
     publication = require_live(slug)
-    return rendition_of(publication, publication.live or 0)
+    return rendition_of(publication, publication.last)
 
 
 def rendition_of(publication: Publication, number: int) -> Rendition:

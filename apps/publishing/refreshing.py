@@ -15,6 +15,7 @@ from apps.publishing import page_requests, publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
+from apps.store import notifications
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
         if len(cron) > 100:
             raise Refusal("A schedule has at most 100 characters. Use ranges and steps.")
         schedules.validate(cron)
+        if not _next_slot(cron):
+            raise Refusal(f"{cron!r} is never due. Check its day and month.")
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()
@@ -39,11 +42,22 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
 
 
 def next_refresh(publication: Publication) -> datetime | None:
-    if not publication.schedule:
-        return None
-    return schedules.next_slots(
-        publication.schedule, settings.HOME.config.timezone, timezone.now()
-    )[0]
+    return _next_slot(publication.schedule) if publication.schedule else None
+
+
+def refresh_on_schedule(slug: str) -> str:
+    """Nobody is watching, so a refusal is also sent to the admins, once for each cause."""
+    try:
+        return refresh(slug, by=SCHEDULER).message
+    except Refusal as refusal:
+        publication = Publication.objects.named(slug)
+        notifications.notify(
+            f"The page {slug} could not be refreshed",
+            f"{refusal} The live page stays as it was.",
+            link=publication.get_absolute_url(),
+            key=f"refresh:{slug}:{publication.live}:{refusal}",
+        )
+        raise
 
 
 def refresh(slug: str, *, by: Actor) -> Outcome:
@@ -89,3 +103,8 @@ def _waiting_already(subject: str, fresh: Rendition) -> Request | None:
         if (waiting.sha256, waiting.version) == (fresh.sha256, fresh.version):
             return request
     return None
+
+
+def _next_slot(cron: str) -> datetime | None:
+    slots = schedules.next_slots(cron, settings.HOME.config.timezone, timezone.now())
+    return next(iter(slots), None)

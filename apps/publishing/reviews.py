@@ -2,10 +2,15 @@
 
 from typing import Any
 
+from django.db import transaction
+
+from apps.core.actors import Actor, Rank
+from apps.core.surfaces import Database
 from apps.publishing import diffs, publications
 from apps.publishing.models import Publication
 from apps.publishing.renditions import Rendition
-from apps.tables import sessions
+from apps.tables import label_requests, labels, sessions
+from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
 _MAKING = "SELECT statement FROM bulkhead.schema_change WHERE object = %s AND command <> 'LABEL'"
@@ -18,15 +23,14 @@ def facts(rendition: Rendition) -> dict[str, Any]:
         unlabelled.setdefault(ColumnName.parse(name).table, []).append(name)
     return {
         "publication": Publication.objects.filter(slug=rendition.slug).first(),
-        "is_live": live is not None,
+        "choices": labels.CHOICES,
         "differences": diffs.between(live, rendition) if live else [],
         "unlabelled": [(table, _made_by(table), names) for table, names in unlabelled.items()],
     }
 
 
 def as_text(rendition: Rendition) -> str:
-    lines = [f"{each.message} Such as: {', '.join(each.examples)}" for each in rendition.findings]
-    lines += rendition.notes
+    lines = [*map(str, rendition.findings), *rendition.notes]
     for table, columns in rendition.read.items():
         named = ", ".join(f"{name} ({label})" for name, label in columns.items())
         lines.append(f"Reads {table}: {named or 'no column by name'}")
@@ -35,6 +39,17 @@ def as_text(rendition: Rendition) -> str:
         lines += ["", f"=== {each.name}", *each.lines]
         lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
     return "\n".join(lines if differences else [*lines, "It is the same as the live page."])
+
+
+def label(answers: dict[str, Label], *, by: Actor) -> None:
+    """An admin's answer to the unlabelled columns of a review: all of them, or none."""
+    by.require(Rank.ADMIN, "label a column that SQL made")
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        for name, chosen in answers.items():
+            column = ColumnName.parse(name)
+            # Someone may have raised it since the review was opened.
+            if labels.current(column) is Label.UNLABELLED:
+                label_requests.change(column, chosen, by=by)
 
 
 def _made_by(table: TableName) -> list[str]:

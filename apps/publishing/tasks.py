@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from functools import partial
+from hashlib import sha256
 
 from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
-from apps.core.actors import SCHEDULER
 from apps.publishing import outbox, refreshing
 from apps.publishing.models import Publication
 
@@ -17,15 +17,11 @@ def deliver_outbox() -> None:
 @jobs.source
 def refreshes() -> Iterator[jobs.Job]:
     for each in Publication.objects.exclude(schedule=""):
-        run = partial(_refresh, each.slug)
-        yield jobs.Job(
-            f"refresh:{each}",
-            f"Refresh the page {each}",
-            each.schedule,
-            run,
-            since=each.scheduled_at,
-        )
+        # The longest slugs would not fit in a job's key.
+        name = each.slug if len(each.slug) < 150 else sha256(each.slug.encode()).hexdigest()
+        title, run = f"Refresh the page {each}", partial(_refresh, each.slug)
+        yield jobs.Job(f"refresh:{name}", title, each.schedule, run, since=each.scheduled_at)
 
 
 def _refresh(slug: str, run: JobRun) -> str:
-    return refreshing.refresh(slug, by=SCHEDULER).message
+    return refreshing.refresh_on_schedule(slug)

@@ -19,12 +19,13 @@ def approve(number: int, *, by: Actor, digest: str | None = None, override: str 
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = Request.objects.numbered(number, lock=True)
         _require_approvable(request, digest)
+        kind = kinds.named(request.kind)
+        details = kind.details_of(request)
         if request.findings and not override.strip():
             way_out = 'Change it, or approve it with a reason: --override "REASON".'
-            raise Refusal("\n".join([*request.findings, way_out]))
-        kind = kinds.named(request.kind)
+            raise Refusal("\n".join([*(kind.evidence(details) or request.findings), way_out]))
         request.reason = override.strip() if request.findings else ""
-        request.message = kind.apply(kind.details_of(request), request, by=by)
+        request.message = kind.apply(details, request, by=by)
         _close(request, State.APPROVED, by)
     return request
 
@@ -82,3 +83,4 @@ def _require_approvable(request: Request, digest: str | None) -> None:
 def _close(request: Request, state: State, by: Actor) -> None:
     request.state, request.decided_by, request.decided_at = state, by.name, timezone.now()
     request.save(update_fields=["state", "decided_by", "decided_at", "reason", "message"])
+    filing.settle(request)

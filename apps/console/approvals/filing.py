@@ -9,6 +9,7 @@ from apps.console.approvals.kinds import Kind, Proposal, Source
 from apps.console.approvals.models import IN_INBOX, LONGEST_SOURCE, Request, State
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.store import notifications
 
 
 def as_text(source: BaseModel) -> str:
@@ -53,8 +54,21 @@ def void(
         waiting = waiting.filter(pk__lt=before)
     if sparing is not None:
         waiting = waiting.exclude(pk=sparing.pk)
+    for request in waiting:
+        settle(request)
     return waiting.update(state=State.VOID, message=why, details=None, decided_at=timezone.now())
 
 
 def announce(request: Request) -> None:
-    """Tell staff that the request waits for them."""
+    """Tell the admins that the request waits for them."""
+    if request.state in IN_INBOX:
+        body = "\n".join([f"{request.asked_by} asks for approval.", *request.findings])
+        notifications.notify(request.title, body, link=request.url, key=_key(request))
+
+
+def settle(request: Request) -> None:
+    notifications.settle(_key(request))
+
+
+def _key(request: Request) -> str:
+    return f"request:{request.pk}"

@@ -56,6 +56,10 @@ class Kind(ABC, Generic[Source, Details]):
     def describe(self, details: Details) -> str:
         """The review, for a terminal."""
 
+    def evidence(self, details: Details) -> list[str]:
+        """The findings with what the agent is not told, for an admin who meets them."""
+        return []
+
     def review(self, details: Details) -> dict[str, Any]:
         return {}
 

@@ -41,6 +41,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         "asked": asked,
         "form": form if asked.state == State.WAITING and by.has(Rank.ADMIN) else None,
         "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
+        "may_ask": by.has(Rank.MEMBER),
         "is_admin": by.has(Rank.ADMIN),
     }
     if asked.details is not None:

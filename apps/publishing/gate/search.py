@@ -33,6 +33,11 @@ class Finding(BaseModel, frozen=True):
     #: Of all the values, so that an override can cover these and no others.
     fingerprint: str = ""
 
+    def __str__(self) -> str:
+        return (
+            f"{self.message} Found: {', '.join(self.examples)}" if self.examples else self.message
+        )
+
 
 def text_of_html(markup: str) -> str:
     """The words that a visitor sees, then link targets and the like."""

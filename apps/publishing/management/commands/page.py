@@ -132,7 +132,7 @@ class Command(BulkheadCommand):
         """Print a page's Markdown. Example: bulkhead page source revenue > revenue.md"""
         self.begin()
         publication = Publication.objects.named(slug)
-        number = revision or publication.revisions.all()[0].number
+        number = revision or publication.last
         manuscript = publications.rendition_of(publication, number).manuscript
         if manuscript.folder is not None and not json:
             raise Refusal(f"{publication} is a folder. --json prints all of its files.")

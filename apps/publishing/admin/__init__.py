@@ -1,0 +1,48 @@
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import path, re_path
+
+from apps.console import navigation, overview, pages
+from apps.console.navigation import Entry, Section
+from apps.publishing.admin import editing, previews, views
+from apps.publishing.models import Delivery, Draft, Publication
+from apps.site.slugs import FILE_NAME, SLUG
+
+_IN_PREVIEW = rf"(?P<slug>{SLUG})/(?P<name>{FILE_NAME})?"
+
+
+@overview.card("publishing/card.html", position=25)
+def outbox_card(request: HttpRequest) -> dict[str, Any]:
+    return {
+        "backlog": Delivery.objects.count(),
+        "oldest": Delivery.objects.first(),
+        "latest": Publication.objects.exclude(live=None).order_by("-changed_at")[:3],
+        "drafts": Draft.objects.count(),
+    }
+
+
+# A slug may hold slashes, so it comes last.
+pages.mount(
+    "pages/",
+    "publishing",
+    [
+        path("", views.index, name="index"),
+        path("new/", editing.edit, name="new"),
+        path("edit/<path:slug>/", editing.edit, name="edit"),
+        path("discard/<path:slug>/", editing.discard, name="discard"),
+        path("show/<path:slug>/", views.show, name="page"),
+        path("refresh/<path:slug>/", views.refresh, name="refresh"),
+        path("schedule/<path:slug>/", views.schedule, name="schedule"),
+        path("unpublish/<path:slug>/", views.unpublish, name="unpublish"),
+        path("rollback/<int:number>/<path:slug>/", views.rollback, name="rollback"),
+        path("revision/<int:number>/<path:slug>/", views.revision, name="revision"),
+        path("label/<int:pk>/", views.label, name="label"),
+        re_path(
+            rf"^preview/(?P<of>request|revision)/(?P<pk>\d+)/{_IN_PREVIEW}$",
+            previews.preview,
+            name="preview",
+        ),
+    ],
+)
+navigation.add(Entry(Section.SITE, 10, "Pages", "article", "publishing:index"))

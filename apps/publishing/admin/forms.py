@@ -1,0 +1,53 @@
+from typing import Any
+
+from django import forms
+
+from apps.core.errors import Refusal
+from apps.core.terminal import read_text
+from apps.publishing.manuscripts import LARGEST_PAGE
+from apps.tables import labels
+
+
+class EditorForm(forms.Form):
+    text = forms.CharField(
+        label="Markdown",
+        strip=False,
+        required=False,
+        widget=forms.Textarea({"rows": 24, "class": "mono", "spellcheck": "false"}),
+    )
+    file = forms.FileField(
+        label="Or load a file",
+        required=False,
+        widget=forms.FileInput({"accept": ".md,.markdown,.txt"}),
+        help_text="It takes the place of the text above.",
+    )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def clean(self) -> dict[str, Any]:
+        if file := self.cleaned_data.get("file"):
+            try:
+                self.cleaned_data["text"] = read_text(file, most_bytes=LARGEST_PAGE)
+            except Refusal as refusal:
+                self.add_error("file", str(refusal))
+        # Browsers send every line break as CRLF.
+        self.cleaned_data["text"] = self.cleaned_data.get("text", "").replace("\r\n", "\n")
+        return self.cleaned_data
+
+
+class ScheduleForm(forms.Form):
+    cron = forms.CharField(
+        label="Schedule",
+        required=False,
+        widget=forms.TextInput({"class": "mono", "placeholder": "0 6 * * *"}),
+        help_text="A cron expression: 0 6 * * * is every day at 06:00. Empty it to switch it off.",
+    )
+
+
+class LabelsForm(forms.Form):
+    """A field for each column, under its full name."""
+
+    def __init__(self, columns: list[str], data: Any) -> None:
+        super().__init__(data)
+        choices = [(label.value, label.value) for label in labels.CHOICES]
+        for name in columns:
+            self.fields[name] = forms.TypedChoiceField(choices=choices, coerce=labels.Label)

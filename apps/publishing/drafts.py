@@ -1,0 +1,62 @@
+"""What staff type in the Console's editor."""
+
+import hashlib
+
+from django.db import transaction
+
+from apps.console.approvals import filing
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotFound, Refusal
+from apps.core.surfaces import Database
+from apps.publishing import outlines, publications
+from apps.publishing.manuscripts import Manuscript
+from apps.publishing.models import Draft, Publication
+from apps.publishing.page_requests import PUBLISH
+
+
+def manuscript_of(text: str, slug: str | None = None) -> Manuscript:
+    return Manuscript(texts={"": text}, slug=slug)
+
+
+def fingerprint(text: str) -> str:
+    """An editor keeps that of the text that it opened, to notice someone else's save."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def text_of(slug: str) -> str:
+    """The draft, or else what was last published."""
+    if draft := Draft.objects.filter(slug=slug).first():
+        return draft.text
+    publication = Publication.objects.named(slug)
+    return editable(publications.rendition_of(publication, publication.last).manuscript)
+
+
+def editable(manuscript: Manuscript) -> str:
+    if manuscript.folder is not None:
+        raise Refusal("A folder is edited as files. Then run `bulkhead page submit FOLDER`.")
+    return manuscript.text
+
+
+def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Draft:
+    """`slug` holds unless the text names another. What waits for approval is void from now on."""
+    by.require(Rank.MEMBER, "write a page")
+    outline = outlines.of(manuscript_of(text))
+    [sheet] = outline.sheets
+    slug = slug if slug and not sheet.settings.slug else outline.slug
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        other = Draft.objects.select_for_update().filter(slug=slug).exclude(text=text).first()
+        if other and fingerprint(other.text) != seen:
+            raise Refusal(
+                f"{other.edited_by} has saved another draft of {slug}. Copy your text, and open "
+                "that draft from Pages, or choose another slug."
+            )
+        draft = Draft(slug=slug, title=sheet.title, text=text, edited_by=by.name)
+        draft.save()
+        filing.void(PUBLISH.subject(slug), f"{by.name} edited the page, so it needs a new review.")
+    return draft
+
+
+def discard(slug: str, *, by: Actor) -> None:
+    by.require(Rank.MEMBER, "discard a draft")
+    if not Draft.objects.filter(slug=slug).delete()[0]:
+        raise NotFound(f"{slug} has no draft.")
