@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from django.db.models import Q
+
 from apps.site.copies import NavigationItem
 from apps.site.models import Page
 
@@ -36,10 +38,9 @@ def neighbours(
 
 def front_pages() -> list[Page]:
     """What the index lists, newest first: single pages, and the first live page of each folder."""
-    pages = list(Page.objects.defer("body").order_by("-published_at", "slug"))
-    live = {page.slug for page in pages}
-    return [page for page in pages if _first_live(page, live) == page.slug]
-
-
-def _first_live(page: Page, live: Collection[str]) -> str:
-    return next((item["slug"] for item in page.navigation if item["slug"] in live), page.slug)
+    live = set(Page.objects.values_list("slug", flat=True))
+    # Every page of a folder lists all the others, so each list is read only once.
+    folders = Page.objects.values_list("navigation", flat=True).distinct()
+    firsts = [next((i["slug"] for i in items if i["slug"] in live), None) for items in folders]
+    listed = Page.objects.filter(Q(navigation=[]) | Q(slug__in=firsts))
+    return list(listed.defer("body").order_by("-published_at", "slug"))

@@ -34,6 +34,8 @@ def page(
         page=page,
         has_heading="<h1" in page.body,
         navigation=items,
+        # A reviewer moves among the previews of a folder, which lie beside each other.
+        pages_root="../" * len(page.slug.split("/")) if preview else site.root,
         before=before,
         after=after,
         thread=thread,

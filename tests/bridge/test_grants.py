@@ -1,7 +1,7 @@
 """What PostgreSQL lets the site and the agent do, whatever their code tries."""
 
 import pytest
-from psycopg.errors import DivisionByZero, InsufficientPrivilege
+from psycopg.errors import InsufficientPrivilege, InvalidRegularExpression
 
 from apps.bridge.models import Entry, Status
 from apps.core.surfaces import Database, Role
@@ -66,10 +66,12 @@ def test_the_site_cannot_read_pending_entries_addresses_or_signals(site):
 
 def test_a_condition_of_the_sites_is_never_tried_on_a_pending_entry(site):
     site.execute("SET enable_indexscan = off; SET enable_bitmapscan = off")
-    fails_on = "SELECT FROM bridge_approved_entry WHERE 1 / (body <> %s)::int = 1"
-    assert site.execute(fails_on, ["pending"]).rowcount == 1
-    with pytest.raises(DivisionByZero):
-        site.execute(fails_on, ["approved"])
+    fails_on_a_bracket = "SELECT FROM bridge_approved_entry WHERE 'approved' ~ body"
+    Entry.objects.create(slug="a", body="(")
+    assert site.execute(fails_on_a_bracket).rowcount == 1
+    Entry.objects.update(status=Status.APPROVED)
+    with pytest.raises(InvalidRegularExpression):
+        site.execute(fails_on_a_bracket)
 
 
 def test_the_site_can_submit_but_not_set_a_status_or_change_a_row(site):

@@ -6,7 +6,7 @@ from apps.core.actors import AGENT, OPERATOR, Actor, Rank
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import access
 from apps.site.models import Mode, Site
-from apps.store import installation, switches
+from apps.store import installation, rollback, switches
 
 
 def set_mode(mode):
@@ -108,12 +108,11 @@ def test_the_command_prints_the_share_link_and_refuses_the_agent(cli):
     assert Site.current().mode == Mode.LINK
 
 
-def test_a_mode_is_recorded_and_can_be_put_back(db):
-    set_mode(Mode.LINK)
+def test_a_rollback_brings_back_the_mode_but_not_a_replaced_link(db):
+    store, leaked = installation.current(), set_mode(Mode.LINK)
+    shared = next(switches.history(store)).id
     set_mode(Mode.OFF)
-    recorded = [
-        each.switches["site.mode"].value for each in switches.history(installation.current())
-    ]
-    assert recorded == ["off", "link"]
-    switches.declared()["site.mode"].write(recorded[-1], OPERATOR)
+    access.renew_link(by=OPERATOR)
+    rollback.roll_back(store, shared, digest=rollback.plan(store, shared).digest, by=OPERATOR)
     assert Site.current().mode == Mode.LINK
+    assert Site.current().root != leaked

@@ -40,6 +40,12 @@ def test_a_preview_counts_no_view_and_publishes_nothing(db):
     assert not Page.objects.exists()
 
 
+def test_a_preview_links_to_the_previews_beside_it(db):
+    folder = [pages.NavigationItem(title=slug, slug=slug) for slug in ("book", "book/first")]
+    preview = pages.preview(copy(slug="book/first", navigation=folder))
+    assert 'rel="prev" href="../../book/"' in preview
+
+
 @pytest.mark.parametrize(
     "slug", ["", "Revenue", "a b", "a/", "/a", "a//b", "../a", "a.csv", "-/view", "~ab", "a\n", "é"]
 )
