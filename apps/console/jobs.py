@@ -10,12 +10,14 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db.models import Max
+from django.urls import reverse
 from django.utils.module_loading import autodiscover_modules
 
 from apps.console import runs
 from apps.console.locks import try_lock
 from apps.console.models import JobRun, Outcome
 from apps.core import schedules
+from apps.store import notifications
 
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
 MOST_ATTEMPTS = 3
@@ -71,6 +73,7 @@ def perform(run_id: int) -> None:
         run.refresh_from_db()
         if taken and not run.is_finished:
             _attempt(run)
+            _report_failure(run)
             history = JobRun.objects.filter(job=run.job).order_by("-slot")
             JobRun.objects.filter(pk__in=history[RUNS_KEPT:]).delete()
 
@@ -85,3 +88,15 @@ def _attempt(run: JobRun) -> None:
         run.attempts += 1
         with runs.recorded(run):
             run.message = job.run(run)
+
+
+def _report_failure(run: JobRun) -> None:
+    """Once a day for each job, however often it fails."""
+    if run.state == Outcome.FAILED:
+        job = all_jobs().get(run.job)
+        notifications.notify(
+            f"A scheduled job failed: {job.title if job else run.job}",
+            run.message,
+            link=reverse("console:jobs"),
+            key=f"job:{run.job}:{run.slot:%F}",
+        )

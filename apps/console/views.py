@@ -46,6 +46,7 @@ def scheduled_jobs(request: HttpRequest) -> HttpResponse:
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
     watched = get_object_or_404(Work, pk=pk)
     if watched.state == Outcome.DONE and watched.next_url:
-        messages.success(request, watched.message)
+        if watched.message:
+            messages.success(request, watched.message)
         return redirect(watched.next_url)
     return page(request, "console/work.html", watched.title, {"work": watched})

@@ -5,7 +5,16 @@ import os
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
-from apps.stack import accounts, cluster, generated, keys, layout, runtime, runtime_copy, supervision
+from apps.stack import (
+    accounts,
+    cluster,
+    generated,
+    keys,
+    layout,
+    runtime,
+    runtime_copy,
+    supervision,
+)
 from apps.stack.drift import repair
 from apps.stack.privileges import grants, roles
 from apps.stack.services import NGINX, POSTGRES

@@ -49,6 +49,26 @@ class Column(_Described):
     #: None in a view, which is as open as the columns that it reads.
     label: Label | None
     label_is_decided: bool
+    #: An enum's values.
+    members: list[str]
+
+    @property
+    def is_number(self) -> bool:
+        return self.category == "N" and self.type != "money"
+
+    @property
+    def is_day_or_moment(self) -> bool:
+        return self.type.startswith(("date", "timestamp")) and self.category == "D"
+
+    @property
+    def choices(self) -> list[tuple[str, str]]:
+        """Where there are only a few values: each as PostgreSQL and as people spell it."""
+        if self.category == "B":
+            return [("t", "true"), ("f", "false")]
+        return [(member, member) for member in self.members]
+
+    def for_people(self, text: str | None) -> str | None:
+        return text and dict(self.choices).get(text, text)
 
 
 class ForeignKey(_Described):
@@ -71,6 +91,10 @@ class Table(_Described):
     key: list[str]
     #: Those that lead from this table, and those that lead to it.
     foreign_keys: list[Json[ForeignKey]]
+
+    @property
+    def restricted(self) -> list[str]:
+        return [column.name for column in self.columns if column.label is Label.RESTRICTED]
 
     def column(self, name: str) -> Column:
         for column in self.columns:

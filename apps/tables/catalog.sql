@@ -14,6 +14,8 @@ SELECT c.oid, nspname AS app, relname AS name,
                'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
                'is_generated', attgenerated <> '',
                'is_computed', attgenerated <> '' OR attidentity = 'a',
+               'members', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid
+                                ORDER BY enumsortorder),
                'label', known.label, 'label_is_decided', coalesce(known.decided, false))::text
            FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
            LEFT JOIN bulkhead.attribute known ON (known.relation_id, known.attnum) = (r.id, a.attnum)

@@ -9,7 +9,8 @@ from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, sessions
-from apps.tables.catalog import Label, Table
+from apps.tables.browsing.selection import Selection
+from apps.tables.catalog import Table
 from apps.tables.names import TableName
 from apps.tables.writing import write_rows
 
@@ -43,13 +44,12 @@ class Export:
         where: sql.Composable | None = None,
         order: sql.Composable | None = None,
     ) -> Iterator[bytes]:
-        """The file. `where` and `order` may call the table `t`; the default order is the key's."""
-        key = sql.SQL(", ").join(map(sql.Identifier, self.table.key))
+        """The file. `where` and `order` are as a `Selection` gives them."""
         query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
             sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
             self.table.name.sql,
             where or True,
-            sql.SQL("ORDER BY {}").format(order or key) if order or self.table.key else sql.SQL(""),
+            order or Selection(self.table).order,
         )
         with sessions.reading(seconds=None) as connection, connection.cursor("export") as cursor:
             cursor.itersize = BATCH_ROWS
@@ -63,8 +63,7 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
         table = catalog.table(connection, name)
         if table.kind == "view" and not include_restricted:
             _require_nothing_restricted(connection, table)
-    restricted = [each.name for each in table.columns if each.label is Label.RESTRICTED]
-    left_out = [] if include_restricted else restricted
+    left_out = [] if include_restricted else table.restricted
     columns = [column.name for column in table.columns if column.name not in left_out]
     if not columns:
         raise Refusal(f"{name} has no column that can be exported without --include-restricted.")

@@ -10,10 +10,16 @@ from apps.tables import catalog, sessions
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
-__all__ = ["CHOICES", "Label", "current", "raise_in", "raise_to", "set_to"]
+__all__ = ["CHOICES", "Label", "current", "parse", "raise_in", "raise_to", "set_to"]
 
 #: What a person can choose.
 CHOICES = tuple(label for label in Label if label is not Label.UNLABELLED)
+
+
+def parse(text: str) -> Label:
+    if text.strip().lower() not in CHOICES:
+        raise Refusal(f"{text!r} is not a label. Choose {', '.join(CHOICES)}.")
+    return Label(text.strip().lower())
 
 
 def current(column: ColumnName) -> Label:

@@ -1,4 +1,35 @@
-"""There are no models: app tables are reached with SQL, under the narrow roles.
+"""App tables have no models: they are reached with SQL, under the narrow roles."""
 
-Django sends `post_migrate`, which installs the guard, only to apps that have this module.
-"""
+import uuid
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from apps.core.surfaces import Account
+
+
+class Upload(models.Model):
+    """A file that staff have sent, waiting for them to check its preview and import it."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=255)
+    by = models.CharField(max_length=150)
+    created_at = models.DateTimeField(auto_now_add=True)
+    #: An `importing.Order`.
+    order = models.JSONField()
+    #: An `importing.Preview`, unless there is a problem.
+    preview = models.JSONField(null=True)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("tables:preview", args=[self.pk])
+
+    @property
+    def path(self) -> Path:
+        folder: Path = settings.HOME.state(Account.CONSOLE)
+        return folder / "uploads" / str(self.pk)

@@ -55,10 +55,12 @@ def read(
         raise
 
 
-def write(script: str, *, by: Actor, limit: int = DEFAULT_ROWS) -> WriteResult:
+def write(
+    script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MOST_SECONDS
+) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
-    _check(script, limit, 1)
-    with sessions.changing(by, script.strip()) as change:
+    _check(script, limit, seconds)
+    with sessions.changing(by, script.strip(), seconds=seconds) as change:
         cursor = run_script(change.connection, script)
         statuses = [result.statusmessage or "" for result in cursor.results()]
         rows, truncated = _take(() if cursor.description is None else cursor, limit)

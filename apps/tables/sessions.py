@@ -74,11 +74,13 @@ def reading(
 
 
 @contextmanager
-def changing(by: Actor, summary: str, *, undoes: int | None = None) -> Iterator[Change]:
+def changing(
+    by: Actor, summary: str, *, undoes: int | None = None, seconds: float | None = None
+) -> Iterator[Change]:
     """A transaction with the rights of the apps' owner. It commits if the block ends well."""
     by.require(Rank.MEMBER, "change tables")
     login = Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF
-    with _connect(login, Role.APPS) as connection, _refusing():
+    with _connect(login, Role.APPS) as connection, _deadline(connection, seconds), _refusing():
         # Only this transaction can write, and not one that follows a ROLLBACK in someone's SQL.
         connection.read_only = False
         with connection.transaction():

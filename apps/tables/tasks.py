@@ -6,7 +6,7 @@ from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.surfaces import Database
-from apps.tables import erasing
+from apps.tables import erasing, uploads
 
 
 @ticks.every(15)
@@ -21,8 +21,14 @@ def expiry() -> Iterator[jobs.Job]:
     yield jobs.Job(
         "expire-undo", "Erase undo records past their grace period", "20 * * * *", _expire
     )
+    yield jobs.Job("expire-uploads", "Delete uploads that were not imported", "25 3 * * *", _clear)
 
 
 def _expire(run: JobRun) -> str:
     expired = erasing.expire()
     return f"Erased the records of {expired:,} changes." if expired else "Nothing was old enough."
+
+
+def _clear(run: JobRun) -> str:
+    cleared = uploads.discard_stale()
+    return f"Deleted {cleared:,} uploads." if cleared else "Nothing was old enough."

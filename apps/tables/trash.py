@@ -55,6 +55,14 @@ def entries(connection: Connection) -> list[Entry]:
     return cursor.execute(_ENTRIES, [grace.period()]).fetchall()
 
 
+def entry(entry_id: int) -> Entry:
+    with sessions.reading() as connection:
+        for each in entries(connection):
+            if each.id == entry_id:
+                return each
+    raise NotFound("That table is no longer in the trash.")
+
+
 def drop(name: TableName, *, by: Actor) -> Moved:
     with sessions.changing(by, f"Drop {name}") as change:
         put(change.connection, catalog.table(change.connection, name))
@@ -67,10 +75,10 @@ def restore(
     """Bring back the table of this name that was dropped last, or the entry that is named."""
     with sessions.changing(by, f"Restore {name}") as change:
         matches = [each for each in entries(change.connection) if each.table == name]
-        entry = next((each for each in matches if entry_id in (None, each.id)), None)
-        if entry is None:
+        found = next((each for each in matches if entry_id in (None, each.id)), None)
+        if found is None:
             raise NotFound(f"{name} is not in the trash. `bulkhead table trash` shows what is.")
-        notes = take(change.connection, entry, new_name or name)
+        notes = take(change.connection, found, new_name or name)
     return Moved(str(new_name or name), change.id, notes)
 
 

@@ -51,6 +51,10 @@ MIDDLEWARE = [
 
 ROOT_URLCONF = "config.urls.console"
 
+# The form for a row has two fields for each column, of which a table can have 1,600.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 3_500
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024**2
+
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

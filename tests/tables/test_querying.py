@@ -12,9 +12,9 @@ def table(run):
 
 
 def test_reading_cannot_write(run):
-    run(
-        "CREATE FUNCTION crm.wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM crm.t'"
-    )
+    run("""
+        CREATE FUNCTION crm.wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM crm.t'
+    """)
     with pytest.raises(Refusal, match="--write"):
         querying.read("DELETE FROM crm.t")
     for query in (

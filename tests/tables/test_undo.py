@@ -13,7 +13,8 @@ SHOP = """
     CREATE TABLE crm.orders (id int PRIMARY KEY, note text, code text UNIQUE);
     CREATE TABLE crm.lines (order_id int REFERENCES crm.orders ON DELETE CASCADE ON UPDATE CASCADE,
                             n int, PRIMARY KEY (order_id, n));
-    CREATE TABLE crm.calls (order_id int REFERENCES crm.orders ON DELETE SET NULL ON UPDATE CASCADE);
+    CREATE TABLE crm.calls (order_id int REFERENCES crm.orders
+                            ON DELETE SET NULL ON UPDATE CASCADE);
     INSERT INTO crm.orders VALUES (1, 'one', 'a'), (2, 'two', 'b'), (3, NULL, NULL);
     INSERT INTO crm.lines VALUES (1, 1), (1, 2), (2, 1);
     INSERT INTO crm.calls VALUES (1), (1), (2), (NULL)
@@ -181,7 +182,7 @@ def test_what_a_trigger_did_is_undone_and_not_done_again(run, change, rows):
         CREATE TABLE crm.t (id int PRIMARY KEY, edits int); CREATE TABLE crm.log (id int);
         INSERT INTO crm.t VALUES (1, 0);
         CREATE FUNCTION crm.count() RETURNS trigger LANGUAGE plpgsql AS
-            'BEGIN NEW.edits := OLD.edits + 1; INSERT INTO crm.log VALUES (NEW.id); RETURN NEW; END';
+            'BEGIN NEW.edits := OLD.edits + 1; INSERT INTO crm.log VALUES (1); RETURN NEW; END';
         CREATE TRIGGER count BEFORE UPDATE ON crm.t FOR EACH ROW EXECUTE FUNCTION crm.count()
     """)
 
@@ -192,9 +193,8 @@ def test_what_a_trigger_did_is_undone_and_not_done_again(run, change, rows):
 
 
 def test_undo_follows_renames_and_new_columns(run, change):
-    run(
-        "CREATE TABLE crm.t (id int PRIMARY KEY, a text); INSERT INTO crm.t VALUES (1, 'x'), (2, 'y')"
-    )
+    run("CREATE TABLE crm.t (id int PRIMARY KEY, a text)")
+    run("INSERT INTO crm.t VALUES (1, 'x'), (2, 'y')")
     mistaken = change("DELETE FROM crm.t WHERE id = 1; UPDATE crm.t SET a = 'oops'")
     run("""
         ALTER TABLE crm.t RENAME a TO "A %s"; ALTER TABLE crm.t ALTER id TYPE bigint;

@@ -9,13 +9,15 @@ from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
+from apps.store import lineage
 from apps.tables import catalog, labels, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.importing import loading, merging
 from apps.tables.importing.order import Mode, Order
+from apps.tables.importing.previewing import Preview, preview
 from apps.tables.reading import Dataset, read_file
 
-__all__ = ["Imported", "Mode", "Order", "import_file"]
+__all__ = ["Imported", "Mode", "Order", "Preview", "import_file", "preview"]
 
 _LOOKS = {"email": "e-mail addresses", "phone": "phone numbers", "credential": "credentials"}
 
@@ -71,6 +73,7 @@ def import_file(
         table = catalog.table(change.connection, order.table)
         # The Console shows the planner's estimate where counting would be slow.
         change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))
+    lineage.record_table(table.name, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by)
     notes = dataset.notes + load.notes
     return Imported(
         str(table.name), dataset.rows, _columns(table, dataset), change.id, *counts, notes

@@ -1,6 +1,7 @@
 """What a user may say about a file. Each field is an option of `table import`."""
 
 import io
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -78,3 +79,14 @@ class ReadOptions(BaseModel):
             option = "type" if field == "types" else field.replace("_", "-")
             reason = first["msg"].removeprefix("Value error, ")
             raise Refusal(f"--{option} is not valid: {reason[0].lower()}{reason[1:]}.") from None
+
+
+def parse_types(pairs: Iterable[str]) -> dict[str, str]:
+    """`ReadOptions.types`, from texts such as zip=text."""
+    types = {}
+    for pair in pairs:
+        column, _, kind = pair.rpartition("=")
+        if not column:
+            raise Refusal(f"--type takes COLUMN=TYPE, such as zip=text, and not {pair!r}.")
+        types[column.strip()] = kind.strip()
+    return types

@@ -9,9 +9,19 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, print_table, show, warn
-from apps.tables import altering, catalog, erasing, importing, sessions, trash
-from apps.tables.names import TableName
-from apps.tables.reading import ReadOptions
+from apps.tables import (
+    altering,
+    catalog,
+    erasing,
+    exporting,
+    importing,
+    label_requests,
+    labels,
+    sessions,
+    trash,
+)
+from apps.tables.names import ColumnName, TableName
+from apps.tables.reading.options import ReadOptions, parse_types
 
 Name = Annotated[str, Argument(metavar="APP.NAME")]
 
@@ -55,7 +65,7 @@ class Command(BulkheadCommand):
             "date_order": date_order,
             "decimal": decimal,
             "timezone": timezone,
-            "types": dict(map(_typed_column, types or ())),
+            "types": parse_types(types or ()),
         }
         order = importing.Order(
             table=TableName.parse(table),
@@ -82,8 +92,6 @@ class Command(BulkheadCommand):
         include_restricted: Annotated[bool, Option("--include-restricted")] = False,
     ) -> None:
         """Write a table to standard output. Example: bulkhead table export crm.leads > leads.csv"""
-        from apps.tables import exporting
-
         if format == "xlsx" and sys.stdout.isatty():
             raise Refusal("A workbook is not text. Send it to a file, with > NAME.xlsx.")
         by = self.begin()
@@ -116,6 +124,21 @@ class Command(BulkheadCommand):
         columns = [dict(zip(keys, row, strict=True)) for row in rows]
         document = {"table": str(table.name), "kind": table.kind, "columns": columns}
         show(document, json, lambda: print_table(keys, rows))
+
+    @command()
+    def label(
+        self,
+        name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")],
+        level: Annotated[str, Argument(help="public, internal, confidential or restricted.")],
+        json: Json = False,
+    ) -> None:
+        """Label a column. Example: bulkhead table label crm.leads.salary confidential"""
+        column, label = ColumnName.parse(name), labels.parse(level)
+        request = label_requests.change(column, label, by=self.begin())
+        waiting = request.pk if request else None
+        document = {"column": str(column), "label": labels.current(column), "request": waiting}
+        asked = f"Lowering a label needs an admin's approval. This is request {waiting}."
+        show(document, json, asked if request else f"{column} is now {label}.")
 
     @command()
     def alter(
@@ -171,13 +194,6 @@ class Command(BulkheadCommand):
         confirm(f"Erase all that is kept of {table}'s past, for good?", yes=yes)
         erasing.erase_table(table, by=by)
         show({"erased": str(table)}, json, f"Erased the past of {table}.")
-
-
-def _typed_column(option: str) -> tuple[str, str]:
-    column, _, kind = option.rpartition("=")
-    if not column:
-        raise Refusal(f"--type takes COLUMN=TYPE, such as zip=text, and not {option!r}.")
-    return column, kind
 
 
 def _draw_import(done: importing.Imported) -> None:

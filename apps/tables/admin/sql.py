@@ -1,0 +1,66 @@
+"""The SQL page."""
+
+from numbers import Number
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from apps.console.forms import refusals_shown_on
+from apps.console.pages import actor, page, staff_view
+from apps.core.terminal import cell_text
+from apps.tables import querying, sessions
+from apps.tables.admin import frame
+from apps.tables.browsing.editing import MOST_SECONDS
+from apps.tables.browsing.grid import IN_A_PAGE
+
+EXAMPLE = "select country, count(*) from crm.customers group by 1 order by 2 desc"
+
+
+class QueryForm(forms.Form):
+    query = forms.CharField(
+        label="SQL",
+        widget=forms.Textarea(
+            {"rows": 8, "class": "mono", "placeholder": EXAMPLE, "spellcheck": "false"}
+        ),
+    )
+    write = forms.BooleanField(label="Allow changes (--write)", required=False)
+
+    def clean_query(self) -> str:
+        """A browser's CR LF would end up inside the SQL's strings."""
+        return str(self.cleaned_data["query"]).replace("\r\n", "\n")
+
+
+@staff_view()
+def run(request: HttpRequest) -> HttpResponse:
+    form = QueryForm(request.POST or None)
+    result: querying.Result | None = None
+    if form.is_valid():
+        query = form.cleaned_data["query"]
+        with refusals_shown_on(form):
+            if form.cleaned_data["write"]:
+                result = querying.write(query, by=actor(request), seconds=MOST_SECONDS)
+                # Writing is asked for each time.
+                form = QueryForm(initial={"query": query})
+            else:
+                result = querying.read(query)
+    context = {
+        "form": form,
+        "result": result,
+        "limits": {"rows": querying.DEFAULT_ROWS, "seconds": sessions.READ_SECONDS},
+    }
+    context |= _laid_out(result) if result else {}
+    return page(request, "tables/sql.html", "SQL", context | frame.rights(request))
+
+
+def _laid_out(result: querying.Result) -> dict[str, Any]:
+    lines = [list(map(_cell, row)) for row in result.rows]
+    headers = [(name, any(line[i][1] for line in lines)) for i, name in enumerate(result.columns)]
+    return {"headers": headers, "lines": lines}
+
+
+def _cell(value: Any) -> tuple[str | None, bool]:
+    """Its text, and whether it is a number."""
+    text = cell_text(value)
+    shown = f"{text[:IN_A_PAGE]}…" if len(text) > IN_A_PAGE else text
+    return None if value is None else shown, isinstance(value, Number)

@@ -1,0 +1,1 @@
+"""Looking through an app table and editing it by hand. Its SQL calls the table `t`."""

@@ -1,0 +1,86 @@
+"""Changing rows by hand. Each function makes one change that can be undone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from psycopg import sql
+
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.tables import history, sessions
+from apps.tables.browsing import addresses, grid, values
+from apps.tables.catalog import Table
+
+MOST_SECONDS = 300
+
+#: By column, what was typed. None is NULL.
+Texts = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Edited:
+    change: int
+    #: What it did, cascades and the work of triggers included.
+    summary: str
+
+
+def add(table: Table, texts: Texts, *, by: Actor) -> Edited:
+    """Columns that are not given get their defaults."""
+    given = sql.SQL("({}) VALUES ({})" if texts else "DEFAULT VALUES").format(*_pairs(table, texts))
+    statement = sql.SQL("INSERT INTO {} {}").format(table.name.sql, given)
+    return _run(table, statement, f"Add a row to {table.name}", by)
+
+
+def update(table: Table, address: str, texts: Texts, *, seen: Texts, by: Actor) -> Edited:
+    """Set some of a row's columns, unless one of them no longer has the value that was `seen`."""
+    _require_editable(table)
+    with sessions.changing(by, f"Edit a row of {table.name}", seconds=MOST_SECONDS) as change:
+        now = grid.row(change.connection, table, address, lock=True).texts
+        for name in texts:
+            if (now[name] or "").splitlines() != (seen[name] or "").splitlines():
+                raise Refusal(
+                    f"{name} was changed to {(now[name] or '')[:200]!r} while you had this row "
+                    "open, so nothing was saved. Open the row again."
+                )
+        change.connection.execute(_update(table, texts, addresses.condition(table, [address])))
+        return _described(change)
+
+
+def update_all(table: Table, where: sql.Composable, texts: Texts, *, by: Actor) -> Edited:
+    summary = f"Set {', '.join(texts)} in rows of {table.name}"
+    return _run(table, _update(table, texts, where), summary, by)
+
+
+def delete_all(table: Table, where: sql.Composable, *, by: Actor) -> Edited:
+    statement = sql.SQL("DELETE FROM {} t WHERE {}").format(table.name.sql, where)
+    return _run(table, statement, f"Delete rows of {table.name}", by)
+
+
+def _update(table: Table, texts: Texts, where: sql.Composable) -> sql.Composed:
+    statement = sql.SQL("UPDATE {} t SET ({}) = ROW({}) WHERE {}")
+    return statement.format(table.name.sql, *_pairs(table, texts), where)
+
+
+def _pairs(table: Table, texts: Texts) -> tuple[sql.Composed, sql.Composed]:
+    literals = (values.literal(table.column(name), text) for name, text in texts.items())
+    return sql.SQL(", ").join(map(sql.Identifier, texts)), sql.SQL(", ").join(literals)
+
+
+def _run(table: Table, statement: sql.Composed, summary: str, by: Actor) -> Edited:
+    _require_editable(table)
+    with sessions.changing(by, summary, seconds=MOST_SECONDS) as change:
+        change.connection.execute(statement)
+        return _described(change)
+
+
+def _described(change: sessions.Change) -> Edited:
+    effects = history.change(change.connection, change.id).effects
+    if not effects:
+        raise Refusal("No row was changed. The rows may have been changed or deleted since.")
+    summary = "; ".join(map(str, effects))
+    return Edited(change.id, f"{summary[0].upper()}{summary[1:]}.")
+
+
+def _require_editable(table: Table) -> None:
+    if table.kind != "table":
+        raise Refusal(f"{table.name} is a {table.kind}. Edit the tables that it reads.")
