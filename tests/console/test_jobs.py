@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.urls import reverse
 
 from apps.console import jobs
 from apps.console.locks import try_lock
@@ -64,3 +65,10 @@ def test_a_run_whose_worker_died_is_begun_again_but_not_for_ever(slots):
     tick(at(22, 1))
     assert slots == [at(21, 0, 30)]
     assert [run.state for run in JobRun.objects.order_by("slot")] == ["done", "failed"]
+
+
+def test_admins_are_told_of_a_failed_run(slots, console):
+    jobs.due(at(21, 1))
+    JobRun.objects.update(state="running", attempts=jobs.MOST_ATTEMPTS)
+    tick(at(21, 1))
+    assert "Its worker died 3 times" in console("admin").get(reverse("store:notices")).text

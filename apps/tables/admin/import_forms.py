@@ -28,7 +28,7 @@ class TargetForm(forms.Form):
         label="If the table exists",
         required=False,
         choices=[
-            ("", "Update it by the key, or else stop"),
+            ("", "Update it by the key"),
             ("append", "Add the rows (--append)"),
             ("replace", "Replace it (--replace)"),
         ],

@@ -37,7 +37,7 @@ def to_row(name: TableName, address: str) -> str:
 
 def referred_to(table: Table, row: Row) -> dict[str, str]:
     """By column, the link to the row that its value refers to."""
-    links = {}
+    links: dict[str, str] = {}
     for key in table.foreign_keys:
         if key.source == table.name and (values := _whole(row, key.columns, key.target_columns)):
             links |= dict.fromkeys(key.columns, to_row(key.target, addresses.spell(values)))

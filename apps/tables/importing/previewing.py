@@ -9,7 +9,7 @@ from apps.tables import catalog, sessions
 from apps.tables.importing.order import Order
 from apps.tables.reading import Column, read_file
 
-ROWS_SHOWN = 20
+ROWS_SHOWN = 10
 CHARACTERS_SHOWN = 200
 
 
