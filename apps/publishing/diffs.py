@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html.parser import HTMLParser
 from itertools import islice
 
@@ -22,6 +22,7 @@ class Difference:
     lines: list[str]
     #: How many more lines differ.
     more: int
+    is_download: bool = False
 
 
 def between(old: Rendition | None, new: Rendition) -> list[Difference]:
@@ -41,13 +42,13 @@ def between(old: Rendition | None, new: Rendition) -> list[Difference]:
 def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[Difference]:
     if old is None or new is None:
         return _compare(f"{slug} ({'new' if new else 'taken down'})", _lines(old), _lines(new))
-    if found := _compare(slug, _lines(old), _lines(new)):
-        return found
-    # A change that rounding or formatting keeps out of the words.
-    found = _compare(f"{slug} (HTML)", old.body.splitlines(), new.body.splitlines())
-    for name in sorted(new.files | old.files):
-        texts = (each.files.get(name, "").splitlines() for each in (old, new))
-        found += _compare(f"{slug}/{name}", *texts)
+    # Formatting can change and leave the words alone, and rounding can hide a change of a figure.
+    found = _compare(slug, _lines(old), _lines(new)) or _compare(
+        f"{slug} (HTML)", old.body.splitlines(), new.body.splitlines()
+    )
+    for name in sorted(new.files.keys() & old.files.keys()):
+        texts = (each.files[name].splitlines() for each in (old, new))
+        found += [replace(each, is_download=True) for each in _compare(f"{slug}/{name}", *texts)]
     return found
 
 

@@ -58,10 +58,16 @@ class PageKind(kinds.Kind[Source, Rendition]):
     def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
         if not set(_searched_again(details).findings) <= set(details.findings):
             raise Refusal(f"Labels have changed since {details.slug} was checked. Ask again.")
+        before = Publication.objects.filter(slug=details.slug).first() or Publication()
         revision = publications.go_live(details, self.cause, request, by=by)
-        if url := publications.address(details.slugs[0]):
-            return f"Published {revision}: {url}"
-        return f"Approved {revision}. It goes live when site_db can be reached."
+        url = publications.address(details.slugs[0]) or "it goes live when site_db is back."
+        lines = [f"Published {revision}: {url}"]
+        lines += [
+            f"{slug} is taken down." for slug in before.live_slugs if slug not in details.slugs
+        ]
+        if before.schedule and not revision.publication.schedule:
+            lines.append("Its schedule is off, so that no refresh undoes this.")
+        return "\n".join(lines)
 
     def describe(self, details: Rendition) -> str:
         return reviews.as_text(details)

@@ -51,7 +51,13 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
             by=by.name,
         )
         outbox.send(publication, revision, removed)
-        lineage.record_page(rendition.slug, tables=rendition.read, sha256=revision.sha256, by=by)
+        lineage.record_page(
+            rendition.slug,
+            tables=rendition.read,
+            sha256=revision.sha256,
+            by=by,
+            computed_at=rendition.pages[0].published_at,
+        )
         Draft.objects.filter(slug=rendition.slug, text=rendition.manuscript.text).delete()
         stale = publication.revisions.filter(request=None).values("pk")[REFRESHES_KEPT:]
         Revision.objects.filter(pk__in=stale, deliveries=None).delete()

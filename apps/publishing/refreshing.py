@@ -15,7 +15,9 @@ from apps.publishing import page_requests, publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
-from apps.store import notifications
+from apps.store import notifications, switches
+
+OFF = "off"
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ class Outcome:
 
 
 def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
-    """An empty `cron` switches it off."""
+    """An empty `cron` switches it off too."""
     by.require(Rank.ADMIN, "schedule a page")
-    if cron := " ".join(cron.split()):
+    cron = "" if cron.strip().lower() == OFF else " ".join(cron.split())
+    if cron:
         if len(cron) > 100:
             raise Refusal("A schedule has at most 100 characters. Use ranges and steps.")
         schedules.validate(cron)
@@ -38,6 +41,7 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()
         publication.save(update_fields=["schedule", "scheduled_at"])
+        switches.snapshot(by=by)
     return publication
 
 

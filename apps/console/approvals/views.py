@@ -47,7 +47,8 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     if asked.details is not None:
         kind = kinds.named(asked.kind)
         details = kind.details_of(asked)
-        context |= {"kind": kind, "details": details, **kind.review(details)}
+        context |= {"kind": kind, "details": details, "evidence": kind.evidence(details)}
+        context |= kind.review(details)
     trail = [("Inbox", reverse("approvals:inbox"))]
     return page(request, "approvals/review.html", str(asked), context, trail=trail)
 

@@ -96,7 +96,6 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Refresh a page regularly. Example: bulkhead page schedule revenue '0 6 * * *'"""
-        cron = "" if cron.lower() == "off" else cron
         publication = refreshing.set_schedule(slug, cron, by=self.begin())
         due = refreshing.next_refresh(publication)
         text = f"It is next refreshed on {due:%-d %B %Y at %H:%M %Z}." if due else "It is off."

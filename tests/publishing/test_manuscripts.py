@@ -1,0 +1,131 @@
+"""A page's file, as people save and type it."""
+
+import pytest
+
+from apps.core.errors import Refusal
+from apps.publishing import manuscripts, outlines
+from apps.publishing.manuscripts import Manuscript
+from tests.publishing.conftest import folder
+
+CLEAN = "---\ntitle: Café sales\nslug: sales\ncomments: true\n---\nHello *there*.\n"
+
+
+def sheet(text, name="page.md"):
+    [only] = outlines.of(Manuscript(texts={name: text})).sheets
+    return only
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\n  \n" + CLEAN,
+        CLEAN.replace("---\n", "--- \t\n\n"),
+        CLEAN.replace(": ", ":\t"),
+        CLEAN.replace(": ", ":\xa0"),
+        CLEAN.replace("title", "Title").replace("true", "Yes"),
+        CLEAN.replace("slug: sales", "slug: '/sales/'  # short\nauthor: Ana\ntags: [a, b]"),
+        CLEAN.replace("true\n---", "true\n..."),
+        CLEAN.rstrip(),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
+    (path := tmp_path / "page.md").write_bytes(text.encode())
+    [read] = outlines.of(manuscripts.read(path)).sheets
+    assert (read.title, read.slug, read.settings.comments) == ("Café sales", "sales", True)
+    assert read.description == "Hello there."
+
+
+@pytest.mark.parametrize("title", ["2024", "1.10", "No", "null", "C# sales"])
+def test_a_title_stays_as_it_was_typed(title):
+    assert sheet(f"---\ntitle: {title}\n---\n").title == title
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("---\ntitle: A\nHello", "does not end"),
+        ("title: A\nslug: a\n\n# A", "would be shown as text"),
+        ("\u2014\ntitle: A\n\u2014\n# A", "would be shown as text"),
+        ("+++\ntitle = 'A'\n+++\n# A", "would be shown as text"),
+        ("---\nslug: a\ntitle: Sales: 2024\n---", "not valid YAML on line 3"),
+        ("---\ntitle:A\n---", "no settings"),
+        ("---\ntitle: Our #1 market\n---", "in quotes"),
+        ("---\ntitle: [Draft]\n---", "in quotes"),
+        ("---\ntitle: A\ntitle: B\n---", "twice"),
+        ("---\ntitle: A\ncoments: true\n---", "Did you mean `comments`"),
+        ("---\ntitle: A\ncomments: maybe\n---", "comments: Input should be a valid boolean"),
+        ("---\ntitle: A\nrefresh: daily\n---", "page schedule"),
+        ("---\ntitle: A\ndraft: true\n---", "marks it as a draft"),
+        ("---\ntitle: A\nslug: ../a\n---", "cannot be a slug"),
+        ("---\ntitle: A\nslug: static\n---", "keeps /static/"),
+        ("---\ntitle: " + "[" * 3000 + "\n---", "not valid YAML"),
+        ("", "no title"),
+        ("# A\0", "NUL"),
+        ("a" * 1_000_001, "more than 1,000,000 characters"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named_with_its_file(text, message):
+    with pytest.raises(Refusal, match=rf"^page\.md.*{message}"):
+        sheet(text)
+
+
+def test_without_front_matter_the_heading_and_the_name_serve():
+    read = sheet("# Q3 *results*", "Año 2024.v2.md")
+    assert (read.title, read.slug) == ("Q3 results", "ano-2024-v2")
+    assert sheet("# Q3 results", "README.md").slug == "q3-results"
+
+
+def test_a_file_that_cannot_be_read_is_refused(tmp_path):
+    with pytest.raises(Refusal, match=r"gone\.md cannot be read"):
+        manuscripts.read(tmp_path / "gone.md")
+    (tmp_path / "old.md").write_bytes(CLEAN.encode("cp1252"))
+    with pytest.raises(Refusal, match=r"Line 2 of .*old\.md is not UTF-8"):
+        manuscripts.read(tmp_path / "old.md")
+
+
+def test_a_folder_gives_its_markdown_and_follows_no_link(tmp_path):
+    for name in ("a.md", "b/c.MD", "b/d.txt", ".git/e.md", "private/f.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("# Hello")
+    assert list(manuscripts.read(tmp_path, exclude=["private"]).texts) == ["a.md", "b/c.MD"]
+    (tmp_path / "g.md").symlink_to(tmp_path / "b/d.txt")
+    with pytest.raises(Refusal, match=r"g\.md is a symbolic link"):
+        manuscripts.read(tmp_path)
+
+
+def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
+    texts = {
+        "README": "---\nslug: manual\n---\n# Manual\n[Go](Set%20up/linux.md#install) [x](wip.md)",
+        "faq": "---\ntitle: Questions\nslug: help\norder: 1\n---\n[Home](README.md)",
+        "Set up/linux": "# Linux\n## Install\n[Help](../faq.md)",
+        "wip": "---\ndraft: true\n---\n# Secret plan",
+    }
+    outline = outlines.of(folder(**texts))
+    assert [(item.depth, item.title, item.slug) for item in outline.navigation] == [
+        (0, "Manual", "manual"),
+        (0, "Questions", "manual/help"),
+        (0, "Set up", None),
+        (1, "Linux", "manual/set-up/linux"),
+    ]
+    links = [
+        child.attrs["href"]
+        for each in outline.sheets
+        for token in each.tokens
+        for child in token.children or ()
+        if "href" in child.attrs
+    ]
+    assert links == ["set-up/linux/#install", "../", "../../help/"]
+    assert outline.notes == [
+        "wip.md is marked as a draft, and is left out.",
+        "README.md links to wip.md: not in the documentation.",
+    ]
+
+
+def test_two_files_cannot_share_a_slug():
+    with pytest.raises(Refusal, match="would both be guide/a-b"):
+        outlines.of(folder(**{"a b": "# One", "A-B": "# Two"}))
