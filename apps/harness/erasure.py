@@ -1,12 +1,15 @@
 """Removing the harness's own state and links, and nothing of pi's."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from apps.core.errors import Refusal
 from apps.harness import home
 from apps.harness.domains import links
+from apps.harness.files.plan import Plan
+from apps.harness.setup import packages
 
 
 @dataclass
@@ -30,4 +33,7 @@ def erase(cwd: Path) -> Erased:
         with home.exclusively():
             shutil.rmtree(folder)
         erased.removed.append(folder)
+    with suppress(Refusal):
+        if packages.extensions(Plan()):
+            erased.warnings.append("pi still loads the extension. Add --uninstall to take it out.")
     return erased

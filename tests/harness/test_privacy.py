@@ -114,6 +114,14 @@ def test_erase_removes_our_state_and_links_and_nothing_of_pis(agent, acme, proje
     assert not agent.state.exists()
 
 
+def test_erase_can_take_the_extension_out_and_leaves_no_backup_of_that(agent, acme):
+    agent.do("install")
+    assert "--uninstall" in agent.do("erase")["warnings"][0]
+    assert agent.do("erase --uninstall")["warnings"] == []
+    assert agent.read("settings.json")["packages"] == []
+    assert not agent.state.exists()
+
+
 def test_sonar_env_is_private_and_holds_no_password(agent):
     agent.write("alfred-pi/sonar.env", "export SONAR_PASS=x\nOTHER=1\n", 0o644)
     agent.do("sonar --url https://sonar.example.com", stdin="squ_$(id)\n")

@@ -9,6 +9,8 @@ from apps.core import terminal
 from apps.harness import erasure, home, sonar
 from apps.harness.audit import receipts
 from apps.harness.commands.base import Run, command, read_secret, subgroup
+from apps.harness.files.plan import Plan
+from apps.harness.setup import packages
 
 SHOWN = 12
 
@@ -62,16 +64,18 @@ def write_sonar(run: Run, url: Annotated[str, Option(help="The SonarQube server.
 
 
 @command(app, "erase", "erase", asks=True)
-def erase(run: Run) -> None:
+def erase(
+    run: Run,
+    uninstall: Annotated[bool, Option("--uninstall", help="Take the extension out too.")] = False,
+) -> None:
     """Remove the harness's state, backups and pack links. pi's own files stay."""
     terminal.confirm(
         f"Erase {home.state_dir()}, with all backups, and the packs' links?", yes=run.yes
     )
+    if uninstall:  # First, because this write makes one more backup.
+        packages.uninstall_extension(plan := Plan())
+        run.write(plan.changes(), plan.warnings)
     erased = erasure.erase(Path.cwd())
-    erased.warnings.append(
-        "`bulkhead pi uninstall` takes the extension out of pi, and `bulkhead pi memory clear` "
-        "deletes a project's notes."
-    )
     for warning in erased.warnings:
         terminal.warn(warning)
     run.show(erased, "\n".join(f"Removed {path}" for path in erased.removed) or "Nothing to erase.")
