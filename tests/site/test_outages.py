@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from apps.bridge.models import Entry, Signal, Status
 from apps.core.actors import OPERATOR
@@ -59,3 +60,10 @@ def test_without_site_db_the_site_says_so_and_then_recovers(publish, visitor):
         assert response.status_code == 503
         assert "cannot answer just now" in response.text
     assert visitor.get(f"/{slug}/").status_code == 200
+
+
+def test_the_console_works_without_site_db_and_says_that_the_site_is_down(console):
+    admin = console("admin")
+    with down(Database.SITE):
+        assert "site_db does not answer" in admin.get("/").text
+        assert "does not answer" in admin.get(reverse("site:access")).text

@@ -1,4 +1,4 @@
-"""The rest of the Console works while the bridge is down."""
+"""The rest of the Console works while the bridge or site_db is down."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +20,6 @@ def explained() -> Iterator[None]:
         yield
     except _DOWN as error:
         raise Refusal(
-            "Comments and visits are kept in console_site_db, which does not answer. "
+            "One of the site's databases, site_db or console_site_db, does not answer. "
             "See `bulkhead logs postgres`, then try again."
         ) from error

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from apps.bridge.admin import outage
 from apps.console import overview
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Rank
@@ -15,6 +16,7 @@ from apps.site.models import NAME_LENGTH, Mode, Page, Site
 
 
 @staff_view()
+@outage.explained()
 def show(request: HttpRequest) -> HttpResponse:
     context = {
         "public_site": Site.current(),
@@ -27,6 +29,7 @@ def show(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @staff_view()
+@outage.explained()
 def set_mode(request: HttpRequest) -> HttpResponse:
     if request.POST.get("mode") not in Mode.values:
         raise BadRequest("There is no such mode.")
@@ -37,6 +40,7 @@ def set_mode(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @staff_view()
+@outage.explained()
 def renew_link(request: HttpRequest) -> HttpResponse:
     access.renew_link(by=actor(request))
     return _done(request, "The site has a new share link, and the old one no longer works.")
@@ -44,6 +48,7 @@ def renew_link(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @staff_view()
+@outage.explained()
 def rename(request: HttpRequest) -> HttpResponse:
     site = access.rename(request.POST.get("name", ""), by=actor(request))
     return _done(request, f"The site is now called {site.name}.")
@@ -57,4 +62,6 @@ def _done(request: HttpRequest, message: str) -> HttpResponse:
 
 @overview.card("site/console/card.html", position=40)
 def site_card(request: HttpRequest) -> dict[str, Any]:
-    return {"public_site": Site.current(), "pages": Page.objects.count()}
+    with outage.ignored():
+        return {"public_site": Site.current(), "pages": Page.objects.count()}
+    return {}
