@@ -1,17 +1,106 @@
+import base64
+import os
+import secrets
 import subprocess
 import sys
 from textwrap import dedent
+from urllib.parse import quote
 
 import pytest
+from django.conf import settings
 
-from apps.store import installation
+from apps.core import postgres
+from apps.core.surfaces import Database, Role
+from apps.store import installation, open_store
 from tests.installation import ROOT
+from tests.store import seaweed
+
+#: "postgresql" is a table of the store's own, and "console_db" the installation's three.
+BACKENDS = ["memory", "sqlite", "postgresql", "console_db", "s3"]
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not seaweed.WEED.exists():
+        pytest.skip("SeaweedFS is not installed. Run deploy/tools/seaweedfs.")
+    folder = tmp_path_factory.mktemp("s3")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, str(folder / "absent"))
+        with seaweed.serving(folder) as server:
+            yield server
+
+
+@pytest.fixture
+def new_url(request, tmp_path):
+    """`new_url(backend)` is the URL of an empty store."""
+
+    def make(backend):
+        name = f"store_{secrets.token_hex(4)}"
+        match backend:
+            case "memory":
+                return "memory://"
+            case "sqlite":
+                return f"sqlite:///{tmp_path}/{name}.db"
+            case "s3":
+                return request.getfixturevalue("s3").url(name)
+        home = request.getfixturevalue("django_db_setup")
+        host = quote(str(home.socket_dir), safe="")
+        if backend == "console_db":
+            url = f"postgresql://{Role.CONSOLE}@{host}/{Database.CONSOLE}"
+            request.addfinalizer(lambda: _clear(url))
+            return url
+        with postgres.connect(home, "postgres", Role.OWNER) as owner:
+            owner.execute(f"CREATE SCHEMA {name}")
+        return f"postgresql://{Role.OWNER}@{host}/postgres?options=-csearch_path%3D{name}"
+
+    return make
+
+
+def _clear(url):
+    with open_store(url) as store:
+        store.clear()
+
+
+@pytest.fixture
+def key_file(tmp_path):
+    return write_key(tmp_path / "key")
+
+
+def write_key(path, *older):
+    path.touch(0o600)
+    lines = [base64.b64encode(os.urandom(32)).decode(), *(each.read_text() for each in older)]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.fixture(params=[*BACKENDS, "encrypted"])
+def store(request, new_url, key_file):
+    encrypted = request.param == "encrypted"
+    url = new_url("sqlite" if encrypted else request.param)
+    with open_store(url, key_file=key_file if encrypted else None) as opened:
+        yield opened
 
 
 @pytest.fixture
 def platform(db):
     """The installation's store, as the Console has it."""
     return installation.current()
+
+
+@pytest.fixture
+def configure(db, monkeypatch):
+    """`configure(store={…})` changes bulkhead.yaml, for this process and for commands."""
+    home = settings.HOME
+    original = home.config_file.read_text()
+
+    def change(**changes):
+        monkeypatch.setitem(vars(home), "config", home.config.changed(**changes))
+        home.config_file.write_text(home.config.as_yaml())
+
+    yield change
+    home.config_file.write_text(original)
 
 
 @pytest.fixture

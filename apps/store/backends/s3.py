@@ -42,9 +42,8 @@ class S3Backend(Backend):
         if "endpoint" in options:
             profile["endpoint_url"] = options["endpoint"]
         profile["region"] = options.get("region", profile.get("region", "us-east-1"))
-        self._client = _client(profile, attempts=3)
         # Sent again after a lost reply, a conditional write would fail against its own result.
-        self._once = _client(profile, attempts=1)
+        self._client, self._once = _clients(profile, attempts=(3, 1))
 
     def get(self, key: str) -> str | None:
         return self._fetch(key)[0]
@@ -113,6 +112,9 @@ class S3Backend(Backend):
         return None, ""
 
     def _listing(self, prefix: str, after: str, page: int) -> Iterator[tuple[str, int]]:
+        # Some servers forget the prefix when they are told to start outside it.
+        if after > prefix and not after.startswith(prefix):
+            return
         start = {"StartAfter": self._folder + name_of(after)} if after >= prefix and after else {}
         pages = self._client.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket, Prefix=self._folder + name_of(prefix), MaxKeys=page, **start
@@ -155,12 +157,11 @@ def _read_profile(path: Path) -> dict[str, str]:
     return profile
 
 
-def _client(profile: dict[str, str], *, attempts: int) -> Any:
-    """It talks to the chosen endpoint alone, whatever the environment says."""
+def _clients(profile: dict[str, str], *, attempts: Sequence[int]) -> list[Any]:
+    """They talk to the chosen endpoint alone, whatever the environment says."""
     config = Config(
         connect_timeout=10,
         read_timeout=60,
-        retries={"mode": "standard", "total_max_attempts": attempts},
         max_pool_connections=2 * WRITERS,
         defaults_mode="legacy",
         ignore_configured_endpoint_urls=True,
@@ -177,6 +178,10 @@ def _client(profile: dict[str, str], *, attempts: int) -> Any:
             aws_session_token=profile.get("aws_session_token"),
             region_name=profile["region"],
         )
-        return session.client("s3", endpoint_url=profile.get("endpoint_url"), config=config)
+        endpoint = profile.get("endpoint_url")
+        retries = [Config(retries={"mode": "standard", "total_max_attempts": n}) for n in attempts]
+        return [
+            session.client("s3", endpoint_url=endpoint, config=config.merge(r)) for r in retries
+        ]
     except (BotoCoreError, ValueError) as error:
         raise Unavailable(f"The S3 store cannot be opened: {error}.") from error

@@ -1,0 +1,181 @@
+"""What is particular to one backend, and to opening one."""
+
+import sqlite3
+import subprocess
+import sys
+import tracemalloc
+from contextlib import closing
+from textwrap import dedent
+
+import pytest
+
+from apps.core import postgres
+from apps.core.surfaces import Role
+from apps.store import Unavailable, Unreadable, open_store
+from tests.installation import ROOT
+from tests.store.seaweed import BUCKET
+
+TRIGGERFISH = "CREATE TABLE kv (key TEXT PRIMARY KEY, value TEXT NOT NULL)"
+
+
+def test_store_alone_is_sqlite_in_wal_mode_and_loads_no_django(tmp_path):
+    code = """
+        import sys
+        from apps.store import open_store
+        open_store().set("sessions:a", "text")
+        assert not {"django", "psycopg", "boto3"} & sys.modules.keys()
+    """
+    command = [sys.executable, "-c", dedent(code)]
+    subprocess.run(command, cwd=ROOT, env={"HOME": str(tmp_path)}, check=True)
+    file = tmp_path / ".local/share/bulkhead-store/store.db"
+    assert file.stat().st_mode & 0o777 == 0o600
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+        assert database.execute("SELECT * FROM kv").fetchall() == [("sessions:a", "text")]
+
+
+def test_triggerfish_database_is_shared_and_left_as_it_was(tmp_path):
+    file = tmp_path / "my data?#%20.db"
+    with closing(sqlite3.connect(file, isolation_level=None)) as theirs:
+        theirs.executescript(f"{TRIGGERFISH}; CREATE TABLE other (a); PRAGMA user_version = 7")
+        theirs.execute("INSERT INTO kv VALUES ('sessions:old', '{\"taint\":\"PUBLIC\"}')")
+        schema = theirs.execute("SELECT * FROM sqlite_schema").fetchall()
+        with open_store(f"sqlite:///{file}") as store:
+            assert store.get("sessions:old") == '{"taint":"PUBLIC"}'
+            store.set("sessions:new", "😀")
+            theirs.execute("INSERT OR REPLACE INTO kv VALUES ('sessions:old', 'changed')")
+            assert store.get("sessions:old") == "changed"
+        query = "SELECT value, typeof(value) FROM kv WHERE key LIKE 'sessions:%' ORDER BY key"
+        assert theirs.execute(query).fetchall() == [("😀", "text"), ("changed", "text")]
+        assert theirs.execute("SELECT * FROM sqlite_schema").fetchall() == schema
+        assert theirs.execute("PRAGMA user_version").fetchone() == (7,)
+
+
+def test_file_that_is_no_store_is_refused_and_untouched(tmp_path):
+    (tmp_path / "text").write_text("Not a database. " * 100)
+    with closing(sqlite3.connect(tmp_path / "other")) as other:
+        other.execute("CREATE TABLE kv (name, data)")
+    for file in tmp_path.iterdir():
+        before = file.read_bytes()
+        with pytest.raises(Unavailable, match=file.name):
+            open_store(f"sqlite:///{file}")
+        assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("url", "reason"),
+    [
+        ("store.db", "starts with one of memory://"),
+        ("sqlite://store.db", "sqlite:///relative"),
+        ("sqlite:///no/such/store.db", "four slashes"),
+        ("sqlite:///:memory:", "memory://"),
+        ("memory://?size=1", "no option size"),
+        ("postgresql://ana:hunter2@%2Fnonexistent/db", "cannot be used"),
+        ("postgresql://ana:hunter2@%2Fnonexistent/db?colour=red", "USER@HOST"),
+    ],
+)
+def test_bad_url_is_refused_without_repeating_a_password(url, reason):
+    with pytest.raises(Unavailable, match=reason) as refusal:
+        open_store(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_postgresql_store_comes_back_after_losing_its_connection(new_url, django_db_setup):
+    with open_store(new_url("postgresql") + "&application_name=dropped") as store:
+        store.set("a", "1")
+        with postgres.connect(django_db_setup, "postgres", Role.OWNER) as owner:
+            owner.execute(
+                "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
+                "WHERE application_name = 'dropped'"
+            )
+        with pytest.raises(Unavailable):
+            store.get("a")
+        assert store.get("a") == "1"
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
+def test_iteration_never_holds_many_large_values(new_url, backend):
+    with open_store(new_url(backend)) as store:
+        store.set_many({f"exec:{number}": "x" * 100_000 for number in range(100)})
+        tracemalloc.start()
+        total = sum(len(value) for _, value in store.items())
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (total, peak < 1_000_000) == (10_000_000, True)
+
+
+def test_package_plugs_in_a_backend_by_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "shelf_store.py").write_text(
+        dedent("""
+            from apps.store import Backend
+
+            class Shelf(Backend):
+                def __init__(self, address): self.held = address.options("greeting")
+                def get(self, key): return self.held.get(key)
+                def put(self, key, value): self.held[key] = value
+                def delete(self, key): self.held.pop(key, None)
+                def swap(self, key, expected, value): raise NotImplementedError
+                def keys(self, prefix, after, limit):
+                    found = (k for k in self.held if k.startswith(prefix) and k > after)
+                    return sorted(found)[:limit]
+        """)
+    )
+    (info := tmp_path / "shelf_store-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: shelf-store\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[bulkhead.store]\nshelf = shelf_store:Shelf\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with open_store("shelf://?greeting=hello") as store:
+        store.set_many({"a": "1"})
+        assert (list(store.items()), store.usage()) == ([("a", "1"), ("greeting", "hello")], (2, 6))
+    with pytest.raises(Unavailable, match="shelf://"):
+        open_store("shelve://")
+
+
+def test_s3_store_keeps_to_its_prefix(s3):
+    s3.client().put_object(Bucket=BUCKET, Key="team/my notes.txt", Body=b"theirs")
+    s3.client().put_object(Bucket=BUCKET, Key="team/binary", Body=b"\xff")
+    with open_store(s3.url("team")) as store, open_store(s3.url("team2")) as neighbour:
+        neighbour.set("a", "theirs")
+        with pytest.raises(Unreadable, match="not UTF-8"):
+            store.get("binary")
+        store.clear()
+        assert (store.list(), neighbour.list()) == ([], ["a"])
+    assert s3.client().head_object(Bucket=BUCKET, Key="team/my notes.txt")["ContentLength"] == 6
+
+
+def test_s3_credential_comes_only_from_a_private_file(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tests")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.secret)
+    file, right = tmp_path / "credentials", s3.credentials.read_text()
+    for text, mode, reason in [
+        (right, 0o640, "chmod 600"),
+        (s3.secret, 0o600, r"needs a \[default\] section"),
+        (right.replace(s3.secret, ""), 0o600, "aws_secret_access_key"),
+        (right.replace(s3.secret, "wrong"), 0o600, "Check the store's URL and its credentials"),
+    ]:
+        file.write_text(text)
+        file.chmod(mode)
+        with pytest.raises(Unavailable, match=reason) as refusal:
+            open_store(s3.url("a", credentials=file)).get("a")
+        assert s3.secret not in str(refusal.value)
+
+
+def test_s3_credential_and_endpoint_default_to_the_users_own_file(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".aws").mkdir()
+    text = f"\ufeff{s3.credentials.read_text()}endpoint_url = {s3.endpoint}\n"
+    (tmp_path / ".aws/credentials").write_text(text, newline="\r\n")
+    (tmp_path / ".aws/credentials").chmod(0o600)
+    with open_store(f"s3://{BUCKET}/default") as store:
+        # Opening sends nothing, and a request must never leave this machine.
+        assert store._backend._client.meta.endpoint_url == s3.endpoint
+        assert store._backend._once.meta.endpoint_url == s3.endpoint
+        store.set("a", "1")
+        assert store.get("a") == "1"
+
+
+def test_missing_bucket_is_no_empty_store(s3):
+    with open_store(s3.url("a", bucket="mistyped")) as store:
+        for call in (store.get, store.list):
+            with pytest.raises(Unavailable, match="mistyped"):
+                call("a")

@@ -1,0 +1,135 @@
+import base64
+
+import pytest
+from django.conf import settings
+from django.urls import reverse
+from pydantic import ValidationError
+
+from apps.console import jobs
+from apps.console.models import Staff
+from apps.core.actors import OPERATOR, Rank
+from apps.core.errors import Refusal
+from apps.store import inbox, tasks
+from apps.store.notifications import notify, settle
+from tests.store import smtp
+
+
+def notices(store):
+    return list(inbox.notices(store, OPERATOR))
+
+
+@pytest.fixture
+def mail_server(configure):
+    """E-mail is set up. `use(**changes)` changes how, and `send()` runs the job."""
+    with smtp.serving() as server:
+        where = {"host": "127.0.0.1", "port": server.server_address[1], "security": "none"}
+        server.use = lambda **more: configure(email=where | {"sender": "b@example.org"} | more)
+        server.send = lambda: jobs.all_jobs()["mail-notices"].run(None)
+        server.use()
+        Staff.objects.create(username="ana", role="admin", email="ana@example.org")
+        yield server
+
+
+def test_inbox_shows_each_rank_its_own_notices_as_text(console):
+    notify("<b>For admins", "line 1\nline 2")
+    notify("For all", rank=Rank.VIEWER)
+    admin, viewer = (
+        console(role).get(reverse("store:notices")).text for role in ("admin", "viewer")
+    )
+    assert admin.index("For all") < admin.index("&lt;b&gt;For admins")
+    assert ("Notices (2)" in admin, "Notices (1)" in viewer) == (True, True)
+    assert "For admins" not in viewer
+
+
+def test_opening_a_notice_delivers_it_and_leaves_it_unread_for_others(console, platform):
+    notify("A job failed", link=reverse("console:jobs"))
+    form = {"notice": notices(platform)[0].id, "open": ""}
+    assert console("viewer").post(reverse("store:read"), form).url == reverse("store:notices")
+    assert notices(platform)[0].delivered_at is None
+    assert console("admin").post(reverse("store:read"), form).url == reverse("console:jobs")
+    assert notices(platform)[0].delivered_at is not None
+    assert notices(platform)[0].read_by == ("the-admin",)
+    assert inbox.count_unread(platform, OPERATOR) == 1
+
+
+def test_marking_all_as_read_covers_older_pages_and_spares_a_newer_notice(console, platform):
+    for number in range(51):
+        notify(f"Notice {number}.")
+    admin = console("admin")
+    first = admin.get(reverse("store:notices")).context
+    assert "Notice 0." in admin.get(reverse("store:notices"), {"after": first["next"]}).text
+    notify("Unseen")
+    admin.post(reverse("store:read_all"), {"newest": first["rows"][0][0].id})
+    assert [each.title for each in notices(platform) if not each.read_by] == ["Unseen"]
+
+
+def test_key_notifies_once_and_settles(platform):
+    notify("First", key="request:1")
+    notify("Second", key="request:1")
+    settle("request:1")
+    settle("request:2")
+    assert [each.title for each in notices(platform)] == ["First"]
+    assert inbox.count_unread(platform, OPERATOR) == 0
+
+
+def test_text_is_made_to_fit_and_a_link_stays_in_the_console(platform):
+    notify("a\r\n" * 300, "\0 postgresql://ana:hunter2@db " + "x" * 9000)
+    (notice,) = notices(platform)
+    assert (len(notice.title), len(notice.body), "hunter2" in notice.body) == (200, 4000, False)
+    for link in ("//example.org", "/\\example.org", "https://example.org", "/\t/example.org"):
+        with pytest.raises(ValidationError):
+            notify("Look", link=link)
+
+
+def test_agents_notice_is_marked_and_cannot_silence_the_consoles(as_agent, platform):
+    as_agent("from apps.store.notifications import notify; notify('Agent', key='k')")
+    assert notices(platform) == []
+    tasks.pass_on_notices()
+    tasks.pass_on_notices()
+    notify("Console", key="k")
+    found = [(each.title, each.from_agent) for each in notices(platform)]
+    assert (found, platform.list("audit:")) == ([("Console", False), ("Agent", True)], [])
+
+
+def test_there_is_no_mail_job_until_mail_is_set_up(db):
+    assert "mail-notices" not in jobs.all_jobs()
+
+
+def test_each_person_gets_one_message_once(mail_server, platform):
+    Staff.objects.create(username="vic", role="viewer", email="vic@example.org")
+    Staff.objects.create(username="gone", role="admin", email="g@example.org", is_active=False)
+    notify("Größe\r\nBcc: x@example.org", "a < b & c", link="/jobs/", rank=Rank.VIEWER)
+    notify("For admins")
+    mail_server.send()
+    mail_server.send()
+    ana, vic = mail_server.messages
+    assert (ana["To"], ana["Subject"]) == ("ana@example.org", "[Bulkhead] 2 notices")
+    assert (vic["Subject"], vic["Bcc"]) == ("[Bulkhead] Größe Bcc: x@example.org", None)
+    assert vic.get_content().splitlines()[1:3] == ["a < b & c", f"{settings.CONSOLE_URL}/jobs/"]
+    assert "For admins" not in vic.get_content()
+    assert all(each.delivered_at for each in notices(platform))
+
+
+def test_refused_address_holds_up_nobody_else(mail_server, platform):
+    Staff.objects.create(username="abe", role="admin", email="nobody@example.org")
+    notify("Hello")
+    with pytest.raises(Refusal, match="address of abe was refused"):
+        mail_server.send()
+    assert notices(platform)[0].mailed_to == ("ana",)
+
+
+def test_notice_waits_while_the_server_offers_no_tls(mail_server, platform, tmp_path):
+    (password := tmp_path / "password").touch(0o600)
+    password.write_text("pass word\r\n")
+    login = {"username": "bulkhead", "password_file": str(password)}
+    notify("Hello")
+    mail_server.use(security="starttls", **login)
+    with pytest.raises(Refusal, match="STARTTLS"):
+        mail_server.send()
+    assert not any(line.startswith("AUTH") for line in mail_server.commands)
+    assert notices(platform)[0].delivered_at is None
+    mail_server.use(**login)
+    assert mail_server.send() == "Messages sent: 1."
+    assert (
+        "AUTH PLAIN " + base64.b64encode(b"\0bulkhead\0pass word").decode() in mail_server.commands
+    )
