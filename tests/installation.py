@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Role
@@ -21,6 +23,8 @@ ROOT = Path(__file__).parent.parent
 BULKHEAD = Path(sys.executable).with_name("bulkhead")
 IS_ROOT = os.geteuid() == 0
 PASSWORD = "correct horse battery"
+
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="only root can make an isolated installation")
 
 
 @dataclass
@@ -46,7 +50,9 @@ class Installation:
     def environment(self):
         ours = ("DJANGO_", "PYTEST_")
         variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-        return variables | {"BULKHEAD_HOME": str(self.root)}
+        # Another install of Bulkhead must find the servers that deploy/test brought for this one.
+        path = os.pathsep.join([*map(str, programs.PRIVATE), *os.get_exec_path()])
+        return variables | {"BULKHEAD_HOME": str(self.root), "PATH": path}
 
     def attempt(self, *arguments, stdin="", text=True, **variables):
         """Run `bulkhead` from outside the checkout, and return the finished process."""
@@ -77,12 +83,14 @@ class Installation:
 
     def up(self):
         site, console = free_ports(2)
-        return self.run("up", "--detach", "--site-port", site, "--console-port", console)
+        ports = ["--site-port", site, "--console-port", console]
+        return self.run("up", "--detach", *ports, OPERATORS_TOKEN="no service may inherit this")
+
+    def pids(self):
+        return {each["name"]: each["pid"] for each in self.run("status")["services"]}
 
     def pid(self, service):
-        return next(
-            each["pid"] for each in self.run("status")["services"] if each["name"] == service
-        )
+        return self.pids()[service]
 
     def add_staff(self, name, role):
         self.run("staff", "add", name, "--role", role, "--password-stdin", stdin=PASSWORD)
@@ -128,15 +136,22 @@ def open_folder(owner=None):
 
 
 @contextmanager
-def running(program=BULKHEAD, user=None):
-    """A whole new stack. Its path has a space in it, as people's paths do."""
+def unstarted(program=BULKHEAD, user=None):
+    """A place for a new stack. Its path has a space in it, as people's paths do."""
     with open_folder(user) as folder:
         installation = Installation(folder / "my home", program, user)
         try:
-            installation.up()
             yield installation
         finally:
             installation.attempt("down")
+
+
+@contextmanager
+def running(program=BULKHEAD, user=None):
+    """A whole new stack."""
+    with unstarted(program, user) as installation:
+        installation.up()
+        yield installation
 
 
 def free_ports(count):

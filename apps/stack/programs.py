@@ -29,6 +29,11 @@ def find(name: str) -> Path:
     return Path(found)
 
 
+def has_option(program: Path, option: str) -> bool:
+    usage = subprocess.run([program, "-h"], capture_output=True, text=True)
+    return option in (usage.stdout + usage.stderr).split()
+
+
 def postgres_folder(home: Home) -> Path:
     """The newest PostgreSQL's programs, or those of the version that made this cluster."""
     # Debian keeps the server off PATH, in a folder per version.

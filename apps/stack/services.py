@@ -58,13 +58,10 @@ def _python(*arguments: str) -> Callable[[Home], Command]:
 def _web(name: str, threads: int) -> Callable[[Home], Command]:
     return lambda home: [
         *_python("granian", "config.wsgi:application", "--interface=wsgi", "--no-ws")(home),
-        *("--uds", home.socket(name), "--uds-permissions=660"),
-        *(
-            "--log-level=error",
-            f"--blocking-threads={threads}",
-            "--respawn-failed-workers",
-            "--workers-kill-timeout=3",
-        ),
+        # Without the leading zero, granian reads the mode as a decimal number.
+        *("--uds", home.socket(name), "--uds-permissions=0660"),
+        f"--blocking-threads={threads}",
+        *("--log-level=error", "--respawn-failed-workers", "--workers-kill-timeout=3"),
     ]
 
 
@@ -80,7 +77,10 @@ def _redis(home: Home) -> Command:
 
 def _nginx(home: Home) -> Command:
     prefix, configuration = home.state(Account.NGINX), home.etc / "nginx.conf"
-    return [programs.find("nginx"), "-p", prefix, "-c", configuration]
+    nginx = programs.find("nginx")
+    # Older ones, such as Ubuntu 22.04's, lack the option and complain of their built-in log.
+    early_log = ["-e", "stderr"] if programs.has_option(nginx, "-e") else []
+    return [nginx, *early_log, "-p", prefix, "-c", configuration]
 
 
 def _beat(home: Home) -> Command:

@@ -1,0 +1,85 @@
+import getpass
+import os
+import signal
+from pathlib import Path
+
+import httpx
+
+from apps.stack.services import SERVICES
+from tests.installation import IS_ROOT, eventually
+from tests.stack import processes
+
+USERS = {
+    "postgres": "bulkhead_db",
+    "redis": "bulkhead_console",
+    "nginx": "bulkhead_nginx",
+    "console": "bulkhead_console",
+    "site": "bulkhead_site",
+    "worker": "bulkhead_console",
+    "beat": "bulkhead_console",
+    "qcluster": "bulkhead_console",
+    "maintenance": "root",
+}
+
+
+def test_status_tells_a_script_where_everything_is(stack):
+    status = stack.run("status")
+    assert status["mode"] == ("isolated" if IS_ROOT else "single-user")
+    states = {each["name"]: each["state"] for each in status["services"]}
+    assert states.items() >= dict.fromkeys(USERS, "running").items()
+    assert Path(status["socket_dir"], f".s.PGSQL.{status['pg_port']}").is_socket()
+    assert Path(status["workspace"]).is_dir()
+    assert httpx.get(status["site_url"]).status_code == 200
+    assert "Log in" in httpx.get(status["console_url"], follow_redirects=True).text
+
+
+def test_each_service_runs_as_its_own_user(stack):
+    pids = stack.pids()
+    for name, user in USERS.items():
+        # The maintenance service starts probes as the other users.
+        own = {pids[name]} if name == "maintenance" else processes.family(pids[name])
+        assert processes.users(own) == {user if IS_ROOT else getpass.getuser()}, name
+
+
+def test_only_two_ports_are_open_and_only_on_loopback(stack):
+    config = stack.home.config
+    assert processes.listening(processes.everything(stack)) == {
+        ("127.0.0.1", config.site_port),
+        ("127.0.0.1", config.console_port),
+    }
+
+
+def test_services_inherit_none_of_the_operators_environment(stack):
+    variables = Path(f"/proc/{stack.pid('site')}/environ").read_text()
+    assert "config.settings.site" in variables
+    assert "OPERATORS_TOKEN" not in variables
+
+
+def test_a_second_up_restarts_nothing_and_remembers_the_ports(stack):
+    before = stack.run("status")
+    assert stack.run("up", "--detach") == before
+
+
+def test_logs_prints_the_end_of_one_service_or_of_all(stack):
+    one = stack.run("logs", "supervisor", "--lines", 2)["logs"]
+    assert {name: len(lines) for name, lines in one.items()} == {"supervisor": 2}
+    everything = stack.attempt("logs", "--lines", 100_000).stdout
+    assert "database system is ready to accept connections" in everything
+    assert "spawned: 'nginx'" in everything
+
+
+def test_killed_services_come_back_and_leave_no_children_behind(stack):
+    before = stack.pids()
+    doomed = set().union(*map(processes.family, before.values()))
+    for pid in before.values():
+        os.kill(pid, signal.SIGKILL)
+
+    def all_answer():
+        now = stack.pids()
+        renewed = all(pid not in {None, before[name]} for name, pid in now.items())
+        return renewed and all(each.answers(stack.home, now[each.name]) for each in SERVICES)
+
+    eventually(all_answer)
+    assert processes.alive(doomed) == set()
+    assert httpx.get(stack.site_url).status_code == 200
+    assert "olive" in [person["name"] for person in stack.run("staff", "list")["staff"]]
