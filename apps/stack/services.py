@@ -57,6 +57,8 @@ def _python(*arguments: str) -> Callable[[Home], Command]:
 
 def _web(name: str, threads: int) -> Callable[[Home], Command]:
     return lambda home: [
+        # granian will not replace the socket that a kill or a power cut has left behind.
+        *("sh", "-c", 'rm -f "$0" && exec "$@"', home.socket(name)),
         *_python("granian", "config.wsgi:application", "--interface=wsgi", "--no-ws")(home),
         # Without the leading zero, granian reads the mode as a decimal number.
         *("--uds", home.socket(name), "--uds-permissions=0660"),
