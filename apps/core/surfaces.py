@@ -17,6 +17,7 @@ class Account(StrEnum):
     SYSTEM = "system"
     DB = "db"
     NGINX = "nginx"
+    CLICKHOUSE = "clickhouse"
     OPERATOR = "operator"
 
     @property
@@ -26,7 +27,7 @@ class Account(StrEnum):
 
 
 SURFACES = (Account.SITE, Account.CONSOLE, Account.AGENT, Account.SYSTEM)
-SERVICE_ACCOUNTS = (*SURFACES, Account.DB, Account.NGINX)
+SERVICE_ACCOUNTS = (*SURFACES, Account.DB, Account.NGINX, Account.CLICKHOUSE)
 
 
 class Role(StrEnum):

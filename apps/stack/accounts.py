@@ -33,6 +33,7 @@ def drift(home: Home) -> Iterator[Drift]:
 
 
 def _run(program: str, *arguments: str) -> None:
-    result = subprocess.run([programs.find(program), *arguments], capture_output=True, text=True)
+    command = [str(programs.find(program, "passwd")), *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise Refusal(f"{program} failed for {arguments[-1]}: {result.stderr.strip()}")

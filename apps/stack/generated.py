@@ -10,11 +10,10 @@ from django.template import Context, Engine
 from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account
-from apps.stack import layout, runtime
+from apps.stack import layout, parts, runtime, services
 from apps.stack.drift import Drift
 from apps.stack.layout import Place
 from apps.stack.privileges import declared
-from apps.stack.services import SERVICES
 from config import paths
 
 _ENGINE = Engine(dirs=[str(paths.DEPLOY / "templates")])
@@ -22,28 +21,29 @@ _ENGINE = Engine(dirs=[str(paths.DEPLOY / "templates")])
 
 def drift(home: Home) -> Iterator[Drift]:
     """Differences in the servers' own configuration."""
-    context = _context(home)
     for name in ("postgresql.conf", "pg_hba.conf", "pg_ident.conf"):
         place = Place(home.pg_data / name, Account.DB, Account.DB, 0o600)
-        yield from _file_drift(home, place, _render(name, context))
+        yield from file_drift(home, place, render(home, name))
     for name, reader in (("nginx.conf", Account.NGINX), ("redis.conf", Account.CONSOLE)):
         place = Place(home.etc / name, Account.OPERATOR, reader, 0o640)
-        yield from _file_drift(home, place, _render(name, context))
+        yield from file_drift(home, place, render(home, name))
 
 
 def write_launchers(home: Home) -> None:
     """Write the files that name programs. They follow the operator's PATH, so are not drift."""
     program = runtime.of(home)
-    context = _context(home) | {
+    context = {
         "operator": home.user(Account.OPERATOR).pw_name,
         "launcher": program.command_line(home),
         "reaper": _for_supervisor([str(program.python), "-m", "apps.stack.reaper"]),
-        "services": [(each, _for_supervisor(each.command_line(home))) for each in SERVICES],
+        "services": [
+            (each, _for_supervisor(each.command_line(home))) for each in services.of(home)
+        ],
     }
     write_atomically(
-        home.etc / "supervisord.conf", _render("supervisord.conf", context), mode=0o600
+        home.etc / "supervisord.conf", render(home, "supervisord.conf", **context), mode=0o600
     )
-    write_atomically(home.launcher, _render("launcher", context), mode=0o755)
+    write_atomically(home.launcher, render(home, "launcher", **context), mode=0o755)
 
 
 def _for_supervisor(command: list[str]) -> str:
@@ -52,7 +52,7 @@ def _for_supervisor(command: list[str]) -> str:
 
 def _context(home: Home) -> dict[str, Any]:
     listen = home.config.listen
-    sockets = [*(service.name for service in SERVICES), "supervisor"]
+    sockets = [*(service.name for service in services.of(home)), "supervisor"]
     return {
         "home": home,
         "config": home.config,
@@ -60,16 +60,18 @@ def _context(home: Home) -> dict[str, Any]:
         "pg_port": str(PG_PORT),
         "sockets": {name: home.socket(name) for name in sockets},
         "state": {account.value: home.state(account) for account in Account},
+        "nginx_templates": [name for part in parts.installed() for name in part.nginx_templates],
         "logins": [(home.user(account).pw_name, role) for account, role in declared.logins()],
     }
 
 
-def _render(name: str, context: dict[str, Any]) -> str:
-    return _ENGINE.get_template(name).render(Context(context, autoescape=False, use_l10n=False))
+def render(home: Home, template: str, /, **more: Any) -> str:
+    context = Context(_context(home) | more, autoescape=False, use_l10n=False)
+    return _ENGINE.get_template(template).render(context)
 
 
-def _file_drift(home: Home, place: Place, wanted: str) -> Iterator[Drift]:
-    write = partial(write_atomically, place.path, wanted, mode=0o600, owner=place.ids(home))
+def file_drift(home: Home, place: Place, wanted: str) -> Iterator[Drift]:
+    write = partial(layout.write, home, place, wanted)
     if not place.path.exists():
         yield Drift(f"{place.path} is missing.", write)
     elif (found := place.path.read_text(errors="replace")) != wanted:

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Iterator
 from functools import partial
 
-from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import SURFACES, Account
 from apps.stack import layout
@@ -32,4 +31,4 @@ def fingerprint(home: Home) -> str:
 
 
 def _renew(home: Home, place: layout.Place) -> None:
-    write_atomically(place.path, secrets.token_urlsafe(50), mode=0o600, owner=place.ids(home))
+    layout.write(home, place, secrets.token_urlsafe(50))

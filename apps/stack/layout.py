@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from apps.core.errors import Refusal
+from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Account
+from apps.stack import parts
 from apps.stack.drift import Drift
 
 ACCESS_LISTS = {"system.posix_acl_access", "system.posix_acl_default"}
@@ -43,6 +45,7 @@ def folders(home: Home) -> list[Place]:
         Place(home.run("site"), Account.SITE, nginx, 0o2750),
         Place(home.run("maintenance"), operator, console, 0o2750),
         Place(home.run("supervisor"), operator, operator, 0o700),
+        *(folder for part in parts.installed() for folder in part.folders(home)),
     ]
 
 
@@ -66,6 +69,10 @@ def permission_drift(home: Home, place: Place) -> Iterator[Drift]:
         yield Drift(f"{place.path} has mode {mode:o}, not {wanted:o}.", restore)
     if _access_lists(place.path):
         yield Drift(f"{place.path} has an access control list.", restore)
+
+
+def write(home: Home, place: Place, content: str | bytes) -> None:
+    write_atomically(place.path, content, mode=_mode(home, place), owner=place.ids(home))
 
 
 def _mode(home: Home, place: Place) -> int:

@@ -13,8 +13,8 @@ from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
-from apps.stack import inventory, keys, preflight, provisioning, supervision
-from apps.stack.services import BEAT, SERVICES
+from apps.stack import keys, preflight, provisioning, runtime_copy, services, supervision
+from apps.stack.services import BEAT
 
 
 @dataclass(frozen=True)
@@ -92,14 +92,14 @@ def _bring_up(home: Home, progress: Progress) -> list[str]:
         progress("Starting services", 0, 0)
         write_atomically(_started_with(home), _givens(home), mode=0o600)
         # Beat comes last, because its first job is to verify all the others.
-        supervision.start(home, [service for service in SERVICES if service is not BEAT])
+        supervision.start(home, [each for each in services.of(home) if each is not BEAT])
         supervision.start(home, [BEAT])
     return repaired
 
 
 def _givens(home: Home) -> str:
     """All that a service reads only as it starts: the code, the keys and the configuration."""
-    return f"# {inventory.fingerprint()} {keys.fingerprint(home)}\n{home.config.as_yaml()}"
+    return f"# {runtime_copy.version(home)} {keys.fingerprint(home)}\n{home.config.as_yaml()}"
 
 
 def _started_with(home: Home) -> Path:

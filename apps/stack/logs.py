@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 from apps.core.errors import NotFound
 from apps.core.home import Home
-from apps.stack.services import SERVICES
-
-NAMES = (*(service.name for service in SERVICES), "supervisor")
+from apps.stack import services
 
 
-def select(service: str | None) -> Sequence[str]:
-    if service is not None and service not in NAMES:
-        raise NotFound(f"There is no service {service!r}. Choose from {', '.join(NAMES)}.")
-    return [service] if service else NAMES
+def select(home: Home, service: str | None) -> Sequence[str]:
+    names = [*(each.name for each in services.of(home)), "supervisor"]
+    if service is not None and service not in names:
+        raise NotFound(f"There is no service {service!r}. Choose from {', '.join(names)}.")
+    return [service] if service else names
 
 
 def tail(home: Home, name: str, lines: int) -> list[str]:

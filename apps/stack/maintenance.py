@@ -10,13 +10,11 @@ from typing import Any
 from apps.core.errors import Refusal
 from apps.core.home import Home
 
-TIMEOUT_SECONDS = 300
 
-
-def ask(home: Home, verb: str) -> Any:
+def ask(home: Home, verb: str, *, seconds: float = 300) -> Any:
     try:
         with socket.socket(socket.AF_UNIX) as service:
-            service.settimeout(TIMEOUT_SECONDS)
+            service.settimeout(seconds)
             service.connect(str(home.socket("maintenance")))
             service.sendall(f"{verb}\n".encode())
             reply = json.loads(service.makefile("rb").read())

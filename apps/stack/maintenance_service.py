@@ -9,10 +9,10 @@ import django
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.jsonable import dumps
+from apps.stack import parts
 from apps.stack.verification.report import verify
 
 LONGEST_VERB = 64
-VERBS: dict[str, Callable[[Home], Any]] = {"ping": lambda home: "pong", "verify": verify}
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -25,10 +25,13 @@ class Handler(socketserver.StreamRequestHandler):
 
 
 def answer(verb: str) -> dict[str, Any]:
-    if verb not in VERBS:
-        return {"refusal": f"The maintenance service knows only {', '.join(VERBS)}."}
+    verbs: dict[str, Callable[[Home], Any]] = {"ping": lambda home: "pong", "verify": verify}
+    for part in parts.installed():
+        verbs.update(part.verbs())
+    if verb not in verbs:
+        return {"refusal": f"The maintenance service knows only {', '.join(verbs)}."}
     try:
-        return {"result": VERBS[verb](Home.current())}
+        return {"result": verbs[verb](Home.current())}
     except Refusal as refusal:
         return {"refusal": str(refusal)}
 

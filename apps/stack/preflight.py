@@ -8,8 +8,7 @@ from collections.abc import Collection
 from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.stack import programs, runtime
-from apps.stack.services import SERVICES
+from apps.stack import programs, runtime, services
 
 #: The kernel's limit on a socket's path.
 SOCKET_BYTES = 107
@@ -21,7 +20,7 @@ def check_machine(home: Home) -> None:
     _check_path(home)
     _check_folder(home)
     needed = [programs.postgres_folder(home) / "postgres"]
-    needed += map(programs.find, ("redis-server", "nginx", "setpriv"))
+    needed += [programs.find("redis-server"), programs.find("nginx"), programs.setpriv()]
     if not home.isolated:
         return
     for path in (home.root.parent, *needed):
@@ -49,7 +48,10 @@ def _check_path(home: Home) -> None:
     # The path stands in the configuration files of four programs, each with its own quoting.
     if odd := re.search(r"[^\w /.+@~-]", str(home.root)):
         raise Refusal(f"BULKHEAD_HOME ({home.root}) may not contain {odd[0]!r}. Choose another.")
-    sockets = [home.run(_SUPERVISOR_SOCKET), *(home.socket(each.name) for each in SERVICES)]
+    sockets = [
+        home.run(_SUPERVISOR_SOCKET),
+        *(home.socket(each.name) for each in services.of(home)),
+    ]
     excess = max(len(bytes(path)) for path in sockets) - SOCKET_BYTES
     if excess > 0:
         raise Refusal(

@@ -13,20 +13,18 @@ from apps.core.home import Home
 OLDEST_POSTGRES = 15
 #: Where `deploy/up` puts programs from conda-forge, as an ordinary user and as root.
 PRIVATE = [Path(sys.prefix, "servers", "bin"), Path("/opt/bulkhead/servers/bin")]
-PACKAGES = {
-    "nginx": "nginx",
-    "redis-server": "redis-server",
-    "setpriv": "util-linux",
-    "useradd": "passwd",
-    "usermod": "passwd",
-}
 
 
-def find(name: str) -> Path:
+def find(name: str, package: str = "") -> Path:
+    """`package` is the one to install, where it has another name than the program."""
     found = shutil.which(name, path=os.pathsep.join(map(str, _folders())))
     if found is None:
-        raise _missing(name, PACKAGES[name])
+        raise _missing(name, package or name)
     return Path(found)
+
+
+def setpriv() -> Path:
+    return find("setpriv", "util-linux")
 
 
 def has_option(program: Path, option: str) -> bool:

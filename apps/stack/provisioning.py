@@ -11,6 +11,7 @@ from apps.stack import (
     generated,
     keys,
     layout,
+    parts,
     runtime,
     runtime_copy,
     supervision,
@@ -35,7 +36,9 @@ def _provision_files(home: Home) -> list[str]:
         runtime_copy.refresh(home)
     cluster.initialise(home)
     repaired += repair(generated.drift(home))
+    repaired += repair(each for part in parts.installed() for each in part.drift(home))
     generated.write_launchers(home)
+    supervision.update(home)
     # Always, because a server may still hold a file that has since been put right.
     supervision.reload(home, POSTGRES)
     supervision.reload(home, NGINX)

@@ -44,7 +44,7 @@ class Runtime:
 
 
 def of(home: Home) -> Runtime:
-    if needs_copy(home) or paths.CODE.is_relative_to(copy_folder(home)):
+    if needs_copy(home) or is_copy(home):
         return _copy(copy_folder(home))
     return Runtime(Path(sys.executable), paths.CODE)
 
@@ -59,6 +59,10 @@ def _copy(folder: Path) -> Runtime:
 
 def copy_folder(home: Home) -> Path:
     return home.root / "runtime"
+
+
+def is_copy(home: Home) -> bool:
+    return paths.CODE.is_relative_to(copy_folder(home))
 
 
 def needs_copy(home: Home) -> bool:

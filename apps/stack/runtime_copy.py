@@ -18,8 +18,10 @@ def refresh(home: Home) -> None:
         return
     shutil.rmtree(folder, ignore_errors=True)
     copy = runtime.of(home)
-    make_venv = [_open_interpreter(folder / "python"), "-m", "venv", "--without-pip", folder]
-    subprocess.run(make_venv, env=copy.environment, check=True)
+    python = _open_interpreter(folder / "python")
+    subprocess.run(
+        [python, "-m", "venv", "--without-pip", folder], env=copy.environment, check=True
+    )
     for file in inventory.library_files():
         _copy(Path(str(file.locate())), folder / "lib" / inventory.PYTHON / "site-packages" / file)
     for path in inventory.code_files():
@@ -27,6 +29,13 @@ def refresh(home: Home) -> None:
     # Services cannot write here, so they would compile the same files at every start.
     subprocess.run([copy.python, "-m", "compileall", "-qq", "-j0", folder], env=copy.environment)
     stamp.write_text(current)
+
+
+def version(home: Home) -> str:
+    """The program's fingerprint. The copy answers with that of its original."""
+    if runtime.is_copy(home):
+        return (runtime.copy_folder(home) / "fingerprint").read_text()
+    return inventory.fingerprint()
 
 
 def _open_interpreter(spare_folder: Path) -> Path:

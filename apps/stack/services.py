@@ -13,7 +13,7 @@ import psycopg
 from apps.core import identity, postgres, readiness
 from apps.core.home import Home
 from apps.core.surfaces import Account, Role
-from apps.stack import programs, runtime
+from apps.stack import parts, programs, runtime
 
 Command = list[str | Path]
 
@@ -48,18 +48,20 @@ def as_account(home: Home, account: Account) -> list[str]:
     """The start of a command line that runs a program as `account`."""
     user = home.user(account)
     switch = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
-    return [str(programs.find("setpriv")), "--no-new-privs", *(switch if home.isolated else [])]
+    return [str(programs.setpriv()), "--no-new-privs", *(switch if home.isolated else [])]
 
 
-def _python(*arguments: str) -> Callable[[Home], Command]:
+def python(*arguments: str) -> Callable[[Home], Command]:
     return lambda home: [runtime.of(home).python, "-m", *arguments]
 
 
-def _web(name: str, threads: int) -> Callable[[Home], Command]:
+def web(
+    name: str, threads: int, application: str = "config.wsgi:application"
+) -> Callable[[Home], Command]:
     return lambda home: [
         # granian will not replace the socket that a kill or a power cut has left behind.
         *("sh", "-c", 'rm -f "$0" && exec "$@"', home.socket(name)),
-        *_python("granian", "config.wsgi:application", "--interface=wsgi", "--no-ws")(home),
+        *python("granian", application, "--interface=wsgi", "--no-ws")(home),
         # Without the leading zero, granian reads the mode as a decimal number.
         *("--uds", home.socket(name), "--uds-permissions=0660"),
         f"--blocking-threads={threads}",
@@ -91,7 +93,7 @@ def _beat(home: Home) -> Command:
 
 
 def _celery(*arguments: str) -> Callable[[Home], Command]:
-    return _python("celery", "--app=config.celery", "--quiet", *arguments, "--loglevel=WARNING")
+    return python("celery", "--app=config.celery", "--quiet", *arguments, "--loglevel=WARNING")
 
 
 def _postgres_answers(home: Home, pid: int) -> bool:
@@ -102,7 +104,7 @@ def _postgres_answers(home: Home, pid: int) -> bool:
     return True
 
 
-def _replies(name: str, request: bytes, reply: bytes) -> Callable[[Home, int], bool]:
+def replies(name: str, request: bytes, reply: bytes) -> Callable[[Home, int], bool]:
     def answers(home: Home, pid: int) -> bool:
         with socket.socket(socket.AF_UNIX) as peer:
             peer.settimeout(5)
@@ -116,12 +118,12 @@ def _replies(name: str, request: bytes, reply: bytes) -> Callable[[Home, int], b
     return answers
 
 
-def _healthy(name: str) -> Callable[[Home, int], bool]:
-    return _replies(name, b"GET /-/health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200")
+def healthy(name: str) -> Callable[[Home, int], bool]:
+    return replies(name, b"GET /-/health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200")
 
 
 def _nginx_answers(home: Home, pid: int) -> bool:
-    if not _healthy("console")(home, pid):
+    if not healthy("console")(home, pid):
         return False  # Asking through nginx now would only fill its log.
     listen = home.config.listen
     host = "localhost" if listen.is_unspecified else str(listen)
@@ -148,20 +150,24 @@ SERVICES = (
         "redis",
         Account.CONSOLE,
         _redis,
-        _replies("redis", b"PING\r\n", b"+PONG"),
+        replies("redis", b"PING\r\n", b"+PONG"),
         stops_first=False,
     ),
     NGINX,
-    Service("console", Account.CONSOLE, _web("console", threads=8), _healthy("console")),
-    Service("site", Account.SITE, _web("site", threads=2), _healthy("site")),
+    Service("console", Account.CONSOLE, web("console", threads=8), healthy("console")),
+    Service("site", Account.SITE, web("site", threads=2), healthy("site")),
     Service("worker", Account.CONSOLE, _celery("worker", *_WORKER), _announced("worker")),
     BEAT,
-    Service("qcluster", Account.CONSOLE, _python("apps.console.qcluster"), _announced("qcluster")),
+    Service("qcluster", Account.CONSOLE, python("apps.console.qcluster"), _announced("qcluster")),
     Service(
         "maintenance",
         Account.OPERATOR,
-        _python("apps.stack.maintenance_service"),
-        _replies("maintenance", b"ping\n", b'{"result"'),
+        python("apps.stack.maintenance_service"),
+        replies("maintenance", b"ping\n", b'{"result"'),
         stops_first=False,
     ),
 )
+
+
+def of(home: Home) -> list[Service]:
+    return [*SERVICES, *(each for part in parts.installed() for each in part.services(home))]

@@ -13,8 +13,8 @@ from supervisor.xmlrpc import SupervisorTransport
 
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.stack import logs, runtime
-from apps.stack.services import SERVICES, Service
+from apps.stack import logs, runtime, services
+from apps.stack.services import Service
 
 START_SECONDS = 180
 STOP_SECONDS = 120
@@ -34,18 +34,18 @@ def is_running(home: Home) -> bool:
 
 
 def processes(home: Home) -> dict[str, Process]:
-    found = {service.name: Process(service.name, "stopped", None) for service in SERVICES}
+    found = {each.name: Process(each.name, "stopped", None) for each in services.of(home)}
     for info in _supervisor(home).getAllProcessInfo() if is_running(home) else ():
         if (name := info["name"]) in found:
             found[name] = Process(name, info["statename"].lower(), info["pid"] or None)
     return found
 
 
-def start(home: Home, services: Iterable[Service]) -> None:
-    """Start those of `services` that are not running, and return when all of them answer."""
+def start(home: Home, wanted: Iterable[Service]) -> None:
+    """Start those of `wanted` that are not running, and return when all of them answer."""
     if not is_running(home):
         _launch(home)
-    waiting: dict[Service, set[int]] = {service: set() for service in services}
+    waiting: dict[Service, set[int]] = {service: set() for service in wanted}
     for service in waiting:
         if processes(home)[service.name].state in {"stopped", "fatal"}:
             _supervisor(home).startProcess(service.name, False)
@@ -62,6 +62,19 @@ def start(home: Home, services: Iterable[Service]) -> None:
         time.sleep(0.1 if waiting else 0)
 
 
+def update(home: Home) -> None:
+    """Have a running supervisor learn of new services, and stop those that changed or went."""
+    if not is_running(home):
+        return
+    supervisor = _supervisor(home)
+    [(added, changed, removed)] = supervisor.reloadConfig()
+    for name in changed + removed:
+        supervisor.stopProcessGroup(name)
+        supervisor.removeProcessGroup(name)
+    for name in added + changed:
+        supervisor.addProcessGroup(name)
+
+
 def reload(home: Home, service: Service) -> None:
     """Have a running service read its configuration again."""
     if processes(home)[service.name].state == "running":
@@ -75,8 +88,8 @@ def stop(home: Home) -> None:
     # A fault means that a service has just died, or that someone else is stopping it too.
     with suppress(Fault):
         # Left to itself, supervisor stops one service at a time, and pauses after each.
-        _stop_together(home, {each.name for each in SERVICES if each.stops_first})
-        _stop_together(home, {each.name for each in SERVICES})
+        _stop_together(home, {each.name for each in services.of(home) if each.stops_first})
+        _stop_together(home, {each.name for each in services.of(home)})
     with suppress(Fault):
         _supervisor(home).shutdown()
     if not _eventually(lambda: not _is_alive(pid), STOP_SECONDS):

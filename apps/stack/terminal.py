@@ -4,6 +4,7 @@ from django.conf import settings
 
 from apps.core import identity
 from apps.core.commands import BulkheadCommand
+from apps.core.errors import NotAllowed
 from apps.core.home import Home
 from apps.core.surfaces import Account, Mode
 from apps.core.terminal import print_table, show
@@ -21,6 +22,8 @@ MODES = {
 class OperatorCommand(BulkheadCommand):
     def installation(self, *, must_exist: bool = True) -> Home:
         home: Home = settings.HOME
+        if settings.SURFACE is Account.AGENT:
+            raise NotAllowed("The agent may not run this command. Ask the operator to.")
         if must_exist:
             home.require()
         identity.require(home, Account.OPERATOR)

@@ -8,6 +8,7 @@ from django.db import connections, transaction
 
 from apps.core.home import Home
 from apps.core.surfaces import Database
+from apps.stack.parts import Part
 from apps.stack.privileges import grants
 from apps.stack.verification.checks import Check
 
@@ -22,6 +23,13 @@ def install(using: str, **kwargs: Any) -> None:
         cursor.execute("SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''")
         for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
             cursor.execute(file.read_text())
+
+
+class Guard(Part):
+    name = "app tables"
+
+    def checks(self, home: Home) -> Iterator[Check]:
+        return checks(home)
 
 
 def checks(home: Home) -> Iterator[Check]:

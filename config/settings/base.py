@@ -41,8 +41,10 @@ LOGGING = {
 DT_MANAGE_SCRIPT = "bulkhead"
 DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
 
-#: Functions that add checks to `bulkhead verify`, from apps that the stack may not import.
-VERIFY_CHECKS = ["apps.tables.guard.checks"]
+#: What the apps above the stack add to it. See apps/stack/parts.py.
+STACK_PARTS = [
+    "apps.tables.guard.Guard",
+]
 
 
 def databases(role: Role, *reachable: Database) -> dict[str, dict[str, Any]]:

@@ -6,6 +6,7 @@ edit to a table fails `verify` too.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from psycopg import sql
@@ -13,7 +14,7 @@ from psycopg.conninfo import make_conninfo
 
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import SURFACES, Account, Database, Role
-from apps.stack import runtime
+from apps.stack import parts, runtime
 from apps.stack.privileges import declared, grants
 
 ACCOUNTS = (*SURFACES, Account.NGINX)
@@ -51,7 +52,19 @@ def of(home: Home, account: Account) -> Iterator[Attempt]:
     if home.isolated:
         yield from _other_roles(home, account)
         yield from _files(home, account)
-        yield from _sockets(home, account)
+        yield from (on_socket(home, account, name, *users) for name, users in SOCKET_USERS.items())
+    for part in parts.installed():
+        yield from part.attempts(home, account)
+
+
+def on_path(account: Account, verb: str, path: Path, *allowed: Account) -> Attempt:
+    """`verb` is read, enter or write."""
+    return Attempt("files", f"{verb} {path}", account in allowed, (verb, str(path)))
+
+
+def on_socket(home: Home, account: Account, name: str, *allowed: Account) -> Attempt:
+    probe = ("connect", str(home.socket(name)))
+    return Attempt("sockets", f"connect to the {name} socket", account in allowed, probe)
 
 
 def _sql(home: Home, role: str, database: str, statement: str = "SELECT") -> tuple[str, ...]:
@@ -113,9 +126,7 @@ def _console_reads(home: Home, role: Role) -> Iterator[Attempt]:
 
 
 def _files(home: Home, account: Account) -> Iterator[Attempt]:
-    def attempt(verb: str, path: Path, *allowed: Account) -> Attempt:
-        return Attempt("files", f"{verb} {path}", account in allowed, (verb, str(path)))
-
+    attempt = partial(on_path, account)
     yield attempt("enter", home.workspace, Account.AGENT)
     yield attempt("enter", home.downloads, Account.AGENT, Account.NGINX)
     yield attempt("write", home.downloads, Account.AGENT)
@@ -125,9 +136,3 @@ def _files(home: Home, account: Account) -> Iterator[Attempt]:
     code = runtime.of(home).code
     for path in (home.root, home.config_file, home.etc, home.static, code, code / "apps"):
         yield attempt("write", path)
-
-
-def _sockets(home: Home, account: Account) -> Iterator[Attempt]:
-    for service, users in SOCKET_USERS.items():
-        probe = ("connect", str(home.socket(service)))
-        yield Attempt("sockets", f"connect to the {service} socket", account in users, probe)

@@ -7,9 +7,8 @@ from pathlib import Path
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
-from apps.stack import accounts, generated, keys, layout, supervision
+from apps.stack import accounts, generated, keys, layout, parts, services, supervision
 from apps.stack.privileges import grants, roles
-from apps.stack.services import SERVICES
 from apps.stack.verification.checks import Check
 
 
@@ -28,7 +27,8 @@ def files(home: Home) -> Iterator[Check]:
         yield Check.of_drift("OS users", accounts.drift(home), "Each is in its own group only.")
     yield Check.of_drift("folders", layout.drift(home), "Owners and modes are as declared.")
     yield Check.of_drift("keys", keys.drift(home), "Each surface has a key of its own.")
-    yield Check.of_drift("server configuration", generated.drift(home), "It is as provisioned.")
+    drift = chain(generated.drift(home), *(part.drift(home) for part in parts.installed()))
+    yield Check.of_drift("server configuration", drift, "It is as provisioned.")
 
 
 def processes(home: Home) -> Iterator[Check]:
@@ -37,7 +37,7 @@ def processes(home: Home) -> Iterator[Check]:
 
 def _process_problems(home: Home) -> Iterator[str]:
     running = supervision.processes(home)
-    for service in SERVICES:
+    for service in services.of(home):
         pid, user = running[service.name].pid, home.user(service.account)
         if pid is None:
             yield f"{service.name} is not running."

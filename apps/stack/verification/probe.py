@@ -1,11 +1,13 @@
 """The program that `verify` runs as each OS user. It tries things, and says what happened.
 
 It reads a JSON list of `[verb, argument, ...]` and prints an outcome for each: "allowed",
-"refused", or the error that kept it from finding out. It changes nothing.
+"refused", or the error that kept it from finding out. It changes nothing. A verb may also be
+a function of another app's, as `module:name`, which raises PermissionError when it is refused.
 """
 
 import json
 import os
+import pkgutil
 import socket
 import sys
 from collections.abc import Callable
@@ -48,7 +50,7 @@ VERBS: dict[str, Callable[..., None]] = {
 
 def attempt(verb: str, *arguments: str) -> str:
     try:
-        VERBS[verb](*arguments)
+        (VERBS.get(verb) or pkgutil.resolve_name(verb))(*arguments)
     except (PermissionError, psycopg.errors.InsufficientPrivilege):
         return REFUSED
     except (OSError, psycopg.Error) as error:

@@ -16,12 +16,13 @@ class Command(OperatorCommand):
 
     def handle(
         self,
-        service: Annotated[str | None, Argument(help=", ".join(logs.NAMES))] = None,
+        service: Annotated[str | None, Argument(help="A name from `status`.")] = None,
         lines: Annotated[int, Option("--lines", "-n", min=0, help="Lines of each log.")] = 20,
         follow: Annotated[bool, Option("--follow", "-f", help="Keep printing.")] = False,
         json: Json = False,
     ) -> None:
-        home, names = self.installation(), logs.select(service)
+        home = self.installation()
+        names = logs.select(home, service)
         if follow and json:
             raise Refusal("--json prints one document, so it cannot be used with --follow.")
         if follow:

@@ -1,0 +1,53 @@
+"""How an app above the stack adds to it. The setting `STACK_PARTS` lists the subclasses."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from apps.core.home import Home
+from apps.core.surfaces import Account
+
+if TYPE_CHECKING:
+    from apps.stack.drift import Drift
+    from apps.stack.layout import Place
+    from apps.stack.services import Service
+    from apps.stack.verification.attempts import Attempt
+    from apps.stack.verification.checks import Check
+
+
+class Part:
+    """All of it runs as the operator, whose settings install no app with models."""
+
+    #: What `verify` calls this part if its checks cannot be run.
+    name: str
+    #: Files in deploy/templates, which go into the Console's `server` block.
+    nginx_templates: tuple[str, ...] = ()
+
+    def services(self, home: Home) -> Iterable["Service"]:
+        """What to run just now. `up` and `provision` start what appears and stop what goes."""
+        return ()
+
+    def folders(self, home: Home) -> Iterable["Place"]:
+        """Parents first."""
+        return ()
+
+    def drift(self, home: Home) -> Iterable["Drift"]:
+        """Other files. It is repaired once the folders exist, and before any service starts."""
+        return ()
+
+    def attempts(self, home: Home, account: Account) -> Iterable["Attempt"]:
+        """What `verify` tries as `account`, in either mode."""
+        return ()
+
+    def checks(self, home: Home) -> Iterable["Check"]:
+        return ()
+
+    def verbs(self) -> Mapping[str, Callable[[Home], Any]]:
+        """What the Console may ask of the maintenance service."""
+        return {}
+
+
+def installed() -> list[Part]:
+    return [import_string(name)() for name in settings.STACK_PARTS]

@@ -1,0 +1,72 @@
+"""An app above the stack adds to it, here on the `db` fixture's installation."""
+
+import pytest
+
+from apps.core.surfaces import Account
+from apps.stack import generated, maintenance_service, services, supervision
+from apps.stack.layout import Place
+from apps.stack.parts import Part
+from apps.stack.services import Service
+from apps.stack.verification import attempts
+from apps.stack.verification.checks import Check
+from apps.stack.verification.report import verify
+from tests.stack import processes
+
+
+class Sleeper(Part):
+    name = "sleeper"
+    nginx_templates = ("pg_hba.conf",)
+
+    def services(self, home):
+        yield Service("sleeper", Account.SYSTEM, lambda home: ["sleep", "600"], lambda *_: True)
+
+    def folders(self, home):
+        yield Place(home.run("sleeper"), Account.SYSTEM, Account.AGENT, 0o2750)
+
+    def drift(self, home):
+        place = Place(home.etc / "sleeper.conf", Account.OPERATOR, Account.SYSTEM, 0o640)
+        return generated.file_drift(home, place, "hours 8\n")
+
+    def attempts(self, home, account):
+        yield attempts.Attempt("naps", "nap", False, ("time:time",))
+
+    def checks(self, home):
+        yield Check.of("snoring", ["It snores."], "")
+
+    def verbs(self):
+        return {"wake": lambda home: "awake"}
+
+
+@pytest.fixture
+def home(db, settings):
+    settings.STACK_PARTS = [f"{__name__}.Sleeper"]
+    return settings.HOME
+
+
+def test_a_service_is_started_when_it_appears_and_stopped_when_it_goes(home, settings):
+    postgres = supervision.processes(home)["postgres"].pid
+    generated.write_launchers(home)
+    supervision.update(home)
+    supervision.start(home, services.of(home)[-1:])
+    pid = supervision.processes(home)["sleeper"].pid
+    assert processes.alive({pid})
+
+    settings.STACK_PARTS = []
+    generated.write_launchers(home)
+    supervision.update(home)
+    assert not processes.alive({pid})
+    assert supervision.processes(home)["postgres"].pid == postgres
+
+
+def test_verify_covers_what_a_part_adds(home):
+    failed = {check.name: check.detail for check in verify(home).checks if not check.ok}
+    assert "run/sleeper is missing" in failed["folders"]
+    assert "sleeper.conf is missing" in failed["server configuration"]
+    assert "sleeper is not running" in failed["services"]
+    assert failed["site: naps"] == "bulkhead_site can nap."
+    assert failed["snoring"] == "It snores."
+
+
+def test_a_part_adds_to_nginx_and_to_the_maintenance_service(home):
+    assert "peer map=bulkhead" in generated.render(home, "nginx-console.conf")
+    assert maintenance_service.answer("wake") == {"result": "awake"}
