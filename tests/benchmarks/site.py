@@ -136,7 +136,7 @@ def main():
     print(f"| A page of {len(content):,} bytes | Measured | Baseline | Ratio | Target |")
     print("|---|---|---|---|---|")
     print(f"| Through nginx, against a file | {rates(*cached)} | at least 0.8 |")
-    print(f"| Cache off, against stock Django | {rates(*direct)} | at least 2 |")
+    print(f"| nginx's cache off, against stock Django | {rates(*direct)} | at least 2 |")
     print(f"| Gone after unpublishing | {unpublished:.2f} s | | | at most 2 s |")
     print(f"| Gone after a change of mode | {closed:.2f} s | | | at most 2 s |")
     print(f"| Served without the share link | {leaked} of 1,000 | | | 0 |")
