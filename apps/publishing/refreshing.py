@@ -68,8 +68,8 @@ def refresh(slug: str, *, by: Actor) -> Outcome:
     """Only a schedule or an admin can make it go live by itself. Anyone else asks."""
     source = Target(slug=slug)
     if by != SCHEDULER and not by.has(Rank.ADMIN):
-        request = asking.ask(REFRESH, source, by=by)
-        return Outcome(asking.status(request), request)
+        asked = asking.ask(REFRESH, source, by=by)
+        return Outcome(asking.status(asked), asked)
     publication = publications.require_live(slug)
     live, proposal = publications.require_live_rendition(slug), REFRESH.prepare(source)
     fresh, why = proposal.details, why_it_waits(proposal.details, live)

@@ -11,7 +11,7 @@ from markdown_it.token import Token
 
 from apps.core import markdown
 from apps.core.errors import Refusal
-from apps.publishing import outlines
+from apps.publishing import outlines, raw_html
 from apps.publishing.gate import denials, queries, search
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
@@ -24,8 +24,6 @@ MOST_REPORTS = 200
 #: For all the reports of a manuscript together.
 SECONDS = 300
 MOST_CHARACTERS = 20_000_000
-#: The sanitiser's time grows with the square of the number of tags that are left open.
-MOST_RAW_TAGS = 20_000
 
 _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | re.M)
 
@@ -115,9 +113,8 @@ class _Press:
 
 def _blocks(sheet: Sheet) -> Iterator[_Block]:
     """All are read before any is run, so that a mistake is refused at once."""
-    raw = (each for token in sheet.tokens for each in (token, *(token.children or ())))
-    if sum(each.content.count("<") for each in raw if "html" in each.type) > MOST_RAW_TAGS:
-        raise Refusal(f"{sheet.slug} has more than {MOST_RAW_TAGS:,} HTML tags. Use Markdown.")
+    with located(sheet.name):
+        raw_html.require_modest(sheet.tokens)
     for token in sheet.tokens:
         with located(sheet.name, _line(token)):
             if token.type != "fence":

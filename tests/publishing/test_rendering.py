@@ -61,6 +61,8 @@ def test_a_fault_is_given_with_its_line_and_no_query_goes_out_as_text(crm, subte
     for body, message in {
         "Hi\n\n" + report("select nope from crm.customers"): r"line 7: column \"nope\" does not",
         report("select 1 from customers"): "Name a table with its app",
+        report("select 1 from\xa0crm.customers"): "has a no-break space",
+        report("select \u2018a\u2019"): "has a left single quotation mark",
         report(" "): "no query",
         f"<details>\n{report()}</details>": "would be published as text",
         f"    ```sql report\n    {BY_COUNTRY}\n    ```": "would be published as text",
@@ -68,6 +70,7 @@ def test_a_fault_is_given_with_its_line_and_no_query_goes_out_as_text(crm, subte
         f'<div title="\n\n{report()}\n">': "hides this report",
         f"<div><!--\n\n{report()}": "hides this report",
         "<div>" * 20_001: "more than 20,000 HTML tags",
+        "".join(f"<p><b title={n}>" for n in range(3000)): "too many HTML tags such as <b> open",
         report() * 201: "At most 200 reports",
     }.items():
         with subtests.test(body[:40]), pytest.raises(Refusal, match=message):

@@ -13,8 +13,8 @@ from apps.publishing.page_requests import KINDS
 from apps.publishing.renditions import Rendition
 from apps.site import pages
 
-# The agent may have written the page, and this is the Console's origin. It runs no script,
-# and cannot make the reviewer's browser ask for anything but a static file.
+# The agent may have written the page, and this is the Console's origin. So it runs no script,
+# and can make the reviewer's browser ask for nothing but static files.
 POLICY = (
     "default-src 'none'; style-src {static}; img-src {static}; form-action 'none'; base-uri 'none'; "
     "frame-ancestors 'self'; sandbox allow-same-origin allow-downloads"

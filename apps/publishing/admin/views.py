@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -71,7 +71,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
 
 @require_POST
 @staff_view(Rank.ADMIN)
-def schedule(request: HttpRequest, slug: str) -> HttpResponse:
+def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
     if (form := ScheduleForm(request.POST)).is_valid():
         with refusals_shown_on(form):
             publication = refreshing.set_schedule(slug, **form.cleaned_data, by=actor(request))

@@ -1,6 +1,8 @@
 """Running a report's query, as the narrowest role that can."""
 
+import re
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -30,6 +32,7 @@ _PARSERS: dict[int, Callable[[str], Any]] = {
     _TYPES["bool"].oid: "t".__eq__,
     **dict.fromkeys(_NUMBERS, Decimal),
 }
+_PASTED = re.compile("[\xa0\u200b\u2018\u2019\u201c\u201d]")
 # A transaction keeps its lock on all that it has read, by whatever route.
 _TOUCHED = """
     SELECT c.oid, nspname = 'pg_catalog' AND relname IN ('pg_stats', 'pg_stats_ext',
@@ -162,6 +165,9 @@ def _explain(failure: sessions.QueryFailed, reach: Reach, survey: Survey) -> Ref
     match failure.error:
         case errors.InsufficientPrivilege():
             return denials.explain(failure.error.diag.message_primary or "", reach, survey)
+        case errors.ProgrammingError() if pasted := _PASTED.search(str(failure)):
+            name = unicodedata.name(pasted[0]).lower()
+            return Refusal(f"{failure} The query has a {name}. Retype that character.")
         case errors.SyntaxError() | errors.FeatureNotSupported() | errors.ReadOnlySqlTransaction():
             return Refusal(f"{failure} A report is one SELECT, which changes nothing.")
         case errors.UndefinedTable():

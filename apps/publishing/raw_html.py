@@ -1,0 +1,35 @@
+"""Limits on the HTML that a page holds beside its Markdown."""
+
+import re
+from collections import defaultdict
+
+from markdown_it.token import Token
+
+from apps.core.errors import Refusal
+
+#: The sanitiser's time grows with the square of the number of tags that are left open.
+MOST_TAGS = 20_000
+#: As a browser does, it repeats an open <b> or <a> in every later block. This is in characters.
+MOST_REPEATED = 10_000_000
+
+_FORMATTING = re.compile(
+    r"""<(/?)(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])
+        (?:"[^"]*"|'[^']*'|[^>])*+""",
+    re.I | re.X,
+)
+
+
+def require_modest(tokens: list[Token]) -> None:
+    everything = (each for token in tokens for each in (token, *(token.children or ())))
+    html = "".join(each.content for each in everything if each.type.startswith("html_"))
+    if (tags := html.count("<")) > MOST_TAGS:
+        raise Refusal(f"The page has more than {MOST_TAGS:,} HTML tags. Use Markdown.")
+    unclosed = defaultdict[str, list[int]](list)
+    for tag in _FORMATTING.finditer(html):
+        lengths = unclosed[tag[2].lower()]
+        if not tag[1]:
+            lengths.append(len(tag[0]))
+        elif lengths:
+            lengths.pop()
+    if sum(map(sum, unclosed.values())) * (tags + len(tokens)) > MOST_REPEATED:
+        raise Refusal("The page leaves too many HTML tags such as <b> open. Close them.")
