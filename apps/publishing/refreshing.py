@@ -15,7 +15,7 @@ from apps.publishing import page_requests, publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
-from apps.store import notifications, switches
+from apps.store import switches
 
 OFF = "off"
 
@@ -47,21 +47,6 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
 
 def next_refresh(publication: Publication) -> datetime | None:
     return _next_slot(publication.schedule) if publication.schedule else None
-
-
-def refresh_on_schedule(slug: str) -> str:
-    """Nobody is watching, so a refusal is also sent to the admins, once for each cause."""
-    try:
-        return refresh(slug, by=SCHEDULER).message
-    except Refusal as refusal:
-        publication = Publication.objects.named(slug)
-        notifications.notify(
-            f"The page {slug} could not be refreshed",
-            f"{refusal} The live page stays as it was.",
-            link=publication.get_absolute_url(),
-            key=f"refresh:{slug}:{publication.live}:{refusal}",
-        )
-        raise
 
 
 def refresh(slug: str, *, by: Actor) -> Outcome:

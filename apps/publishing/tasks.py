@@ -5,6 +5,7 @@ from hashlib import sha256
 from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
+from apps.core.actors import SCHEDULER
 from apps.publishing import outbox, refreshing
 from apps.publishing.models import Publication
 
@@ -24,4 +25,4 @@ def refreshes() -> Iterator[jobs.Job]:
 
 
 def _refresh(slug: str, run: JobRun) -> str:
-    return refreshing.refresh_on_schedule(slug)
+    return refreshing.refresh(slug, by=SCHEDULER).message

@@ -12,7 +12,6 @@ from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
 from apps.site.models import Download, Page
 from apps.store import inbox, installation, lineage
-from tests.approvals.conftest import agent_asks  # noqa: F401
 from tests.publishing.conftest import (
     ADMIN,
     MEMBER,
@@ -51,7 +50,12 @@ def test_an_edit_voids_the_request(db):
     assert site() == {}
 
 
-def test_the_console_renders_the_agents_request_from_its_text_alone(crm, agent_asks):  # noqa: F811
+def test_the_console_renders_the_agents_request_from_its_text_alone(crm):
+    def agent_asks(kind, source):
+        crm("SET ROLE NONE")
+        insert = "INSERT INTO public.approvals_request (kind, source) VALUES (%s, %s) RETURNING id"
+        return crm(insert, [kind, source]).fetchone()[0]
+
     source = manuscript(report()).model_dump()
     honest = agent_asks("page", json.dumps(source))
     forged = agent_asks("page", json.dumps(source | {"pages": [{"body": "<script>"}]}))

@@ -16,8 +16,8 @@ from apps.site import pages
 # The agent may have written the page, and this is the Console's origin. So it runs no script,
 # and can make the reviewer's browser ask for nothing but static files.
 POLICY = (
-    "default-src 'none'; style-src {static}; img-src {static}; form-action 'none'; base-uri 'none'; "
-    "frame-ancestors 'self'; sandbox allow-same-origin allow-downloads"
+    "default-src 'none'; style-src {static}; img-src {static}; form-action 'none'; "
+    "base-uri 'none'; frame-ancestors 'self'; sandbox allow-same-origin allow-downloads"
 )
 
 

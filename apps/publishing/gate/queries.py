@@ -165,9 +165,11 @@ def _explain(failure: sessions.QueryFailed, reach: Reach, survey: Survey) -> Ref
     match failure.error:
         case errors.InsufficientPrivilege():
             return denials.explain(failure.error.diag.message_primary or "", reach, survey)
-        case errors.ProgrammingError() if pasted := _PASTED.search(str(failure)):
+        case errors.SyntaxError() | errors.UndefinedColumn() if pasted := _PASTED.search(
+            reach.text
+        ):
             name = unicodedata.name(pasted[0]).lower()
-            return Refusal(f"{failure} The query has a {name}. Retype that character.")
+            return Refusal(f"{failure} The query has a {name}, which may be the cause.")
         case errors.SyntaxError() | errors.FeatureNotSupported() | errors.ReadOnlySqlTransaction():
             return Refusal(f"{failure} A report is one SELECT, which changes nothing.")
         case errors.UndefinedTable():
