@@ -13,6 +13,8 @@ from config import paths
 
 #: Django's commands that work on the schema or the code, and need no surface.
 OWNER_COMMANDS = {"check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+#: These run as the agent, whoever starts them.
+AGENT_COMMANDS = {"agent", "mcp"}
 HELP = {"help", "--help", "-h"}
 
 
@@ -48,7 +50,9 @@ def _split_surface(arguments: list[str]) -> tuple[bool, list[str]]:
             return True, rest
         case [option, *_] if option.partition("=")[0] == "--as":
             raise Refusal("--as takes only `agent`, as in `bulkhead --as agent sql 'select 1'`.")
-    return False, arguments
+    # `agent run` sets the variable, since in single-user mode the OS user does not tell.
+    inherited = os.environ.get("BULKHEAD_AS") == "agent"
+    return inherited or not AGENT_COMMANDS.isdisjoint(arguments[:1]), arguments
 
 
 def _run_in_installation(arguments: list[str], as_agent: bool) -> None:

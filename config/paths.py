@@ -11,4 +11,5 @@ ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else CODE
 
 TEMPLATES = ASSETS / "templates"
 STATIC = ASSETS / "static"
+DOCS = ASSETS / "docs"
 DEPLOY = ASSETS / "deploy"

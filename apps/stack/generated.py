@@ -24,9 +24,13 @@ def drift(home: Home) -> Iterator[Drift]:
     for name in ("postgresql.conf", "pg_hba.conf", "pg_ident.conf"):
         place = Place(home.pg_data / name, Account.DB, Account.DB, 0o600)
         yield from file_drift(home, place, render(home, name))
-    for name, reader in (("nginx.conf", Account.NGINX), ("redis.conf", Account.CONSOLE)):
-        place = Place(home.etc / name, Account.OPERATOR, reader, 0o640)
-        yield from file_drift(home, place, render(home, name))
+    redis = Place(home.etc / "redis.conf", Account.OPERATOR, Account.CONSOLE, 0o640)
+    yield from file_drift(home, redis, render(home, "redis.conf"))
+    nginx = Place(home.etc / "nginx.conf", Account.OPERATOR, Account.NGINX, 0o640)
+    added = [part.nginx(home) for part in parts.installed()]
+    yield from file_drift(home, nginx, render(home, "nginx.conf", parts=added))
+    for part in parts.installed():
+        yield from part.drift(home)
 
 
 def write_launchers(home: Home) -> None:
@@ -60,7 +64,6 @@ def _context(home: Home) -> dict[str, Any]:
         "pg_port": str(PG_PORT),
         "sockets": {name: home.socket(name) for name in sockets},
         "state": {account.value: home.state(account) for account in Account},
-        "nginx_templates": [name for part in parts.installed() for name in part.nginx_templates],
         "logins": [(home.user(account).pw_name, role) for account, role in declared.logins()],
     }
 

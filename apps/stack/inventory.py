@@ -31,7 +31,7 @@ def fingerprint() -> str:
 
 def code_files() -> list[Path]:
     folders = (paths.CODE / "apps", paths.CODE / "config", paths.TEMPLATES, paths.STATIC)
-    found = {path for folder in (*folders, paths.DEPLOY) for path in folder.rglob("*")}
+    found = {path for folder in (*folders, paths.DEPLOY, paths.DOCS) for path in folder.rglob("*")}
     return sorted(path for path in found if path.is_file() and "__pycache__" not in path.parts)
 
 

@@ -13,7 +13,8 @@ from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
-from apps.stack import keys, preflight, provisioning, runtime_copy, services, supervision
+from apps.stack import keys, layout, preflight, provisioning, runtime_copy, services, supervision
+from apps.stack.drift import repair
 from apps.stack.services import BEAT
 
 
@@ -70,6 +71,14 @@ def provision(home: Home) -> list[str]:
             return provisioning.provision(home)
         finally:
             supervision.stop(home)
+
+
+def reconfigure(home: Home) -> None:
+    """Follow a change in what the parts ask for, on a running installation, without migrating."""
+    with _exclusively(home):
+        repair(layout.drift(home))
+        provisioning.configure(home)
+        supervision.start(home, services.of(home))
 
 
 def create(root: Path, config: Configuration) -> Home:

@@ -1,7 +1,7 @@
 """How an app above the stack adds to it. The setting `STACK_PARTS` lists the subclasses."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -22,8 +22,6 @@ class Part:
 
     #: What `verify` calls this part if its checks cannot be run.
     name: str
-    #: Files in deploy/templates, which go into the Console's `server` block.
-    nginx_templates: tuple[str, ...] = ()
 
     def services(self, home: Home) -> Iterable["Service"]:
         """What to run just now. `up` and `provision` start what appears and stop what goes."""
@@ -36,6 +34,10 @@ class Part:
     def drift(self, home: Home) -> Iterable["Drift"]:
         """Other files. It is repaired once the folders exist, and before any service starts."""
         return ()
+
+    def nginx(self, home: Home) -> Mapping[Literal["http", "console", "site"], str]:
+        """Configuration for the `http` block, and for the two `server` blocks."""
+        return {}
 
     def attempts(self, home: Home, account: Account) -> Iterable["Attempt"]:
         """What `verify` tries as `account`, in either mode."""

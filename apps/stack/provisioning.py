@@ -11,7 +11,6 @@ from apps.stack import (
     generated,
     keys,
     layout,
-    parts,
     runtime,
     runtime_copy,
     supervision,
@@ -35,8 +34,12 @@ def _provision_files(home: Home) -> list[str]:
     if runtime.needs_copy(home):
         runtime_copy.refresh(home)
     cluster.initialise(home)
-    repaired += repair(generated.drift(home))
-    repaired += repair(each for part in parts.installed() for each in part.drift(home))
+    return repaired + configure(home)
+
+
+def configure(home: Home) -> list[str]:
+    """Write the servers' files, and have those that run take them up."""
+    repaired = repair(generated.drift(home))
     generated.write_launchers(home)
     supervision.update(home)
     # Always, because a server may still hold a file that has since been put right.

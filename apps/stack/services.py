@@ -29,6 +29,8 @@ class Service:
     stop_seconds: int = 10
     #: False for a service that others need while they finish their work.
     stops_first: bool = True
+    #: False for one that `up` does not wait for, and that is given up on if it cannot start.
+    essential: bool = True
 
     def command_line(self, home: Home) -> list[str]:
         """The whole command. Privileges are dropped before the service's own program starts."""

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,14 +41,14 @@ def processes(home: Home) -> dict[str, Process]:
     return found
 
 
-def start(home: Home, wanted: Iterable[Service]) -> None:
-    """Start those of `wanted` that are not running, and return when all of them answer."""
+def start(home: Home, wanted: Collection[Service]) -> None:
+    """Start those of `wanted` that are not running, and return when the essential ones answer."""
     if not is_running(home):
         _launch(home)
-    waiting: dict[Service, set[int]] = {service: set() for service in wanted}
-    for service in waiting:
+    for service in wanted:
         if processes(home)[service.name].state in {"stopped", "fatal"}:
             _supervisor(home).startProcess(service.name, False)
+    waiting: dict[Service, set[int]] = {each: set() for each in wanted if each.essential}
     deadline = time.monotonic() + START_SECONDS
     while waiting:
         for service, pids in list(waiting.items()):

@@ -1,9 +1,12 @@
 """An app above the stack adds to it, here on the `db` fixture's installation."""
 
+import re
+
 import pytest
 
 from apps.core.surfaces import Account
 from apps.stack import generated, maintenance_service, services, supervision
+from apps.stack.drift import repair
 from apps.stack.layout import Place
 from apps.stack.parts import Part
 from apps.stack.services import Service
@@ -15,10 +18,10 @@ from tests.stack import processes
 
 class Sleeper(Part):
     name = "sleeper"
-    nginx_templates = ("pg_hba.conf",)
 
     def services(self, home):
         yield Service("sleeper", Account.SYSTEM, lambda home: ["sleep", "600"], lambda *_: True)
+        yield Service("dud", Account.SYSTEM, lambda home: ["false"], None, essential=False)
 
     def folders(self, home):
         yield Place(home.run("sleeper"), Account.SYSTEM, Account.AGENT, 0o2750)
@@ -26,6 +29,9 @@ class Sleeper(Part):
     def drift(self, home):
         place = Place(home.etc / "sleeper.conf", Account.OPERATOR, Account.SYSTEM, 0o640)
         return generated.file_drift(home, place, "hours 8\n")
+
+    def nginx(self, home):
+        return {block: f"# Quiet in the {block} block." for block in ("http", "console", "site")}
 
     def attempts(self, home, account):
         yield attempts.Attempt("naps", "nap", False, ("time:time",))
@@ -47,7 +53,7 @@ def test_a_service_is_started_when_it_appears_and_stopped_when_it_goes(home, set
     postgres = supervision.processes(home)["postgres"].pid
     generated.write_launchers(home)
     supervision.update(home)
-    supervision.start(home, services.of(home)[-1:])
+    supervision.start(home, services.of(home)[-2:])
     pid = supervision.processes(home)["sleeper"].pid
     assert processes.alive({pid})
 
@@ -63,10 +69,19 @@ def test_verify_covers_what_a_part_adds(home):
     assert "run/sleeper is missing" in failed["folders"]
     assert "sleeper.conf is missing" in failed["server configuration"]
     assert "sleeper is not running" in failed["services"]
+    assert "dud" not in failed["services"]
     assert failed["site: naps"] == "bulkhead_site can nap."
     assert failed["snoring"] == "It snores."
 
 
-def test_a_part_adds_to_nginx_and_to_the_maintenance_service(home):
-    assert "peer map=bulkhead" in generated.render(home, "nginx-console.conf")
+def test_a_part_adds_to_nginx(home, settings):
+    repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
+    text = (home.etc / "nginx.conf").read_text()
+    settings.STACK_PARTS = []
+    repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
+    blocks = [re.findall(r"Quiet in the (\w+)", block) for block in text.split("server {")]
+    assert blocks == [["http"], ["console"], ["site"]]
+
+
+def test_a_part_adds_verbs_to_the_maintenance_service(home):
     assert maintenance_service.answer("wake") == {"result": "awake"}

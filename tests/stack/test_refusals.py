@@ -110,3 +110,4 @@ def test_a_mistyped_command_gets_a_suggestion(new):
 
 def test_the_agent_may_not_operate_the_stack(new):
     assert "The agent may not run `bulkhead down`" in new.refusal("--as", "agent", "down")
+    assert "The agent may not run `bulkhead up`" in new.refusal("up", BULKHEAD_AS="agent")

@@ -7,7 +7,7 @@ from pathlib import Path
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
-from apps.stack import accounts, generated, keys, layout, parts, services, supervision
+from apps.stack import accounts, generated, keys, layout, services, supervision
 from apps.stack.privileges import grants, roles
 from apps.stack.verification.checks import Check
 
@@ -27,8 +27,7 @@ def files(home: Home) -> Iterator[Check]:
         yield Check.of_drift("OS users", accounts.drift(home), "Each is in its own group only.")
     yield Check.of_drift("folders", layout.drift(home), "Owners and modes are as declared.")
     yield Check.of_drift("keys", keys.drift(home), "Each surface has a key of its own.")
-    drift = chain(generated.drift(home), *(part.drift(home) for part in parts.installed()))
-    yield Check.of_drift("server configuration", drift, "It is as provisioned.")
+    yield Check.of_drift("server configuration", generated.drift(home), "It is as provisioned.")
 
 
 def processes(home: Home) -> Iterator[Check]:
@@ -39,9 +38,9 @@ def _process_problems(home: Home) -> Iterator[str]:
     running = supervision.processes(home)
     for service in services.of(home):
         pid, user = running[service.name].pid, home.user(service.account)
-        if pid is None:
+        if pid is None and service.essential:
             yield f"{service.name} is not running."
-        elif _user_ids(pid) != {user.pw_uid}:
+        elif pid and _user_ids(pid) != {user.pw_uid}:
             yield f"{service.name} does not run as {user.pw_name}."
 
 
