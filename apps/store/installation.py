@@ -4,8 +4,10 @@ import os
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
+from threading import local
 from typing import TYPE_CHECKING, Any
 
+import psycopg
 from django.conf import settings
 from django.db import Error, connections
 
@@ -14,7 +16,7 @@ from apps.core.surfaces import Account, Database, Role
 from apps.store.addresses import Address
 from apps.store.backends.base import Backend
 from apps.store.backends.guarded import GuardedBackend
-from apps.store.backends.postgres import PostgresBackend, refusal_for
+from apps.store.backends.postgres import PostgresBackend, execute, refusal_for
 from apps.store.backends.zoned import ZonedBackend
 from apps.store.models import Trail
 from apps.store.namespaces import Zone
@@ -23,6 +25,8 @@ from apps.store.provider import StorageProvider
 
 if TYPE_CHECKING:
     from apps.store.backends.encrypted import Keyring
+
+_ALIAS = Database.CONSOLE.alias
 
 
 def current() -> StorageProvider:
@@ -84,14 +88,25 @@ def _open(chosen: StoreSettings, surface: Account, process: int) -> StorageProvi
     return StorageProvider(GuardedBackend(backend, for_agent=surface is Account.AGENT))
 
 
-class _DjangoSession:
+class _DjangoSession(local):
+    """Prepared statements on Django's connection, whose own cursor would take twice as long."""
+
+    _cursor: psycopg.Cursor[Any] | None = None
+
     def run(self, statement: str, values: Sequence[Any]) -> tuple[list[Any], int]:
+        database = connections[_ALIAS]
+        database.validate_no_broken_transaction()
         try:
-            with connections[Database.CONSOLE.alias].cursor() as cursor:
-                cursor.execute(statement, values)
-                return cursor.fetchall() if cursor.description else [], cursor.rowcount
-        except Error as error:
-            raise refusal_for(error.__cause__ or error) from error
+            database.close_if_health_check_failed()
+            if self._cursor is None or self._cursor.connection is not database.connection:
+                database.ensure_connection()
+                database.connection.prepare_threshold = 5
+                self._cursor = psycopg.Cursor(database.connection)
+            return execute(self._cursor, statement, values)
+        except (psycopg.Error, Error) as error:
+            # Django then checks the connection after this request or task.
+            database.errors_occurred = True
+            raise refusal_for(error) from error
 
     def close(self) -> None:
         """The connection is Django's to close."""

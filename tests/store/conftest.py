@@ -19,17 +19,23 @@ from tests.store import seaweed
 BACKENDS = ["memory", "sqlite", "postgresql", "console_db", "s3"]
 
 
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory):
+@pytest.fixture(scope="package", autouse=True)
+def s3_starting(tmp_path_factory):
+    """SeaweedFS stalls writes for its first 15 seconds, which pass while other tests run."""
     if not seaweed.WEED.exists():
-        pytest.skip("SeaweedFS is not installed. Run deploy/tools/seaweedfs.")
+        yield lambda: pytest.skip("SeaweedFS is not installed. Run deploy/tools/seaweedfs.")
+        return
     folder = tmp_path_factory.mktemp("s3")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, seaweed.starting(folder) as wait:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
             patch.setenv(name, str(folder / "absent"))
-        with seaweed.serving(folder) as server:
-            yield server
+        yield wait
+
+
+@pytest.fixture(scope="package")
+def s3(s3_starting):
+    return s3_starting()
 
 
 @pytest.fixture

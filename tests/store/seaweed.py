@@ -15,6 +15,7 @@ from tests.installation import ROOT, eventually, free_ports
 
 WEED = ROOT / ".tools" / "seaweedfs" / "bin" / "weed"
 BUCKET = "tests"
+PARTS = ("master", "volume", "filer", "s3")
 ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
@@ -40,7 +41,8 @@ class S3:
 
 
 @contextmanager
-def serving(folder):
+def starting(folder):
+    """Yield a function that waits until the server answers, and returns its `S3`."""
     ports = free_ports(8)
     s3 = S3(f"http://127.0.0.1:{ports[-2]}", folder / "credentials", secrets.token_hex())
     s3.credentials.touch(0o600)
@@ -54,18 +56,24 @@ def serving(folder):
         process = subprocess.Popen(
             _command(ports), cwd=folder, env=ONE_VOLUME, stdout=log, stderr=log
         )
-    try:
+
+    def wait():
         client = s3.client()
         eventually(lambda: _takes_writes(client, process, folder))
-        yield s3
+        return s3
+
+    try:
+        yield wait
     finally:
         process.kill()
         process.wait()
+        # It has no option to put these elsewhere.
+        for part, port in zip(PARTS, ports[1::2], strict=True):
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 def _command(ports):
-    parts = ("master", "volume", "filer", "s3")
-    listeners = [f"-{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    listeners = [f"-{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
     return [
         *(WEED, "server", "-s3", "-dir=.", "-s3.config=s3.json"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),

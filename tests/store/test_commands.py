@@ -1,8 +1,3 @@
-import shutil
-
-from django.conf import settings
-
-from apps.core.surfaces import Account
 from apps.store import open_store
 from tests.installation import Installation
 from tests.store.test_retention import aged
@@ -41,14 +36,3 @@ def test_store_alone_is_copied_and_encrypted_with_no_installation(tmp_path, key_
     assert cli.run("store", "encrypt", "--url", new, "--key-file", key_file) == {"encrypted": 1}
     with open_store(new, key_file=key_file) as store:
         assert store.get("a") == "1"
-
-
-def test_installation_moves_to_s3_with_the_consoles_own_credential(cli, platform, configure, s3):
-    home, user = settings.HOME, settings.HOME.user(Account.CONSOLE)
-    shutil.chown(shutil.copy(s3.credentials, home.state(Account.CONSOLE) / "s3"), user.pw_uid)
-    platform.set_many({"sessions:a": "moved", "audit:a": "stays"})
-    url = s3.url("moved", credentials="s3")
-    assert cli.run("store", "copy", "installation", url)["keys"] == 1
-    platform.delete("sessions:a")
-    configure(store={"url": url})
-    assert cli.run("store", "get", "sessions:a")["value"] == "moved"

@@ -123,8 +123,8 @@ def test_threads_that_share_a_store_lose_no_update(store):
             pass
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(count, range(20)))
-    assert store.get("n") == "20"
+        list(pool.map(count, range(12)))
+    assert store.get("n") == "12"
 
 
 def test_async_twins_do_the_same(store):

@@ -6,7 +6,7 @@ import pytest
 
 from apps.store import open_store
 from tests.installation import ROOT
-from tests.store.writer import WRITES, value_of
+from tests.store.writer import value_of
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite", "postgresql", "s3"])
 
@@ -17,10 +17,10 @@ def start(call):
 
 
 def test_eight_processes_that_start_on_an_empty_store_lose_nothing(new_url, backend):
-    url = new_url(backend)
-    with start(f"write_together({url!r}, 8)") as writers:
+    url, writes = new_url(backend), 3 if backend == "s3" else 50
+    with start(f"write_together({url!r}, 8, {writes})") as writers:
         assert writers.wait() == 0
-    keys = [f"exec:{name}:{number}" for name in range(8) for number in range(WRITES)]
+    keys = [f"exec:{name}:{number}" for name in range(8) for number in range(writes)]
     with open_store(url) as store:
         assert dict(store.items()) == {key: value_of(key) for key in keys} | {"n": str(len(keys))}
 

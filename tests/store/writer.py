@@ -6,17 +6,15 @@ import sys
 
 from apps.store import open_store
 
-WRITES = 5
-
 
 def value_of(key):
     return key * 500
 
 
-def write(url, name, together):
+def write(url, name, writes, together):
     together.wait()
     with open_store(url) as store:
-        for number in range(WRITES):
+        for number in range(writes):
             key = f"exec:{name}:{number}"
             store.set(key, value_of(key))
             while not store.compare_and_set("n", held := store.get("n"), str(int(held or 0) + 1)):
@@ -31,10 +29,12 @@ def write_until_killed(url):
         os.write(1, f"{key}\n".encode())
 
 
-def write_together(url, count):
+def write_together(url, count, writes):
+    if url.startswith("s3:"):
+        import boto3  # noqa: F401 (once, and not in each process)
     context = multiprocessing.get_context("fork")
     together = context.Barrier(count)
-    writers = [context.Process(target=write, args=(url, n, together)) for n in range(count)]
+    writers = [context.Process(target=write, args=(url, n, writes, together)) for n in range(count)]
     for writer in writers:
         writer.start()
     for writer in writers:

@@ -120,9 +120,7 @@ class OwnSession:
             with self._lock:
                 if self._cursor is None or self._cursor.connection.closed:
                     self._cursor = psycopg.connect(autocommit=True, **self._parameters).cursor()
-                result = self._cursor.execute(statement, values).pgresult
-                has_rows = result is not None and result.status == ExecStatus.TUPLES_OK
-                return self._cursor.fetchall() if has_rows else [], self._cursor.rowcount
+                return execute(self._cursor, statement, values)
         except psycopg.Error as error:
             raise refusal_for(error) from error
 
@@ -159,6 +157,14 @@ def _ensure_table(session: Session) -> None:
             session.run(CREATE, ())
     if not _exists(session, Zone.OPEN):
         session.run(CREATE, ())
+
+
+def execute(
+    cursor: psycopg.Cursor[Any], statement: str, values: Sequence[Any]
+) -> tuple[list[Any], int]:
+    result = cursor.execute(statement, values).pgresult
+    has_rows = result is not None and result.status == ExecStatus.TUPLES_OK
+    return cursor.fetchall() if has_rows else [], cursor.rowcount
 
 
 def refusal_for(error: BaseException) -> Refusal:

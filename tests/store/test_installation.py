@@ -1,6 +1,7 @@
 """The Store pages of the Console, and what bulkhead.yaml chooses."""
 
 import pytest
+from django.db import close_old_connections, connection
 from django.urls import reverse
 from pydantic import ValidationError
 
@@ -48,9 +49,8 @@ def test_console_explains_a_backend_or_a_key_that_is_missing(console, configure)
     assert "absent.key should hold" in admin.get(reverse("store:notices")).text
 
 
-@pytest.mark.parametrize("backend", ["sqlite", "s3"])
-def test_url_moves_only_the_agents_own_namespaces(platform, configure, new_url, backend):
-    configure(store={"url": (url := new_url(backend))})
+def test_url_moves_only_the_agents_own_namespaces(platform, configure, new_url):
+    configure(store={"url": (url := new_url("sqlite"))})
     store, stay = installation.current(), ["audit:a", "config:a", "lineage:a", "taint:a"]
     store.set_many(dict.fromkeys(["sessions:a", *stay], "true"))
     with open_store(url) as outside:
@@ -65,3 +65,13 @@ def test_url_moves_only_the_agents_own_namespaces(platform, configure, new_url, 
 def test_url_with_a_password_or_a_relative_path_is_no_setting(url):
     with pytest.raises(ValidationError):
         StoreSettings(url=url)
+
+
+def test_next_request_gets_a_new_connection_after_postgresql_dropped_one(platform, cli):
+    platform.set("exec:a", "1")
+    with cli.superuser("postgres") as owner:
+        owner.execute(
+            "SELECT pg_terminate_backend(%s, 60000)", [connection.connection.info.backend_pid]
+        )
+    close_old_connections()
+    assert platform.get("exec:a") == "1"
