@@ -19,6 +19,7 @@ class Section(StrEnum):
     TOP = ""
     DATA = "Data"
     SITE = "Public site"
+    AGENT = "Agent"
     OPERATIONS = "Operations"
 
 

@@ -24,6 +24,7 @@ INSTALLED_APPS = [
     "apps.console.approvals",
     "apps.tables",
     "apps.publishing",
+    "apps.workspace",
     "unfold.apps.BasicAppConfig",
     "apps.console.apps.ConsoleAdminConfig",
     "django.contrib.auth",

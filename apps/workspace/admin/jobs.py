@@ -1,0 +1,50 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from apps.console.pages import actor, page, staff_view
+from apps.core.actors import Rank
+from apps.core.errors import Refusal
+from apps.workspace.jobs import runs, scheduling
+from apps.workspace.models import Job
+
+RUNS_SHOWN = 20
+
+
+@staff_view()
+def index(request: HttpRequest) -> HttpResponse:
+    found = [scheduling.standing(job) for job in Job.objects.order_by("name")]
+    return page(request, "workspace/jobs.html", "The agent's jobs", {"standings": found})
+
+
+@staff_view()
+def detail(request: HttpRequest, name: str) -> HttpResponse:
+    job, by = Job.named(name), actor(request)
+    context = {
+        "standing": scheduling.standing(job),
+        "runs": [(run, runs.output_of(run)) for run in runs.latest(job.name, RUNS_SHOWN)],
+        "is_member": by.has(Rank.MEMBER),
+        "is_admin": by.has(Rank.ADMIN),
+    }
+    trail = [("The agent's jobs", reverse("workspace:jobs"))]
+    return page(request, "workspace/job.html", job.name, context, trail=trail)
+
+
+@require_POST
+@staff_view(Rank.MEMBER)
+def act(request: HttpRequest, name: str) -> HttpResponse:
+    job, by = Job.named(name), actor(request)
+    match request.POST.get("action"):
+        case "run":
+            scheduling.run_now(job, by=by)
+        case "pause" | "resume" as action:
+            scheduling.switch(job, on=action == "resume", by=by)
+        case "remove":
+            scheduling.remove(job, by=by)
+            messages.success(request, f"{name} runs no more, until it is approved again.")
+            return redirect("workspace:jobs")
+        case _:
+            raise Refusal("Choose to run, pause, resume or remove the job.")
+    return redirect("workspace:job", name)

@@ -1,0 +1,81 @@
+"""Writing progress.md from what PostgreSQL records anyway, whichever client made the change."""
+
+import re
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from textwrap import shorten
+
+from django.utils import timezone
+from pydantic import BaseModel, ValidationError
+
+from apps.publishing.models import Cause, Publication, Revision
+from apps.store.credentials import redact
+from apps.tables import history, sessions
+from apps.workspace import files, progress
+from apps.workspace.service import as_agent
+
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+BOOKMARK = ".progress.json"
+#: A change is dated by its start and shows when it commits, so each look goes back this far.
+OVERLAP = timedelta(hours=6)
+#: The summaries that Bulkhead words itself. Any other is SQL, which may hold people's data.
+WORDED = r"^(Import|Apply|Undo|Clean ?up:?) "
+
+Event = tuple[datetime, str, str]
+_one_at_a_time = threading.Lock()
+
+
+class Bookmark(BaseModel):
+    """Kept apart from progress.md, so that a line that someone deletes stays deleted."""
+
+    since: datetime = datetime(1970, 1, 2, tzinfo=UTC)
+    #: What has its line already, of all that is dated later.
+    told: dict[str, datetime] = {}
+
+
+@as_agent
+def catch_up() -> None:
+    with _one_at_a_time:
+        mark, now = _bookmark(), timezone.now()
+        events = dict(_changes(mark)) | dict(_pages(mark.since))
+        new = {key: event for key, event in events.items() if key not in mark.told}
+        if new:
+            progress.write(sorted(new.values()))
+            since = max(mark.since, now - OVERLAP)
+            told = mark.told | {key: event[0] for key, event in new.items()}
+            kept = Bookmark(since=since, told={key: at for key, at in told.items() if at > since})
+            files.write(files.root() / BOOKMARK, kept.model_dump_json())
+
+
+def _bookmark() -> Bookmark:
+    try:
+        return Bookmark.model_validate_json((files.root() / BOOKMARK).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return Bookmark()
+
+
+def _changes(mark: Bookmark) -> Iterator[tuple[str, Event]]:
+    with sessions.reading() as connection:
+        for number, commands in connection.execute(QUERY, {"since": mark.since, "worded": WORDED}):
+            if (key := f"change {number}") not in mark.told:
+                change = history.change(connection, number)
+                yield key, (change.at, change.by, f"{describe(change, commands or [])} ({key})")
+
+
+def describe(change: history.PastChange, commands: list[str]) -> str:
+    effects = "; ".join(map(str, change.effects))
+    what = change.summary if re.match(WORDED, change.summary) else ", ".join(commands)
+    return shorten(redact(": ".join(filter(None, [what, effects]))), 400, placeholder=" …")
+
+
+def _pages(since: datetime) -> Iterator[tuple[str, Event]]:
+    """A refresh that goes live unattended is routine, and gets no line."""
+    for revision in Revision.objects.filter(at__gt=since).exclude(request=None):
+        verb = "Published" if revision.cause == Cause.APPROVAL else revision.get_cause_display()
+        what = f"{verb} the page {revision.publication_id} (revision {revision.number})"
+        yield str(revision), (revision.at, revision.by, what)
+    for page in Publication.objects.filter(live=None, changed_at__gt=since):
+        what = f"Unpublished the page {page.slug}"
+        yield f"{what} after {page.last}", (page.changed_at, page.changed_by, what)

@@ -1,0 +1,100 @@
+"""Files that the agent hands to staff. The Console decides who gets one, and nginx sends it."""
+
+import os
+import stat
+from datetime import datetime, timedelta
+from pathlib import Path, PurePath
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.core import signing
+from django.utils import timezone
+
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotAllowed, NotFound, Refusal
+from apps.workspace import files
+from apps.workspace.models import Download
+from apps.workspace.service import as_agent
+
+LONGEST_LINK = timedelta(days=30)
+NOT_VALID = "This link is not valid. Check that all of it was copied, or ask for a new one."
+_SALT = "workspace.download"
+
+
+def add(path: str) -> Download:
+    """Register a file. `path` is absolute, or starts at the workspace or at its `downloads/`."""
+    name = _relative(path)
+    open_to_nginx(name)
+    return Download.objects.get_or_create(path=name)[0]
+
+
+def named(path: str) -> Download:
+    name = _relative(path)
+    if found := Download.objects.filter(path=name).first():
+        return found
+    raise NotFound(f"{name} is not registered. `bulkhead download list` shows what is.")
+
+
+def withdraw(download: Download, *, by: Actor) -> None:
+    """Its address and all its links stop working. The file stays."""
+    by.require(Rank.MEMBER, "withdraw a download")
+    download.delete()
+
+
+def link(download: Download, lasting: timedelta, *, by: Actor) -> tuple[str, datetime]:
+    """An address that needs no login, for the file as it is now, and when it expires."""
+    if by.is_agent:
+        raise NotAllowed(
+            "A link needs no login, so only staff may make one. Give them the download's address."
+        )
+    by.require(Rank.MEMBER, "make a link")
+    if not timedelta(0) < lasting <= LONGEST_LINK:
+        raise Refusal(f"A link lasts for at most {LONGEST_LINK.days} days.")
+    expires = timezone.now() + lasting
+    claim = [download.pk, open_to_nginx(download.path), expires.timestamp()]
+    return f"{download.url}?{urlencode({'link': signing.dumps(claim, salt=_SALT)})}", expires
+
+
+def require_link(download: Download, token: str) -> None:
+    try:
+        number, version, expires = signing.loads(token, salt=_SALT)
+    except signing.BadSignature:
+        raise NotAllowed(NOT_VALID) from None
+    if number != download.pk:
+        raise NotAllowed(NOT_VALID)
+    if expires < timezone.now().timestamp():
+        raise NotAllowed("This link has expired. Ask for a new one.")
+    if version != open_to_nginx(download.path):
+        raise NotAllowed("The file has changed since this link was made. Ask for a new one.")
+
+
+@as_agent
+def open_to_nginx(name: str) -> str:
+    """Let nginx read the file, and say which version it is. Nobody else can enter the folder."""
+    path: Path = settings.HOME.downloads
+    with files.refusing(f"downloads/{name}"):
+        for part in PurePath(_relative(f"downloads/{name}")).parts:
+            path /= part
+            facts = path.lstat()
+            if stat.S_ISLNK(facts.st_mode):
+                raise Refusal(f"{part} is a symbolic link, which is never served. Copy the file.")
+            path.chmod(facts.st_mode | (0o055 if stat.S_ISDIR(facts.st_mode) else 0o044))
+    if not stat.S_ISREG(facts.st_mode):
+        raise Refusal(f"downloads/{name} is not an ordinary file. Put a folder in an archive.")
+    return f"{facts.st_size}-{facts.st_mtime_ns}"
+
+
+def _relative(path: str) -> str:
+    """By the text alone, since the caller may be unable to look."""
+    if any(not character.isprintable() and character.isascii() for character in path) or (
+        path != os.fsencode(path).decode(errors="replace")
+    ):
+        raise Refusal(f"{path!a} has a control character, or is not UTF-8. Rename the file.")
+    given = PurePath(path)
+    for start in (files.root() / "downloads", settings.HOME.downloads, "downloads", ""):
+        if given.is_relative_to(start) and given.is_absolute() == PurePath(start).is_absolute():
+            rest = given.relative_to(start)
+            if rest.parts and ".." not in rest.parts:
+                return str(rest)
+            break
+    raise Refusal(f"{path} is not a file inside {files.root() / 'downloads'}. Put it there first.")

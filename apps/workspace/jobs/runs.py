@@ -1,0 +1,64 @@
+"""Each run in the store: how it ended under `cron:`, and its output under `exec:`."""
+
+from itertools import islice
+from typing import Literal
+
+from apps.store import installation
+from apps.store.namespaces import Namespace
+from apps.store.records import Moment, Name, Record
+
+_END_OF_TIME = 10**17
+
+
+class Run(Record):
+    job: Name
+    #: When it was due. There is one run for each.
+    slot: Moment
+    #: Of the script that ran.
+    sha256: str
+    state: Literal["running", "done", "failed", "timed out", "interrupted"] = "running"
+    exit_code: int | None = None
+    seconds: float | None = None
+
+    @property
+    def id(self) -> str:
+        """Later runs sort first."""
+        return f"{self.job}:{_END_OF_TIME - round(self.slot.timestamp() * 10**6):017}"
+
+    @property
+    def key(self) -> str:
+        return Namespace.CRON + self.id
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.state not in ("running", "done")
+
+    @property
+    def outcome(self) -> str:
+        if self.state == "failed":
+            return f"failed with exit code {self.exit_code}"
+        return self.state
+
+
+class Output(Record):
+    run: Name
+    text: str
+
+    @property
+    def key(self) -> str:
+        return Namespace.EXEC + self.run
+
+
+def latest(job: str, count: int = 1) -> list[Run]:
+    found = Run.scan(installation.current(), f"{Namespace.CRON}{job}:", page=min(count, 100))
+    return list(islice(found, count))
+
+
+def output_of(run: Run) -> str:
+    found = Output.load(installation.current(), Namespace.EXEC + run.id)
+    return found.text if found else ""
+
+
+def again(run: Run) -> Run:
+    """As it stands now."""
+    return Run.load(installation.current(), run.key) or run.changed(state="interrupted")

@@ -1,0 +1,88 @@
+"""A job's script, and the settings in the comments at its top."""
+
+import hashlib
+import re
+from pathlib import PurePath
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from apps.core import schedules
+from apps.core.errors import Refusal, describe_invalid
+from apps.workspace import files
+from apps.workspace.service import as_agent
+
+MOST_BYTES = 200_000
+DEFAULT_SECONDS, MOST_SECONDS = 300, 6 * 3600
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}\.(py|sh)")
+_HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
+_SETTING = re.compile(r"^[ \t]*#[ \t]*(schedule|timezone|timeout)[ \t]*[:=](.*)", re.I | re.M)
+
+
+class Script(BaseModel):
+    """All that an approval is bound to."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    file: str
+    text: Annotated[str, Field(max_length=MOST_BYTES, pattern=r"^[^\x00]*$")]
+    schedule: Annotated[str, Field(max_length=100)]
+    timezone: ZoneInfo
+    timeout: Annotated[int, Field(ge=1, le=MOST_SECONDS)] = DEFAULT_SECONDS
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        _require_name(self.file)
+        schedules.validate(self.schedule)
+        return self
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.file).stem
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+
+def read(path: str, *, schedule: str | None = None, timeout: int | None = None) -> Script:
+    """The script as it is in the workspace now. An argument overrides its comment."""
+    file = path.removeprefix(f"{files.root()}/").removeprefix("./").removeprefix("jobs/")
+    text = text_of(file)
+    given = {"schedule": schedule, "timeout": timeout}
+    chosen = _settings(text) | {name: value for name, value in given.items() if value is not None}
+    if "schedule" not in chosen:
+        raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: 0 3 * * *`.")
+    try:
+        return Script.model_validate(
+            {"file": file, "text": text, "timezone": settings.TIME_ZONE} | chosen
+        )
+    except ValidationError as error:
+        raise Refusal(f"{file} is not a valid job: {describe_invalid(error)}") from None
+
+
+@as_agent
+def text_of(file: str) -> str:
+    _require_name(file)
+    return files.read(files.inside(f"jobs/{file}"), most_bytes=MOST_BYTES)
+
+
+def _settings(text: str) -> dict[str, str | int]:
+    head = _HEAD.match(text + "\n")
+    found: dict[str, str | int] = {}
+    for name, value in _SETTING.findall(head[0] if head else ""):
+        if name.lower() in found:
+            raise Refusal(f"The script names its {name} twice. Keep one of the two lines.")
+        found[name.lower()] = " ".join(value.split()).strip("\"'")
+    return found
+
+
+def _require_name(file: str) -> None:
+    if not _NAME.fullmatch(file):
+        raise Refusal(
+            f"{file[:100]!r} is not a job. A job is a .py or .sh file directly in jobs/, named "
+            "with letters, digits, - and _."
+        )

@@ -1,0 +1,63 @@
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from django.conf import settings
+from django.utils import timezone
+from django_typer.management import command
+from typer import Argument, Option
+
+from apps.core.commands import BulkheadCommand
+from apps.core.terminal import Json, print_table, show, warn
+from apps.workspace import downloads
+from apps.workspace.models import Download
+
+File = Annotated[str, Argument(metavar="PATH", help="A file in the workspace's downloads/.")]
+MOST_HOURS = downloads.LONGEST_LINK / timedelta(hours=1)
+
+
+class Command(BulkheadCommand):
+    help = "Hand files in the workspace's downloads/ to staff."
+
+    @command()
+    def add(self, path: File, json: Json = False) -> None:
+        """Serve a file to staff. Example: bulkhead download add downloads/leads.csv"""
+        path = _from_here(path)
+        self.begin()
+        download = downloads.add(path)
+        show({"path": download.path, "url": download.url}, json, download.url)
+
+    @command()
+    def link(
+        self,
+        path: File,
+        hours: Annotated[float, Option(min=0, max=MOST_HOURS, help="How long it works.")] = 24,
+        json: Json = False,
+    ) -> None:
+        """Make a link that needs no login. Example: bulkhead download link leads.csv --hours 2"""
+        path, by = _from_here(path), self.begin()
+        url, expires = downloads.link(downloads.named(path), timedelta(hours=hours), by=by)
+        warn(f"Anyone with this link gets the file until {timezone.localtime(expires):%F %R %Z}.")
+        show({"url": url, "expires_at": expires}, json, url)
+
+    @command("list")
+    def list_downloads(self, json: Json = False) -> None:
+        """List the files that are served. Example: bulkhead download list"""
+        self.begin()
+        rows = [(each.path, each.url) for each in Download.objects.all()]
+        document = {"downloads": [{"path": path, "url": url} for path, url in rows]}
+        show(document, json, lambda: print_table(["file", "address"], rows))
+
+    @command()
+    def remove(self, path: File, json: Json = False) -> None:
+        """Stop serving a file, by any link too. Example: bulkhead download remove leads.csv"""
+        path, by = _from_here(path), self.begin()
+        download = downloads.named(path)
+        downloads.withdraw(download, by=by)
+        show({"removed": download.path}, json, f"{download} is no longer served. The file stays.")
+
+
+def _from_here(path: str) -> str:
+    """Inside `downloads/`, a relative path means what it means to the shell."""
+    here = Path.cwd()
+    return str(here / path) if here.is_relative_to(settings.HOME.downloads) else path

@@ -1,0 +1,9 @@
+from importlib import import_module
+
+import django
+
+django.setup()
+# Loading a module is what declares its verbs.
+for name in ("downloads", "memory", "progress", "spending", "uploads"):
+    import_module(f"apps.workspace.{name}")
+import_module("apps.workspace.service.server").serve()

@@ -1,0 +1,92 @@
+"""Skills: folders in `skills/` that each hold a SKILL.md, with its name and description."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import yaml
+from pydantic import BaseModel
+
+from apps.core.errors import Refusal
+from apps.store import installation
+from apps.store.credentials import redact
+from apps.store.namespaces import Namespace
+from apps.store.records import Record
+from apps.workspace import files
+from apps.workspace.service import as_agent
+
+SHIPPED = Path(__file__).with_name("shipped")
+#: Lies beside a shipped skill, and holds the hash that it was installed with.
+STAMP = ".shipped"
+MOST_BYTES = 200_000
+MOST_SKILLS = 200
+LONGEST_DESCRIPTION = 1_024
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,10000}?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+class Skill(BaseModel, frozen=True):
+    name: str
+    description: str = ""
+    sha256: str = ""
+    #: Why the agent is not told of it.
+    fault: str = ""
+
+
+class Installed(Record):
+    skill: Skill
+
+    @property
+    def key(self) -> str:
+        return Namespace.SKILLS + self.skill.name
+
+
+def install_shipped() -> None:
+    """A shipped skill is brought up to date, unless someone has edited it."""
+    for source in SHIPPED.glob("*/SKILL.md"):
+        target = files.root() / "skills" / source.relative_to(SHIPPED)
+        stamp = target.with_name(STAMP)
+        if not target.exists() or (stamp.exists() and stamp.read_text() == _hash(target)):
+            files.write_if_changed(target, source.read_bytes())
+            files.write_if_changed(stamp, _hash(source).encode())
+
+
+@as_agent
+def installed() -> list[Skill]:
+    found = sorted((files.root() / "skills").glob("*/SKILL.md"))
+    return [_read(path) for path in found[:MOST_SKILLS]]
+
+
+def record() -> None:
+    """Make the store's `skills:` say what the folder holds."""
+    store = installation.current()
+    known = {each.key: each.skill for each in Installed.scan(store, Namespace.SKILLS)}
+    for found in (Installed(skill=skill) for skill in installed() if not skill.fault):
+        if known.pop(found.key, None) != found.skill:
+            found.save(store)
+    store.delete_many(known)
+
+
+def _read(path: Path) -> Skill:
+    name = path.parent.name.encode(errors="replace").decode()
+    try:
+        description = _description(files.read(path, most_bytes=MOST_BYTES))
+    except Refusal as refusal:
+        return Skill(name=name, fault=str(refusal).encode(errors="replace").decode())
+    return Skill(name=name, description=description, sha256=_hash(path))
+
+
+def _description(text: str) -> str:
+    match = _FRONT_MATTER.match(text)
+    try:
+        settings = yaml.load(match[1], yaml.BaseLoader) if match else None
+    except (yaml.YAMLError, RecursionError):
+        raise Refusal("Its front matter is not YAML. Quote a value that has a colon.") from None
+    description = settings.get("description") if isinstance(settings, dict) else None
+    if not (isinstance(description, str) and description.strip()):
+        raise Refusal("It must begin with a `description:` between two lines of ---.")
+    return redact(" ".join(description.split())[:LONGEST_DESCRIPTION])
+
+
+def _hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

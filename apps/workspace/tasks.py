@@ -1,0 +1,21 @@
+from contextlib import suppress
+
+from apps.console import jobs
+from apps.core import ticks
+from apps.workspace import spending
+from apps.workspace.jobs import scheduling
+from apps.workspace.service import Unreachable
+
+jobs.source(scheduling.scheduled)
+
+
+@ticks.every(20)
+def report_failed_jobs() -> None:
+    scheduling.report_failures()
+
+
+@ticks.every(30)
+def deliver_budget_notices() -> None:
+    # A notice is offered for as long as it holds, so the next tick makes up for this one.
+    with suppress(Unreachable):
+        spending.deliver_notices()
