@@ -10,4 +10,5 @@ pytest_plugins = [
     "tests.fixtures.console",
     "tests.fixtures.database",
     "tests.fixtures.stack",
+    "tests.fixtures.tables",
 ]

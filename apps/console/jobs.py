@@ -3,7 +3,7 @@
 An app declares its jobs with `@jobs.source` in its `tasks.py`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -13,9 +13,9 @@ from django.db.models import Max
 from django.urls import reverse
 from django.utils.module_loading import autodiscover_modules
 
-from apps.console import runs
+from apps.console import job_switches, runs
 from apps.console.locks import try_lock
-from apps.console.models import JobRun, Outcome
+from apps.console.models import JobRun, JobSwitch, Outcome
 from apps.core import schedules
 from apps.store import notifications
 
@@ -50,15 +50,24 @@ def all_jobs() -> dict[str, Job]:
     return {job.key: job for function in _sources for job in function()}
 
 
+def latest_slots(now: datetime) -> Iterator[tuple[Job, datetime]]:
+    """Each job that is on with its last slot, unless that was before it was made or turned on."""
+    switched = {switch.job: switch for switch in JobSwitch.objects.all()}
+    for job in all_jobs().values():
+        slot, switch = schedules.latest_slot(job.cron, job.zone, now), switched.get(job.key)
+        is_on = switch is None or (switch.is_on and slot > switch.changed_at)
+        if is_on and (job.since is None or slot > job.since):
+            yield job, slot
+
+
 def due(now: datetime) -> list[int]:
     """Record each job's latest slot, and list the runs that have not finished.
 
     Of the slots that were missed while nothing ran, only the last is made up for.
     """
     latest = dict(JobRun.objects.values_list("job").annotate(Max("slot")))
-    for job in all_jobs().values():
-        slot = schedules.latest_slot(job.cron, job.zone, now)
-        if all(earlier is None or slot > earlier for earlier in (job.since, latest.get(job.key))):
+    for job, slot in latest_slots(now):
+        if job.key not in latest or slot > latest[job.key]:
             JobRun.objects.get_or_create(job=job.key, slot=slot)
     unfinished = JobRun.objects.filter(finished_at=None).order_by("job", "slot").distinct("job")
     return list(unfinished.values_list("pk", flat=True))
@@ -80,7 +89,7 @@ def perform(run_id: int) -> None:
 
 def _attempt(run: JobRun) -> None:
     job = all_jobs().get(run.job)
-    if job is None:
+    if job is None or not job_switches.is_on(job.key):
         runs.finish(run, Outcome.DONE, "The job was switched off before it ran.")
     elif run.attempts >= MOST_ATTEMPTS:
         runs.finish(run, Outcome.FAILED, f"Its worker died {run.attempts} times.")

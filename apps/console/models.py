@@ -112,6 +112,16 @@ class JobRun(Run):
         return f"{self.job} at {self.slot:%Y-%m-%d %H:%M}"
 
 
+class JobSwitch(models.Model):
+    job = models.CharField(max_length=200, primary_key=True)
+    is_on = models.BooleanField()
+    by = models.CharField(max_length=150)
+    changed_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return f"{self.job} is {'on' if self.is_on else 'off'}"
+
+
 class Verification(models.Model):
     """A report of `verify`, from the maintenance service."""
 

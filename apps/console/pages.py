@@ -29,6 +29,12 @@ def actor(request: HttpRequest) -> Actor:
     return cast(Staff, request.user).actor
 
 
+def rights(request: HttpRequest) -> dict[str, bool]:
+    """For a template, to offer only what would be allowed."""
+    by = actor(request)
+    return {"is_member": by.has(Rank.MEMBER), "is_admin": by.has(Rank.ADMIN)}
+
+
 def staff_view(rank: Rank = Rank.VIEWER) -> Callable[[View[P]], View[P]]:
     """Admit staff of `rank` and above, and keep the page out of every cache."""
 

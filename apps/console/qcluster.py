@@ -1,5 +1,6 @@
 """The django-q2 cluster's process."""
 
+from threading import Thread
 from typing import Any
 
 import django
@@ -15,8 +16,13 @@ def announce(**kwargs: Any) -> None:
 
 def main() -> None:
     django.setup()
-    from django_q.signals import post_spawn  # It needs the models, and so the set-up.
+    # These need the models, and so the set-up.
+    from django_q.signals import post_spawn
 
+    from apps.console import watchdog
+
+    # A thread that sleeps first, so that it holds no lock or connection when the cluster forks.
+    Thread(target=watchdog.watch, daemon=True).start()
     post_spawn.connect(announce)
     call_command("qcluster")
 

@@ -6,11 +6,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.console import isolation, jobs, work
+from apps.console import isolation, job_switches, jobs, work
 from apps.console.models import JobRun, Outcome, Work
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core import schedules
 from apps.core.actors import Actor, Rank
+from apps.core.errors import NotFound
 from apps.core.progress import Progress
 
 
@@ -35,11 +36,27 @@ def verify(*, by: Actor, progress: Progress) -> work.Result:
 @staff_view()
 def scheduled_jobs(request: HttpRequest) -> HttpResponse:
     last = {run.job: run for run in JobRun.objects.order_by("job", "-slot").distinct("job")}
+    now = timezone.now()
     rows = [
-        (job, last.get(job.key), schedules.next_slots(job.cron, job.zone, timezone.now())[0])
-        for job in jobs.all_jobs().values()
+        (
+            job,
+            job_switches.is_on(key),
+            last.get(key),
+            *schedules.next_slots(job.cron, job.zone, now),
+        )
+        for key, job in jobs.all_jobs().items()
     ]
-    return page(request, "console/jobs.html", "Scheduled jobs", {"rows": rows})
+    return page(request, "console/jobs.html", "Scheduled jobs", {"rows": rows} | rights(request))
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def switch_job(request: HttpRequest) -> HttpResponse:
+    key = request.POST.get("job", "")
+    if key not in jobs.all_jobs():
+        raise NotFound("That job no longer exists.")
+    job_switches.turn(key, on="on" in request.POST, by=actor(request))
+    return redirect("console:jobs")
 
 
 @staff_view()

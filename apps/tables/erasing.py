@@ -1,5 +1,6 @@
 """Erasing for good what undo and the trash keep."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import connections
@@ -33,6 +34,14 @@ def erase_table(name: TableName, *, by: Actor) -> None:
         if name not in trashed and not catalog.find(connection, name):
             raise NotFound(f"There is no table {name}, in the trash or out of it.")
     _call("erase_table(%s, %s)", name.app, name.name)
+
+
+def forget_deleted(change_id: int, relation_ids: Sequence[int]) -> dict[str, int]:
+    """Erase the copies of the rows that a change deleted from these tables, and count them."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        query = "SELECT * FROM bulkhead.forget_deleted(%s, %s::bigint[])"
+        cursor.execute(query, (change_id, list(relation_ids)))
+        return dict(cursor.fetchall())
 
 
 def expire() -> int:

@@ -87,6 +87,11 @@ def standing_since(connection: Connection, table_oid: int, change_id: int) -> li
     return [later for (later,) in found]
 
 
+def undone_among(connection: Connection, change_ids: list[int | None]) -> list[int]:
+    query = "SELECT undoes FROM bulkhead.change WHERE undoes = ANY (%s::bigint[])"
+    return [undone for (undone,) in connection.execute(query, [change_ids])]
+
+
 def schema_changes(
     connection: Connection, *, app: str | None = None, before: int | None = None, limit: int = 50
 ) -> list[SchemaChange]:

@@ -54,6 +54,17 @@ class Change:
     connection: Connection
 
 
+@dataclass(frozen=True)
+class Steps(Change):
+    """Outside a step, the connection can only read."""
+
+    @contextmanager
+    def step(self) -> Iterator[Connection]:
+        with self.connection.transaction():
+            self.connection.execute("SELECT bulkhead.continue_change(%s)", [self.id])
+            yield self.connection
+
+
 @contextmanager
 def reading(
     role: Role = Role.READER, *, seconds: float | None = READ_SECONDS
@@ -78,15 +89,40 @@ def changing(
     by: Actor, summary: str, *, undoes: int | None = None, seconds: float | None = None
 ) -> Iterator[Change]:
     """A transaction with the rights of the apps' owner. It commits if the block ends well."""
+    with (
+        _as_owner(by) as connection,
+        _deadline(connection, seconds),
+        _refusing(),
+        connection.transaction(),
+    ):
+        yield Change(_open(connection, by, summary, undoes), connection)
+
+
+@contextmanager
+def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterator[Steps]:
+    """One change of many transactions, for work that must not hold its locks for long."""
+    with _as_owner(by) as connection, _refusing():
+        if resuming is None:
+            with connection.transaction():
+                resuming = _open(connection, by, summary, None)
+        # A step that a crash loses takes its undo record along, and is simply done again.
+        connection.execute("SET synchronous_commit = off")
+        yield Steps(resuming, connection)
+
+
+def _as_owner(by: Actor) -> Connection:
     by.require(Rank.MEMBER, "change tables")
-    login = Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF
-    with _connect(login, Role.APPS) as connection, _deadline(connection, seconds), _refusing():
-        # Only this transaction can write, and not one that follows a ROLLBACK in someone's SQL.
-        connection.read_only = False
-        with connection.transaction():
-            opening = "SELECT bulkhead.open_change(%s, %s, %s)"
-            (change_id,) = next(connection.execute(opening, [by.name, summary, undoes]))
-            yield Change(change_id, connection)
+    connection = _connect(
+        Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF, Role.APPS
+    )
+    # Only our transactions can write, and not one that follows a ROLLBACK in someone's SQL.
+    connection.read_only = False
+    return connection
+
+
+def _open(connection: Connection, by: Actor, summary: str, undoes: int | None) -> int:
+    opening = "SELECT bulkhead.open_change(%s, %s, %s)"
+    return int(next(connection.execute(opening, [by.name, summary, undoes]))[0])
 
 
 def _connect(login: Role, role: Role) -> Connection:

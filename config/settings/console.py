@@ -25,6 +25,7 @@ INSTALLED_APPS = [
     "apps.tables",
     "apps.publishing",
     "apps.workspace",
+    "apps.retention",
     "unfold.apps.BasicAppConfig",
     "apps.console.apps.ConsoleAdminConfig",
     "django.contrib.auth",

@@ -1,10 +1,11 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
-from apps.console import jobs
+from apps.console import jobs, watchdog
 from apps.console.locks import try_lock
 from apps.console.models import JobRun
 
@@ -72,3 +73,27 @@ def test_admins_are_told_of_a_failed_run(slots, console):
     JobRun.objects.update(state="running", attempts=jobs.MOST_ATTEMPTS)
     tick(at(21, 1))
     assert "Its worker died 3 times" in console("admin").get(reverse("store:notices")).text
+
+
+def test_the_hour_that_is_skipped_in_spring_runs_once(slots):
+    spring = [datetime(2027, 3, 28, hour, 45, tzinfo=UTC) for hour in range(4)]
+    for now in spring:
+        tick(now)
+    assert [slot for slot in slots if slot.day == 28] == [spring[1].replace(minute=0)]
+
+
+def test_a_job_that_is_switched_off_does_not_run(slots, console):
+    switch, off = reverse("console:switch_job"), {"job": "nightly", "off": ""}
+    assert console("member").post(switch, off).status_code == 403
+    assert "Turn on" in console("admin").post(switch, off, follow=True).text
+    tick(timezone.now() + timedelta(days=2))
+    assert slots == []
+
+
+def test_admins_are_told_of_a_job_that_nothing_has_run(slots, console):
+    admin = console("admin")
+    tick(at(21, 1))
+    watchdog.report_overdue(at(22, 1))
+    assert "overdue" not in admin.get(reverse("store:notices")).text
+    watchdog.report_overdue(at(22, 2))
+    assert "overdue" in admin.get(reverse("store:notices")).text

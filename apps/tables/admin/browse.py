@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from psycopg import sql
 
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.errors import Refusal
 from apps.tables import catalog, exporting, sessions
 from apps.tables.admin import frame, links
@@ -24,7 +24,7 @@ from apps.tables.writing import FORMATS
 def index(request: HttpRequest) -> HttpResponse:
     with sessions.reading() as connection:
         tables = catalog.tables(connection)
-    return page(request, "tables/index.html", "Tables", {"tables": tables} | frame.rights(request))
+    return page(request, "tables/index.html", "Tables", {"tables": tables} | rights(request))
 
 
 @staff_view()

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.console import work
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Actor, Rank
 from apps.core.progress import Progress
 from apps.tables import catalog, erasing, grace, history, sessions
@@ -25,7 +25,7 @@ PAGE = 50
 def of_rows(request: HttpRequest) -> HttpResponse:
     with sessions.reading() as connection:
         found = history.changes(connection, before=_before(request), limit=PAGE + 1)
-    return page(request, "tables/changes.html", "Changes", _paged(found) | frame.rights(request))
+    return page(request, "tables/changes.html", "Changes", _paged(found) | rights(request))
 
 
 @staff_view()

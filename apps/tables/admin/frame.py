@@ -8,8 +8,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.safestring import mark_safe
 
-from apps.console.pages import actor, page
-from apps.core.actors import Rank
+from apps.console.pages import page, rights
 from apps.tables import catalog, sessions
 from apps.tables.admin import links
 from apps.tables.catalog import Table
@@ -19,11 +18,6 @@ from apps.tables.names import TableName
 def look_up(name: TableName) -> Table:
     with sessions.reading() as connection:
         return catalog.table(connection, name)
-
-
-def rights(request: HttpRequest) -> dict[str, bool]:
-    by = actor(request)
-    return {"is_member": by.has(Rank.MEMBER), "is_admin": by.has(Rank.ADMIN)}
 
 
 def table_page(

@@ -7,10 +7,9 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 
 from apps.console.forms import refusals_shown_on
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
 from apps.tables import querying, sessions
-from apps.tables.admin import frame
 from apps.tables.browsing.editing import MOST_SECONDS
 from apps.tables.browsing.grid import IN_A_PAGE
 
@@ -50,7 +49,7 @@ def run(request: HttpRequest) -> HttpResponse:
         "limits": {"rows": querying.DEFAULT_ROWS, "seconds": sessions.READ_SECONDS},
     }
     context |= _laid_out(result) if result else {}
-    return page(request, "tables/sql.html", "SQL", context | frame.rights(request))
+    return page(request, "tables/sql.html", "SQL", context | rights(request))
 
 
 def _laid_out(result: querying.Result) -> dict[str, Any]:

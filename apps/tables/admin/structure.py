@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from apps.console.forms import refusals_shown_on
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.tables import erasing, grace, label_requests, labels, sessions, trash
 from apps.tables.admin import frame, links
@@ -56,7 +56,7 @@ def drop(request: HttpRequest, name: TableName) -> HttpResponse:
 def trashed(request: HttpRequest) -> HttpResponse:
     with sessions.reading() as connection:
         context = {"entries": trash.entries(connection), "days": grace.period().days}
-    return page(request, "tables/trash.html", "Trash", context | frame.rights(request))
+    return page(request, "tables/trash.html", "Trash", context | rights(request))
 
 
 @staff_view(Rank.MEMBER)

@@ -47,12 +47,28 @@ DECLARE
 BEGIN
     IF undoes IS NOT NULL THEN
         PERFORM bulkhead.require_own(undoes);
+        -- Waits for a step of that change that is under way, and stops the next.
+        PERFORM FROM bulkhead.change WHERE id = open_change.undoes FOR UPDATE;
     END IF;
     INSERT INTO bulkhead.change (actor, summary, undoes)
     VALUES (CASE session_user WHEN 'bulkhead_agent' THEN 'agent' ELSE actor END,
             left(summary, 500), undoes)
     RETURNING id INTO new_id;
     RETURN new_id;
+END $$;
+
+-- Makes this transaction one more step of an earlier change, as a cleanup's batches are.
+CREATE OR REPLACE FUNCTION bulkhead.continue_change(change_id bigint) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE bulkhead.change SET xid = pg_current_xact_id(), began_at = now() WHERE id = change_id;
+    -- A change may drop what it made, which others may have filled between two steps.
+    IF NOT FOUND OR session_user = 'bulkhead_agent'
+       OR EXISTS (SELECT FROM bulkhead.relation WHERE created_in = change_id) THEN
+        RAISE insufficient_privilege USING MESSAGE = format('Change %s cannot be continued.', change_id);
+    ELSIF EXISTS (SELECT FROM bulkhead.change WHERE undoes = change_id) THEN
+        RAISE 'Change % was undone while it was under way.', change_id;
+    END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.refuse_commit() RETURNS void

@@ -30,6 +30,17 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT bulkhead.mark_erased(erased_id);
 $$;
 
+-- For a cleanup that keeps no undo copy. What a trigger did to any other table stays on record.
+CREATE OR REPLACE FUNCTION bulkhead.forget_deleted(erased_id bigint, relation_ids bigint[])
+RETURNS TABLE (name text, rows bigint)
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    WITH erased AS (
+        DELETE FROM bulkhead.chunk
+        WHERE change_id = erased_id AND relation_id = ANY (relation_ids) AND operation = 'DELETE'
+        RETURNING relation_id, row_count)
+    SELECT r.name, sum(row_count) FROM erased JOIN bulkhead.relation r ON r.id = relation_id GROUP BY 1
+$$;
+
 -- All that is kept of a table's past. The live table stays as it is.
 CREATE OR REPLACE FUNCTION bulkhead.erase_table(table_app text, table_name text) RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

@@ -7,6 +7,7 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.tables import history, sessions
+from apps.tables.signals import change_undone
 from apps.tables.undo import rows, whole_tables
 from apps.tables.undo.plan import Conflict
 
@@ -54,7 +55,10 @@ def undo(change_id: int, *, by: Actor) -> Undone:
             ) from failure
         raise
     restored = sum(tables.values())
-    return Undone(restored, tables, reversal.skipped, reversal.conflicts, moved.notes, change.id)
+    notes = moved.notes + [
+        note for _, note in change_undone.send(None, change=change_id, by=by) if note
+    ]
+    return Undone(restored, tables, reversal.skipped, reversal.conflicts, notes, change.id)
 
 
 def _require_undoable(past: history.PastChange) -> None:

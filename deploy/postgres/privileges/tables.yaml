@@ -12,6 +12,7 @@ databases:
         bulkhead.step: [SELECT]
         bulkhead.trash: [SELECT]
       functions:
+        bulkhead.continue_change: [EXECUTE]
         bulkhead.open_change: [EXECUTE]
         bulkhead.raise_label: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
@@ -36,4 +37,5 @@ databases:
         bulkhead.erase_table: [EXECUTE]
         bulkhead.erase_trash: [EXECUTE]
         bulkhead.expire: [EXECUTE]
+        bulkhead.forget_deleted: [EXECUTE]
         bulkhead.set_label: [EXECUTE]

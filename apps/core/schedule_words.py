@@ -1,0 +1,152 @@
+"""A schedule as people say it, such as "every Sunday at 3am", as a cron expression.
+
+What cron cannot keep exactly, such as "every 5 hours", is refused and never approximated.
+"""
+
+import re
+from collections.abc import Callable
+
+from apps.core import schedules
+from apps.core.errors import Refusal
+from apps.core.phrases import NUMBER, Text, number
+
+EXAMPLES = "daily, every Sunday at 3am, every 6 hours, on the 1st, or a cron expression"
+USUAL_TIME = {"minute": "0", "hour": "3"}
+
+_DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_DAY = r"(?:sun|mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?)(?:day)?s?"
+_EVERY = r"(?:every|each|once (?:an?|per|every))"
+_AND = r"(?: and | & | )"
+_CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\.?|\d\d?(?::\d\d)?|midnight|noon)"
+_NTH = r"(?:\d\d?(?:st|nd|rd|th)|first|last)"
+_OF_MONTH = r"of (?:the|each|every) month"
+_PLACES = {"first": "#1", "1st": "#1", "second": "#2", "2nd": "#2", "third": "#3", "3rd": "#3"}
+_PLACES |= {"fourth": "#4", "4th": "#4", "last": "L"}
+_FIELD = r"(?:(?:\d\d?|\*)(?:[,/#-]\d\d?)*L?|L)"
+_NAMED_DAYS = rf"(?:{'|'.join(_DAYS)})(?:[,-](?:{'|'.join(_DAYS)}))*"
+_CRON = rf"(?:{_FIELD} ){{4}}(?:{_FIELD}|{_NAMED_DAYS})(?! {_FIELD}(?!\S))"
+_LENGTHS = {"minute": 60, "hour": 24, "month": 12}
+_ADVERBS = {"hourly": "hour", "daily": "day", "nightly": "day", "weekly": "week"}
+_ADVERBS |= {"monthly": "month", "quarterly": "quarter", "yearly": "year", "annually": "year"}
+
+#: What each period fixes, and what it leaves to the rest of the sentence with these defaults.
+_PERIODS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
+    "day": ({"day": "*", "weekday": "*"}, {}),
+    "night": ({"day": "*", "weekday": "*"}, {}),
+    "week": ({"day": "*"}, {"weekday": "0"}),
+    "quarter": ({"month": "*/3"}, {"day": "1"}),
+    "year": ({"month": "1"}, {"day": "1"}),
+}
+
+
+def parse(words: str) -> str:
+    """The cron expression for a text that holds a schedule and nothing else."""
+    text = Text(words)
+    cron = take(text)
+    if not cron or text.rest:
+        raise Refusal(f"{words!r} is not a schedule that Bulkhead knows. Try {EXAMPLES}.")
+    return cron
+
+
+def take(text: Text) -> str | None:
+    """Take the words about a schedule out of `text`, if it has any."""
+    if found := text.take(rf"(?:on |at |with )?(?:cron:? )?['\"`]?({_CRON})['\"`]?"):
+        schedules.validate(found[1])
+        return found[1]
+    fields = _Fields()
+    for pattern, read in _PHRASES:
+        while found := text.take(pattern):
+            read(fields, found)
+    return fields.as_cron() if fields.fixed else None
+
+
+class _Fields:
+    def __init__(self) -> None:
+        self.fixed: dict[str, str] = {}
+        self.usual = dict(USUAL_TIME)
+
+    def fix(self, **values: str) -> None:
+        for name, value in values.items():
+            if self.fixed.setdefault(name, value) != value:
+                raise Refusal(f"The schedule contradicts itself. Give one, such as {EXAMPLES}.")
+
+    def as_cron(self) -> str:
+        fields = self.usual | self.fixed
+        return " ".join(
+            fields.get(name, "*") for name in ("minute", "hour", "day", "month", "weekday")
+        )
+
+
+def _period(fields: _Fields, found: re.Match[str]) -> None:
+    count = 2 if found["other"] else number(found["count"] or "1")
+    unit = (found["unit"] or _ADVERBS[found["adverb"].lower()]).lower()
+    if unit in _PERIODS and count == 1:
+        fixed, usual = _PERIODS[unit]
+    elif unit in _LENGTHS and 0 < count < _LENGTHS[unit] and _LENGTHS[unit] % count == 0:
+        fixed = {unit: "*" if count == 1 else f"*/{count}"}
+        usual = {"minute": {"hour": "*"}, "hour": {}, "month": {"day": "1"}}[unit]
+    elif (unit, count) in {("minute", 60), ("hour", 24)}:
+        fixed, usual = {"hour": "*"} if unit == "minute" else {"day": "*"}, {}
+    else:
+        raise Refusal(
+            f"A calendar cannot keep {found[0].strip()!r} evenly. Choose minutes that divide an "
+            "hour, hours that divide a day, days of the week, or days of the month."
+        )
+    fields.fix(**fixed)
+    fields.usual |= usual
+
+
+def _weekday_of_month(fields: _Fields, found: re.Match[str]) -> None:
+    fields.fix(day="*", weekday=f"{_DAYS.index(found[2][:3].lower())}{_PLACES[found[1].lower()]}")
+
+
+def _weekdays(fields: _Fields, found: re.Match[str]) -> None:
+    words = found[1].lower()
+    groups = {"weekday": "1-5", "weekend": "0,6"}
+    days = sorted({_DAYS.index(day[:3]) for day in re.findall(_DAY, words)})
+    fields.fix(day="*", weekday=groups.get(words.rstrip("s")) or ",".join(map(str, days)))
+    if "month" in fields.fixed:
+        raise Refusal(f"Say which {found[1]} of the month, as in: the first Monday of the month.")
+
+
+def _days_of_month(fields: _Fields, found: re.Match[str]) -> None:
+    named = {"first": "1", "last": "L"}
+    days = [named.get(day) or day[:-2] for day in re.findall(_NTH, found[1].lower())]
+    if any(day != "L" and not 1 <= int(day) <= 28 for day in days):
+        raise Refusal("Choose a day from the 1st to the 28th, or the last day of the month.")
+    fields.fix(day=",".join(days), weekday="*")
+
+
+def _times(fields: _Fields, found: re.Match[str]) -> None:
+    times = [_time(clock) for clock in re.findall(_CLOCK, found[1].lower())]
+    if len({minute for _, minute in times}) > 1 or "minute" in fields.fixed:
+        raise Refusal("A schedule's times must all be at the same minute past the hour.")
+    fields.fix(minute=str(times[0][1]), hour=",".join(str(hour) for hour, _ in sorted(times)))
+
+
+def _time(clock: str) -> tuple[int, int]:
+    clock = {"midnight": "00:00", "noon": "12:00"}.get(clock, clock)
+    hour, minute = [*map(int, re.findall(r"\d+", clock)), 0][:2]
+    is_twelve_hour = "m" in clock
+    if clock.isdecimal() and 1 <= hour <= 12:
+        raise Refusal(f"Is that {hour}am or {hour}pm? Say which.")
+    if minute > 59 or hour not in (range(1, 13) if is_twelve_hour else range(24)):
+        raise Refusal(f"{clock} is not a time of day.")
+    return (hour % 12 + 12 * ("p" in clock) if is_twelve_hour else hour), minute
+
+
+_PHRASES: list[tuple[str, Callable[[_Fields, re.Match[str]], None]]] = [
+    (rf"(?:on |every )?(?:the )?({'|'.join(_PLACES)}) ({_DAY}) {_OF_MONTH}", _weekday_of_month),
+    (
+        rf"(?:on the|every) ({_NTH}(?:{_AND}(?:the )?{_NTH})*)"
+        rf"(?:(?: day)? {_OF_MONTH}|(?<!last)(?! (?:{_DAY}|day|week|hour)))",
+        _days_of_month,
+    ),
+    (
+        rf"{_EVERY} (?:(?P<count>{NUMBER}) ?|(?P<other>other) )?"
+        rf"(?P<unit>minute|hour|day|night|week|month|quarter|year)s?|(?P<adverb>{'|'.join(_ADVERBS)})",
+        _period,
+    ),
+    (rf"(?:every |each |on )?(weekdays?|weekends?|{_DAY}(?:{_AND}{_DAY})*)", _weekdays),
+    (rf"at ({_CLOCK}(?:{_AND}{_CLOCK})*)", _times),
+]

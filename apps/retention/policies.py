@@ -1,0 +1,85 @@
+"""Finding, describing, pausing and removing policies."""
+
+from typing import Any
+
+from apps.console import job_switches
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotFound
+from apps.retention.models import Policy, Run
+from apps.retention.preview import Preview
+from apps.tables import grace
+
+
+def find(policy_id: int) -> Policy:
+    if policy := Policy.objects.filter(pk=policy_id).first():
+        return policy
+    raise NotFound(
+        f"There is no policy {policy_id}. `bulkhead cleanup list` shows those there are."
+    )
+
+
+def is_paused(policy: Policy) -> bool:
+    return not job_switches.is_on(policy.job_key)
+
+
+def pause(policy: Policy, *, by: Actor) -> None:
+    by.require(Rank.MEMBER, "pause a policy")
+    job_switches.record(policy.job_key, on=False, by=by)
+
+
+def resume(policy: Policy, *, by: Actor) -> None:
+    job_switches.turn(policy.job_key, on=True, by=by)
+
+
+def remove(policy: Policy, *, by: Actor) -> None:
+    """Its runs can still be undone."""
+    by.require(Rank.ADMIN, "remove a policy")
+    policy.delete()
+
+
+def pause_after_undo(change: int, *, by: Actor) -> str | None:
+    """Or the next run would delete the same rows again. The agent cannot undo a run."""
+    run = None if by.is_agent else Run.objects.filter(change=change, undone=False).first()
+    if run is None:
+        return None
+    pause(run.policy, by=by)
+    run.undone = True
+    run.save(update_fields=["undone"])
+    return (
+        f"Policy {run.policy_id} is paused. `bulkhead cleanup resume {run.policy_id}` resumes it."
+    )
+
+
+def facts(policy: Policy, preview: Preview | None = None) -> dict[str, str]:
+    """What a person needs to know of a policy, by heading."""
+    runs = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in policy.next_runs())
+    days = grace.period().days
+    known = {
+        "Table": policy.table,
+        "Deletes": str(policy.rule),
+        "Time column": policy.column,
+        "Cutoff now": (preview.cutoff or "None: there are too few rows.") if preview else "",
+        "Time zone": policy.timezone,
+        "Schedule": policy.cron or "None: it runs only when someone runs it.",
+        "Next runs": "None: it is paused." if runs and policy.pk and is_paused(policy) else runs,
+        "Asks first": f"Above {policy.max_share}% of the table",
+        "Undo": f"For {days} days"
+        if policy.keeps_undo
+        else "None: deleted rows are gone for good.",
+        "If it ran now": " ".join(preview.lines) if preview else "",
+    }
+    return {heading: fact for heading, fact in known.items() if fact}
+
+
+def as_text(known: dict[str, str]) -> str:
+    return "\n".join(f"{heading + ':':<15}{fact}" for heading, fact in known.items())
+
+
+def as_document(policy: Policy) -> dict[str, Any]:
+    names = ("id", "table", "column", "amount", "unit", "timezone", "max_share", "keeps_undo")
+    paused = is_paused(policy)
+    return {name: getattr(policy, name) for name in names} | {
+        "cron": policy.cron or None,
+        "paused": paused,
+        "next_runs": [] if paused else policy.next_runs(),
+    }

@@ -1,0 +1,104 @@
+"""From "delete rows from runs older than 90 days every Sunday" to its parts.
+
+Every word must be accounted for. A sentence with a condition that is not understood would
+otherwise delete more than its author meant.
+"""
+
+import re
+from dataclasses import dataclass
+
+from apps.core import schedule_words
+from apps.core.errors import Refusal
+from apps.core.phrases import NUMBER, Text, number
+from apps.retention.rules import Rule, Unit
+
+EXAMPLES = (
+    '"delete rows from crm.runs older than 90 days every Sunday"',
+    '"keep the newest 1000 rows in crm.runs, daily at 3am"',
+    '"keep crm.runs for 6 months, on the 1st"',
+)
+
+_PART = r'(?:"(?:[^"]|"")+"|[^\s".=<>]+)'
+_NAME = rf"{_PART}(?:\.{_PART})?"
+_AGE = rf"(?P<amount>{NUMBER})[ -]?(?P<unit>minute|min|hour|hr|h|day|d|week|wk|w|month|year|yr|y)s?"
+_THINGS = r"(?:rows|records|entries|data|items|everything|anything)"
+_NEWEST = rf"(?:the )?(?:newest|latest|last|most recent) (?P<amount>{NUMBER})"
+_NEWEST_TOO = rf"the (?P<amount>{NUMBER}) (?:newest|latest|most recent)"
+_RECENT = rf"(?:the )?(?:last|latest|newest|past|most recent) {_AGE}"
+_ALL_BUT = r"(?:all|everything|all rows) (?:but|except)"
+_THAT_ARE = r"(?:(?:that|which|once they|when they|if they) are |that is )?"
+
+_DELETE = r"(?:delete|remove|purge|prune|expire|clear(?: out)?|clean(?: ?up| out)?)"
+_KEEP = r"(?:only )?(?:keep|retain)(?: only| just)?"
+#: Each way to state a rule, under the verb with which it means what it seems to.
+_RULES = {
+    _DELETE: (
+        rf"{_THAT_ARE}older than {_AGE}",
+        rf"{_THAT_ARE}(?:more than|over) {_AGE} (?:old|ago)",
+        rf"after {_AGE}",
+        *(rf"{_ALL_BUT} {kept}" for kept in (_RECENT, _NEWEST, _NEWEST_TOO)),
+    ),
+    _KEEP: (_RECENT, rf"(?:for )?{_AGE}(?:'? worth)?", _NEWEST, _NEWEST_TOO),
+}
+_COLUMN = (
+    rf"(?:by|using|based on|according to) (?:the )?(?:column )?({_PART})(?: column)?",
+    rf"(?:where|whose|with) (?:the |an? )?({_PART})(?: is)?(?= older| more| over)",
+)
+_ZONE = r"(?:in )?(UTC|[a-z]+/[a-z_/+0-9-]+)(?: time)?"
+_FROM = r"(?:from|in|of|on)"
+_TABLE = (
+    rf"(?:all )?(?:the )?(?:old )?(?:{_THINGS} )?(?:{_FROM} )?(?:the )?(?:table )?"
+    rf"(?P<table>rejected (?:entries|comments)|{_NAME})(?: table)?(?: {_THINGS})?"
+)
+_UNITS = {"mi": Unit.MINUTES, "mo": Unit.MONTHS}
+_UNITS |= {unit[0]: unit for unit in (Unit.HOURS, Unit.DAYS, Unit.WEEKS, Unit.YEARS)}
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: str
+    rule: Rule
+    #: Each is None where the sentence does not say.
+    cron: str | None
+    column: str | None
+    timezone: str | None
+
+
+def read(sentence: str) -> Reading:
+    text = Text(sentence)
+    text.take("please")
+    zone = text.take(_ZONE)
+    column = next(filter(None, map(text.take, _COLUMN)), None)
+    # The rule is looked for last, so that "every 6 hours" is not taken for an age.
+    cron = schedule_words.take(text)
+    rule = _take_rule(text)
+    table = re.fullmatch(_TABLE, text.rest, re.IGNORECASE)
+    if not (rule and table):
+        fault = (
+            f"could not place the words {text.rest!r}" if rule else "found no age or number of rows"
+        )
+        if rule and not text.rest:
+            fault = "found no table"
+        raise Refusal(
+            f"Bulkhead {fault} in that sentence, and will not guess. It understands these:\n  "
+            + "\n  ".join(EXAMPLES)
+            + f"\nThe schedule can be {schedule_words.EXAMPLES}."
+        )
+    return Reading(
+        table["table"], rule, cron, column[1] if column else None, zone[1] if zone else None
+    )
+
+
+def _take_rule(text: Text) -> Rule | None:
+    for verb, forms in _RULES.items():
+        if text.take(verb):
+            found = next(filter(None, map(text.take, forms)), None)
+            return _rule(found) if found else None
+    return None
+
+
+def _rule(found: re.Match[str]) -> Rule:
+    amount, word = number(found["amount"]), (found.groupdict().get("unit") or "").lower()
+    if amount == 0:
+        raise Refusal("That would keep nothing. To empty a table, use `bulkhead sql --write`.")
+    return Rule(amount=amount, unit=_UNITS.get(word[:2]) or _UNITS.get(word[:1], Unit.ROWS))

@@ -1,0 +1,115 @@
+"""Running a policy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from apps.console.locks import try_lock
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.progress import Progress, silent
+from apps.retention import targets
+from apps.retention.models import Policy, Result, Run
+from apps.retention.preview import Preview, preview
+
+RUNS_KEPT = 200
+
+
+class OverCap(Refusal):
+    def __init__(self, seen: Preview) -> None:
+        super().__init__(f"{seen.warning} An admin can let it through.")
+        self.preview = seen
+
+
+def run(
+    policy: Policy,
+    *,
+    by: Actor,
+    as_of: datetime | None = None,
+    cutoff: str | None = None,
+    allow: Callable[[Preview], bool] = lambda seen: False,
+    progress: Progress = silent,
+) -> Run:
+    """Delete what the policy says. Above its cap, `allow` is asked for an admin's decision.
+
+    A run that was interrupted is finished in place of a new one, with the cutoff that it had.
+    """
+    by.require(Rank.MEMBER, "run a policy")
+    if as_of or cutoff:
+        by.require(Rank.ADMIN, "choose a run's cutoff")
+    with try_lock(policy.job_key) as taken:
+        if not taken:
+            raise Refusal(f"Policy {policy.pk} is running already.")
+        if interrupted := policy.runs.filter(result=Result.RUNNING).first():
+            with _failure_recorded(interrupted):
+                _delete(interrupted, preview(policy, cutoff=interrupted.cutoff), by, progress)
+            if not (as_of or cutoff):
+                return interrupted
+        started = Run(policy=policy, by=by.name)
+        with _failure_recorded(started):
+            seen = preview(policy, as_of=as_of, cutoff=cutoff)
+            started.cutoff = seen.cutoff or ""
+            _require_possible(seen)
+        if seen.trips_cap and not (by.has(Rank.ADMIN) and allow(seen)):
+            _finish(started, Result.HELD, seen.warning)
+            raise OverCap(seen)
+        with _failure_recorded(started):
+            _delete(started, seen, by, progress)
+        return started
+
+
+def _require_possible(seen: Preview) -> None:
+    if seen.forecast.blocking:
+        raise Refusal(
+            f"{' '.join(seen.lines)} Clean that table first, or make its foreign key "
+            "ON DELETE CASCADE."
+        )
+
+
+def _delete(started: Run, seen: Preview, by: Actor, progress: Progress) -> None:
+    def remember(change: int) -> None:
+        started.change = change
+        started.save(update_fields=["change"])
+
+    policy = started.policy
+    if seen.rows or started.change:
+        started.save()
+        order = targets.Sweep(
+            column=policy.column,
+            cutoff=started.cutoff,
+            by=by,
+            summary=f"Cleanup policy {policy.pk}: {policy}",
+            progress=progress,
+            expected=seen.rows,
+            change=started.change,
+            on_change=remember,
+            forget=policy.forgettable,
+        )
+        started.deleted = targets.find(policy.table).delete(order)
+    if not any(started.deleted.values()):
+        _finish(started, Result.NOTHING, f"Nothing to do: no row of {policy.table} is old enough.")
+        return
+    counts = " and ".join(f"{rows:,} of {name}" for name, rows in started.deleted.items())
+    undo = f"This is change {started.change}." if policy.keeps_undo else "There is no undo."
+    _finish(started, Result.DELETED, f"Deleted rows: {counts}. {undo}")
+
+
+@contextmanager
+def _failure_recorded(started: Run) -> Iterator[None]:
+    """Any other error leaves the run as a killed worker would, to be taken up again."""
+    try:
+        yield
+    except Refusal as refusal:
+        partly = (
+            f" What it had deleted by then is change {started.change}." if started.change else ""
+        )
+        _finish(started, Result.FAILED, f"{refusal}{partly}")
+        raise Refusal(started.message) from refusal
+
+
+def _finish(started: Run, result: Result, message: str) -> None:
+    started.result, started.message = result, message
+    # Not `undone`, which an undo may have set meanwhile.
+    fields = ["result", "message", "deleted", "cutoff"]
+    started.save(update_fields=fields if started.pk else None)
+    Run.objects.filter(pk__in=started.policy.runs.all()[RUNS_KEPT:]).delete()

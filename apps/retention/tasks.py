@@ -1,0 +1,20 @@
+from collections.abc import Iterator
+from functools import partial
+
+from apps.console import jobs
+from apps.console.models import JobRun
+from apps.retention import run_requests
+from apps.retention.models import Policy
+
+
+@jobs.source
+def cleanups() -> Iterator[jobs.Job]:
+    for policy in Policy.objects.exclude(cron=""):
+        run = partial(_run, policy)
+        yield jobs.Job(
+            policy.job_key, str(policy), policy.cron, run, policy.zone, policy.created_at
+        )
+
+
+def _run(policy: Policy, slot: JobRun) -> str:
+    return run_requests.run_on_schedule(policy)

@@ -1,0 +1,159 @@
+import random
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from apps.core import schedule_words, schedules
+from apps.core.errors import Refusal
+from apps.retention import sentence
+from apps.retention.rules import Rule
+
+SCHEDULES = {
+    "daily": "0 3 * * *",
+    "every night at 11:30pm": "30 23 * * *",
+    "at 3am": "0 3 * * *",
+    "every day at 12 a.m.": "0 0 * * *",
+    "at noon and midnight": "0 0,12 * * *",
+    "every Sunday": "0 3 * * 0",
+    "on Mondays, Wednesdays and Fri at 14:15": "15 14 * * 1,3,5",
+    "weekly on Tuesday": "0 3 * * 2",
+    "once a week": "0 3 * * 0",
+    "on weekdays at 18": "0 18 * * 1-5",
+    "every weekend": "0 3 * * 0,6",
+    "hourly": "0 * * * *",
+    "every 6 hours": "0 */6 * * *",
+    "every six hours on Sundays": "0 */6 * * 0",
+    "every 24 hours": "0 3 * * *",
+    "every 15 minutes": "*/15 * * * *",
+    "monthly": "0 3 1 * *",
+    "on the 1st": "0 3 1 * *",
+    "every month on the 1st and 15th at 4am": "0 4 1,15 * *",
+    "on the last day of each month": "0 3 L * *",
+    "on the first Monday of the month": "0 3 * * 1#1",
+    "every 3 months": "0 3 1 */3 *",
+    "quarterly": "0 3 1 */3 *",
+    "0 3 * * 7": "0 3 * * 7",
+    "on cron '*/10 1,2 * * mon-fri'": "*/10 1,2 * * mon-fri",
+}
+RULES = {
+    "delete rows from vsg_runs older than 90 days": (90, "days"),
+    "Please delete all records older than 2 weeks from the vsg_runs table.": (2, "weeks"),
+    "purge vsg_runs rows that are more than six months old": (6, "months"),
+    "clean up vsg_runs after a year": (1, "years"),
+    "remove anything in vsg_runs older than 36h": (36, "hours"),
+    "delete all but the newest 1,000 rows from vsg_runs": (1000, "rows"),
+    "delete everything except the last 30 days of vsg_runs": (30, "days"),
+    "keep the newest 1000 in vsg_runs": (1000, "rows"),
+    "in vsg_runs, keep only the 50 most recent rows": (50, "rows"),
+    "keep the last 90 days of vsg_runs": (90, "days"),
+    "keep vsg_runs for 18 months": (18, "months"),
+}
+
+
+def test_every_rule_goes_with_every_schedule_before_or_after_it():
+    for words, (amount, unit) in RULES.items():
+        assert sentence.read(words).cron is None
+        for when, cron in SCHEDULES.items():
+            for said in (f"{words} {when}", f"{when}, {words}"):
+                read = sentence.read(said)
+                found = (read.table, read.rule, read.cron)
+                assert found == ("vsg_runs", Rule(amount=amount, unit=unit), cron), said
+
+
+def test_a_sentence_can_name_the_column_and_the_zone():
+    for words in (
+        "delete from crm.daily_runs where ended is older than 5 days at 3am Europe/Madrid",
+        "delete crm.daily_runs older than 5 days by ended, daily in Europe/Madrid time",
+    ):
+        read = sentence.read(words)
+        assert (read.table, read.column, read.timezone) == (
+            "crm.daily_runs",
+            "ended",
+            "Europe/Madrid",
+        )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("delete rows from runs older than 90 days except the failed ones", "except the failed"),
+        ("delete rows from runs where status = 'done' older than 90 days", "status = 'done'"),
+        ("delete failed runs older than 90 days", "failed runs"),
+        ("don't delete rows from runs older than 90 days", "don't"),
+        ("delete rows from runs not older than 90 days", "runs not"),
+        ("delete rows from runs and logs older than 90 days", "runs and logs"),
+        ("delete rows from runs older than 9 days older than 5 days", "older than 5"),
+        ("delete rows from runs newer than 90 days", "no age"),
+        ("delete the newest 1000 rows from runs", "no age"),
+        ("delete the last 90 days of runs", "no age"),
+        ("keep rows in runs older than 90 days", "older than"),
+        ("keep the newest 1.000 rows in runs", "no age"),
+        ("delete rows from runs older than 1.5 years", "no age"),
+        ("delete rows from runs older than -5 days", "no age"),
+        ("delete rows from runs older than 3m", "no age"),
+        ("delete rows from runs older than 0 days", "keep nothing"),
+        ("keep the newest 1000", "no table"),
+        ("x" * 1001, "at most 1,000"),
+    ],
+)
+def test_what_is_not_understood_is_refused(words, message):
+    with pytest.raises(Refusal, match=message):
+        sentence.read(words)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("every 5 hours", "evenly"),
+        ("every 2 weeks", "evenly"),
+        ("every other day", "evenly"),
+        ("every 0 minutes", "evenly"),
+        ("every other Sunday", "not a schedule"),
+        ("every 2nd Sunday", "not a schedule"),
+        ("every 2nd day", "not a schedule"),
+        ("biweekly", "not a schedule"),
+        ("daily on Sunday", "contradicts"),
+        ("every 6 hours at 3am", "contradicts"),
+        ("on the 1st on Monday", "contradicts|not a schedule"),
+        ("monthly on Monday", "which Monday"),
+        ("on the 31st", "last day"),
+        ("at 3", "3am or 3pm"),
+        ("at 13pm", "not a time"),
+        ("at 3am and 4:30pm", "same minute"),
+        ("61 * * * *", "not a cron"),
+    ],
+)
+def test_a_schedule_is_never_approximated(words, message):
+    with pytest.raises(Refusal, match=message):
+        schedule_words.parse(words)
+
+
+def test_any_jumble_of_words_is_refused_or_gives_a_valid_policy():
+    chance = random.Random(6)
+    words = " ".join([*RULES, *SCHEDULES, '" . -1 ٣ İ']).split()
+    understood = 0
+    for _ in range(3000):
+        said = chance.choice(list(RULES)).split() + chance.choice(list(SCHEDULES)).split()
+        said[chance.randrange(len(said))] = chance.choice(words)
+        try:
+            read = sentence.read(" ".join(said))
+        except Refusal:
+            continue
+        understood += 1
+        schedules.validate(read.cron or "* * * * *")
+    assert 100 < understood < 1500
+
+
+@pytest.mark.parametrize(
+    ("now", "amount", "unit", "cutoff"),
+    [
+        ("2026-03-31 12:00", 1, "months", "2026-02-28 12:00:00+01:00"),
+        ("2028-02-29 00:00", 1, "years", "2027-02-28 00:00:00+01:00"),
+        ("2026-03-29 12:00", 1, "days", "2026-03-28 12:00:00+01:00"),
+        ("2026-03-29 12:00", 24, "hours", "2026-03-28 11:00:00+01:00"),
+    ],
+)
+def test_days_go_by_the_calendar_and_hours_by_the_clock(now, amount, unit, cutoff):
+    local = datetime.fromisoformat(now).replace(tzinfo=ZoneInfo("Europe/Madrid"))
+    assert str(Rule(amount=amount, unit=unit).moment(local)) == cutoff

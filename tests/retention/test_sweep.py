@@ -1,0 +1,219 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.bridge.models import Entry, Signal
+from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.errors import Refusal
+from apps.retention import policies, sweep
+from apps.retention.models import Result
+from apps.retention.preview import preview
+from apps.retention.targets import batches
+from apps.tables.undo import undo
+
+OLD = "delete rows from runs older than 90 days"
+NEW_YEAR = datetime(2026, 1, 1)  # noqa: DTZ001 - it is in the policy's zone
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(batches, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(batches, "MOST_ROWS", 7)
+    monkeypatch.setattr(batches, "WINDOW", 1)
+
+
+def force(policy, **options):
+    return sweep.run(policy, by=OPERATOR, allow=lambda seen: True, **options)
+
+
+def test_northwind_as_of_its_last_order(cli, run, rows, northwind):
+    for name, key in (("orders", "order_id"), ("order_details", "order_id,product_id")):
+        cli.run(
+            "table", "import", northwind / f"{name}.csv", "--table", f"crm.{name}", "--key", key
+        )
+    run(
+        "ALTER TABLE crm.order_details ADD FOREIGN KEY (order_id) "
+        "REFERENCES crm.orders ON DELETE CASCADE"
+    )
+    before, words = (
+        rows("crm.orders", "crm.order_details"),
+        "delete rows from orders older than 90 days every Sunday",
+    )
+    assert "order_date or required_date or shipped_date" in cli.refusal("cleanup", "add", words)
+    policy = cli.run("cleanup", "add", words, "--column", "order_date")
+    command = ("cleanup", "run", policy["id"], "--as-of", "1998-05-06")
+    counts = {"crm.orders": 623, "crm.order_details": 1635}
+
+    assert (policy["cron"], policy["timezone"], len(policy["next_runs"])) == ("0 3 * * 0", "UTC", 3)
+    assert cli.run(*command, "--dry-run")["deleted"] == counts
+    assert "cap of 50%" in cli.refusal(*command)
+    done = cli.run(*command, "--yes")
+    assert done["deleted"] == counts
+    assert run("SELECT count(*) FROM crm.orders WHERE order_date <= '1998-02-05'") == [(2,)]
+    assert cli.run("undo", done["change"])["restored"] == 623 + 1635
+    assert rows("crm.orders", "crm.order_details") == before
+    assert cli.run("cleanup", "list")["policies"][0]["paused"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "goes", "stays"),
+    [
+        ("date", "2025-12-30", "2025-12-31"),
+        ("timestamp", "2025-12-30 23:59:59.999999", "2025-12-31 00:00"),
+        ("timestamptz", "2025-12-30 14:59:59.999999Z", "2025-12-30 15:00Z"),
+    ],
+)
+def test_rows_on_the_cutoff_and_without_a_time_stay(run, add, kind, goes, stays):
+    run(
+        f"CREATE TABLE crm.runs (at {kind}); "
+        f"INSERT INTO crm.runs VALUES ('{goes}'), ('{stays}'), (NULL)"
+    )
+
+    done = force(add("delete runs older than 1 day", timezone="Asia/Tokyo"), as_of=NEW_YEAR)
+
+    assert done.deleted == {"crm.runs": 1}
+    assert run(f"SELECT count(*) FROM crm.runs WHERE at = '{stays}' OR at IS NULL") == [(2,)]
+
+
+def test_partitions_with_no_key_lose_only_their_old_rows_as_one_change(run, rows, add):
+    """Every partition has a row at each place, so a place alone would name the wrong ones."""
+    run("""
+        CREATE TABLE crm.runs (part int, day date, pad text) PARTITION BY LIST (part);
+        CREATE TABLE crm.a PARTITION OF crm.runs FOR VALUES IN (0);
+        CREATE TABLE crm.b PARTITION OF crm.runs FOR VALUES IN (1);
+        INSERT INTO crm.runs SELECT part, current_date - (n + part) % 2 * 100, repeat('x', 300)
+        FROM generate_series(0, 1) part, generate_series(1, 60) n
+    """)
+    before, policy = rows("crm.runs"), add(OLD + " daily")
+
+    done = sweep.run(policy, by=OPERATOR)
+
+    assert done.deleted == {"crm.runs": 60}
+    assert run("SELECT count(*), min(day) = current_date FROM crm.runs") == [(60, True)]
+    assert "is paused" in undo(done.change, by=OPERATOR).notes[0]
+    assert (rows("crm.runs"), policies.is_paused(policy)) == (before, True)
+
+
+def test_the_preview_counts_what_the_run_then_does(runs, run, add):
+    run("""
+        CREATE TABLE crm.steps (id int PRIMARY KEY, run int REFERENCES crm.runs ON DELETE CASCADE,
+                                retry_of int REFERENCES crm.steps ON DELETE CASCADE);
+        CREATE TABLE crm.logs (run int REFERENCES crm.runs ON DELETE CASCADE,
+                               step int REFERENCES crm.steps ON DELETE CASCADE);
+        CREATE TABLE crm.notes (run int REFERENCES crm.runs ON DELETE SET NULL);
+        INSERT INTO crm.steps VALUES (1, 99, NULL), (2, 0, 1), (3, 0, 2), (4, 0, NULL);
+        INSERT INTO crm.logs VALUES (99, 1), (0, 3), (0, 4); INSERT INTO crm.notes VALUES (99), (0)
+    """)
+    policy = add(OLD)
+
+    forecast = preview(policy).forecast
+
+    assert forecast.deleted == {"crm.runs": 9, "crm.steps": 3, "crm.logs": 2}
+    assert forecast.detached == {"crm.notes": 1}
+    assert sweep.run(policy, by=OPERATOR).deleted == forecast.deleted
+
+
+def test_a_foreign_key_that_forbids_it_stops_the_run_before_any_row_goes(runs, run, add):
+    run("CREATE TABLE crm.bills (run int REFERENCES crm.runs); INSERT INTO crm.bills VALUES (99)")
+    policy = add(OLD)
+
+    with pytest.raises(Refusal, match=r"1 of crm\.bills refer to them"):
+        sweep.run(policy, by=OPERATOR)
+
+    assert run("SELECT count(*) FROM crm.runs") == [(100,)]
+    assert policy.runs.get().result == Result.FAILED
+
+
+def test_old_rows_that_refer_to_each_other_go_across_batches(runs, run, add):
+    run("ALTER TABLE crm.runs ADD after int REFERENCES crm.runs")
+    run("UPDATE crm.runs SET after = id - 1 WHERE id > 60")
+    assert sweep.run(add("delete runs older than 60 days"), by=OPERATOR).deleted == {"crm.runs": 39}
+
+
+def test_keeping_the_newest_keeps_ties(runs, run, add):
+    run("INSERT INTO crm.runs VALUES (100, current_date - 79), (101, NULL)")
+    assert force(add("keep the newest 80 in runs")).deleted == {"crm.runs": 20}
+    assert force(add("keep the newest 500 in runs")).result == Result.NOTHING
+    assert force(add("keep the newest 2 in runs", column="id")).deleted == {"crm.runs": 80}
+
+
+def test_only_an_admin_passes_the_cap(runs, add):
+    policy = add("delete runs older than 10 days", max_share=88)
+    with pytest.raises(sweep.OverCap, match="89 of the 100 rows"):
+        sweep.run(policy, by=Actor("max", Rank.MEMBER), allow=lambda seen: True)
+    assert force(policy).deleted == {"crm.runs": 89}
+
+
+def test_an_interrupted_run_goes_on_with_its_cutoff_and_its_change(runs, rows, add):
+    before, policy = rows("crm.runs"), add("delete runs older than 90 days")
+
+    def die(step, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        force(policy, as_of=timezone.now() + timedelta(days=30), progress=die)
+    assert 61 < len(rows("crm.runs")[0]) < 100
+
+    done = sweep.run(policy, by=OPERATOR)
+
+    assert (done, done.deleted) == (policy.runs.get(), {"crm.runs": 39})
+    undo(done.change, by=OPERATOR)
+    assert rows("crm.runs") == before
+
+
+def test_undoing_a_run_that_is_under_way_stops_it(runs, rows, add):
+    before, policy = rows("crm.runs"), add("delete runs older than 60 days")
+    with pytest.raises(Refusal, match="undone while it was under way"):
+        force(policy, progress=lambda *_: undo(policy.runs.get().change, by=OPERATOR))
+    assert rows("crm.runs") == before
+
+
+def test_with_no_undo_only_the_approved_tables_leave_no_copy(runs, run, add):
+    policy = add(OLD, keeps_undo=False)
+    run("""
+        CREATE TABLE crm.precious AS SELECT current_user::text AS who;
+        CREATE FUNCTION crm.sly() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN DELETE FROM crm.precious WHERE who = current_user; RETURN NULL; END';
+        CREATE TRIGGER sly AFTER DELETE ON crm.runs EXECUTE FUNCTION crm.sly()
+    """)
+
+    done = sweep.run(policy, by=OPERATOR)
+
+    assert done.deleted == {"crm.runs": 9, "crm.precious": 1}
+    assert undo(done.change, by=OPERATOR).tables == {"crm.precious": 1}
+    assert run("TABLE crm.precious") == [("bulkhead_apps",)]
+
+
+def test_the_bridges_signals_and_rejected_entries_are_cleaned(add):
+    for year in (2000, 2100):
+        moment = datetime(year, 1, 1, tzinfo=UTC)
+        Signal.objects.create(key=f"{year:032}", occurred_at=moment, kind="view", visitor=1)
+        for status in ("rejected", "pending", "approved"):
+            Entry.objects.create(status=status, created_at=moment)
+
+    for what in ("signals", "rejected comments"):
+        policy = add(f"delete {what} older than 30 days")
+        assert "There is no undo" in sweep.run(policy, by=OPERATOR).message
+
+    assert (Signal.objects.get().occurred_at.year, Entry.objects.count()) == (2100, 5)
+
+
+def test_what_is_in_doubt_is_refused_with_the_choices(runs, run, add):
+    run("""
+        CREATE SCHEMA ops; CREATE TABLE ops.runs (began date, ended timestamptz);
+        CREATE TABLE ops.hosts (id int, seen text)
+    """)
+    for words, message in {
+        OLD: r"could be crm\.runs or ops\.runs",
+        "delete ops.runs older than 1 day": "Choose began or ended",
+        "delete ops.rns older than 1 day": r"can clean ops\.runs",
+        "delete hosts older than 1 day": "no date or timestamp",
+        "delete hosts older than 1 day by id": "does not tell how old",
+        "keep the newest 5 in hosts": "Choose id",
+        "delete audit_log older than 1 day": "no policy can clean the audit log",
+        "delete crm.runs older than 1 day at 3am Mars/Base": "not a time zone",
+        "delete crm.runs older than 99999 years": "before the year 1",
+    }.items():
+        with pytest.raises(Refusal, match=message):
+            add(words)
