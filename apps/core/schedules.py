@@ -24,5 +24,5 @@ def next_slots(cron: str, zone: ZoneInfo, after: datetime, count: int = 1) -> li
 
 def latest_slot(cron: str, zone: ZoneInfo, now: datetime) -> datetime:
     """The last time that `cron` was due, up to and including `now`, in UTC."""
-    start = (now.astimezone(UTC) + timedelta(seconds=1)).astimezone(zone)
+    start = (now.astimezone(UTC).replace(microsecond=0) + timedelta(seconds=1)).astimezone(zone)
     return next(CronSim(cron, start, reverse=True)).astimezone(UTC)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from apps.console import work
 from apps.console.approvals import asking, kinds
 from apps.console.approvals.models import Request
+from apps.console.models import Work
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
@@ -63,7 +64,7 @@ class RunKind(kinds.Kind[Wish, Proposed]):
 KIND = kinds.register(RunKind())
 
 
-def start(policy: Policy, *, by: Actor, cutoff: str | None = None, most: int = 0) -> work.Work:
+def start(policy: Policy, *, by: Actor, cutoff: str | None = None, most: int = 0) -> Work:
     """Have django-q2 run it. An admin who has seen `most` rows go lets as many through the cap."""
     back = policy.get_absolute_url()
     return work.start(

@@ -81,6 +81,8 @@ def test_the_agent_cannot_switch_the_recording_off(run, change):
         "CREATE TABLE public.unwatched (a int)",
         "CREATE SCHEMA bulkhead_trash_1",
         "CREATE TABLE crm.child (extra int) INHERITS (crm.t)",
+        "ALTER TABLE crm.t ENABLE ROW LEVEL SECURITY",
+        "SELECT bulkhead.continue_change(max(id)) FROM bulkhead.change",
         "DELETE FROM bulkhead.chunk",
         "UPDATE bulkhead.relation SET filled = false",
         "UPDATE bulkhead.change SET actor = 'ana'",

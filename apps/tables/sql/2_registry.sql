@@ -6,7 +6,7 @@ FROM pg_namespace
 WHERE nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))' OR nspname ~ '^bulkhead_trash_';
 
 CREATE OR REPLACE VIEW bulkhead.app_class AS
-SELECT c.oid, relname, relkind, relacl, relowner, reloptions, relispartition, relforcerowsecurity,
+SELECT c.oid, relname, relkind, relacl, relowner, reloptions, relispartition, relrowsecurity,
        relpersistence, nspname, is_trash,
        format('%I.%I', nspname, relname) COLLATE "default" AS name,
        coalesce(pg_partition_root(c.oid), c.oid)::oid AS root_relid

@@ -78,8 +78,9 @@ BEGIN
     FROM pg_inherits JOIN bulkhead.app_class c ON c.oid IN (inhrelid, inhparent)
     WHERE relkind = 'r' AND NOT relispartition
     UNION ALL
-    SELECT format('Forced row security would hide rows of %s from undo.', name)
-    FROM bulkhead.app_class WHERE relforcerowsecurity
+    -- A policy reads any column with no privilege check, and can hide rows from undo.
+    SELECT format('App tables cannot have row security, which %s would. Use labels instead.', name)
+    FROM bulkhead.app_class WHERE relrowsecurity
     UNION ALL
     SELECT format('A crash would empty %s for good if it were UNLOGGED.', name)
     FROM bulkhead.app_class WHERE relkind = 'r' AND relpersistence = 'u'
