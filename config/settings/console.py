@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "apps.publishing",
     "apps.workspace",
     "apps.retention",
+    "apps.connectors",
     "unfold.apps.BasicAppConfig",
     "apps.console.apps.ConsoleAdminConfig",
     "django.contrib.auth",

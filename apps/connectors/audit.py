@@ -1,0 +1,54 @@
+"""Reading and exporting the connector audit."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain
+
+from django.utils import timezone
+
+from apps.connectors import client
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.system.api import operations
+from apps.system.api.audit import LARGEST_PAGE, AuditEntry, Entries, Search, Verdict
+from apps.system.api.wire import Nothing
+
+COLUMNS = list(AuditEntry.model_fields)
+
+
+def search(wanted: Search, *, by: Actor) -> Entries:
+    return client.ask(operations.SEARCH_AUDIT, wanted, by=by)
+
+
+def verify(*, by: Actor) -> Verdict:
+    return client.ask(operations.VERIFY_AUDIT, Nothing(), by=by)
+
+
+def export(wanted: Search, format: str, *, by: Actor) -> Iterator[bytes]:
+    """All that matches, newest first. A refusal comes before anything is given."""
+    from apps.tables.writing import write_rows  # Slow to load, and few commands need it.
+
+    rows = ([getattr(entry, name) for name in COLUMNS] for entry in _everything(wanted, by))
+    chunks = write_rows(format, COLUMNS, rows)
+    return chain([next(chunks, b"")], chunks)
+
+
+def _everything(wanted: Search, by: Actor) -> Iterator[AuditEntry]:
+    wanted = wanted.model_copy(update={"limit": LARGEST_PAGE, "before": None})
+    while True:
+        page = search(wanted, by=by)
+        yield from page.entries
+        if not page.more:
+            return
+        wanted = wanted.model_copy(update={"before": page.entries[-1].id})
+
+
+def moment(text: str | None) -> datetime | None:
+    """A date or time in ISO 8601, in the installation's time zone unless it names another."""
+    if text is None:
+        return None
+    try:
+        parsed = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise Refusal(f"{text!r} is not a time such as 2025-03-01 or 2025-03-01T14:30.") from None
+    return parsed if parsed.tzinfo else timezone.make_aware(parsed)

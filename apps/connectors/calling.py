@@ -1,0 +1,126 @@
+"""Calling a connector."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from apps.connectors import client, use_requests
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
+from apps.system.api.wire import LABEL_HEADER, Cause, Declined, Named
+
+#: What may stand in a URL as it is. The rest, such as a space or an é, is percent-encoded.
+_SAFE = "%/?#[]@!$&'()*+,;=:\\"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The upstream's answer, whatever its status."""
+
+    status: int
+    headers: dict[str, str]
+    content: bytes
+    encoding: str
+
+    @property
+    def body(self) -> Any:
+        """The JSON document if it is one, or else the text, or else the bytes."""
+        try:
+            text = self.content.decode(self.encoding).removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            return self.content
+        if "json" in self.headers.get("content-type", ""):
+            try:
+                document = json.loads(text, parse_float=_exact)
+                json.dumps(document, ensure_ascii=False, default=str).encode()
+            except (ValueError, RecursionError):
+                return text
+            return document
+        return text
+
+
+def _exact(number: str) -> float | Decimal | str:
+    """A float where that loses no digit."""
+    if Decimal(repr(float(number))) == Decimal(number):
+        return float(number)
+    return number if "e" in number.lower() else Decimal(number)
+
+
+def call(
+    name: str,
+    method: str,
+    path: str,
+    *,
+    by: Actor,
+    body: bytes = b"",
+    headers: Mapping[str, str] | None = None,
+    label: str | None = None,
+) -> Reply:
+    """`label` is the highest label of the data that the caller has read."""
+    with stream(name, method, path, by=by, body=body, headers=headers, label=label) as reply:
+        return Reply(
+            reply.status_code, dict(reply.headers), reply.read(), reply.encoding or "utf-8"
+        )
+
+
+@contextmanager
+def stream(
+    name: str,
+    method: str,
+    path: str,
+    *,
+    by: Actor,
+    body: bytes = b"",
+    headers: Mapping[str, str] | None = None,
+    label: str | None = None,
+) -> Iterator[httpx.Response]:
+    if not (method.isascii() and method.isalpha()):
+        raise Refusal(f"{method!r} is not a method. Use one such as GET or POST.")
+    # Sent as it was typed, so that the service judges and records what was really asked for.
+    below = quote(path, _SAFE, errors="surrogateescape")
+    target = f"/call/{Named(name=name).name}{'' if below[:1] in '/?' else '/'}{below}"
+    sent = _headers(headers or {}, body, label)
+    with client.connected(by) as service:
+        request = service.build_request(
+            method, "/", content=body, headers=sent, extensions={"target": target.encode()}
+        )
+        with closing(service.send(request, stream=True)) as reply:
+            _raise_refusal(reply, name, by)
+            try:
+                yield reply
+            except httpx.TransportError:
+                look = f"`bulkhead audit list --connector {name}` says why"
+                raise Declined(Cause.UPSTREAM, f"The reply was cut short; {look}.") from None
+
+
+def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> httpx.Headers:
+    for name, value in given.items():
+        is_token = name.isascii() and name.replace("-", "").replace("_", "").isalnum()
+        if not (is_token and value.isascii() and value.isprintable()):
+            raise Refusal(f"The header {name!r} must be one line of ASCII, as in Accept: text/csv.")
+    own = ("bulkhead-", "content-length", "transfer-encoding", "host")
+    sent = httpx.Headers({k: v.strip() for k, v in given.items() if not k.lower().startswith(own)})
+    if body:
+        sent.setdefault("content-type", "application/json")
+    if label is not None:
+        sent[LABEL_HEADER] = label
+    return sent
+
+
+def _raise_refusal(reply: httpx.Response, name: str, by: Actor) -> None:
+    try:
+        client.raise_refusal(reply)
+    except Declined as declined:
+        if declined.cause is Cause.UNAPPROVED and (request := use_requests.waiting(name, by=by)):
+            raise Declined(
+                declined.cause,
+                f"The {client.surface_of(by)} needs an admin's approval to use {name}. This is "
+                f"request {request.pk}: `bulkhead approve {request.pk}`, or {request.url}",
+            ) from None
+        raise

@@ -1,0 +1,63 @@
+"""Talking to the system service, on the socket of the surface that the actor belongs to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import httpx
+from django.conf import settings
+
+from apps.core.actors import Actor
+from apps.system.api.operations import In, Operation, Out
+from apps.system.api.wire import ACTOR_HEADER, REFUSAL_HEADER, Cause, Declined, Surface
+
+PATIENCE_SECONDS = 120
+
+
+def surface_of(actor: Actor) -> Surface:
+    return Surface.AGENT if actor.is_agent else Surface.CONSOLE
+
+
+def http_client(by: Actor) -> httpx.Client:
+    """For an SDK as well: give it this, and `base_url(connector)`."""
+    socket = str(surface_of(by).socket(settings.HOME))
+    return httpx.Client(
+        # There is no TLS on the socket, and loading certificates is slow.
+        transport=httpx.HTTPTransport(uds=socket, verify=False),
+        base_url="http://system",
+        headers={ACTOR_HEADER: f"{by.rank}:{quote(by.name)}", "user-agent": "Bulkhead"},
+        # A call has its connector's time limit.
+        timeout=httpx.Timeout(None, connect=10),
+        trust_env=False,
+    )
+
+
+def base_url(connector: str) -> str:
+    return f"http://system/call/{connector}"
+
+
+def ask(operation: Operation[In, Out], asked: In, *, by: Actor) -> Out:
+    with connected(by) as service:
+        content = asked.model_dump_json()
+        reply = service.post(operation.path, content=content, timeout=PATIENCE_SECONDS)
+    raise_refusal(reply)
+    return operation.gives.model_validate_json(reply.content)
+
+
+@contextmanager
+def connected(by: Actor) -> Iterator[httpx.Client]:
+    try:
+        with http_client(by) as service:
+            yield service
+    except httpx.TransportError as error:
+        message = f"The system service did not answer ({error}). See `bulkhead status`."
+        raise Declined(Cause.UNAVAILABLE, message) from None
+
+
+def raise_refusal(reply: httpx.Response) -> None:
+    if cause := reply.headers.get(REFUSAL_HEADER):
+        reply.read()
+        # The reply to a HEAD has no body.
+        message = reply.json()["error"]["message"] if reply.content else f"Refused: {cause}."
+        wait = reply.headers.get("retry-after")
+        raise Declined(Cause(cause), message, int(wait) if wait else None)

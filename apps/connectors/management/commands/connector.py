@@ -1,0 +1,175 @@
+import json as jsonlib
+import os
+import sys
+from typing import Annotated, Any, BinaryIO
+
+from django_typer.management import command
+from typer import Argument, FileBinaryRead, Option
+
+from apps.connectors import calling, catalog
+from apps.core.commands import BulkheadCommand
+from apps.core.errors import Refusal
+from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
+from apps.system.api.connectors import MEGABYTE, Ceiling, Connector
+from apps.system.api.wire import Surface
+
+Surfaces = Annotated[list[Surface] | None, Option("--surface", help="Approve this surface.")]
+Methods = Annotated[list[str] | None, Option("--method", help="Allow only this method.")]
+Paths = Annotated[list[str] | None, Option("--path", help="Allow only /a/*/b or /a/**.")]
+Label = Annotated[Ceiling | None, Option(help="The most that a caller may have read (internal).")]
+Private = Annotated[
+    bool | None, Option("--allow-private/--refuse-private", help="Loopback and private addresses.")
+]
+Rate = Annotated[int | None, Option(help="Calls a minute (600).")]
+Timeout = Annotated[float | None, Option(help="Seconds for a whole call (300).")]
+Size = Annotated[int | None, Option()]
+SchemaFile = Annotated[FileBinaryRead | None, Option(help="A file with a JSON Schema.")]
+Authority = Annotated[FileBinaryRead | None, Option(help="PEM certificates to trust instead.")]
+
+
+class Command(BulkheadCommand):
+    help = "Call outside APIs with a secret, through a proxy that keeps a record."
+
+    @command()
+    def add(
+        self,
+        name: str,
+        url: Annotated[str, Option(metavar="BASE", help="No call leaves this address.")],
+        secret: Annotated[str, Option(metavar="NAME")],
+        surfaces: Surfaces = None,
+        methods: Methods = None,
+        paths: Paths = None,
+        ceiling: Label = None,
+        allow_private: Private = None,
+        rate: Rate = None,
+        timeout: Timeout = None,
+        max_request_bytes: Size = None,
+        max_reply_bytes: Size = None,
+        request_schema: SchemaFile = None,
+        reply_schema: SchemaFile = None,
+        authority: Authority = None,
+        json: Json = False,
+    ) -> None:
+        """Add a connector. Any other surface's first use is a request for approval.
+
+        Example: bulkhead connector add github --url https://api.github.com --secret github
+        --surface agent --method GET
+        """
+        connector = Connector.model_validate(_chosen(locals()))
+        _show_connector(catalog.add(connector, by=self.begin(agent_may=False)), json)
+
+    @command()
+    def change(
+        self,
+        name: str,
+        url: Annotated[str | None, Option(metavar="BASE")] = None,
+        secret: Annotated[str | None, Option(metavar="NAME")] = None,
+        surfaces: Surfaces = None,
+        methods: Methods = None,
+        paths: Paths = None,
+        ceiling: Label = None,
+        allow_private: Private = None,
+        rate: Rate = None,
+        timeout: Timeout = None,
+        max_request_bytes: Size = None,
+        max_reply_bytes: Size = None,
+        request_schema: SchemaFile = None,
+        reply_schema: SchemaFile = None,
+        authority: Authority = None,
+        reset: Annotated[list[str] | None, Option(help="A field, such as surfaces.")] = None,
+        json: Json = False,
+    ) -> None:
+        """Replace what is given. Example: bulkhead connector change github --rate 60"""
+        changes = _defaults(reset or []) | _chosen(locals())
+        by = self.begin(agent_may=False)
+        before = catalog.named(name, by=by)
+        _show_connector(catalog.change(before, before.changed(**changes), by=by), json)
+
+    @command("list")
+    def list_connectors(self, json: Json = False) -> None:
+        """List the connectors. Example: bulkhead connector list"""
+        found = catalog.listed(by=self.begin())
+        headers = ["name", "url", "secret", "approved for", "methods"]
+        rows = [
+            (each.name, each.url, each.secret, ", ".join(each.surfaces), ", ".join(each.methods))
+            for each in found
+        ]
+        show({"connectors": found}, json, lambda: print_table(headers, rows))
+
+    @command("show")
+    def show_connector(self, name: str, json: Json = False) -> None:
+        """Show what a connector allows. Example: bulkhead connector show github"""
+        _show_connector(catalog.named(name, by=self.begin()), json)
+
+    @command()
+    def remove(self, name: str, yes: Yes = False, json: Json = False) -> None:
+        """Remove a connector, and keep its secret. Example: bulkhead connector remove github"""
+        by = self.begin(agent_may=False)
+        confirm(f"Remove the connector {name}?", yes=yes)
+        catalog.remove(name, by=by)
+        show({"removed": name}, json, f"Removed {name}.")
+
+    @command()
+    def call(
+        self,
+        name: str,
+        method: str,
+        path: Annotated[str, Argument(help="Below the base URL, with any ?query.")],
+        data: Annotated[str | None, Option(help="The request's body.")] = None,
+        file: Annotated[FileBinaryRead | None, Option(help="Or from a file; - for stdin.")] = None,
+        header: Annotated[list[str] | None, Option("--header", "-H", help="NAME: VALUE")] = None,
+        json: Json = False,
+    ) -> None:
+        """Make a call, and print the reply. Example: bulkhead connector call github GET /user"""
+        if data is not None and file:
+            raise Refusal("Give the body with --data or with --file, and not both.")
+        body = file.read(100 * MEGABYTE + 1) if file else os.fsencode(data or "")
+        headers, by = dict(map(_header, header or [])), self.begin()
+        if json:
+            reply = calling.call(name, method, path, by=by, body=body, headers=headers)
+            show({"status": reply.status, "body": reply.body, "headers": reply.headers}, json, "")
+            return
+        with calling.stream(name, method, path, by=by, body=body, headers=headers) as streamed:
+            if not streamed.is_success:
+                warn(f"{name} answered {streamed.status_code} {streamed.reason_phrase}.")
+            shown = (printable(text).encode() for text in streamed.iter_text())
+            for piece in shown if sys.stdout.isatty() else streamed.iter_bytes():
+                sys.stdout.buffer.write(piece)
+                sys.stdout.buffer.flush()
+
+
+def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's options that are fields of a connector, and were given."""
+    chosen = {name: options[name] for name in Connector.model_fields if options[name] is not None}
+    for name in chosen.keys() & {"request_schema", "reply_schema"}:
+        chosen[name] = _read_schema(chosen[name])
+    if "authority" in chosen:
+        chosen["authority"] = read_text(chosen["authority"], most_bytes=MEGABYTE)
+    return chosen
+
+
+def _defaults(names: list[str]) -> dict[str, Any]:
+    fields = Connector.model_fields
+    optional = {name: field.default for name, field in fields.items() if not field.is_required()}
+    wanted = [name.replace("-", "_") for name in names]
+    if not optional.keys() >= set(wanted):
+        raise Refusal(f"--reset takes one of {', '.join(optional)}.")
+    return {name: optional[name] for name in wanted}
+
+
+def _read_schema(file: BinaryIO) -> Any:
+    try:
+        return jsonlib.loads(read_text(file, most_bytes=MEGABYTE // 4))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{file.name} is not JSON: {error}.") from None
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise Refusal("Write a header as NAME: VALUE, such as 'Accept: text/csv'.")
+    return name.strip(), value
+
+
+def _show_connector(connector: Connector, as_json: bool) -> None:
+    show(connector, as_json, lambda: print_table([connector.name, ""], catalog.facts(connector)))

@@ -1,0 +1,26 @@
+"""Setting and removing secrets. A value goes straight to the system service, and stays there."""
+
+from apps.connectors import client, secret_requests
+from apps.console.approvals import checking, deciding
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor
+from apps.system.api import operations
+from apps.system.api.secrets import NewSecret, SecretInfo
+from apps.system.api.wire import Named, Nothing
+
+
+def listed(*, by: Actor) -> list[SecretInfo]:
+    return client.ask(operations.LIST_SECRETS, Nothing(), by=by).secrets
+
+
+def put(new: NewSecret, *, by: Actor) -> SecretInfo:
+    """Set or rotate a secret, which answers any request for it."""
+    secret = client.ask(operations.SET_SECRET, new, by=by)
+    for request in Request.objects.inbox().filter(subject=secret_requests.subject(new.name)):
+        checking.check_again(request.pk, by=by)
+        deciding.approve(request.pk, by=by)
+    return secret
+
+
+def remove(name: str, *, by: Actor) -> None:
+    client.ask(operations.REMOVE_SECRET, Named(name=name), by=by)

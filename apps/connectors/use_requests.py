@@ -1,0 +1,95 @@
+"""A surface's first use of a connector: the service refuses it, and the Console asks an admin."""
+
+import time
+
+from django.db import transaction
+
+from apps.connectors import catalog, client
+from apps.console.approvals import filing, kinds
+from apps.console.approvals.models import Request
+from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.surfaces import Database
+from apps.system.api import operations
+from apps.system.api.connectors import Connector, FirstUse, Revision
+from apps.system.api.wire import Cause, Declined, Message, Nothing, Surface
+
+#: How many seconds the agent waits to be told its request's number.
+PATIENCE = 6
+
+
+class Use(Message):
+    connector: Connector
+    surface: Surface
+    call: str
+
+
+class UseKind(kinds.Kind[FirstUse, Use]):
+    name, noun = "connector", "Connector"
+    source_model, details_model = FirstUse, Use
+    template = "connectors/review_use.html"
+
+    def prepare(self, source: FirstUse) -> kinds.Proposal[Use]:
+        connector = catalog.named(source.connector, by=SCHEDULER)
+        if source.surface in connector.surfaces:
+            raise Refusal(f"The {source.surface} may use {connector.name} already.")
+        return kinds.Proposal(
+            f"Let the {source.surface} use the connector {connector.name}",
+            catalog.subject(connector.name, source.surface),
+            Use(connector=connector, surface=source.surface, call=source.call[:1000]),
+        )
+
+    def apply(self, details: Use, request: Request, *, by: Actor) -> str:
+        shown = details.connector
+        now = catalog.named(shown.name, by=by)
+        # The other surface may have been approved meanwhile, which alters nothing for this one.
+        if now.changed(surfaces=shown.surfaces) != shown:
+            raise Refusal(f"{shown.name} has changed since this was asked. Reject the request.")
+        after = now.changed(surfaces=(*now.surfaces, details.surface))
+        client.ask(operations.CHANGE_CONNECTOR, Revision(before=now, after=after), by=by)
+        return f"The {details.surface} may now use {shown.name}."
+
+    def describe(self, details: Use) -> str:
+        facts = [("First call", details.call), *catalog.facts(details.connector)]
+        return "\n".join(f"{name}: {fact}" for name, fact in facts)
+
+    def review(self, details: Use) -> dict[str, object]:
+        return {"facts": catalog.facts(details.connector)}
+
+
+KIND = kinds.register(UseKind())
+
+
+def collect() -> None:
+    """File a request for each first use that has none waiting."""
+    try:
+        for use in client.ask(operations.COLLECT_FIRST_USES, Nothing(), by=SCHEDULER).uses:
+            _file(use)
+    except Declined as declined:
+        if declined.cause is not Cause.UNAVAILABLE:
+            raise
+
+
+def _file(use: FirstUse) -> None:
+    if _in_inbox(use.connector, use.surface):
+        return
+    try:
+        proposal = KIND.prepare(use)
+    except Refusal:
+        return  # It has been approved or removed since.
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        filing.announce(filing.file(KIND, use, proposal, by=Actor(use.who, Rank.MEMBER)))
+
+
+def waiting(connector: str, *, by: Actor) -> Request | None:
+    """The request that a call which was just refused has led to."""
+    if not by.is_agent:
+        collect()
+    surface, deadline = client.surface_of(by), time.monotonic() + PATIENCE
+    while not (request := _in_inbox(connector, surface)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return request
+
+
+def _in_inbox(connector: str, surface: Surface) -> Request | None:
+    return Request.objects.inbox().filter(subject=catalog.subject(connector, surface)).first()

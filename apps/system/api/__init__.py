@@ -1,0 +1,1 @@
+"""What the system service and its clients agree on. Nothing here needs Django."""

@@ -1,0 +1,103 @@
+"""What a connector is."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from apps.system.api import addresses
+from apps.system.api.wire import Message, Name, Surface
+
+MEGABYTE = 1024**2
+
+Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
+METHODS: tuple[Method, ...] = get_args(Method)
+Schema = dict[str, Any]
+
+
+class Ceiling(StrEnum):
+    """The labels of columns, from the most open to the most closed."""
+
+    PUBLIC = "public"
+    INTERNAL = "internal"
+    CONFIDENTIAL = "confidential"
+    RESTRICTED = "restricted"
+
+    def admits(self, label: str) -> bool:
+        """An unlabelled column may be a copy of anything, so it counts as confidential."""
+        order = list(Ceiling)
+        level = Ceiling.CONFIDENTIAL if label == "unlabelled" else Ceiling(label)
+        return order.index(level) <= order.index(self)
+
+
+def _check_pattern(pattern: str) -> str:
+    if not pattern.startswith("/") or "?" in pattern or not pattern.isprintable():
+        raise ValueError("start a path with / and give no query, as in /users/* or /reports/**")
+    if any("*" in part and part != "*" for part in pattern.removesuffix("/**").split("/")):
+        raise ValueError("* stands for one whole segment, and /** at the end for any number")
+    return pattern
+
+
+def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+Distinct = AfterValidator(_distinct)
+Pattern = Annotated[str, Field(max_length=500), AfterValidator(_check_pattern)]
+TypedMethod = Annotated[Method, BeforeValidator(lambda method: str(method).upper())]
+BaseUrl = Annotated[str, AfterValidator(lambda url: addresses.check_url(url.strip()).rstrip("/"))]
+
+
+class Connector(Message):
+    name: Name
+    url: BaseUrl
+    secret: Name
+    #: Those that an admin has approved. Another's first use is a request for approval.
+    surfaces: Annotated[tuple[Surface, ...], Distinct] = ()
+    methods: Annotated[tuple[TypedMethod, ...], Field(min_length=1), Distinct] = METHODS
+    paths: Annotated[tuple[Pattern, ...], Field(min_length=1, max_length=200), Distinct] = ("/**",)
+    #: The highest label of the data that a caller may have read.
+    ceiling: Ceiling = Ceiling.INTERNAL
+    allow_private: bool = False
+    #: Calls a minute, by all surfaces together.
+    rate: Annotated[int, Field(ge=1, le=1_000_000)] = 600
+    #: Seconds for a whole call, to the last byte of its reply.
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 300
+    max_request_bytes: Annotated[int, Field(ge=0, le=100 * MEGABYTE)] = 32 * MEGABYTE
+    max_reply_bytes: Annotated[int, Field(ge=1, le=10_240 * MEGABYTE)] = 100 * MEGABYTE
+    request_schema: Schema | None = None
+    reply_schema: Schema | None = None
+    #: PEM certificates to trust in place of the machine's.
+    authority: Annotated[str, Field(max_length=100_000)] = ""
+
+    @model_validator(mode="after")
+    def _destination_is_allowed(self) -> Self:
+        addresses.check_destination(self.url, allow_private=self.allow_private)
+        return self
+
+    def changed(self, **changes: Any) -> Self:
+        return self.model_validate(self.model_dump() | changes)
+
+
+class Connectors(Message):
+    connectors: list[Connector]
+
+
+class Revision(Message):
+    """A change, which holds only if the connector is still what its author saw."""
+
+    before: Connector
+    after: Connector
+
+
+class FirstUse(Message):
+    """A call that was refused because its surface has no approval."""
+
+    connector: Name
+    surface: Surface
+    who: str
+    call: str
+
+
+class FirstUses(Message):
+    uses: list[FirstUse]

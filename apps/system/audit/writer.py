@@ -1,0 +1,153 @@
+"""Adding to the log. One thread owns the chain's end, and entries that wait share a commit."""
+
+import json
+import logging
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from typing import Any
+
+import psycopg
+
+from apps.core import postgres
+from apps.core.home import Home
+from apps.core.surfaces import Database, Role
+from apps.system.api.audit import Event
+from apps.system.api.wire import Cause, Declined
+from apps.system.audit import chain
+from apps.system.audit.chain import Link
+from apps.system.callers import Caller
+
+logger = logging.getLogger(__name__)
+
+LONGEST_TEXT = 4000
+LARGEST_BATCH = 500
+HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
+
+_INSERT = "INSERT INTO system_entry SELECT * FROM json_populate_recordset(NULL::system_entry, %s)"
+_BLANK = dict.fromkeys(chain.FIELDS) | dict.fromkeys(
+    ("who", "surface", "connector", "method", "path", "detail"), ""
+)
+
+
+@dataclass
+class _Waiting:
+    #: None for someone who only waits for the entries ahead.
+    facts: dict[str, Any] | None
+    written: Future[int] = field(default_factory=Future)
+
+    def __post_init__(self) -> None:
+        self.written.set_running_or_notify_cancel()
+
+
+class AuditLog:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._queue: SimpleQueue[_Waiting] = SimpleQueue()
+        self._connection: postgres.Connection | None = None
+        self._end = chain.ORIGIN
+        chain.folder(home).mkdir(mode=0o700, exist_ok=True)
+        threading.Thread(target=self._work, name="audit", daemon=True).start()
+
+    def add(self, event: Event, caller: Caller, **facts: str | int | None) -> Future[int]:
+        """The future gives the entry's id once it is durable, or raises `Declined`."""
+        facts |= {"who": caller.actor.name, "surface": caller.surface}
+        return self._enqueue(_Waiting(_entry(event, facts)))
+
+    def flush(self) -> Future[int]:
+        return self._enqueue(_Waiting(None))
+
+    def _enqueue(self, waiting: _Waiting) -> Future[int]:
+        self._queue.put(waiting)
+        return waiting.written
+
+    def _work(self) -> None:
+        while True:
+            batch = [self._queue.get()]
+            while len(batch) < LARGEST_BATCH and not self._queue.empty():
+                batch.append(self._queue.get())
+            entries = [waiting.facts for waiting in batch if waiting.facts]
+            try:
+                self._write(entries)
+            except Exception as error:
+                self._fail(batch, error)
+            else:
+                for waiting in batch:
+                    waiting.written.set_result(waiting.facts["id"] if waiting.facts else 0)
+
+    def _write(self, entries: list[dict[str, Any]]) -> None:
+        if not entries:
+            return
+        if self._connection is not None:
+            try:
+                self._append(self._connection, entries)
+                return
+            except (psycopg.OperationalError, psycopg.errors.UniqueViolation):
+                self._disconnect()  # PostgreSQL was restarted, or the chain's end has moved.
+        self._connection = postgres.connect(
+            self._home, Database.SYSTEM, Role.SYSTEM, statement_timeout="5s"
+        )
+        self._find_end(self._connection)
+        self._append(self._connection, entries)
+
+    def _find_end(self, connection: postgres.Connection) -> None:
+        """Go on from the head if the table has fallen behind it, so that the gap stays in view."""
+        row = connection.execute("SELECT id, hash FROM system_entry ORDER BY id DESC LIMIT 1")
+        last, head = Link(*row.fetchone() or chain.ORIGIN), chain.read_head(self._home)
+        self._end = last
+        if head is None:
+            if last.id:
+                self._append(connection, [_entry(Event.LOG, {"detail": HEAD_LOST})])
+            chain.write_head(self._home, self._end)
+        elif head.id >= last.id:
+            self._end = head
+        elif head.id and not _holds(connection, head):
+            self._end = Link(last.id, head.hash)
+
+    def _append(self, connection: postgres.Connection, entries: list[dict[str, Any]]) -> None:
+        end = self._end
+        for entry in entries:
+            entry |= {"id": end.id + 1, "previous": end.hash}
+            entry["hash"] = chain.digest([entry[name] for name in chain.FIELDS])
+            end = Link(entry["id"], entry["hash"])
+        connection.execute(_INSERT, [json.dumps(entries)])
+        self._end = end
+        chain.write_head(self._home, end)
+
+    def _fail(self, batch: list[_Waiting], error: Exception) -> None:
+        logger.error("%s entries could not be written to the audit log: %s", len(batch), error)
+        self._disconnect()
+        message = (
+            "The audit log cannot be written, so nothing was done. See `bulkhead logs system`."
+        )
+        for waiting in batch:
+            if waiting.facts:
+                waiting.written.set_exception(Declined(Cause.UNAVAILABLE, message))
+            else:
+                waiting.written.set_result(0)
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def _holds(connection: postgres.Connection, link: Link) -> bool:
+    query = "SELECT 1 FROM system_entry WHERE id = %s AND hash = %s"
+    return connection.execute(query, link).fetchone() is not None
+
+
+def _entry(event: Event, facts: dict[str, str | int | None]) -> dict[str, Any]:
+    at = datetime.now(UTC).strftime(chain.TIME_FORMAT)
+    storable = {name: _storable(fact) for name, fact in facts.items()}
+    return _BLANK | storable | {"event": event, "at": at}
+
+
+def _storable(fact: str | int | None) -> str | int | None:
+    """One caller's odd text must not fail the commit that it shares with others."""
+    if not isinstance(fact, str):
+        return fact
+    text = fact if len(fact) <= LONGEST_TEXT else f"{fact[:LONGEST_TEXT]}…"
+    return text.replace("\x00", "\\x00").encode(errors="backslashreplace").decode()

@@ -1,0 +1,61 @@
+"""Keeping connectors. Each change is in the audit log before it is made."""
+
+import json
+
+from apps.core.errors import NotFound, Refusal
+from apps.system import models, secret_store
+from apps.system.api.audit import Event
+from apps.system.api.connectors import Connector, Revision
+from apps.system.audit.writer import AuditLog
+from apps.system.callers import Caller
+from apps.system.proxy import network, schemas
+
+
+def named(name: str) -> Connector:
+    row = models.Connector.objects.filter(name=name).first()
+    if row is None:
+        raise NotFound(f"There is no connector {name}. `bulkhead connector list` shows them.")
+    return _connector(row)
+
+
+def listed() -> list[Connector]:
+    return [_connector(row) for row in models.Connector.objects.all()]
+
+
+def add(connector: Connector, caller: Caller, log: AuditLog) -> None:
+    if models.Connector.objects.filter(name=connector.name).exists():
+        raise Refusal(f"There is a connector {connector.name} already. Change it, or remove it.")
+    chosen = connector.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+    _save(connector, caller, log, f"Added: {json.dumps(chosen)}")
+
+
+def change(revision: Revision, caller: Caller, log: AuditLog) -> None:
+    if named(revision.after.name) != revision.before:
+        raise Refusal(f"{revision.after.name} has changed since you saw it. Look at it again.")
+    old, new = revision.before.model_dump(mode="json"), revision.after.model_dump(mode="json")
+    if changed := {name: value for name, value in new.items() if value != old[name]}:
+        _save(revision.after, caller, log, f"Changed: {json.dumps(changed)}")
+
+
+def remove(name: str, caller: Caller, log: AuditLog) -> None:
+    named(name)
+    log.add(Event.CONNECTOR, caller, connector=name, detail="Removed.").result()
+    models.Connector.objects.filter(name=name).delete()
+
+
+def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> None:
+    secret = secret_store.named(connector.secret)
+    for surface in connector.surfaces or [None]:
+        if objection := secret_store.scope_objection(secret, connector.name, surface):
+            raise Refusal(objection)
+    schemas.check_schema("request", connector.request_schema)
+    schemas.check_schema("reply", connector.reply_schema)
+    if connector.authority:
+        network.trusting(connector.authority)
+    log.add(Event.CONNECTOR, caller, connector=connector.name, detail=detail).result()
+    rules = connector.model_dump(mode="json", exclude={"name", "secret"})
+    models.Connector(name=connector.name, secret=secret, rules=rules).save()
+
+
+def _connector(row: models.Connector) -> Connector:
+    return Connector(name=row.name, secret=row.secret_id, **row.rules)

@@ -1,0 +1,98 @@
+"""One HTTP request and its reply, over ASGI."""
+
+import json
+import logging
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+from django.db import OperationalError
+from pydantic import ValidationError
+
+from apps.core.errors import NotAllowed, NotFound, Refusal, describe_invalid
+from apps.system.api.wire import REFUSAL_HEADER, Cause, Declined
+from apps.system.proxy import headers
+from apps.system.proxy.headers import Headers
+
+logger = logging.getLogger(__name__)
+
+Receive = Callable[[], Awaitable[dict[str, Any]]]
+Send = Callable[[dict[str, Any]], Awaitable[None]]
+JSON = (b"content-type", b"application/json")
+
+
+@dataclass
+class Exchange:
+    scope: dict[str, Any]
+    receive: Receive
+    send: Send
+    has_started: bool = False
+
+    @property
+    def path(self) -> str:
+        """As it was sent, with its percent signs."""
+        return str(self.scope["raw_path"].decode("latin-1"))
+
+    @property
+    def query(self) -> str:
+        return str(self.scope["query_string"].decode("latin-1"))
+
+    def header(self, name: str) -> str | None:
+        return headers.first(self.scope["headers"], name)
+
+    async def body(self, most_bytes: int) -> bytes:
+        body = bytearray()
+        while True:
+            message = await self.receive()
+            if message["type"] == "http.disconnect":
+                raise Declined(Cause.INVALID, "The caller left before its request was complete.")
+            body += message["body"]
+            if len(body) > most_bytes:
+                fault = f"The request is larger than the limit of {most_bytes:,} bytes."
+                raise Declined(Cause.TOO_LARGE, fault)
+            if not message.get("more_body"):
+                return bytes(body)
+
+    async def start(self, status: int, reply_headers: Headers) -> None:
+        self.has_started = True
+        await self.send({"type": "http.response.start", "status": status, "headers": reply_headers})
+
+    async def write(self, body: bytes, *, more: bool = False) -> None:
+        await self.send({"type": "http.response.body", "body": body, "more_body": more})
+
+    async def reply(self, status: int, reply_headers: Headers, body: bytes) -> None:
+        await self.start(status, [*reply_headers, (b"content-length", b"%d" % len(body))])
+        await self.write(body)
+
+    async def decline(self, declined: Declined) -> None:
+        """A reply that has begun is left unfinished, which every HTTP client takes for an error."""
+        if self.has_started:
+            return
+        marks = [JSON, (REFUSAL_HEADER.encode(), declined.cause.encode())]
+        if declined.retry_after is not None:
+            marks.append((b"retry-after", b"%d" % declined.retry_after))
+        # The shape in which model SDKs look for a message.
+        document = {"error": {"type": declined.cause, "message": str(declined)}}
+        await self.reply(declined.cause.status, marks, json.dumps(document).encode())
+
+
+def as_declined(error: Exception) -> Declined:
+    match error:
+        case Declined():
+            return error
+        case NotAllowed():
+            return Declined(Cause.FORBIDDEN, str(error))
+        case NotFound():
+            return Declined(Cause.UNKNOWN, str(error))
+        case Refusal():
+            return Declined(Cause.INVALID, str(error))
+        case ValidationError():
+            return Declined(Cause.INVALID, describe_invalid(error))
+        case OperationalError() | psycopg.OperationalError():
+            return Declined(Cause.UNAVAILABLE, "system_db does not answer. See `bulkhead status`.")
+    # Where it happened, and not what it says, which could be a secret.
+    kind, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    logger.error("Unexpected %s at:\n%s", kind, frames)
+    return Declined(Cause.FAULT, f"An unexpected {kind} stopped this. See `bulkhead logs system`.")

@@ -1,0 +1,1 @@
+"""The master key: what it does, and where it is kept."""

@@ -1,0 +1,69 @@
+"""The system service's place in the stack, and what `verify` proves of it."""
+
+import stat
+from collections.abc import Iterator
+
+from psycopg.conninfo import make_conninfo
+
+from apps.core.home import PG_PORT, Home
+from apps.core.surfaces import Account, Database, Role
+from apps.stack import services
+from apps.stack.layout import Place
+from apps.stack.parts import Part
+from apps.stack.verification import attempts
+from apps.stack.verification.attempts import Attempt
+from apps.stack.verification.checks import Check
+from apps.system.api.wire import Surface
+from apps.system.audit import checking
+from apps.system.keys import custody
+
+SERVICE = services.Service(
+    "system",
+    Account.SYSTEM,
+    services.python("apps.system.service"),
+    lambda home, pid: all(services.healthy(surface.service)(home, pid) for surface in Surface),
+    stops_first=False,
+)
+#: What the system's own role tries on the audit log, and whether it should succeed.
+ON_THE_LOG = {
+    "add to": ("INSERT INTO system_entry (id) SELECT 0 WHERE false", True),
+    "update": ("UPDATE system_entry SET path = '' WHERE false", False),
+    "delete from": ("DELETE FROM system_entry WHERE false", False),
+    "truncate": ("TRUNCATE system_entry", False),
+    "alter": ("ALTER TABLE system_entry ALTER path DROP NOT NULL", False),
+}
+
+
+class System(Part):
+    name = "secrets and audit"
+
+    def services(self, home: Home) -> Iterator[services.Service]:
+        yield SERVICE
+
+    def folders(self, home: Home) -> Iterator[Place]:
+        for surface in Surface:
+            yield Place(home.run(surface.service), Account.SYSTEM, Account(surface), 0o2750)
+
+    def attempts(self, home: Home, account: Account) -> Iterator[Attempt]:
+        if account is Account.SYSTEM:
+            address = make_conninfo(
+                host=str(home.socket_dir), port=PG_PORT, user=Role.SYSTEM, dbname=Database.SYSTEM
+            )
+            for verb, (statement, allowed) in ON_THE_LOG.items():
+                probe = ("run_sql", address, statement)
+                yield Attempt("tables", f"{verb} the audit log", allowed, probe)
+        for surface in Surface if home.isolated else ():
+            users = (Account(surface), Account.SYSTEM)
+            yield attempts.on_socket(home, account, surface.service, *users)
+
+    def checks(self, home: Home) -> Iterator[Check]:
+        yield Check.of("master key", _open_key_files(home), "Only the system's user can read it.")
+        verdict = checking.verify(home, Role.OWNER)
+        yield Check.of("audit log", verdict.faults, verdict.summary)
+
+
+def _open_key_files(home: Home) -> Iterator[str]:
+    for path in custody.folder(home).glob("*"):
+        found = path.lstat()
+        if stat.S_IMODE(found.st_mode) & 0o077 or found.st_uid != home.user(Account.SYSTEM).pw_uid:
+            yield f"{path} must belong to the system's user, with mode 600."

@@ -1,0 +1,1 @@
+"""Calling an upstream with a credential that the caller never sees."""

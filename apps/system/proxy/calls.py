@@ -1,0 +1,176 @@
+"""One call through the proxy: check it, record it, send it, and relay the reply."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+import httpcore
+
+from apps.system import threads
+from apps.system.api.connectors import Connector, FirstUse, Schema
+from apps.system.api.wire import LABEL_HEADER, Cause, Declined
+from apps.system.audit.recording import Recording
+from apps.system.audit.writer import AuditLog
+from apps.system.callers import Caller
+from apps.system.exchange import Exchange, as_declined
+from apps.system.proxy import admission, headers, network, oauth, schemas
+from apps.system.proxy.credentials import Credential
+from apps.system.proxy.routes import Route, Routes
+from apps.system.proxy.scrubbing import Scrubber
+
+PREFIX = "/call/"
+#: A reply that says it is no larger is sent whole, so that a failure has a message.
+SMALL_REPLY = 64 * 1024
+LONGEST_MESSAGE = 1000
+_BODILESS = {HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED}
+
+
+class Call:
+    def __init__(self, exchange: Exchange, caller: Caller, routes: Routes, log: AuditLog) -> None:
+        self.exchange, self.caller, self.routes = exchange, caller, routes
+        self.name, slash, rest = exchange.path.removeprefix(PREFIX).partition("/")
+        self.method, self.path = exchange.scope["method"], slash + rest
+        target = _target(self.path, exchange.query)
+        self.recording = Recording(log, caller, self.name[:100], self.method, target)
+        self.scrubber = Scrubber()
+
+    async def answer(self) -> None:
+        try:
+            await self._make(await self.routes.named(self.name))
+        except Exception as error:
+            fault = as_declined(error)
+            message = self.scrubber.clean_text(str(fault))[:LONGEST_MESSAGE]
+            declined = Declined(fault.cause, message, fault.retry_after)
+            await self.recording.fail(declined)
+            await self.exchange.decline(declined)
+        finally:
+            self.recording.end("The service stopped during the call.")
+
+    async def _make(self, route: Route) -> None:
+        connector = route.connector
+        if isinstance(route.source, Credential):
+            self._scrub_for(route.source)
+        self._admit(route)
+        try:
+            async with asyncio.timeout(connector.timeout):
+                body = await self._request_body(connector)
+                with network.explained(connector.url):
+                    async with aclosing(await self._send(route, body)) as reply:
+                        await self._relay(connector, reply)
+        except TimeoutError:
+            message = f"The call took longer than {connector.name}'s {connector.timeout:g} seconds."
+            raise Declined(Cause.TIMEOUT, message) from None
+
+    def _scrub_for(self, credential: Credential) -> None:
+        self.scrubber = credential.scrubber
+        self.recording.path = self.scrubber.clean_text(self.recording.path)
+
+    def _admit(self, route: Route) -> None:
+        surface, label = self.caller.surface, self.exchange.header(LABEL_HEADER)
+        try:
+            admission.check(route, self.caller, self.method, self.path, self.exchange.query, label)
+        except Declined as declined:
+            if declined.cause is Cause.UNAPPROVED:
+                call = f"{self.method} {self.recording.path}"[:LONGEST_MESSAGE]
+                self.routes.first_uses[self.name, surface] = FirstUse(
+                    connector=self.name, surface=surface, who=self.caller.actor.name, call=call
+                )
+            raise
+        self.routes.windows[self.name].admit(route.connector.rate, time.monotonic())
+
+    async def _request_body(self, connector: Connector) -> bytes:
+        if self.exchange.header("content-encoding") not in {None, "identity"}:
+            raise Declined(Cause.INVALID, "Send the request uncompressed.")
+        body = await self.exchange.body(connector.max_request_bytes)
+        self.recording.request_bytes = len(body)
+        schema = connector.request_schema
+        if schema is not None and (body or self.method in {"POST", "PUT", "PATCH"}):
+            if "json" not in (self.exchange.header("content-type") or "").partition(";")[0]:
+                raise Declined(Cause.INVALID, f"{connector.name} takes only application/json.")
+            await _hold_against(schema, body, "request", Cause.INVALID)
+        return body
+
+    async def _send(self, route: Route, body: bytes) -> httpcore.Response:
+        connector, source = route.connector, route.source
+        if not isinstance(source, oauth.Session):
+            return await self._send_with(source, connector, body)
+        credential = await source.credential(connector, self.caller)
+        reply = await self._send_with(credential, connector, body)
+        if reply.status != HTTPStatus.UNAUTHORIZED:
+            return reply
+        await reply.aclose()
+        self.recording.end("The access token was rejected, so it is renewed.")
+        source.discard(credential)
+        renewed = await source.credential(connector, self.caller)
+        return await self._send_with(renewed, connector, body)
+
+    async def _send_with(
+        self, credential: Credential, connector: Connector, body: bytes
+    ) -> httpcore.Response:
+        self._scrub_for(credential)
+        passed = headers.for_upstream(self.exchange.scope["headers"])
+        query, sent = credential.add_to(self.exchange.query, passed)
+        target = _target(urlsplit(connector.url).path + self.path or "/", query)
+        pool = network.pool(connector.name, connector.allow_private, connector.authority)
+        await self.recording.begin()
+        reply = await network.send(pool, self.method, connector.url, target, sent, body)
+        self.recording.status = reply.status
+        return reply
+
+    async def _relay(self, connector: Connector, reply: httpcore.Response) -> None:
+        returned = headers.for_caller(reply.headers, self.scrubber)
+        if not 200 <= reply.status <= 599:
+            raise Declined(Cause.UPSTREAM, f"{reply.status} is not the status of an HTTP reply.")
+        if self.method == "HEAD" or reply.status in _BODILESS:
+            await reply.aread()
+            self.recording.end()
+            await self.exchange.start(reply.status, returned)
+            await self.exchange.write(b"")
+            return
+        length = headers.first(reply.headers, "content-length")
+        if length and int(length) > connector.max_reply_bytes:
+            raise network.too_large(connector.max_reply_bytes)
+        schema = connector.reply_schema if reply.status < 300 else None
+        if schema is not None or (length and int(length) <= SMALL_REPLY):
+            body = await self._whole(reply, connector.max_reply_bytes, schema)
+            self.recording.end()
+            await self.exchange.reply(reply.status, returned, body)
+        else:
+            await self.exchange.start(reply.status, returned)
+            await self._stream(reply, connector.max_reply_bytes)
+
+    async def _whole(self, reply: httpcore.Response, most: int, schema: Schema | None) -> bytes:
+        pieces = network.content(reply, min(most, schemas.LARGEST_CHECKED))
+        received = b"".join([piece async for piece in pieces])
+        self.recording.reply_bytes = len(received)
+        body = self.scrubber.clean(received)
+        if schema is not None:
+            await _hold_against(schema, body, "reply", Cause.UPSTREAM)
+        return body
+
+    async def _stream(self, reply: httpcore.Response, most_bytes: int) -> None:
+        # The request has been read, so all that can still arrive is word that the caller left.
+        left, held = asyncio.ensure_future(self.exchange.receive()), b""
+        try:
+            async for piece in network.content(reply, most_bytes):
+                if left.done():
+                    self.recording.end("The caller left before the reply ended.")
+                    return
+                self.recording.reply_bytes += len(piece)
+                ready, held = self.scrubber.split(held + piece)
+                await self.exchange.write(ready, more=True)
+        finally:
+            left.cancel()
+        self.recording.end()
+        await self.exchange.write(held)
+
+
+def _target(path: str, query: str) -> str:
+    return f"{path}?{query}" if query else path
+
+
+async def _hold_against(schema: Schema, body: bytes, side: str, cause: Cause) -> None:
+    if fault := await threads.run(threads.READS, schemas.fault, schema, body):
+        raise Declined(cause, f"The {side} {fault}.")

@@ -1,0 +1,59 @@
+"""The system service: one process, with a socket for each surface."""
+
+import gc
+import resource
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import django
+import uvicorn
+
+from apps.core.home import Home
+from apps.system.api.wire import Surface
+
+GRACE_SECONDS = 5
+
+
+def listen(path: Path) -> socket.socket:
+    """The folder gives the socket its group, and so decides who may connect."""
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    path.chmod(0o660)
+    return listener
+
+
+def main() -> None:
+    # A core file would hold every secret in use.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    django.setup()
+    from apps.system.application import Application
+
+    home = Home.current()
+    application = Application(home)
+    configuration = uvicorn.Config(
+        application,
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=60,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    gc.freeze()
+    # uvicorn raises the signal again once it has stopped, which would skip the last entries.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        uvicorn.Server(configuration).run([listen(surface.socket(home)) for surface in Surface])
+    finally:
+        application.log.flush().result()
+
+
+if __name__ == "__main__":
+    main()
