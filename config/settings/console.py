@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "apps.workspace",
     "apps.retention",
     "apps.connectors",
+    "apps.demo",
     "unfold.apps.BasicAppConfig",
     "apps.console.apps.ConsoleAdminConfig",
     "django.contrib.auth",

@@ -1,0 +1,17 @@
+from django.conf import settings
+
+from apps.core.commands import BulkheadCommand
+from apps.core.terminal import Json, show
+from apps.demo import filling
+
+
+class Command(BulkheadCommand):
+    help = """Import generated sales data, and publish a report on it.
+
+    Example: bulkhead demo
+    """
+
+    def handle(self, json: Json = False) -> None:
+        demo = filling.fill(by=self.begin(agent_may=False))
+        tables = f"{', '.join(demo.tables)}, in the Console at {settings.CONSOLE_URL}"
+        show(demo, json, f"Tables:   {tables}\nReport:   {demo.url}")
