@@ -15,9 +15,10 @@ from apps.core.surfaces import Account
 
 
 class BulkheadCommand(TyperCommand):
-    """A command with none of Django's own options, which mean nothing to Bulkhead's users."""
+    # It has no docstring, because every group of commands would show that as its help.
 
     requires_system_checks: Any = ()
+    #: Django's own options mean nothing to Bulkhead's users.
     suppressed_base_arguments = {
         "force_color",
         "hide_locals",

@@ -101,4 +101,4 @@ def test_admins_are_told_of_a_job_that_nothing_has_run(slots, console):
 
 def test_no_slot_runs_early(slots):
     tick(at(21, 0, 30) - timedelta(milliseconds=1))
-    assert slots == [at(20, 0, 30)]
+    assert slots == []
