@@ -1,6 +1,10 @@
-"""Northwind's CSV files become a public report."""
+"""CSV files become a public report, on the running stack and in a real browser."""
 
+import httpx
 from playwright.sync_api import expect
+
+from tests.installation import eventually
+from tests.stack import packaging
 
 REPORT = """\
 ---
@@ -34,3 +38,27 @@ def test_northwind_becomes_a_report(stack, northwind, owner_page, tmp_path):
     (tmp_path / "revenue.md").write_text(REPORT)
     owner_page.goto(stack.run("page", "publish", tmp_path / "revenue.md")["url"])
     expect(owner_page.get_by_role("row", name="USA")).to_contain_text("245,584.61")
+
+
+def test_staff_do_the_same_in_the_console(stack, owner_page, tmp_path):
+    page = owner_page
+    (tmp_path / "sales.csv").write_text(packaging.SALES)
+    page.get_by_role("link", name="Tables").first.click()
+    page.get_by_role("link", name="Import a file").first.click()
+    page.locator("[name=file]").set_input_files(tmp_path / "sales.csv")
+    page.locator("[name=table]").fill("shop.sales")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("Imported 3 rows")).to_be_visible()
+
+    page.get_by_role("link", name="Pages").first.click()
+    page.get_by_role("link", name="New page").click()
+    page.locator("[name=text]").fill(packaging.REPORT)
+    page.get_by_role("button", name="Submit for review").click()
+    approve = page.get_by_role("button", name="Approve", exact=True)
+    expect(approve).to_be_visible()
+    address = f"{stack.site_url}/sales/"
+    assert httpx.get(address).status_code == 404
+
+    approve.click()
+    eventually(lambda: "1,234.50" in httpx.get(address).text)
