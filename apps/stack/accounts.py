@@ -5,19 +5,24 @@ import pwd
 import subprocess
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from apps.core.errors import Refusal
-from apps.core.home import Home
 from apps.core.surfaces import SERVICE_ACCOUNTS
 from apps.stack import programs
-from apps.stack.drift import Drift
+from apps.stack.drift import Drift, repair
+from apps.stack.locking import locked
 
 _NEW_USER = ("--system", "--user-group", "--home-dir=/nonexistent", "--shell=/usr/sbin/nologin")
 
 
-def drift(home: Home) -> Iterator[Drift]:
-    if not home.isolated:
-        return
+def provision() -> list[str]:
+    """Two installations that start at once must not both add a user."""
+    with locked(Path("/run/bulkhead-accounts.lock")):
+        return repair(drift())
+
+
+def drift() -> Iterator[Drift]:
     for name in (account.user for account in SERVICE_ACCOUNTS):
         try:
             user = pwd.getpwnam(name)

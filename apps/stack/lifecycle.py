@@ -1,9 +1,8 @@
 """`up`, `down` and `status`."""
 
-import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
 from apps.stack import keys, layout, preflight, provisioning, runtime_copy, services, supervision
 from apps.stack.drift import repair
+from apps.stack.locking import locked
 from apps.stack.services import BEAT
 
 
@@ -47,6 +47,7 @@ def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Stat
     """Provision and start everything. What runs already is restarted only if it is out of date."""
     config = home.config.changed(**changes)
     preflight.check_machine(home)
+    preflight.check_address(config)
     preflight.check_ports(config, ours=_ports_in_use(home))
     home = create(home.root, config)
     with _exclusively(home):
@@ -122,11 +123,8 @@ def _ports_in_use(home: Home) -> set[int]:
     return {running.site_port, running.console_port}
 
 
-@contextmanager
-def _exclusively(home: Home) -> Iterator[None]:
-    with os.fdopen(os.open(home.root / ".lock", os.O_CREAT | os.O_WRONLY, 0o600), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _exclusively(home: Home) -> AbstractContextManager[None]:
+    return locked(home.root / ".lock")
 
 
 @contextmanager

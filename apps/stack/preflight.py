@@ -31,6 +31,15 @@ def check_machine(home: Home) -> None:
             )
 
 
+def check_address(config: Configuration) -> None:
+    """The addresses that Bulkhead prints, and the names that it answers to, come from `host`."""
+    if config.host == "127.0.0.1" and str(config.listen) not in {config.host, "0.0.0.0"}:
+        raise Refusal(
+            f"Nothing would answer at {config.host} while Bulkhead listens on {config.listen}. "
+            "Add --host with the name or address that people will type."
+        )
+
+
 def check_ports(config: Configuration, *, ours: Collection[int]) -> None:
     family = socket.AF_INET6 if config.listen.version == 6 else socket.AF_INET
     for option, port in (("site", config.site_port), ("console", config.console_port)):

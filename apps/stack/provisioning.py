@@ -30,7 +30,8 @@ def provision(home: Home) -> list[str]:
 
 
 def _provision_files(home: Home) -> list[str]:
-    repaired = repair(accounts.drift(home)) + repair(layout.drift(home)) + repair(keys.drift(home))
+    repaired = accounts.provision() if home.isolated else []
+    repaired += repair(layout.drift(home)) + repair(keys.drift(home))
     if runtime.needs_copy(home):
         runtime_copy.refresh(home)
     cluster.initialise(home)

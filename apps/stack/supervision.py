@@ -89,7 +89,7 @@ def stop(home: Home) -> None:
     with suppress(Fault):
         # Left to itself, supervisor stops one service at a time, and pauses after each.
         _stop_together(home, {each.name for each in services.of(home) if each.stops_first})
-        _stop_together(home, {each.name for each in services.of(home)})
+        _stop_together(home, {info["name"] for info in _supervisor(home).getAllProcessInfo()})
     with suppress(Fault):
         _supervisor(home).shutdown()
     if not _eventually(lambda: not _is_alive(pid), STOP_SECONDS):
@@ -98,7 +98,8 @@ def stop(home: Home) -> None:
 
 def _stop_together(home: Home, names: set[str]) -> None:
     def alive() -> list[str]:
-        return [name for name, each in processes(home).items() if name in names and each.pid]
+        everything = _supervisor(home).getAllProcessInfo()
+        return [info["name"] for info in everything if info["name"] in names and info["pid"]]
 
     for name in alive():
         _supervisor(home).stopProcess(name, False)

@@ -38,6 +38,10 @@ def test_a_running_installation_keeps_its_port_when_the_new_one_is_taken(stack):
     assert stack.run("status") == before
 
 
+def test_another_address_needs_a_host_name_to_go_with_it(new):
+    assert "Add --host" in new.refusal("up", "-d", "--listen", "127.0.0.2")
+
+
 def test_a_privileged_port_is_refused(new):
     assert "1024" in new.refusal("up", "-d", "--site-port", 80)
 

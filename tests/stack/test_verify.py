@@ -1,9 +1,11 @@
+import grp
 import json
 from types import SimpleNamespace
 
 import pytest
 
-from tests.installation import IS_ROOT
+from apps.stack import accounts
+from tests.installation import IS_ROOT, needs_root
 from tests.stack.sabotages import SABOTAGES, TABLE
 
 PEOPLE = "id,email\n1,ana@example.com\n2,bo@example.com\n"
@@ -60,3 +62,12 @@ def test_a_key_that_two_surfaces_share_is_replaced_and_the_services_restarted(st
     assert stack.run("provision")["repaired"] == ["The console has the same key as the site."]
     assert site.read_text() != console.read_text()
     assert stack.pid("console") not in {pid, None}
+
+
+@needs_root
+def test_a_service_user_in_another_group_is_named(stack, monkeypatch):
+    """Pretended, because every installation on this machine has the same users."""
+    extra = SimpleNamespace(gr_name="bulkhead_agent", gr_mem=["bulkhead_site"])
+    monkeypatch.setattr(grp, "getgrall", lambda: [extra])
+    problems = [difference.problem for difference in accounts.drift()]
+    assert problems == ["bulkhead_site is in the group bulkhead_agent."]

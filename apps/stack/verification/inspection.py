@@ -24,7 +24,7 @@ def catalog(home: Home) -> Iterator[Check]:
 
 def files(home: Home) -> Iterator[Check]:
     if home.isolated:
-        yield Check.of_drift("OS users", accounts.drift(home), "Each is in its own group only.")
+        yield Check.of_drift("OS users", accounts.drift(), "Each is in its own group only.")
     yield Check.of_drift("folders", layout.drift(home), "Owners and modes are as declared.")
     yield Check.of_drift("keys", keys.drift(home), "Each surface has a key of its own.")
     yield Check.of_drift("server configuration", generated.drift(home), "It is as provisioned.")
