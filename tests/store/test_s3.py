@@ -40,7 +40,7 @@ def test_s3_credential_comes_only_from_a_private_file(s3, tmp_path, monkeypatch)
 def test_s3_credential_and_endpoint_default_to_the_users_own_file(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".aws").mkdir()
-    text = f"\ufeff{s3.credentials.read_text()}endpoint_url = {s3.endpoint}\n"
+    text = f"\ufeff{s3.credentials.read_text()}endpoint_url = '{s3.endpoint}'  # ours\n"
     (tmp_path / ".aws/credentials").write_text(text, newline="\r\n")
     (tmp_path / ".aws/credentials").chmod(0o600)
     with open_store(f"s3://{BUCKET}/default") as store:

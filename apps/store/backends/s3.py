@@ -145,10 +145,11 @@ class S3Backend(Backend):
 
 def _read_profile(path: Path) -> dict[str, str]:
     """The `[default]` profile of a file in the format of ~/.aws/credentials."""
-    parser, needed = configparser.RawConfigParser(), ("aws_access_key_id", "aws_secret_access_key")
+    parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
+    needed = ("aws_access_key_id", "aws_secret_access_key")
     try:
         parser.read_string(read_private(path, "the S3 credentials"))
-        profile = dict(parser["default"])
+        profile = {name: value.strip("\"'") for name, value in parser["default"].items()}
     except (configparser.Error, KeyError):
         profile = {}  # The parser's own message would quote the secret.
     # With either of them empty, boto3 would go looking for credentials elsewhere.

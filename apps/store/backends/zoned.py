@@ -62,8 +62,8 @@ class ZonedBackend(Backend):
     def _backend(self, zone: Zone) -> Backend:
         if zone is Zone.CLOSED and not self._sees_closed:
             raise NotAllowed(
-                f"The agent may use {', '.join(PREFIXES[Zone.OPEN])} and add to "
-                f"{', '.join(PREFIXES[Zone.TRAIL])} Other keys are the Console's."
+                "That key is closed to the agent. It may write under "
+                f"{' '.join(PREFIXES[Zone.OPEN])} and add under {' '.join(PREFIXES[Zone.TRAIL])}"
             )
         with self._lock:
             if zone not in self._opened:

@@ -162,7 +162,7 @@ class Command(BulkheadCommand):
         with open_end(*ends[0]) as old, open_end(*ends[1]) as new, progress_bar() as progress:
             done = copying.copy(old, new, prefixes, overwrite=overwrite, vet=vet, progress=progress)
         scope = f" under {' '.join(prefixes)}" if any(prefixes) else ""
-        message = f"Copied and checked {done.keys:,} keys ({done.bytes:,} bytes){scope}"
+        message = f"Keys copied and checked: {done.keys:,} ({done.bytes:,} bytes){scope}"
         show({**asdict(done), "prefixes": prefixes}, json, message)
 
     @command()

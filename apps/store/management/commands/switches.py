@@ -5,8 +5,7 @@ from django_typer.management import command
 from typer import Option
 
 from apps.core.commands import BulkheadCommand
-from apps.core.jsonable import dumps
-from apps.core.terminal import Json, Yes, confirm, print_table, printable, show, warn
+from apps.core.terminal import Json, Yes, cell_text, confirm, print_table, printable, show, warn
 from apps.store import installation, rollback
 from apps.store.ids import SnapshotId
 
@@ -50,4 +49,10 @@ class Command(BulkheadCommand):
 
 
 def _describe(changes: list[rollback.Change]) -> str:
-    return "\n".join(f"{c.title}: {dumps(c.before)} → {dumps(c.after)}" for c in changes)
+    return "\n".join(
+        f"{each.title}: {_word(each.before)} → {_word(each.after)}" for each in changes
+    )
+
+
+def _word(value: object) -> str:
+    return cell_text(value) or "not set"
