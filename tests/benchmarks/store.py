@@ -138,9 +138,6 @@ def on_postgresql(home):
 
 def in_the_installation(home):
     """With the namespaces' rules and the search for credentials, on Django's connection."""
-    os.environ.update(
-        BULKHEAD_HOME=str(home.root), DJANGO_SETTINGS_MODULE="config.settings.console"
-    )
     django.setup()
     from apps.store import installation
 
@@ -155,6 +152,7 @@ def in_the_installation(home):
 @contextmanager
 def cluster(root):
     """An installation's own PostgreSQL, which syncs every commit."""
+    os.environ.update(BULKHEAD_HOME=str(root), DJANGO_SETTINGS_MODULE="config.settings.console")
     home = lifecycle.create(root, Home(root).config)
     try:
         provisioning.provision(home)
