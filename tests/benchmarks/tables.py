@@ -27,9 +27,12 @@ ROWS = """
 
 def write_file(stack, path, rows):
     statement = f"COPY ({ROWS.format(rows)}) TO STDOUT (FORMAT csv, HEADER)"
-    with stack.superuser("postgres") as connection, path.open("wb") as file:
-        with connection.cursor().copy(statement) as copy:
-            file.writelines(copy)
+    with (
+        stack.superuser("postgres") as db,
+        db.cursor().copy(statement) as copy,
+        path.open("wb") as file,
+    ):
+        file.writelines(copy)
     return path
 
 

@@ -38,7 +38,7 @@ def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]
         sweep.on_change(steps.id)
         walk = _Walk(steps, sweep, is_old + _is_unreferenced(steps.connection, table))
         # Another pass finds rows that an UPDATE moved, and those that only old rows referred to.
-        while walk.once(table) and walk.finds_more(table):
+        while walk.once(table) and walk.deleted < sweep.expected:
             pass
         effects = history.change(steps.connection, steps.id).effects
     kept = {each.table: each.rows or 0 for each in effects if each.action == "deleted"}
@@ -63,10 +63,6 @@ class _Walk:
                 self.sweep.progress("Deleting", self.deleted, self.sweep.expected)
                 self._forget()
         return self.deleted > before
-
-    def finds_more(self, table: Table) -> bool:
-        query = sql.SQL("SELECT FROM {} t WHERE {} LIMIT 1").format(table.name.sql, self.old)
-        return bool(self.steps.connection.execute(query).rowcount)
 
     def _batches(self, partition: sql.SQL, pages: int) -> Iterator[int]:
         def within(after: str, until: str) -> sql.Composed:
