@@ -39,15 +39,20 @@ class WriteResult(Result):
 
 
 def read(
-    query: str, *, limit: int = DEFAULT_ROWS, seconds: float = sessions.READ_SECONDS
+    query: str,
+    *,
+    limit: int = DEFAULT_ROWS,
+    seconds: float = sessions.READ_SECONDS,
+    schemas: Sequence[str] = (),
 ) -> Result:
     """Run one statement as a role that can only SELECT."""
-    _check(query, limit, seconds)
+    check(query, limit, seconds)
     try:
         with sessions.reading(seconds=seconds) as connection:
+            connection.execute("SELECT set_config('search_path', %s, true)", [",".join(schemas)])
             cursor = connection.cursor()
             with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
-                rows, truncated = _take(stream, limit)
+                rows, truncated = take(stream, limit)
             return Result(_names(cursor) or _names_of_last(connection), rows, truncated)
     except sessions.QueryFailed as failure:
         if isinstance(failure.error, errors.ReadOnlySqlTransaction):
@@ -59,11 +64,11 @@ def write(
     script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MOST_SECONDS
 ) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
-    _check(script, limit, seconds)
+    check(script, limit, seconds)
     with sessions.changing(by, script.strip(), seconds=seconds) as change:
         cursor = run_script(change.connection, script)
         statuses = [result.statusmessage or "" for result in cursor.results()]
-        rows, truncated = _take(() if cursor.description is None else cursor, limit)
+        rows, truncated = take(() if cursor.description is None else cursor, limit)
         return WriteResult(_names(cursor), rows, truncated, change.id, statuses)
 
 
@@ -79,7 +84,7 @@ def run_script(connection: Connection, script: str) -> psycopg.Cursor[Any]:
     return cursor
 
 
-def _check(query: str, limit: int, seconds: float) -> None:
+def check(query: str, limit: int, seconds: float) -> None:
     if not query.strip():
         raise Refusal("There is no SQL to run.")
     if len(query) > LONGEST_SQL or "\0" in query:
@@ -90,7 +95,7 @@ def _check(query: str, limit: int, seconds: float) -> None:
         raise Refusal(f"The time limit must be above 0 and at most {MOST_SECONDS} seconds.")
 
 
-def _take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]], bool]:
+def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]], bool]:
     taken: list[Sequence[Any]] = []
     characters = 0
     for row in rows:

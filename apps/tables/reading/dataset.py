@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from apps.tables.reading.ahead import map_ahead
 
 if TYPE_CHECKING:
+    from polars import DataFrame
+
     from apps.tables.reading.conversion import Conversion
 
 Progress = Callable[[int, int], None]
@@ -40,6 +42,10 @@ class Dataset:
         """The first `n` rows, as the text that PostgreSQL will be given."""
         frames = map(self._conversion.frame, self._conversion.spool.blocks)
         return [list(row) for row in islice((r for f in frames for r in f.iter_rows()), n)]
+
+    def frames(self) -> Iterator["DataFrame"]:
+        """All the rows as that text, a block at a time."""
+        return map_ahead(self._conversion.frame, self._conversion.spool.blocks)
 
     def chunks(self, progress: Progress | None = None) -> Iterator[bytes]:
         """The bytes to write to COPY. `progress` is called with the rows sent and all rows."""

@@ -1,0 +1,62 @@
+"""What the commands that read files and print rows share."""
+
+import json
+import sys
+from dataclasses import replace
+from decimal import Decimal
+from typing import Annotated, Any
+
+from typer import Argument, FileBinaryRead, Option
+
+from apps.core.terminal import print_table, read_text, show, warn
+from apps.tables import querying
+from apps.tables.writing.values import RawJson
+
+
+def _reading(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Where the file alone does not tell")
+
+
+File = Annotated[FileBinaryRead, Argument(help="CSV, TSV, XLSX, JSON or JSON Lines; - for stdin.")]
+Append = Annotated[bool, Option("--append", help="Add the rows to the table.")]
+Replace = Annotated[bool, Option("--replace", help="Replace the table.")]
+AddColumns = Annotated[bool, Option("--add-columns", help="Add new columns.")]
+Format = Annotated[str | None, _reading("csv, tsv, xlsx, json or jsonl.")]
+Sheet = Annotated[str | None, _reading("The workbook's sheet.")]
+Delimiter = Annotated[str | None, _reading("Such as ; or tab.")]
+Encoding = Annotated[str | None, _reading("Such as cp1250.")]
+HeaderLine = Annotated[int | None, _reading("0 if there is no header.")]
+DateOrder = Annotated[str | None, _reading("dmy, mdy or ymd.")]
+DecimalMark = Annotated[str | None, _reading("The decimal mark: . or ,")]
+Timezone = Annotated[str | None, _reading("Of times that name none.")]
+Types = Annotated[list[str] | None, _reading("COLUMN=TYPE, as zip=text.", "--type")]
+
+Query = Annotated[str, Argument(help="The SQL, or - to read it from standard input.")]
+Limit = Annotated[int, Option(help="The most rows to show.")]
+Timeout = Annotated[float, Option(help="Seconds that a read may take.")]
+
+
+def query_text(argument: str) -> str:
+    if argument == "-":
+        return read_text(sys.stdin.buffer, most_bytes=querying.LONGEST_SQL)
+    return argument
+
+
+def show_result(result: querying.Result, as_json: bool) -> None:
+    if result.truncated:
+        warn(f"Only the first {len(result.rows):,} rows are shown. --limit raises that.")
+    document = replace(result, rows=_with_json_parsed(result.rows)) if as_json else result
+    show(document, as_json, lambda: _draw(result))
+
+
+def _with_json_parsed(value: Any) -> Any:
+    if isinstance(value, RawJson):
+        return json.loads(value, parse_float=Decimal)
+    return [_with_json_parsed(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _draw(result: querying.Result) -> None:
+    if result.columns:
+        print_table(result.columns, result.rows)
+    if isinstance(result, querying.WriteResult):
+        print(f"{'; '.join(result.statuses)}. This is change {result.change}.")
