@@ -43,6 +43,7 @@ DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
 
 #: What the apps above the stack add to it. See apps/stack/parts.py.
 STACK_PARTS = [
+    "apps.analytics.clickhouse.part.ClickHousePart",
     "apps.system.part.System",
     "apps.tables.guard.Guard",
     "apps.workspace.part.Workspace",

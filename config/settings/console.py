@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "apps.publishing",
     "apps.workspace",
     "apps.retention",
+    "apps.analytics",
     "apps.connectors",
     "apps.demo",
     "unfold.apps.BasicAppConfig",

@@ -1,6 +1,6 @@
 """What visitors left in console_site_db. Undo does not reach there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,6 +9,14 @@ from apps.bridge.models import Entry, Signal, Status
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
 
 BATCH_ROWS = 5_000
+
+_readers: list[Callable[[str], None]] = []
+
+
+def before_deleting_signals(function: Callable[[str], None]) -> Callable[[str], None]:
+    """For an app that reads the signals. It is given the cutoff, and may refuse."""
+    _readers.append(function)
+    return function
 
 
 class BridgeRows(Target):
@@ -36,10 +44,16 @@ class BridgeRows(Target):
         return self.rows.filter(**{f"{column}__lt": cutoff})
 
 
+class Signals(BridgeRows):
+    def delete(self, sweep: Sweep) -> dict[str, int]:
+        for reader in _readers:
+            reader(sweep.cutoff)
+        return super().delete(sweep)
+
+
 def all_tables() -> Iterator[Target]:
-    yield BridgeRows(
-        "bridge:signals", ["signals", "bridge.signals"], Signal.objects.all(), "occurred_at"
-    )
+    names = ["signals", "bridge.signals", "analytics.signals"]
+    yield Signals("bridge:signals", names, Signal.objects.all(), "occurred_at")
     rejected = Entry.objects.filter(status=Status.REJECTED)
     names = ["rejected entries", "rejected comments", "rejected_entries", "bridge.rejected_entries"]
     yield BridgeRows("bridge:rejected_entries", names, rejected, "created_at")

@@ -1,0 +1,78 @@
+"""Enabling and disabling ClickHouse.
+
+The operator starts and stops the server, but may not touch a table. A process cannot take its
+rights back, so the Console's share of the work is done in a child.
+"""
+
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from apps.analytics import engines, moving, signals
+from apps.analytics.clickhouse import setup
+from apps.analytics.models import EngineName
+from apps.core import identity
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.core.home import Home
+from apps.core.progress import progress_bar
+from apps.core.surfaces import Account
+
+T = TypeVar("T")
+LONGEST_REASON = 1000
+
+
+def enable(home: Home, reason: str, prepare: Callable[[], None]) -> moving.Moved:
+    """`prepare` starts the private server, or connects to another."""
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise Refusal(
+            f"Say why PostgreSQL is not enough, in up to {LONGEST_REASON:,} characters. "
+            "`bulkhead analytics advise TABLE` has the figures."
+        )
+    _as_console(home, partial(moving.require_engine, EngineName.POSTGRES))
+    try:
+        prepare()
+        return _as_console(home, partial(_move, moving.to_clickhouse, reason.strip()))
+    finally:
+        _tidy(home)
+
+
+def disable(home: Home, reason: str) -> moving.Moved:
+    try:
+        return _as_console(home, partial(_move, moving.to_postgres, reason.strip()))
+    finally:
+        _tidy(home)
+
+
+def _tidy(home: Home) -> None:
+    """However a move ended, ClickHouse stays only if it is the engine."""
+    if _as_console(home, _engine_name) is EngineName.POSTGRES:
+        setup.remove(home)
+
+
+def _engine_name() -> EngineName:
+    return engines.current().name
+
+
+def _move(move: Callable[..., moving.Moved], reason: str) -> moving.Moved:
+    with progress_bar() as progress:
+        if move is moving.to_clickhouse:
+            progress("Taking the latest signals", 0, 0)
+            signals.flow()
+        return move(reason, by=OPERATOR, progress=progress)
+
+
+def _as_console(home: Home, work: Callable[[], T]) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        return child.submit(_work_as_console, home, work).result()
+
+
+def _work_as_console(home: Home, work: Callable[[], T]) -> T:
+    identity.become(home, Account.CONSOLE)
+    try:
+        return work()
+    except Refusal as refusal:
+        # Not every kind of refusal can be pickled.
+        raise Refusal(str(refusal)) from None

@@ -1,0 +1,81 @@
+"""Running SQL that a person or the agent typed."""
+
+import re
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from clickhouse_driver.errors import ErrorCodes, UnknownTypeError
+from django.conf import settings
+
+from apps.analytics.clickhouse import connection
+from apps.analytics.clickhouse.address import MOST_BYTES
+from apps.analytics.clickhouse.storage import NO_ZONE
+from apps.core.errors import Refusal
+from apps.core.surfaces import Account
+from apps.tables import querying
+
+#: Read-only mode refuses every table function, but not this, which logs in to any host.
+_REACHES_OUT = "hascolumnintable"
+
+
+def read(query: str, *, limit: int, seconds: float) -> querying.Result:
+    querying.check(query, limit, seconds)
+    if _REACHES_OUT in _unescaped(query).lower():
+        raise Refusal("hasColumnInTable can reach the network. Read system.columns instead.")
+    try:
+        return _run(query, limit, seconds)
+    except connection.QueryFailed as failure:
+        if failure.code == ErrorCodes.READONLY:
+            raise Refusal(
+                f"{failure} `analytics sql` only reads event tables. To add rows, use "
+                "`bulkhead analytics import`."
+            ) from failure
+        raise
+
+
+def _run(query: str, limit: int, seconds: float) -> querying.Result:
+    # The agent's user has limits of its own, and may change no setting.
+    limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MOST_BYTES, "readonly": 1}
+    chosen = {} if settings.SURFACE is Account.AGENT else limits
+    expired = threading.Event()
+    with connection.connect(settings.HOME, settings.SURFACE) as client:
+        timer = threading.Timer(seconds, _hang_up, [client.connection.socket, expired])
+        timer.start()
+        try:
+            stream = client.execute_iter(query, with_column_types=True, settings=chosen)
+            names = [name for name, _ in next(stream, ())]
+            rows, truncated = querying.take(map(_plain, stream), limit)
+        except (EOFError, ConnectionError) as error:
+            if expired.is_set():
+                raise Refusal(f"The query was stopped at its limit of {seconds:g} s.") from error
+            raise
+        except UnknownTypeError as error:
+            raise Refusal(f"{error.message}. Turn that column into text or a number.") from error
+        finally:
+            timer.cancel()
+    return querying.Result(names, rows, truncated)
+
+
+def _hang_up(line: socket.socket, expired: threading.Event) -> None:
+    expired.set()
+    with suppress(OSError):
+        line.shutdown(socket.SHUT_RDWR)
+
+
+def _plain(row: Sequence[Any]) -> list[Any]:
+    return [
+        value.replace(tzinfo=None)
+        if isinstance(value, datetime) and str(value.tzinfo) == NO_ZONE
+        else value
+        for value in row
+    ]
+
+
+def _unescaped(query: str) -> str:
+    """A function's name may be quoted, and spelled with escapes. Some of them give nothing."""
+    spelled = re.sub(r"\\x([0-9a-fA-F]{2})", lambda found: chr(int(found[1], 16)), query)
+    return re.sub(r"\\N?", "", spelled)

@@ -1,0 +1,106 @@
+"""An event table, as both engines describe it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from apps.core.errors import NotFound, Refusal
+from apps.tables import catalog
+from apps.tables.catalog import Label
+from apps.tables.names import TableName
+from apps.tables.reading.targets import INTEGER_BITS, Target
+
+#: The app that holds event tables on PostgreSQL, and the private server's database.
+APP = "analytics"
+
+
+class Kind(StrEnum):
+    INTEGER = "integer"
+    DECIMAL = "decimal"
+    FLOAT = "float"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    #: A date and a time with no zone.
+    CLOCK = "clock"
+    INSTANT = "instant"
+    TEXT = "text"
+
+
+NUMBERS = {Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT}
+TIMES = {Kind.DATE, Kind.CLOCK, Kind.INSTANT}
+_KINDS = dict.fromkeys(INTEGER_BITS, Kind.INTEGER) | {
+    "numeric": Kind.DECIMAL,
+    "real": Kind.FLOAT,
+    "double precision": Kind.FLOAT,
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+    "timestamp": Kind.CLOCK,
+    "timestamptz": Kind.INSTANT,
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    #: Its type in PostgreSQL, wherever it is now.
+    type: str
+    label: Label = Label.INTERNAL
+
+    @property
+    def kind(self) -> Kind:
+        return _KINDS.get(Target.parse(self.type).base, Kind.TEXT)
+
+
+@dataclass(frozen=True)
+class EventTable:
+    name: str
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def like(cls, name: str, table: catalog.Table) -> Self:
+        columns = (
+            Column(each.name, each.type, each.label or Label.UNLABELLED) for each in table.columns
+        )
+        return cls(name, tuple(columns))
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise NotFound(f"{self.name} has no column {name}. It has {', '.join(self.names)}.")
+
+
+SIGNALS = EventTable(
+    "signals",
+    (
+        Column("id", "bigint"),
+        Column("occurred_at", "timestamptz"),
+        Column("kind", "text"),
+        Column("slug", "text"),
+        Column("visitor", "bigint"),
+        Column("referrer", "text"),
+    ),
+)
+
+
+def parse_name(text: str) -> str:
+    """`clicks` and `analytics.clicks` are the same table."""
+    bare = text.strip().removeprefix(f"{APP}.")
+    try:
+        name = TableName.parse(f"{APP}.{bare}").name
+    except Refusal:
+        name = ""
+    if not name[:1].isalpha():
+        raise Refusal(
+            f"{text!r} is not a name such as page_views. Use up to 63 letters, digits and "
+            "underscores, and begin with a letter."
+        )
+    return name
+
+
+def highest(*labels: Label) -> Label:
+    return max(labels, key=list(Label).index)

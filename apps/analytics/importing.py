@@ -1,0 +1,137 @@
+"""Loading a file into an event table, whole or not at all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, BinaryIO
+
+from apps.analytics import engines, inventory, locks
+from apps.analytics.clickhouse import tables
+from apps.analytics.clickhouse.storage import Stored
+from apps.analytics.clickhouse.tables import Layout
+from apps.analytics.engines import ClickHouse
+from apps.analytics.events import Column
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotAllowed, Refusal
+from apps.core.progress import Progress, silent
+from apps.store import lineage
+from apps.tables import importing
+from apps.tables.catalog import Label
+from apps.tables.importing import ImportedColumn, Order
+from apps.tables.reading import Dataset, read_file
+
+if TYPE_CHECKING:
+    from polars import DataFrame
+
+
+@dataclass(frozen=True)
+class Imported:
+    table: str
+    rows: int
+    columns: list[ImportedColumn]
+    #: An id for `undo`. ClickHouse has none.
+    change: int | None
+    notes: list[str]
+
+
+def import_file(
+    file: BinaryIO, name: str, order: Order, *, by: Actor, progress: Progress = silent
+) -> Imported:
+    by.require(Rank.MEMBER, "import a file")
+    table = order.table.name
+    inventory.require_own(table)
+    if by.is_agent:
+        if isinstance(engines.current(), ClickHouse):
+            raise NotAllowed(
+                "ClickHouse has no undo, so the agent only reads it. Load the file with `bulkhead "
+                "table import`, and have that table followed with `bulkhead analytics sync`."
+            )
+        return _into_postgres(file, name, order, by, progress)
+    with locks.on_table(table):
+        engine = engines.current()
+        if isinstance(engine, ClickHouse):
+            return _into_clickhouse(engine, file, name, order, by, progress)
+        return _into_postgres(file, name, order, by, progress)
+
+
+def _into_postgres(
+    file: BinaryIO, name: str, order: Order, by: Actor, progress: Progress
+) -> Imported:
+    if not (order.append or order.replace) and order.table.name in engines.Postgres().tables():
+        raise _exists(order)
+    done = importing.import_file(file, name, order, by=by, progress=progress)
+    return Imported(order.table.name, done.rows, done.columns, done.change, done.notes)
+
+
+def _into_clickhouse(
+    engine: ClickHouse, file: BinaryIO, name: str, order: Order, by: Actor, progress: Progress
+) -> Imported:
+    from apps.analytics.clickhouse import loading  # It loads Polars.
+
+    with engine.connect() as client:
+        old = tables.layouts(client).get(order.table.name)
+    if old and not (order.append or order.replace):
+        raise _exists(order)
+    existing = {each.name: each.type for each in old.table.columns} if old and order.append else {}
+    with (
+        read_file(
+            file,
+            name,
+            order.reading,
+            existing=existing,
+            progress=lambda done, total: progress("Reading", done, total),
+        ) as dataset,
+        engine.connect() as client,
+    ):
+        notes = list(dataset.notes)
+        layout = _layout(order, dataset, old, notes)
+        frames = _frames(dataset, layout, progress)
+        notes += loading.load(client, layout, frames, append=order.append).notes
+    lineage.record_table(order.table, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by)
+    columns = [
+        ImportedColumn(read.name, read.header, read.type, layout.table.column(read.name).label)
+        for read in dataset.columns
+    ]
+    return Imported(layout.name, dataset.rows, columns, None, notes)
+
+
+def _layout(order: Order, dataset: Dataset, old: Layout | None, notes: list[str]) -> Layout:
+    """A column keeps at least the label that it had, in a table that is replaced too."""
+    columns = {each.column.name: each for each in old.columns} if old and order.append else {}
+    names = [read.name for read in dataset.columns]
+    if columns and (new := [n for n in names if n not in columns]) and not order.add_columns:
+        raise Refusal(
+            f"{order.table.name} has no column {', '.join(new)}. Mend the file's header, or pass "
+            "--add-columns."
+        )
+    if absent := [name for name in columns if name not in names]:
+        notes.append(f"The file has no values for {', '.join(absent)}.")
+    for read in dataset.columns:
+        before = old.find(read.name) if old else None
+        label = before.column.label if before else Label.INTERNAL
+        if read.looks_like and Label.CONFIDENTIAL.is_above(label):
+            label = Label.CONFIDENTIAL
+            notes.append(f"{read.name} looks personal or secret, so it is labelled confidential.")
+        stored = columns.get(read.name) or Stored.narrowest(Column(read.name, read.type))
+        columns[read.name] = replace(stored, column=replace(stored.column, label=label))
+    return Layout(order.table.name, tuple(columns.values()))
+
+
+def _frames(dataset: Dataset, layout: Layout, progress: Progress) -> Iterator["DataFrame"]:
+    import polars as pl
+
+    names, sent = [read.name for read in dataset.columns], 0
+    in_order = [
+        (pl.nth(names.index(name)) if name in names else pl.lit(None, pl.String)).alias(name)
+        for name in layout.table.names
+    ]
+    for frame in dataset.frames():
+        yield frame.select(in_order)
+        sent += frame.height
+        progress("Loading", sent, dataset.rows)
+
+
+def _exists(order: Order) -> Refusal:
+    return Refusal(
+        f"{order.table.name} exists already. Add the rows with --append, or start afresh with "
+        "--replace."
+    )

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from django.db import InterfaceError, OperationalError
+
+from apps.analytics import following, locks, signals
+from apps.analytics.clickhouse.connection import Unreachable
+from apps.analytics.models import Follower, Rollup
+from apps.analytics.rollups import copying
+from apps.console import jobs
+from apps.console.models import JobRun
+from apps.core import ticks
+from apps.core.actors import SCHEDULER
+from apps.core.errors import Refusal
+
+
+@ticks.every(10)
+def flow_signals() -> None:
+    """The signals wait in the bridge through any outage, which the job below reports."""
+    with suppress(locks.Busy, Unreachable, OperationalError, InterfaceError):
+        signals.flow(wait=False)
+
+
+@ticks.every(30)
+def pass_on_labels() -> None:
+    for rollup in Rollup.objects.exclude(target=""):
+        # The roll-up's own job reports what is wrong with it.
+        with suppress(Refusal):
+            copying.pass_on_labels(rollup, by=SCHEDULER)
+
+
+@jobs.source
+def analytics() -> Iterator[jobs.Job]:
+    yield jobs.Job("signals", "Check that signals reach analytics", "*/15 * * * *", _flow)
+    for follower in Follower.objects.all():
+        title = f"Have {follower.name} follow {follower.source}"
+        yield jobs.Job(f"sync:{follower}", title, "* * * * *", partial(_follow, follower.name))
+    for rollup in Rollup.objects.exclude(target=""):
+        title = f"Copy the roll-up {rollup.name} into {rollup.target}"
+        yield jobs.Job(f"rollup:{rollup}", title, rollup.cron, partial(_copy, rollup.name))
+
+
+def _flow(run: JobRun) -> str:
+    try:
+        signals.flow(wait=False)
+    except locks.Busy:
+        return "The signals are being written just now."
+    return "Every signal has arrived."
+
+
+def _follow(name: str, run: JobRun) -> str:
+    return following.follow(name, by=SCHEDULER).summary
+
+
+def _copy(name: str, run: JobRun) -> str:
+    return copying.copy(name, by=SCHEDULER).summary

@@ -1,0 +1,1 @@
+"""The hourly and daily roll-ups of the signals, which outlive them."""
