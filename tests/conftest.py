@@ -10,5 +10,6 @@ pytest_plugins = [
     "tests.fixtures.console",
     "tests.fixtures.database",
     "tests.fixtures.stack",
+    "tests.fixtures.system",
     "tests.fixtures.tables",
 ]

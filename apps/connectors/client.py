@@ -18,6 +18,10 @@ def surface_of(actor: Actor) -> Surface:
     return Surface.AGENT if actor.is_agent else Surface.CONSOLE
 
 
+def identity(actor: Actor) -> dict[str, str]:
+    return {ACTOR_HEADER: f"{actor.rank}:{quote(actor.name)}"}
+
+
 def http_client(by: Actor) -> httpx.Client:
     """For an SDK as well: give it this, and `base_url(connector)`."""
     socket = str(surface_of(by).socket(settings.HOME))
@@ -25,7 +29,7 @@ def http_client(by: Actor) -> httpx.Client:
         # There is no TLS on the socket, and loading certificates is slow.
         transport=httpx.HTTPTransport(uds=socket, verify=False),
         base_url="http://system",
-        headers={ACTOR_HEADER: f"{by.rank}:{quote(by.name)}", "user-agent": "Bulkhead"},
+        headers=identity(by) | {"user-agent": "Bulkhead"},
         # A call has its connector's time limit.
         timeout=httpx.Timeout(None, connect=10),
         trust_env=False,

@@ -1,13 +1,15 @@
 """One HTTP request and its reply, over ASGI."""
 
+import asyncio
 import json
 import logging
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+import uvicorn
 from django.db import OperationalError
 from pydantic import ValidationError
 
@@ -21,6 +23,23 @@ logger = logging.getLogger(__name__)
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 JSON = (b"content-type", b"application/json")
+GRACE_SECONDS = 5
+
+
+def server_settings(application: Callable[..., Awaitable[None]]) -> uvicorn.Config:
+    return uvicorn.Config(
+        application,
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=60,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
 
 
 @dataclass
@@ -61,6 +80,19 @@ class Exchange:
 
     async def write(self, body: bytes, *, more: bool = False) -> None:
         await self.send({"type": "http.response.body", "body": body, "more_body": more})
+
+    async def write_all(self, pieces: AsyncIterator[bytes]) -> bool:
+        """Say whether the caller stayed to the end. The reply is left open."""
+        # The request has been read, so all that can still arrive is word that the caller left.
+        left = asyncio.ensure_future(self.receive())
+        try:
+            async for piece in pieces:
+                if left.done():
+                    return False
+                await self.write(piece, more=True)
+        finally:
+            left.cancel()
+        return True
 
     async def reply(self, status: int, reply_headers: Headers, body: bytes) -> None:
         await self.start(status, [*reply_headers, (b"content-length", b"%d" % len(body))])

@@ -12,8 +12,7 @@ import uvicorn
 
 from apps.core.home import Home
 from apps.system.api.wire import Surface
-
-GRACE_SECONDS = 5
+from apps.system.exchange import server_settings
 
 
 def listen(path: Path) -> socket.socket:
@@ -33,24 +32,12 @@ def main() -> None:
 
     home = Home.current()
     application = Application(home)
-    configuration = uvicorn.Config(
-        application,
-        http="h11",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=60,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
+    server = uvicorn.Server(server_settings(application))
     gc.freeze()
     # uvicorn raises the signal again once it has stopped, which would skip the last entries.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        uvicorn.Server(configuration).run([listen(surface.socket(home)) for surface in Surface])
+        server.run([listen(surface.socket(home)) for surface in Surface])
     finally:
         application.log.flush().result()
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+#: It has characters that a URL, JSON and HTML each spell in their own way.
+TOKEN = "tok/4fJ9+Qx&7=zW2mKd81"
+
 
 @dataclass
 class Seen:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -139,7 +140,9 @@ class Call:
             await self.exchange.reply(reply.status, returned, body)
         else:
             await self.exchange.start(reply.status, returned)
-            await self._stream(reply, connector.max_reply_bytes)
+            stayed = await self.exchange.write_all(self._cleaned(reply, connector.max_reply_bytes))
+            self.recording.end("" if stayed else "The caller left before the reply ended.")
+            await self.exchange.write(b"")
 
     async def _whole(self, reply: httpcore.Response, most: int, schema: Schema | None) -> bytes:
         pieces = network.content(reply, min(most, schemas.LARGEST_CHECKED))
@@ -150,21 +153,13 @@ class Call:
             await _hold_against(schema, body, "reply", Cause.UPSTREAM)
         return body
 
-    async def _stream(self, reply: httpcore.Response, most_bytes: int) -> None:
-        # The request has been read, so all that can still arrive is word that the caller left.
-        left, held = asyncio.ensure_future(self.exchange.receive()), b""
-        try:
-            async for piece in network.content(reply, most_bytes):
-                if left.done():
-                    self.recording.end("The caller left before the reply ended.")
-                    return
-                self.recording.reply_bytes += len(piece)
-                ready, held = self.scrubber.split(held + piece)
-                await self.exchange.write(ready, more=True)
-        finally:
-            left.cancel()
-        self.recording.end()
-        await self.exchange.write(held)
+    async def _cleaned(self, reply: httpcore.Response, most_bytes: int) -> AsyncIterator[bytes]:
+        held = b""
+        async for piece in network.content(reply, most_bytes):
+            self.recording.reply_bytes += len(piece)
+            ready, held = self.scrubber.split(held + piece)
+            yield ready
+        yield held
 
 
 def _target(path: str, query: str) -> str:

@@ -50,7 +50,9 @@ def fault(schema: Schema, body: bytes) -> str | None:
         return "is nested too deeply to be checked"
     except Unresolvable as missing:
         return f"cannot be checked, because the connector's schema lacks {missing.ref}"
-    return error and f"does not fit the connector's schema: at {error.json_path}, {error.message}"
+    if error is None:
+        return None
+    return f"does not fit the connector's schema: at {error.json_path}, {error.message}"
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Loading a file into an app table, as one change."""
 
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from psycopg import sql
 
@@ -51,7 +51,13 @@ class Imported:
 
 
 def import_file(
-    file: BinaryIO, name: str, order: Order, *, by: Actor, progress: Progress = silent
+    file: BinaryIO,
+    name: str,
+    order: Order,
+    *,
+    by: Actor,
+    progress: Progress = silent,
+    kind: Literal["file", "connector"] = "file",
 ) -> Imported:
     by.require(Rank.MEMBER, "import a file")
     with sessions.reading() as connection:
@@ -73,7 +79,9 @@ def import_file(
         table = catalog.table(change.connection, order.table)
         # The Console shows the planner's estimate where counting would be slow.
         change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))
-    lineage.record_table(table.name, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by)
+    lineage.record_table(
+        table.name, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by, kind=kind
+    )
     notes = dataset.notes + load.notes
     return Imported(
         str(table.name), dataset.rows, _columns(table, dataset), change.id, *counts, notes

@@ -1,6 +1,7 @@
 import json as jsonlib
 import os
 import sys
+from functools import partial
 from typing import Annotated, Any, BinaryIO
 
 from django_typer.management import command
@@ -136,6 +137,16 @@ class Command(BulkheadCommand):
             for piece in shown if sys.stdout.isatty() else streamed.iter_bytes():
                 sys.stdout.buffer.write(piece)
                 sys.stdout.buffer.flush()
+
+    @command("relay")
+    def run_relay(
+        self, name: str, port: Annotated[int, Option(min=0, max=65535, help="0 for any.")] = 0
+    ) -> None:
+        """Print a base URL for any SDK, and serve it. Example: bulkhead connector relay openai"""
+        from apps.connectors import relay  # A web server is slow to load.
+
+        by = self.begin()
+        relay.serve(catalog.named(name, by=by), port, by=by, announce=partial(print, flush=True))
 
 
 def _chosen(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
@@ -30,16 +32,20 @@ def reading(help: str, *names: str) -> Any:
     return Option(*names, help=help, rich_help_panel="Where the file alone does not tell")
 
 
+def fetching(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="From a connector")
+
+
 class Command(BulkheadCommand):
     help = "Import, export, label, drop and restore app tables."
 
     @command("import")
     def import_file(
         self,
-        file: Annotated[
-            FileBinaryRead, Argument(help="CSV, TSV, XLSX, JSON or JSON Lines; - for stdin.")
-        ],
         table: Annotated[str, Option(metavar="APP.NAME", help="It is made if need be.")],
+        file: Annotated[
+            FileBinaryRead | None, Argument(help="CSV, TSV, XLSX, JSON or JSON Lines; - for stdin.")
+        ] = None,
         key: Annotated[list[str] | None, Option(help="Update rows by this column.")] = None,
         append: Annotated[bool, Option("--append", help="Add the rows to the table.")] = False,
         replace: Annotated[bool, Option("--replace", help="Replace the table.")] = False,
@@ -53,6 +59,15 @@ class Command(BulkheadCommand):
         decimal: Annotated[str | None, reading("The decimal mark: . or ,")] = None,
         timezone: Annotated[str | None, reading("Of times that name none.")] = None,
         types: Annotated[list[str] | None, reading("COLUMN=TYPE, as zip=text.", "--type")] = None,
+        connector: Annotated[str | None, fetching("Read its JSON in place of a file.")] = None,
+        path: Annotated[str, fetching("The first page, as /users?limit=100.")] = "",
+        records: Annotated[str | None, fetching("The list's field, as data.items.")] = None,
+        next: Annotated[str | None, fetching("The field with the next address or cursor.")] = None,
+        cursor_parameter: Annotated[str | None, fetching("Send the cursor in this.")] = None,
+        page_parameter: Annotated[str | None, fetching("Count pages in this.")] = None,
+        offset_parameter: Annotated[str | None, fetching("Count records in this.")] = None,
+        one_page: Annotated[bool, fetching("Read the first page alone.", "--one-page")] = False,
+        max_pages: Annotated[int | None, fetching("Refuse past this many (10,000).")] = None,
         json: Json = False,
     ) -> None:
         """Load a file. Example: bulkhead table import leads.csv --table crm.leads --key email"""
@@ -75,11 +90,19 @@ class Command(BulkheadCommand):
             add_columns=add_columns,
             reading=ReadOptions.model_validate(options),
         )
+        paging = {
+            "records": records,
+            "next": next,
+            "cursor_parameter": cursor_parameter,
+            "page_parameter": page_parameter,
+            "offset_parameter": offset_parameter,
+            "one_page": one_page,
+            "max_pages": max_pages,
+        }
+        load = _loader(file, connector, path, paging)
         by = self.begin()
         with progress_bar() as progress:
-            done = importing.import_file(
-                file, Path(file.name).name, order, by=by, progress=progress
-            )
+            done = load(order, by=by, progress=progress)
         for note in done.notes:
             warn(note)
         show(done, json, lambda: _draw_import(done))
@@ -194,6 +217,21 @@ class Command(BulkheadCommand):
         confirm(f"Erase all that is kept of {table}'s past, for good?", yes=yes)
         erasing.erase_table(table, by=by)
         show({"erased": str(table)}, json, f"Erased the past of {table}.")
+
+
+def _loader(
+    file: BinaryIO | None, connector: str | None, path: str, paging: dict[str, Any]
+) -> Callable[..., importing.Imported]:
+    given = {name: value for name, value in paging.items() if value}
+    if file and not (connector or path or given):
+        return partial(importing.import_file, file, Path(file.name).name)
+    if file or not connector:
+        raise Refusal("Give either a FILE, or --connector NAME with --path and its paging options.")
+    # Imported here, because the HTTP client would slow every other use of this command.
+    from apps.connectors.importing import import_reply
+    from apps.connectors.paging import Paging
+
+    return partial(import_reply, connector, path, Paging.model_validate(given))
 
 
 def _draw_import(done: importing.Imported) -> None:

@@ -1,0 +1,172 @@
+"""The forms only gather. The service's own models say what is valid."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+from pydantic import ValidationError
+
+from apps.console.forms import refusals_shown_on
+from apps.system.api.audit import Event, Search
+from apps.system.api.connectors import METHODS, Ceiling, Connector
+from apps.system.api.secrets import LONGEST_VALUE, NewSecret, SecretType
+from apps.system.api.wire import Surface
+
+VERBATIM = {"class": "mono", "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+NAME_HELP = "Letters, digits, - and _."
+
+
+@contextmanager
+def faults_shown_on(form: forms.Form) -> Iterator[None]:
+    try:
+        with refusals_shown_on(form):
+            yield
+    except ValidationError as error:
+        for finding in error.errors():
+            field = str(finding["loc"][0]) if finding["loc"] else None
+            fault = finding["msg"].removeprefix("Value error, ")
+            if not fault.startswith("http"):
+                fault = fault[0].upper() + fault[1:]
+            form.add_error(field if field in form.fields else None, f"{fault}.")
+
+
+def _choices(values: Any, *, blank: str = "") -> list[tuple[str, str]]:
+    return [("", blank)] * bool(blank) + [(str(value), str(value)) for value in values]
+
+
+def _ticks(values: Any, **options: Any) -> forms.MultipleChoiceField:
+    widget = forms.CheckboxSelectMultiple({"class": "connectors-ticks"})
+    return forms.MultipleChoiceField(choices=_choices(values), widget=widget, **options)
+
+
+def _lines(rows: int) -> forms.Textarea:
+    return forms.Textarea(VERBATIM | {"rows": rows})
+
+
+class LinesField(forms.CharField):
+    """A list, with one item a line."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list | tuple) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class WriteOnly(forms.Textarea):
+    """Never sends a value back, not even with an error. A password box would drop line breaks."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class SecretForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput(VERBATIM), help_text=NAME_HELP)
+    type = forms.ChoiceField(choices=_choices(SecretType))
+    value = forms.CharField(
+        strip=False,
+        max_length=LONGEST_VALUE,
+        widget=WriteOnly(VERBATIM | {"rows": 3, "class": "mono connectors-hidden"}),
+        help_text="A token or key. For basic, USER:PASSWORD. For oauth2, JSON with token_url, "
+        "client_id, and a refresh_token or client_secret. Nobody can read it back.",
+    )
+    parameter = forms.CharField(
+        label="Header or query parameter",
+        required=False,
+        widget=forms.TextInput(VERBATIM),
+        help_text="For those two types. Left empty, it is X-API-Key or api_key.",
+    )
+    surfaces = _ticks(Surface, label="Only for these surfaces", initial=list(Surface))
+    connectors = LinesField(
+        label="Only for these connectors",
+        required=False,
+        widget=_lines(2),
+        help_text="One name a line. Left empty, any connector that an admin gives it to.",
+    )
+
+    def secret(self) -> NewSecret:
+        parameter = self.cleaned_data["parameter"] or None
+        return NewSecret.model_validate(self.cleaned_data | {"parameter": parameter})
+
+
+class ConnectorForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput(VERBATIM), help_text=NAME_HELP)
+    url = forms.CharField(
+        label="Base URL", widget=forms.TextInput(VERBATIM), help_text="No call leaves this address."
+    )
+    secret = forms.ChoiceField()
+    surfaces = _ticks(
+        Surface,
+        label="Approved for",
+        required=False,
+        help_text="Another surface's first use is a request for approval.",
+    )
+    methods = _ticks(METHODS)
+    paths = LinesField(
+        widget=_lines(3), help_text="One a line. * is one segment, and /** at the end is any more."
+    )
+    ceiling = forms.ChoiceField(
+        label="Data it may be sent",
+        choices=[(label.value, f"up to {label}") for label in Ceiling],
+        help_text="An agent's session that has read anything higher cannot call it.",
+    )
+    allow_private = forms.BooleanField(
+        label="Allow private addresses and http://",
+        required=False,
+        help_text="For a server on this machine or your own network.",
+    )
+    rate = forms.IntegerField(label="Calls a minute")
+    timeout = forms.FloatField(label="Seconds for a call")
+    max_request_bytes = forms.IntegerField(label="Largest request, in bytes")
+    max_reply_bytes = forms.IntegerField(label="Largest reply, in bytes")
+    request_schema = forms.JSONField(
+        label="JSON Schema of a request", required=False, widget=_lines(3)
+    )
+    reply_schema = forms.JSONField(label="JSON Schema of a reply", required=False, widget=_lines(3))
+    authority = forms.CharField(
+        label="Certificate authority",
+        required=False,
+        strip=False,
+        widget=_lines(3),
+        help_text="PEM certificates to trust in place of the machine's.",
+    )
+    #: A digest of the connector as the form showed it.
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, secrets: list[str], initial: dict[str, Any]) -> None:
+        fields = Connector.model_fields.items()
+        usual = {name: field.default for name, field in fields if not field.is_required()}
+        super().__init__(data, initial=usual | initial)
+        self.fields["secret"] = forms.ChoiceField(choices=_choices(secrets))
+
+    def connector(self) -> Connector:
+        return Connector(**{name: self.cleaned_data[name] for name in Connector.model_fields})
+
+
+def _day(label: str) -> forms.DateField:
+    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+
+class SearchForm(forms.Form):
+    text = forms.CharField(label="Path or detail", required=False)
+    connector = forms.CharField(required=False)
+    who = forms.CharField(required=False)
+    surface = forms.ChoiceField(choices=_choices(Surface, blank="any"), required=False)
+    event = forms.ChoiceField(
+        choices=_choices((event for event in Event if event is not Event.RESULT), blank="any"),
+        required=False,
+    )
+    status = forms.IntegerField(required=False)
+    since = _day("From")
+    until = _day("To")
+
+    def search(self, before: str | None = None) -> Search:
+        wanted = {name: value for name, value in self.cleaned_data.items() if value}
+        for name, days in (("since", 0), ("until", 1)):
+            if name in wanted:
+                day = min(wanted[name], date.max - timedelta(2)) + timedelta(days)
+                wanted[name] = timezone.make_aware(datetime.combine(day, time.min))
+        return Search.model_validate(wanted | {"before": before})

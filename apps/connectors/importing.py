@@ -1,0 +1,57 @@
+"""Loading a connector's JSON reply into an app table, as one change."""
+
+import tempfile
+from dataclasses import replace
+
+from apps.connectors import catalog
+from apps.connectors.paging import Pages, Paging
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.progress import Progress, silent
+from apps.system.proxy.scrubbing import REDACTED
+from apps.tables import importing, sessions
+from apps.tables.catalog import find as find_table
+from apps.tables.reading.limits import FILE_BYTES
+
+
+def import_reply(
+    connector: str,
+    path: str,
+    paging: Paging,
+    order: importing.Order,
+    *,
+    by: Actor,
+    label: str | None = None,
+    progress: Progress = silent,
+) -> importing.Imported:
+    """Every page is fetched before the table is touched."""
+    by.require(Rank.MEMBER, "import from a connector")
+    with sessions.reading() as connection:
+        # An order that cannot be met is refused before any of the API's quota is spent.
+        order.mode_for(connection, find_table(connection, order.table))
+    pages, redactions = Pages(catalog.named(connector, by=by), path, paging, by, label), 0
+    with tempfile.TemporaryFile() as spool:
+        for records in pages:
+            progress(f"Fetching page {pages.count:,}", 0, 0)
+            # In JSON a real line break can only be white space.
+            lines = b"".join(b" ".join(bytes(record).splitlines()) + b"\n" for record in records)
+            redactions += lines.count(REDACTED)
+            spool.write(lines)
+            if spool.tell() > FILE_BYTES:
+                raise Refusal(f"The pages hold more than the limit of {FILE_BYTES:,} bytes.")
+        if not spool.tell():
+            raise Refusal(f"{connector} gave no records, so there is nothing to import.")
+        spool.seek(0)
+        reading = order.reading.model_copy(update={"format": "jsonl", "encoding": "utf-8"})
+        done = importing.import_file(
+            spool,
+            f"{connector} {path}",
+            order.model_copy(update={"reading": reading}),
+            by=by,
+            progress=progress,
+            kind="connector",
+        )
+    notes = [f"Read {pages.count:,} page{'s' * (pages.count != 1)}.", *done.notes]
+    if redactions:
+        notes.append("Where the reply held the connector's secret, the table has [redacted].")
+    return replace(done, notes=notes)

@@ -1,0 +1,61 @@
+import csv
+import io
+
+from apps.connectors import calling, catalog, secrets
+from apps.core.actors import OPERATOR, Actor, Rank
+from tests.system.upstream import TOKEN
+
+
+def test_only_admins_change_secrets_and_connectors(console, connect):
+    name, member = connect(), console("member")
+    for path in ("/secrets/", "/connectors/", f"/connectors/{name}/", "/audit/"):
+        assert name in member.get(path).text
+    for path in (
+        *("/secrets/-/add/", f"/secrets/{name}/", f"/secrets/{name}/remove/", "/connectors/-/add/"),
+        *(f"/connectors/{name}/change/", f"/connectors/{name}/remove/"),
+    ):
+        assert member.post(path).status_code == 403
+    assert member.get("/connectors/nothing/").status_code == 404
+
+
+def test_a_refused_value_is_not_sent_back(console, connect):
+    admin, taken = console("admin"), connect()
+    typed = {"type": "bearer", "value": "hunter2222", "surfaces": ["agent"]}
+    for change, fault in (
+        ({"name": "two words"}, "Use letters"),
+        ({"name": "login", "type": "basic"}, "USER:PASSWORD"),
+        ({"name": taken}, "already"),
+    ):
+        page = admin.post("/secrets/-/add/", typed | change).text
+        assert fault in page
+        assert "hunter2222" not in page
+
+
+def test_a_connector_is_changed_unless_someone_else_was_first(console, connect, upstream):
+    admin, name = console("admin"), connect(reply_schema={"type": "object"})
+    form = admin.get(f"/connectors/{name}/change/").context["form"]
+    typed = {field.name: field.value() for field in form} | {"rate": 5, "paths": "/a\r\n/b/**\r\n"}
+    before = catalog.named(name, by=OPERATOR)
+    assert admin.post(f"/connectors/{name}/change/", typed).status_code == 302
+    assert catalog.named(name, by=OPERATOR) == before.changed(rate=5, paths=["/a", "/b/**"])
+    assert "has changed since" in admin.post(f"/connectors/{name}/change/", typed).text
+    admin.post(f"/connectors/{name}/remove/")
+    admin.post(f"/secrets/{name}/remove/")
+    assert name not in [secret.name for secret in secrets.listed(by=OPERATOR)]
+
+
+def test_the_audit_is_filtered_and_exported_as_text(console, connect, upstream):
+    viewer, name = console("viewer"), connect()
+    upstream.on("/missing", {}, 404)
+    calling.call(name, "GET", "/found", by=OPERATOR)
+    calling.call(name, "GET", f"/missing?k={TOKEN}", by=Actor("=1+1<b>", Rank.MEMBER))
+    wanted = {"connector": name, "status": 404, "since": "2020-01-01", "until": "9999-12-31"}
+    page = viewer.get("/audit/", wanted).text
+    assert "/found" not in page
+    assert "=1+1&lt;b&gt;" in page
+    export = viewer.get("/audit/export/", wanted).getvalue().decode()
+    (row,) = csv.DictReader(io.StringIO(export))
+    assert (row["who"], row["path"]) == ("'=1+1<b>", "/missing?k=[redacted]")
+    for wrong in ({"status": 7}, {"before": "x"}):
+        assert 'role="alert"' in viewer.get("/audit/", wrong).text
+    assert "no export format" in viewer.get("/audit/export/", {"format": "pdf"}).text

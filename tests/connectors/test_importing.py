@@ -1,0 +1,126 @@
+from decimal import Decimal
+
+import pytest
+
+from apps.connectors import catalog, documents
+from apps.connectors.importing import import_reply
+from apps.connectors.paging import Pages, Paging
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.store import installation, lineage
+from apps.tables.importing import Order
+from apps.tables.names import TableName
+
+RECORDS = [{"id": number} for number in range(1, 6)]
+
+
+@pytest.fixture
+def fetch(connect):
+    def ids(path="/items", **paging):
+        connector = catalog.named(connect(base="/v1"), by=OPERATOR)
+        pages = Pages(connector, path, Paging(**paging), OPERATOR)
+        return [documents.scalar(documents.find(item, "id")) for page in pages for item in page]
+
+    return ids
+
+
+def by_link(handler):
+    at = int(handler.seen.query.get("at", 0))
+    link = f'<{handler.server.url}/v1/items?at={at + 2}>; rel="next", </v1/items>; rel="first"'
+    handler.reply(RECORDS[at : at + 2], **({"link": link} if at < 4 else {}))
+
+
+def by_address(handler):
+    at = int(handler.seen.query.get("at", 0))
+    after = f"/v1/items?at={at + 2}" if at < 4 else None
+    handler.reply({"value": RECORDS[at : at + 2], "@odata.nextLink": after})
+
+
+def by_last_id(handler):
+    at = int(handler.seen.query.get("after", 0))
+    handler.reply({"data": RECORDS[at : at + 2], "has_more": at < 3})
+
+
+def by_page(handler):
+    at = 2 * int(handler.seen.query.get("page", 0))
+    handler.reply({"result": {"items": RECORDS[at : at + 2], "total_count": 5}})
+
+
+def by_offset(handler):
+    handler.reply({"rows": RECORDS[int(handler.seen.query.get("skip", 0)) :][:2], "pages": 3})
+
+
+@pytest.mark.parametrize(
+    ("api", "path", "paging"),
+    [
+        (by_link, "items", {}),
+        (by_address, "/items", {"next": "@odata.nextLink"}),
+        (by_last_id, "/items", {"next": "data.-1.id", "cursor_parameter": "after"}),
+        (by_page, "/items?page=0", {"page_parameter": "page"}),
+        (by_offset, "/items", {"offset_parameter": "skip"}),
+    ],
+)
+def test_every_page_is_read(fetch, upstream, api, path, paging):
+    upstream.routes["/v1/items"] = api
+    assert fetch(path, **paging) == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("api", [by_address, by_last_id, by_page, by_offset])
+def test_a_first_page_is_not_taken_for_the_whole(fetch, upstream, api):
+    upstream.routes["/v1/items"] = api
+    for paging in ({}, {"next": "mistyped"}):
+        with pytest.raises(Refusal, match="there is more"):
+            fetch(**paging)
+    assert fetch(one_page=True) == [1, 2]
+
+
+def test_a_whole_reply_that_counts_itself_is_read(fetch, upstream):
+    upstream.on("/v1/items", {"count": 5, "next": None, "pages": 1, "results": RECORDS})
+    assert fetch() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("body", "paging", "fault"),
+    [
+        (RECORDS, {"offset_parameter": "ignored"}, "repeats an earlier one"),
+        (RECORDS, {"page_parameter": "page"}, r"as in \?page=1"),
+        ({"a": RECORDS, "b": RECORDS}, {}, "lists a, b"),
+        ({"a": RECORDS}, {"records": "b"}, "no list at b"),
+        ({"a": RECORDS, "n": "/v2/items"}, {"next": "n"}, "outside"),
+        ({"a": RECORDS, "n": "abc=="}, {"next": "n"}, "--cursor-parameter"),
+        ({"a": RECORDS, "n": "?p=2"}, {"next": "n", "max_pages": 1}, "--max-pages"),
+        (b"<html>", {}, "not JSON"),
+    ],
+)
+def test_what_cannot_be_read_to_its_end_is_refused(fetch, upstream, body, paging, fault):
+    upstream.on("/v1/items", body)
+    with pytest.raises(Refusal, match=fault):
+        fetch(**paging)
+
+
+def test_a_429_is_waited_out(fetch, upstream):
+    def busy_at_first(handler):
+        handler.reply(RECORDS, 429 if len(upstream.seen) == 1 else 200, retry_after=0)
+
+    upstream.routes["/v1/items"] = busy_at_first
+    assert len(fetch()) == 5
+
+
+def test_values_arrive_exactly_and_their_lineage_is_kept(connect, upstream, agent_sql):
+    reply = '\ufeff[{"id": 9007199254740993,\r\n "price": 0.10000000000000000001, "who": "Zoë\\n"}]'
+    upstream.on("/items", reply.encode())
+    name = connect()
+    import_reply(name, "/items", Paging(), Order(table=TableName("shop", "items")), by=OPERATOR)
+    rows = agent_sql.execute("SELECT id, price, who FROM shop.items").fetchall()
+    assert rows == [(9007199254740993, Decimal("0.10000000000000000001"), "Zoë\n")]
+    ((_, origin),) = installation.current().items(lineage.prefix("table", "shop.items"))
+    origin = lineage.TableOrigin.model_validate_json(origin)
+    assert (origin.kind, origin.source) == ("connector", f"{name} /items")
+
+
+def test_a_page_that_fails_leaves_no_table(connect, upstream, agent_sql):
+    upstream.on("/items", RECORDS, link="</broken>; rel=next")
+    upstream.on("/broken", {"error": "down"}, 503)
+    with pytest.raises(Refusal, match=r"Page 2 .* 503"):
+        import_reply(connect(), "/items", Paging(), Order(table=TableName("a", "b")), by=OPERATOR)
+    assert agent_sql.execute("SELECT to_regclass('a.b')").fetchone() == (None,)

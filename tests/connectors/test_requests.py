@@ -1,0 +1,59 @@
+import pytest
+
+from apps.connectors import calling, catalog, client, secret_requests, secrets, use_requests
+from apps.console.approvals import deciding
+from apps.console.approvals.models import Request
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.errors import NotAllowed, Refusal
+from apps.system.api import operations
+from apps.system.api.connectors import Revision
+from apps.system.api.secrets import NewSecret
+
+MEMBER = Actor("max", Rank.MEMBER)
+pytestmark = pytest.mark.usefixtures("db")
+
+
+def first_use(name, by=AGENT):
+    """As an SDK would make it, with none of our client's help."""
+    with client.http_client(by) as http:
+        assert http.get(f"/call/{name}/users").status_code == 403
+    use_requests.collect()
+    return Request.objects.inbox().get(subject=catalog.subject(name, client.surface_of(by)))
+
+
+def test_a_first_use_is_one_request_and_approval_is_for_that_surface(connect, upstream):
+    name = connect(surfaces=[])
+    request = first_use(name)
+    assert (first_use(name), request.asked_by, upstream.seen) == (request, "agent", [])
+    with pytest.raises(NotAllowed):
+        deciding.approve(request.pk, by=MEMBER)
+    deciding.approve(request.pk, by=OPERATOR)
+    assert calling.call(name, "GET", "/users", by=AGENT).status == 200
+    with pytest.raises(Refusal, match=f"bulkhead approve {request.pk + 1}"):
+        calling.call(name, "GET", "/users", by=MEMBER)
+
+
+def test_both_surfaces_can_wait_at_once(connect):
+    name = connect(surfaces=[])
+    for request in (first_use(name), first_use(name, MEMBER)):
+        deciding.approve(request.pk, by=OPERATOR)
+    assert catalog.named(name, by=OPERATOR).surfaces == ("agent", "console")
+
+
+def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
+    name = connect(surfaces=[], methods=["GET"])
+    request, shown = first_use(name), catalog.named(name, by=OPERATOR)
+    wider = shown.changed(methods=["GET", "DELETE"])
+    client.ask(operations.CHANGE_CONNECTOR, Revision(before=shown, after=wider), by=OPERATOR)
+    with pytest.raises(Refusal, match="has changed"):
+        deciding.approve(request.pk, by=OPERATOR)
+    catalog.change(wider, shown.changed(rate=1), by=OPERATOR)
+    assert Request.objects.numbered(request.pk).state == "void"
+
+
+def test_filling_in_a_credential_answers_the_request_for_it(system):
+    request = secret_requests.ask("asked-for", "bearer", "To read the CRM.", by=MEMBER)
+    with pytest.raises(Refusal, match="must enter the value"):
+        deciding.approve(request.pk, by=OPERATOR)
+    secrets.put(NewSecret(name="asked-for", type="bearer", value="the-value"), by=OPERATOR)
+    assert Request.objects.numbered(request.pk).state == "approved"

@@ -1,0 +1,29 @@
+import pytest
+
+from apps.connectors import audit, calling
+from apps.core import postgres
+from apps.core.actors import OPERATOR
+from apps.core.surfaces import Database, Role
+from apps.system.api.audit import Search
+from apps.system.api.wire import Declined
+
+
+def call(name, path="/", method="GET", by=OPERATOR, **options):
+    return calling.call(name, method, path, by=by, **options)
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(Declined) as caught:
+        call(*arguments, **options)
+    return caught.value
+
+
+def entries(name=None, **wanted):
+    return audit.search(Search(connector=name, **wanted), by=OPERATOR).entries
+
+
+@pytest.fixture
+def owner(system):
+    """For sabotage."""
+    with postgres.connect(system, Database.SYSTEM, Role.OWNER) as connection:
+        yield connection

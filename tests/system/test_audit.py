@@ -1,0 +1,126 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from apps.connectors import audit, client, secrets
+from apps.core import postgres
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.surfaces import Database, Role
+from apps.system.api import operations
+from apps.system.api.audit import Acceptance, Search
+from apps.system.api.secrets import NewSecret
+from apps.system.api.wire import Declined
+from apps.system.audit import chain, checking
+from apps.system.part import System
+from tests.system.conftest import call, entries, refusal
+
+
+def faults():
+    return audit.verify(by=OPERATOR).faults
+
+
+def accept():
+    return client.ask(operations.ACCEPT_FAULTS, Acceptance(reason="A test did it."), by=OPERATOR)
+
+
+@pytest.fixture
+def last(connect, owner):
+    """The id of the last entry of a whole log, which the test may damage."""
+    call(connect())
+    assert faults() == []
+    yield owner.execute("SELECT max(id) FROM system_entry").fetchone()[0]
+    if faults():
+        assert accept().ok
+
+
+def test_an_entry_is_durable_before_the_call_and_says_how_it_ended(connect, upstream, owner):
+    def answer(handler):
+        query = "SELECT path FROM system_entry WHERE event = 'call' ORDER BY id DESC LIMIT 1"
+        handler.reply(owner.execute(query).fetchone(), 201)
+
+    upstream.routes["/new"] = answer
+    name = connect()
+    reply = call(name, "/new?a=1", "POST", by=Actor("Zoë", Rank.MEMBER), body=b"{}")
+    assert reply.body == ["/new?a=1"]
+    made, added = entries(name)
+    assert (made.who, made.surface, made.method, made.status) == ("Zoë", "console", "POST", 201)
+    assert (made.request_bytes, made.reply_bytes) == (2, len(reply.content))
+    assert made.duration_ms is not None
+    assert (added.event, added.who) == ("connector", "operator")
+    assert entries(event="secret")[0].detail.startswith(f"Set {name}: version 1")
+
+
+def test_without_an_entry_there_is_no_call_and_no_change(connect, upstream, owner):
+    name = connect()
+    owner.execute("REVOKE INSERT ON system_entry FROM bulkhead_system")
+    try:
+        assert "audit log cannot be written" in str(refusal(name))
+        with pytest.raises(Declined, match="audit log cannot be written"):
+            secrets.put(NewSecret(name=name, value="another-value"), by=OPERATOR)
+    finally:
+        owner.execute("GRANT INSERT ON system_entry TO bulkhead_system")
+    assert upstream.seen == []
+    assert "another-value" not in call(name).content.decode() + str(upstream.seen)
+    assert faults() == []
+
+
+def test_the_chain_survives_many_callers_and_a_lost_connection(connect, owner):
+    name = connect()
+    call(name)
+    owner.execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE usename = 'bulkhead_system'"
+    )
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda n: call(name, f"/{n}", by=AGENT), range(24)))
+    assert len(entries(name, status=200)) == 25
+    assert faults() == []
+    assert len(audit.search(Search(connector=name), by=AGENT).entries) == 24
+
+
+def test_not_even_the_systems_role_can_change_the_log(system):
+    with postgres.connect(system, Database.SYSTEM, Role.SYSTEM) as connection:
+        for statement in (
+            "UPDATE {} SET who = ''",
+            "DELETE FROM {}",
+            "TRUNCATE {}",
+            "DROP TABLE {}",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                connection.execute(statement.format("system_entry"))
+
+
+def test_an_edit_is_found_even_after_an_earlier_one_was_accepted(last, owner, system):
+    for who in ("mallory", "trudy"):
+        owner.execute("UPDATE system_entry SET who = %s WHERE id = %s", [who, last - 1])
+        (fault,) = faults()
+        assert fault.startswith(f"Entry {last - 1} was edited")
+        assert [check.name for check in System().checks(system) if not check.ok] == ["audit log"]
+        assert accept().ok
+
+
+def test_an_edit_with_a_new_hash_is_found_by_the_head(last, owner):
+    owner.execute("UPDATE system_entry SET status = 418 WHERE id = %s", [last])
+    forged = chain.digest(owner.execute(checking.WALK).fetchall()[-1][:-1])
+    owner.execute("UPDATE system_entry SET hash = %s WHERE id = %s", [forged, last])
+    assert faults()[0].startswith(f"The log was rewritten at or before entry {last}")
+
+
+def test_a_removed_tail_is_found_and_no_restart_heals_it(last, owner, connect, restart_system):
+    owner.execute("DELETE FROM system_entry WHERE id >= %s", [last - 1])
+    assert faults() == [f"Entries {last - 1} to {last} were removed."]
+    restart_system()
+    call(connect())
+    assert faults() == [f"Entries {last - 1} to {last} were removed."]
+
+
+def test_a_head_that_lags_is_no_fault_and_a_lost_one_is(last, system, owner, restart_system):
+    earlier = owner.execute("SELECT id, hash FROM system_entry WHERE id = %s", [last - 1])
+    chain.write_head(system, chain.Link(*earlier.fetchone()))
+    assert faults() == []
+    (chain.folder(system) / "head").unlink()
+    assert "head is missing" in faults()[0]
+    restart_system()
+    refusal("nothing")
+    assert faults() == [f"The chain's head was missing when entry {last + 1} was written."]
