@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from unfold.sites import UnfoldAdminSite
 
 from apps.console import overview
+from apps.console.accounts import entering
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -21,3 +23,12 @@ class ConsoleSite(UnfoldAdminSite):
 
     def app_index(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return redirect("admin:index")
+
+    @login_not_required
+    def login(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return entering.log_in(request)
+
+    def password_change(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return redirect("accounts:password")
+
+    password_change_done = password_change

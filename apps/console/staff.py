@@ -3,10 +3,14 @@
 import secrets
 
 from axes.utils import reset as unlock
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
+from apps.console.accounts import sessions
+from apps.console.accounts.models import Link
 from apps.console.models import Staff
 from apps.core.actors import RESERVED_NAMES, Actor, Rank
 from apps.core.errors import NotFound, Refusal
@@ -22,11 +26,25 @@ def find(name: str) -> Staff:
         raise NotFound(f"Nobody is called {name}. `bulkhead staff list` shows who is.") from None
 
 
-def add(name: str, role: Rank, password: str, *, email: str = "", by: Actor) -> Staff:
+def hold_other(name: str, *, by: Actor) -> Staff:
+    """Lock, for the caller's transaction, someone else whom `by` may manage."""
+    person = _hold(name, by)
+    if person.username == by.name:
+        raise Refusal("That is you. Change your own login under My account.")
+    return person
+
+
+def roles_managed(by: Actor) -> list[Rank]:
+    return [role for role in Rank if by.has(_manager_of(role))]
+
+
+def add(name: str, role: Rank, password: str | None, *, email: str = "", by: Actor) -> Staff:
+    """Without a password, the person cannot log in until they follow an invitation."""
     _require_authority(by, role)
     person = Staff(username=Staff.normalize_username(name), role=role.value, email=email)
     if person.username.lower() in RESERVED_NAMES:
         raise Refusal(f"The name {name} stands for Bulkhead's own actions. Choose another.")
+    person.set_unusable_password()
     _save(person, password)
     return person
 
@@ -48,30 +66,75 @@ def change(
     password: str | None = None,
     by: Actor,
 ) -> Staff:
-    """Change what is given. A new password also ends the person's sessions and any lockout."""
+    """Change what is given."""
     with transaction.atomic(using=Database.CONSOLE.alias):
-        owners = Staff.objects.filter(role=Rank.OWNER, is_active=True)
+        owners = Staff.objects.filter(role=Rank.OWNER, is_active=True).exclude(
+            password__startswith=UNUSABLE_PASSWORD_PREFIX
+        )
         had_owner = bool(owners.select_for_update())
-        person = find(name)
-        _require_authority(by, Rank(person.role), role or Rank.VIEWER)
-        person.role = role or person.role
+        person = _hold(name, by)
+        if role is not None and role != person.role:
+            _require_authority(by, role)
+            person.role = role.value
+            _withdraw_links(person)
+        if active is False:
+            _shut_out(person, by)
         person.is_active = person.is_active if active is None else active
-        person.email = person.email if email is None else email
-        _save(person, password)
+        person.save(update_fields=["role", "is_active"])
+        if email is not None:
+            set_email(person, email)
+        if password is not None:
+            set_password(person, password)
         if had_owner and not owners.exists():
             raise Refusal(f"{person} is the last owner. Make someone else an owner first.")
-        if password is not None:
-            unlock(username=person.username.lower())
     return person
 
 
-def _require_authority(by: Actor, *roles: Rank) -> None:
+def set_password(person: Staff, password: str) -> None:
+    """It also ends the person's sessions, their links and any pause on their logins."""
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        _save(person, password, only=["password"])
+        person.links.all().delete()
+        unlock(username=person.username.lower())
+
+
+def set_email(person: Staff, email: str) -> None:
+    """Links that went to the old address stop working."""
+    if email != person.email:
+        with transaction.atomic(using=Database.CONSOLE.alias):
+            person.email = email
+            _save(person, None, only=["email"])
+            person.links.all().delete()
+
+
+def _hold(name: str, by: Actor) -> Staff:
     by.require(Rank.ADMIN, "manage staff")
-    if any(role.reaches(Rank.ADMIN) for role in roles):
-        by.require(Rank.OWNER, "manage admins and owners")
+    person = Staff.objects.select_for_update().get(pk=find(name).pk)
+    _require_authority(by, Rank(person.role))
+    return person
 
 
-def _save(person: Staff, password: str | None) -> None:
+def _shut_out(person: Staff, by: Actor) -> None:
+    if person.username == by.name:
+        raise Refusal("You cannot switch yourself off. Ask another owner.")
+    sessions.end_all(person)
+    _withdraw_links(person)
+
+
+def _withdraw_links(person: Staff) -> None:
+    """Whoever made a link has seen it, so it lasts only while both people stand as they did."""
+    Link.objects.filter(Q(person=person) | Q(by=person.username)).delete()
+
+
+def _manager_of(role: Rank) -> Rank:
+    return Rank.OWNER if role.reaches(Rank.ADMIN) else Rank.ADMIN
+
+
+def _require_authority(by: Actor, role: Rank) -> None:
+    by.require(_manager_of(role), f"manage {role}s")
+
+
+def _save(person: Staff, password: str | None, *, only: list[str] | None = None) -> None:
     try:
         if password is not None:
             validate_password(password, person)
@@ -79,4 +142,4 @@ def _save(person: Staff, password: str | None) -> None:
         person.full_clean()
     except ValidationError as error:
         raise Refusal(error.messages[0]) from error
-    person.save()
+    person.save(update_fields=only)

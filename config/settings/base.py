@@ -23,7 +23,7 @@ USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["config.router.PinnedRouter"]
 THIRD_PARTY_DATABASES = dict.fromkeys(
-    ["admin", "auth", "axes", "contenttypes", "django_q", "sessions"], Database.CONSOLE
+    ["admin", "auth", "axes", "contenttypes", "django_q", "otp_totp", "sessions"], Database.CONSOLE
 )
 
 STATIC_URL = "/static/"

@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "apps.bridge",
     "apps.site",
     "apps.console",
+    "apps.console.accounts",
     "apps.console.approvals",
     "apps.tables",
     "apps.publishing",
@@ -38,6 +39,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "axes",
+    "django_otp.plugins.otp_totp",
     "django_q",
 ]
 
@@ -47,6 +49,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "apps.console.accounts.middleware.SecondStepMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -86,19 +89,31 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
-LOGIN_URL = "admin:login"
-LOGIN_REDIRECT_URL = "admin:index"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "admin:login"
 
 # Locking the pair means that a stranger's guesses do not lock the real person out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+# It records the form of a failed attempt, and masks only "password" by itself.
+AXES_SENSITIVE_PARAMETERS = [
+    "username",
+    "ip_address",
+    "new_password",
+    "repeated",
+    "code",
+    "current_code",
+]
 AXES_CLIENT_IP_CALLABLE = "apps.console.middleware.client_address"
 AXES_USERNAME_CALLABLE = "apps.console.middleware.login_name"
-AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
+AXES_LOCKOUT_CALLABLE = "apps.console.accounts.entering.locked_out"
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
+
+# Phones keep good time, and following a "drift" would only follow someone who types slowly.
+OTP_TOTP_SYNC = False
 
 # Browsers share cookies across the ports of a host. So no script can read ours, nginx keeps them
 # from the site, and the port in their names keeps installations from logging each other out.
@@ -139,6 +154,7 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "ENVIRONMENT": [HOME.config.mode.value, "success" if HOME.isolated else "warning"],
     "STYLES": ["/static/console/console.css"],
+    "ACCOUNT": {"navigation": [{"title": "My account", "link": "/account/"}]},
     "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
     "COLORS": {
         "primary": {

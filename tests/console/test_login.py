@@ -50,3 +50,19 @@ def test_a_disabled_person_is_shut_out_at_once(log_in, client):
     assert client.get("/").status_code == 200
     staff.change("ana", active=False, by=OPERATOR)
     assert client.get("/").status_code == 302
+
+
+def test_a_session_does_not_come_back_when_the_person_is_switched_on_again(log_in, client):
+    log_in(PASSWORD)
+    staff.change("ana", active=False, by=OPERATOR)
+    staff.change("ana", active=True, by=OPERATOR)
+    assert client.get("/").status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reached"),
+    [("/jobs/?a=1", "/jobs/?a=1"), ("//example.org/", "/"), ("/\\example.org", "/"), ("jobs", "/")],
+)
+def test_a_login_leads_only_to_the_consoles_own_pages(log_in, client, wanted, reached):
+    form = {"username": "ana", "password": PASSWORD}
+    assert client.post(reverse("admin:login", query={"next": wanted}), form).url == reached

@@ -77,17 +77,35 @@ def test_the_first_owner_is_made_once(db):
     ("role", "status"), [("viewer", 403), ("member", 403), ("admin", 200), ("owner", 200)]
 )
 def test_only_admins_and_owners_see_the_staff_list(console, role, status):
-    assert console(role).get(reverse("admin:console_staff_changelist")).status_code == status
+    assert console(role).get(reverse("staff:index")).status_code == status
+
+
+def test_an_owner_who_is_only_invited_does_not_count_as_the_last(db):
+    staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    staff.add("otto", Rank.OWNER, None, by=OPERATOR)
+    with pytest.raises(Refusal, match="last owner"):
+        staff.change("olga", role=Rank.ADMIN, by=OPERATOR)
+
+
+def test_nobody_switches_themselves_off(db):
+    staff.add("otto", Rank.OWNER, PASSWORD, by=OPERATOR)
+    olga = staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    with pytest.raises(Refusal, match="yourself"):
+        staff.change("olga", active=False, by=olga.actor)
 
 
 def test_the_console_applies_the_same_rules(console):
-    client, url = console("admin"), reverse("admin:console_staff_add")
-    form = {"username": "eve", "new_password": PASSWORD}
-    assert client.post(url, form | {"role": "owner"}).status_code == 403
-    assert client.post(url, form | {"role": "viewer"}).status_code == 302
-    eve = staff.find("eve")
-    assert eve.check_password(PASSWORD)
-
-    client.post(reverse("admin:console_staff_change", args=[eve.pk]), {"role": "member"})
+    client, eve = console("admin"), staff.add("eve", Rank.VIEWER, PASSWORD, by=OPERATOR)
+    url = reverse("staff:person", args=[eve.pk])
+    assert "valid choice" in client.post(url, {"role": "owner"}).text
+    client.post(url, {"role": "member", "email": "eve@example.org"})
+    client.post(reverse("staff:switch_off", args=[eve.pk]))
     eve.refresh_from_db()
-    assert (eve.role, eve.is_active, eve.check_password(PASSWORD)) == ("member", False, True)
+    assert (eve.role, eve.email, eve.is_active) == ("member", "eve@example.org", False)
+
+    olga = staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    refused = client.post(reverse("staff:person", args=[olga.pk]), {"role": "viewer"})
+    assert "Only an owner" in refused.text
+    for action in ("switch_off", "switch_on", "reset_password", "reset_device"):
+        assert client.post(reverse(f"staff:{action}", args=[olga.pk])).status_code == 403
+    assert staff.find("olga").role == "owner"

@@ -6,5 +6,5 @@ navigation.add(
     Entry(Section.TOP, 0, "Overview", "dashboard", "admin:index"),
     Entry(Section.OPERATIONS, 10, "Isolation", "verified_user", "console:isolation"),
     Entry(Section.OPERATIONS, 20, "Scheduled jobs", "schedule", "console:jobs"),
-    Entry(Section.OPERATIONS, 90, "Staff", "group", "admin:console_staff_changelist", Rank.ADMIN),
+    Entry(Section.OPERATIONS, 90, "Staff", "group", "staff:index", Rank.ADMIN),
 )

@@ -1,64 +1,129 @@
-from typing import Any
+"""The Staff pages. Nobody is deleted, so that the names in the history keep their meaning."""
 
-from django import forms
-from django.contrib import admin
-from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.password_validation import validate_password
-from django.http import HttpRequest
-from unfold.widgets import UnfoldAdminPasswordWidget
+from django.contrib import messages
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import path, reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
-from apps.console import staff
+from apps.console import pages, staff
+from apps.console.accounts import devices, links, mail, policy
+from apps.console.accounts.forms import InviteForm, PersonForm
+from apps.console.forms import refusals_shown_on
 from apps.console.models import Staff
-from apps.console.pages import actor
-from apps.console.ranked_admin import RankedAdmin
+from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Rank
-
-ROLES = (
-    "Viewers read. Members also edit and draft. Admins also approve and manage members. "
-    "Owners also manage admins."
-)
+from apps.core.errors import Refusal
 
 
-class StaffForm(forms.ModelForm):  # type: ignore[type-arg]
-    new_password = forms.CharField(
-        strip=False,
-        validators=[validate_password],
-        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+@staff_view(Rank.ADMIN)
+def index(request: HttpRequest) -> HttpResponse:
+    people = _people().order_by("-is_active", "username")
+    context = {
+        "people": people,
+        "without": people.filter(is_active=True, has_device=False).count(),
+        "required": policy.is_required(),
+        "is_owner": actor(request).has(Rank.OWNER),
+    }
+    return page(request, "accounts/staff.html", "Staff", context)
+
+
+@staff_view(Rank.ADMIN)
+def invite(request: HttpRequest) -> HttpResponse:
+    by = actor(request)
+    form = InviteForm(request.POST or None, roles=staff.roles_managed(by))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return _hand_over(request, links.invite(**form.cleaned_data, by=by))
+    context = {"form": form, "mails": mail.is_set_up()}
+    return page(request, "accounts/invite.html", "Invite someone", context, trail=_trail())
+
+
+@staff_view(Rank.ADMIN)
+def person(request: HttpRequest, pk: int) -> HttpResponse:
+    by, found = actor(request), get_object_or_404(_people(), pk=pk)
+    roles, initial = staff.roles_managed(by), {"email": found.email, "role": found.role}
+    form = PersonForm(request.POST or None, roles=roles, initial=initial)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            changed = staff.change(found.username, **form.cleaned_data, by=by)
+            messages.success(request, f"Saved {changed}.")
+            return redirect("accounts:account" if changed == request.user else "staff:index")
+    context = {"form": form, "person": found, "manages": found.role in roles}
+    return page(request, "accounts/person.html", found.username, context, trail=_trail())
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def switch(request: HttpRequest, pk: int, active: bool) -> HttpResponse:
+    changed = staff.change(_name(pk), active=active, by=actor(request))
+    state = "can log in again" if active else "is switched off, and logged out everywhere"
+    messages.success(request, f"{changed} {state}.")
+    return redirect("staff:person", pk)
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
+    return _hand_over(request, links.reset(_name(pk), by=actor(request)))
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def reset_device(request: HttpRequest, pk: int) -> HttpResponse:
+    changed = devices.reset(_name(pk), by=actor(request))
+    messages.success(request, f"{changed} can log in with the password and set up a new app.")
+    return redirect("staff:person", pk)
+
+
+@require_POST
+@staff_view(Rank.OWNER)
+def set_policy(request: HttpRequest, required: bool) -> HttpResponse:
+    policy.set_required(required, actor(request))
+    messages.success(request, f"Two-step login is {'required' if required else 'optional'} now.")
+    return redirect("staff:index")
+
+
+def _people() -> QuerySet[Staff]:
+    return Staff.objects.annotate(
+        has_device=Exists(TOTPDevice.objects.filter(user=OuterRef("pk"))),
+        link_until=Max("links__expires_at", filter=Q(links__expires_at__gt=timezone.now())),
     )
 
-    class Meta:
-        model = Staff
-        fields = ["username", "email", "role", "is_active"]
-        help_texts = {"role": ROLES}
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.fields["new_password"].required = False
-            self.fields["new_password"].help_text = "Leave it empty to keep the password."
+def _name(pk: int) -> str:
+    return get_object_or_404(Staff, pk=pk).username
 
 
-@admin.register(Staff)
-class StaffAdmin(RankedAdmin):
-    """Nobody is deleted, so that the names in the history keep their meaning."""
+def _trail() -> list[tuple[str, str]]:
+    return [("Staff", reverse("staff:index"))]
 
-    view_rank = add_rank = change_rank = Rank.ADMIN
-    form = StaffForm
-    list_display = ["username", "role", "email", "is_active", "last_login"]
-    search_fields = ["username", "email"]
 
-    def get_fields(self, request: HttpRequest, obj: Staff | None = None) -> list[Any]:
-        return ["username", "email", "role", "new_password", *(["is_active"] if obj else [])]
+def _hand_over(request: HttpRequest, issued: links.Issued) -> HttpResponse:
+    context: dict[str, object] = {"link": issued.link, "url": issued.url}
+    try:
+        context["mailed"] = mail.send(issued)
+    except Refusal as refusal:
+        context["fault"] = refusal
+    title = f"Link for {issued.link.person}"
+    return page(request, "accounts/issued.html", title, context, trail=_trail())
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Staff | None = None) -> list[str]:
-        return ["username"] if obj else []
 
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        role, password, by = Rank(obj.role), form.cleaned_data["new_password"], actor(request)
-        if not change:
-            obj.pk = staff.add(obj.username, role, password, email=obj.email, by=by).pk
-            return
-        changes = {"role": role, "active": obj.is_active, "email": obj.email}
-        person = staff.change(obj.username, password=password or None, by=by, **changes)
-        if person == request.user:
-            update_session_auth_hash(request, person)
+pages.mount(
+    "staff/",
+    "staff",
+    [
+        path("", index, name="index"),
+        path("invite/", invite, name="invite"),
+        path("two-step/required/", set_policy, {"required": True}, name="require"),
+        path("two-step/optional/", set_policy, {"required": False}, name="relax"),
+        path("<int:pk>/", person, name="person"),
+        path("<int:pk>/on/", switch, {"active": True}, name="switch_on"),
+        path("<int:pk>/off/", switch, {"active": False}, name="switch_off"),
+        path("<int:pk>/reset-password/", reset_password, name="reset_password"),
+        path("<int:pk>/reset-two-step/", reset_device, name="reset_device"),
+    ],
+)

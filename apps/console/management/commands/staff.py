@@ -2,15 +2,17 @@ import sys
 from typing import Annotated
 
 import typer
+from django.utils import timezone
 from django_typer.management import command
 from typer import Option
 
 from apps.console import staff
+from apps.console.accounts import devices, links, mail, policy
 from apps.console.models import Staff
 from apps.core.actors import Rank
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
-from apps.core.terminal import Json, print_table, show
+from apps.core.terminal import Json, print_table, show, warn
 
 PasswordStdin = Annotated[
     bool, Option("--password-stdin", help="Read the password from standard input.")
@@ -33,6 +35,45 @@ class Command(BulkheadCommand):
         by = self.begin(agent_may=False)
         person = staff.add(name, role, _password(password_stdin), email=email, by=by)
         show(_describe(person), json, f"Added {person} as {person.role}.")
+
+    @command()
+    def invite(
+        self,
+        name: str,
+        role: Annotated[Rank, Option(case_sensitive=False)] = Rank.MEMBER,
+        email: str = "",
+        json: Json = False,
+    ) -> None:
+        """Add a person who chooses their own password. Example: bulkhead staff invite ana"""
+        _hand_over(links.invite(name, role, email=email, by=self.begin(agent_may=False)), json)
+
+    @command()
+    def reset(self, name: str, json: Json = False) -> None:
+        """Make a link for choosing a new password. Example: bulkhead staff reset ana"""
+        _hand_over(links.reset(name, by=self.begin(agent_may=False)), json)
+
+    @command("reset-two-step")
+    def reset_two_step(self, name: str, json: Json = False) -> None:
+        """Remove a lost authenticator app. Example: bulkhead staff reset-two-step ana"""
+        person = devices.reset(name, by=self.begin(agent_may=False))
+        text = f"{person} can log in with the password and set up a new app."
+        show(_describe(person), json, text)
+
+    @command("two-step")
+    def two_step(
+        self,
+        required: Annotated[
+            bool | None, Option("--required/--optional", help="For everyone.")
+        ] = None,
+        json: Json = False,
+    ) -> None:
+        """Show or set whether logins need a code. Example: bulkhead staff two-step --required"""
+        by = self.begin(agent_may=False)
+        if required is not None:
+            policy.set_required(required, by)
+        required = policy.is_required()
+        text = f"Two-step login is {'required' if required else 'optional'}."
+        show({"required": required}, json, text)
 
     @command()
     def first(self, json: Json = False) -> None:
@@ -76,9 +117,8 @@ class Command(BulkheadCommand):
         self.begin(agent_may=False)
         people = [_describe(person) for person in Staff.objects.all()]
         rows = [list(person.values()) for person in people]
-        show(
-            {"staff": people}, json, lambda: print_table(["name", "role", "email", "active"], rows)
-        )
+        headers = ["name", "role", "email", "active", "invited", "two-step"]
+        show({"staff": people}, json, lambda: print_table(headers, rows))
 
 
 def _describe(person: Staff) -> dict[str, object]:
@@ -87,7 +127,22 @@ def _describe(person: Staff) -> dict[str, object]:
         "role": person.role,
         "email": person.email,
         "active": person.is_active,
+        "invited": not person.has_usable_password(),
+        "two_step": devices.of(person) is not None,
     }
+
+
+def _hand_over(issued: links.Issued, as_json: bool) -> None:
+    link, mailed = issued.link, False
+    try:
+        mailed = mail.send(issued)
+    except Refusal as refusal:
+        warn(str(refusal))
+    lead = f"Mailed to {link.person.email}" if mailed else f"Give this link to {link.person}"
+    until = timezone.localtime(link.expires_at)
+    text = f"{lead}. It works once, until {until:%Y-%m-%d %H:%M %Z}:\n{issued.url}"
+    details = {"url": issued.url, "expires_at": link.expires_at, "mailed": mailed}
+    show(_describe(link.person) | details, as_json, text)
 
 
 def _password(from_stdin: bool) -> str:

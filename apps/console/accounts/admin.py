@@ -1,0 +1,26 @@
+from django.contrib import admin
+from django.urls import path
+from django_otp.plugins.otp_totp.admin import TOTPDevice
+
+from apps.console import pages
+from apps.console.accounts import entering, views
+
+# Its stock pages would show people's keys.
+admin.site.unregister(TOTPDevice)
+
+pages.mount(
+    "account/",
+    "accounts",
+    [
+        path("", views.account, name="account"),
+        path("password/", views.change_password, name="password"),
+        path("email/", views.change_email, name="email"),
+        path("log-out-elsewhere/", views.log_out_elsewhere, name="log_out_elsewhere"),
+        path("two-step/", views.enrol, name="enrol"),
+        path("two-step/codes/", views.renew_codes, name="codes"),
+        path("two-step/off/", views.turn_off, name="turn_off"),
+        path("code/", entering.second_step, name="second_step"),
+        path("forgot/", entering.forgot, name="forgot"),
+        path("link/", entering.follow_link, name="link"),
+    ],
+)

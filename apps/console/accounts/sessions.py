@@ -1,0 +1,65 @@
+"""What a browser has proved. Until it has passed every step, it is not logged in at all."""
+
+import time
+from datetime import timedelta
+
+from django.contrib import auth
+from django.contrib.sessions.models import Session
+from django.http import HttpRequest
+from django.utils import timezone
+from django_otp.plugins.otp_totp.models import TOTPDevice
+
+from apps.console.models import Staff
+
+#: How long a password counts as just given: for the second step, and for setting that up.
+FRESH_FOR = timedelta(minutes=10)
+
+_BACKEND = "django.contrib.auth.backends.ModelBackend"
+_WAITING, _DEVICE, _PASSWORD_AT = "accounts.waiting", "accounts.device", "accounts.password_at"
+
+
+def await_code(request: HttpRequest, person: Staff) -> None:
+    auth.logout(request)
+    request.session[_WAITING] = [person.pk, person.get_session_auth_hash()]
+    request.session[_PASSWORD_AT] = time.time()
+
+
+def awaited(request: HttpRequest) -> Staff | None:
+    """Who has just given, in this browser, a password that is still theirs."""
+    if _WAITING not in request.session or not is_fresh(request):
+        return None
+    pk, password = request.session[_WAITING]
+    person = Staff.objects.filter(pk=pk, is_active=True).first()
+    return person if person and person.get_session_auth_hash() == password else None
+
+
+def log_in(request: HttpRequest, person: Staff, device: TOTPDevice | None) -> None:
+    auth.login(request, person, _BACKEND)
+    request.session.pop(_WAITING, None)
+    request.session[_PASSWORD_AT] = time.time()
+    bind(request, device)
+
+
+def is_fresh(request: HttpRequest) -> bool:
+    given_at: float = request.session.get(_PASSWORD_AT, 0)
+    return time.time() - given_at < FRESH_FOR.total_seconds()
+
+
+def bind(request: HttpRequest, device: TOTPDevice | None) -> None:
+    """A session lasts only while the device that it passed, or the lack of one, is the person's."""
+    request.session.cycle_key()
+    request.session[_DEVICE] = device.pk if device else None
+
+
+def is_bound_to(request: HttpRequest, device: TOTPDevice | None) -> bool:
+    return bool(request.session.get(_DEVICE) == (device.pk if device else None))
+
+
+def end_all(person: Staff, *, but: str | None = None) -> None:
+    """Log the person out everywhere, except in the session whose key is `but`."""
+    theirs = [
+        session.pk
+        for session in Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+        if session.pk != but and session.get_decoded().get(auth.SESSION_KEY) == str(person.pk)
+    ]
+    Session.objects.filter(pk__in=theirs).delete()

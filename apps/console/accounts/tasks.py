@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+
+from django.contrib.sessions.backends.db import SessionStore
+from django.utils import timezone
+
+from apps.console import jobs
+from apps.console.accounts import forgotten
+from apps.console.accounts.models import Link, ResetRequest
+from apps.console.models import JobRun
+
+
+@jobs.source
+def upkeep() -> Iterator[jobs.Job]:
+    yield jobs.Job("sweep-logins", "Delete expired sessions and links", "50 3 * * *", _sweep)
+
+
+def _sweep(run: JobRun) -> str:
+    now = timezone.now()
+    SessionStore.clear_expired()
+    ResetRequest.objects.filter(created_at__lt=now - forgotten.WINDOW).delete()
+    expired, _ = Link.objects.filter(expires_at__lt=now).delete()
+    return f"Links that expired unused: {expired:,}."
