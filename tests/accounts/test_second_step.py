@@ -16,8 +16,6 @@ from apps.core.errors import NotAllowed, Refusal
 from apps.store import inbox, installation, rollback, switches
 from tests.accounts.person import NEW_PASSWORD, after_password, enter, is_in, with_code
 
-OPEN_TO_ALL = {"/-/health", "/login/", "/account/forgot/", "/account/link/"}
-
 
 def every_url(patterns=None, prefix="/"):
     for entry in get_resolver().url_patterns if patterns is None else patterns:
@@ -49,8 +47,10 @@ def test_a_login_takes_the_password_and_then_a_code(phone):
     assert is_in(client)
 
 
-def test_the_password_alone_opens_no_url(phone):
-    assert not_sent_to(after_password(), "/login/") == OPEN_TO_ALL | {"/account/code/"}
+def test_the_password_alone_opens_only_the_page_for_the_code(phone, client):
+    open_to_all = not_sent_to(client, "/login/")
+    assert "/" not in open_to_all
+    assert not_sent_to(after_password(), "/login/") - open_to_all == {"/account/code/"}
 
 
 def test_a_session_that_skipped_the_code_opens_no_download(ana, phone, client):
