@@ -27,7 +27,7 @@ def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, st
         return 0
     refused = []
     try:
-        with _connect(server) as connection:
+        with connect(server) as connection:
             for person, notices in due.items():
                 try:
                     connection.send_messages([_message(server, staff[person], notices)])
@@ -51,7 +51,7 @@ def _unsent(store: StorageProvider, person: Actor) -> list[Notice]:
     return [each for each in unsent if person.name not in each.mailed_to][-NOTICES_IN_A_MESSAGE:]
 
 
-def _connect(server: EmailSettings) -> EmailBackend:
+def connect(server: EmailSettings) -> EmailBackend:
     password = ""
     if server.password_file:
         path = installation.own_file(server.password_file)

@@ -6,7 +6,7 @@ from django.template.loader import render_to_string
 
 from apps.console.accounts.links import Issued
 from apps.core.errors import Refusal
-from apps.store.mail import _connect as connect
+from apps.store.mail import connect
 
 
 def is_set_up() -> bool:
