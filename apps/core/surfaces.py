@@ -43,6 +43,9 @@ class Role(StrEnum):
     READER = "bulkhead_reader"
     REPORTER = "bulkhead_reporter"
     PUBLIC = "bulkhead_public"
+    BACKUP = "bulkhead_backup"
+    #: PostgreSQL's own.
+    READ_ALL = "pg_read_all_data"
 
 
 class Database(StrEnum):

@@ -46,7 +46,15 @@ STACK_PARTS = [
     "apps.analytics.clickhouse.part.ClickHousePart",
     "apps.system.part.System",
     "apps.tables.guard.Guard",
+    "apps.backups.part.Backups",
     "apps.workspace.part.Workspace",
+]
+
+#: What a backup holds besides the databases. See apps/backups/sections.py.
+BACKUP_SECTIONS = [
+    "apps.backups.folders.AuditHead",
+    "apps.backups.folders.Workspace",
+    "apps.backups.folders.Downloads",
 ]
 
 

@@ -25,6 +25,7 @@ INSTALLED_APPS = [
     "apps.console.approvals",
     "apps.tables",
     "apps.publishing",
+    "apps.backups",
     "apps.workspace",
     "apps.retention",
     "apps.analytics",

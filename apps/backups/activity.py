@@ -1,0 +1,95 @@
+"""One backup or check at a time, and how far it has come, for the Console to show."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from pydantic import BaseModel
+
+from apps.backups import ledger
+from apps.core import postgres
+from apps.core.errors import Refusal
+from apps.core.home import Home
+from apps.core.progress import Progress, silent
+
+_RECORD = "activity.json"
+
+
+class Activity(BaseModel):
+    title: str
+    pid: int
+    step: str = "Starting"
+    percent: int | None = None
+    is_finished: bool = False
+    failure: str = ""
+
+
+def latest(home: Home) -> Activity | None:
+    try:
+        found = Activity.model_validate_json((ledger.records(home) / _RECORD).read_bytes())
+    except FileNotFoundError:
+        return None
+    if not found.is_finished and not _is_alive(found.pid):
+        found.is_finished, found.failure = True, "It was interrupted."
+    return found
+
+
+@contextmanager
+def turn(home: Home) -> Iterator[None]:
+    """Wait for whoever else is using the shelf, the ledger or the scratch cluster."""
+    with (ledger.shelf(home) / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def shown(home: Home, title: str, also: Progress = silent) -> Iterator[Progress]:
+    """Take the turn, and record the block's progress and how it ended."""
+    activity, saved_at = Activity(title=title, pid=os.getpid()), 0.0
+
+    def save() -> None:
+        nonlocal saved_at
+        ledger.write_record(home, _RECORD, activity.model_dump_json().encode())
+        saved_at = time.monotonic()
+
+    def report(step: str, done: int, total: int) -> None:
+        if step != activity.step or time.monotonic() - saved_at > 0.5:
+            activity.step, activity.percent = step, 100 * done // total if total else None
+            save()
+        also(step, done, total)
+
+    with refusing(), turn(home):
+        save()
+        try:
+            with refusing():
+                yield report
+        except BaseException as error:
+            is_worded = isinstance(error, Refusal)
+            activity.failure = str(error) if is_worded else "It was interrupted."
+            raise
+        finally:
+            activity.is_finished = True
+            save()
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Word what a disk or PostgreSQL can do to any step."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise Refusal(f"It could not be done: {error.strerror}{where}.") from error
+    except psycopg.Error as error:
+        raise Refusal(f"PostgreSQL could not do it: {postgres.explain(error)}") from error
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

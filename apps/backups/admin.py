@@ -1,0 +1,76 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from apps.backups import activity, ledger, restoring, scheduling
+from apps.console import navigation, overview, pages
+from apps.console.navigation import Entry, Section
+from apps.console.pages import actor, page, rights, staff_view
+from apps.core.actors import Rank
+from apps.core.errors import Refusal
+from apps.stack import maintenance
+
+
+@staff_view(Rank.ADMIN)
+def index(request: HttpRequest) -> HttpResponse:
+    words, error = request.POST.get("words"), ""
+    if words is not None:
+        try:
+            _schedule(request, words)
+            return redirect("backups:index")
+        except Refusal as refusal:
+            error = str(refusal)
+    context = {
+        "backups": ledger.entries(settings.HOME),
+        "activity": activity.latest(settings.HOME),
+        "plan": scheduling.current(),
+        "words": words,
+        "error": error,
+        "shelf": ledger.shelf(settings.HOME),
+        "master_key": restoring.master_key(settings.HOME),
+    }
+    return page(request, "backups/index.html", "Backups", context, status=400 if error else 200)
+
+
+def _schedule(request: HttpRequest, words: str) -> None:
+    if "stop" in request.POST:
+        scheduling.remove(by=actor(request))
+        messages.success(request, "Backups are no longer scheduled.")
+    else:
+        scheduling.set_to(words, by=actor(request))
+        messages.success(request, "Backups are scheduled.")
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def start(request: HttpRequest, verb: str) -> HttpResponse:
+    under_way = activity.latest(settings.HOME)
+    if under_way is None or under_way.is_finished:
+        maintenance.ask(settings.HOME, verb, seconds=30)
+    return redirect("backups:index")
+
+
+@overview.card("backups/card.html", position=80)
+def card(request: HttpRequest) -> dict[str, Any]:
+    return rights(request) | {
+        "last": next(iter(ledger.entries(settings.HOME)), None),
+        "activity": activity.latest(settings.HOME),
+        "plan": scheduling.current(),
+    }
+
+
+pages.mount(
+    "backups/",
+    "backups",
+    [
+        path("", index, name="index"),
+        path("create/", start, {"verb": "start-backup"}, name="create"),
+        path("check/", start, {"verb": "start-backup-check"}, name="check"),
+    ],
+)
+navigation.add(Entry(Section.OPERATIONS, 30, "Backups", "backup", "backups:index", Rank.ADMIN))

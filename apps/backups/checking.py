@@ -1,0 +1,50 @@
+"""Showing that a backup restores, in a scratch cluster that is thrown away."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from apps.backups import activity, archive, ledger
+from apps.backups.databases import loading, scratch
+from apps.core.errors import NotFound, Refusal
+from apps.core.home import Home
+from apps.core.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Checked:
+    ok: bool
+    path: Path
+    tables: int
+    rows: int
+    problems: list[str]
+    notes: list[str]
+
+
+def check(home: Home, path: Path | None = None, progress: Progress = silent) -> Checked:
+    """Without a `path`, the latest backup."""
+    path = path or _latest(home)
+    with activity.shown(home, "Checking a backup", progress) as progress:
+        try:
+            with archive.reading(path, progress) as reader, scratch.running(home) as cluster:
+                found = loading.load_all(cluster, reader, progress)
+        except Refusal as refusal:
+            _record(home, path, [str(refusal)])
+            raise
+        _record(home, path, found.problems)
+    counts = reader.manifest.table_count, reader.manifest.row_count
+    return Checked(not found.problems, path, *counts, found.problems, found.notes)
+
+
+def _latest(home: Home) -> Path:
+    for entry in ledger.entries(home):
+        if entry.path.exists():
+            return entry.path
+    raise NotFound("There is no backup to check. Make one with `bulkhead backup create`.")
+
+
+def _record(home: Home, path: Path, problems: list[str]) -> None:
+    for entry in ledger.entries(home):
+        if entry.path == path:
+            entry.checked_at, entry.problems = datetime.now(UTC), problems
+            ledger.put(home, entry)

@@ -1,0 +1,99 @@
+"""Writing a backup, while the stack serves."""
+
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from apps.backups import activity, archive, ledger, sections
+from apps.backups.databases import dumping
+from apps.backups.ledger import Entry, Reason
+from apps.backups.manifest import this_version
+from apps.core.errors import Refusal
+from apps.core.home import Home
+from apps.core.progress import Progress, silent
+from apps.stack import services, supervision
+
+
+def create(
+    home: Home,
+    reason: Reason,
+    progress: Progress = silent,
+    *,
+    path: Path | None = None,
+    pinned: bool = False,
+    version: str | None = None,
+) -> Entry:
+    """Without a `path` it goes on the shelf. `version` is that of the data, if not of this code."""
+    if not home.socket("postgres").exists():
+        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+    if path:
+        path = _destination(home, path)
+    with activity.shown(home, "Backing up", progress) as progress:
+        for leftover in ledger.shelf(home).glob(f".*{archive.UNFINISHED}"):
+            leftover.unlink()
+        entry = _write(home, path or _place_on_shelf(home), reason, version, progress)
+        entry.pinned = pinned
+        ledger.put(home, entry)
+        ledger.prune(home)
+    return entry
+
+
+def before_upgrade(home: Home, version: str, progress: Progress = silent) -> Entry:
+    """Back up the data that release `version` left, before it is migrated."""
+    supervision.start(home, [services.POSTGRES])
+    return create(home, Reason.UPGRADE, progress, pinned=True, version=version)
+
+
+def _write(
+    home: Home, path: Path, reason: Reason, version: str | None, progress: Progress
+) -> Entry:
+    with archive.writing(path, progress) as writer:
+        _save_sections(home, writer, progress, before_databases=True)
+        manifest = dumping.save(home, writer, version or this_version(), progress)
+        _save_sections(home, writer, progress, before_databases=False)
+        writer.write(archive.CONFIG, home.config.as_yaml())
+        writer.write(archive.MANIFEST, manifest.model_dump_json(indent=2))
+    if home.config.store.url:
+        writer.notes.append("The agent's store is outside console_db, so it is not in the backup.")
+    return Entry(
+        path=path,
+        created_at=manifest.created_at,
+        reason=reason,
+        bytes=path.stat().st_size,
+        tables=manifest.table_count,
+        rows=manifest.row_count,
+        notes=writer.notes,
+    )
+
+
+def _save_sections(
+    home: Home, writer: archive.Writer, progress: Progress, *, before_databases: bool
+) -> None:
+    for section in sections.installed():
+        if section.before_databases == before_databases:
+            progress(f"Saving {section.title}", 0, 0)
+            section.save(home, writer)
+
+
+def _destination(home: Home, given: Path) -> Path:
+    path = given.resolve()
+    if path.is_dir():
+        raise Refusal(f"{given} is a folder. Name a file, such as {given / 'bulkhead.zip'}.")
+    if path.exists():
+        raise Refusal(
+            f"{given} exists already, and no backup is written over. Choose another name."
+        )
+    if not path.parent.is_dir():
+        raise Refusal(f"There is no folder {path.parent}. Make it first.")
+    if path.is_relative_to(home.root) and path.parent != ledger.shelf(home):
+        raise Refusal(
+            f"A backup holds all internal data, so it cannot go in {path.parent}. Choose a place "
+            f"outside the installation, or name no file to keep it in {ledger.shelf(home)}."
+        )
+    return path
+
+
+def _place_on_shelf(home: Home) -> Path:
+    stem = f"bulkhead-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    names = (f"{stem}-{number}.zip" if number > 1 else f"{stem}.zip" for number in count(1))
+    return next(path for name in names if not (path := ledger.shelf(home) / name).exists())

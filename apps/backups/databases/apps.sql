@@ -1,0 +1,12 @@
+-- The manifest's account of the app schemas and the trash.
+SELECT ARRAY(SELECT nspname::text FROM bulkhead.app_schema ORDER BY 1) AS schemas,
+       (SELECT coalesce(jsonb_object_agg(extname, nspname ORDER BY e.oid), '{}')
+        FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace) AS extensions,
+       ARRAY(
+           SELECT concat(tableoid::oid, ' ', oid) FROM (
+               SELECT tableoid, oid FROM pg_namespace
+               UNION ALL SELECT tableoid, oid FROM pg_extension
+               UNION ALL SELECT tableoid, oid FROM pg_event_trigger
+               UNION ALL SELECT t.tableoid, t.oid FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
+                         WHERE pronamespace = 'bulkhead'::regnamespace) AS reserved
+       ) AS reserved

@@ -1,0 +1,166 @@
+from pathlib import Path
+from typing import Annotated
+
+from django.template.defaultfilters import filesizeformat
+from django.utils import timezone
+from django_typer.management import command
+from typer import Argument, Option
+
+from apps.backups import checking, creating, ledger, pinning, restoring, scheduling, single_table
+from apps.backups.ledger import Entry, Reason
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.core.progress import progress_bar
+from apps.core.terminal import Json, print_table, show, warn
+from apps.stack.terminal import OperatorCommand
+from apps.tables.names import TableName
+
+Known = Annotated[Path, Argument(metavar="FILE", help="A path, or a name from `backup list`.")]
+
+
+class Command(OperatorCommand):
+    help = "Back up the installation, and restore all of it or one table."
+
+    @command()
+    def create(
+        self,
+        file: Annotated[
+            Path | None, Argument(help="Without it, in the installation, which keeps the last ten.")
+        ] = None,
+        pin: Annotated[bool, Option("--pin", help="Keep it beyond the last ten.")] = False,
+        json: Json = False,
+    ) -> None:
+        """Write one archive of the databases, the workspace and the configuration.
+
+        Example: bulkhead backup create /mnt/backups/monday.zip
+        """
+        home = self.installation()
+        with progress_bar() as progress:
+            entry = creating.create(home, Reason.COMMAND, progress, path=file, pinned=pin)
+        _warn(entry.notes)
+        message = (
+            f"Saved {entry.rows:,} rows in {entry.tables:,} tables to {entry.path} "
+            f"({_size(entry)}).\nIt holds all internal data. The secrets in it need the master "
+            f"key, which it does not hold: keep a copy of {restoring.master_key(home)} elsewhere."
+        )
+        show(entry, json, message)
+
+    @command()
+    def check(
+        self,
+        file: Annotated[Path | None, Argument(help="Without it, the latest backup.")] = None,
+        json: Json = False,
+    ) -> None:
+        """Restore a backup into a scratch cluster, and compare it with what was saved.
+
+        Example: bulkhead backup check /mnt/backups/monday.zip
+        """
+        home = self.installation()
+        with progress_bar() as progress:
+            done = checking.check(home, file and ledger.locate(home, file), progress)
+        _warn(done.notes)
+        if json or done.ok:
+            counts = f"All {done.rows:,} rows in {done.tables:,} tables came back as they were."
+            show(done, json, f"{done.path} restores. {counts}")
+        if not done.ok:
+            raise Refusal("\n".join([f"{done.path} does not restore in full.", *done.problems]))
+
+    @command()
+    def restore(
+        self,
+        file: Known,
+        table: Annotated[
+            str | None, Option(metavar="APP.NAME", help="Only this table, beside the live one.")
+        ] = None,
+        new_name: Annotated[
+            str | None, Option("--as", metavar="APP.NAME", help="If not NAME_restored.")
+        ] = None,
+        partial: Annotated[
+            bool, Option("--partial", help="Go on if something in an app does not come back.")
+        ] = False,
+        json: Json = False,
+    ) -> None:
+        """Make a new installation from a backup, or bring one table into this one.
+
+        Example: BULKHEAD_HOME=/srv/new bulkhead backup restore monday.zip
+        """
+        if table is not None and partial:
+            raise Refusal("--partial is for a whole installation. Leave it out with --table.")
+        if table is not None:
+            return self._restore_table(file, table, new_name, json)
+        if new_name is not None:
+            raise Refusal("--as names the copy of one table. Say which with --table APP.NAME.")
+        home = self.installation(must_exist=False)
+        with progress_bar() as progress:
+            done = restoring.restore(home, file, progress, partial=partial)
+        _warn(done.problems + done.notes)
+        message = (
+            f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
+            f"For the secrets, copy the master key's folder to {restoring.master_key(home)}. "
+            "Then start it with `bulkhead up`."
+        )
+        return show(done, json, message)
+
+    def _restore_table(self, file: Path, table: str, new_name: str | None, as_json: bool) -> None:
+        home = self.installation()
+        name, copy = TableName.parse(table), None if new_name is None else TableName.parse(new_name)
+        with progress_bar() as progress:
+            path = ledger.locate(home, file)
+            done = single_table.restore(home, path, name, copy, progress, by=OPERATOR)
+        _warn(done.notes)
+        undo = f"`bulkhead undo {done.change}` removes it."
+        show(done, as_json, f"Restored {done.rows:,} rows of {name} as {done.table}. {undo}")
+
+    @command(name="list")
+    def list_backups(self, json: Json = False) -> None:
+        """Show the backups, the newest first. Example: bulkhead backup list"""
+        entries = ledger.entries(self.installation())
+        headers = ["made", "by", "size", "pinned", "check", "file"]
+        none = "There is no backup yet. Make one with `bulkhead backup create`."
+        draw = (lambda: print_table(headers, map(_row, entries))) if entries else none
+        show({"backups": entries}, json, draw)
+
+    @command()
+    def pin(self, file: Known, json: Json = False) -> None:
+        """Keep a backup beyond the last ten. Example: bulkhead backup pin monday.zip"""
+        entry = pinning.pin(self.installation(), file, pinned=True)
+        show(entry, json, f"{entry.path} is kept until you unpin it.")
+
+    @command()
+    def unpin(self, file: Known, json: Json = False) -> None:
+        """Let a backup go in its turn. Example: bulkhead backup unpin monday.zip"""
+        entry = pinning.pin(self.installation(), file, pinned=False)
+        show(entry, json, f"{entry.path} is no longer pinned.")
+
+    @command()
+    def schedule(
+        self,
+        when: Annotated[str | None, Argument(help="In words or as cron, or `off`.")] = None,
+        json: Json = False,
+    ) -> None:
+        """Show or set when backups are made. Example: bulkhead backup schedule "daily at 3am" """
+        by = self.begin(agent_may=False)
+        if when is not None and when.strip().lower() == "off":
+            scheduling.remove(by=by)
+        elif when is not None:
+            scheduling.set_to(when, by=by)
+        plan = scheduling.current()
+        runs = ", ".join(f"{run:%a %Y-%m-%d %H:%M}" for run in plan.next_runs)
+        message = f"Backups are made {plan.words} ({plan.timezone}). Next: {runs}."
+        show(plan, json, message if runs else "No backups are scheduled.")
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        warn(message)
+
+
+def _size(entry: Entry) -> str:
+    return filesizeformat(entry.bytes).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _row(entry: Entry) -> list[str]:
+    made = f"{timezone.localtime(entry.created_at):%Y-%m-%d %H:%M}"
+    checked = "" if entry.checked_at is None else "failed" if entry.problems else "passed"
+    place = f"{entry.path}{'' if entry.path.exists() else ' (gone)'}"
+    return [made, entry.reason, _size(entry), "yes" if entry.pinned else "", checked, place]

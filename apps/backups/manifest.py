@@ -1,0 +1,50 @@
+"""What an archive says about itself. Later releases must go on reading what earlier ones wrote."""
+
+from datetime import datetime
+from importlib import metadata
+
+from pydantic import BaseModel
+
+from apps.core.surfaces import Database
+
+
+class Tally(BaseModel, frozen=True):
+    rows: int
+    #: Of the rows, whatever their order.
+    checksum: int
+
+
+class Apps(BaseModel, frozen=True):
+    """What the dump of the app schemas needs from a superuser, before and after it is restored."""
+
+    schemas: list[str]
+    #: The schema of each.
+    extensions: dict[str, str]
+    #: The dump's entries that are not the narrow login's to make, as "CATALOG OID".
+    reserved: list[str]
+
+
+class Origin(BaseModel, frozen=True):
+    """The part of a manifest that every release can read."""
+
+    version: str
+    postgres: int
+
+
+class Manifest(Origin, frozen=True):
+    created_at: datetime
+    #: Every table, by its name as PostgreSQL quotes it.
+    tables: dict[Database, dict[str, Tally]]
+    apps: Apps
+
+    @property
+    def table_count(self) -> int:
+        return sum(map(len, self.tables.values()))
+
+    @property
+    def row_count(self) -> int:
+        return sum(tally.rows for tables in self.tables.values() for tally in tables.values())
+
+
+def this_version() -> str:
+    return metadata.version("bulkhead")

@@ -1,0 +1,61 @@
+"""Backups on a schedule: the Console decides when, and the maintenance service makes them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from apps.backups.ledger import Entry
+from apps.backups.models import Schedule
+from apps.console import job_switches
+from apps.core import schedule_words, schedules
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.surfaces import Database
+from apps.stack import maintenance
+
+JOB = "backup"
+LONGEST_WORDS = 200
+LONGEST_BACKUP_SECONDS = 12 * 3600
+
+
+@dataclass(frozen=True)
+class Plan:
+    words: str | None
+    cron: str | None
+    timezone: str
+    #: Empty if there is no schedule, or its job is switched off.
+    next_runs: list[datetime]
+
+
+def current() -> Plan:
+    schedule, zone = Schedule.objects.first(), ZoneInfo(settings.TIME_ZONE)
+    if schedule is None:
+        return Plan(None, None, zone.key, [])
+    count = 3 if job_switches.is_on(JOB) else 0
+    next_runs = schedules.next_slots(schedule.cron, zone, timezone.now(), count)
+    return Plan(schedule.words, schedule.cron, zone.key, next_runs)
+
+
+def set_to(words: str, *, by: Actor) -> None:
+    by.require(Rank.ADMIN, "schedule backups")
+    if len(words) > LONGEST_WORDS:
+        raise Refusal(f"A schedule may have {LONGEST_WORDS} characters. Say it more briefly.")
+    values = {"words": words.strip(), "cron": schedule_words.parse(words), "by": by.name}
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        Schedule.objects.update_or_create(id=1, defaults=values)
+        job_switches.record(JOB, on=True, by=by)
+
+
+def remove(*, by: Actor) -> None:
+    by.require(Rank.ADMIN, "stop scheduled backups")
+    Schedule.objects.all().delete()
+
+
+def run() -> str:
+    reply = maintenance.ask(settings.HOME, "backup", seconds=LONGEST_BACKUP_SECONDS)
+    entry = Entry.model_validate(reply)
+    return f"Saved {entry.rows:,} rows to {entry.path.name}."

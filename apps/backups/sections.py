@@ -1,0 +1,29 @@
+"""How an app adds to a backup. The setting `BACKUP_SECTIONS` lists the subclasses."""
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from apps.backups.archive import Reader, Writer
+from apps.core.home import Home
+
+
+class Section:
+    """It runs as the operator, with no models. An older archive may lack its members."""
+
+    #: Finishes the progress step "Saving …".
+    title: str
+    #: Whether it is saved before the databases' snapshots are taken, or after.
+    before_databases = False
+
+    def save(self, home: Home, archive: Writer) -> None:
+        raise NotImplementedError
+
+    def restore_files(self, home: Home, archive: Reader) -> None:
+        """The new installation has its folders, and is not provisioned yet."""
+
+    def restore_data(self, home: Home, archive: Reader) -> None:
+        """It is provisioned, and PostgreSQL runs. A service that this starts is stopped later."""
+
+
+def installed() -> list[Section]:
+    return [import_string(name)() for name in settings.BACKUP_SECTIONS]

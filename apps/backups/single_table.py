@@ -1,0 +1,111 @@
+"""Bringing one table back from a backup, beside the live one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from psycopg import sql
+
+from apps.backups import activity, archive
+from apps.backups.databases import clients, loading, scratch
+from apps.core.actors import Actor
+from apps.core.errors import NotFound, Refusal
+from apps.core.home import Home
+from apps.core.postgres import Connection
+from apps.core.progress import Progress, silent
+from apps.core.surfaces import Database, Role
+from apps.tables import catalog, labels, schemas, sessions
+from apps.tables.catalog import Column, Table
+from apps.tables.names import TableName
+
+
+@dataclass(frozen=True)
+class RestoredTable:
+    table: str
+    rows: int
+    change: int
+    notes: list[str]
+
+
+def restore(
+    home: Home,
+    path: Path,
+    name: TableName,
+    new_name: TableName | None = None,
+    progress: Progress = silent,
+    *,
+    by: Actor,
+) -> RestoredTable:
+    """The copy has the columns, key, rows and labels, and no trigger, default or other index."""
+    new_name = new_name or TableName.parse(str(TableName(name.app, f"{name.name}_restored")))
+    with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
+        if catalog.find(live, new_name):
+            raise Refusal(f"There is a table {new_name} already. Choose another name with --as.")
+    with (
+        activity.shown(home, "Restoring a table", progress) as progress,
+        archive.reading(path, progress) as reader,
+        scratch.running(home) as cluster,
+    ):
+        loading.load_table(cluster, reader, name, progress)
+        with clients.connect(cluster, Database.CONSOLE, Role.BACKUP) as describer:
+            table = _saved_table(describer, name)
+        progress(f"Filling {new_name}", 0, 0)
+        with (
+            clients.connect(cluster, Database.CONSOLE, Role.STAFF) as saved,
+            sessions.changing(by, f"Restore {name} from a backup as {new_name}") as change,
+        ):
+            notes = list(_create(change.connection, table, new_name))
+            rows = _copy(saved, change.connection, table, new_name)
+            _label(change.connection, table, new_name)
+    return RestoredTable(str(new_name), rows, change.id, notes)
+
+
+def _saved_table(saved: Connection, name: TableName) -> Table:
+    tables = {str(each.name): each for each in catalog.tables(saved) if each.kind == "table"}
+    if str(name) not in tables:
+        near = "".join(f" Did you mean {each}?" for each in get_close_matches(str(name), tables, 1))
+        raise NotFound(f"This backup has no table {name}.{near}")
+    return tables[str(name)]
+
+
+def _create(live: Connection, table: Table, name: TableName) -> Iterator[str]:
+    """Yields a note on each column whose type has gone since."""
+    parts = []
+    for column in table.columns:
+        kind = column.type if _has_type(live, column) else "text"
+        if kind != column.type:
+            yield f"{column.name} is text, because there is no type {column.type} any more."
+        not_null = " NOT NULL" if column.not_null else ""
+        parts.append(sql.Identifier(column.name) + sql.SQL(f" {kind}{not_null}"))
+    if table.key:
+        parts.append(sql.SQL("PRIMARY KEY ({})").format(_listed(table.key)))
+    schemas.ensure(live, name.app)
+    live.execute(sql.SQL("CREATE TABLE {} ({})").format(name.sql, sql.SQL(", ").join(parts)))
+
+
+def _has_type(live: Connection, column: Column) -> bool:
+    return bool(live.execute("SELECT WHERE to_regtype(%s) IS NOT NULL", [column.type]).rowcount)
+
+
+def _copy(saved: Connection, live: Connection, table: Table, name: TableName) -> int:
+    cursor = live.cursor()
+    with (
+        saved.cursor().copy(sql.SQL("COPY (TABLE {}) TO STDOUT").format(table.name.sql)) as rows,
+        cursor.copy(sql.SQL("COPY {} FROM STDIN").format(name.sql)) as target,
+    ):
+        for row in rows:
+            target.write(row)
+    return cursor.rowcount
+
+
+def _label(live: Connection, table: Table, name: TableName) -> None:
+    """A column is as closed as it was then, or as it is now in the live table."""
+    copy, today = catalog.table(live, name), catalog.find(live, table.name)
+    for column in (*table.columns, *(today.columns if today else ())):
+        if column.label:
+            labels.raise_in(live, copy.oid, column.name, column.label)
+
+
+def _listed(columns: list[str]) -> sql.Composable:
+    return sql.SQL(", ").join(map(sql.Identifier, columns))

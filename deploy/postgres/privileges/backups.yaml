@@ -1,0 +1,16 @@
+# Only the operator may use these logins, so that no superuser touches what the agent wrote.
+roles:
+  # Dumps. It reads everything, the trash included, and writes nothing.
+  bulkhead_backup: {logins: [operator], acts_as: pg_read_all_data}
+  # Restores a table beside the live one.
+  bulkhead_staff: {logins: [operator]}
+
+databases:
+  console_db:
+    bulkhead_backup: {database: [CONNECT]}
+  site_db:
+    bulkhead_backup: {database: [CONNECT]}
+  console_site_db:
+    bulkhead_backup: {database: [CONNECT]}
+  system_db:
+    bulkhead_backup: {database: [CONNECT]}
