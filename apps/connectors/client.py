@@ -8,10 +8,15 @@ import httpx
 from django.conf import settings
 
 from apps.core.actors import Actor
+from apps.core.errors import NotFound
 from apps.system.api.operations import In, Operation, Out
 from apps.system.api.wire import ACTOR_HEADER, REFUSAL_HEADER, Cause, Declined, Surface
 
 PATIENCE_SECONDS = 120
+
+
+class Unknown(Declined, NotFound):
+    """There is no such secret or connector."""
 
 
 def surface_of(actor: Actor) -> Surface:
@@ -64,4 +69,5 @@ def raise_refusal(reply: httpx.Response) -> None:
         # The reply to a HEAD has no body.
         message = reply.json()["error"]["message"] if reply.content else f"Refused: {cause}."
         wait = reply.headers.get("retry-after")
-        raise Declined(Cause(cause), message, int(wait) if wait else None)
+        kind = Unknown if cause == Cause.UNKNOWN else Declined
+        raise kind(Cause(cause), message, int(wait) if wait else None)

@@ -22,7 +22,6 @@ SERVICE = services.Service(
     Account.SYSTEM,
     services.python("apps.system.service"),
     lambda home, pid: all(services.healthy(surface.service)(home, pid) for surface in Surface),
-    stops_first=False,
 )
 #: What the system's own role tries on the audit log, and whether it should succeed.
 ON_THE_LOG = {

@@ -22,7 +22,7 @@ def test_a_refused_value_is_not_sent_back(console, connect):
     admin, taken = console("admin"), connect()
     typed = {"type": "bearer", "value": "hunter2222", "surfaces": ["agent"]}
     for change, fault in (
-        ({"name": "two words"}, "Use letters"),
+        ({"name": "two words"}, "63 letters"),
         ({"name": "login", "type": "basic"}, "USER:PASSWORD"),
         ({"name": taken}, "already"),
     ):

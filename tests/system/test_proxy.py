@@ -84,7 +84,17 @@ def test_a_name_that_resolves_to_a_private_address_is_refused(connect, upstream)
 
 def test_tls_is_verified(connect, tmp_path):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
-    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=t", "-addext"]
+    request = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        "-subj",
+        "/CN=t",
+        "-addext",
+    ]
     files = ["-keyout", key, "-out", certificate]
     subprocess.run([*request, "subjectAltName=IP:127.0.0.1", *files], check=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -27,12 +27,32 @@ def objections(address):
 
 
 def test_private_addresses_take_permission():
-    for address in ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "100.64.0.1", "::1", "fc00::1", "fec0::1", "::127.0.0.1", "::ffff:127.0.0.1", "64:ff9b::10.0.0.1", "2002:a00:1::"]:
+    for address in [
+        "127.0.0.1",
+        "10.1.2.3",
+        "172.16.0.1",
+        "192.168.1.1",
+        "100.64.0.1",
+        "::1",
+        "fc00::1",
+        "fec0::1",
+        "::127.0.0.1",
+        "::ffff:127.0.0.1",
+        "64:ff9b::10.0.0.1",
+        "2002:a00:1::",
+    ]:
         assert objections(address) == [True, False], address
 
 
 def test_link_local_and_special_addresses_are_always_refused():
-    for address in ["169.254.1.1", "::ffff:169.254.1.1", "fe80::1", "fd00:ec2::254", "0.0.0.0", "224.0.0.1"]:
+    for address in [
+        "169.254.1.1",
+        "::ffff:169.254.1.1",
+        "fe80::1",
+        "fd00:ec2::254",
+        "0.0.0.0",
+        "224.0.0.1",
+    ]:
         assert objections(address) == [True, True], address
 
 
@@ -63,7 +83,28 @@ def test_a_wrong_connector_is_refused(rules, fault):
 
 
 def test_no_spelling_of_a_path_leaves_the_base():
-    for path in [r"/..", r"/a/../b", r"/a/./b", r"/%2e%2e/b", r"/%252e%252e/b", r"/a/..%2fb", r"/a/..;/b", r"/..%20/b", r"/a\..\b", r"/%5cb", r"//host/b", r"/http://host/", r"/%2f/host", r"/%EF%BC%8E%EF%BC%8E/b", r"/%c0%ae%c0%ae/b", r"/%u002e/", r"/a%00", r"/a%0d%0aHost:x", r"/a#b", r"/%2525252525252e"]:
+    for path in [
+        r"/..",
+        r"/a/../b",
+        r"/a/./b",
+        r"/%2e%2e/b",
+        r"/%252e%252e/b",
+        r"/a/..%2fb",
+        r"/a/..;/b",
+        r"/..%20/b",
+        r"/a\..\b",
+        r"/%5cb",
+        r"//host/b",
+        r"/http://host/",
+        r"/%2f/host",
+        r"/%EF%BC%8E%EF%BC%8E/b",
+        r"/%c0%ae%c0%ae/b",
+        r"/%u002e/",
+        r"/a%00",
+        r"/a%0d%0aHost:x",
+        r"/a#b",
+        r"/%2525252525252e",
+    ]:
         with pytest.raises(Declined):
             paths.check(path, "", ["/**"])
 

@@ -1,8 +1,11 @@
-from django.urls import path
+from django.urls import path, re_path
 
 from apps.connectors.admin import audit, connectors, secrets
 from apps.console import navigation, pages
 from apps.console.navigation import Entry, Section
+from apps.system.api.wire import NAME_PATTERN
+
+NAME = f"(?P<name>{NAME_PATTERN})"
 
 pages.mount(
     "",
@@ -10,13 +13,13 @@ pages.mount(
     [
         path("connectors/", connectors.index, name="index"),
         path("connectors/-/add/", connectors.add, name="add"),
-        path("connectors/<slug:name>/", connectors.show, name="show"),
-        path("connectors/<slug:name>/change/", connectors.change, name="change"),
-        path("connectors/<slug:name>/remove/", connectors.remove, name="remove"),
+        re_path(rf"^connectors/{NAME}/$", connectors.show, name="show"),
+        re_path(rf"^connectors/{NAME}/change/$", connectors.change, name="change"),
+        re_path(rf"^connectors/{NAME}/remove/$", connectors.remove, name="remove"),
         path("secrets/", secrets.index, name="secrets"),
         path("secrets/-/add/", secrets.add, name="add_secret"),
-        path("secrets/<slug:name>/", secrets.rotate, name="rotate_secret"),
-        path("secrets/<slug:name>/remove/", secrets.remove, name="remove_secret"),
+        re_path(rf"^secrets/{NAME}/$", secrets.rotate, name="rotate_secret"),
+        re_path(rf"^secrets/{NAME}/remove/$", secrets.remove, name="remove_secret"),
         path("audit/", audit.index, name="audit"),
         path("audit/export/", audit.export, name="export"),
         path("audit/verify/", audit.start_verifying, name="verify"),

@@ -3,6 +3,7 @@
 It speaks HTTP. `POST /do/OPERATION` takes and gives JSON, and `/call/CONNECTOR/PATH` is the proxy.
 """
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +20,7 @@ LABEL_HEADER = "bulkhead-label"
 #: Marks a reply as the service's own, and not the upstream's. It holds a `Cause`.
 REFUSAL_HEADER = "bulkhead-refusal"
 
-LONGEST_NAME = 63
+NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
 
 
 class Surface(StrEnum):
@@ -82,11 +83,8 @@ class Message(BaseModel):
 
 
 def _check_name(name: str) -> str:
-    plain = name.replace("-", "").replace("_", "")
-    if not (plain.isascii() and name[:1].isalnum() and plain.isalnum()):
-        raise ValueError("use letters, digits, - and _, and start with a letter or digit")
-    if len(name) > LONGEST_NAME:
-        raise ValueError(f"use at most {LONGEST_NAME} characters")
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError("use up to 63 letters, digits, - and _, and start with a letter or digit")
     return name
 
 

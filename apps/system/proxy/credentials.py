@@ -9,7 +9,7 @@ from apps.system.proxy.headers import Headers
 from apps.system.proxy.scrubbing import Scrubber
 from apps.system.values import SHORTEST
 
-#: Some APIs take the key as the user's name. A name this long is taken for one.
+#: Some APIs take the key as the user's name. A name this long, with a shorter password, is one.
 KEY_LENGTH = 20
 
 
@@ -42,7 +42,9 @@ def _secret_parts(type: SecretType, value: str) -> list[str]:
     parts = [value]
     if type is SecretType.BASIC:
         user, _, password = value.partition(":")
-        is_key = len(password) < SHORTEST or (len(user) >= KEY_LENGTH and "@" not in user)
+        is_key = len(password) < SHORTEST or (
+            len(password) < KEY_LENGTH <= len(user) and "@" not in user
+        )
         parts += [basic(value).removeprefix("Basic "), password, user if is_key else ""]
     elif type is SecretType.HEADER:
         parts.append(value.partition(" ")[2])  # As in "Token abc123".

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from html.entities import codepoint2name
 
 REDACTED = b"[redacted]"
@@ -19,9 +20,9 @@ class Scrubber:
         self._reach = max(map(_reach, texts), default=0)
 
     def clean(self, data: bytes) -> bytes:
-        for sign, pattern, replacement in self._forms:
-            if sign in data:
-                data = pattern.sub(replacement, data)
+        for form in self._forms:
+            if form.sign in data:
+                data = form.remove(data)
         return data
 
     def clean_text(self, text: str) -> str:
@@ -38,23 +39,42 @@ class Scrubber:
         return data[:cut], data[cut:]
 
 
+class _Text:
+    """Text, with any of its punctuation escaped."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        #: A part that is never escaped, and so is quick to look for.
+        self.sign: bytes = max(re.findall(rb"[A-Za-z0-9]*", text.encode()), key=len)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        return re.compile(b"".join(map(_escapes, self._text)))
+
+    def remove(self, data: bytes) -> bytes:
+        return self._pattern.sub(REDACTED, data)
+
+
+class _Wide:
+    """Text in UTF-16. Without its last byte, it is found in either byte order."""
+
+    def __init__(self, text: str) -> None:
+        self.sign = text.encode("utf-16-le")[:-1]
+
+    def remove(self, data: bytes) -> bytes:
+        return data.replace(self.sign, REDACTED.decode().encode("utf-16-le")[:-1])
+
+
 def _reach(text: str) -> int:
-    return (
-        sum(3 if character.isascii() and character.isalnum() else _WIDEST for character in text) * 2
-    )
+    """The most bytes that any form of it takes."""
+    return sum(4 if character.encode().isalnum() else _WIDEST for character in text)
 
 
-def _forms(text: str) -> Iterator[tuple[bytes, re.Pattern[bytes], bytes]]:
-    """Each has a sign that is quick to look for, a pattern, and what takes its place."""
+def _forms(text: str) -> Iterator[_Text | _Wide]:
     raw = text.encode()
-    for spelling in {text, text.lower(), text.upper(), *_in_base64(raw)}:
-        sign = max(re.findall(r"[A-Za-z0-9]*", spelling), key=len)
-        yield sign.encode(), re.compile(b"".join(map(_escapes, spelling))), REDACTED
-    for digits in {raw.hex().encode(), raw.hex().upper().encode()}:
-        yield digits, re.compile(digits), REDACTED
-    # Without its last byte, this is found in UTF-16 of either byte order.
-    wide = text.encode("utf-16-le")[:-1]
-    yield wide, re.compile(re.escape(wide)), REDACTED.decode().encode("utf-16-le")[:-1]
+    spellings = [text, text.lower(), text.upper(), raw.hex(), raw.hex().upper(), *_in_base64(raw)]
+    yield from map(_Text, dict.fromkeys(spellings))
+    yield _Wide(text)
 
 
 def _in_base64(raw: bytes) -> Iterator[str]:
