@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from apps.stack.services import SERVICES
+from apps.stack import services, supervision
 from tests.installation import IS_ROOT, eventually
 from tests.stack import processes
 
@@ -18,6 +18,8 @@ USERS = {
     "worker": "bulkhead_console",
     "beat": "bulkhead_console",
     "qcluster": "bulkhead_console",
+    "agent": "bulkhead_agent",
+    "system": "bulkhead_system",
     "maintenance": "root",
 }
 
@@ -41,12 +43,12 @@ def test_each_service_runs_as_its_own_user(stack):
         assert processes.users(own) == {user if IS_ROOT else getpass.getuser()}, name
 
 
-def test_only_two_ports_are_open_and_only_on_loopback(stack):
-    config = stack.home.config
-    assert processes.listening(processes.everything(stack)) == {
-        ("127.0.0.1", config.site_port),
-        ("127.0.0.1", config.console_port),
-    }
+def test_only_nginx_listens_and_only_on_loopback(stack):
+    config, pids = stack.home.config, stack.pids()
+    addresses = processes.listening(processes.everything(stack))
+    assert {host for host, _ in addresses} == {"127.0.0.1"}
+    assert {port for _, port in addresses} >= {config.site_port, config.console_port}
+    assert [name for name in USERS if processes.listening({pids[name]})] == ["nginx"]
 
 
 def test_services_inherit_none_of_the_operators_environment(stack):
@@ -69,15 +71,18 @@ def test_logs_prints_the_end_of_one_service_or_of_all(stack):
 
 
 def test_killed_services_come_back_and_leave_no_children_behind(stack):
-    before = stack.pids()
+    essential, pids = [each for each in services.of(stack.home) if each.essential], stack.pids()
+    before = {service: pids[service.name] for service in essential}
     doomed = set().union(*map(processes.family, before.values()))
     for pid in before.values():
         os.kill(pid, signal.SIGKILL)
 
     def all_answer():
-        now = stack.pids()
-        renewed = all(pid not in {None, before[name]} for name, pid in now.items())
-        return renewed and all(each.answers(stack.home, now[each.name]) for each in SERVICES)
+        now = supervision.processes(stack.home)
+        return all(
+            now[each.name].pid not in {None, old} and each.answers(stack.home, now[each.name].pid)
+            for each, old in before.items()
+        )
 
     eventually(all_answer)
     assert processes.alive(doomed) == set()
