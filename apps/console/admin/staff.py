@@ -24,7 +24,7 @@ def index(request: HttpRequest) -> HttpResponse:
     people = _people().order_by("-is_active", "username")
     context = {
         "people": people,
-        "without": people.filter(is_active=True, has_device=False).count(),
+        "without": Staff.objects.filter(is_active=True, totpdevice=None).count(),
         "required": policy.is_required(),
         "is_owner": actor(request).has(Rank.OWNER),
     }
