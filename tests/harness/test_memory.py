@@ -51,3 +51,8 @@ def test_the_persona_is_none_until_it_is_switched(agent):
     agent.do("persona alfred")
     assert agent.read("alfred-pi/persona.json") == {"persona": "alfred"}
     assert "'alfred'" in agent.refused("persona pirate")
+
+
+def test_an_installations_agent_is_left_to_its_own_memory(agent, project, monkeypatch):
+    monkeypatch.setenv("BULKHEAD_AS", "agent")
+    assert say("remember this: new", project) == []

@@ -1,5 +1,6 @@
 """The answers to one pi session's events. A method's name is an event that the extension sends."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,7 +34,9 @@ class Conversation:
             self._notify("warning", note)
 
     def input(self, request: dict[str, Any]) -> None:
-        if (note := memory.requested_note(request["text"])) is None:
+        note = memory.requested_note(request["text"])
+        # An installation's agent has a memory of its own, which its AGENTS.md tells it to use.
+        if note is None or os.environ.get("BULKHEAD_AS") == "agent":
             return
         store = memory.Memory(Path(request["cwd"]))
         try:
