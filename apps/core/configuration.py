@@ -90,6 +90,8 @@ class Configuration(Section):
     host: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$")] = "127.0.0.1"
     site_port: Port = 8000
     console_port: Port = 8001
+    #: Where Console apps are served. Without it, one above the higher of the other two.
+    apps_port: Port | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
     #: How long a change can be undone, and a dropped table restored.
     undo_days: Annotated[int, Field(ge=1, le=3650)] = 7

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from textwrap import shorten
 
@@ -11,6 +12,7 @@ from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
 from apps.publishing.models import Cause, Publication, Revision
+from apps.retention.models import Result, Run
 from apps.store.credentials import redact
 from apps.tables import history, sessions
 from apps.workspace import files, progress
@@ -21,7 +23,7 @@ BOOKMARK = ".progress.json"
 #: A change is dated by its start and shows when it commits, so each look goes back this far.
 OVERLAP = timedelta(hours=6)
 #: The summaries that Bulkhead words itself. Any other is SQL, which may hold people's data.
-WORDED = r"^(Import|Apply|Undo|Clean ?up:?) "
+WORDED = r"^(Import|Apply|Undo) "
 
 Event = tuple[datetime, str, str]
 _one_at_a_time = threading.Lock()
@@ -39,7 +41,7 @@ class Bookmark(BaseModel):
 def catch_up() -> None:
     with _one_at_a_time:
         mark, now = _bookmark(), timezone.now()
-        events = dict(_changes(mark)) | dict(_pages(mark.since))
+        events = dict(chain(_changes(mark), _pages(mark.since), _cleanups(mark.since)))
         new = {key: event for key, event in events.items() if key not in mark.told}
         if new:
             progress.write(sorted(new.values()))
@@ -61,10 +63,10 @@ def _changes(mark: Bookmark) -> Iterator[tuple[str, Event]]:
         for number, commands in connection.execute(QUERY, {"since": mark.since, "worded": WORDED}):
             if (key := f"change {number}") not in mark.told:
                 change = history.change(connection, number)
-                yield key, (change.at, change.by, f"{describe(change, commands or [])} ({key})")
+                yield key, (change.at, change.by, f"{_describe(change, commands or [])} ({key})")
 
 
-def describe(change: history.PastChange, commands: list[str]) -> str:
+def _describe(change: history.PastChange, commands: list[str]) -> str:
     effects = "; ".join(map(str, change.effects))
     what = change.summary if re.match(WORDED, change.summary) else ", ".join(commands)
     return shorten(redact(": ".join(filter(None, [what, effects]))), 400, placeholder=" …")
@@ -79,3 +81,17 @@ def _pages(since: datetime) -> Iterator[tuple[str, Event]]:
     for page in Publication.objects.filter(live=None, changed_at__gt=since):
         what = f"Unpublished the page {page.slug}"
         yield f"{what} after {page.last}", (page.changed_at, page.changed_by, what)
+
+
+def _cleanups(since: datetime) -> Iterator[tuple[str, Event]]:
+    """A run deletes in batches, so its line waits for its end."""
+    for run in Run.objects.filter(started_at__gt=since).exclude(result=Result.RUNNING):
+        gone = [
+            history.Effect(table=t, action="deleted", rows=n) for t, n in run.deleted.items() if n
+        ]
+        if gone:
+            what = f"Cleanup policy {run.policy_id}: {'; '.join(map(str, gone))}"
+            yield (
+                str(run),
+                (run.started_at, run.by, what + f" (change {run.change})" * bool(run.change)),
+            )

@@ -2,9 +2,11 @@
 
 import os
 import stat
+import tempfile
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path, PurePath
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 from django.conf import settings
 from django.core import signing
@@ -17,7 +19,6 @@ from apps.workspace.models import Download
 from apps.workspace.service import as_agent
 
 LONGEST_LINK = timedelta(days=30)
-NOT_VALID = "This link is not valid. Check that all of it was copied, or ask for a new one."
 _SALT = "workspace.download"
 
 
@@ -26,6 +27,17 @@ def add(path: str) -> Download:
     name = _relative(path)
     open_to_nginx(name)
     return Download.objects.get_or_create(path=name)[0]
+
+
+def save(path: str, chunks: Iterable[bytes]) -> None:
+    """Write a file for `add`. If `chunks` fails, an earlier file of that name stays."""
+    target = files.inside(f"downloads/{_relative(path)}")
+    with files.refusing(path, "written"):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".part-") as folder:
+            with Path(folder, "file").open("wb") as part:
+                part.writelines(chunks)
+            Path(part.name).replace(target)
 
 
 def named(path: str) -> Download:
@@ -52,20 +64,21 @@ def link(download: Download, lasting: timedelta, *, by: Actor) -> tuple[str, dat
         raise Refusal(f"A link lasts for at most {LONGEST_LINK.days} days.")
     expires = timezone.now() + lasting
     claim = [download.pk, open_to_nginx(download.path), expires.timestamp()]
-    return f"{download.url}?{urlencode({'link': signing.dumps(claim, salt=_SALT)})}", expires
+    token = signing.dumps(claim, salt=_SALT).replace(":", "~")
+    return f"{settings.CONSOLE_URL}/shared/{token}/{quote(download.name)}", expires
 
 
-def require_link(download: Download, token: str) -> None:
+def linked(token: str) -> Download:
     try:
-        number, version, expires = signing.loads(token, salt=_SALT)
+        number, version, expires = signing.loads(token.replace("~", ":"), salt=_SALT)
     except signing.BadSignature:
-        raise NotAllowed(NOT_VALID) from None
-    if number != download.pk:
-        raise NotAllowed(NOT_VALID)
-    if expires < timezone.now().timestamp():
+        raise NotAllowed("This link is not valid. Check that all of it was copied.") from None
+    download = Download.objects.filter(pk=number).first()
+    if download is None or expires < timezone.now().timestamp():
         raise NotAllowed("This link has expired. Ask for a new one.")
     if version != open_to_nginx(download.path):
         raise NotAllowed("The file has changed since this link was made. Ask for a new one.")
+    return download
 
 
 @as_agent

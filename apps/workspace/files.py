@@ -1,11 +1,12 @@
 """The workspace's files. Only the agent's own processes can open them."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from django.conf import settings
 from pydantic import BaseModel
@@ -37,6 +38,8 @@ def refusing(name: str | Path, verb: str = "read") -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise NotFound(f"{name} does not exist. Paths start at {root()}.") from None
+    except ValueError as error:
+        raise Refusal(f"{name!a} cannot be {verb}: {error}.") from None
     except OSError as error:
         raise Refusal(f"{name} cannot be {verb}: {error.strerror}.") from None
 
@@ -51,12 +54,24 @@ def inside(name: str) -> Path:
     return path
 
 
+def writable(name: str) -> Path:
+    """As `inside`, for a tool that replaces files. What staff uploaded may be their only copy."""
+    path = inside(name)
+    if path.is_relative_to(root() / "uploads") and path.exists():
+        raise Refusal(f"{name} is what staff uploaded. Write your version in scratch/.")
+    return path
+
+
 def open_ordinary(path: Path) -> BinaryIO:
     """Opening a named pipe would wait for ever."""
-    if path.exists() and not path.is_file():
-        raise Refusal(f"{path} is not an ordinary file.")
     with refusing(path):
+        if path.exists() and not path.is_file():
+            raise Refusal(f"{path} is not an ordinary file.")
         return path.open("rb")
+
+
+def open_text(path: Path) -> TextIO:
+    return io.TextIOWrapper(open_ordinary(path), encoding="utf-8-sig")
 
 
 def read(path: Path, *, most_bytes: int) -> str:
@@ -71,6 +86,8 @@ def read(path: Path, *, most_bytes: int) -> str:
 def write(path: Path, content: str | bytes) -> None:
     """Replace a file or make it, with its folders. It keeps its permissions."""
     with refusing(path, "written"):
+        if path.is_dir():
+            raise Refusal(f"{path} is a folder. Name a file in it.")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content, mode=path.stat().st_mode if path.exists() else 0o600)
 

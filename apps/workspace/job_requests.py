@@ -5,12 +5,12 @@ from typing import Any
 from django.utils import timezone
 from pydantic import BaseModel
 
+from apps.console import job_switches
 from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core import schedules
 from apps.core.actors import Actor
 from apps.publishing.diffs import Difference
-from apps.store import switches
 from apps.workspace import reviews
 from apps.workspace.jobs.scripts import Script
 from apps.workspace.models import Job
@@ -44,8 +44,9 @@ class JobKind(kinds.Kind[Script, Replacement]):
     def apply(self, details: Replacement, request: Request, *, by: Actor) -> str:
         script, now = details.script, timezone.now()
         frozen = script.model_dump(mode="json")
-        Job(script.name, request=request, approved_by=by.name, script=frozen, on_since=now).save()
-        switches.snapshot(by=by)
+        job = Job(script.name, request=request, approved_by=by.name, script=frozen)
+        job.save()
+        job_switches.turn(job.key, on=True, by=by)
         [first] = schedules.next_slots(script.schedule, script.timezone, now)
         return f"{script.name} is scheduled. It next runs on {first:%-d %B %Y at %H:%M %Z}."
 

@@ -46,11 +46,30 @@ class Approved(models.Model):
 
 class Job(Approved):
     script = models.JSONField()
-    #: When it was last switched on, or None while it is paused.
-    on_since = models.DateTimeField(null=True, blank=True)
+
+    @property
+    def key(self) -> str:
+        """Its name among all the scheduled jobs."""
+        return f"agent:{self.name}"
 
     @classmethod
     def named(cls, name: str) -> "Job":
         if found := cls.objects.filter(name=PurePath(name).stem).first():
             return found
         raise NotFound(f"No job {name} has been approved. `bulkhead job list` shows the jobs.")
+
+
+class App(Approved):
+    title = models.CharField(max_length=80)
+    surface = models.CharField(max_length=10)
+    #: As JSON text, since jsonb would reorder it and so change its digest.
+    release = models.TextField()
+    digest = models.CharField(max_length=64)
+    #: Why it could not be loaded again, as after a restore. It then waits for a new approval.
+    fault = models.TextField(blank=True)
+
+    @classmethod
+    def named(cls, name: str) -> "App":
+        if found := cls.objects.filter(name=name).first():
+            return found
+        raise NotFound(f"No app {name} is deployed. `bulkhead app list` shows the apps.")

@@ -1,8 +1,11 @@
 from contextlib import suppress
 
+from django.db import OperationalError
+
 from apps.console import jobs
 from apps.core import ticks
 from apps.workspace import spending
+from apps.workspace.code_apps import deploying
 from apps.workspace.jobs import scheduling
 from apps.workspace.service import Unreachable
 
@@ -19,3 +22,10 @@ def deliver_budget_notices() -> None:
     # A notice is offered for as long as it holds, so the next tick makes up for this one.
     with suppress(Unreachable):
         spending.deliver_notices()
+
+
+@ticks.every(10)
+def reconcile_apps() -> None:
+    # The table is locked while an approval is loading an app.
+    with suppress(OperationalError):
+        deploying.reconcile()

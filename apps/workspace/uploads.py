@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
-from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.files import sync_folder
 from apps.workspace import files, progress
@@ -21,15 +20,9 @@ LONGEST_NAME = 200
 _EXTENSION = re.compile(r"(\.tar)?\.\w{1,10}$")
 
 
-def send(name: str, size: int, chunks: Iterable[bytes], *, by: Actor) -> str:
-    """Return the name that the file got."""
-    by.require(Rank.MEMBER, "upload a file")
-    return receive(name, size, by.name, chunks)
-
-
 @as_agent
 def receive(name: str, size: int, by: str, body: Iterable[bytes]) -> str:
-    """The file appears whole or not at all."""
+    """The file appears whole or not at all. Return the name that it got."""
     folder, wanted = files.root() / FOLDER, safe_name(name)
     with files.refusing(wanted, "saved"):
         folder.mkdir(exist_ok=True)

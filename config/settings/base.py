@@ -48,6 +48,7 @@ STACK_PARTS = [
     "apps.tables.guard.Guard",
     "apps.backups.part.Backups",
     "apps.workspace.part.Workspace",
+    "apps.workspace.code_apps.part.CodeApps",
 ]
 
 #: What a backup holds besides the databases. See apps/backups/sections.py.

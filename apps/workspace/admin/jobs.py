@@ -4,7 +4,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from apps.console.pages import actor, page, staff_view
+from apps.console import job_switches
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.core.errors import Refusal
 from apps.workspace.jobs import runs, scheduling
@@ -21,12 +22,11 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @staff_view()
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    job, by = Job.named(name), actor(request)
+    job = Job.named(name)
     context = {
         "standing": scheduling.standing(job),
         "runs": [(run, runs.output_of(run)) for run in runs.latest(job.name, RUNS_SHOWN)],
-        "is_member": by.has(Rank.MEMBER),
-        "is_admin": by.has(Rank.ADMIN),
+        **rights(request),
     }
     trail = [("The agent's jobs", reverse("workspace:jobs"))]
     return page(request, "workspace/job.html", job.name, context, trail=trail)
@@ -40,7 +40,7 @@ def act(request: HttpRequest, name: str) -> HttpResponse:
         case "run":
             scheduling.run_now(job, by=by)
         case "pause" | "resume" as action:
-            scheduling.switch(job, on=action == "resume", by=by)
+            job_switches.turn(job.key, on=action == "resume", by=by)
         case "remove":
             scheduling.remove(job, by=by)
             messages.success(request, f"{name} runs no more, until it is approved again.")

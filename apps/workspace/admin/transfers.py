@@ -7,7 +7,6 @@ from urllib.parse import quote
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -16,7 +15,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.console.forms import refusals_shown_on
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.workspace import downloads, files, uploads
@@ -40,9 +39,10 @@ def index(request: HttpRequest) -> HttpResponse:
     by = actor(request)
     form = UploadForm(request.POST or None, request.FILES or None)
     if form.is_valid():
+        by.require(Rank.MEMBER, "upload a file")
         with refusals_shown_on(form):
             file = form.cleaned_data["file"]
-            name = uploads.send(file.name, file.size, file.chunks(2**20), by=by)
+            name = uploads.receive(file.name, file.size, by.name, file.chunks(2**20))
             messages.success(request, f"The agent has it, as uploads/{name}.")
             return redirect("workspace:files")
     try:
@@ -53,7 +53,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "form": form,
         "uploads": uploaded,
         "downloads": Download.objects.all()[: files.MOST_LISTED],
-        "is_member": by.has(Rank.MEMBER),
+        **rights(request),
     }
     return page(request, "workspace/files.html", "Files", context)
 
@@ -78,24 +78,24 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("workspace:files")
 
 
+@require_safe
+@staff_view()
+def download(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    found = _numbered(pk, name)
+    downloads.open_to_nginx(found.path)
+    return _hand_to_nginx(found)
+
+
 @login_not_required
 @never_cache
 @require_safe
-def download(request: HttpRequest, pk: int, name: str) -> HttpResponse:
-    if request.user.is_authenticated:
-        found = _numbered(pk, name)
-        downloads.open_to_nginx(found.path)
-        return _hand_to_nginx(found)
-    if "link" not in request.GET:
-        return redirect_to_login(request.get_full_path())
+def shared(request: HttpRequest, token: str, name: str) -> HttpResponse:
     try:
-        found = _numbered(pk, name)
-        downloads.require_link(found, request.GET["link"])
+        return _hand_to_nginx(downloads.linked(token))
     except Refusal as refusal:
-        # A stranger learns nothing of the workspace, nor which files are registered.
-        told = refusal if isinstance(refusal, NotAllowed) else downloads.NOT_VALID
+        # A stranger is told nothing of the workspace.
+        told = refusal if isinstance(refusal, NotAllowed) else "The file is not available."
         return HttpResponse(str(told), content_type="text/plain", status=HTTPStatus.FORBIDDEN)
-    return _hand_to_nginx(found)
 
 
 def _numbered(pk: int, name: str | None = None) -> Download:

@@ -1,13 +1,13 @@
 """Each run in the store: how it ended under `cron:`, and its output under `exec:`."""
 
+from datetime import datetime
 from itertools import islice
 from typing import Literal
 
 from apps.store import installation
 from apps.store.namespaces import Namespace
 from apps.store.records import Moment, Name, Record
-
-_END_OF_TIME = 10**17
+from apps.workspace.ordering import newest_first
 
 
 class Run(Record):
@@ -22,8 +22,7 @@ class Run(Record):
 
     @property
     def id(self) -> str:
-        """Later runs sort first."""
-        return f"{self.job}:{_END_OF_TIME - round(self.slot.timestamp() * 10**6):017}"
+        return f"{self.job}:{newest_first(self.slot)}"
 
     @property
     def key(self) -> str:
@@ -49,8 +48,10 @@ class Output(Record):
         return Namespace.EXEC + self.run
 
 
-def latest(job: str, count: int = 1) -> list[Run]:
-    found = Run.scan(installation.current(), f"{Namespace.CRON}{job}:", page=min(count, 100))
+def latest(job: str, count: int = 1, *, before: datetime | None = None) -> list[Run]:
+    prefix = f"{Namespace.CRON}{job}:"
+    after = prefix + newest_first(before) if before else ""
+    found = Run.scan(installation.current(), prefix, after=after, page=min(count, 100))
     return list(islice(found, count))
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.console import jobs
+from apps.console import job_switches, jobs
 from apps.console.models import JobRun
 from apps.core import schedules
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotAllowed, Refusal
-from apps.store import notifications, switches
+from apps.store import notifications
 from apps.workspace.jobs import running, runs, scripts
 from apps.workspace.jobs.runs import Run
 from apps.workspace.jobs.scripts import Script
@@ -32,7 +32,7 @@ class Standing:
 
     def summary(self) -> dict[str, Any]:
         settings = self.script.model_dump(exclude={"text"})
-        return {"job": self.job.name, "on": self.job.on_since is not None, **settings} | {
+        return {"job": self.job.name, "on": self.next_run is not None, **settings} | {
             name: getattr(self, name) for name in ("last", "next_run", "note")
         }
 
@@ -45,7 +45,7 @@ def standing(job: Job) -> Standing:
     script = script_of(job)
     [due] = schedules.next_slots(script.schedule, script.timezone, timezone.now())
     last = next(iter(runs.latest(job.name)), None)
-    return Standing(job, script, last, due if job.on_since else None, _note(script))
+    return Standing(job, script, last, due if job_switches.is_on(job.key) else None, _note(script))
 
 
 def _note(script: Script) -> str:
@@ -57,12 +57,10 @@ def _note(script: Script) -> str:
 
 
 def scheduled() -> Iterator[jobs.Job]:
-    for job in Job.objects.exclude(on_since=None):
+    for job in Job.objects.all():
         script, title = script_of(job), f"Start the agent's job {job.name}"
         start = partial(_start, script)
-        yield jobs.Job(
-            f"agent:{job.name}", title, script.schedule, start, script.timezone, job.on_since
-        )
+        yield jobs.Job(job.key, title, script.schedule, start, script.timezone, job.approved_at)
 
 
 def _start(script: Script, due: JobRun) -> str:
@@ -71,29 +69,17 @@ def _start(script: Script, due: JobRun) -> str:
 
 
 def run_now(job: Job, *, by: Actor) -> Run:
-    _require_staff(by, Rank.MEMBER, "start a job")
-    if job.on_since is None:
+    if by.is_agent:
+        raise NotAllowed("Only staff may start a job out of turn. Run the script itself to try it.")
+    by.require(Rank.MEMBER, "start a job")
+    if not job_switches.is_on(job.key):
         raise Refusal(f"{job} is paused. An admin can resume it.")
     return running.start(script_of(job), timezone.now())
 
 
-def switch(job: Job, *, on: bool, by: Actor) -> None:
-    _require_staff(by, *((Rank.ADMIN, "resume a job") if on else (Rank.MEMBER, "pause a job")))
-    since = (job.on_since or timezone.now()) if on else None
-    Job.objects.filter(pk=job.pk).update(on_since=since)
-    switches.snapshot(by=by)
-
-
 def remove(job: Job, *, by: Actor) -> None:
-    _require_staff(by, Rank.ADMIN, "remove a job")
+    by.require(Rank.ADMIN, "remove a job")
     job.delete()
-    switches.snapshot(by=by)
-
-
-def _require_staff(by: Actor, rank: Rank, action: str) -> None:
-    if by.is_agent:
-        raise NotAllowed(f"The agent may not {action}. Ask a member of staff to do it.")
-    by.require(rank, action)
 
 
 def report_failures() -> None:

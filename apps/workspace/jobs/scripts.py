@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from apps.core import schedules
+from apps.core import schedule_words, schedules
 from apps.core.errors import Refusal, describe_invalid
 from apps.workspace import files
 from apps.workspace.service import as_agent
@@ -56,6 +56,7 @@ def read(path: str, *, schedule: str | None = None, timeout: int | None = None) 
     chosen = _settings(text) | {name: value for name, value in given.items() if value is not None}
     if "schedule" not in chosen:
         raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: 0 3 * * *`.")
+    chosen["schedule"] = _as_cron(str(chosen["schedule"]))
     try:
         return Script.model_validate(
             {"file": file, "text": text, "timezone": settings.TIME_ZONE} | chosen
@@ -68,6 +69,11 @@ def read(path: str, *, schedule: str | None = None, timeout: int | None = None) 
 def text_of(file: str) -> str:
     _require_name(file)
     return files.read(files.inside(f"jobs/{file}"), most_bytes=MOST_BYTES)
+
+
+def _as_cron(schedule: str) -> str:
+    """It may be in words, which begin with a letter."""
+    return schedule_words.parse(schedule) if schedule[:1].isalpha() else schedule
 
 
 def _settings(text: str) -> dict[str, str | int]:

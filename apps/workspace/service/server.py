@@ -28,6 +28,11 @@ CHORES: tuple[Callable[[], object], ...] = (
 )
 
 
+class Server(socketserver.ThreadingUnixStreamServer):
+    # A caller that finds the queue of a Unix socket full is refused, and not kept waiting.
+    request_queue_size = 256
+
+
 class Handler(socketserver.StreamRequestHandler):
     timeout = service.TIMEOUT_SECONDS
 
@@ -78,6 +83,6 @@ def serve() -> None:
     threading.Thread(target=do_chores, daemon=True).start()
     path = settings.HOME.socket(service.NAME)
     path.unlink(missing_ok=True)
-    with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
+    with Server(str(path), Handler) as server:
         path.chmod(0o660)
         server.serve_forever()

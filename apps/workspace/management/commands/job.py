@@ -4,6 +4,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Exit, Option
 
+from apps.console import job_switches
 from apps.console.approvals import asking
 from apps.console.approvals.options import Wait
 from apps.core.commands import BulkheadCommand
@@ -76,14 +77,14 @@ class Command(BulkheadCommand):
     def pause(self, name: str, json: Json = False) -> None:
         """Start no more runs of a job. Example: bulkhead job pause scores"""
         by = self.begin()
-        scheduling.switch(Job.named(name), on=False, by=by)
+        job_switches.turn(Job.named(name).key, on=False, by=by)
         show({"job": name, "on": False}, json, f"{name} is paused.")
 
     @command()
     def resume(self, name: str, json: Json = False) -> None:
         """Put a paused job back on its schedule. Example: bulkhead job resume scores"""
         by = self.begin()
-        scheduling.switch(Job.named(name), on=True, by=by)
+        job_switches.turn(Job.named(name).key, on=True, by=by)
         show({"job": name, "on": True}, json, f"{name} is back on its schedule.")
 
     @command()

@@ -1,0 +1,1 @@
+"""Small Django apps that the agent writes. Each approved one runs in a process of its own."""

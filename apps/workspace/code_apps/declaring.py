@@ -1,0 +1,86 @@
+"""Reading a site app's schema.sql as data, so that it never runs with the rights to make tables.
+
+PostgreSQL is the parser: the script runs under the apps' role, on temporary tables, and is rolled
+back. What it made is read from the catalog.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import psycopg
+from django.conf import settings
+from pydantic import ValidationError
+
+from apps.core import postgres
+from apps.core.actors import SCHEDULER
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.surfaces import Role
+from apps.tables import querying, sessions
+from apps.workspace.code_apps import site_tables
+from apps.workspace.code_apps.releases import (
+    SCHEMA,
+    SQL_NAME,
+    USE_A_PAGE,
+    Bundle,
+    Column,
+    Manifest,
+    Release,
+    Table,
+)
+
+QUERY = Path(__file__).with_name("declared.sql").read_text()
+SECONDS = 20
+PLAIN = (
+    "A site app's table has plain columns, a primary key, NOT NULL and simple defaults. Use a uuid "
+    "as the key, and see docs/code-apps.md."
+)
+_TOUCHED_APPS = """
+    SELECT FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation
+    JOIN bulkhead.relation ON relid = c.oid WHERE pid = pg_catalog.pg_backend_pid()
+"""
+
+
+def release_of(bundle: Bundle, manifest: Manifest) -> Release:
+    try:
+        with sessions.changing(SCHEDULER, f"Read {bundle.name}", seconds=SECONDS) as change:
+            tables = _tables(change.connection, bundle.files.get(SCHEMA, ""))
+            release = Release(**dict(bundle), manifest=manifest, tables=tables)
+            site_tables.fill(change.connection, release, schema="pg_temp")
+            raise psycopg.Rollback
+    except sessions.QueryFailed as failure:
+        raise Refusal(f"{SCHEMA}: {failure}") from failure
+    with postgres.connect(settings.HOME, manifest.database, Role.CONSOLE) as connection:
+        site_tables.require_fit(connection, release)
+    return release
+
+
+def _tables(connection: Connection, script: str) -> list[Table]:
+    connection.execute("SET LOCAL search_path = pg_temp")
+    querying.run_script(connection, script)
+    if connection.execute(_TOUCHED_APPS).rowcount:
+        raise Refusal(
+            f"A site app's {SCHEMA} cannot use internal tables, and names its own with no schema. "
+            f"{USE_A_PAGE}"
+        )
+    tables = []
+    for name, columns, key, is_plain in connection.execute(QUERY).fetchall():
+        if not is_plain:
+            raise Refusal(f"{SCHEMA}: {name} is more than an empty table. {PLAIN}")
+        if not re.fullmatch(SQL_NAME, name):
+            raise Refusal(f"{SCHEMA}: name {name} with lower-case letters, digits and underscores.")
+        tables.append(
+            Table(name=name, key=key, columns=[_column(name, c) for c in json.loads(columns)])
+        )
+    return tables
+
+
+def _column(table: str, facts: dict[str, object]) -> Column:
+    try:
+        return Column.model_validate(facts)
+    except ValidationError as error:
+        part = error.errors()[0]["loc"][0]
+        raise Refusal(
+            f"{SCHEMA}: {table}.{facts['name']} cannot have the {part} {facts[str(part)]}. {PLAIN}"
+        ) from None

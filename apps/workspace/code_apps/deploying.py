@@ -1,0 +1,94 @@
+"""The Console's side of code apps. Its table says what should run, and the loader makes it so."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.db import connections, transaction
+from django.urls import reverse
+from pydantic import TypeAdapter
+
+from apps.console.approvals.models import Request
+from apps.core.actors import Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.files import write_atomically
+from apps.core.home import Home
+from apps.core.surfaces import Database
+from apps.site.models import Site
+from apps.stack import maintenance
+from apps.store import notifications
+from apps.workspace.code_apps import hosting
+from apps.workspace.code_apps.releases import Release
+from apps.workspace.models import App
+
+#: Each is a process.
+MOST_APPS = 20
+
+
+def release_of(app: App) -> Release:
+    return Release.model_validate_json(app.release)
+
+
+def address(app: App) -> str:
+    if app.surface == "site":
+        return f"{Site.current().url}apps/{app.name}/"
+    # Read anew, because the operator may have chosen the port since this process started.
+    home = Home(settings.HOME.root)
+    return f"{settings.CONSOLE_URL.rpartition(':')[0]}:{hosting.port(home)}/apps/{app.name}/"
+
+
+def deploy(release: Release, request: Request, *, by: Actor) -> App:
+    with _alone():
+        if App.objects.exclude(name=release.name).count() >= MOST_APPS:
+            raise Refusal(f"{MOST_APPS} apps run already. Remove one first.")
+        was_running = App.objects.filter(name=release.name).exists()
+        app = App(
+            name=release.name,
+            title=release.manifest.title,
+            surface=release.manifest.surface,
+            release=release.model_dump_json(),
+            digest=release.digest,
+            request=request,
+            approved_by=by.name,
+        )
+        app.save()
+        if fault := _load().get(release.name):
+            stays = "the version before it still runs" if was_running else "it was not deployed"
+            raise Refusal(f"{release.name} could not be loaded, so {stays}.\n{fault}")
+    return app
+
+
+def remove(app: App, *, by: Actor) -> None:
+    """Its tables and its source stay."""
+    by.require(Rank.ADMIN, "remove an app")
+    with _alone():
+        App.objects.filter(pk=app.pk).delete()
+        _load()
+
+
+def reconcile() -> None:
+    """Put right what a restore, or a crash in the middle of an approval, has left."""
+    with _alone(wait=False):
+        running = {app.name: app.digest for app in hosting.hosted(settings.HOME).values()}
+        wanted = dict(App.objects.filter(fault="").values_list("name", "digest"))
+        for name, fault in _load().items() if running != wanted else ():
+            App.objects.filter(name=name).update(fault=fault)
+            link = reverse("workspace:app", args=[name])
+            notifications.notify(f"The app {name} could not be loaded", fault, link=link)
+
+
+@contextmanager
+def _alone(*, wait: bool = True) -> Iterator[None]:
+    """Others wait for the commit, or they would undo a load whose row they cannot see yet."""
+    alias = Database.CONSOLE.alias
+    with transaction.atomic(using=alias), connections[alias].cursor() as cursor:
+        cursor.execute("LOCK TABLE workspace_app IN EXCLUSIVE MODE" + ("" if wait else " NOWAIT"))
+        yield
+
+
+def _load() -> dict[str, str]:
+    releases = [release_of(app) for app in App.objects.filter(fault="").order_by("name")]
+    wanted = TypeAdapter(list[Release]).dump_json(releases)
+    write_atomically(hosting.wanted_file(settings.HOME), wanted, mode=0o600)
+    faults: dict[str, str] = maintenance.ask(settings.HOME, "apps")
+    return faults

@@ -1,0 +1,94 @@
+"""A site app's tables, in the schema app_NAME of its database. They only ever grow."""
+
+import csv
+from pathlib import PurePath
+
+import psycopg
+from psycopg import sql
+
+from apps.core import postgres
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
+from apps.core.surfaces import Database
+from apps.workspace.code_apps.releases import Release, Table
+
+_COLUMNS = """
+    SELECT relname, attname, pg_catalog.format_type(atttypid, atttypmod), attnotnull
+    FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
+    JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = %s AND relkind = 'r' AND attnum > 0 AND NOT attisdropped
+"""
+
+
+def require_fit(connection: Connection, release: Release) -> None:
+    """Refuse a change that would lose data, or that the version before could not run on."""
+    existing = _existing(connection, release)
+    for table in (table for table in release.tables if table.name in existing):
+        had, wanted = existing[table.name], {c.name: (c.type, c.not_null) for c in table.columns}
+        if changed := [name for name in had if wanted.get(name) != had[name]]:
+            raise Refusal(
+                f"{table.name}.{changed[0]} exists, and cannot be changed or removed. Keep it as "
+                "it is, and add a column or a table."
+            )
+        for column in table.columns:
+            if column.name not in had and column.not_null and column.default is None:
+                raise Refusal(f"{table.name}.{column.name} is new and NOT NULL. Give it a default.")
+
+
+def create(connection: Connection, release: Release) -> list[sql.Composed]:
+    """Make what is missing, and return the statements that take it away again."""
+    require_fit(connection, release)
+    existing, back = _existing(connection, release), []
+    if release.tables and not existing:
+        schema = sql.Identifier(release.schema_name)
+        connection.execute(sql.SQL("CREATE SCHEMA IF NOT EXISTS {}").format(schema))
+    for table in release.tables:
+        name = sql.Identifier(release.schema_name, table.name)
+        if table.name not in existing:
+            connection.execute(sql.SQL("CREATE TABLE {} ()").format(name))
+            back.append(sql.SQL("DROP TABLE {}").format(name))
+        for column in (c for c in table.columns if c.name not in existing.get(table.name, ())):
+            parts = name, sql.Identifier(column.name), sql.SQL(column.definition)
+            connection.execute(sql.SQL("ALTER TABLE {} ADD COLUMN {} {}").format(*parts))
+            back.append(sql.SQL("ALTER TABLE {} DROP COLUMN {}").format(*parts[:2]))
+        if table.key and table.name not in existing:
+            key = sql.SQL(", ").join(map(sql.Identifier, table.key))
+            connection.execute(sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(name, key))
+    return back[::-1]
+
+
+def fill(connection: Connection, release: Release, *, schema: str) -> None:
+    """A table in site_db holds the rows of `rows/TABLE.csv`, as reviewed, and no more."""
+    shown = release.tables if release.manifest.database is Database.SITE else []
+    given = {
+        path: text for path, text in release.files.items() if PurePath(path).parts[0] == "rows"
+    }
+    for table in shown:
+        name = sql.Identifier(schema, table.name)
+        connection.execute(sql.SQL("DELETE FROM {}").format(name))
+        if text := given.pop(f"rows/{table.name}.csv", "").strip("\n"):
+            _copy(connection, name, table, text)
+    if any(given):
+        raise Refusal(f"{min(given)} is not rows/TABLE.csv for a table of this app in site_db.")
+
+
+def _copy(connection: Connection, name: sql.Identifier, table: Table, text: str) -> None:
+    header = next(csv.reader([text.partition("\n")[0][:10_000]]))
+    columns = sql.SQL(", ").join(sql.Identifier(each.strip().lower() or "?") for each in header)
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER)").format(name, columns)
+    try:
+        connection.execute("SET LOCAL datestyle = 'ISO, YMD'; SET LOCAL timezone = 'UTC'")
+        with connection.cursor().copy(statement) as copy:
+            copy.write(text)
+    except psycopg.Error as error:
+        raise Refusal(
+            f"rows/{table.name}.csv: {postgres.explain(error)} Write it with commas, ISO dates, "
+            "and the columns' names on its first line."
+        ) from None
+
+
+def _existing(connection: Connection, release: Release) -> dict[str, dict[str, tuple[str, bool]]]:
+    found: dict[str, dict[str, tuple[str, bool]]] = {}
+    for table, column, kind, not_null in connection.execute(_COLUMNS, [release.schema_name]):
+        found.setdefault(table, {})[column] = kind, not_null
+    return found

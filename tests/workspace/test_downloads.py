@@ -1,0 +1,121 @@
+import os
+import re
+from datetime import timedelta
+from urllib.parse import quote
+
+import httpx
+import pytest
+from django.utils import timezone
+
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import Refusal
+from apps.workspace import downloads
+from tests.workspace import desk, memory_use
+from tests.workspace.desk import token
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["../.memory.md", "downloads/../x", "/etc/hostname", "downloads", "", "a\r\nb", "\udce9"],
+)
+def test_only_a_name_inside_downloads_can_be_registered(workspace, path):
+    with pytest.raises(Refusal, match=r"not a file inside|Rename the file"):
+        downloads.add(path)
+
+
+def test_links_pipes_folders_and_missing_files_are_refused(workspace, put):
+    secret = put("scratch/secret.txt", "x")
+    put("downloads/folder/a.txt", "x")
+    (workspace / "downloads/link.txt").symlink_to(secret)
+    (workspace / "downloads/linked").symlink_to(secret.parent)
+    os.mkfifo(workspace / "downloads/pipe")
+    os.chown(workspace / "downloads/pipe", workspace.stat().st_uid, -1)
+    for name, why in {
+        "link.txt": "symbolic link",
+        "linked/secret.txt": "symbolic link",
+        "pipe": "not an ordinary file",
+        "folder": "not an ordinary file",
+        "gone.txt": "does not exist",
+    }.items():
+        with pytest.raises(Refusal, match=why):
+            downloads.add(name)
+    assert secret.stat().st_mode & 0o777 == 0o600
+
+
+def test_every_spelling_of_a_path_is_one_download(workspace, put):
+    path = put("downloads/q/a.csv", "x")
+    spellings = ["q/a.csv", "./downloads/q/a.csv", str(path), str(path.resolve())]
+    assert len({downloads.add(each).url for each in spellings}) == 1
+
+
+def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monkeypatch):
+    put("downloads/a.csv", "one")
+    download = downloads.add("a.csv")
+    with pytest.raises(Refusal, match="only staff"):
+        downloads.link(download, timedelta(hours=1), by=AGENT)
+    url, expires = downloads.link(download, timedelta(hours=1), by=OPERATOR)
+    assert client.get(url)["X-Accel-Redirect"] == "/-/downloads/a.csv"
+    assert client.get(url.replace("/shared/", "/shared/x")).status_code == 403
+    with monkeypatch.context() as later:
+        later.setattr(timezone, "now", lambda: expires + timedelta(seconds=1))
+        assert "expired" in client.get(url).text
+    put("downloads/a.csv", "another")
+    assert "has changed" in client.get(url).text
+    url, _ = downloads.link(download, timedelta(hours=1), by=OPERATOR)
+    downloads.withdraw(download, by=OPERATOR)
+    assert client.get(url).status_code == 403
+
+
+def registered(stack, name, content):
+    desk.put(stack.home, f"downloads/{name}", content)
+    with stack.superuser("console_db") as owner:
+        adding = "INSERT INTO workspace_download (path, added_at) VALUES (%s, now()) RETURNING id"
+        (number,) = owner.execute(adding, [name]).fetchone()
+    return f"{stack.console_url}/downloads/{number}/{quote(name.rpartition('/')[2])}"
+
+
+def test_nginx_serves_ranges_to_staff_and_to_a_link_alone(stack, olive):
+    desk.put(stack.home, "downloads/Leads España.csv", "0123456789")
+    url = stack.run("download", "add", "downloads/Leads España.csv")["url"]
+    part = olive.get(url, headers={"Range": "bytes=2-4"})
+    assert (part.status_code, part.text) == (206, "234")
+    assert part.headers["Content-Disposition"].endswith("utf-8''Leads%20Espa%C3%B1a.csv")
+    assert "/login/" in httpx.get(url).headers["Location"]
+    number = url.split("/")[-2]
+    shown = olive.post(f"/agent/files/{number}/link/", data={"hours": 1} | token(olive)).text
+    assert httpx.get(re.search(r'value="(http[^"]+/shared/[^"]+)', shown)[1]).text == "0123456789"
+
+
+@pytest.mark.parametrize(
+    "name", ["100%.txt", "a%20b%2e%2e.txt", "q/what? #1+1;.txt", 'say "hi".txt']
+)
+def test_an_awkward_name_is_kept(stack, olive, name):
+    reply = olive.get(registered(stack, name, name))
+    assert reply.text == name
+    base = name.rpartition("/")[2].replace('"', '\\"')
+    assert reply.headers["Content-Disposition"] == f'attachment; filename="{base}"'
+
+
+def test_html_is_never_rendered(stack, olive):
+    headers = olive.get(registered(stack, "page.html", "<script>1</script>")).headers
+    assert headers["Content-Type"] == "application/octet-stream"
+    assert headers["Content-Disposition"].startswith("attachment")
+    assert headers["X-Content-Type-Options"] == "nosniff"
+    assert headers["Content-Security-Policy"].startswith("sandbox")
+
+
+def test_nothing_else_in_the_folder_is_served(stack, olive):
+    url = registered(stack, "swapped.txt", "fine")
+    other = desk.put(stack.home, "downloads/unregistered.txt", "private")
+    other.chmod(0o644)
+    assert olive.get(url.replace("swapped", "unregistered")).status_code == 404
+    assert olive.get("/-/downloads/unregistered.txt").status_code == 404
+    (stack.home.downloads / "swapped.txt").unlink()
+    (stack.home.downloads / "swapped.txt").symlink_to("unregistered.txt")
+    assert "symbolic link" in olive.get(url).text
+
+
+def test_a_large_file_passes_both_ways_in_flat_memory(stack, olive, tmp_path):
+    passage = memory_use.round_trip(stack, olive, tmp_path, megabytes=96)
+    assert passage.arrived_whole
+    assert max(passage.growth_mb.values()) < 40, passage.growth_mb

@@ -1,0 +1,177 @@
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.utils import timezone
+
+from apps.console import job_switches, jobs
+from apps.console.approvals import asking, deciding
+from apps.console.models import JobRun
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.surfaces import Account
+from apps.store import installation
+from apps.workspace.job_requests import JOB
+from apps.workspace.jobs import running, runs, scheduling, scripts
+from apps.workspace.jobs.runs import Run
+from apps.workspace.models import Job
+from tests.installation import eventually
+
+MEMBER = Actor("max", Rank.MEMBER)
+HOURLY = "# schedule: 0 * * * *\n"
+WHO = """import os
+from apps.tables.client import connect
+print(os.geteuid(), os.getcwd(), *connect().execute("select session_user").fetchone())
+"""
+
+
+@pytest.fixture
+def approved(put):
+    def approve(file, text):
+        put(f"jobs/{file}", text)
+        deciding.ask_and_approve(JOB, scripts.read(file), by=OPERATOR)
+        return Job.named(file)
+
+    return approve
+
+
+def ended(job):
+    [run] = eventually(lambda: [run for run in runs.latest(job.name) if run.state != "running"])
+    return run, runs.output_of(run)
+
+
+def tick(hours):
+    """What beat's tick and a worker do, so many hours from now. It returns the runs begun."""
+    jobs.due(timezone.now() + timedelta(hours=hours))
+    due = JobRun.objects.filter(job__startswith="agent:", finished_at=None)
+    return [jobs.perform(run.pk) for run in due]
+
+
+def test_after_one_approval_a_job_runs_as_the_agent_once_in_each_slot(put, console):
+    put("jobs/who.py", HOURLY + WHO)
+    request = asking.ask(JOB, scripts.read("jobs/who.py"), by=MEMBER)
+    assert not tick(1)
+    admin = console("admin")
+    assert "+import os" in admin.get(request.get_absolute_url()).text
+    deciding.approve(request.pk, by=OPERATOR)
+    assert [len(tick(hours)) for hours in (0, 1, 1)] == [0, 1, 0]
+    run, output = ended(Job.named("who"))
+    uid = settings.HOME.user(Account.AGENT).pw_uid
+    assert (run.exit_code, output) == (0, f"{uid} {settings.HOME.workspace} bulkhead_agent\n")
+    assert running.start(scripts.read("who.py"), run.slot) == run
+    assert [len(installation.current().list(each)) for each in ("cron:", "exec:")] == [1, 1]
+    assert output in admin.get("/agent/jobs/who/").text
+
+
+def test_an_edit_does_not_run_until_it_is_approved(approved, put, console):
+    job = approved("bound.sh", f"{HOURLY}echo approved\n")
+    put("jobs/bound.sh", f"{HOURLY}echo edited\n")
+    tick(1)
+    assert ended(job)[1] == "approved\n"
+    assert "The file has been edited" in console("viewer").get("/agent/jobs/").text
+    request = asking.ask(JOB, scripts.read("bound.sh"), by=MEMBER)
+    assert "-echo approved\n+echo edited" in JOB.describe(JOB.details_of(request))
+
+
+def test_the_agent_cannot_write_an_approval(approved, agent_sql):
+    job = approved("own.sh", HOURLY)
+    agent_sql.execute("SET ROLE NONE")
+    for statement in (
+        "UPDATE public.workspace_job SET script = '{}'",
+        "DELETE FROM public.workspace_app",
+    ):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            agent_sql.execute(statement)
+    with pytest.raises(Refusal, match="Only staff"):
+        scheduling.run_now(job, by=AGENT)
+
+
+def test_the_time_limit_ends_a_job_and_its_children(approved):
+    job = approved("slow.sh", f"{HOURLY}# timeout: 2\n(trap '' TERM; sleep 60) &\necho $!\nwait\n")
+    scheduling.run_now(job, by=MEMBER)
+    with pytest.raises(Refusal, match="still running"):
+        scheduling.run_now(job, by=MEMBER)
+    run, output = ended(job)
+    assert run.state == "timed out"
+    eventually(lambda: not is_alive(int(output)), seconds=20)
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_a_failure_keeps_the_ends_of_its_output_and_is_reported_once(approved, console):
+    noise = "head -c 5000000 /dev/zero | tr '\\0' ' '"
+    text = f"{HOURLY}echo first\n{noise}\nprintf 'last \\377\\0 ghp_{'a1' * 18}' >&2\nexit 3\n"
+    job = approved("loud.sh", text)
+    member = console("member")
+    member.post("/agent/jobs/loud/act/", {"action": "run"})
+    run, output = ended(job)
+    assert (run.state, run.exit_code) == ("failed", 3)
+    assert output.startswith("first\n")
+    assert output.endswith("last \ufffd\ufffd [redacted]")
+    assert len(output) < 65_000
+    assert "Exit code 3" in member.get("/agent/jobs/loud/").text
+    scheduling.report_failures()
+    scheduling.report_failures()
+    assert console("admin").get("/notices/").text.count("job loud went wrong") == 1
+
+
+def test_a_paused_or_removed_job_does_not_run(approved, console):
+    job, admin = approved("idle.sh", HOURLY), console("admin")
+    admin.post("/agent/jobs/idle/act/", {"action": "pause"})
+    assert not tick(1)
+    job_switches.turn(job.key, on=True, by=OPERATOR)
+    assert console("member").post("/agent/jobs/idle/act/", {"action": "remove"}).status_code == 403
+    admin.post("/agent/jobs/idle/act/", {"action": "remove"})
+    assert not tick(2)
+
+
+def test_a_run_that_outlived_its_service_is_closed(approved):
+    job = approved("lost.sh", HOURLY)
+    Run(job="lost", slot=timezone.now(), sha256="").save(installation.current())
+    assert ended(job)[0].state == "interrupted"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# schedule: 0 3 * * 0\n# timeout: 9\necho\n",
+        '\ufeff#!/bin/sh\r\n\r\n#Schedule = "0  3 * * 0" \r\n#\tTIMEOUT:9\r\necho\r\n',
+        "# schedule: every Sunday at 3am\n# timeout: 9",
+    ],
+)
+def test_settings_are_read_as_people_type_them(put, text):
+    put("jobs/a.sh", text)
+    script = scripts.read("a.sh")
+    assert (script.schedule, script.timeout, "\r" in script.text) == ("0 3 * * 0", 9, False)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "why"),
+    [
+        ("a.sh", "echo\n# schedule: 0 * * * *", "no schedule"),
+        ("a.sh", "# schedule: 61 * * * *", "not a cron expression"),
+        ("a.sh", HOURLY * 2, "schedule twice"),
+        ("a.sh", f"{HOURLY}# timeout: 5m", "timeout"),
+        ("a.sh", f"{HOURLY}# timezone: Mars", "timezone"),
+        ("../scratch/a.sh", HOURLY, "directly in jobs/"),
+    ],
+)
+def test_a_bad_script_is_refused_with_its_cause(put, file, text, why):
+    put(os.path.normpath(f"jobs/{file}"), text)
+    with pytest.raises(Refusal, match=why):
+        scripts.read(file)
+
+
+@pytest.mark.parametrize("line", ["# coding: utf-7", "x = 1  # \u202e"])
+def test_code_that_may_not_be_what_it_seems_needs_an_override(put, line):
+    put("jobs/sly.py", f"{HOURLY}{line}\n")
+    with pytest.raises(Refusal, match="--override"):
+        deciding.ask_and_approve(JOB, scripts.read("sly.py"), by=OPERATOR)

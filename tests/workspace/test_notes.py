@@ -1,0 +1,123 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from apps.console.approvals import deciding
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.publishing import publications
+from apps.publishing.manuscripts import Manuscript
+from apps.publishing.page_requests import PUBLISH
+from apps.retention import drafts, policy_requests, sweep
+from apps.store import installation
+from apps.tables import querying
+from apps.workspace import chronicle, memory, progress, skills
+from tests.installation import eventually
+
+
+def test_remember_this_appends_a_list_item(workspace):
+    memory.add("Remember this: the year starts in April")
+    memory.add("two\r\nlines")
+    expected = "# Memory\n\n- the year starts in April\n- two\n  lines\n"
+    assert (workspace / ".memory.md").read_text() == expected
+
+
+def test_a_hand_edit_survives_byte_for_byte(put):
+    edited = "\ufeffMy notes\r\n\r\n* café, with no line end".encode()
+    path = put(".memory.md", edited)
+    assert memory.add("more").text == "My notes\n\n* café, with no line end\n- more\n"
+    assert path.read_bytes() == edited + b"\n- more\n"
+
+
+def test_concurrent_appends_all_arrive_whole(workspace):
+    notes = [f"note {number} {'x' * 200}" for number in range(40)]
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(memory.add, notes))
+    heading, _, *lines = memory.read().text.splitlines()
+    assert (heading, sorted(lines)) == ("# Memory", sorted(f"- {note}" for note in notes))
+
+
+def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
+    suggestions = [memory.add(note).suggestion for note in ("A b", "a  b.", "a b", "A B")]
+    assert suggestions[:3] == [None] * 3
+    assert "3 of the memory's notes repeat" in suggestions[3]
+    assert memory.read().text.count("\n- ") == 4
+
+
+@pytest.mark.parametrize(
+    ("before", "note", "why"),
+    [
+        (b"- a\n", "remember this: ", "empty"),
+        (b"- a\n", "x" * 4_001, "at most 4,000"),
+        (b"- a\n", "the key is ghp_" + "a1" * 18, "GitHub token"),
+        (b"- a\n", "caf\udce9", "not UTF-8"),
+        (b"- a\n" * 8_000, "more", "memory is full"),
+        ("- café\n".encode("utf-16"), "more", "Save it as UTF-8"),
+    ],
+    ids=["empty", "long", "secret", "bytes", "full", "utf-16"],
+)
+def test_a_refused_note_leaves_the_memory_alone(put, before, note, why):
+    path = put(".memory.md", before)
+    with pytest.raises(Refusal, match=why):
+        memory.add(note)
+    assert path.read_bytes() == before
+
+
+def told():
+    chronicle.catch_up()
+    return [line.partition(", ")[2] for line in progress.latest().splitlines()[2:]]
+
+
+def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_sql, cli, tmp_path):
+    (tmp_path / "visits.csv").write_text("id,day\n1,2001-01-01\n2,2999-01-01\n3,2999-01-01\n")
+    imported = cli.run("table", "import", tmp_path / "visits.csv", "--table", "web.visits")
+    agent_sql.execute("ALTER TABLE web.visits ADD note text")
+    querying.write("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
+    deciding.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
+    publications.unpublish("news", by=OPERATOR)
+    draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
+    policy = policy_requests.add(draft, by=OPERATOR)
+    run = sweep.run(policy, by=OPERATOR)
+    first = imported["change"]
+    lines = told()
+    assert lines == [
+        f"operator: Import visits.csv into web.visits: made web.visits (change {first})",
+        f"agent: ALTER TABLE web.visits (change {first + 1})",
+        "operator: Published the page news (revision 1)",
+        "operator: Unpublished the page news",
+        f"operator: Cleanup policy {policy.pk}: deleted 1 row in web.visits (change {run.change})",
+    ]
+    assert told() == lines
+
+
+def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put, agent_sql):
+    querying.write("CREATE SCHEMA a", by=OPERATOR)
+    with agent_sql.transaction():
+        agent_sql.execute("CREATE TABLE a.slow ()")
+        deciding.ask_and_approve(PUBLISH, Manuscript(texts={"b.md": "# B"}), by=OPERATOR)
+        assert len(told()) == 2
+        put("progress.md", "# Mine\n\n")
+    [line] = told()
+    assert line.startswith("agent: CREATE TABLE a.slow")
+
+
+def test_staff_read_both_as_text(workspace, console, cli):
+    cli.run("memory", "add", "<img src=x> ![](http://localhost/leak)")
+    cli.run("--as", "agent", "progress", "add", "checked <b>totals</b>")
+    viewer = console("viewer")
+    assert "&lt;img src=x&gt; ![](http://localhost/leak)" in viewer.get("/agent/notes/").text
+    assert "agent: checked &lt;b&gt;totals" in viewer.get("/agent/notes/progress/").text
+
+
+def test_skills_are_shipped_found_and_recorded(put, console):
+    put(
+        "skills/mine/SKILL.md",
+        "\ufeff---\r\nname: mine\r\ndescription: >\r\n  Do\r\n  it\r\n---\r\n",
+    )
+    put("skills/odd/SKILL.md", "---\ndescription: a: b\n---\n")
+    found = {skill.name: skill for skill in skills.installed()}
+    assert found["mine"].description == "Do it"
+    assert "Quote a value" in found["odd"].fault
+    assert "Not used. Its front matter" in console("viewer").get("/agent/notes/skills/").text
+    names = ["choose-a-database", "cleanup", "clickhouse", "mine", "publish"]
+    eventually(lambda: installation.current().list("skills:") == [f"skills:{n}" for n in names])
