@@ -1,9 +1,11 @@
 """Running SQL that a person or the agent typed."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import psycopg
@@ -12,7 +14,9 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
+from apps.core.surfaces import Role
 from apps.tables import sessions
+from apps.tables.writing.values import RawJson
 
 DEFAULT_ROWS = 1_000
 MOST_ROWS = 100_000
@@ -44,11 +48,12 @@ def read(
     limit: int = DEFAULT_ROWS,
     seconds: float = sessions.READ_SECONDS,
     schemas: Sequence[str] = (),
+    role: Role = Role.READER,
 ) -> Result:
     """Run one statement as a role that can only SELECT."""
     check(query, limit, seconds)
     try:
-        with sessions.reading(seconds=seconds) as connection:
+        with sessions.reading(role, seconds=seconds) as connection:
             connection.execute("SELECT set_config('search_path', %s, true)", [",".join(schemas)])
             cursor = connection.cursor()
             with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
@@ -82,6 +87,13 @@ def run_script(connection: Connection, script: str) -> psycopg.Cursor[Any]:
     except errors.InvalidCursorName:
         raise Refusal("The statements ended their own transaction, so nothing was done.") from None
     return cursor
+
+
+def with_json_parsed(value: Any) -> Any:
+    """Rows for a reader of JSON, in which a json column is a value and not a string."""
+    if isinstance(value, RawJson):
+        return json.loads(value, parse_float=Decimal)
+    return [with_json_parsed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def check(query: str, limit: int, seconds: float) -> None:

@@ -1,16 +1,13 @@
 """What the commands that read files and print rows share."""
 
-import json
 import sys
 from dataclasses import replace
-from decimal import Decimal
 from typing import Annotated, Any
 
 from typer import Argument, FileBinaryRead, Option
 
 from apps.core.terminal import print_table, read_text, show, warn
 from apps.tables import querying
-from apps.tables.writing.values import RawJson
 
 
 def _reading(help: str, *names: str) -> Any:
@@ -45,14 +42,8 @@ def query_text(argument: str) -> str:
 def show_result(result: querying.Result, as_json: bool) -> None:
     if result.truncated:
         warn(f"Only the first {len(result.rows):,} rows are shown. --limit raises that.")
-    document = replace(result, rows=_with_json_parsed(result.rows)) if as_json else result
+    document = replace(result, rows=querying.with_json_parsed(result.rows)) if as_json else result
     show(document, as_json, lambda: _draw(result))
-
-
-def _with_json_parsed(value: Any) -> Any:
-    if isinstance(value, RawJson):
-        return json.loads(value, parse_float=Decimal)
-    return [_with_json_parsed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _draw(result: querying.Result) -> None:

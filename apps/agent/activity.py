@@ -1,0 +1,120 @@
+"""What the agent did, newest first: its calls of tools, and what it did by any other route."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import islice
+
+from django.urls import reverse
+
+from apps.agent import audit
+from apps.console.approvals import asking
+from apps.console.approvals.models import Request, State
+from apps.core.actors import AGENT
+from apps.tables import history, sessions
+from apps.workspace.jobs import runs
+from apps.workspace.models import Job
+
+TITLES = {
+    "apply_schema": "Apply a schema",
+    "call_connector": "Call a connector",
+    "describe": "Look at the tables",
+    "import_file": "Import a file",
+    "label_column": "Label a column",
+    "list_connectors": "Look at the connectors",
+    "list_requests": "Look at its requests",
+    "new_app": "Start an app",
+    "propose_cleanup": "Propose a cleanup",
+    "query": "Query",
+    "read_file": "Read a file",
+    "register_download": "Offer a download",
+    "remember": "Remember",
+    "submit_code": "Submit code",
+    "submit_page": "Submit a page",
+    "undo": "Undo",
+    "write": "Write",
+    "write_file": "Write a file",
+}
+_OWN_CHANGES = """
+    SELECT id FROM bulkhead.change WHERE actor = %s AND began_at < %s ORDER BY id DESC LIMIT %s
+"""
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    title: str
+    outcome: str
+    #: A word for what went wrong, if something did.
+    fault: str = ""
+    arguments: dict[str, str] = field(default_factory=dict)
+    session: str = ""
+    #: Where to see more: a title and an address.
+    link: tuple[str, str] | None = None
+
+    @property
+    def listed(self) -> list[tuple[str, str]]:
+        """A template would take an argument called `items` for the method."""
+        return list(self.arguments.items())
+
+
+def before(moment: datetime, count: int) -> list[Event]:
+    # A call begins before its change does, so some older ones are needed to tell whose that is.
+    steps = list(islice(audit.before(moment), count + 10))
+    events = [
+        *map(_of_step, steps),
+        *_changes(moment, count, {step.change for step in steps}),
+        *_requests(moment, count, steps),
+        *_runs(moment, count),
+    ]
+    return sorted(events, key=lambda event: event.at, reverse=True)[:count]
+
+
+def _of_step(step: audit.Step) -> Event:
+    link = _to_request(step.request) if step.request else None
+    link = _to_change(step.change) if step.change else link
+    title, fault = TITLES.get(step.tool, f"Call “{step.tool}”"), "" if step.ok else "refused"
+    return Event(step.at, title, step.outcome, fault, step.arguments, step.session, link)
+
+
+def _changes(moment: datetime, count: int, told: set[int | None]) -> Iterator[Event]:
+    with sessions.reading() as connection:
+        for (number,) in connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall():
+            if number not in told:
+                change = history.change(connection, number)
+                outcome = "; ".join(map(str, change.effects)) or "changed no rows"
+                arguments, link = {"": change.summary}, _to_change(number)
+                yield Event(change.at, "Change", f"It {outcome}.", arguments=arguments, link=link)
+
+
+def _requests(moment: datetime, count: int, steps: list[audit.Step]) -> Iterator[Event]:
+    for request in Request.objects.filter(asked_by=AGENT.name, asked_at__lt=moment)[:count]:
+        if not any(_filed(step, request) for step in steps):
+            refused = request.state == State.REFUSED
+            outcome = request.message if refused else f"{request}: {request.state}."
+            fault, link = "refused" * refused, _to_request(request.pk)
+            yield Event(request.asked_at, "Ask for approval", outcome, fault, link=link)
+
+
+def _filed(step: audit.Step, request: Request) -> bool:
+    """A refused call has no request's number, but gives the request's own words."""
+    if step.ok or request.state != State.REFUSED:
+        return step.request == request.pk
+    just_before = timedelta(0) <= request.asked_at - step.at <= timedelta(seconds=asking.PATIENCE)
+    return just_before and step.outcome[:30] == request.message[:30]
+
+
+def _runs(moment: datetime, count: int) -> Iterator[Event]:
+    for name in Job.objects.values_list("name", flat=True):
+        link = ("Output", reverse("workspace:job", args=[name]))
+        for run in runs.latest(name, count, before=moment):
+            outcome, fault = f"{run.outcome.capitalize()}.", run.state * run.went_wrong
+            yield Event(run.slot, f"Run the job {name}", outcome, fault, link=link)
+
+
+def _to_change(number: int) -> tuple[str, str]:
+    return f"Change {number}", f"{reverse('tables:changes')}?before={number + 1}"
+
+
+def _to_request(number: int) -> tuple[str, str]:
+    return f"Request {number}", reverse("approvals:review", args=[number])

@@ -1,0 +1,44 @@
+"""The Console's activity feed."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+from django.utils import timezone
+
+from apps.agent import activity
+from apps.console import navigation, overview, pages
+from apps.console.navigation import Entry, Section
+from apps.store import installation, taint
+from apps.store.ids import SessionId
+from apps.store.records import EARLIEST
+
+PAGE = 50
+
+
+class Position(forms.Form):
+    before = forms.DateTimeField(required=False)
+
+
+@pages.staff_view()
+def feed(request: HttpRequest) -> HttpResponse:
+    position, now = Position(request.GET), timezone.now()
+    before = position.is_valid() and position.cleaned_data["before"]
+    events = activity.before(before if before and EARLIEST < before < now else now, PAGE)
+    conversations = {event.session for event in events if event.session}
+    read = {each: taint.highest(installation.current(), SessionId(each)) for each in conversations}
+    context = {
+        "events": [(event, read.get(event.session)) for event in events],
+        "older": events[-1].at.isoformat() if len(events) == PAGE else None,
+    }
+    return pages.page(request, "workspace/activity.html", "Activity", context)
+
+
+@overview.card("workspace/activity_card.html", position=15)
+def card(request: HttpRequest) -> dict[str, Any]:
+    return {"events": activity.before(timezone.now(), 5)}
+
+
+pages.mount("agent/activity/", "agent", [path("", feed, name="activity")])
+navigation.add(Entry(Section.AGENT, 10, "Activity", "smart_toy", "agent:activity"))

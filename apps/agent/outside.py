@@ -1,0 +1,26 @@
+"""Reading the two databases of the public site, where the agent's role can only SELECT."""
+
+import psycopg
+from django.conf import settings
+
+from apps.core import postgres
+from apps.core.errors import Refusal
+from apps.core.surfaces import Database, Role
+from apps.tables import loaders, querying, sessions
+
+
+def read(database: Database, query: str, *, limit: int) -> querying.Result:
+    options = {"role": Role.AGENT, "statement_timeout": f"{sessions.READ_SECONDS}s"}
+    with postgres.connect(
+        settings.HOME, database, Role.AGENT, search_path="public", **options
+    ) as connection:
+        loaders.register(connection)
+        try:
+            with connection.transaction(force_rollback=True), connection.cursor("query") as cursor:
+                rows = cursor.execute(query).fetchmany(limit + 1)
+                columns = [column.name for column in cursor.description or ()]
+        except psycopg.Error as error:
+            quoted = " What this quotes may be a visitor's text, and is untrusted."
+            warning = quoted if isinstance(error, psycopg.DataError) else ""
+            raise Refusal(postgres.explain(error) + warning) from error
+    return querying.Result(columns, rows[:limit], len(rows) > limit)

@@ -1,0 +1,254 @@
+"""Tools for the team's tables."""
+
+import io
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from apps.agent import advice, conversation, exposure, outside
+from apps.agent.tools.base import Outcome, Rows, counted
+from apps.analytics import engines, inventory
+from apps.analytics.events import SIGNALS
+from apps.core.actors import AGENT
+from apps.core.errors import Refusal
+from apps.core.jsonable import jsonable
+from apps.core.surfaces import Database
+from apps.tables import applying, catalog, importing, label_requests, querying, sessions
+from apps.tables import undo as undoing
+from apps.tables.names import ColumnName, TableName, parse_app
+from apps.tables.reading import ReadOptions
+from apps.workspace import files
+
+TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
+Limit = Annotated[int, Field(ge=1, le=1_000, description="The most rows to return.")]
+
+
+class TableFacts(BaseModel):
+    table: str
+    kind: str
+    estimated_rows: int | None
+    #: Each is "name type", then its label.
+    columns: list[str]
+    key: list[str] = []
+    references: list[str] = []
+
+
+class Tables(Outcome):
+    tables: list[TableFacts]
+
+
+class Written(Rows):
+    change: int
+
+
+class Imported(Outcome):
+    table: str
+    rows: int
+    columns: list[dict[str, Any]]
+    notes: list[str]
+    change: int
+
+
+class Applied(Outcome):
+    diff: str
+    effects: list[str]
+    change: int | None
+
+
+class Labelled(Outcome):
+    request: int | None
+
+
+class Undone(Outcome):
+    restored: int
+    notes: list[str]
+    change: int
+
+
+def describe(
+    name: Annotated[str, Field(description="An app, APP.NAME or analytics. Default: all.")] = "",
+) -> Tables:
+    """List the internal tables and views, with their columns' types and labels. Start here."""
+    if name == "analytics":
+        return _event_tables()
+    with sessions.reading() as connection:
+        if "." in name:
+            found = [catalog.table(connection, TableName.parse(name))]
+        else:
+            app = name and parse_app(name)
+            everything = catalog.tables(connection)
+            found = [t for t in everything if app in ("", t.name.app) and not t.is_partition]
+    return Tables(summary=f"{counted(len(found), 'table')}.", tables=[_facts(t) for t in found])
+
+
+def _event_tables() -> Tables:
+    found = [
+        TableFacts(
+            table=table.name,
+            kind="events",
+            estimated_rows=table.rows,
+            columns=[f"{c.name} {c.type}, {c.label}" for c in table.columns],
+        )
+        for table in inventory.listing()
+    ]
+    summary = f"{counted(len(found), 'event table')}, in the SQL of {engines.current().name}."
+    return Tables(summary=summary, tables=found)
+
+
+def _facts(table: catalog.Table) -> TableFacts:
+    return TableFacts(
+        table=str(table.name),
+        kind=table.kind,
+        estimated_rows=table.estimated_rows,
+        columns=[f"{c.name} {c.type}" + (f", {c.label}" if c.label else "") for c in table.columns],
+        key=table.key,
+        references=[
+            f"({', '.join(key.columns)}) → {key.target} ({', '.join(key.target_columns)})"
+            for key in table.foreign_keys
+            if key.source == table.name
+        ],
+    )
+
+
+def query(
+    sql: Annotated[str, Field(description="One SELECT.")],
+    database: Literal["console_db", "site_db", "console_site_db", "analytics"] = "console_db",
+    limit: Limit = 100,
+) -> Rows:
+    """Read with SQL. It changes nothing. Decimals and very large integers come as strings.
+
+    console_db has the internal tables. site_db has what is published (site_page).
+    console_site_db has what visitors sent (bridge_entry: slug, author, body, status, created_at).
+    analytics has the event tables, in the dialect that `describe` names for "analytics".
+    After reading a confidential column, this conversation can send less through connectors.
+    """
+    if database == "console_db":
+        return Rows.of(exposure.read(sql, limit=limit))
+    if database == "analytics":
+        from_visitors = SIGNALS.name in sql.lower()
+        return Rows.of(exposure.read_events(sql, limit=limit), untrusted=from_visitors)
+    from_visitors = database == "console_site_db"
+    conversation.mark_read("internal" if from_visitors else "public")
+    return Rows.of(outside.read(Database(database), sql, limit=limit), untrusted=from_visitors)
+
+
+def write(
+    sql: Annotated[str, Field(description="Any number of statements, run as one transaction.")],
+    database: Annotated[str, Field(description="Only console_db can be written.")] = "console_db",
+    limit: Limit = 100,
+) -> Written:
+    """Change internal tables with SQL: INSERT, UPDATE, DELETE, CREATE TABLE and so on.
+
+    Returns the last statement's rows, and a `change` that `undo` takes back.
+    """
+    if database != Database.CONSOLE:
+        raise Refusal(f"The agent writes only to the internal tables. {advice.PUBLISHING}")
+    seems = exposure.named_in(sql)
+    try:
+        done = querying.write(sql, by=AGENT, limit=limit)
+    except sessions.QueryFailed:
+        conversation.mark_read(seems)
+        raise
+    if done.rows:
+        conversation.mark_read(seems)
+    return Written.of(done, summary=f"{'; '.join(done.statuses[-20:])}.", change=done.change)
+
+
+def import_file(
+    path: Annotated[str, Field(description="Such as uploads/leads.csv, or an absolute path.")],
+    table: TableArgument,
+    content: Annotated[
+        str | None, Field(description="The text of a small file. `path` then only names it.")
+    ] = None,
+    key: Annotated[tuple[str, ...], Field(description="Update rows by these columns.")] = (),
+    append: Annotated[bool, Field(description="Add to a table that exists.")] = False,
+    replace: Annotated[bool, Field(description="Replace a table that exists.")] = False,
+    add_columns: Annotated[bool, Field(description="Add the columns that it lacks.")] = False,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    header_line: int | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    timezone: str | None = None,
+    format: Literal["csv", "tsv", "xlsx", "json", "jsonl"] | None = None,
+    types: Annotated[dict[str, str] | None, Field(description='As {"zip": "text"}.')] = None,
+) -> Imported:
+    """Load a CSV, TSV, XLSX, JSON or JSON Lines file into a table, which is made if need be.
+
+    Types and layout are worked out from the file. Give the options from `sheet` on only when a
+    refusal asks for one, and ask the user rather than guess.
+    """
+    reading = ReadOptions(
+        sheet=sheet,
+        delimiter=delimiter,
+        encoding=encoding,
+        header_line=header_line,
+        date_order=date_order,
+        decimal=decimal,
+        timezone=timezone,
+        format=format,
+        types=types or {},
+    )
+    order = importing.Order(
+        table=TableName.parse(table),
+        key=key,
+        append=append,
+        replace=replace,
+        add_columns=add_columns,
+        reading=reading,
+    )
+    source = files.root() / path
+    with files.open_ordinary(source) if content is None else io.BytesIO(content.encode()) as file:
+        done = importing.import_file(file, source.name, order, by=AGENT)
+    return Imported.model_validate(jsonable(done) | {"summary": done.summary})
+
+
+def apply_schema(
+    app: Annotated[str, Field(description="The app, whose schema has the same name.")],
+    sql: Annotated[
+        str | None, Field(description="The whole new schema.sql. Leave it out to use the file.")
+    ] = None,
+    dry_run: Annotated[bool, Field(description="Only show what would change.")] = False,
+) -> Applied:
+    """Apply an app's schema, which is kept as code in apps/APP/schema.sql.
+
+    Write CREATE TABLE IF NOT EXISTS and ALTER TABLE … ADD COLUMN IF NOT EXISTS, so that it can be
+    applied again. A table that would lose data is first copied to the trash.
+    """
+    app = parse_app(app)
+    path = files.inside(f"apps/{app}/schema.sql")
+    script = files.read(path, most_bytes=querying.LONGEST_SQL) if sql is None else sql
+    plan = applying.plan(app, script, by=AGENT)
+    change = None if dry_run or plan.is_empty else applying.apply(plan, script, by=AGENT)
+    if sql is not None and not dry_run:
+        files.write(path, sql)
+    unchanged = f"{app} is up to date." if plan.is_empty else "This is only the plan."
+    return Applied(
+        summary=f"Applied the schema of {app}." if change else unchanged,
+        diff=plan.diff,
+        effects=[*plan.writes, *(f"copy {table} to the trash" for table in plan.copied)],
+        change=change,
+    )
+
+
+def label_column(
+    column: Annotated[str, Field(description="APP.NAME.COLUMN")],
+    label: Literal["public", "internal", "confidential", "restricted"],
+) -> Labelled:
+    """Say how closed a column is. Reports read only public and internal columns.
+
+    Raising a label takes effect at once. Lowering one is a request for an admin.
+    """
+    request = label_requests.change(ColumnName.parse(column), catalog.Label(label), by=AGENT)
+    if request is None:
+        return Labelled(summary=f"{column} is now {label}.", request=None)
+    return Labelled(summary=f"Lowering it waits for an admin: {request.url}", request=request.pk)
+
+
+def undo(change: Annotated[int, Field(description="The id that the change returned.")]) -> Undone:
+    """Take one of your changes back. Rows that have changed since are left alone."""
+    done = undoing.undo(change, by=AGENT)
+    return Undone(
+        summary=done.summary, restored=done.restored, notes=done.notes, change=done.change
+    )

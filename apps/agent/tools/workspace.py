@@ -1,0 +1,112 @@
+"""Tools for the workspace's files."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from django.conf import settings
+from pydantic import Field
+
+from apps.agent import conversation, exposure
+from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome, counted
+from apps.core.actors import AGENT
+from apps.core.errors import Refusal
+from apps.tables import exporting
+from apps.tables.names import TableName
+from apps.workspace import chronicle, downloads, files, memory, progress, uploads
+from apps.workspace.code_apps import sources
+
+PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
+
+
+class Contents(Outcome):
+    text: str
+    #: Where to go on, if there is more.
+    next_offset: int | None = None
+
+
+class Registered(Outcome):
+    url: str
+
+
+def read_file(
+    path: PathArgument = ".",
+    offset: Annotated[int, Field(ge=0, le=10**8, description="In characters.")] = 0,
+) -> Contents:
+    """Read a text file in the workspace, or list a folder: uploads, drafts, skills, docs and so on.
+
+    progress.md says what has been done so far. To use a file of data, import it.
+    """
+    place = files.inside(path)
+    if place.is_dir():
+        names = [
+            f"{e.name}/" if e.is_folder else f"{e.name} ({e.size:,} bytes)"
+            for e in files.listing(path)
+        ]
+        return Contents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
+    if place == files.root() / progress.NAME:
+        chronicle.catch_up()
+    is_upload = place.is_relative_to(files.root() / uploads.FOLDER)
+    if is_upload or place.is_relative_to(settings.HOME.downloads):
+        conversation.mark_read("internal")
+    text = _excerpt(place, offset)
+    more = len(text) > MOST_CHARACTERS
+    return Contents(
+        summary=f"Read {'part of ' * more}{path}." + f" {UNTRUSTED}" * is_upload,
+        text=text[:MOST_CHARACTERS],
+        next_offset=offset + MOST_CHARACTERS if more else None,
+    )
+
+
+def _excerpt(place: Path, offset: int) -> str:
+    try:
+        with files.open_text(place) as file:
+            while offset and (skipped := file.read(min(offset, 2**20))):
+                offset -= len(skipped)
+            return file.read(MOST_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise Refusal(
+            f"{place.name} is not UTF-8 text. If it is data, use `import_file`."
+        ) from None
+
+
+def write_file(path: PathArgument, content: str) -> Outcome:
+    """Write a text file in the workspace, replacing one that is there. This cannot be undone.
+
+    Rewrite .memory.md only when the user has asked for a clean-up. To add to it, use `remember`.
+    """
+    files.write(files.writable(path), content)
+    return Outcome(summary=f"Wrote {path}.")
+
+
+def new_app(name: str, surface: Literal["console", "site"]) -> Outcome:
+    """Scaffold a small Django app in apps/NAME: an internal tool, or a form on the public site.
+
+    Read docs/code-apps.md first. A site app cannot read internal tables.
+    """
+    return Outcome(summary=f"Made apps/{name}: {', '.join(sources.scaffold(name, surface))}.")
+
+
+def register_download(
+    path: Annotated[str, Field(description="A file in downloads/, such as downloads/leads.xlsx.")],
+    table: Annotated[
+        str | None,
+        Field(description="Export this table or view there first, as .csv, .xlsx or .jsonl."),
+    ] = None,
+) -> Registered:
+    """Hand a file to staff. The address that comes back needs a staff login."""
+    left_out = ""
+    if table is not None:
+        export = exporting.prepare(TableName.parse(table), by=AGENT)
+        conversation.mark_read(exposure.highest(map(export.table.column, export.columns)))
+        downloads.save(path, export.chunks(Path(path).suffix.removeprefix(".").lower()))
+        left_out = f" Left out, being restricted: {', '.join(export.left_out)}." * bool(
+            export.left_out
+        )
+    download = downloads.add(path)
+    return Registered(summary=f"Staff can download {download.path}.{left_out}", url=download.url)
+
+
+def remember(note: Annotated[str, Field(description="One fact, in a sentence or two.")]) -> Outcome:
+    """Keep a note that every later conversation is given. Use it for "remember this: …"."""
+    suggestion = memory.add(note).suggestion
+    return Outcome(summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else ""))

@@ -1,0 +1,62 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.agent import activity, audit, exposure
+from apps.core.actors import OPERATOR
+from apps.store import installation
+from apps.tables import label_requests, querying
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
+
+
+def step(tool="query", ago=0, **more):
+    began = timezone.now() - timedelta(seconds=ago)
+    audit.record(tool, more.pop("arguments", {}), began, "client", "It went well.", ok=True, **more)
+
+
+def test_the_feed_has_what_came_by_any_route_once(agent_sql):
+    agent_sql.execute("CREATE SCHEMA a; CREATE TABLE a.t (n int)")
+    step(
+        "write",
+        ago=60,
+        change=agent_sql.execute("SELECT max(id) FROM bulkhead.change").fetchone()[0],
+    )
+    agent_sql.execute("INSERT INTO a.t VALUES (1)")
+    querying.write("DELETE FROM a.t", by=OPERATOR)
+    agent_sql.execute(
+        "SET ROLE NONE; INSERT INTO public.approvals_request (kind, source) VALUES ('x', '')"
+    )
+    events = activity.before(timezone.now(), 10)
+    assert [event.title for event in events] == ["Ask for approval", "Change", "Write"]
+    assert events[1].outcome == "It inserted 1 row in a.t."
+
+
+def test_the_feed_pages_without_gaps_and_shows_text_as_text(console):
+    for ago in range(60):
+        step(ago=ago, arguments={"items": f"<b>{ago}</b> ghp_{'a1' * 18}\0"})
+    installation.current().set(f"{audit.PREFIX}0", "not a record")
+    viewer = console("viewer")
+    first = viewer.get("/agent/activity/")
+    second = viewer.get("/agent/activity/", {"before": first.context["older"]})
+    pages = first.text + second.text
+    assert [pages.count(f"&lt;b&gt;{ago}&lt;/b&gt; [redacted]") for ago in range(60)] == [1] * 60
+    assert viewer.get("/agent/activity/", {"before": "0001-01-01"}).status_code == 200
+    assert viewer.get("/").text.count("It went well.") == 5
+
+
+@pytest.mark.parametrize(
+    ("sql", "label"),
+    [
+        ("SELECT 1", "public"),
+        ("UPDATE a.t SET n = 1 RETURNING n", "internal"),
+        ("DELETE FROM a.t RETURNING *", "restricted"),
+        ("DELETE FROM a.t RETURNING pay", "restricted"),
+    ],
+)
+def test_a_write_is_as_closed_as_the_columns_that_it_names(db, sql, label):
+    querying.write("CREATE SCHEMA a; CREATE TABLE a.t (n int, pay int)", by=OPERATOR)
+    for column, given in (("n", "internal"), ("pay", "restricted")):
+        label_requests.change(ColumnName.parse(f"a.t.{column}"), Label(given), by=OPERATOR)
+    assert exposure.named_in(sql) == label
