@@ -58,9 +58,8 @@ def _engine_name() -> EngineName:
 
 def _move(move: Callable[..., moving.Moved], reason: str) -> moving.Moved:
     with progress_bar() as progress:
-        if move is moving.to_clickhouse:
-            progress("Taking the latest signals", 0, 0)
-            signals.flow()
+        progress("Taking the latest signals", 0, 0)
+        signals.flow()
         return move(reason, by=OPERATOR, progress=progress)
 
 

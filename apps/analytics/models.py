@@ -94,6 +94,11 @@ class ReferrerDay(Tally):
     referrer = models.TextField()
 
 
+class PageReferrerDay(Tally):
+    slug = models.TextField(db_index=True)
+    referrer = models.TextField()
+
+
 class Follower(models.Model):
     """An event table that follows an app table."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import connections
+from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg import sql
 
@@ -34,8 +35,17 @@ def flow(*, wait: bool = True) -> int:
         return _catch_up(engines.current())
 
 
+def is_due() -> bool:
+    """A cheap look, which asks the engine nothing."""
+    return _waiting().exists() or StaleDay.objects.exists()
+
+
 def waiting() -> int:
-    return Signal.objects.filter(pk__gt=Flow.current().arrived).count()
+    return _waiting().count()
+
+
+def waiting_since() -> datetime | None:
+    return _waiting().order_by("pk").values_list("occurred_at", flat=True).first()
 
 
 def delete_before(cutoff: datetime) -> None:
@@ -51,17 +61,20 @@ def delete_before(cutoff: datetime) -> None:
         engine.delete_signals(tallying.start_of(day))
 
 
+def _waiting() -> QuerySet[Signal]:
+    return Signal.objects.filter(pk__gt=Flow.current().arrived)
+
+
 def _catch_up(engine: Engine) -> int:
     state, sent = Flow.current(), 0
-    if Signal.objects.filter(pk__gt=state.arrived).exists():
-        state.arrived = max(engine.last_signal(), state.cleaned_through)
-        while batch := _batch_after(state.arrived):
-            for frame in batch:
-                stale = [StaleDay(day=day) for day in _days(frame)]
-                StaleDay.objects.bulk_create(stale, ignore_conflicts=True)
-                engine.add_signals(frame)
-                state.arrived, sent = int(frame.item(-1, 0)), sent + frame.height
-        state.save()
+    state.arrived = max(engine.last_signal(), state.cleaned_through)
+    while batch := _batch_after(state.arrived):
+        for frame in batch:
+            stale = [StaleDay(day=day) for day in _days(frame)]
+            StaleDay.objects.bulk_create(stale, ignore_conflicts=True)
+            engine.add_signals(frame)
+            state.arrived, sent = int(frame.item(-1, 0)), sent + frame.height
+    state.save()
     tallying.refresh(engine)
     return sent
 

@@ -19,7 +19,8 @@ from apps.core.errors import Refusal
 def flow_signals() -> None:
     """The signals wait in the bridge through any outage, which the job below reports."""
     with suppress(locks.Busy, Unreachable, OperationalError, InterfaceError):
-        signals.flow(wait=False)
+        if signals.is_due():
+            signals.flow(wait=False)
 
 
 @ticks.every(30)

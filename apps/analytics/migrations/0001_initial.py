@@ -74,6 +74,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="PageReferrerDay",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField(db_index=True)),
+                ("views", models.BigIntegerField(default=0)),
+                ("visitors", models.BigIntegerField(default=0)),
+                ("helpful", models.BigIntegerField(default=0)),
+                ("unhelpful", models.BigIntegerField(default=0)),
+                ("slug", models.TextField(db_index=True)),
+                ("referrer", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="ReferrerDay",
             fields=[
                 (

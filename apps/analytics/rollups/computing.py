@@ -17,10 +17,14 @@ MEAN_PLACES = 9
 Row = tuple[Any, ...]
 
 
+class TooManyRows(Refusal):
+    """The result would not be a summary."""
+
+
 def compute(engine: Engine, plan: Plan) -> list[Row]:
     found = engine.aggregate(plan)
     if len(found) > MOST_ROWS:
-        raise Refusal(
+        raise TooManyRows(
             f"The roll-up has more than {MOST_ROWS:,} rows. Use a longer bucket or fewer "
             "dimensions."
         )

@@ -1,8 +1,11 @@
 """Rolling up the days that have had new signals. A day is always counted again from its start."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from heapq import nlargest
 from typing import Any
 
 from django.conf import settings
@@ -11,18 +14,31 @@ from django.utils import timezone
 
 from apps.analytics.engines import Engine
 from apps.analytics.events import SIGNALS
-from apps.analytics.models import Flow, PageDay, ReferrerDay, SiteDay, SiteHour, StaleDay, Tally
+from apps.analytics.models import (
+    Flow,
+    PageDay,
+    PageReferrerDay,
+    ReferrerDay,
+    SiteDay,
+    SiteHour,
+    StaleDay,
+    Tally,
+)
 from apps.analytics.rollups import computing
 from apps.analytics.rollups.definitions import Bucket, Definition
 from apps.analytics.rollups.plans import Plan
 from apps.bridge.models import Kind
 from apps.core.surfaces import Database
 
+#: For one day. Anyone can make referrers up.
+MOST_REFERRERS = 1000
+
 _TALLIES: dict[type[Tally], tuple[Bucket, tuple[str, ...]]] = {
     SiteHour: (Bucket.HOUR, ()),
     SiteDay: (Bucket.DAY, ()),
     PageDay: (Bucket.DAY, ("slug",)),
     ReferrerDay: (Bucket.DAY, ("referrer",)),
+    PageReferrerDay: (Bucket.DAY, ("slug", "referrer")),
 }
 
 
@@ -55,12 +71,19 @@ def _count(engine: Engine, model: type[Tally], day: date) -> list[Tally]:
     )
     period = (start_of(day), start_of(day + timedelta(days=1)))
     plan = replace(Plan.make(definition, SIGNALS), period=period)
-    groups: dict[tuple[Any, ...], dict[str, int]] = defaultdict(dict)
-    for *group, kind, count, visitors in computing.compute(engine, plan):
-        figures = {"views": count, "visitors": visitors} if kind == Kind.VIEW else {kind: count}
-        groups[tuple(group)] |= figures
     names = (bucket.value, *dimensions)
-    return [
-        model(**{"day": day} | dict(zip(names, group, strict=True)) | figures)
-        for group, figures in groups.items()
-    ]
+    rows = [dict(zip(names, group, strict=True)) | each for group, each in _by_group(engine, plan)]
+    if "referrer" in dimensions:
+        referred = (row for row in rows if row["referrer"])
+        rows = nlargest(MOST_REFERRERS, referred, key=lambda row: row.get("views", 0))
+    return [model(**{"day": day} | row) for row in rows]
+
+
+def _by_group(engine: Engine, plan: Plan) -> Iterable[tuple[tuple[Any, ...], dict[str, int]]]:
+    """A flood of made-up values costs that day's list, and not the other figures."""
+    groups: dict[tuple[Any, ...], dict[str, int]] = defaultdict(dict)
+    with suppress(computing.TooManyRows):
+        for *group, kind, count, visitors in computing.compute(engine, plan):
+            figures = {"views": count, "visitors": visitors} if kind == Kind.VIEW else {kind: count}
+            groups[tuple(group)] |= figures
+    return groups.items()

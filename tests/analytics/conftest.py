@@ -1,0 +1,71 @@
+import io
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+from django.conf import settings
+
+from apps.analytics import importing, moving, querying
+from apps.analytics.clickhouse import connection, setup
+from apps.analytics.engines import ClickHouse
+from apps.analytics.events import APP
+from apps.bridge import recording
+from apps.core.actors import OPERATOR
+from apps.core.surfaces import Account
+from apps.tables import querying as app_sql
+from apps.tables.importing import Order
+from apps.tables.names import TableName
+from apps.tables.reading import ReadOptions
+
+
+@pytest.fixture(scope="package")
+def server(django_db_setup):
+    """Debian's clickhouse-server, as `analytics enable` starts it."""
+    setup.start_private(django_db_setup)
+    yield
+    setup.remove(django_db_setup)
+
+
+@pytest.fixture
+def enable(server, db):
+    """`enable()` makes ClickHouse the engine."""
+    yield lambda: moving.to_clickhouse("tests", by=OPERATOR)
+    with connection.connect(settings.HOME, Account.CONSOLE) as client:
+        for (name,) in client.execute("SHOW TABLES"):
+            client.execute(f"DROP TABLE {connection.identifier(name)}")
+
+
+@pytest.fixture
+def clickhouse(enable):
+    enable()
+    return ClickHouse()
+
+
+@pytest.fixture(params=["postgresql", "clickhouse"])
+def either_engine(request, db):
+    if request.param == "clickhouse":
+        request.getfixturevalue("clickhouse")
+    return request.param
+
+
+def load(text, table="events", *, reading=None, by=OPERATOR, progress=lambda *_: None, **how):
+    order = Order(table=TableName(APP, table), reading=ReadOptions(**reading or {}), **how)
+    file = io.BytesIO(text.encode())
+    return importing.import_file(file, "events.csv", order, by=by, progress=progress)
+
+
+def rows(query, **options):
+    return [tuple(row) for row in querying.read(query, **options).rows]
+
+
+def write(script):
+    return app_sql.write(script, by=OPERATOR)
+
+
+def app_rows(query):
+    return [tuple(row) for row in app_sql.read(query).rows]
+
+
+def signal(at, slug="revenue", kind="view", visitor=1, referrer=""):
+    moment = datetime.fromisoformat(at).replace(tzinfo=UTC) if isinstance(at, str) else at
+    return recording.Row(uuid.uuid4(), moment, kind, slug, visitor, referrer)

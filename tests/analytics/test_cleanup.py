@@ -1,0 +1,60 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from apps.analytics import signals
+from apps.analytics.models import SiteDay
+from apps.bridge import recording
+from apps.bridge.models import Signal
+from apps.core.actors import OPERATOR
+from apps.retention import drafts, policies, policy_requests, sweep
+from tests.analytics.conftest import load, rows, signal
+
+NOW = datetime(2020, 1, 12, 12, tzinfo=UTC)
+EVENTS = """n,at,day
+1,2020-01-02T11:59:59.999999Z,2020-01-01
+2,2020-01-02T12:00:00Z,2020-01-02
+3,2020-01-02T12:00:00.000001Z,2020-01-03
+4,,
+"""
+
+
+def add(words, **options):
+    return policy_requests.add(drafts.from_sentence(words, **options), by=OPERATOR)
+
+
+def run(policy):
+    return sweep.run(policy, by=OPERATOR, as_of=NOW, allow=lambda seen: True)
+
+
+@pytest.mark.parametrize(
+    ("words", "column", "left"),
+    [
+        ("delete rows from events older than 10 days daily", "at", [2, 3, 4]),
+        ("delete rows from analytics.events older than 10 days daily", "day", [2, 3, 4]),
+        ("keep the newest 1 rows of events daily", "at", [3, 4]),
+    ],
+)
+def test_a_policy_keeps_rows_on_the_cutoff_and_nulls(clickhouse, words, column, left):
+    load(EVENTS)
+    policy = add(words, column=column)
+    assert "gone for good" in policies.facts(policy)["Undo"]
+    done = run(policy)
+    assert (done.deleted, done.change) == ({"analytics.events": 4 - len(left)}, None)
+    assert rows("SELECT n FROM events ORDER BY n") == [(n,) for n in left]
+
+
+def test_a_policy_that_counted_on_undo_is_paused_by_the_move(enable):
+    load(EVENTS)
+    policy = add("delete rows from events older than 10 days daily", column="at")
+    assert any(f"cleanup resume {policy.pk}" in note for note in enable().notes)
+    assert policies.is_paused(policy)
+
+
+def test_rollups_outlive_the_signals(either_engine):
+    recording.write(list(map(signal, ["2020-01-02 06:00", "2020-01-02 18:00", "2020-01-01"])))
+    run(add("delete signals older than 10 days daily"))
+    assert (Signal.objects.count(), rows("SELECT count(*) FROM signals")) == (1, [(2,)])
+    recording.write([signal("2020-01-01"), signal("2020-01-02")])
+    assert signals.flow() == 2
+    assert [each.views for each in SiteDay.objects.order_by("day")] == [1, 3]

@@ -1,0 +1,87 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from apps.analytics import inventory, moving
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import Refusal
+from apps.tables.reading import spool
+from tests.analytics.conftest import app_rows, load, rows
+
+SPANISH_EXCEL = (
+    "\ufeffFecha;Código;Importe;Id;Nota\r\n"
+    '31/01/2026 09:30;007;1.234,56;9007199254740993;"dijo ""sí"";\r\ny \\N"\r\n'
+    "01/02/2026 18:00;010;-0,01;-9223372036854775808;\r\n"
+)
+
+
+def test_a_file_as_people_save_it_gives_the_same_values_on_either_engine(either_engine):
+    done = load(SPANISH_EXCEL)
+    assert (done.table, done.rows) == ("events", 2)
+    found = rows("SELECT * FROM analytics.events ORDER BY fecha")
+    assert [row[0].isoformat() for row in found] == ["2026-01-31T09:30:00", "2026-02-01T18:00:00"]
+    assert [row[1:] for row in found] == [
+        ("007", Decimal("1234.56"), 9007199254740993, 'dijo "sí";\r\ny \\N'),
+        ("010", Decimal("-0.01"), -(2**63), None),
+    ]
+
+
+def test_a_table_is_added_to_or_replaced_only_when_asked(either_engine):
+    load("n,mail\n1,a@example.com\n")
+    with pytest.raises(Refusal, match="--append"):
+        load("n\n2\n")
+    with pytest.raises(Refusal, match="--add-columns"):
+        load("n,more\n2,x\n", append=True)
+    with pytest.raises(Refusal, match="ine 3"):
+        load("n\n2\nthree\n", append=True)
+    load("more,n\nx,2\n", append=True, add_columns=True)
+    assert rows("SELECT * FROM events ORDER BY n") == [(1, "a@example.com", None), (2, None, "x")]
+    replaced = load("mail\nnone\n", replace=True)
+    assert rows("SELECT * FROM events") == [("none",)]
+    assert replaced.columns[0].label == "confidential"
+    with pytest.raises(Refusal, match="Bulkhead's own"):
+        load("n\n1\n", "signals", replace=True)
+
+
+def test_columns_widen_to_fit_values_that_come_late(
+    clickhouse, monkeypatch
+):
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 200)
+    plain = "2026-01-01T00:00:00Z,1.5,2026-01-01\n" * 30
+    load(f"at,amount,day\n{plain}")
+    odd = "2026-01-01T01:00:00.000001+01:00,0.123456789012,1969-07-20\n"
+    notes = load(f"at,amount,day\n{plain}{odd},2,\n", append=True).notes
+    assert any("at__microseconds" in note for note in notes)
+    assert any("events.day" in note and "as text" in note for note in notes)
+    moving.to_postgres("", by=OPERATOR)
+    assert app_rows("SELECT *, count(*) FROM analytics.events GROUP BY 1, 2, 3 ORDER BY 1") == [
+        (datetime(2026, 1, 1, tzinfo=UTC), Decimal("1.5"), date(2026, 1, 1), 60),
+        (datetime(2026, 1, 1, 0, 0, 0, 1, UTC), Decimal("0.123456789012"), date(1969, 7, 20), 1),
+        (None, 2, None, 1),
+    ]
+
+
+def test_a_load_that_fails_part_of_the_way_leaves_nothing(clickhouse):
+    def fail(step, done, total):
+        if step == "Loading":
+            raise KeyboardInterrupt
+
+    load("n\n1\n")
+    for how in ({"append": True}, {"replace": True}):
+        with pytest.raises(KeyboardInterrupt):
+            load("n\n2\n3\n", progress=fail, **how)
+    assert rows("SELECT n FROM events") == [(1,)]
+    assert rows("SHOW TABLES") == [("events",), ("signals",)]
+
+
+def test_the_agent_is_told_how_to_get_rows_into_clickhouse(clickhouse):
+    with pytest.raises(Refusal, match="analytics sync"):
+        load("n\n1\n", by=AGENT)
+
+
+def test_dropping_from_clickhouse_asks_first(clickhouse, cli):
+    load("n\n1\n")
+    assert "no undo" in cli.refusal("analytics", "drop", "events")
+    inventory.drop("events", by=OPERATOR)
+    assert [each.name for each in inventory.listing()] == ["signals"]

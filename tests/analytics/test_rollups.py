@@ -1,0 +1,164 @@
+from datetime import date
+from itertools import product
+
+import pytest
+
+from apps.analytics import engines, following, inventory, tasks
+from apps.analytics.analytics_requests import KIND, Following, Wish
+from apps.analytics.models import Rollup
+from apps.analytics.rollups import computing, copying, declaring
+from apps.analytics.rollups.definitions import Bucket
+from apps.analytics.rollups.plans import Plan
+from apps.console import jobs
+from apps.console.approvals import asking, deciding
+from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.errors import Refusal
+from apps.core.surfaces import Role
+from apps.tables import labels, sessions
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
+from tests.analytics import seeded
+from tests.analytics.conftest import app_rows, load, rows, write
+
+
+def declaration(**more):
+    usual = {"name": "daily", "table": "events", "time": "at", "timezone": "UTC"}
+    return declaring.Declaration(**usual | more)
+
+
+def declare(**more):
+    return declaring.add(declaration(**more), by=OPERATOR)
+
+
+def copy(**how):
+    return copying.copy("daily", by=OPERATOR, **how)
+
+
+def label_of(column):
+    return labels.current(ColumnName.parse(column))
+
+
+def test_both_engines_give_the_numbers_that_python_does(enable):
+    def everything(some):
+        engine, found = engines.current(), {}
+        table = engine.table("events")
+        for bucket, zone in product(Bucket, seeded.ZONES):
+            computed = computing.compute(engine, Plan.make(seeded.definition(bucket, zone), table))
+            assert set(computed) == seeded.expected(some, bucket, zone), (bucket, zone)
+            found[bucket, zone] = repr(computed)
+        return found
+
+    events = seeded.events()
+    load(seeded.as_csv(events[:1000]))
+    on_postgres = everything(events[:1000])
+    enable()
+    assert everything(events[:1000]) == on_postgres
+    load(seeded.as_csv(events[1000:]), append=True)
+    everything(events)
+
+
+def test_quantiles_dates_and_wall_clocks_agree(either_engine):
+    lines = (f"2026-03-29 02:30,2026-03-29,{n},{n % 2 == 0}\n" for n in range(1, 101))
+    load("at,on,n,even\n" + "".join(lines))
+    levels = ("p0:n", "p7:n", "p29:n", "p99.9:n", "p100:n")
+    declare(name="hours", bucket="hour", measures=levels)
+    ((hour, *figures),) = declaring.read("hours").rows
+    assert (hour.isoformat(), figures) == ("2026-03-29T02:00:00", [100, 1, 7, 29, 100, 100])
+    declare(name="weeks", time="on", bucket="week", dimensions=("even",))
+    monday = date(2026, 3, 23)
+    assert repr(declaring.read("weeks").rows) == repr([(monday, False, 50), (monday, True, 50)])
+
+
+def test_a_declaration_that_cannot_work_is_refused_with_its_cause(db):
+    load("at,day,page,count\n2026-01-01 10:00,2026-01-01,/,1\n")
+    write("CREATE SCHEMA crm; CREATE TABLE crm.customers (id int)")
+    for wrong, cause in (
+        ({"time": "page"}, "a date or a timestamp"),
+        ({"time": "day", "bucket": "hour"}, "no hours"),
+        ({"timezone": "Asia/Tokyo"}, "no time zone"),
+        ({"measures": ("sum:page",)}, "not a number"),
+        ({"measures": ("total:count",)}, "not a measure"),
+        ({"dimensions": ("pages",)}, "no column pages"),
+        ({"dimensions": ("count",)}, "two columns called count"),
+        ({"target": "crm.customers"}, "in use"),
+    ):
+        with pytest.raises(Refusal, match=cause):
+            declare(**wrong)
+    assert not Rollup.objects.exists()
+
+
+def test_a_copy_takes_in_late_events_and_outlives_deleted_ones(either_engine):
+    def replace_with(*days):
+        load("at\n" + "".join(f"2026-01-0{day}T12:00:00Z\n" for day in days), replace=True)
+
+    def counts():
+        return {day.day: count for day, count in app_rows("TABLE stats.daily")}
+
+    replace_with(1, 2, 2, 3, 3, 4)
+    declare(target="stats.daily")
+    assert jobs.all_jobs()["rollup:daily"].run(None).startswith("Wrote 4 buckets")
+    assert copy().change is None
+    replace_with(1, 1, 2, 2, 3, 3, 4)
+    assert (copy().buckets, counts()) == (1, {1: 2, 2: 2, 3: 2, 4: 1})
+    # Cleanup has cut into the second day, and someone has deleted events of later ones.
+    replace_with(2, 3, 5)
+    assert (copy().buckets, counts()) == (3, {1: 2, 2: 2, 3: 1, 5: 1})
+    assert (copy(rebuild=True).buckets, counts()) == (2, {2: 1, 3: 1, 5: 1})
+
+
+def test_both_halves_of_a_repeated_hour_are_copied(db, settings):
+    settings.TIME_ZONE = "Europe/Madrid"
+    load("at\n2026-10-25T00:30:00Z\n2026-10-25T01:30:00Z\n")
+    declare(bucket="hour", timezone="Europe/Madrid", target="stats.hourly")
+    assert (copy().buckets, copy().change) == (2, None)
+
+
+def test_a_confidential_column_stays_so_through_a_sync_and_a_rollup(either_engine):
+    write("""
+        CREATE SCHEMA hr; CREATE TABLE hr.pay (at date, team text, salary int, hours int);
+        INSERT INTO hr.pay VALUES ('2026-01-01', 'ops', 91000, 40)
+    """)
+    labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.CONFIDENTIAL, by=OPERATOR)
+    following.start(TableName("hr", "pay"), "events", by=OPERATOR)
+    declare(dimensions=("team",), measures=("sum:salary", "sum:hours"), target="stats.daily")
+    copy()
+    assert label_of("stats.daily.sum_salary") is Label.CONFIDENTIAL
+    with sessions.reading(Role.REPORTER) as reporter:
+        assert reporter.execute("SELECT team, sum_hours FROM stats.daily").fetchall() == [
+            ("ops", 40)
+        ]
+    for query in ("SELECT sum_salary FROM stats.daily", "SELECT salary FROM analytics.events"):
+        with pytest.raises(sessions.QueryFailed), sessions.reading(Role.REPORTER) as reporter:
+            reporter.execute(query)
+
+    labels.set_to(ColumnName.parse("stats.daily.sum_salary"), Label.INTERNAL, by=OPERATOR)
+    copy()
+    assert label_of("stats.daily.sum_salary") is Label.INTERNAL
+    labels.raise_to(ColumnName.parse("hr.pay.team"), Label.RESTRICTED, by=OPERATOR)
+    tasks.pass_on_labels()
+    for column in ("team", "count", "sum_salary"):
+        assert label_of(f"stats.daily.{column}") is Label.RESTRICTED
+
+
+def test_the_label_of_an_imported_column_reaches_its_rollup(either_engine):
+    load("at,ip\n2026-01-01,one\n")
+    inventory.label("events", "ip", Label.RESTRICTED, by=OPERATOR)
+    declare(measures=("distinct:ip",), target="stats.daily")
+    copy()
+    assert label_of("stats.daily.distinct_ip") is Label.RESTRICTED
+    assert label_of("stats.daily.count") is Label.INTERNAL
+    with pytest.raises(Refusal, match="Remove it first"):
+        inventory.drop("events", by=OPERATOR)
+
+
+def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
+    write("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT current_date AS at")
+    member, admin = Actor("max", Rank.MEMBER), console("admin")
+    follow = Wish(follow=Following(source="shop.orders", name="events"))
+    for wish, shown in ((follow, "follows shop.orders"), (Wish(rollup=declaration()), "by day")):
+        request = asking.ask(KIND, wish, by=member)
+        assert shown in admin.get(request.url).text
+        deciding.approve(request.pk, digest=request.digest, by=OPERATOR)
+    jobs.all_jobs()["sync:events"].run(None)
+    assert rows("SELECT count(*) FROM events") == [(1,)]
+    assert [count for _, count in declaring.read("daily").rows] == [1]
