@@ -53,6 +53,7 @@ STACK_PARTS = [
 
 #: What a backup holds besides the databases. See apps/backups/sections.py.
 BACKUP_SECTIONS = [
+    "apps.analytics.clickhouse.backup.ClickHouseTables",
     "apps.backups.folders.AuditHead",
     "apps.backups.folders.Workspace",
     "apps.backups.folders.Downloads",

@@ -44,9 +44,7 @@ def test_a_table_is_added_to_or_replaced_only_when_asked(either_engine):
         load("n\n1\n", "signals", replace=True)
 
 
-def test_columns_widen_to_fit_values_that_come_late(
-    clickhouse, monkeypatch
-):
+def test_columns_widen_to_fit_values_that_come_late(clickhouse, monkeypatch):
     monkeypatch.setattr(spool, "BLOCK_BYTES", 200)
     plain = "2026-01-01T00:00:00Z,1.5,2026-01-01\n" * 30
     load(f"at,amount,day\n{plain}")

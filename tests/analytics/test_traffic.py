@@ -6,8 +6,10 @@ from django.utils import timezone
 
 from apps.analytics import signals
 from apps.bridge import recording
+from apps.core.surfaces import Database
 from apps.site import pages
 from tests.analytics.conftest import signal
+from tests.bridge.outages import down
 
 WEEK = {"first": "2026-01-08", "last": "2026-01-14"}
 
@@ -45,7 +47,7 @@ def test_a_period_is_compared_with_the_one_before(visited, show):
         ["9 Jan", "0", "0"],
         ["14 Jan", "1", "1"],
     )
-    top = [(row["slug"], row["views"], row["before"]) for row in response.context["pages"]]
+    top = [(row["slug"], row["views"], row["views_before"]) for row in response.context["pages"]]
     assert top == [("revenue", 3, 2), ("book/gone", 1, 0)]
     for text in ("+100%", "+50%", "Revenue &lt;b&gt;", "example.com", "example.org"):
         assert text in response.text
@@ -78,3 +80,18 @@ def test_signals_that_are_held_up_are_mentioned(show):
     assert "not counted yet" in show().text
     signals.flow()
     assert "not counted yet" not in show().text
+
+
+def test_the_agent_can_count_by_page(cli):
+    now = timezone.now()
+    recording.write([signal(now), signal(now, referrer="example.com"), signal(now, kind="helpful")])
+    signals.flow()
+    counted = cli.run("--as", "agent", "site", "visits")
+    figures = {"views": 2, "visitors": 1, "helpful": 1, "unhelpful": 0, "views_before": 0}
+    assert counted["pages"] == [{"slug": "revenue", **figures}]
+    assert [each["referrer"] for each in counted["referrers"]] == ["example.com"]
+
+
+def test_the_page_works_while_the_bridge_is_down(visited, show):
+    with down(Database.BRIDGE):
+        assert show(**WEEK).context["totals"][0]["now"] == 4

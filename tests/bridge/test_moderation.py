@@ -98,5 +98,4 @@ def test_the_console_works_while_the_bridge_is_down(console):
     member = console("member")
     with down(Database.BRIDGE):
         assert member.get("/").status_code == 200
-        for name in ("bridge:comments", "bridge:visits"):
-            assert "console_site_db, does not answer" in member.get(reverse(name)).text
+        assert "console_site_db, does not answer" in member.get(reverse("bridge:comments")).text

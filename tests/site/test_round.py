@@ -78,9 +78,9 @@ def test_the_whole_round(stack, owner_page, phone):
     assert complaints == []
 
     def counted():
-        staff.goto(f"{stack.console_url}/visits/")
+        staff.goto(f"{stack.console_url}/traffic/")
         row = staff.get_by_role("row", name="Tea by country")
         views, visitors, helpful, unhelpful = "2", "1", "1", "0"
-        return row.locator("td").all_inner_texts() == [views, visitors, helpful, unhelpful]
+        return row.locator("td").all_inner_texts() == [views, "new", visitors, helpful, unhelpful]
 
     eventually(counted)

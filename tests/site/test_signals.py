@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from apps.bridge import figures
+from apps.analytics.signals import flow
+from apps.analytics.traffic import figures
 from apps.bridge.models import Signal
 from tests.installation import eventually
 
@@ -22,8 +23,11 @@ def test_views_referrers_and_verdicts_are_counted(publish, visitor, served):
         other.post("/-/feedback", data={"page": slug, "helpful": "no"})
         other.post("/-/view", data={"page": slug})
     stored(slug, 5)
-    assert figures.totals(2, slug) == {"views": 3, "visitors": 2, "helpful": 1, "unhelpful": 1}
-    assert figures.referrers(2, slug) == [{"referrer": "example.com", "views": 1}]
+    flow()
+    period = figures.last_days(2, slug)
+    assert figures.totals(period) == {"views": 3, "visitors": 2, "helpful": 1, "unhelpful": 1}
+    referrers = [(each["referrer"], each["views"]) for each in figures.referrers(period, 20)]
+    assert referrers == [("example.com", 1)]
 
 
 def test_a_signal_needs_a_live_page_and_a_known_verdict(publish, visitor):

@@ -1,9 +1,8 @@
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.utils import timezone
 
 from apps.analytics.traffic.figures import Period
 from apps.bridge.models import SLUG_LENGTH
@@ -19,11 +18,6 @@ def _day(label: str) -> forms.DateField:
         widget=forms.DateInput({"type": "date"}),
         validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2100, 1, 1))],
     )
-
-
-def last_days(count: int, slug: str = "") -> Period:
-    today = timezone.localdate()
-    return Period(today - timedelta(days=count - 1), today, slug)
 
 
 def as_query(period: Period) -> dict[str, str]:

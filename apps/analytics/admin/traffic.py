@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from apps.analytics import signals
 from apps.analytics.admin import pictures
-from apps.analytics.admin.forms import USUAL_DAYS, PeriodForm, as_query, last_days
+from apps.analytics.admin.forms import USUAL_DAYS, PeriodForm, as_query
 from apps.analytics.traffic import figures
-from apps.analytics.traffic.figures import Period
+from apps.analytics.traffic.figures import Period, last_days
 from apps.bridge.admin import outage
 from apps.console.pages import page, staff_view
 from apps.site.models import Page

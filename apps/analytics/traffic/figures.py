@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from django.db.models import QuerySet, Sum
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from apps.analytics.models import PageDay, PageReferrerDay, ReferrerDay, SiteDay, SiteHour
 from apps.analytics.traffic.tallying import start_of
@@ -45,6 +46,11 @@ class Period:
         return rows.filter(slug=self.slug) if self.slug else rows
 
 
+def last_days(count: int, slug: str = "") -> Period:
+    today = timezone.localdate()
+    return Period(today - (count - 1) * _DAY, today, slug)
+
+
 def totals(period: Period) -> Figures:
     return period.of(PageDay if period.slug else SiteDay).aggregate(**_SUMS)
 
@@ -78,4 +84,4 @@ def _ranked(period: Period, model: Any, field: str, most: int) -> list[Figures]:
     rows = [dict(zip((field, *FIGURES), row, strict=True)) for row in top]
     earlier = period.before().of(model).filter(**{f"{field}__in": [row[field] for row in rows]})
     before = dict(earlier.values_list(field).annotate(Sum("views")))
-    return [row | {"before": before.get(row[field], 0)} for row in rows]
+    return [row | {"views_before": before.get(row[field], 0)} for row in rows]

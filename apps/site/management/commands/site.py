@@ -3,7 +3,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.bridge import figures
+from apps.analytics.traffic import figures
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, confirm, print_table, show
 from apps.site import access
@@ -53,8 +53,9 @@ class Command(BulkheadCommand):
     ) -> None:
         """Count views and verdicts by page. Example: bulkhead site visits --days 7"""
         self.begin()
-        pages = figures.per_page(days)
-        document = {"days": days, "pages": pages, "referrers": figures.referrers(days)}
+        period = figures.last_days(days)
+        pages, referrers = figures.pages(period, most=10_000), figures.referrers(period, most=20)
+        document = {"days": days, "pages": pages, "referrers": referrers}
         columns = ["slug", "views", "visitors", "helpful", "unhelpful"]
         rows = [[page[column] for column in columns] for page in pages]
         show(document, json, (lambda: print_table(columns, rows)) if rows else "No visits yet.")

@@ -20,16 +20,13 @@ from apps.tables import (
     label_requests,
     labels,
     sessions,
+    terminal,
     trash,
 )
 from apps.tables.names import ColumnName, TableName
 from apps.tables.reading.options import ReadOptions, parse_types
 
 Name = Annotated[str, Argument(metavar="APP.NAME")]
-
-
-def reading(help: str, *names: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Where the file alone does not tell")
 
 
 def fetching(help: str, *names: str) -> Any:
@@ -47,18 +44,18 @@ class Command(BulkheadCommand):
             FileBinaryRead | None, Argument(help="CSV, TSV, XLSX, JSON or JSON Lines; - for stdin.")
         ] = None,
         key: Annotated[list[str] | None, Option(help="Update rows by this column.")] = None,
-        append: Annotated[bool, Option("--append", help="Add the rows to the table.")] = False,
-        replace: Annotated[bool, Option("--replace", help="Replace the table.")] = False,
-        add_columns: Annotated[bool, Option("--add-columns", help="Add new columns.")] = False,
-        format: Annotated[str | None, reading("csv, tsv, xlsx, json or jsonl.")] = None,
-        sheet: Annotated[str | None, reading("The workbook's sheet.")] = None,
-        delimiter: Annotated[str | None, reading("Such as ; or tab.")] = None,
-        encoding: Annotated[str | None, reading("Such as cp1250.")] = None,
-        header_line: Annotated[int | None, reading("0 if there is no header.")] = None,
-        date_order: Annotated[str | None, reading("dmy, mdy or ymd.")] = None,
-        decimal: Annotated[str | None, reading("The decimal mark: . or ,")] = None,
-        timezone: Annotated[str | None, reading("Of times that name none.")] = None,
-        types: Annotated[list[str] | None, reading("COLUMN=TYPE, as zip=text.", "--type")] = None,
+        append: terminal.Append = False,
+        replace: terminal.Replace = False,
+        add_columns: terminal.AddColumns = False,
+        format: terminal.Format = None,
+        sheet: terminal.Sheet = None,
+        delimiter: terminal.Delimiter = None,
+        encoding: terminal.Encoding = None,
+        header_line: terminal.HeaderLine = None,
+        date_order: terminal.DateOrder = None,
+        decimal: terminal.DecimalMark = None,
+        timezone: terminal.Timezone = None,
+        types: terminal.Types = None,
         connector: Annotated[str | None, fetching("Read its JSON in place of a file.")] = None,
         path: Annotated[str, fetching("The first page, as /users?limit=100.")] = "",
         records: Annotated[str | None, fetching("The list's field, as data.items.")] = None,

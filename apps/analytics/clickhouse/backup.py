@@ -1,0 +1,59 @@
+"""ClickHouse's tables in a backup. On PostgreSQL they are part of console_db."""
+
+import msgspec
+
+from apps.analytics.clickhouse import address
+from apps.backups.archive import Reader, Writer
+from apps.backups.sections import Section
+from apps.core.errors import Refusal
+from apps.core.home import Home
+from apps.core.surfaces import Account
+
+FOLDER = "clickhouse/"
+
+
+class ClickHouseTables(Section):
+    """A table is a line of JSON with its columns, and then a line for each frame of its rows.
+
+    The driver and Polars are imported late, since most installations need neither.
+    """
+
+    title = "ClickHouse"
+    # Signals that come in between are then in the bridge's dump, and flow again after a restore.
+    before_databases = True
+
+    def save(self, home: Home, archive: Writer) -> None:
+        if (server := address.find(home)) is None:
+            return
+        from apps.analytics.clickhouse import connection, tables
+
+        with connection.connect(home, Account.CONSOLE) as client:
+            for number, layout in enumerate(tables.layouts(client).values()):
+                with archive.member(f"{FOLDER}{number}.jsonl") as file:
+                    file.write(msgspec.json.encode(layout.table) + b"\n")
+                    for frame in tables.read(client, layout):
+                        file.write(msgspec.json.encode(frame.to_dict(as_series=False)) + b"\n")
+        if not server.private:
+            archive.notes.append(
+                f"A restore puts the events in a private ClickHouse, and leaves {server} alone."
+            )
+
+    def restore_data(self, home: Home, archive: Reader) -> None:
+        if not (members := archive.names(FOLDER)):
+            return
+        import polars
+
+        from apps.analytics.clickhouse import connection, loading, setup, tables
+        from apps.analytics.events import EventTable
+
+        try:
+            setup.start_private(home)
+        except Refusal as refusal:
+            raise Refusal(f"This backup has tables in ClickHouse. {refusal}") from refusal
+        with connection.connect(home, Account.CONSOLE) as client:
+            for name in members:
+                with archive.member(name) as file:
+                    table = msgspec.json.decode(file.readline(), type=EventTable)
+                    schema = dict.fromkeys(table.names, polars.String)
+                    frames = (polars.DataFrame(msgspec.json.decode(line), schema) for line in file)
+                    loading.load(client, tables.Layout.narrowest(table), frames)

@@ -1,0 +1,137 @@
+"""Both engines on 10M events. A number as the argument runs it at that size."""
+
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import polars as pl
+from psycopg import sql
+
+from apps.analytics.clickhouse import connection
+from apps.analytics.events import SIGNALS
+from apps.analytics.rollups import statements
+from apps.analytics.rollups.definitions import Definition
+from apps.analytics.rollups.plans import Plan
+from apps.core.surfaces import Account
+from tests.benchmarks.tables import logged_in, measured
+from tests.installation import eventually, open_folder, running
+
+ROUNDS = 3
+EVENTS = Path(__file__).with_suffix(".sql").read_text()
+VISITORS = Definition(
+    table="signals",
+    time="occurred_at",
+    timezone="UTC",
+    dimensions=("slug",),
+    measures=("distinct:visitor",),
+)
+
+
+def timed(function):
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def visit(stack, rows):
+    """Put signals in the bridge, and wait until the stack has rolled them up."""
+    with stack.superuser("console_site_db") as bridge:
+        bridge.execute(f"CREATE UNLOGGED TABLE events AS {EVENTS.format(rows=rows)}")
+        bridge.execute(
+            "INSERT INTO bridge_signal (key, occurred_at, kind, slug, visitor, referrer) "
+            "SELECT lpad(to_hex(id), 32, '0')::uuid, occurred_at, kind, slug, visitor, referrer "
+            "FROM events"
+        )
+        bridge.execute("VACUUM ANALYZE events, bridge_signal")
+    total = "SELECT sum(views + helpful + unhelpful) FROM analytics_siteday"
+    with stack.superuser("console_db") as console:
+        eventually(lambda: console.execute(total).fetchone() == (rows,), seconds=3600)
+        console.execute("VACUUM ANALYZE")
+
+
+def distinct_visitors(stack, client):
+    plan = Plan.make(VISITORS, SIGNALS)
+    on_postgres = statements.for_postgres(plan, sql.Identifier("events"))
+    rounds = []
+    with stack.superuser("console_site_db") as bridge:
+        bridge.execute("SET timezone = 'UTC'")
+        for _ in range(ROUNDS):
+            slow, expected = timed(lambda: bridge.execute(on_postgres).fetchall())
+            fast, found = timed(lambda: client.execute(statements.for_clickhouse(plan)))
+            assert sorted(found) == sorted(expected)
+            rounds.append((slow, fast))
+    return map(median, zip(*rounds, strict=True))
+
+
+def write_file(stack, path, rows):
+    statement = f"COPY (TABLE events LIMIT {rows}) TO STDOUT (FORMAT csv, HEADER)"
+    with (
+        stack.superuser("console_site_db") as bridge,
+        bridge.cursor().copy(statement) as lines,
+        path.open("wb") as file,
+    ):
+        file.writelines(lines)
+    return path
+
+
+def bare_driver(client, path):
+    """Only the inserts count: the values are Python's own already, in columns of 100,000."""
+    client.execute("TRUNCATE TABLE loaded")
+    seconds = 0
+    for frame in pl.scan_csv(path, try_parse_dates=True).collect_batches(chunk_size=100_000):
+        columns = [column.to_list() for column in frame]
+        start = time.perf_counter()
+        client.execute("INSERT INTO loaded VALUES", columns, columnar=True)
+        seconds += time.perf_counter() - start
+    return seconds
+
+
+def load(stack, path):
+    return measured(stack, "analytics", "import", path, "--table", "loaded", "--replace", "--yes")
+
+
+def traffic_pages(*stacks):
+    clients = [logged_in(stack) for stack in stacks]
+
+    def seconds(client):
+        response = client.get("/traffic/").raise_for_status()
+        assert "page-0" in response.text
+        return response.elapsed.total_seconds()
+
+    rounds = [list(map(seconds, clients)) for _ in range(21)]
+    return map(median, zip(*rounds, strict=True))
+
+
+def main(rows):
+    with running() as stack, open_folder() as folder:
+        stack.run("analytics", "enable", "--reason", "The benchmark")
+        visit(stack, rows)
+        # The commands come first, since a child's peak memory is at least its parent's.
+        _, less_memory = load(stack, write_file(stack, folder / "part.csv", rows // 10))
+        path = write_file(stack, folder / "all.csv", rows)
+        first, memory = load(stack, path)
+        with connection.connect(stack.home, Account.CONSOLE) as client:
+            rounds = [(first, bare_driver(client, path))]
+            rounds += [(load(stack, path)[0], bare_driver(client, path)) for _ in range(ROUNDS - 1)]
+            ours, bare = (rows / median(times) for times in zip(*rounds, strict=True))
+            client.execute("DROP TABLE loaded")
+            slow, fast = distinct_visitors(stack, client)
+        with running() as quiet:
+            quiet.run("analytics", "enable", "--reason", "The benchmark")
+            visit(quiet, rows // 100)
+            large, small = traffic_pages(stack, quiet)
+
+    print(f"| {rows:,} events | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    times = f"{fast:.2f} s | {slow:.2f} s | {slow / fast:.1f} times faster"
+    print(f"| Distinct visitors per page and day, against PostgreSQL | {times} | at least 10 |")
+    rates = f"{ours:,.0f} rows/s | {bare:,.0f} rows/s | {ours / bare:.2f}"
+    print(f"| `analytics import`, against the bare driver | {rates} | at least 0.5 |")
+    sizes = f"{memory:.0f} MB | {less_memory:.0f} MB | {memory / less_memory:.2f}"
+    print(f"| Its memory, against a tenth of the rows | {sizes} | flat |")
+    times = f"{large * 1000:.0f} ms | {small * 1000:.0f} ms | {large / small:.2f}"
+    print(f"| The traffic page, against a hundredth of the events | {times} | at most 2 |")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 10_000_000)
