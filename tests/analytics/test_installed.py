@@ -52,7 +52,6 @@ def test_a_visit_made_while_clickhouse_is_down_is_counted_later(enabled, owner_p
     with open_folder() as folder:
         (folder / "page.md").write_text(f"---\ntitle: Counted\nslug: {slug}\n---\nHello.\n")
         url = enabled.run("page", "publish", folder / "page.md")["url"]
-    owner_page.set_extra_http_headers({"User-Agent": "Mozilla/5.0 Firefox/140.0"})
     traffic, pid = f"{enabled.console_url}/traffic/?slug={slug}", enabled.pid("clickhouse")
     os.kill(pid, signal.SIGSTOP)
     try:
