@@ -32,7 +32,10 @@ SOCKET_USERS = {
     "supervisor": set(),
 }
 #: Accounts, logins and the task queue: each would give the Console's authority away.
-CONSOLE_ONLY = ("console_staff", "django_session", "django_q_ormq", "django_q_schedule")
+CONSOLE_ONLY = (
+    *("console_staff", "accounts_link", "otp_totp_totpdevice", "django_session"),
+    *("django_q_ormq", "django_q_schedule"),
+)
 
 
 @dataclass(frozen=True)
