@@ -1,0 +1,51 @@
+from datetime import timedelta
+
+import pytest
+from django.conf import settings
+from django.utils import timezone
+
+from apps.backups import activity, ledger, scheduling
+from apps.console import jobs
+from apps.console.models import JobRun
+from apps.stack import services, supervision
+from tests.installation import eventually
+
+
+@pytest.fixture(scope="module")
+def maintenance(django_db_setup):
+    wanted = [each for each in services.SERVICES if each.name == "maintenance"]
+    supervision.start(settings.HOME, wanted)
+
+
+def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):
+    admin, viewer = console("admin"), console("viewer")
+    assert "Never" in viewer.get("/").text
+    assert viewer.post("/backups/create/").status_code == 403
+
+    with activity.shown(home, "Checking a backup") as progress:
+        progress("Counting", 1, 4)
+        assert '<progress max="100" value="25">' in admin.get("/backups/").text
+
+    admin.post("/backups/create/")
+    eventually(lambda: activity.latest(home).is_finished)
+    [entry] = ledger.entries(home)
+    assert entry.path.name in admin.get("/backups/").text
+    assert "It has not been checked." in viewer.get("/").text
+
+
+def test_a_schedule_in_words_is_run_by_the_maintenance_service(console, home, maintenance):
+    admin = console("admin")
+    assert admin.post("/backups/", {"words": "whenever"}).status_code == 400
+    admin.post("/backups/", {"words": "every Sunday at 3am"})
+    assert scheduling.current().cron == "0 3 * * 0"
+
+    jobs.due(timezone.now())
+    assert not JobRun.objects.filter(job=scheduling.JOB).exists()
+    jobs.due(timezone.now() + timedelta(days=7))
+    jobs.perform(JobRun.objects.get(job=scheduling.JOB).pk)
+
+    [entry] = ledger.entries(home)
+    assert entry.reason == "schedule"
+    assert entry.path.name in JobRun.objects.get(job=scheduling.JOB).message
+    admin.post("/backups/", {"words": "", "stop": ""})
+    assert scheduling.JOB not in jobs.all_jobs()

@@ -1,0 +1,58 @@
+from datetime import UTC, datetime
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from apps.backups import activity, creating, ledger, pinning
+from apps.backups.ledger import Entry, Reason
+from apps.backups.sections import Section
+from apps.core.errors import Refusal
+
+
+def old_backup(home, path, day):
+    path.write_text("an old backup")
+    made = datetime(2020, 1, day, tzinfo=UTC)
+    counts = {"bytes": 1, "tables": 1, "rows": 1}
+    ledger.put(home, Entry(path=path, created_at=made, reason=Reason.SCHEDULE, notes=[], **counts))
+
+
+def test_the_last_ten_and_the_pinned_are_kept_and_no_other_file_is_deleted(cli, home, tmp_path):
+    for day in range(1, 14):
+        old_backup(home, ledger.shelf(home) / f"{day}.zip", day)
+        old_backup(home, tmp_path / f"elsewhere-{day}.zip", day)
+    (ledger.shelf(home) / "mine.zip").write_text("not made by Bulkhead")
+    cli.run("backup", "pin", "1.zip")
+    pinning.pin(home, ledger.shelf(home) / "2.zip", pinned=True)
+    pinning.pin(home, ledger.shelf(home) / "2.zip", pinned=False)
+
+    newest = creating.create(home, Reason.COMMAND).path
+
+    kept = {path.stem for path in ledger.shelf(home).glob("*.zip")}
+    assert kept == {newest.stem, "mine", "1", *map(str, range(5, 14))}
+    assert len(list(tmp_path.iterdir())) == 13
+    listed = cli.run("backup", "list")["backups"]
+    assert (listed[0]["path"], listed[-1]["pinned"]) == (str(newest), True)
+
+
+def test_the_backup_before_an_upgrade_is_pinned_and_names_the_version_of_the_data(home):
+    entry = creating.before_upgrade(home, "0.0.9")
+    assert ledger.entries(home)[0].pinned
+    with ZipFile(entry.path) as archive:
+        assert b'"version": "0.0.9"' in archive.read("manifest.json")
+
+
+class FullDisk(Section):
+    title, before_databases = "something large", True
+
+    def save(self, home, archive):
+        Path("/dev/full").write_text("x")
+
+
+def test_a_failed_backup_leaves_no_file_and_says_why(back_up, home, settings):
+    settings.BACKUP_SECTIONS = [f"{__name__}.FullDisk"]
+    with pytest.raises(Refusal, match="No space left"):
+        back_up()
+    assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]
+    assert "No space left" in activity.latest(home).failure
+    assert ledger.entries(home) == []

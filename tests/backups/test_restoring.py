@@ -1,0 +1,136 @@
+"""One installation is backed up, and restored into a new home that is then started."""
+
+import os
+import stat
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+from zipfile import ZipFile
+
+import httpx
+import pytest
+
+from apps.core.surfaces import Account, Database
+from apps.stack.privileges import declared, grants
+from tests.backups import sample
+from tests.installation import needs_root, open_folder, unstarted
+
+MASTER_KEY = "the master key itself"
+NOT_THE_AGENTS = "a file outside the workspace"
+
+
+@pytest.fixture(scope="module")
+def trip():
+    with open_folder() as folder, sample.provisioned() as original, unstarted() as copy:
+        sample.fill(original)
+        sample.as_agent(original, Path(__file__).with_name("spy.sql").read_text())
+        arrange_files(original.home, folder / "outside")
+        original.run("backup", "create", folder / "backup.zip")
+        restored = copy.run("backup", "restore", folder / "backup.zip")
+        before = describe(original)
+        copy.up()
+        after = describe(copy)
+        yield SimpleNamespace(
+            archive=folder / "backup.zip",
+            outside=folder / "outside",
+            original=original,
+            copy=copy,
+            restored=restored,
+            before=before,
+            after=after,
+        )
+
+
+def arrange_files(home, outside):
+    outside.mkdir()
+    (outside / "private").write_text(NOT_THE_AGENTS)
+    (home.workspace / "folder-link").symlink_to(outside)
+    (home.workspace / "file-link").symlink_to(outside / "private")
+    os.mkfifo(home.workspace / "pipe")
+    sample.agent_writes(home, home.downloads / "reports" / "été 1.csv", "a,b\n")
+    for name, text in (("keys/master.key", MASTER_KEY), ("audit/marker", "the chain's end")):
+        path = home.state(Account.SYSTEM) / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+
+
+def describe(installation):
+    """The privileges on every object, and all that the guard has on record, without oids."""
+    names = {"databases": list(map(str, Database)), "closed": declared.table().closed}
+    found = {}
+    for database in Database:
+        with grants.connect(installation.home, database) as owner:
+            objects = owner.execute(grants.OBJECTS, names)
+            found[database] = {(*row[:-1], frozenset(map(tuple, row[-1]))) for row in objects}
+    with grants.connect(installation.home, Database.CONSOLE) as owner:
+        for name, query in {
+            "labels": "SELECT id, relation_id, name, type, label, decided FROM bulkhead.attribute",
+            "tables": "SELECT id, name, attributes::text, filled FROM bulkhead.relation",
+            "changes": "SELECT id, actor, summary FROM bulkhead.change",
+            "history": "SELECT * FROM bulkhead.schema_change",
+            "checks": "SELECT conname, convalidated, obj_description(oid, 'pg_constraint') "
+            "FROM pg_constraint WHERE contype = 'c'",
+        }.items():
+            found[name] = set(owner.execute(query))
+    return found
+
+
+@pytest.mark.parametrize("what", [*Database, "labels", "tables", "changes", "history", "checks"])
+def test_privileges_and_records_are_the_same_and_restoring_adds_none(trip, what):
+    assert trip.after[what] == trip.before[what] != set()
+
+
+def test_the_new_home_passes_verify(trip):
+    assert trip.copy.run("verify")["ok"]
+
+
+def test_the_site_serves_the_same_page(trip):
+    with trip.original.superuser("site_db") as owner:
+        (body,) = owner.execute("SELECT body FROM site_page").fetchone()
+    assert body in httpx.get(f"{trip.copy.site_url}/customers/", follow_redirects=True).text
+
+
+def test_a_function_of_the_agent_never_runs_as_a_superuser(trip):
+    ran_as = "SELECT things.ran_as, seen.ran_as FROM spy.things, spy.seen"
+    assert sample.as_agent(trip.original, ran_as) == "bulkhead_agent|bulkhead_agent"
+    assert sample.as_agent(trip.copy, ran_as) == "bulkhead_staff|bulkhead_staff"
+    assert trip.restored["problems"] == trip.restored["notes"] == []
+
+
+def test_rows_labels_undo_and_the_trash_are_back(trip):
+    sample.assert_intact(trip.copy)
+
+
+def test_links_in_the_workspace_come_back_as_links(trip):
+    workspace = trip.copy.home.workspace
+    assert (workspace / "folder-link").readlink() == trip.outside
+    assert (workspace / "file-link").readlink() == trip.outside / "private"
+    assert (workspace / "drafts").stat().st_uid == trip.copy.home.user(Account.AGENT).pw_uid
+    assert trip.outside.stat().st_uid == os.geteuid()
+
+
+def test_downloads_are_open_to_nginx_again(trip):
+    folder, nginx = trip.copy.home.downloads / "reports", trip.copy.home.user(Account.NGINX)
+    assert (folder / "été 1.csv").read_text() == "a,b\n"
+    assert (folder / "été 1.csv").stat().st_gid == nginx.pw_gid
+    assert folder.stat().st_mode & stat.S_ISGID or not trip.copy.home.isolated
+
+
+def test_the_archive_holds_no_key_and_nothing_behind_a_link(trip):
+    with ZipFile(trip.archive) as archive:
+        everything = b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
+    assert "555-0114" in everything
+    assert MASTER_KEY not in everything
+    assert trip.original.home.key_file(Account.CONSOLE).read_text() not in everything
+    assert NOT_THE_AGENTS not in everything
+    marker = trip.copy.home.state(Account.SYSTEM) / "audit" / "marker"
+    assert marker.read_text() == "the chain's end"
+
+
+@needs_root
+def test_the_console_cannot_read_an_archive(trip):
+    user = trip.copy.home.user(Account.CONSOLE)
+    read = subprocess.run(
+        ["cat", trip.archive], user=user.pw_uid, group=user.pw_gid, capture_output=True, text=True
+    )
+    assert "Permission denied" in read.stderr
