@@ -7,13 +7,14 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from apps.backups import activity, ledger, restoring, scheduling
+from apps.backups import activity, ledger, scheduling
 from apps.console import navigation, overview, pages
 from apps.console.navigation import Entry, Section
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.core.errors import Refusal
 from apps.stack import maintenance
+from apps.system.keys import custody
 
 
 @staff_view(Rank.ADMIN)
@@ -32,7 +33,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "words": words,
         "error": error,
         "shelf": ledger.shelf(settings.HOME),
-        "master_key": restoring.master_key(settings.HOME),
+        "master_key": custody.folder(settings.HOME),
     }
     return page(request, "backups/index.html", "Backups", context, status=400 if error else 200)
 

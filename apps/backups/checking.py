@@ -1,5 +1,6 @@
 """Showing that a backup restores, in a scratch cluster that is thrown away."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,13 +25,14 @@ class Checked:
 def check(home: Home, path: Path | None = None, progress: Progress = silent) -> Checked:
     """Without a `path`, the latest backup."""
     path = path or _latest(home)
-    with activity.shown(home, "Checking a backup", progress) as progress:
+    with activity.shown(home, "Checking a backup", progress) as progress, ExitStack() as held:
         try:
-            with archive.reading(path, progress) as reader, scratch.running(home) as cluster:
-                found = loading.load_all(cluster, reader, progress)
+            reader = held.enter_context(archive.reading(path, progress))
         except Refusal as refusal:
             _record(home, path, [str(refusal)])
             raise
+        with scratch.running(home, reader.manifest) as cluster:
+            found = loading.load_all(cluster, reader, progress)
         _record(home, path, found.problems)
     counts = reader.manifest.table_count, reader.manifest.row_count
     return Checked(not found.problems, path, *counts, found.problems, found.notes)

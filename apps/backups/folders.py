@@ -8,12 +8,14 @@ from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import layout, programs, services
 from apps.stack.drift import repair
+from apps.system.audit import chain
 
 _PACK = (
     *("--create", "--sparse", "--numeric-owner", "--owner=0", "--group=0", "--ignore-failed-read"),
     *("--warning=no-file-ignored", "--warning=no-file-removed"),
 )
-_UNPACK = ("--extract", "--no-same-owner", "--no-same-permissions", "--no-overwrite-dir")
+# Without the entry for the folder itself: tar's chmod would cost it its setgid bit.
+_UNPACK = ("--extract", "--no-same-owner", "--no-same-permissions", "--strip-components=1")
 _A_FILE_CHANGED = 1
 MOST_NOTES = 20
 
@@ -69,4 +71,4 @@ class AuditHead(Folder):
     before_databases = True
 
     def path(self, home: Home) -> Path:
-        return home.state(Account.SYSTEM) / "audit"
+        return chain.folder(home)

@@ -36,6 +36,8 @@ class Manifest(Origin, frozen=True):
     #: Every table, by its name as PostgreSQL quotes it.
     tables: dict[Database, dict[str, Tally]]
     apps: Apps
+    #: What the databases took up on disk.
+    database_bytes: int
 
     @property
     def table_count(self) -> int:

@@ -41,10 +41,18 @@ class Backups(Part):
 
     def verbs(self) -> dict[str, Callable[[Home], Any]]:
         return {
-            "backup": lambda home: creating.create(home, Reason.SCHEDULE),
+            "backup": _back_up_and_check,
             "start-backup": lambda home: _start(partial(creating.create, home, Reason.CONSOLE)),
             "start-backup-check": lambda home: _start(partial(checking.check, home, None)),
         }
+
+
+def _back_up_and_check(home: Home) -> ledger.Entry:
+    entry = creating.create(home, Reason.SCHEDULE)
+    # Every member of staff can read why a job failed, and the problems may quote data.
+    if not checking.check(home, entry.path).ok:
+        raise Refusal(f"{entry.path.name} does not restore in full. The Backups page says why.")
+    return entry
 
 
 def _start(work: Callable[[Progress], object]) -> None:

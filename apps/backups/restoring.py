@@ -17,7 +17,6 @@ from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
-from apps.core.surfaces import Account
 from apps.stack import accounts, layout, lifecycle, preflight, provisioning, supervision
 from apps.stack.drift import repair
 
@@ -50,7 +49,7 @@ def restore(
         archive.reading(path, progress) as reader,
         _new_installation(home.root, _configuration(home, reader)) as home,
     ):
-        with scratch.running(home, keep=True) as cluster:
+        with scratch.running(home, reader.manifest, keep=True) as cluster:
             found = loading.load_all(cluster, reader, progress)
             if found.problems and not partial:
                 raise Refusal(
@@ -63,11 +62,6 @@ def restore(
     return Restored(
         home.root, saved.created_at, saved.version, *counts, found.problems, found.notes
     )
-
-
-def master_key(home: Home) -> Path:
-    """The folder that opens the secrets. No backup holds it."""
-    return home.state(Account.SYSTEM) / "keys"
 
 
 def refuse_unfinished(home: Home) -> None:
@@ -102,7 +96,8 @@ def _new_installation(root: Path, config: Configuration) -> Iterator[Home]:
     home = lifecycle.create(root, config)
     try:
         _marker(home).write_text(str(os.getpid()))
-        repair(accounts.drift(home))
+        if home.isolated:
+            accounts.provision()
         repair(layout.drift(home))
         try:
             yield home

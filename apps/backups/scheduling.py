@@ -58,4 +58,4 @@ def remove(*, by: Actor) -> None:
 def run() -> str:
     reply = maintenance.ask(settings.HOME, "backup", seconds=LONGEST_BACKUP_SECONDS)
     entry = Entry.model_validate(reply)
-    return f"Saved {entry.rows:,} rows to {entry.path.name}."
+    return f"Saved {entry.rows:,} rows to {entry.path.name}, and checked that it restores."

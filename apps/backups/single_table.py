@@ -45,7 +45,7 @@ def restore(
     with (
         activity.shown(home, "Restoring a table", progress) as progress,
         archive.reading(path, progress) as reader,
-        scratch.running(home) as cluster,
+        scratch.running(home, reader.manifest) as cluster,
     ):
         loading.load_table(cluster, reader, name, progress)
         with clients.connect(cluster, Database.CONSOLE, Role.BACKUP) as describer:

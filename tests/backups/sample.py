@@ -80,7 +80,8 @@ def assert_intact(installation):
     assert "Perú" in one("site_db", "SELECT body FROM site_page WHERE slug = 'customers'")
     assert (installation.home.workspace / "drafts" / "customers.md").read_text() == PAGE
 
-    installation.run("undo", one("console_db", "SELECT max(change_id) FROM bulkhead.chunk"))
+    update = one("console_db", "SELECT change_id FROM bulkhead.chunk WHERE operation = 'UPDATE'")
+    installation.run("undo", update)
     assert as_agent(installation, "SELECT phone FROM crm.customers WHERE id = 3") == "555-0113"
     installation.run("table", "restore", "crm.leads")
     assert as_agent(installation, "INSERT INTO crm.leads DEFAULT VALUES RETURNING id") == "3"

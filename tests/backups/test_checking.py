@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from apps.backups import checking, ledger, restoring
@@ -6,6 +8,7 @@ from apps.backups.databases.scratch import Scratch
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import silent
+from tests.backups.make_release import RELEASES
 from tests.installation import open_folder
 
 # The function finds its table only on the search path that the agent had.
@@ -39,7 +42,7 @@ def test_a_table_that_does_not_come_back_fails_the_check_and_the_restore(agent_s
     agent_sql.execute(FRAGILE)
     path = back_up()
     said = cli.refusal("backup", "check", path.name)
-    assert "shop.prices in console_db has 0 rows, and had 2." in said
+    assert "shop.prices in console_db is missing." in said
     assert 'relation "rates" does not exist' in said
     assert ledger.entries(cli.home)[0].problems
 
@@ -47,6 +50,12 @@ def test_a_table_that_does_not_come_back_fails_the_check_and_the_restore(agent_s
         with pytest.raises(Refusal, match="Add --partial"):
             restoring.restore(Home(folder), path)
         assert list(folder.iterdir()) == []
+
+
+def test_no_check_starts_that_could_fill_the_live_disk(home, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=2**20))
+    with pytest.raises(Refusal, match="1 MB are free"):
+        checking.check(home, max(RELEASES.glob("*.zip")))
 
 
 def test_other_values_are_told_from_another_order(agent_sql):
@@ -57,4 +66,8 @@ def test_other_values_are_told_from_another_order(agent_sql):
     agent_sql.execute("UPDATE s.t SET n = 2 WHERE n = 1")
     assert list(tallies.differences(agent_sql, saved, silent)) == [
         "s.t in console_db has other values than it had."
+    ]
+    agent_sql.execute("DELETE FROM s.t WHERE n = 9")
+    assert list(tallies.differences(agent_sql, saved, silent)) == [
+        "s.t in console_db has 8 rows, and had 9."
     ]

@@ -45,7 +45,8 @@ def test_a_schedule_in_words_is_run_by_the_maintenance_service(console, home, ma
     jobs.perform(JobRun.objects.get(job=scheduling.JOB).pk)
 
     [entry] = ledger.entries(home)
-    assert entry.reason == "schedule"
+    assert (entry.reason, entry.problems) == ("schedule", [])
+    assert entry.checked_at
     assert entry.path.name in JobRun.objects.get(job=scheduling.JOB).message
     admin.post("/backups/", {"words": "", "stop": ""})
     assert scheduling.JOB not in jobs.all_jobs()

@@ -1,5 +1,6 @@
 """One installation is backed up, and restored into a new home that is then started."""
 
+import json
 import os
 import stat
 import subprocess
@@ -11,11 +12,15 @@ import httpx
 import pytest
 
 from apps.core.surfaces import Account, Database
+from apps.stack import supervision
 from apps.stack.privileges import declared, grants
+from apps.system import part
+from apps.system.audit import chain
+from apps.system.keys import custody
 from tests.backups import sample
 from tests.installation import needs_root, open_folder, unstarted
 
-MASTER_KEY = "the master key itself"
+SECRET = "a token that only the system service knows"
 NOT_THE_AGENTS = "a file outside the workspace"
 
 
@@ -25,6 +30,8 @@ def trip():
         sample.fill(original)
         sample.as_agent(original, Path(__file__).with_name("spy.sql").read_text())
         arrange_files(original.home, folder / "outside")
+        supervision.start(original.home, [part.SERVICE])
+        original.run("secret", "set", "token", "--type", "bearer", "--stdin", stdin=SECRET)
         original.run("backup", "create", folder / "backup.zip")
         restored = copy.run("backup", "restore", folder / "backup.zip")
         before = describe(original)
@@ -48,10 +55,6 @@ def arrange_files(home, outside):
     (home.workspace / "file-link").symlink_to(outside / "private")
     os.mkfifo(home.workspace / "pipe")
     sample.agent_writes(home, home.downloads / "reports" / "été 1.csv", "a,b\n")
-    for name, text in (("keys/master.key", MASTER_KEY), ("audit/marker", "the chain's end")):
-        path = home.state(Account.SYSTEM) / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text)
 
 
 def describe(installation):
@@ -120,11 +123,18 @@ def test_the_archive_holds_no_key_and_nothing_behind_a_link(trip):
     with ZipFile(trip.archive) as archive:
         everything = b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
     assert "555-0114" in everything
-    assert MASTER_KEY not in everything
+    assert SECRET not in everything
+    [master_key] = json.loads(custody.key_file(trip.original.home).read_text())["keys"].values()
+    assert master_key not in everything
     assert trip.original.home.key_file(Account.CONSOLE).read_text() not in everything
     assert NOT_THE_AGENTS not in everything
-    marker = trip.copy.home.state(Account.SYSTEM) / "audit" / "marker"
-    assert marker.read_text() == "the chain's end"
+
+
+def test_the_audit_log_keeps_its_entries_and_its_head(trip):
+    before = trip.original.run("audit", "list")["entries"]
+    assert before
+    assert trip.copy.run("audit", "list")["entries"] == before
+    assert chain.read_head(trip.copy.home) == chain.read_head(trip.original.home)
 
 
 @needs_root

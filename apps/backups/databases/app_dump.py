@@ -13,7 +13,8 @@ from apps.stack import programs
 _ENTRY = re.compile(r"^(\d+); (\d+ \d+) (.*)", re.MULTILINE)
 # An error's first line and its statement's. The lines between them quote rows.
 _ERROR = re.compile(
-    r"^pg_restore: error: (?:could not execute query: )?(.*)(?:\n(?!pg_restore|Command was).*)*"
+    r"^pg_restore: error: (?:could not execute query: ERROR: +)?(.*)"
+    r"(?:\n(?!pg_restore|Command was).*)*"
     r"(?:\nCommand was: (.*))?",
     re.MULTILINE,
 )

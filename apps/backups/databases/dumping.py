@@ -44,6 +44,7 @@ def save(home: Home, archive: Writer, version: str, progress: Progress) -> Manif
             postgres=console.info.server_version // 10_000,
             created_at=next(console.execute("SELECT now()"))[0],
             apps=next(console.cursor(row_factory=class_row(Apps)).execute(_APPS)),
+            database_bytes=_size(home),
             tables={
                 database: tallies.take(each.connection, each.tables, progress)
                 for database, each in taken.items()
@@ -55,3 +56,8 @@ def _dump(home: Home, archive: Writer, member: str, snapshot: Snapshot, schemas:
     options = (*_OPTIONS, f"--snapshot={snapshot.name}", *schemas)
     database = snapshot.connection.info.dbname
     archive.capture(member, clients.command(home, "pg_dump", database, Role.BACKUP, *options))
+
+
+def _size(home: Home) -> int:
+    with clients.connect(home, "postgres", Role.OWNER) as owner:
+        return int(next(owner.execute("SELECT sum(pg_database_size(oid)) FROM pg_database"))[0])

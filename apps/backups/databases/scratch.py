@@ -8,19 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from apps.backups.manifest import Manifest
 from apps.core.errors import Refusal
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account
 from apps.stack import cluster, layout, programs, services
 from apps.stack.layout import Place
 
+_LOG_BYTES = 2**30
 _SETTINGS = {
     "listen_addresses": "",
     "autovacuum": "off",
     "fsync": "off",
     "full_page_writes": "off",
     "maintenance_work_mem": "128MB",
-    "max_wal_size": "1GB",
+    "max_wal_size": f"{_LOG_BYTES}B",
     "log_min_messages": "fatal",
     "log_min_error_statement": "panic",
 }
@@ -39,10 +41,12 @@ class Scratch(Home):
 
 
 @contextmanager
-def running(home: Home, *, keep: bool = False) -> Iterator[Scratch]:
+def running(home: Home, saved: Manifest, *, keep: bool = False) -> Iterator[Scratch]:
     """With `keep`, it becomes the installation's cluster if the block ends well."""
     scratch = Scratch(home.root)
     shutil.rmtree(scratch.pg_data, ignore_errors=True)
+    if not keep:
+        _require_room(home, saved.database_bytes)
     try:
         cluster.initialise(scratch)
         with _serving(scratch):
@@ -57,6 +61,16 @@ def running(home: Home, *, keep: bool = False) -> Iterator[Scratch]:
             scratch.pg_data.rename(home.pg_data)
     finally:
         shutil.rmtree(scratch.pg_data, ignore_errors=True)
+
+
+def _require_room(home: Home, database_bytes: int) -> None:
+    """A scratch cluster shares its disk with the live one, which stops when that is full."""
+    needed = database_bytes + min(2 * database_bytes, _LOG_BYTES)
+    if (free := shutil.disk_usage(home.state(Account.DB)).free) < needed:
+        raise Refusal(
+            f"A scratch cluster needs up to {needed // 2**20:,} MB in {home.state(Account.DB)}, "
+            f"and {free // 2**20:,} MB are free. Make room, or restore on another machine."
+        )
 
 
 @contextmanager
