@@ -13,6 +13,7 @@ import httpx
 from apps.connectors import client, use_requests
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.core.jsonable import dumps
 from apps.system.api.wire import LABEL_HEADER, Cause, Declined, Named
 
 #: What may stand in a URL as it is. The rest, such as a space or an é, is percent-encoded.
@@ -33,13 +34,13 @@ class Reply:
         """The JSON document if it is one, or else the text, or else the bytes."""
         try:
             text = self.content.decode(self.encoding).removeprefix("\ufeff")
-        except UnicodeDecodeError:
+        except (UnicodeError, LookupError):
             return self.content
         if "json" in self.headers.get("content-type", ""):
             try:
                 document = json.loads(text, parse_float=_exact)
-                json.dumps(document, ensure_ascii=False, default=str).encode()
-            except (ValueError, RecursionError):
+                dumps(document).encode()  # What cannot be printed again stays text.
+            except (ValueError, ArithmeticError, RecursionError):
                 return text
             return document
         return text

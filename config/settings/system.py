@@ -13,4 +13,4 @@ DATABASES = databases(Role.SYSTEM, Database.SYSTEM)
 INSTALLED_APPS = ["apps.core", "apps.system"]
 
 # Below this level they log headers and addresses, which hold credentials.
-LOGGING["loggers"] = {name: {"level": "ERROR"} for name in ("httpcore", "urllib3", "uvicorn")}
+LOGGING["loggers"] = {name: {"level": "ERROR"} for name in ("httpcore2", "urllib3", "uvicorn")}

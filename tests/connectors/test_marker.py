@@ -6,6 +6,7 @@ import secrets
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 from apps.core.surfaces import Database, Role
 from apps.stack import programs
 from apps.system.api.wire import Surface
+from apps.system.keys import custody
 from tests.system.upstream import Handler
 
 MARKER = f"Marker{secrets.token_hex(12)}"
@@ -44,6 +46,11 @@ def at_rest(stack):
             if file.is_file():
                 places[str(file)] = file.read_bytes()
     return places
+
+
+def unpacked(backup):
+    with ZipFile(backup) as archive:
+        return {f"backup's {name}": archive.read(name) for name in archive.namelist()}
 
 
 def process_files(pids):
@@ -170,7 +177,7 @@ def use_the_commands(tour):
     tour.run("secret list")
 
 
-def test_a_marker_secret_is_found_nowhere(tour, stack, upstream):
+def test_a_marker_secret_is_found_nowhere(tour, stack, upstream, tmp_path):
     ask_for_and_fill_in_a_secret(tour)
     approve_a_first_use(tour)
     use_every_type(tour)
@@ -180,7 +187,13 @@ def test_a_marker_secret_is_found_nowhere(tour, stack, upstream):
     tour.press("Check the chain", then="entries is whole")
     tour.shown["export"] = tour.page.request.get(f"{stack.console_url}/audit/export/").body()
 
-    places = tour.shown | at_rest(stack)
+    tour.run("backup create", tmp_path / "backup")
+    backup = unpacked(tmp_path / "backup")
+    ring = json.loads(custody.key_file(stack.home).read_text())
+    assert holding(ring["keys"][ring["current"]], backup) == []
+    assert holding("/babble", backup)
+
+    places = tour.shown | backup | at_rest(stack)
     assert holding(MARKER, places) == []
     # The search can succeed: the upstream did get the marker, and other text is where it should be.
     sent = {number: str(seen).encode() for number, seen in enumerate(upstream.seen)}

@@ -3,10 +3,12 @@
 import json
 import logging
 import threading
+import time
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import psycopg
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 LONGEST_TEXT = 4000
 LARGEST_BATCH = 500
+LINGER_SECONDS = 0.05
 HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
 
 _INSERT = "INSERT INTO system_entry SELECT * FROM json_populate_recordset(NULL::system_entry, %s)"
@@ -40,6 +43,10 @@ class _Waiting:
 
     def __post_init__(self) -> None:
         self.written.set_running_or_notify_cancel()
+
+    @property
+    def is_result(self) -> bool:
+        return self.facts is not None and self.facts["event"] is Event.RESULT
 
 
 class AuditLog:
@@ -65,9 +72,7 @@ class AuditLog:
 
     def _work(self) -> None:
         while True:
-            batch = [self._queue.get()]
-            while len(batch) < LARGEST_BATCH and not self._queue.empty():
-                batch.append(self._queue.get())
+            batch = self._gather()
             entries = [waiting.facts for waiting in batch if waiting.facts]
             try:
                 self._write(entries)
@@ -76,6 +81,16 @@ class AuditLog:
             else:
                 for waiting in batch:
                     waiting.written.set_result(waiting.facts["id"] if waiting.facts else 0)
+
+    def _gather(self) -> list[_Waiting]:
+        """Nobody waits for a result, so it lingers to share the next call's commit."""
+        batch = [self._queue.get()]
+        patient, deadline = batch[0].is_result, time.monotonic() + LINGER_SECONDS
+        with suppress(Empty):
+            while len(batch) < LARGEST_BATCH:
+                batch.append(self._queue.get(patient, max(0, deadline - time.monotonic())))
+                patient = patient and batch[-1].is_result
+        return batch
 
     def _write(self, entries: list[dict[str, Any]]) -> None:
         if not entries:

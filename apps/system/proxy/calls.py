@@ -7,7 +7,7 @@ from contextlib import aclosing
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-import httpcore
+import httpcore2
 
 from apps.system import threads
 from apps.system.api.connectors import Connector, FirstUse, Schema
@@ -93,7 +93,7 @@ class Call:
             await _hold_against(schema, body, "request", Cause.INVALID)
         return body
 
-    async def _send(self, route: Route, body: bytes) -> httpcore.Response:
+    async def _send(self, route: Route, body: bytes) -> httpcore2.Response:
         connector, source = route.connector, route.source
         if not isinstance(source, oauth.Session):
             return await self._send_with(source, connector, body)
@@ -109,7 +109,7 @@ class Call:
 
     async def _send_with(
         self, credential: Credential, connector: Connector, body: bytes
-    ) -> httpcore.Response:
+    ) -> httpcore2.Response:
         self._scrub_for(credential)
         passed = headers.for_upstream(self.exchange.scope["headers"])
         query, sent = credential.add_to(self.exchange.query, passed)
@@ -120,7 +120,7 @@ class Call:
         self.recording.status = reply.status
         return reply
 
-    async def _relay(self, connector: Connector, reply: httpcore.Response) -> None:
+    async def _relay(self, connector: Connector, reply: httpcore2.Response) -> None:
         returned = headers.for_caller(reply.headers, self.scrubber)
         if not 200 <= reply.status <= 599:
             raise Declined(Cause.UPSTREAM, f"{reply.status} is not the status of an HTTP reply.")
@@ -144,7 +144,7 @@ class Call:
             self.recording.end("" if stayed else "The caller left before the reply ended.")
             await self.exchange.write(b"")
 
-    async def _whole(self, reply: httpcore.Response, most: int, schema: Schema | None) -> bytes:
+    async def _whole(self, reply: httpcore2.Response, most: int, schema: Schema | None) -> bytes:
         pieces = network.content(reply, min(most, schemas.LARGEST_CHECKED))
         received = b"".join([piece async for piece in pieces])
         self.recording.reply_bytes = len(received)
@@ -153,7 +153,7 @@ class Call:
             await _hold_against(schema, body, "reply", Cause.UPSTREAM)
         return body
 
-    async def _cleaned(self, reply: httpcore.Response, most_bytes: int) -> AsyncIterator[bytes]:
+    async def _cleaned(self, reply: httpcore2.Response, most_bytes: int) -> AsyncIterator[bytes]:
         held = b""
         async for piece in network.content(reply, most_bytes):
             self.recording.reply_bytes += len(piece)

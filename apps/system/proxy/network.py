@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from zlib import MAX_WBITS, decompressobj
 from zlib import error as zlib_error
 
-import httpcore
+import httpcore2
 
 from apps.core.errors import Refusal
 from apps.system.api import addresses
@@ -25,14 +25,14 @@ CONNECT_SECONDS = 10
 MOST_CONNECTIONS = 100
 PIECE_BYTES = 256 * 1024
 
-Pool = httpcore.AsyncConnectionPool
+Pool = httpcore2.AsyncConnectionPool
 
 
-class _CheckedBackend(httpcore.AsyncNetworkBackend):
+class _CheckedBackend(httpcore2.AsyncNetworkBackend):
     """Connects to the very address that it checked, so a name cannot change in between."""
 
     def __init__(self, allow_private: bool) -> None:
-        self._allow_private, self._plain = allow_private, httpcore.AnyIOBackend()
+        self._allow_private, self._plain = allow_private, httpcore2.AnyIOBackend()
 
     async def connect_tcp(
         self,
@@ -41,7 +41,7 @@ class _CheckedBackend(httpcore.AsyncNetworkBackend):
         timeout: float | None = None,
         local_address: str | None = None,
         socket_options: Iterable[Any] | None = None,
-    ) -> httpcore.AsyncNetworkStream:
+    ) -> httpcore2.AsyncNetworkStream:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         *others, last = candidates = [str(entry[4][0]) for entry in found]
         for address in map(ip_address, candidates):
@@ -50,7 +50,7 @@ class _CheckedBackend(httpcore.AsyncNetworkBackend):
         for other in others:
             try:
                 return await self._plain.connect_tcp(other, port, timeout)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+            except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
                 continue
         return await self._plain.connect_tcp(last, port, timeout)
 
@@ -76,7 +76,7 @@ def pool(connector: str, allow_private: bool, authority: str) -> Pool:
 
 async def send(
     connections: Pool, method: str, url: str, target: str, sent: Headers, body: bytes
-) -> httpcore.Response:
+) -> httpcore2.Response:
     """The origin is that of `url`, whatever `target` says. No redirect is followed."""
     origin = urlsplit(url)
     framing = [(b"host", origin.netloc.encode()), (b"accept-encoding", b"identity")]
@@ -84,10 +84,10 @@ async def send(
         framing.append((b"content-length", b"%d" % len(body)))
     if headers.first(sent, "user-agent") is None:
         framing.append((b"user-agent", b"Bulkhead"))
-    where = httpcore.URL(
+    where = httpcore2.URL(
         scheme=origin.scheme, host=origin.hostname or "", port=origin.port, target=target or "/"
     )
-    request = httpcore.Request(
+    request = httpcore2.Request(
         method,
         where,
         headers=framing + sent,
@@ -97,7 +97,7 @@ async def send(
     return await connections.handle_async_request(request)
 
 
-async def content(reply: httpcore.Response, most_bytes: int) -> AsyncIterator[bytes]:
+async def content(reply: httpcore2.Response, most_bytes: int) -> AsyncIterator[bytes]:
     """The body, unpacked if the upstream packed it unasked, since a secret could hide in that."""
     encodings = {v.lower() for k, v in reply.headers if k.lower() == b"content-encoding"}
     encodings -= {b"", b"identity"}
@@ -115,7 +115,7 @@ def too_large(most_bytes: int) -> Declined:
     return Declined(Cause.UPSTREAM, f"The reply is larger than the limit of {most_bytes:,} bytes.")
 
 
-async def _unpacked(reply: httpcore.Response) -> AsyncIterator[bytes]:
+async def _unpacked(reply: httpcore2.Response) -> AsyncIterator[bytes]:
     unpacker = None
     async for packed in reply.aiter_stream():
         while packed:
@@ -132,14 +132,14 @@ def explained(url: str) -> Iterator[None]:
     """Word a failure of the network. The message may quote the upstream, so scrub it."""
     try:
         yield
-    except httpcore.TimeoutException:
+    except httpcore2.TimeoutException:
         message = f"{urlsplit(url).netloc} took no connection within {CONNECT_SECONDS} seconds."
         raise Declined(Cause.TIMEOUT, message) from None
-    except httpcore.ProtocolError:
+    except httpcore2.ProtocolError:
         # Its text may quote a part of the reply, and so a part of a secret.
         message = f"{urlsplit(url).netloc} broke off, or did not answer in HTTP."
         raise Declined(Cause.UPSTREAM, message) from None
-    except (httpcore.NetworkError, OSError, UnicodeError, zlib_error) as error:
+    except (httpcore2.NetworkError, OSError, UnicodeError, zlib_error) as error:
         fault = str(error) or "the connection was lost"
         message = f"The call to {urlsplit(url).netloc} failed: {fault}."
         raise Declined(Cause.UPSTREAM, message) from None

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextlib import aclosing, suppress
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import quote_plus, urlencode, urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
@@ -32,7 +32,7 @@ USABLE = 0.9
 class Grant(BaseModel, hide_input_in_errors=True):
     access_token: Token = Field(repr=False)
     expires_in: Annotated[float, Field(ge=0)] | None = None
-    refresh_token: str | None = Field(None, repr=False)
+    refresh_token: Token | Literal[""] | None = Field(None, repr=False)
 
 
 class Denial(BaseModel):
