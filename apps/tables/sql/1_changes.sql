@@ -1,8 +1,10 @@
 -- Changes: who is acting in this transaction, and the recording of rows.
 --
--- These files are run again after every migration. Their SECURITY DEFINER functions run as the
--- superuser, so none of them may read an app table, cast one of its values or call an app's
--- function: each of those can run SQL that the agent wrote.
+-- These files are run again after every migration. A release that changes a function's signature
+-- drops the old function in one.
+--
+-- The SECURITY DEFINER functions run as the superuser, so none of them may read an app table, cast
+-- one of its values or call an app's function: each of those can run SQL that the agent wrote.
 
 CREATE OR REPLACE FUNCTION bulkhead.change_so_far() RETURNS bigint
 LANGUAGE sql AS $$

@@ -1,6 +1,8 @@
 -- Keeping bulkhead.relation and bulkhead.attribute in step with the catalog.
 
-CREATE OR REPLACE VIEW bulkhead.app_schema AS
+-- Every other view rests on this one, and a view's columns cannot be changed in place.
+DROP VIEW IF EXISTS bulkhead.app_schema CASCADE;
+CREATE VIEW bulkhead.app_schema AS
 SELECT oid, nspname, nspacl, nspowner, nspname ~ '^bulkhead_trash_' AS is_trash
 FROM pg_namespace
 WHERE nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))' OR nspname ~ '^bulkhead_trash_';
