@@ -4,10 +4,13 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from apps.core.errors import Refusal
 from apps.harness import home
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 #: The modules of `commands`, in the order of the help, each with the commands that it defines.
 MODULES = {
@@ -39,7 +42,7 @@ def main(argv: list[str]) -> NoReturn:
     try:
         if note := home.finish_interrupted_write():
             warn(note)
-        _run(argv)
+        application(*argv[:1])(args=argv or ["--help"], prog_name="bulkhead pi")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Refusal as refusal:
@@ -50,12 +53,12 @@ def main(argv: list[str]) -> NoReturn:
     sys.exit(1)
 
 
-def _run(argv: list[str]) -> None:
+def application(command: str = "") -> "Typer":
+    """With only the module that defines `command`, if one does."""
     from apps.harness.commands.base import group
 
     app = group("Manage the pi coding agent: its files, health, spending and turns.")
     app.callback()(lambda: None)
-    asked = [module for module, commands in MODULES.items() if argv[:1] and argv[0] in commands]
-    for module in asked or MODULES:
+    for module in [name for name, commands in MODULES.items() if command in commands] or MODULES:
         app.add_typer(import_module(f"apps.harness.commands.{module}").app)
-    app(args=argv or ["--help"], prog_name="bulkhead pi")
+    return app

@@ -1,15 +1,13 @@
 """Importing beside a raw COPY, and the Console's first page of a large table beside a small one."""
 
 import os
-import re
 import subprocess
 import time
 from pathlib import Path
 from statistics import median
 
-import httpx
-
-from tests.installation import PASSWORD, open_folder, running
+from tests.browsing import logged_in
+from tests.installation import open_folder, running
 
 ROUNDS = 5
 COLUMNS = (
@@ -65,15 +63,6 @@ def load(stack, path, table, *options):
     return measured(stack, "table", "import", path, "--table", table, *options)
 
 
-def logged_in(stack):
-    stack.add_staff("olive", "owner")
-    client = httpx.Client(base_url=stack.console_url, timeout=60)
-    token = re.search(r'csrfmiddlewaretoken" value="(\w+)', client.get("/login/").text)[1]
-    fields = {"username": "olive", "password": PASSWORD, "csrfmiddlewaretoken": token}
-    client.post("/login/", data=fields)
-    return client
-
-
 def first_pages(client, *tables):
     def seconds(table):
         return client.get(f"/tables/{table}/").raise_for_status().elapsed.total_seconds()
@@ -84,6 +73,7 @@ def first_pages(client, *tables):
 
 def main():
     with running() as stack, open_folder() as folder:
+        stack.add_staff("olive", "owner")
         million = write_file(stack, Path(folder, "million.csv"), 1_000_000)
         rounds = [
             (raw_copy(stack, million), *load(stack, million, f"bench.t{n}")) for n in range(ROUNDS)
@@ -92,7 +82,7 @@ def main():
         load(stack, million, "bench.keyed", "--key", "id")
         load(stack, write_file(stack, million, 1_000), "bench.small", "--key", "id")
         small, keyed, keyless = first_pages(
-            logged_in(stack), "bench.small", "bench.keyed", "bench.t0"
+            logged_in(stack, "olive"), "bench.small", "bench.keyed", "bench.t0"
         )
         _, more_memory = load(stack, write_file(stack, million, 10_000_000), "bench.huge")
 

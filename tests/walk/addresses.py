@@ -1,0 +1,31 @@
+"""An address for every URL pattern, so that a new view is walked without anyone listing it."""
+
+from contextlib import suppress
+from itertools import product
+from uuid import UUID
+
+from django.urls import Resolver404, URLResolver, get_resolver
+from django.utils.regex_helper import normalize
+
+
+def addresses(urlconf, samples):
+    """By view, the paths that reach it with `samples`, or else with some value of its type."""
+    resolver, found = get_resolver(urlconf), {}
+    for regex, view in _patterns(resolver.url_patterns, ""):
+        template, names = normalize(regex)[-1]
+        for values in product([*samples, "1", UUID(int=1), "x", "x.csv", "a" * 32], repeat=len(names)):
+            path = "/" + template % dict(zip(names, values, strict=True))
+            with suppress(Resolver404):
+                if (match := resolver.resolve(path)).func is view:
+                    found.setdefault(regex, (match.view_name, []))[1].append(path)
+        assert regex in found, f"no sample fits {regex}"
+    return [(name, path) for name, paths in found.values() for path in paths[: len(samples) + 1]]
+
+
+def _patterns(patterns, prefix):
+    for each in patterns:
+        regex = prefix + each.pattern.regex.pattern.removeprefix("^")
+        if isinstance(each, URLResolver):
+            yield from _patterns(each.url_patterns, regex)
+        else:
+            yield regex, each.callback

@@ -1,0 +1,91 @@
+"""Every URL of the Console, as nobody and as each role."""
+
+import re
+from contextlib import closing
+from html import unescape
+from urllib.parse import urljoin, urlsplit
+
+import httpx
+import pytest
+from django.conf import settings
+from django.test import Client
+from django.urls import resolve, reverse
+from psycopg import sql
+
+from apps.core import postgres
+from apps.core.actors import Rank
+from apps.core.surfaces import Database, Role
+from tests.browsing import logged_in
+from tests.walk.addresses import addresses
+
+#: All that answers without a login. Adding to it is a decision about the security model.
+OPEN = set()
+#: What anyone may change by looking around, or by seeing to their own account.
+OWN_STATE = {"django_session"}
+
+
+@pytest.fixture
+def everywhere(run):
+    run("CREATE TABLE crm.people (id int PRIMARY KEY, note text)")
+    run("INSERT INTO crm.people VALUES (1, 'internal marker')")
+    return addresses(settings.ROOT_URLCONF, ["crm.people"])
+
+
+def contents():
+    """A hash of every table's rows, but for `OWN_STATE`."""
+    hashes = {}
+    for database in (Database.CONSOLE, Database.SITE, Database.BRIDGE):
+        with postgres.connect(settings.HOME, database, Role.OWNER) as owner:
+            query = "SELECT schemaname, tablename FROM pg_tables WHERE schemaname !~ '^(pg_|inform)'"
+            for name in owner.execute(query).fetchall():
+                rows = sql.SQL("SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
+                hashes[name[1]] = owner.execute(rows.format(sql.Identifier(*name))).fetchone()
+    return {table: digest for table, digest in hashes.items() if table not in OWN_STATE}
+
+
+def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
+    before, answered = contents(), set()
+    for name, path in everywhere:
+        for response in (Client().get(path), Client().post(path)):
+            assert "internal marker" not in response.text, path
+            if not response.get("Location", "").startswith(f"{reverse('admin:login')}?next="):
+                answered.add(name)
+    assert answered == OPEN
+    assert contents() == before
+
+
+@pytest.mark.parametrize("role", Rank)
+def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, console, role):
+    client = console(role)
+    before = contents()
+    walked = [(name, path) for name, path in everywhere if name != "admin:logout"]
+
+    assert [path for _, path in walked if client.get(path).status_code == 500] == []
+    assert contents() == before, "a GET changed something"
+    assert [path for _, path in walked if client.post(path).status_code == 500] == []
+
+    assert client.get("/").status_code == 200, "the walk lost its login"
+    assert role is not Rank.VIEWER or contents() == before
+
+
+def test_every_post_needs_the_csrf_token(everywhere, console):
+    careless = Client(enforce_csrf_checks=True)
+    careless.cookies = console("owner").cookies
+    assert [path for _, path in everywhere if careless.post(path).status_code != 403] == []
+
+
+@pytest.mark.parametrize("role", ["viewer", "member", "owner"])
+def test_every_link_that_a_role_is_shown_works_on_the_running_stack(stack, role):
+    stack.run("demo")
+    stack.add_staff(f"walking-{role}", role)
+    waiting, seen = ["/"], {"admin:index"}
+    with closing(logged_in(stack, f"walking-{role}")) as client:
+        while waiting:
+            page = client.get(address := waiting.pop(), follow_redirects=True)
+            assert page.status_code == httpx.codes.OK, address
+            for link in re.findall(r'<a [^>]*?href="([/?][^"]*)"', page.text):
+                link = urljoin(address, unescape(link))
+                if (view := resolve(urlsplit(link).path).view_name) not in seen:
+                    seen.add(view)
+                    waiting.append(link)
+    assert len(seen) > 30
