@@ -23,7 +23,8 @@ class Entry:
 
     @property
     def example(self) -> str:
-        return " ".join(self.command.help.partition("Example:")[2].split("\n\n")[0].split())
+        text = f"{self.command.help}\n\n{self.command.epilog}"
+        return " ".join(text.partition("Example:")[2].split("\n\n")[0].split())
 
     @property
     def parameters(self) -> list[Any]:
@@ -32,7 +33,9 @@ class Entry:
     @property
     def children(self) -> list["Entry"]:
         below = getattr(self.command, "commands", {}).items()
-        return [Entry((*self.words, name), command) for name, command in below if not command.hidden]
+        return [
+            Entry((*self.words, name), command) for name, command in below if not command.hidden
+        ]
 
 
 def top_level() -> list[Entry]:

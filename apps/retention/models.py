@@ -68,6 +68,8 @@ class Run(models.Model):
     policy = models.ForeignKey(Policy, models.CASCADE, related_name="runs")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(auto_now_add=True)
+    #: The scheduled time that it was for, unless someone started it.
+    slot = models.DateTimeField(null=True, blank=True)
     #: Fixed once, as text that the column's type reads. Rows before it go.
     cutoff = models.CharField(max_length=100, blank=True)
     result = models.CharField(max_length=20, choices=Result, default=Result.RUNNING)

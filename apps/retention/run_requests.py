@@ -1,5 +1,6 @@
 """A run that would delete more than its policy's cap stops, and asks an admin."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -10,9 +11,9 @@ from apps.console.approvals.models import Request
 from apps.console.models import Work
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
-from apps.core.progress import Progress, silent
+from apps.core.progress import Progress
 from apps.retention import policies, sweep
-from apps.retention.models import Policy
+from apps.retention.models import Policy, Result
 from apps.retention.preview import Preview, preview
 from apps.tables import history, sessions
 
@@ -80,25 +81,19 @@ def perform(
     return work.Result(message, policy.get_absolute_url())
 
 
-def run_on_schedule(policy: Policy) -> str:
+def run_on_schedule(policy: Policy, slot: datetime) -> str:
     _notice_undo(policy)
     if policies.is_paused(policy):
         return "It is paused."
-    return _run_or_ask(policy, by=SCHEDULER)
+    # Its worker may have died after the run, and before the job was marked as done.
+    if done := policy.runs.filter(slot=slot, result__in=[Result.DELETED, Result.NOTHING]).first():
+        return done.message
+    return _run_or_ask(policy, by=SCHEDULER, slot=slot)
 
 
-def _run_or_ask(
-    policy: Policy,
-    *,
-    by: Actor,
-    cutoff: str | None = None,
-    most: int = 0,
-    progress: Progress = silent,
-) -> str:
+def _run_or_ask(policy: Policy, *, by: Actor, most: int = 0, **options: Any) -> str:
     try:
-        done = sweep.run(
-            policy, by=by, cutoff=cutoff, allow=lambda seen: seen.rows <= most, progress=progress
-        )
+        done = sweep.run(policy, by=by, allow=lambda seen: seen.rows <= most, **options)
     except sweep.OverCap as stopped:
         request = asking.ask(KIND, Wish(policy=policy.pk), by=by)
         return f"Held. {stopped.preview.warning} Request {request.pk} asks an admin."

@@ -27,6 +27,7 @@ def run(
     by: Actor,
     as_of: datetime | None = None,
     cutoff: str | None = None,
+    slot: datetime | None = None,
     allow: Callable[[Preview], bool] = lambda seen: False,
     progress: Progress = silent,
 ) -> Run:
@@ -45,7 +46,7 @@ def run(
                 _delete(interrupted, preview(policy, cutoff=interrupted.cutoff), by, progress)
             if not (as_of or cutoff):
                 return interrupted
-        started = Run(policy=policy, by=by.name)
+        started = Run(policy=policy, by=by.name, slot=slot)
         with _failure_recorded(started):
             seen = preview(policy, as_of=as_of, cutoff=cutoff)
             started.cutoff = seen.cutoff or ""

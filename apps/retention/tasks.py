@@ -16,5 +16,5 @@ def cleanups() -> Iterator[jobs.Job]:
         )
 
 
-def _run(policy: Policy, slot: JobRun) -> str:
-    return run_requests.run_on_schedule(policy)
+def _run(policy: Policy, run: JobRun) -> str:
+    return run_requests.run_on_schedule(policy, run.slot)

@@ -32,7 +32,9 @@ def test_bash_completes_commands_subcommands_and_options():
         words = ["bulkhead", *line.split(" ")]
         ask = f"COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; _bulkhead"
         show = 'echo "${COMPREPLY[@]}"'
-        return subprocess.check_output(["bash", "-c", f"{script}\n{ask}; {show}"], text=True).split()
+        return subprocess.check_output(
+            ["bash", "-c", f"{script}\n{ask}; {show}"], text=True
+        ).split()
 
     assert complete("ver") == ["verify"]
     assert complete("--as agent table ex") == ["export"]

@@ -6,7 +6,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
-    return re.sub(r"(?ms)^(`{3,}).*?^\1$|`[^`\n]+`", lambda code: "" if code[1] else code[0].strip("`").replace("](", ""), page.read_text())
+    return re.sub(
+        r"(?ms)^(`{3,}).*?^\1$|`[^`\n]+`",
+        lambda code: "" if code[1] else code[0].strip("`").replace("](", ""),
+        page.read_text(),
+    )
 
 
 def anchors(page):

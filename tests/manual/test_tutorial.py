@@ -8,7 +8,9 @@ from tests.installation import BULKHEAD, ROOT
 
 
 def test_the_tutorials_commands_print_what_it_says(stack, tmp_path):
-    blocks = re.findall(r"(?ms)^(`{3,})(sh|text)\n(.*?)^\1$", (ROOT / "docs/tutorial.md").read_text())
+    blocks = re.findall(
+        r"(?ms)^(`{3,})(sh|text)\n(.*?)^\1$", (ROOT / "docs/tutorial.md").read_text()
+    )
     path = f"{BULKHEAD.parent}:{os.environ['PATH']}"
     printed = ""
     for _, language, body in blocks:

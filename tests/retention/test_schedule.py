@@ -33,6 +33,8 @@ def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
     policy = add(DAILY)
     assert tick(policy, 0) == []
     assert tick(policy, 1) == tick(policy, 1) == [Result.DELETED]
+    JobRun.objects.update(finished_at=None)  # As if the worker had died just after the run.
+    tick(policy, 2)
     tick(policy, 2)
     run("ALTER TABLE crm.runs RENAME TO moved")
 

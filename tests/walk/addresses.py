@@ -1,5 +1,6 @@
 """An address for every URL pattern, so that a new view is walked without anyone listing it."""
 
+import re
 from contextlib import suppress
 from itertools import product
 from uuid import UUID
@@ -13,7 +14,8 @@ def addresses(urlconf, samples):
     resolver, found = get_resolver(urlconf), {}
     for regex, view in _patterns(resolver.url_patterns, ""):
         template, names = normalize(regex)[-1]
-        for values in product([*samples, "1", UUID(int=1), "x", "x.csv", "a" * 32], repeat=len(names)):
+        words = [*samples, "1", UUID(int=1), "x.csv", "a" * 32, *re.findall(r"(\w+)\|", regex)]
+        for values in product(words, repeat=len(names)):
             path = "/" + template % dict(zip(names, values, strict=True))
             with suppress(Resolver404):
                 if (match := resolver.resolve(path)).func is view:

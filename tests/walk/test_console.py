@@ -36,7 +36,9 @@ def contents():
     hashes = {}
     for database in (Database.CONSOLE, Database.SITE, Database.BRIDGE):
         with postgres.connect(settings.HOME, database, Role.OWNER) as owner:
-            query = "SELECT schemaname, tablename FROM pg_tables WHERE schemaname !~ '^(pg_|inform)'"
+            query = (
+                "SELECT schemaname, tablename FROM pg_tables WHERE schemaname !~ '^(pg_|inform)'"
+            )
             for name in owner.execute(query).fetchall():
                 rows = sql.SQL("SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
                 hashes[name[1]] = owner.execute(rows.format(sql.Identifier(*name))).fetchone()
