@@ -48,7 +48,7 @@ class Staff(AbstractBaseUser):
         return Actor(self.username, Rank(self.role))
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
-        """Django's per-model permissions grant nothing here; see `RankedAdmin`."""
+        """Django's per-model permissions grant nothing here: each view asks for a role."""
         return False
 
     def has_module_perms(self, app_label: str) -> bool:

@@ -16,7 +16,9 @@ DISK = "600m"
 def small_disk():
     """A filesystem in memory, so that filling it touches nothing of the machine's."""
     with open_folder() as folder:
-        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK},mode=755", "drill", folder], check=True)
+        subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", f"size={DISK},mode=755", "drill", folder], check=True
+        )
         try:
             yield folder
         finally:

@@ -67,7 +67,9 @@ class Load:
 
     def comment(self, mark, number):
         # Each comes from its own loopback address, since one visitor may send only a few.
-        transport = httpx.HTTPTransport(local_address=f"127.0.{number // 250 % 250}.{number % 250 + 2}")
+        transport = httpx.HTTPTransport(
+            local_address=f"127.0.{number // 250 % 250}.{number % 250 + 2}"
+        )
         with httpx.Client(base_url=self.stack.site_url, transport=transport, timeout=60) as visitor:
             visitor.get("/drill/")
             sent = visitor.post("/-/comment", data={"page": "drill", "body": mark})

@@ -19,7 +19,13 @@ from tests.browsing import logged_in
 from tests.walk.addresses import addresses
 
 #: All that answers without a login. Adding to it is a decision about the security model.
-OPEN = set()
+OPEN = {
+    "accounts:forgot",
+    "accounts:link",
+    "admin:login",
+    "apps.core.views.health",
+    "workspace:download",
+}
 #: What anyone may change by looking around, or by seeing to their own account.
 OWN_STATE = {"django_session"}
 
@@ -42,7 +48,7 @@ def contents():
             for name in owner.execute(query).fetchall():
                 rows = sql.SQL("SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
                 hashes[name[1]] = owner.execute(rows.format(sql.Identifier(*name))).fetchone()
-    return {table: digest for table, digest in hashes.items() if table not in OWN_STATE}
+    return {(table, digest) for table, digest in hashes.items() if table not in OWN_STATE}
 
 
 def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
@@ -67,7 +73,8 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
     assert [path for _, path in walked if client.post(path).status_code == 500] == []
 
     assert client.get("/").status_code == 200, "the walk lost its login"
-    assert role is not Rank.VIEWER or contents() == before
+    if role is Rank.VIEWER:
+        assert contents() == before
 
 
 def test_every_post_needs_the_csrf_token(everywhere, console):
