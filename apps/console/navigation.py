@@ -20,7 +20,12 @@ class Section(StrEnum):
     DATA = "Data"
     SITE = "Public site"
     AGENT = "Agent"
+    CONNECTIONS = "Connections"
     OPERATIONS = "Operations"
+
+
+#: Visited seldom, and so folded away unless the page is in them.
+FOLDED = {Section.CONNECTIONS, Section.OPERATIONS}
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,16 @@ def add(*entries: Entry) -> None:
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     links = {entry: reverse(entry.url_name) for entry in _entries if actor(request).has(entry.rank)}
-    here = max((link for link in links.values() if request.path.startswith(link)), key=len)
+    above = (link for link in links.values() if link != "/" and request.path.startswith(link))
+    here = max(above, key=len, default=request.path)
     sections: dict[Section, list[dict[str, Any]]] = {section: [] for section in Section}
     for entry, link in links.items():
         waiting = entry.waiting(request) if entry.waiting else 0
         title = f"{entry.title} ({waiting:,})" if waiting else entry.title
         item = {"title": title, "icon": entry.icon, "link": link, "active": link == here}
         sections[entry.section].append(item)
-    return [{"title": name.value, "items": items} for name, items in sections.items() if items]
+    return [
+        {"title": name.value, "items": items, "collapsible": name in FOLDED}
+        for name, items in sections.items()
+        if items
+    ]

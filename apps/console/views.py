@@ -1,4 +1,3 @@
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -17,8 +16,7 @@ from apps.core.progress import Progress
 
 @staff_view()
 def isolation_report(request: HttpRequest) -> HttpResponse:
-    context = {"report": isolation.last_report(), "isolated": settings.HOME.isolated}
-    return page(request, "console/isolation.html", "Isolation", context)
+    return page(request, "console/isolation.html", "Isolation", isolation.status())
 
 
 @require_POST

@@ -26,7 +26,7 @@ pages.mount(
     ],
 )
 navigation.add(
-    Entry(Section.OPERATIONS, 24, "Connectors", "cable", "connectors:index"),
-    Entry(Section.OPERATIONS, 25, "Secrets", "lock", "connectors:secrets"),
-    Entry(Section.OPERATIONS, 26, "Connector audit", "receipt_long", "connectors:audit"),
+    Entry(Section.CONNECTIONS, 24, "Connectors", "cable", "connectors:index"),
+    Entry(Section.CONNECTIONS, 25, "Secrets", "lock", "connectors:secrets"),
+    Entry(Section.CONNECTIONS, 26, "Connector audit", "receipt_long", "connectors:audit"),
 )

@@ -1,5 +1,7 @@
+from contextlib import suppress
 from typing import Any
 
+from django.db import OperationalError
 from django.http import HttpRequest
 from django.urls import path, re_path
 
@@ -10,16 +12,17 @@ from apps.publishing.models import Delivery, Draft, Publication
 from apps.site.slugs import FILE_NAME, SLUG
 
 _IN_PREVIEW = rf"(?P<slug>{SLUG})/(?P<name>{FILE_NAME})?"
+from apps.site.models import Page, Site
 
 
 @overview.card("publishing/card.html", position=25)
-def outbox_card(request: HttpRequest) -> dict[str, Any]:
-    return {
-        "backlog": Delivery.objects.count(),
-        "oldest": Delivery.objects.first(),
-        "latest": Publication.objects.exclude(live=None).order_by("-changed_at")[:3],
-        "drafts": Draft.objects.count(),
-    }
+def public_now(request: HttpRequest) -> dict[str, Any]:
+    """What site_db holds, which is what visitors get, and what has yet to reach it."""
+    facts = {"backlog": Delivery.objects.count(), "oldest": Delivery.objects.first()}
+    with suppress(OperationalError):
+        latest = list(Page.objects.order_by("-published_at").only("title", "published_at")[:3])
+        return facts | {"site": Site.current(), "pages": Page.objects.count(), "latest": latest}
+    return facts
 
 
 # A slug may hold slashes, so it comes last.

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
@@ -7,12 +5,11 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from apps.bridge.admin import outage
-from apps.console import overview
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Rank
 from apps.site import access
 from apps.site.changes import wait_until_visible
-from apps.site.models import NAME_LENGTH, Mode, Page, Site
+from apps.site.models import NAME_LENGTH, Mode, Site
 
 
 @staff_view()
@@ -58,10 +55,3 @@ def _done(request: HttpRequest, message: str) -> HttpResponse:
     wait_until_visible()
     messages.success(request, message)
     return redirect("site:access")
-
-
-@overview.card("site/console/card.html", position=40)
-def site_card(request: HttpRequest) -> dict[str, Any]:
-    with outage.ignored():
-        return {"public_site": Site.current(), "pages": Page.objects.count()}
-    return {}

@@ -5,7 +5,7 @@ edit to a table fails `verify` too.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class Attempt:
     action: str
     allowed: bool
     probe: tuple[str, ...]
+    #: Set if the Console's picture of the installation shows the outcome.
+    place: str = ""
 
 
 def of(home: Home, account: Account) -> Iterator[Attempt]:
@@ -78,7 +80,11 @@ def _sql(home: Home, role: str, database: str, statement: str = "SELECT") -> tup
 def _databases(home: Home, account: Account) -> Iterator[Attempt]:
     for database in (*Database, "postgres", "template1"):
         probe = _sql(home, account.user, database)
-        yield Attempt("databases", f"connect to {database}", database in REACHABLE[account], probe)
+        allowed, place = (
+            database in REACHABLE[account],
+            database if database in tuple(Database) else "",
+        )
+        yield Attempt("databases", f"connect to {database}", allowed, probe, place)
 
 
 def _other_roles(home: Home, account: Account) -> Iterator[Attempt]:
@@ -130,7 +136,7 @@ def _console_reads(home: Home, role: Role) -> Iterator[Attempt]:
 
 def _files(home: Home, account: Account) -> Iterator[Attempt]:
     attempt = partial(on_path, account)
-    yield attempt("enter", home.workspace, Account.AGENT)
+    yield replace(attempt("enter", home.workspace, Account.AGENT), place="workspace")
     yield attempt("enter", home.downloads, Account.AGENT, Account.NGINX)
     yield attempt("write", home.downloads, Account.AGENT)
     yield attempt("enter", home.logs)

@@ -11,10 +11,21 @@ from apps.stack.drift import Drift
 MOST_PROBLEMS = 10
 
 
+class Door(BaseModel, frozen=True):
+    """What one surface met at a database or at the workspace."""
+
+    surface: str
+    place: str
+    should_open: bool
+    #: None if the attempt proved nothing.
+    opened: bool | None
+
+
 class Check(BaseModel, frozen=True):
     name: str
     ok: bool
     detail: str
+    doors: list[Door] = []
 
     @classmethod
     def of(cls, name: str, problems: Iterable[str], when_fine: str) -> Self:

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.core.surfaces import Account
+from apps.core.surfaces import SURFACES, Account
 from apps.stack import runtime, services
 from apps.stack.verification import attempts, probe
 from apps.stack.verification.attempts import Attempt
-from apps.stack.verification.checks import Check
+from apps.stack.verification.checks import Check, Door
 
 PROBE_SECONDS = 120
 
@@ -63,4 +63,12 @@ def _judge(account: Account, topic: str, tried: list[tuple[Attempt, str]]) -> Ch
     ]
     allowed = sum(attempt.allowed for attempt, _ in tried)
     summary = f"{allowed} allowed and {len(tried) - allowed} refused, as they should be."
-    return Check.of(f"{account}: {topic}", problems, summary)
+    opened = {probe.ALLOWED: True, probe.REFUSED: False}
+    doors = [
+        Door(
+            surface=account, place=each.place, should_open=each.allowed, opened=opened.get(outcome)
+        )
+        for each, outcome in tried
+        if each.place and account in SURFACES
+    ]
+    return Check.of(f"{account}: {topic}", problems, summary).model_copy(update={"doors": doors})

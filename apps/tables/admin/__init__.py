@@ -50,13 +50,13 @@ navigation.add(
 )
 
 
-@overview.card("tables/cards/tables.html", position=20)
+@overview.card("tables/cards/tables.html", position=85)
 def tables_card(request: HttpRequest) -> dict[str, Any]:
     with sessions.reading() as connection:
         return {"tables": [each for each in catalog.tables(connection) if not each.is_partition]}
 
 
-@overview.card("tables/cards/changes.html", position=25)
+@overview.card("tables/cards/changes.html", position=90)
 def changes_card(request: HttpRequest) -> dict[str, Any]:
     with sessions.reading() as connection:
         return {"changes": history.changes(connection, limit=5)}
