@@ -1,25 +1,24 @@
-from contextlib import suppress
 from typing import Any
 
-from django.db import OperationalError
 from django.http import HttpRequest
 from django.urls import path, re_path
 
+from apps.bridge.admin import outage
 from apps.console import navigation, overview, pages
 from apps.console.navigation import Entry, Section
 from apps.publishing.admin import editing, previews, views
-from apps.publishing.models import Delivery, Draft, Publication
+from apps.publishing.models import Delivery
+from apps.site.models import Page, Site
 from apps.site.slugs import FILE_NAME, SLUG
 
 _IN_PREVIEW = rf"(?P<slug>{SLUG})/(?P<name>{FILE_NAME})?"
-from apps.site.models import Page, Site
 
 
 @overview.card("publishing/card.html", position=25)
 def public_now(request: HttpRequest) -> dict[str, Any]:
     """What site_db holds, which is what visitors get, and what has yet to reach it."""
     facts = {"backlog": Delivery.objects.count(), "oldest": Delivery.objects.first()}
-    with suppress(OperationalError):
+    with outage.ignored():
         latest = list(Page.objects.order_by("-published_at").only("title", "published_at")[:3])
         return facts | {"site": Site.current(), "pages": Page.objects.count(), "latest": latest}
     return facts
