@@ -71,6 +71,8 @@ ensure_venv() {
 # ensure_libraries NAME: install requirements/NAME.txt and Bulkhead, unless that has been done.
 ensure_libraries() {
     local stamp=$VENV/.$1-installed wanted
+    # Service users cannot write to the checkout, and would compile it again at every start.
+    "$VENV/bin/python" -m compileall -qq "$ROOT/apps" "$ROOT/config" || true
     wanted=$(cat "$ROOT/requirements/$1.txt" "$ROOT/pyproject.toml" | sha256sum)
     [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
     say "Installing requirements/$1.txt"
