@@ -52,6 +52,8 @@ def test_the_audit_is_filtered_and_exported_as_text(console, connect, upstream):
     wanted = {"connector": name, "status": 404, "since": "2020-01-01", "until": "9999-12-31"}
     page = viewer.get("/audit/", wanted).text
     assert "/found" not in page
+    assert "Check the chain" not in page
+    assert viewer.post("/audit/verify/").status_code == 403
     assert "=1+1&lt;b&gt;" in page
     export = viewer.get("/audit/export/", wanted).getvalue().decode()
     (row,) = csv.DictReader(io.StringIO(export))

@@ -9,7 +9,7 @@ from apps.connectors import audit
 from apps.connectors.admin.forms import SearchForm, faults_shown_on
 from apps.console import work
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor
+from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.tables.writing import FORMATS
@@ -39,12 +39,16 @@ def export(request: HttpRequest) -> HttpResponseBase:
 
 
 def _page(request: HttpRequest, form: SearchForm, found: dict[str, Any]) -> HttpResponse:
-    context = found | {"form": form, "formats": FORMATS}
+    context = found | {
+        "form": form,
+        "formats": FORMATS,
+        "may_check": actor(request).has(Rank.MEMBER),
+    }
     return page(request, "connectors/audit.html", "Connector audit", context)
 
 
 @require_POST
-@staff_view()
+@staff_view(Rank.MEMBER)
 def start_verifying(request: HttpRequest) -> HttpResponse:
     back = reverse("connectors:audit")
     return redirect(work.start("Check the audit log", verify, by=actor(request), retry_url=back))

@@ -41,5 +41,5 @@ REMOVE_CONNECTOR = Operation("remove a connector", Named, Nothing)
 COLLECT_FIRST_USES = Operation("collect first uses", Nothing, FirstUses, Rank.MEMBER)
 
 SEARCH_AUDIT = Operation("read the audit log", Search, Entries, Rank.VIEWER, agent_may=True)
-VERIFY_AUDIT = Operation("verify the audit log", Nothing, Verdict, Rank.VIEWER)
+VERIFY_AUDIT = Operation("verify the audit log", Nothing, Verdict, Rank.MEMBER)
 ACCEPT_FAULTS = Operation("accept damage to the audit log", Acceptance, Verdict, Rank.OWNER)
