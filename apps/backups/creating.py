@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from apps.backups import activity, archive, ledger, sections
-from apps.backups.databases import dumping
+from apps.backups.databases import clients, dumping
 from apps.backups.ledger import Entry, Reason
 from apps.backups.manifest import this_version
 from apps.core.errors import Refusal
@@ -24,8 +24,7 @@ def create(
     version: str | None = None,
 ) -> Entry:
     """Without a `path` it goes on the shelf. `version` is that of the data, if not of this code."""
-    if not home.socket("postgres").exists():
-        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+    clients.require_running(home)
     if path:
         path = _destination(home, path)
     with activity.shown(home, "Backing up", progress) as progress:

@@ -45,7 +45,7 @@ class Folder(Section):
             archive.feed(self.member, self._tar(home, *_UNPACK))
 
     def _tar(self, home: Home, *arguments: str) -> Command:
-        tar = [programs.find("tar"), "--file=-", f"--directory={self.path(home)}", *arguments]
+        tar = [str(programs.find("tar")), "--file=-", f"--directory={self.path(home)}", *arguments]
         return [*services.as_account(home, self.owner), *tar]
 
 

@@ -39,6 +39,7 @@ def restore(
 ) -> RestoredTable:
     """The copy has the columns, key, rows and labels, and no trigger, default or other index."""
     new_name = new_name or TableName.parse(str(TableName(name.app, f"{name.name}_restored")))
+    clients.require_running(home)
     with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
         if catalog.find(live, new_name):
             raise Refusal(f"There is a table {new_name} already. Choose another name with --as.")

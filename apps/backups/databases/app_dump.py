@@ -24,7 +24,7 @@ _SOME_FAILED = 1
 class AppDump:
     def __init__(self, scratch: Scratch, archive: Reader) -> None:
         self._scratch, self._archive = scratch, archive
-        command = [programs.postgres_folder(scratch) / "pg_restore", "--list"]
+        command = (programs.postgres_folder(scratch) / "pg_restore", "--list")
         listing = archive.feed(clients.APPS_DUMP, command).stdout
         reserved = set(archive.manifest.apps.reserved)
         self._titles = {

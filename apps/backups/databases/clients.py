@@ -4,6 +4,7 @@ from psycopg.conninfo import make_conninfo
 
 from apps.backups.archive import Command
 from apps.core import postgres
+from apps.core.errors import Refusal
 from apps.core.home import PG_PORT, Home
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
@@ -28,6 +29,11 @@ _TEXT_FORMS = {
 
 def dump_of(database: Database) -> str:
     return f"databases/{database}.dump"
+
+
+def require_running(home: Home) -> None:
+    if not home.socket("postgres").exists():
+        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
 
 
 def connect(home: Home, database: str, login: Role) -> Connection:

@@ -46,8 +46,8 @@ class Command(OperatorCommand):
         )
         show(entry, json, message)
 
-    @command()
-    def check(
+    @command(name="check")
+    def check_backup(
         self,
         file: Annotated[Path | None, Argument(help="Without it, the latest backup.")] = None,
         json: Json = False,
