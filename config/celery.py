@@ -20,9 +20,14 @@ def schedule_ticks(**kwargs: Any) -> None:
         app.add_periodic_task(seconds, app.signature(name), name=name, expires=seconds)
 
 
+@signals.setup_logging.connect
+def keep_django_logging(**kwargs: Any) -> None:
+    """Unless something receives this signal, Celery replaces the handlers in `LOGGING`."""
+
+
 @signals.worker_ready.connect
-def announce_worker(**kwargs: Any) -> None:
-    readiness.announce(settings.HOME, "worker")
+def announce_worker(sender: Any, **kwargs: Any) -> None:
+    readiness.announce(settings.HOME, sender.hostname.partition("@")[0])
 
 
 @signals.beat_init.connect

@@ -75,8 +75,10 @@ def refuse_unfinished(home: Home) -> None:
 
 def _configuration(home: Home, reader: Reader) -> Configuration:
     """The mode follows who restores it, as it does who first runs `up`."""
+    # These name units, ports and files that the original installation may still be using.
+    here = {"mode": home.config.mode, "tls": None, "systemd": None, "site_replica": None}
     with reader.member(archive.CONFIG) as saved:
-        return Configuration.model_validate(yaml.safe_load(saved) | {"mode": home.config.mode})
+        return Configuration.model_validate(yaml.safe_load(saved) | here)
 
 
 def _finish(home: Home, reader: Reader, progress: Progress) -> None:

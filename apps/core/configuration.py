@@ -1,17 +1,20 @@
 """bulkhead.yaml: what the operator chose for an installation. It holds no secret."""
 
 import re
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     IPvAnyAddress,
+    IPvAnyNetwork,
+    StringConstraints,
     ValidationError,
     field_validator,
     model_validator,
@@ -24,6 +27,18 @@ from apps.core.surfaces import Mode
 Port = Annotated[int, Field(ge=1024, le=65535)]
 # Strict, because YAML reads `yes` as true, which would count as one day.
 Kept = Annotated[int, Field(ge=1, le=36500, strict=True)] | Literal["always"]
+AnyPort = Annotated[int, Field(ge=1, le=65535)]
+_HOST = r"^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$"
+HostName = Annotated[str, StringConstraints(pattern=_HOST, to_lower=True, max_length=100)]
+
+
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError("give the whole path, beginning with /")
+    return path
+
+
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 
 
 class Section(BaseModel):
@@ -67,7 +82,7 @@ class EmailSettings(Section):
     """The SMTP server that sends notices to staff."""
 
     host: Annotated[str, Field(min_length=1)]
-    port: Annotated[int, Field(ge=1, le=65535)] = 587
+    port: AnyPort = 587
     security: Literal["starttls", "tls", "none"] = "starttls"
     sender: Annotated[str, Field(pattern=r"^[^\r\n@]+@[^\s@]+$")]
     username: str | None = None
@@ -83,11 +98,47 @@ class EmailSettings(Section):
         return self
 
 
+class TlsSettings(Section):
+    """Two host names on one port, in place of two ports that speak plain HTTP."""
+
+    site_host: HostName
+    console_host: HostName
+    #: For both names.
+    certificate: AbsolutePath
+    key: AbsolutePath
+    listen: IPvAnyAddress = IPv4Address("0.0.0.0")
+    port: AnyPort = 443
+    #: Only redirects, and answers a certificate authority's challenges.
+    http_port: AnyPort = 80
+    #: Where staff may come from. Without any, from everywhere.
+    console_networks: list[IPvAnyNetwork] = []
+
+    @model_validator(mode="after")
+    def _are_apart(self) -> Self:
+        if self.site_host == self.console_host:
+            raise ValueError("the site and the Console need a host name each")
+        if self.port == self.http_port:
+            raise ValueError("HTTPS and HTTP need a port each")
+        return self
+
+    def url(self, host: str) -> str:
+        return f"https://{host}" if self.port == 443 else f"https://{host}:{self.port}"
+
+
+class SystemdSettings(Section):
+    #: Each installation on a machine needs its own.
+    name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")] = "bulkhead"
+    folder: AbsolutePath = Path("/etc/systemd/system")
+
+    def unit(self, service: str) -> str:
+        return f"{self.name}-{service}.service"
+
+
 class Configuration(Section):
     mode: Mode
     listen: IPvAnyAddress = IPv4Address("127.0.0.1")
     #: The name that people type to reach this machine.
-    host: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$")] = "127.0.0.1"
+    host: Annotated[str, Field(pattern=_HOST)] = "127.0.0.1"
     site_port: Port = 8000
     console_port: Port = 8001
     #: Where Console apps are served. Without it, one above the higher of the other two.
@@ -97,6 +148,13 @@ class Configuration(Section):
     undo_days: Annotated[int, Field(ge=1, le=3650)] = 7
     store: StoreSettings = StoreSettings()
     email: EmailSettings | None = None
+    tls: TlsSettings | None = None
+    #: Without it, the installation's own supervisord runs the services.
+    systemd: SystemdSettings | None = None
+    #: Celery workers, of two processes each.
+    workers: Annotated[int, Field(ge=1, le=8, strict=True)] = 1
+    #: The socket folder of a streaming replica, from which the site reads its pages.
+    site_replica: AbsolutePath | None = None
 
     @model_validator(mode="after")
     def _ports_differ(self) -> Self:
@@ -104,12 +162,34 @@ class Configuration(Section):
             raise ValueError("the site and the Console need a port each")
         return self
 
+    @model_validator(mode="after")
+    def _systemd_has_users(self) -> Self:
+        if self.systemd and self.mode is not Mode.ISOLATED:
+            raise ValueError("systemd needs an isolated installation, which only root can make")
+        return self
+
+    @property
+    def address(self) -> IPv4Address | IPv6Address:
+        """Where nginx listens."""
+        return self.tls.listen if self.tls else self.listen
+
+    @property
+    def ports(self) -> dict[str, int]:
+        """nginx's ports, by the option that sets each."""
+        if self.tls:
+            return {"--port": self.tls.port, "--http-port": self.tls.http_port}
+        return {"--site-port": self.site_port, "--console-port": self.console_port}
+
     @property
     def site_url(self) -> str:
+        if self.tls:
+            return self.tls.url(self.tls.site_host)
         return f"http://{self.host}:{self.site_port}"
 
     @property
     def console_url(self) -> str:
+        if self.tls:
+            return self.tls.url(self.tls.console_host)
         return f"http://{self.host}:{self.console_port}"
 
     @classmethod

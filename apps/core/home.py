@@ -38,6 +38,12 @@ class Home:
                 f"{self.config_file} cannot be read: {error.strerror}. Check BULKHEAD_HOME."
             ) from error
 
+    def configured(self, config: Configuration) -> Self:
+        """This installation as it was, or would be, with another configuration."""
+        other = type(self)(self.root)
+        vars(other)["config"] = config
+        return other
+
     @property
     def exists(self) -> bool:
         return self.config_file.exists()

@@ -14,7 +14,7 @@ from apps.site import editions, responses
 from apps.site.changes import current_second
 from apps.site.models import Mode, Site
 
-ALWAYS_OPEN = {"/-/health", "/robots.txt"}
+ALWAYS_OPEN = {"/-/health", "/-/ready", "/robots.txt"}
 
 #: A rest that began with a second slash would be read as another host in a redirect.
 _SHARED = re.compile(r"/~(?P<key>[0-9a-f]+)(?P<rest>/(?!/).*)?", re.S)

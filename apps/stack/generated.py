@@ -1,6 +1,5 @@
 """The configuration files that provisioning writes from deploy/templates."""
 
-import shlex
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -27,40 +26,29 @@ def drift(home: Home) -> Iterator[Drift]:
     redis = Place(home.etc / "redis.conf", Account.OPERATOR, Account.CONSOLE, 0o640)
     yield from file_drift(home, redis, render(home, "redis.conf"))
     nginx = Place(home.etc / "nginx.conf", Account.OPERATOR, Account.NGINX, 0o640)
-    added = [part.nginx(home) for part in parts.installed()]
-    yield from file_drift(home, nginx, render(home, "nginx.conf", parts=added))
+    yield from file_drift(home, nginx, nginx_configuration(home))
     for part in parts.installed():
         yield from part.drift(home)
 
 
-def write_launchers(home: Home) -> None:
-    """Write the files that name programs. They follow the operator's PATH, so are not drift."""
-    program = runtime.of(home)
-    context = {
-        "operator": home.user(Account.OPERATOR).pw_name,
-        "launcher": program.command_line(home),
-        "reaper": _for_supervisor([str(program.python), "-m", "apps.stack.reaper"]),
-        "services": [
-            (each, _for_supervisor(each.command_line(home))) for each in services.of(home)
-        ],
-    }
-    write_atomically(
-        home.etc / "supervisord.conf", render(home, "supervisord.conf", **context), mode=0o600
-    )
-    write_atomically(home.launcher, render(home, "launcher", **context), mode=0o755)
+def nginx_configuration(home: Home) -> str:
+    return render(home, "nginx.conf", parts=[part.nginx(home) for part in parts.installed()])
 
 
-def _for_supervisor(command: list[str]) -> str:
-    return shlex.join(command).replace("%", "%%")
+def write_launcher(home: Home) -> None:
+    """It names the program that the operator ran, so it is not drift."""
+    text = render(home, "launcher", launcher=runtime.of(home).command_line(home))
+    write_atomically(home.launcher, text, mode=0o755)
 
 
 def _context(home: Home) -> dict[str, Any]:
-    listen = home.config.listen
+    listen = home.config.address
     sockets = [*(service.name for service in services.of(home)), "supervisor"]
     return {
         "home": home,
         "config": home.config,
         "address": f"[{listen}]" if listen.version == 6 else str(listen),
+        "both_families": " ipv6only=off" if str(listen) == "::" else "",
         "pg_port": str(PG_PORT),
         "sockets": {name: home.socket(name) for name in sockets},
         "state": {account.value: home.state(account) for account in Account},

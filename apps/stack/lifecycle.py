@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,22 @@ from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
-from apps.stack import keys, layout, preflight, provisioning, runtime_copy, services, supervision
+from apps.stack import (
+    keys,
+    layout,
+    preflight,
+    provisioning,
+    releases,
+    runtime_copy,
+    services,
+    supervision,
+    upgrades,
+)
 from apps.stack.drift import repair
 from apps.stack.locking import locked
+from apps.stack.releases import Upgrade
 from apps.stack.services import BEAT
+from apps.stack.supervision.base import Process
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,10 @@ class Status:
     socket_dir: Path
     pg_port: int
     workspace: Path
-    services: list[supervision.Process]
+    supervisor: str
+    services: list[Process]
+    #: The one that `up` has just finished.
+    upgrade: Upgrade | None = None
 
 
 def status(home: Home) -> Status:
@@ -39,37 +54,46 @@ def status(home: Home) -> Status:
         socket_dir=home.socket_dir,
         pg_port=PG_PORT,
         workspace=home.workspace,
-        services=list(supervision.processes(home).values()),
+        supervisor="systemd" if _as_started(home).config.systemd else "supervisord",
+        services=list(supervision.processes(_as_started(home)).values()),
     )
 
 
 def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Status:
     """Provision and start everything. What runs already is restarted only if it is out of date."""
+    releases.refuse_newer_data(home)
     config = home.config.changed(**changes)
     preflight.check_machine(home)
     preflight.check_address(config)
+    preflight.check_tls(config)
+    preflight.check_supervisor(home.configured(config))
     preflight.check_ports(config, ours=_ports_in_use(home))
     home = create(home.root, config)
     with _exclusively(home):
-        _bring_up(home, progress)
-    return status(home)
+        _, upgrade = _bring_up(home, progress)
+    return replace(status(home), upgrade=upgrade)
 
 
 def down(home: Home) -> Status:
     with _exclusively(home):
-        supervision.stop(home)
+        supervision.stop(_as_started(home))
     return status(home)
 
 
 def provision(home: Home) -> list[str]:
     """Repair drift, and leave the installation running or stopped as it was."""
+    releases.refuse_newer_data(home)
     preflight.check_machine(home)
+    preflight.check_tls(home.config)
+    preflight.check_supervisor(home)
     with _exclusively(home):
-        if supervision.is_running(home):
+        if supervision.is_running(_as_started(home)):
             preflight.check_ports(home.config, ours=_ports_in_use(home))
-            return _bring_up(home, silent)
+            return _bring_up(home, silent)[0]
         try:
-            return provisioning.provision(home)
+            _hand_over(home)
+            with upgrades.guarded(home, silent):
+                return provisioning.provision(home)
         finally:
             supervision.stop(home)
 
@@ -93,10 +117,12 @@ def create(root: Path, config: Configuration) -> Home:
     return home
 
 
-def _bring_up(home: Home, progress: Progress) -> list[str]:
-    if not _started_with(home).exists() or _started_with(home).read_text() != _givens(home):
+def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None]:
+    _hand_over(home)
+    stale = not _started_with(home).exists() or _started_with(home).read_text() != _givens(home)
+    if stale or upgrades.is_due(home):
         supervision.stop(home)
-    with _stopped_on_failure(home):
+    with _stopped_on_failure(home), upgrades.guarded(home, progress) as upgrade:
         progress("Provisioning", 0, 0)
         repaired = provisioning.provision(home)
         progress("Starting services", 0, 0)
@@ -104,7 +130,18 @@ def _bring_up(home: Home, progress: Progress) -> list[str]:
         # Beat comes last, because its first job is to verify all the others.
         supervision.start(home, [each for each in services.of(home) if each is not BEAT])
         supervision.start(home, [BEAT])
-    return repaired
+    if upgrade:
+        upgrades.finish(home, upgrade, progress)
+    return repaired, upgrade
+
+
+def _hand_over(home: Home) -> None:
+    """Two supervisors must never run one installation's services."""
+    before = _as_started(home)
+    if before.config.systemd != home.config.systemd:
+        supervision.of(before).retire()
+        _started_with(home).unlink()
+        supervision.update(home)
 
 
 def _givens(home: Home) -> str:
@@ -116,11 +153,17 @@ def _started_with(home: Home) -> Path:
     return home.state(Account.OPERATOR) / "started.yaml"
 
 
+def _as_started(home: Home) -> Home:
+    """bulkhead.yaml may have been edited since."""
+    file = _started_with(home)
+    return home.configured(Configuration.read(file)) if file.exists() else home
+
+
 def _ports_in_use(home: Home) -> set[int]:
-    if not (_started_with(home).exists() and supervision.processes(home)["nginx"].pid):
+    before = _as_started(home)
+    if not (_started_with(home).exists() and supervision.processes(before)["nginx"].pid):
         return set()
-    running = Configuration.read(_started_with(home))
-    return {running.site_port, running.console_port}
+    return set(before.config.ports.values())
 
 
 def _exclusively(home: Home) -> AbstractContextManager[None]:

@@ -9,6 +9,8 @@ from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.stack import programs, runtime, services
+from apps.stack.production import certificates
+from apps.stack.supervision.systemd import Systemd
 
 #: The kernel's limit on a socket's path.
 SOCKET_BYTES = 107
@@ -33,6 +35,8 @@ def check_machine(home: Home) -> None:
 
 def check_address(config: Configuration) -> None:
     """The addresses that Bulkhead prints, and the names that it answers to, come from `host`."""
+    if config.tls:
+        return
     if config.host == "127.0.0.1" and str(config.listen) not in {config.host, "0.0.0.0"}:
         raise Refusal(
             f"Nothing would answer at {config.host} while Bulkhead listens on {config.listen}. "
@@ -40,16 +44,33 @@ def check_address(config: Configuration) -> None:
         )
 
 
+def check_tls(config: Configuration) -> None:
+    if config.tls is None:
+        return
+    certificates.check(config.tls)
+    for option, port in config.ports.items():
+        if port < 1024 and not config.systemd:
+            raise Refusal(
+                f"nginx runs without privileges, so only systemd can give it port {port}. "
+                f"Choose one from 1024 up with {option}."
+            )
+
+
+def check_supervisor(home: Home) -> None:
+    if home.config.systemd:
+        Systemd(home, home.config.systemd).check()
+
+
 def check_ports(config: Configuration, *, ours: Collection[int]) -> None:
-    family = socket.AF_INET6 if config.listen.version == 6 else socket.AF_INET
-    for option, port in (("site", config.site_port), ("console", config.console_port)):
+    family = socket.AF_INET6 if config.address.version == 6 else socket.AF_INET
+    for option, port in config.ports.items():
         try:
             if port not in ours:
-                socket.create_server((str(config.listen), port), family=family).close()
+                socket.create_server((str(config.address), port), family=family).close()
         except OSError as error:
             raise Refusal(
-                f"Port {port} on {config.listen} cannot be used: {os.strerror(error.errno or 0)}. "
-                f"Free it, or choose another with --{option}-port."
+                f"Port {port} on {config.address} cannot be used: {os.strerror(error.errno or 0)}. "
+                f"Free it, or choose another with {option}."
             ) from error
 
 

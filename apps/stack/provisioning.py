@@ -11,6 +11,7 @@ from apps.stack import (
     generated,
     keys,
     layout,
+    releases,
     runtime,
     runtime_copy,
     supervision,
@@ -24,9 +25,13 @@ def provision(home: Home) -> list[str]:
     """Repair all that differs, and say what did. PostgreSQL is left running."""
     # The operator's own umask could close the installation to its services.
     os.umask(0o022)
+    releases.refuse_newer_data(home)
     repaired = _provision_files(home)
     supervision.start(home, [POSTGRES])
-    return repaired + _provision_databases(home)
+    repaired += _provision_databases(home)
+    if releases.of_data(home) is None:
+        releases.record(home)
+    return repaired
 
 
 def _provision_files(home: Home) -> list[str]:
@@ -41,7 +46,7 @@ def _provision_files(home: Home) -> list[str]:
 def configure(home: Home) -> list[str]:
     """Write the servers' files, and have those that run take them up."""
     repaired = repair(generated.drift(home))
-    generated.write_launchers(home)
+    generated.write_launcher(home)
     supervision.update(home)
     # Always, because a server may still hold a file that has since been put right.
     supervision.reload(home, POSTGRES)

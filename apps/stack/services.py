@@ -1,12 +1,14 @@
 """The processes of an installation: what each runs, as whom, and how it shows that it is up."""
 
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from http import HTTPStatus
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -31,17 +33,23 @@ class Service:
     stops_first: bool = True
     #: False for one that `up` does not wait for, and that is given up on if it cannot start.
     essential: bool = True
+    #: False for one that uses only Unix sockets. systemd then denies it the network.
+    networked: bool = True
+
+    def environment(self, home: Home) -> dict[str, str]:
+        return identity.environment(home, self.account) | {
+            "DJANGO_SETTINGS_MODULE": f"config.settings.{self.account}",
+            "BULKHEAD_LOG_FORMAT": "json",
+        }
 
     def command_line(self, home: Home) -> list[str]:
         """The whole command. Privileges are dropped before the service's own program starts."""
-        variables = identity.environment(home, self.account)
-        variables["DJANGO_SETTINGS_MODULE"] = f"config.settings.{self.account}"
         return [
             *as_account(home, self.account),
             # Nothing outlives a supervisor that was killed.
             f"--pdeathsig={self.stop_signal}",
             "env",
-            *(f"{name}={value}" for name, value in variables.items()),
+            *(f"{name}={value}" for name, value in self.environment(home).items()),
             *map(str, self.command(home)),
         ]
 
@@ -125,13 +133,21 @@ def healthy(name: str) -> Callable[[Home, int], bool]:
 
 
 def _nginx_answers(home: Home, pid: int) -> bool:
-    if not healthy("console")(home, pid):
+    if not SITE.answers(home, pid):
         return False  # Asking through nginx now would only fill its log.
-    listen = home.config.listen
-    host = "localhost" if listen.is_unspecified else str(listen)
-    with closing(HTTPConnection(host, home.config.console_port, timeout=5)) as connection:
+    config, tls = home.config, home.config.tls
+    address = "localhost" if config.address.is_unspecified else str(config.address)
+    # Nothing is sent that needs the certificate to be trusted here.
+    connection = (
+        HTTPSConnection(address, tls.port, timeout=5, context=ssl._create_unverified_context())
+        if tls
+        else HTTPConnection(address, config.site_port, timeout=5)
+    )
+    with closing(connection):
         try:
-            connection.request("GET", "/-/health", headers={"Host": "localhost"})
+            connection.request(
+                "GET", "/-/health", headers={"Host": urlsplit(config.site_url).netloc}
+            )
             return connection.getresponse().status == HTTPStatus.OK
         except OSError:
             return False
@@ -141,9 +157,16 @@ def _announced(name: str) -> Callable[[Home, int], bool]:
     return lambda home, pid: readiness.has_announced(home, name, pid)
 
 
-_WORKER = ("--concurrency=2", "--without-gossip", "--without-heartbeat", "--without-mingle")
+def worker(name: str) -> Service:
+    alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
+    command = _celery("worker", f"--hostname={name}@bulkhead", "--concurrency=2", *alone)
+    return Service(name, Account.CONSOLE, command, _announced(name))
 
-POSTGRES = Service("postgres", Account.DB, _postgres, _postgres_answers, "INT", 60, False)
+
+POSTGRES = Service(
+    "postgres", Account.DB, _postgres, _postgres_answers, "INT", 60, False, networked=False
+)
+SITE = Service("site", Account.SITE, web("site", threads=2), healthy("site"), networked=False)
 NGINX = Service("nginx", Account.NGINX, _nginx, _nginx_answers)
 BEAT = Service("beat", Account.CONSOLE, _beat, _announced("beat"))
 SERVICES = (
@@ -154,11 +177,12 @@ SERVICES = (
         _redis,
         replies("redis", b"PING\r\n", b"+PONG"),
         stops_first=False,
+        networked=False,
     ),
     NGINX,
     Service("console", Account.CONSOLE, web("console", threads=8), healthy("console")),
-    Service("site", Account.SITE, web("site", threads=2), healthy("site")),
-    Service("worker", Account.CONSOLE, _celery("worker", *_WORKER), _announced("worker")),
+    SITE,
+    worker("worker"),
     BEAT,
     Service("qcluster", Account.CONSOLE, python("apps.console.qcluster"), _announced("qcluster")),
     Service(

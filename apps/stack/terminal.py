@@ -34,7 +34,11 @@ def show_status(status: Status, as_json: bool) -> None:
     def draw() -> None:
         rows = [(each.name, each.state, each.pid) for each in status.services]
         print_table(["service", "state", "pid"], rows)
-        print(f"\nMode:     {MODES[status.mode]}\nHome:     {status.home}")
+        print(f"\nMode:     {MODES[status.mode]}\nRun by:   {status.supervisor}")
+        print(f"Home:     {status.home}")
         print(f"Console:  {status.console_url}\nSite:     {status.site_url}")
+        if upgrade := status.upgrade:
+            print(f"\nUpgraded from {upgrade.from_version}, and verified.")
+            print(f"The data as it was before is in {upgrade.backup}.")
 
     show(status, as_json, draw)

@@ -1,6 +1,7 @@
 """What every surface shares. Each has a module of its own beside this one."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 
@@ -13,9 +14,25 @@ env = environ.Env()
 HOME = Home.current()
 
 DEBUG = False
-ALLOWED_HOSTS = [HOME.config.host, "localhost", "127.0.0.1"]
 SITE_URL = HOME.config.site_url
 CONSOLE_URL = HOME.config.console_url
+ALLOWED_HOSTS = [
+    urlsplit(SITE_URL).hostname,
+    urlsplit(CONSOLE_URL).hostname,
+    "localhost",
+    "127.0.0.1",
+]
+
+if HOME.config.tls:
+    # Only nginx can reach a surface's socket, and it always sets this header.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_REDIRECT_EXEMPT = [r"^-/(health|ready)$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+
+# Asking browsers to preload HSTS binds a whole domain for good, which is for its owner to do.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 TIME_ZONE = HOME.config.timezone.key
 USE_I18N = False
@@ -33,8 +50,16 @@ STATICFILES_DIRS = [paths.STATIC]
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {
+        "line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"class": "apps.core.logs.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": env.str("BULKHEAD_LOG_FORMAT", default="line"),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": env.str("BULKHEAD_LOG_LEVEL", default="WARNING")},
 }
 
@@ -43,6 +68,7 @@ DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
 
 #: What the apps above the stack add to it. See apps/stack/parts.py.
 STACK_PARTS = [
+    "apps.stack.production.part.Production",
     "apps.analytics.clickhouse.part.ClickHousePart",
     "apps.system.part.System",
     "apps.tables.guard.Guard",
@@ -50,6 +76,9 @@ STACK_PARTS = [
     "apps.workspace.part.Workspace",
     "apps.workspace.code_apps.part.CodeApps",
 ]
+
+#: What `up` calls before a new release migrates the data. See apps/stack/upgrades.py.
+BACKUP_BEFORE_UPGRADE = "apps.backups.creating.before_upgrade"
 
 #: What a backup holds besides the databases. See apps/backups/sections.py.
 BACKUP_SECTIONS = [

@@ -11,8 +11,8 @@ from config.settings.base import CONSOLE_URL, HOME, SITE_URL, databases, secret_
 SURFACE = Account.CONSOLE
 SECRET_KEY = secret_key(SURFACE)
 
-MAIN_DATABASE = Database.CONSOLE
 DATABASES = databases(Role.CONSOLE, Database.CONSOLE, Database.SITE, Database.BRIDGE)
+READY_DATABASES = [Database.CONSOLE, Database.SITE, Database.BRIDGE]
 
 INSTALLED_APPS = [
     "apps.core",
@@ -121,6 +121,11 @@ OTP_TOTP_SYNC = False
 # from the site, and the port in their names keeps installations from logging each other out.
 SESSION_COOKIE_NAME = f"bulkhead_{HOME.config.console_port}_session"
 CSRF_COOKIE_NAME = f"bulkhead_{HOME.config.console_port}_csrf"
+if HOME.config.tls:
+    # With this prefix, a browser takes the cookie from no other host, such as the site's.
+    SESSION_COOKIE_NAME = f"__Host-{SESSION_COOKIE_NAME}"
+    CSRF_COOKIE_NAME = f"__Host-{CSRF_COOKIE_NAME}"
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
 CSRF_COOKIE_HTTPONLY = True
 CSRF_TRUSTED_ORIGINS = [CONSOLE_URL]
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"

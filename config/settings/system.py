@@ -7,7 +7,6 @@ from config.settings.base import LOGGING, databases, secret_key
 SURFACE = Account.SYSTEM
 SECRET_KEY = secret_key(SURFACE)
 
-MAIN_DATABASE = Database.SYSTEM
 DATABASES = databases(Role.SYSTEM, Database.SYSTEM)
 
 INSTALLED_APPS = ["apps.core", "apps.system"]

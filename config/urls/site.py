@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from apps.core.views import health
+from apps.core.views import health, ready
 from apps.site.slugs import FILE_NAME, SLUG
 from apps.site.views import answering, reading
 
@@ -11,6 +11,7 @@ urlpatterns = [
     path("-/feedback", answering.feedback),
     path("-/comment", answering.comment),
     path("-/health", health),
+    path("-/ready", ready),
     path("robots.txt", reading.robots),
     path("sitemap.xml", reading.sitemap),
     re_path(rf"^(?P<slug>{SLUG})/(?P<name>{FILE_NAME})$", reading.download),

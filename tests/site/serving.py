@@ -11,10 +11,8 @@ from itertools import count
 import httpx
 
 from apps.stack import runtime
-from apps.stack.services import NGINX, SERVICES
+from apps.stack.services import NGINX, SITE
 from tests.installation import eventually, free_ports
-
-SITE = next(service for service in SERVICES if service.name == "site")
 
 #: nginx limits rates by address, so every visitor has one of their own on the loopback.
 _addresses = (str(IPv4Address("127.41.0.1") + number) for number in count())

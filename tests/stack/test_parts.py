@@ -51,14 +51,12 @@ def home(db, settings):
 
 def test_a_service_is_started_when_it_appears_and_stopped_when_it_goes(home, settings):
     postgres = supervision.processes(home)["postgres"].pid
-    generated.write_launchers(home)
     supervision.update(home)
     supervision.start(home, services.of(home)[-2:])
     pid = supervision.processes(home)["sleeper"].pid
     assert processes.alive({pid})
 
     settings.STACK_PARTS = []
-    generated.write_launchers(home)
     supervision.update(home)
     assert not processes.alive({pid})
     assert supervision.processes(home)["postgres"].pid == postgres

@@ -11,7 +11,7 @@ from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import generated, layout, supervision
+from apps.stack import layout, supervision
 from apps.stack.drift import repair
 
 #: Below the ports that Linux gives to outgoing connections.
@@ -25,7 +25,7 @@ def start_private(home: Home, port: int | None = None) -> None:
     server = Address(port=_free_port(port))
     write_atomically(address.file(home), server.model_dump_json())
     repair(part.ClickHousePart().drift(home))
-    _tell_the_supervisor(home)
+    supervision.update(home)
     supervision.start(home, [replace(part.SERVER, essential=True)])
     with connection.connect(home, Account.CONSOLE, database="system") as client:
         client.execute(f"DROP DATABASE IF EXISTS {server.database}")
@@ -52,16 +52,11 @@ def remove(home: Home) -> None:
     server = address.find(home)
     address.file(home).unlink(missing_ok=True)
     if server and server.private:
-        _tell_the_supervisor(home)
+        supervision.update(home)
     for account in USERS:
         address.password_file(home, account).unlink(missing_ok=True)
     for name in part.TEMPLATES:
         (home.etc / name).unlink(missing_ok=True)
-
-
-def _tell_the_supervisor(home: Home) -> None:
-    generated.write_launchers(home)
-    supervision.update(home)
 
 
 def _free_port(wanted: int | None) -> int:

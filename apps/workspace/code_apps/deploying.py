@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connections, transaction
@@ -34,7 +35,8 @@ def address(app: App) -> str:
         return f"{Site.current().url}apps/{app.name}/"
     # Read anew, because the operator may have chosen the port since this process started.
     home = Home(settings.HOME.root)
-    return f"{settings.CONSOLE_URL.rpartition(':')[0]}:{hosting.port(home)}/apps/{app.name}/"
+    console = urlsplit(settings.CONSOLE_URL)
+    return f"{console.scheme}://{console.hostname}:{hosting.port(home)}/apps/{app.name}/"
 
 
 def deploy(release: Release, request: Request, *, by: Actor) -> App:

@@ -85,7 +85,7 @@ def _require_room(home: Home, app: Hosted, before: dict[str, Hosted]) -> None:
     if (excess := len(bytes(app.socket(home))) - LONGEST_SOCKET_PATH) > 0:
         raise Refusal(f"Its socket's path would be too long. Shorten its name by {excess} letters.")
     if app.surface == "console" and all(each.surface != "console" for each in before.values()):
-        listen = home.config.listen
+        listen = home.config.address
         family = socket.AF_INET6 if listen.version == 6 else socket.AF_INET
         try:
             socket.create_server((str(listen), hosting.port(home)), family=family).close()

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from apps.core.errors import Refusal
+from apps.core.errors import NotFound, Refusal
 from apps.core.terminal import Json, show
-from apps.stack import logs
+from apps.stack import supervision
 from apps.stack.terminal import OperatorCommand
 
 
@@ -21,13 +21,16 @@ class Command(OperatorCommand):
         follow: Annotated[bool, Option("--follow", "-f", help="Keep printing.")] = False,
         json: Json = False,
     ) -> None:
-        home = self.installation()
-        names = logs.select(home, service)
+        supervisor = supervision.of(self.installation())
+        known = supervisor.log_names()
+        if service is not None and service not in known:
+            raise NotFound(f"There is no service {service!r}. Choose from {', '.join(known)}.")
+        names = [service] if service else known
         if follow and json:
             raise Refusal("--json prints one document, so it cannot be used with --follow.")
         if follow:
-            logs.follow(home, names, lines)
+            supervisor.follow(names, lines)
             return
-        tails = {name: logs.tail(home, name, lines) for name in names}
+        tails = {name: supervisor.tail(name, lines) for name in names}
         text = "\n".join(f"{name:<11} | {line}" for name in names for line in tails[name])
         show({"logs": tails}, json, text or "The logs are empty.")

@@ -13,7 +13,8 @@ from apps.stack.terminal import OperatorCommand, show_status
 class Command(OperatorCommand):
     help = """Provision the installation and start every service.
 
-    Addresses are remembered in bulkhead.yaml.
+    Addresses are remembered in bulkhead.yaml. After an upgrade it backs up first, and verifies
+    afterwards. Under systemd it always returns.
 
     Example: bulkhead up --detach --site-port 8080
     """
@@ -38,7 +39,7 @@ class Command(OperatorCommand):
         with progress_bar() as progress:
             status = lifecycle.up(home, changes, progress)
         show_status(status, json)
-        if not detach:
+        if not detach and not home.config.systemd:
             self._stay_until_interrupted(Home(home.root))
 
     def _stay_until_interrupted(self, home: Home) -> None:
