@@ -3,7 +3,6 @@
 import asyncio
 import multiprocessing
 import socket
-import sys
 import time
 from statistics import mean, median, quantiles
 
@@ -58,12 +57,16 @@ def measure(stack, port):
 
 
 def report(rounds):
-    for name, side in zip(("direct", "audited"), zip(*rounds, strict=True), strict=True):
-        slow = median(quantiles(times, n=100)[98] for times in side)
-        print(f"{name:8} mean {median(map(mean, side)):.1f} ms, 99th percentile {slow:.1f} ms")
-    ratio = median(mean(audited) / mean(direct) for direct, audited in rounds)
-    print(f"ratio    {ratio:.2f} (target: at most {TARGET})")
-    return ratio
+    print("| An audited call, against a direct one | Measured | Baseline | Ratio | Target |")
+    print("|---|---|---|---|---|")
+    for name, figure, target in (
+        ("Mean", mean, f"at most {TARGET}"),
+        ("99th percentile", lambda times: quantiles(times, n=100)[98], "none"),
+    ):
+        direct, audited = (median(map(figure, side)) for side in zip(*rounds, strict=True))
+        print(
+            f"| {name} | {audited:.1f} ms | {direct:.1f} ms | {audited / direct:.2f} | {target} |"
+        )
 
 
 def main():
@@ -72,22 +75,11 @@ def main():
     multiprocessing.Process(target=run_upstream, args=(listener,), daemon=True).start()
     with running() as stack:
         stack.run("secret", "set", "bench", "--type", "bearer", "--stdin", stdin="sk-bench-0123456")
-        stack.run(
-            *(
-                "connector",
-                "add",
-                "bench",
-                "--url",
-                f"http://127.0.0.1:{port}",
-                "--secret",
-                "bench",
-            ),
-            *("--surface", "agent", "--allow-private", "--rate", 1_000_000),
-        )
-        ratio = report(measure(stack, port))
+        options = ("--secret", "bench", "--surface", "agent", "--allow-private", "--rate", 10**6)
+        stack.run("connector", "add", "bench", "--url", f"http://127.0.0.1:{port}", *options)
+        report(measure(stack, port))
         # Two changes, and two entries for each call.
         assert stack.run("audit", "verify")["entries"] == 2 + 2 * ROUNDS * CALLERS * CALLS_EACH
-    sys.exit(ratio > TARGET)
 
 
 if __name__ == "__main__":

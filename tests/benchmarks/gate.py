@@ -57,11 +57,9 @@ def main():
             for _ in range(ROUNDS)
         ]
     plain, searched, fetched = map(median, zip(*rounds, strict=True))
-    print(f"Seconds, median of {ROUNDS}, with {2 * ROWS:,} confidential values.\n")
-    print(f"page submit, no confidential column  {plain:.2f}")
-    print(f"page submit, searching them all      {searched:.2f}")
-    print(f"fetching them with psycopg           {fetched:.2f}")
-    print(f"the search, as a ratio to fetching   {(searched - plain) / fetched:.2f}")
+    print("| The gate | Measured | Baseline | Ratio |\n|---|---|---|---|")
+    times = f"{searched - plain:.2f} s | {fetched:.2f} s | {(searched - plain) / fetched:.2f}"
+    print(f"| Searching {2 * ROWS:,} confidential values, against fetching them | {times} |")
 
 
 if __name__ == "__main__":

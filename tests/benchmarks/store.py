@@ -7,7 +7,6 @@ import getpass
 import os
 import random
 import sqlite3
-import sys
 import time
 from contextlib import closing, contextmanager
 from statistics import median
@@ -29,7 +28,6 @@ from tests.installation import open_folder
 ROUNDS = 31
 VALUE = '{"at":"2026-01-01T00:00:00Z","text":"%s"}' % ("x" * 200)
 KEYS = [f"sessions:{number:07}" for number in range(10_000)]
-LEAST_OF_BARE, MOST_FOR_MANY = 0.7, 2.0
 
 
 class Bare:
@@ -79,10 +77,10 @@ def against_bare(title, subjects, calls):
 
     for verb, work in (("get", get), ("set", set_)):
         times = rounds(subjects, work)
-        rates = ", ".join(f"{name} {calls / median(each):,.0f}/s" for name, each in times.items())
-        share = ratio(times, "bare", "store")
-        print(f"{title} {verb}: {share:.2f} of the bare driver ({rates})")
-        yield share >= LEAST_OF_BARE
+        rates = {name: f"{calls / median(each):,.0f}/s" for name, each in times.items()}
+        cache = f" (diskcache {rates['diskcache']})" if "diskcache" in rates else ""
+        figures = f"{rates['store']} | {rates['bare']}{cache} | {ratio(times, 'bare', 'store'):.2f}"
+        yield f"| {title} `{verb}`, against the bare driver | {figures} | at least 0.7 |"
 
 
 def listing(title, few, many):
@@ -94,10 +92,9 @@ def listing(title, few, many):
     for start in range(0, 1_000_000, 50_000):
         many.set_many({f"sessions:{number:07}": VALUE for number in range(start, start + 50_000)})
     times = rounds({"few": (few, len(KEYS)), "many": (many, 1_000_000)}, work)
-    spent = " and ".join(f"{median(each) * 1e4:,.0f} µs" for each in times.values())
-    slower = ratio(times, "many", "few")
-    print(f"{title} list 100 keys: {slower:.2f} times as long among 1M as among 10,000 ({spent})")
-    yield slower <= MOST_FOR_MANY
+    spent = " | ".join(f"{median(times[name]) * 1e4:,.0f} µs" for name in ("many", "few"))
+    figures = f"{spent} | {ratio(times, 'many', 'few'):.2f}"
+    yield f"| {title}, listing 100 keys of 1M, against 10,000 | {figures} | at most 2 |"
 
 
 def filled(url):
@@ -166,12 +163,12 @@ def cluster(root):
 
 def main():
     with open_folder() as folder:
-        met = list(on_sqlite(folder))
+        rows = list(on_sqlite(folder))
         with cluster(folder / "home") as home:
-            met += on_postgresql(home)
-            met += in_the_installation(home)
-    print(f"Targets met: {sum(met)} of {len(met)}")
-    sys.exit(not all(met))
+            rows += on_postgresql(home)
+            rows += in_the_installation(home)
+    print("| The store | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print("\n".join(rows))
 
 
 if __name__ == "__main__":

@@ -32,11 +32,12 @@ def main():
             baseline = copy_seconds(folder)
             passage = round_trip(stack, client, folder, MEGABYTES)
     assert passage.arrived_whole
-    print(f"A copy on disk, synced: {baseline:.1f} s")
+    print(f"| {MEGABYTES} MB | Measured | Baseline | Ratio |\n|---|---|---|---|")
     for name, seconds in (("Upload", passage.up_seconds), ("Download", passage.down_seconds)):
-        print(f"{name}: {seconds:.1f} s, {seconds / baseline:.1f} times the copy")
+        times = f"{seconds:.1f} s | {baseline:.1f} s | {seconds / baseline:.1f}"
+        print(f"| {name}, against a synced copy on disk | {times} |")
     for name, growth in passage.growth_mb.items():
-        print(f"The peak memory of {name} grew by {growth:.0f} MB")
+        print(f"| Growth of the peak memory of `{name}` | {growth:.0f} MB | | |")
 
 
 if __name__ == "__main__":
