@@ -18,6 +18,7 @@ from apps.workspace.models import Job
 TITLES = {
     "apply_schema": "Apply a schema",
     "call_connector": "Call a connector",
+    "change_table": "Change a table",
     "describe": "Look at the tables",
     "import_file": "Import a file",
     "label_column": "Label a column",
@@ -65,7 +66,7 @@ def before(moment: datetime, count: int) -> list[Event]:
         *map(_of_step, steps),
         *_changes(moment, count, {step.change for step in steps}),
         *_requests(moment, count, steps),
-        *_runs(moment, count),
+        *_runs(moment),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:count]
 
@@ -104,10 +105,11 @@ def _filed(step: audit.Step, request: Request) -> bool:
     return just_before and step.outcome[:30] == request.message[:30]
 
 
-def _runs(moment: datetime, count: int) -> Iterator[Event]:
+def _runs(moment: datetime) -> Iterator[Event]:
+    """Only each job's latest, or one that runs every minute would bury all else."""
     for name in Job.objects.values_list("name", flat=True):
-        link = ("Output", reverse("workspace:job", args=[name]))
-        for run in runs.latest(name, count, before=moment):
+        link = ("All runs", reverse("workspace:job", args=[name]))
+        for run in (run for run in runs.latest(name) if run.slot < moment):
             outcome, fault = f"{run.outcome.capitalize()}.", run.state * run.went_wrong
             yield Event(run.slot, f"Run the job {name}", outcome, fault, link=link)
 

@@ -16,7 +16,8 @@ DECIDING = (
 _BY_MESSAGE = [
     (r"table approvals_request\b", DECIDING),
     (r"not granted by hand|site_db|bulkhead_site|relation \"(public\.)?site_", PUBLISHING),
-    (r"permission denied for schema public", "Internal tables are named APP.NAME, as crm.leads."),
+    (r"`bulkhead table (drop|alter|restore)", "The tool for that is `change_table`."),
+    (r'schema public|relation "[^."]+" does not', "Internal tables are named APP.NAME."),
 ]
 _BY_TOOL = [
     (r"approv|reject|decide", DECIDING),
@@ -28,6 +29,7 @@ _TOOLS = {
     "`bulkhead page submit`": "`submit_page`",
     "`bulkhead requests list`": "`list_requests`",
     "`bulkhead table list`": "`describe`",
+    "`bulkhead connector list`": "`list_connectors`",
     "`bulkhead undo`": "`undo`",
 }
 

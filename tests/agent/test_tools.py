@@ -42,6 +42,8 @@ def test_it_runs_as_the_agent_whoever_starts_it(stack, agent):
         ("write", {"sql": "GRANT SELECT ON mcp.leads TO PUBLIC"}, "`sql report` block"),
         ("write", {"sql": "CREATE TABLE site_db.public.x AS TABLE mcp.leads"}, "`submit_page`"),
         ("write", {"sql": "SELECT", "database": "site_db"}, "`submit_page`"),
+        ("query", {"sql": "TABLE mcp.leads", "database": "site_db"}, "`submit_page`"),
+        ("write", {"sql": "DROP TABLE mcp.leads"}, "`change_table`"),
         ("expose_table", {"table": "mcp.leads"}, "`submit_page`"),
         (
             "write",
@@ -69,6 +71,16 @@ def test_it_runs_as_the_agent_whoever_starts_it(stack, agent):
 )
 def test_a_wrong_way_is_answered_with_the_right_one(agent, tool, arguments, way):
     assert way in agent.refusal(tool, **arguments)
+
+
+def test_what_would_lose_data_goes_by_way_of_the_trash(agent):
+    agent.do("import_file", path="t.csv", content="a,b\n1,2\n", table="mcp.t")
+    altered = agent.do("change_table", table="mcp.t", action="alter", alteration="DROP COLUMN b")
+    agent.do("undo", change=altered["change"])
+    agent.do("change_table", table="mcp.t", action="drop")
+    assert "does not exist" in agent.refusal("query", sql="TABLE mcp.t")
+    agent.do("change_table", table="mcp.t", action="restore")
+    assert agent.do("query", sql="TABLE mcp.t")["rows"] == [[1, 2]]
 
 
 def test_values_are_exact_and_results_are_bounded(agent):

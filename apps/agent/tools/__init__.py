@@ -21,6 +21,7 @@ def offered() -> Iterator[tuple[Callable[..., Outcome], ToolAnnotations]]:
     yield tables.write, _CHANGES
     yield tables.import_file, _CHANGES
     yield tables.apply_schema, _CHANGES
+    yield tables.change_table, _CHANGES
     yield tables.label_column, _ADDS
     yield tables.undo, _CHANGES
     yield asking.submit_page, _ADDS

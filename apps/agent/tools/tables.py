@@ -13,7 +13,16 @@ from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.core.surfaces import Database
-from apps.tables import applying, catalog, importing, label_requests, querying, sessions
+from apps.tables import (
+    altering,
+    applying,
+    catalog,
+    importing,
+    label_requests,
+    querying,
+    sessions,
+    trash,
+)
 from apps.tables import undo as undoing
 from apps.tables.names import ColumnName, TableName, parse_app
 from apps.tables.reading import ReadOptions
@@ -53,6 +62,10 @@ class Applied(Outcome):
     diff: str
     effects: list[str]
     change: int | None
+
+
+class Changed(Outcome):
+    change: int
 
 
 class Labelled(Outcome):
@@ -230,6 +243,26 @@ def apply_schema(
         effects=[*plan.writes, *(f"copy {table} to the trash" for table in plan.copied)],
         change=change,
     )
+
+
+def change_table(
+    table: TableArgument,
+    action: Literal["drop", "restore", "alter"],
+    alteration: Annotated[
+        str, Field(description="For alter: what follows ALTER TABLE NAME, as DROP COLUMN fax.")
+    ] = "",
+) -> Changed:
+    """Do what `write` refuses as a loss of data. The table, or a copy, goes to the trash."""
+    name = TableName.parse(table)
+    if (action == "alter") != bool(alteration):
+        raise Refusal("`alteration` goes with the action alter, and only with that.")
+    if action == "alter":
+        return Changed(
+            summary=f"Altered {name}.", change=altering.alter(name, alteration, by=AGENT).change
+        )
+    moved = (trash.drop if action == "drop" else trash.restore)(name, by=AGENT)
+    where = "in the trash" if action == "drop" else "back"
+    return Changed(summary=" ".join([f"{name} is {where}.", *moved.notes]), change=moved.change)
 
 
 def label_column(

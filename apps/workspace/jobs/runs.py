@@ -1,6 +1,5 @@
 """Each run in the store: how it ended under `cron:`, and its output under `exec:`."""
 
-from datetime import datetime
 from itertools import islice
 from typing import Literal
 
@@ -48,10 +47,8 @@ class Output(Record):
         return Namespace.EXEC + self.run
 
 
-def latest(job: str, count: int = 1, *, before: datetime | None = None) -> list[Run]:
-    prefix = f"{Namespace.CRON}{job}:"
-    after = prefix + newest_first(before) if before else ""
-    found = Run.scan(installation.current(), prefix, after=after, page=min(count, 100))
+def latest(job: str, count: int = 1) -> list[Run]:
+    found = Run.scan(installation.current(), f"{Namespace.CRON}{job}:", page=min(count, 100))
     return list(islice(found, count))
 
 

@@ -32,7 +32,7 @@ databases:
       tables: {app_*.*: [INSERT]}
     bulkhead_console:
       schemas: {app_*: [USAGE]}
-      tables: {app_*.*: [SELECT, DELETE]}
+      tables: {app_*.*: [SELECT]}
     bulkhead_agent:
       schemas: {app_*: [USAGE]}
       tables: {app_*.*: [SELECT]}
