@@ -21,6 +21,7 @@ from apps.core.surfaces import Database
 
 MANIFEST, SCHEMA = "app.yaml", "schema.sql"
 MOST_FILES, MOST_CHARACTERS = 200, 1_000_000
+LONGEST_MANIFEST = 4_000
 #: A socket's path must hold it.
 LONGEST_NAME = 20
 #: The labels of the apps that run beside it, and schemas that are not an app's.
@@ -99,8 +100,10 @@ class Bundle(Strict):
         return self
 
     def read_manifest(self) -> Manifest:
+        if len(self.files[MANIFEST]) > LONGEST_MANIFEST:
+            raise Refusal(f"{MANIFEST} has at most {LONGEST_MANIFEST:,} characters. Shorten it.")
         try:
-            return Manifest.model_validate(yaml.load(self.files[MANIFEST][:2_000], yaml.BaseLoader))
+            return Manifest.model_validate(yaml.load(self.files[MANIFEST], yaml.BaseLoader))
         except (yaml.YAMLError, RecursionError) as error:
             raise Refusal(f"{MANIFEST} is not valid YAML: {error}") from None
         except ValidationError as error:
