@@ -38,12 +38,16 @@ def visit(stack, rows):
     """Put signals in the bridge, and wait until the stack has rolled them up."""
     with stack.superuser("console_site_db") as bridge:
         bridge.execute(f"CREATE UNLOGGED TABLE events AS {EVENTS.format(rows=rows)}")
+        # Filling the bridge is not measured, and takes minutes with these.
+        bridge.execute(
+            "ALTER TABLE bridge_signal DROP CONSTRAINT bridge_signal_key_key, SET UNLOGGED"
+        )
         bridge.execute(
             "INSERT INTO bridge_signal (key, occurred_at, kind, slug, visitor, referrer) "
             "SELECT lpad(to_hex(id), 32, '0')::uuid, occurred_at, kind, slug, visitor, referrer "
             "FROM events"
         )
-        bridge.execute("VACUUM ANALYZE events, bridge_signal")
+        bridge.execute("VACUUM ANALYZE events")
     total = "SELECT sum(views + helpful + unhelpful) FROM analytics_siteday"
     with stack.superuser("console_db") as console:
         eventually(lambda: console.execute(total).fetchone() == (rows,), seconds=3600)
@@ -103,34 +107,36 @@ def traffic_pages(*stacks):
     return map(median, zip(*rounds, strict=True))
 
 
+def report(what, measured, baseline, ratio, target):
+    print(f"| {what} | {measured} | {baseline} | {ratio:.2f} | {target} |", flush=True)
+
+
+def loading(stack, client, folder, rows):
+    _, less = load(stack, write_file(stack, folder / "part.csv", rows // 10))
+    path = write_file(stack, folder / "all.csv", rows)
+    seconds, memory = load(stack, path)
+    ours, bare = rows / seconds, rows / bare_driver(client, path)
+    rates = f"{ours:,.0f} rows/s", f"{bare:,.0f} rows/s", ours / bare
+    report("`analytics import`, against the bare driver", *rates, "at least 0.5")
+    sizes = f"{memory:.0f} MB", f"{less:.0f} MB", memory / less
+    report("Its memory, against a tenth of the rows", *sizes, "flat")
+
+
 def main(rows):
+    print(f"| {rows:,} events | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|")
     with running() as stack, open_folder() as folder:
         stack.run("analytics", "enable", "--reason", "The benchmark")
         visit(stack, rows)
-        # The commands come first, since a child's peak memory is at least its parent's.
-        _, less_memory = load(stack, write_file(stack, folder / "part.csv", rows // 10))
-        path = write_file(stack, folder / "all.csv", rows)
-        first, memory = load(stack, path)
         with connection.connect(stack.home, Account.CONSOLE) as client:
-            rounds = [(first, bare_driver(client, path))]
-            rounds += [(load(stack, path)[0], bare_driver(client, path)) for _ in range(ROUNDS - 1)]
-            ours, bare = (rows / median(times) for times in zip(*rounds, strict=True))
-            client.execute("DROP TABLE loaded")
             slow, fast = distinct_visitors(stack, client)
-        with running() as quiet:
-            quiet.run("analytics", "enable", "--reason", "The benchmark")
-            visit(quiet, rows // 100)
-            large, small = traffic_pages(stack, quiet)
-
-    print(f"| {rows:,} events | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|")
-    times = f"{fast:.2f} s | {slow:.2f} s | {slow / fast:.1f} times faster"
-    print(f"| Distinct visitors per page and day, against PostgreSQL | {times} | at least 10 |")
-    rates = f"{ours:,.0f} rows/s | {bare:,.0f} rows/s | {ours / bare:.2f}"
-    print(f"| `analytics import`, against the bare driver | {rates} | at least 0.5 |")
-    sizes = f"{memory:.0f} MB | {less_memory:.0f} MB | {memory / less_memory:.2f}"
-    print(f"| Its memory, against a tenth of the rows | {sizes} | flat |")
-    times = f"{large * 1000:.0f} ms | {small * 1000:.0f} ms | {large / small:.2f}"
-    print(f"| The traffic page, against a hundredth of the events | {times} | at most 2 |")
+            times = f"{fast:.2f} s", f"{slow:.2f} s", slow / fast
+            report("Distinct visitors per page and day, against PostgreSQL", *times, "at least 10")
+            with running() as quiet:
+                visit(quiet, rows // 100)
+                large, small = traffic_pages(stack, quiet)
+            times = f"{large * 1000:.0f} ms", f"{small * 1000:.0f} ms", large / small
+            report("The traffic page, against a hundredth of the events", *times, "at most 2")
+            loading(stack, client, folder, rows)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ class Layout:
     def narrowest(cls, table: EventTable) -> Self:
         if table.name == SIGNALS.name:
             columns = (Stored.narrowest(column, nullable=False) for column in table.columns)
-            return cls(table.name, tuple(columns), order="occurred_at")
+            # With a page's day in one run, counting its visitors stays in the processor's cache.
+            return cls(table.name, tuple(columns), order="(toDate(occurred_at), slug)")
         return cls(table.name, tuple(map(Stored.narrowest, table.columns)))
 
     @property

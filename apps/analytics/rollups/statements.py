@@ -1,5 +1,6 @@
 """A plan in each engine's SQL."""
 
+from datetime import UTC
 from decimal import Decimal
 
 from psycopg import sql
@@ -42,8 +43,7 @@ def for_postgres(plan: Plan, relation: sql.Identifier) -> str:
     groups = [_POSTGRES[plan.bucket].format(time=time)]
     groups += [frames.expression(column).as_string() for column in plan.dimensions]
     terms = [_postgres_term(term) for term in plan.terms]
-    bounds = [f"to_timestamp({bound.timestamp():.0f})" for bound in plan.period or ()]
-    return _select(groups, terms, relation.as_string(), time, bounds)
+    return _select(groups, terms, relation.as_string(), _within(plan, time, "to_timestamp"))
 
 
 def for_clickhouse(plan: Plan) -> str:
@@ -52,8 +52,12 @@ def for_clickhouse(plan: Plan) -> str:
     groups = [_CLICKHOUSE[plan.bucket].format(time=time, zone=zone, day=day)]
     groups += [identifier(column.name) for column in plan.dimensions]
     terms = [_clickhouse_term(term) for term in plan.terms]
-    bounds = [f"toDateTime({bound.timestamp():.0f})" for bound in plan.period or ()]
-    return _select(groups, terms, identifier(plan.table.name), time, bounds)
+    where = _within(plan, time, "toDateTime")
+    if plan.period:
+        # 18.16 uses the sorting key only for a condition on its own expression.
+        first, last = (bound.astimezone(UTC).date() for bound in plan.period)
+        where += f" AND toDate({time}) BETWEEN '{first}' AND '{last}'"
+    return _select(groups, terms, identifier(plan.table.name), where)
 
 
 def _postgres_term(term: Term) -> str:
@@ -74,8 +78,14 @@ def _level(term: Term) -> str:
     return f"{max(term.level - _JUST_BELOW, Decimal(0)):f}"
 
 
-def _select(groups: list[str], terms: list[str], table: str, time: str, bounds: list[str]) -> str:
-    where = f"{time} >= {bounds[0]} AND {time} < {bounds[1]}" if bounds else f"{time} IS NOT NULL"
+def _within(plan: Plan, time: str, from_seconds: str) -> str:
+    if plan.period is None:
+        return f"{time} IS NOT NULL"
+    start, end = (f"{from_seconds}({bound.timestamp():.0f})" for bound in plan.period)
+    return f"{time} >= {start} AND {time} < {end}"
+
+
+def _select(groups: list[str], terms: list[str], table: str, where: str) -> str:
     return (
         f"SELECT {', '.join(groups + terms)} FROM {table} WHERE {where} "
         f"GROUP BY {', '.join(groups)} LIMIT {MOST_ROWS + 1}"
