@@ -4,9 +4,11 @@ The operator starts and stops the server, but may not touch a table. A process c
 rights back, so the Console's share of the work is done in a child.
 """
 
+import fcntl
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -31,25 +33,29 @@ def enable(home: Home, reason: str, prepare: Callable[[], None]) -> moving.Moved
             f"Say why PostgreSQL is not enough, in up to {LONGEST_REASON:,} characters. "
             "`bulkhead analytics advise TABLE` has the figures."
         )
-    _as_console(home, partial(moving.require_engine, EngineName.POSTGRES))
-    try:
+    with _changing_engine(home):
+        _as_console(home, partial(moving.require_engine, EngineName.POSTGRES))
         prepare()
         return _as_console(home, partial(_move, moving.to_clickhouse, reason.strip()))
-    finally:
-        _tidy(home)
 
 
 def disable(home: Home, reason: str) -> moving.Moved:
-    try:
+    with _changing_engine(home):
         return _as_console(home, partial(_move, moving.to_postgres, reason.strip()))
-    finally:
-        _tidy(home)
 
 
-def _tidy(home: Home) -> None:
-    """However a move ended, ClickHouse stays only if it is the engine."""
-    if _as_console(home, _engine_name) is EngineName.POSTGRES:
-        setup.remove(home)
+@contextmanager
+def _changing_engine(home: Home) -> Iterator[None]:
+    """One at a time. However it ends, ClickHouse stays only if it is the engine."""
+    if not home.socket("postgres").exists():
+        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+    with (home.state(Account.OPERATOR) / "analytics.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            if _as_console(home, _engine_name) is EngineName.POSTGRES:
+                setup.remove(home)
 
 
 def _engine_name() -> EngineName:

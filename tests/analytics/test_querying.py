@@ -17,11 +17,13 @@ def caller(request, clickhouse, settings):
     settings.SURFACE = request.param
 
 
-def test_rows_stop_at_the_limit(either_engine):
+def test_it_only_reads_and_stops_at_the_row_limit(either_engine):
     load("n\n1\n2\n3\n")
     result = querying.read("SELECT n AS m FROM events ORDER BY n;", limit=2)
     assert (result.columns, len(result.rows), result.truncated) == (["m"], 2, True)
     assert querying.read("SELECT n AS m FROM events WHERE n > 3").columns == ["m"]
+    with pytest.raises(Refusal, match="only reads"):
+        querying.read("DROP TABLE events")
 
 
 def test_nothing_can_be_written_and_no_limit_lifted(caller):

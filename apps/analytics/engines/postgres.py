@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import connections
 from django.db.models import Max
-from psycopg import sql
+from psycopg import errors, sql
 
 from apps.analytics import frames
 from apps.analytics.engines.base import Engine
@@ -14,6 +14,7 @@ from apps.analytics.events import APP, SIGNALS, EventTable
 from apps.analytics.models import EngineName, Signal
 from apps.analytics.rollups import statements
 from apps.analytics.rollups.plans import Plan
+from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, querying, sessions
 
@@ -43,7 +44,14 @@ class Postgres(Engine):
             return int(next(connection.execute(query))[0])
 
     def read(self, query: str, *, limit: int, seconds: float) -> querying.Result:
-        return querying.read(query, limit=limit, seconds=seconds, schemas=[SIGNALS_SCHEMA, APP])
+        try:
+            return querying.read(query, limit=limit, seconds=seconds, schemas=[SIGNALS_SCHEMA, APP])
+        except Refusal as refusal:
+            if isinstance(getattr(refusal.__cause__, "error", None), errors.ReadOnlySqlTransaction):
+                raise Refusal(
+                    f"`analytics sql` only reads. Change {APP}.NAME with `bulkhead sql --write`."
+                ) from refusal
+            raise
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:
         with sessions.reading(seconds=querying.MOST_SECONDS) as connection:

@@ -12,8 +12,8 @@ from typing import Any
 
 from psycopg import sql
 
-from apps.analytics import app_tables, engines, locks
-from apps.analytics.models import Rollup
+from apps.analytics import app_tables, engines, following, locks
+from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import computing, declaring
 from apps.analytics.rollups.computing import Row
 from apps.analytics.rollups.plans import Plan
@@ -45,6 +45,9 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
     """With `rebuild`, the table ends up with only what the present events give."""
     if rebuild:
         by.require(Rank.ADMIN, "rebuild a roll-up")
+    # The labels will be those of the source as it is now, so the rows must be too.
+    if follower := Follower.objects.filter(name=declaring.named(name).definition["table"]).first():
+        following.follow(follower.name, by=by)
     with locks.on_table(f"rollup:{name}"):
         rollup, engine = declaring.named(name), engines.current()
         if not rollup.target:

@@ -142,13 +142,15 @@ class Command(OperatorCommand):
         json: Json = False,
     ) -> None:
         """Load a file of events. Example: bulkhead analytics import clicks.csv --table clicks"""
-        given = locals() | {"types": parse_types(types or ())}
+        given = {"format": format, "sheet": sheet, "delimiter": delimiter, "encoding": encoding}
+        given |= {"date_order": date_order, "decimal": decimal, "timezone": timezone}
+        more = {"header_line": header_line, "types": parse_types(types or ())}
         order = Order(
             table=TableName(APP, parse_name(table)),
             append=append,
             replace=replace,
             add_columns=add_columns,
-            reading=ReadOptions(**{name: given[name] for name in ReadOptions.model_fields}),
+            reading=ReadOptions.model_validate(given | more),
         )
         by = self.begin()
         if replace and not by.is_agent:
