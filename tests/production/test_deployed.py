@@ -83,6 +83,20 @@ def test_the_main_job_works_over_tls(production, client, browser, tmp_path):
     eventually(lambda: "1,234.50" in client.get(url).text)
 
 
+def test_a_console_app_gets_a_unit_and_is_served_over_tls(production, browser):
+    production.run("app", "new", "desk", "--surface", "console")
+    approved = production.run("approve", production.run("app", "deploy", "desk")["request"])
+    address = f"https://{CONSOLE_HOST}:{production.home.config.apps_port}/apps/desk/"
+    assert address in approved["message"]
+    assert (production.systemd / "enabled" / "bulkhead-app-desk.service").exists()
+    with browser.new_context(ignore_https_errors=True) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        log_in(page, production, "olive")
+        eventually(lambda: page.goto(address).ok)
+        assert page.url == address
+
+
 def test_browsers_are_held_to_https(production, client):
     port = production.home.config.tls.http_port
     for host, url in {SITE_HOST: production.site_url, CONSOLE_HOST: production.console_url}.items():
@@ -95,7 +109,8 @@ def test_browsers_are_held_to_https(production, client):
 def test_nothing_else_is_served(production, client):
     tls = production.home.config.tls
     family = set().union(*map(processes.family, production.pids().values()))
-    assert {port for _, port in processes.listening(family)} == {tls.port, tls.http_port}
+    ports = {port for _, port in processes.listening(family)}
+    assert ports - {production.home.config.apps_port} == {tls.port, tls.http_port}
     assert client.get(production.site_url, headers={"Host": "other.example"}).status_code == 421
     assert client.get(f"{production.console_url}/login/").status_code == 200
     assert client.get(f"{production.site_url}/login/").status_code == 404
