@@ -17,7 +17,7 @@ from apps.analytics.clickhouse import setup
 from apps.analytics.models import EngineName
 from apps.core import identity
 from apps.core.actors import OPERATOR
-from apps.core.errors import Refusal
+from apps.core.errors import NotRunning, Refusal
 from apps.core.home import Home
 from apps.core.progress import progress_bar
 from apps.core.surfaces import Account
@@ -48,7 +48,7 @@ def disable(home: Home, reason: str) -> moving.Moved:
 def _changing_engine(home: Home) -> Iterator[None]:
     """One at a time. However it ends, ClickHouse stays only if it is the engine."""
     if not home.socket("postgres").exists():
-        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+        raise NotRunning(home.root)
     with (home.state(Account.OPERATOR) / "analytics.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:

@@ -9,7 +9,7 @@ from typer import TyperException
 
 from apps.core import identity
 from apps.core.actors import AGENT, OPERATOR, Actor
-from apps.core.errors import NotAllowed, Refusal
+from apps.core.errors import NotAllowed, NotRunning, Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
 
@@ -53,5 +53,5 @@ class BulkheadCommand(TyperCommand):
         if by.is_agent and not agent_may:
             raise NotAllowed("The agent may not run this command. Ask an admin to do it.")
         if not home.socket("postgres").exists():
-            raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+            raise NotRunning(home.root)
         return by

@@ -22,6 +22,11 @@ class NotFound(Refusal):
     """The thing that the caller named does not exist."""
 
 
+class NotRunning(Refusal):
+    def __init__(self, root: object) -> None:
+        super().__init__(f"Bulkhead is not running in {root}. Start it with `bulkhead up`.")
+
+
 class WrongSurface(Refusal):
     """Code reached for something that the surface it runs in is kept away from."""
 

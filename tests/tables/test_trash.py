@@ -137,3 +137,16 @@ def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
     assert run("SELECT FROM pg_class WHERE relname = 'leads'") == []
     with pytest.raises(NotFound, match="not in the trash"):
         trash.restore(LEADS, by=OPERATOR)
+
+
+def test_undo_says_that_its_table_is_in_the_trash(run, change):
+    made = change("CREATE TABLE crm.rest (n int)")
+    filled = change("INSERT INTO crm.rest VALUES (1)")
+    run("CREATE TABLE crm.leads (n int) PARTITION BY RANGE (n)")
+    run("ALTER TABLE crm.leads ATTACH PARTITION crm.rest DEFAULT")
+    emptied = change("DELETE FROM crm.leads")
+    trash.drop(LEADS, by=OPERATOR)
+
+    for earlier in (made, filled, emptied):
+        with pytest.raises(Refusal, match="is in the trash"):
+            undo(earlier, by=OPERATOR)

@@ -4,7 +4,7 @@ from psycopg.conninfo import make_conninfo
 
 from apps.backups.archive import Command
 from apps.core import postgres
-from apps.core.errors import Refusal
+from apps.core.errors import NotRunning
 from apps.core.home import PG_PORT, Home
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
@@ -33,7 +33,7 @@ def dump_of(database: Database) -> str:
 
 def require_running(home: Home) -> None:
     if not home.socket("postgres").exists():
-        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+        raise NotRunning(home.root)
 
 
 def connect(home: Home, database: str, login: Role) -> Connection:

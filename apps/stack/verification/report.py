@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import psycopg
 
-from apps.core.errors import Refusal
+from apps.core.errors import NotRunning, Refusal
 from apps.core.home import Home
 from apps.stack import parts, supervision
 from apps.stack.verification import inspection, trials
@@ -15,7 +15,7 @@ Source = Callable[[Home], Iterable[Check]]
 
 def verify(home: Home) -> Report:
     if not supervision.is_running(home):
-        raise Refusal(f"Bulkhead is not running in {home.root}. Start it with `bulkhead up`.")
+        raise NotRunning(home.root)
     sources: dict[str, Source] = {
         "attempts": trials.run,
         "catalog": inspection.catalog,

@@ -18,7 +18,9 @@ MOST_CONFLICTS = 100
 
 _TABLES = """
     SELECT DISTINCT r.id, r.name, t.app, t.name, t.change_id FROM bulkhead.chunk
-    JOIN bulkhead.relation r ON r.id = relation_id LEFT JOIN bulkhead.trash t USING (relation_id)
+    JOIN bulkhead.relation r ON r.id = chunk.relation_id
+    JOIN bulkhead.relation root ON root.relid = r.root_relid
+    LEFT JOIN bulkhead.trash t ON t.relation_id = root.id
     WHERE chunk.change_id = %s ORDER BY r.id
 """
 _RECORDED = """

@@ -11,8 +11,9 @@ from apps.tables.catalog import Table
 from apps.tables.names import TableName
 
 _STEPS = """
-    SELECT action, relation_id, step.name, r.name
+    SELECT action, root.id, step.name, r.name
     FROM bulkhead.step JOIN bulkhead.relation r ON r.id = relation_id
+    JOIN bulkhead.relation root ON root.relid = r.root_relid
     WHERE change_id = %s ORDER BY step.id DESC
 """
 
