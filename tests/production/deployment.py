@@ -93,6 +93,11 @@ def deployed():
 def _apply(deployment):
     https, http, apps = free_ports(3)
     deployment.configure(
+        # The options below replace all of this but the networks.
+        tls={
+            **{"site_host": "a", "console_host": "b", "certificate": "/c", "key": "/d"},
+            "console_networks": ["127.0.0.0/9"],
+        },
         systemd={"folder": str(deployment.systemd / "units")},
         site_replica=str(deployment.replica),
         workers=2,

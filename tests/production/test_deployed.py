@@ -7,7 +7,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 from apps.stack import maintenance, releases
 from tests.fixtures.browser import PATIENCE_MS, log_in
@@ -60,19 +59,12 @@ def test_an_upgrade_is_backed_up_before_it_is_migrated_and_then_verified(product
 
 
 def test_the_main_job_works_over_tls(production, client, browser, tmp_path):
-    (tmp_path / "sales.csv").write_text(packaging.SALES)
     (tmp_path / "sales.md").write_text(packaging.REPORT)
     with browser.new_context(ignore_https_errors=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         log_in(page, production, "olive")
-        page.get_by_role("link", name="Tables").first.click()
-        page.get_by_role("link", name="Import a file").first.click()
-        page.locator("[name=file]").set_input_files(tmp_path / "sales.csv")
-        page.locator("[name=table]").fill("shop.sales")
-        page.get_by_role("button", name="Preview").click()
-        page.get_by_role("button", name="Import", exact=True).click()
-        expect(page.get_by_text("Imported 3 rows")).to_be_visible()
+        packaging.import_in_the_console(page, tmp_path)
         cookies = context.cookies()
     assert {(each["domain"], each["secure"], each["name"][:7]) for each in cookies} == {
         (CONSOLE_HOST, True, "__Host-")
@@ -114,6 +106,12 @@ def test_nothing_else_is_served(production, client):
     assert client.get(production.site_url, headers={"Host": "other.example"}).status_code == 421
     assert client.get(f"{production.console_url}/login/").status_code == 200
     assert client.get(f"{production.site_url}/login/").status_code == 404
+
+
+def test_only_the_staffs_networks_reach_the_console(production):
+    with production.certificate.client("127.200.0.1") as stranger:
+        assert stranger.get(f"{production.console_url}/login/").status_code == 403
+        assert stranger.get(production.site_url).status_code == 200
 
 
 def test_the_deployment_checks_are_clean(production):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import httpx
+from playwright.sync_api import expect
 
 from tests.installation import ROOT
 
@@ -31,6 +32,17 @@ def install(requirement, folder, python, *options):
     pins = ROOT / "requirements" / "base.txt"
     uv("pip", "install", "--python", folder, "--constraints", pins, *options, requirement)
     return folder / "bin" / "bulkhead"
+
+
+def import_in_the_console(page, folder):
+    (folder / "sales.csv").write_text(SALES)
+    page.get_by_role("link", name="Tables").first.click()
+    page.get_by_role("link", name="Import a file").first.click()
+    page.locator("[name=file]").set_input_files(folder / "sales.csv")
+    page.locator("[name=table]").fill("shop.sales")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("Imported 3 rows")).to_be_visible()
 
 
 def do_the_main_job(installation, folder):

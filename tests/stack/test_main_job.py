@@ -42,14 +42,7 @@ def test_northwind_becomes_a_report(stack, northwind, owner_page, tmp_path):
 
 def test_staff_do_the_same_in_the_console(stack, owner_page, tmp_path):
     page = owner_page
-    (tmp_path / "sales.csv").write_text(packaging.SALES)
-    page.get_by_role("link", name="Tables").first.click()
-    page.get_by_role("link", name="Import a file").first.click()
-    page.locator("[name=file]").set_input_files(tmp_path / "sales.csv")
-    page.locator("[name=table]").fill("shop.sales")
-    page.get_by_role("button", name="Preview").click()
-    page.get_by_role("button", name="Import", exact=True).click()
-    expect(page.get_by_text("Imported 3 rows")).to_be_visible()
+    packaging.import_in_the_console(page, tmp_path)
 
     page.get_by_role("link", name="Pages").first.click()
     page.get_by_role("link", name="New page").click()
