@@ -14,7 +14,8 @@ from apps.analytics.rollups import statements
 from apps.analytics.rollups.definitions import Definition
 from apps.analytics.rollups.plans import Plan
 from apps.core.surfaces import Account
-from tests.benchmarks.tables import logged_in, measured
+from tests.benchmarks.tables import measured
+from tests.browsing import logged_in
 from tests.installation import eventually, open_folder, running
 
 ROUNDS = 3
@@ -96,7 +97,9 @@ def load(stack, path):
 
 
 def traffic_pages(*stacks):
-    clients = [logged_in(stack) for stack in stacks]
+    for stack in stacks:
+        stack.add_staff("olive", "owner")
+    clients = [logged_in(stack, "olive") for stack in stacks]
 
     def seconds(client):
         response = client.get("/traffic/").raise_for_status()
