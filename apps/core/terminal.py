@@ -30,8 +30,9 @@ def show(document: Any, as_json: bool, for_people: str | Callable[[], None]) -> 
         for_people()
 
 
-def warn(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def warn(*messages: str) -> None:
+    for message in messages:
+        print(printable(message), file=sys.stderr)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

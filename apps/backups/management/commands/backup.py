@@ -38,7 +38,7 @@ class Command(OperatorCommand):
         home = self.installation()
         with progress_bar() as progress:
             entry = creating.create(home, Reason.COMMAND, progress, path=file, pinned=pin)
-        _warn(entry.notes)
+        warn(*entry.notes)
         message = (
             f"Saved {entry.rows:,} rows in {entry.tables:,} tables to {entry.path} "
             f"({_size(entry)}).\nIt holds all internal data. The secrets in it need the master "
@@ -59,7 +59,7 @@ class Command(OperatorCommand):
         home = self.installation()
         with progress_bar() as progress:
             done = checking.check(home, file and ledger.locate(home, file), progress)
-        _warn(done.notes)
+        warn(*done.notes)
         if json or done.ok:
             counts = f"All {done.rows:,} rows in {done.tables:,} tables came back as they were."
             show(done, json, f"{done.path} restores. {counts}")
@@ -94,7 +94,7 @@ class Command(OperatorCommand):
         home = self.installation(must_exist=False)
         with progress_bar() as progress:
             done = restoring.restore(home, file, progress, partial=partial)
-        _warn(done.problems + done.notes)
+        warn(*done.problems, *done.notes)
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
             f"For the secrets, copy the master key's folder to {custody.folder(home)}. "
@@ -108,7 +108,7 @@ class Command(OperatorCommand):
         with progress_bar() as progress:
             path = ledger.locate(home, file)
             done = single_table.restore(home, path, name, copy, progress, by=OPERATOR)
-        _warn(done.notes)
+        warn(*done.notes)
         undo = f"`bulkhead undo {done.change}` removes it."
         show(done, as_json, f"Restored {done.rows:,} rows of {name} as {done.table}. {undo}")
 
@@ -149,11 +149,6 @@ class Command(OperatorCommand):
         runs = ", ".join(f"{run:%a %Y-%m-%d %H:%M}" for run in plan.next_runs)
         message = f"Backups are made {plan.words} ({plan.timezone}). Next: {runs}."
         show(plan, json, message if runs else "No backups are scheduled.")
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warn(message)
 
 
 def _size(entry: Entry) -> str:

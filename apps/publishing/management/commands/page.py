@@ -40,7 +40,7 @@ class Command(BulkheadCommand):
         by = self.begin()
         outline = outlines.of(manuscript)
         request = asking.ask(PUBLISH, manuscript, by=by, wait=wait)
-        _warn(outline.notes)
+        warn(*outline.notes)
         show({"slug": outline.slug} | request.summary(), json, asking.status(request))
 
     @command()
@@ -110,7 +110,8 @@ class Command(BulkheadCommand):
             (p.slug, p.title, p.live, p.schedule, f"{site}{p.live_slugs[0]}/" if p.live else None)
             for p in Publication.objects.all()
         ]
-        _warn([f"{backlog:,} changes have yet to reach the site."] if backlog else [])
+        if backlog:
+            warn(f"{backlog:,} changes have yet to reach the site.")
         keys = ["slug", "title", "revision", "schedule", "url"]
         _show_rows("pages", keys, rows, json, backlog=backlog)
 
@@ -142,7 +143,7 @@ class Command(BulkheadCommand):
 def _show_live(request: Request, as_json: bool) -> None:
     rendition = PUBLISH.details_of(request)
     _require_delivered(rendition.slug)
-    _warn(rendition.notes)
+    warn(*rendition.notes)
     if Site.current().mode == Mode.OFF:
         warn("The site is off, so nobody can read the page. `bulkhead site mode open` opens it.")
     document = {
@@ -166,8 +167,3 @@ def _require_delivered(slug: str) -> None:
 def _show_rows(name: str, keys: list[str], rows: list[Any], as_json: bool, **more: Any) -> None:
     document = more | {name: [dict(zip(keys, row, strict=True)) for row in rows]}
     show(document, as_json, (lambda: print_table(keys, rows)) if rows else "Nothing is published.")
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warn(note)
