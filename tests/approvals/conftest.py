@@ -18,7 +18,7 @@ class Painting(kinds.Kind):
 
     name, noun = "paint", "Paint"
     source_model = details_model = Colour
-    template = "approvals/pager.html"
+    template = "console/pager.html"
 
     def __init__(self):
         self.painted, self.wet = [], False

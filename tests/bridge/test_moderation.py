@@ -47,6 +47,13 @@ def test_rejecting_all_spares_what_the_search_missed_and_what_came_later(console
     assert statuses() == ["rejected", "pending", "rejected", "pending"]
 
 
+def test_a_long_queue_comes_in_pages_that_keep_the_search(console):
+    queued(*["Cheap watches"] * 101)
+    page = console("member").get(reverse("bridge:comments"), {"search": "cheap"}).text
+    assert "Page 1 of 2" in page
+    assert 'href="?search=cheap&amp;page=2">Next' in page
+
+
 def test_deciding_with_nothing_ticked_says_so(console):
     queued("One")
     page = console("member").post(reverse("bridge:decide"), {"decision": "approved"}, follow=True)
