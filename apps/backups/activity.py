@@ -1,10 +1,9 @@
 """One backup or check at a time, and how far it has come, for the Console to show."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import psycopg
 from pydantic import BaseModel
@@ -14,6 +13,7 @@ from apps.core import postgres
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
+from apps.stack.locking import locked
 
 _RECORD = "activity.json"
 
@@ -37,12 +37,9 @@ def latest(home: Home) -> Activity | None:
     return found
 
 
-@contextmanager
-def turn(home: Home) -> Iterator[None]:
+def turn(home: Home) -> AbstractContextManager[None]:
     """Wait for whoever else is using the shelf, the ledger or the scratch cluster."""
-    with (ledger.shelf(home) / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return locked(ledger.shelf(home) / ".lock")
 
 
 @contextmanager
