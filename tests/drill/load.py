@@ -4,7 +4,7 @@ import itertools
 import json
 import threading
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -58,6 +58,7 @@ class Load:
                     yield self
                 finally:
                     stop.set()
+                    wait(workers)
                     upstream.shutdown()
                     for worker in workers:
                         worker.result()
