@@ -13,6 +13,7 @@ from apps.analytics.models import Follower
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
+from apps.core.wording import counted
 from apps.tables import catalog, schemas, sessions
 from apps.tables.names import TableName
 
@@ -26,7 +27,7 @@ class Synced:
 
     @property
     def summary(self) -> str:
-        copied = f" Copied {self.copied:,} row{'s' * (self.copied != 1)}." if self.copied else ""
+        copied = f" Copied {counted(self.copied, 'row')}." if self.copied else ""
         return f"{self.table} is up to date with {self.source}.{copied}"
 
 

@@ -8,6 +8,7 @@ from apps.connectors.paging import Pages, Paging
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
+from apps.core.wording import counted
 from apps.system.proxy.scrubbing import REDACTED
 from apps.tables import importing, sessions
 from apps.tables.catalog import find as find_table
@@ -51,7 +52,7 @@ def import_reply(
             progress=progress,
             kind="connector",
         )
-    notes = [f"Read {pages.count:,} page{'s' * (pages.count != 1)}.", *done.notes]
+    notes = [f"Read {counted(pages.count, 'page')}.", *done.notes]
     if redactions:
         notes.append("Where the reply held the connector's secret, the table has [redacted].")
     return replace(done, notes=notes)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count
 
 from apps.core.configuration import Retention
+from apps.core.wording import counted
 from apps.store import taint
 from apps.store.errors import Unreadable, Unstorable
 from apps.store.namespaces import Namespace
@@ -44,7 +45,7 @@ def describe(policy: Retention, namespace: Namespace) -> str:
         return "as long as its session"
     if namespace is Namespace.CONFIG:
         return f"the last {amount:,}"
-    days = "1 day" if amount == 1 else f"{amount:,} days"
+    days = counted(amount, "day")
     return {
         Namespace.NOTIFICATIONS: f"until delivered, plus {days}",
         Namespace.TAINT: f"{days}, and as long as its session",
@@ -65,7 +66,7 @@ def summary(tallies: list[Tally], *, dry_run: bool = False) -> str:
     unreadable = sum(tally.unreadable for tally in tallies)
     verb = "Would delete" if dry_run else "Deleted"
     kept = f" Unreadable, and so kept: {unreadable:,}." if unreadable else ""
-    return f"{verb} {deleted:,} expired record{'' if deleted == 1 else 's'}.{kept}"
+    return f"{verb} {counted(deleted, 'expired record')}.{kept}"
 
 
 def _amount(policy: Retention, namespace: Namespace) -> int | str:

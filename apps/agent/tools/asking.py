@@ -4,12 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from apps.agent.tools.base import Outcome, counted
+from apps.agent.tools.base import Outcome
 from apps.console.approvals import asking
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
+from apps.core.wording import counted
 from apps.publishing import manuscripts, outlines
 from apps.publishing.page_requests import PUBLISH
 from apps.retention import drafts, policies, policy_requests

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from apps.agent import conversation
-from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome, counted
+from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome
 from apps.connectors import calling, catalog
 from apps.core.actors import AGENT
 from apps.core.jsonable import dumps, jsonable
+from apps.core.wording import counted
 from apps.workspace import files
 
 SHOWN = {"name", "url", "surfaces", "methods", "paths", "ceiling"}

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from apps.agent import advice, conversation, exposure, outside
-from apps.agent.tools.base import Outcome, Rows, counted
+from apps.agent.tools.base import Outcome, Rows
 from apps.analytics import engines, inventory
 from apps.analytics.events import SIGNALS
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.core.surfaces import Database
+from apps.core.wording import counted
 from apps.tables import (
     altering,
     applying,

@@ -7,9 +7,10 @@ from django.conf import settings
 from pydantic import Field
 
 from apps.agent import conversation, exposure
-from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome, counted
+from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables import exporting
 from apps.tables.names import TableName
 from apps.workspace import chronicle, downloads, files, memory, progress, uploads

@@ -20,6 +20,7 @@ from apps.analytics.rollups.plans import Plan
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
+from apps.core.wording import counted
 from apps.tables import catalog, labels, sessions
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
@@ -37,7 +38,7 @@ class Copied:
     def summary(self) -> str:
         if self.change is None:
             return f"{self.table} was up to date."
-        count = f"{self.buckets:,} bucket{'s' * (self.buckets != 1)}"
+        count = counted(self.buckets, "bucket")
         return f"Wrote {count} of {self.table}. This is change {self.change}."
 
 

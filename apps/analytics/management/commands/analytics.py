@@ -32,6 +32,7 @@ from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.surfaces import Account
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show, warn
+from apps.core.wording import counted
 from apps.stack.terminal import OperatorCommand
 from apps.tables import labels
 from apps.tables import terminal as options
@@ -162,8 +163,7 @@ class Command(OperatorCommand):
         for note in done.notes:
             warn(note)
         change = f" This is change {done.change}." if done.change else ""
-        rows = f"{done.rows:,} row{'s' * (done.rows != 1)}"
-        show(done, json, f"Imported {rows} into {done.table}.{change}")
+        show(done, json, f"Imported {counted(done.rows, 'row')} into {done.table}.{change}")
 
     @command()
     def sync(
