@@ -4,7 +4,6 @@ The operator starts and stops the server, but may not touch a table. A process c
 rights back, so the Console's share of the work is done in a child.
 """
 
-import fcntl
 import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +20,7 @@ from apps.core.errors import NotRunning, Refusal
 from apps.core.home import Home
 from apps.core.progress import progress_bar
 from apps.core.surfaces import Account
+from apps.stack.locking import locked
 
 T = TypeVar("T")
 LONGEST_REASON = 1000
@@ -49,8 +49,7 @@ def _changing_engine(home: Home) -> Iterator[None]:
     """One at a time. However it ends, ClickHouse stays only if it is the engine."""
     if not home.socket("postgres").exists():
         raise NotRunning(home.root)
-    with (home.state(Account.OPERATOR) / "analytics.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(home.state(Account.OPERATOR) / "analytics.lock"):
         try:
             yield
         finally:

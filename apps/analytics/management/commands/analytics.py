@@ -160,8 +160,7 @@ class Command(OperatorCommand):
             done = importing.import_file(
                 file, Path(file.name).name, order, by=by, progress=progress
             )
-        for note in done.notes:
-            warn(note)
+        warn(*done.notes)
         change = f" This is change {done.change}." if done.change else ""
         show(done, json, f"Imported {counted(done.rows, 'row')} into {done.table}.{change}")
 
@@ -179,8 +178,7 @@ class Command(OperatorCommand):
             _ask(Wish(follow=Following(source=str(followed), name=name)), by, json)
             return
         synced = following.start(followed, name, by=by)
-        for note in synced.notes:
-            warn(note)
+        warn(*synced.notes)
         show(synced, json, synced.summary)
 
     @command()
@@ -297,8 +295,7 @@ class Command(OperatorCommand):
 
 
 def _show_move(moved: Moved, as_json: bool) -> None:
-    for note in moved.notes:
-        warn(note)
+    warn(*moved.notes)
     held = ", ".join(f"{name} ({rows:,})" for name, rows in moved.tables.items())
     show(asdict(moved), as_json, f"The engine is {moved.engine.label}. Rows moved: {held}.")
 
