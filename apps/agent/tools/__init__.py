@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from mcp.types import ToolAnnotations
 
-from apps.agent.tools import asking, connectors, tables, workspace
+from apps.agent.tools import asking, connectors, describing, sql, tables, workspace
 from apps.agent.tools.base import Outcome
 
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -16,9 +16,9 @@ _CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_wor
 
 
 def offered() -> Iterator[tuple[Callable[..., Outcome], ToolAnnotations]]:
-    yield tables.describe, _READS
-    yield tables.query, _READS
-    yield tables.write, _CHANGES
+    yield describing.describe, _READS
+    yield sql.query, _READS
+    yield sql.write, _CHANGES
     yield tables.import_file, _CHANGES
     yield tables.apply_schema, _CHANGES
     yield tables.change_table, _CHANGES

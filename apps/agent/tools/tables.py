@@ -1,54 +1,21 @@
-"""Tools for the team's tables."""
+"""Tools that load, reshape and label the team's tables, and take a change back."""
 
 import io
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from apps.agent import advice, conversation, exposure, outside
-from apps.agent.tools.base import Outcome, Rows
-from apps.analytics import engines, inventory
-from apps.analytics.events import SIGNALS
+from apps.agent.tools.base import Outcome
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
-from apps.core.surfaces import Database
-from apps.core.wording import counted
-from apps.tables import (
-    altering,
-    applying,
-    catalog,
-    importing,
-    label_requests,
-    querying,
-    sessions,
-    trash,
-)
+from apps.tables import altering, applying, catalog, importing, label_requests, querying, trash
 from apps.tables import undo as undoing
 from apps.tables.names import ColumnName, TableName, parse_app
 from apps.tables.reading import ReadOptions
 from apps.workspace import files
 
 TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
-Limit = Annotated[int, Field(ge=1, le=1_000, description="The most rows to return.")]
-
-
-class TableFacts(BaseModel):
-    table: str
-    kind: str
-    estimated_rows: int | None
-    #: Each is "name type", then its label.
-    columns: list[str]
-    key: list[str] = []
-    references: list[str] = []
-
-
-class Tables(Outcome):
-    tables: list[TableFacts]
-
-
-class Written(Rows):
-    change: int
 
 
 class Imported(Outcome):
@@ -77,95 +44,6 @@ class Undone(Outcome):
     restored: int
     notes: list[str]
     change: int
-
-
-def describe(
-    name: Annotated[str, Field(description="An app, APP.NAME or analytics. Default: all.")] = "",
-) -> Tables:
-    """List the internal tables and views, with their columns' types and labels. Start here."""
-    if name == "analytics":
-        return _event_tables()
-    with sessions.reading() as connection:
-        if "." in name:
-            found = [catalog.table(connection, TableName.parse(name))]
-        else:
-            app = name and parse_app(name)
-            everything = catalog.tables(connection)
-            found = [t for t in everything if app in ("", t.name.app) and not t.is_partition]
-    return Tables(summary=f"{counted(len(found), 'table')}.", tables=[_facts(t) for t in found])
-
-
-def _event_tables() -> Tables:
-    found = [
-        TableFacts(
-            table=table.name,
-            kind="events",
-            estimated_rows=table.rows,
-            columns=[f"{c.name} {c.type}, {c.label}" for c in table.columns],
-        )
-        for table in inventory.listing()
-    ]
-    summary = f"{counted(len(found), 'event table')}, in the SQL of {engines.current().name}."
-    return Tables(summary=summary, tables=found)
-
-
-def _facts(table: catalog.Table) -> TableFacts:
-    return TableFacts(
-        table=str(table.name),
-        kind=table.kind,
-        estimated_rows=table.estimated_rows,
-        columns=[f"{c.name} {c.type}" + (f", {c.label}" if c.label else "") for c in table.columns],
-        key=table.key,
-        references=[
-            f"({', '.join(key.columns)}) → {key.target} ({', '.join(key.target_columns)})"
-            for key in table.foreign_keys
-            if key.source == table.name
-        ],
-    )
-
-
-def query(
-    sql: Annotated[str, Field(description="One SELECT.")],
-    database: Literal["console_db", "site_db", "console_site_db", "analytics"] = "console_db",
-    limit: Limit = 100,
-) -> Rows:
-    """Read with SQL. It changes nothing. Decimals and very large integers come as strings.
-
-    console_db has the internal tables. site_db has what is published (site_page).
-    console_site_db has what visitors sent (bridge_entry: slug, author, body, status, created_at).
-    analytics has the event tables, in the dialect that `describe` names for "analytics".
-    After reading a confidential column, this conversation can send less through connectors.
-    """
-    if database == "console_db":
-        return Rows.of(exposure.read(sql, limit=limit))
-    if database == "analytics":
-        from_visitors = SIGNALS.name in sql.lower()
-        return Rows.of(exposure.read_events(sql, limit=limit), untrusted=from_visitors)
-    from_visitors = database == "console_site_db"
-    conversation.mark_read("internal" if from_visitors else "public")
-    return Rows.of(outside.read(Database(database), sql, limit=limit), untrusted=from_visitors)
-
-
-def write(
-    sql: Annotated[str, Field(description="Any number of statements, run as one transaction.")],
-    database: Annotated[str, Field(description="Only console_db can be written.")] = "console_db",
-    limit: Limit = 100,
-) -> Written:
-    """Change internal tables with SQL: INSERT, UPDATE, DELETE, CREATE TABLE and so on.
-
-    Returns the last statement's rows, and a `change` that `undo` takes back.
-    """
-    if database != Database.CONSOLE:
-        raise Refusal(f"The agent writes only to the internal tables. {advice.PUBLISHING}")
-    seems = exposure.named_in(sql)
-    try:
-        done = querying.write(sql, by=AGENT, limit=limit)
-    except sessions.QueryFailed:
-        conversation.mark_read(seems)
-        raise
-    if done.rows:
-        conversation.mark_read(seems)
-    return Written.of(done, summary=f"{'; '.join(done.statuses[-20:])}.", change=done.change)
 
 
 def import_file(
