@@ -45,7 +45,7 @@ def describe(policy: Retention, namespace: Namespace) -> str:
         return "as long as its session"
     if namespace is Namespace.CONFIG:
         return f"the last {amount:,}"
-    days = counted(amount, "day")
+    days = counted(int(amount), "day")
     return {
         Namespace.NOTIFICATIONS: f"until delivered, plus {days}",
         Namespace.TAINT: f"{days}, and as long as its session",
