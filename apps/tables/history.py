@@ -13,12 +13,19 @@ from apps.tables import grace
 from apps.tables.catalog import Table
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+# Along a chain of undos, every second one does the first change again.
 _LATER_CHANGES = """
+    WITH RECURSIVE chain (id, stands) AS (
+        SELECT id, true FROM bulkhead.change
+        WHERE id > %(change)s AND coalesce(undoes <= %(change)s, true)
+        UNION ALL
+        SELECT c.id, NOT stands FROM bulkhead.change c JOIN chain ON c.undoes = chain.id
+    )
     SELECT DISTINCT c.id FROM bulkhead.chunk
-    JOIN bulkhead.relation r ON r.id = relation_id JOIN bulkhead.change c ON c.id = change_id
-    WHERE relid = %(table)s AND c.id > %(change)s AND coalesce(c.undoes <= %(change)s, true)
+    JOIN bulkhead.relation r ON r.id = relation_id JOIN chain c ON c.id = change_id
+    WHERE relid = %(table)s AND stands
       AND NOT EXISTS (SELECT FROM bulkhead.change WHERE undoes = c.id)
-    ORDER BY 1 DESC LIMIT 5
+    ORDER BY 1 DESC LIMIT %(most)s
 """
 
 
@@ -81,10 +88,12 @@ def change(connection: Connection, change_id: int) -> PastChange:
     )
 
 
-def standing_since(connection: Connection, table_oid: int, change_id: int) -> list[int]:
-    """The latest changes of a table's rows after this one that are not undone, or undoing one."""
-    found = connection.execute(_LATER_CHANGES, {"table": table_oid, "change": change_id})
-    return [later for (later,) in found]
+def standing_since(
+    connection: Connection, table_oid: int, change_id: int, *, most: int | None = 5
+) -> list[int]:
+    """The latest changes of a table's rows after this one, less those that cancel each other."""
+    wanted = {"table": table_oid, "change": change_id, "most": most}
+    return [later for (later,) in connection.execute(_LATER_CHANGES, wanted)]
 
 
 def undone_among(connection: Connection, change_ids: list[int | None]) -> list[int]:

@@ -313,3 +313,39 @@ def test_records_last_for_the_grace_period_and_no_longer(run, change, monkeypatc
     assert len(run("TABLE crm.orders")) == 3
     with pytest.raises(NotFound):
         undo(mistaken)
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_row_stays_whose_newer_column_has_been_filled_in_since(run, change, key):
+    run(f"CREATE TABLE crm.t (id int {key})")
+    added = change("INSERT INTO crm.t VALUES (1), (2), (3)")
+    run("ALTER TABLE crm.t ADD note text DEFAULT 'none'")
+    run("UPDATE crm.t SET note = 'later work' WHERE id = 1")
+    undo(change("UPDATE crm.t SET note = 'taken back' WHERE id = 2"))
+
+    undone = undo(added)
+
+    assert (undone.restored, undone.skipped) == (2, 1)
+    assert run("TABLE crm.t") == [(1, "later work")]
+
+
+def test_a_change_that_was_undone_and_redone_counts_as_later_work(run, change):
+    made = change("CREATE TABLE crm.t (id int)")
+    redone = undo(undo(change("INSERT INTO crm.t VALUES (1)")).change).change
+
+    with pytest.raises(Refusal, match=f"changed since, in change {redone}\\."):
+        undo(made)
+    undo(redone)
+    undo(made)
+    assert run("SELECT to_regclass('crm.t')") == [(None,)]
+
+
+def test_columns_may_have_the_names_that_undo_uses_itself(run, change, rows):
+    names = ["conflict", "before", "after", "line", "n", "old", "live", "at_tuple", "t", "p", "r"]
+    run(f"CREATE TABLE crm.t (id int PRIMARY KEY, {', '.join(f'{name} int' for name in names)})")
+    run("INSERT INTO crm.t VALUES (1), (2)")
+    before = rows("crm.t")
+
+    undo(change("DELETE FROM crm.t WHERE id = 1; UPDATE crm.t SET conflict = 1"))
+
+    assert rows("crm.t") == before

@@ -11,13 +11,17 @@ from typing import Any
 from psycopg import Cursor, sql
 
 from apps.core.postgres import Connection
+from apps.tables import history
 from apps.tables.catalog import Column, Table
 
 PLAN = Path(__file__).with_suffix(".sql").read_text()
 CHANGED = "It has been changed or deleted since."
 TAKEN = "Another row has its key now."
 
-_SHAPES = "SELECT DISTINCT attributes FROM bulkhead.chunk WHERE (change_id, relation_id) = (%s, %s)"
+_SHAPES = """
+    SELECT DISTINCT attributes FROM bulkhead.chunk
+    WHERE change_id = ANY (%s::bigint[]) AND relation_id = %s
+"""
 _UNIQUE_KEYS = """
     SELECT array_agg(attname::text) FROM pg_index
     JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])
@@ -48,7 +52,7 @@ class Plan:
         self.name = sql.Identifier("pg_temp", f"plan_{relation_id}")
         self.row_type = sql.Identifier("pg_temp", f"row_{relation_id}")
 
-        self.shapes = [shape for (shape,) in connection.execute(_SHAPES, [change_id, relation_id])]
+        self.shapes = self._shapes([change_id])
         query = "SELECT id, name FROM bulkhead.attribute WHERE relation_id = %s ORDER BY attnum"
         self.by_attribute = {
             attribute: table.column(name)
@@ -67,6 +71,8 @@ class Plan:
         for key in self.keys[:1]:
             self._join_reinserted(key)
         self._locate()
+        if len(self.columns) < len(self.table.columns):
+            self._mark_filled_in()
         for key in self.keys:
             self._mark_taken(key)
 
@@ -99,7 +105,6 @@ class Plan:
 
     def _read_events(self) -> None:
         """An event is one row in one statement. Its texts are rewritten in today's columns."""
-        sides = sql.SQL(" UNION ALL ").join(map(self._lines_of_shape, range(len(self.shapes))))
         self._run(
             "CREATE TABLE pg_temp.events AS "
             "SELECT row_number() OVER (ORDER BY statement, place) AS id, "
@@ -107,12 +112,21 @@ class Plan:
             "max(line) FILTER (WHERE side = 'new') AS after "
             "FROM ({sides}) AS sides GROUP BY statement, place "
             "HAVING count(*) = 1 OR min(line) <> max(line); ANALYZE pg_temp.events",
-            sides=sides,
+            sides=self._lines([self.change_id], self.shapes, "own"),
         )
 
-    def _lines_of_shape(self, index: int) -> sql.Composed:
-        shape = self.shapes[index]
-        shape_type = sql.Identifier("pg_temp", f"shape_{self.relation_id}_{index}")
+    def _shapes(self, changes: list[int]) -> list[list[int]]:
+        """The lists of columns that the table had when these changes wrote to it."""
+        return [shape for (shape,) in self.connection.execute(_SHAPES, [changes, self.relation_id])]
+
+    def _lines(self, changes: list[int], shapes: list[list[int]], name: str) -> sql.Composed:
+        return sql.SQL(" UNION ALL ").join(
+            self._lines_of_shape(changes, shape, f"{name}_{self.relation_id}_{index}")
+            for index, shape in enumerate(shapes)
+        )
+
+    def _lines_of_shape(self, changes: list[int], shape: list[int], name: str) -> sql.Composed:
+        shape_type = sql.Identifier("pg_temp", name)
         kept: dict[int, Column] = self.by_attribute
         self._create_type(
             shape_type, [(f"a{a}", kept[a].type if a in kept else "text") for a in shape]
@@ -120,12 +134,13 @@ class Plan:
         return sql.SQL(
             "SELECT statement, side, skipped + n AS place, ROW({fields})::text AS line "
             "FROM bulkhead.chunk, unnest(lines::{type}[]) WITH ORDINALITY AS r ({names}, n) "
-            "WHERE (change_id, relation_id, attributes) = ({change}, {relation}, {shape}::bigint[])"
+            "WHERE change_id = ANY ({changes}::bigint[]) "
+            "AND (relation_id, attributes) = ({relation}, {shape}::bigint[])"
         ).format(
             fields=sql.SQL(", ").join(sql.Identifier("r", f"a{a}") for a in kept),
             names=sql.SQL(", ").join(sql.Identifier(f"a{a}") for a in shape),
             type=shape_type,
-            change=self.change_id,
+            changes=changes,
             relation=self.relation_id,
             shape=shape,
         )
@@ -162,11 +177,22 @@ class Plan:
             reason=sql.Literal(CHANGED),
         )
 
+    def _mark_filled_in(self) -> None:
+        """A row that would go may have been changed only in a column that was added since."""
+        later = history.standing_since(self.connection, self.table.oid, self.change_id, most=None)
+        if shapes := [each for each in self._shapes(later) if set(each) > set(self.by_attribute)]:
+            self._run(
+                "UPDATE {plan} SET conflict = {reason}, at_tuple = NULL WHERE before IS NULL "
+                "AND after IN (SELECT line FROM ({sides}) AS sides WHERE side = 'old')",
+                sides=self._lines(later, shapes, "later"),
+                reason=sql.Literal(CHANGED),
+            )
+
     def _mark_taken(self, key: list[str]) -> None:
         """A key is free if no row has it, or if the row that has it is about to be undone."""
         self._run(
             "UPDATE {plan} p SET conflict = {reason} FROM {table} t "
-            "WHERE conflict IS NULL AND ({key}) = ({old}) AND NOT EXISTS ("
+            "WHERE p.conflict IS NULL AND ({key}) = ({old}) AND NOT EXISTS ("
             "  SELECT FROM {plan} leaving "
             "  WHERE (leaving.at_table, leaving.at_tuple) = (t.tableoid, t.ctid))",
             key=own(key),
