@@ -35,4 +35,4 @@ def is_plain(connection: Connection, table: Table) -> bool:
 
 def stands_alone(connection: Connection, table: Table) -> bool:
     attached = connection.execute(_ATTACHMENTS, [table.oid]).rowcount
-    return not (attached or table.is_partition or any(each.is_computed for each in table.columns))
+    return not (attached or table.is_partition or any(each.has_default for each in table.columns))

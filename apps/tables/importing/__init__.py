@@ -77,6 +77,7 @@ def import_file(
         counts = _apply(load, mode, _still_the_same(change.connection, before))
         _raise_labels(load)
         table = catalog.table(change.connection, order.table)
+        load.advance_sequences(table)
         # The Console shows the planner's estimate where counting would be slow.
         change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))
     lineage.record_table(

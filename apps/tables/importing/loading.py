@@ -15,6 +15,14 @@ from apps.tables.importing.order import Order
 from apps.tables.importing.staging import ROW_FAULTS, Staged, copy_rows, identifiers
 from apps.tables.reading import Column, Dataset
 
+# Never back, since a number that was given out once may be in an undo record.
+_ADVANCE = """
+    SELECT setval(seqrelid, highest)
+    FROM pg_sequence, (SELECT max({column}) AS highest FROM {table}) AS imported
+    WHERE seqrelid = pg_get_serial_sequence({table_name}, {name})::regclass AND seqincrement > 0
+      AND highest BETWEEN coalesce(pg_sequence_last_value(seqrelid) + 1, seqstart) AND seqmax
+"""
+
 
 @dataclass
 class Load:
@@ -89,6 +97,18 @@ class Load:
             # COPY's own count of lines is not the file's, and a foreign key gives none.
             self.stage().insert_into(self.order.table.sql)
             raise
+
+    def advance_sequences(self, table: Table) -> None:
+        """Or the next row would be given a number that the file has used."""
+        for column in map(table.column, self.names):
+            if column.has_default and column.type in ("smallint", "integer", "bigint"):
+                statement = sql.SQL(_ADVANCE).format(
+                    column=sql.Identifier(column.name),
+                    table=table.name.sql,
+                    table_name=table.name.sql.as_string(),
+                    name=column.name,
+                )
+                self.connection.execute(statement)
 
     def stage(self) -> Staged:
         table = catalog.table(self.connection, self.order.table)
