@@ -14,6 +14,7 @@ TABLES = """
     CREATE TABLE crm.t (id int PRIMARY KEY, price numeric(6, 2), note text, mood crm.mood);
     CREATE TABLE crm.events (n int) PARTITION BY RANGE (n);
     CREATE TABLE crm.events_all PARTITION OF crm.events DEFAULT;
+    ALTER TABLE crm.t ADD weight real;
     INSERT INTO crm.t VALUES (1, 1.25, 'kept', 'sad'); INSERT INTO crm.events VALUES (1)
 """
 
@@ -35,6 +36,7 @@ def test_what_would_lose_data_is_refused_with_the_command_that_does_it_safely(ru
         "ALTER TABLE crm.t ALTER price TYPE int": "bulkhead table alter crm.t",
         "ALTER TABLE crm.t ALTER price TYPE numeric(6, 1)": "bulkhead table alter crm.t",
         "ALTER TABLE crm.t ALTER note TYPE text USING NULL": "bulkhead table alter crm.t",
+        "ALTER TABLE crm.t ALTER weight TYPE float8": "bulkhead table alter crm.t",
         "ALTER TABLE crm.t SET UNLOGGED": "crash",
     }.items():
         with pytest.raises(psycopg.Error) as refusal:

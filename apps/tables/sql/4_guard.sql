@@ -120,11 +120,12 @@ BEGIN
     WHERE original AND TG_TAG ~ '^DROP' AND coalesce(schema_name, '') !~ '^(public|bulkhead)$';
 END $$;
 
+-- Undo reads a value's old text as the new type. As a double, a real's 0.1 is another number.
 CREATE OR REPLACE FUNCTION bulkhead.is_widening(before text, after text) RETURNS boolean
 LANGUAGE sql AS $$
     SELECT before = after
         OR array_position(numbers, before) < array_position(numbers, after)
-        OR (before, after) IN (('real', 'double precision'), ('date', 'timestamp without time zone'))
+        OR (before, after) = ('date', 'timestamp without time zone')
         OR (after = 'text' AND before ~ '^(smallint|integer|bigint|date|uuid|jsonb?|(numeric|character varying)(\([\d,]+\))?)$')
         OR (after = 'numeric' AND before ~ '^numeric\([\d,]+\)$')
     FROM (SELECT ARRAY['smallint', 'integer', 'bigint', 'numeric'] AS numbers) AS ladder

@@ -78,7 +78,11 @@ END $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.file_as_copy(copy_oid oid, original_oid oid, original_name text)
 RETURNS void LANGUAGE sql AS $$
-    UPDATE bulkhead.attribute copy SET label = greatest(copy.label, original.label)
+    -- Only a table that is new, and has no label of its own yet, can take a lower one.
+    UPDATE bulkhead.attribute copy
+    SET label = CASE WHEN copies.created_in = bulkhead.change_so_far() AND copy.label = 'internal'
+                     THEN original.label ELSE greatest(copy.label, original.label) END,
+        decided = original.decided
     FROM bulkhead.attribute original, bulkhead.relation copies, bulkhead.relation originals
     WHERE (copies.relid, originals.relid) = (copy_oid, original_oid) AND copy.name = original.name
       AND (copy.relation_id, original.relation_id) = (copies.id, originals.id);
@@ -109,6 +113,20 @@ END $$;
 CREATE OR REPLACE TRIGGER make_copy BEFORE INSERT ON bulkhead.copied
 FOR EACH ROW EXECUTE FUNCTION bulkhead.make_copy();
 
+-- A label may have been raised since, on a table that has had this one's name.
+CREATE OR REPLACE FUNCTION bulkhead.catch_up_labels(entry bulkhead.trash) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE bulkhead.attribute own SET label = since.label
+    FROM (SELECT a.name, max(label) AS label
+          FROM bulkhead.relation r JOIN bulkhead.attribute a ON a.relation_id = r.id
+          LEFT JOIN bulkhead.trash t ON t.relation_id = r.id
+          WHERE label <> 'unlabelled'
+            AND (r.name = format('%I.%I', entry.app, entry.name)
+                 OR (t.app, t.name) = (entry.app, entry.name) AND t.id > entry.id)
+          GROUP BY a.name) since
+    WHERE (own.relation_id, own.name) = (entry.relation_id, since.name) AND own.label < since.label
+$$;
+
 CREATE OR REPLACE FUNCTION bulkhead.restore_table(trash_id bigint, new_app text, new_name text)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
@@ -123,6 +141,7 @@ BEGIN
     PERFORM bulkhead.require_own(entry.change_id);
     SELECT relid INTO STRICT table_oid FROM bulkhead.relation WHERE id = entry.relation_id;
     SELECT oid INTO STRICT app_oid FROM bulkhead.app_schema WHERE nspname = new_app AND NOT is_trash;
+    PERFORM bulkhead.catch_up_labels(entry);
 
     IF (SELECT relname FROM pg_class WHERE oid = table_oid) <> new_name THEN
         EXECUTE format('ALTER TABLE %s RENAME TO %I', table_oid, new_name);
