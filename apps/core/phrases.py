@@ -8,7 +8,8 @@ LONGEST = 1_000
 
 _WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMBERS = {word: index + 1 for index, word in enumerate([*_WORDS, "eleven", "twelve"])}
-_NUMBERS |= {"a": 1, "an": 1, "thirty": 30, "sixty": 60, "ninety": 90}
+_NUMBERS |= {"a": 1, "an": 1, "fourteen": 14, "fifteen": 15, "eighteen": 18, "twenty": 20}
+_NUMBERS |= {"thirty": 30, "sixty": 60, "ninety": 90}
 #: A whole number: 1000, 1,000 or a small one in words.
 NUMBER = rf"(?:[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,3}}|[0-9]{{1,12}}|{'|'.join(_NUMBERS)})"
 

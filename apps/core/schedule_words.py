@@ -15,9 +15,16 @@ USUAL_TIME = {"minute": "0", "hour": "3"}
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _DAY = r"(?:sun|mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?)(?:day)?s?"
+_WORKING_WEEK = r"mon(?:day)?(?: to | through | ?- ?)fri(?:day)?"
 _EVERY = r"(?:every|each|once (?:an?|per|every))"
 _AND = r"(?: and | & | )"
-_CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\.?|\d\d?(?::\d\d)?|midnight|noon)"
+_PLAIN_CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\.?|\d\d?:\d\d|midnight|noon)"
+#: A bare number is a time only after "at" or "and".
+_CLOCK = rf"(?:{_PLAIN_CLOCK}|\d\d?)"
+_MORE_CLOCKS = rf"(?: (?:and|&) {_CLOCK}| {_PLAIN_CLOCK}| \d\d?(?= (?:\d\d? )*(?:and|&) \d))*"
+#: The hours that each part of the day can mean.
+_PARTS = {"morning": range(12), "evening": range(16, 24), "night": (*range(6), *range(18, 24))}
+_PART = f"(?:{'|'.join(_PARTS)})"
 _NTH = r"(?:\d\d?(?:st|nd|rd|th)|first|last)"
 _OF_MONTH = r"of (?:the|each|every) month"
 _PLACES = {"first": "#1", "1st": "#1", "second": "#2", "2nd": "#2", "third": "#3", "3rd": "#3"}
@@ -26,13 +33,16 @@ _FIELD = r"(?:(?:\d\d?|\*)(?:[,/#-]\d\d?)*L?|L)"
 _NAMED_DAYS = rf"(?:{'|'.join(_DAYS)})(?:[,-](?:{'|'.join(_DAYS)}))*"
 _CRON = rf"(?:{_FIELD} ){{4}}(?:{_FIELD}|{_NAMED_DAYS})(?! {_FIELD}(?!\S))"
 _LENGTHS = {"minute": 60, "hour": 24, "month": 12}
-_ADVERBS = {"hourly": "hour", "daily": "day", "nightly": "day", "weekly": "week"}
+_ADVERBS = {"hourly": "hour", "daily": "day", "nightly": "night", "weekly": "week"}
 _ADVERBS |= {"monthly": "month", "quarterly": "quarter", "yearly": "year", "annually": "year"}
+_SAME = {("day", 7): "week", ("month", 12): "year"}
+#: Words that can describe rows as well as a schedule, as in "monthly reports".
+ADJECTIVE = rf"(?:{'|'.join(_ADVERBS)}|weekdays?|weekends?|{_DAY})"
 
 #: What each period fixes, and what it leaves to the rest of the sentence with these defaults.
 _PERIODS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
     "day": ({"day": "*", "weekday": "*"}, {}),
-    "night": ({"day": "*", "weekday": "*"}, {}),
+    **{part: ({"day": "*", "weekday": "*"}, {}) for part in _PARTS},
     "week": ({"day": "*"}, {"weekday": "0"}),
     "quarter": ({"month": "*/3"}, {"day": "1"}),
     "year": ({"month": "1"}, {"day": "1"}),
@@ -57,6 +67,8 @@ def take(text: Text) -> str | None:
     for pattern, read in _PHRASES:
         while found := text.take(pattern):
             read(fields, found)
+    if fields.needs_time and "hour" not in fields.fixed:
+        raise Refusal(f"Say at what time of the {fields.part}, as in: at 9pm.")
     return fields.as_cron() if fields.fixed else None
 
 
@@ -64,6 +76,9 @@ class _Fields:
     def __init__(self) -> None:
         self.fixed: dict[str, str] = {}
         self.usual = dict(USUAL_TIME)
+        #: The part of the day that was named, and whether the usual time would misread it.
+        self.part: str | None = None
+        self.needs_time = False
 
     def fix(self, **values: str) -> None:
         for name, value in values.items():
@@ -80,6 +95,10 @@ class _Fields:
 def _period(fields: _Fields, found: re.Match[str]) -> None:
     count = 2 if found["other"] else number(found["count"] or "1")
     unit = (found["unit"] or _ADVERBS[found["adverb"].lower()]).lower()
+    if (unit, count) in _SAME:
+        unit, count = _SAME[unit, count], 1
+    if unit in _PARTS:
+        fields.part, fields.needs_time = unit, unit != "night"
     if unit in _PERIODS and count == 1:
         fixed, usual = _PERIODS[unit]
     elif unit in _LENGTHS and 0 < count < _LENGTHS[unit] and _LENGTHS[unit] % count == 0:
@@ -103,8 +122,12 @@ def _weekday_of_month(fields: _Fields, found: re.Match[str]) -> None:
 def _weekdays(fields: _Fields, found: re.Match[str]) -> None:
     words = found[1].lower()
     groups = {"weekday": "1-5", "weekend": "0,6"}
+    if re.fullmatch(_WORKING_WEEK, words):
+        words = "weekday"
     days = sorted({_DAYS.index(day[:3]) for day in re.findall(_DAY, words)})
     fields.fix(day="*", weekday=groups.get(words.rstrip("s")) or ",".join(map(str, days)))
+    if found["part"]:
+        fields.part, fields.needs_time = found["part"].lower(), True
     if "month" in fields.fixed:
         raise Refusal(f"Say which {found[1]} of the month, as in: the first Monday of the month.")
 
@@ -118,18 +141,22 @@ def _days_of_month(fields: _Fields, found: re.Match[str]) -> None:
 
 
 def _times(fields: _Fields, found: re.Match[str]) -> None:
-    times = [_time(clock) for clock in re.findall(_CLOCK, found[1].lower())]
+    times = [_time(clock, fields.part) for clock in re.findall(_CLOCK, found[1].lower())]
     if len({minute for _, minute in times}) > 1 or "minute" in fields.fixed:
         raise Refusal("A schedule's times must all be at the same minute past the hour.")
+    if fields.part == "night" and fields.fixed["weekday"] != "*" and min(times)[0] < 12:
+        raise Refusal("A night spans two days. Say which day, as in: every Monday at 2am.")
     fields.fix(minute=str(times[0][1]), hour=",".join(str(hour) for hour, _ in sorted(times)))
 
 
-def _time(clock: str) -> tuple[int, int]:
+def _time(clock: str, part: str | None) -> tuple[int, int]:
     clock = {"midnight": "00:00", "noon": "12:00"}.get(clock, clock)
     hour, minute = [*map(int, re.findall(r"\d+", clock)), 0][:2]
     is_twelve_hour = "m" in clock
     if clock.isdecimal() and 1 <= hour <= 12:
         raise Refusal(f"Is that {hour}am or {hour}pm? Say which.")
+    if part and not is_twelve_hour and 1 <= hour <= 12 and hour not in _PARTS[part]:
+        raise Refusal(f"Is that {clock}am or {clock}pm? Say which.")
     if minute > 59 or hour not in (range(1, 13) if is_twelve_hour else range(24)):
         raise Refusal(f"{clock} is not a time of day.")
     return (hour % 12 + 12 * ("p" in clock) if is_twelve_hour else hour), minute
@@ -144,9 +171,14 @@ _PHRASES: list[tuple[str, Callable[[_Fields, re.Match[str]], None]]] = [
     ),
     (
         rf"{_EVERY} (?:(?P<count>{NUMBER}) ?|(?P<other>other) )?"
-        rf"(?P<unit>minute|hour|day|night|week|month|quarter|year)s?|(?P<adverb>{'|'.join(_ADVERBS)})",
+        rf"(?P<unit>minute|hour|day|{_PART}|week|month|quarter|year)s?"
+        rf"|(?P<adverb>{'|'.join(_ADVERBS)})",
         _period,
     ),
-    (rf"(?:every |each |on )?(weekdays?|weekends?|{_DAY}(?:{_AND}{_DAY})*)", _weekdays),
-    (rf"at ({_CLOCK}(?:{_AND}{_CLOCK})*)", _times),
+    (
+        rf"(?:every |each |on )?(weekdays?|weekends?|{_WORKING_WEEK}|{_DAY}(?:{_AND}{_DAY})*)"
+        rf"(?: (?P<part>{_PART})s?)?",
+        _weekdays,
+    ),
+    (rf"(?:at |(?={_PLAIN_CLOCK}(?!\S)))({_CLOCK}{_MORE_CLOCKS})", _times),
 ]

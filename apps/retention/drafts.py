@@ -56,6 +56,7 @@ def from_sentence(
     keeps_undo: bool = True,
 ) -> Draft:
     read = sentence.read(words)
+    _require_one_table(read)
     return Draft(
         table=read.table,
         rule=read.rule,
@@ -65,6 +66,15 @@ def from_sentence(
         max_share=max_share,
         keeps_undo=keeps_undo,
     )
+
+
+def _require_one_table(read: sentence.Reading) -> None:
+    for name in read.other_tables:
+        for other in targets.named(name):
+            if (meant := targets.find(read.table).name) != other.name:
+                raise Refusal(
+                    f'That could be {meant} or {other.name}. Say "rows from" one of them.'
+                )
 
 
 def _agreed(option: str, said: str | None, given: str | None) -> str | None:

@@ -20,12 +20,17 @@ EXAMPLES = (
 
 _PART = r'(?:"(?:[^"]|"")+"|[^\s".=<>]+)'
 _NAME = rf"{_PART}(?:\.{_PART})?"
-_AGE = rf"(?P<amount>{NUMBER})[ -]?(?P<unit>minute|min|hour|hr|h|day|d|week|wk|w|month|year|yr|y)s?"
+# Only digits may touch their unit, or "any" would be a year.
+_AGE = (
+    rf"(?P<amount>{NUMBER})(?:[ -]|(?<=\d))"
+    r"(?P<unit>minute|min|hour|hr|h|day|d|week|wk|w|month|year|yr|y)s?"
+)
 _THINGS = r"(?:rows|records|entries|data|items|everything|anything)"
 _NEWEST = rf"(?:the )?(?:newest|latest|last|most recent) (?P<amount>{NUMBER})"
 _NEWEST_TOO = rf"the (?P<amount>{NUMBER}) (?:newest|latest|most recent)"
 _RECENT = rf"(?:the )?(?:last|latest|newest|past|most recent) {_AGE}"
-_ALL_BUT = r"(?:all|everything|all rows) (?:but|except)"
+_LAST_ONE = r"the (?:last|past) (?P<unit>hour|day|week|month|year)"
+_ALL_BUT = r"(?:(?:all|everything|all rows) but|(?:all |everything |all rows )?except(?: for)?)"
 _THAT_ARE = r"(?:(?:that|which|once they|when they|if they) are |that is )?"
 
 _DELETE = r"(?:delete|remove|purge|prune|expire|clear(?: out)?|clean(?: ?up| out)?)"
@@ -33,12 +38,18 @@ _KEEP = r"(?:only )?(?:keep|retain)(?: only| just)?"
 #: Each way to state a rule, under the verb with which it means what it seems to.
 _RULES = {
     _DELETE: (
-        rf"{_THAT_ARE}older than {_AGE}",
+        rf"{_THAT_ARE}older than {_AGE}(?: old| ago)?",
         rf"{_THAT_ARE}(?:more than|over) {_AGE} (?:old|ago)",
         rf"after {_AGE}",
-        *(rf"{_ALL_BUT} {kept}" for kept in (_RECENT, _NEWEST, _NEWEST_TOO)),
+        *(rf"{_ALL_BUT} {kept}" for kept in (_RECENT, _LAST_ONE, _NEWEST, _NEWEST_TOO)),
     ),
-    _KEEP: (_RECENT, rf"(?:for )?{_AGE}(?:'? worth)?", _NEWEST, _NEWEST_TOO),
+    _KEEP: (
+        *(rf"(?:from |for )?{kept}" for kept in (_RECENT, _LAST_ONE)),
+        rf"{_THAT_ARE}(?:newer|younger) than {_AGE}",
+        rf"(?:for )?{_AGE}(?:'? worth)?",
+        _NEWEST,
+        _NEWEST_TOO,
+    ),
 }
 _COLUMN = (
     rf"(?:by|using|based on|according to) (?:the )?(?:column )?({_PART})(?: column)?",
@@ -47,8 +58,9 @@ _COLUMN = (
 _ZONE = r"(?:in )?(UTC|[a-z]+/[a-z_/+0-9-]+)(?: time)?"
 _FROM = r"(?:from|in|of|on)"
 _TABLE = (
-    rf"(?:all )?(?:the )?(?:old )?(?:{_THINGS} )?(?:{_FROM} )?(?:the )?(?:table )?"
-    rf"(?P<table>rejected (?:entries|comments)|{_NAME})(?: table)?(?: {_THINGS})?"
+    rf"(?:all )?(?:the )?(?:old )?(?:(?P<before>{_THINGS}) )?(?:{_FROM} )?(?:the )?"
+    rf"(?:table )?(?P<table>rejected (?:entries|comments)|{_NAME})(?: table)?"
+    rf"(?: (?P<after>{_THINGS}))?"
 )
 _UNITS = {"mi": Unit.MINUTES, "mo": Unit.MONTHS}
 _UNITS |= {unit[0]: unit for unit in (Unit.HOURS, Unit.DAYS, Unit.WEEKS, Unit.YEARS)}
@@ -62,11 +74,15 @@ class Reading:
     cron: str | None
     column: str | None
     timezone: str | None
+    #: What else it may name, if there is such a table: "order items" may be order_items.
+    other_tables: list[str]
 
 
 def read(sentence: str) -> Reading:
     text = Text(sentence)
     text.take("please")
+    if re.search(rf"\b{_KEEP}\b", text.rest, re.IGNORECASE):
+        text.take(rf"(?:and )?{_DELETE} the rest")
     zone = text.take(_ZONE)
     column = next(filter(None, map(text.take, _COLUMN)), None)
     # The rule is looked for last, so that "every 6 hours" is not taken for an age.
@@ -84,9 +100,30 @@ def read(sentence: str) -> Reading:
             + "\n  ".join(EXAMPLES)
             + f"\nThe schedule can be {schedule_words.EXAMPLES}."
         )
+    name = table["table"]
+    _require_no_adjective(sentence, name)
+    others = [table["before"], table["after"], table["after"] and f"{name}_{table['after']}"]
     return Reading(
-        table["table"], rule, cron, column[1] if column else None, zone[1] if zone else None
+        name,
+        rule,
+        cron,
+        column[1] if column else None,
+        zone[1] if zone else None,
+        [other for other in others if other and other.lower() != "rows"],
     )
+
+
+def _require_no_adjective(sentence: str, table: str) -> None:
+    """To "keep the last 12 monthly reports" is not to keep 12 of all reports, monthly."""
+    pattern = (
+        rf"(?<!\S)(?<!every )(?<!each )(?<!\bon )({schedule_words.ADJECTIVE}) "
+        rf"(?:old )?(?:{_THINGS}|{re.escape(table)})(?!\w)"
+    )
+    if found := re.search(pattern, " ".join(sentence.split()), re.IGNORECASE):
+        raise Refusal(
+            f"Does {found[1]!r} say which rows, or when to run? A policy cannot choose among "
+            "the old rows. If it is the schedule, put it at the end of the sentence."
+        )
 
 
 def _take_rule(text: Text) -> Rule | None:
@@ -98,7 +135,8 @@ def _take_rule(text: Text) -> Rule | None:
 
 
 def _rule(found: re.Match[str]) -> Rule:
-    amount, word = number(found["amount"]), (found.groupdict().get("unit") or "").lower()
+    parts = found.groupdict()
+    amount, word = number(parts.get("amount", "1")), parts.get("unit", "").lower()
     if amount == 0:
         raise Refusal("That would keep nothing. To empty a table, use `bulkhead sql --write`.")
     return Rule(amount=amount, unit=_UNITS.get(word[:2]) or _UNITS.get(word[:1], Unit.ROWS))

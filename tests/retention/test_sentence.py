@@ -33,6 +33,16 @@ SCHEDULES = {
     "on the first Monday of the month": "0 3 * * 1#1",
     "every 3 months": "0 3 1 */3 *",
     "quarterly": "0 3 1 */3 *",
+    "every 7 days": "0 3 * * 0",
+    "every 12 months": "0 3 1 1 *",
+    "every Sunday 3am": "0 3 * * 0",
+    "daily 04:30": "30 4 * * *",
+    "Monday to Friday at 6pm": "0 18 * * 1-5",
+    "Mon-Fri": "0 3 * * 1-5",
+    "every morning at 6:30": "30 6 * * *",
+    "every Saturday evening at 9pm": "0 21 * * 6",
+    "on Sunday nights at 23:00": "0 23 * * 0",
+    "nightly at 2:30": "30 2 * * *",
     "0 3 * * 7": "0 3 * * 7",
     "on cron '*/10 1,2 * * mon-fri'": "*/10 1,2 * * mon-fri",
 }
@@ -48,6 +58,13 @@ RULES = {
     "in vsg_runs, keep only the 50 most recent rows": (50, "rows"),
     "keep the last 90 days of vsg_runs": (90, "days"),
     "keep vsg_runs for 18 months": (18, "months"),
+    "delete all vsg_runs except the newest 1000": (1000, "rows"),
+    "delete rows from vsg_runs except for the last 30 days": (30, "days"),
+    "delete rows from vsg_runs older than fourteen days ago": (14, "days"),
+    "keep the newest 1000 rows in vsg_runs and delete the rest": (1000, "rows"),
+    "keep only the last month of vsg_runs": (1, "months"),
+    "keep vsg_runs from the last 30 days": (30, "days"),
+    "keep only rows in vsg_runs newer than 2 weeks": (2, "weeks"),
 }
 
 
@@ -59,6 +76,10 @@ def test_every_rule_goes_with_every_schedule_before_or_after_it():
                 read = sentence.read(said)
                 found = (read.table, read.rule, read.cron)
                 assert found == ("vsg_runs", Rule(amount=amount, unit=unit), cron), said
+
+
+def test_a_table_may_be_spelled_like_an_age():
+    assert sentence.read("keep ads for 90 days").table == "ads"
 
 
 def test_a_sentence_can_name_the_column_and_the_zone():
@@ -94,6 +115,15 @@ def test_a_sentence_can_name_the_column_and_the_zone():
         ("delete rows from runs older than 3m", "no age"),
         ("delete rows from runs older than 0 days", "keep nothing"),
         ("keep the newest 1000", "no table"),
+        ("keep any rows in runs", "no age"),
+        ("keep the last 12 monthly reports", "which rows, or when"),
+        ("delete hourly metrics older than 7 days", "which rows, or when"),
+        ("delete weekend rows from runs older than 7 days", "which rows, or when"),
+        ("delete rows from Sunday runs older than 7 days", "which rows, or when"),
+        ("delete daily old runs after a year, at 3am", "which rows, or when"),
+        ("delete runs older than 9 days except the newest 5", "except the newest"),
+        ("delete runs older than 9 days but keep the newest 5", "but keep"),
+        ("keep runs except the last 30 days", "except"),
         ("x" * 1001, "at most 1,000"),
     ],
 )
@@ -119,6 +149,13 @@ def test_what_is_not_understood_is_refused(words, message):
         ("monthly on Monday", "which Monday"),
         ("on the 31st", "last day"),
         ("at 3", "3am or 3pm"),
+        ("every night at 11:30", "11:30am or 11:30pm"),
+        ("nightly at 12:15", "12:15am or 12:15pm"),
+        ("every evening at 5:30", "5:30am or 5:30pm"),
+        ("every evening", "what time"),
+        ("every Sunday night", "what time"),
+        ("every Sunday night at 2am", "which day"),
+        ("at 18 00", "not a schedule"),
         ("at 13pm", "not a time"),
         ("at 3am and 4:30pm", "same minute"),
         ("61 * * * *", "not a cron"),

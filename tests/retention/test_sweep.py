@@ -217,3 +217,15 @@ def test_what_is_in_doubt_is_refused_with_the_choices(runs, run, add):
     }.items():
         with pytest.raises(Refusal, match=message):
             add(words)
+
+
+def test_a_word_for_rows_that_is_also_a_table_is_not_passed_over(run, add):
+    for name in ("orders", "items", "journal", "journal_entries"):
+        run(f"CREATE TABLE crm.{name} (day date)")
+
+    with pytest.raises(Refusal, match=r"crm\.orders or crm\.items"):
+        add("delete items from orders older than 90 days")
+    with pytest.raises(Refusal, match=r"crm\.journal or crm\.journal_entries"):
+        add("delete journal entries older than 90 days")
+    assert add("delete rows from journal older than 90 days").table == "crm.journal"
+    assert add("delete items from items older than 90 days").table == "crm.items"

@@ -8,7 +8,17 @@ from django.utils.module_loading import autodiscover_modules
 from apps.core.errors import NotFound, Refusal
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
 
-__all__ = ["Column", "Forecast", "Kind", "Sweep", "Target", "all_targets", "find", "source"]
+__all__ = [
+    "Column",
+    "Forecast",
+    "Kind",
+    "Sweep",
+    "Target",
+    "all_targets",
+    "find",
+    "named",
+    "source",
+]
 
 Source = Callable[[], Iterable[Target]]
 _sources: list[Source] = []
@@ -24,18 +34,22 @@ def all_targets() -> list[Target]:
     return [target for function in _sources for target in function()]
 
 
-def find(name: str) -> Target:
-    """By its whole name, or by a short one that only it has."""
+def named(name: str) -> list[Target]:
     targets = all_targets()
-    matches = [each for each in targets if each.name == name] or [
+    return [each for each in targets if each.name == name] or [
         each for each in targets if name.lower() in map(str.lower, (each.name, *each.aliases))
     ]
+
+
+def find(name: str) -> Target:
+    """By its whole name, or by a short one that only it has."""
+    matches = named(name)
     if len(matches) > 1:
         raise Refusal(f"{name} could be {' or '.join(each.name for each in matches)}. Say which.")
     if matches:
         return matches[0]
     if "audit" in name.lower():
         raise NotFound(f"There is no table {name}, and no policy can clean the audit log.")
-    names = [each.name for each in targets]
+    names = [each.name for each in all_targets()]
     nearest = get_close_matches(name, names, 10, cutoff=0)
     raise NotFound(f"There is no table {name}. A policy can clean {', '.join(nearest)}.")
