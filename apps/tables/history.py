@@ -21,9 +21,13 @@ _LATER_CHANGES = """
         UNION ALL
         SELECT c.id, NOT stands FROM bulkhead.change c JOIN chain ON c.undoes = chain.id
     )
-    SELECT DISTINCT c.id FROM bulkhead.chunk
-    JOIN bulkhead.relation r ON r.id = relation_id JOIN chain c ON c.id = change_id
-    WHERE relid = %(table)s AND stands
+    SELECT c.id FROM chain c, bulkhead.relation r
+    WHERE relid = %(table)s AND stands AND EXISTS (
+        SELECT FROM bulkhead.chunk WHERE (change_id, relation_id) = (c.id, r.id)
+        UNION ALL
+        -- Making a table, or rewriting it after a copy, records no rows.
+        SELECT FROM bulkhead.step WHERE change_id = c.id
+        AND ((action, relation_id) = ('made', r.id) OR (action, step.name) = ('copied', r.name)))
       AND NOT EXISTS (SELECT FROM bulkhead.change WHERE undoes = c.id)
     ORDER BY 1 DESC LIMIT %(most)s
 """

@@ -177,3 +177,18 @@ def test_a_label_that_was_raised_since_holds_for_the_table_that_comes_back(load,
     back = TableName("crm", f"leads_before_{done.change}") if "designed" in how else LEADS
     found = [labels.current(ColumnName(back, name)) for name in ("pay", "fax")]
     assert found == [Label.RESTRICTED, Label.INTERNAL]
+
+
+@pytest.mark.parametrize("later", ["replace", "alter"])
+def test_a_copy_does_not_take_the_place_of_later_work_on_the_whole_table(load, run, later):
+    load("id,n,fax\n1,1,a\n")
+    altered = altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR)
+    if later == "replace":
+        load("id,n\n1,2\n", replace=True)
+    else:
+        altering.alter(LEADS, "ALTER n TYPE bigint USING n * 2", by=OPERATOR)
+
+    undo(altered.change, by=OPERATOR)
+
+    assert run("TABLE crm.leads") == [(1, 2)]
+    assert run(f"TABLE crm.leads_before_{altered.change}") == [(1, 1, "a")]
