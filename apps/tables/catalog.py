@@ -39,6 +39,8 @@ class Column(_Described):
     type: str
     #: The type without its length or scale. A cast to this one never cuts or rounds.
     bare_type: str
+    #: The same, or for a domain the type that it rests on.
+    base_type: str
     #: PostgreSQL's `typcategory`: N numbers, S strings, D dates, B booleans, E enums and so on.
     category: str
     not_null: bool

@@ -11,6 +11,7 @@ SELECT c.oid, nspname AS app, relname AS name,
            SELECT json_build_object(
                'name', attname, 'type', format_type(atttypid, atttypmod),
                'bare_type', format_type(atttypid, -1), 'category', typcategory,
+               'base_type', format_type(coalesce(nullif(typbasetype, 0), atttypid), -1),
                'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
                'is_generated', attgenerated <> '',
                'is_computed', attgenerated <> '' OR attidentity = 'a',

@@ -229,3 +229,17 @@ def test_a_word_for_rows_that_is_also_a_table_is_not_passed_over(run, add):
         add("delete journal entries older than 90 days")
     assert add("delete rows from journal older than 90 days").table == "crm.journal"
     assert add("delete items from items older than 90 days").table == "crm.items"
+
+
+def test_a_domain_over_a_timestamp_is_a_time_column(run, add):
+    run("""
+        CREATE DOMAIN crm.moment AS timestamptz CHECK (VALUE > '2000-01-01');
+        CREATE TABLE crm.runs (made crm.moment, born date);
+        INSERT INTO crm.runs VALUES (now(), '1980-01-01'), ('2001-01-01', NULL)
+    """)
+
+    with pytest.raises(Refusal, match="made or born"):
+        add(OLD)
+    force(add(OLD, column="made"))
+
+    assert run("SELECT born::text FROM crm.runs") == [("1980-01-01",)]

@@ -23,8 +23,8 @@ class AppTable(Target):
 
     def __init__(self, table: Table) -> None:
         self.table, self.name, self.aliases = table, str(table.name), _aliases(table)
-        known = [column for column in table.columns if column.bare_type in _KINDS]
-        self.columns = [Column(column.name, _KINDS[column.bare_type]) for column in known]
+        known = [column for column in table.columns if column.base_type in _KINDS]
+        self.columns = [Column(column.name, _KINDS[column.base_type]) for column in known]
 
     def nth_newest(self, column: str, n: int) -> str | None:
         query = sql.SQL(
