@@ -5,6 +5,8 @@
 running, which tests share and reach only from outside.
 """
 
+import pytest
+
 pytest_plugins = [
     "tests.fixtures.browser",
     "tests.fixtures.console",
@@ -13,3 +15,27 @@ pytest_plugins = [
     "tests.fixtures.system",
     "tests.fixtures.tables",
 ]
+
+#: These start first, so that neither worker is left alone with one at the end.
+SLOWEST = [
+    "stack",
+    "store",
+    "backups",
+    "production",
+    "workspace",
+    "drill",
+    "analytics",
+    "connectors",
+]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share servers, so one worker runs them all."""
+
+    def folder(item):
+        return item.nodeid.split("/")[1]
+
+    items.sort(key=lambda item: [*SLOWEST, folder(item)].index(folder(item)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(folder(item)))

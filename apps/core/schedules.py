@@ -13,9 +13,11 @@ def validate(cron: str) -> None:
     if len(cron.split()) != 5:
         raise Refusal(f"{cron!r} is not a cron expression of five fields, such as '0 3 * * 0'.")
     try:
-        CronSim(cron, datetime.now(UTC))
+        ways = [CronSim(cron, datetime.now(UTC), reverse=reverse) for reverse in (False, True)]
     except CronSimError as error:
         raise Refusal(f"{cron!r} is not a cron expression: {error}.") from error
+    if not all(next(slots, None) for slots in ways):
+        raise Refusal(f"No day in the calendar fits {cron!r}, so it would never run.")
 
 
 def next_slots(cron: str, zone: ZoneInfo, after: datetime, count: int = 1) -> list[datetime]:

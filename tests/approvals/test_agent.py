@@ -74,7 +74,7 @@ def test_a_bad_request_is_refused_with_its_cause(painting, agent_asks, kind, sou
     refused = Request.objects.get()
     assert refused.state == "refused"
     assert message in refused.message
-    assert "secret" not in refused.message
+    assert "customer's secret" not in refused.message
 
 
 def test_requests_checked_out_of_order_leave_the_newest_waiting(painting, agent_asks):

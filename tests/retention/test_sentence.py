@@ -159,6 +159,7 @@ def test_what_is_not_understood_is_refused(words, message):
         ("at 13pm", "not a time"),
         ("at 3am and 4:30pm", "same minute"),
         ("61 * * * *", "not a cron"),
+        ("0 3 */30 * 1#2", "never run"),
     ],
 )
 def test_a_schedule_is_never_approximated(words, message):

@@ -58,8 +58,10 @@ def test_services_inherit_none_of_the_operators_environment(stack):
 
 
 def test_a_second_up_restarts_nothing_and_remembers_the_ports(stack):
-    before = stack.run("status")
+    ports = stack.site_url, stack.console_url
+    before = stack.run("up", "--detach")  # Takes up whatever other tests have changed.
     assert stack.run("up", "--detach") == before
+    assert (before["site_url"], before["console_url"]) == ports
 
 
 def test_logs_prints_the_end_of_one_service_or_of_all(stack):

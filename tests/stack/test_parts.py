@@ -17,10 +17,11 @@ from tests.stack import processes
 
 
 class Sleeper(Part):
-    name = "sleeper"
+    name, seconds = "sleeper", "600"
 
     def services(self, home):
-        yield Service("sleeper", Account.SYSTEM, lambda home: ["sleep", "600"], lambda *_: True)
+        command = ["sleep", self.seconds]
+        yield Service("sleeper", Account.SYSTEM, lambda home: command, lambda *_: True)
         yield Service("dud", Account.SYSTEM, lambda home: ["false"], None, essential=False)
 
     def folders(self, home):
@@ -45,18 +46,23 @@ class Sleeper(Part):
 
 @pytest.fixture
 def home(db, settings):
-    settings.STACK_PARTS = [f"{__name__}.Sleeper"]
+    settings.STACK_PARTS = [*settings.STACK_PARTS, f"{__name__}.Sleeper"]
     return settings.HOME
 
 
-def test_a_service_is_started_when_it_appears_and_stopped_when_it_goes(home, settings):
+def test_a_service_starts_restarts_and_stops_as_its_part_says(home, settings, monkeypatch):
     postgres = supervision.processes(home)["postgres"].pid
     supervision.update(home)
     supervision.start(home, services.of(home)[-2:])
     pid = supervision.processes(home)["sleeper"].pid
     assert processes.alive({pid})
 
-    settings.STACK_PARTS = []
+    monkeypatch.setattr(Sleeper, "seconds", "601")
+    supervision.update(home)
+    assert not processes.alive({pid})
+    assert processes.alive({pid := supervision.processes(home)["sleeper"].pid})
+
+    settings.STACK_PARTS = settings.STACK_PARTS[:-1]
     supervision.update(home)
     assert not processes.alive({pid})
     assert supervision.processes(home)["postgres"].pid == postgres
@@ -75,7 +81,7 @@ def test_verify_covers_what_a_part_adds(home):
 def test_a_part_adds_to_nginx(home, settings):
     repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
     text = (home.etc / "nginx.conf").read_text()
-    settings.STACK_PARTS = []
+    settings.STACK_PARTS = settings.STACK_PARTS[:-1]
     repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
     blocks = [re.findall(r"Quiet in the (\w+)", block) for block in text.split("server {")]
     assert blocks == [["http"], ["console"], ["site"]]

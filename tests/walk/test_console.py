@@ -8,10 +8,12 @@ from urllib.parse import urljoin, urlsplit
 import httpx
 import pytest
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.test import Client
 from django.urls import resolve, reverse
 from psycopg import sql
 
+from apps.console.accounts.models import Policy
 from apps.core import postgres
 from apps.core.actors import Rank
 from apps.core.surfaces import Database, Role
@@ -24,8 +26,11 @@ OPEN = {
     "accounts:link",
     "admin:login",
     "apps.core.views.health",
-    "workspace:download",
+    "apps.core.views.ready",
+    "workspace:shared",
 }
+#: Files and apps of the agent's, which other tests may have removed.
+ELSEWHERE = {"workspace:download"}
 #: What anyone may change by looking around, or by seeing to their own account.
 OWN_STATE = {"django_session"}
 
@@ -70,9 +75,11 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
 
     assert [path for _, path in walked if client.get(path).status_code == 500] == []
     assert contents() == before, "a GET changed something"
-    assert [path for _, path in walked if client.post(path).status_code == 500] == []
+    for _, path in walked:
+        assert client.post(path).status_code != 500, path
+        Policy.objects.all().delete()  # Or requiring two-step login would end the owner's walk.
 
-    assert client.get("/").status_code == 200, "the walk lost its login"
+    assert SESSION_KEY in client.session, "the walk lost its login"
     if role is Rank.VIEWER:
         assert contents() == before
 
@@ -94,7 +101,7 @@ def test_every_link_that_a_role_is_shown_works_on_the_running_stack(stack, role)
             assert page.status_code == httpx.codes.OK, address
             for link in re.findall(r'<a [^>]*?href="([/?][^"]*)"', page.text):
                 link = urljoin(address, unescape(link))
-                if (view := resolve(urlsplit(link).path).view_name) not in seen:
+                if (view := resolve(urlsplit(link).path).view_name) not in seen | ELSEWHERE:
                     seen.add(view)
                     waiting.append(link)
     assert len(seen) > 30

@@ -33,7 +33,7 @@ _VALUE = pl.col("value")
 
 def is_searched(column: Column) -> bool:
     """Booleans, dates, shapes and bytes are ordinary figures, or no text at all."""
-    return column.category not in _UNSEARCHED_CATEGORIES and column.bare_type != "bytea"
+    return column.category not in _UNSEARCHED_CATEGORIES and column.base_type != "bytea"
 
 
 class Haystack:
@@ -103,7 +103,7 @@ def _words(text: pl.Expr) -> pl.Expr:
 
 
 def _batches(name: ColumnName, column: Column) -> Iterator[pl.DataFrame]:
-    nested = column.category in ("A", "C") or column.bare_type in ("json", "jsonb")
+    nested = column.category in ("A", "C") or column.base_type in ("json", "jsonb")
     query = sql.SQL(_LEAVES if nested else _WHOLE).format(
         column=sql.Identifier(name.table.name, name.name), table=name.table.sql, most=BEGINNING
     )

@@ -49,8 +49,17 @@ def start(home: Home, wanted: Collection[Service]) -> None:
 
 
 def update(home: Home) -> None:
-    """Tell the supervisor what the services are now, and stop those that changed or went."""
+    """Tell the supervisor what the services are now. Those that went stop, and changed ones restart.
+
+    A command line can change with no more than the operator's PATH, so that may be any of them.
+    """
+    running = {each.name for each in of(home).processes() if each.pid}
     of(home).update()
+    now = processes(home)
+    if stopped := [
+        each for each in services.of(home) if each.name in running and not now[each.name].pid
+    ]:
+        start(home, stopped)
 
 
 def reload(home: Home, service: Service) -> None:
