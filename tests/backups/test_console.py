@@ -15,6 +15,9 @@ from tests.installation import eventually
 def maintenance(django_db_setup):
     wanted = [each for each in services.SERVICES if each.name == "maintenance"]
     supervision.start(settings.HOME, wanted)
+    yield
+    # Other tests of this installation must not find a service that acts as the operator.
+    supervision.of(settings.HOME)._stop_together({"maintenance"})
 
 
 def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):

@@ -39,6 +39,7 @@ def import_in_the_console(page, folder):
     page.get_by_role("link", name="Tables").first.click()
     page.get_by_role("link", name="Import a file").first.click()
     page.locator("[name=file]").set_input_files(folder / "sales.csv")
+    expect(page.locator("[name=table]")).to_have_value("")
     page.locator("[name=table]").fill("shop.sales")
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Import", exact=True).click()

@@ -68,7 +68,8 @@ def test_a_service_starts_restarts_and_stops_as_its_part_says(home, settings, mo
     assert supervision.processes(home)["postgres"].pid == postgres
 
 
-def test_verify_covers_what_a_part_adds(home):
+def test_verify_covers_what_a_part_adds(home, settings):
+    settings.STACK_PARTS = settings.STACK_PARTS[-1:]
     failed = {check.name: check.detail for check in verify(home).checks if not check.ok}
     assert "run/sleeper is missing" in failed["folders"]
     assert "sleeper.conf is missing" in failed["server configuration"]

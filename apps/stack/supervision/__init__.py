@@ -49,7 +49,7 @@ def start(home: Home, wanted: Collection[Service]) -> None:
 
 
 def update(home: Home) -> None:
-    """Tell the supervisor what the services are now. Those that went stop, and changed ones restart.
+    """Tell the supervisor what the services are now. It stops or restarts those that differ.
 
     A command line can change with no more than the operator's PATH, so that may be any of them.
     """

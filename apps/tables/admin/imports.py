@@ -20,7 +20,7 @@ from apps.tables.models import Upload
 
 @staff_view(Rank.MEMBER)
 def upload(request: HttpRequest) -> HttpResponse:
-    initial = {"table": request.GET.get("table")}
+    initial = {name: request.GET.get(name) for name in ("table", "key")}
     form = UploadForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
