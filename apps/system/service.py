@@ -34,6 +34,8 @@ def main() -> None:
     application = Application(home)
     server = uvicorn.Server(server_settings(application))
     gc.freeze()
+    # Every call waits for the audit log's thread, which by default waits 5 ms for each turn.
+    sys.setswitchinterval(0.0002)
     # uvicorn raises the signal again once it has stopped, which would skip the last entries.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:

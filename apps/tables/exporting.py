@@ -1,6 +1,6 @@
 """Streaming a table or a view out as a file."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -43,7 +43,7 @@ class Export:
         *,
         where: sql.Composable | None = None,
         order: sql.Composable | None = None,
-    ) -> Iterator[bytes]:
+    ) -> Generator[bytes, None, None]:
         """The file. `where` and `order` are as a `Selection` gives them."""
         query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
             sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),

@@ -324,3 +324,13 @@ def test_the_agents_trigger_view_and_cast_gain_nothing_from_staff(member, consol
     assert cast.context["result"].rows[0] == ("ran as bulkhead_reader",)
     assert run("TABLE crm.tally") == [("ran as bulkhead_apps",)]
     assert run("SELECT FROM bulkhead.chunk WHERE lines::text ~ 'ran as bulkhead_db'") == []
+
+
+def test_a_download_that_is_broken_off_frees_its_table(member, run):
+    run("CREATE TABLE crm.many AS SELECT md5(n::text) FROM generate_series(1, 20000) n")
+    response = member.get(url("export", "crm.many"))
+    assert next(response.streaming_content)
+
+    response.close()
+
+    assert run("SET lock_timeout = '5s'; ALTER TABLE crm.many ADD n int; SELECT 1") == [(1,)]

@@ -73,7 +73,10 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
     before = contents()
     walked = [(name, path) for name, path in everywhere if name != "admin:logout"]
 
-    assert [path for _, path in walked if client.get(path).status_code == 500] == []
+    for _, path in walked:
+        response = client.get(path)
+        response.getvalue()  # A download holds its table until it has been read.
+        assert response.status_code != 500, path
     assert contents() == before, "a GET changed something"
     for _, path in walked:
         assert client.post(path).status_code != 500, path

@@ -16,8 +16,8 @@ from apps.tables import erasing, history, sessions
 from apps.tables.catalog import Table
 
 #: How long a batch should hold its locks. Its size follows, within these bounds.
-BATCH_SECONDS = 0.025
-FEWEST_ROWS, MOST_ROWS = 50, 20_000
+BATCH_SECONDS = 0.05
+FEWEST_ROWS, MOST_ROWS = 50, 30_000
 #: The most pages that one batch looks through.
 WINDOW = 1_000
 

@@ -1,7 +1,7 @@
 """The list of tables, a table's rows, and their export."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
@@ -63,11 +63,18 @@ def download(
     prepared = exporting.prepare(name, by=actor(request), include_restricted=everything)
     chunks = prepared.chunks(format, where=where, order=selection.order)
     # A refusal comes with the first chunk, while it can still be a page.
-    response = StreamingHttpResponse(chain([next(chunks, b"")], chunks))
+    response = StreamingHttpResponse(_resumed(next(chunks, b""), chunks))
     file_name = f"{name.app}.{name.name}.{FORMATS[format].extension}"
     response["Content-Type"] = FORMATS[format].content_type
     response["Content-Disposition"] = content_disposition_header(True, file_name) or ""
     return response
+
+
+def _resumed(first: bytes, rest: Generator[bytes, None, None]) -> Iterator[bytes]:
+    """Unlike a chain, this closes `rest`, and so frees the table, when a download is broken off."""
+    with closing(rest):
+        yield first
+        yield from rest
 
 
 def _page_number(text: str) -> int:
