@@ -35,8 +35,6 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
         if len(cron) > 100:
             raise Refusal("A schedule has at most 100 characters. Use ranges and steps.")
         schedules.validate(cron)
-        if not _next_slot(cron):
-            raise Refusal(f"{cron!r} is never due. Check its day and month.")
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()
