@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Json
 
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
+from apps.core.wording import counted
 from apps.tables import grace
 from apps.tables.catalog import Table
 
@@ -42,7 +43,7 @@ class Effect(BaseModel, frozen=True, defer_build=True):
     def __str__(self) -> str:
         if self.rows is None:
             return f"{self.action} {self.table}"
-        return f"{self.action} {self.rows:,} row{'s' * (self.rows != 1)} in {self.table}"
+        return f"{self.action} {counted(self.rows, 'row')} in {self.table}"
 
 
 class PastChange(BaseModel):

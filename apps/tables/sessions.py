@@ -6,9 +6,8 @@ session is a new connection, so that nothing such SQL leaves behind reaches the 
 
 import os
 import socket
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import psycopg
@@ -16,6 +15,7 @@ from django.conf import settings
 
 from apps.core import postgres
 from apps.core.actors import Actor, Rank
+from apps.core.deadlines import hanging_up
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
@@ -146,21 +146,8 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
-    expired = threading.Event()
-    with socket.socket(fileno=os.dup(connection.fileno())) as line:
-
-        def hang_up() -> None:
-            expired.set()
-            with suppress(OSError):
-                line.shutdown(socket.SHUT_RDWR)
-
-        timer = threading.Timer(seconds, hang_up)
-        timer.start()
-        try:
-            yield
-        except QueryFailed as failure:
-            if expired.is_set():
-                raise Refusal(f"The query was stopped at its limit of {seconds:g} s.") from failure
-            raise
-        finally:
-            timer.cancel()
+    with (
+        socket.socket(fileno=os.dup(connection.fileno())) as line,
+        hanging_up(line, seconds, QueryFailed),
+    ):
+        yield

@@ -1,10 +1,7 @@
 """Running SQL that a person or the agent typed."""
 
 import re
-import socket
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +11,7 @@ from django.conf import settings
 from apps.analytics.clickhouse import connection
 from apps.analytics.clickhouse.address import MOST_BYTES
 from apps.analytics.clickhouse.storage import NO_ZONE
+from apps.core.deadlines import hanging_up
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.tables import querying
@@ -41,29 +39,17 @@ def _run(query: str, limit: int, seconds: float) -> querying.Result:
     # The agent's user has limits of its own, and may change no setting.
     limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MOST_BYTES, "readonly": 1}
     chosen = {} if settings.SURFACE is Account.AGENT else limits
-    expired = threading.Event()
-    with connection.connect(settings.HOME, settings.SURFACE) as client:
-        timer = threading.Timer(seconds, _hang_up, [client.connection.socket, expired])
-        timer.start()
+    with (
+        connection.connect(settings.HOME, settings.SURFACE) as client,
+        hanging_up(client.connection.socket, seconds, EOFError, ConnectionError),
+    ):
         try:
             stream = client.execute_iter(query, with_column_types=True, settings=chosen)
             names = [name for name, _ in next(stream, ())]
             rows, truncated = querying.take(map(_plain, stream), limit)
-        except (EOFError, ConnectionError) as error:
-            if expired.is_set():
-                raise Refusal(f"The query was stopped at its limit of {seconds:g} s.") from error
-            raise
         except UnknownTypeError as error:
             raise Refusal(f"{error.message}. Turn that column into text or a number.") from error
-        finally:
-            timer.cancel()
     return querying.Result(names, rows, truncated)
-
-
-def _hang_up(line: socket.socket, expired: threading.Event) -> None:
-    expired.set()
-    with suppress(OSError):
-        line.shutdown(socket.SHUT_RDWR)
 
 
 def _plain(row: Sequence[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
+from apps.core.wording import counted
 from apps.store import lineage
 from apps.tables import catalog, labels, sessions
 from apps.tables.catalog import Label, Table
@@ -47,7 +48,7 @@ class Imported:
     def summary(self) -> str:
         counts = f"{self.added:,} added, {self.changed:,} changed, {self.missing:,} not in the file"
         detail = f": {counts}" if self.added != self.rows or self.missing else ""
-        return f"Imported {self.rows:,} row{'s' * (self.rows != 1)} into {self.table}{detail}."
+        return f"Imported {counted(self.rows, 'row')} into {self.table}{detail}."
 
 
 def import_file(

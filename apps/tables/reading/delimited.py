@@ -8,6 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables.reading import limits
 from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.decoding import choose_encoding, decode
@@ -18,7 +19,7 @@ from apps.tables.reading.header import SAMPLE_ROWS, Row, find_header
 from apps.tables.reading.options import ReadOptions
 from apps.tables.reading.source import Source
 from apps.tables.reading.spool import Spool, join_cells
-from apps.tables.reading.wording import counted, quoted
+from apps.tables.reading.wording import quoted
 
 
 def read_delimited(source: Source, options: ReadOptions, scratch: BinaryIO) -> Grid:

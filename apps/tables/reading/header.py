@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from apps.core.errors import Refusal
-from apps.tables.reading.wording import counted, quoted
+from apps.core.wording import counted
+from apps.tables.reading.wording import quoted
 
 SAMPLE_ROWS = 100
 DATA = re.compile(

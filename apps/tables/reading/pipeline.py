@@ -6,6 +6,7 @@ from typing import BinaryIO
 import polars as pl
 
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables.reading import sensitive
 from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.conversion import Conversion
@@ -21,7 +22,7 @@ from apps.tables.reading.survey import Survey
 from apps.tables.reading.targets import choose_targets
 from apps.tables.reading.totals import drop_total
 from apps.tables.reading.verdict import judge
-from apps.tables.reading.wording import counted, listed
+from apps.tables.reading.wording import listed
 
 SAMPLED_BLOCKS = 4
 

@@ -13,7 +13,3 @@ def quoted(value: str) -> str:
 def listed(values: Iterable[str]) -> str:
     shown = [quoted(value) for value in islice(values, 21)]
     return ", ".join(shown[:20]) + (", …" if len(shown) > 20 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

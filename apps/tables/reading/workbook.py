@@ -11,6 +11,7 @@ from zipfile import BadZipFile, ZipFile
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables.reading.dialect import PADDING
 from apps.tables.reading.grid import Grid, Hints, is_long_number
 from apps.tables.reading.header import SAMPLE_ROWS, Row, find_header
@@ -18,7 +19,7 @@ from apps.tables.reading.options import ReadOptions
 from apps.tables.reading.sheet_xml import SheetXml
 from apps.tables.reading.source import Source
 from apps.tables.reading.spool import Cells, Spool
-from apps.tables.reading.wording import counted, listed, quoted
+from apps.tables.reading.wording import listed, quoted
 from apps.tables.writing.values import DOUBLE_DIGITS, as_text
 from apps.tables.writing.workbook import EXPORT_PROPERTY
 

@@ -6,6 +6,7 @@ from psycopg import errors
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables import history, sessions
 from apps.tables.signals import change_undone
 from apps.tables.undo import rows, whole_tables
@@ -30,7 +31,7 @@ class Undone:
         skipped = (
             f" {self.skipped:,} had changed since, and were left alone." if self.skipped else ""
         )
-        return f"Undone: {self.restored:,} row{'s' * (self.restored != 1)}.{skipped}"
+        return f"Undone: {counted(self.restored, 'row')}.{skipped}"
 
 
 def undo(change_id: int, *, by: Actor) -> Undone:
