@@ -5,6 +5,7 @@
 running, which tests share and reach only from outside.
 """
 
+import hypothesis
 import pytest
 
 pytest_plugins = [
@@ -15,6 +16,16 @@ pytest_plugins = [
     "tests.fixtures.system",
     "tests.fixtures.tables",
 ]
+
+# Every run tries the same examples, and none fails for being slow on a busy machine.
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
 
 #: These start first, so that neither worker is left alone with one at the end.
 SLOWEST = [

@@ -39,7 +39,7 @@ def scattered(value, draw):
     return opening + draw(GAPS) + ",".join(items) + ending + draw(GAPS) + closing
 
 
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
+@settings(max_examples=250)
 @given(st.dictionaries(KEYS, VALUES), st.dictionaries(KEYS, VALUES), st.data())
 def test_any_text_can_be_made_to_say_any_value(old, new, data):
     text = scattered(old, data.draw)
