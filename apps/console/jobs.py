@@ -17,6 +17,7 @@ from apps.console import job_switches, runs
 from apps.console.locks import try_lock
 from apps.console.models import JobRun, JobSwitch, Outcome
 from apps.core import schedules
+from apps.core.configuration import WORKER_PROCESSES
 from apps.store import notifications
 
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
@@ -71,6 +72,20 @@ def due(now: datetime) -> list[int]:
             JobRun.objects.get_or_create(job=job.key, slot=slot)
     unfinished = JobRun.objects.filter(finished_at=None).order_by("job", "slot").distinct("job")
     return list(unfinished.values_list("pk", flat=True))
+
+
+def perform_due(now: datetime, *, worker: str) -> None:
+    """Work through the unfinished runs, unless that would take the worker's last free process.
+
+    A backup can take hours, and ticks such as the outbox's must not wait behind it.
+    """
+    unfinished = due(now)
+    for lane in range(WORKER_PROCESSES - 1) if unfinished else ():
+        with try_lock(f"lane:{worker}:{lane}") as taken:
+            if taken:
+                for run_id in unfinished:
+                    perform(run_id)
+                return
 
 
 def perform(run_id: int) -> None:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from celery import shared_task
+from celery import current_task
 from django.utils import timezone
 
 from apps.console import isolation, jobs, work
@@ -8,15 +8,8 @@ from apps.core import ticks
 
 
 @ticks.every(5)
-def start_due_jobs() -> None:
-    for run_id in jobs.due(timezone.now()):
-        # Until the run finishes, every tick sends it again, so no message has to survive.
-        perform_job.apply_async((run_id,), expires=5)
-
-
-@shared_task
-def perform_job(run_id: int) -> None:
-    jobs.perform(run_id)
+def perform_due_jobs() -> None:
+    jobs.perform_due(timezone.now(), worker=str(current_task.request.hostname))
 
 
 @ticks.every(15)

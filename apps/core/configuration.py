@@ -23,6 +23,9 @@ from pydantic import (
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.surfaces import Mode
 
+#: Scheduled jobs may take all but one, which is left for the ticks.
+WORKER_PROCESSES = 3
+
 # nginx runs without privileges, so it cannot take a lower port.
 Port = Annotated[int, Field(ge=1024, le=65535)]
 # Strict, because YAML reads `yes` as true, which would count as one day.
@@ -151,7 +154,7 @@ class Configuration(Section):
     tls: TlsSettings | None = None
     #: Without it, the installation's own supervisord runs the services.
     systemd: SystemdSettings | None = None
-    #: Celery workers, of two processes each.
+    #: Celery workers, of `WORKER_PROCESSES` each.
     workers: Annotated[int, Field(ge=1, le=8, strict=True)] = 1
     #: The socket folder of a streaming replica, from which the site reads its pages.
     site_replica: AbsolutePath | None = None

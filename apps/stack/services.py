@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 from apps.core import identity, postgres, readiness
+from apps.core.configuration import WORKER_PROCESSES
 from apps.core.home import Home
 from apps.core.surfaces import Account, Role
 from apps.stack import parts, programs, runtime
@@ -159,8 +160,8 @@ def _announced(name: str) -> Callable[[Home, int], bool]:
 
 def worker(name: str) -> Service:
     alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
-    command = _celery("worker", f"--hostname={name}@bulkhead", "--concurrency=2", *alone)
-    return Service(name, Account.CONSOLE, command, _announced(name))
+    own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}")
+    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), _announced(name))
 
 
 POSTGRES = Service(

@@ -28,9 +28,8 @@ def slots(db, monkeypatch):
     return ran
 
 
-def tick(now):
-    for run_id in jobs.due(now):
-        jobs.perform(run_id)
+def tick(now, worker="worker"):
+    jobs.perform_due(now, worker=worker)
 
 
 def test_a_slot_runs_once_however_often_beat_ticks(slots):
@@ -55,6 +54,27 @@ def test_a_second_worker_leaves_a_running_job_alone(slots):
     with try_lock("job:nightly"):
         tick(at(21, 1))
     assert slots == []
+
+
+def test_long_jobs_leave_a_process_of_each_worker_free(db, monkeypatch):
+    under_way, seen = [], {}
+
+    def run(job_run):
+        """While it runs, the same worker gets a tick, and then another worker does."""
+        under_way.append(job_run.job)
+        seen[job_run.job] = list(under_way)
+        tick(at(21, 1))
+        if job_run.job == "b":
+            assert "c" not in seen
+            tick(at(21, 1), worker="worker-2")
+        return under_way.pop()
+
+    known = {key: jobs.Job(key, key, "0 0 * * *", run) for key in "abc"}
+    monkeypatch.setattr(jobs, "all_jobs", lambda: known)
+    tick(at(21, 1))
+
+    assert seen == {"a": ["a"], "b": ["a", "b"], "c": ["a", "b", "c"]}
+    assert [run.state for run in JobRun.objects.all()] == ["done"] * 3
 
 
 def test_a_run_whose_worker_died_is_begun_again_but_not_for_ever(slots):
