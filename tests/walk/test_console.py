@@ -73,13 +73,15 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
     before = contents()
     walked = [(name, path) for name, path in everywhere if name != "admin:logout"]
 
-    for _, path in walked:
-        response = client.get(path)
+    def status(response):
         response.getvalue()  # A download holds its table until it has been read.
-        assert response.status_code != 500, path
+        return response.status_code
+
+    for _, path in walked:
+        assert status(client.get(path)) != 500, path
     assert contents() == before, "a GET changed something"
     for _, path in walked:
-        assert client.post(path).status_code != 500, path
+        assert status(client.post(path)) != 500, path
         Policy.objects.all().delete()  # Or requiring two-step login would end the owner's walk.
 
     assert SESSION_KEY in client.session, "the walk lost its login"

@@ -1,13 +1,7 @@
-from django.contrib import admin
 from django.urls import path
-from django_otp.plugins.otp_totp import admin as otp_admin  # noqa: F401
-from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from apps.console import pages
 from apps.console.accounts import entering, views
-
-# The import above registers django-otp's stock pages, which would show people's keys.
-admin.site.unregister(TOTPDevice)
 
 pages.mount(
     "account/",
