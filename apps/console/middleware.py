@@ -1,7 +1,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from apps.console.models import Staff
@@ -13,7 +13,11 @@ class RefusalMiddleware(MiddlewareMixin):
     """Shows a refusal that no form has caught as a page, and not as a server error."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        reason = str(exception)
         match exception:
+            case Http404():
+                title, status = "Not found", HTTPStatus.NOT_FOUND
+                reason = "There is nothing at this address. It may have been removed."
             case NotAllowed():
                 title, status = "Not allowed", HTTPStatus.FORBIDDEN
             case NotFound():
@@ -22,7 +26,7 @@ class RefusalMiddleware(MiddlewareMixin):
                 title, status = "That did not work", HTTPStatus.BAD_REQUEST
             case _:
                 return None
-        return page(request, "console/refused.html", title, {"reason": exception}, status=status)
+        return page(request, "console/refused.html", title, {"reason": reason}, status=status)
 
 
 def client_address(request: HttpRequest) -> str:

@@ -127,6 +127,7 @@ if HOME.config.tls:
     CSRF_COOKIE_NAME = f"__Host-{CSRF_COOKIE_NAME}"
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
 CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "apps.console.failures.stale_form"
 CSRF_TRUSTED_ORIGINS = [CONSOLE_URL]
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 

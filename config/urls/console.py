@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
-from apps.console import pages
+from apps.console import failures, pages
 from apps.core.views import health, ready
 
 # Discovered here and not at start-up, so that commands do not pay for the Console's pages.
@@ -15,3 +15,5 @@ urlpatterns = [
     *pages.mounted,
     path("", admin.site.urls),
 ]
+
+handler500 = failures.server_error
