@@ -1,18 +1,17 @@
-"""One backup or check at a time, and how far it has come, for the Console to show."""
+"""One backup, check or restore at a time, and how far it has come, for the Console to show."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import psycopg
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from apps.backups import ledger
 from apps.core import postgres
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.core.progress import Progress, silent
+from apps.core.progress import Progress, saved_by, silent
 from apps.stack.locking import locked
 
 _RECORD = "activity.json"
@@ -20,11 +19,14 @@ _RECORD = "activity.json"
 
 class Activity(BaseModel):
     title: str
-    pid: int
+    pid: int = Field(default_factory=os.getpid)
     step: str = "Starting"
     percent: int | None = None
     is_finished: bool = False
     failure: str = ""
+    #: What it achieved, and the table that it made.
+    outcome: str = ""
+    table: str = ""
 
 
 def latest(home: Home) -> Activity | None:
@@ -37,25 +39,29 @@ def latest(home: Home) -> Activity | None:
     return found
 
 
+def is_under_way(home: Home) -> bool:
+    return (found := latest(home)) is not None and not found.is_finished
+
+
 def turn(home: Home) -> AbstractContextManager[None]:
     """Wait for whoever else is using the shelf, the ledger or the scratch cluster."""
     return locked(ledger.shelf(home) / ".lock")
 
 
 @contextmanager
-def shown(home: Home, title: str, also: Progress = silent) -> Iterator[Progress]:
+def shown(home: Home, activity: Activity, also: Progress = silent) -> Iterator[Progress]:
     """Take the turn, and record the block's progress and how it ended."""
-    activity, saved_at = Activity(title=title, pid=os.getpid()), 0.0
 
     def save() -> None:
-        nonlocal saved_at
         ledger.write_record(home, _RECORD, activity.model_dump_json().encode())
-        saved_at = time.monotonic()
+
+    @saved_by
+    def record(step: str, percent: int | None) -> None:
+        activity.step, activity.percent = step, percent
+        save()
 
     def report(step: str, done: int, total: int) -> None:
-        if step != activity.step or time.monotonic() - saved_at > 0.5:
-            activity.step, activity.percent = step, 100 * done // total if total else None
-            save()
+        record(step, done, total)
         also(step, done, total)
 
     with refusing(), turn(home):

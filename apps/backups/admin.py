@@ -4,11 +4,14 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.backups import activity, ledger, scheduling
+from apps.backups.errands import TableRestore
+from apps.backups.forms import TableRestoreForm
 from apps.console import navigation, overview, pages
+from apps.console.forms import refusals_shown_on
 from apps.console.navigation import Entry, Section
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
@@ -50,10 +53,24 @@ def _schedule(request: HttpRequest, words: str) -> None:
 @require_POST
 @staff_view(Rank.ADMIN)
 def start(request: HttpRequest, verb: str) -> HttpResponse:
-    under_way = activity.latest(settings.HOME)
-    if under_way is None or under_way.is_finished:
+    if not activity.is_under_way(settings.HOME):
         maintenance.ask(settings.HOME, verb, seconds=30)
     return redirect("backups:index")
+
+
+@staff_view(Rank.ADMIN)
+def restore_table(request: HttpRequest, number: int) -> HttpResponse:
+    backup = ledger.numbered(settings.HOME, number)
+    form = TableRestoreForm(backup, request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            if activity.is_under_way(settings.HOME):
+                raise Refusal("A backup is being made or opened. Try again when that is done.")
+            order = TableRestore(backup=number, by=actor(request), **form.cleaned_data)
+            maintenance.ask(settings.HOME, "start-table-restore", order, seconds=30)
+            return redirect("backups:index")
+    context, trail = {"backup": backup, "form": form}, [("Backups", reverse("backups:index"))]
+    return page(request, "backups/restore_table.html", "Restore a table", context, trail=trail)
 
 
 @overview.card("backups/card.html", position=80)
@@ -72,6 +89,7 @@ pages.mount(
         path("", index, name="index"),
         path("create/", start, {"verb": "start-backup"}, name="create"),
         path("check/", start, {"verb": "start-backup-check"}, name="check"),
+        path("<int:number>/restore/", restore_table, name="restore_table"),
     ],
 )
 navigation.add(Entry(Section.OPERATIONS, 30, "Backups", "backup", "backups:index", Rank.ADMIN))

@@ -1,6 +1,7 @@
 """A backup's file: a zip whose last 64 bytes, its comment, are the SHA-256 of all before them."""
 
 import hashlib
+import io
 import os
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from packaging.version import Version
@@ -71,22 +72,37 @@ class Reader:
             return _finished(program, _text(output), errors, fine, f"{name} could not be restored")
 
 
+class _SparingFile(io.BufferedRandom):
+    """Refuses to grow once less than `reserve` bytes of its disk are free."""
+
+    def __init__(self, descriptor: int, folder: Path, reserve: int) -> None:
+        super().__init__(io.FileIO(descriptor, "r+"))
+        self._folder, self._reserve = folder, reserve
+
+    def write(self, data: Any) -> int:
+        if shutil.disk_usage(self._folder).free < self._reserve:
+            raise Refusal(
+                f"The backup would leave less than {self._reserve // 2**20:,} MB free in "
+                f"{self._folder}, which PostgreSQL needs. Make room, or write it to another disk."
+            )
+        return super().write(data)
+
+
 @contextmanager
-def writing(path: Path, progress: Progress) -> Iterator[Writer]:
+def writing(path: Path, progress: Progress, *, reserve: int = 0) -> Iterator[Writer]:
     """The file appears when it is whole, and only its owner can ever read it."""
-    with tempfile.NamedTemporaryFile(
-        dir=path.parent, prefix=".", suffix=UNFINISHED, delete=False
-    ) as file:
-        try:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=UNFINISHED)
+    try:
+        with _SparingFile(descriptor, path.parent, reserve) as file:
             with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=2) as members:
                 members.comment = bytes(_SEAL_BYTES)
                 yield Writer(members)
-            file.write(_seal(file.file, progress))
+            file.write(_seal(file, progress))
             file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).rename(path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+            os.fsync(descriptor)
+        Path(draft).rename(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
 
 

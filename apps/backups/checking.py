@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from apps.backups import activity, archive, ledger
+from apps.backups.activity import Activity
 from apps.backups.databases import loading, scratch
 from apps.core.errors import NotFound, Refusal
 from apps.core.home import Home
@@ -25,7 +26,8 @@ class Checked:
 def check(home: Home, path: Path | None = None, progress: Progress = silent) -> Checked:
     """Without a `path`, the latest backup."""
     path = path or _latest(home)
-    with activity.shown(home, "Checking a backup", progress) as progress, ExitStack() as held:
+    doing = Activity(title="Checking a backup")
+    with activity.shown(home, doing, progress) as progress, ExitStack() as held:
         try:
             reader = held.enter_context(archive.reading(path, progress))
         except Refusal as refusal:

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from apps.backups import activity, archive, ledger, sections
+from apps.backups.activity import Activity
 from apps.backups.databases import clients, dumping
 from apps.backups.ledger import Entry, Reason
 from apps.backups.manifest import this_version
@@ -12,6 +13,10 @@ from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
 from apps.stack import services, supervision
+from apps.tables.names import TableName
+
+#: PostgreSQL stops when its disk is full, so a backup on that disk leaves this much.
+RESERVE_BYTES = 100 * 2**20
 
 
 def create(
@@ -27,7 +32,7 @@ def create(
     clients.require_running(home)
     if path:
         path = _destination(home, path)
-    with activity.shown(home, "Backing up", progress) as progress:
+    with activity.shown(home, Activity(title="Backing up"), progress) as progress:
         for leftover in ledger.shelf(home).glob(f".*{archive.UNFINISHED}"):
             leftover.unlink()
         entry = _write(home, path or _place_on_shelf(home), reason, version, progress)
@@ -46,7 +51,8 @@ def before_upgrade(home: Home, version: str, progress: Progress = silent) -> Ent
 def _write(
     home: Home, path: Path, reason: Reason, version: str | None, progress: Progress
 ) -> Entry:
-    with archive.writing(path, progress) as writer:
+    shares_disk = path.parent.stat().st_dev == home.pg_data.stat().st_dev
+    with archive.writing(path, progress, reserve=RESERVE_BYTES if shares_disk else 0) as writer:
         _save_sections(home, writer, progress, before_databases=True)
         manifest = dumping.save(home, writer, version or this_version(), progress)
         _save_sections(home, writer, progress, before_databases=False)
@@ -62,6 +68,7 @@ def _write(
         tables=manifest.table_count,
         rows=manifest.row_count,
         notes=writer.notes,
+        app_tables=[str(TableName.parse(name)) for name in manifest.apps.tables],
     )
 
 

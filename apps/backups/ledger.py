@@ -1,6 +1,6 @@
 """The backups that an installation knows of. The operator writes this; the Console may read it."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -34,6 +34,12 @@ class Entry(BaseModel):
     checked_at: datetime | None = None
     #: What that check found.
     problems: list[str] = []
+    app_tables: list[str] = []
+
+    @property
+    def number(self) -> int:
+        """What the Console calls it, since it may send the operator no path."""
+        return int(f"{self.created_at.astimezone(UTC):%Y%m%d%H%M%S%f}")
 
 
 _ENTRIES = TypeAdapter(list[Entry])
@@ -76,6 +82,13 @@ def find(home: Home, name: Path) -> Entry:
     raise NotFound(f"There is no backup {name}. `bulkhead backup list` shows those there are.")
 
 
+def numbered(home: Home, number: int) -> Entry:
+    for entry in entries(home):
+        if entry.number == number:
+            return entry
+    raise NotFound("That backup is no longer kept. Choose another.")
+
+
 def put(home: Home, entry: Entry) -> None:
     """The caller has the turn; see `activity.turn`."""
     _write(home, [entry, *(each for each in entries(home) if each.path != entry.path)])
@@ -89,10 +102,8 @@ def prune(home: Home) -> None:
     elsewhere = [each for each in known if each not in ours]
     for entry in _surplus(present):
         entry.path.unlink()
-    kept = [
-        each for each in present + elsewhere if each not in _surplus(present) + _surplus(elsewhere)
-    ]
-    _write(home, kept)
+    dropped = _surplus(present) + _surplus(elsewhere)
+    _write(home, [each for each in present + elsewhere if each not in dropped])
 
 
 def _surplus(some: list[Entry]) -> list[Entry]:

@@ -22,6 +22,8 @@ class Apps(BaseModel, frozen=True):
     extensions: dict[str, str]
     #: The dump's entries that are not the narrow login's to make, as "CATALOG OID".
     reserved: list[str]
+    #: Those that can be restored alone: no partitions, and nothing in the trash.
+    tables: list[str] = []
 
 
 class Origin(BaseModel, frozen=True):

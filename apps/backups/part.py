@@ -1,24 +1,17 @@
 """Backups' place in the stack."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from threading import Event, Thread
 from typing import Any
 
-from apps.backups import checking, creating, ledger, restoring
+from apps.backups import errands, ledger, restoring
 from apps.backups.databases.scratch import Scratch
-from apps.backups.ledger import Reason
-from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.core.progress import Progress
 from apps.core.surfaces import Account
 from apps.stack.drift import Drift
 from apps.stack.layout import Place
+from apps.stack.maintenance import Order
 from apps.stack.parts import Part
 from apps.stack.verification import attempts
-
-logger = logging.getLogger(__name__)
 
 
 class Backups(Part):
@@ -41,31 +34,10 @@ class Backups(Part):
 
     def verbs(self) -> dict[str, Callable[[Home], Any]]:
         return {
-            "backup": _back_up_and_check,
-            "start-backup": lambda home: _start(partial(creating.create, home, Reason.CONSOLE)),
-            "start-backup-check": lambda home: _start(partial(checking.check, home, None)),
+            "backup": errands.back_up_and_check,
+            "start-backup": errands.start_backup,
+            "start-backup-check": errands.start_check,
         }
 
-
-def _back_up_and_check(home: Home) -> ledger.Entry:
-    entry = creating.create(home, Reason.SCHEDULE)
-    # Every member of staff can read why a job failed, and the problems may quote data.
-    if not checking.check(home, entry.path).ok:
-        raise Refusal(f"{entry.path.name} does not restore in full. The Backups page says why.")
-    return entry
-
-
-def _start(work: Callable[[Progress], object]) -> None:
-    """Return once it is under way. The Console follows it in the activity record."""
-    begun = Event()
-
-    def perform() -> None:
-        try:
-            work(lambda step, done, total: begun.set())
-        except Refusal as refusal:
-            logger.warning("%s", refusal)
-        finally:
-            begun.set()
-
-    Thread(target=perform, daemon=True).start()
-    begun.wait()
+    def orders(self) -> dict[str, type[Order]]:
+        return {"start-table-restore": errands.TableRestore}

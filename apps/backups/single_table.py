@@ -8,6 +8,7 @@ from pathlib import Path
 from psycopg import sql
 
 from apps.backups import activity, archive
+from apps.backups.activity import Activity
 from apps.backups.databases import clients, loading, scratch
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
@@ -15,6 +16,7 @@ from apps.core.home import Home
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
+from apps.core.wording import counted
 from apps.tables import catalog, labels, schemas, sessions
 from apps.tables.catalog import Column, Table
 from apps.tables.names import TableName
@@ -26,6 +28,9 @@ class RestoredTable:
     rows: int
     change: int
     notes: list[str]
+
+    def describe(self, original: TableName) -> str:
+        return f"Restored {counted(self.rows, 'row')} of {original} as {self.table}."
 
 
 def restore(
@@ -42,9 +47,10 @@ def restore(
     clients.require_running(home)
     with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
         if catalog.find(live, new_name):
-            raise Refusal(f"There is a table {new_name} already. Choose another name with --as.")
+            raise Refusal(f"There is a table {new_name} already. Choose another name for the copy.")
+    doing = Activity(title=f"Restoring {name}")
     with (
-        activity.shown(home, "Restoring a table", progress) as progress,
+        activity.shown(home, doing, progress) as progress,
         archive.reading(path, progress) as reader,
         scratch.running(home, reader.manifest) as cluster,
     ):
@@ -59,7 +65,9 @@ def restore(
             notes = list(_create(change.connection, table, new_name))
             rows = _copy(saved, change.connection, table, new_name)
             _label(change.connection, table, new_name)
-    return RestoredTable(str(new_name), rows, change.id, notes)
+        done = RestoredTable(str(new_name), rows, change.id, notes)
+        doing.outcome, doing.table = " ".join([done.describe(name), *notes]), done.table
+    return done
 
 
 def _saved_table(saved: Connection, name: TableName) -> Table:

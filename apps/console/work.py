@@ -1,9 +1,9 @@
 """Work on demand: django-q2 does it, and the person who asked watches its progress."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -15,7 +15,7 @@ from apps.console import runs
 from apps.console.locks import try_lock
 from apps.console.models import Outcome, Work
 from apps.core.actors import Actor, Rank
-from apps.core.progress import Progress
+from apps.core.progress import saved_by
 from apps.core.surfaces import Database
 
 #: A cluster that is killed loses the tasks that it had fetched and not begun.
@@ -57,7 +57,8 @@ def perform(work_id: int) -> None:
             return
         with runs.recorded(work):
             by, function = Actor(work.by, Rank(work.rank)), import_string(work.function)
-            result: Result = function(by=by, progress=_reporter(work), **work.arguments)
+            progress = saved_by(partial(_save_progress, work))
+            result: Result = function(by=by, progress=progress, **work.arguments)
             work.message, work.next_url = result.message, result.next_url
 
 
@@ -75,14 +76,6 @@ def recover() -> None:
     Work.objects.filter(finished_at__lt=now - KEPT_FOR).delete()
 
 
-def _reporter(work: Work) -> Progress:
-    last_saved = 0.0
-
-    def report(step: str, done: int, total: int) -> None:
-        nonlocal last_saved
-        if step != work.step or time.monotonic() - last_saved > 0.5:
-            work.step, work.percent = step, min(100, 100 * done // total) if total else None
-            work.save(update_fields=["step", "percent"])
-            last_saved = time.monotonic()
-
-    return report
+def _save_progress(work: Work, step: str, percent: int | None) -> None:
+    work.step, work.percent = step, percent
+    work.save(update_fields=["step", "percent"])

@@ -5,33 +5,43 @@ from collections.abc import Callable
 from typing import Any
 
 import django
+from pydantic import ValidationError
 
-from apps.core.errors import Refusal
+from apps.core.errors import Refusal, describe_invalid
 from apps.core.home import Home
 from apps.core.jsonable import dumps
 from apps.stack import parts
+from apps.stack.maintenance import Order
 from apps.stack.verification.report import verify
 
-LONGEST_VERB = 64
+LONGEST_LINE = 4096
 
 
 class Handler(socketserver.StreamRequestHandler):
     timeout = 10
 
     def handle(self) -> None:
-        verb = self.rfile.readline(LONGEST_VERB).decode(errors="replace").strip()
-        if verb:
-            self.wfile.write(dumps(answer(verb)).encode())
+        if verb := self._line():
+            self.wfile.write(dumps(answer(verb, self._line)).encode())
+
+    def _line(self) -> str:
+        return self.rfile.readline(LONGEST_LINE).decode(errors="replace").strip()
 
 
-def answer(verb: str) -> dict[str, Any]:
+def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
     verbs: dict[str, Callable[[Home], Any]] = {"ping": lambda home: "pong", "verify": verify}
+    orders: dict[str, type[Order]] = {}
     for part in parts.installed():
         verbs.update(part.verbs())
-    if verb not in verbs:
-        return {"refusal": f"The maintenance service knows only {', '.join(verbs)}."}
+        orders.update(part.orders())
     try:
+        if verb in orders:
+            verbs[verb] = orders[verb].model_validate_json(read_order()).carry_out
+        if verb not in verbs:
+            raise Refusal(f"The maintenance service knows only {', '.join([*verbs, *orders])}.")
         return {"result": verbs[verb](Home.current())}
+    except ValidationError as error:
+        return {"refusal": describe_invalid(error)}
     except Refusal as refusal:
         return {"refusal": str(refusal)}
 

@@ -12,6 +12,7 @@ from apps.core.surfaces import Account
 if TYPE_CHECKING:
     from apps.stack.drift import Drift
     from apps.stack.layout import Place
+    from apps.stack.maintenance import Order
     from apps.stack.services import Service
     from apps.stack.verification.attempts import Attempt
     from apps.stack.verification.checks import Check
@@ -48,6 +49,10 @@ class Part:
 
     def verbs(self) -> Mapping[str, Callable[[Home], Any]]:
         """What the Console may ask of the maintenance service."""
+        return {}
+
+    def orders(self) -> Mapping[str, type["Order"]]:
+        """More verbs, each of which comes with a choice."""
         return {}
 
 

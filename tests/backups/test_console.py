@@ -1,13 +1,17 @@
+import re
 from datetime import timedelta
 
 import pytest
 from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.backups import activity, ledger, scheduling
 from apps.console import jobs
 from apps.console.models import JobRun
+from apps.core.errors import Refusal
 from apps.stack import services, supervision
+from apps.stack.maintenance import Order, ask
 from tests.installation import eventually
 
 
@@ -17,7 +21,7 @@ def maintenance(django_db_setup):
     supervision.start(settings.HOME, wanted)
     yield
     # Other tests of this installation must not find a service that acts as the operator.
-    supervision.of(settings.HOME)._stop_together({"maintenance"})
+    supervision.of(settings.HOME).stop_together({"maintenance"})
 
 
 def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):
@@ -25,7 +29,7 @@ def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):
     assert "Never" in viewer.get("/").text
     assert viewer.post("/backups/create/").status_code == 403
 
-    with activity.shown(home, "Checking a backup") as progress:
+    with activity.shown(home, activity.Activity(title="Checking a backup")) as progress:
         progress("Counting", 1, 4)
         assert '<progress max="100" value="25">' in admin.get("/backups/").text
 
@@ -34,6 +38,35 @@ def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):
     [entry] = ledger.entries(home)
     assert entry.path.name in admin.get("/backups/").text
     assert "It has not been checked." in viewer.get("/").text
+
+
+def test_an_admin_restores_a_table_beside_the_live_one(console, home, maintenance, run, back_up):
+    run('CREATE TABLE crm."Old leads" AS SELECT generate_series(1, 3) AS id')
+    back_up()
+    run('DELETE FROM crm."Old leads"')
+    admin, table = console("admin"), 'crm."Old leads"'
+    [address] = re.findall(r'href="(/backups/\d+/restore/)"', admin.get("/backups/").text)
+
+    assert console("member").post(address, {"table": table}).status_code == 403
+    assert "already" in admin.post(address, {"table": table, "new_name": table}).text
+    assert "reserved" in admin.post(address, {"table": table, "new_name": "public.x"}).text
+    admin.post(address, {"table": table, "new_name": "crm.monday"})
+    eventually(lambda: not activity.is_under_way(home))
+
+    assert "Restored 3 rows" in admin.get("/backups/").text
+    assert run("SELECT sum(id) FROM crm.monday") == [(6,)]
+    assert run('TABLE crm."Old leads"') == []
+    assert "the-admin" in admin.get(reverse("tables:table_changes", args=["crm.monday"])).text
+
+
+def test_the_console_can_name_no_file_to_restore_from(home, maintenance):
+    class Forged(Order, frozen=True):
+        backup: str = "/etc/passwd"
+
+        def carry_out(self, home): ...
+
+    with pytest.raises(Refusal, match="backup: Input should be a valid integer"):
+        ask(home, "start-table-restore", Forged())
 
 
 def test_a_schedule_in_words_is_run_by_the_maintenance_service(console, home, maintenance):

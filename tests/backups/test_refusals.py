@@ -1,6 +1,6 @@
 import pytest
 
-from apps.backups import archive, restoring
+from apps.backups import archive, creating, ledger, restoring
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import silent
@@ -76,3 +76,10 @@ def test_an_archive_cannot_go_where_the_agent_is(back_up, home):
 @pytest.mark.parametrize("words", [["create"], ["schedule", "daily"]])
 def test_the_agent_may_not_use_backups(cli, words):
     assert "The agent may not" in cli.refusal("--as", "agent", "backup", *words)
+
+
+def test_a_backup_stops_before_it_fills_the_disk_that_postgres_needs(home, back_up, monkeypatch):
+    monkeypatch.setattr(creating, "RESERVE_BYTES", 2**60)
+    with pytest.raises(Refusal, match="which PostgreSQL needs"):
+        back_up()
+    assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]

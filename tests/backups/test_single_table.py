@@ -30,7 +30,7 @@ def test_a_table_comes_back_beside_the_live_one_and_is_no_more_open(agent_sql, b
         Label.CONFIDENTIAL,
         Label.RESTRICTED,
     )
-    with pytest.raises(Refusal, match="Choose another name with --as"):
+    with pytest.raises(Refusal, match="Choose another name for the copy"):
         single_table.restore(cli.home, path, TableName.parse("crm.customers"), by=OPERATOR)
     cli.run("undo", done["change"])
     assert agent_sql.execute("SELECT to_regclass('crm.customers_restored')").fetchone() == (None,)

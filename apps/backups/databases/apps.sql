@@ -9,4 +9,9 @@ SELECT ARRAY(SELECT nspname::text FROM bulkhead.app_schema ORDER BY 1) AS schema
                UNION ALL SELECT tableoid, oid FROM pg_event_trigger
                UNION ALL SELECT t.tableoid, t.oid FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
                          WHERE pronamespace = 'bulkhead'::regnamespace) AS reserved
-       ) AS reserved
+       ) AS reserved,
+       ARRAY(
+           SELECT format('%I.%I', nspname, relname)
+           FROM pg_class JOIN bulkhead.app_schema s ON s.oid = relnamespace
+           WHERE relkind IN ('r', 'p') AND NOT relispartition AND NOT is_trash ORDER BY 1
+       ) AS tables

@@ -58,8 +58,8 @@ class Supervisord(Supervisor):
         # A fault means that a service has just died, or that someone else is stopping it too.
         with suppress(Fault):
             # Left to itself, supervisor stops one service at a time, and pauses after each.
-            self._stop_together({each.name for each in services.of(self.home) if each.stops_first})
-            self._stop_together({each.name for each in self.processes()})
+            self.stop_together({each.name for each in services.of(self.home) if each.stops_first})
+            self.stop_together({each.name for each in self.processes()})
         with suppress(Fault):
             self._server.shutdown()
         if not _eventually(lambda: not _is_alive(pid), STOP_SECONDS):
@@ -108,7 +108,7 @@ class Supervisord(Supervisor):
         if not _eventually(self.is_running, START_SECONDS):
             raise Refusal(f"The supervisor did not start. See {self.home.logs / 'supervisor.log'}.")
 
-    def _stop_together(self, names: set[str]) -> None:
+    def stop_together(self, names: set[str]) -> None:
         def alive() -> list[str]:
             return [each.name for each in self.processes() if each.name in names and each.pid]
 

@@ -74,7 +74,8 @@ class Command(OperatorCommand):
             str | None, Option(metavar="APP.NAME", help="Only this table, beside the live one.")
         ] = None,
         new_name: Annotated[
-            str | None, Option("--as", metavar="APP.NAME", help="If not NAME_restored.")
+            str | None,
+            Option("--as", metavar="APP.NAME", help="The copy's name, if not NAME_restored."),
         ] = None,
         partial: Annotated[
             bool, Option("--partial", help="Go on if something in an app does not come back.")
@@ -110,7 +111,7 @@ class Command(OperatorCommand):
             done = single_table.restore(home, path, name, copy, progress, by=OPERATOR)
         warn(*done.notes)
         undo = f"`bulkhead undo {done.change}` removes it."
-        show(done, as_json, f"Restored {done.rows:,} rows of {name} as {done.table}. {undo}")
+        show(done, as_json, f"{done.describe(name)} {undo}")
 
     @command(name="list")
     def list_backups(self, json: Json = False) -> None:
