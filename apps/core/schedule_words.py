@@ -67,7 +67,8 @@ def take(text: Text) -> str | None:
     for pattern, read in _PHRASES:
         while found := text.take(pattern):
             read(fields, found)
-    if fields.needs_time and "hour" not in fields.fixed:
+    is_all_day = fields.part and "*" in (fields.usual | fields.fixed)["hour"]
+    if is_all_day or (fields.needs_time and "hour" not in fields.fixed):
         raise Refusal(f"Say at what time of the {fields.part}, as in: at 9pm.")
     return fields.as_cron() if fields.fixed else None
 
@@ -111,7 +112,8 @@ def _period(fields: _Fields, found: re.Match[str]) -> None:
             f"A calendar cannot keep {found[0].strip()!r} evenly. Choose minutes that divide an "
             "hour, hours that divide a day, days of the week, or days of the month."
         )
-    fields.fix(**fixed)
+    # "Every 6 hours, every day" is one schedule, and "daily, weekly" is two.
+    fields.fix(period="day" if unit in ("minute", "hour", *_PARTS) else unit, **fixed)
     fields.usual |= usual
 
 
@@ -141,12 +143,12 @@ def _days_of_month(fields: _Fields, found: re.Match[str]) -> None:
 
 
 def _times(fields: _Fields, found: re.Match[str]) -> None:
-    times = [_time(clock, fields.part) for clock in re.findall(_CLOCK, found[1].lower())]
+    times = sorted({_time(clock, fields.part) for clock in re.findall(_CLOCK, found[1].lower())})
     if len({minute for _, minute in times}) > 1 or "minute" in fields.fixed:
         raise Refusal("A schedule's times must all be at the same minute past the hour.")
-    if fields.part == "night" and fields.fixed["weekday"] != "*" and min(times)[0] < 12:
+    if fields.part == "night" and fields.fixed["weekday"] != "*" and times[0][0] < 12:
         raise Refusal("A night spans two days. Say which day, as in: every Monday at 2am.")
-    fields.fix(minute=str(times[0][1]), hour=",".join(str(hour) for hour, _ in sorted(times)))
+    fields.fix(minute=str(times[0][1]), hour=",".join(str(hour) for hour, _ in times))
 
 
 def _time(clock: str, part: str | None) -> tuple[int, int]:

@@ -1,0 +1,92 @@
+"""Schedules are held against the calendar itself, and not against the cron that we would expect."""
+
+import calendar
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from apps.core import schedule_words, schedules
+from apps.core.errors import Refusal
+
+START = datetime(2027, 1, 1, tzinfo=UTC)
+WORDS = """
+    every each on the at and & of month day days week hour hours minute minutes quarter daily weekly
+    monthly hourly nightly night morning evening other first last 1st 2nd 28th 31st 0 1 2 6 12 15 24
+    60 two 3am 9:30pm 12am 23:59 noon midnight Monday mon-fri sun weekdays weekend cron: * */5 L 1#2
+""".split()  # noqa: SIM905
+
+
+def runs(words, count):
+    return schedules.next_slots(schedule_words.parse(words), ZoneInfo("UTC"), START, count)
+
+
+@st.composite
+def times(draw):
+    """A time of day, and one of the ways in which people write it."""
+    hour, minute = draw(st.integers(0, 23)), draw(st.sampled_from([0, 0, 5, 30, 59]))
+    half, twelve = "am" if hour < 12 else "pm", hour % 12 or 12
+    ways = [f"{hour:02}:{minute:02}", f"{twelve}:{minute:02} {half}", f"{twelve}.{minute:02}{half}"]
+    if minute == 0:
+        ways += [f"{twelve}{half.upper()}", f"{twelve} {half[0]}.m."]
+    return (hour, minute), draw(st.sampled_from(ways))
+
+
+@given(st.lists(st.integers(0, 6), min_size=1, unique=True), times(), st.data())
+def test_named_days_run_on_those_days_at_that_time(days, time, data):
+    names = data.draw(st.sampled_from([calendar.day_name, calendar.day_abbr]))
+    listed = data.draw(st.sampled_from([" and ", ", ", " & "])).join(names[day] for day in days)
+    form = data.draw(st.sampled_from(["every {0} at {1}", "At {1} on {0}.", "{0}, {1}"]))
+
+    found = runs(form.format(listed, time[1]), 2 * len(days))
+
+    assert {run.weekday() for run in found} == set(days)
+    assert {(run.hour, run.minute) for run in found} == {time[0]}
+    assert found[-1] - START <= timedelta(days=14)
+
+
+@given(st.sampled_from(["minutes", "hours", "days", "weeks"]), st.integers(0, 61))
+@settings(max_examples=250)
+def test_an_interval_is_kept_exactly_or_refused(unit, count):
+    try:
+        found = runs(f"every {count} {unit}", 70)
+    except Refusal:
+        assert count != 1
+    else:
+        assert {b - a for a, b in pairwise(found)} == {timedelta(**{unit: count})}
+
+
+@given(st.permutations(["daily", "weekly", "every month", "each quarter", "once a year"]))
+def test_two_periods_are_refused(periods):
+    with pytest.raises(Refusal, match="contradicts"):
+        schedule_words.parse(", ".join(periods[:2]))
+
+
+@pytest.mark.parametrize("words", ["hourly every morning", "every 5 minutes each night"])
+def test_a_part_of_the_day_is_not_taken_for_all_of_it(words):
+    with pytest.raises(Refusal, match="Say at what time"):
+        schedule_words.parse(words)
+
+
+@given(st.integers(1, 4), st.integers(0, 6), times())
+def test_a_weekday_of_the_month_runs_once_in_each_month(place, day, time):
+    nth = ["first", "2nd", "third", "4th"][place - 1]
+    found = runs(f"the {nth} {calendar.day_name[day]} of every month at {time[1]}", 12)
+    assert len({(run.year, run.month) for run in found}) == 12
+    assert {((run.day + 6) // 7, run.weekday(), run.hour) for run in found} == {
+        (place, day, time[0][0])
+    }
+
+
+@given(
+    st.lists(st.sampled_from(WORDS), max_size=6).map(" ".join)
+    | st.text("0*/,- L#am:\u0663", max_size=12)
+)
+@settings(max_examples=300)
+def test_any_text_is_refused_or_is_a_schedule_that_fires(words):
+    with suppress(Refusal):
+        assert len(runs(words, 2)) == 2
