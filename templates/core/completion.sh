@@ -1,5 +1,9 @@
 # Written by `bulkhead completion`, for bash and zsh.
-if [ -n "${ZSH_VERSION-}" ]; then autoload -Uz bashcompinit && bashcompinit; fi
+if [ -n "${ZSH_VERSION-}" ]; then
+    autoload -Uz compinit bashcompinit
+    command -v compdef >/dev/null || compinit
+    bashcompinit
+fi
 
 _bulkhead_choices() {
     case $1 in

@@ -8,6 +8,7 @@ class Command(BulkheadCommand):
     help = """Print the script that completes commands and options in bash and zsh.
 
     It holds all of the words, so pressing Tab starts no program. Save it again after an upgrade.
+    For zsh, save it anywhere and source it in ~/.zshrc.
 
     Example: bulkhead completion > ~/.local/share/bash-completion/completions/bulkhead
     """
