@@ -33,7 +33,7 @@ def check(home: Home, path: Path | None = None, progress: Progress = silent) -> 
         except Refusal as refusal:
             _record(home, path, [str(refusal)])
             raise
-        with scratch.running(home, reader.manifest) as cluster:
+        with scratch.running(home, reader.manifest, progress) as cluster:
             found = loading.load_all(cluster, reader, progress)
         _record(home, path, found.problems)
     counts = reader.manifest.table_count, reader.manifest.row_count

@@ -49,7 +49,7 @@ def restore(
         archive.reading(path, progress) as reader,
         _new_installation(home.root, _configuration(home, reader)) as home,
     ):
-        with scratch.running(home, reader.manifest, keep=True) as cluster:
+        with scratch.running(home, reader.manifest, progress, keep=True) as cluster:
             found = loading.load_all(cluster, reader, progress)
             if found.problems and not partial:
                 raise Refusal(

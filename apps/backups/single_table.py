@@ -52,7 +52,7 @@ def restore(
     with (
         activity.shown(home, doing, progress) as progress,
         archive.reading(path, progress) as reader,
-        scratch.running(home, reader.manifest) as cluster,
+        scratch.running(home, reader.manifest, progress) as cluster,
     ):
         loading.load_table(cluster, reader, name, progress)
         with clients.connect(cluster, Database.CONSOLE, Role.BACKUP) as describer:

@@ -97,6 +97,10 @@ class Work(Run):
     def get_absolute_url(self) -> str:
         return reverse("console:work", args=[self.pk])
 
+    @property
+    def heading(self) -> str:
+        return "Waiting for a worker" if self.state == Outcome.WAITING else self.step or "Working"
+
 
 class JobRun(Run):
     """One time slot of a scheduled job. The unique row is what makes it happen once."""

@@ -60,7 +60,8 @@ def switch_job(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
     watched = get_object_or_404(Work, pk=pk)
-    if watched.state == Outcome.DONE and watched.next_url:
+    # The card's script must not use up the message that is meant for the next page.
+    if watched.state == Outcome.DONE and watched.next_url and "X-Progress" not in request.headers:
         if watched.message:
             messages.success(request, watched.message)
         return redirect(watched.next_url)

@@ -33,9 +33,11 @@ def test_the_person_is_sent_on_when_the_work_is_done(console, drain_queue):
     client, started = console("member"), work.start("Greet", greet, by=OPERATOR, name="Ana")
     assert "Waiting for a worker" in client.get(started.get_absolute_url()).text
     drain_queue()
+    polled = client.get(started.get_absolute_url(), headers={"X-Progress": "1"})
+    assert (polled.status_code, 'id="progress"' in polled.text) == (200, False)
     response = client.get(started.get_absolute_url(), follow=True)
     assert response.redirect_chain == [("/jobs/", 302)]
-    assert "operator greets Ana." in response.text
+    assert response.text.count("operator greets Ana.") == 1
 
 
 def test_the_task_commits_or_rolls_back_with_the_change():

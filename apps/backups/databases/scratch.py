@@ -11,6 +11,7 @@ from pathlib import Path
 from apps.backups.manifest import Manifest
 from apps.core.errors import Refusal
 from apps.core.home import PG_PORT, Home
+from apps.core.progress import Progress
 from apps.core.surfaces import Account
 from apps.stack import cluster, layout, programs, services
 from apps.stack.layout import Place
@@ -41,8 +42,11 @@ class Scratch(Home):
 
 
 @contextmanager
-def running(home: Home, saved: Manifest, *, keep: bool = False) -> Iterator[Scratch]:
+def running(
+    home: Home, saved: Manifest, progress: Progress, *, keep: bool = False
+) -> Iterator[Scratch]:
     """With `keep`, it becomes the installation's cluster if the block ends well."""
+    progress("Starting a scratch cluster", 0, 0)
     scratch = Scratch(home.root)
     shutil.rmtree(scratch.pg_data, ignore_errors=True)
     if not keep:
