@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 
 import nh3
@@ -50,13 +49,16 @@ def plain_text(inline: Token) -> str:
 
 def _name_headings(tokens: list[Token]) -> None:
     """Give headings the anchors that GitHub gives them, so that links written there work."""
-    seen: Counter[str] = Counter()
+    repeats: dict[str, int] = {}
     for position, token in enumerate(tokens):
         if token.type == "heading_open":
             words = unicodedata.normalize("NFC", plain_text(tokens[position + 1])).lower()
-            anchor = re.sub(r"[^\w\- ]", "", words).replace(" ", "-")
-            token.attrSet("id", f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor)
-            seen[anchor] += 1
+            anchor = stem = re.sub(r"[^\w\- ]", "", words).replace(" ", "-")
+            while anchor in repeats:
+                repeats[stem] += 1
+                anchor = f"{stem}-{repeats[stem]}"
+            repeats[anchor] = 0
+            token.attrSet("id", anchor)
 
 
 def _align_by_class(tokens: list[Token]) -> None:

@@ -8,7 +8,7 @@ from apps.console.approvals import filing
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.publishing import outlines, publications
+from apps.publishing import outlines, page_settings, publications
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Draft, Publication
 from apps.publishing.page_requests import PUBLISH
@@ -40,9 +40,9 @@ def editable(manuscript: Manuscript) -> str:
 def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Draft:
     """`slug` holds unless the text names another. What waits for approval is void from now on."""
     by.require(Rank.MEMBER, "write a page")
-    outline = outlines.of(manuscript_of(text))
-    [sheet] = outline.sheets
-    slug = slug if slug and not sheet.settings.slug else outline.slug
+    settings, _ = page_settings.split(text)
+    [sheet] = outlines.of(manuscript_of(text, settings.slug or slug)).sheets
+    slug = sheet.slug
     with transaction.atomic(using=Database.CONSOLE.alias):
         other = Draft.objects.select_for_update().filter(slug=slug).exclude(text=text).first()
         if other and fingerprint(other.text) != seen:

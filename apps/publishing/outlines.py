@@ -6,17 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import PurePosixPath
-from textwrap import shorten
 
-import yaml
-from django.utils.text import slugify
+from django.utils.text import Truncator, slugify
 from markdown_it.token import Token
 
 from apps.core import doctree, markdown
 from apps.core.errors import Refusal
-from apps.publishing import front_matter
-from apps.publishing.front_matter import FrontMatter
+from apps.publishing import page_settings
 from apps.publishing.manuscripts import Manuscript
+from apps.publishing.page_settings import PageSettings
 from apps.site.pages import NavigationItem, validate_slug
 
 
@@ -26,14 +24,14 @@ class Sheet:
     name: str
     slug: str
     title: str
-    settings: FrontMatter
+    settings: PageSettings
     tokens: list[Token]
 
     @property
     def description(self) -> str:
         """For the index and for social cards: the first paragraph, unless one is given."""
-        opening = _first(self.tokens, "p")
-        return self.settings.description or shorten(opening[:1000], 200, placeholder="…")
+        opening = " ".join(_first(self.tokens, "p")[:1000].split())
+        return self.settings.description or Truncator(opening).chars(200, truncate="…")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def of(manuscript: Manuscript) -> Outline:
     parts = {}
     for name, text in sorted(manuscript.texts.items()):
         with located(name):
-            parts[name] = front_matter.split(text)
+            parts[name] = page_settings.split(text)
     if manuscript.folder is not None:
         return _folder(parts, manuscript.folder, manuscript.slug)
     [(name, (settings, body))] = parts.items()
@@ -67,7 +65,7 @@ def located(*where: str) -> Iterator[None]:
         raise Refusal(f"{place}: {refusal}" if place else str(refusal)) from None
 
 
-def _single(name: str, settings: FrontMatter, body: str, slug: str | None) -> Outline:
+def _single(name: str, settings: PageSettings, body: str, slug: str | None) -> Outline:
     if settings.is_withheld:
         raise Refusal("Its front matter marks it as a draft. Remove that line to publish it.")
     tokens = markdown.parse(body)
@@ -79,20 +77,19 @@ def _single(name: str, settings: FrontMatter, body: str, slug: str | None) -> Ou
     return Outline(slug, [Sheet(name, slug, title, settings, tokens)])
 
 
-def _folder(parts: dict[str, tuple[FrontMatter, str]], folder: str, slug: str | None) -> Outline:
+def _folder(parts: dict[str, tuple[PageSettings, str]], folder: str, slug: str | None) -> Outline:
     kept = {name: part for name, part in parts.items() if not part[0].is_withheld}
-    chosen = {posixpath.splitext(name)[0]: each.slug for name, (each, _) in kept.items()}
-    front = next((each for path, each in chosen.items() if path.lower() in ("index", "readme")), "")
-    root = validate_slug((slug or front).strip("/") or _slug_from(folder))
+    chosen = {path: kept[name][0].slug.strip("/") for name, path in doctree.paths(kept).items()}
+    root = validate_slug((slug or chosen.get("index", "")).strip("/") or _slug_from(folder))
 
     def slug_of(path: str) -> str:
         *folders, last = path.split("/")
         with located(path):
-            own = [] if last == "index" else [chosen.get(path, "").strip("/") or _slug_from(last)]
+            own = [] if last == "index" else [chosen[path] or _slug_from(last)]
             return validate_slug("/".join([root, *map(_slug_from, folders), *own]))
 
     tree = doctree.build(
-        {name: _for_tree(*part) for name, part in kept.items()},
+        {name: doctree.Document(body, own.title, own.order) for name, (own, body) in kept.items()},
         # Relative, so that links keep the share link.
         address=lambda origin, to: (
             posixpath.relpath(f"/{slug_of(to)}", f"/{slug_of(origin)}") + "/"
@@ -107,11 +104,6 @@ def _folder(parts: dict[str, tuple[FrontMatter, str]], folder: str, slug: str | 
     notes += [f"{each.source} links to {each.target}: {each.reason}." for each in tree.broken_links]
     slugs = {sheet.name: sheet.slug for sheet in sheets}
     return Outline(root, sheets, list(_navigation(tree.navigation, slugs)), notes)
-
-
-def _for_tree(settings: FrontMatter, body: str) -> str:
-    given = settings.model_dump(include={"title", "order"}, exclude_none=True)
-    return f"---\n{yaml.safe_dump(given)}---\n{body}"
 
 
 def _require_distinct(sheets: list[Sheet]) -> None:

@@ -1,12 +1,11 @@
 """Skills: folders in `skills/` that each hold a SKILL.md, with its name and description."""
 
 import hashlib
-import re
 from pathlib import Path
 
-import yaml
 from pydantic import BaseModel
 
+from apps.core import front_matter
 from apps.core.errors import Refusal
 from apps.store import installation
 from apps.store.credentials import redact
@@ -21,8 +20,6 @@ STAMP = ".shipped"
 MOST_BYTES = 200_000
 MOST_SKILLS = 200
 LONGEST_DESCRIPTION = 1_024
-
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,10000}?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 class Skill(BaseModel, frozen=True):
@@ -77,15 +74,9 @@ def _read(path: Path) -> Skill:
 
 
 def _description(text: str) -> str:
-    match = _FRONT_MATTER.match(text)
-    try:
-        settings = yaml.load(match[1], yaml.BaseLoader) if match else None
-    except (yaml.YAMLError, RecursionError):
-        raise Refusal("Its front matter is not YAML. Quote a value that has a colon.") from None
-    description = settings.get("description") if isinstance(settings, dict) else None
-    if not (isinstance(description, str) and description.strip()):
+    if not (description := front_matter.split(text)[0].get("description", prose=True)):
         raise Refusal("It must begin with a `description:` between two lines of ---.")
-    return redact(" ".join(description.split())[:LONGEST_DESCRIPTION])
+    return redact(description[:LONGEST_DESCRIPTION])
 
 
 def _hash(path: Path) -> str:

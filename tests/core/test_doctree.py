@@ -1,6 +1,11 @@
+import posixpath
 import re
+from html import unescape
+from urllib.parse import quote, unquote, urljoin
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core import doctree
 from apps.core.errors import Refusal
@@ -54,6 +59,7 @@ def test_readme_stays_a_page_of_its_own_beside_an_index():
         ("# Top\n[x](#top)", "#top"),
         ("![x](../img/a%20b.png)", "../img/a%20b.png"),
         ("<a href='../README.md'>x</a>", "../index.html"),
+        ("<a data-href=x href=../README.md>x</a>", "../index.html"),
         ("[x](https://example.com/a.md)", "https://example.com/a.md"),
     ],
 )
@@ -99,10 +105,55 @@ def test_a_link_to_a_missing_heading_is_reported():
     ("sources", "message"),
     [
         ({"a.md": "", "a.markdown": ""}, "the same page"),
-        ({"a.md": "---\ntitle: a: b\n---\n"}, "a.md: the front matter"),
+        ({"a.md": "---\ntitle: a: b\n---\n"}, "a.md: The front matter"),
         ({"a.md": "---\norder: first\n---\n"}, "must be a number"),
+        ({"a.md": "---\norder: nan\n---\n"}, "must be a number"),
     ],
 )
 def test_unclear_sources_are_refused(sources, message):
     with pytest.raises(Refusal, match=message):
         doctree.build(sources)
+
+
+@pytest.mark.parametrize("text", ["---\n\nNote: a: b\n\n---\n", "---\nNote\n\n---\n", "---\nNote"])
+def test_a_page_may_begin_with_a_rule(text):
+    [page] = doctree.build({"a.md": text}).pages
+    assert page.html.startswith("<hr>\n<p>Note")
+
+
+segments = st.sampled_from(
+    ["a", "B", "index", "README", "2", "10", "a b", "a.b", "a%20b", "a#b", "a?b", "a:b", "a&b", "ñ"]
+)
+file_names = st.lists(segments, min_size=1, max_size=3).map(lambda path: "/".join(path) + ".md")
+
+
+@given(
+    st.lists(file_names, min_size=1, max_size=6, unique=True),
+    st.sampled_from(["[x]({})", '<a href="{}">x</a>', "<a href={}>x</a>"]),
+    st.data(),
+)
+def test_every_file_is_one_page_and_a_link_to_it_leads_there(names, link, data):
+    """Where an address leads is urllib's to say."""
+    origin, target = data.draw(st.tuples(*[st.sampled_from(names)] * 2))
+    written = quote(posixpath.relpath(f"/{target}", posixpath.dirname(f"/{origin}")))
+    tree = doctree.build(dict.fromkeys(names, "") | {origin: link.format(written)})
+    assert sorted(page.source for page in tree.pages) == sorted(names)
+    served = {page.source: f"http://localhost/docs/{page.path}.html" for page in tree.pages}
+    [address] = addresses(tree, origin)
+    assert unquote(urljoin(quote(served[origin], ":/"), unescape(address))) == served[target]
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.sampled_from(
+            ["/", "..", ".", "#", "?", "%", "%2e", "%00", "a", "a.md", "secret", ".html"]
+        ),
+        max_size=6,
+    ).map("".join)
+)
+def test_no_link_leads_to_what_is_not_in_the_tree(written):
+    sources = {"a.md": "", "a/index.md": f'<a href="{written}">x</a>', "secret/index.md": ""}
+    found = addresses(doctree.build(sources, exclude=["secret"]), "a/index.md")
+    pages = {address.partition("#")[0] for address in found if not address.startswith("//")}
+    assert pages <= {"", "index.html", "../a.html"}

@@ -1,10 +1,13 @@
 """A page's file, as people save and type it."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.publishing import manuscripts, outlines
 from apps.publishing.manuscripts import Manuscript
+from apps.site.pages import PageCopy
 from tests.publishing.conftest import folder
 
 CLEAN = "---\ntitle: Café sales\nslug: sales\ncomments: true\n---\nHello *there*.\n"
@@ -29,6 +32,8 @@ def sheet(text, name="page.md"):
         CLEAN.replace("title", "Title").replace("true", "Yes"),
         CLEAN.replace("slug: sales", "slug: '/sales/'  # short\nauthor: Ana\ntags: [a, b]"),
         CLEAN.replace("true\n---", "true\n..."),
+        CLEAN.replace("Café sales", "'Café sales' #short"),
+        CLEAN.replace("slug:", "notes: |\n  To do\n  ...\nslug:"),
         CLEAN.rstrip(),
     ],
 )
@@ -55,6 +60,9 @@ def test_a_title_stays_as_it_was_typed(title):
         ("---\ntitle:A\n---", "no settings"),
         ("---\ntitle: Our #1 market\n---", "in quotes"),
         ("---\ntitle: [Draft]\n---", "in quotes"),
+        ("---\ntitle: !Urgent news\n---", "in quotes"),
+        ('---\ntitle: "C:\\U12345678"\n---', "not valid YAML"),
+        ('---\ntitle: "\\0"\n---', "no character of text"),
         ("---\ntitle: A\ntitle: B\n---", "twice"),
         ("---\ntitle: A\ncoments: true\n---", "Did you mean `comments`"),
         ("---\ntitle: A\ncomments: maybe\n---", "comments: Input should be a valid boolean"),
@@ -62,7 +70,7 @@ def test_a_title_stays_as_it_was_typed(title):
         ("---\ntitle: A\ndraft: true\n---", "marks it as a draft"),
         ("---\ntitle: A\nslug: ../a\n---", "cannot be a slug"),
         ("---\ntitle: A\nslug: static\n---", "keeps /static/"),
-        ("---\ntitle: " + "[" * 3000 + "\n---", "not valid YAML"),
+        ("---\ntitle: " + "[" * 600 + "\n---", "not valid YAML"),
         ("", "no title"),
         ("# A\0", "NUL"),
         ("a" * 1_000_001, "more than 1,000,000 characters"),
@@ -129,3 +137,36 @@ def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
 def test_two_files_cannot_share_a_slug():
     with pytest.raises(Refusal, match="would both be guide/a-b"):
         outlines.of(folder(**{"a b": "# One", "A-B": "# Two"}))
+
+
+def test_the_index_names_the_folder_and_a_readme_beside_it_does_not():
+    texts = {
+        "index": "---\nslug: manual\n---\n# Manual",
+        "README": "---\nslug: about\n---\n# About",
+    }
+    assert [each.slug for each in outlines.of(folder(**texts)).sheets] == ["manual", "manual/about"]
+
+
+def test_a_long_first_paragraph_with_no_spaces_still_describes_the_page():
+    assert sheet("# A\n\n" + "売上" * 200).description == "売上" * 99 + "売…"
+
+
+NAME_PIECES = ["a", "A", "index", "README", "/", ".", "..", " ", "_", "é", "日", "static", ".md"]
+TEXTS = ["", "# A", "[x](a.md) [y](/)", "---\nslug: a\n---\n# A", "---\nslug: /\ndraft: no\n---\n#"]
+names = st.lists(st.sampled_from(NAME_PIECES), max_size=5).map("".join)
+
+
+@settings(max_examples=300)
+@given(
+    st.dictionaries(names, st.sampled_from(TEXTS), min_size=1, max_size=3),
+    st.none() | st.just("guide") | names,
+)
+def test_any_manuscript_is_refused_or_gives_pages_that_the_site_can_take(texts, folder_name):
+    """The agent writes its request by hand, so the names need not be those of real files."""
+    try:
+        outline = outlines.of(Manuscript(texts=texts, folder=folder_name))
+    except Refusal:
+        return
+    copies = [PageCopy(slug=each.slug, title=each.title, body="") for each in outline.sheets]
+    assert len({copy.slug for copy in copies}) == len(copies)
+    assert all(f"{copy.slug}/".startswith(f"{outline.slug}/") for copy in copies)

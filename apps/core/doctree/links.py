@@ -17,7 +17,9 @@ Address = Callable[[str, str], str]
 
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _HTML_ANCHOR = re.compile(r"""<a\s+(?:id|name)\s*=\s*["']([^"'<>]+)""", re.I)
-_HTML_LINK = re.compile(r"""(<(?:a|img)\s[^<>]*?)\b(href|src)\s*=\s*("[^"]*"|'[^']*')""", re.I)
+_HTML_LINK = re.compile(
+    r"""(<(?:a|img)(?=\s)[^<>]*?\s)(href|src)\s*=\s*("[^"]*"|'[^']*'|[^\s"'>]+)""", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Links:
                     token.attrSet(attribute, url)
 
     def _in_html(self, page: Page, match: re.Match[str]) -> str:
-        url = self._resolve(page, html.unescape(match[3][1:-1]))
+        written = match[3][1:-1] if match[3][0] in "\"'" else match[3]
+        url = self._resolve(page, html.unescape(written))
         return match[1] if url is None else f'{match[1]}{match[2]}="{html.escape(url)}"'
 
     def _resolve(self, page: Page, url: str) -> str | None:

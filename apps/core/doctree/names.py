@@ -21,6 +21,7 @@ def is_excluded(name: str, exclude: Collection[str] = ()) -> bool:
 
 
 def paths(names: Collection[str]) -> dict[str, str]:
+    """Each file's page: its name without the suffix, and `index` for a folder's front page."""
     owners: dict[str, str] = {}
     # A README is the front page only where no index is, so it has to come last.
     for name in sorted(names, key=lambda name: (_stem(name).lower() == "readme", name)):

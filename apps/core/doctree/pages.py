@@ -1,17 +1,27 @@
 """One Markdown file as a page, with the title and order from its front matter."""
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
-import yaml
 from markdown_it.token import Token
 
-from apps.core import markdown
+from apps.core import front_matter, markdown
 from apps.core.doctree.names import label
 from apps.core.errors import Refusal
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?=[\w#-])(.*?\n)?(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+#: Documentation may begin with a horizontal rule, which a blank line or prose tells from settings.
+_RULE = re.compile(r"\ufeff?\s*---[ \t]*(?:\r\n?+|\n)(?![\w#-])")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file's Markdown, and what its front matter said."""
+
+    body: str
+    title: str = ""
+    order: float | None = None
 
 
 @dataclass
@@ -32,32 +42,28 @@ class Page:
         return any(token.tag == "h1" for token in self.tokens)
 
 
-def read(name: str, path: str, text: str) -> Page:
-    settings, body = _split(name, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
-    tokens = markdown.parse(body)
+def read(name: str, text: str) -> Document:
+    if not _RULE.match(text):
+        try:
+            with suppress(front_matter.NoSettings):
+                given, body = front_matter.split(text)
+                return Document(body, given.get("title", prose=True), _order(given.get("order")))
+        except Refusal as refusal:
+            raise Refusal(f"{name}: {refusal}") from None
+    return Document(text.removeprefix("\ufeff"))
+
+
+def page_of(name: str, path: str, document: Document) -> Page:
+    tokens = markdown.parse(document.body)
     headings = (tokens[at + 1] for at, token in enumerate(tokens) if token.tag == "h1")
-    heading = next(map(markdown.plain_text, headings), "")
-    title = str(settings.get("title") or heading).strip() or label(path)
-    try:
-        order = float(settings["order"]) if "order" in settings else None
-    except (TypeError, ValueError):
-        raise Refusal(f"{name}: `order` in the front matter must be a number.") from None
-    return Page(name, path, title, order, tokens)
+    heading = next(map(markdown.plain_text, headings), "").strip()
+    return Page(name, path, document.title or heading or label(path), document.order, tokens)
 
 
-def _split(name: str, text: str) -> tuple[dict[str, Any], str]:
-    if not (match := _FRONT_MATTER.match(text)):
-        return {}, text
-    try:
-        # BaseLoader keeps `title: 1.10` and `title: No` as they were written.
-        settings = yaml.load(match[1] or "", yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        raise Refusal(
-            f"{name}: the front matter is not valid YAML ({getattr(error, 'problem', error)}). "
-            "Put a value that contains a colon in quotes."
-        ) from None
-    if not isinstance(settings, dict):
-        return {}, text
-    if not isinstance(settings.get("title", ""), str):
-        raise Refusal(f"{name}: `title` in the front matter must be text. Put it in quotes.")
-    return settings, text[match.end() :]
+def _order(text: str) -> float | None:
+    if not text:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(order := float(text)):
+            return order
+    raise Refusal("`order` in the front matter must be a number.")
