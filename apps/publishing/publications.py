@@ -83,6 +83,11 @@ def address(slug: str) -> str | None:
         return None
 
 
+def address_of(publication: Publication) -> str | None:
+    """That of its first page, while it is live."""
+    return address(publication.live_slugs[0]) if publication.live else None
+
+
 def require_live(slug: str) -> Publication:
     publication = Publication.objects.named(slug)
     if publication.live is None:

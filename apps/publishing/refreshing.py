@@ -15,6 +15,7 @@ from apps.publishing import page_requests, publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
+from apps.publishing.schedules import as_cron
 from apps.store import switches
 
 OFF = "off"
@@ -27,14 +28,10 @@ class Outcome:
     request: Request | None = None
 
 
-def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
-    """An empty `cron` switches it off too."""
+def set_schedule(slug: str, schedule: str, *, by: Actor) -> Publication:
+    """`schedule` is words or cron. "off" switches it off, and so does an empty one."""
     by.require(Rank.ADMIN, "schedule a page")
-    cron = "" if cron.strip().lower() == OFF else " ".join(cron.split())
-    if cron:
-        if len(cron) > 100:
-            raise Refusal("A schedule has at most 100 characters. Use ranges and steps.")
-        schedules.validate(cron)
+    cron = "" if schedule.strip().lower() in ("", OFF) else as_cron(schedule)
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()
@@ -44,7 +41,12 @@ def set_schedule(slug: str, cron: str, *, by: Actor) -> Publication:
 
 
 def next_refresh(publication: Publication) -> datetime | None:
-    return _next_slot(publication.schedule) if publication.schedule else None
+    if not publication.schedule:
+        return None
+    [due] = schedules.next_slots(
+        publication.schedule, settings.HOME.config.timezone, timezone.now()
+    )
+    return due
 
 
 def refresh(slug: str, *, by: Actor) -> Outcome:
@@ -90,8 +92,3 @@ def _waiting_already(subject: str, fresh: Rendition) -> Request | None:
         if (waiting.sha256, waiting.version) == (fresh.sha256, fresh.version):
             return request
     return None
-
-
-def _next_slot(cron: str) -> datetime | None:
-    slots = schedules.next_slots(cron, settings.HOME.config.timezone, timezone.now())
-    return next(iter(slots), None)

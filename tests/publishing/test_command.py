@@ -1,8 +1,10 @@
 import pytest
 
 from apps.console.approvals import checking
+from apps.core.surfaces import Database
+from tests.bridge.outages import down
 from tests.installation import open_folder
-from tests.publishing.conftest import manuscript, report, site
+from tests.publishing.conftest import manuscript, publish, report, site
 
 
 @pytest.fixture
@@ -18,6 +20,7 @@ def test_the_operator_publishes_unpublishes_and_rolls_back(crm, cli, file):
     assert (done["slug"], done["url"]) == ("news", f"{cli.site_url}/news/")
     live = site()
     assert "Spain" in live["news"]
+    assert cli.run("page", "schedule", "news", "weekdays at 7:30am")["cron"] == "30 7 * * 1-5"
     cli.run("page", "unpublish", "news")
     assert site() == {}
     assert cli.run("page", "rollback", "news")["revision"] == 2
@@ -35,3 +38,10 @@ def test_the_agent_submits_and_reads_but_only_the_operator_approves(crm, cli, fi
     assert "Spain" in site()["news"]
     assert cli.attempt(*agent, "source", "news").stdout == file.read_text()
     assert [each["revision"] for each in cli.run(*agent, "list")["pages"]] == [1]
+
+
+def test_the_list_shows_the_backlog_while_site_db_is_down(cli):
+    with down(Database.SITE):
+        publish("Hello")
+        listed = cli.run("page", "list")
+    assert (listed["backlog"], listed["pages"][0]["url"]) == (1, None)

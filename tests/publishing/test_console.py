@@ -3,6 +3,7 @@ import io
 import pytest
 
 from apps.console.approvals.models import Request
+from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Draft, Publication, Revision
 from apps.tables import labels
 from apps.tables.names import ColumnName
@@ -111,11 +112,19 @@ def test_an_admin_refreshes_schedules_unpublishes_and_restores(console, press):
         for action in actions.split():
             assert client.post(f"/pages/{action}/a/b/").status_code == 403
     assert "Nothing in a/b has changed" in press(admin, "/pages/refresh/a/b/")
-    assert "not a cron expression" in admin.post("/pages/schedule/a/b/", {"cron": "daily"}).text
-    admin.post("/pages/schedule/a/b/", {"cron": "0 6 * * *"})
-    assert Publication.objects.get().schedule == "0 6 * * *"
+    assert "not a schedule" in admin.post("/pages/schedule/a/b/", {"schedule": "often"}).text
+    admin.post("/pages/schedule/a/b/", {"schedule": "every Monday at 7am"})
+    assert Publication.objects.get().schedule == "0 7 * * 1"
     assert "Unpublished" in admin.post("/pages/unpublish/a/b/", follow=True).text
     press(member, "/pages/rollback/1/a/b/")
     assert site() == {}
     approve(press, admin)
     assert site() == {"a/b": "<p>One</p>\n"}
+
+
+def test_a_page_whose_title_makes_no_slug_can_be_edited_under_the_one_it_has(console):
+    publish(Manuscript(texts={"a.md": "# 売上"}, slug="sales"))
+    member = console("member")
+    form = member.get("/pages/edit/sales/").context["form"]
+    member.post("/pages/edit/sales/", form.initial | {"text": "# 売上\n\nMore", "save": ""})
+    assert Draft.objects.get().slug == "sales"

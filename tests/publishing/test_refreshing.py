@@ -118,8 +118,8 @@ def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):
 
 def test_a_rollback_stops_the_schedule_that_would_undo_it(db):
     publish("One")
-    for cron in ("daily", "0 6 * *", "61 * * * *", "0 0 */31 2 1#5"):
-        with pytest.raises(Refusal, match=r"not a cron expression|never run"):
+    for cron in ("often", "0 6 * *", "61 * * * *", "0 0 */31 2 1#5"):
+        with pytest.raises(Refusal, match=r"not a schedule|not a cron expression|never run"):
             refreshing.set_schedule("news", cron, by=ADMIN)
     refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
     publish("Two")

@@ -6,10 +6,13 @@ import psycopg
 import pytest
 from django.conf import settings
 from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
 
 from apps.console import job_switches, jobs
 from apps.console.approvals import asking, deciding
 from apps.console.models import JobRun
+from apps.core import schedules
 from apps.core.actors import AGENT, OPERATOR, Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -145,6 +148,7 @@ def test_a_run_that_outlived_its_service_is_closed(approved):
         "# schedule: 0 3 * * 0\n# timeout: 9\necho\n",
         '\ufeff#!/bin/sh\r\n\r\n#Schedule = "0  3 * * 0" \r\n#\tTIMEOUT:9\r\necho\r\n',
         "# schedule: every Sunday at 3am\n# timeout: 9",
+        "# Schedule: 3am on Sundays\n# Time-out: 9",
     ],
 )
 def test_settings_are_read_as_people_type_them(put, text):
@@ -161,6 +165,7 @@ def test_settings_are_read_as_people_type_them(put, text):
         ("a.sh", HOURLY * 2, "schedule twice"),
         ("a.sh", f"{HOURLY}# timeout: 5m", "timeout"),
         ("a.sh", f"{HOURLY}# timezone: Mars", "timezone"),
+        ("a.sh", f"{HOURLY}# time zone: Europe", "timezone"),
         ("../scratch/a.sh", HOURLY, "directly in jobs/"),
     ],
 )
@@ -168,6 +173,38 @@ def test_a_bad_script_is_refused_with_its_cause(put, file, text, why):
     put(os.path.normpath(f"jobs/{file}"), text)
     with pytest.raises(Refusal, match=why):
         scripts.read(file)
+
+
+@st.composite
+def headers(draw, **values):
+    """The comments at the top of a script, as different people would write these settings."""
+    form = st.sampled_from(["# {}: {}", "#{}={}", "  #\t{} : {} ", '# {} = "{}"', "## {}: {}"])
+    case = st.sampled_from([str.lower, str.title, str.upper])
+    lines = [draw(form).format(draw(case)(name), draw(value)) for name, value in values.items()]
+    return "\n".join(["#!/bin/sh", *draw(st.permutations([*lines, "", "# Adds up the scores."]))])
+
+
+@given(headers(schedule=st.just("5 4 * * 1"), timezone=st.just("Asia/Tokyo"), timeout=st.just(9)))
+def test_settings_are_read_from_the_top_of_the_script_alone(header):
+    script = scripts.parse("a.sh", f"{header}\necho\n# timeout: 1\n")
+    assert (script.schedule, script.timezone.key, script.timeout) == ("5 4 * * 1", "Asia/Tokyo", 9)
+
+
+@given(
+    headers(
+        schedule=st.sampled_from(["daily", "hourly", "0 0 L * *", "0 0 31 2 *", "@daily", ""]),
+        timezone=st.sampled_from(["UTC", "Asia/Tokyo", "Asia", "", "../UTC", "/", "é", "a" * 300]),
+        timeout=st.sampled_from([1, 21_600, 21_601, 0, "1e3", "", "9" * 5_000]),
+    )
+)
+def test_any_settings_are_refused_or_can_be_stored_and_scheduled(header):
+    try:
+        script = scripts.parse("a.sh", header)
+    except Refusal:
+        return
+    stored = scheduling.script_of(Job(script=script.model_dump(mode="json")))
+    assert stored == script
+    assert schedules.next_slots(stored.schedule, stored.timezone, timezone.now())
 
 
 @pytest.mark.parametrize("line", ["# coding: utf-7", "x = 1  # \u202e"])

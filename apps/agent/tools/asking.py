@@ -92,8 +92,9 @@ def submit_code(
 ) -> Asked:
     """Ask an admin to approve a scheduled job or to deploy a code app. An edit needs a new request.
 
-    A job begins with the comment `# schedule: CRON`, and may add `# timeout: SECONDS`. In Python,
-    `from apps.tables.client import connect` gives a connection. See docs/code-apps.md for apps.
+    A job begins with a comment such as `# schedule: every Monday at 7am`, in words or cron, and
+    may add `# timeout: SECONDS`. In Python, `from apps.tables.client import connect` gives a
+    connection. See docs/code-apps.md for apps.
     """
     match files.inside(path).parts[len(files.root().parts) :]:
         case ["jobs", file]:

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 
+from apps.core import schedule_words
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing.manuscripts import LARGEST_PAGE
@@ -35,11 +36,11 @@ class EditorForm(forms.Form):
 
 
 class ScheduleForm(forms.Form):
-    cron = forms.CharField(
+    schedule = forms.CharField(
         label="Schedule",
         required=False,
-        widget=forms.TextInput({"class": "mono", "placeholder": "0 6 * * *"}),
-        help_text="A cron expression: 0 6 * * * is every day at 06:00. Empty it to switch it off.",
+        widget=forms.TextInput({"placeholder": "every Monday at 7am"}),
+        help_text=f"Such as {schedule_words.EXAMPLES}. Empty it to switch it off.",
     )
 
 

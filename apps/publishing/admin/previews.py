@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
+from apps.bridge.admin import outage
 from apps.console.approvals.models import Request
 from apps.console.pages import staff_view
 from apps.core.errors import NotFound
@@ -23,6 +24,7 @@ POLICY = (
 
 @xframe_options_sameorigin
 @staff_view()
+@outage.explained()
 def preview(request: HttpRequest, of: str, pk: str, slug: str, name: str = "") -> HttpResponse:
     copy = next((each for each in _rendition(of, int(pk)).copies if each.slug == slug), None)
     if copy is None or (name and name not in copy.files):

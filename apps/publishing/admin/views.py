@@ -38,11 +38,11 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
     subjects = [kind.subject(publication.slug) for kind in KINDS.values()]
     context = {
         "publication": publication,
-        "url": publication.live and publications.address(publication.live_slugs[0]),
+        "url": publications.address_of(publication),
         "listed": Paginator(publication.revisions.all(), 25).get_page(request.GET.get("page")),
         "waiting": Request.objects.inbox().filter(subject__in=subjects),
         "backlog": publication.deliveries.all(),
-        "form": form or ScheduleForm(initial={"cron": publication.schedule}),
+        "form": form or ScheduleForm(initial={"schedule": publication.schedule}),
         "next_refresh": refreshing.next_refresh(publication),
         "may_write": by.has(Rank.MEMBER),
         "is_admin": by.has(Rank.ADMIN),

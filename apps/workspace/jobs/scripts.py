@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.errors import Refusal, describe_invalid
+from apps.publishing.schedules import LONGEST, as_cron
 from apps.workspace import files
 from apps.workspace.service import as_agent
 
@@ -19,7 +20,9 @@ DEFAULT_SECONDS, MOST_SECONDS = 300, 6 * 3600
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}\.(py|sh)")
 _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
-_SETTING = re.compile(r"^[ \t]*#[ \t]*(schedule|timezone|timeout)[ \t]*[:=](.*)", re.I | re.M)
+_SETTING = re.compile(
+    r"^[ \t]*#+[ \t]*(schedule|time[ _-]?(?:zone|out))[ \t]*[:=](.*)", re.I | re.M
+)
 
 
 class Script(BaseModel):
@@ -29,7 +32,7 @@ class Script(BaseModel):
 
     file: str
     text: Annotated[str, Field(max_length=MOST_BYTES, pattern=r"^[^\x00]*$")]
-    schedule: Annotated[str, Field(max_length=100)]
+    schedule: Annotated[str, Field(max_length=LONGEST)]
     timezone: ZoneInfo
     timeout: Annotated[int, Field(ge=1, le=MOST_SECONDS)] = DEFAULT_SECONDS
 
@@ -51,12 +54,14 @@ class Script(BaseModel):
 def read(path: str, *, schedule: str | None = None, timeout: int | None = None) -> Script:
     """The script as it is in the workspace now. An argument overrides its comment."""
     file = path.removeprefix(f"{files.root()}/").removeprefix("./").removeprefix("jobs/")
-    text = text_of(file)
-    given = {"schedule": schedule, "timeout": timeout}
+    return parse(file, text_of(file), schedule=schedule, timeout=timeout)
+
+
+def parse(file: str, text: str, **given: str | int | None) -> Script:
     chosen = _settings(text) | {name: value for name, value in given.items() if value is not None}
     if "schedule" not in chosen:
-        raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: 0 3 * * *`.")
-    chosen["schedule"] = _as_cron(str(chosen["schedule"]))
+        raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: daily`.")
+    chosen["schedule"] = as_cron(str(chosen["schedule"]))
     try:
         return Script.model_validate(
             {"file": file, "text": text, "timezone": settings.TIME_ZONE} | chosen
@@ -71,18 +76,13 @@ def text_of(file: str) -> str:
     return files.read(files.inside(f"jobs/{file}"), most_bytes=MOST_BYTES)
 
 
-def _as_cron(schedule: str) -> str:
-    """It may be in words, which begin with a letter."""
-    return schedule_words.parse(schedule) if schedule[:1].isalpha() else schedule
-
-
 def _settings(text: str) -> dict[str, str | int]:
     head = _HEAD.match(text + "\n")
     found: dict[str, str | int] = {}
-    for name, value in _SETTING.findall(head[0] if head else ""):
-        if name.lower() in found:
+    for written, value in _SETTING.findall(head[0] if head else ""):
+        if (name := re.sub(r"[ _-]", "", written.lower())) in found:
             raise Refusal(f"The script names its {name} twice. Keep one of the two lines.")
-        found[name.lower()] = " ".join(value.split()).strip("\"'")
+        found[name] = " ".join(value.split()).strip("\"'")
     return found
 
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from apps.console.approvals.options import Override, Wait
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
+from apps.core.wording import counted
 from apps.publishing import manuscripts, outlines, publications, refreshing
 from apps.publishing.models import Delivery, Publication
 from apps.publishing.page_requests import PUBLISH, ROLLBACK, Earlier
@@ -92,11 +94,11 @@ class Command(BulkheadCommand):
     def schedule(
         self,
         slug: str,
-        cron: Annotated[str, Argument(help="A cron expression, or off.")],
+        schedule: Annotated[str, Argument(help="Words, a cron expression, or off.")],
         json: Json = False,
     ) -> None:
-        """Refresh a page regularly. Example: bulkhead page schedule revenue '0 6 * * *'"""
-        publication = refreshing.set_schedule(slug, cron, by=self.begin())
+        """Refresh a page regularly. Example: bulkhead page schedule revenue 'daily at 6am'"""
+        publication = refreshing.set_schedule(slug, schedule, by=self.begin())
         due = refreshing.next_refresh(publication)
         text = f"It is next refreshed on {due:%-d %B %Y at %H:%M %Z}." if due else "It is off."
         show({"slug": publication.slug, "cron": publication.schedule, "next_run": due}, json, text)
@@ -105,13 +107,12 @@ class Command(BulkheadCommand):
     def list_pages(self, json: Json = False) -> None:
         """List what is or has been published. Example: bulkhead page list"""
         self.begin()
-        site, backlog = Site.current().url, Delivery.objects.count()
         rows = [
-            (p.slug, p.title, p.live, p.schedule, f"{site}{p.live_slugs[0]}/" if p.live else None)
+            (p.slug, p.title, p.live, p.schedule, publications.address_of(p))
             for p in Publication.objects.all()
         ]
-        if backlog:
-            warn(f"{backlog:,} changes have yet to reach the site.")
+        if backlog := Delivery.objects.count():
+            warn(f"The site has yet to get {counted(backlog, 'change')}.")
         keys = ["slug", "title", "revision", "schedule", "url"]
         _show_rows("pages", keys, rows, json, backlog=backlog)
 
@@ -136,7 +137,7 @@ class Command(BulkheadCommand):
         manuscript = publications.rendition_of(publication, number).manuscript
         if manuscript.folder is not None and not json:
             raise Refusal(f"{publication} is a folder. --json prints all of its files.")
-        text = "\n".join(manuscript.text.splitlines())
+        text = re.sub(r"\r\n?", "\n", manuscript.text).removesuffix("\n")
         show({"slug": publication.slug, "revision": number, "files": manuscript.texts}, json, text)
 
 

@@ -21,7 +21,7 @@ class Command(BulkheadCommand):
     def submit(
         self,
         file: Annotated[str, Argument(help="A .py or .sh file in jobs/.")],
-        schedule: Annotated[str | None, Option(metavar="CRON", help="In place of its own.")] = None,
+        schedule: Annotated[str | None, Option(help="Words or cron, in place of its own.")] = None,
         timeout: Annotated[int | None, Option(metavar="SECONDS", help="Likewise.")] = None,
         wait: Wait = asking.PATIENCE,
         json: Json = False,
