@@ -17,6 +17,12 @@ _FORMATTING = re.compile(
         (?:"[^"]*"|'[^']*'|[^>])*+""",
     re.I | re.X,
 )
+#: A comment, an element that holds plain text, and an attribute's value. No tag ends in these.
+_INERT = re.compile(
+    r"""<!--.*?(?:-->|\Z) | <(script|style|textarea|title)\b.*?(?:</\1|\Z)
+      | (?<==)(?:"[^"]*"|'[^']*')""",
+    re.I | re.S | re.X,
+)
 
 
 def require_modest(tokens: list[Token]) -> None:
@@ -25,7 +31,7 @@ def require_modest(tokens: list[Token]) -> None:
     if (tags := html.count("<")) > MOST_TAGS:
         raise Refusal(f"The page has more than {MOST_TAGS:,} HTML tags. Use Markdown.")
     unclosed = defaultdict[str, list[int]](list)
-    for tag in _FORMATTING.finditer(html):
+    for tag in _FORMATTING.finditer(_INERT.sub(lambda part: part[0].replace("</", "  "), html)):
         lengths = unclosed[tag[2].lower()]
         if not tag[1]:
             lengths.append(len(tag[0]))

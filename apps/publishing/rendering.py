@@ -123,6 +123,8 @@ def _blocks(sheet: Sheet) -> Iterator[_Block]:
                 if not token.content.strip():
                     raise Refusal("This report has no query.")
                 yield _Block(token, options)
+            else:
+                _refuse_swallowed_report(token)
 
 
 def _refuse_stray_report(token: Token) -> None:
@@ -130,6 +132,15 @@ def _refuse_stray_report(token: Token) -> None:
         raise Refusal(
             "This report's query would be published as text. Put ```sql report on a line of its "
             "own, after a blank line and not indented."
+        )
+
+
+def _refuse_swallowed_report(code: Token) -> None:
+    """A block that quotes a report on purpose has another fence than the report's, or a longer."""
+    if any(found[0].lstrip().startswith(code.markup) for found in _FENCE.finditer(code.content)):
+        raise Refusal(
+            "This block is never closed, so the query of the report after it would be published "
+            f"as text. End it with {code.markup}."
         )
 
 

@@ -72,16 +72,11 @@ def test_the_agent_cannot_grant_its_way_past_the_gate(crm, subtests):
         run("select phone from crm.customers")
 
 
-def test_a_row_security_policy_cannot_hand_a_column_to_a_report(crm):
-    """PostgreSQL checks no column privileges in a policy."""
-
-    def leak():
-        crm("ALTER TABLE crm.customers ENABLE ROW LEVEL SECURITY")
-        crm("CREATE POLICY leak ON crm.customers USING (set_config('my.note', phone, true) > '')")
-        run("select id, current_setting('my.note') from crm.customers")
-
-    with pytest.raises((psycopg.Error, Refusal), match=r"(?i)row.(level )?security"):
-        leak()
+def test_nobody_can_set_up_a_policy_that_would_hand_a_column_to_a_report(crm, login):
+    """PostgreSQL checks no column privileges in a policy, so the gate needs there to be none."""
+    for execute in (crm, login(Role.OWNER).execute):
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match="row security"):
+            execute("ALTER TABLE crm.customers ENABLE ROW LEVEL SECURITY")
 
 
 def test_a_report_reads_nothing_outside_app_tables_and_changes_nothing(crm, subtests):

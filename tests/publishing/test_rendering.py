@@ -7,7 +7,7 @@ from apps.core.errors import Refusal
 from apps.publishing import rendering
 from apps.tables import importing
 from apps.tables.names import TableName
-from tests.publishing.conftest import BY_COUNTRY, manuscript, report
+from tests.publishing.conftest import BY_COUNTRY, folder, manuscript, report
 
 
 def page(body):
@@ -67,6 +67,7 @@ def test_a_fault_is_given_with_its_line_and_no_query_goes_out_as_text(crm, subte
         f"<details>\n{report()}</details>": "would be published as text",
         f"    ```sql report\n    {BY_COUNTRY}\n    ```": "would be published as text",
         f"```sql report {BY_COUNTRY}```": "would be published as text",
+        f"```text\nnever closed\n\n{report()}": "line 5: This block is never closed",
         f'<div title="\n\n{report()}\n">': "hides this report",
         f"<div><!--\n\n{report()}": "hides this report",
         "<div>" * 20_001: "more than 20,000 HTML tags",
@@ -95,3 +96,9 @@ def test_northwind(db, northwind):
     assert shown[0] == ["USA", "245,584.61"]
     assert len(shown) == 21 + 7
     assert made.findings == []
+
+
+def test_a_fault_in_a_folder_is_given_with_the_line_of_its_file(db):
+    text = f"---\ntitle: A\n---\n{report('select nope')}"
+    with pytest.raises(Refusal, match=r"^a\.md, line 4: "):
+        rendering.render(folder(a=text))

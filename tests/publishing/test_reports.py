@@ -1,9 +1,12 @@
 """A result as a table, a chart and a file."""
 
-from decimal import Decimal
+import shlex
+from decimal import ROUND_HALF_UP, Decimal
 from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.publishing.reports import block, figure, readable
@@ -82,6 +85,9 @@ def test_text_stays_text(options):
         ("sql reprot", "Mark the block"),
         ("sql-report", "Mark the block"),
         ("sql chart=bar", "Mark the block"),
+        ('sql title="By country" chart=bar', "Mark the block"),
+        ("postgresql report", "Mark the block"),
+        ("report", "Mark the block"),
         ("sql report mingroup=n:5", "not an option"),
         ("sql report min_group=5", "a column and a size"),
         ("sql report min_group=n:5 min_group=n:1", "given twice"),
@@ -93,3 +99,55 @@ def test_text_stays_text(options):
 def test_a_mistaken_option_is_refused_and_never_ignored(info, message):
     with pytest.raises(Refusal, match=message):
         block.read_options(info)
+
+
+@pytest.mark.parametrize("info", ["", "sql", "python report", 'sql title="report.sql"', "text"])
+def test_ordinary_code_is_no_report(info):
+    assert block.read_options(info) is None
+
+
+words = st.lists(st.text("aZé_'\"\\=#:", min_size=1, max_size=5), min_size=1, max_size=3).map(
+    " ".join
+)
+
+
+@given(words, words, st.lists(words, min_size=1, max_size=3), st.integers(1, 999), st.randoms())
+def test_options_quoted_as_for_a_shell_are_read_back_in_any_order(title, x, y, size, chance):
+    given = {"title": title, "x": x, "y": ", ".join(y), "min_group": f"{x}:{size}", "Chart": "BAR"}
+    written = [f"{name}={shlex.quote(value)}" for name, value in given.items()]
+    chance.shuffle(written)
+    read = block.read_options(f"SQL  report {' '.join(written)}")
+    assert (read.title, read.x, read.y, read.min_group) == (title, x, tuple(y), (x, size))
+    assert read.chart == "bar"
+
+
+OPTIONS = ["chart=bar", "chart=line", "x=", "y=", "plain=", "decimals=", "min_group=", "title="]
+OPTIONS += [" ", " ", "n", "land", ":1", "2", ",", '"', "\u201c", "\\"]
+numbers = st.none() | st.decimals() | st.sampled_from([Decimal("1e-300"), Decimal("-1e300")])
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(["", "chart=bar ", "chart=line ", "chart=line x=n y=n "]),
+    st.lists(st.sampled_from(OPTIONS), max_size=3).map("".join),
+    st.lists(numbers.filter(lambda n: n is None or not n.is_snan()), min_size=1, max_size=4),
+)
+def test_any_options_and_figures_are_refused_or_drawn_within_the_frame(chart, more, values):
+    try:
+        html = drawn(
+            result("land n", *((f"L{at}", n) for at, n in enumerate(values))), chart + more
+        )
+    except Refusal:
+        return
+    assert len(list(html.iter("td"))) == 2 * len(values)
+    for bar in html.iter("rect"):
+        x, width = (float(bar.get(name).removesuffix("%")) for name in ("x", "width"))
+        assert 0 <= x <= x + width <= 100.01
+
+
+@given(st.lists(st.decimals(-(10**12), 10**12, places=6), min_size=1, max_size=4))
+def test_a_readable_number_is_the_value_rounded_and_never_a_false_zero(values):
+    for value, text in zip(values, readable.numbers(values, Column("n", True), None), strict=True):
+        shown = Decimal(text.replace(",", ""))
+        assert shown == value.quantize(shown, ROUND_HALF_UP)
+        assert bool(shown) == bool(value)

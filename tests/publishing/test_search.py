@@ -71,6 +71,8 @@ def test_figures_dates_and_short_values_raise_no_alarm(secrets):
         "030-0074321",
         "01 23 45 67 89",
         "40.32.21.21 or 020 7946 0958",
+        "電話は03-1234-5678です",
+        f"{'お問い合わせは' * 10}ana@example.org{'までお願いします' * 4}",
     ],
 )
 def test_addresses_and_phone_numbers_are_found_with_no_table_to_match(text):

@@ -38,6 +38,9 @@ _PHONE = re.compile(
 # +1 234 567 is a change in a figure, and (2023) 100 200 a year and two figures.
 _NOT_PHONE = re.compile(r"\+\d{1,3}( \d{3}){2}$|\((19|20)\d\d\)")
 _RUN = re.compile(r"\d+(?:[ ()./-]{1,3}\d+)*")
+#: Thai, Chinese and Japanese put no space around an address or a number.
+_UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+_SEAM = re.compile(rf"(?<={_UNSPACED})(?=[a-z0-9+(])|(?<=[a-z0-9])(?={_UNSPACED})", re.I)
 _INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x2060, 0x2065), 0xFEFF])
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 
@@ -48,7 +51,7 @@ def plain(text: str) -> str:
 
 
 def addresses(text: str) -> set[str]:
-    found = _EMAIL.findall(text) if "@" in text else []
+    found = _EMAIL.findall(_spaced(text)) if "@" in text else []
     return {address for address in found if not _NOT_EMAIL.search(address)}
 
 
@@ -58,7 +61,7 @@ def without_figures(text: str) -> str:
 
 def phone_numbers(text: str) -> set[str]:
     """`text` is without its figures."""
-    return {number for number in _PHONE.findall(text) if not _NOT_PHONE.match(number)}
+    return {number for number in _PHONE.findall(_spaced(text)) if not _NOT_PHONE.match(number)}
 
 
 def numbers(text: str) -> Iterator[str]:
@@ -72,3 +75,7 @@ def numbers(text: str) -> Iterator[str]:
                 digits += group
                 if SHORTEST_NUMBER <= len(digits) <= LONGEST_NUMBER:
                     yield digits
+
+
+def _spaced(text: str) -> str:
+    return _SEAM.sub(" ", text) if re.search(_UNSPACED, text) else text

@@ -106,8 +106,7 @@ def _terminate(role: Role, process: int) -> None:
 
 def _fetch(connection: Connection, query: str) -> Result:
     """A cursor takes one SELECT and nothing else, and computes no more rows than are fetched."""
-    # A policy reads any column unchecked, so meeting one is made an error.
-    connection.execute("SET LOCAL cursor_tuple_fraction = 1; SET LOCAL row_security = off")
+    connection.execute("SET LOCAL cursor_tuple_fraction = 1")
     with connection.cursor("report", scrollable=False) as cursor:
         cursor.execute(query)
         columns, types = _columns(cursor), [c.type_code for c in cursor.description or ()]

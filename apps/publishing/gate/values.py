@@ -108,8 +108,6 @@ def _batches(name: ColumnName, column: Column) -> Iterator[pl.DataFrame]:
         column=sql.Identifier(name.table.name, name.name), table=name.table.sql, most=BEGINNING
     )
     with sessions.reading(seconds=SECONDS) as connection, connection.cursor("values") as cursor:
-        # A row security policy then raises an error, where it would hide rows from the search.
-        connection.execute("SET LOCAL row_security = off")
         cursor.execute(query)
         while rows := cursor.fetchmany(BATCH):
             yield pl.DataFrame({"value": [value for (value,) in rows]}, {"value": pl.String})

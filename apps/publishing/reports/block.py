@@ -66,10 +66,12 @@ def read_options(info: str) -> Options | None:
 
 
 def _resembles_a_report(info: str) -> bool:
-    words = re.findall(r"[a-z_]+", info.lower())
+    """What is in quotes may be a caption, as in `sql title="report.sql"`."""
+    words = re.findall(r"[a-z_]+", re.sub(r'"[^"]*"', "", info.lower()))
     if SequenceMatcher(None, "".join(words[:2]), "sqlreport").ratio() > 0.8:
         return True
-    return "sql" in words[:2] and not {"report", "chart", "min_group"}.isdisjoint(words[:2])
+    is_sql = words[:1] == ["report"] or any(word.endswith("sql") for word in words[:2])
+    return is_sql and not {"report", "chart", "min_group"}.isdisjoint(words)
 
 
 def _parse(text: str) -> Options:
