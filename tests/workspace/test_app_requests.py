@@ -1,11 +1,14 @@
 import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 
 from apps.console.approvals import asking
 from apps.core.actors import OPERATOR, Actor, Rank
 from apps.core.errors import Refusal
+from apps.core.surfaces import Database, Role
 from apps.tables import querying
 from apps.workspace.app_requests import DEPLOY
-from apps.workspace.code_apps import sources
+from apps.workspace.code_apps import declaring, site_tables, sources
 from apps.workspace.code_apps.releases import Bundle
 
 MEMBER = Actor("max", Rank.MEMBER)
@@ -51,6 +54,8 @@ def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, consol
         (site_app("CREATE TABLE t (a int CHECK (a > 0))"), "more than an empty table"),
         (site_app("CREATE TABLE t (a serial)"), "Use a uuid"),
         (site_app("CREATE TABLE t (a int); INSERT INTO t VALUES (1)"), "more than an empty table"),
+        (site_app("CREATE TABLE t ()"), "t has no columns"),
+        (site_app('CREATE TABLE t (a text COLLATE "C")'), "more than an empty table"),
         (site_app('CREATE TABLE "A b" (a int)'), "lower-case"),
         (site_app("CREATE TABLE t (a int)", "site_db", **{"rows/t.csv": "a\nx"}), "rows/t.csv"),
         (site_app("CREATE TABLE t (a int)", **{"rows/t.csv": "a\n1"}), "in site_db"),
@@ -60,6 +65,98 @@ def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, consol
 def test_a_site_app_that_reaches_too_far_is_refused(leads, bundle, why):
     with pytest.raises(Refusal, match=why):
         DEPLOY.prepare(bundle)
+
+
+@pytest.fixture
+def votes(login):
+    """The table of a version that is deployed."""
+    owner = login(Role.OWNER, Database.BRIDGE)
+    deployed = site_app("CREATE TABLE votes (id uuid PRIMARY KEY, n int NOT NULL DEFAULT 1)")
+    site_tables.create(owner, DEPLOY.prepare(deployed).details.release)
+    yield
+    owner.execute("DROP SCHEMA app_poll CASCADE")
+
+
+def test_a_new_version_may_only_add_to_a_table(votes, subtests):
+    def version(columns):
+        return DEPLOY.prepare(site_app(f"CREATE TABLE votes ({columns})")).details.release
+
+    kept = "id uuid PRIMARY KEY, n int NOT NULL DEFAULT 1"
+    assert version(f"{kept}, weight int DEFAULT -1").tables[0].columns[2].name == "weight"
+    for columns, why in {
+        "id uuid PRIMARY KEY": "votes.n exists, and cannot be changed",
+        kept.replace("n int", "n bigint"): "votes.n exists, and cannot be changed",
+        kept.replace("DEFAULT 1", "DEFAULT 2"): "votes.n exists, and cannot be changed",
+        kept.replace("PRIMARY KEY", "NOT NULL"): "primary key of votes cannot be changed",
+        f"{kept}, note text NOT NULL": "Give it a default",
+    }.items():
+        with subtests.test(columns), pytest.raises(Refusal, match=why):
+            version(columns)
+
+
+COLUMNS = [
+    *("text", "text DEFAULT 'new one'", "varchar(9) NOT NULL DEFAULT 'a'", "bool DEFAULT 'yes'"),
+    *("int2 DEFAULT -1", "int NOT NULL", "int8 DEFAULT 9999999999", "numeric(6) DEFAULT -0.5"),
+    *("float8 DEFAULT 1.5", "date DEFAULT current_date", "timestamptz DEFAULT now()", "jsonb"),
+    *("uuid DEFAULT gen_random_uuid()", "numeric DEFAULT 1e3", "text DEFAULT NULL"),
+]
+#: PostgreSQL takes these, and a declaration cannot say them.
+BEYOND = ["int UNIQUE", "text[]", "int DEFAULT 1 + 1", "text DEFAULT 'it''s'", "serial", "time"]
+CATALOG = """
+    SELECT ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = attrelid),
+           attname, atttypid, atttypmod, attnotnull, pg_get_expr(adbin, adrelid)
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = %s::regclass ORDER BY attnum
+"""
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.sampled_from(COLUMNS), min_size=2, max_size=6),
+    st.sampled_from(["", ", PRIMARY KEY (c0)", ", PRIMARY KEY (c1, c0)"]),
+)
+@example(COLUMNS, "")
+def test_a_declared_table_is_the_one_that_its_sql_would_make(login, columns, key):
+    script = f"CREATE TABLE t ({', '.join(f'c{at} {c}' for at, c in enumerate(columns))}{key})"
+    bundle = site_app(script)
+    release = declaring.release_of(bundle, bundle.read_manifest())
+    with login(Role.OWNER, Database.BRIDGE) as owner, owner.transaction(force_rollback=True):
+        owner.execute(script)
+        site_tables.create(owner, release)
+        made, meant = (owner.execute(CATALOG, [name]).fetchall() for name in ("app_poll.t", "t"))
+        assert made == meant
+        assert site_tables.create(owner, release) == []
+
+
+def test_what_a_declaration_cannot_say_is_refused_and_never_dropped(db, subtests):
+    for column in BEYOND:
+        with subtests.test(column), pytest.raises(Refusal, match="plain columns"):
+            DEPLOY.prepare(site_app(f"CREATE TABLE t (a {column})"))
+
+
+MANIFEST_PIECES = [
+    "A",
+    '"',
+    "[",
+    "&a ",
+    "*a",
+    ": ",
+    "\n",
+    "!x ",
+    '"\\ud800"',
+    '"\\UFFFFFFFF"',
+    '"\\n"',
+]
+
+
+@given(st.lists(st.sampled_from(MANIFEST_PIECES), max_size=3).map("".join))
+def test_any_manifest_is_refused_or_has_a_title_that_can_be_shown(title):
+    text = f"surface: site\ndatabase: site_db\ntitle: {title}\n"
+    try:
+        manifest = site_app(**{"app.yaml": text}).read_manifest()
+    except Refusal:
+        return
+    assert manifest.title.isprintable()
 
 
 def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads):

@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from apps.bridge.admin import outage
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.workspace.code_apps import deploying, submissions
@@ -20,6 +21,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @staff_view()
+@outage.explained()
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     app = App.named(name)
     release = deploying.release_of(app)
@@ -34,6 +36,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @staff_view()
+@outage.explained()
 def enter(request: HttpRequest, name: str) -> HttpResponse:
     """Where nginx sends a stranger, who then comes back by way of the login page."""
     return redirect(deploying.address(App.named(name)))

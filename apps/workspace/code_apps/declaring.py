@@ -4,9 +4,7 @@ PostgreSQL is the parser: the script runs under the apps' role, on temporary tab
 back. What it made is read from the catalog.
 """
 
-import json
 import re
-from pathlib import Path
 
 import psycopg
 from django.conf import settings
@@ -30,7 +28,6 @@ from apps.workspace.code_apps.releases import (
     Table,
 )
 
-QUERY = Path(__file__).with_name("declared.sql").read_text()
 SECONDS = 20
 PLAIN = (
     "A site app's table has plain columns, a primary key, NOT NULL and simple defaults. Use a uuid "
@@ -64,16 +61,18 @@ def _tables(connection: Connection, script: str) -> list[Table]:
             f"A site app's {SCHEMA} cannot use internal tables, and names its own with no schema. "
             f"{USE_A_PAGE}"
         )
-    tables = []
-    for name, columns, key, is_plain in connection.execute(QUERY).fetchall():
-        if not is_plain:
-            raise Refusal(f"{SCHEMA}: {name} is more than an empty table. {PLAIN}")
-        if not re.fullmatch(SQL_NAME, name):
-            raise Refusal(f"{SCHEMA}: name {name} with lower-case letters, digits and underscores.")
-        tables.append(
-            Table(name=name, key=key, columns=[_column(name, c) for c in json.loads(columns)])
-        )
-    return tables
+    return [_table(*each) for each in site_tables.in_schema(connection, "pg_temp").items()]
+
+
+def _table(name: str, found: site_tables.Found) -> Table:
+    if not found.is_plain:
+        raise Refusal(f"{SCHEMA}: {name} is more than an empty table. {PLAIN}")
+    if not re.fullmatch(SQL_NAME, name):
+        raise Refusal(f"{SCHEMA}: name {name} with lower-case letters, digits and underscores.")
+    if not found.columns:
+        raise Refusal(f"{SCHEMA}: {name} has no columns. Give it one, or leave it out.")
+    columns = [_column(name, facts) for facts in found.columns.values()]
+    return Table(name=name, key=found.key, columns=columns)
 
 
 def _column(table: str, facts: dict[str, object]) -> Column:

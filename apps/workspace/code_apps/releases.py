@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Database
 
 MANIFEST, SCHEMA = "app.yaml", "schema.sql"
@@ -37,7 +38,7 @@ _TYPE = (
 )
 _DEFAULT = (
     r"now\(\)|CURRENT_TIMESTAMP|CURRENT_DATE|gen_random_uuid\(\)|true|false|[0-9]+(\.[0-9]+)?"
-    r"|'[A-Za-z0-9 _.-]*'::(text|character varying)"
+    r"|'-?[0-9]+(\.[0-9]+)?'::(integer|bigint|numeric)|'[A-Za-z0-9 _.-]*'::(text|character varying)"
 )
 
 Surface = Literal["console", "site"]
@@ -104,10 +105,10 @@ class Bundle(Strict):
             raise Refusal(f"{MANIFEST} has at most {LONGEST_MANIFEST:,} characters. Shorten it.")
         try:
             return Manifest.model_validate(yaml.load(self.files[MANIFEST], yaml.BaseLoader))
-        except (yaml.YAMLError, RecursionError) as error:
-            raise Refusal(f"{MANIFEST} is not valid YAML: {error}") from None
         except ValidationError as error:
             raise Refusal(f"{MANIFEST} is not valid: {describe_invalid(error)}") from None
+        except YAML_FAULTS as error:
+            raise Refusal(f"{MANIFEST} is not valid YAML: {error}") from None
 
 
 def require_size(files: int, characters: int) -> None:

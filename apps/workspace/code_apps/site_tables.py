@@ -1,7 +1,9 @@
 """A site app's tables, in the schema app_NAME of its database. They only ever grow."""
 
 import csv
-from pathlib import PurePath
+import json
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg import sql
@@ -12,33 +14,47 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Database
 from apps.workspace.code_apps.releases import Release, Table
 
-_COLUMNS = """
-    SELECT relname, attname, pg_catalog.format_type(atttypid, atttypmod), attnotnull
-    FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
-    JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-    WHERE nspname = %s AND relkind = 'r' AND attnum > 0 AND NOT attisdropped
-"""
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+
+
+class Found(NamedTuple):
+    """A relation as the catalog has it, which may be more than a `Table` can say."""
+
+    #: The fields of a `Column`, by its name.
+    columns: dict[str, dict[str, Any]]
+    key: list[str]
+    #: It is an empty table, with nothing that its columns and its key do not tell.
+    is_plain: bool
+
+
+def in_schema(connection: Connection, schema: str) -> dict[str, Found]:
+    return {
+        name: Found({column["name"]: column for column in json.loads(columns)}, key, is_plain)
+        for name, columns, key, is_plain in connection.execute(QUERY, [schema])
+    }
 
 
 def require_fit(connection: Connection, release: Release) -> None:
     """Refuse a change that would lose data, or that the version before could not run on."""
-    existing = _existing(connection, release)
+    existing = in_schema(connection, release.schema_name)
     for table in (table for table in release.tables if table.name in existing):
-        had, wanted = existing[table.name], {c.name: (c.type, c.not_null) for c in table.columns}
-        if changed := [name for name in had if wanted.get(name) != had[name]]:
+        had, wanted = existing[table.name], {c.name: c.model_dump() for c in table.columns}
+        if changed := [name for name, facts in had.columns.items() if wanted.get(name) != facts]:
             raise Refusal(
                 f"{table.name}.{changed[0]} exists, and cannot be changed or removed. Keep it as "
                 "it is, and add a column or a table."
             )
+        if table.key != had.key:
+            raise Refusal(f"The primary key of {table.name} cannot be changed. Add a table.")
         for column in table.columns:
-            if column.name not in had and column.not_null and column.default is None:
+            if column.name not in had.columns and column.not_null and column.default is None:
                 raise Refusal(f"{table.name}.{column.name} is new and NOT NULL. Give it a default.")
 
 
 def create(connection: Connection, release: Release) -> list[sql.Composed]:
     """Make what is missing, and return the statements that take it away again."""
     require_fit(connection, release)
-    existing, back = _existing(connection, release), []
+    existing, back = in_schema(connection, release.schema_name), []
     if release.tables and not existing:
         schema = sql.Identifier(release.schema_name)
         connection.execute(sql.SQL("CREATE SCHEMA IF NOT EXISTS {}").format(schema))
@@ -47,7 +63,8 @@ def create(connection: Connection, release: Release) -> list[sql.Composed]:
         if table.name not in existing:
             connection.execute(sql.SQL("CREATE TABLE {} ()").format(name))
             back.append(sql.SQL("DROP TABLE {}").format(name))
-        for column in (c for c in table.columns if c.name not in existing.get(table.name, ())):
+        had = existing[table.name].columns if table.name in existing else {}
+        for column in (column for column in table.columns if column.name not in had):
             parts = name, sql.Identifier(column.name), sql.SQL(column.definition)
             connection.execute(sql.SQL("ALTER TABLE {} ADD COLUMN {} {}").format(*parts))
             back.append(sql.SQL("ALTER TABLE {} DROP COLUMN {}").format(*parts[:2]))
@@ -73,7 +90,7 @@ def fill(connection: Connection, release: Release, *, schema: str) -> None:
 
 
 def _copy(connection: Connection, name: sql.Identifier, table: Table, text: str) -> None:
-    header = next(csv.reader([text.partition("\n")[0][:10_000]]))
+    header = next(csv.reader(text[:10_000].splitlines()))
     columns = sql.SQL(", ").join(sql.Identifier(each.strip().lower() or "?") for each in header)
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER)").format(name, columns)
     try:
@@ -85,10 +102,3 @@ def _copy(connection: Connection, name: sql.Identifier, table: Table, text: str)
             f"rows/{table.name}.csv: {postgres.explain(error)} Write it with commas, ISO dates, "
             "and the columns' names on its first line."
         ) from None
-
-
-def _existing(connection: Connection, release: Release) -> dict[str, dict[str, tuple[str, bool]]]:
-    found: dict[str, dict[str, tuple[str, bool]]] = {}
-    for table, column, kind, not_null in connection.execute(_COLUMNS, [release.schema_name]):
-        found.setdefault(table, {})[column] = kind, not_null
-    return found

@@ -1,4 +1,4 @@
--- The tables that a script has made in this session's temporary schema.
+-- What a schema holds, each as a table. pg_temp stands for this session's temporary schema.
 SELECT relname AS name,
        coalesce((SELECT json_agg(json_build_object(
                             'name', attname, 'type', format_type(atttypid, atttypmod),
@@ -11,7 +11,8 @@ SELECT relname AS name,
            AND pg_relation_size(c.oid) = 0
            AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype NOT IN ('p', 'n'))
            AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indisprimary)
-           AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '') AS is_plain
-FROM pg_class c
-WHERE relnamespace = pg_my_temp_schema() AND relkind NOT IN ('i', 'I')
+           AND NOT EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                           WHERE attrelid = c.oid AND (attgenerated <> '' OR attcollation <> typcollation)) AS is_plain
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE %s = CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END AND relkind NOT IN ('i', 'I')
 ORDER BY relname
