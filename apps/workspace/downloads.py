@@ -1,6 +1,6 @@
 """Files that the agent hands to staff. The Console decides who gets one, and nginx sends it."""
 
-import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable
@@ -12,19 +12,24 @@ from django.conf import settings
 from django.core import signing
 from django.utils import timezone
 
-from apps.core.actors import Actor, Rank
+from apps.console.models import Staff
+from apps.core.actors import OPERATOR, Actor, Rank
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.workspace import files
-from apps.workspace.models import Download
+from apps.workspace.models import LONGEST_PATH, Download
 from apps.workspace.service import as_agent
 
 LONGEST_LINK = timedelta(days=30)
 _SALT = "workspace.download"
+#: Control characters, and what Python makes of bytes that are not UTF-8.
+_UNFIT = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 
 
 def add(path: str) -> Download:
     """Register a file. `path` is absolute, or starts at the workspace or at its `downloads/`."""
     name = _relative(path)
+    if len(name) > LONGEST_PATH:
+        raise Refusal(f"A download's path has at most {LONGEST_PATH:,} characters. Shorten it.")
     open_to_nginx(name)
     return Download.objects.get_or_create(path=name)[0]
 
@@ -63,22 +68,31 @@ def link(download: Download, lasting: timedelta, *, by: Actor) -> tuple[str, dat
     if not timedelta(0) < lasting <= LONGEST_LINK:
         raise Refusal(f"A link lasts for at most {LONGEST_LINK.days} days.")
     expires = timezone.now() + lasting
-    claim = [download.pk, open_to_nginx(download.path), expires.timestamp()]
+    maker = None if by == OPERATOR else Staff.objects.get_by_natural_key(by.name).pk
+    claim = [download.pk, open_to_nginx(download.path), expires.timestamp(), maker]
     token = signing.dumps(claim, salt=_SALT).replace(":", "~")
     return f"{settings.CONSOLE_URL}/shared/{token}/{quote(download.name)}", expires
 
 
 def linked(token: str) -> Download:
     try:
-        number, version, expires = signing.loads(token.replace("~", ":"), salt=_SALT)
+        number, version, expires, maker = signing.loads(token.replace("~", ":"), salt=_SALT)
     except signing.BadSignature:
         raise NotAllowed("This link is not valid. Check that all of it was copied.") from None
     download = Download.objects.filter(pk=number).first()
-    if download is None or expires < timezone.now().timestamp():
+    if download is None or expires < timezone.now().timestamp() or not _may_share(maker):
         raise NotAllowed("This link has expired. Ask for a new one.")
     if version != open_to_nginx(download.path):
         raise NotAllowed("The file has changed since this link was made. Ask for a new one.")
     return download
+
+
+def _may_share(maker: int | None) -> bool:
+    """A link rests on its maker's authority. The operator, who is None, never loses that."""
+    if maker is None:
+        return True
+    person = Staff.objects.filter(pk=maker, is_active=True).first()
+    return person is not None and person.actor.has(Rank.MEMBER)
 
 
 @as_agent
@@ -99,9 +113,7 @@ def open_to_nginx(name: str) -> str:
 
 def _relative(path: str) -> str:
     """By the text alone, since the caller may be unable to look."""
-    if any(not character.isprintable() and character.isascii() for character in path) or (
-        path != os.fsencode(path).decode(errors="replace")
-    ):
+    if _UNFIT.search(path):
         raise Refusal(f"{path!a} has a control character, or is not UTF-8. Rename the file.")
     given = PurePath(path)
     for start in (files.root() / "downloads", settings.HOME.downloads, "downloads", ""):

@@ -6,11 +6,13 @@ from django.db import models
 
 from apps.core.errors import NotFound
 
+LONGEST_PATH = 1000
+
 
 class Download(models.Model):
     """A file in the workspace's `downloads/` that may be served. The agent writes these rows."""
 
-    path = models.CharField(max_length=1000, unique=True)
+    path = models.CharField(max_length=LONGEST_PATH, unique=True)
     added_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

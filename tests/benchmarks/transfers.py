@@ -3,9 +3,10 @@
 import os
 import shutil
 import time
+from contextlib import closing
 
+from tests.browsing import logged_in
 from tests.installation import open_folder, running
-from tests.workspace.desk import logged_in
 from tests.workspace.memory_use import round_trip
 
 MEGABYTES = 500
@@ -28,7 +29,7 @@ def copy_seconds(folder):
 def main():
     with running() as stack, open_folder() as folder:
         stack.add_staff("olive", "owner")
-        with logged_in(stack, "olive") as client:
+        with closing(logged_in(stack, "olive")) as client:
             baseline = copy_seconds(folder)
             passage = round_trip(stack, client, folder, MEGABYTES)
     assert passage.arrived_whole

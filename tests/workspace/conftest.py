@@ -1,4 +1,5 @@
 import subprocess
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -8,6 +9,7 @@ from apps.core import postgres
 from apps.core.surfaces import Database, Role
 from apps.stack import runtime
 from apps.workspace.part import SERVICE
+from tests.browsing import logged_in
 from tests.installation import eventually
 from tests.workspace import desk
 
@@ -43,5 +45,5 @@ def put(workspace):
 @pytest.fixture(scope="module")
 def olive(stack):
     """The owner's HTTP client, logged in to the running Console."""
-    with desk.logged_in(stack, "olive") as client:
+    with closing(logged_in(stack, "olive")) as client:
         yield client

@@ -1,11 +1,6 @@
-"""The two ends of the workspace: the agent's files, and a member of staff's login."""
+"""The agent's end of the workspace."""
 
 import os
-from contextlib import contextmanager
-
-import httpx
-
-from tests.installation import PASSWORD
 
 
 def put(home, name, content):
@@ -18,17 +13,3 @@ def put(home, name, content):
         os.chown(each, owner.st_uid, -1)
         each.chmod(0o700 if each.is_dir() else 0o600)
     return path
-
-
-@contextmanager
-def logged_in(stack, name):
-    with httpx.Client(base_url=stack.console_url, timeout=120) as client:
-        client.get("/login/")
-        fields = {"username": name, "password": PASSWORD}
-        assert client.post("/login/", data=fields | token(client)).status_code == 302
-        yield client
-
-
-def token(client):
-    [value] = [cookie.value for cookie in client.cookies.jar if cookie.name.endswith("_csrf")]
-    return {"csrfmiddlewaretoken": value}

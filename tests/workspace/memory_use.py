@@ -7,8 +7,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.workspace.desk import token
-
 WATCHED = ("nginx", "console", "agent")
 
 
@@ -31,7 +29,7 @@ def round_trip(stack, client, folder, megabytes):
 
     began = time.monotonic()
     with source.open("rb") as file:
-        client.post("/agent/files/", data=token(client), files={"file": file})
+        client.post("/agent/files/", files={"file": file})
     up_seconds = time.monotonic() - began
     served = (stack.home.workspace / "uploads/large.bin").rename(stack.home.downloads / "large.bin")
     url = stack.run("download", "add", "large.bin")["url"]

@@ -1,17 +1,20 @@
 import os
 import re
+from contextlib import suppress
 from datetime import timedelta
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 import pytest
 from django.utils import timezone
+from hypothesis import HealthCheck, assume, example, given, settings
+from hypothesis import strategies as st
 
-from apps.core.actors import AGENT, OPERATOR
+from apps.console import staff
+from apps.core.actors import AGENT, OPERATOR, Rank
 from apps.core.errors import Refusal
 from apps.workspace import downloads
 from tests.workspace import desk, memory_use
-from tests.workspace.desk import token
 
 
 @pytest.mark.parametrize(
@@ -48,6 +51,59 @@ def test_every_spelling_of_a_path_is_one_download(workspace, put):
     assert len({downloads.add(each).url for each in spellings}) == 1
 
 
+PATH_PIECES = [
+    "a",
+    "downloads",
+    "/",
+    "/",
+    ".",
+    "..",
+    "%2e",
+    " ",
+    "?",
+    "#",
+    "\\",
+    "é",
+    "\0",
+    "\ud800",
+]
+PATH_PIECES += ["b" * 250 + "/"] * 2
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(PATH_PIECES), max_size=5).map("".join))
+@example("/".join(["b" * 250] * 5))
+@example("\ud800")
+def test_a_path_is_refused_or_its_link_leads_nginx_to_that_file(put, workspace, client, path):
+    path = f"downloads/any/{path}x"
+    with suppress(ValueError, OSError):
+        if ".." not in path:
+            put(path, "x")
+    try:
+        download = downloads.add(path)
+    except Refusal:
+        return
+    url, _ = downloads.link(download, timedelta(hours=1), by=OPERATOR)
+    handed = unquote(client.get(url)["X-Accel-Redirect"]).removeprefix("/-/")
+    assert ".." not in handed.split("/")
+    assert (workspace / handed).samefile(workspace / path)
+
+
+def test_no_link_works_with_a_character_changed(put):
+    put("downloads/a.csv", "one")
+    url, _ = downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=OPERATOR)
+    token = url.split("/")[-2]
+    assert downloads.linked(token).path == "a.csv"
+
+    @given(st.integers(0, len(token)), st.integers(0, 3), st.text("aA0~.-_=é", max_size=3))
+    def tamper(at, length, text):
+        assume((changed := token[:at] + text + token[at + length :]) != token)
+        with pytest.raises(Refusal, match="not valid"):
+            downloads.linked(changed)
+
+    tamper()
+
+
 def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monkeypatch):
     put("downloads/a.csv", "one")
     download = downloads.add("a.csv")
@@ -66,6 +122,19 @@ def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monk
     assert client.get(url).status_code == 403
 
 
+@pytest.mark.parametrize("change", [{"active": False}, {"role": Rank.VIEWER}])
+def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change):
+    put("downloads/a.csv", "one")
+    maker = staff.add("mia", Rank.MEMBER, None, by=OPERATOR).actor
+    theirs, operators = (
+        downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=by)[0]
+        for by in (maker, OPERATOR)
+    )
+    assert client.get(theirs).status_code == 200
+    staff.change("mia", **change, by=OPERATOR)
+    assert (client.get(theirs).status_code, client.get(operators).status_code) == (403, 200)
+
+
 def registered(stack, name, content):
     desk.put(stack.home, f"downloads/{name}", content)
     with stack.superuser("console_db") as owner:
@@ -82,7 +151,7 @@ def test_nginx_serves_ranges_to_staff_and_to_a_link_alone(stack, olive):
     assert part.headers["Content-Disposition"].endswith("utf-8''Leads%20Espa%C3%B1a.csv")
     assert "/login/" in httpx.get(url).headers["Location"]
     number = url.split("/")[-2]
-    shown = olive.post(f"/agent/files/{number}/link/", data={"hours": 1} | token(olive)).text
+    shown = olive.post(f"/agent/files/{number}/link/", data={"hours": 1}).text
     assert httpx.get(re.search(r'value="(http[^"]+/shared/[^"]+)', shown)[1]).text == "0123456789"
 
 
