@@ -1,7 +1,6 @@
 """Writing progress.md from what PostgreSQL records anyway, whichever client made the change."""
 
 import re
-import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -26,7 +25,6 @@ OVERLAP = timedelta(hours=6)
 WORDED = r"^(Import|Apply|Undo) "
 
 Event = tuple[datetime, str, str]
-_one_at_a_time = threading.Lock()
 
 
 class Bookmark(BaseModel):
@@ -39,7 +37,8 @@ class Bookmark(BaseModel):
 
 @as_agent
 def catch_up() -> None:
-    with _one_at_a_time:
+    """The MCP server calls this too, in a process of its own."""
+    with files.locked(files.root()):
         mark, now = _bookmark(), timezone.now()
         events = dict(chain(_changes(mark), _pages(mark.since), _cleanups(mark.since)))
         new = {key: event for key, event in events.items() if key not in mark.told}
@@ -91,7 +90,5 @@ def _cleanups(since: datetime) -> Iterator[tuple[str, Event]]:
         ]
         if gone:
             what = f"Cleanup policy {run.policy_id}: {'; '.join(map(str, gone))}"
-            yield (
-                str(run),
-                (run.started_at, run.by, what + f" (change {run.change})" * bool(run.change)),
-            )
+            what += f" (change {run.change})" if run.change else ""
+            yield str(run), (run.started_at, run.by, what)

@@ -5,11 +5,13 @@ import re
 import tempfile
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from apps.core.errors import Refusal
 from apps.core.files import sync_folder
+from apps.store.credentials import redact
 from apps.workspace import files, progress
 from apps.workspace.service import as_agent
 
@@ -34,7 +36,9 @@ def receive(name: str, size: int, by: str, body: Iterable[bytes]) -> str:
             os.fsync(part.fileno())
             given = _link(Path(part.name), wanted)
         sync_folder(folder)
-    progress.add(f"Uploaded `{FOLDER}/{given}`", by)
+    # The file has arrived, so nothing may be refused from here on.
+    with suppress(Refusal):
+        progress.add(redact(f"Uploaded `{FOLDER}/{given}`"), by)
     return given
 
 

@@ -1,18 +1,27 @@
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.console.approvals import deciding
+from apps.core import markdown
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.publishing import publications
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
 from apps.retention import drafts, policy_requests, sweep
+from apps.site import pages
 from apps.store import installation
 from apps.tables import querying
-from apps.workspace import chronicle, memory, progress, skills
+from apps.workspace import chronicle, files, memory, notes, progress, skills
 from tests.installation import eventually
+
+
+@pytest.fixture(autouse=True)
+def no_cache_to_wait_for(monkeypatch):
+    monkeypatch.setattr(pages, "wait_until_visible", lambda: None)
 
 
 def test_remember_this_appends_a_list_item(workspace):
@@ -29,12 +38,39 @@ def test_a_hand_edit_survives_byte_for_byte(put):
     assert path.read_bytes() == edited + b"\n- more\n"
 
 
+NOTE_PIECES = [
+    "word",
+    " ",
+    "\n",
+    "\r\n",
+    "\u2028",
+    "\t",
+    "- ",
+    "1. ",
+    "# ",
+    "> ",
+    "```",
+    "<!--",
+]
+
+
+@settings(max_examples=50)
+@given(st.lists(st.lists(st.sampled_from(NOTE_PIECES), max_size=6).map("".join), max_size=3))
+def test_each_note_is_one_item_of_the_list_whatever_markdown_it_holds(tmp_path_factory, texts):
+    path = tmp_path_factory.mktemp("notes") / "notes.md"
+    written = [notes.checked(f"{text} word") for text in ("first", *texts, "last")]
+    notes.append(path, "Notes", written)
+    tokens = markdown.parse(path.read_text())
+    assert sum((each.type, each.level) == ("list_item_open", 1) for each in tokens) == len(written)
+    assert path.read_text().count("word") == "".join(written).count("word")
+
+
 def test_concurrent_appends_all_arrive_whole(workspace):
-    notes = [f"note {number} {'x' * 200}" for number in range(40)]
+    written = [f"note {number} {'x' * 200}" for number in range(40)]
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(memory.add, notes))
+        list(pool.map(memory.add, written))
     heading, _, *lines = memory.read().text.splitlines()
-    assert (heading, sorted(lines)) == ("# Memory", sorted(f"- {note}" for note in notes))
+    assert (heading, sorted(lines)) == ("# Memory", sorted(f"- {note}" for note in written))
 
 
 def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
@@ -68,9 +104,9 @@ def told():
     return [line.partition(", ")[2] for line in progress.latest().splitlines()[2:]]
 
 
-def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_sql, cli, tmp_path):
-    (tmp_path / "visits.csv").write_text("id,day\n1,2001-01-01\n2,2999-01-01\n3,2999-01-01\n")
-    imported = cli.run("table", "import", tmp_path / "visits.csv", "--table", "web.visits")
+def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_sql, load):
+    days = "id,day\n1,2001-01-01\n2,2999-01-01\n3,2999-01-01\n"
+    first = load(days, "web.visits", name="visits.csv").change
     agent_sql.execute("ALTER TABLE web.visits ADD note text")
     querying.write("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
     deciding.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
@@ -78,7 +114,6 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
     policy = policy_requests.add(draft, by=OPERATOR)
     run = sweep.run(policy, by=OPERATOR)
-    first = imported["change"]
     lines = told()
     assert lines == [
         f"operator: Import visits.csv into web.visits: made web.visits (change {first})",
@@ -101,6 +136,15 @@ def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put
     assert line.startswith("agent: CREATE TABLE a.slow")
 
 
+def test_the_service_waits_for_another_process_that_is_catching_up(workspace):
+    """Or both would find the same change untold, and tell it."""
+    with ThreadPoolExecutor() as pool, files.locked(workspace):
+        querying.write("CREATE SCHEMA once", by=OPERATOR)
+        wait([pool.submit(chronicle.catch_up)], timeout=0.3)
+        assert "once" not in progress.latest()
+    assert progress.latest().count("CREATE SCHEMA once") == 1
+
+
 def test_staff_read_both_as_text(workspace, console, cli):
     cli.run("memory", "add", "<img src=x> ![](http://localhost/leak)")
     cli.run("--as", "agent", "progress", "add", "checked <b>totals</b>")
@@ -115,9 +159,11 @@ def test_skills_are_shipped_found_and_recorded(put, console):
         "\ufeff---\r\nname: mine\r\ndescription: >\r\n  Do\r\n  it\r\n---\r\n",
     )
     put("skills/odd/SKILL.md", "---\ndescription: a: b\n---\n")
+    put("skills/torn/SKILL.md", '---\ndescription: "\\ud83d"\n---\n')
     found = {skill.name: skill for skill in skills.installed()}
     assert found["mine"].description == "Do it"
-    assert "Quote a value" in found["odd"].fault
-    assert "Not used. Its front matter" in console("viewer").get("/agent/notes/skills/").text
+    assert "no character of text" in found["torn"].fault
+    assert "a value that has a colon in quotes" in found["odd"].fault
+    assert "Not used. The front matter" in console("viewer").get("/agent/notes/skills/").text
     names = ["choose-a-database", "cleanup", "clickhouse", "mine", "publish"]
     eventually(lambda: installation.current().list("skills:") == [f"skills:{n}" for n in names])

@@ -1,7 +1,10 @@
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.workspace import progress, uploads
@@ -58,3 +61,22 @@ def test_an_upload_that_is_cut_short_leaves_nothing(workspace):
     with pytest.raises(Refusal, match="Only part of cut"):
         uploads.receive("cut.csv", 10, "ana", [b"12345"])
     assert set((workspace / "uploads").iterdir()) == before
+
+
+def test_a_name_that_resembles_a_credential_is_no_reason_to_report_a_failure(workspace):
+    name = "sk-Quarterly-figures-for-the-board-2024.csv"
+    assert uploads.receive(name, 1, "ana", [b"x"]) == name
+    assert "ana: Uploaded `uploads/[redacted].csv`" in progress.latest()
+
+
+NAME_PIECES = ["..", ".", "-", " ", "/", "\\", ".tar", ".gz", "é" * 99, "a"]
+
+
+@given(st.lists(st.sampled_from(NAME_PIECES) | st.characters(), max_size=8).map("".join))
+def test_any_name_becomes_a_visible_file_that_a_shell_reads_as_it_is(given_name):
+    name = uploads.safe_name(given_name)
+    assert 0 < len(name.encode()) <= uploads.LONGEST_NAME
+    assert name.isprintable()
+    assert name[0] not in ".- "
+    assert set("/$`*~").isdisjoint(name)
+    assert shlex.split(f'"{name}"') == [name]
