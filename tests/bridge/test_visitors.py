@@ -1,7 +1,10 @@
+import re
 from datetime import date
 
 import pytest
 from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
 
 from apps.bridge import visitors
 from apps.core.home import Home
@@ -41,3 +44,14 @@ def test_a_visitor_is_known_for_a_day_and_then_cannot_be_worked_out(
 )
 def test_only_the_name_of_another_site_is_kept_of_a_referrer(url, host):
     assert visitors.referring_host(url) == host
+
+
+URL_PIECES = [*"/:@?#[]. \0\\=", "//", "www.", "zoe", "Example.com", "192.0.2.1", "é", "\u2100"]
+
+
+@given(st.lists(st.sampled_from(URL_PIECES), max_size=6).map("".join))
+def test_nothing_but_a_host_name_is_kept_of_any_referrer(rest):
+    assert re.fullmatch(
+        r"([a-z0-9_.-]*[a-z][a-z0-9-]*)?", visitors.referring_host(f"http://{rest}")
+    )
+    assert visitors.referring_host(f"https://example.com/{rest}") == "example.com"

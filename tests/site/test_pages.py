@@ -1,10 +1,16 @@
 """The interface that publishing calls."""
 
+from urllib.parse import quote, urljoin
+
 import pytest
+from django.urls import resolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.site import pages
+from apps.site import pages, slugs
 from apps.site.models import Download, Page
+from apps.site.views import reading
 
 
 def copy(**fields):
@@ -66,3 +72,34 @@ def test_a_slug_that_would_not_survive_in_an_address_is_refused(slug):
 def test_a_copy_that_could_not_be_served_is_refused(fields, complaint):
     with pytest.raises(Refusal, match=complaint):
         copy(**fields)
+
+
+SLUG_PIECES = [
+    "a",
+    "b0",
+    "a/b",
+    "/",
+    "-",
+    "_",
+    ".",
+    "~",
+    "A",
+    "%",
+    "\n",
+    "static",
+    ".csv",
+    "-/view",
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(SLUG_PIECES), max_size=4).map("".join))
+def test_a_slug_is_refused_or_is_an_address_that_leads_to_its_page_and_files(slug):
+    try:
+        path = f"/{slugs.validate(slug)}/"
+    except Refusal:
+        return
+    assert urljoin("http://localhost", quote(path)) == f"http://localhost{path}"
+    page, file = (resolve(path + name, "config.urls.site") for name in ("", "a-1.csv"))
+    assert (page.func, page.kwargs) == (reading.page, {"slug": slug})
+    assert (file.func, file.kwargs) == (reading.download, {"slug": slug, "name": "a-1.csv"})
