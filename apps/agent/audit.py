@@ -50,9 +50,10 @@ def record(
         for name, value in arguments.items()
     }
     named = _fit(tool)[:100] or "(none)"
-    Step(at=began, session=session, tool=named, arguments=kept, outcome=_fit(outcome), **facts).add(
-        store
+    step = Step(
+        at=began, session=session, tool=named, arguments=kept, outcome=_fit(outcome), **facts
     )
+    step.add(store)
     earlier = Session.load(store, Namespace.SESSIONS + session)
     began_at = earlier.began_at if earlier else began
     Session(id=session, began_at=began_at, client=_fit(client)[:100]).save(store)

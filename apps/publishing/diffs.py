@@ -55,13 +55,14 @@ def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[Diff
 def _compare(name: str, old: list[str], new: list[str]) -> list[Difference]:
     if old == new:
         return []
-    lines = _aligned(old, new) if max(len(old), len(new)) <= MOST_ALIGNED else _as_sets(old, new)
+    lines = aligned(old, new) if max(len(old), len(new)) <= MOST_ALIGNED else _as_sets(old, new)
     shown = list(islice(lines, MOST_SHOWN))
     return [Difference(name, shown, sum(line[0] in "+-" for line in lines))]
 
 
-def _aligned(old: list[str], new: list[str]) -> Iterator[str]:
-    for line in islice(difflib.unified_diff(old, new, n=2, lineterm=""), 3, None):
+def aligned(old: list[str], new: list[str], context: int = 2) -> Iterator[str]:
+    """The lines of a `Difference`."""
+    for line in islice(difflib.unified_diff(old, new, n=context, lineterm=""), 3, None):
         yield "…" if line.startswith("@@") else line
 
 

@@ -1,10 +1,9 @@
 """Code as its reviewer sees it."""
 
-import difflib
 import re
 from collections.abc import Mapping
 
-from apps.publishing.diffs import Difference
+from apps.publishing.diffs import MOST_ALIGNED, Difference, aligned
 
 #: They hide text, or show it in another order than the computer reads it in.
 _DECEPTIVE = re.compile(
@@ -12,8 +11,6 @@ _DECEPTIVE = re.compile(
 )
 #: Python would read the file in that encoding, and the review shows it as UTF-8.
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t]*#.*?coding[:=][ \t]*+(?!utf-?8\b)[-\w.]+", re.I)
-#: Aligning takes time that can grow with the square of the lines.
-MOST_ALIGNED = 2_000
 
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
@@ -49,5 +46,4 @@ def _lines(old: str, new: str) -> list[str]:
     before, after = old.splitlines(), new.splitlines()
     if max(len(before), len(after)) > MOST_ALIGNED:
         return [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
-    lines = list(difflib.unified_diff(before, after, lineterm=""))[3:]
-    return ["…" if line.startswith("@@") else line for line in lines]
+    return list(aligned(before, after, context=3))

@@ -100,9 +100,8 @@ def register_download(
         export = exporting.prepare(TableName.parse(table), by=AGENT)
         conversation.mark_read(exposure.highest(map(export.table.column, export.columns)))
         downloads.save(path, export.chunks(Path(path).suffix.removeprefix(".").lower()))
-        left_out = f" Left out, being restricted: {', '.join(export.left_out)}." * bool(
-            export.left_out
-        )
+        if export.left_out:
+            left_out = f" Left out, being restricted: {', '.join(export.left_out)}."
     download = downloads.add(path)
     return Registered(summary=f"Staff can download {download.path}.{left_out}", url=download.url)
 

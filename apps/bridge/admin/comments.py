@@ -3,7 +3,6 @@ from django.core.paginator import Paginator
 from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -14,6 +13,7 @@ from apps.bridge.models import Status
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Rank
+from apps.core.wording import counted
 from apps.site import replies
 from apps.site.changes import wait_until_visible
 from apps.site.models import Page, Site
@@ -47,7 +47,7 @@ def decide(request: HttpRequest) -> HttpResponse:
         entries, decision = form.verdict
         changed = moderation.decide(entries, decision, by=actor(request))
         wait_until_visible()
-        messages.success(request, f"{decision.label} {changed:,} comment{pluralize(changed)}.")
+        messages.success(request, f"{decision.label} {counted(changed, 'comment')}.")
     else:
         messages.warning(request, "Nothing was changed. Tick the comments that you mean.")
     status, search = form.chosen
