@@ -106,6 +106,10 @@ def test_ordinary_code_is_no_report(info):
     assert block.read_options(info) is None
 
 
+def test_a_hash_begins_no_comment_among_the_options():
+    assert block.read_options("sql report title=#1 min_group=n:5").min_group == ("n", 5)
+
+
 words = st.lists(st.text("aZé_'\"\\=#:", min_size=1, max_size=5), min_size=1, max_size=3).map(
     " ".join
 )
