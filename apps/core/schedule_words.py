@@ -11,6 +11,7 @@ from apps.core.errors import Refusal
 from apps.core.phrases import NUMBER, Text, number
 
 EXAMPLES = "daily, every Sunday at 3am, every 6 hours, on the 1st, or a cron expression"
+LONGEST_CRON = 100
 USUAL_TIME = {"minute": "0", "hour": "3"}
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
@@ -51,10 +52,18 @@ _PERIODS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
 
 def parse(words: str) -> str:
     """The cron expression for a text that holds a schedule and nothing else."""
-    text = Text(words)
-    cron = take(text)
-    if not cron or text.rest:
-        raise Refusal(f"{words!r} is not a schedule that Bulkhead knows. Try {EXAMPLES}.")
+    text, cron = Text(words), " ".join(words.split())
+    try:
+        # First, because a sentence takes only cron's commoner forms.
+        schedules.validate(cron)
+    except Refusal:
+        cron = take(text) or ""
+        if not cron or text.rest:
+            raise Refusal(
+                f"{words!r} is not a schedule that Bulkhead knows. Try {EXAMPLES}."
+            ) from None
+    if len(cron) > LONGEST_CRON:
+        raise Refusal(f"A schedule has at most {LONGEST_CRON} characters. Use ranges and steps.")
     return cron
 
 

@@ -8,14 +8,13 @@ from django.utils import timezone
 
 from apps.console.approvals import asking, filing
 from apps.console.approvals.models import Request
-from apps.core import schedules
+from apps.core import schedule_words, schedules
 from apps.core.actors import SCHEDULER, Actor, Rank
 from apps.core.errors import Refusal
 from apps.publishing import page_requests, publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
-from apps.publishing.schedules import as_cron
 from apps.store import switches
 
 OFF = "off"
@@ -31,7 +30,7 @@ class Outcome:
 def set_schedule(slug: str, schedule: str, *, by: Actor) -> Publication:
     """`schedule` is words or cron. "off" switches it off, and so does an empty one."""
     by.require(Rank.ADMIN, "schedule a page")
-    cron = "" if schedule.strip().lower() in ("", OFF) else as_cron(schedule)
+    cron = "" if schedule.strip().lower() in ("", OFF) else schedule_words.parse(schedule)
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()

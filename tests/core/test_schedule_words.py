@@ -90,3 +90,23 @@ def test_a_weekday_of_the_month_runs_once_in_each_month(place, day, time):
 def test_any_text_is_refused_or_is_a_schedule_that_fires(words):
     with suppress(Refusal):
         assert len(runs(words, 2)) == 2
+
+
+@given(
+    st.sampled_from(["daily", "on the 1st and last of the month", "the last Friday of the month"]),
+    times(),
+)
+def test_words_become_cron_that_can_be_given_again(days, time):
+    """The Console's forms and a rollback of switches both give it again."""
+    cron = schedule_words.parse(f"{time[1]} {days}")
+    assert cron.startswith("{1} {0} ".format(*time[0]))
+    assert schedule_words.parse(cron) == cron
+
+
+def test_cron_may_name_months():
+    assert schedule_words.parse(" 0 6  1 JAN,JUL * ") == "0 6 1 JAN,JUL *"
+
+
+def test_a_schedule_that_could_not_be_stored_is_refused():
+    with pytest.raises(Refusal, match="at most 100 characters"):
+        schedule_words.parse(",".join(map(str, range(60))) + " * * * *")

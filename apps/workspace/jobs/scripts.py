@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from apps.core import schedules
+from apps.core import schedule_words, schedules
 from apps.core.errors import Refusal, describe_invalid
-from apps.publishing.schedules import LONGEST, as_cron
 from apps.workspace import files
 from apps.workspace.service import as_agent
 
@@ -32,7 +31,7 @@ class Script(BaseModel):
 
     file: str
     text: Annotated[str, Field(max_length=MOST_BYTES, pattern=r"^[^\x00]*$")]
-    schedule: Annotated[str, Field(max_length=LONGEST)]
+    schedule: Annotated[str, Field(max_length=schedule_words.LONGEST_CRON)]
     timezone: ZoneInfo
     timeout: Annotated[int, Field(ge=1, le=MOST_SECONDS)] = DEFAULT_SECONDS
 
@@ -61,7 +60,7 @@ def parse(file: str, text: str, **given: str | int | None) -> Script:
     chosen = _settings(text) | {name: value for name, value in given.items() if value is not None}
     if "schedule" not in chosen:
         raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: daily`.")
-    chosen["schedule"] = as_cron(str(chosen["schedule"]))
+    chosen["schedule"] = schedule_words.parse(str(chosen["schedule"]))
     try:
         return Script.model_validate(
             {"file": file, "text": text, "timezone": settings.TIME_ZONE} | chosen
