@@ -1,8 +1,9 @@
 """A store's URL, as a backend is given it."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from apps.store.errors import Unavailable
 
@@ -16,6 +17,10 @@ class Address:
     #: Whether to make the store if it is not there. Someone who only reads has mistyped its name.
     create: bool = True
 
+    def __post_init__(self) -> None:
+        if "\0" in self.url:
+            raise Unavailable("The store's URL has a NUL character. Remove it.")
+
     @property
     def scheme(self) -> str:
         scheme, found, _ = self.url.partition("://")
@@ -23,7 +28,7 @@ class Address:
 
     def options(self, *known: str) -> dict[str, str]:
         """The query string. A misspelt option is refused, since it would change nothing."""
-        options = dict(parse_qsl(urlsplit(self.url).query, keep_blank_values=True))
+        options = dict(parse_qsl(self.url.partition("?")[2], keep_blank_values=True))
         if unknown := sorted(options.keys() - known):
             takes = ", ".join(known) or "none"
             raise Unavailable(f"{self.scheme}:// has no option {unknown[0]}. It takes: {takes}.")
@@ -32,4 +37,5 @@ class Address:
         return options
 
     def file(self, name: str | Path) -> Path:
-        return self.folder / Path(name).expanduser()
+        """As a shell reads a name: `~` is a home folder, if there is such a user."""
+        return self.folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises if not)

@@ -118,7 +118,8 @@ def settle(key: str, *, store: StorageProvider | None = None) -> None:
 
 def pass_on_requests(store: StorageProvider) -> None:
     """Turn the agent's requests into notices, under ids that it did not choose."""
-    for request in islice(Request.scan(store, REQUESTS), REQUESTS_AT_ONCE):
+    newest_first = list(islice(Request.scan(store, REQUESTS), REQUESTS_AT_ONCE))
+    for request in reversed(newest_first):
         subject = request.subject and _agents(request.subject)
         ours = {"id": NoticeId.new(), "at": now(), "subject": subject, "from_agent": True}
         with suppress(Unstorable), transaction.atomic(using=Database.CONSOLE.alias):

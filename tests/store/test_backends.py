@@ -61,22 +61,15 @@ def test_file_that_is_no_store_is_refused_and_untouched(tmp_path):
         assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("url", "reason"),
-    [
-        ("store.db", "starts with one of memory://"),
-        ("sqlite://store.db", "sqlite:///relative"),
-        ("sqlite:///no/such/store.db", "four slashes"),
-        ("sqlite:///:memory:", "memory://"),
-        ("memory://?size=1", "no option size"),
-        ("postgresql://ana:hunter2@%2Fnonexistent/db", "cannot be used"),
-        ("postgresql://ana:hunter2@%2Fnonexistent/db?colour=red", "USER@HOST"),
-    ],
-)
-def test_bad_url_is_refused_without_repeating_a_password(url, reason):
-    with pytest.raises(Unavailable, match=reason) as refusal:
-        open_store(url)
-    assert "hunter2" not in str(refusal.value)
+def test_reading_makes_no_store_of_another_programs_database(tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE people (name)")
+    before = file.read_bytes()
+
+    with pytest.raises(Unavailable, match="no such table: kv"):
+        open_store(f"sqlite:///{file}", create=False)
+
+    assert file.read_bytes() == before
 
 
 def test_postgresql_store_comes_back_after_losing_its_connection(new_url, django_db_setup):

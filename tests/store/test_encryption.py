@@ -1,17 +1,43 @@
-from contextlib import closing
+from base64 import b64decode
+from contextlib import closing, suppress
 
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.conf import settings
+from hypothesis import given
+from hypothesis import strategies as st
 
 from apps.store import Address, Unavailable, Unreadable, installation, open_store
 from apps.store.backends.encrypted import Keyring
 from apps.store.opening import open_backend
 from tests.store.conftest import write_key
 
+OLD, NEW = bytes(32), bytes(range(32))
+
 
 def encrypt_all(url, key_file):
     with closing(open_backend(Address(url))) as backend:
         return Keyring.read(key_file).encrypt_all(backend)
+
+
+@given(st.text(), st.text())
+def test_envelope_is_plain_aes_gcm_that_a_later_keyring_opens(key, value):
+    stored = Keyring([OLD]).seal(key, value)
+
+    raw = b64decode(stored.removeprefix("bulkhead:aes-gcm:1:"), validate=True)
+    assert AESGCM(OLD).decrypt(raw[:12], raw[12:], key.encode()) == value.encode()
+    assert Keyring([NEW, OLD]).unseal(key, stored) == value
+    assert Keyring([OLD]).seal(key, value) != stored
+
+
+@given(st.text(max_size=4), st.integers(0, 80), st.integers(0, 80), st.text("Aa9+=é\n", max_size=4))
+def test_damaged_envelope_never_gives_another_value(value, start, length, patch):
+    stored = (keyring := Keyring([NEW, OLD])).seal("k", value)
+
+    with suppress(Unreadable):
+        assert keyring.unseal("k", stored[:start] + patch + stored[start + length :]) == value
+    with pytest.raises(Unreadable):
+        keyring.unseal(f"k{patch}.", stored)
 
 
 @pytest.mark.parametrize("backend", ["sqlite", "postgresql", "s3"])

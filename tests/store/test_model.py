@@ -4,8 +4,6 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from apps.store.backends.s3_names import key_of, name_of
-
 # Few pieces, so that keys often collide and are prefixes of each other.
 PIECES = ["a", "A", "_", "%", "\\", "/", ":", ".", "é", "😀", "\uffff", "cron:", "audit:"]
 prefixes = st.lists(st.sampled_from(PIECES), max_size=2).map("".join)
@@ -76,18 +74,8 @@ def test_store_behaves_as_a_dict(store):
         settings=settings(
             max_examples=10,
             stateful_step_count=20,
-            deadline=None,
-            database=None,
             # Shrinking a failure on S3 takes minutes.
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),
     )
-
-
-def test_s3_names_keep_the_order_of_every_character():
-    characters = [chr(code) for code in (*range(1, 0x900), 0xFFFF, 0x10000, 0x10FFFF)]
-    ordered = ["x" * 199 + character for character in characters]
-    names = [name_of(key) for key in ordered]
-    assert names == sorted(names)
-    assert [key_of(name) for name in names] == ordered

@@ -10,7 +10,8 @@ from apps.console.models import Staff
 from apps.core.actors import OPERATOR, Rank
 from apps.core.errors import Refusal
 from apps.store import inbox, tasks
-from apps.store.notifications import notify, settle
+from apps.store.ids import NoticeId
+from apps.store.notifications import Request, notify, settle
 from tests.store import smtp
 
 
@@ -89,6 +90,15 @@ def test_agents_notice_is_marked_and_cannot_silence_the_consoles(as_agent, platf
     notify("Console", key="k")
     found = [(each.title, each.from_agent) for each in notices(platform)]
     assert (found, platform.list("audit:")) == ([("Console", False), ("Agent", True)], [])
+
+
+def test_agents_notices_keep_their_order(platform):
+    for title in ("Started", "Finished"):
+        Request(id=NoticeId.new(), title=title).save(platform)
+
+    tasks.pass_on_notices()
+
+    assert [each.title for each in notices(platform)] == ["Finished", "Started"]
 
 
 def test_there_is_no_mail_job_until_mail_is_set_up(db):

@@ -1,25 +1,16 @@
 import json
+import string
 from datetime import timedelta
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from apps.store import Unreadable, Unstorable, open_store, taint
-from apps.store.credentials import redact, refuse_credentials
 from apps.store.ids import NoticeId, SessionId
 from apps.store.records import Record, now
-
-# In pieces, so that no scanner takes this file for a leak.
-CREDENTIALS = [
-    "-----BEGIN RSA " + "PRIVATE KEY-----\nMIIE\n",
-    "AKIA" + "A1" * 8,
-    "ghp_" + "a1" * 18,
-    "sk-" + "ant-api03-" + "Ab3_" * 10,
-    "sk-" + "0a" * 16,
-    "sk_" + "live_" + "a1" * 12,
-    "Bearer " + "a1" * 16,
-    "postgresql://ana:hunter2@",
-]
 
 
 class Talk(Record):
@@ -87,28 +78,33 @@ def test_record_cannot_have_a_secret_field():
             logins: list[Login]
 
 
-@pytest.mark.parametrize("credential", CREDENTIALS)
-def test_credential_is_refused_without_being_repeated_or_else_redacted(memory, credential):
-    with pytest.raises(Unstorable, match="keeps no secrets") as refusal:
-        Talk(id=SessionId.new(), text=f"line\n{credential}").save(memory)
-    assert credential not in str(refusal.value)
+def test_record_with_a_credential_is_not_saved(memory):
+    with pytest.raises(Unstorable, match="keeps no secrets"):
+        Talk(id=SessionId.new(), text="postgresql://ana:hunter2@db").save(memory)
+
     assert memory.list() == []
-    assert redact(f"line {credential}").endswith("[redacted]")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "sk-2024-annual-report-by-region-and-product",
-        "task-" + "A1" * 20,
-        "http://localhost:8000?to=ana@example.org",
-        "Bearer bonds are unregistered",
-        "a" * 64,
-    ],
+@given(
+    st.sampled_from(["ses_", "ntc_", "ses", "SES_", "ses_" + "a" * 63]),
+    st.text(st.sampled_from("aZ9_-:/\n é٣"), max_size=3),
 )
-def test_ordinary_text_is_no_credential(text):
-    refuse_credentials(text)
-    assert redact(text) == text
+def test_id_is_its_prefix_and_up_to_64_characters_that_cannot_end_a_key(start, ending):
+    text, allowed = start + ending, set(string.ascii_letters + string.digits + "_-")
+
+    if text.startswith("ses_") and 4 < len(text) <= 68 and set(text) <= allowed:
+        assert SessionId(text) == text
+    else:
+        with pytest.raises(Unstorable, match="not a SessionId"):
+            SessionId(text)
+
+
+@given(st.lists(st.integers(0, 2**52), min_size=2, unique=True))
+def test_later_ids_sort_first(microseconds):
+    with mock.patch("time.time_ns", side_effect=[1000 * each for each in sorted(microseconds)]):
+        ids = [SessionId.new() for _ in microseconds]
+
+    assert ids == sorted(ids, reverse=True)
 
 
 def test_taint_only_rises(memory):

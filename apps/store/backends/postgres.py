@@ -106,12 +106,7 @@ class OwnSession:
     """One connection in autocommit mode. The call after the one that lost it opens another."""
 
     def __init__(self, url: str) -> None:
-        try:
-            self._parameters: dict[str, Any] = {"connect_timeout": 10} | conninfo_to_dict(url)
-        except psycopg.Error:
-            # libpq's own message repeats the URL, password and all.
-            raise Unavailable("Write the URL as postgresql://USER@HOST/DATABASE.") from None
-        self._parameters["client_encoding"] = "utf8"
+        self._parameters = {"connect_timeout": 10} | _parameters(url) | {"client_encoding": "utf8"}
         self._cursor: psycopg.Cursor[Any] | None = None
         self._lock = Lock()
 
@@ -144,6 +139,19 @@ def connect(address: Address) -> Backend:
         session.close()
         raise
     return PostgresBackend(session, Zone.OPEN)
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    # libpq's own message would repeat the URL. So would that of a failed connection, if a part
+    # of the password were taken for the host or the port.
+    with suppress(psycopg.Error, UnicodeError):
+        found = conninfo_to_dict(url)
+        host, port = str(found.get("host", "")), str(found.get("port", ""))
+        if ("@" not in host[1:] or host.startswith("/")) and not port.strip("0123456789,"):
+            return found
+    raise Unavailable(
+        "Write the URL as postgresql://USER@HOST/DATABASE. In a password, @ is %40 and / is %2F."
+    )
 
 
 def _exists(session: Session, table: Zone) -> bool:

@@ -1,49 +1,29 @@
 """s3://BUCKET/PREFIX?credentials=FILE&endpoint=URL&region=NAME, with an object for each key."""
 
-import configparser
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
 
-import boto3  # type: ignore[import-untyped]
-from botocore.config import Config  # type: ignore[import-untyped]
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 
 from apps.store.addresses import Address
 from apps.store.backends.base import PAGE, Backend, Usage
+from apps.store.backends.s3_access import Location, clients
 from apps.store.backends.s3_names import key_of, name_of
 from apps.store.errors import Unavailable, Unreadable
 from apps.store.limits import STORED_BYTES
-from apps.store.private_files import read_private
 
-CREDENTIALS = "~/.aws/credentials"
-PREFIX_BYTES = 200
 WRITERS = 8
 LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 
 
 class S3Backend(Backend):
     def __init__(self, address: Address) -> None:
-        parts, options = urlsplit(address.url), address.options("credentials", "endpoint", "region")
-        if "@" in parts.netloc or not parts.netloc:
-            raise Unavailable(
-                "Write s3://BUCKET/PREFIX?credentials=FILE. No credential is taken from the URL "
-                "or the environment."
-            )
-        self._bucket, folder = parts.netloc, unquote(parts.path).strip("/")
-        self._folder = f"{folder}/" if folder else ""
-        if len(self._folder.encode()) > PREFIX_BYTES:
-            raise Unavailable(f"An S3 store's prefix has {PREFIX_BYTES} bytes at most.")
-        profile = _read_profile(address.file(options.get("credentials", CREDENTIALS)))
-        if "endpoint" in options:
-            profile["endpoint_url"] = options["endpoint"]
-        profile["region"] = options.get("region", profile.get("region", "us-east-1"))
+        location = Location.of(address)
+        self._bucket, self._folder = location.bucket, location.folder
         # Sent again after a lost reply, a conditional write would fail against its own result.
-        self._client, self._once = _clients(profile, attempts=(3, 1))
+        self._client, self._once = clients(location, attempts=(3, 1), connections=2 * WRITERS)
 
     def get(self, key: str) -> str | None:
         return self._fetch(key)[0]
@@ -141,48 +121,3 @@ class S3Backend(Backend):
             f"The S3 bucket {self._bucket} cannot be used: {str(fault).rstrip('.')}. "
             "Check the store's URL and its credentials."
         )
-
-
-def _read_profile(path: Path) -> dict[str, str]:
-    """The `[default]` profile of a file in the format of ~/.aws/credentials."""
-    parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
-    needed = ("aws_access_key_id", "aws_secret_access_key")
-    try:
-        parser.read_string(read_private(path, "the S3 credentials"))
-        profile = {name: value.strip("\"'") for name, value in parser["default"].items()}
-    except (configparser.Error, KeyError):
-        profile = {}  # The parser's own message would quote the secret.
-    # With either of them empty, boto3 would go looking for credentials elsewhere.
-    if not all(profile.get(name) for name in needed):
-        raise Unavailable(f"{path} needs a [default] section with {' and '.join(needed)}.")
-    return profile
-
-
-def _clients(profile: dict[str, str], *, attempts: Sequence[int]) -> list[Any]:
-    """They talk to the chosen endpoint alone, whatever the environment says."""
-    config = Config(
-        connect_timeout=10,
-        read_timeout=60,
-        max_pool_connections=2 * WRITERS,
-        defaults_mode="legacy",
-        ignore_configured_endpoint_urls=True,
-        proxies={},
-        s3={"addressing_style": "path" if "endpoint_url" in profile else "auto"},
-        # Not every server that speaks S3 knows the newer checksums.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-    )
-    try:
-        session = boto3.Session(
-            aws_access_key_id=profile["aws_access_key_id"],
-            aws_secret_access_key=profile["aws_secret_access_key"],
-            aws_session_token=profile.get("aws_session_token"),
-            region_name=profile["region"],
-        )
-        endpoint = profile.get("endpoint_url")
-        retries = [Config(retries={"mode": "standard", "total_max_attempts": n}) for n in attempts]
-        return [
-            session.client("s3", endpoint_url=endpoint, config=config.merge(r)) for r in retries
-        ]
-    except (BotoCoreError, ValueError) as error:
-        raise Unavailable(f"The S3 store cannot be opened: {error}.") from error

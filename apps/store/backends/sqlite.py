@@ -23,18 +23,18 @@ PUT = ADD + "UPDATE SET value = excluded.value"
 DELETE = "DELETE FROM kv WHERE key = ?"
 
 # The path is not decoded, so that "sqlite:///" + path works whatever is in it.
-_URL = re.compile(r"sqlite:///(?P<path>.+?)(\?synchronous=(?P<synchronous>\w*))?", re.I | re.S)
+_URL = re.compile(r"sqlite:///(?P<path>.+?)(?P<query>\?\w+=\w*(&\w+=\w*)*)?", re.I | re.S)
 
 
 class SQLiteBackend(Backend):
     def __init__(self, address: Address) -> None:
-        self._path, synchronous = _parse(address)
+        self._path, synchronous = locate(address)
         self._lock = Lock()
         try:
             if address.create:
                 _create(self._path)
             self._path.stat()
-            self._connection = _connect(self._path, synchronous)
+            self._connection = _connect(self._path, synchronous, create=address.create)
         except (OSError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
         self._cursor = self._connection.cursor()
@@ -114,11 +114,13 @@ class SQLiteBackend(Backend):
         return Unavailable(f"The SQLite store {self._path} cannot be used: {fault}.")
 
 
-def _parse(address: Address) -> tuple[Path, str]:
+def locate(address: Address) -> tuple[Path, str]:
+    """The file, and how it is to be synced."""
     parts = _URL.fullmatch(address.url)
     if parts is None:
         raise Unavailable("Write sqlite:///relative/store.db or sqlite:////absolute/store.db.")
-    synchronous = (parts["synchronous"] or "normal").lower()
+    options = Address(f"sqlite://{parts['query'] or ''}").options("synchronous")
+    synchronous = options.get("synchronous", "normal").lower()
     if synchronous not in {"normal", "full"}:
         raise Unavailable("A SQLite store's `synchronous` is normal or full.")
     if parts["path"] == ":memory:":
@@ -146,7 +148,7 @@ def _create(path: Path) -> None:
             path.chmod(0o666)
 
 
-def _connect(path: Path, synchronous: str) -> sqlite3.Connection:
+def _connect(path: Path, synchronous: str, *, create: bool) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, timeout=PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
     )
@@ -154,7 +156,8 @@ def _connect(path: Path, synchronous: str) -> sqlite3.Connection:
         connection.execute("PRAGMA trusted_schema = OFF")
         if connection.execute("PRAGMA encoding").fetchone() != ("UTF-8",):
             raise sqlite3.DataError("its text is not UTF-8, so its keys are in another order")
-        connection.execute(CREATE)
+        if create:
+            connection.execute(CREATE)
         # Before the journal mode changes, so that a database with some other `kv` is left alone.
         connection.execute("EXPLAIN " + PUT, ("", "")).fetchall()
         _use_wal(connection)
