@@ -3,6 +3,7 @@ import os
 import secrets
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 from urllib.parse import quote
 
@@ -15,13 +16,25 @@ from apps.store import installation, open_store
 from tests.installation import ROOT
 from tests.store import seaweed
 
+HERE = Path(__file__).parent
 #: "postgresql" is a table of the store's own, and "console_db" the installation's three.
 BACKENDS = ["memory", "sqlite", "postgresql", "console_db", "s3"]
 
 
+def pytest_collection_modifyitems(items):
+    """SeaweedFS stalls writes for its first 15 seconds, so the tests that need it go last."""
+
+    def needs_s3(item):
+        return "s3" in item.fixturenames or item.name.endswith("[s3]")
+
+    places = [place for place, item in enumerate(items) if item.path.parent == HERE]
+    ours = sorted((items[place] for place in places), key=needs_s3)
+    for place, item in zip(places, ours, strict=True):
+        items[place] = item
+
+
 @pytest.fixture(scope="package", autouse=True)
 def s3_starting(tmp_path_factory):
-    """SeaweedFS stalls writes for its first 15 seconds, which pass while other tests run."""
     if not seaweed.WEED.exists():
         yield lambda: pytest.skip("SeaweedFS is not installed. Run deploy/tools/seaweedfs.")
         return

@@ -1,4 +1,7 @@
-from apps.store import open_store
+import pytest
+from django.core.management import call_command
+
+from apps.store import Unavailable, open_store
 from tests.installation import Installation
 from tests.store.test_retention import aged
 
@@ -25,14 +28,18 @@ def test_trail_is_not_deleted_unasked_and_the_agent_does_not_sweep(cli, platform
     assert platform.list() == ["audit:damaged"]
 
 
-def test_store_alone_is_copied_and_encrypted_with_no_installation(tmp_path, key_file):
-    cli = Installation(tmp_path / "none")
+@pytest.mark.filterwarnings("ignore:In Typer:DeprecationWarning")
+def test_store_alone_is_copied_and_encrypted_with_no_installation(tmp_path, key_file, capsys):
     old, new = (f"sqlite:///{tmp_path}/{name}.db" for name in ("old", "new"))
-    assert "No such file" in cli.refusal("store", "copy", old, new)
+    with pytest.raises(Unavailable, match="No such file"):
+        call_command("store", "copy", old, new)
     assert [file.name for file in tmp_path.iterdir()] == ["key"]
     with open_store(old) as store:
         store.set("a", "1")
-    assert cli.run("store", "copy", old, new)["keys"] == 1
-    assert cli.run("store", "encrypt", "--url", new, "--key-file", key_file) == {"encrypted": 1}
+
+    assert Installation(tmp_path / "none").run("store", "copy", old, new)["keys"] == 1
+    call_command("store", "encrypt", "--url", new, "--key-file", str(key_file))
+
+    assert capsys.readouterr().out == "Values encrypted: 1.\n"
     with open_store(new, key_file=key_file) as store:
         assert store.get("a") == "1"

@@ -17,7 +17,7 @@ def holding(values):
     return store
 
 
-def test_data_survives_a_trip_through_every_backend(new_url):
+def test_data_survives_a_trip_through_every_backend(new_url, s3):
     with ExitStack() as stack:
         urls = map(new_url, ["sqlite", "s3", "postgresql", "console_db", "memory"])
         stores = [holding(VALUES), *(stack.enter_context(open_store(url)) for url in urls)]

@@ -31,7 +31,7 @@ def write_until_killed(url):
 
 def write_together(url, count, writes):
     if url.startswith("s3:"):
-        import boto3  # noqa: F401 (once, and not in each process)
+        open_store(url).close()  # Loads boto3 once, and not in each process. It sends nothing.
     context = multiprocessing.get_context("fork")
     together = context.Barrier(count)
     writers = [context.Process(target=write, args=(url, n, writes, together)) for n in range(count)]

@@ -2,7 +2,9 @@
 
 import configparser
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
@@ -16,6 +18,9 @@ from apps.store.private_files import read_private
 
 CREDENTIALS = "~/.aws/credentials"
 PREFIX_BYTES = 200
+
+_LOGIN = ("aws_access_key_id", "aws_secret_access_key")
+_session_lock = Lock()
 
 
 class Location(NamedTuple):
@@ -59,31 +64,34 @@ def clients(location: Location, *, attempts: Sequence[int], connections: int) ->
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
+    where = {
+        "endpoint_url": endpoint,
+        "region_name": location.region or profile.get("region", "us-east-1"),
+        **{name: profile.get(name) for name in (*_LOGIN, "aws_session_token")},
+    }
+    retries = [Config(retries={"mode": "standard", "total_max_attempts": n}) for n in attempts]
     try:
-        session = boto3.Session(
-            aws_access_key_id=profile["aws_access_key_id"],
-            aws_secret_access_key=profile["aws_secret_access_key"],
-            aws_session_token=profile.get("aws_session_token"),
-            region_name=location.region or profile.get("region", "us-east-1"),
-        )
-        retries = [Config(retries={"mode": "standard", "total_max_attempts": n}) for n in attempts]
-        return [
-            session.client("s3", endpoint_url=endpoint, config=config.merge(r)) for r in retries
-        ]
+        with _session_lock:
+            return [_session().client("s3", **where, config=config.merge(r)) for r in retries]
     except (BotoCoreError, ValueError) as error:
         raise Unavailable(f"The S3 store cannot be opened: {error}.") from error
+
+
+@cache
+def _session() -> Any:
+    """It holds no credential, only the description of S3's API, which is slow to load."""
+    return boto3.Session()
 
 
 def _read_profile(path: Path) -> dict[str, str]:
     """The `[default]` profile of a file in the format of ~/.aws/credentials."""
     parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
-    needed = ("aws_access_key_id", "aws_secret_access_key")
     try:
         parser.read_string(read_private(path, "the S3 credentials"))
         profile = {name: value.strip("\"'") for name, value in parser["default"].items()}
     except (configparser.Error, KeyError):
         profile = {}  # The parser's own message would quote the secret.
     # With either of them empty, boto3 would go looking for credentials elsewhere.
-    if not all(profile.get(name) for name in needed):
-        raise Unavailable(f"{path} needs a [default] section with {' and '.join(needed)}.")
+    if not all(profile.get(name) for name in _LOGIN):
+        raise Unavailable(f"{path} needs a [default] section with {' and '.join(_LOGIN)}.")
     return profile
