@@ -3,6 +3,8 @@
 import json
 import os
 from collections.abc import Collection
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +126,7 @@ def _write(out: Path, site: dict[str, str | Path]) -> None:
     for name in before - site.keys():
         if (path := out / name).resolve().is_relative_to(out):
             path.unlink(missing_ok=True)
-            for folder in path.parents:
-                if folder != out and folder.is_dir() and not any(folder.iterdir()):
+            with suppress(OSError):  # At the first folder that still holds something.
+                for folder in takewhile(lambda folder: folder != out, path.parents):
                     folder.rmdir()
     write_atomically(out / _MANIFEST, json.dumps({"files": sorted(site)}))

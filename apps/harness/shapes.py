@@ -39,6 +39,7 @@ BOOLEAN = Rule("true or false", lambda value: isinstance(value, bool))
 NULL = Rule("null", lambda value: value is None)
 NUMBER = Rule("a number", lambda value: type(value) in (int, float) and abs(value) < 1e308)
 POSITIVE = Rule("a number above 0", lambda value: NUMBER.holds(value) and value > 0)
+PRICE = Rule("dollars per million tokens", lambda value: NUMBER.holds(value) and 0 <= value < 10**6)
 COUNT = Rule("a whole number above 0", lambda value: POSITIVE.holds(value) and value % 1 == 0)
 
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")

@@ -39,11 +39,13 @@ def read(name: str) -> dict[str, Any]:
 
 
 def read_json(path: Path, shape: Any) -> dict[str, Any]:
-    """The object in `path`, which is empty if there is no such file."""
+    """The object in `path`, or an empty one if there is none. A known key's null is dropped."""
     text = jsonc.read_text(path)
     if text is None:
         return {}
-    value: dict[str, Any] = without_nulls(jsonc.loads(text, path))
+    value: dict[str, Any] = jsonc.loads(text, path)
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if item is not None or key not in shape}
     shapes.require(value, shape, path, "Correct the file, or delete it.")
     return value
 
@@ -69,13 +71,3 @@ def now() -> str:
     """The time, as JavaScript's toISOString writes it."""
     seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
-
-
-def without_nulls(value: Any) -> Any:
-    """A known key that is null is as good as absent."""
-    if not isinstance(value, dict):
-        return value
-    return {key: item for key, item in value.items() if item is not None or key not in _KNOWN}
-
-
-_KNOWN = {key for shape in SHAPES.values() for key in shape}

@@ -82,6 +82,12 @@ def agent(tmp_path, monkeypatch, capsys):
     time.tzset()
 
 
+@pytest.fixture(scope="package")
+def oracle():
+    with real_pi.oracle() as ask:
+        yield ask
+
+
 @pytest.fixture
 def project(tmp_path):
     return tmp_path / "project"

@@ -5,11 +5,13 @@ import os
 import queue
 import subprocess
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "pi"
 PACKAGE = TOOLS / "lib/node_modules/@earendil-works/pi-coding-agent"
 PATIENCE = 60
+ORACLE_HOME = "/nonexistent"
 
 
 def environment(home):
@@ -36,6 +38,21 @@ def run(*arguments):
         text=True,
         timeout=PATIENCE,
     ).stdout
+
+
+@contextmanager
+def oracle():
+    """Yields a function that asks a reader in oracle.mjs. What that rejects gives None."""
+    command = [TOOLS / "bin/node", Path(__file__).with_name("oracle.mjs"), PACKAGE.parents[1]]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env={"HOME": ORACLE_HOME}, **pipes) as node:
+
+        def ask(*question):
+            node.stdin.write(json.dumps(question).encode() + b"\n")
+            node.stdin.flush()
+            return json.loads(node.stdout.readline())
+
+        yield ask
 
 
 class Session:

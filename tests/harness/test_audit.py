@@ -3,11 +3,16 @@ import hashlib
 import io
 import json
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from apps.core.errors import Refusal
 from apps.harness.audit import tarball
+from tests.harness.strategies import on_files, strung
 
 
 def pack(files, **manifest):
@@ -104,3 +109,51 @@ def test_what_is_not_a_package_is_refused(agent, provider, monkeypatch, source):
     Path("text").write_text("hello")
     assert "npm" in agent.refused(f"audit {source}")
     assert provider.requests == []
+
+
+def archive_of(name, **pax_headers):
+    buffer, manifest = io.BytesIO(), b'{"name": "a", "version": "1"}'
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, content in (("package/package.json", manifest), (name, b"eval(a)")):
+            (member := tarfile.TarInfo(path)).size = len(content)
+            member.pax_headers = {} if content is manifest else pax_headers
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@on_files(100)
+@given(strung(["package", "/", "/", "..", ".", "a.js", "\\", "é", "\udcff", "x" * 99], 6))
+def test_a_file_is_searched_under_any_name_and_one_that_leaves_is_named(project, name):
+    (path := project / "a.tar").write_bytes(archive_of(f"{name}.js"))
+
+    kinds = [sign.kind for sign in tarball.inspect(path).findings]
+
+    leaves = name.startswith("/") or ".." in f"{name}.js".split("/")
+    assert kinds == ["unsafe path"] * leaves + ["eval"]
+
+
+@on_files(150)
+@given(
+    st.dictionaries(
+        st.sampled_from(["size", "path", "hdrcharset", "GNU.sparse.map", "GNU.sparse.size"]),
+        st.sampled_from(["", "x", "-9", "0,3", "9" * 30]),
+        max_size=2,
+    ),
+    st.integers(0, 3000),
+    st.binary(max_size=2),
+)
+@example({"size": "9" * 30}, 0, b"")
+def test_a_damaged_tarball_gives_an_audit_or_a_refusal(project, headers, at, patch):
+    content = archive_of("package/a.js", **headers)
+    (path := project / "a.tar").write_bytes(content[:at] + patch + content[at + len(patch) :])
+
+    with suppress(Refusal):
+        assert tarball.inspect(path).name
+
+
+def test_the_longest_name_that_npm_allows_gets_a_receipt_of_its_own(agent):
+    receipts = set()
+    for version in ("1.0.0-" + "a" * 30, "1.0.0-" + "a" * 31):
+        pack({}, name="@a/" + "b" * 211, version=version)
+        receipts.add(agent.do("audit b.tgz")["receipt"])
+    assert len(receipts) == 2

@@ -1,6 +1,12 @@
-import pytest
+from decimal import Decimal
 
+import pytest
+from hypothesis import given, settings
+
+from apps.core.errors import Refusal
+from apps.harness.usage import budget
 from tests.harness.sessions import header, lines, reply, spend, usage
+from tests.harness.strategies import strung
 
 
 def due(agent):
@@ -38,3 +44,17 @@ def test_spending_of_unknown_price_is_named(agent):
 @pytest.mark.parametrize("amount", ["0", "nan", "1,500", "five", "-- -1"])
 def test_an_unclear_amount_is_refused(agent, amount):
     assert agent.refused(f"budget {amount}")
+
+
+@settings(max_examples=300)
+@given(strung([*"0155..,$-e_ ٣", "000", "nan"], 5))
+def test_an_amount_is_plain_digits_above_zero_and_means_what_they_say(text):
+    digits = text.strip().removeprefix("$")
+    plain = digits.isascii() and digits.replace(".", "", 1).isdigit()
+    whole, _, fraction = digits.partition(".")
+
+    if plain and Decimal(digits) and len(whole) <= 9 and len(fraction) <= 6:
+        assert budget.dollars(text) == float(Decimal(digits))
+    else:
+        with pytest.raises(Refusal):
+            budget.dollars(text)

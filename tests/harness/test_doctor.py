@@ -2,6 +2,13 @@ import json
 import time
 
 import pytest
+from hypothesis import example, given
+
+from apps.harness import shapes
+from apps.harness.doctor import checkup
+from apps.harness.files import schema
+from apps.harness.files.plan import Plan
+from tests.harness.strategies import damaged, on_files
 
 GOOD = {
     "baseUrl": "https://llm.example.com/v1",
@@ -101,6 +108,41 @@ def test_each_fault_of_a_file_is_found(agent, name, content, message):
     agent.write("models.json", {"providers": {"a": GOOD}})
     agent.write(name, content)
     assert message in examine(agent)["findings"][0]["message"]
+
+
+MODEL = {"id": "m", "contextWindow": 9, "headers": {"A": "b"}, "cost": PARTIAL_COST}
+FILES = {
+    "models.json": {"providers": {"a": GOOD | {"models": [MODEL], "modelOverrides": {"m": {}}}}},
+    "auth.json": {"enabled": {"type": "api_key", "key": "k", "env": {"A": "b"}}},
+    "settings.json": {
+        "defaultProvider": "a",
+        "defaultModel": "m",
+        "enabledModels": ["b"],
+        "packages": ["./gone", {"source": "npm:a"}],
+    },
+}
+
+
+@on_files(150)
+@given(damaged(FILES))
+@example(FILES | {"auth.json": {"enabled": None}})
+@example(FILES | {"settings.json": {"packages": ["a\0b", "\ud83d"]}})
+def test_whatever_is_wrong_is_a_finding_and_its_fix_adds_no_fault(agent, files):
+    for name in FILES:
+        agent.write(name, json.dumps(files.get(name, {})))
+    plan = Plan()
+
+    found = checkup.examine(plan)
+    found.fix()
+
+    sound = all(shapes.fits(files.get(name, {}), schema.SHAPES[name]) for name in FILES)
+    assert sound or not found.ok
+    assert all(change.diff() for change in plan.changes())
+
+
+def test_a_file_that_links_to_itself_is_a_finding(agent):
+    (agent.folder / "auth.json").symlink_to("auth.json")
+    assert "auth.json can't be read" in examine(agent)["findings"][0]["message"]
 
 
 def test_loose_permissions_are_tightened_only_after_confirmation(agent):

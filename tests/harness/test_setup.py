@@ -1,6 +1,13 @@
-import pytest
+from contextlib import suppress
+from decimal import Decimal
 
-from apps.harness.files import references
+import pytest
+from hypothesis import given
+
+from apps.core.errors import Refusal
+from apps.harness.files.plan import Plan
+from apps.harness.network import discovery, fetch
+from tests.harness.strategies import damaged, on_files, strung
 
 
 def entry(agent, name="acme"):
@@ -43,21 +50,6 @@ def test_a_key_in_auth_json_that_would_win_is_removed_in_the_same_plan(agent, ac
 
 
 @pytest.mark.parametrize(
-    ("written", "sent"),
-    [
-        ("$K", "v"),
-        ("a${K}b", "avb"),
-        ("$$K", "$K"),
-        ("$!x", "!x"),
-        ("K", "K"),
-        ("${1$K}$", "${1$K}$"),
-    ],
-)
-def test_references_expand_as_in_pi(written, sent):
-    assert references.resolve(written, {"K": "v"}) == sent
-
-
-@pytest.mark.parametrize(
     ("line", "stdin", "message"),
     [
         ("key set acme", "!cat key", "as a command"),
@@ -92,6 +84,7 @@ def test_the_path_that_pi_adds_is_taken_off_an_address(agent):
 def test_moving_a_provider_warns_where_its_key_will_go(agent, acme):
     [warning] = agent.do("provider set acme --url https://x.example/v1")["warnings"]
     assert "sent to https://x.example:443" in warning
+    assert "not encrypted" in agent.do("provider set acme --url HTTP://x.example")["warnings"][1]
 
 
 def test_a_model_gets_all_four_prices_and_keeps_what_is_not_named(agent, acme):
@@ -105,6 +98,20 @@ def test_a_model_gets_all_four_prices_and_keeps_what_is_not_named(agent, acme):
         "reasoning": True,
     }
     assert [model["default"] for model in agent.do("model list")["models"]] == [True, False]
+
+
+@on_files(40)
+@given(strung([*"015.,-e$", "nan", "inf", "999"], 3))
+def test_a_price_is_written_as_it_was_typed_or_refused(agent, typed):
+    agent.write("models.json", {"providers": {}})
+
+    result = agent.run(f"model set openai m '--input-price={typed}' --yes")
+
+    if result.code == 0:
+        price = entry(agent, "openai")["modelOverrides"]["m"]["cost"]["input"]
+        assert price == float(Decimal(typed)) >= 0
+    else:
+        assert agent.read("models.json") == {"providers": {}}
 
 
 def test_a_built_in_model_is_changed_by_an_override(agent):
@@ -159,3 +166,32 @@ def test_discovery_follows_the_pages_of_anthropic_and_google(agent, provider):
     agent.do(f"provider add two --url {provider.origin}/g --api google-generative-ai")
     assert agent.do("model discover one --match '[ab]'")["models"] == ["a", "b"]
     assert agent.do("model discover two")["models"] == ["c"]
+
+
+OFFER = {
+    "id": "a",
+    "context_length": 9,
+    "supportedGenerationMethods": ["generateContent"],
+    "pricing": {"prompt": "0.1", "completion": "0.2"},
+}
+
+
+@on_files(150)
+@given(damaged({"data": [OFFER, {"name": "models/b"}], "has_more": False, "last_id": "b"}))
+def test_any_list_of_models_gives_a_file_that_pi_takes_or_a_refusal(acme, monkeypatch, page):
+    pages = iter([page, {"data": []}])
+    monkeypatch.setattr(fetch, "request", lambda *_, **__: fetch.Answer(next(pages), 1))
+    plan = Plan()
+
+    with suppress(Refusal):
+        discovery.add_offered(plan, "acme", ["*"])
+
+    assert plan.document("models.json").faults(plan.value("models.json")) == []
+
+
+def test_a_relative_package_of_pis_is_not_mistaken_for_one_in_this_folder(agent, project):
+    (project / "ext").mkdir()
+    for line in ("doctor --offline --fix", "package remove ./ext"):
+        agent.write("settings.json", {"packages": ["./ext", str(project / "ext")]})
+        agent.do(line)
+        assert agent.read("settings.json")["packages"] == [str(project / "ext")]

@@ -1,19 +1,10 @@
 import json
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core.errors import Refusal
 from apps.harness.files import jsonc, splice
-
-KEYS = st.sampled_from(["id", "a", "b", "// x", 'q"', "é"])
-VALUES = st.recursive(
-    st.sampled_from([None, True, False, 0, 1, -2.5e-7, "", "a", "http://x, ]", "\u2028\\"]),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
-    max_leaves=12,
-)
-GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", ' // note ", ]\n'])
+from tests.harness.strategies import KEYS, VALUES, scattered
 
 
 def loads(text):
@@ -24,19 +15,6 @@ def edited(text, edit):
     new = loads(text)
     edit(new)
     return splice.rewrite(text, loads(text), new)
-
-
-def scattered(value, draw):
-    """`value` with comments, odd spacing and trailing commas wherever pi allows them."""
-    if isinstance(value, dict):
-        items = [f"{json.dumps(k)}{draw(GAPS)}:{scattered(v, draw)}" for k, v in value.items()]
-    elif isinstance(value, list):
-        items = [scattered(item, draw) for item in value]
-    else:
-        return draw(GAPS) + json.dumps(value) + draw(GAPS)
-    opening, closing = "{}" if isinstance(value, dict) else "[]"
-    ending = "," if items and draw(st.booleans()) else ""
-    return opening + draw(GAPS) + ",".join(items) + ending + draw(GAPS) + closing
 
 
 @settings(max_examples=250)
@@ -70,20 +48,3 @@ def test_of_a_repeated_key_the_last_is_changed_and_all_are_removed():
     text = '{"a": 1, "b": 0, "a": 2}'
     assert edited(text, lambda value: value.update(a=3)) == '{"a": 1, "b": 0, "a": 3}'
     assert loads(edited(text, lambda value: value.pop("a"))) == {"b": 0}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{\n// fine\n/* no */ "a": 1}', r"line 3: pi does not accept /\* \*/"),
-        ('{\n"a": 1\n"b": 2}', "line 3: expecting ','"),
-        ('{\n"a": NaN}', "line 2: not a JSON number"),
-        ("", "empty"),
-        ("[" * 100_000, "nested more than"),
-        ('{"a": "' + '\\"' * 200_000, "unterminated"),
-    ],
-    ids=range(6),
-)
-def test_what_pi_cannot_parse_is_refused_with_its_line(text, message):
-    with pytest.raises(Refusal, match=message):
-        loads(text)

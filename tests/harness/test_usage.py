@@ -1,10 +1,13 @@
 import json
+import math
 import os
 
 import pytest
+from hypothesis import given, settings
 
-from apps.harness.usage import logs, report, scan
+from apps.harness.usage import logs, prices, report, scan
 from tests.harness.sessions import NOON, header, lines, reply, usage
+from tests.harness.strategies import damaged
 
 LATER = "2026-03-02T23:30:00.000Z"
 COST = {"input": 1, "output": 2, "cacheRead": 0.5, "cacheWrite": 4}
@@ -88,6 +91,25 @@ def test_cost_is_the_recorded_one_or_else_computed_with_tiers(agent, spent, cost
     price(agent, COST | {"tiers": tiers})
     log(agent, "a", header(), reply(spent))
     assert totals(agent)["cost"] == pytest.approx(cost)
+
+
+TIERED = {"id": "small", "cost": COST | {"tiers": [{"inputTokensAbove": 9, **COST}]}}
+
+
+@settings(max_examples=200)
+@given(damaged({"models": [TIERED], "modelOverrides": {"small": {"cost": {"output": 3}}}}))
+def test_any_prices_give_a_cost_that_can_be_added_up_or_none(provider):
+    cost = prices.collect({"providers": {"acme": provider}}).get("acme", {}).get("small")
+
+    for tokens in (1, 10**13):
+        dollars = prices.compute(cost, (tokens,) * 4)
+        assert dollars is None or 0 <= dollars < math.inf
+
+
+def test_a_negative_price_is_unknown_and_takes_nothing_off_the_total(agent):
+    price(agent, dict.fromkeys(COST, -1_000_000))
+    log(agent, "a", header(), reply(usage(cost=-110)), reply(usage(5)))
+    assert (totals(agent)["cost"], totals(agent)["unpriced"]) == (0.5, 1)
 
 
 def test_a_model_that_answers_under_another_name_has_the_price_of_the_one_asked_for(agent):

@@ -12,11 +12,17 @@ TIMEOUT_SECONDS = 180
 
 # Only a name in a registry. To pack a git address or a folder, npm would run its scripts.
 _SPEC = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*(@[\w^~<>=*][\w.+^~<>=*| -]*)?", re.ASCII)
+# npm takes these for a file, with any character between tar and gz.
+_FILE = re.compile(r"\.(tgz|tar|tar.gz)(@|$)", re.IGNORECASE)
+
+
+def is_in_registry(spec: str) -> bool:
+    return bool(_SPEC.fullmatch(spec)) and not _FILE.search(spec)
 
 
 def download(source: str, folder: Path) -> Path:
     spec = source.removeprefix("npm:")
-    if not _SPEC.fullmatch(spec) or spec.lower().endswith((".tgz", ".tar", ".tar.gz")):
+    if not is_in_registry(spec):
         raise Refusal(
             f"{source} is neither a file nor a package's name. Give NAME, NAME@VERSION or a "
             "tarball, which `npm pack --ignore-scripts` makes from a folder."

@@ -23,6 +23,8 @@ MAX_FILES = 50_000
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 _CODE = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}
 _MEDIA = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"wOFF", b"wOF2", b"\0\0\1\0", b"\0\1\0\0")
+# tarfile lets the last two through from headers that make no sense.
+_DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, ValueError, RecursionError)
 _MANIFEST = {"name!": shapes.NAME, "version!": shapes.NAME, "scripts": {}}
 
 
@@ -43,7 +45,7 @@ def inspect(path: Path) -> Audit:
         file.seek(0)
         try:
             _read(file, audit)
-        except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except _DAMAGE as error:
             raise Refusal(
                 f"{path} is not a whole tarball ({error}). Make one with `npm pack`."
             ) from None
@@ -65,10 +67,11 @@ class _Unpacked(io.RawIOBase):
         self.total = 0
 
     def read(self, size: int = -1) -> bytes:
-        self.total += len(chunk := self.source.read(size))
+        # What is asked for counts: tarfile skips to where a header points, even far past the end.
+        self.total += size
         if self.total > MAX_TOTAL_BYTES:
             raise _LimitError
-        return chunk
+        return self.source.read(size)
 
 
 def _read(file: io.BufferedReader, audit: Audit) -> None:
@@ -91,8 +94,9 @@ def _member(archive: tarfile.TarFile, member: tarfile.TarInfo, audit: Audit) -> 
         audit.findings.append(Sign("unsafe path", str(path), None, "points outside the package"))
     if member.isdir():
         return
-    if not member.isfile() or (content := archive.extractfile(member)) is None:
-        audit.gaps.append(f"{name} is a link or a device.")
+    # The holes of a sparse file would not count towards the limit.
+    if not member.isfile() or member.issparse() or not (content := archive.extractfile(member)):
+        audit.gaps.append(f"{name} is a link, a device or a sparse file.")
     elif member.size > MAX_FILE_BYTES:
         audit.gaps.append(f"{name} is larger than {MAX_FILE_BYTES >> 20} MiB, and was not read.")
     else:

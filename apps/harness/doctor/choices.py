@@ -9,15 +9,15 @@ from apps.harness import state
 from apps.harness.doctor.findings import ERROR, INFO, WARNING, Finding
 from apps.harness.files.plan import Plan
 from apps.harness.files.schema import SETTINGS
-from apps.harness.setup import builtin, defaults, packages, profiles
+from apps.harness.setup import builtin, defaults, packages, profiles, sources
 
 
 def examine(plan: Plan) -> Iterator[Finding]:
     yield from _default(plan)
     for source in packages.listing(plan):
-        if (path := packages.local_path(source)) and not path.exists():
+        if (path := sources.local_path(source)) and not path.exists():
             message = f"The package {source} is not there. Restore it, or remove it from pi."
-            yield Finding(WARNING, SETTINGS, message, partial(_forget_package, plan, source))
+            yield Finding(WARNING, SETTINGS, message, partial(packages.drop, plan, [source]))
     if unreadable := list(_state_files()):
         yield from unreadable
     else:
@@ -79,8 +79,3 @@ def _interpreter(plan: Plan) -> Iterator[Finding]:
     if packages.extensions(plan) and not shutil.which(python):
         message = f"The extension can't start {python}. Run `bulkhead pi install`."
         yield Finding(WARNING, "extension.json", message)
-
-
-def _forget_package(plan: Plan, source: str) -> None:
-    if source in packages.listing(plan):
-        packages.remove(plan, source)

@@ -65,7 +65,7 @@ def _endpoint(label: str, entry: dict[str, Any], api: str, own: str) -> Iterator
         yield Finding(ERROR, MODELS, message)
         return
     yield from _ending(label, entry, url, api)
-    if origin.startswith("http:") and not addresses.is_loopback(url):
+    if addresses.is_exposed(url):
         message = f"{label} is called over http://, so the network can read keys and prompts."
         yield Finding(WARNING, MODELS, message)
     if addresses.origin(own) not in (None, origin):

@@ -43,7 +43,7 @@ def clear_abandoned(name: str) -> None:
 
 def _folder(name: str) -> Path:
     path = home.agent_dir() / name
-    return Path(f"{path.resolve() if name == AUTH else path}.lock")
+    return Path(f"{os.path.realpath(path) if name == AUTH else path}.lock")
 
 
 def _take(folder: Path, stale_seconds: int) -> bool:

@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(r"(key|token|secret|password|authorization|^access|^re
 _HARMLESS_HEADER = re.compile(
     r"accept|content-type|user-agent|.*(referer|title|version|beta)", re.I
 )
-_IN_URL = re.compile(r"(?<=://)[^/\s\"]+(?=@)|(?<=[?&])([\w-]{1,40}=)[^&\s\"]+")
+_IN_URL = re.compile(r"(?<=://)[^/\s\"]+(?=@)|(?<=[?&])([\w.%-]{1,40}=)[^&\s\"]+")
 _LABELLED = re.compile(
     r"""((?:key|token|secret|password|authorization)["']?\s{0,9}[:=]\s{0,9}["']?|bearer\s)"""
     r"""(?!\$|bearer\s)(?:basic\s)?[^\s"',]+""",
@@ -43,8 +43,8 @@ def mask_file(name: str, text: str) -> str:
         if odd_header or _is_secret(name, at):
             edits.append((node.start, node.end, f'"{MASK}"'))
             secrets.append(value)
-        elif "://" in value:
-            edits.append((node.start, node.end, mask_url(text[node.start : node.end])))
+        elif "://" in value and (masked := mask_url(value)) != value:
+            edits.append((node.start, node.end, json.dumps(masked)))
     # People keep their previous key in a comment.
     edits += [(*comment.span(), redact(comment[0], secrets)) for comment in syntax.comments(text)]
     return splice.apply(text, edits)
@@ -56,10 +56,17 @@ def mask_url(text: str) -> str:
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Free text without `secrets`, and without whatever else looks like one."""
-    parts = {part for secret in secrets for part in (secret, *secret.split()[-1:]) if len(part) > 5}
+    parts = {form for secret in secrets for form in _forms(secret) if len(form) > 5}
     for part in sorted(parts, key=len, reverse=True):
         text = text.replace(part, MASK)
     return _KEY_LIKE.sub(MASK, _LABELLED.sub(rf"\g<1>{MASK}", mask_url(text)))
+
+
+def _forms(secret: str) -> Iterator[str]:
+    """How a server may repeat a header: whole or without its scheme, and plain or in JSON."""
+    for part in (secret, *secret.split(maxsplit=1)[1:]):
+        escaped = json.dumps(part)[1:-1]
+        yield from (part, escaped, escaped.replace("/", "\\/"))
 
 
 def _literals(text: str) -> Iterator[tuple[Location, syntax.Node, str]]:

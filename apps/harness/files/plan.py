@@ -40,7 +40,10 @@ _EDITABLE: dict[str, Any] = {
         },
         "modelThinkingLevels": shapes.Nullable({}),
     },
-    **state.SHAPES,
+    **{
+        name: {key: shapes.Nullable(inner) for key, inner in shape.items()}
+        for name, shape in state.SHAPES.items()
+    },
 }
 
 
@@ -61,7 +64,7 @@ class Plan:
     def value(self, name: str) -> dict[str, Any]:
         document = self.document(name)
         if name not in self._checked:
-            shapes.require(state.without_nulls(document.value), _EDITABLE[name], document.path)
+            shapes.require(document.value, _EDITABLE[name], document.path)
             self._checked.add(name)
         return document.value
 

@@ -114,7 +114,7 @@ def _fields(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rates(cost: Any) -> dict[str, Any]:
-    rates = _renamed(cost, _PRICES, shapes.NUMBER)
+    rates = _renamed(cost, _PRICES, shapes.PRICE)
     return models.complete_cost(rates) if {"input", "output"} <= rates.keys() else {}
 
 

@@ -1,7 +1,6 @@
 """Asking a provider which models it has."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any
@@ -69,9 +68,8 @@ def discover(
     found = {}
     for entry in _entries(endpoint, timeout):
         name = entry.get("id") or str(entry.get("name", "")).removeprefix("models/")
-        chats = "generateContent" in (
-            entry.get("supportedGenerationMethods") or ["generateContent"]
-        )
+        methods = entry.get("supportedGenerationMethods")
+        chats = not (methods and isinstance(methods, list)) or "generateContent" in methods
         if chats and shapes.NAME.holds(name):
             found[name] = _fields(entry)
     return found
@@ -103,12 +101,19 @@ def _fields(entry: dict[str, Any]) -> dict[str, Any]:
         for name in names
         if shapes.COUNT.holds(entry.get(name))
     }
-    # OpenRouter's prices are dollars per token, as text, and negative where they vary.
-    with suppress(KeyError, TypeError, ArithmeticError):
-        pricing = entry["pricing"]
-        named = {field: pricing[name] for field, name in _PRICES.items() if name in pricing}
-        cost = {field: float(Decimal(price) * 10**6) for field, price in named.items()}
-        sound = all(isinstance(named[f], str) and 0 <= price < 10**6 for f, price in cost.items())
-        if sound and {"input", "output"} <= cost.keys():
-            fields["cost"] = models.complete_cost(cost)
-    return fields
+    return fields | ({"cost": cost} if (cost := _cost(entry.get("pricing"))) else {})
+
+
+def _cost(pricing: Any) -> dict[str, Any] | None:
+    """OpenRouter's prices are dollars per token, as text, and negative where they vary."""
+    if not shapes.fits(pricing, dict.fromkeys(_PRICES.values(), shapes.TEXT)):
+        return None
+    try:
+        named = {
+            field: Decimal(pricing[name]) for field, name in _PRICES.items() if name in pricing
+        }
+        cost = {field: float(price * 10**6) for field, price in named.items()}
+    except ArithmeticError:
+        return None
+    sound = {"input", "output"} <= cost.keys() and all(map(shapes.PRICE.holds, cost.values()))
+    return models.complete_cost(cost) if sound else None

@@ -12,7 +12,7 @@ def origin(url: str) -> str | None:
     """Scheme, host and port, or None if `url` is no web address."""
     try:
         parts = urlsplit(url)
-        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+        port = {"http": 80, "https": 443}.get(parts.scheme) if parts.port is None else parts.port
     except ValueError:
         return None
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\s\\]", url):
@@ -29,6 +29,11 @@ def is_loopback(url: str) -> bool:
         return False
 
 
+def is_exposed(url: str) -> bool:
+    """Whether the network can read what is sent there."""
+    return (origin(url) or "").startswith("http:") and not is_loopback(url)
+
+
 def require(url: str) -> str:
     if origin(url := url.strip()) is None:
         raise Refusal(
@@ -42,4 +47,4 @@ def require(url: str) -> str:
 def corrected(url: str, api: str | None) -> str:
     """`url` without the ending that pi adds by itself."""
     added = r"/v1(/messages)?" if api == ANTHROPIC else r"/chat/completions|/responses"
-    return re.sub(rf"({added})/*$", "", url)
+    return re.sub(rf"^([^/]*//[^/?#]++[^?#]*?)(({added})/*)+$", r"\1", url)

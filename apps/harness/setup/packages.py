@@ -1,6 +1,5 @@
 """The `packages` of settings.json. pi installs what is listed there when it next starts."""
 
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +8,9 @@ from typing import Any
 from apps.core.errors import NotFound, Refusal
 from apps.harness import home
 from apps.harness.files.plan import Plan
+from apps.harness.setup.sources import identity, local_path
 
 EXTENSION = home.PACKAGE / "extension"
-
-_NPM = re.compile(r"npm:(@?[^@\s]+)(?:@.*)?")
-_GIT = re.compile(
-    r"(?=git:|\w+://)(?:git:)?(?:\w*:?//)?(?:[^@/]+@)?([^@#\s]+?)(?:\.git)?/?([@#].*)?"
-)
 
 
 def add(plan: Plan, source: str) -> None:
@@ -25,7 +20,7 @@ def add(plan: Plan, source: str) -> None:
         raise NotFound(f"There is no {source}. A package is npm:NAME, git:HOST/PATH or a folder.")
     packages = plan.settings["packages"] = plan.settings.get("packages") or []
     for position, entry in enumerate(packages):
-        if _identity(source_of(entry)) == _identity(source):
+        if identity(_source_of(entry)) == identity(source):
             if not source.startswith("/"):
                 packages[position] = (
                     source if isinstance(entry, str) else entry | {"source": source}
@@ -35,24 +30,34 @@ def add(plan: Plan, source: str) -> None:
 
 
 def remove(plan: Plan, source: str) -> None:
-    unwanted = {_identity(source), _identity(_absolute(source))}
-    if not _drop(plan, [listed for listed in listing(plan) if _identity(listed) in unwanted]):
-        raise NotFound(f"pi has no package {source}. `bulkhead pi package list` shows them.")
+    """A relative path is the one that pi lists, or failing that one from this folder."""
+    for unwanted in map(identity, (source, _absolute(source))):
+        if drop(plan, [listed for listed in listing(plan) if identity(listed) == unwanted]):
+            return
+    raise NotFound(f"pi has no package {source}. `bulkhead pi package list` shows them.")
+
+
+def drop(plan: Plan, sources: list[str]) -> bool:
+    """Take out exactly these entries, and say if any were named."""
+    if sources:
+        packages = plan.settings["packages"]
+        packages[:] = [entry for entry in packages if _source_of(entry) not in sources]
+    return bool(sources)
 
 
 def listing(plan: Plan) -> list[str]:
-    return [source_of(entry) for entry in plan.settings.get("packages") or ()]
+    return [_source_of(entry) for entry in plan.settings.get("packages") or ()]
 
 
 def install_extension(plan: Plan) -> None:
     """Add the extension, in place of that of any other copy of Bulkhead."""
-    _drop(plan, [s for s in extensions(plan) if local_path(s) != EXTENSION])
+    drop(plan, [s for s in extensions(plan) if local_path(s) != EXTENSION])
     add(plan, str(EXTENSION))
     plan.value("extension.json")["python"] = sys.executable
 
 
 def uninstall_extension(plan: Plan) -> None:
-    _drop(plan, extensions(plan))
+    drop(plan, extensions(plan))
 
 
 def extension_reminder() -> str | None:
@@ -67,33 +72,12 @@ def extensions(plan: Plan) -> list[str]:
     return [source for source in listing(plan) if Path(source).parts[-3:] == EXTENSION.parts[-3:]]
 
 
-def source_of(entry: Any) -> str:
+def _source_of(entry: Any) -> str:
     return str(entry if isinstance(entry, str) else entry["source"])
-
-
-def local_path(source: str) -> Path | None:
-    if _NPM.fullmatch(source) or _GIT.fullmatch(source):
-        return None
-    return (home.agent_dir() / home.expand(source)).resolve()
-
-
-def _drop(plan: Plan, sources: list[str]) -> bool:
-    if sources:
-        packages = plan.settings["packages"]
-        packages[:] = [entry for entry in packages if source_of(entry) not in sources]
-    return bool(sources)
 
 
 def _absolute(source: str) -> str:
     """pi reads a relative path from its own folder, and the user means this one."""
     if not source.strip():
         raise Refusal("Name the package: npm:NAME, git:HOST/PATH or a folder.")
-    return source if local_path(source) is None else str(home.expand(source).resolve())
-
-
-def _identity(source: str) -> str:
-    if npm := _NPM.fullmatch(source):
-        return f"npm:{npm[1]}"
-    if git := _GIT.fullmatch(source):
-        return f"git:{git[1].replace(':', '/')}"
-    return str(local_path(source))
+    return str(local_path(source, Path.cwd()) or source)

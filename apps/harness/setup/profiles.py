@@ -13,7 +13,7 @@ from apps.harness.turns import fallback
 def save(name: str, steps: list[str], description: str | None = None) -> dict[str, Any]:
     if not name.strip():
         raise Refusal("A profile needs a name.")
-    chain = [_step(text) for text in steps]
+    chain = [read_step(text) for text in steps]
     if len({fallback.label(step) for step in chain}) < len(chain):
         raise Refusal("A model stands twice in the chain. Name each one once.")
     with state.editing("profiles.json") as saved:
@@ -92,7 +92,7 @@ def written(step: dict[str, Any]) -> str:
     return ":".join(filter(None, [fallback.label(step), step.get("thinkingLevel")]))
 
 
-def _step(text: str) -> dict[str, str]:
+def read_step(text: str) -> dict[str, str]:
     """A model's id may hold slashes and colons, so only a known level counts as one."""
     provider, _, model = text.strip().partition("/")
     name, colon, level = model.rpartition(":")

@@ -105,7 +105,7 @@ def _move(plan: Plan, name: str, previous: str, url: str) -> None:
         return
     if previous and keys.effective(plan, name):
         plan.warnings.append(f"From now on, the key of {name} is sent to {origin}.")
-    if url.startswith("http:") and not addresses.is_loopback(url):
+    if addresses.is_exposed(url):
         plan.warnings.append("http:// is not encrypted: the network can read keys and prompts.")
     if isinstance(entry.get("credentialPolicy"), dict):
         entry["credentialPolicy"]["authorizedOrigin"] = origin

@@ -8,6 +8,10 @@ from apps.harness.files.schema import PRICES
 #: A `cost` of models.json by provider and model.
 Prices = dict[str, dict[str, dict[str, Any]]]
 
+_RATES = dict.fromkeys(PRICES, shapes.PRICE)
+_COST = {**_RATES, "tiers": [{"inputTokensAbove!": shapes.NUMBER, **_RATES}]}
+_PRICED = {"id!": shapes.NAME, "cost!": {}}
+
 
 def collect(models_json: dict[str, Any]) -> Prices:
     """Every price that can be read, even from a file that pi would reject."""
@@ -41,8 +45,3 @@ def compute(cost: dict[str, Any] | None, counts: tuple[int, int, int, int]) -> f
 def _members(holder: dict[str, Any], key: str) -> list[tuple[str, dict[str, Any]]]:
     members = holder[key].items() if isinstance(holder.get(key), dict) else ()
     return [(name, member) for name, member in members if isinstance(member, dict)]
-
-
-_RATES = dict.fromkeys(PRICES, shapes.NUMBER)
-_COST = {**_RATES, "tiers": [{"inputTokensAbove!": shapes.NUMBER, **_RATES}]}
-_PRICED = {"id!": shapes.NAME, "cost!": {}}
