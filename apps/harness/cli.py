@@ -25,7 +25,8 @@ MODULES = {
     "packs": ("pack", "autopilot"),
     "voice": ("persona", "memory"),
     "catalog": ("catalog", "update"),
-    "tools": ("audit", "docs", "sonar", "erase"),
+    "audit": ("audit",),
+    "tools": ("docs", "sonar", "erase"),
 }
 
 

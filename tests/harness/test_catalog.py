@@ -1,4 +1,14 @@
+from contextlib import suppress
+
 import pytest
+from hypothesis import given
+
+from apps.core.errors import Refusal
+from apps.harness import shapes
+from apps.harness.files import schema
+from apps.harness.files.plan import Plan
+from apps.harness.network import catalog, fetch
+from tests.harness.strategies import damaged, on_files
 
 LARGE = {
     "cost": {
@@ -46,6 +56,18 @@ def test_a_price_is_not_guessed(agent, url):
     assert ("cost" in model, "--from" in warning) == (False, True)
     assert filled(agent, url, "http://localhost:1") == (model, [])
     assert filled(agent, url, "https://gateway.example", "--from reseller")[0]["cost"]["input"] == 4
+
+
+@on_files(60)
+@given(damaged({"maker": CATALOG["maker"]}))
+def test_any_catalog_fills_in_only_what_pi_accepts_or_is_refused(agent, monkeypatch, document):
+    monkeypatch.setattr(fetch, "request", lambda url: fetch.Answer(document, 1))
+    (plan := Plan()).provider_entry("maker")["models"] = [{"id": "large"}]
+
+    with suppress(Refusal):
+        catalog.fill(plan, catalog.load("http://127.0.0.1", refresh=True).document)
+
+    assert shapes.fits(plan.value("models.json"), schema.SHAPES["models.json"])
 
 
 def test_a_copy_serves_for_a_day_and_after_that_when_offline(agent, provider, url):

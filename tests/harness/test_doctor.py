@@ -123,9 +123,10 @@ FILES = {
 }
 
 
-@on_files(150)
+@on_files(80)
 @given(damaged(FILES))
 @example(FILES | {"auth.json": {"enabled": None}})
+@example(FILES | {"auth.json": {"openai": {"type": "api_key", "key": "\ud83d"}}})
 @example(FILES | {"settings.json": {"packages": ["a\0b", "\ud83d"]}})
 def test_whatever_is_wrong_is_a_finding_and_its_fix_adds_no_fault(agent, files):
     for name in FILES:

@@ -4,6 +4,8 @@ import errno
 import itertools
 import os
 import signal
+import subprocess
+import sys
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
@@ -114,6 +116,16 @@ def kill_after_the_first_file(agent, changes):
 def test_the_next_command_undoes_half_a_plan_and_says_so(agent, changes):
     kill_after_the_first_file(agent, changes)
     assert "was undone" in agent.run("model list").err
+    assert outcome(agent, changes) == "before"
+
+
+def test_the_extension_undoes_half_a_plan_when_a_session_starts(agent, changes):
+    kill_after_the_first_file(agent, changes)
+    host = [sys.executable, "-E", "-S", "-m", "apps.harness.turns.host"]
+
+    reply = subprocess.check_output(host, input=b'{"event": "start"}', cwd=home.PACKAGE.parents[1])
+
+    assert b"was undone" in reply
     assert outcome(agent, changes) == "before"
 
 

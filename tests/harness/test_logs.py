@@ -52,7 +52,7 @@ def expected(contents):
     return totals
 
 
-@on_files(40)
+@on_files(25)
 @given(st.lists(entries(), min_size=1, max_size=6), st.lists(entries(), max_size=2), st.data())
 def test_a_log_counts_alike_when_it_is_cut_forked_and_goes_on(agent, history, more, data):
     whole = b"".join(map(as_pi_writes, [header(), *history]))

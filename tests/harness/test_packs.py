@@ -1,9 +1,15 @@
 import json
+import unicodedata
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from apps.harness.domains import library
+from apps.harness.turns import autopilot
 from apps.harness.turns.conversation import Conversation
 
 
@@ -84,6 +90,20 @@ def test_triggers_are_whole_words(agent, project, text, pack, reason):
     make_pack(project, "native", triggers=["c++", "build server"])
     found = agent.do(f"autopilot explain '{text}'")
     assert (found["pack"], found["reason"]) == (pack, reason)
+
+
+WORDS = st.lists(st.sampled_from(["ab", "a", "b", "é", "a_b", "ss"]), min_size=1, max_size=4)
+
+
+@given(WORDS, WORDS.map(lambda words: words[:2]), st.sampled_from([" ", "\n\t", "\u00a0"]))
+def test_a_trigger_is_a_run_of_the_prompts_words_however_they_are_typed(words, wanted, gap):
+    pack = SimpleNamespace(id="a", triggers=[" ".join(wanted)], hints=[])
+    prompt = unicodedata.normalize("NFD", f"({gap.join(words).upper()}?)")
+
+    [found] = autopilot.rank(prompt, Path.cwd(), [pack])
+
+    runs = [words[start : start + len(wanted)] for start in range(len(words))]
+    assert bool(found.triggers) == (wanted in runs)
 
 
 def test_autopilot_goes_by_triggers_then_hints_then_the_last_choice(agent, project):

@@ -201,6 +201,11 @@ def test_logs_in_a_session_dir_are_found_even_with_a_broken_models_json(agent, t
     assert "prices are not used" in found["warnings"][0]
 
 
+def test_a_session_dir_that_cannot_exist_holds_no_logs(agent):
+    agent.write("settings.json", {"sessionDir": "a\0b"})
+    assert totals(agent)["records"] == 0
+
+
 def test_tables_have_bars_and_print_no_control_characters(agent):
     log(agent, "a", header(cwd="/\x1b[2J"), reply(usage(cost=2)), reply(usage(cost=1), LATER))
     out = agent.run("usage").out

@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from apps.core.terminal import warn
-from apps.harness import state
 from apps.harness.commands.base import Run, command, print_rows, remind_of_extension, subgroup
 from apps.harness.files.plan import Plan
 from apps.harness.setup import profiles
@@ -45,7 +44,7 @@ def use(run: Run, name: Name) -> None:
 @command(profile_app, "list", "profile list")
 def listing(run: Run) -> None:
     """List the profiles."""
-    found, active = profiles.listing(), state.read("fallback.json").get("activeProfile")
+    found, active = profiles.listing(), fallback.status()["profile"]
     rows = [
         {
             "name": profile["name"],
@@ -71,14 +70,13 @@ def remove(run: Run, name: Name) -> None:
 @command(fallback_app, "status", "fallback status")
 def status(run: Run) -> None:
     """Show the active profile, the failures in a row and the model that was left."""
-    saved = state.read("fallback.json")
-    active, previous = saved.get("activeProfile"), saved.get("previousModel")
-    failures = saved.get("failures", {})
+    now = fallback.status()
+    active, failures, previous = now["profile"], now["failures"], now["previous"]
     lines = [f"The active profile is {active}." if active else "No profile is active."]
     lines += [f"Failures in a row of {model}: {count}" for model, count in failures.items()]
     if previous:
         lines.append(f"pi left {fallback.label(previous)}. `bulkhead pi fallback back` returns.")
-    run.show({"profile": active, "failures": failures, "previous": previous}, "\n".join(lines))
+    run.show(now, "\n".join(lines))
 
 
 @command(fallback_app, "back", "fallback back", writes=True)

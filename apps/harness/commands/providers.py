@@ -6,9 +6,9 @@ from typer import Option, Typer
 
 from apps.core.errors import Refusal
 from apps.harness.commands.base import Provider, Run, command, read_secret, subgroup
-from apps.harness.files import masking, references
+from apps.harness.files import references
 from apps.harness.files.plan import Plan
-from apps.harness.setup import addresses, builtin, keys, providers
+from apps.harness.setup import builtin, keys, providers
 
 app = Typer()
 provider_app = subgroup(app, "provider", "Add, change, remove and list providers.")
@@ -49,14 +49,11 @@ def add(
     """Add a provider. One on this machine needs no key."""
     plan = Plan()
     providers.add(plan, name, url, api)
-    _set_headers(plan, name, headers)
+    providers.set_typed_headers(plan, name, headers or ())
     if key := given_key(key_stdin, key_env, keyless):
         keys.store(plan, name, key)
-    elif not keys.effective(plan, name):
-        if addresses.is_loopback(url) and name not in builtin.PROVIDERS:
-            keys.store(plan, name, keys.PLACEHOLDER)
-        else:
-            plan.warnings.append(f"pi hides {name} until it has a key: bulkhead pi key set {name}")
+    else:
+        providers.go_without_key(plan, name)
     run.commit(plan)
 
 
@@ -74,7 +71,7 @@ def change(
     plan = Plan()
     keys.require_provider(plan, name)
     providers.change(plan, name, url=url, api=api)
-    _set_headers(plan, name, headers)
+    providers.set_typed_headers(plan, name, headers or ())
     for header in remove_header or ():
         providers.set_header(plan, name, header, None)
     if developer_role is not None:
@@ -129,16 +126,3 @@ def remove_key(run: Run, provider: Provider) -> None:
 def list_keys(run: Run) -> None:
     """List where each key comes from, without showing it."""
     run.table("keys", keys.listing(Plan()), "No keys yet. Run `bulkhead pi key set PROVIDER`.")
-
-
-def _set_headers(plan: Plan, provider: str, headers: list[str] | None) -> None:
-    for header in headers or ():
-        name, colon, value = (part.strip() for part in header.partition(":"))
-        if not colon:
-            raise Refusal("Write a header as 'Name: value'.")
-        providers.set_header(plan, provider, name, value)
-        if masking.is_secret_header(name) and not references.is_reference(value):
-            raise Refusal(
-                f"{name} carries a secret, which an argument leaves in the shell's history. Write "
-                f"'{name}: $VARIABLE', or run `bulkhead pi key set {provider} --header {name}`."
-            )

@@ -33,12 +33,7 @@ def default(
     elif clear:
         defaults.clear(plan)
     elif not thinking:
-        names = {
-            "provider": "defaultProvider",
-            "model": "defaultModel",
-            "thinking": "defaultThinkingLevel",
-        }
-        current = {key: plan.settings.get(name) for key, name in names.items()}
+        current = defaults.current(plan)
         run.show(
             current, " ".join(map(str, filter(None, current.values()))) or "pi has no default."
         )

@@ -10,6 +10,7 @@ from apps.harness.doctor.findings import ERROR, INFO, WARNING, Finding
 from apps.harness.files.plan import Plan
 from apps.harness.files.schema import SETTINGS
 from apps.harness.setup import builtin, defaults, packages, profiles, sources
+from apps.harness.turns import fallback
 
 
 def examine(plan: Plan) -> Iterator[Finding]:
@@ -61,7 +62,7 @@ def _state_files() -> Iterator[Finding]:
 
 
 def _active_profile(plan: Plan) -> Iterator[Finding]:
-    if not (active := state.read("fallback.json").get("activeProfile")):
+    if not (active := fallback.status()["profile"]):
         return
     try:
         profile = profiles.find(active)

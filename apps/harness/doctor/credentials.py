@@ -14,7 +14,6 @@ from apps.harness.files.schema import AUTH, MODELS
 from apps.harness.setup import builtin, defaults, keys
 
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]{0,15}(_[A-Z0-9]{1,16})+")
-_KEY_VARIABLE = re.compile(r"[A-Z0-9_]+_(KEY|TOKEN|SECRET)")
 
 
 def examine(plan: Plan) -> Iterator[Finding]:
@@ -60,8 +59,9 @@ def _value(
 
 
 def _looks_like_variable(value: str) -> bool:
-    named = value in os.environ or _KEY_VARIABLE.fullmatch(value)
-    return bool(named and _VARIABLE_NAME.fullmatch(value))
+    if not _VARIABLE_NAME.fullmatch(value):
+        return False
+    return value in os.environ or value.endswith(("_KEY", "_TOKEN", "_SECRET"))
 
 
 def _placement(plan: Plan, name: str, entry: dict[str, Any]) -> Iterator[Finding]:

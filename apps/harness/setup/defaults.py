@@ -13,6 +13,14 @@ from apps.harness.shapes import THINKING_LEVELS
 _LEVEL = re.compile(rf":({'|'.join(THINKING_LEVELS)})$")
 
 
+def current(plan: Plan) -> dict[str, str | None]:
+    return {
+        "provider": plan.settings.get("defaultProvider"),
+        "model": plan.settings.get("defaultModel"),
+        "thinking": plan.settings.get("defaultThinkingLevel"),
+    }
+
+
 def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -> None:
     keys.require_provider(plan, provider)
     if (doubt := unlisted(plan, provider, model)) and provider not in builtin.PROVIDERS:
@@ -52,11 +60,8 @@ def clear(plan: Plan) -> None:
 
 def forget(plan: Plan, provider: str, model: str | None = None) -> None:
     """Clear the default if it is what is being removed."""
-    settings = plan.settings
-    if settings.get("defaultProvider") == provider and model in (
-        None,
-        settings.get("defaultModel"),
-    ):
+    default = current(plan)
+    if provider == default["provider"] and model in (None, default["model"]):
         clear(plan)
         plan.warnings.append("That was pi's default. Choose another with `bulkhead pi default`.")
 

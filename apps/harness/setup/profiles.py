@@ -46,7 +46,7 @@ def remove(name: str) -> None:
     find(name)
     with state.editing("profiles.json") as saved:
         saved["profiles"] = [profile for profile in saved["profiles"] if profile["name"] != name]
-    if state.read("fallback.json").get("activeProfile") == name:
+    if fallback.status()["profile"] == name:
         fallback.turn_off()
 
 

@@ -1,6 +1,7 @@
 """Adding, changing and removing the providers in models.json."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from apps.core.errors import NotFound, Refusal
@@ -18,6 +19,16 @@ def add(plan: Plan, name: str, url: str, api: str | None = None) -> None:
     change(
         plan, name, url=url, api=api or (None if name in builtin.PROVIDERS else builtin.STYLES[0])
     )
+
+
+def go_without_key(plan: Plan, name: str) -> None:
+    """For a provider that was added with no key. A server on this machine seldom wants one."""
+    if keys.effective(plan, name):
+        return
+    if name not in builtin.PROVIDERS and addresses.is_loopback(plan.providers[name]["baseUrl"]):
+        keys.store(plan, name, keys.PLACEHOLDER)
+    else:
+        plan.warnings.append(f"pi hides {name} until it has a key: bulkhead pi key set {name}")
 
 
 def change(plan: Plan, name: str, *, url: str | None = None, api: str | None = None) -> None:
@@ -52,6 +63,21 @@ def set_header(plan: Plan, name: str, header: str, stored: str | None) -> None:
         raise NotFound(f"{name} has no header {header}.")
     if not headers:
         del entry["headers"]
+
+
+def set_typed_headers(plan: Plan, name: str, headers: Iterable[str]) -> None:
+    """Each is `Name: value`, from a command line."""
+    for typed in headers:
+        header, colon, value = (part.strip() for part in typed.partition(":"))
+        if not colon:
+            raise Refusal("Write a header as 'Name: value'.")
+        set_header(plan, name, header, value)
+        if masking.is_secret_header(header) and not references.is_reference(value):
+            raise Refusal(
+                f"{header} carries a secret, which an argument leaves in the shell's history. "
+                f"Write '{header}: $VARIABLE', or run "
+                f"`bulkhead pi key set {name} --header {header}`."
+            )
 
 
 def set_developer_role(plan: Plan, name: str, supported: bool) -> None:

@@ -14,6 +14,15 @@ def label(step: Step) -> str:
     return f"{step['provider']}/{step['model']}"
 
 
+def status() -> dict[str, Any]:
+    standing = state.read("fallback.json")
+    return {
+        "profile": standing.get("activeProfile"),
+        "failures": standing.get("failures", {}),
+        "previous": standing.get("previousModel"),
+    }
+
+
 def record(model: Step, ok: bool) -> None:
     standing = state.read("fallback.json")
     if not standing.get("activeProfile") or (ok and not _failures(standing, model)):

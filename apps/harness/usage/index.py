@@ -25,9 +25,8 @@ class Summary(msgspec.Struct, array_like=True):
     signature: str  #: Changes when the file does.
     session: Session
     identities: bytes
-    basis: tuple[
-        int, int
-    ]  #: Digests of the prices and of the copied records that `tally` reflects.
+    #: Digests of the prices and of the copied records that `tally` reflects.
+    basis: tuple[int, int]
     tally: Tally
 
 
@@ -50,9 +49,8 @@ class Index:
         query = f"select summary, log from {_TABLE} where path = ?"
         if (row := self._db.execute(query, [os.fsencode(path)]).fetchone()) is None:
             raise sqlite3.OperationalError("another process removed the row")
-        return msgspec.msgpack.decode(row[0], type=Summary), msgspec.msgpack.decode(
-            row[1], type=Log
-        )
+        decode = msgspec.msgpack.decode
+        return decode(row[0], type=Summary), decode(row[1], type=Log)
 
     def save(self, path: str, summary: Summary, encoded_log: bytes) -> None:
         row = (os.fsencode(path), msgspec.msgpack.encode(summary), encoded_log)

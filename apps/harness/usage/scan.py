@@ -67,7 +67,7 @@ def _find(folders: list[Path], warnings: list[str]) -> dict[str, os.stat_result]
                 waiting += sorted((entry.path for entry in os.scandir(path)), reverse=True)
             elif stat.S_ISREG(status.st_mode) and path.endswith(".jsonl"):
                 files[path] = status
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):  # settings.json can name what no folder is called.
             continue
         except OSError as error:
             warnings.append(_unread(error))
