@@ -106,7 +106,7 @@ class OwnSession:
     """One connection in autocommit mode. The call after the one that lost it opens another."""
 
     def __init__(self, url: str) -> None:
-        self._parameters = {"connect_timeout": 10} | _parameters(url) | {"client_encoding": "utf8"}
+        self._parameters = _parameters(url)
         self._cursor: psycopg.Cursor[Any] | None = None
         self._lock = Lock()
 
@@ -147,8 +147,8 @@ def _parameters(url: str) -> dict[str, Any]:
     with suppress(psycopg.Error, UnicodeError):
         found = conninfo_to_dict(url)
         host, port = str(found.get("host", "")), str(found.get("port", ""))
-        if ("@" not in host[1:] or host.startswith("/")) and not port.strip("0123456789,"):
-            return found
+        if ("@" not in host[1:] or host.startswith("/")) and set(port) <= set("0123456789,"):
+            return {"connect_timeout": 10, **found, "client_encoding": "utf8"}
     raise Unavailable(
         "Write the URL as postgresql://USER@HOST/DATABASE. In a password, @ is %40 and / is %2F."
     )
