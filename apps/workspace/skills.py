@@ -76,7 +76,7 @@ def _read(path: Path) -> Skill:
 def _description(text: str) -> str:
     if not (description := front_matter.split(text)[0].get("description", prose=True)):
         raise Refusal("It must begin with a `description:` between two lines of ---.")
-    return redact(description[:LONGEST_DESCRIPTION])
+    return redact(description)[:LONGEST_DESCRIPTION]
 
 
 def _hash(path: Path) -> str:
