@@ -81,3 +81,8 @@ def test_back_returns_one_step(agent, talk, project):
     agent.do("fallback back")
     assert agent.do("default")["model"] == "b"
     assert talk.answer("prompt", {"text": "", "cwd": project, "model": C})["steps"] == [B]
+
+
+def test_going_back_works_while_pi_has_no_model(agent):
+    [notice] = Conversation().answer("switched", {"to": A, "back": True})["notices"]
+    assert notice["text"].startswith("Back on")

@@ -71,13 +71,14 @@ class Conversation:
 
     def switched(self, request: dict[str, Any]) -> None:
         """pi tried the steps in order, and took `to`, or found none that it could use."""
-        left, taken = request["from"], request.get("to")
+        left, taken = request.get("from"), request.get("to")
         self._thinking_pack = None
         if not taken:
-            self._tell_once(f"The profile has no usable step to replace {fallback.label(left)}.")
+            instead = f" to replace {fallback.label(left)}" if left else ""
+            self._tell_once(f"The profile has no usable step{instead}.")
             return
         name, earlier = fallback.label(taken), [*map(fallback.label, self._left)]
-        if name in earlier or request.get("back"):
+        if name in earlier or request.get("back") or not left:
             del self._left[earlier.index(name) if name in earlier else 0 :]
             self._notify("info", f"Back on {name}.")
         else:
