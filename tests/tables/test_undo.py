@@ -241,6 +241,35 @@ def test_a_change_larger_than_one_chunk_is_undone(run, change):
     assert run("SELECT count(*) FROM crm.t WHERE md5 = md5(i::text)") == [(60_000,)]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        "SELECT i, '' FROM generate_series(1, 30002) i",
+        "VALUES (1, 'short'), (2, repeat('long', 300)), (3, 'short')",
+        "VALUES (1, repeat('long', 300)), (2, 'short')",
+    ],
+    ids=["many rows", "a later row is long", "the first row is long"],
+)
+def test_deleted_rows_are_all_recorded_however_many_or_long(run, change, rows, values):
+    run(f"CREATE TABLE crm.t (id, note) AS {values}")
+    before = rows("crm.t")
+
+    undo(change("DELETE FROM crm.t"))
+
+    assert rows("crm.t") == before
+
+
+def test_one_connection_records_rows_in_the_columns_that_the_table_has_then(run, change, rows):
+    run("CREATE TABLE crm.t (gone int, id int); DELETE FROM crm.t; ALTER TABLE crm.t DROP gone")
+    run("INSERT INTO crm.t VALUES (1)")
+
+    for alteration in ("ADD note text DEFAULT 'n'", "ALTER id TYPE numeric", "ADD line int"):
+        run(f"ALTER TABLE crm.t {alteration}")
+        before = rows("crm.t")
+        undo(change("DELETE FROM crm.t"))
+        assert rows("crm.t") == before
+
+
 def test_a_change_is_undone_only_once(run, change):
     run(SHOP)
     mistaken = change("DELETE FROM crm.calls")

@@ -118,6 +118,22 @@ BEGIN
     chunk.statement := nextval('bulkhead.statement_id');
     chunk.operation := TG_OP;
     chunk.attributes := known.attributes;
+
+    -- For a cleanup's batches. A query gathers rows sooner than the loop below, but cannot stop at
+    -- a size. So it is tried if the first row is short, and stands only if none is long or left out.
+    IF TG_OP = 'DELETE' THEN
+        lines := ARRAY(
+            SELECT CASE WHEN octet_length(spelled) <= 1000 THEN spelled END
+            FROM (SELECT textin(record_out(r.*)) AS spelled FROM old_rows r LIMIT 30001) AS batch
+            WHERE (SELECT pg_column_size(r.*) <= 300 FROM old_rows r LIMIT 1));
+        IF cardinality(lines) BETWEEN 1 AND 30000 AND array_position(lines, NULL) IS NULL THEN
+            chunk.side := 'old';
+            chunk.skipped := 0;
+            PERFORM bulkhead.save_chunk(chunk, lines);
+            RETURN NULL;
+        END IF;
+    END IF;
+
     FOR argument IN 0 .. TG_NARGS - 1 LOOP
         chunk.side := TG_ARGV[argument];
         chunk.skipped := 0;
