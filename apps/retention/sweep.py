@@ -8,6 +8,7 @@ from apps.console.locks import try_lock
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
+from apps.core.wording import counted
 from apps.retention import targets
 from apps.retention.models import Policy, Result, Run
 from apps.retention.preview import Preview, preview
@@ -87,12 +88,26 @@ def _delete(started: Run, seen: Preview, by: Actor, progress: Progress) -> None:
             forget=policy.forgettable,
         )
         started.deleted = targets.find(policy.table).delete(order)
-    if not any(started.deleted.values()):
-        _finish(started, Result.NOTHING, f"Nothing to do: no row of {policy.table} is old enough.")
-        return
-    counts = " and ".join(f"{rows:,} of {name}" for name, rows in started.deleted.items())
-    undo = f"This is change {started.change}." if policy.keeps_undo else "There is no undo."
-    _finish(started, Result.DELETED, f"Deleted rows: {counts}. {undo}")
+    result = Result.DELETED if any(started.deleted.values()) else Result.NOTHING
+    sentences = [*_what_went(started), *_what_stayed(started, seen)]
+    nothing = f"Nothing to do: no row of {policy.table} is old enough."
+    _finish(started, result, " ".join(sentences) or nothing)
+
+
+def _what_went(done: Run) -> Iterator[str]:
+    if any(done.deleted.values()):
+        counts = " and ".join(f"{rows:,} of {name}" for name, rows in done.deleted.items())
+        yield f"Deleted rows: {counts}."
+        yield f"This is change {done.change}." if done.policy.keeps_undo else "There is no undo."
+
+
+def _what_stayed(done: Run, seen: Preview) -> Iterator[str]:
+    is_short = done.deleted.get(seen.table, 0) < seen.rows
+    if is_short and (old := preview(done.policy, cutoff=done.cutoff).rows):
+        yield (
+            f"{seen.table} still has {counted(old, 'old row')}, which a trigger or rule of the "
+            "table kept, or someone wrote during the run."
+        )
 
 
 @contextmanager

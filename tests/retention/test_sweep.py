@@ -125,10 +125,55 @@ def test_a_foreign_key_that_forbids_it_stops_the_run_before_any_row_goes(runs, r
     assert policy.runs.get().result == Result.FAILED
 
 
-def test_old_rows_that_refer_to_each_other_go_across_batches(runs, run, add):
+def test_a_chain_of_old_rows_does_not_take_a_pass_for_each_link(runs, run, add):
     run("ALTER TABLE crm.runs ADD after int REFERENCES crm.runs")
     run("UPDATE crm.runs SET after = id - 1 WHERE id > 60")
-    assert sweep.run(add("delete runs older than 60 days"), by=OPERATOR).deleted == {"crm.runs": 39}
+    policy, steps = add("delete runs older than 60 days"), []
+
+    done = sweep.run(policy, by=OPERATOR, progress=lambda *step: steps.append(step))
+
+    assert done.deleted == {"crm.runs": 39}
+    assert len(steps) < 5
+
+
+@pytest.mark.parametrize("action", ["NO ACTION", "RESTRICT"])
+def test_old_rows_that_refer_to_each_other_in_a_cycle_go_together(runs, run, rows, add, action):
+    run(f"ALTER TABLE crm.runs ADD twin int REFERENCES crm.runs ON DELETE {action}")
+    run("UPDATE crm.runs SET twin = 160 - id WHERE id > 60")
+    before = rows("crm.runs")
+
+    done = sweep.run(add("delete runs older than 60 days"), by=OPERATOR)
+
+    assert done.deleted == {"crm.runs": 39}
+    undo(done.change, by=OPERATOR)
+    assert rows("crm.runs") == before
+
+
+@pytest.mark.parametrize(("kept", "result"), [(2, Result.DELETED), (9, Result.NOTHING)])
+def test_old_rows_that_a_trigger_keeps_are_reported(runs, run, add, kept, result):
+    run(f"""
+        CREATE FUNCTION crm.keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER keep BEFORE DELETE ON crm.runs FOR EACH ROW WHEN (OLD.id >= 100 - {kept})
+            EXECUTE FUNCTION crm.keep()
+    """)
+
+    done = sweep.run(add(OLD), by=OPERATOR)
+
+    assert done.result == result
+    assert f"crm.runs still has {kept} old rows" in done.message
+    assert "no row" not in done.message
+
+
+def test_pages_full_of_old_rows_lose_those_and_no_others(run, add, monkeypatch):
+    monkeypatch.setattr(batches, "MOST_ROWS", 600)
+    monkeypatch.setattr(batches, "FEWEST_ROWS", 50)
+    run("""
+        CREATE TABLE crm.runs AS SELECT n, current_date - (n % 5000 < 2000)::int * 100 AS day
+        FROM generate_series(0, 9999) n
+    """)
+
+    assert sweep.run(add(OLD), by=OPERATOR).deleted == {"crm.runs": 4000}
+    assert run("SELECT count(*), min(day) = current_date FROM crm.runs") == [(6000, True)]
 
 
 def test_keeping_the_newest_keeps_ties(runs, run, add):

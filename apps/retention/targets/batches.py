@@ -5,7 +5,6 @@ index, and never reads again the dead rows that earlier batches left.
 """
 
 import time
-from collections.abc import Iterator
 
 from psycopg import sql
 
@@ -20,6 +19,8 @@ BATCH_SECONDS = 0.05
 FEWEST_ROWS, MOST_ROWS = 50, 30_000
 #: The most pages that one batch looks through.
 WINDOW = 1_000
+#: Where pages have had this many old rows each, the next can hold only a few times as many.
+DENSE = 50
 
 _PARTITIONS = """
     SELECT oid::regclass::text, pg_relation_size(oid) / current_setting('block_size')::int
@@ -31,63 +32,74 @@ _PARTITIONS = """
 _WITHIN = (
     "FROM {partition} t WHERE t.ctid > {after} AND t.ctid <= {until} AND coalesce({old}, false)"
 )
+_AHEAD = "SELECT count(*), max(ctid) FROM (SELECT t.ctid {} LIMIT {}) AS ahead"
+# All the rows are found before the first is locked.
+_AT_ONCE = (
+    "DELETE FROM {0} t WHERE t.ctid = ANY (ARRAY(SELECT t.ctid FROM {0} t WHERE {1})) AND {1}"
+)
 
 
 def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]:
     with sessions.in_steps(sweep.by, sweep.summary, resuming=sweep.change) as steps:
         sweep.on_change(steps.id)
-        walk = _Walk(steps, sweep, is_old + _is_unreferenced(steps.connection, table))
+        walk, unreferenced = _Walk(steps, sweep), _is_unreferenced(steps.connection, table)
         # Another pass finds rows that an UPDATE moved, and those that only old rows referred to.
-        while walk.once(table) and walk.deleted < sweep.expected:
+        while walk.once(table, sql.Composed([is_old, *unreferenced])) > walk.left / 10:
             pass
+        # A cycle of references can go only in one statement, and a chain would take a pass a link.
+        if unreferenced and walk.left:
+            walk.delete(sql.SQL(_AT_ONCE).format(table.name.sql, is_old))
         effects = history.change(steps.connection, steps.id).effects
     kept = {each.table: each.rows or 0 for each in effects if each.action == "deleted"}
     return kept | walk.forgotten
 
 
 class _Walk:
-    def __init__(self, steps: sessions.Steps, sweep: Sweep, old: sql.Composable) -> None:
-        self.steps, self.sweep, self.old = steps, sweep, old
+    def __init__(self, steps: sessions.Steps, sweep: Sweep) -> None:
+        self.steps, self.sweep = steps, sweep
         self.size, self.deleted = FEWEST_ROWS * 10, 0
         self.forgotten: dict[str, int] = {}
         self._forget()
 
-    def once(self, table: Table) -> bool:
-        """Go through the table, and say whether anything was deleted."""
+    @property
+    def left(self) -> int:
+        return max(0, self.sweep.expected - self.deleted)
+
+    def once(self, table: Table, old: sql.Composable) -> int:
+        """Go through the table until as many rows have gone as were expected, and count them."""
         before = self.deleted
-        for name, pages in self.steps.connection.execute(
-            _PARTITIONS, {"table": table.oid}
-        ).fetchall():
-            for rows in self._batches(sql.SQL(name), pages):
-                self.deleted += rows
-                self.sweep.progress("Deleting", self.deleted, self.sweep.expected)
-                self._forget()
-        return self.deleted > before
+        partitions = self.steps.connection.execute(_PARTITIONS, {"table": table.oid}).fetchall()
+        for name, pages in partitions:
+            self._through(sql.SQL(name), pages, old)
+        return self.deleted - before
 
-    def _batches(self, partition: sql.SQL, pages: int) -> Iterator[int]:
-        def within(after: str, until: str) -> sql.Composed:
-            return sql.SQL(_WITHIN).format(
-                partition=partition, after=after, until=until, old=self.old
-            )
-
-        after = "(0,0)"
-        while (page := int(after[1:].partition(",")[0])) < pages:
-            until = f"({page + WINDOW},0)"
-            last = sql.SQL("SELECT t.ctid {} OFFSET {} LIMIT 1").format(
-                within(after, until), self.size - 1
-            )
-            until = next((place for (place,) in self.steps.connection.execute(last)), until)
-            yield self._delete(sql.SQL("DELETE ") + within(after, until))
-            after = until
-
-    def _delete(self, statement: sql.Composed) -> int:
+    def delete(self, statement: sql.Composed) -> int:
         began = time.monotonic()
         with self.steps.step() as connection:
             rows = connection.execute(statement).rowcount
         if rows >= FEWEST_ROWS:
             fitting = int(rows * BATCH_SECONDS / (time.monotonic() - began))
             self.size = max(FEWEST_ROWS, min(fitting, self.size * 2, MOST_ROWS))
+        self.deleted += rows
+        self.sweep.progress("Deleting", self.deleted, self.sweep.expected)
+        self._forget()
         return rows
+
+    def _through(self, partition: sql.SQL, pages: int, old: sql.Composable) -> None:
+        def within(after: str, until: str) -> sql.Composed:
+            return sql.SQL(_WITHIN).format(partition=partition, after=after, until=until, old=old)
+
+        after, per_page = "(0,0)", 0
+        while self.left and (page := _page(after)) < pages:
+            if DENSE <= per_page <= self.size:
+                found, until = self.size, f"({page + self.size // per_page},0)"
+            else:
+                end = f"({page + WINDOW},0)"
+                ahead = sql.SQL(_AHEAD).format(within(after, end), self.size)
+                found, last = next(self.steps.connection.execute(ahead))
+                until = last if found == self.size else end
+            rows = self.delete(sql.SQL("DELETE ") + within(after, until)) if found else 0
+            after, per_page = until, rows // max(1, _page(until) - page)
 
     def _forget(self) -> None:
         if self.sweep.forget:
@@ -95,16 +107,19 @@ class _Walk:
                 self.forgotten[name] = self.forgotten.get(name, 0) + rows
 
 
-def _is_unreferenced(connection: Connection, table: Table) -> sql.Composed:
+def _page(place: str) -> int:
+    """Of a row's place, such as (12,3)."""
+    return int(place[1:].partition(",")[0])
+
+
+def _is_unreferenced(connection: Connection, table: Table) -> list[sql.Composed]:
     """Where old rows refer to each other with no cascade, the one that refers must go first."""
     template = sql.SQL(
         " AND NOT EXISTS (SELECT FROM {} source, LATERAL (SELECT t.*) target WHERE {} "
         "AND (source.tableoid, source.ctid) <> (t.tableoid, t.ctid))"
     )
-    return sql.Composed(
-        [
-            template.format(sql.SQL(each.source), sql.SQL(each.condition))
-            for each in cascades.reach(connection, table).references
-            if each.effect == "blocking" and each.source_oid == each.target_oid == table.oid
-        ]
-    )
+    return [
+        template.format(sql.SQL(each.source), sql.SQL(each.condition))
+        for each in cascades.reach(connection, table).references
+        if each.effect == "blocking" and each.source_oid == each.target_oid == table.oid
+    ]
