@@ -154,6 +154,68 @@ def test_a_deleted_row_does_not_overwrite_one_that_took_its_key(run, change, row
     assert "Another row has its key" in str(undone.conflicts[0])
 
 
+@pytest.mark.parametrize(
+    "index", ["(lower(email))", "(team, lower(email))", "(email) WHERE team = 1", "(email)"]
+)
+def test_a_clash_on_any_unique_index_leaves_only_that_row_alone(run, change, index):
+    run(f"""
+        CREATE TABLE crm.t (id int PRIMARY KEY, team int, email text);
+        CREATE UNIQUE INDEX ON crm.t {index}; INSERT INTO crm.t VALUES (1, 1, 'a'), (2, 1, 'b')
+    """)
+    mistaken = change("DELETE FROM crm.t")
+    run(f"INSERT INTO crm.t VALUES (3, 1, '{'A' if 'lower' in index else 'a'}')")
+
+    undone = undo(mistaken)
+
+    assert run("SELECT id FROM crm.t ORDER BY id") == [(2,), (3,)]
+    assert list(map(str, undone.conflicts)) == ["crm.t, row (1): Another row has its key now."]
+
+
+def test_a_row_outside_a_partial_index_clashes_with_nothing(run, change):
+    run("""
+        CREATE TABLE crm.t (email text, active bool);
+        CREATE UNIQUE INDEX ON crm.t (email) WHERE active;
+        INSERT INTO crm.t VALUES ('a', true), ('b', false)
+    """)
+    mistaken = change("DELETE FROM crm.t")
+    run("INSERT INTO crm.t VALUES ('a', false), ('b', true)")
+    run("ALTER TABLE crm.t ADD code text; CREATE UNIQUE INDEX ON crm.t (lower(code))")
+
+    assert undo(mistaken).restored == 2
+
+
+def test_rows_do_not_come_back_under_another_row_that_took_their_parents_key(run, change, rows):
+    run(SHOP)
+    before, mistaken = rows(*SHOP_TABLES), change("DELETE FROM crm.orders")
+    taken = change("INSERT INTO crm.orders VALUES (2, 'of someone else')")
+
+    with pytest.raises(Refusal, match=r"crm\.lines would refer to .*crm\.orders.* id is 2"):
+        undo(mistaken)
+
+    undo(taken)
+    undo(mistaken)
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_rows_come_back_under_a_parent_that_was_put_back_as_it_was(run, change, rows):
+    run(SHOP)
+    before, mistaken = rows(*SHOP_TABLES), change("DELETE FROM crm.orders")
+    run("INSERT INTO crm.orders VALUES (2, 'two', 'b')")
+
+    assert undo(mistaken).skipped == 1
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_a_table_that_a_view_needs_stays_until_the_view_is_dropped(run, change):
+    made = change("CREATE TABLE crm.t (id int); CREATE VIEW crm.v AS TABLE crm.t")
+
+    with pytest.raises(Refusal, match=r"Nothing was undone.*needed by view crm\.v\. Drop that"):
+        undo(made)
+
+    run("DROP VIEW crm.v")
+    assert undo(made).tables == {"crm.t": 0}
+
+
 def test_undo_does_not_cascade_into_later_work(run, change, rows):
     run(SHOP)
     added = change("INSERT INTO crm.orders VALUES (4)")
@@ -237,6 +299,7 @@ def test_random_transactions_unwind_to_the_start(run, change, rows, key):
 
 def test_a_change_larger_than_one_chunk_is_undone(run, change):
     run("CREATE TABLE crm.t AS SELECT i, md5(i::text) FROM generate_series(1, 60000) i")
+    run("CREATE UNIQUE INDEX ON crm.t (abs(i))")
     assert undo(change("UPDATE crm.t SET md5 = ''")).restored == 60_000
     assert run("SELECT count(*) FROM crm.t WHERE md5 = md5(i::text)") == [(60_000,)]
 

@@ -54,6 +54,10 @@ def undo(change_id: int, *, by: Actor) -> Undone:
                 f"Change {change_id} no longer fits the data, so nothing was undone: {failure} "
                 "Undo the later changes first."
             ) from failure
+        if isinstance(failure.error, errors.DependentObjectsStillExist):
+            raise Refusal(
+                f"Nothing was undone, because a table would have to go to the trash: {failure}"
+            ) from failure
         raise
     restored = sum(tables.values())
     notes = moved.notes + [

@@ -16,7 +16,6 @@ from apps.tables.catalog import Column, Table
 
 PLAN = Path(__file__).with_suffix(".sql").read_text()
 CHANGED = "It has been changed or deleted since."
-TAKEN = "Another row has its key now."
 
 _SHAPES = """
     SELECT DISTINCT attributes FROM bulkhead.chunk
@@ -60,25 +59,24 @@ class Plan:
             if all(attribute in shape for shape in self.shapes)
         }
         self.columns = list(self.by_attribute.values())
-        recorded = {column.name for column in self.columns}
+        self.recorded = {column.name for column in self.columns}
         keys = (key for (key,) in connection.execute(_UNIQUE_KEYS, [table.oid]))
-        self.keys: list[list[str]] = [key for key in keys if recorded.issuperset(key)]
+        #: The columns that tell a row: the primary key's, or else those of another unique key.
+        self.key: list[str] = next(filter(self.recorded.issuperset, keys), [])
 
     def work_out(self) -> None:
         self._create_type(self.row_type, [(column.name, column.type) for column in self.columns])
         self._read_events()
-        self._run(PLAN)
-        for key in self.keys[:1]:
-            self._join_reinserted(key)
+        self.run(PLAN)
+        if self.key:
+            self._join_reinserted()
         self._locate()
         if len(self.columns) < len(self.table.columns):
             self._mark_filled_in()
-        for key in self.keys:
-            self._mark_taken(key)
 
     def conflicts(self, most: int) -> tuple[int, list[Conflict]]:
-        shown = self.keys[0] if self.keys else [column.name for column in self.columns]
-        rows = self._run(
+        shown = self.key or [column.name for column in self.columns]
+        rows = self.run(
             "SELECT count(*) OVER (), left(ROW({fields})::text, 200), conflict "
             "FROM (SELECT *, coalesce(after, before) AS line FROM {plan}) p "
             "WHERE conflict IS NOT NULL ORDER BY id LIMIT {most}",
@@ -93,7 +91,7 @@ class Plan:
         names = [each.name for each in self.columns if each.is_computed and not each.is_generated]
         sides = {side: self.fields(side, names) for side in ("before", "after")}
         query = "SELECT FROM {plan} p WHERE ({before}) <> ({after}) LIMIT 1"
-        return bool(names and self._run(query, **sides).rowcount)
+        return bool(names and self.run(query, **sides).rowcount)
 
     def fields(self, side: str, names: Iterable[str], of: str = "p") -> sql.Composed:
         """The named columns' typed values in the plan's `before` or `after`."""
@@ -103,9 +101,14 @@ class Plan:
             for name in names
         )
 
+    def run(self, template: str, **parts: sql.Composable) -> Cursor[Any]:
+        """Run SQL in which `{plan}` is the plan and `{table}` is its table."""
+        statement = sql.SQL(template).format(plan=self.name, table=self.table.name.sql, **parts)
+        return self.connection.execute(statement)
+
     def _read_events(self) -> None:
         """An event is one row in one statement. Its texts are rewritten in today's columns."""
-        self._run(
+        self.run(
             "CREATE TABLE pg_temp.events AS "
             "SELECT row_number() OVER (ORDER BY statement, place) AS id, "
             "max(line) FILTER (WHERE side = 'old') AS before, "
@@ -145,24 +148,24 @@ class Plan:
             shape=shape,
         )
 
-    def _join_reinserted(self, key: list[str]) -> None:
+    def _join_reinserted(self) -> None:
         """A row that was deleted and put in again under its key was, in effect, updated."""
-        self._run(
+        self.run(
             "WITH joined AS (UPDATE {plan} p SET before = gone.before FROM {plan} gone "
             "WHERE p.before IS NULL AND gone.after IS NULL AND ({new}) = ({old}) "
             "RETURNING gone.id) DELETE FROM {plan} WHERE id IN (TABLE joined)",
-            new=self.fields("after", key),
-            old=self.fields("before", key, of="gone"),
+            new=self.fields("after", self.key),
+            old=self.fields("before", self.key, of="gone"),
         )
 
     def _locate(self) -> None:
         """Find each row as the change left it. By the primary key, that needs no scan."""
         candidates: sql.Composable = sql.SQL("true")
-        if self.table.key and set(self.table.key) == set(*self.keys[:1]):
+        if self.table.key and set(self.table.key) == set(self.key):
             candidates = sql.SQL("({}) IN (SELECT {} FROM {} p)").format(
                 own(self.table.key), self.fields("after", self.table.key), self.name
             )
-        self._run(
+        self.run(
             "UPDATE {plan} SET at_table = found.tableoid, at_tuple = found.ctid "
             "FROM (SELECT id, after AS line, row_number() OVER (PARTITION BY after) AS n "
             "      FROM {plan} WHERE after IS NOT NULL) wanted "
@@ -181,32 +184,16 @@ class Plan:
         """A row that would go may have been changed only in a column that was added since."""
         later = history.standing_since(self.connection, self.table.oid, self.change_id, most=None)
         if shapes := [each for each in self._shapes(later) if set(each) > set(self.by_attribute)]:
-            self._run(
+            self.run(
                 "UPDATE {plan} SET conflict = {reason}, at_tuple = NULL WHERE before IS NULL "
                 "AND after IN (SELECT line FROM ({sides}) AS sides WHERE side = 'old')",
                 sides=self._lines(later, shapes, "later"),
                 reason=sql.Literal(CHANGED),
             )
 
-    def _mark_taken(self, key: list[str]) -> None:
-        """A key is free if no row has it, or if the row that has it is about to be undone."""
-        self._run(
-            "UPDATE {plan} p SET conflict = {reason} FROM {table} t "
-            "WHERE p.conflict IS NULL AND ({key}) = ({old}) AND NOT EXISTS ("
-            "  SELECT FROM {plan} leaving "
-            "  WHERE (leaving.at_table, leaving.at_tuple) = (t.tableoid, t.ctid))",
-            key=own(key),
-            old=self.fields("before", key),
-            reason=sql.Literal(TAKEN),
-        )
-
     def _create_type(self, name: sql.Identifier, fields: list[tuple[str, str]]) -> None:
         each = (sql.Identifier(field) + sql.SQL(f" {kind}") for field, kind in fields)
-        self._run("CREATE TYPE {name} AS ({fields})", name=name, fields=sql.SQL(", ").join(each))
-
-    def _run(self, template: str, **parts: sql.Composable) -> Cursor[Any]:
-        statement = sql.SQL(template).format(plan=self.name, table=self.table.name.sql, **parts)
-        return self.connection.execute(statement)
+        self.run("CREATE TYPE {name} AS ({fields})", name=name, fields=sql.SQL(", ").join(each))
 
 
 def own(names: Iterable[str]) -> sql.Composed:

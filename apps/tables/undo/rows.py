@@ -11,7 +11,7 @@ from apps.core.postgres import Connection
 from apps.tables import catalog, history
 from apps.tables.names import TableName
 from apps.tables.sessions import Change
-from apps.tables.undo import statements, suspending
+from apps.tables.undo import keys, statements, suspending
 from apps.tables.undo.plan import Conflict, Plan
 
 MOST_CONFLICTS = 100
@@ -43,9 +43,12 @@ def reverse(change: Change, past_id: int) -> Reversal:
     plans = list(_plans(change, past_id))
     for plan in plans:
         plan.work_out()
+        keys.mark_taken(plan)
         skipped, conflicts = plan.conflicts(MOST_CONFLICTS)
         reversal.skipped += skipped
         reversal.conflicts = (reversal.conflicts + conflicts)[:MOST_CONFLICTS]
+    if reversal.skipped:
+        keys.require_same_parents(plans)
     if plans:
         reversal.tables = _carry_out(change, plans, past_id)
     return reversal
