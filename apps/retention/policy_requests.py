@@ -37,11 +37,8 @@ class PolicyKind(kinds.Kind[Draft, Proposed]):
 
     def apply(self, details: Proposed, request: Request, *, by: Actor) -> str:
         policy = details.draft.as_policy()
-        policy.request, policy.forgettable, policy.approved_by = (
-            request,
-            details.forgettable,
-            by.name,
-        )
+        policy.request, policy.approved_by = request, by.name
+        policy.forgettable = details.forgettable
         policy.save()
         return f"It is policy {policy.pk}."
 

@@ -10,7 +10,7 @@ from apps.core.errors import Refusal
 
 LONGEST_NAME = 63
 _PLAIN = r"[^\W\d][\w$]*"
-_PART = re.compile(rf'"((?:[^"\0]|"")+)"|({_PLAIN})')
+_PART = re.compile(rf'"((?:[^"\0\ud800-\udfff]|"")+)"|({_PLAIN})')
 _RESERVED = re.compile(r"pg_.*|information_schema|public|bulkhead(_.*)?")
 
 
@@ -54,6 +54,11 @@ def spell(name: str) -> str:
     """The name as `parse` reads it back: in double quotes unless it is plain lower case."""
     plain = re.fullmatch(_PLAIN, name) and name == _fold(name)
     return name if plain else '"' + name.replace('"', '""') + '"'
+
+
+def respell(table: str) -> str:
+    """A table's name as PostgreSQL spelled it, which is with more quotes, as Bulkhead does."""
+    return ".".join(map(spell, _split(table, "APP.NAME", "crm.customers")))
 
 
 def _split(text: str, form: str, example: str) -> list[str]:

@@ -1,8 +1,10 @@
-import random
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core import schedule_words, schedules
 from apps.core.errors import Refusal
@@ -167,20 +169,63 @@ def test_a_schedule_is_never_approximated(words, message):
         schedule_words.parse(words)
 
 
-def test_any_jumble_of_words_is_refused_or_gives_a_valid_policy():
-    chance = random.Random(6)
-    words = " ".join([*RULES, *SCHEDULES, '" . -1 ٣ İ']).split()
-    understood = 0
-    for _ in range(3000):
-        said = chance.choice(list(RULES)).split() + chance.choice(list(SCHEDULES)).split()
-        said[chance.randrange(len(said))] = chance.choice(words)
-        try:
-            read = sentence.read(" ".join(said))
-        except Refusal:
-            continue
-        understood += 1
-        schedules.validate(read.cron or "* * * * *")
-    assert 100 < understood < 1500
+UNITS = {"minutes": "min", "hours": "hrs", "days": "d", "weeks": "wk", "months": "month"}
+FORMS = [
+    "delete rows from {table} older than {age}",
+    "purge {table} after {age}",
+    "keep the last {age} of {table}",
+    "remove everything in the {table} table that is more than {age} old",
+]
+TABLES = st.tuples(*[st.sampled_from(["daily", "keep", "rows", "d", "in", "w2"])] * 2).flatmap(
+    lambda parts: st.sampled_from([".".join(parts), "_".join(parts)])
+)
+
+
+@given(
+    st.sampled_from(FORMS),
+    TABLES,
+    st.builds(Rule, amount=st.integers(1, 10**9), unit=st.sampled_from(list(UNITS))),
+    st.sampled_from(["{0} {1}", "{0:,} {1}", "{0}{2}", "{0}-{2}"]),
+    st.sampled_from(list(SCHEDULES)),
+)
+def test_a_policy_is_read_back_from_its_sentence(form, table, rule, age, when):
+    words = form.format(table=table, age=age.format(rule.amount, rule.unit, UNITS[rule.unit]))
+
+    read = sentence.read(f"{words} {when} by {table[:1]}_at")
+
+    assert (read.table, read.rule, read.cron) == (table, rule, SCHEDULES[when])
+    assert read.column == f"{table[:1]}_at"
+
+
+SAID = st.tuples(st.sampled_from(list(RULES)), st.sampled_from(list(SCHEDULES))).map(" ".join)
+WORDS = sorted({*" ".join([*RULES, *SCHEDULES, '" . -1 ٣ İ']).split()})
+
+
+@settings(max_examples=200)
+@given(SAID, st.integers(0, 20), st.sampled_from(["not", "failed", "unless", "status=1", "or"]))
+def test_a_word_that_is_not_understood_is_never_passed_over(said, place, word):
+    words = said.split()
+    words.insert(place % (len(words) + 1), word)
+
+    with pytest.raises(Refusal):
+        sentence.read(" ".join(words))
+
+
+def test_any_jumble_of_words_is_refused_or_gives_a_schedule_that_fires():
+    understood = []
+
+    @settings(max_examples=250)
+    @given(SAID, st.integers(0, 20), st.sampled_from(WORDS))
+    def check(said, place, word):
+        words = said.split()
+        words[place % len(words)] = word
+        with suppress(Refusal):
+            understood.append(sentence.read(" ".join(words)))
+
+    check()
+    assert len(understood) > 10
+    for cron in {read.cron for read in understood} - {None}:
+        schedules.validate(cron)
 
 
 @pytest.mark.parametrize(

@@ -288,3 +288,14 @@ def test_a_domain_over_a_timestamp_is_a_time_column(run, add):
     force(add(OLD, column="made"))
 
     assert run("SELECT born::text FROM crm.runs") == [("1980-01-01",)]
+
+
+def test_a_table_that_postgresql_would_quote_is_counted_under_one_name(run, add):
+    run("""
+        CREATE TABLE crm.order (id int PRIMARY KEY, day date,
+                                part_of int REFERENCES crm.order ON DELETE CASCADE);
+        INSERT INTO crm.order VALUES (1, '2000-01-01', NULL), (2, NULL, 1)
+    """)
+    policy = add("delete rows from crm.order older than 90 days")
+
+    assert preview(policy).forecast.deleted == force(policy).deleted == {"crm.order": 2}

@@ -33,8 +33,6 @@ class PolicyForm(forms.Form):
 
     def draft(self) -> Draft:
         typed = dict(self.cleaned_data)
-        rule, schedule = (
-            Rule(amount=typed.pop("amount"), unit=typed.pop("unit")),
-            typed.pop("schedule"),
-        )
+        rule = Rule(amount=typed.pop("amount"), unit=typed.pop("unit"))
+        schedule = typed.pop("schedule")
         return Draft(rule=rule, cron=schedule_words.parse(schedule) if schedule else None, **typed)

@@ -43,7 +43,8 @@ class AppTable(Target):
 
     def identities(self) -> list[int]:
         with sessions.reading() as connection:
-            oids = list(cascades.reach(connection, self.table).tables)
+            references = cascades.references_to(connection, self.table)
+            oids = [self.table.oid, *(r.source_oid for r in references if r.effect == "deleted")]
             query = "SELECT id FROM bulkhead.relation WHERE relid = ANY (%s::oid[]) ORDER BY id"
             return [identity for (identity,) in connection.execute(query, [oids])]
 

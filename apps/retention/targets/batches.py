@@ -13,6 +13,7 @@ from apps.retention.targets import cascades
 from apps.retention.targets.base import Sweep
 from apps.tables import erasing, history, sessions
 from apps.tables.catalog import Table
+from apps.tables.names import respell
 
 #: How long a batch should hold its locks. Its size follows, within these bounds.
 BATCH_SECONDS = 0.05
@@ -51,7 +52,7 @@ def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]
             walk.delete(sql.SQL(_AT_ONCE).format(table.name.sql, is_old))
         effects = history.change(steps.connection, steps.id).effects
     kept = {each.table: each.rows or 0 for each in effects if each.action == "deleted"}
-    return kept | walk.forgotten
+    return {respell(name): rows for name, rows in (kept | walk.forgotten).items()}
 
 
 class _Walk:
@@ -120,6 +121,6 @@ def _is_unreferenced(connection: Connection, table: Table) -> list[sql.Composed]
     )
     return [
         template.format(sql.SQL(each.source), sql.SQL(each.condition))
-        for each in cascades.reach(connection, table).references
+        for each in cascades.references_to(connection, table)
         if each.effect == "blocking" and each.source_oid == each.target_oid == table.oid
     ]

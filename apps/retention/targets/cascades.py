@@ -9,6 +9,7 @@ from psycopg.rows import class_row
 from apps.core.postgres import Connection
 from apps.retention.targets.base import Forecast
 from apps.tables.catalog import Table
+from apps.tables.names import respell
 
 REFERENCES = Path(__file__).with_name("references.sql").read_text()
 
@@ -42,29 +43,20 @@ class Reference:
     condition: str
 
 
-@dataclass(frozen=True)
-class Reach:
-    #: By oid, the names of the tables that a deletion can cascade to, the first included.
-    tables: dict[int, str]
-    #: The foreign keys that lead to them.
-    references: list[Reference]
-
-
-def reach(connection: Connection, table: Table) -> Reach:
+def references_to(connection: Connection, table: Table) -> list[Reference]:
+    """The foreign keys that lead to the table, or to any that a deletion from it cascades to."""
     cursor = connection.cursor(row_factory=class_row(Reference))
-    references = cursor.execute(REFERENCES, {"table": table.oid}).fetchall()
-    cascading = {each.source_oid: each.source for each in references if each.effect == "deleted"}
-    return Reach({table.oid: str(table.name)} | cascading, references)
+    return cursor.execute(REFERENCES, {"table": table.oid}).fetchall()
 
 
 def forecast(connection: Connection, table: Table, condition: sql.Composable) -> Forecast:
     counting = sql.SQL("SELECT count(*), count(*) FILTER (WHERE {}) FROM {} t")
     total, old = next(connection.execute(counting.format(condition, table.name.sql)))
     counts: dict[str, dict[str, int]] = {"deleted": {str(table.name): old}}
-    reached = reach(connection, table)
-    if old and reached.references:
-        names = {each.source_oid: each.source for each in reached.references} | reached.tables
-        for effect, oid, rows in connection.execute(_query(table, condition, reached.references)):
+    if old and (references := references_to(connection, table)):
+        names = {each.source_oid: respell(each.source) for each in references}
+        names[table.oid] = str(table.name)
+        for effect, oid, rows in connection.execute(_query(table, condition, references)):
             counts.setdefault(effect, {})[names[oid]] = rows
     return Forecast(total=total, **counts)
 
