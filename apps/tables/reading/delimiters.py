@@ -26,7 +26,7 @@ def guess_delimiter(text: str, header_line: int | None) -> str:
 
 
 def _score(text: str, mark: str, header_line: int | None) -> tuple[int, bool, int] | None:
-    """Rank by how many rows have the same width, whether none between differs, and how soon."""
+    """Rank by the lines in rows of one width, whether no row between differs, and how soon."""
     rows = _sample(text, mark, header_line or 0)
     split = [row for row in rows if len(row.cells) > 1]
     if not split:
@@ -34,8 +34,10 @@ def _score(text: str, mark: str, header_line: int | None) -> tuple[int, bool, in
     if split[0] is not rows[0] and (header_line or _is_one_column(text, mark, rows, split)):
         return None
     width, count = Counter(len(row.cells) for row in split).most_common(1)[0]
-    start = next(row.line for row in split if len(row.cells) == width)
-    return count, count == sum(row.line >= start for row in rows), -start
+    even = [row for row in split if len(row.cells) == width]
+    # Lines, because the wrong mark makes several rows of one that has line breaks in a value.
+    lines = count + sum(cell.count("\n") for row in even for cell in row.cells if cell)
+    return lines, count == sum(row.line >= even[0].line for row in rows), -even[0].line
 
 
 def _is_one_column(text: str, mark: str, rows: list[Row], split: list[Row]) -> bool:

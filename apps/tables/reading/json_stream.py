@@ -11,6 +11,7 @@ from apps.tables.reading import limits
 from apps.tables.reading.wording import quoted
 
 NOT_SPACE = re.compile(r"[^ \t\r\n\x1e]")
+LONGEST_TOKEN = 16  # But for strings and numbers: -Infinity, or an escaped emoji.
 
 
 class _RepeatedKey(Exception):
@@ -73,8 +74,8 @@ class JsonStream:
             try:
                 value, end = DECODER.raw_decode(self.buffer, self.at)
             except json.JSONDecodeError as error:
-                # A value that is only cut off by the buffer's end fails on the buffer's last line.
-                cut_off = self.buffer.find("\n", error.pos + 1) < 0
+                near_end = len(self.buffer) - error.pos < LONGEST_TOKEN
+                cut_off = near_end or error.msg.startswith("Unterminated string")
                 where = line + self.buffer.count("\n", self.at, error.pos)
                 if not cut_off or not self._fill():
                     raise self._invalid(where, error.msg.removesuffix(" at")) from None

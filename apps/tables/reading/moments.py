@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from apps.core.errors import Refusal
 from apps.tables.reading.days import FIRST_SHORT_YEAR, parse_day
 from apps.tables.reading.interpretation import Interpretation, matches, only
 from apps.tables.reading.targets import Target
@@ -112,5 +113,8 @@ class Moments(Interpretation):
         local = only(full, ~full.str.contains(HAS_OFFSET)).str.to_datetime(
             "%Y-%m-%d %H:%M:%S%.f", strict=False
         )
-        placed = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+        try:
+            placed = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+        except pl.exceptions.ComputeError:  # The system has more zones, such as "localtime".
+            raise Refusal(f"--timezone cannot be {zone}. Give one such as Europe/Madrid.") from None
         return placed.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%d %H:%M:%S%.f+00:00")

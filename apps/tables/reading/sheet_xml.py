@@ -8,28 +8,35 @@ import re
 from collections.abc import Iterator
 from functools import reduce
 from xml.etree import ElementTree
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
+from apps.tables.reading.wording import quoted
 
 PREFIX = r"(?:[a-z0-9]+:)?"
-CELL = rf"(?s)<{PREFIX}c\s[^>]*[^/>]>.*?</{PREFIX}c>"
+CELL = rf"(?s)<{PREFIX}c(?:\s[^>]*[^/>])?>.*?</{PREFIX}c>"
 CELL_END = re.compile(rf"(?s).*</{PREFIX}c>".encode())
 REFERENCE = r"""\sr=["']([A-Z]{1,3})([0-9]{1,9})["']"""
 VALUE = re.compile(rf"<{PREFIX}v>([^<]+)<")
 PADDED_FORMAT = re.compile(r"0[0 -]*0")
+STYLES, LINKS = "xl/styles.xml", "xl/_rels/workbook.xml.rels"
 SMALL_PART_BYTES = 64 * 1024**2
+RESAVE = "Open the workbook in a spreadsheet program and save it."
 
 
 class SheetXml:
     def __init__(self, archive: ZipFile) -> None:
         if sum(part.file_size for part in archive.infolist()) > limits.UNPACKED_WORKBOOK_BYTES:
             raise _too_large(f"unpacks to more than {limits.UNPACKED_WORKBOOK_BYTES >> 30} GB")
+        if any(part.header_offset < 0 for part in archive.infolist()):
+            raise BadZipFile
         self.archive = archive
-        self.padded = self._padded_styles() if "xl/styles.xml" in archive.namelist() else {}
+        # Only its style tells a date from a number, so styles that have gone missing are damage.
+        linked = any(link.get("Target", "").endswith("styles.xml") for link in self._parse(LINKS))
+        self.padded = self._padded_styles() if linked or STYLES in archive.namelist() else {}
 
     def corrections(self, sheet: str) -> dict[int, dict[int, str]]:
         """The true text of the cells that calamine gets wrong, by line and then by column."""
@@ -48,7 +55,10 @@ class SheetXml:
                 raise _too_large(f"has a sheet that spans more than {limits.SHEET_CELLS:,} cells")
             for cell in cells.filter(cells.str.contains(suspect)):
                 place = re.search(REFERENCE, cell)
-                if place and (text := self._true_text(cell, place[1] + place[2])) is not None:
+                text = self._true_text(cell, place[1] + place[2] if place else "with no address")
+                if text and not place:
+                    raise Refusal(f"The cell with {quoted(text)} has no address. {RESAVE}")
+                if place and text is not None:
                     found.setdefault(int(place[2]), {})[_column_number(place[1]) - 1] = text
         return found
 
@@ -59,10 +69,7 @@ class SheetXml:
             return None if re.search(r">[^<]", cell) else ""
         if not value:
             if kind != "str" and re.search(f"<{PREFIX}f", cell):
-                raise Refusal(
-                    f"Cell {place} has a formula that was never calculated. "
-                    "Open the workbook in a spreadsheet program and save it."
-                )
+                raise Refusal(f"Cell {place} has a formula that was never calculated. {RESAVE}")
             return None
         if kind == "n" and value[1].isdecimal() and attributes.get("s") in self.padded:
             return _pad(value[1], self.padded[attributes["s"]])
@@ -84,12 +91,12 @@ class SheetXml:
         sheets = self._parse("xl/workbook.xml").findall("{*}sheets/{*}sheet")
         node = {node.get("name"): node for node in sheets}[sheet]
         link = {key.rpartition("}")[2]: value for key, value in node.items()}["id"]
-        links = self._parse("xl/_rels/workbook.xml.rels")
+        links = self._parse(LINKS)
         target = {node.get("Id"): node.attrib["Target"] for node in links}[link]
         return target[1:] if target.startswith("/") else f"xl/{target}"
 
     def _padded_styles(self) -> dict[str, str]:
-        styles = self._parse("xl/styles.xml")
+        styles = self._parse(STYLES)
         codes = {
             node.get("numFmtId"): re.sub(r'[\\"]', "", node.get("formatCode", ""))
             for node in styles.iterfind("{*}numFmts/{*}numFmt")

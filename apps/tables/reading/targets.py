@@ -27,7 +27,12 @@ INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 NUMBERS = {*INTEGER_BITS, "numeric", "real", "double precision"}
 MOMENTS = {"date", "timestamp", "timestamptz"}
 TEXTS = {"text", "varchar", "char"}
-SIZED = {"numeric", "varchar", "char", "time", "timestamp", "timestamptz"}
+#: The sizes that PostgreSQL allows.
+SIZES = {
+    "numeric": range(1, 1001),
+    **dict.fromkeys(("varchar", "char"), range(1, 10_485_761)),
+    **dict.fromkeys(("time", "timestamp", "timestamptz"), range(7)),
+}
 CHOICES = NUMBERS | MOMENTS | TEXTS | {"boolean", "time", "interval", "uuid", "json", "jsonb"}
 MODIFIERS = re.compile(r" ?\( ?([0-9]{1,8}) ?(?:, ?(-?[0-9]{1,4}) ?)?\)")
 
@@ -51,10 +56,13 @@ class Target:
 def spell_type(wanted: str) -> str:
     """Spell a type that the user asked for. The result is safe to put in SQL."""
     target = Target.parse(" ".join(wanted.lower().split()))
-    if target.base not in CHOICES or (target.size is not None and target.base not in SIZED):
+    if target.base not in CHOICES:
         raise ValueError(f"choose from {', '.join(sorted(CHOICES))}")
     if target.size is None:
         return target.base
+    largest_scale = 1000 if target.base == "numeric" else 0
+    if target.size not in SIZES.get(target.base, ()) or abs(target.scale) > largest_scale:
+        raise ValueError(f"there is no {target.base} of that size")
     scale = f",{target.scale}" if target.base == "numeric" else ""
     return f"{target.base}({target.size}{scale})"
 

@@ -33,7 +33,7 @@ def read_workbook(source: Source, options: ReadOptions, scratch: BinaryIO) -> Gr
             source.file.seek(0)
             with CalamineWorkbook.from_filelike(source.file) as book:
                 return _read(book, xml, source, options, scratch)
-    except DAMAGE as error:
+    except (*DAMAGE, RuntimeError) as error:  # The last is a part's unknown compression or cipher.
         raise Refusal(
             f"{source.name} is not an XLSX workbook, or is damaged. Save it as .xlsx or CSV."
         ) from error

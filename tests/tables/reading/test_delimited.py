@@ -1,11 +1,16 @@
 import csv
 import io
-import random
+import itertools
+import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from tests.tables.reading.tables import read, refusal
+from apps.tables.reading.dialect import Dialect
+from tests.tables.reading.tables import jumbles, read, refusal
 
 CLEAN = "name,seats\nJosé,3\nLuc,4\n"
 
@@ -65,6 +70,11 @@ def test_rows_that_are_all_too_long_do_not_turn_the_header_into_a_title():
 def test_quotes_inside_a_bare_value_are_part_of_it():
     table = read('n\tname\n1\t5" nail\n2\t"Weird Al" Y\n3\t6" nail\n')
     assert table.values == ['5" nail', '"Weird Al" Y', '6" nail']
+
+
+def test_commas_in_values_of_several_lines_do_not_outvote_the_delimiter():
+    address = "1, Main St\nFlat 2, rear\nLund, SE"
+    assert read(f'name;address\nAna;"{address}"\nLuc;"{address}"\n').values == [address] * 2
 
 
 def test_quotes_keep_spaces_and_tell_empty_text_from_null():
@@ -128,16 +138,48 @@ def test_a_quote_that_never_closes_is_refused_at_the_size_limit(small_blocks, mo
     assert "Line 4 opens a quote" in refusal(CLEAN + '"' + "a,1\n" * 1000 + '",1\n')
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_what_the_csv_module_writes_comes_back_across_blocks(seed, small_blocks):
-    rng = random.Random(seed)
-    pieces = ["a", "é", "東", " ", ",", ";", '"', "\n", "\r\n", "\\", "\t"]
-    rows = [
-        [str(n), *(f"x{''.join(rng.choices(pieces, k=rng.choice([0, 0, 9])))}x" for _ in "ab")]
-        for n in range(80)
-    ]
-    text = io.StringIO()
-    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    writer = csv.writer(text, delimiter=",;\t"[seed % 3], quoting=quoting)
-    writer.writerows([["n", "a", "b"], *rows])
-    assert read(text.getvalue()).rows == rows
+PIECES = ["a", "é", "東", " ", ",", ";", "|", '"', "\n", "\r\n", "\\", "\t"]
+
+
+def written(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def test_what_the_csv_module_writes_comes_back_across_blocks(small_blocks):
+    @settings(max_examples=8)
+    @given(
+        st.lists(jumbles(*PIECES, most=9), min_size=2, max_size=12),
+        st.sampled_from(",;\t|"),
+        st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    )
+    def check(texts, delimiter, quoting):
+        cells = itertools.cycle(f"x{text}x" for text in texts)
+        rows = [[str(n), next(cells), next(cells)] for n in range(40)]
+        content = written([["n", "a", "b"], *rows], delimiter=delimiter, quoting=quoting)
+        assert read(content, encoding="utf-8").rows == rows
+
+    check()
+
+
+@settings(max_examples=60)
+@given(st.lists(jumbles(*PIECES[:7], '"', '""', most=3), min_size=1, max_size=3))
+def test_a_row_that_is_sent_to_copy_as_it_is_means_the_same_there(fields):
+    dialect, line = Dialect(","), ",".join(fields) + "\n"
+    if re.fullmatch(dialect.tidy_row(len(fields), one_line=True), line):
+        ours = [cell or "" for cell in dialect.split(line, 1)]
+        assert ours == (next(csv.reader([line])) or [""])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(jumbles(*PIECES, "1", "n,x", '""', "\r", "#", "\x1f", "\\.", most=5), max_size=5),
+    st.sampled_from([{}, {}, {"header_line": 0}, {"header_line": 2}, {"delimiter": " "}]),
+)
+def test_any_text_is_refused_or_gives_rows_in_the_order_of_their_lines(lines, options):
+    try:
+        table = read("\n".join(lines), **options)
+    except Refusal:
+        return
+    assert table.lines == sorted(set(table.lines))
+    assert {len(row) for row in table.rows} <= {len(table.names)}

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from apps.tables.reading.names import name_columns
-from tests.tables.reading.tables import read, refusal
+from apps.tables.names import ColumnName
+from apps.tables.reading.names import SYSTEM_COLUMNS, name_columns
+from tests.tables.reading.tables import jumbles, read, refusal
 
 
 @pytest.mark.parametrize(
@@ -70,3 +73,15 @@ def test_similar_headers_keep_their_names_in_any_order(headers):
 
 def test_a_header_that_is_exactly_an_existing_column_finds_it():
     assert read("ShipVia,Unit Price\n1,2\n", existing={"ShipVia": "text"}).names[0] == "ShipVia"
+
+
+PIECES = ["a", "B", "_2", " ", "%", "é" * 16, "İ", "ß", "½", "\u0301", "नाम", "xmin", "column", "'"]
+
+
+@given(st.lists(jumbles(*PIECES, most=4), max_size=6))
+def test_any_headers_give_distinct_names_that_an_export_keeps(headers):
+    names = name_columns(headers)
+
+    assert len(set(names) - SYSTEM_COLUMNS) == len(headers)
+    assert [ColumnName.parse(f'crm.t."{name}"').name for name in names] == names
+    assert name_columns(names, existing=names) == name_columns(headers, existing=names) == names

@@ -1,8 +1,16 @@
 import json
+import math
+import re
+from decimal import Decimal
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.tables.reading.tables import read, refusal
+from apps.core.errors import Refusal
+from apps.tables.reading import limits
+from apps.tables.reading.json_stream import JsonStream
+from tests.tables.reading.tables import jumbles, read, refusal
 
 RECORDS = [{"id": 1, "Name": "José"}, {"Name": "Luc", "id": 2, "seen": "2026-01-31"}]
 
@@ -80,3 +88,48 @@ def test_a_bad_record_is_refused_by_line_and_reason(second, reason):
 
 def test_a_list_that_was_cut_short_is_refused():
     assert "not valid JSON" in refusal('[{"a": 1}, {"a": 2}', "a.json")
+
+
+def test_a_fault_in_a_long_list_on_one_line_is_not_taken_for_a_long_record(
+    small_blocks, monkeypatch
+):
+    monkeypatch.setattr(limits, "ROW_BYTES", 1000)
+    assert "not valid JSON" in refusal('[{"a": oops}' + ', {"a": 1}' * 500 + "]", "a.json")
+
+
+SCALARS = st.sampled_from([None, True, False, -math.inf, 1.5e-7]) | st.integers()
+VALUES = st.recursive(
+    SCALARS | jumbles("a", '"', "\\", "\n", "😀", "]", most=9),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text("ab"), inner, max_size=2),
+    max_leaves=4,
+)
+OBJECTS = st.lists(st.dictionaries(st.text("ab"), VALUES, max_size=3), max_size=3)
+
+
+def exactly(text):
+    return json.loads(text, parse_int=Decimal, parse_float=Decimal, parse_constant=Decimal)
+
+
+def streamed(text, size):
+    return [value for _, value in JsonStream(text[n : n + size] for n in range(0, len(text), size))]
+
+
+@given(OBJECTS, st.sampled_from([None, 1]), st.integers(1, 9))
+def test_the_stream_agrees_with_json_wherever_the_text_is_cut(records, indent, size):
+    text = json.dumps(records, indent=indent)
+    lines = "\n".join(map(json.dumps, records))
+
+    assert streamed(text, size) == streamed(lines, size) == exactly(text)
+
+
+@settings(max_examples=200)
+@given(jumbles("{}", '{"a":1}', '{"a":', "[", "]", "}", ",", ",", '"', "\n", "nul", "\\", most=6))
+def test_a_list_is_refused_exactly_where_json_refuses_it(inside):
+    text = f"[{inside}]"
+    try:
+        expected = exactly(re.sub(r"(?<![\[\n])\n*,\n*]\Z", "]", text))  # A last comma is let pass.
+    except ValueError:
+        with pytest.raises(Refusal):
+            streamed(text, 2)
+    else:
+        assert streamed(text, 2) == expected

@@ -100,6 +100,10 @@ def test_a_time_that_the_change_of_clocks_skips_or_repeats_is_refused(typed):
     assert "clocks change" in refusal(column(typed), timezone="Europe/Madrid")
 
 
+def test_a_zone_that_only_this_system_knows_is_refused():
+    assert "--timezone" in refusal(column("2026-07-01 12:00"), timezone="Factory")
+
+
 def test_day_numbers_are_pointed_out_and_converted_on_request():
     content = column("46053", header="due_date")
     assert "--type due_date=date" in read(content).notes

@@ -1,9 +1,15 @@
 import io
+import re
+import zipfile
+from contextlib import suppress
 from datetime import date, datetime, time
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from apps.core.errors import Refusal
 from tests.tables.reading.tables import read, refusal
 
 
@@ -93,4 +99,91 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_the_sheet_is_loaded():
 
 
 def test_a_damaged_workbook_is_refused():
-    assert "damaged" in refusal(workbook(Data=[["n", "x"]])[:-100], "a.xlsx")
+    content = workbook(Data=[["n", "x"]])
+    cut_short, no_styles = content[:-100], content.replace(b"xl/styles.xml", b"xl/stolen.xml")
+    encrypted = re.sub(b"(?s)(PK\x01\x02....).", b"\\1\x01", content)
+    misplaced = content[:-4] + b"\xff" + content[-3:]
+
+    for damaged in (cut_short, no_styles, encrypted, misplaced):
+        assert "damaged" in refusal(damaged, "a.xlsx")
+
+
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def rewritten(content, edit, part=SHEET):
+    """The workbook, with the XML of one part as `edit` returns it."""
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, edit(old.read(name).decode()) if name == part else old.read(name))
+    return out.getvalue()
+
+
+def test_an_error_cell_that_does_not_say_where_it_lies_is_not_taken_for_an_empty_one():
+    content = workbook(Data=[["n", "x"], ["a", 1], ["b", "#DIV/0!"]])
+    assert "save it" in refusal(rewritten(content, lambda xml: re.sub(r' r="\w+"', "", xml)))
+
+
+#: A cell's value, its number format, and the text that a spreadsheet shows for it.
+CELLS = st.one_of(
+    st.integers(1, 10**6).map(lambda n: (n, "General", str(n))),
+    st.integers(0, 10**6).map(lambda n: (n, "00000", f"{n:05}")),
+    st.integers(10**15, 10**20).map(lambda n: (str(n), "0", str(n))),
+    st.sampled_from(["#DIV/0!", "#REF!", "a<c>&", 't="e"']).map(lambda text: (text, "@", text)),
+)
+#: The same XML as other programs write it.
+WRITERS = [
+    lambda xml: xml,
+    lambda xml: re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x="),
+    lambda xml: re.sub(r"(?=<(c|v|/c|row)\b)", "\n  ", xml),
+    lambda xml: re.sub(r'<c (r="\w+")([^>]*)>', r"<c\2 \1>", xml),
+    lambda xml: re.sub(r' (\w)="(\w+)"(?=[^<]*>)(?!<)', r" \1='\2'", xml),
+]
+
+
+@settings(max_examples=15)
+@given(st.lists(CELLS, min_size=1, max_size=6), st.integers(1, 30), st.sampled_from(WRITERS))
+def test_cells_read_as_a_spreadsheet_shows_them_wherever_they_lie(cells, left, writer):
+    def fill(sheet):
+        for line, (value, code, _) in enumerate([("x", "@", ""), *cells], start=2):
+            sheet.cell(line, left, "n")
+            cell = sheet.cell(line, left + 1, value)
+            cell.number_format = code
+            cell.data_type = "n" if code == "0" else cell.data_type
+
+    table = read(rewritten(workbook(fill, Data=[]), writer), header_line=2, types={"x": "text"})
+    assert table.values == [shown for *_, shown in cells]
+
+
+SOUND = workbook(Data=[["n", "x"], ["a", 1.5], ["#N/A", date(2026, 2, 5)]])
+PARTS = [SHEET, SHEET, "xl/workbook.xml", "xl/styles.xml", "xl/_rels/workbook.xml.rels"]
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(PARTS),
+    st.integers(0, 200),
+    st.sampled_from(["", "0", "-1", "1e99", "A0", "ZZZZ9", "9" * 12, "s", "e", "d", "<", "&"]),
+)
+def test_a_workbook_with_any_value_spoiled_is_read_or_refused(part, place, junk):
+    def spoil(xml):
+        values = list(re.finditer(r'(?<==")[^"]*|(?<=<v>)[^<]*', xml))
+        start, end = values[place % len(values)].span()
+        return xml[:start] + junk + xml[end:]
+
+    with suppress(Refusal):
+        assert read(rewritten(SOUND, spoil, part)).names
+
+
+@settings(max_examples=80)
+@given(st.integers(0, 8), st.integers(0, 60), st.sampled_from([1, 32, 255]))
+def test_a_workbook_with_a_spoiled_directory_is_refused_or_gives_the_same_rows(part, offset, bits):
+    entries = [found.start() for found in re.finditer(b"PK\x01\x02|PK\x05\x06", SOUND)]
+    place = min(entries[-1 - part] + offset, len(SOUND) - 1)
+    spoiled = SOUND[:place] + bytes([SOUND[place] ^ bits]) + SOUND[place + 1 :]
+
+    with suppress(Refusal):
+        assert read(spoiled).rows == [["a", "1.5"], ["#N/A", "2026-02-05"]]
