@@ -41,6 +41,8 @@ class Column(_Described):
     bare_type: str
     #: The same, or for a domain the type that it rests on.
     base_type: str
+    #: As `base_type`, but with its length or scale.
+    stored_type: str
     #: PostgreSQL's `typcategory`: N numbers, S strings, D dates, B booleans, E enums and so on.
     category: str
     not_null: bool
@@ -56,11 +58,11 @@ class Column(_Described):
 
     @property
     def is_number(self) -> bool:
-        return self.category == "N" and self.type != "money"
+        return self.category == "N" and self.base_type != "money"
 
     @property
     def is_day_or_moment(self) -> bool:
-        return self.type.startswith(("date", "timestamp")) and self.category == "D"
+        return self.base_type.startswith(("date", "timestamp")) and self.category == "D"
 
     @property
     def choices(self) -> list[tuple[str, str]]:

@@ -12,6 +12,8 @@ SELECT c.oid, nspname AS app, relname AS name,
                'name', attname, 'type', format_type(atttypid, atttypmod),
                'bare_type', format_type(atttypid, -1), 'category', typcategory,
                'base_type', format_type(coalesce(nullif(typbasetype, 0), atttypid), -1),
+               'stored_type', CASE typbasetype WHEN 0 THEN format_type(atttypid, atttypmod)
+                                               ELSE format_type(typbasetype, typtypmod) END,
                'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
                'is_generated', attgenerated <> '',
                'is_computed', attgenerated <> '' OR attidentity = 'a',

@@ -122,6 +122,7 @@ def _as_owner(by: Actor) -> Connection:
 
 def _open(connection: Connection, by: Actor, summary: str, undoes: int | None) -> int:
     opening = "SELECT bulkhead.open_change(%s, %s, %s)"
+    summary = summary.encode(errors="replace").decode()  # A file's name need not be Unicode.
     return int(next(connection.execute(opening, [by.name, summary, undoes]))[0])
 
 

@@ -65,6 +65,7 @@ def test_search_filters_and_sorting(member):
         ({"contains:name": "ANA"}, "1"),
         ({"from:score": "9.501"}, "2"),
         ({"to:seen": "2026-03-01"}, "1"),
+        ({"to:seen": "2026-03-01 "}, "1"),
         ({"is:vip": "f"}, "2"),
         ({"is:stage": "won", "to:score": "9.5"}, "1"),
         ({"is:extra": '{"a": 1}'}, "1"),
@@ -82,6 +83,7 @@ def test_a_filter_that_makes_no_sense_is_explained_on_the_page(member):
         ({"from:seen": "05/02/26"}, "year first"),
         ({"is:stage": "lost"}, "invalid input value"),
         ({"sort": "nope"}, "has no column nope"),
+        ({"empty:name": "true"}, "yes or no"),
         ({"q": "\0"}, "NUL"),
     ]:
         assert message in str(member.get(url("rows", **query)).context["problem"])
@@ -152,10 +154,24 @@ def test_what_would_be_rounded_or_guessed_is_refused(member, rows):
     for typed, message in [
         ({"score": "1.234"}, "would round"),
         ({"seen": "05/02/26"}, "year first"),
+        ({"seen": "2026-02-05 10:00+02"}, "offset"),
         ({"id": "2"}, "duplicate key"),
     ]:
         assert message in save(member, "crm.people", '{"id": "1"}', **typed)().text
     assert rows("crm.people") == before
+
+
+def test_a_domain_is_checked_like_the_type_that_it_rests_on(member, run):
+    run("""
+        CREATE DOMAIN crm.price AS numeric(6, 2); CREATE DOMAIN crm.day AS date;
+        CREATE TABLE crm.bills (price crm.price, day crm.day)
+    """)
+
+    page = member.post(url("add", "crm.bills"), {"value:price": "1.255", "value:day": "05/02/26"})
+
+    assert run("TABLE crm.bills") == []
+    assert "would round" in page.text
+    assert "year first" in page.text
 
 
 def test_a_composite_key_or_none_edits_exactly_one_row(member, rows):

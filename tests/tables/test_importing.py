@@ -147,3 +147,37 @@ def test_new_rows_are_numbered_after_the_imported_ones(load, run, kind, order):
     run("DELETE FROM crm.leads")
     load("id,name\n2,a\n", **order)
     assert run(add) == [(9,)]
+
+
+@pytest.mark.parametrize("order", [{"append": True}, {"replace": True}, {"key": ("id",)}])
+def test_a_column_that_the_table_computes_is_not_taken_from_the_file(load, run, order):
+    run("CREATE TABLE crm.leads (id int, twice int GENERATED ALWAYS AS (n * 2) STORED, n int)")
+
+    done = load("id,twice,n\n1,0,4\n", **order)
+
+    assert run("TABLE crm.leads") == [(1, 8, 4)]
+    assert any("computes twice" in note for note in done.notes)
+
+
+def test_a_domain_is_read_as_the_type_that_it_rests_on(load, run):
+    run("""
+        CREATE DOMAIN crm.price AS numeric(6, 2); CREATE DOMAIN crm.day AS date;
+        CREATE TABLE crm.leads (price crm.price, day crm.day)
+    """)
+
+    with pytest.raises(Refusal, match="never rounded"):
+        load("price,day\n1.2555,2026-01-31\n", append=True)
+    load("price,day\n1.25,25/02/26\n", append=True)
+
+    assert run("TABLE crm.leads") == [(Decimal("1.25"), date(2026, 2, 25))]
+
+
+@pytest.mark.parametrize(
+    ("header", "key"), [("x,Straße Nr", "straße_nr"), ("id,ID", "ID"), ("x,Lead ID", "lead id")]
+)
+def test_a_key_is_found_by_its_name_or_its_header(load, header, key):
+    assert load(f"{header}\n1,1\n1,2\n", key=(key,)).rows == 2
+
+
+def test_a_files_name_need_not_be_unicode(load):
+    assert load(LEADS, name="a\udcf1o.csv").rows == 2

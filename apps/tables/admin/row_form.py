@@ -85,7 +85,7 @@ def _widget(column: Column, text: str) -> forms.Widget:
     if column.choices:
         return forms.Select(choices=[("", ""), *column.choices])
     # A one-line box drops line breaks.
-    if len(text) > ONE_LINE or {"\n", "\r"} & set(text) or column.type in ("json", "jsonb"):
+    if len(text) > ONE_LINE or {"\n", "\r"} & set(text) or column.base_type in ("json", "jsonb"):
         return forms.Textarea({"rows": 5})
     return forms.TextInput({"placeholder": "YYYY-MM-DD"} if column.is_day_or_moment else {})
 

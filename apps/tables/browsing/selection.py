@@ -47,9 +47,9 @@ class Filter:
         if self.test is Test.CONTAINS:
             return _contains([field], self.value)
         # A bound may be more exact than the column, so it is read as the bare type.
-        bare = self.column.model_copy(update={"type": self.column.bare_type})
+        bare = self.column.model_copy(update={"stored_type": self.column.base_type})
         value = values.literal(bare, self.value)
-        if self.test is Test.TO and self.column.is_day_or_moment and len(self.value) == 10:
+        if self.test is Test.TO and self.column.is_day_or_moment and len(self.value.strip()) == 10:
             return sql.SQL("{} < {}::date + 1").format(field, value)  # To the end of that day.
         operator = sql.SQL({Test.IS: "=", Test.FROM: ">=", Test.TO: "<="}[self.test])
         return sql.SQL("{} {} {}").format(_comparable(self.column), operator, value)
@@ -113,6 +113,8 @@ def _filters(table: Table, query: Mapping[str, str]) -> Iterator[Filter]:
         test, colon, column = name.partition(":")
         if colon and test not in tuple(Test):
             raise Refusal(f"There is no filter {test!r}. There are {', '.join(Test)}.")
+        if colon and test == Test.EMPTY and value not in ("yes", "no", ""):
+            raise Refusal(f"The filter {name} takes yes or no.")
         if colon and value:
             yield Filter(Test(test), table.column(column), value)
 
@@ -120,7 +122,7 @@ def _filters(table: Table, query: Mapping[str, str]) -> Iterator[Filter]:
 def _comparable(column: Column) -> sql.Composable:
     """Types such as json and point have no order of their own, so their text stands in."""
     field = values.field(column.name)
-    has_order = column.category in "BDEINST" or column.type == "uuid"
+    has_order = column.category in "BDEINST" or column.base_type == "uuid"
     return field if has_order else sql.SQL("nullif(concat({}), '')").format(field)
 
 

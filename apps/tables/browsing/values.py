@@ -10,6 +10,7 @@ from apps.tables.catalog import Column
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?)|[+-]?infinity|nan", re.A | re.I)
 _DAY = r"\d{4,}-\d\d-\d\d"
+_OFFSET = re.compile(r":\d\d(\.\d+)? ?([-+]\d|Z|UTC|GMT)", re.I)
 _SCALE = re.compile(r"numeric\(\d+,(-?\d+)\)")
 
 
@@ -34,18 +35,24 @@ def literal(column: Column, text: str | None) -> sql.Literal:
     if column.is_number:
         _require_exact_number(column, text)
     elif column.is_day_or_moment:
-        rest = "( BC)?" if column.type == "date" else "([ T].*)?"
-        if not re.fullmatch(f"{_DAY}{rest}|-?infinity", text):
-            raise Refusal(f"Write {column.name} with the year first, as in 2026-12-31.")
+        _require_clear_moment(column, text)
     return sql.Literal(text)
+
+
+def _require_clear_moment(column: Column, text: str) -> None:
+    rest = "( BC)?" if column.base_type == "date" else "([ T].*)?"
+    if not re.fullmatch(f"{_DAY}{rest}|-?infinity", text):
+        raise Refusal(f"Write {column.name} with the year first, as in 2026-12-31.")
+    if column.base_type == "timestamp without time zone" and _OFFSET.search(text):
+        raise Refusal(f"{column.name} has no time zone, and would lose the offset. Leave it out.")
 
 
 def _require_exact_number(column: Column, text: str) -> None:
     if not _NUMBER.fullmatch(text):
         raise Refusal(f"Write {column.name} as a number with no separators, as in 1234.5.")
-    number, scale = Decimal(text), _SCALE.fullmatch(column.type)
+    number, scale = Decimal(text), _SCALE.fullmatch(column.stored_type)
     if scale and number.is_finite():
         numerator, denominator = number.as_integer_ratio()
         places = int(scale[1])
         if numerator * 10 ** max(places, 0) % (denominator * 10 ** max(-places, 0)):
-            raise Refusal(f"{column.name} is {column.type}, which would round {text}.")
+            raise Refusal(f"{column.name} is {column.stored_type}, which would round {text}.")

@@ -86,7 +86,7 @@ def import_file(
     )
     notes = dataset.notes + load.notes
     return Imported(
-        str(table.name), dataset.rows, _columns(table, dataset), change.id, *counts, notes
+        str(table.name), dataset.rows, _columns(table, load.dataset), change.id, *counts, notes
     )
 
 

@@ -39,15 +39,21 @@ class Load:
     @property
     def key(self) -> list[str]:
         """The names of the key's columns. One option may list several, with commas between."""
-        known = {each.header.casefold(): each.name for each in self.dataset.columns}
-        known |= {name: name for name in self.names}
-        given = [key.casefold() for key in self.order.key]
+        spellings = {each.header: each.name for each in self.dataset.columns if each.header}
+        spellings |= {name: name for name in self.names}
+        known = {text.casefold(): name for text, name in spellings.items()} | spellings
+
+        def find(text: str) -> str | None:
+            return known.get(text) or known.get(text.casefold())
+
         parts = [
-            part.strip() for key in given for part in ([key] if key in known else key.split(","))
+            part.strip()
+            for key in self.order.key
+            for part in ([key] if find(key) else key.split(","))
         ]
-        if unknown := [part for part in parts if part not in known]:
+        if unknown := [part for part in parts if not find(part)]:
             raise Refusal(f"The file has no column {unknown[0]}. It has {', '.join(self.names)}.")
-        return list(dict.fromkeys(known[part] for part in parts))
+        return list(dict.fromkeys(filter(None, map(find, parts))))
 
     def create(self, inherited_key: Iterable[str] = ()) -> None:
         name, key = self.order.table, self.key or list(inherited_key)
@@ -88,6 +94,12 @@ class Load:
             self.notes.append(f"Added the column {column.name}.")
         if absent := [column.name for column in table.columns if column.name not in self.names]:
             self.notes.append(f"The file has no values for {', '.join(absent)}.")
+        # An export has such columns. One that is the key, or all that the file has, is refused.
+        generated = {column.name for column in table.columns if column.is_generated}
+        computed = [name for name in self.names if name in generated - set(self.key)]
+        if 0 < len(computed) < len(self.names):
+            self.dataset = self.dataset.without(computed)
+            self.notes.append(f"The table computes {', '.join(computed)}, whatever the file says.")
 
     def append(self) -> None:
         try:

@@ -25,7 +25,7 @@ class Mode(Enum):
     def types_to_fit(self, table: Table | None) -> dict[str, str] | None:
         if table is None or self is Mode.SWAP:
             return None
-        return {column.name: column.type for column in table.columns}
+        return {column.name: column.stored_type for column in table.columns}
 
 
 class Order(BaseModel):

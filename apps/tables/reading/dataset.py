@@ -1,7 +1,7 @@
 """A file that has been checked from end to end, and is ready for COPY."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Literal
 
@@ -37,6 +37,13 @@ class Dataset:
     def copy_options(self) -> str:
         """What goes between the brackets of `COPY … FROM STDIN (…)`."""
         return f"FORMAT csv, DELIMITER '{self._conversion.spool.delimiter}', ENCODING 'UTF8'"
+
+    def without(self, names: Collection[str]) -> "Dataset":
+        """The same rows, less these columns."""
+        rewrites = zip(self.columns, self._conversion.rewrites.items(), strict=True)
+        kept = {column: rewrite for column, rewrite in rewrites if column.name not in names}
+        conversion = replace(self._conversion, rewrites=dict(kept.values()))
+        return replace(self, columns=list(kept), _conversion=conversion)
 
     def preview(self, n: int) -> list[list[str | None]]:
         """The first `n` rows, as the text that PostgreSQL will be given."""
