@@ -25,6 +25,8 @@ MOST_SECONDS = 3_600
 MOST_CHARACTERS = 50_000_000
 LONGEST_SQL = 5_000_000
 
+#: A NUL would end the text early, and the others stand for bytes that were not UTF-8.
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _LAST_COMMIT = re.compile(r"(?<=;)\s*commit\s*;?\s*\Z", re.IGNORECASE)
 
 
@@ -79,6 +81,7 @@ def write(
 
 def run_script(connection: Connection, script: str) -> psycopg.Cursor[Any]:
     """Run statements inside the open transaction, which they cannot end."""
+    _require_sendable(script)
     # A held cursor is evaluated at COMMIT, so this one makes a COMMIT in the script fail.
     connection.execute("DECLARE bulkhead CURSOR WITH HOLD FOR SELECT bulkhead.refuse_commit()")
     cursor = connection.execute(_LAST_COMMIT.sub("", script), prepare=False)
@@ -99,8 +102,9 @@ def with_json_parsed(value: Any) -> Any:
 def check(query: str, limit: int, seconds: float) -> None:
     if not query.strip():
         raise Refusal("There is no SQL to run.")
-    if len(query) > LONGEST_SQL or "\0" in query:
+    if len(query) > LONGEST_SQL:
         raise Refusal(f"SQL must be text of at most {LONGEST_SQL:,} characters. Import big data.")
+    _require_sendable(query)
     if not 1 <= limit <= MOST_ROWS:
         raise Refusal(f"The row limit must be from 1 to {MOST_ROWS:,}. Export a view for more.")
     if not 0 < seconds <= MOST_SECONDS:
@@ -116,6 +120,12 @@ def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]]
         taken.append(row)
         characters += sum(len(value) for value in row if isinstance(value, str | bytes))
     return taken, False
+
+
+def _require_sendable(script: str) -> None:
+    if found := _UNSENDABLE.search(script):
+        line = script.count("\n", 0, found.start()) + 1
+        raise Refusal(f"Line {line} of the SQL has a NUL, or is not UTF-8. Save it as UTF-8 text.")
 
 
 def _names(cursor: psycopg.Cursor[Any]) -> list[str]:

@@ -12,6 +12,8 @@ from apps.core.home import Home
 def open_for(home: Home, app: str) -> BinaryIO:
     """Follow no link on the way, or the agent could have the operator read any file for it."""
     home.require()
+    if "/" in app or app in (".", ".."):
+        raise Refusal(f"{app} cannot be a folder in apps/. Name the file with --file.")
     path = home.workspace / "apps" / app / "schema.sql"
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     with ExitStack() as opened:

@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import applying
+from apps.tables import applying, schema_files
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS leads (id bigint PRIMARY KEY, fax text);
@@ -64,3 +66,30 @@ def test_different_apps_are_applied_at_once(agent_sql):
     apps = [f"app{n}" for n in range(4)]
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(lambda app: apply(SCHEMA, app), apps))
+
+
+@pytest.mark.parametrize("character", ["\0", "\udce9"])
+def test_a_script_is_not_cut_short_at_what_postgresql_cannot_read(db, character):
+    with pytest.raises(Refusal, match="Line 5 of the SQL"):
+        apply(f"{SCHEMA}-- {character}\nCREATE TABLE notes (body text);")
+
+
+#: Whole lines, whose characters are of one to four bytes.
+FILLERS = ["", "-- año; 'x", "/* 東京 */ SELECT '😀';", "SELECT $$;\n$$;", "\tSELECT 1;"]
+
+
+def test_a_fault_is_reported_on_its_own_line_whatever_comes_before(db):
+    @settings(max_examples=15)
+    @given(st.lists(st.sampled_from(FILLERS), max_size=8), st.sampled_from(["\n", "\r\n"]))
+    def check(fillers, line_end):
+        lines = "\n".join([*fillers, "CREATE TABLE notes (body", "txt);", "COMMIT;"]).split("\n")
+        with pytest.raises(Refusal, match=f"line {lines.index('txt);') + 1}: type"):
+            applying.plan("crm", line_end.join(lines), by=OPERATOR)
+
+    check()
+
+
+@pytest.mark.parametrize("app", ["..", "/etc", "crm/../.."])
+def test_an_apps_name_does_not_lead_out_of_the_workspace(django_db_setup, app):
+    with pytest.raises(Refusal, match="cannot be a folder"):
+        schema_files.open_for(django_db_setup, app)
