@@ -7,7 +7,7 @@ from django.db import connections
 from django.utils import timezone
 
 from apps.core.actors import Actor, Rank
-from apps.core.errors import NotFound
+from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, grace, history, sessions, trash
 from apps.tables.names import TableName
@@ -31,8 +31,11 @@ def erase_table(name: TableName, *, by: Actor) -> None:
     by.require(Rank.ADMIN, "erase for good")
     with sessions.reading() as connection:
         trashed = {entry.table for entry in trash.entries(connection)}
-        if name not in trashed and not catalog.find(connection, name):
-            raise NotFound(f"There is no table {name}, in the trash or out of it.")
+        table = catalog.find(connection, name)
+    if name not in trashed and not table:
+        raise NotFound(f"There is no table {name}, in the trash or out of it.")
+    if name not in trashed and table and table.is_partition:
+        raise Refusal(f"{name} is a partition. Erase the past of the table that it is part of.")
     _call("erase_table(%s, %s)", name.app, name.name)
 
 

@@ -192,3 +192,13 @@ def test_a_copy_does_not_take_the_place_of_later_work_on_the_whole_table(load, r
 
     assert run("TABLE crm.leads") == [(1, 2)]
     assert run(f"TABLE crm.leads_before_{altered.change}") == [(1, 1, "a")]
+
+
+def test_a_partition_has_no_past_of_its_own_to_erase(run):
+    run("""
+        CREATE TABLE crm.leads (n int) PARTITION BY RANGE (n);
+        CREATE TABLE crm.rest PARTITION OF crm.leads DEFAULT
+    """)
+
+    with pytest.raises(Refusal, match="is a partition"):
+        erasing.erase_table(TableName("crm", "rest"), by=OPERATOR)
