@@ -29,25 +29,23 @@ class Guard(Part):
     name = "app tables"
 
     def checks(self, home: Home) -> Iterator[Check]:
-        return checks(home)
+        with grants.connect(home, Database.CONSOLE) as owner:
 
+            def problems(view: str) -> list[str]:
+                return [
+                    problem for (problem,) in owner.execute(f"SELECT problem FROM bulkhead.{view}")
+                ]
 
-def checks(home: Home) -> Iterator[Check]:
-    with grants.connect(home, Database.CONSOLE) as owner:
-
-        def problems(view: str) -> list[str]:
-            return [problem for (problem,) in owner.execute(f"SELECT problem FROM bulkhead.{view}")]
-
-        query = "SELECT evtname FROM pg_event_trigger WHERE evtenabled IN ('O', 'A')"
-        active = {name for (name,) in owner.execute(query)}
-        off = [
-            f"The event trigger bulkhead_{name} is missing or off."
-            for name in EVENT_TRIGGERS
-            if f"bulkhead_{name}" not in active
-        ]
-        yield Check.of("undo", off + problems("trigger_drift"), "Every app table is recorded.")
-        yield Check.of(
-            "labels",
-            problems("grant_drift") + problems("invoker_drift"),
-            "Reports can read public and internal columns only.",
-        )
+            query = "SELECT evtname FROM pg_event_trigger WHERE evtenabled IN ('O', 'A')"
+            active = {name for (name,) in owner.execute(query)}
+            off = [
+                f"The event trigger bulkhead_{name} is missing or off."
+                for name in EVENT_TRIGGERS
+                if f"bulkhead_{name}" not in active
+            ]
+            yield Check.of("undo", off + problems("trigger_drift"), "Every app table is recorded.")
+            yield Check.of(
+                "labels",
+                problems("grant_drift") + problems("invoker_drift"),
+                "Reports can read public and internal columns only.",
+            )

@@ -6,7 +6,7 @@ from apps.console.approvals import asking, deciding, filing, kinds
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
-from apps.tables import catalog, labels, sessions
+from apps.tables import labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
@@ -85,17 +85,13 @@ def _lowering(wish: Wish) -> Lowering:
     if wish.label not in labels.CHOICES:
         raise Refusal(f"Choose one of the labels {', '.join(labels.CHOICES)}.")
     name = ColumnName.parse(wish.column)
-    with sessions.reading() as connection:
-        table = catalog.table(connection, name.table)
-    column = table.column(name.name)
-    if column.label is None:
-        raise Refusal(f"{table.name} is a view. Label the columns that it reads instead.")
+    table, before = labels.look_up(name)
     return Lowering(
         column=str(name),
         label=wish.label,
-        before=column.label,
+        before=before,
         table_oid=table.oid,
-        position=table.columns.index(column),
+        position=table.columns.index(table.column(name.name)),
     )
 
 

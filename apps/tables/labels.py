@@ -7,10 +7,10 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database
 from apps.tables import catalog, sessions
-from apps.tables.catalog import Label
+from apps.tables.catalog import Label, Table
 from apps.tables.names import ColumnName
 
-__all__ = ["CHOICES", "Label", "current", "parse", "raise_in", "raise_to", "set_to"]
+__all__ = ["CHOICES", "Label", "current", "look_up", "parse", "raise_in", "raise_to", "set_to"]
 
 #: What a person can choose.
 CHOICES = tuple(label for label in Label if label is not Label.UNLABELLED)
@@ -23,14 +23,14 @@ def parse(text: str) -> Label:
 
 
 def current(column: ColumnName) -> Label:
-    return _look_up(column)[1]
+    return look_up(column)[1]
 
 
 def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """Anyone who may change tables may do this. A label that is higher already stays."""
-    table_oid, _ = _look_up(column)
+    table, _ = look_up(column)
     with sessions.changing(by, f"Label {column} {label}") as change:
-        raise_in(change.connection, table_oid, column.name, label)
+        raise_in(change.connection, table.oid, column.name, label)
 
 
 def raise_in(connection: Connection, table_oid: int, column: str, label: Label) -> None:
@@ -42,16 +42,16 @@ def raise_in(connection: Connection, table_oid: int, column: str, label: Label) 
 def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """An admin's decision, in either direction. It commits with the Console's own transaction."""
     by.require(Rank.ADMIN, "lower a label")
-    table_oid, _ = _look_up(column)
+    table, _ = look_up(column)
     with connections[Database.CONSOLE.alias].cursor() as cursor:
-        arguments = (table_oid, column.name, label.value, by.name)
+        arguments = (table.oid, column.name, label.value, by.name)
         cursor.execute("SELECT bulkhead.set_label(%s, %s, %s, %s)", arguments)
 
 
-def _look_up(column: ColumnName) -> tuple[int, Label]:
+def look_up(column: ColumnName) -> tuple[Table, Label]:
     with sessions.reading() as connection:
         table = catalog.table(connection, column.table)
     label = table.column(column.name).label
     if label is None:
         raise Refusal(f"{table.name} is a view. Label the columns that it reads instead.")
-    return table.oid, label
+    return table, label

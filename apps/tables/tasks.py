@@ -6,6 +6,7 @@ from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.surfaces import Database
+from apps.core.wording import counted
 from apps.tables import erasing, uploads
 
 
@@ -26,9 +27,9 @@ def expiry() -> Iterator[jobs.Job]:
 
 def _expire(run: JobRun) -> str:
     expired = erasing.expire()
-    return f"Erased the records of {expired:,} changes." if expired else "Nothing was old enough."
+    return f"Erased {counted(expired, 'change')}." if expired else "Nothing was old enough."
 
 
 def _clear(run: JobRun) -> str:
     cleared = uploads.discard_stale()
-    return f"Deleted {cleared:,} uploads." if cleared else "Nothing was old enough."
+    return f"Deleted {counted(cleared, 'upload')}." if cleared else "Nothing was old enough."
