@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from django.conf import settings
 
-from apps.analytics import importing, moving, querying
+from apps.analytics import importing, querying
 from apps.analytics.clickhouse import connection, setup
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import APP
+from apps.analytics.moving import to_clickhouse
 from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
@@ -29,7 +30,7 @@ def server(django_db_setup):
 @pytest.fixture
 def enable(server, db):
     """`enable()` makes ClickHouse the engine."""
-    yield lambda: moving.to_clickhouse("tests", by=OPERATOR)
+    yield lambda: to_clickhouse.move("tests", by=OPERATOR)
     with connection.connect(settings.HOME, Account.CONSOLE) as client:
         for (name,) in client.execute("SHOW TABLES"):
             client.execute(f"DROP TABLE {connection.identifier(name)}")

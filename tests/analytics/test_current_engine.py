@@ -9,8 +9,8 @@ from importlib import import_module
 
 import pytest
 
-from apps.analytics import moving
 from apps.analytics.clickhouse import connection, querying
+from apps.analytics.moving import to_clickhouse
 from apps.core.actors import OPERATOR
 from apps.tables.querying import Result
 from tests.analytics import (
@@ -66,7 +66,7 @@ def enable(embedded, db, monkeypatch):
         embedded.execute(f"{statement} analytics")
     monkeypatch.setattr(connection, "connect", lambda *_: nullcontext(embedded))
     monkeypatch.setattr(querying, "read", lambda q, **_: Result([], embedded.execute(q), False))
-    return lambda: moving.to_clickhouse("tests", by=OPERATOR)
+    return lambda: to_clickhouse.move("tests", by=OPERATOR)
 
 
 @pytest.fixture

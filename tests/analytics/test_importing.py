@@ -3,7 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from apps.analytics import inventory, moving
+from apps.analytics import inventory
+from apps.analytics.moving import to_postgres
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.tables.reading import spool
@@ -52,7 +53,7 @@ def test_columns_widen_to_fit_values_that_come_late(clickhouse, monkeypatch):
     notes = load(f"at,amount,day\n{plain}{odd},2,\n", append=True).notes
     assert any("at__microseconds" in note for note in notes)
     assert any("events.day" in note and "as text" in note for note in notes)
-    moving.to_postgres("", by=OPERATOR)
+    to_postgres.move("", by=OPERATOR)
     assert app_rows("SELECT *, count(*) FROM analytics.events GROUP BY 1, 2, 3 ORDER BY 1") == [
         (datetime(2026, 1, 1, tzinfo=UTC), Decimal("1.5"), date(2026, 1, 1), 60),
         (datetime(2026, 1, 1, 0, 0, 0, 1, UTC), Decimal("0.123456789012"), date(1969, 7, 20), 1),

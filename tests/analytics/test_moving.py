@@ -1,10 +1,11 @@
 import pytest
 from django.conf import settings
 
-from apps.analytics import engines, following, inventory, moving, signals
+from apps.analytics import engines, following, inventory, signals
 from apps.analytics.clickhouse import address, loading, setup
 from apps.analytics.clickhouse.address import Address
 from apps.analytics.models import Follower
+from apps.analytics.moving import to_postgres
 from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -47,7 +48,7 @@ def test_enabling_and_disabling_loses_no_value_type_or_label(enable, settings):
 
     assert enable().tables == {"signals": 2, "events": 3}
     assert (engines.choice().reason, described("events")) == ("tests", before[-1])
-    assert moving.to_postgres("", by=OPERATOR).tables == {"signals": 2, "events": 3}
+    assert to_postgres.move("", by=OPERATOR).tables == {"signals": 2, "events": 3}
     assert [*map(rows, queries), described("events")] == before
     assert signals.flow() == 0
 
@@ -64,7 +65,7 @@ def test_tables_with_a_home_in_postgres_stay_there(enable):
     enable()
     assert app_rows("TABLE analytics.keyed") == rows("SELECT * FROM keyed") == [(1,)]
     trash.drop(TableName("shop", "gone"), by=OPERATOR)
-    moving.to_postgres("", by=OPERATOR)
+    to_postgres.move("", by=OPERATOR)
     assert rows("TABLE keyed UNION TABLE orders UNION TABLE gone ORDER BY 1") == [(1,), (2,), (3,)]
     assert [follower.name for follower in Follower.objects.all()] == ["orders"]
 

@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from apps.analytics import engines, moving, signals
+from apps.analytics import engines, signals
 from apps.analytics.clickhouse import setup
 from apps.analytics.models import EngineName
+from apps.analytics.moving import ledger, to_clickhouse, to_postgres
+from apps.analytics.moving.ledger import Moved
 from apps.core import identity
 from apps.core.actors import OPERATOR
 from apps.core.errors import NotRunning, Refusal
@@ -26,7 +28,7 @@ T = TypeVar("T")
 LONGEST_REASON = 1000
 
 
-def enable(home: Home, reason: str, prepare: Callable[[], None]) -> moving.Moved:
+def enable(home: Home, reason: str, prepare: Callable[[], None]) -> Moved:
     """`prepare` starts the private server, or connects to another."""
     if not 0 < len(reason.strip()) <= LONGEST_REASON:
         raise Refusal(
@@ -34,14 +36,14 @@ def enable(home: Home, reason: str, prepare: Callable[[], None]) -> moving.Moved
             "`bulkhead analytics advise TABLE` has the figures."
         )
     with _changing_engine(home):
-        _as_console(home, partial(moving.require_engine, EngineName.POSTGRES))
+        _as_console(home, partial(ledger.require_engine, EngineName.POSTGRES))
         prepare()
-        return _as_console(home, partial(_move, moving.to_clickhouse, reason.strip()))
+        return _as_console(home, partial(_move, to_clickhouse.move, reason.strip()))
 
 
-def disable(home: Home, reason: str) -> moving.Moved:
+def disable(home: Home, reason: str) -> Moved:
     with _changing_engine(home):
-        return _as_console(home, partial(_move, moving.to_postgres, reason.strip()))
+        return _as_console(home, partial(_move, to_postgres.move, reason.strip()))
 
 
 @contextmanager
@@ -61,7 +63,7 @@ def _engine_name() -> EngineName:
     return engines.current().name
 
 
-def _move(move: Callable[..., moving.Moved], reason: str) -> moving.Moved:
+def _move(move: Callable[..., Moved], reason: str) -> Moved:
     with progress_bar() as progress:
         progress("Taking the latest signals", 0, 0)
         signals.flow()

@@ -1,0 +1,135 @@
+"""`analytics import`, `sync`, `sql`, `label` and `drop`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from django_typer.management import command
+from typer import Argument, Option
+
+from apps.analytics import (
+    following,
+    importing,
+    inventory,
+    querying,
+)
+from apps.analytics.analytics_requests import KIND, Following, Wish
+from apps.analytics.events import APP, parse_name
+from apps.console.approvals import asking
+from apps.core.commands import BulkheadCommand
+from apps.core.errors import Refusal
+from apps.core.progress import progress_bar
+from apps.core.terminal import Json, Yes, confirm, show, warn
+from apps.core.wording import counted
+from apps.tables import labels
+from apps.tables import terminal as options
+from apps.tables.importing import Order
+from apps.tables.names import TableName
+from apps.tables.querying import DEFAULT_ROWS
+from apps.tables.reading.options import ReadOptions, parse_types
+from apps.tables.sessions import READ_SECONDS
+
+
+class TableCommands(BulkheadCommand):
+    @command("import")
+    def import_file(
+        self,
+        file: options.File,
+        table: Annotated[str, Option(metavar="NAME", help="It is made if need be.")],
+        append: options.Append = False,
+        replace: options.Replace = False,
+        add_columns: options.AddColumns = False,
+        format: options.Format = None,
+        sheet: options.Sheet = None,
+        delimiter: options.Delimiter = None,
+        encoding: options.Encoding = None,
+        header_line: options.HeaderLine = None,
+        date_order: options.DateOrder = None,
+        decimal: options.DecimalMark = None,
+        timezone: options.Timezone = None,
+        types: options.Types = None,
+        yes: Yes = False,
+        json: Json = False,
+    ) -> None:
+        """Load a file of events. Example: bulkhead analytics import clicks.csv --table clicks"""
+        given = {"format": format, "sheet": sheet, "delimiter": delimiter, "encoding": encoding}
+        given |= {"date_order": date_order, "decimal": decimal, "timezone": timezone}
+        more = {"header_line": header_line, "types": parse_types(types or ())}
+        order = Order(
+            table=TableName(APP, parse_name(table)),
+            append=append,
+            replace=replace,
+            add_columns=add_columns,
+            reading=ReadOptions.model_validate(given | more),
+        )
+        by = self.begin()
+        if replace and not by.is_agent:
+            _confirm_loss(order.table.name, yes)
+        with progress_bar() as progress:
+            done = importing.import_file(
+                file, Path(file.name).name, order, by=by, progress=progress
+            )
+        warn(*done.notes)
+        change = f" This is change {done.change}." if done.change else ""
+        show(done, json, f"Imported {counted(done.rows, 'row')} into {done.table}.{change}")
+
+    @command()
+    def sync(
+        self,
+        source: Annotated[str, Argument(metavar="APP.NAME")],
+        table: Annotated[str, Option(metavar="NAME", help="The source's name by default.")] = "",
+        json: Json = False,
+    ) -> None:
+        """Follow an app table from now on. Example: bulkhead analytics sync shop.orders"""
+        followed = TableName.parse(source)
+        name, by = parse_name(table or followed.name), self.begin()
+        if by.is_agent:
+            wish = Wish(follow=Following(source=str(followed), name=name))
+            request = asking.ask(KIND, wish, by=by)
+            show(request.summary(), json, asking.status(request))
+            return
+        synced = following.start(followed, name, by=by)
+        warn(*synced.notes)
+        show(synced, json, synced.summary)
+
+    @command()
+    def sql(
+        self,
+        query: options.Query,
+        limit: options.Limit = DEFAULT_ROWS,
+        timeout: options.Timeout = READ_SECONDS,
+        json: Json = False,
+    ) -> None:
+        """Read the event tables. Example: bulkhead analytics sql 'select count(*) from signals'"""
+        query = options.query_text(query)
+        self.begin()
+        options.show_result(querying.read(query, limit=limit, seconds=timeout), json)
+
+    @command()
+    def label(
+        self,
+        column: Annotated[str, Argument(metavar="NAME.COLUMN")],
+        level: Annotated[str, Argument(help="public, internal, confidential or restricted.")],
+        json: Json = False,
+    ) -> None:
+        """Label a column. Example: bulkhead analytics label clicks.ip confidential"""
+        table, dot, name = column.strip().rpartition(".")
+        if not dot:
+            raise Refusal(f"{column!r} is not a name of the form NAME.COLUMN, such as clicks.ip.")
+        label = labels.parse(level)
+        inventory.label(parse_name(table), name, label, by=self.begin(agent_may=False))
+        show({"column": column, "label": label}, json, f"{column} is now {label}.")
+
+    @command()
+    def drop(
+        self, name: Annotated[str, Argument(metavar="NAME")], yes: Yes = False, json: Json = False
+    ) -> None:
+        """Drop an event table, or stop following one. Example: bulkhead analytics drop clicks"""
+        name, by = parse_name(name), self.begin(agent_may=False)
+        _confirm_loss(name, yes)
+        inventory.drop(name, by=by)
+        show({"table": name}, json, f"Dropped {name}.")
+
+
+def _confirm_loss(name: str, yes: bool) -> None:
+    if inventory.has_no_other_copy(name):
+        confirm(f"The rows of {name} are in ClickHouse, which has no undo. Lose them?", yes=yes)

@@ -1,0 +1,81 @@
+"""Moving the event tables from ClickHouse to PostgreSQL."""
+
+from clickhouse_driver import Client
+from django.db import connections, transaction
+
+from apps.analytics import app_tables, following, frames, locks
+from apps.analytics.clickhouse import tables
+from apps.analytics.clickhouse.tables import Layout
+from apps.analytics.engines import ClickHouse
+from apps.analytics.engines.postgres import relation
+from apps.analytics.events import APP, SIGNALS, EventTable
+from apps.analytics.models import EngineName, Follower
+from apps.analytics.moving import ledger
+from apps.analytics.moving.ledger import Moved
+from apps.core.actors import Actor, Rank
+from apps.core.errors import NotFound
+from apps.core.postgres import Connection
+from apps.core.progress import Progress, silent
+from apps.core.surfaces import Database
+from apps.tables import catalog, labels, sessions, trash
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
+
+
+def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
+    by.require(Rank.ADMIN, "change the engine")
+    engine, moved = ClickHouse(), Moved(EngineName.POSTGRES)
+    with locks.on_everything():
+        ledger.require_engine(EngineName.CLICKHOUSE)
+        with engine.connect() as client, transaction.atomic(using=Database.CONSOLE.alias):
+            layouts, followers = tables.layouts(client), list(Follower.objects.all())
+            ledger.empty_signals()
+            with connections[Database.CONSOLE.alias].cursor() as cursor:
+                _fetch(cursor.cursor.connection, client, layouts.pop(SIGNALS.name), moved, progress)
+            with sessions.changing(by, "Move the event tables to PostgreSQL") as change:
+                followers = [
+                    f for f in followers if _keeps_following(change.connection, f, layouts)
+                ]
+                for layout in layouts.values():
+                    _make_table(change.connection, layout.table)
+                    _fetch(change.connection, client, layout, moved, progress)
+            for layout in layouts.values():
+                _reopen_public(layout.table, by=by)
+            ledger.record(moved, reason, followers, by)
+        ledger.empty_clickhouse(engine)
+    return moved
+
+
+def _make_table(connection: Connection, table: EventTable) -> None:
+    """With its labels. A table of the same name goes to the trash."""
+    name = TableName(APP, table.name)
+    if in_the_way := catalog.find(connection, name):
+        trash.put(connection, in_the_way)
+    app_tables.create(connection, name, table.columns)
+
+
+def _reopen_public(table: EventTable, *, by: Actor) -> None:
+    """A new column is internal, and only the Console's own role can lower that."""
+    for column in (each for each in table.columns if each.label is Label.PUBLIC):
+        labels.set_to(ColumnName(TableName(APP, table.name), column.name), Label.PUBLIC, by=by)
+
+
+def _fetch(
+    connection: Connection, client: Client, layout: Layout, moved: Moved, progress: Progress
+) -> None:
+    total, target = tables.count(client, layout.name), relation(layout.name)
+    rows = ledger.reported(tables.read(client, layout), layout.name, total, progress)
+    moved.tick_off(layout.name, frames.copy_in(connection.cursor(), target, rows), total)
+
+
+def _keeps_following(connection: Connection, follower: Follower, left: dict[str, Layout]) -> bool:
+    """Take its copy out of `left`, unless the source is gone and the copy is all that remains."""
+    try:
+        source = following.source_of(follower)
+    except NotFound:
+        return False
+    left.pop(follower.name, None)
+    if source.name == TableName(APP, follower.name):
+        return False
+    following.make_view(connection, follower, source)
+    return True
