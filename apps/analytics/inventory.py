@@ -1,5 +1,6 @@
 """Looking event tables up, labelling them and dropping them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from apps.analytics import engines, following, locks
@@ -8,7 +9,7 @@ from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS, Column, EventTable
 from apps.analytics.models import Follower, Rollup
 from apps.core.actors import Actor, Rank
-from apps.core.errors import Refusal
+from apps.core.errors import NotFound, Refusal
 from apps.tables import label_requests, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
@@ -67,8 +68,11 @@ def label(name: str, column: str, level: Label, *, by: Actor) -> None:
 def has_no_other_copy(name: str) -> bool:
     """Whether dropping or replacing it would be for good."""
     engine = engines.current()
-    is_own = name != SIGNALS.name and not Follower.objects.filter(name=name).exists()
-    return isinstance(engine, ClickHouse) and is_own and name in engine.tables()
+    if follower := Follower.objects.filter(name=name).first():
+        with suppress(NotFound):
+            following.source_of(follower)
+            return False
+    return isinstance(engine, ClickHouse) and name != SIGNALS.name and name in engine.tables()
 
 
 def drop(name: str, *, by: Actor) -> None:

@@ -43,7 +43,9 @@ def mirror(engine: ClickHouse, follower: Follower, source: catalog.Table) -> "Lo
     from apps.analytics.clickhouse import loading  # It loads Polars.
 
     table = EventTable.like(follower.name, source)
-    shape = [str(source.oid), *source.key, *(f"{c.name} {c.type}" for c in table.columns)]
+    # The copy has the labels too, because it can outlive its source.
+    columns = (f"{each.name} {each.type} {each.label}" for each in table.columns)
+    shape = [str(source.oid), *source.key, *columns]
     key = _rising_key(source, table)
     with engine.connect() as client, sessions.reading(seconds=querying.MOST_SECONDS) as connection:
         old = Mark.model_validate(follower.mark) if follower.mark else None

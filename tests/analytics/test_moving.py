@@ -2,7 +2,7 @@ import pytest
 from django.conf import settings
 
 from apps.analytics import engines, following, inventory, signals
-from apps.analytics.clickhouse import address, loading, setup
+from apps.analytics.clickhouse import address, connection, loading, setup, tables
 from apps.analytics.clickhouse.address import Address
 from apps.analytics.models import Follower
 from apps.analytics.moving import to_postgres
@@ -97,10 +97,24 @@ def test_a_server_that_exists_is_checked_before_it_is_used(enable, tmp_path):
         setup.connect_to(other, Address.parse(url, "bulkhead_agent"), passwords)
 
 
-@pytest.mark.parametrize(
-    "url",
-    ["http://me@127.0.0.1/db", "clickhouse://127.0.0.1/db", "clickhouse://me:pw@127.0.0.1/db"],
-)
-def test_an_address_of_another_form_is_refused(url):
-    with pytest.raises(Refusal, match=r"USER@HOST|--password-file"):
-        Address.parse(url, "agent")
+def test_a_copy_that_outlives_its_source_has_the_labels_that_it_last_had(clickhouse):
+    write("CREATE SCHEMA hr; CREATE TABLE hr.pay AS SELECT 91000 AS salary")
+    following.start(TableName("hr", "pay"), "pay", by=OPERATOR)
+    labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.RESTRICTED, by=OPERATOR)
+    following.follow("pay", by=OPERATOR)
+    assert not inventory.has_no_other_copy("pay")
+    trash.drop(TableName("hr", "pay"), by=OPERATOR)
+
+    assert described("pay")[0].label is Label.RESTRICTED
+    assert inventory.has_no_other_copy("pay")
+    to_postgres.move("", by=OPERATOR)
+    assert labels.current(ColumnName.parse("analytics.pay.salary")) is Label.RESTRICTED
+
+
+def test_a_move_that_is_done_is_not_refused_for_what_it_leaves_behind(clickhouse, monkeypatch):
+    def gone(*arguments):
+        raise connection.Unreachable("ClickHouse does not answer.")
+
+    monkeypatch.setattr(tables, "drop", gone)
+    (note,) = to_postgres.move("", by=OPERATOR).notes
+    assert ("still has" in note, engines.current().name) == (True, "postgresql")

@@ -81,10 +81,26 @@ def test_a_declaration_that_cannot_work_is_refused_with_its_cause(db):
         ({"dimensions": ("pages",)}, "no column pages"),
         ({"dimensions": ("count",)}, "two columns called count"),
         ({"target": "crm.customers"}, "in use"),
+        ({"cron": "0 3 * * *"}, "--schedule says"),
     ):
         with pytest.raises(Refusal, match=cause):
             declare(**wrong)
     assert not Rollup.objects.exists()
+
+
+def test_values_that_only_postgres_has_are_rolled_up_or_explained(db):
+    write("""
+        CREATE SCHEMA analytics; CREATE TABLE analytics.events (at date, size numeric, due date);
+        INSERT INTO analytics.events VALUES ('2026-01-01', 'NaN', 'infinity'),
+            ('2026-01-01', 1, '2026-01-01'), ('2026-01-01', 'Infinity', NULL)
+    """)
+    declare(dimensions=("size",), measures=("mean:size",), target="stats.daily")
+    assert [str(row[-1]) for row in declaring.read("daily").rows] == ["1", "Infinity", "NaN"]
+    assert (copy().buckets, copy().change) == (1, None)
+    for name, more in (("by_due", {"dimensions": ("due",)}), ("on_due", {"time": "due"})):
+        declare(name=name, **more)
+        with pytest.raises(Refusal, match="due has the value infinity"):
+            declaring.read(name)
 
 
 def test_a_copy_takes_in_late_events_and_outlives_deleted_ones(either_engine):

@@ -32,26 +32,28 @@ class Address(BaseModel):
     def parse(cls, url: str, agent_user: str) -> Self:
         try:
             parts = urlsplit(url.strip())
-            port, database = parts.port or _PORTS[parts.scheme], unquote(parts.path.strip("/"))
+            port = _PORTS[parts.scheme] if parts.port is None else parts.port
+            host = (parts.hostname or "").encode("idna").decode()
         except (ValueError, KeyError):
             raise _not_an_address() from None
         if parts.password is not None:
             raise Refusal("Others can read a command line. Give the password in --password-file.")
-        if parts.scheme not in _PORTS or parts.query:
+        user, database = parts.username, parts.path.strip("/")
+        if parts.scheme not in _PORTS or parts.query or parts.fragment or "/" in database:
             raise _not_an_address()
-        if not (parts.hostname and parts.username and database):
+        if not (host and port and user and database and (user + database).isprintable()):
             raise _not_an_address()
         return cls(
             private=False,
-            host=parts.hostname,
+            host=host,
             port=port,
             secure=parts.scheme == "clickhouses",
-            database=database,
-            users={Account.CONSOLE: unquote(parts.username), Account.AGENT: agent_user},
+            database=unquote(database),
+            users={Account.CONSOLE: unquote(user), Account.AGENT: agent_user},
         )
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.port}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 def _not_an_address() -> Refusal:

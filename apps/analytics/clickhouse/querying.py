@@ -18,10 +18,14 @@ from apps.tables import querying
 
 #: Read-only mode refuses every table function, but not this, which logs in to any host.
 _REACHES_OUT = "hascolumnintable"
+#: 18.16 makes some character of \x and any two others, and so could make a letter of that name.
+_BROKEN_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*\\x(?![0-9a-fA-F]{2})")
 
 
 def read(query: str, *, limit: int, seconds: float) -> querying.Result:
     querying.check(query, limit, seconds)
+    if _BROKEN_ESCAPE.search(query):
+        raise Refusal(r"\x takes two hexadecimal digits. For a backslash and an x, write \\x.")
     if _REACHES_OUT in _unescaped(query).lower():
         raise Refusal("hasColumnInTable can reach the network. Read system.columns instead.")
     try:

@@ -13,7 +13,7 @@ from apps.analytics.models import EngineName, Follower
 from apps.analytics.moving import ledger
 from apps.analytics.moving.ledger import Moved
 from apps.core.actors import Actor, Rank
-from apps.core.errors import NotFound
+from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
@@ -42,7 +42,10 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
             for layout in layouts.values():
                 _reopen_public(layout.table, by=by)
             ledger.record(moved, reason, followers, by)
-        ledger.empty_clickhouse(engine)
+        try:
+            ledger.empty_clickhouse(engine)
+        except Refusal as refusal:
+            moved.notes.append(f"ClickHouse still has its copy of the tables. {refusal}")
     return moved
 
 

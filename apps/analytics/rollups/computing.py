@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from apps.analytics.engines import Engine
-from apps.analytics.events import Column, Kind
+from apps.analytics.events import TIMES, Column, Kind
 from apps.analytics.rollups.definitions import Measure
 from apps.analytics.rollups.plans import MOST_ROWS, Plan, Term
 from apps.core.errors import Refusal
@@ -30,11 +30,26 @@ def compute(engine: Engine, plan: Plan) -> list[Row]:
         )
     groups, terms = 1 + len(plan.dimensions), plan.terms
     columns = list(zip(*found, strict=True)) or [()] * (groups + len(terms))
+    for column, values in zip((plan.time, *plan.dimensions), columns, strict=False):
+        _require_ordinary(column, values)
     by_term = dict(zip(terms, columns[groups:], strict=True))
     figures = [_figures(each, plan.table.column(each.column), by_term) for each in plan.measures]
     raw = [*columns[: groups + 1], *figures]
-    values = [_alike(output.kind, each) for output, each in zip(plan.outputs, raw, strict=True)]
-    return sorted(zip(*values, strict=True), key=lambda row: _nulls_last(row[:groups]))
+    alike = [_alike(output.kind, each) for output, each in zip(plan.outputs, raw, strict=True)]
+    return sorted(zip(*alike, strict=True), key=lambda row: comparable(row[:groups]))
+
+
+def comparable(row: Row) -> Row:
+    """As PostgreSQL compares: NaN equals itself and follows every number, and NULL comes last."""
+    return tuple(
+        (2, None) if value is None else (0, value) if value == value else (1, None) for value in row
+    )
+
+
+def _require_ordinary(column: Column, values: Sequence[Any]) -> None:
+    """A time that Python cannot hold, such as infinity, arrives as text."""
+    if column.kind in TIMES and (odd := next((v for v in values if isinstance(v, str)), None)):
+        raise Refusal(f"{column.name} has the value {odd}, which no roll-up holds. Make it NULL.")
 
 
 def _figures(measure: Measure, column: Column, by_term: dict[Term, Any]) -> Sequence[Any]:
@@ -47,7 +62,7 @@ def _figures(measure: Measure, column: Column, by_term: dict[Term, Any]) -> Sequ
 
 
 def _mean(total: Decimal | float, count: int) -> Decimal | float:
-    if isinstance(total, float):
+    if isinstance(total, float) or not Decimal(total).is_finite():
         return total / count
     return Decimal(f"{round(Fraction(total) * 10**MEAN_PLACES / count)}e-{MEAN_PLACES}")
 
@@ -72,7 +87,3 @@ _CONVERSIONS: dict[Kind, Any] = {
     Kind.CLOCK: lambda moment: moment.replace(tzinfo=None),
     Kind.INSTANT: _instant,
 }
-
-
-def _nulls_last(values: Row) -> list[tuple[bool, Any]]:
-    return [(value is None, value) for value in values]

@@ -4,7 +4,7 @@ Only the buckets that differ are written, as one change. A bucket no later than 
 never shrinks, so the copy outlives the events that cleanup takes.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -15,7 +15,7 @@ from psycopg import sql
 from apps.analytics import app_tables, engines, following, locks
 from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import computing, declaring
-from apps.analytics.rollups.computing import Row
+from apps.analytics.rollups.computing import Row, comparable
 from apps.analytics.rollups.plans import Plan
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
@@ -117,7 +117,7 @@ def _by_bucket(rows: Iterable[Row]) -> Buckets:
 
 
 def _is_same(kept: list[Row], fresh: list[Row]) -> bool:
-    return len(kept) == len(fresh) and set(kept) == set(fresh)
+    return Counter(map(comparable, kept)) == Counter(map(comparable, fresh))
 
 
 def _day(bucket: date) -> date:

@@ -53,7 +53,7 @@ def check(wanted: Declaration) -> Plan:
         _require_new(TableName.parse(wanted.target))
         schedules.validate(wanted.cron or HOURLY)
     elif wanted.cron:
-        raise Refusal("--cron says when the roll-up is copied, so it needs --into APP.NAME.")
+        raise Refusal("--schedule says when the roll-up is copied, so it needs --into APP.NAME.")
     return plan
 
 

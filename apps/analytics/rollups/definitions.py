@@ -15,8 +15,8 @@ MOST_DIMENSIONS = 8
 MOST_MEASURES = 32
 _MEASURE = re.compile(
     r"(?P<function>count|sum|mean|distinct|median|p(?P<percent>[0-9]{1,2}(?:\.[0-9]{1,2})?|100))"
-    r"\s*[:(]\s*(?P<column>.+?)\s*\)?",
-    re.IGNORECASE,
+    r"\s*(?::(?P<bare>.+)|\((?P<bracketed>.+)\))",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -42,7 +42,7 @@ class Measure:
                 f"{text!r} is not a measure. Write count, sum, mean, distinct, median or a "
                 "percentile, and then a column, as in sum:amount or p95:latency."
             )
-        function, column = found["function"].lower(), found["column"]
+        function, column = found["function"].lower(), (found["bare"] or found["bracketed"]).strip()
         name = f"{function.replace('.', '_')}_{column}"
         if function == "median" or found["percent"]:
             return cls(name, "quantile", column, Decimal(found["percent"] or 50) / 100)
