@@ -10,7 +10,7 @@ from apps.connectors import client
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.system.api import operations
-from apps.system.api.audit import LARGEST_PAGE, AuditEntry, Entries, Search, Verdict
+from apps.system.api.audit import LARGEST_PAGE, Acceptance, AuditEntry, Entries, Search, Verdict
 from apps.system.api.wire import Nothing
 
 COLUMNS = list(AuditEntry.model_fields)
@@ -22,6 +22,11 @@ def search(wanted: Search, *, by: Actor) -> Entries:
 
 def verify(*, by: Actor) -> Verdict:
     return client.ask(operations.VERIFY_AUDIT, Nothing(), by=by)
+
+
+def accept(reason: str, *, by: Actor) -> Verdict:
+    """Record that the damage found so far is known."""
+    return client.ask(operations.ACCEPT_FAULTS, Acceptance(reason=reason), by=by)
 
 
 def export(wanted: Search, format: str, *, by: Actor) -> Iterator[bytes]:

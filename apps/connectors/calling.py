@@ -1,6 +1,7 @@
 """Calling a connector."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from apps.system.api.wire import LABEL_HEADER, Cause, Declined, Named
 
 #: What may stand in a URL as it is. The rest, such as a space or an é, is percent-encoded.
 _SAFE = "%/?#[]@!$&'()*+,;=:\\"
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+#: The headers that this client sets itself.
+_OURS = re.compile("bulkhead-.*|content-length|transfer-encoding|host", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Reply:
         """The JSON document if it is one, or else the text, or else the bytes."""
         try:
             text = self.content.decode(self.encoding).removeprefix("\ufeff")
+            text.encode()  # UTF-7 can give half of a character.
         except (UnicodeError, LookupError):
             return self.content
         if "json" in self.headers.get("content-type", ""):
@@ -102,11 +107,9 @@ def stream(
 
 def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> httpx.Headers:
     for name, value in given.items():
-        is_token = name.isascii() and name.replace("-", "").replace("_", "").isalnum()
-        if not (is_token and value.isascii() and value.isprintable()):
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise Refusal(f"The header {name!r} must be one line of ASCII, as in Accept: text/csv.")
-    own = ("bulkhead-", "content-length", "transfer-encoding", "host")
-    sent = httpx.Headers({k: v.strip() for k, v in given.items() if not k.lower().startswith(own)})
+    sent = httpx.Headers({k: v.strip() for k, v in given.items() if not _OURS.fullmatch(k)})
     if body:
         sent.setdefault("content-type", "application/json")
     if label is not None:

@@ -1,7 +1,6 @@
 """Finding things in a JSON reply, and leaving its records exactly as they were written."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -10,6 +9,8 @@ from apps.core.errors import Refusal
 
 #: How far down a reply its records, and word of a next page, are looked for.
 DEEPEST = 3
+
+_SCALAR: msgspec.json.Decoder[str | int] = msgspec.json.Decoder(str | int)
 
 
 def parse(content: bytes) -> Raw:
@@ -43,16 +44,17 @@ def find(node: Raw, field: str) -> Raw | None:
         children = {"-1": last[0]}
     if field in children:
         return children[field]
-    key, _, rest = field.partition(".")
-    return find(children[key], rest) if rest and key in children else None
+    ways = (key for key in children if field.startswith(f"{key}."))
+    found = (find(children[key], field[len(key) + 1 :]) for key in ways)
+    return next((each for each in found if each is not None), None)
 
 
-def scalar(node: Raw | None) -> Any:
+def scalar(node: Raw | None) -> str | int | None:
     """Text or a whole number. Anything else is None."""
-    if node is None or is_list(node) or is_object(node):
+    try:
+        return None if node is None else _SCALAR.decode(node)
+    except msgspec.DecodeError:
         return None
-    value = msgspec.json.decode(node)
-    return value if type(value) in {str, int} else None
 
 
 def fields(node: Raw, depth: int = DEEPEST) -> Iterator[tuple[str, Raw]]:

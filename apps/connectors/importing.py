@@ -22,7 +22,6 @@ def import_reply(
     order: importing.Order,
     *,
     by: Actor,
-    label: str | None = None,
     progress: Progress = silent,
 ) -> importing.Imported:
     """Every page is fetched before the table is touched."""
@@ -30,7 +29,7 @@ def import_reply(
     with sessions.reading() as connection:
         # An order that cannot be met is refused before any of the API's quota is spent.
         order.mode_for(connection, find_table(connection, order.table))
-    pages, redactions = Pages(catalog.named(connector, by=by), path, paging, by, label), 0
+    pages, redactions = Pages(catalog.named(connector, by=by), path, paging, by), 0
     with tempfile.TemporaryFile() as spool:
         for records in pages:
             progress(f"Fetching page {pages.count:,}", 0, 0)

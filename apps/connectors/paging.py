@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Annotated, Self
-from urllib.parse import parse_qs, quote, urljoin, urlsplit
+from urllib.parse import parse_qs, quote, urljoin
 
-import httpx
 from msgspec import Raw
 from pydantic import Field, model_validator
 
-from apps.connectors import calling, documents
+from apps.connectors import calling, clues, documents
 from apps.connectors.calling import Reply
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
@@ -22,12 +21,9 @@ from apps.system.api.wire import Cause, Declined, Message
 from apps.system.proxy import paths
 
 MOST_TRIES = 5
-LONGEST_WAIT_SECONDS = 120
-# The names under which APIs say that a page is not the last.
-_POINTER = re.compile(r"(^|\.)(next|hasmore|hasnext)|^(offset|cursor|continuationtoken)$")
-_RECORD_COUNT = re.compile(r"(^|\.)(count|total(count|items|records|results|size)?)$")
-_PAGE_COUNT = re.compile(r"(^|\.)(pages|totalpages|pagecount|lastpage)$")
-_NOTHING = {b"null", b"false", b'""', b"0"}
+USUAL_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 10, 120
+#: A value that is an address, and not a cursor.
+_ADDRESS = re.compile(r"https?://|/|\?|[^?]*\?.*=")
 
 
 class Paging(Message):
@@ -58,7 +54,6 @@ class Pages:
     path: str
     paging: Paging
     by: Actor
-    label: str | None = None
     count: int = 0
     _seen: set[bytes] = field(default_factory=set)
 
@@ -84,9 +79,7 @@ class Pages:
         sent = {"accept": "application/json"}
         for _ in range(MOST_TRIES):
             try:
-                reply = calling.call(
-                    self.connector.name, "GET", path, by=self.by, headers=sent, label=self.label
-                )
+                reply = calling.call(self.connector.name, "GET", path, by=self.by, headers=sent)
             except Declined as declined:
                 if declined.cause is not Cause.RATE:
                     raise
@@ -98,7 +91,8 @@ class Pages:
         raise self._refusal(f"was turned away {MOST_TRIES} times for coming too fast")
 
     def _patience(self, retry_after: str) -> int:
-        seconds = int(retry_after) if retry_after.isdecimal() else 10
+        if (seconds := clues.whole_number(retry_after)) is None:
+            return USUAL_WAIT_SECONDS
         if seconds > LONGEST_WAIT_SECONDS:
             raise self._refusal(f"is over the API's rate limit for another {seconds:,} seconds")
         return seconds
@@ -129,69 +123,49 @@ class Pages:
         if paging.one_page:
             return None
         if name := paging.page_parameter:
-            return _with(path, name, _number(path, name) + 1) if records else None
+            return _advanced(path, name, 1) if records else None
         if name := paging.offset_parameter:
-            return (
-                _with(path, name, _number(path, name, default="0") + records) if records else None
-            )
+            return _advanced(path, name, records, start="0") if records else None
         if paging.next:
-            found = documents.find(document, paging.next)
-            if found is not None and bytes(found) not in _NOTHING:
-                return self._follow(path, documents.scalar(found))
-            if found is not None or self.count > 1:
-                return None
-        elif link := _next_link(reply):
-            return self._follow(path, link)
-        if self.count == 1:
-            self._refuse_if_more(document, records)
+            if (found := documents.find(document, paging.next)) is not None:
+                return None if clues.is_nothing(found) else self._pointed_to(path, found)
+        elif (link := clues.next_link(reply)) is not None:
+            return self._below_base(path, link)
+        if self.count == 1 and (sign := next(clues.signs_of_more(reply, document, records), None)):
+            raise self._refusal(
+                f"says in {sign} that there is more. Say how to get it, with --next, "
+                "--page-parameter or --offset-parameter, or pass --one-page"
+            )
         return None
 
-    def _follow(self, path: str, pointer: str | int | None) -> str:
+    def _pointed_to(self, path: str, node: Raw) -> str:
+        pointer = documents.scalar(node)
         if pointer is not None and self.paging.cursor_parameter:
             return _with(path, self.paging.cursor_parameter, pointer)
-        if not (isinstance(pointer, str) and re.match(r"https?://|/|\?|[^?]*\?.*=", pointer)):
-            raise self._refusal("names no address. If it gives a cursor, add --cursor-parameter")
-        base = self.connector.url
-        address = urljoin(base + path, pointer)
-        if not address.startswith((f"{base}/", f"{base}?")):
-            raise self._refusal(f"points to {urlsplit(address).netloc}, outside {base}")
-        return address.removeprefix(base)
+        if isinstance(pointer, str) and _ADDRESS.match(pointer):
+            return self._below_base(path, pointer)
+        raise self._refusal("names no address. If it gives a cursor, add --cursor-parameter")
 
-    def _refuse_if_more(self, document: Raw, records: int) -> None:
-        for name, node in documents.fields(document):
-            if _says_more(name, node, records):
-                raise self._refusal(
-                    f"says in {name} that there is more. Say how to get it, with --next, "
-                    "--page-parameter or --offset-parameter, or pass --one-page"
-                )
+    def _below_base(self, path: str, pointer: str) -> str:
+        base = self.connector.url
+        try:
+            address = urljoin(base + path, pointer)
+        except ValueError:
+            raise self._refusal("points to something that is not an address") from None
+        if not address.startswith((f"{base}/", f"{base}?")):
+            raise self._refusal(f"points to {address.partition('?')[0][:200]}, outside {base}")
+        return address.removeprefix(base)
 
     def _refusal(self, fault: str) -> Refusal:
         return Refusal(f"Page {self.count:,} from {self.connector.name} {fault}. Nothing changed.")
 
 
-def _next_link(reply: Reply) -> str | None:
-    links = httpx.Response(200, headers=[(b"link", reply.headers.get("link", "").encode())]).links
-    return next((link["url"] for rel, link in links.items() if "next" in str(rel).split()), None)
-
-
-def _says_more(name: str, node: Raw, records: int) -> bool:
-    if documents.is_list(node) or documents.is_object(node) or bytes(node) in _NOTHING:
-        return False
-    key, value = re.sub("[_@-]", "", name.lower()), documents.scalar(node)
-    number = int(value) if str(value).isdecimal() else 0
-    return bool(
-        _POINTER.search(key)
-        or (_RECORD_COUNT.search(key) and number > records)
-        or (_PAGE_COUNT.search(key) and number > 1)
-    )
-
-
-def _number(path: str, parameter: str, default: str = "") -> int:
-    given = parse_qs(path.partition("?")[2]).get(parameter, [default])[-1]
-    if not given.isdecimal():
+def _advanced(path: str, parameter: str, step: int, start: str = "") -> str:
+    number = clues.whole_number(parse_qs(path.partition("?")[2]).get(parameter, [start])[-1])
+    if number is None:
         # Some APIs count pages from 0, so a guess would skip one.
         raise Refusal(f"Put the number to start from in the path, as in ?{parameter}=1.")
-    return int(given)
+    return _with(path, parameter, number + step)
 
 
 def _with(path: str, parameter: str, value: str | int) -> str:

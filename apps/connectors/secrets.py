@@ -5,7 +5,7 @@ from apps.console.approvals import checking, deciding
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor
 from apps.system.api import operations
-from apps.system.api.secrets import NewSecret, SecretInfo
+from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo
 from apps.system.api.wire import Named, Nothing
 
 
@@ -24,3 +24,11 @@ def put(new: NewSecret, *, by: Actor) -> SecretInfo:
 
 def remove(name: str, *, by: Actor) -> None:
     client.ask(operations.REMOVE_SECRET, Named(name=name), by=by)
+
+
+def key_status(*, by: Actor) -> KeyStatus:
+    return client.ask(operations.CHECK_KEY, Nothing(), by=by)
+
+
+def rotate_key(rotation: KeyRotation, *, by: Actor) -> KeyStatus:
+    return client.ask(operations.ROTATE_KEY, rotation, by=by)

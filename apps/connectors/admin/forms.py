@@ -111,7 +111,7 @@ class ConnectorForm(forms.Form):
     ceiling = forms.ChoiceField(
         label="Data it may be sent",
         choices=[(label.value, f"up to {label}") for label in Ceiling],
-        help_text="An agent's session that has read anything higher cannot call it.",
+        help_text="An agent's session that has read anything higher cannot send it a body.",
     )
     allow_private = forms.BooleanField(
         label="Allow private addresses and http://",
@@ -137,9 +137,7 @@ class ConnectorForm(forms.Form):
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, secrets: list[str], initial: dict[str, Any]) -> None:
-        fields = Connector.model_fields.items()
-        usual = {name: field.default for name, field in fields if not field.is_required()}
-        super().__init__(data, initial=usual | initial)
+        super().__init__(data, initial=Connector.defaults() | initial)
         self.fields["secret"] = forms.ChoiceField(choices=_choices(secrets))
 
     def connector(self) -> Connector:

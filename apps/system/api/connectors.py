@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -33,7 +34,8 @@ class Ceiling(StrEnum):
 def _check_pattern(pattern: str) -> str:
     if not pattern.startswith("/") or "?" in pattern or not pattern.isprintable():
         raise ValueError("start a path with / and give no query, as in /users/* or /reports/**")
-    if any("*" in part and part != "*" for part in pattern.removesuffix("/**").split("/")):
+    parts = pattern.removesuffix("/**").split("/")
+    if any("*" in unquote(part) and part != "*" for part in parts):
         raise ValueError("* stands for one whole segment, and /** at the end for any number")
     return pattern
 
@@ -68,12 +70,17 @@ class Connector(Message):
     request_schema: Schema | None = None
     reply_schema: Schema | None = None
     #: PEM certificates to trust in place of the machine's.
-    authority: Annotated[str, Field(max_length=100_000)] = ""
+    authority: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] = ""
 
     @model_validator(mode="after")
     def _destination_is_allowed(self) -> Self:
         addresses.check_destination(self.url, allow_private=self.allow_private)
         return self
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        fields = cls.model_fields.items()
+        return {name: field.default for name, field in fields if not field.is_required()}
 
     def changed(self, **changes: Any) -> Self:
         return self.model_validate(self.model_dump() | changes)

@@ -5,12 +5,11 @@ from django.utils import timezone
 from django_typer.management import command
 from typer import Option
 
-from apps.connectors import audit, client
+from apps.connectors import audit
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
-from apps.system.api import operations
-from apps.system.api.audit import Acceptance, AuditEntry, Event, Search
+from apps.system.api.audit import AuditEntry, Event, Search
 from apps.system.api.wire import Surface
 
 Text = Annotated[str | None, Option(help="Look for this in paths and details.")]
@@ -74,7 +73,7 @@ class Command(BulkheadCommand):
     @command()
     def accept(self, reason: Annotated[str, Option()], json: Json = False) -> None:
         """Record that the damage so far is known. Example: bulkhead audit accept --reason …"""
-        verdict = client.ask(operations.ACCEPT_FAULTS, Acceptance(reason=reason), by=self.begin())
+        verdict = audit.accept(reason, by=self.begin())
         show(verdict, json, verdict.summary)
 
 

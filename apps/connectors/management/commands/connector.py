@@ -1,6 +1,7 @@
 import json as jsonlib
 import os
 import sys
+from collections import defaultdict
 from functools import partial
 from typing import Annotated, Any, BinaryIO
 
@@ -125,7 +126,7 @@ class Command(BulkheadCommand):
         if data is not None and file:
             raise Refusal("Give the body with --data or with --file, and not both.")
         body = file.read(100 * MEGABYTE + 1) if file else os.fsencode(data or "")
-        headers, by = dict(map(_header, header or [])), self.begin()
+        headers, by = _headers(header or []), self.begin()
         if json:
             reply = calling.call(name, method, path, by=by, body=body, headers=headers)
             show({"status": reply.status, "body": reply.body, "headers": reply.headers}, json, "")
@@ -160,8 +161,7 @@ def _chosen(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _defaults(names: list[str]) -> dict[str, Any]:
-    fields = Connector.model_fields
-    optional = {name: field.default for name, field in fields.items() if not field.is_required()}
+    optional = Connector.defaults()
     wanted = [name.replace("-", "_") for name in names]
     if not optional.keys() >= set(wanted):
         raise Refusal(f"--reset takes one of {', '.join(optional)}.")
@@ -175,11 +175,14 @@ def _read_schema(file: BinaryIO) -> Any:
         raise Refusal(f"{file.name} is not JSON: {error}.") from None
 
 
-def _header(text: str) -> tuple[str, str]:
-    name, colon, value = text.partition(":")
-    if not colon:
+def _headers(lines: list[str]) -> dict[str, str]:
+    """One that is given twice has both values, as HTTP has it."""
+    if not all(":" in line for line in lines):
         raise Refusal("Write a header as NAME: VALUE, such as 'Accept: text/csv'.")
-    return name.strip(), value
+    values = defaultdict(list)
+    for name, _, value in (line.partition(":") for line in lines):
+        values[name.strip().lower()].append(value.strip())
+    return {name: ", ".join(each) for name, each in values.items()}
 
 
 def _show_connector(connector: Connector, as_json: bool) -> None:

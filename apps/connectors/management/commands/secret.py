@@ -6,14 +6,13 @@ from django.conf import settings
 from django_typer.management import command
 from typer import Option
 
-from apps.connectors import client, secret_requests, secrets
+from apps.connectors import secret_requests, secrets
 from apps.console.approvals import asking
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show
-from apps.system.api import operations
 from apps.system.api.secrets import LONGEST_VALUE, KeyRotation, KeyStatus, NewSecret, SecretType
-from apps.system.api.wire import Nothing, Surface
+from apps.system.api.wire import Surface
 
 
 class Command(BulkheadCommand):
@@ -92,7 +91,7 @@ class Command(BulkheadCommand):
     @command()
     def key(self, json: Json = False) -> None:
         """Say where the master key is, and try it on every secret. Example: bulkhead secret key"""
-        _show_key(client.ask(operations.CHECK_KEY, Nothing(), by=self.begin()), json)
+        _show_key(secrets.key_status(by=self.begin()), json)
 
     @command("rotate-key")
     def rotate_key(
@@ -117,7 +116,7 @@ class Command(BulkheadCommand):
         by = self.begin(agent_may=False)
         token = _read_value(stdin=True).strip() if token_stdin else None
         rotation = KeyRotation.model_validate({"keeper": keeper or None, "vault_token": token})
-        _show_key(client.ask(operations.ROTATE_KEY, rotation, by=by), json)
+        _show_key(secrets.rotate_key(rotation, by=by), json)
 
 
 def _read_value(stdin: bool) -> str:

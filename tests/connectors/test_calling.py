@@ -1,0 +1,49 @@
+"""What the client makes of a caller's headers, and of a reply."""
+
+import json
+from decimal import Decimal
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.connectors import calling
+from apps.connectors.calling import Reply
+from apps.core.actors import OPERATOR
+from apps.core.jsonable import dumps
+
+JSON = {"content-type": "application/json"}
+
+
+@given(
+    st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,3})?", fullmatch=True)
+)
+def test_a_number_in_a_reply_is_printed_with_its_value(number):
+    printed = dumps(Reply(200, JSON, f"[{number}]".encode(), "utf-8").body)
+    assert Decimal(json.loads(printed, parse_float=Decimal)[0]) == Decimal(number)
+
+
+@given(
+    st.lists(
+        st.sampled_from([b"[", b"]", b'"', b"\\ud800", b"\xff", b"\xef\xbb\xbf", b"NaN", b"+2AA-"])
+    ),
+    st.sampled_from(["utf-8", "utf-16", "latin-1", "utf-7", "hex"]),
+)
+def test_any_reply_can_be_printed(pieces, encoding):
+    printed = dumps(Reply(200, JSON, b"".join(pieces), encoding).body).encode()
+    assert json.loads(printed) is not None
+
+
+def test_only_the_headers_that_frame_a_call_are_left_out(connect, upstream):
+    sent = {"Host": "elsewhere", "Hosted-By": "us", "X.Trace": "7"}
+    calling.call(connect(), "GET", "/", by=OPERATOR, headers=sent)
+    seen = upstream.seen[0].headers
+    assert [seen[name.lower()] for name in sent] == [
+        upstream.url.removeprefix("http://"),
+        "us",
+        "7",
+    ]
+
+
+def test_a_header_that_is_given_twice_has_both_values(connect, upstream, cli):
+    cli.run("connector", "call", connect(), "GET", "/", "-H", "Prefer: a", "-H", "Prefer: b")
+    assert [seen.headers["prefer"] for seen in upstream.seen] == ["a, b"]
