@@ -2,13 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from apps.connectors import audit, client, secrets
+from apps.connectors import audit, secrets
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR, Actor, Rank
 from apps.core.surfaces import Database, Role
-from apps.system.api import operations
-from apps.system.api.audit import Acceptance, Search
+from apps.system.api.audit import Search
 from apps.system.api.secrets import NewSecret
 from apps.system.api.wire import Declined
 from apps.system.audit import chain, checking
@@ -21,7 +22,7 @@ def faults():
 
 
 def accept():
-    return client.ask(operations.ACCEPT_FAULTS, Acceptance(reason="A test did it."), by=OPERATOR)
+    return audit.accept("A test did it.", by=OPERATOR)
 
 
 @pytest.fixture
@@ -124,3 +125,35 @@ def test_a_head_that_lags_is_no_fault_and_a_lost_one_is(last, system, owner, res
     restart_system()
     refusal("nothing")
     assert faults() == [f"The chain's head was missing when entry {last + 1} was written."]
+
+
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@given(st.text("a\\\"'\0\n%é\u2028🙂", min_size=1), st.sampled_from([1, 2000]))
+def test_any_text_hashes_the_same_when_it_is_read_back(system, owner, text, times):
+    refusal("nothing", text, by=Actor(text[:2] * times, Rank.MEMBER))
+    *values, hash = owner.execute(f"{checking.WALK} DESC LIMIT 1").fetchone()
+    assert (values[chain.FIELDS.index("connector")], chain.digest(values)) == ("nothing", hash)
+
+
+TEXTS = ["event", "who", "surface", "connector", "method", "path", "detail", "previous", "hash"]
+NUMBERS = ["status", "duration_ms", "request_bytes", "reply_bytes"]
+DAMAGE = [
+    "DELETE FROM system_entry",
+    "UPDATE system_entry SET at = at + '1 microsecond'",
+    "UPDATE system_entry SET id = id + 9",
+    "UPDATE system_entry SET call_id = -id",
+    *(f"UPDATE system_entry SET {name} = {name} || ' '" for name in TEXTS),
+    *(f"UPDATE system_entry SET {name} = coalesce({name} + 1, 0)" for name in NUMBERS),
+]
+
+
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(DAMAGE), st.sets(st.integers(0, 3), min_size=1))
+def test_any_damage_to_any_entries_is_found(last, owner, system, damage, from_the_end):
+    def found():
+        return set(checking.Walk(chain.read_head(system)).faults(owner))
+
+    with owner.transaction(force_rollback=True):
+        known = found()
+        owner.execute(f"{damage} WHERE id = ANY (%s)", [[last - n for n in from_the_end]])
+        assert found() - known

@@ -4,12 +4,11 @@ from itertools import count
 
 import pytest
 
-from apps.connectors import client, secrets
+from apps.connectors import secrets
 from apps.core.actors import OPERATOR, Actor, Rank
 from apps.core.home import Home
-from apps.system.api import operations
 from apps.system.api.secrets import KeyRotation, NewSecret
-from apps.system.api.wire import Declined, Nothing
+from apps.system.api.wire import Declined
 from apps.system.keys import custody, places
 from apps.system.part import System
 from tests.installation import eventually
@@ -19,11 +18,11 @@ from tests.system.upstream import TOKEN
 
 
 def rotate(keeper=None, token=None, by=OPERATOR):
-    return client.ask(operations.ROTATE_KEY, KeyRotation(keeper=keeper, vault_token=token), by=by)
+    return secrets.rotate_key(KeyRotation(keeper=keeper, vault_token=token), by=by)
 
 
 def status():
-    return client.ask(operations.CHECK_KEY, Nothing(), by=OPERATOR)
+    return secrets.key_status(by=OPERATOR)
 
 
 def test_rotation_seals_every_secret_anew(connect, upstream, owner):

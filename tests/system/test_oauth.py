@@ -6,6 +6,7 @@ import pytest
 from apps.connectors import catalog
 from apps.core.actors import OPERATOR
 from tests.system.conftest import call, entries, refusal
+from tests.system.upstream import Handler
 
 
 class Provider:
@@ -82,3 +83,11 @@ def test_the_token_url_is_held_to_the_connectors_addresses(connect, provider, up
     catalog.change(before, public, by=OPERATOR)
     assert "token_url is refused" in str(refusal(name))
     assert upstream.seen == []
+
+
+def test_a_token_request_that_fails_is_on_record_as_ended(connect, provider, upstream):
+    upstream.routes["/token"] = Handler.babble
+    name = connect(provider.secret())
+    assert refusal(name).cause == "upstream"
+    (asked,) = entries(name, event="call")
+    assert (asked.status, "did not answer in HTTP" in asked.detail) == (502, True)

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import socket
 import ssl
 import subprocess
 import threading
@@ -215,6 +216,34 @@ def test_an_upstream_that_stalls_babbles_or_is_gone_is_explained(connect, upstre
     name = connect(url=gone.url)
     assert refusal(name).cause == "upstream"
     assert (entries(name)[0].event, entries(name)[0].status) == ("call", 502)
+
+
+@pytest.mark.parametrize("unasked", [b"", b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n"])
+def test_a_connection_that_was_closed_or_written_to_while_idle_is_not_used(
+    connect, upstream, unasked
+):
+    answered, spoiled = threading.Event(), threading.Event()
+
+    def spoil_afterwards(handler):
+        handler.echo()
+        assert answered.wait(30)
+        if unasked:
+            handler.wfile.write(unasked)
+        else:
+            handler.connection.shutdown(socket.SHUT_WR)
+        spoiled.set()
+
+    upstream.routes["/first"] = spoil_afterwards
+    name = connect()
+    call(name, "/first")
+    answered.set()
+    assert spoiled.wait(30)
+    assert call(name, "/second").status == 200
+
+
+def test_a_large_body_goes_up_and_comes_back_whole(connect):
+    body = "0123456789" * 300_000
+    assert call(connect(), "/", "POST", body=body.encode()).body["body"] == body
 
 
 def test_replies_without_a_body_pass(connect, upstream):

@@ -17,7 +17,9 @@ MOST_FAULTS = 1000
 _EVENT, _DETAIL = chain.FIELDS.index("event"), chain.FIELDS.index("detail")
 
 
-class _Walk:
+class Walk:
+    """One pass over the log. It ends knowing the last link, and how many there are."""
+
     def __init__(self, head: Link | None) -> None:
         self.head, self.last, self.count = head, chain.ORIGIN, 0
 
@@ -58,7 +60,7 @@ def _rewritten(link: Link) -> str:
 
 def verify(home: Home, role: Role = Role.SYSTEM) -> Verdict:
     # The head is read first, because the log may grow meanwhile.
-    walk, known = _Walk(chain.read_head(home)), set(_accepted(home))
+    walk, known = Walk(chain.read_head(home)), set(_accepted(home))
     faults: list[str] = []
     accepted: list[str] = []
     with postgres.connect(home, Database.SYSTEM, role) as connection:

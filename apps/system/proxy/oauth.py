@@ -105,13 +105,11 @@ class Session:
         recording = Recording(self._log, caller, connector.name, "POST", url)
         await recording.begin(detail=f"Asked for an access token for {self._secret.name}.")
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                with network.explained(url):
-                    recording.status, body = await self._post(connector)
-        except TimeoutError:
-            raise Declined(Cause.TIMEOUT, f"{url} gave no access token in time.") from None
-        else:
+            recording.status, body = await self._post_in_time(connector)
             recording.reply_bytes = len(body)
+        except Declined as declined:
+            await recording.fail(declined)
+            raise
         finally:
             recording.end()
         with suppress(ValidationError):
@@ -121,6 +119,15 @@ class Session:
             why += f", {Denial.model_validate_json(body).error}"
         message = f"{url} gave no access token ({why}). Set the secret {self._secret.name} again."
         raise Declined(Cause.UPSTREAM, message)
+
+    async def _post_in_time(self, connector: Connector) -> tuple[int, bytes]:
+        url = self._client.token_url
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                with network.explained(url):
+                    return await self._post(connector)
+        except TimeoutError:
+            raise Declined(Cause.TIMEOUT, f"{url} gave no access token in time.") from None
 
     async def _post(self, connector: Connector) -> tuple[int, bytes]:
         client = self._client

@@ -19,7 +19,9 @@ def check(path: str, query: str, patterns: Sequence[str]) -> None:
     if len(path) + len(query) > LONGEST_TARGET:
         message = f"The path and query have more than {LONGEST_TARGET:,} characters."
         raise Declined(Cause.TOO_LARGE, message)
-    readings = _readings(path)
+    if not (readings := _readings(path)):
+        message = "The path is not UTF-8, or is percent-encoded over and over."
+        raise Declined(Cause.FORBIDDEN, message)
     if "#" in path + query or any(_CLIMBS.search(r) or _UNSAFE.search(r) for r in readings):
         raise Declined(
             Cause.FORBIDDEN,
@@ -28,16 +30,14 @@ def check(path: str, query: str, patterns: Sequence[str]) -> None:
         )
     if "_method" in map(_key, re.split("[&;]", query)):
         raise Declined(Cause.FORBIDDEN, "Leave out `_method`, and call with the method itself.")
-    # To one server %2F divides segments, and to another it does not.
-    undivided = [unquote(segment) for segment in _segments(path)]
-    spellings = [undivided, *(_segments(reading) for reading in readings[1:])]
-    if not any(all(_matches(pattern, each) for each in spellings) for pattern in patterns):
+    spellings = _spellings(path)
+    if not any(_fits(spellings, _spellings(pattern)) for pattern in patterns):
         message = f"This connector allows only the paths {', '.join(patterns)}."
         raise Declined(Cause.FORBIDDEN, message)
 
 
 def _readings(path: str) -> list[str]:
-    """The path, and what each server on the way could make of it."""
+    """The path, and what each server on the way could make of it. Empty if there is no telling."""
     readings = [path]
     for _ in range(MOST_DECODINGS + 1):
         try:
@@ -47,18 +47,28 @@ def _readings(path: str) -> list[str]:
         if decoded == readings[-1]:
             return readings
         readings.append(decoded)
-    raise Declined(Cause.FORBIDDEN, "The path is not UTF-8, or is percent-encoded over and over.")
+    return []
+
+
+def _spellings(path: str) -> list[list[str]]:
+    """Its segments in each reading. To one server %2F divides them, and to another it does not."""
+    undivided = [unquote(segment) for segment in _segments(path)]
+    return [undivided, *map(_segments, _readings(path)[1:])]
 
 
 def _segments(path: str) -> list[str]:
     return path.removesuffix("/").split("/")[1:]
 
 
-def _matches(pattern: str, segments: list[str]) -> bool:
-    wanted = [unquote(segment) for segment in _segments(pattern)]
+def _fits(path: list[list[str]], pattern: list[list[str]]) -> bool:
+    """Each reading of the path is held against the same reading of the pattern."""
+    readings = range(max(len(path), len(pattern)))
+    return all(_matches(pattern[: n + 1][-1], path[: n + 1][-1]) for n in readings)
+
+
+def _matches(wanted: list[str], segments: list[str]) -> bool:
     if wanted[-1:] == ["**"]:
-        wanted.pop()
-        segments = segments[: len(wanted)]
+        wanted, segments = wanted[:-1], segments[: len(wanted) - 1]
     return len(wanted) == len(segments) and all(
         part in ("*", segment) for part, segment in zip(wanted, segments, strict=True)
     )

@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from apps.core.errors import Refusal
 from apps.system.api.connectors import MEGABYTE, Schema
@@ -17,24 +18,42 @@ LARGEST_CHECKED = 32 * MEGABYTE
 
 
 def check_schema(side: str, schema: Schema | None) -> None:
-    if schema is None:
-        return
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        objection = schema and next(_objections(schema), None)
     except SchemaError as error:
-        fault = f"at {error.json_path}, {error.message[:200]}"
-        raise Refusal(f"The {side} schema is not a JSON Schema: {fault}.") from None
-    if outside := next((to for to in _references(schema) if not to.startswith("#")), None):
-        raise Refusal(f"The {side} schema refers to {outside}. Put that in its own $defs.")
+        objection = f"is not a JSON Schema: at {error.json_path}, {error.message[:200]}"
+    except ValueError as error:
+        objection = f"has an address that cannot be read: {error}"
+    except RecursionError:
+        objection = "is nested too deeply"
+    if objection:
+        raise Refusal(f"The {side} schema {objection}.")
 
 
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if isinstance(node.get("$ref"), str):
-            yield node["$ref"]
-        node = list(node.values())
-    for child in node if isinstance(node, list) else ():
-        yield from _references(child)
+def _objections(schema: Schema) -> Iterator[str]:
+    if not isinstance(schema.get("$schema", ""), str):
+        yield "has a $schema that is not an address"
+    dialect = validator_for(schema, Draft202012Validator)
+    dialect.check_schema(schema)
+    specification = specification_with(dialect.ID_OF(dialect.META_SCHEMA) or "", DRAFT202012)
+    resolver = Registry().resolver_with_root(specification.create_resource(schema))
+    nodes = list(_nodes(schema))
+    if any(isinstance(node, str) and "\0" in node for node in nodes):
+        yield r"has a NUL character, which PostgreSQL cannot keep. In a pattern, write \\u0000"
+    references = (node.get("$ref") for node in nodes if isinstance(node, dict))
+    for to in sorted({each for each in references if isinstance(each, str)}):
+        try:
+            dialect.check_schema(resolver.lookup(to).contents)
+        except (Unresolvable, SchemaError, ValueError, TypeError):
+            yield f"refers to {to}, which is not a schema inside it. Put that in its $defs"
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    """It, and every key and value below it."""
+    yield node
+    children = [*node, *node.values()] if isinstance(node, dict) else node
+    for child in children if isinstance(children, list) else ():
+        yield from _nodes(child)
 
 
 def fault(schema: Schema, body: bytes) -> str | None:
@@ -48,6 +67,8 @@ def fault(schema: Schema, body: bytes) -> str | None:
         return f"is not the JSON that the connector's schema asks for: {invalid}"
     except RecursionError:
         return "is nested too deeply to be checked"
+    except OverflowError:
+        return "has a number that is too large to be checked"
     except Unresolvable as missing:
         return f"cannot be checked, because the connector's schema lacks {missing.ref}"
     if error is None:

@@ -9,7 +9,7 @@ from html.entities import codepoint2name
 REDACTED = b"[redacted]"
 #: The most bytes that one character takes when it is escaped.
 _WIDEST = 24
-_PRINTABLE = bytes([0, *range(32, 256)])
+_PRINTABLE = bytes(range(32, 256))
 
 
 class Scrubber:
@@ -18,6 +18,8 @@ class Scrubber:
         texts = sorted(set(secrets), key=len, reverse=True)
         self._forms = [form for text in texts for form in _forms(text)]
         self._reach = max(map(_reach, texts), default=0)
+        #: The bytes that can be part of a secret. In UTF-16 some of them are control codes.
+        self._alphabet = _PRINTABLE + bytes({*"".join(texts).encode("utf-16-le")})
 
     def clean(self, data: bytes) -> bytes:
         for form in self._forms:
@@ -35,7 +37,7 @@ class Scrubber:
         """
         data = self.clean(data)
         start = max(0, len(data) - self._reach)
-        cut = start + len(data[start:].rstrip(_PRINTABLE))
+        cut = start + len(data[start:].rstrip(self._alphabet))
         return data[:cut], data[cut:]
 
 
@@ -56,13 +58,13 @@ class _Text:
 
 
 class _Wide:
-    """Text in UTF-16. Without its last byte, it is found in either byte order."""
+    """Text in UTF-16."""
 
-    def __init__(self, text: str) -> None:
-        self.sign = text.encode("utf-16-le")[:-1]
+    def __init__(self, text: str, encoding: str) -> None:
+        self.sign, self._redacted = text.encode(encoding), REDACTED.decode().encode(encoding)
 
     def remove(self, data: bytes) -> bytes:
-        return data.replace(self.sign, REDACTED.decode().encode("utf-16-le")[:-1])
+        return data.replace(self.sign, self._redacted)
 
 
 def _reach(text: str) -> int:
@@ -74,7 +76,7 @@ def _forms(text: str) -> Iterator[_Text | _Wide]:
     raw = text.encode()
     spellings = [text, text.lower(), text.upper(), raw.hex(), raw.hex().upper(), *_in_base64(raw)]
     yield from map(_Text, dict.fromkeys(spellings))
-    yield _Wide(text)
+    yield from (_Wide(text, encoding) for encoding in ("utf-16-le", "utf-16-be"))
 
 
 def _in_base64(raw: bytes) -> Iterator[str]:
@@ -97,6 +99,6 @@ def _escapes(character: str) -> bytes:
         "".join(rf"\\{{1,2}}x{byte:02x}" for byte in raw),
         f"&#0{{0,3}}{code};|&#x0{{0,3}}{code:x};",
         *([f"&{codepoint2name[code]};"] if code in codepoint2name else []),
-        *{" ": [r"\+"], "+": [" "], "'": ["&apos;"]}.get(character, []),
+        *{" ": [r"\+|%2b"], "+": [" "], "'": ["&apos;"]}.get(character, []),
     ]
     return rb"(?:(?i:%b)|\\{0,3}%b)" % ("|".join(escaped).encode(), re.escape(raw))
