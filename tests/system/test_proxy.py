@@ -83,27 +83,37 @@ def test_a_name_that_resolves_to_a_private_address_is_refused(connect, upstream)
     assert upstream.seen == []
 
 
-def test_tls_is_verified(connect, tmp_path):
+@pytest.fixture
+def secure(tmp_path):
+    """An upstream that speaks TLS. Its `authority` is its own certificate."""
     key, certificate = tmp_path / "key", tmp_path / "certificate"
-    request = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ed25519",
-        "-nodes",
-        "-subj",
-        "/CN=t",
-        "-addext",
-    ]
-    files = ["-keyout", key, "-out", certificate]
-    subprocess.run([*request, "subjectAltName=IP:127.0.0.1", *files], check=True)
+    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=t"]
+    address = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*request, *address, "-keyout", key, "-out", certificate], check=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    with serving(tls) as secure:
-        assert "CERTIFICATE_VERIFY_FAILED" in str(refusal(connect(url=secure.url)))
-        assert secure.seen == []
-        assert call(connect(url=secure.url, authority=certificate.read_text())).status == 200
+    with serving(tls) as server:
+        server.authority = certificate.read_text()
+        yield server
+
+
+def test_tls_is_verified(connect, secure):
+    assert "CERTIFICATE_VERIFY_FAILED" in str(refusal(connect(url=secure.url)))
+    by_another_name = secure.url.replace("127.0.0.1", "localhost")
+    assert "mismatch" in str(refusal(connect(url=by_another_name, authority=secure.authority)))
+    assert secure.seen == []
+    assert call(connect(url=secure.url, authority=secure.authority)).status == 200
+
+
+def test_large_bodies_pass_whole_over_tls(connect, secure):
+    def until_closed(handler):
+        handler.begin(200, connection="close")
+        handler.wfile.write(handler.seen.body.encode())
+
+    secure.routes = {"/": lambda handler: handler.reply(handler.seen.body), "/old": until_closed}
+    name, body = connect(url=secure.url, authority=secure.authority), "0123456789" * 500_000
+    for path in ("/", "/", "/old"):
+        assert call(name, path, "POST", body=body.encode()).body == body
 
 
 def test_methods_paths_ranks_and_labels_are_held_to(connect, upstream):
@@ -241,9 +251,13 @@ def test_a_connection_that_was_closed_or_written_to_while_idle_is_not_used(
     assert call(name, "/second").status == 200
 
 
-def test_a_large_body_goes_up_and_comes_back_whole(connect):
-    body = "0123456789" * 300_000
-    assert call(connect(), "/", "POST", body=body.encode()).body["body"] == body
+def test_an_answer_that_comes_before_the_whole_request_is_passed_on(connect, upstream, monkeypatch):
+    def refuse_early(handler):
+        handler.reply("Too big", 413, connection="close")
+        handler.rfile.read(15_000_000)
+
+    monkeypatch.setattr(Handler, "do_PUT", refuse_early)
+    assert call(connect(), "/", "PUT", body=bytes(30_000_000)).body == "Too big"
 
 
 def test_replies_without_a_body_pass(connect, upstream):

@@ -3,12 +3,10 @@
 import json
 import logging
 import threading
-import time
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 import psycopg
@@ -25,7 +23,6 @@ from apps.system.callers import Caller
 logger = logging.getLogger(__name__)
 
 LONGEST_TEXT = 4000
-LARGEST_BATCH = 500
 LINGER_SECONDS = 0.05
 HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
 
@@ -53,6 +50,8 @@ class AuditLog:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._queue: SimpleQueue[_Waiting] = SimpleQueue()
+        #: Set when the queue has something that someone waits for.
+        self._awaited = threading.Event()
         self._connection: postgres.Connection | None = None
         self._end = chain.ORIGIN
         chain.folder(home).mkdir(mode=0o700, exist_ok=True)
@@ -68,6 +67,8 @@ class AuditLog:
 
     def _enqueue(self, waiting: _Waiting) -> Future[int]:
         self._queue.put(waiting)
+        if not waiting.is_result:
+            self._awaited.set()
         return waiting.written
 
     def _work(self) -> None:
@@ -84,13 +85,11 @@ class AuditLog:
 
     def _gather(self) -> list[_Waiting]:
         """Nobody waits for a result, so it lingers to share the next call's commit."""
-        batch = [self._queue.get()]
-        patient, deadline = batch[0].is_result, time.monotonic() + LINGER_SECONDS
-        with suppress(Empty):
-            while len(batch) < LARGEST_BATCH:
-                batch.append(self._queue.get(patient, max(0, deadline - time.monotonic())))
-                patient = patient and batch[-1].is_result
-        return batch
+        first = self._queue.get()
+        if first.is_result:
+            self._awaited.wait(LINGER_SECONDS)
+        self._awaited.clear()
+        return [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
 
     def _write(self, entries: list[dict[str, Any]]) -> None:
         if not entries:
@@ -163,6 +162,8 @@ def _entry(event: Event, facts: dict[str, str | int | None]) -> dict[str, Any]:
 def _storable(fact: str | int | None) -> str | int | None:
     """One caller's odd text must not fail the commit that it shares with others."""
     if not isinstance(fact, str):
+        return fact
+    if len(fact) <= LONGEST_TEXT and fact.isprintable():
         return fact
     text = fact if len(fact) <= LONGEST_TEXT else f"{fact[:LONGEST_TEXT]}…"
     return text.replace("\x00", "\\x00").encode(errors="backslashreplace").decode()

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from urllib.parse import unquote, unquote_plus
 
 from apps.system.api.wire import Cause, Declined
@@ -30,8 +31,8 @@ def check(path: str, query: str, patterns: Sequence[str]) -> None:
         )
     if "_method" in map(_key, re.split("[&;]", query)):
         raise Declined(Cause.FORBIDDEN, "Leave out `_method`, and call with the method itself.")
-    spellings = _spellings(path)
-    if not any(_fits(spellings, _spellings(pattern)) for pattern in patterns):
+    spellings = _spellings(path, readings)
+    if not any(_fits(spellings, _wanted(pattern)) for pattern in patterns):
         message = f"This connector allows only the paths {', '.join(patterns)}."
         raise Declined(Cause.FORBIDDEN, message)
 
@@ -50,10 +51,15 @@ def _readings(path: str) -> list[str]:
     return []
 
 
-def _spellings(path: str) -> list[list[str]]:
+@cache
+def _wanted(pattern: str) -> list[list[str]]:
+    return _spellings(pattern, _readings(pattern))
+
+
+def _spellings(path: str, readings: list[str]) -> list[list[str]]:
     """Its segments in each reading. To one server %2F divides them, and to another it does not."""
     undivided = [unquote(segment) for segment in _segments(path)]
-    return [undivided, *map(_segments, _readings(path)[1:])]
+    return [undivided, *map(_segments, readings[1:])]
 
 
 def _segments(path: str) -> list[str]:
@@ -62,8 +68,9 @@ def _segments(path: str) -> list[str]:
 
 def _fits(path: list[list[str]], pattern: list[list[str]]) -> bool:
     """Each reading of the path is held against the same reading of the pattern."""
-    readings = range(max(len(path), len(pattern)))
-    return all(_matches(pattern[: n + 1][-1], path[: n + 1][-1]) for n in readings)
+    # The last reading of each is one that further decoding leaves alone.
+    more = len(path) - len(pattern)
+    return all(map(_matches, pattern + pattern[-1:] * more, path + path[-1:] * -more))
 
 
 def _matches(wanted: list[str], segments: list[str]) -> bool:

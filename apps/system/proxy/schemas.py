@@ -35,7 +35,7 @@ def _objections(schema: Schema) -> Iterator[str]:
         yield "has a $schema that is not an address"
     dialect = validator_for(schema, Draft202012Validator)
     dialect.check_schema(schema)
-    specification = specification_with(dialect.ID_OF(dialect.META_SCHEMA) or "", DRAFT202012)
+    specification = specification_with(schema.get("$schema", ""), DRAFT202012)
     resolver = Registry().resolver_with_root(specification.create_resource(schema))
     nodes = list(_nodes(schema))
     if any(isinstance(node, str) and "\0" in node for node in nodes):
