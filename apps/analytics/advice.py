@@ -40,6 +40,8 @@ class Advice:
 def advise(text: str) -> Advice:
     """Time a typical roll-up of an event table or an app table, on PostgreSQL."""
     table, source = _find(text)
+    if not table.columns:
+        raise Refusal(f"{table.name} has no columns, so there is nothing to roll up.")
     query = _typical(table, source)
     with sessions.reading() as connection:
         size, rows = next(connection.execute(_SIZE, {"name": source.as_string()}))

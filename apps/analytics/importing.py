@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO
 
+from psycopg import sql
+
 from apps.analytics import engines, inventory, locks
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.storage import Stored
 from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.engines import ClickHouse
-from apps.analytics.events import Column
+from apps.analytics.events import Column, EventTable, Kind
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import Progress, silent
 from apps.store import lineage
-from apps.tables import importing
+from apps.tables import importing, sessions
 from apps.tables.catalog import Label
 from apps.tables.importing import ImportedColumn, Order
 from apps.tables.reading import Dataset, read_file
@@ -125,9 +127,24 @@ def _frames(dataset: Dataset, layout: Layout, progress: Progress) -> Iterator["D
         for name in layout.table.names
     ]
     for frame in dataset.frames():
-        yield frame.select(in_order)
+        arranged = frame.select(in_order)
+        _require_valid(layout.table, arranged)
+        yield arranged
         sent += frame.height
         progress("Loading", sent, dataset.rows)
+
+
+def _require_valid(table: EventTable, frame: "DataFrame") -> None:
+    """Only PostgreSQL can judge a type that ClickHouse lacks, and the rows may move back there."""
+    for column in table.columns:
+        if column.type == "real" or (column.kind is Kind.TEXT and column.type != "text"):
+            texts = frame[column.name].unique().to_list()
+            cast = sql.SQL("SELECT count(v::{}) FROM unnest({}::text[]) AS v")
+            try:
+                with sessions.reading() as connection:
+                    connection.execute(cast.format(sql.SQL(column.type), texts))
+            except sessions.QueryFailed as failure:
+                raise Refusal(f"In {column.name}: {failure} Nothing was loaded.") from failure
 
 
 def _exists(order: Order) -> Refusal:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
+from importlib.machinery import PathFinder
 
 import pytest
 
@@ -24,7 +25,8 @@ from tests.analytics import (
 from tests.installation import ROOT
 
 CHDB = ROOT / ".tools" / "chdb"
-pytestmark = pytest.mark.skipif(not CHDB.is_dir(), reason="Run `deploy/tools/clickhouse chdb`")
+IS_INSTALLED = PathFinder.find_spec("chdb", [*sys.path, str(CHDB)]) is not None
+pytestmark = pytest.mark.skipif(not IS_INSTALLED, reason="Run `deploy/tools/clickhouse chdb`")
 
 EXACT_OUTPUT = "SET output_format_json_quote_decimals = 1, date_time_output_format = 'iso'"
 PARSERS = {"Decimal": Decimal, "DateTime": datetime.fromisoformat, "Date": date.fromisoformat}

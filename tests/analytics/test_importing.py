@@ -61,6 +61,15 @@ def test_columns_widen_to_fit_values_that_come_late(clickhouse, monkeypatch):
     ]
 
 
+def test_a_value_that_could_never_move_back_is_refused(either_engine):
+    for type_, wrong in (("uuid", "nope"), ("real", "1e39")):
+        with pytest.raises(Refusal, match=f"type {type_}"):
+            load(f"v\n{wrong}\n", reading={"types": {"v": type_}})
+    assert load("v\n1 day\n", reading={"types": {"v": "interval"}}).rows == 1
+    with pytest.raises(Refusal, match="soon"):
+        load("v\nsoon\n", append=True)
+
+
 def test_a_load_that_fails_part_of_the_way_leaves_nothing(clickhouse):
     def fail(step, done, total):
         if step == "Loading":

@@ -90,7 +90,8 @@ def test_no_password_goes_to_a_stranger_on_the_servers_port(clickhouse, monkeypa
 def test_advice_follows_from_size_and_timing(db, monkeypatch):
     write("""
         CREATE SCHEMA shop;
-        CREATE TABLE shop.clicks AS SELECT now() AS at, n FROM generate_series(1, 500) n
+        CREATE TABLE shop.clicks AS SELECT now() AS at, n FROM generate_series(1, 500) n;
+        CREATE TABLE shop.bare ()
     """)
     small = advice.advise("shop.clicks")
     assert (small.rows, small.worth_it) == (500, False)
@@ -99,3 +100,5 @@ def test_advice_follows_from_size_and_timing(db, monkeypatch):
     monkeypatch.setattr(advice, "SLOW_SECONDS", 0)
     assert "analytics enable" in advice.advise("shop.clicks").verdict
     assert not advice.advise("signals").worth_it
+    with pytest.raises(Refusal, match="no columns"):
+        advice.advise("shop.bare")

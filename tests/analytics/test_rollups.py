@@ -69,6 +69,22 @@ def test_quantiles_dates_and_wall_clocks_agree(either_engine):
     assert repr(declaring.read("weeks").rows) == repr([(monday, False, 50), (monday, True, 50)])
 
 
+def test_the_command_finds_the_time_and_splits_lists_at_commas(cli):
+    load("at,page,ms\n2026-01-01,/,5\n")
+    typed = (
+        "--table",
+        "events",
+        "--by",
+        "page",
+        "--measure",
+        "count, p95:ms",
+        "--measure",
+        "sum(ms)",
+    )
+    assert cli.run("analytics", "rollup", "add", "daily", *typed)["time"] == "at"
+    assert declaring.read("daily").columns == ["day", "page", "count", "p95_ms", "sum_ms"]
+
+
 def test_a_declaration_that_cannot_work_is_refused_with_its_cause(db):
     load("at,day,page,count\n2026-01-01 10:00,2026-01-01,/,1\n")
     write("CREATE SCHEMA crm; CREATE TABLE crm.customers (id int)")
