@@ -1,5 +1,6 @@
 """Runs one Django command, and words the faults that any command can meet."""
 
+import re
 from difflib import get_close_matches
 
 import django
@@ -23,6 +24,11 @@ def dispatch(arguments: list[str]) -> None:
         load_command_class(commands[name], name).run_from_argv(["bulkhead", *arguments])
     except ValidationError as error:
         raise Refusal(describe_invalid(error)) from error
+    except UnicodeEncodeError as error:
+        # A file's name may be any bytes, so an argument is refused only once it is used as text.
+        if odd := [each for each in arguments if re.search("[\ud800-\udfff]", each)]:
+            raise Refusal(f"The argument {odd[0]!a} is not UTF-8 text.") from error
+        raise
     except (OperationalError, psycopg.OperationalError) as error:
         raise Refusal(
             f"PostgreSQL could not do this: {str(error).splitlines()[0]}. "

@@ -10,6 +10,7 @@ import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     IPvAnyAddress,
@@ -20,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from apps.core import zones
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.surfaces import Mode
 
@@ -30,6 +32,7 @@ WORKER_PROCESSES = 3
 Port = Annotated[int, Field(ge=1024, le=65535)]
 # Strict, because YAML reads `yes` as true, which would count as one day.
 Kept = Annotated[int, Field(ge=1, le=36500, strict=True)] | Literal["always"]
+Zone = Annotated[ZoneInfo, BeforeValidator(lambda name: zones.named(str(name)))]
 AnyPort = Annotated[int, Field(ge=1, le=65535)]
 _HOST = r"^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?$"
 HostName = Annotated[str, StringConstraints(pattern=_HOST, to_lower=True, max_length=100)]
@@ -146,7 +149,7 @@ class Configuration(Section):
     console_port: Port = 8001
     #: Where Console apps are served. Without it, one above the higher of the other two.
     apps_port: Port | None = None
-    timezone: ZoneInfo = ZoneInfo("UTC")
+    timezone: Zone = ZoneInfo("UTC")
     #: How long a change can be undone, and a dropped table restored.
     undo_days: Annotated[int, Field(ge=1, le=3650)] = 7
     store: StoreSettings = StoreSettings()

@@ -34,7 +34,10 @@ class WrongSurface(Refusal):
 def describe_invalid(error: "ValidationError") -> str:
     """Pydantic's findings as one sentence, without the values, which may be secret."""
     findings = (
-        (".".join(map(str, finding["loc"])), finding["msg"].removeprefix("Value error, "))
-        for finding in error.errors()
+        (".".join(map(str, finding["loc"])), _bare(finding["msg"])) for finding in error.errors()
     )
     return "; ".join(f"{field}: {fault}" if field else fault for field, fault in findings) + "."
+
+
+def _bare(message: str) -> str:
+    return message.removeprefix("Value error, ").removesuffix(".")

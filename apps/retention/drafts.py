@@ -1,11 +1,9 @@
 """From what someone asked for to a policy that names its table and column beyond doubt."""
 
-from zoneinfo import ZoneInfo
-
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field
 
-from apps.core import schedules
+from apps.core import schedules, zones
 from apps.core.errors import Refusal
 from apps.retention import sentence, targets
 from apps.retention.models import Policy
@@ -36,7 +34,7 @@ class Draft(BaseModel):
             "column": target.column(self.column).name
             if self.column
             else _only_time(target, self.rule),
-            "timezone": _zone(self.timezone or settings.TIME_ZONE),
+            "timezone": zones.named(self.timezone or settings.TIME_ZONE).key,
             "keeps_undo": self.keeps_undo and target.has_undo,
         }
         return self.model_copy(update=found)
@@ -94,10 +92,3 @@ def _only_time(target: Target, rule: Rule) -> str:
         f"Which column tells the old rows of {target.name}? "
         f"Choose {' or '.join(choices)}, with --column."
     )
-
-
-def _zone(name: str) -> str:
-    try:
-        return ZoneInfo("UTC" if name.lower() == "utc" else name).key
-    except (LookupError, ValueError, OSError):
-        raise Refusal(f"{name} is not a time zone, such as UTC or Europe/Madrid.") from None

@@ -112,6 +112,10 @@ def test_a_mistyped_command_gets_a_suggestion(new):
     assert "Did you mean `verify`?" in new.refusal("verfy")
 
 
+def test_an_argument_that_is_not_text_is_named(cli):
+    assert "is not UTF-8" in cli.refusal("staff", "change", "\udcff", "--disable")
+
+
 def test_the_agent_may_not_operate_the_stack(new):
     assert "The agent may not run `bulkhead down`" in new.refusal("--as", "agent", "down")
     assert "The agent may not run `bulkhead up`" in new.refusal("up", BULKHEAD_AS="agent")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from apps.core import zones
 from apps.core.errors import Refusal
 
 MOST_DIMENSIONS = 8
@@ -63,10 +63,7 @@ class Definition(BaseModel):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        try:
-            return ZoneInfo(name).key
-        except (LookupError, ValueError, OSError):
-            raise ValueError("give a time zone such as UTC or Europe/Madrid") from None
+        return zones.named(name).key
 
     @field_validator("measures")
     @classmethod

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from apps.core import zones
 from apps.core.errors import Refusal
 from apps.core.terminal import warn
 from apps.harness.commands.base import Run, command, remind_of_extension
@@ -89,14 +90,7 @@ def _described(standing: budget.Standing) -> dict[str, object]:
 
 
 def _zone(name: str | None) -> tzinfo | None:
-    if name is None:
-        return None
-    from zoneinfo import ZoneInfo
-
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise Refusal(f"{name} is not a time zone. Write it like UTC or Europe/Madrid.") from None
+    return None if name is None else zones.named(name)
 
 
 def _date(moment: datetime | None) -> date | None:

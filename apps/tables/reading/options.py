@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable
 from typing import Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import (
     BaseModel,
@@ -15,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from apps.core import zones
 from apps.core.errors import Refusal
 from apps.tables.reading.targets import spell_type
 
@@ -58,10 +58,7 @@ class ReadOptions(BaseModel):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, value: str | None) -> str | None:
-        try:
-            return value and ZoneInfo(value).key
-        except (LookupError, ValueError, OSError):
-            raise ValueError("give a time zone such as UTC or Europe/Madrid") from None
+        return value and zones.named(value).key
 
     @field_validator("types")
     @classmethod

@@ -4,12 +4,12 @@ import hashlib
 import re
 from pathlib import PurePath
 from typing import Annotated, Self
-from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from apps.core import schedule_words, schedules
+from apps.core.configuration import Zone
 from apps.core.errors import Refusal, describe_invalid
 from apps.workspace import files
 from apps.workspace.service import as_agent
@@ -32,7 +32,7 @@ class Script(BaseModel):
     file: str
     text: Annotated[str, Field(max_length=MOST_BYTES, pattern=r"^[^\x00]*$")]
     schedule: Annotated[str, Field(max_length=schedule_words.LONGEST_CRON)]
-    timezone: ZoneInfo
+    timezone: Zone
     timeout: Annotated[int, Field(ge=1, le=MOST_SECONDS)] = DEFAULT_SECONDS
 
     @model_validator(mode="after")
