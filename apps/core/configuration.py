@@ -23,6 +23,7 @@ from pydantic import (
 
 from apps.core import zones
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Mode
 
 #: Scheduled jobs may take all but one, which is left for the ticks.
@@ -202,10 +203,10 @@ class Configuration(Section):
     def read(cls, path: Path) -> Self:
         try:
             return cls.model_validate(yaml.safe_load(path.read_bytes()))
-        except yaml.YAMLError as error:
-            raise Refusal(f"{path} is not valid YAML: {error}") from error
         except ValidationError as error:
             raise Refusal(f"{path} is not valid: {describe_invalid(error)}") from error
+        except YAML_FAULTS as error:
+            raise Refusal(f"{path} is not valid YAML: {error}") from error
 
     def changed(self, **changes: Any) -> Self:
         return self.model_validate({**self.model_dump(mode="json"), **changes})

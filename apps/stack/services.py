@@ -1,22 +1,14 @@
-"""The processes of an installation: what each runs, as whom, and how it shows that it is up."""
+"""The processes of an installation: what each runs, and as whom."""
 
-import socket
-import ssl
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
-from http import HTTPStatus
-from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import psycopg
-
-from apps.core import identity, postgres, readiness
+from apps.core import identity
 from apps.core.configuration import WORKER_PROCESSES
 from apps.core.home import Home
-from apps.core.surfaces import Account, Role
-from apps.stack import parts, programs, runtime
+from apps.core.surfaces import Account
+from apps.stack import parts, probes, programs, runtime
 
 Command = list[str | Path]
 
@@ -26,8 +18,7 @@ class Service:
     name: str
     account: Account
     command: Callable[[Home], Command]
-    #: Takes the installation and the service's process id.
-    answers: Callable[[Home, int], bool]
+    answers: probes.Probe
     stop_signal: str = "TERM"
     stop_seconds: int = 10
     #: False for a service that others need while they finish their work.
@@ -100,97 +91,51 @@ def _nginx(home: Home) -> Command:
 
 def _beat(home: Home) -> Command:
     schedule = home.state(Account.CONSOLE) / "beat-schedule"
-    return [*_celery("beat")(home), "--schedule", schedule]
+    # Django's checks would load every page of the Console, which beat has no use for.
+    return [*_celery("--skip-checks", "beat")(home), "--schedule", schedule]
 
 
 def _celery(*arguments: str) -> Callable[[Home], Command]:
     return python("celery", "--app=config.celery", "--quiet", *arguments, "--loglevel=WARNING")
 
 
-def _postgres_answers(home: Home, pid: int) -> bool:
-    try:
-        postgres.connect(home, "postgres", Role.OWNER).close()
-    except psycopg.OperationalError:
-        return False
-    return True
-
-
-def replies(name: str, request: bytes, reply: bytes) -> Callable[[Home, int], bool]:
-    def answers(home: Home, pid: int) -> bool:
-        with socket.socket(socket.AF_UNIX) as peer:
-            peer.settimeout(5)
-            try:
-                peer.connect(str(home.socket(name)))
-                peer.sendall(request)
-                return peer.recv(4096).startswith(reply)
-            except OSError:
-                return False
-
-    return answers
-
-
-def healthy(name: str) -> Callable[[Home, int], bool]:
-    return replies(name, b"GET /-/health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200")
-
-
-def _nginx_answers(home: Home, pid: int) -> bool:
-    if not SITE.answers(home, pid):
-        return False  # Asking through nginx now would only fill its log.
-    config, tls = home.config, home.config.tls
-    address = "localhost" if config.address.is_unspecified else str(config.address)
-    # Nothing is sent that needs the certificate to be trusted here.
-    connection = (
-        HTTPSConnection(address, tls.port, timeout=5, context=ssl._create_unverified_context())
-        if tls
-        else HTTPConnection(address, config.site_port, timeout=5)
-    )
-    with closing(connection):
-        try:
-            connection.request(
-                "GET", "/-/health", headers={"Host": urlsplit(config.site_url).netloc}
-            )
-            return connection.getresponse().status == HTTPStatus.OK
-        except OSError:
-            return False
-
-
-def _announced(name: str) -> Callable[[Home, int], bool]:
-    return lambda home, pid: readiness.has_announced(home, name, pid)
-
-
 def worker(name: str) -> Service:
     alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
     own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}")
-    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), _announced(name))
+    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), probes.announced(name))
 
 
 POSTGRES = Service(
-    "postgres", Account.DB, _postgres, _postgres_answers, "INT", 60, False, networked=False
+    "postgres", Account.DB, _postgres, probes.postgres_accepts, "INT", 60, False, networked=False
 )
-SITE = Service("site", Account.SITE, web("site", threads=2), healthy("site"), networked=False)
-NGINX = Service("nginx", Account.NGINX, _nginx, _nginx_answers)
-BEAT = Service("beat", Account.CONSOLE, _beat, _announced("beat"))
+SITE = Service(
+    "site", Account.SITE, web("site", threads=2), probes.healthy("site"), networked=False
+)
+NGINX = Service("nginx", Account.NGINX, _nginx, probes.nginx_serves)
+BEAT = Service("beat", Account.CONSOLE, _beat, probes.announced("beat"))
 SERVICES = (
     POSTGRES,
     Service(
         "redis",
         Account.CONSOLE,
         _redis,
-        replies("redis", b"PING\r\n", b"+PONG"),
+        probes.replies("redis", b"PING\r\n", b"+PONG"),
         stops_first=False,
         networked=False,
     ),
     NGINX,
-    Service("console", Account.CONSOLE, web("console", threads=8), healthy("console")),
+    Service("console", Account.CONSOLE, web("console", threads=8), probes.healthy("console")),
     SITE,
     worker("worker"),
     BEAT,
-    Service("qcluster", Account.CONSOLE, python("apps.console.qcluster"), _announced("qcluster")),
+    Service(
+        "qcluster", Account.CONSOLE, python("apps.console.qcluster"), probes.announced("qcluster")
+    ),
     Service(
         "maintenance",
         Account.OPERATOR,
         python("apps.stack.maintenance_service"),
-        replies("maintenance", b"ping\n", b'{"result"'),
+        probes.replies("maintenance", b"ping\n", b'{"result"'),
         stops_first=False,
     ),
 )

@@ -7,7 +7,7 @@ from psycopg.conninfo import make_conninfo
 
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account, Database, Role
-from apps.stack import services
+from apps.stack import probes, services
 from apps.stack.layout import Place
 from apps.stack.parts import Part
 from apps.stack.verification import attempts
@@ -21,7 +21,7 @@ SERVICE = services.Service(
     "system",
     Account.SYSTEM,
     services.python("apps.system.service"),
-    lambda home, pid: all(services.healthy(surface.service)(home, pid) for surface in Surface),
+    lambda home, pid: all(probes.healthy(surface.service)(home, pid) for surface in Surface),
 )
 #: What the system's own role tries on the audit log, and whether it should succeed.
 ON_THE_LOG = {

@@ -5,7 +5,7 @@ from typing import Literal
 
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import generated, services
+from apps.stack import generated, probes, services
 from apps.stack.layout import Place
 from apps.stack.parts import Part
 from apps.stack.verification import attempts
@@ -14,7 +14,7 @@ SERVICE = services.Service(
     "agent",
     Account.AGENT,
     services.python("apps.workspace.service"),
-    services.replies("agent", b"ping\n", b'{"result":"pong"'),
+    probes.replies("agent", b"ping\n", b'{"result":"pong"'),
 )
 
 

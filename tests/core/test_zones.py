@@ -5,9 +5,7 @@ from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 
 
-@pytest.mark.parametrize(
-    ("typed", "key"), [("utc", "UTC"), ("asia/tokyo ", "Asia/Tokyo")]
-)
+@pytest.mark.parametrize(("typed", "key"), [("utc", "UTC"), ("asia/tokyo ", "Asia/Tokyo")])
 def test_the_case_of_a_zone_does_not_count(typed, key):
     assert zones.named(typed).key == key
     assert Configuration(mode="isolated", timezone=typed).changed().timezone.key == key
