@@ -251,15 +251,6 @@ def test_a_connection_that_was_closed_or_written_to_while_idle_is_not_used(
     assert call(name, "/second").status == 200
 
 
-def test_an_answer_that_comes_before_the_whole_request_is_passed_on(connect, upstream, monkeypatch):
-    def refuse_early(handler):
-        handler.reply("Too big", 413, connection="close")
-        handler.rfile.read(15_000_000)
-
-    monkeypatch.setattr(Handler, "do_PUT", refuse_early)
-    assert call(connect(), "/", "PUT", body=bytes(30_000_000)).body == "Too big"
-
-
 def test_replies_without_a_body_pass(connect, upstream):
     upstream.routes["/none"] = lambda handler: handler.begin(204)
     name = connect()

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from ipaddress import ip_address
 from typing import Any
@@ -19,7 +19,6 @@ from apps.system.api import addresses
 from apps.system.api.wire import Cause, Declined
 from apps.system.proxy import headers
 from apps.system.proxy.headers import Headers
-from apps.system.proxy.streams import Stream
 
 CONNECT_SECONDS = 10
 #: For each connector. Further calls wait their turn.
@@ -33,7 +32,7 @@ class _CheckedBackend(httpcore2.AsyncNetworkBackend):
     """Connects to the very address that it checked, so a name cannot change in between."""
 
     def __init__(self, allow_private: bool) -> None:
-        self._allow_private = allow_private
+        self._allow_private, self._plain = allow_private, httpcore2.AnyIOBackend()
 
     async def connect_tcp(
         self,
@@ -49,9 +48,11 @@ class _CheckedBackend(httpcore2.AsyncNetworkBackend):
             if reason := addresses.objection(address, allow_private=self._allow_private):
                 raise Declined(Cause.FORBIDDEN, f"{host} is out of bounds: {reason}.")
         for other in others:
-            with suppress(OSError, httpcore2.ConnectTimeout):
-                return await Stream.connect(other, port, timeout)
-        return await Stream.connect(last, port, timeout)
+            try:
+                return await self._plain.connect_tcp(other, port, timeout)
+            except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                continue
+        return await self._plain.connect_tcp(last, port, timeout)
 
 
 @cache
