@@ -106,6 +106,9 @@ class Load:
         self.page.write_text(PAGE.format("drill"))
         stack.run("page", "publish", self.page)
         stack.run("cleanup", "add", "delete drill.runs older than 90 days every minute")
+        with stack.superuser("console_db") as owner:
+            # This minute's slot is due too, so a short drill need not wait for the next.
+            owner.execute("UPDATE retention_policy SET created_at = created_at - interval '1 min'")
         stack.run("secret", "set", "drill", "--type", "bearer", "--stdin", stdin="not-a-real-token")
         options = ("--secret", "drill", "--surface", "console", "--allow-private")
         stack.run("connector", "add", "drill", "--url", where, *options)
