@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from xmlrpc.client import Fault, ServerProxy
 
-from supervisor.xmlrpc import SupervisorTransport
+from supervisor.xmlrpc import Faults, SupervisorTransport
 
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
@@ -46,7 +46,14 @@ class Supervisord(Supervisor):
         if not self.is_running():
             self._launch()
         for name in names:
-            self._server.startProcess(name, False)
+            try:
+                self._server.startProcess(name, False)
+            except Fault as fault:
+                # One that dies at once is tried again, and the caller is watching.
+                if fault.faultCode not in (Faults.SPAWN_ERROR, Faults.ALREADY_STARTED):
+                    raise Refusal(
+                        f"The {name} service cannot start: {fault.faultString}"
+                    ) from fault
 
     def hang_up(self, name: str) -> None:
         self._server.signalProcess(name, "HUP")
