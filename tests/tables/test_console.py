@@ -304,6 +304,18 @@ def test_an_upload_is_previewed_mended_and_loaded(member, console, run, drain_qu
     assert "días.csv" in member.get(reverse("store:lineage", args=["crm.days"])).text
 
 
+def test_the_next_days_upload_updates_a_table_by_its_own_key(member, load, run, drain_queue):
+    load("id,town\n1,Lund\n2,Oslo\n", key=("id",))
+    file = SimpleUploadedFile("tomorrow.csv", b"id,town\n2,Bergen\n")
+    member.post(reverse("tables:upload"), {"file": file, "table": "crm.leads"})
+    drain_queue()
+    address = Upload.objects.get().get_absolute_url()
+    shown = member.get(address).context["form"].initial
+    member.post(address, {"table": "crm.leads", "key": shown["key"], "import": ""})
+    drain_queue()
+    assert run("SELECT town FROM crm.leads ORDER BY id") == [("Lund",), ("Bergen",)]
+
+
 def test_the_agents_trigger_view_and_cast_gain_nothing_from_staff(member, console, run):
     """Each notes who it runs as, and whether that role could reach the Console's own tables."""
     run("""

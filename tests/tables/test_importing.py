@@ -32,7 +32,7 @@ def test_a_new_table_gets_its_schema_and_exact_values(load, agent_sql):
 
 def test_an_existing_table_needs_to_be_told_what_to_do(load, run):
     load(LEADS)
-    with pytest.raises(Refusal, match=r"--append.*--key.*--replace"):
+    with pytest.raises(Refusal, match=r"--key.*--append.*--replace"):
         load(LEADS)
     load(LEADS, append=True)
     assert run("SELECT count(*) FROM crm.leads") == [(4,)]

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from apps.tables import catalog, sessions
 from apps.tables.admin.fields import TableNameField
 from apps.tables.importing import Order, Preview
 from apps.tables.reading.options import ReadOptions, parse_types
@@ -56,6 +57,15 @@ class UploadForm(TargetForm):
     )
 
     field_order = ["file"]
+
+    def order(self, **more: Any) -> Order:
+        """With no key given, it is the table's own, which the preview then shows."""
+        order = super().order(**more)
+        if order.key or order.append or order.replace:
+            return order
+        with sessions.reading() as connection:
+            table = catalog.find(connection, order.table)
+        return order.model_copy(update={"key": tuple(table.key) if table else ()})
 
 
 class OptionsForm(TargetForm):

@@ -55,6 +55,6 @@ class Order(BaseModel):
         if self.key or self.append:
             return Mode.MERGE if self.key else Mode.APPEND
         raise Refusal(
-            f"{table.name} exists already. Add the rows with --append, update it with "
-            "--key COLUMN, or start afresh with --replace."
+            f"{table.name} exists already. To update it, name the column that identifies a row "
+            "(--key). Or add the rows (--append), or start afresh (--replace)."
         )
