@@ -110,3 +110,38 @@ def test_cron_may_name_months():
 def test_a_schedule_that_could_not_be_stored_is_refused():
     with pytest.raises(Refusal, match="at most 100 characters"):
         schedule_words.parse(",".join(map(str, range(60))) + " * * * *")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("every 5 hours", "evenly"),
+        ("every 2 weeks", "evenly"),
+        ("every other day", "evenly"),
+        ("every 0 minutes", "evenly"),
+        ("every other Sunday", "not a schedule"),
+        ("every 2nd Sunday", "not a schedule"),
+        ("every 2nd day", "not a schedule"),
+        ("biweekly", "not a schedule"),
+        ("daily on Sunday", "contradicts"),
+        ("every 6 hours at 3am", "contradicts"),
+        ("on the 1st on Monday", "contradicts|not a schedule"),
+        ("monthly on Monday", "which Monday"),
+        ("on the 31st", "last day"),
+        ("at 3", "3am or 3pm"),
+        ("every night at 11:30", "11:30am or 11:30pm"),
+        ("nightly at 12:15", "12:15am or 12:15pm"),
+        ("every evening at 5:30", "5:30am or 5:30pm"),
+        ("every evening", "what time"),
+        ("every Sunday night", "what time"),
+        ("every Sunday night at 2am", "which day"),
+        ("at 18 00", "not a schedule"),
+        ("at 13pm", "not a time"),
+        ("at 3am and 4:30pm", "same minute"),
+        ("61 * * * *", "not a cron"),
+        ("0 3 */30 * 1#2", "never run"),
+    ],
+)
+def test_a_schedule_is_never_approximated(words, message):
+    with pytest.raises(Refusal, match=message):
+        schedule_words.parse(words)

@@ -1,0 +1,139 @@
+"""Undo, when the data has moved on since the change."""
+
+import pytest
+
+from apps.core.errors import Refusal
+from tests.tables.shop import SHOP, SHOP_TABLES, undo
+
+
+def test_rows_that_changed_since_are_reported_and_kept(run, change, rows):
+    run(SHOP)
+    mistaken = change("UPDATE crm.orders SET note = 'oops'")
+    run("UPDATE crm.orders SET note = 'later work' WHERE id = 2")
+
+    undone = undo(mistaken)
+
+    assert rows("crm.orders") == [["(1,one,a)", '(2,"later work",b)', "(3,,)"]]
+    assert (undone.restored, undone.skipped) == (2, 1)
+    assert [(each.table, each.row) for each in undone.conflicts] == [("crm.orders", "(2)")]
+
+
+def test_a_deleted_row_does_not_overwrite_one_that_took_its_key(run, change, rows):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.lines")
+    run("INSERT INTO crm.lines VALUES (1, 2)")
+
+    undone = undo(mistaken)
+
+    assert rows("crm.lines") == [["(1,1)", "(1,2)", "(2,1)"]]
+    assert "Another row has its key" in str(undone.conflicts[0])
+
+
+@pytest.mark.parametrize(
+    "index", ["(lower(email))", "(team, lower(email))", "(email) WHERE team = 1", "(email)"]
+)
+def test_a_clash_on_any_unique_index_leaves_only_that_row_alone(run, change, index):
+    run(f"""
+        CREATE TABLE crm.t (id int PRIMARY KEY, team int, email text);
+        CREATE UNIQUE INDEX ON crm.t {index}; INSERT INTO crm.t VALUES (1, 1, 'a'), (2, 1, 'b')
+    """)
+    mistaken = change("DELETE FROM crm.t")
+    run(f"INSERT INTO crm.t VALUES (3, 1, '{'A' if 'lower' in index else 'a'}')")
+
+    undone = undo(mistaken)
+
+    assert run("SELECT id FROM crm.t ORDER BY id") == [(2,), (3,)]
+    assert list(map(str, undone.conflicts)) == ["crm.t, row (1): Another row has its key now."]
+
+
+def test_a_row_outside_a_partial_index_clashes_with_nothing(run, change):
+    run("""
+        CREATE TABLE crm.t (email text, active bool);
+        CREATE UNIQUE INDEX ON crm.t (email) WHERE active;
+        INSERT INTO crm.t VALUES ('a', true), ('b', false)
+    """)
+    mistaken = change("DELETE FROM crm.t")
+    run("INSERT INTO crm.t VALUES ('a', false), ('b', true)")
+    run("ALTER TABLE crm.t ADD code text; CREATE UNIQUE INDEX ON crm.t (lower(code))")
+
+    assert undo(mistaken).restored == 2
+
+
+def test_rows_do_not_come_back_under_another_row_that_took_their_parents_key(run, change, rows):
+    run(SHOP)
+    before, mistaken = rows(*SHOP_TABLES), change("DELETE FROM crm.orders")
+    taken = change("INSERT INTO crm.orders VALUES (2, 'of someone else')")
+
+    with pytest.raises(Refusal, match=r"crm\.lines would refer to .*crm\.orders.* id is 2"):
+        undo(mistaken)
+
+    undo(taken)
+    undo(mistaken)
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_rows_come_back_under_a_parent_that_was_put_back_as_it_was(run, change, rows):
+    run(SHOP)
+    before, mistaken = rows(*SHOP_TABLES), change("DELETE FROM crm.orders")
+    run("INSERT INTO crm.orders VALUES (2, 'two', 'b')")
+
+    assert undo(mistaken).skipped == 1
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_a_table_that_a_view_needs_stays_until_the_view_is_dropped(run, change):
+    made = change("CREATE TABLE crm.t (id int); CREATE VIEW crm.v AS TABLE crm.t")
+
+    with pytest.raises(Refusal, match=r"Nothing was undone.*needed by view crm\.v\. Drop that"):
+        undo(made)
+
+    run("DROP VIEW crm.v")
+    assert undo(made).tables == {"crm.t": 0}
+
+
+def test_undo_does_not_cascade_into_later_work(run, change, rows):
+    run(SHOP)
+    added = change("INSERT INTO crm.orders VALUES (4)")
+    run("INSERT INTO crm.lines VALUES (4, 1)")
+    before = rows(*SHOP_TABLES)
+
+    with pytest.raises(Refusal, match=r"cascade to rows of crm\.lines"):
+        undo(added)
+
+    assert rows(*SHOP_TABLES) == before
+
+
+def test_rows_whose_parent_has_gone_since_are_refused_whole(run, change):
+    run(SHOP)
+    mistaken = change("DELETE FROM crm.lines")
+    run("DELETE FROM crm.orders WHERE id = 2")
+
+    with pytest.raises(Refusal, match="Undo the later changes first"):
+        undo(mistaken)
+
+    assert run("TABLE crm.lines") == []
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_row_stays_whose_newer_column_has_been_filled_in_since(run, change, key):
+    run(f"CREATE TABLE crm.t (id int {key})")
+    added = change("INSERT INTO crm.t VALUES (1), (2), (3)")
+    run("ALTER TABLE crm.t ADD note text DEFAULT 'none'")
+    run("UPDATE crm.t SET note = 'later work' WHERE id = 1")
+    undo(change("UPDATE crm.t SET note = 'taken back' WHERE id = 2"))
+
+    undone = undo(added)
+
+    assert (undone.restored, undone.skipped) == (2, 1)
+    assert run("TABLE crm.t") == [(1, "later work")]
+
+
+def test_a_change_that_was_undone_and_redone_counts_as_later_work(run, change):
+    made = change("CREATE TABLE crm.t (id int)")
+    redone = undo(undo(change("INSERT INTO crm.t VALUES (1)")).change).change
+
+    with pytest.raises(Refusal, match=f"changed since, in change {redone}\\."):
+        undo(made)
+    undo(redone)
+    undo(made)
+    assert run("SELECT to_regclass('crm.t')") == [(None,)]
