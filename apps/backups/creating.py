@@ -13,7 +13,7 @@ from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
 from apps.stack import services, supervision
-from apps.tables.names import TableName
+from apps.tables.names import respell
 
 #: PostgreSQL stops when its disk is full, so a backup on that disk leaves this much.
 RESERVE_BYTES = 100 * 2**20
@@ -68,7 +68,7 @@ def _write(
         tables=manifest.table_count,
         rows=manifest.row_count,
         notes=writer.notes,
-        app_tables=[str(TableName.parse(name)) for name in manifest.apps.tables],
+        app_tables=[respell(name) for name in manifest.apps.tables],
     )
 
 

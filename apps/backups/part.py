@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from apps.backups import errands, ledger, restoring
+from apps.backups import ledger, restoring
 from apps.backups.databases.scratch import Scratch
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -33,6 +33,9 @@ class Backups(Part):
             yield attempts.on_path(account, "write", ledger.records(home))
 
     def verbs(self) -> dict[str, Callable[[Home], Any]]:
+        # Every operator's command loads the parts, and only the maintenance service needs this.
+        from apps.backups import errands
+
         return {
             "backup": errands.back_up_and_check,
             "start-backup": errands.start_backup,
@@ -40,4 +43,6 @@ class Backups(Part):
         }
 
     def orders(self) -> dict[str, type[Order]]:
+        from apps.backups import errands
+
         return {"start-table-restore": errands.TableRestore}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import yaml
 
 from apps.core.errors import Refusal
+from apps.core.text import UNSTORABLE
 
 LONGEST = 10_000
 FORM = "Write it as `name: value` lines, between two lines of ---."
@@ -16,8 +17,6 @@ FORM = "Write it as `name: value` lines, between two lines of ---."
 YAML_FAULTS = (yaml.YAMLError, RecursionError, ValueError, OverflowError)
 
 _OPENING = re.compile(r"(?:\s*\n)?(?P<indent>[^\S\n]*)---[^\S\n]*\n")
-#: An escape between double quotes can make these, and neither can be stored.
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _HASH = re.compile(r" +#\S")
 
 
@@ -47,7 +46,7 @@ class FrontMatter:
             raise Refusal(f"The front matter gives `{name}` twice. Keep one.")
         if not isinstance(node, yaml.ScalarNode) or (prose and self._loses_words(node)):
             raise Refusal(f"Put the value of `{name}` in the front matter in quotes.")
-        if _NOT_TEXT.search(node.value):
+        if UNSTORABLE.search(node.value):
             raise Refusal(f"A backslash in `{name}` stands for no character of text. Remove it.")
         return " ".join(node.value.split())
 

@@ -1,11 +1,12 @@
 """Where pi and the harness keep their files."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+
+from apps.core.locking import locked_folder
 
 PACKAGE = Path(__file__).resolve().parent
 JOURNAL = "write"
@@ -48,14 +49,10 @@ def using(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def exclusively() -> Iterator[None]:
-    """Keep other harness processes from writing. The kernel lets go when this one dies."""
+    """Keep other harness processes from writing."""
     agent_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor = os.open(agent_dir(), os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with locked_folder(agent_dir()):
         yield
-    finally:
-        os.close(descriptor)
 
 
 def finish_interrupted_write() -> str | None:

@@ -14,18 +14,19 @@ from apps.stack import parts
 from apps.stack.maintenance import Order
 from apps.stack.verification.report import verify
 
-LONGEST_LINE = 4096
+LONGEST_VERB = 64
+LONGEST_ORDER = 4096
 
 
 class Handler(socketserver.StreamRequestHandler):
     timeout = 10
 
     def handle(self) -> None:
-        if verb := self._line():
-            self.wfile.write(dumps(answer(verb, self._line)).encode())
+        if verb := self._line(LONGEST_VERB):
+            self.wfile.write(dumps(answer(verb, lambda: self._line(LONGEST_ORDER))).encode())
 
-    def _line(self) -> str:
-        return self.rfile.readline(LONGEST_LINE).decode(errors="replace").strip()
+    def _line(self, longest: int) -> str:
+        return self.rfile.readline(longest).decode(errors="replace").strip()
 
 
 def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:

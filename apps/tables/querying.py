@@ -15,6 +15,7 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
+from apps.core.text import UNSTORABLE
 from apps.tables import sessions
 from apps.tables.writing.values import RawJson
 
@@ -25,8 +26,6 @@ MOST_SECONDS = 3_600
 MOST_CHARACTERS = 50_000_000
 LONGEST_SQL = 5_000_000
 
-#: A NUL would end the text early, and the others stand for bytes that were not UTF-8.
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _LAST_COMMIT = re.compile(r"(?<=;)\s*commit\s*;?\s*\Z", re.IGNORECASE)
 
 
@@ -123,7 +122,7 @@ def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]]
 
 
 def _require_sendable(script: str) -> None:
-    if found := _UNSENDABLE.search(script):
+    if found := UNSTORABLE.search(script):  # A NUL would end the script early.
         line = script.count("\n", 0, found.start()) + 1
         raise Refusal(f"Line {line} of the SQL has a NUL, or is not UTF-8. Save it as UTF-8 text.")
 

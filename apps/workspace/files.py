@@ -1,6 +1,5 @@
 """The workspace's files. Only the agent's own processes can open them."""
 
-import fcntl
 import io
 import os
 from collections.abc import Iterator
@@ -43,17 +42,6 @@ def refusing(name: str | Path, verb: str = "read") -> Iterator[None]:
         raise Refusal(f"{name!a} cannot be {verb}: {error}.") from None
     except OSError as error:
         raise Refusal(f"{name} cannot be {verb}: {error.strerror}.") from None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Take turns with the agent's other threads and processes."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def inside(name: str) -> Path:

@@ -16,16 +16,13 @@ from apps.analytics.rollups.definitions import Bucket, Definition, Measure
 from apps.analytics.rollups.plans import Plan
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
+from tests.strategies import made_of
 
 FUNCTIONS = ["count", "sum", "mean", "distinct"]
 SPACE = st.sampled_from(["", " "])
 COLUMNS = st.text("ab_ :()é", min_size=1).filter(lambda name: name == name.strip())
 AWKWARD = st.text("a:@/?#% é\n", min_size=1)
 NUMBERS = EventTable("events", (Column("at", "timestamptz"), Column("n", "bigint")))
-
-
-def made_of(*pieces):
-    return st.lists(st.sampled_from(pieces), max_size=8).map("".join)
 
 
 @given(st.sampled_from(FUNCTIONS), COLUMNS, SPACE, st.booleans())

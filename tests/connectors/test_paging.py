@@ -14,7 +14,8 @@ from apps.connectors.paging import Pages, Paging
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.system.api.connectors import Connector
-from tests.system.strategies import documents, made_of
+from tests.strategies import made_of
+from tests.system.strategies import documents
 
 API = Connector(name="api", secret="api", url="https://api.example.com/v1")
 KEYS = st.sampled_from(["a", "b", "a.b", "-1", "é"])

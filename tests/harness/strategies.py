@@ -28,11 +28,6 @@ def joined(*parts):
     return st.tuples(*map(st.sampled_from, parts)).map("".join)
 
 
-def strung(pieces, most=8):
-    """Texts made of `pieces` in any order."""
-    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
-
-
 def scattered(value, draw):
     """`value` with comments, odd spacing and trailing commas wherever pi allows them."""
     if isinstance(value, dict):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.harness.audit import tarball
-from tests.harness.strategies import on_files, strung
+from tests.harness.strategies import on_files
+from tests.strategies import made_of
 
 
 def pack(files, **manifest):
@@ -122,7 +123,7 @@ def archive_of(name, **pax_headers):
 
 
 @on_files(100)
-@given(strung(["package", "/", "/", "..", ".", "a.js", "\\", "é", "\udcff", "x" * 99], 6))
+@given(made_of("package", "/", "/", "..", ".", "a.js", "\\", "é", "\udcff", "x" * 99, most=6))
 def test_a_file_is_searched_under_any_name_and_one_that_leaves_is_named(project, name):
     (path := project / "a.tar").write_bytes(archive_of(f"{name}.js"))
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from apps.core.errors import Refusal
 from apps.harness.usage import budget
 from tests.harness.sessions import header, lines, reply, spend, usage
-from tests.harness.strategies import strung
+from tests.strategies import made_of
 
 
 def due(agent):
@@ -47,7 +47,7 @@ def test_an_unclear_amount_is_refused(agent, amount):
 
 
 @settings(max_examples=300)
-@given(strung([*"0155..,$-e_ ٣", "000", "nan"], 5))
+@given(made_of(*"0155..,$-e_ ٣", "000", "nan", most=5))
 def test_an_amount_is_plain_digits_above_zero_and_means_what_they_say(text):
     digits = text.strip().removeprefix("$")
     plain = digits.isascii() and digits.replace(".", "", 1).isdigit()

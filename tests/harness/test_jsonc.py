@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.harness.files import jsonc, splice, syntax
-from tests.harness.strategies import VALUES, scattered, strung
+from tests.harness.strategies import VALUES, scattered
+from tests.strategies import made_of
 
 ONLY_PYTHONS = st.sampled_from([[math.nan], {"a": -math.inf}])
 SLIPS = [*',"\\/[]{}:\r\n\u00a0\ufeff\x1c-.0', "//", "/**/", "NaN", "Infinity", "e5", "\\u", "'a'"]
@@ -20,7 +21,7 @@ def loads(text):
 
 
 @settings(max_examples=200)
-@given(VALUES | ONLY_PYTHONS, strung(SLIPS, 2), st.sampled_from(["", "\ufeff"]), st.data())
+@given(VALUES | ONLY_PYTHONS, made_of(*SLIPS, most=2), st.sampled_from(["", "\ufeff"]), st.data())
 def test_a_text_says_what_it_says_to_pi_or_is_refused_like_there(oracle, value, slip, bom, data):
     text = scattered(value, data.draw) if data.draw(st.booleans()) else json.dumps(value)
     at = data.draw(st.integers(0, len(text)))

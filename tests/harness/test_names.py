@@ -16,7 +16,8 @@ from apps.harness.audit import registry
 from apps.harness.setup import addresses, builtin, profiles, sources
 from apps.harness.shapes import THINKING_LEVELS
 from tests.harness.real_pi import ORACLE_HOME
-from tests.harness.strategies import joined, strung
+from tests.harness.strategies import joined
+from tests.strategies import made_of
 
 SITES = joined(
     ["https://", "http://", "HTTP://", "ftp://", "http:/", ""],
@@ -34,7 +35,9 @@ SITES = joined(
     ],
     ["", "", ":80", ":8080", ":0", ":", ":x", ":70000"],
 )
-PATHS = strung(["/", "/v1", "/messages", "/responses", "/chat/completions", "/x", "#@b", " "], 3)
+PATHS = made_of(
+    "/", "/v1", "/messages", "/responses", "/chat/completions", "/x", "#@b", " ", most=3
+)
 SOURCES = (
     joined(["npm:", "npm: "], ["a", "@s/a"], ["", "@1.0.0", "@>=1 <2", " "])
     | joined(
@@ -74,7 +77,7 @@ def test_correcting_an_address_only_shortens_its_path_and_does_so_once(site, pat
         assert addresses.corrected(right, api) == right
 
 
-@given(strung(["a", "/", ":", "b.1", "32b", "high", ":off", "é"], 6))
+@given(made_of("a", "/", ":", "b.1", "32b", "high", ":off", "é", most=6))
 def test_a_step_is_read_back_as_it_was_written_or_refused(text):
     provider, _, model = text.partition("/")
     if not provider or model in ("", *(f":{level}" for level in THINKING_LEVELS)):
@@ -100,7 +103,7 @@ def test_a_package_is_the_same_one_as_for_pi(oracle, source):
     joined(
         ["a", "a", "@s/a", "u/r", ".", "-a", "a.tgz", "a.tar-gz", "git:a", "~/a"], ["", "@", "@"]
     ),
-    strung([*"1.^*|/: ", "1.0.0", ">=1", "latest", "file:", ".tgz", ".TAR", ".tar.gz"], 3),
+    made_of(*"1.^*|/: ", "1.0.0", ">=1", "latest", "file:", ".tgz", ".TAR", ".tar.gz", most=3),
 )
 @example("a.tgz@", "1")
 def test_only_what_npm_takes_from_a_registry_is_handed_to_it(oracle, name, version):

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.harness.files import jsonc, masking, references, splice
-from tests.harness.strategies import joined, scattered, strung
+from tests.harness.strategies import joined, scattered
+from tests.strategies import made_of
 
 ENV = {"K": "v$K", "K1": "!w", "EMPTY": ""}
-WRITTEN = strung([*"$$${}!K1 é\n", "$K", "${K}", "EMPTY", "Bearer "])
+WRITTEN = made_of(*"$$${}!K1 é\n", "$K", "${K}", "EMPTY", "Bearer ")
 #: Every secret holds this.
 MARK = "hush"
 SECRETS = joined(["", "!cat ", "$$", "a b ", '"'], [f"{MARK}-1"], ["", "\\", "é", "/", '", "'])
@@ -58,7 +59,7 @@ def test_a_masked_file_keeps_its_lines_and_loses_only_its_secrets(secret, url, s
     assert splice.same(jsonc.loads(masked, "test", comments=True), value)
 
 
-@given(SECRETS, strung([*' "\n:=/', "key", "Bearer ", "error"], 4), st.booleans())
+@given(SECRETS, made_of(*' "\n:=/', "key", "Bearer ", "error", most=4), st.booleans())
 def test_an_error_that_repeats_a_header_loses_it(secret, around, as_json):
     echo = json.dumps(secret) if as_json else secret
 

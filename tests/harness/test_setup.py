@@ -7,7 +7,8 @@ from hypothesis import given
 from apps.core.errors import Refusal
 from apps.harness.files.plan import Plan
 from apps.harness.network import discovery, fetch
-from tests.harness.strategies import damaged, on_files, strung
+from tests.harness.strategies import damaged, on_files
+from tests.strategies import made_of
 
 
 def entry(agent, name="acme"):
@@ -101,7 +102,7 @@ def test_a_model_gets_all_four_prices_and_keeps_what_is_not_named(agent, acme):
 
 
 @on_files(40)
-@given(strung([*"015.,-e$", "nan", "inf", "999"], 3))
+@given(made_of(*"015.,-e$", "nan", "inf", "999", most=3))
 def test_a_price_is_written_as_it_was_typed_or_refused(agent, typed):
     agent.write("models.json", {"providers": {}})
 

@@ -5,10 +5,6 @@ from itertools import pairwise
 from hypothesis import strategies as st
 
 
-def made_of(*pieces, least=0, most=8):
-    return st.lists(st.sampled_from(pieces), min_size=least, max_size=most).map("".join)
-
-
 def in_pieces(data):
     """`data` cut at any places, or at every one."""
     cuts = st.sets(st.integers(0, len(data))).map(sorted) | st.just(range(len(data)))

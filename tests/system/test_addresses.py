@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from apps.system.api import addresses
 from apps.system.api.connectors import Connector
-from tests.system.strategies import made_of
+from tests.strategies import made_of
 
 
 def objections(address):

@@ -9,7 +9,7 @@ from apps.system.api.wire import Surface
 from apps.system.callers import Caller
 from apps.system.proxy import headers
 from apps.system.proxy.scrubbing import Scrubber
-from tests.system.strategies import made_of
+from tests.strategies import made_of
 
 STEERING = [
     *("authorization", "cookie", "host", "range", "content-length", "transfer-encoding"),

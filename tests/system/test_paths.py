@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from apps.system.api.connectors import Connector
 from apps.system.api.wire import Declined
 from apps.system.proxy import paths
-from tests.system.strategies import made_of
+from tests.strategies import made_of
 
 SEGMENTS = st.lists(st.sampled_from(["a", "b", "ab", "é"]), max_size=3)
 TRICKY = made_of(

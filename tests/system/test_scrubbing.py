@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from apps.system.proxy import network
 from apps.system.proxy.scrubbing import Scrubber
-from tests.system.strategies import in_pieces, made_of
+from tests.strategies import made_of
+from tests.system.strategies import in_pieces
 
 SECRET = "Zk9/x+Q <é&'\"\\>=w7Lm"
 ECHOES = [

@@ -15,7 +15,7 @@ from apps.system.api.secrets import SecretType
 from apps.system.api.wire import Declined
 from apps.system.keys.ring import Ring
 from apps.system.proxy.credentials import Credential
-from tests.system.strategies import made_of
+from tests.strategies import made_of
 
 SECRET = "Zk9/x+Q <é&w7Lm"
 PASTED = made_of(

@@ -11,7 +11,6 @@ SELECT ARRAY(SELECT nspname::text FROM bulkhead.app_schema ORDER BY 1) AS schema
                          WHERE pronamespace = 'bulkhead'::regnamespace) AS reserved
        ) AS reserved,
        ARRAY(
-           SELECT format('%I.%I', nspname, relname)
-           FROM pg_class JOIN bulkhead.app_schema s ON s.oid = relnamespace
+           SELECT name COLLATE "C" FROM bulkhead.app_class
            WHERE relkind IN ('r', 'p') AND NOT relispartition AND NOT is_trash ORDER BY 1
        ) AS tables

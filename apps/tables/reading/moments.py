@@ -115,6 +115,6 @@ class Moments(Interpretation):
         )
         try:
             placed = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
-        except pl.exceptions.ComputeError:  # The system has more zones, such as "localtime".
+        except pl.exceptions.ComputeError:  # The system's zones may be newer than Polars'.
             raise Refusal(f"--timezone cannot be {zone}. Give one such as Europe/Madrid.") from None
         return placed.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%d %H:%M:%S%.f+00:00")

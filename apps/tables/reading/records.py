@@ -1,6 +1,5 @@
 """Read JSON and JSON Lines. One pass finds the columns, and a second spools the rows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
@@ -8,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from apps.core.errors import Refusal
+from apps.core.text import UNSTORABLE
 from apps.tables.reading import limits
 from apps.tables.reading.decoding import choose_encoding, decode
 from apps.tables.reading.grid import Grid, Hints, is_long_number
@@ -21,7 +21,6 @@ from apps.tables.reading.wording import listed, quoted
 from apps.tables.writing.values import ENCODER, as_text
 
 Records = Iterator[tuple[int, Any]]
-UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def read_json(

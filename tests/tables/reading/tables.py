@@ -5,7 +5,6 @@ import io
 from dataclasses import dataclass
 
 import pytest
-from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.tables.reading import Dataset, ReadOptions, read_file
@@ -56,8 +55,3 @@ def refusal(content, *args, **kwargs):
 def column(*values, header="x"):
     """A file whose last column has these values."""
     return f"n;{header}\n" + "".join(f"a;{value}\n" for value in values)
-
-
-def jumbles(*pieces, most):
-    """Texts of a few of these pieces, which reach more of a parser than random letters do."""
-    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)

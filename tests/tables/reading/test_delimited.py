@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
 from apps.tables.reading.dialect import Dialect
-from tests.tables.reading.tables import jumbles, read, refusal
+from tests.strategies import made_of
+from tests.tables.reading.tables import read, refusal
 
 CLEAN = "name,seats\nJosé,3\nLuc,4\n"
 
@@ -149,7 +150,7 @@ def written(rows, **dialect):
 def test_what_the_csv_module_writes_comes_back_across_blocks(small_blocks):
     @settings(max_examples=8)
     @given(
-        st.lists(jumbles(*PIECES, most=9), min_size=2, max_size=12),
+        st.lists(made_of(*PIECES, most=9), min_size=2, max_size=12),
         st.sampled_from(",;\t|"),
         st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     )
@@ -163,7 +164,7 @@ def test_what_the_csv_module_writes_comes_back_across_blocks(small_blocks):
 
 
 @settings(max_examples=60)
-@given(st.lists(jumbles(*PIECES[:7], '"', '""', most=3), min_size=1, max_size=3))
+@given(st.lists(made_of(*PIECES[:7], '"', '""', most=3), min_size=1, max_size=3))
 def test_a_row_that_is_sent_to_copy_as_it_is_means_the_same_there(fields):
     dialect, line = Dialect(","), ",".join(fields) + "\n"
     if re.fullmatch(dialect.tidy_row(len(fields), one_line=True), line):
@@ -173,7 +174,7 @@ def test_a_row_that_is_sent_to_copy_as_it_is_means_the_same_there(fields):
 
 @settings(max_examples=60)
 @given(
-    st.lists(jumbles(*PIECES, "1", "n,x", '""', "\r", "#", "\x1f", "\\.", most=5), max_size=5),
+    st.lists(made_of(*PIECES, "1", "n,x", '""', "\r", "#", "\x1f", "\\.", most=5), max_size=5),
     st.sampled_from([{}, {}, {"header_line": 0}, {"header_line": 2}, {"delimiter": " "}]),
 )
 def test_any_text_is_refused_or_gives_rows_in_the_order_of_their_lines(lines, options):

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from apps.tables.names import ColumnName
 from apps.tables.reading.names import SYSTEM_COLUMNS, name_columns
-from tests.tables.reading.tables import jumbles, read, refusal
+from tests.strategies import made_of
+from tests.tables.reading.tables import read, refusal
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_a_header_that_is_exactly_an_existing_column_finds_it():
 PIECES = ["a", "B", "_2", " ", "%", "é" * 16, "İ", "ß", "½", "\u0301", "नाम", "xmin", "column", "'"]
 
 
-@given(st.lists(jumbles(*PIECES, most=4), max_size=6))
+@given(st.lists(made_of(*PIECES, most=4), max_size=6))
 def test_any_headers_give_distinct_names_that_an_export_keeps(headers):
     names = name_columns(headers)
 

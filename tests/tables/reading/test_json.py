@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
 from apps.tables.reading.json_stream import JsonStream
-from tests.tables.reading.tables import jumbles, read, refusal
+from tests.strategies import made_of
+from tests.tables.reading.tables import read, refusal
 
 RECORDS = [{"id": 1, "Name": "José"}, {"Name": "Luc", "id": 2, "seen": "2026-01-31"}]
 
@@ -99,7 +100,7 @@ def test_a_fault_in_a_long_list_on_one_line_is_not_taken_for_a_long_record(
 
 SCALARS = st.sampled_from([None, True, False, -math.inf, 1.5e-7]) | st.integers()
 VALUES = st.recursive(
-    SCALARS | jumbles("a", '"', "\\", "\n", "😀", "]", most=9),
+    SCALARS | made_of("a", '"', "\\", "\n", "😀", "]", most=9),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text("ab"), inner, max_size=2),
     max_leaves=4,
 )
@@ -123,7 +124,7 @@ def test_the_stream_agrees_with_json_wherever_the_text_is_cut(records, indent, s
 
 
 @settings(max_examples=200)
-@given(jumbles("{}", '{"a":1}', '{"a":', "[", "]", "}", ",", ",", '"', "\n", "nul", "\\", most=6))
+@given(made_of("{}", '{"a":1}', '{"a":', "[", "]", "}", ",", ",", '"', "\n", "nul", "\\", most=6))
 def test_a_list_is_refused_exactly_where_json_refuses_it(inside):
     text = f"[{inside}]"
     try:

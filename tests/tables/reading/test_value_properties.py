@@ -18,7 +18,8 @@ from apps.tables.reading.moments import Moments
 from apps.tables.reading.numbers import Numbers
 from apps.tables.reading.targets import Target
 from apps.tables.reading.times import Times
-from tests.tables.reading.tables import column, jumbles, read
+from tests.strategies import made_of
+from tests.tables.reading.tables import column, read
 
 few = settings(max_examples=40)
 DAY_FORMS = {
@@ -56,7 +57,7 @@ def test_a_number_keeps_every_digit_however_it_is_written(numbers, marks, minus,
 
 
 @few
-@given(several(jumbles("1", "0", "234", ",", ".", "-", "+", "(", ")", " ", "e", "$", most=6)))
+@given(several(made_of("1", "0", "234", ",", ".", "-", "+", "(", ")", " ", "e", "$", most=6)))
 def test_what_passes_for_a_number_has_the_digits_that_were_written(texts):
     for style in ".,":
         for text, number in zip(texts, parsed(Numbers(None, style), texts), strict=True):
@@ -155,7 +156,7 @@ READERS = {
 
 @settings(max_examples=35)
 @given(
-    st.lists(jumbles(*FRAGMENTS, most=3), min_size=1, max_size=2),
+    st.lists(made_of(*FRAGMENTS, most=3), min_size=1, max_size=2),
     st.none() | st.sampled_from(list(READERS)),
 )
 def test_any_column_is_refused_or_has_only_values_of_its_type(texts, kind):

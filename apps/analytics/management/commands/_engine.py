@@ -6,12 +6,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
 
-from apps.analytics import (
-    advice,
-    engines,
-    inventory,
-    signals,
-)
+from apps.analytics import advice, engines, inventory, signals
 from apps.analytics.clickhouse import setup
 from apps.analytics.clickhouse.address import Address
 from apps.analytics.moving import choosing

@@ -7,10 +7,7 @@ from django.conf import settings
 from django_typer.management import group
 from typer import Argument, Option
 
-from apps.analytics import (
-    engines,
-    inventory,
-)
+from apps.analytics import engines, inventory
 from apps.analytics.analytics_requests import KIND, Wish
 from apps.analytics.events import parse_name
 from apps.analytics.models import Rollup

@@ -6,12 +6,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.analytics import (
-    following,
-    importing,
-    inventory,
-    querying,
-)
+from apps.analytics import following, importing, inventory, querying
 from apps.analytics.analytics_requests import KIND, Following, Wish
 from apps.analytics.events import APP, parse_name
 from apps.console.approvals import asking

@@ -12,10 +12,7 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, print_table, show, warn
-from apps.tables import (
-    importing,
-    terminal,
-)
+from apps.tables import importing, terminal
 from apps.tables.names import TableName
 from apps.tables.reading.options import ReadOptions, parse_types
 
@@ -89,8 +86,7 @@ class ImportCommand(BulkheadCommand):
         by = self.begin()
         with progress_bar() as progress:
             done = load(order, by=by, progress=progress)
-        for note in done.notes:
-            warn(note)
+        warn(*done.notes)
         show(done, json, lambda: _draw_import(done))
 
 
