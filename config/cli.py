@@ -7,6 +7,7 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from itertools import takewhile
 
 from apps.core.errors import NotAllowed, Refusal
 from config import paths
@@ -15,7 +16,6 @@ from config import paths
 OWNER_COMMANDS = {"check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 #: These run as the agent, whoever starts them.
 AGENT_COMMANDS = {"agent", "mcp"}
-HELP = {"help", "--help", "-h"}
 
 
 def main() -> None:
@@ -39,7 +39,8 @@ def run(arguments: list[str]) -> None:
             os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings.owner"
             import_module("config.overview").print_overview()
         case ["help", *command]:
-            run([*command, "--help"])
+            words = takewhile(lambda word: not word.startswith("-"), command)
+            run([*(["--as=agent"] if as_agent else []), *words, "--help"])
         case _:
             _run_in_installation(arguments, as_agent)
 
@@ -71,9 +72,14 @@ def _run_in_installation(arguments: list[str], as_agent: bool) -> None:
     surface = _surface_of(command, as_agent)
     if surface in {Account.CONSOLE, Account.AGENT}:
         runtime.hand_over_if_closed(home, sys.argv[1:])
-    if as_agent and HELP.isdisjoint(arguments):
-        home.require()
-        identity.become(home, Account.AGENT)
+    if as_agent:
+        try:
+            home.require()
+            identity.become(home, Account.AGENT)
+        except Refusal:
+            # Whoever cannot be the agent may still read a command's help.
+            if arguments[-1] != "--help" or len(arguments) > 3 or "--" in arguments:
+                raise
     if command == "pi":
         import_module("apps.harness.cli").main(arguments[1:])
     else:
