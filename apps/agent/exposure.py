@@ -9,10 +9,11 @@ from apps.agent import conversation
 from apps.analytics import engines, events, inventory
 from apps.analytics import querying as analytics
 from apps.core.surfaces import Role
-from apps.publishing.gate.survey import Reach, Survey
+from apps.publishing.gate.survey import Survey
 from apps.store import taint
 from apps.tables import querying, sessions
 from apps.tables.catalog import Column, Label
+from apps.tables.references import QueryReferences
 
 _COUNT = re.compile(r"\(\s*\*\s*\)")
 _RETURNING = re.compile(r"\breturning\b", re.IGNORECASE)
@@ -33,7 +34,7 @@ def read(query: str, *, limit: int) -> querying.Result:
 
 def read_events(query: str, *, limit: int) -> querying.Result:
     """ClickHouse has no column grants, so the names alone must tell."""
-    reach, engine = Reach(query), engines.current()
+    reach, engine = QueryReferences(query), engines.current()
     columns = [
         column
         for name in engine.tables().keys() & reach.names

@@ -1,6 +1,6 @@
 """Who is acting, and with how much authority."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from apps.core.errors import NotAllowed
@@ -31,6 +31,11 @@ _HOLDERS = {
 class Actor:
     name: str
     rank: Rank
+    #: The agent in a program that `agent run` or a job started. That owns the tables, so no mask
+    #: could keep anything from it.
+    has_shell: bool = field(default=False, compare=False)
+    #: The agent's conversation, to which an admin may have shown a column.
+    conversation: str = field(default="", compare=False)
 
     @property
     def is_agent(self) -> bool:

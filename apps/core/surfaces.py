@@ -43,6 +43,10 @@ class Role(StrEnum):
     READER = "bulkhead_reader"
     REPORTER = "bulkhead_reporter"
     PUBLIC = "bulkhead_public"
+    VIEWER = "bulkhead_viewer"
+    MASKED = "bulkhead_masked"
+    MASKED_STAFF = "bulkhead_masked_staff"
+    MASKED_AGENT = "bulkhead_masked_agent"
     BACKUP = "bulkhead_backup"
     #: PostgreSQL's own.
     READ_ALL = "pg_read_all_data"

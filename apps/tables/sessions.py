@@ -66,17 +66,22 @@ class Steps(Change):
 
 
 @contextmanager
-def reading(
-    role: Role = Role.READER, *, seconds: float | None = READ_SECONDS
-) -> Iterator[Connection]:
-    """A read-only transaction as the reader, the reporter or the public reporter.
+def connected(login: Role, role: Role, *, seconds: float | None) -> Iterator[Connection]:
+    """A session in which `login` acts as `role`.
 
     It is cut off after `seconds`, whatever its SQL does. PostgreSQL's errors become `QueryFailed`.
     """
+    with _connect(login, role) as connection, _deadline(connection, seconds), _refusing():
+        yield connection
+
+
+@contextmanager
+def reading(
+    role: Role = Role.READER, *, seconds: float | None = READ_SECONDS
+) -> Iterator[Connection]:
+    """A read-only transaction as the reader, the reporter or the public reporter."""
     with (
-        _connect(role, role) as connection,
-        _deadline(connection, seconds),
-        _refusing(),
+        connected(role, role, seconds=seconds) as connection,
         connection.transaction(force_rollback=True),
     ):
         # Once a query has run, nothing can make this transaction writable.

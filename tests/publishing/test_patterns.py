@@ -11,8 +11,9 @@ from psycopg import sql
 from apps.core import markdown
 from apps.publishing.gate import patterns, search
 from apps.publishing.gate.survey import Survey
+from apps.tables.references import AppCode
 
-NO_TABLES = Survey(0, [], {})
+NO_TABLES = Survey(0, [], AppCode())
 #: What may stand on either side of an address or a number.
 SETTINGS = [
     "{}",

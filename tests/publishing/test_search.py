@@ -6,9 +6,10 @@ from apps.publishing import rendering
 from apps.publishing.gate import search
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
+from apps.tables.references import AppCode
 from tests.publishing.conftest import folder, label, manuscript, report
 
-NO_TABLES = Survey(0, [], {})
+NO_TABLES = Survey(0, [], AppCode())
 
 
 def found(source):

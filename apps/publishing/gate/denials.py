@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from apps.core.errors import Refusal
-from apps.publishing.gate.survey import CLOSED, SECRET, Reach, Survey
+from apps.publishing.gate.survey import CLOSED, SECRET, Survey
 from apps.tables.catalog import Column, Table
 from apps.tables.names import ColumnName
+from apps.tables.references import QueryReferences
 
 _DENIED = re.compile(r"permission denied for (?:table|materialized view) (.+)", re.S)
 
@@ -28,7 +29,7 @@ class Unlabelled(Denied):
         )
 
 
-def explain(message: str, reach: Reach, survey: Survey) -> Refusal:
+def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
     match = _DENIED.fullmatch(message)
     tables = [table for table in survey.tables if match and table.name.name == match[1]]
     denied = [table for table in tables if reach.mentions(table)] or tables
@@ -49,7 +50,7 @@ def explain(message: str, reach: Reach, survey: Survey) -> Refusal:
     )
 
 
-def statistics(reach: Reach, survey: Survey) -> Refusal:
+def statistics(reach: QueryReferences, survey: Survey) -> Refusal:
     """pg_stats leaves out closed columns in silence, where the author should be told."""
     tables = [table for table in survey.tables if table.name.name in reach.names] or survey.tables
     secret = [(table, each) for table in tables for each in table.columns if each.label in SECRET]
@@ -59,7 +60,7 @@ def statistics(reach: Reach, survey: Survey) -> Refusal:
     return Refusal(f"{why} Query the table itself.")
 
 
-def _closed(table: Table, reach: Reach, *, sure: bool = False) -> list[Column]:
+def _closed(table: Table, reach: QueryReferences, *, sure: bool = False) -> list[Column]:
     """`sure` says that PostgreSQL has refused this table, so some column must be the cause."""
     closed = [column for column in table.columns if column.label in CLOSED]
     named = [column for column in closed if column.name in reach.names]

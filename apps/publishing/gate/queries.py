@@ -16,10 +16,11 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.publishing.gate import denials
-from apps.publishing.gate.survey import CLOSED, Reach, Survey
+from apps.publishing.gate.survey import CLOSED, Survey
 from apps.publishing.reports.result import Column, Result
 from apps.tables import sessions
 from apps.tables.catalog import Table
+from apps.tables.references import QueryReferences
 
 SECONDS = 30
 MOST_ROWS = 5_000
@@ -80,7 +81,7 @@ def require_allowed(query: str, survey: Survey) -> None:
         return
 
 
-def _ask(role: Role, query: str, reach: Reach, survey: Survey, deadline: float) -> Answer:
+def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadline: float) -> Answer:
     process = None
     try:
         with sessions.reading(role, seconds=max(0, deadline - time.monotonic())) as connection:
@@ -150,7 +151,7 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
         yield from rows
 
 
-def _read(tables: list[Table], reach: Reach) -> Iterator[tuple[str, dict[str, str]]]:
+def _read(tables: list[Table], reach: QueryReferences) -> Iterator[tuple[str, dict[str, str]]]:
     for table in tables:
         if table.kind == "view" or (table.is_partition and not reach.mentions(table)):
             continue
@@ -160,7 +161,7 @@ def _read(tables: list[Table], reach: Reach) -> Iterator[tuple[str, dict[str, st
         yield str(table.name), {column.name: str(column.label) for column in read}
 
 
-def _explain(failure: sessions.QueryFailed, reach: Reach, survey: Survey) -> Refusal:
+def _explain(failure: sessions.QueryFailed, reach: QueryReferences, survey: Survey) -> Refusal:
     match failure.error:
         case errors.InsufficientPrivilege():
             return denials.explain(failure.error.diag.message_primary or "", reach, survey)

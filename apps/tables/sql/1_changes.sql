@@ -13,8 +13,8 @@ $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.login_name() RETURNS text
 LANGUAGE sql AS $$
-    SELECT CASE session_user WHEN 'bulkhead_agent' THEN 'agent'
-                             WHEN 'bulkhead_db' THEN 'operator' ELSE 'staff' END
+    SELECT CASE WHEN session_user IN ('bulkhead_agent', 'bulkhead_masked_agent') THEN 'agent'
+                WHEN session_user = 'bulkhead_db' THEN 'operator' ELSE 'staff' END
 $$;
 
 -- The change of this transaction. A client that opened none gets one in its login's name.
@@ -33,7 +33,7 @@ END $$;
 CREATE OR REPLACE FUNCTION bulkhead.require_own(change_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF session_user = 'bulkhead_agent'
+    IF bulkhead.login_name() = 'agent'
        AND NOT EXISTS (SELECT FROM bulkhead.change WHERE id = change_id AND actor = 'agent') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('The agent can undo only its own changes, and %s is not one.', change_id),
@@ -53,7 +53,7 @@ BEGIN
         PERFORM FROM bulkhead.change WHERE id = open_change.undoes FOR UPDATE;
     END IF;
     INSERT INTO bulkhead.change (actor, summary, undoes)
-    VALUES (CASE session_user WHEN 'bulkhead_agent' THEN 'agent' ELSE actor END,
+    VALUES (CASE bulkhead.login_name() WHEN 'agent' THEN 'agent' ELSE actor END,
             left(summary, 500), undoes)
     RETURNING id INTO new_id;
     RETURN new_id;
@@ -65,7 +65,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     UPDATE bulkhead.change SET xid = pg_current_xact_id(), began_at = now() WHERE id = change_id;
     -- A change may drop what it made, which others may have filled between two steps.
-    IF NOT FOUND OR session_user = 'bulkhead_agent'
+    IF NOT FOUND OR session_user <> 'bulkhead_staff'
        OR EXISTS (SELECT FROM bulkhead.relation WHERE created_in = change_id) THEN
         RAISE insufficient_privilege USING MESSAGE = format('Change %s cannot be continued.', change_id);
     ELSIF EXISTS (SELECT FROM bulkhead.change WHERE undoes = change_id) THEN
@@ -159,6 +159,9 @@ END $$;
 CREATE OR REPLACE FUNCTION bulkhead.save_chunk(chunk bulkhead.chunk, lines text[]) RETURNS integer
 LANGUAGE plpgsql AS $$
 BEGIN
+    IF chunk.side = 'new' THEN
+        PERFORM bulkhead.refuse_placeholders(array_to_string(lines, ''));
+    END IF;
     INSERT INTO bulkhead.chunk
     VALUES (bulkhead.current_change(), chunk.relation_id, chunk.statement, chunk.operation,
             chunk.side, chunk.skipped, cardinality(lines), chunk.attributes, lines);

@@ -1,0 +1,134 @@
+"""What SQL refers to, going by its text and that of the views and functions that it names.
+
+A name in a string counts too, since EXECUTE and query_to_xml take their SQL in one.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from psycopg.rows import class_row
+
+from apps.core.postgres import Connection
+from apps.tables import sql_tokens
+from apps.tables.catalog import Column, Table
+from apps.tables.names import spell
+
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
+_WORD = re.compile(r"[^\W\d]\w*(?:\$\w+)*")
+_STAR = re.compile(r"(\bselect|\bdistinct|\breturning|[,.])\s*\*|\btable\s|\btable_to_xml", re.I)
+#: SQL that is put together as it runs, names in escapes, and what holds every table's values.
+_READS_ANYTHING = re.compile(
+    r"\bexecute\b(?!\s+(function|procedure)\b)|\bu&\"|_to_xml|\bts_(stat|rewrite)\b"
+    r"|\bpg_stat(s|istic)|\bbulkhead\b\"?\s*\.|\bchunk\b",
+    re.I,
+)
+#: Uses of a trigger's rows that show nothing of them.
+_PASSES_ROW_ON = re.compile(
+    r"\breturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;"
+    r"|\b(new|old)(\.\*)?\s+is\s+(not\s+)?distinct\s+from\s+(new|old)\b(\.\*|(?!\s*\.))",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class QueryReferences:
+    """A text, with the views and functions that it names, and those that they name."""
+
+    text: str
+
+    @cached_property
+    def names(self) -> set[str]:
+        return _names(self.text)
+
+    @property
+    def may_read_anything(self) -> bool:
+        return bool(_READS_ANYTHING.search(self.text))
+
+    def mentions(self, table: Table) -> bool:
+        return {table.name.app, table.name.name} <= self.names
+
+    def named_columns(self, table: Table) -> list[Column]:
+        return [column for column in table.columns if column.name in self.names]
+
+    def takes_whole_rows(self, table: Table) -> bool:
+        """As `*`, `to_jsonb(alias)` and `alias::text` do. It is a guess, fit for a message."""
+        name = re.escape(spell(table.name.name))
+        aliases = [name, *re.findall(rf"{name}\s+(?:as\s+)?(\w+)", self.text, re.I)]
+        alias = "|".join(dict.fromkeys(aliases))
+        bare = rf"\(\s*({alias})\s*\)|(?<![\w.])({alias})\s*::|select\s+({alias})\s+from"
+        return bool(_STAR.search(self.text) or re.search(bare, self.text, re.I))
+
+    def may_read(self, table: Table, *, is_its_own: bool = False) -> list[Column]:
+        """The columns that it cannot be shown to leave alone.
+
+        Code that `is_its_own` table's, such as a trigger or a CHECK, has the row at hand, and may
+        name single columns of it. Code that names a table may read all of it.
+        """
+        if self.may_read_anything or table.name.name in self._bare_names(table):
+            return table.columns
+        if not is_its_own:
+            return []
+        return (
+            table.columns if {"new", "old"} & self._bare_names(table) else self.named_columns(table)
+        )
+
+    def _bare_names(self, table: Table) -> set[str]:
+        """Its names, less each NEW or OLD that stands before one of the table's columns."""
+        columns = "|".join(re.escape(spell(column.name)) for column in table.columns) or "(?!)"
+        text = _PASSES_ROW_ON.sub(" ", self.text)
+        return _names(re.sub(rf"\b(new|old)\.(?=({columns})(?![\w$]))", " ", text, flags=re.I))
+
+
+class Definition(NamedTuple):
+    #: A view or a function; or what runs by itself: a trigger, before trigger, rule, default,
+    #: generated column, check, index, cast or operator.
+    kind: str
+    name: str
+    #: The table whose writes run it, if there is one.
+    table_oid: int | None
+    text: str
+
+
+class AppCode:
+    """The views, functions, triggers and expressions of all apps."""
+
+    def __init__(self, definitions: Iterable[Definition] = ()) -> None:
+        self.by_name: dict[str, list[str]] = defaultdict(list)
+        #: What runs without being named.
+        self.automatic: list[Definition] = []
+        for each in definitions:
+            if each.kind in ("view", "function"):
+                self.by_name[each.name].append(each.text)
+            else:
+                self.automatic.append(each)
+
+    @classmethod
+    def load(cls, connection: Connection) -> Self:
+        return cls(connection.cursor(row_factory=class_row(Definition)).execute(QUERY))
+
+    def references(self, text: str) -> QueryReferences:
+        texts, seen = [sql_tokens.without_comments(text)], set[str]()
+        for each in texts:
+            for name in sorted((_names(each) & self.by_name.keys()) - seen):
+                seen.add(name)
+                texts.extend(map(sql_tokens.without_comments, self.by_name[name]))
+        return QueryReferences("\n".join(texts))
+
+
+def _names(text: str) -> set[str]:
+    names = set()
+    for token in sql_tokens.scan(text):
+        if token.kind == "string":
+            # It need not be SQL, so a stray quote in it must not hide a name.
+            names |= {name.replace('""', '"') for name in _QUOTED.findall(token.text)}
+            names |= {word.encode().lower().decode() for word in _WORD.findall(token.text)}
+        elif token.name:
+            names.add(token.name)
+    return names
