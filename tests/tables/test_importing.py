@@ -119,7 +119,7 @@ def test_replacing_keeps_the_views_and_design_of_a_table(load, run):
 def test_what_looks_personal_is_confidential_and_labels_survive(load, run):
     text = "name,contact,town\nAna,ana@example.com,Bilbao\nBo,bo@example.org,Lund\n"
     done = load(text)
-    assert (label("name"), label("contact")) == (Label.INTERNAL, Label.CONFIDENTIAL)
+    assert (label("town"), label("contact")) == (Label.INTERNAL, Label.CONFIDENTIAL)
     assert any("contact looks like e-mail addresses" in note for note in done.notes)
     labels.set_to(ColumnName.parse("crm.leads.town"), Label.PUBLIC, by=OPERATOR)
     labels.raise_to(ColumnName.parse("crm.leads.name"), Label.RESTRICTED, by=OPERATOR)

@@ -20,8 +20,6 @@ from apps.tables.reading import Dataset, read_file
 
 __all__ = ["Imported", "Mode", "Order", "Preview", "import_file", "preview"]
 
-_LOOKS = {"email": "e-mail addresses", "phone": "phone numbers", "credential": "credentials"}
-
 
 @dataclass(frozen=True)
 class ImportedColumn:
@@ -123,7 +121,7 @@ def _raise_labels(load: loading.Load) -> None:
         is_lower = column.label and Label.CONFIDENTIAL.is_above(column.label)
         if read.looks_like and is_lower and not column.label_is_decided:
             labels.raise_in(load.connection, table.oid, column.name, Label.CONFIDENTIAL)
-            looks = _LOOKS[read.looks_like]
+            looks = read.looks_like.description
             load.notes.append(f"{column.name} looks like {looks}, so it is labelled confidential.")
 
 

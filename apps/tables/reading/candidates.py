@@ -2,12 +2,12 @@
 
 import re
 
+from apps.tables.personal_data import headers
 from apps.tables.reading import booleans, numbers, targets
 from apps.tables.reading.grid import Hints
 from apps.tables.reading.interpretation import Interpretation
 from apps.tables.reading.moments import Moments
 from apps.tables.reading.options import ReadOptions
-from apps.tables.reading.sensitive import PHONE_HEADER
 from apps.tables.reading.targets import Target
 from apps.tables.reading.times import Times
 
@@ -47,7 +47,7 @@ def for_value(first: str, name: str, hints: Hints, options: ReadOptions) -> list
 
 def is_code(name: str) -> bool:
     """Postcodes and phone numbers are text, even while none of them starts with 0 or +."""
-    return bool(CODE_HEADER.search(name) or PHONE_HEADER.search(name))
+    return bool(CODE_HEADER.search(name)) or headers.names_a_phone(name)
 
 
 def _numbers(target: Target | None, hints: Hints, options: ReadOptions) -> list[Interpretation]:

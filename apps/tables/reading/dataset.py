@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from apps.tables.personal_data import Kind
 from apps.tables.reading.ahead import map_ahead
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from apps.tables.reading.conversion import Conversion
 
 Progress = Callable[[int, int], None]
-Sensitive = Literal["email", "phone", "credential"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Column:
     name: str
     header: str
     type: str
-    looks_like: Sensitive | None = None
+    looks_like: Kind | None = None
 
 
 @dataclass(frozen=True)

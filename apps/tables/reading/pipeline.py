@@ -7,7 +7,7 @@ import polars as pl
 
 from apps.core.errors import Refusal
 from apps.core.wording import counted
-from apps.tables.reading import sensitive
+from apps.tables.personal_data import Kind, classify
 from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.conversion import Conversion
 from apps.tables.reading.dataset import Column, Dataset, Progress
@@ -52,13 +52,19 @@ def read_dataset(
         grid.notes.append(f"Columns with no header are named by position: {listed(unnamed)}.")
     columns, rewrites = [], {}
     for (position, survey), verdict in zip(kept.items(), judge(list(kept.values())), strict=True):
-        looks = sensitive.classify(survey.name, verdict.type, survey.sample, survey.has_email)
+        looks = _looks_like(survey, verdict.type, names)
         columns.append(Column(survey.name, grid.headers[position], verdict.type, looks))
         rewrites[position] = verdict.rewrite
         grid.notes += verdict.notes
     source.report(1)
     conversion = Conversion(grid.spool, rewrites)
     return Dataset(columns, grid.spool.rows, grid.notes, source.sha256, grid.sheets, conversion)
+
+
+def _looks_like(survey: Survey, type: str, names: list[str]) -> Kind | None:
+    neighbours = [name for name in names if name != survey.name]
+    kind = classify(survey.name, type, survey.sample, neighbours=neighbours)
+    return kind or survey.suspects.kind(survey.name, type)
 
 
 def _read_grid(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from apps.tables.reading.survey import Survey
+from apps.tables.reading.suspects import SUSPECT
 from apps.tables.reading.texts import ACCENTS
 
 WIDEST = 200  # Past this, the expression is slower than the survey.
@@ -23,7 +24,10 @@ def familiar_block(surveys: Sequence[Survey], delimiter: str) -> str | None:
 
 
 def is_familiar(csv: bytes, pattern: str | None) -> bool:
-    return bool(pattern and pl.Series([csv]).cast(pl.String).str.contains(pattern)[0])
+    if not pattern:
+        return False
+    text = pl.Series([csv]).cast(pl.String)
+    return bool(text.str.contains(pattern)[0] and not text.str.contains(SUSPECT)[0])
 
 
 def _field(survey: Survey, mark: str) -> str:
@@ -34,7 +38,7 @@ def _field(survey: Survey, mark: str) -> str:
     if survey.alive:
         empty = '|""' if survey.has_gaps and empty_is_known else ""
         return f'{survey.plain}|"(?:{survey.plain})"{empty}' if survey.plain else ""
-    special = '"' + ACCENTS + ("" if survey.has_email else "@")
+    special = '"' + ACCENTS + ("" if survey.suspects.has_email else "@")
     bare = rf"[^'{special}{mark}\n][^{special}{mark}\n]*"
     quoted = rf'"(?:[^\'{special}]|"")(?:[^{special}]|"")*"'
     return f"{bare}|{quoted}" + ('|""' if empty_is_known else "")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from apps.tables.reading import candidates, sensitive
+from apps.tables.reading import candidates
 from apps.tables.reading.grid import Hints
 from apps.tables.reading.interpretation import Cell, Interpretation, matches
 from apps.tables.reading.options import ReadOptions
+from apps.tables.reading.suspects import Suspects
 from apps.tables.reading.targets import Target
 from apps.tables.reading.texts import Texts
 
@@ -25,7 +26,8 @@ class Survey:
         self.doubts: dict[tuple[str, str], Cell] = {}  # Where two styles read a value differently.
         self.first: Cell | None = None
         self.missing: Cell | None = None  # The first "n/a" or the like.
-        self.has_gaps = self.has_email = False
+        self.has_gaps = False
+        self.suspects = Suspects()
         self.sample: list[str] = []
 
     @property
@@ -44,7 +46,7 @@ class Survey:
         cells = _Cells(values, lines).where(unusual)
         if not cells:
             return
-        self.has_email = self.has_email or sensitive.has_email(cells.values)
+        self.suspects.take(cells.values)
         _observe(self.text, cells, cells.values, cells.values)
         if self.tried is None or self.alive:
             self._interpret(cells)

@@ -28,13 +28,14 @@ def test_northwind_adds_up_exactly():
     assert sum(code.startswith("0") for code in codes) == expected["postal_codes_with_leading_zero"]
 
 
-def test_only_the_phone_numbers_of_northwind_are_flagged():
+def test_only_the_contacts_and_addresses_of_northwind_are_flagged():
     columns = [
         column
         for name in ("customers", "orders", "order_details")
         for column in load(f"northwind/{name}.csv").dataset.columns
     ]
-    assert [column.name for column in columns if column.looks_like] == ["phone", "fax"]
+    flagged = [column.name for column in columns if column.looks_like]
+    assert flagged == ["contact_name", "address", "phone", "fax", "ship_address"]
 
 
 def test_orders_as_spanish_excel_saves_them_are_the_same_table():
@@ -74,3 +75,8 @@ def test_the_ambiguous_dates_are_refused():
     message = refusal((DATA / "awkward/ambiguous_dates.csv").read_bytes())
     assert "signed" in message
     assert "--date-order" in message
+
+
+def test_only_the_department_of_people_is_not_personal():
+    columns = load("reports/people.csv").dataset.columns
+    assert [column.name for column in columns if not column.looks_like] == ["department"]

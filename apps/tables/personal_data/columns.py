@@ -1,0 +1,214 @@
+"""Judge a column by its name, its type, its table and a sample of its values."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from apps.tables.personal_data import headers, text
+from apps.tables.personal_data import values as sample
+from apps.tables.personal_data.headers import Hint, Strength, Subject
+from apps.tables.personal_data.kinds import Kind
+
+MAX_VALUES = 2000
+MAX_LENGTH = 2000
+MAX_JSON_KEYS = 200
+
+_NUMERIC = re.compile(r"(small|big)?(int|serial)|numeric|decimal|real|double|float|money")
+_TEMPORAL = re.compile(r"date|time|interval")
+_ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^{},"]+)')
+_JSON_PAIR = re.compile(r'"([^"\\]{1,80})"\s*:\s*(?:"((?:[^"\\]|\\.)*)"|(-?\d[\d.]*))')
+#: Only people have these, so a table with one of them is about people.
+_OF_PEOPLE = {Kind.NAME, Kind.NATIONAL_ID, Kind.BIRTH_DATE, Kind.PAY, Kind.HEALTH}
+_DIGITS = {Kind.PHONE: 7, Kind.BANK_ACCOUNT: 9, Kind.CARD: 13}
+
+
+def classify(
+    name: str,
+    type: str,
+    values: Sequence[str],
+    *,
+    table: str = "",
+    neighbours: Sequence[str] = (),
+) -> Kind | None:
+    """The kind of personal data that a column seems to hold, if any.
+
+    `type` is PostgreSQL's name for it. `values` is a sample, as text, and may be empty. `table` is
+    without its schema, and `neighbours` are the names of its other columns.
+    """
+    values = values[:MAX_VALUES]
+    if type.endswith("[]"):
+        items = (item for value in values for item in _ARRAY_ITEM.findall(value[:MAX_LENGTH]))
+        values = [quoted.replace('\\"', '"') or bare for quoted, bare in items if bare != "NULL"]
+    fields, plain = _split_json(values)
+    column = _Column(name, type.removesuffix("[]").lower(), _distinct(plain), table, neighbours)
+    if kind := column.kind():
+        return kind
+    for (parent, key), leaves in list(fields.items())[:MAX_JSON_KEYS]:
+        beside = [other for owner, other in fields if owner == parent and other != key]
+        if kind := _Column(key or name, "text", _distinct(leaves), parent or name, beside).kind():
+            return kind
+    return None
+
+
+@dataclass
+class _Column:
+    name: str
+    type: str
+    values: Sequence[str]
+    table: str
+    neighbours: Sequence[str]
+
+    def kind(self) -> Kind | None:
+        for hint in headers.hints(self.name):
+            if self._can_hold(hint.kind) and self._bears_out(hint):
+                return hint.kind
+        if self.type == "inet":
+            return None if self._is_about_things else Kind.IP_ADDRESS
+        if not self.values or self.type.startswith(("bool", "uuid")) or _TEMPORAL.match(self.type):
+            return None
+        return self._by_numbers() or (None if _NUMERIC.match(self.type) else self._by_text())
+
+    def _can_hold(self, kind: Kind) -> bool:
+        """Whether the type and the values leave the header's meaning open."""
+        if self.type.startswith("bool") or sample.are_flags(self.values):
+            return kind is Kind.HEALTH
+        if _TEMPORAL.match(self.type):
+            return kind is Kind.BIRTH_DATE
+        if self.type == "uuid":
+            return kind is Kind.CREDENTIAL
+        if kind in (Kind.NAME, Kind.EMAIL):
+            return not (_NUMERIC.match(self.type) or sample.are_numbers(self.values))
+        if kind in _DIGITS and self.name.lower() not in ("cvv", "cvc"):
+            # A column "phone" beside "web" and "shop" counts orders.
+            return not sample.are_numbers(self.values, shorter_than=6)
+        return True
+
+    def _bears_out(self, hint: Hint) -> bool:
+        if hint.strength is Strength.SURE:
+            return True
+        if hint.kind is Kind.NAME:
+            return self._is_name(hint)
+        if hint.strength is Strength.LIKELY:
+            if hint.kind is Kind.CREDENTIAL:
+                return not _NUMERIC.match(self.type) and not self.name.lower().endswith("tokens")
+            return not self._is_about_things
+        if hint.kind in _DIGITS and self.values:
+            return sample.have_digits(self.values, _DIGITS[hint.kind])
+        subject = headers.subject_of(hint.rest)
+        return subject is Subject.PEOPLE or (not subject and self._rows is Subject.PEOPLE)
+
+    def _is_name(self, hint: Hint) -> bool:
+        subject = self._subject
+        if subject is Subject.THINGS or sample.are_firms(self.values):
+            return False
+        if subject is Subject.PEOPLE:
+            return True
+        if sample.have_given_names(self.values):
+            return not self._names_a_thing
+        if hint.strength is Strength.LIKELY:
+            return self._rows is not Subject.THINGS
+        if subject is Subject.PARTIES:
+            return not self.values
+        is_bare = headers.is_plain_name(self.name)
+        if is_bare and self._rows is Subject.PARTIES:
+            return not self.values and bool(self._beside & {Kind.EMAIL, Kind.PHONE})
+        return is_bare and self._rows is Subject.PEOPLE
+
+    def _by_numbers(self) -> Kind | None:
+        is_code = headers.is_code(self.name)
+        kind = sample.checked_kind(self.values)
+        if kind and (not is_code or kind is Kind.CARD or self._rows is Subject.PEOPLE):
+            return kind
+        if not is_code and sample.are_ip_addresses(self.values) and not self._is_about_things:
+            return Kind.IP_ADDRESS
+        return Kind.PHONE if sample.are_phones(self.values, international=is_code) else None
+
+    def _by_text(self) -> Kind | None:
+        if kind := self._found_inside():
+            return kind
+        if self._subject is Subject.THINGS:
+            return None
+        if sample.are_full_names(self.values) and not self._names_a_thing:
+            return Kind.NAME
+        if sample.are_streets(self.values) and not self._is_about_things:
+            return Kind.ADDRESS
+        is_health = sample.are_conditions(self.values) and self._rows is not Subject.THINGS
+        return Kind.HEALTH if is_health else None
+
+    def _found_inside(self) -> Kind | None:
+        """One value is enough, unless it is one code among many that has the shape by chance."""
+        whole, is_code = set(self.values), headers.is_code(self.name)
+        for match in text.find("\n".join(self.values)):
+            if match.kind in (Kind.CREDENTIAL, Kind.EMAIL, Kind.BANK_ACCOUNT):
+                return match.kind
+            is_judged = match.value in whole and match.kind in (Kind.PHONE, Kind.IP_ADDRESS)
+            if not is_code and not is_judged:
+                return match.kind
+        return None
+
+    @cached_property
+    def _subject(self) -> Subject | None:
+        """Whom the header is about."""
+        return headers.subject_of(headers.words_of(self.name))
+
+    @cached_property
+    def _rows(self) -> Subject | None:
+        """Whom the table is about."""
+        named = headers.subject_of(headers.words_of(self.table))
+        if named is not Subject.THINGS and self._beside & _OF_PEOPLE:
+            return Subject.PEOPLE
+        if not named and Kind.EMAIL in self._beside:
+            return Subject.PARTIES
+        return named
+
+    @cached_property
+    def _beside(self) -> set[Kind]:
+        hints = (hint for name in self.neighbours for hint in headers.hints(name))
+        return {hint.kind for hint in hints if hint.strength is Strength.SURE}
+
+    @property
+    def _is_about_things(self) -> bool:
+        return (self._subject or self._rows) is Subject.THINGS
+
+    @property
+    def _names_a_thing(self) -> bool:
+        """A school or a product may be called after a person."""
+        return self._rows is Subject.THINGS and headers.is_plain_name(self.name)
+
+
+def _distinct(values: Sequence[str]) -> list[str]:
+    stripped = (value[:MAX_LENGTH].strip() for value in values)
+    return list(dict.fromkeys(filter(None, stripped)))[:MAX_VALUES]
+
+
+def _split_json(values: Sequence[str]) -> tuple[dict[tuple[str, str], list[str]], list[str]]:
+    """The leaves of the JSON values by their parent's key and their own, and the other values."""
+    fields, plain = defaultdict(list), []
+    for value in values:
+        if not value.startswith(("{", "[", '"')):
+            plain.append(value)
+            continue
+        try:
+            leaves = list(_leaves(json.loads(value), "", ""))
+        except (ValueError, RecursionError):  # A sample cuts long values short.
+            pairs = _JSON_PAIR.findall(value[:MAX_LENGTH])
+            leaves = [("", key, string or number) for key, string, number in pairs]
+            plain.append(value)
+        for parent, key, leaf in leaves:
+            fields[parent, key].append(leaf)
+    return fields, plain
+
+
+def _leaves(node: Any, parent: str, key: str) -> Iterator[tuple[str, str, str]]:
+    if isinstance(node, dict):
+        for name, child in node.items():
+            yield from _leaves(child, key, name)
+    elif isinstance(node, list):
+        for child in node:
+            yield from _leaves(child, parent, key)
+    elif node is not None:
+        yield parent, key, str(node)
