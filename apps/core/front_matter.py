@@ -4,6 +4,7 @@ YAML's own types are not applied, so `title: 1.10` and `title: No` stay what the
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 import yaml
@@ -12,6 +13,7 @@ from apps.core.errors import Refusal
 from apps.core.text import UNSTORABLE
 
 LONGEST = 10_000
+DEEPEST = 10
 FORM = "Write it as `name: value` lines, between two lines of ---."
 #: All that PyYAML raises for bad text. The last two are for an escape beyond Unicode.
 YAML_FAULTS = (yaml.YAMLError, RecursionError, ValueError, OverflowError)
@@ -30,7 +32,8 @@ class FrontMatter:
     def __init__(self, text: str = "") -> None:
         self._text = text.replace("\xa0", " ").replace("\t", " ")
         self._nodes: dict[str, list[yaml.Node]] = {}
-        for key, node in _entries(self._text):
+        self._entries = _entries(self._text)
+        for key, node in self._entries:
             if isinstance(key, yaml.ScalarNode):
                 self._nodes.setdefault(key.value.lower(), []).append(node)
 
@@ -49,6 +52,24 @@ class FrontMatter:
         if UNSTORABLE.search(node.value):
             raise Refusal(f"A backslash in `{name}` stands for no character of text. Remove it.")
         return " ".join(node.value.split())
+
+    def leaves(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Every value at any depth, after the names that lead to it, as they were typed."""
+        waiting: deque[tuple[tuple[str, ...], yaml.Node]] = deque(_named((), self._entries))
+        # An alias can repeat a list without end.
+        for _ in range(LONGEST):
+            if not waiting:
+                return
+            path, node = waiting.popleft()
+            if isinstance(node, yaml.ScalarNode):
+                yield path, node.value
+            elif isinstance(node, yaml.MappingNode):
+                waiting.extend(_named(path, node.value))
+            else:
+                waiting.extend((path, item) for item in node.value)
+            if len(waiting) > LONGEST or len(path) > DEEPEST:
+                break
+        raise Refusal("The front matter is nested too deeply. Simplify it.")
 
     def _loses_words(self, node: yaml.ScalarNode) -> bool:
         """Outside quotes, YAML takes !word for a tag, &word for an anchor and #1 for a comment."""
@@ -69,6 +90,12 @@ def split(text: str) -> tuple[FrontMatter, str]:
         raise NoSettings(f"The front matter does not end within {LONGEST:,} characters. {FORM}")
     settings = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
     return FrontMatter(settings), "\n" * text.count("\n", 0, closing.end()) + text[closing.end() :]
+
+
+def _named(
+    path: tuple[str, ...], entries: list[tuple[yaml.Node, yaml.Node]]
+) -> list[tuple[tuple[str, ...], yaml.Node]]:
+    return [((*path, key.value), node) for key, node in entries if isinstance(key, yaml.ScalarNode)]
 
 
 def _entries(text: str) -> list[tuple[yaml.Node, yaml.Node]]:

@@ -60,8 +60,7 @@ class PageKind(kinds.Kind[Source, Rendition]):
             raise Refusal(f"Labels have changed since {details.slug} was checked. Ask again.")
         before = Publication.objects.filter(slug=details.slug).first() or Publication()
         revision = publications.go_live(details, self.cause, request, by=by)
-        url = publications.address(details.slugs[0]) or "it goes live when site_db is back."
-        lines = [f"Published {revision}: {url}"]
+        lines = [publications.announce(revision, details.slugs[0])]
         lines += [
             f"{slug} is taken down." for slug in before.live_slugs if slug not in details.slugs
         ]
@@ -111,8 +110,8 @@ class RollingBack(PageKind[Earlier]):
         number = source.revision or others.values_list("number", flat=True).first()
         if number in (None, publication.live):
             raise Refusal(
-                f"Revision {publication.live} of {publication} is live, and a rollback needs an "
-                f"earlier one. See `bulkhead page history {publication}`."
+                f"Revision {publication.live} of {publication} is the current one, and a rollback "
+                f"needs an earlier one. See `bulkhead page history {publication}`."
             )
         return _searched_again(publications.rendition_of(publication, number))
 

@@ -8,8 +8,15 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from apps.core import front_matter
 from apps.core.errors import Refusal, describe_invalid
+from apps.publishing import privacy_settings
 
-_MISSHAPEN = re.compile(r"\s*(?:\+\+\+|(?:[-\u2013\u2014]+\s*)?(?:title|slug)\s*:)", re.I)
+_MISSHAPEN = re.compile(
+    r"""\s*(?:\+\+\+
+      | (?:[-\u2013\u2014]+\s*|\{\s*")?(?:title|slug)"?\s*:
+      | (?:[-\u2013\u2014]+\s*|\{\s*")?(?:draft|private|unlisted|hidden|password)"?\s*:\s*\S+\s*$
+    )""",
+    re.I | re.M | re.X,
+)
 _PROSE = ("title", "description")
 
 
@@ -43,9 +50,12 @@ def split(text: str) -> tuple[PageSettings, str]:
         elif value := given.get(name, prose=name in _PROSE):
             values[name] = value
     try:
-        return PageSettings.model_validate(values), body
+        settings = PageSettings.model_validate(values)
     except ValidationError as error:
         raise Refusal(f"In the front matter, {describe_invalid(error)}") from None
+    if not settings.is_withheld:
+        privacy_settings.refuse_unmet(given, honoured=list(PageSettings.model_fields))
+    return settings, body
 
 
 def _refuse_if_mistaken(name: str) -> None:

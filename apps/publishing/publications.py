@@ -14,10 +14,12 @@ from apps.publishing import outbox
 from apps.publishing.models import Cause, Draft, Publication, Revision
 from apps.publishing.renditions import Rendition
 from apps.site import pages
+from apps.site.models import Mode, Site
 from apps.store import lineage
 
 #: Of the revisions that no person approved. The others are kept for good.
 REFRESHES_KEPT = 100
+SITE_IS_OFF = "The site is off, so nobody can read it. `bulkhead site mode open` opens it."
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
         publication.is_folder = rendition.manuscript.folder is not None
         if cause is Cause.ROLLBACK:
             publication.schedule = ""  # The next refresh would undo the rollback.
-        _save(publication, f"Revision {publication.live} went live.", request, by)
+        _save(publication, f"Revision {publication.live} was published.", request, by)
         revision = publication.revisions.create(
             number=publication.live,
             rendition=rendition.model_dump(mode="json"),
@@ -75,6 +77,20 @@ def unpublish(slug: str, *, by: Actor) -> Publication:
     return publication
 
 
+def site_is_off() -> bool:
+    try:
+        return Site.current().mode == Mode.OFF
+    except DatabaseError:
+        return False
+
+
+def announce(revision: Revision, slug: str) -> str:
+    """Say that a revision is published, and where visitors find it if they can."""
+    if site_is_off():
+        return f"Published {revision}. {SITE_IS_OFF}"
+    return f"Published {revision}: {address(slug) or 'it reaches the site when site_db is back.'}"
+
+
 def address(slug: str) -> str | None:
     """None while site_db is down, which must not stop a decision: the outbox catches up."""
     try:
@@ -100,7 +116,9 @@ def require_free_slugs(rendition: Rendition) -> None:
     others = Publication.objects.exclude(slug=rendition.slug)
     if other := others.filter(live_slugs__has_any_keys=rendition.slugs).first():
         taken = min(set(other.live_slugs) & set(rendition.slugs))
-        raise Refusal(f"{taken} is live as part of {other}. Change the slug, or unpublish {other}.")
+        raise Refusal(
+            f"{taken} is published as part of {other}. Change the slug, or unpublish {other}."
+        )
 
 
 def live_rendition(slug: str) -> Rendition | None:

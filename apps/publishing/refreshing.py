@@ -61,11 +61,12 @@ def refresh(slug: str, *, by: Actor) -> Outcome:
         if publications.require_live(slug).live != publication.live:
             raise Refusal(f"{slug} was changed while it was being refreshed. Refresh it again.")
         if fresh.sha256 == live.sha256:
-            filing.void(proposal.subject, "The figures are those of the live page again.")
+            filing.void(proposal.subject, "The figures are those of the published page again.")
             return Outcome(f"Nothing in {slug} has changed.")
         if not why:
             revision = publications.go_live(fresh, Cause.REFRESH, None, by=by)
-            return Outcome(f"Published {revision}.")
+            off = f" {publications.SITE_IS_OFF}" if publications.site_is_off() else ""
+            return Outcome(f"Published {revision}.{off}")
         if not (request := _waiting_already(proposal.subject, fresh)):
             request = filing.file(REFRESH, source, proposal, by=by)
             filing.announce(request)

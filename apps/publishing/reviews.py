@@ -38,7 +38,7 @@ def as_text(rendition: Rendition) -> str:
     for each in differences:
         lines += ["", f"=== {each.name}", *each.lines]
         lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
-    return "\n".join(lines if differences else [*lines, "It is the same as the live page."])
+    return "\n".join(lines if differences else [*lines, "It is the same as the published page."])
 
 
 def label(answers: dict[str, Label], *, by: Actor) -> None:

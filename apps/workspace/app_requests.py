@@ -10,6 +10,7 @@ from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
+from apps.publishing import publications
 from apps.publishing.diffs import Difference
 from apps.publishing.gate import search
 from apps.publishing.gate.survey import Survey
@@ -80,6 +81,8 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
                 with suppress(Refusal):
                     undo.undo(change, by=by)
             raise
+        if deploying.is_switched_off(app):
+            return f"Deployed {app.name}. {publications.SITE_IS_OFF}"
         return f"Deployed {app.name}: {deploying.address(app)}"
 
     def describe(self, details: Deployment) -> str:

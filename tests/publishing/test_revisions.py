@@ -59,7 +59,7 @@ def test_an_admin_can_unpublish_and_undo_that(db):
 
 def test_a_folder_changes_as_one_and_keeps_its_slugs(db):
     publish(folder(index="# Guide", old="# Old"))
-    with pytest.raises(Refusal, match="guide/old is live as part of guide"):
+    with pytest.raises(Refusal, match="guide/old is published as part of guide"):
         publish(manuscript("Mine", "guide/old"))
     with pytest.raises(Refusal, match="a page of the folder guide"):
         publications.unpublish("guide/old", by=ADMIN)

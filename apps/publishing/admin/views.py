@@ -27,6 +27,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "drafts": Draft.objects.defer("text"),
         "waiting": Request.objects.inbox().filter(kind__in=KINDS).count(),
         "backlog": Delivery.objects.all(),
+        "site_is_off": publications.site_is_off(),
         "may_write": actor(request).has(Rank.MEMBER),
     }
     return page(request, "publishing/index.html", "Pages", context)
@@ -44,6 +45,7 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
         "backlog": publication.deliveries.all(),
         "form": form or ScheduleForm(initial={"schedule": publication.schedule}),
         "next_refresh": refreshing.next_refresh(publication),
+        "site_is_off": publications.site_is_off(),
         "may_write": by.has(Rank.MEMBER),
         "is_admin": by.has(Rank.ADMIN),
     }
@@ -63,6 +65,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
         "details": shown,
         "before": before,
         "differences": diffs.between(earlier, shown) if earlier else [],
+        "site_is_off": publications.site_is_off(),
         "may_write": actor(request).has(Rank.MEMBER),
     }
     trail = [("Pages", reverse("publishing:index")), (slug, publication.get_absolute_url())]
@@ -118,7 +121,7 @@ def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.R
     progress("Checking it against today's labels", 0, 0)
     asked = asking.ask(ROLLBACK, Earlier(slug=slug, revision=number), by=by)
     return work.Result(
-        f"Revision {number} goes live once it is approved.", asked.get_absolute_url()
+        f"Revision {number} is published once it is approved.", asked.get_absolute_url()
     )
 
 

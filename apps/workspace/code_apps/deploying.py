@@ -15,7 +15,7 @@ from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Database
-from apps.site.models import Site
+from apps.site.models import Mode, Site
 from apps.stack import maintenance
 from apps.store import notifications
 from apps.workspace.code_apps import hosting
@@ -28,6 +28,10 @@ MOST_APPS = 20
 
 def release_of(app: App) -> Release:
     return Release.model_validate_json(app.release)
+
+
+def is_switched_off(app: App) -> bool:
+    return app.surface == "site" and Site.current().mode == Mode.OFF
 
 
 def address(app: App) -> str:

@@ -3,6 +3,7 @@ from django.conf import settings
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
 from apps.demo import filling
+from apps.publishing import publications
 
 
 class Command(BulkheadCommand):
@@ -14,4 +15,5 @@ class Command(BulkheadCommand):
     def handle(self, json: Json = False) -> None:
         demo = filling.fill(by=self.begin(agent_may=False))
         tables = f"{', '.join(demo.tables)}, in the Console at {settings.CONSOLE_URL}"
-        show(demo, json, f"Tables:   {tables}\nReport:   {demo.url}")
+        report = publications.SITE_IS_OFF if publications.site_is_off() else demo.url
+        show(demo, json, f"Tables:   {tables}\nReport:   {report}")

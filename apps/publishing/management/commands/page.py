@@ -16,7 +16,6 @@ from apps.publishing import manuscripts, outlines, publications, refreshing
 from apps.publishing.models import Delivery, Publication
 from apps.publishing.page_requests import PUBLISH, ROLLBACK, Earlier
 from apps.site import pages
-from apps.site.models import Mode, Site
 
 Source = Annotated[Path, Argument(metavar="FILE.md", help="A page, or a folder of them.")]
 Slug = Annotated[str | None, Option(help="Publish under this slug.")]
@@ -107,14 +106,17 @@ class Command(BulkheadCommand):
     def list_pages(self, json: Json = False) -> None:
         """List what is or has been published. Example: bulkhead page list"""
         self.begin()
+        is_off = publications.site_is_off()
         rows = [
-            (p.slug, p.title, p.live, p.schedule, publications.address_of(p))
+            (p.slug, p.title, p.live, p.schedule, None if is_off else publications.address_of(p))
             for p in Publication.objects.all()
         ]
+        if is_off:
+            warn(publications.SITE_IS_OFF)
         if backlog := Delivery.objects.count():
             warn(f"The site has yet to get {counted(backlog, 'change')}.")
         keys = ["slug", "title", "revision", "schedule", "url"]
-        _show_rows("pages", keys, rows, json, backlog=backlog)
+        _show_rows("pages", keys, rows, json, backlog=backlog, site_is_off=is_off)
 
     @command()
     def history(self, slug: str, json: Json = False) -> None:
@@ -125,8 +127,9 @@ class Command(BulkheadCommand):
             (r.number, r.number == publication.live, r.cause, r.by, r.at, r.request_id, r.sha256)
             for r in publication.revisions.all()
         ]
-        keys = ["revision", "live", "cause", "by", "at", "request", "sha256"]
-        _show_rows("revisions", keys, rows, json, slug=publication.slug)
+        is_off = publications.site_is_off()
+        keys = ["revision", "live" if json else "current", "cause", "by", "at", "request", "sha256"]
+        _show_rows("revisions", keys, rows, json, slug=publication.slug, site_is_off=is_off)
 
     @command()
     def source(self, slug: str, revision: int | None = None, json: Json = False) -> None:
@@ -145,11 +148,10 @@ def _show_live(request: Request, as_json: bool) -> None:
     rendition = PUBLISH.details_of(request)
     _require_delivered(rendition.slug)
     warn(*rendition.notes)
-    if Site.current().mode == Mode.OFF:
-        warn("The site is off, so nobody can read the page. `bulkhead site mode open` opens it.")
     document = {
         "slug": rendition.slug,
         "url": pages.url_of(rendition.slugs[0]),
+        "site_is_off": publications.site_is_off(),
         "request": request.pk,
         "revision": Publication.objects.named(rendition.slug).live,
         "pages": rendition.slugs,

@@ -5,7 +5,7 @@ from typer import Option
 
 from apps.console.approvals import asking
 from apps.console.approvals.options import Wait
-from apps.core.terminal import Json, print_table, show
+from apps.core.terminal import Json, print_table, show, warn
 from apps.tables.management.commands import app as schemas
 from apps.workspace import files
 from apps.workspace.app_requests import DEPLOY
@@ -42,10 +42,10 @@ class Command(schemas.Command):
         """List the deployed code apps. Example: bulkhead app list"""
         self.begin()
         keys = ["app", "surface", "url", "approved_by", "fault"]
-        rows = [
-            (app.name, app.surface, deploying.address(app), app.approved_by, app.fault)
-            for app in App.objects.order_by("name")
-        ]
+        apps = App.objects.order_by("name")
+        rows = [(a.name, a.surface, deploying.address(a), a.approved_by, a.fault) for a in apps]
+        if any(map(deploying.is_switched_off, apps)):
+            warn("The site is off, so its apps do not answer. `bulkhead site mode open` opens it.")
         document = {"apps": [dict(zip(keys, row, strict=True)) for row in rows]}
         show(document, json, lambda: print_table(keys, rows))
 
