@@ -102,7 +102,7 @@ def test_the_search_sees_the_words_and_titles_of_a_sanitised_page(first, second,
 @given(st.lists(st.lists(texts, min_size=1, max_size=3), min_size=1, max_size=3))
 def test_the_search_sees_each_cell_of_a_download(rows):
     csv.writer(file := io.StringIO()).writerows(rows)
-    assert search.text_of_csv(file.getvalue()).split("\n") == [cell for row in rows for cell in row]
+    assert search.text_of_csv(file.getvalue()).split("\n") == list(map("\t".join, rows))
 
 
 @given(st.lists(st.text("aB é\"'-/*\n", min_size=1, max_size=5), min_size=1, max_size=3), texts)

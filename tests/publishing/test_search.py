@@ -3,7 +3,7 @@
 import pytest
 
 from apps.publishing import rendering
-from apps.publishing.gate import search
+from apps.publishing.gate import search, sources
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
 from apps.tables.references import AppCode
@@ -53,10 +53,103 @@ def test_a_value_copied_into_an_open_column_is_still_found(crm):
     assert "555" not in "".join(messages)
 
 
-def test_figures_dates_and_short_values_raise_no_alarm(secrets):
-    prose = "Yes, grade A. On 1980-02-03, 1200 of 245,584.61 (245584.61) went to Pedro."
-    figures = "select 245584.61 as a, 5550134 as b, 12345678901 as c, now() as d, 0.5550134 as e"
+def test_figures_dates_and_short_values_that_chance_explains_raise_no_alarm(secrets):
+    prose = "Yes, grade A. We sold 1200 anvils."
+    figures = "select 245584.75 as a, 5550134 as b, 12345678901 as c, now() as d, 0.5550134 as e"
     assert found(f"{prose}\n\n{report(figures, 'chart=line')}") == []
+    assert found("The shop opened on 1980-02-03.") == []
+
+
+@pytest.fixture
+def staff(crm):
+    """Among 3,000 colleagues, any salary is someone's."""
+    crm("""CREATE TABLE crm.staff (id int, who text, country text, salary numeric, born date,
+                                   illness text, extras jsonb);
+           INSERT INTO crm.staff VALUES
+               (90001, 'Maria Anders', 'Land 1', 81234, '1990-01-31', 'Gout', '{"bonus": 4321}'),
+               (90002, 'Bo Ødegård', 'Land 2', 64000, '1985-07-14', NULL, NULL),
+               (90003, 'Kim', 'Land 2', 70123.45, NULL, NULL, NULL);
+           INSERT INTO crm.staff
+           SELECT n, 'Worker', (ARRAY['Spain', 'Peru', 'Chad'])[n % 3 + 1], 80000 + n,
+                  date '1988-01-01' + n, 'Flu'
+           FROM generate_series(1, 3000) n""")
+    for column in ("id", "who", "country"):
+        label(f"crm.staff.{column}", "internal")
+    for column in ("salary", "born", "illness", "extras"):
+        label(f"crm.staff.{column}", "confidential")
+
+
+def test_a_short_value_is_found_beside_another_of_its_row(staff, subtests):
+    amounts = ["81,234", "81234", "€81.234,00", "81\u202f234 kr", "CHF81'234", "$81,234.00"]
+    days = ["31/01/1990", "1/31/90", "31. Januar 1990", "Jan 31st, 1990", "31 de enero de 1990"]
+    for column, pages in {
+        "salary": [
+            *(f"Maria earns {amount}." for amount in amounts),
+            "## Ms Anders\n\n- Salary: **81,234**",
+            "Number 90001 gets 81,234",
+            "Ødegård is on 64k",
+            "Kim earns about 70,123",
+            "| Who | Pay |\n|---|---|\n| Maria | 81,234 |",
+            report("select 'Maria' as who, 81234 as pay", "chart=bar"),
+        ],
+        "born": [f"Maria was born on {day}." for day in days],
+        "illness": ["Maria has Gout."],
+        "extras": ["Maria got 4,321 more."],
+    }.items():
+        for source in pages:
+            with subtests.test(source):
+                [message] = found(source)
+                assert f"confidential column crm.staff.{column} is in" in message
+
+
+def test_a_short_value_that_chance_explains_is_not(staff, subtests):
+    by_country = "select country, count(*) as people, 81232 + min(id) as revenue from crm.staff "
+    for source in (
+        "We shipped 81,234 parcels.",
+        "Bo shipped 81,234 parcels.",
+        "Maria shipped 81,235 parcels.",
+        "Peru bought 81,235, Spain 81,233 and Chad 81,234.",
+        f"Maria spoke. {'Then came lunch. ' * 20}We shipped 81,234 parcels.",
+        "| Who | Parcels |\n|---|---|\n| Maria | 12 |\n| Bo | 81,234 |",
+        "Flu is going round in Spain.",
+        report(f"{by_country} group by 1", "chart=bar"),
+    ):
+        with subtests.test(source):
+            assert found(source) == []
+
+
+def test_an_exact_amount_of_a_small_column_is_found_alone(secrets):
+    assert "crm.people.pay" in found("The highest pay is 245,584.61.")[0]
+
+
+def test_a_country_is_not_taken_for_someones_surname(secrets, crm):
+    crm("INSERT INTO crm.people (name) VALUES ('France'), ('Jordan')")
+    assert found("We sell to France and Jordan.") == []
+
+
+def test_a_locked_table_is_one_finding_that_names_it(secrets, agent_sql, monkeypatch):
+    monkeypatch.setattr(sources, "LOCK_SECONDS", 0.2)
+    with agent_sql.transaction():
+        agent_sql.execute("LOCK TABLE crm.people")
+        [locked, phone] = sorted(found("Ring 555 0134 about the 1200"), reverse=True)
+    assert locked.startswith("crm.people could not be searched")
+    assert "lock" in locked
+    assert "crm.customers.phone" in phone
+
+
+@pytest.mark.parametrize(
+    ("text", "what"),
+    [
+        ("Pay DE89 3704 0044 0532 0130 00 now", "A bank account"),
+        ("4111 1111 1111 1111", "A card number"),
+        ("078-05-1121", "A national id"),
+        ("from 81.2.69.142", "An IP address"),
+        ("password: hunter2024", "A credential"),
+    ],
+)
+def test_personal_data_that_is_in_no_column_is_found(text, what):
+    [finding] = search.search({"the page": text}, NO_TABLES)
+    assert finding.message == f"{what} is in the page."
 
 
 @pytest.mark.parametrize(

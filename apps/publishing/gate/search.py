@@ -5,19 +5,37 @@ import hashlib
 import html
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from django.utils.text import capfirst
 from psycopg import errors
 from pydantic import BaseModel
 
-from apps.publishing.gate import patterns
-from apps.publishing.gate.survey import Survey
+from apps.core.errors import Refusal
+from apps.publishing.gate import patterns, sources
+from apps.publishing.gate.survey import SECRET, Survey
 from apps.site.pages import NavigationItem, PageCopy
+from apps.tables import personal_data
+from apps.tables.catalog import Label, Table
 from apps.tables.sessions import QueryFailed
+
+if TYPE_CHECKING:
+    from apps.publishing.gate.values import Haystack
+
+#: The fingerprint of a finding that says what could not be searched.
+UNSEARCHED = "unsearched"
+
+#: Whether to look for a column's values, by its full name and its label.
+Sought = Callable[[str, Label], bool]
 
 # The HTML has been through the sanitiser, so its tags are regular.
 _TAG = re.compile(r"""<(/?\w+)(?:[^>"]|"[^"]*")*+>""")
+_ROW = re.compile(r"<tr\b.*?</tr>", re.S)
 _WORDED_ATTRIBUTE = re.compile(r'\s(?:href|src|alt|title|cite|summary|aria-label)="([^"]*)"')
 INLINE = {
     *("a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "del", "dfn", "em", "i", "ins"),
@@ -39,17 +57,60 @@ class Finding(BaseModel, frozen=True):
         )
 
 
+@dataclass(frozen=True)
+class Hit:
+    column: str
+    label: Label
+    place: str
+    values: set[str]
+
+
+@dataclass
+class Searched:
+    texts: Mapping[str, str]
+    hits: list[Hit] = field(default_factory=list)
+    #: What could not be searched, and why.
+    gaps: list[str] = field(default_factory=list)
+
+    @cached_property
+    def haystack(self) -> "Haystack":
+        from apps.publishing.gate.values import Haystack  # It loads polars, which takes a while.
+
+        return Haystack(self.texts)
+
+    def add(self, source: sources.Source, is_sought: Sought) -> None:
+        for column in source.columns:
+            name = f"{source.name}.{column.name}"
+            if column.label and is_sought(name, column.label):
+                for place, found in sorted(self.haystack.find(source, column).items()):
+                    self.hits.append(Hit(name, column.label, place, found))
+
+
+def _is_secret(column: str, label: Label) -> bool:
+    return label in SECRET
+
+
 def text_of_html(markup: str) -> str:
-    """The words that a visitor sees, then link targets and the like."""
-    words = _TAG.sub(lambda tag: "" if tag[1].lstrip("/") in INLINE else "\n", markup)
+    """The words that a visitor sees, then link targets and the like. A table's row is a line."""
+    cells = _ROW.sub(lambda row: _TAG.sub(_in_row, row[0]).replace("\n", " ") + "\n", markup)
+    words = _TAG.sub(_outside_rows, cells)
     attributes = [html.unescape(value) for value in _WORDED_ATTRIBUTE.findall(markup)]
     return "\n".join([html.unescape(words), *map(unquote, attributes)])
+
+
+def _in_row(tag: re.Match[str]) -> str:
+    return "" if tag[1].lstrip("/") in INLINE else "\t"
+
+
+def _outside_rows(tag: re.Match[str]) -> str:
+    # A chart's labels are rows of one cell, since their order says nothing.
+    return "" if tag[1].lstrip("/") in INLINE else "\t\n" if tag[1] == "/text" else "\n"
 
 
 def text_of_csv(content: str) -> str:
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     rows = csv.reader(io.StringIO(content, newline=""))
-    return "\n".join(cell for row in rows for cell in row)
+    return "\n".join("\t".join(row) for row in rows)
 
 
 def in_pages(
@@ -71,33 +132,48 @@ def in_pages(
 def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     """`texts` are by their place, which finishes the sentence "It was found in …"."""
     texts = {place: patterns.plain(text) for place, text in texts.items()}
-    figureless = {place: patterns.without_figures(text) for place, text in texts.items()}
-    findings = list(_secret_values(texts, figureless, survey))
+    searched = for_values(texts, survey.tables)
+    findings = [
+        _finding(f"A value of the {hit.label} column {hit.column}", hit.place, hit.values)
+        for hit in searched.hits
+    ]
+    findings += [Finding(message=gap, fingerprint=UNSEARCHED) for gap in searched.gaps]
     for place, text in texts.items():
-        if found := patterns.addresses(text):
-            findings.append(_finding("An e-mail address", place, found))
-        if found := patterns.phone_numbers(figureless[place]):
-            findings.append(_finding("A phone number", place, found))
+        found = defaultdict(set)
+        for match in personal_data.find(text):
+            found[match.kind].add(match.value)
+        findings += [_finding(capfirst(kind.singular), place, found[kind]) for kind in found]
     return findings
 
 
-def _secret_values(
-    texts: Mapping[str, str], figureless: Mapping[str, str], survey: Survey
-) -> Iterator[Finding]:
-    if not (columns := list(survey.secret_columns())):
-        return
-    from apps.publishing.gate import values  # It loads polars, which takes a while.
-
-    haystack = values.Haystack(texts, figureless)
-    for name, column in (pair for pair in columns if values.is_searched(pair[1])):
+def for_values(
+    texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought = _is_secret
+) -> Searched:
+    """Search `plain` texts for the values of these tables and of those kept elsewhere."""
+    searched = Searched(texts)
+    # A partition's rows are met through its parent.
+    own = [sources.AppTable(table) for table in tables if not table.is_partition]
+    for source in own:
         try:
-            for place, found in sorted(haystack.find(name, column).items()):
-                yield _finding(f"A value of the {column.label} column {name}", place, found)
+            searched.add(source, is_sought)
         except QueryFailed as failure:
-            # A materialized view that was never filled has no values.
-            if not isinstance(failure.error, errors.ObjectNotInPrerequisiteState):
-                cause = type(failure.error).__name__
-                yield Finding(message=f"{name} could not be searched for ({cause}).")
+            searched.gaps.append(_explain(source, failure))
+            for other in own:  # One transaction may hold many tables.
+                other.lock_seconds = 0.1
+    for name, provider in sources.providers().items():
+        try:
+            for other_source in provider():
+                searched.add(other_source, is_sought)
+        except Refusal as refusal:
+            searched.gaps.append(f"{name} could not be searched for confidential values. {refusal}")
+    return searched
+
+
+def _explain(source: sources.Source, failure: QueryFailed) -> str:
+    """Any other error's text could quote a value."""
+    is_locked = isinstance(failure.error, errors.LockNotAvailable)
+    cause = failure if is_locked else f"PostgreSQL reported {type(failure.error).__name__}."
+    return f"{source.name} could not be searched for confidential values. {cause}"
 
 
 def _finding(what: str, place: str, found: Collection[str]) -> Finding:

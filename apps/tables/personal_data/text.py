@@ -77,8 +77,8 @@ _PLACEHOLDER = re.compile(
     r"|^[$<{%\[]|^[A-Z_]+$"
 )
 #: Thai, Chinese and Japanese put no space around an address or a number.
-_UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
-_SEAM = re.compile(rf"{_UNSPACED}(?=[a-z0-9+(])|(?<=[a-z0-9]){_UNSPACED}", re.I)
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_SEAM = re.compile(rf"[{UNSPACED}](?=[a-z0-9+(])|(?<=[a-z0-9])[{UNSPACED}]", re.I)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def find(text: str) -> list[Match]:
 
     They come in the order of the text, and none overlaps another.
     """
-    if re.search(_UNSPACED, text):
+    if not text.isascii():
         text = _SEAM.sub(" ", text)
     taken, found = bytearray(len(text)), []
     for finder in (_credentials, _emails, _ibans, _identifiers, _ip_addresses, _phones):

@@ -1,0 +1,82 @@
+"""Event tables whose values are only in ClickHouse, for the gate's search of a page."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from django.conf import settings
+
+from apps.analytics.clickhouse import address
+from apps.analytics.events import APP, NUMBERS, TIMES, Kind
+from apps.core.errors import Refusal
+from apps.publishing.gate import sources
+from apps.publishing.gate.sources import Batches, Column, Source
+
+if TYPE_CHECKING:
+    from apps.analytics.clickhouse.tables import Layout
+
+#: A query's text may have 256 KB.
+MAX_LISTED = 1000
+
+
+class EventSource(Source):
+    def __init__(self, layout: "Layout") -> None:
+        self.layout, self.name = layout, f"{APP}.{layout.name}"
+        self.columns = [
+            Column(column.name, column.label, _form(column.kind))
+            for column in layout.table.columns
+            if column.kind is not Kind.BOOLEAN
+        ]
+
+    def read(
+        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+    ) -> Batches:
+        from apps.analytics.clickhouse.connection import QueryFailed, literal
+        from apps.analytics.engines import ClickHouse
+
+        value = self._text(column)
+        conditions = [f"isNotNull({self.layout.stored(column.name).name})"]
+        if among is not None:
+            listed = list(map(literal, among))
+            groups = (listed[n : n + MAX_LISTED] for n in range(0, len(listed), MAX_LISTED))
+            conditions = [f"ifNull({value}, '') IN ({', '.join(group)})" for group in groups]
+        texts, rows = (
+            ", ".join([value, *map(self._text, beside)]),
+            sources.BATCH // (1 + len(beside)),
+        )
+        try:
+            with ClickHouse().connect() as client:
+                for condition in conditions:
+                    query = f"SELECT {texts} FROM {self.layout.sql} WHERE {condition}"
+                    yield from client.execute_iter(query, chunk_size=rows)
+        except QueryFailed as failure:  # Its text could quote a value.
+            raise Refusal(f"Reading {self.name} failed with code {failure.code}.") from failure
+
+    def _text(self, column: Column) -> str:
+        return f"substringUTF8({self.layout.stored(column.name).as_text}, 1, {column.length})"
+
+
+def event_tables() -> Iterator[Source]:
+    """On PostgreSQL they are app tables, and so is the source of one that follows another."""
+    if address.find(settings.HOME) is None:
+        return
+    # ClickHouse's driver loads slowly.
+    from apps.analytics import engines
+    from apps.analytics.clickhouse import tables
+    from apps.analytics.models import Follower
+    from apps.tables import catalog, sessions
+
+    if not isinstance(engine := engines.current(), engines.ClickHouse):
+        return
+    with engine.connect() as client:
+        layouts = tables.layouts(client)
+    with sessions.reading() as connection:
+        existing = [str(table.name) for table in catalog.tables(connection)]
+    copies = set(Follower.objects.filter(source__in=existing).values_list("name", flat=True))
+    yield from (EventSource(layout) for name, layout in layouts.items() if name not in copies)
+
+
+def _form(kind: Kind) -> Literal["text", "number", "date"]:
+    return "number" if kind in NUMBERS else "date" if kind in TIMES else "text"
+
+
+sources.register("ClickHouse", event_tables)

@@ -1,0 +1,120 @@
+"""The tables whose confidential values are searched for, wherever they are kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.utils.module_loading import autodiscover_modules
+from psycopg import errors, sql
+
+from apps.tables import catalog, sessions
+from apps.tables.catalog import Label
+
+SECONDS = 300
+LOCK_SECONDS = 3
+BATCH = 50_000
+#: A long value is known by its beginning.
+BEGINNING = 120
+DATE_LENGTH = len("2000-01-31")
+
+Batches = Iterator[Sequence[Sequence[Any]]]
+
+# Booleans, shapes, ranges, intervals and bit strings are no text to look for.
+_UNSEARCHED_CATEGORIES = {"B", "G", "R", "T", "V"}
+_LEAVES = """, jsonb_path_query(to_jsonb({}),
+    'strict $.** ? (@.type() == "string" || @.type() == "number")') AS bulkhead_leaf (leaf)"""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: Label | None
+    form: Literal["text", "number", "date"]
+
+    @property
+    def length(self) -> int:
+        """How much of a value is read."""
+        return DATE_LENGTH if self.form == "date" else BEGINNING
+
+
+class Source(ABC):
+    """A table. It gives values as text, in batches, and raises a Refusal if it cannot."""
+
+    name: str
+    columns: list[Column]
+
+    @abstractmethod
+    def read(
+        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+    ) -> Batches:
+        """Each value that is not NULL, or only those `among` these, with its row's `beside`."""
+
+
+class AppTable(Source):
+    def __init__(self, table: catalog.Table) -> None:
+        self.table, self.name = table, str(table.name)
+        self.lock_seconds: float = LOCK_SECONDS
+        self.columns = [
+            Column(each.name, each.label, _form(each))
+            for each in table.columns
+            if each.category not in _UNSEARCHED_CATEGORIES and each.base_type != "bytea"
+        ]
+
+    def read(
+        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+    ) -> Batches:
+        query = self._query(column, among, beside)
+        with (
+            sessions.reading(seconds=SECONDS) as connection,
+            # A materialized view that was never filled has no values.
+            suppress(errors.ObjectNotInPrerequisiteState),
+            connection.cursor("values") as cursor,
+        ):
+            timeout = f"{self.lock_seconds}s"
+            connection.execute("SELECT set_config('lock_timeout', %s, true)", [timeout])
+            cursor.execute(query)
+            while rows := cursor.fetchmany(BATCH // (1 + len(beside))):
+                yield rows
+
+    def _query(
+        self, column: Column, among: Collection[str] | None, beside: Sequence[Column]
+    ) -> sql.Composed:
+        described = self.table.column(column.name)
+        value, leaves = self._text(column), sql.Composed([])
+        if described.category in ("A", "C") or described.base_type in ("json", "jsonb"):
+            value = sql.SQL("left(bulkhead_leaf.leaf #>> '{{}}', {})").format(column.length)
+            leaves = sql.SQL(_LEAVES).format(sql.Identifier("t", column.name))
+        wanted = (
+            sql.SQL("{} IS NOT NULL").format(sql.Identifier("t", column.name))
+            if among is None
+            else sql.SQL("{} = ANY ({}::text[])").format(value, list(among))
+        )
+        return sql.SQL("SELECT {} FROM {} t {} WHERE {}").format(
+            sql.SQL(", ").join([value, *map(self._text, beside)]),
+            self.table.name.sql,
+            leaves,
+            wanted,
+        )
+
+    def _text(self, column: Column) -> sql.Composed:
+        return sql.SQL("left({}::text, {})").format(sql.Identifier("t", column.name), column.length)
+
+
+Provider = Callable[[], Iterable[Source]]
+_providers: dict[str, Provider] = {}
+
+
+def register(name: str, provider: Provider) -> None:
+    """Add tables that are not app tables. Call it in the app's `page_search.py`."""
+    _providers[name] = provider
+
+
+def providers() -> dict[str, Provider]:
+    autodiscover_modules("page_search")
+    return _providers
+
+
+def _form(column: catalog.Column) -> Literal["text", "number", "date"]:
+    return "number" if column.category == "N" else "date" if column.category == "D" else "text"
