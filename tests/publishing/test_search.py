@@ -7,7 +7,7 @@ from apps.publishing.gate import search, sources
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
 from apps.tables.references import AppCode
-from tests.publishing.conftest import folder, label, manuscript, report
+from tests.publishing.conftest import folder, label, manuscript, publish, report, site
 
 NO_TABLES = Survey(0, [], AppCode())
 
@@ -132,6 +132,8 @@ def test_a_locked_table_is_one_finding_that_names_it(secrets, agent_sql, monkeyp
     with agent_sql.transaction():
         agent_sql.execute("LOCK TABLE crm.people")
         [locked, phone] = sorted(found("Ring 555 0134 about the 1200"), reverse=True)
+        publish("Hello", override="Nothing in it is about people.")
+    assert "news" in site()
     assert locked.startswith("crm.people could not be searched")
     assert "lock" in locked
     assert "crm.customers.phone" in phone

@@ -5,6 +5,7 @@ import hashlib
 import html
 import io
 import re
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -26,9 +27,6 @@ from apps.tables.sessions import QueryFailed
 
 if TYPE_CHECKING:
     from apps.publishing.gate.values import Haystack
-
-#: The fingerprint of a finding that says what could not be searched.
-UNSEARCHED = "unsearched"
 
 #: Whether to look for a column's values, by its full name and its label.
 Sought = Callable[[str, Label], bool]
@@ -137,7 +135,8 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
         _finding(f"A value of the {hit.label} column {hit.column}", hit.place, hit.values)
         for hit in searched.hits
     ]
-    findings += [Finding(message=gap, fingerprint=UNSEARCHED) for gap in searched.gaps]
+    # No two of these are equal, so that an override never covers a later refresh.
+    findings += [Finding(message=gap, fingerprint=secrets.token_hex()) for gap in searched.gaps]
     for place, text in texts.items():
         found = defaultdict(set)
         for match in personal_data.find(text):
