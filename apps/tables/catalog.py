@@ -20,7 +20,7 @@ class Label(StrEnum):
 
     PUBLIC = "public"
     INTERNAL = "internal"
-    #: SQL made the column, so it may be a copy of anything, and no person has labelled it yet.
+    #: It may hold a copy of a closed column, and no person has judged it since.
     UNLABELLED = "unlabelled"
     CONFIDENTIAL = "confidential"
     RESTRICTED = "restricted"
@@ -53,6 +53,12 @@ class Column(_Described):
     #: None in a view, which is as open as the columns that it reads.
     label: Label | None
     label_is_decided: bool
+    #: Why screening closed it, such as the change that copied into it. It quotes no value.
+    label_reason: str = ""
+    #: Outlasts renaming, the trash and a backup. A partition has its table's, and a view none.
+    id: int | None = None
+    #: The same, but a column that takes this one's place keeps it, as when an import replaces.
+    identity: int | None = None
     #: An enum's values.
     members: list[str]
 
@@ -84,6 +90,8 @@ class ForeignKey(_Described):
 
 class Table(_Described):
     oid: int
+    #: Outlasts renaming, the trash and a backup. A view has none.
+    id: int | None = None
     name: TableName
     kind: Literal["table", "view", "materialized view"]
     is_partition: bool

@@ -1,10 +1,12 @@
 -- App tables and views with their columns and keys: all of them, or the one that is named.
-SELECT c.oid, nspname AS app, relname AS name,
+SELECT c.oid, r.id, nspname AS app, relname AS name,
        CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END AS kind,
        relispartition AS is_partition,
-       (SELECT sum(reltuples) FILTER (WHERE reltuples >= 0)::bigint FROM pg_class part
-        WHERE part.relkind IN ('r', 'm')
-          AND (part.oid = c.oid OR part.oid IN (SELECT relid FROM pg_partition_tree(c.oid)))
+       -- Not pg_partition_tree, which would wait for a lock on each part.
+       (WITH RECURSIVE tree (oid) AS (
+            SELECT c.oid UNION ALL SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+        SELECT sum(reltuples) FILTER (WHERE reltuples >= 0)::bigint FROM pg_class part
+        WHERE part.relkind IN ('r', 'm') AND part.oid = ANY (ARRAY(TABLE tree))
        ) AS estimated_rows,
        coalesce(obj_description(c.oid, 'pg_class'), '') AS comment,
        ARRAY(
@@ -19,9 +21,14 @@ SELECT c.oid, nspname AS app, relname AS name,
                'is_computed', attgenerated <> '' OR attidentity = 'a',
                'members', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid
                                 ORDER BY enumsortorder),
-               'label', known.label, 'label_is_decided', coalesce(known.decided, false))::text
+               'label', known.label, 'label_is_decided', coalesce(known.decided, false),
+               -- By way of JSON, since a backup of 0.1.0 is described too, and lacks these.
+               'label_reason', coalesce(to_jsonb(known) ->> 'reason', ''),
+               'id', in_root.id,
+               'identity', coalesce((to_jsonb(in_root) ->> 'origin')::bigint, in_root.id))::text
            FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
            LEFT JOIN bulkhead.attribute known ON (known.relation_id, known.attnum) = (r.id, a.attnum)
+           LEFT JOIN bulkhead.attribute in_root ON (in_root.relation_id, in_root.name) = (root.id, known.name)
            WHERE attrelid = c.oid AND a.attnum > 0 AND NOT attisdropped ORDER BY a.attnum
        ) AS columns,
        ARRAY(
@@ -50,6 +57,7 @@ SELECT c.oid, nspname AS app, relname AS name,
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = relnamespace
 LEFT JOIN bulkhead.relation r ON r.relid = c.oid
+LEFT JOIN bulkhead.relation root ON root.relid = r.root_relid
 WHERE relkind IN ('r', 'p', 'v', 'm')
   AND nspname !~ '^(pg_|information_schema$|public$|bulkhead($|_))'
   AND (%(app)s::text IS NULL OR (nspname, relname) = (%(app)s::name, %(name)s::name))

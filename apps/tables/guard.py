@@ -12,7 +12,10 @@ from apps.stack.parts import Part
 from apps.stack.privileges import grants
 from apps.stack.verification.checks import Check
 
-EVENT_TRIGGERS = ("before_command", "before_rewrite", "after_drop", "after_command")
+EVENT_TRIGGERS = (
+    *("before_command", "before_rewrite", "after_drop", "after_command"),
+    *("screen_command", "screen_rewrite"),
+)
 
 
 def install(using: str, **kwargs: Any) -> None:
@@ -20,9 +23,14 @@ def install(using: str, **kwargs: Any) -> None:
     if using != Database.CONSOLE.alias:
         return
     with transaction.atomic(using=using), connections[using].cursor() as cursor:
-        cursor.execute("SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''")
-        for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
-            cursor.execute(file.read_text())
+        for statement in statements():
+            cursor.execute(statement)
+
+
+def statements() -> Iterator[str]:
+    yield "SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''"
+    for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
+        yield file.read_text()
 
 
 class Guard(Part):

@@ -1,19 +1,21 @@
 """Changing a label: anyone may raise one, and lowering one is an admin's decision."""
 
+from dataclasses import dataclass, field
+
 from pydantic import BaseModel, ConfigDict
 
 from apps.console.approvals import asking, deciding, filing, kinds
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
-from apps.tables import labels
+from apps.tables import labels, rises
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
 MEANINGS = {
     Label.PUBLIC: "Reports read it, and may refresh with nobody looking.",
     Label.INTERNAL: "Reports read it, and each publication needs approval.",
-    Label.UNLABELLED: "SQL made it, so no report reads it until a person labels it.",
+    Label.UNLABELLED: "It may hold a copy, so no report reads it until a person labels it.",
     Label.CONFIDENTIAL: "No report reads it, and pages are searched for its values.",
     Label.RESTRICTED: "As confidential, and left out of exports unless an admin asks.",
 }
@@ -31,6 +33,16 @@ class Lowering(Wish):
     #: The table's identity and the column's place in it, which a swap of names would change.
     table_oid: int
     position: int
+    #: Why screening closed the column, if it did.
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class LabelChange:
+    #: The request that waits for an admin. None once the column has the label.
+    request: Request | None = None
+    #: What was taken down because it had read the column, each with the way back.
+    notes: list[str] = field(default_factory=list)
 
 
 class LabelKind(kinds.Kind[Wish, Lowering]):
@@ -52,7 +64,8 @@ class LabelKind(kinds.Kind[Wish, Lowering]):
         return f"{details.column} is now {details.label}."
 
     def describe(self, details: Lowering) -> str:
-        return "\n".join(f"{when}: {label}. {text}" for when, label, text in _steps(details))
+        steps = [f"{when}: {label}. {text}" for when, label, text in _steps(details)]
+        return "\n".join(filter(None, [details.reason, *steps]))
 
     def review(self, details: Lowering) -> dict[str, object]:
         return {"steps": _steps(details)}
@@ -63,22 +76,25 @@ KIND = kinds.register(LabelKind())
 
 def change(
     column: ColumnName, label: Label, *, by: Actor, wait: float = asking.PATIENCE
-) -> Request | None:
-    """Return None once the column has the label, or else the request that waits for an admin."""
+) -> LabelChange:
     by.require(Rank.MEMBER, "change a label")
     wish = Wish(column=str(column), label=label)
     if _lowering(wish).before.is_above(label):
         if not by.has(Rank.ADMIN):
-            return asking.ask(KIND, wish, by=by, wait=wait)
+            return LabelChange(asking.ask(KIND, wish, by=by, wait=wait))
         deciding.ask_and_approve(KIND, wish, by=by)
-        return None
+        return LabelChange()
+    mark = rises.latest()
     if by.has(Rank.ADMIN):
         labels.set_to(column, label, by=by)
     else:
         labels.raise_to(column, label, by=by)
     if not by.is_agent:
         filing.void(_subject(wish.column), f"{by.name} labelled the column {label}.")
-    return None
+    risen = rises.since(mark, column.table, wait=min(wait, rises.PATIENCE))
+    if any(each.notes is None for each in risen):
+        return LabelChange(notes=["The Console has yet to take down any page that read it."])
+    return LabelChange(notes=rises.consequences(risen))
 
 
 def _lowering(wish: Wish) -> Lowering:
@@ -92,6 +108,7 @@ def _lowering(wish: Wish) -> Lowering:
         before=before,
         table_oid=table.oid,
         position=table.columns.index(table.column(name.name)),
+        reason=table.column(name.name).label_reason,
     )
 
 

@@ -1,12 +1,12 @@
 """Changing columns' labels. PostgreSQL changes the reporter's grants in the same transaction."""
 
-from django.db import connections
+from django.db import connections, transaction
 
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database
-from apps.tables import catalog, sessions
+from apps.tables import catalog, rises, screening, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.names import ColumnName
 
@@ -31,6 +31,7 @@ def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     table, _ = look_up(column)
     with sessions.changing(by, f"Label {column} {label}") as change:
         raise_in(change.connection, table.oid, column.name, label)
+    rises.announce()
 
 
 def raise_in(connection: Connection, table_oid: int, column: str, label: Label) -> None:
@@ -46,9 +47,12 @@ def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     with connections[Database.CONSOLE.alias].cursor() as cursor:
         arguments = (table.oid, column.name, label.value, by.name)
         cursor.execute("SELECT bulkhead.set_label(%s, %s, %s, %s)", arguments)
+    transaction.on_commit(rises.announce, using=Database.CONSOLE.alias)
 
 
 def look_up(column: ColumnName) -> tuple[Table, Label]:
+    """After screening, so that a person who then decides has the last word."""
+    screening.screen([str(column.table)])
     with sessions.reading() as connection:
         table = catalog.table(connection, column.table)
     label = table.column(column.name).label

@@ -7,14 +7,21 @@ from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.surfaces import Database
 from apps.core.wording import counted
-from apps.tables import erasing, uploads
+from apps.tables import erasing, rises, screening, uploads
 
 
 @ticks.every(15)
 def adopt_strays() -> None:
-    """Guard any table that was made in a way that fires no event trigger."""
+    """Guard any table that was made in a way that fires no event trigger, and screen all."""
     with connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute("SELECT bulkhead.adopt_strays()")
+    screening.screen(catch_up=True)
+
+
+@ticks.every(2)
+def announce_rises() -> None:
+    """Take down what read a column whose label the agent, or plain SQL, has raised."""
+    rises.announce()
 
 
 @jobs.source

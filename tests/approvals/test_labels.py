@@ -15,12 +15,12 @@ NOTE = ColumnName.parse("crm.leads.note")
 
 @pytest.fixture(autouse=True)
 def leads(agent_sql):
-    agent_sql.execute("CREATE SCHEMA crm; CREATE TABLE crm.leads (note text, secret text)")
+    agent_sql.execute("CREATE SCHEMA crm; CREATE TABLE crm.leads (note text, other text)")
 
 
 def test_a_member_raises_at_once_and_lowers_by_request(console):
-    assert label_requests.change(NOTE, Label.CONFIDENTIAL, by=MEMBER) is None
-    asked = label_requests.change(NOTE, Label.PUBLIC, by=MEMBER)
+    assert label_requests.change(NOTE, Label.CONFIDENTIAL, by=MEMBER).request is None
+    asked = label_requests.change(NOTE, Label.PUBLIC, by=MEMBER).request
     assert labels.current(NOTE) == "confidential"
     assert "may refresh with nobody looking" in console("admin").get(asked.get_absolute_url()).text
     deciding.approve(asked.pk, by=ADMIN)
@@ -28,7 +28,7 @@ def test_a_member_raises_at_once_and_lowers_by_request(console):
 
 
 def test_an_admins_own_lowering_is_on_the_record():
-    assert label_requests.change(NOTE, Label.PUBLIC, by=ADMIN) is None
+    assert label_requests.change(NOTE, Label.PUBLIC, by=ADMIN).request is None
     record = Request.objects.get()
     assert (labels.current(NOTE), record.state, record.decided_by) == ("public", "approved", "ana")
 
@@ -38,7 +38,7 @@ def test_an_approval_does_not_pass_to_a_column_that_took_the_name(agent_sql, age
     checking.check(number)
     agent_sql.execute(
         "RESET ROLE; ALTER TABLE crm.leads RENAME note TO old; "
-        "ALTER TABLE crm.leads RENAME secret TO note"
+        "ALTER TABLE crm.leads RENAME other TO note"
     )
     with pytest.raises(Refusal, match="has changed since"):
         deciding.approve(number, by=ADMIN)

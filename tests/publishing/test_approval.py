@@ -104,10 +104,11 @@ def test_a_label_raised_after_the_check_stops_the_approval(crm):
 
 def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):
     store = installation.current()
+    before = inbox.count_unread(store, ADMIN)
     submit("Replaced at once")
     asked = submit(report())
-    assert (inbox.count_unread(store, ADMIN), inbox.count_unread(store, MEMBER)) == (1, 0)
+    assert (inbox.count_unread(store, ADMIN) - before, inbox.count_unread(store, MEMBER)) == (1, 0)
     deciding.approve(asked.pk, by=ADMIN)
-    assert inbox.count_unread(store, ADMIN) == 0
+    assert inbox.count_unread(store, ADMIN) == before
     [origin] = lineage.PageOrigin.scan(store, lineage.prefix("page", "news"))
     assert (origin.tables, origin.sha256) == (("crm.customers",), Revision.objects.get().sha256)

@@ -96,10 +96,11 @@ def test_a_refresh_that_the_gate_refuses_leaves_the_page_and_tells_the_admins(cr
     before = site()
     refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
     label("crm.customers.country", "confidential")
+    unread = inbox.count_unread(installation.current(), ADMIN)
     state, message = run_schedule(1)
     assert (state, "crm.customers.country is confidential" in message) == ("failed", True)
     assert site() == before
-    assert inbox.count_unread(installation.current(), ADMIN) == 1
+    assert inbox.count_unread(installation.current(), ADMIN) == unread + 1
 
 
 def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):

@@ -48,6 +48,7 @@ def test_a_confidential_value_is_found_wherever_and_however_it_is_written(secret
 
 def test_a_value_copied_into_an_open_column_is_still_found(crm):
     crm("UPDATE crm.customers SET company = phone")
+    label("crm.customers.company", "internal")
     messages = found(report("select company from crm.customers"))
     assert "crm.customers.phone is in the page news, and so are 2 more" in messages[0]
     assert "555" not in "".join(messages)

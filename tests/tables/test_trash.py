@@ -163,19 +163,19 @@ def test_a_copy_that_comes_back_has_the_labels_of_its_table(load):
 
 @pytest.mark.parametrize("how", ["replace", "alter", "alter a designed table"])
 def test_a_label_that_was_raised_since_holds_for_the_table_that_comes_back(load, run, how):
-    load("id,pay,fax\n1,100,a\n")
+    load("id,pay,town\n1,100,a\n")
     if "designed" in how:
         run("CREATE INDEX ON crm.leads (id)")
     if how == "replace":
         done = load("id,pay\n1,200\n", replace=True)
     else:
-        done = altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR)
+        done = altering.alter(LEADS, "DROP COLUMN town", by=OPERATOR)
     labels.raise_to(ColumnName(LEADS, "pay"), Label.RESTRICTED, by=OPERATOR)
 
     undo(done.change, by=OPERATOR)
 
     back = TableName("crm", f"leads_before_{done.change}") if "designed" in how else LEADS
-    found = [labels.current(ColumnName(back, name)) for name in ("pay", "fax")]
+    found = [labels.current(ColumnName(back, name)) for name in ("pay", "town")]
     assert found == [Label.RESTRICTED, Label.INTERNAL]
 
 

@@ -152,9 +152,9 @@ def label_column(
 
     Raising a label takes effect at once. Lowering one is a request for an admin.
     """
-    request = label_requests.change(ColumnName.parse(column), catalog.Label(label), by=AGENT)
-    if request is None:
-        return Labelled(summary=f"{column} is now {label}.", request=None)
+    done = label_requests.change(ColumnName.parse(column), catalog.Label(label), by=AGENT)
+    if (request := done.request) is None:
+        return Labelled(summary=" ".join([f"{column} is now {label}.", *done.notes]), request=None)
     return Labelled(summary=f"Lowering it waits for an admin: {request.url}", request=request.pk)
 
 

@@ -18,7 +18,7 @@ from apps.core.surfaces import Role
 from apps.publishing.gate import denials
 from apps.publishing.gate.survey import CLOSED, Survey
 from apps.publishing.reports.result import Column, Result
-from apps.tables import sessions
+from apps.tables import screening, sessions
 from apps.tables.catalog import Table
 from apps.tables.references import QueryReferences
 
@@ -84,8 +84,15 @@ def require_allowed(query: str, survey: Survey) -> None:
 def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadline: float) -> Answer:
     process = None
     try:
-        with sessions.reading(role, seconds=max(0, deadline - time.monotonic())) as connection:
+        with (
+            sessions.connected(
+                role, role, seconds=max(0, deadline - time.monotonic())
+            ) as connection,
+            screening.transaction(connection, reach.names),
+        ):
             process = connection.info.backend_pid
+            # Once a query has run, nothing can make the transaction writable again.
+            connection.execute("SET TRANSACTION READ ONLY")
             result = _fetch(connection, query)
             touched = dict(connection.execute(_TOUCHED).fetchall())
     except Refusal:

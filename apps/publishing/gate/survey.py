@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from apps.tables import catalog, sessions
+from apps.tables import catalog, screening, sessions
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName
 from apps.tables.references import AppCode, QueryReferences
@@ -25,6 +25,7 @@ class Survey:
 
     @classmethod
     def take(cls) -> Self:
+        screening.screen()
         with sessions.reading() as connection:
             # First, so that a change from here on makes the page count as out of date.
             version = catalog.version(connection)

@@ -37,10 +37,13 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
 def label(request: HttpRequest, name: TableName) -> HttpResponse:
     column = ColumnName(name, request.POST.get("column", ""))
     chosen = labels.parse(request.POST.get("label", ""))
-    if label_requests.change(column, chosen, by=actor(request)):
+    done = label_requests.change(column, chosen, by=actor(request))
+    if done.request:
         messages.info(request, f"Lowering the label of {column} waits for an admin's approval.")
     else:
         messages.success(request, f"{column} is now {chosen}.")
+    for note in done.notes:
+        messages.warning(request, note)
     return redirect("tables:columns", name)
 
 

@@ -11,7 +11,7 @@ from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.wording import counted
 from apps.store import lineage
-from apps.tables import catalog, labels, sessions
+from apps.tables import catalog, labels, rises, screening, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.importing import loading, merging
 from apps.tables.importing.order import Mode, Order
@@ -59,6 +59,7 @@ def import_file(
     kind: Literal["file", "connector"] = "file",
 ) -> Imported:
     by.require(Rank.MEMBER, "import a file")
+    mark = rises.latest()
     with sessions.reading() as connection:
         before = catalog.find(connection, order.table)
         mode = order.mode_for(connection, before)
@@ -82,7 +83,10 @@ def import_file(
     lineage.record_table(
         table.name, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by, kind=kind
     )
-    notes = dataset.notes + load.notes
+    screened = screening.notes_since(mark, table.name, wait=rises.PATIENCE if before else 0)
+    with sessions.reading() as connection:
+        table = catalog.table(connection, table.name)
+    notes = dataset.notes + load.notes + screened
     return Imported(
         str(table.name), dataset.rows, _columns(table, load.dataset), change.id, *counts, notes
     )

@@ -52,9 +52,9 @@ BEGIN
         -- Waits for a step of that change that is under way, and stops the next.
         PERFORM FROM bulkhead.change WHERE id = open_change.undoes FOR UPDATE;
     END IF;
-    INSERT INTO bulkhead.change (actor, summary, undoes)
+    INSERT INTO bulkhead.change (actor, summary, undoes, is_opened)
     VALUES (CASE bulkhead.login_name() WHEN 'agent' THEN 'agent' ELSE actor END,
-            left(summary, 500), undoes)
+            left(summary, 500), undoes, true)
     RETURNING id INTO new_id;
     RETURN new_id;
 END $$;
@@ -100,6 +100,7 @@ DECLARE
     line text;
     lines text[];
     bytes bigint;
+    callers text;
 BEGIN
     SELECT * INTO STRICT known FROM bulkhead.relation WHERE relid = TG_RELID;
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -108,6 +109,13 @@ BEGIN
     END IF;
     IF TG_OP = 'INSERT' AND NOT known.filled THEN
         UPDATE bulkhead.relation SET filled = true WHERE root_relid = known.root_relid AND NOT filled;
+    END IF;
+    IF TG_OP <> 'DELETE' THEN
+        IF EXISTS (SELECT FROM new_rows) THEN
+            GET DIAGNOSTICS callers = PG_CONTEXT;
+            PERFORM bulkhead.queue_statement(
+                TG_RELID, lower(TG_OP), bulkhead.caller_of(callers, pg_trigger_depth() - 1));
+        END IF;
     END IF;
     -- Undoing the change that made a table puts the whole table in the trash.
     IF known.created_in = bulkhead.change_so_far() AND pg_partition_root(TG_RELID) IS NULL THEN

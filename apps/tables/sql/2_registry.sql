@@ -23,9 +23,13 @@ LANGUAGE sql AS $$
          steps AS (DELETE FROM bulkhead.step WHERE relation_id IN (TABLE gone))
     DELETE FROM bulkhead.trash WHERE relation_id IN (TABLE gone);
 
-    DELETE FROM bulkhead.attribute a
-    WHERE NOT EXISTS (SELECT FROM bulkhead.relation r JOIN pg_attribute ON attrelid = r.relid
-                      WHERE r.id = a.relation_id AND attnum = a.attnum AND NOT attisdropped);
+    WITH gone AS (
+        DELETE FROM bulkhead.attribute a
+        WHERE NOT EXISTS (SELECT FROM bulkhead.relation r JOIN pg_attribute ON attrelid = r.relid
+                          WHERE r.id = a.relation_id AND attnum = a.attnum AND NOT attisdropped)
+        RETURNING *)
+    INSERT INTO bulkhead.former_attribute
+    SELECT id, origin, names, label FROM gone WHERE label >= 'confidential';
 $$;
 
 -- `made` are the objects that the command has just made.
@@ -51,37 +55,88 @@ LANGUAGE sql AS $$
     WHERE NOT filled AND root_relid IN (SELECT root_relid FROM bulkhead.relation WHERE filled);
 $$;
 
--- A column that is born with values may be a copy of anything, so it waits for a person's label.
-CREATE OR REPLACE FUNCTION bulkhead.register_columns(from_query boolean) RETURNS void
+-- The label of a column that is computed from one with this label.
+CREATE OR REPLACE FUNCTION bulkhead.label_of_derived(source bulkhead.label) RETURNS bulkhead.label
 LANGUAGE sql AS $$
-    INSERT INTO bulkhead.attribute (relation_id, attnum, name, type, label, decided)
+    SELECT CASE source WHEN 'restricted' THEN source WHEN 'confidential' THEN 'unlabelled' ELSE source END
+$$;
+
+-- The numbers of the columns that a generated column is computed from.
+CREATE OR REPLACE FUNCTION bulkhead.generated_from(table_oid oid, column_number smallint)
+RETURNS SETOF integer LANGUAGE sql AS $$
+    SELECT refobjsubid FROM pg_attrdef d
+    JOIN pg_depend ON (classid, objid, refobjid) = ('pg_attrdef'::regclass, d.oid, adrelid)
+    WHERE (adrelid, adnum) = (table_oid, column_number) AND refobjsubid NOT IN (0, adnum)
+$$;
+
+-- A column that is born with values may be a copy of anything, so it waits for a person's label,
+-- unless the session that made it can read only open columns.
+CREATE OR REPLACE FUNCTION bulkhead.add_attributes(from_query boolean)
+RETURNS SETOF bulkhead.attribute LANGUAGE sql AS $$
+    INSERT INTO bulkhead.attribute
+        (relation_id, attnum, name, type, label, decided, origin, sources, lowered_from, lowered_at)
     SELECT r.id, a.attnum, attname, format_type(atttypid, atttypmod),
-           CASE WHEN from_query OR relkind = 'm' OR attgenerated <> ''
-                     OR (r.filled AND NOT relispartition AND r.attributes = '{}')
-                     OR (r.filled AND adbin::text !~ '^\{CONST ')
-                THEN greatest('unlabelled', former.label)
+           CASE WHEN has_values AND NOT is_harmless THEN greatest('unlabelled', former.label)
+                WHEN has_values THEN greatest('internal', former.label, in_root.label)
                 WHEN former.replaced THEN former.label
                 ELSE coalesce(in_root.label, greatest('internal', former.label)) END,
-           coalesce(former.replaced AND former.decided, false)
+           -- Other values are judged afresh, unless a person has overruled this very verdict.
+           coalesce(former.replaced AND NOT has_values AND former.decided
+                    AND (former.lowered_from IS NOT NULL OR former.sources <> '{}'), false),
+           former.origin, coalesce(former.sources, '{}'), former.lowered_from, former.lowered_at
     FROM bulkhead.relation r
     JOIN bulkhead.app_class c ON c.oid = r.relid
     JOIN pg_attribute a ON attrelid = r.relid AND a.attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, a.attnum)
+    CROSS JOIN LATERAL (
+        SELECT coalesce(from_query OR relkind = 'm' OR attgenerated <> ''
+                        OR (r.filled AND NOT relispartition AND r.attributes = '{}')
+                        OR (r.filled AND adbin::text !~ '^\{CONST '), false) AS has_values,
+               bulkhead.sees_only_open_columns()
+               AND coalesce(r.attributes <> '{}' OR r.created_in = bulkhead.change_so_far(), false)
+               AS is_harmless) birth
     LEFT JOIN LATERAL (
         SELECT label FROM bulkhead.attribute JOIN bulkhead.relation root ON root.id = relation_id
         WHERE root.relid = r.root_relid AND attribute.name = attname) in_root ON true
     -- The column of the same name in the table that this one takes the place of.
     LEFT JOIN LATERAL (
-        SELECT label, decided, change_id = r.created_in AS replaced
+        SELECT label, decided, coalesce(origin, attribute.id) AS origin, sources, lowered_from, lowered_at,
+               change_id = r.created_in AND change_id = bulkhead.change_so_far() AND NOT is_copy AS replaced
         FROM bulkhead.trash JOIN bulkhead.attribute USING (relation_id)
         WHERE (trash.app, trash.name, attribute.name) = (nspname::text, relname::text, attname::text)
         ORDER BY trash.id DESC LIMIT 1) former ON true
-    WHERE NOT EXISTS (SELECT FROM bulkhead.attribute WHERE (relation_id, attnum) = (r.id, a.attnum));
+    WHERE NOT EXISTS (SELECT FROM bulkhead.attribute WHERE (relation_id, attnum) = (r.id, a.attnum))
+    RETURNING *
+$$;
 
-    UPDATE bulkhead.attribute known SET name = attname, type = format_type(atttypid, atttypmod)
-    FROM bulkhead.relation r JOIN pg_attribute a ON attrelid = r.relid
-    WHERE (r.id, a.attnum) = (known.relation_id, known.attnum)
-      AND (known.name, known.type) <> (attname::text, format_type(atttypid, atttypmod));
+CREATE OR REPLACE FUNCTION bulkhead.register_columns(from_query boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    added bigint[] := ARRAY(SELECT id FROM bulkhead.add_attributes(from_query));
+    renamed bigint[];
+BEGIN
+    WITH changed AS (
+        UPDATE bulkhead.attribute known SET name = attname, type = format_type(atttypid, atttypmod)
+        FROM bulkhead.relation r JOIN pg_attribute a ON attrelid = r.relid
+        WHERE (r.id, a.attnum) = (known.relation_id, known.attnum)
+          AND (known.name, known.type) <> (attname::text, format_type(atttypid, atttypmod)))
+    SELECT ARRAY(SELECT known.id FROM bulkhead.attribute known
+                 JOIN bulkhead.relation r ON r.id = relation_id JOIN bulkhead.app_class c ON c.oid = r.relid
+                 JOIN pg_attribute a ON (attrelid, a.attnum) = (r.relid, known.attnum)
+                 WHERE NOT is_trash AND names[cardinality(names)] IS DISTINCT FROM format('%s.%I', r.name, attname))
+    INTO renamed;
+
+    UPDATE bulkhead.attribute a
+    SET names = array_remove(names, format('%s.%I', r.name, a.name)) || format('%s.%I', r.name, a.name)
+    FROM bulkhead.relation r WHERE r.id = relation_id AND a.id = ANY (renamed);
+
+    UPDATE bulkhead.attribute computed SET label = least_label
+    FROM (SELECT own.id, bulkhead.label_of_derived(max(source.label)) AS least_label
+          FROM bulkhead.attribute own JOIN bulkhead.relation r ON r.id = own.relation_id
+          JOIN bulkhead.attribute source ON source.relation_id = r.id
+          WHERE own.id = ANY (added) AND source.attnum IN (SELECT bulkhead.generated_from(relid, own.attnum))
+          GROUP BY 1) generated
+    WHERE generated.id = computed.id AND label < least_label;
 
     -- A column has one label throughout a partition tree: the highest that any part brought along.
     UPDATE bulkhead.attribute SET label = tree.label
@@ -97,4 +152,16 @@ LANGUAGE sql AS $$
           JOIN bulkhead.attribute in_root ON (in_root.relation_id, in_root.name) = (root.id, own.name)
           GROUP BY r.id) shape
     WHERE shape.id = relation.id AND shape.attributes <> relation.attributes;
-$$;
+
+    -- A new column's default may be a function that reads anything.
+    PERFORM bulkhead.queue_statement(relid, 'add', 'client', array_agg(a.id))
+    FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
+    WHERE a.id = ANY (added) AND relid = root_relid AND filled
+      AND EXISTS (SELECT FROM pg_attrdef WHERE (adrelid, adnum) = (relid, attnum))
+      AND bulkhead.change_so_far() IS NOT NULL
+    GROUP BY relid;
+    PERFORM bulkhead.queue_columns(
+        r.id, CASE WHEN cardinality(names) > 1 THEN 'rename' ELSE 'found' END, array_agg(a.id))
+    FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
+    WHERE a.id = ANY (renamed) AND relid = root_relid GROUP BY r.id, cardinality(names) > 1;
+END $$;

@@ -1,40 +1,120 @@
 -- Changing a column's label, and with it the reporter's grants.
 
+DROP FUNCTION IF EXISTS bulkhead.relabel(oid, text, bulkhead.label, text, boolean);
 CREATE OR REPLACE FUNCTION bulkhead.relabel(
-    table_oid oid, column_name text, new_label bulkhead.label, actor text, is_decision boolean
+    table_oid oid, column_name text, new_label bulkhead.label, actor text, is_decision boolean, why text
 ) RETURNS void LANGUAGE sql AS $$
     INSERT INTO bulkhead.schema_change (actor, command, app, object, statement)
     SELECT actor, 'LABEL', nspname, format('%s.%I', c.name, a.name), format('%s → %s', label, new_label)
     FROM bulkhead.app_class c JOIN bulkhead.relation r ON r.relid = c.oid
     JOIN bulkhead.attribute a ON a.relation_id = r.id
-    WHERE c.oid = table_oid AND a.name = column_name AND label <> new_label;
+    WHERE c.oid = table_oid AND a.name = column_name AND label <> new_label AND NOT is_trash;
 
-    UPDATE bulkhead.attribute a SET label = new_label, decided = is_decision
+    UPDATE bulkhead.attribute a
+    SET label = new_label, decided = is_decision, reason = why,
+        lowered_from = CASE WHEN label >= 'confidential' AND new_label < label THEN label ELSE lowered_from END,
+        lowered_at = CASE WHEN label >= 'confidential' AND new_label < label THEN now() ELSE lowered_at END
     FROM bulkhead.relation part JOIN bulkhead.relation named USING (root_relid)
     WHERE named.relid = table_oid AND a.relation_id = part.id AND a.name = column_name;
-
-    SELECT bulkhead.apply_grants();
 $$;
 
--- For anyone. It leaves a label alone that is as high already.
+-- A column that PostgreSQL computes from one that has just been closed holds a copy of it.
+CREATE OR REPLACE FUNCTION bulkhead.close_generated(table_oid oid, column_name text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT bulkhead.relabel(table_oid, computed.name, bulkhead.label_of_derived(source.label), 'screening',
+                            false, format('It is computed from %I.', column_name))
+    FROM bulkhead.relation r
+    JOIN bulkhead.attribute source ON (source.relation_id, source.name) = (r.id, column_name)
+    JOIN bulkhead.attribute computed ON computed.relation_id = r.id
+    WHERE relid = table_oid AND computed.label < bulkhead.label_of_derived(source.label)
+      AND source.attnum IN (SELECT bulkhead.generated_from(table_oid, computed.attnum))
+$$;
+
+-- It leaves a label alone that is as high already.
+CREATE OR REPLACE FUNCTION bulkhead.raise_to(
+    table_oid oid, column_name text, new_label bulkhead.label, actor text, why text
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
+    WHERE relid = table_oid AND a.name = column_name AND label < new_label FOR UPDATE OF a;
+    IF FOUND THEN
+        PERFORM bulkhead.relabel(table_oid, column_name, new_label, actor, false, why);
+        PERFORM bulkhead.close_generated(table_oid, column_name);
+        PERFORM bulkhead.apply_grants();
+    END IF;
+END $$;
+
+-- For anyone.
 CREATE OR REPLACE FUNCTION bulkhead.raise_label(table_oid oid, column_name text, new_label bulkhead.label)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
     change_id bigint := bulkhead.current_change();
 BEGIN
-    PERFORM FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
-    WHERE relid = table_oid AND a.name = column_name AND label < new_label FOR UPDATE OF a;
-    IF FOUND THEN
-        PERFORM bulkhead.relabel(table_oid, column_name, new_label, actor, false)
-        FROM bulkhead.change WHERE id = change_id;
+    PERFORM bulkhead.raise_to(table_oid, column_name, new_label, actor, '')
+    FROM bulkhead.change WHERE id = change_id;
+END $$;
+
+-- For screening. Unless it `overrules`, the verdict yields to a person's decision.
+CREATE OR REPLACE FUNCTION bulkhead.close_column(
+    attribute_id bigint, new_label bulkhead.label, why text, copy_of bigint[], overrules boolean
+) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
+DECLARE
+    closed bulkhead.attribute;
+BEGIN
+    SELECT * INTO closed FROM bulkhead.attribute WHERE id = attribute_id AND (overrules OR NOT decided) FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN;
     END IF;
+    PERFORM bulkhead.raise_to(relid, closed.name, new_label, 'screening', why)
+    FROM bulkhead.relation WHERE id = closed.relation_id;
+    -- Whoever judges an unlabelled column should hear of the latest copy.
+    UPDATE bulkhead.attribute
+    SET sources = ARRAY(SELECT DISTINCT unnest(sources || copy_of)),
+        reason = CASE WHEN label = 'unlabelled' THEN why ELSE reason END
+    WHERE id = attribute_id;
 END $$;
 
 -- For the Console, once an admin has decided.
 CREATE OR REPLACE FUNCTION bulkhead.set_label(
     table_oid oid, column_name text, new_label bulkhead.label, actor text
-) RETURNS void LANGUAGE sql SECURITY DEFINER
+) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
-    SELECT bulkhead.relabel(table_oid, column_name, new_label, actor, true)
+DECLARE
+    before bulkhead.attribute;
+BEGIN
+    SELECT a.* INTO before FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
+    WHERE relid = table_oid AND a.name = column_name FOR UPDATE OF a;
+    PERFORM bulkhead.relabel(table_oid, column_name, new_label, actor, true, '');
+    IF new_label > before.label THEN
+        PERFORM bulkhead.close_generated(table_oid, column_name);
+    END IF;
+    PERFORM bulkhead.apply_grants();
+END $$;
+
+-- The highest label that a column of a backup has now, or had when it was dropped.
+CREATE OR REPLACE FUNCTION bulkhead.remembered_label(column_identity bigint, column_names text[])
+RETURNS bulkhead.label LANGUAGE sql STABLE AS $$
+    SELECT max(label)
+    FROM (SELECT id, origin, names, label FROM bulkhead.attribute
+          UNION ALL SELECT id, origin, names, label FROM bulkhead.former_attribute) known
+    WHERE coalesce(origin, id) = column_identity OR names && column_names
 $$;
+
+CREATE OR REPLACE FUNCTION bulkhead.record_rise() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO bulkhead.rise (attribute_id, origin, names, before, label, reason, notes)
+    SELECT NEW.id, coalesce(NEW.origin, NEW.id), NEW.names, OLD.label, NEW.label, NEW.reason,
+           -- Nothing has read a part by itself that has not read the whole, or a table in the trash.
+           CASE WHEN relid <> root_relid OR id IN (SELECT relation_id FROM bulkhead.trash)
+                THEN '{}'::text[] END
+    FROM bulkhead.relation WHERE id = NEW.relation_id;
+    RETURN NULL;
+END $$;
+
+-- On the table itself, so that no route to a higher label can miss it.
+CREATE OR REPLACE TRIGGER record_rise AFTER UPDATE OF label ON bulkhead.attribute
+FOR EACH ROW WHEN (NEW.label > OLD.label) EXECUTE FUNCTION bulkhead.record_rise();
+ALTER TABLE bulkhead.attribute ENABLE ALWAYS TRIGGER record_rise;

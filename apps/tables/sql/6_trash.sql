@@ -24,7 +24,7 @@ LANGUAGE sql AS $$
     SELECT bulkhead.current_change(), id, action, add_step.name FROM bulkhead.relation WHERE relid = table_oid
 $$;
 
--- With `copy_of`, the table is filed as a copy of that one, under its name and with its labels.
+-- With `copy_of`, the table is filed as a copy of that one, under its name.
 CREATE OR REPLACE FUNCTION bulkhead.trash_table(table_oid oid, copy_of oid DEFAULT NULL)
 RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
@@ -78,14 +78,11 @@ END $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.file_as_copy(copy_oid oid, original_oid oid, original_name text)
 RETURNS void LANGUAGE sql AS $$
-    -- Only a table that is new, and has no label of its own yet, can take a lower one.
-    UPDATE bulkhead.attribute copy
-    SET label = CASE WHEN copies.created_in = bulkhead.change_so_far() AND copy.label = 'internal'
-                     THEN original.label ELSE greatest(copy.label, original.label) END,
-        decided = original.decided
+    -- Anyone can file any table as a copy, so this only ever raises a label.
+    UPDATE bulkhead.attribute copy SET label = original.label
     FROM bulkhead.attribute original, bulkhead.relation copies, bulkhead.relation originals
     WHERE (copies.relid, originals.relid) = (copy_oid, original_oid) AND copy.name = original.name
-      AND (copy.relation_id, original.relation_id) = (copies.id, originals.id);
+      AND (copy.relation_id, original.relation_id) = (copies.id, originals.id) AND copy.label < original.label;
 
     DELETE FROM bulkhead.step USING bulkhead.relation r
     WHERE (relid, relation_id, change_id) = (copy_oid, r.id, bulkhead.change_so_far());
@@ -106,14 +103,35 @@ BEGIN
     EXECUTE format('LOCK TABLE %s', NEW.relid::regclass);
     EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING INDEXES)', copy_name, NEW.relid::regclass);
     EXECUTE format('INSERT INTO %s TABLE %s', copy_name, NEW.relid::regclass);
-    PERFORM bulkhead.trash_table(copy_name::regclass, NEW.relid);
+    NEW.copy_relid := copy_name::regclass;
+    PERFORM bulkhead.trash_table(NEW.copy_relid, NEW.relid);
     RETURN NEW;
 END $$;
 
 CREATE OR REPLACE TRIGGER make_copy BEFORE INSERT ON bulkhead.copied
 FOR EACH ROW EXECUTE FUNCTION bulkhead.make_copy();
 
--- A label may have been raised since, on a table that has had this one's name.
+-- Only a copy that make_copy has made takes its original's low labels, and people's decisions.
+CREATE OR REPLACE FUNCTION bulkhead.label_copy() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    copy_id bigint := (SELECT id FROM bulkhead.relation WHERE relid = NEW.copy_relid);
+BEGIN
+    UPDATE bulkhead.attribute copy
+    SET (label, decided, origin, names, reason, sources, lowered_from, lowered_at) =
+        (o.label, o.decided, coalesce(o.origin, o.id), o.names, o.reason, o.sources, o.lowered_from, o.lowered_at)
+    FROM bulkhead.attribute o JOIN bulkhead.relation r ON r.id = o.relation_id
+    WHERE relid = NEW.relid AND (copy.relation_id, copy.name) = (copy_id, o.name);
+    -- Screening may yet close one of the original's columns.
+    DELETE FROM bulkhead.evidence WHERE relation_id = copy_id;
+    PERFORM bulkhead.queue_statement(NEW.copy_relid, 'copy', 'client');
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER label_copy AFTER INSERT ON bulkhead.copied
+FOR EACH ROW EXECUTE FUNCTION bulkhead.label_copy();
+
+-- A label may have been raised since, on a column that has had this one's name or identity.
 CREATE OR REPLACE FUNCTION bulkhead.catch_up_labels(entry bulkhead.trash) RETURNS void
 LANGUAGE sql AS $$
     UPDATE bulkhead.attribute own SET label = since.label
@@ -124,7 +142,17 @@ LANGUAGE sql AS $$
             AND (r.name = format('%I.%I', entry.app, entry.name)
                  OR (t.app, t.name) = (entry.app, entry.name) AND t.id > entry.id)
           GROUP BY a.name) since
-    WHERE (own.relation_id, own.name) = (entry.relation_id, since.name) AND own.label < since.label
+    WHERE (own.relation_id, own.name) = (entry.relation_id, since.name) AND own.label < since.label;
+
+    UPDATE bulkhead.attribute own SET label = since.label
+    FROM (SELECT origin, max(label) AS label
+          FROM (SELECT id, coalesce(origin, id) AS origin, label FROM bulkhead.attribute
+                WHERE relation_id NOT IN (SELECT relation_id FROM bulkhead.trash WHERE id < entry.id)
+                UNION ALL SELECT id, coalesce(origin, id), label FROM bulkhead.former_attribute
+                WHERE id > (SELECT max(id) FROM bulkhead.attribute WHERE relation_id = entry.relation_id)) known
+          WHERE label >= 'confidential' GROUP BY 1) since
+    WHERE own.relation_id = entry.relation_id AND coalesce(own.origin, own.id) = since.origin
+      AND own.label < since.label;
 $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.restore_table(trash_id bigint, new_app text, new_name text)
@@ -159,6 +187,8 @@ BEGIN
     END LOOP;
     EXECUTE format('DROP SCHEMA %I', 'bulkhead_trash_' || trash_id);
 
+    -- Its values could not be read while it lay in the trash.
+    PERFORM bulkhead.queue_columns(entry.relation_id, 'found');
     PERFORM bulkhead.add_step(table_oid, 'restored', format('%I.%I', new_app, new_name));
     PERFORM bulkhead.log_schema_change('RESTORE', new_app, format('%I.%I', new_app, new_name));
     PERFORM bulkhead.settle();

@@ -26,16 +26,47 @@ databases:
         bulkhead.chunk: ["SELECT (change_id, relation_id, operation, side, row_count)"]
         bulkhead.relation: [SELECT]
         bulkhead.schema_change: [SELECT]
+        bulkhead.former_attribute: [SELECT]
         bulkhead.step: [SELECT]
         bulkhead.trash: [SELECT]
+      functions:
+        bulkhead.remembered_label: [EXECUTE]
+        bulkhead.rises_if_unscreened: [EXECUTE]
+    bulkhead_reporter: &asks_if_screened
+      schemas: {bulkhead: [USAGE]}
+      functions:
+        bulkhead.rises_if_unscreened: [EXECUTE]
+    bulkhead_public: *asks_if_screened
+    bulkhead_masked: *asks_if_screened
+    # The agent's processes screen as this login itself. The Console judges again what they pass.
+    bulkhead_agent:
+      schemas: {bulkhead: [USAGE]}
+      tables: &screening
+        bulkhead.attribute: [SELECT]
+        bulkhead.change: [SELECT]
+        bulkhead.chunk: [SELECT]
+        bulkhead.evidence: [SELECT]
+        bulkhead.former_attribute: [SELECT]
+        bulkhead.relation: [SELECT]
+        bulkhead.rise: [SELECT]
+        bulkhead.schema_change: ["SELECT (id, command, object)"]
+        bulkhead.trash: [SELECT]
+      functions:
+        bulkhead.close_column: [EXECUTE]
+        bulkhead.pass_evidence: [EXECUTE]
     # What takes an admin's decision is the Console's alone. None of it runs an app's SQL.
     bulkhead_console:
       schemas: {bulkhead: [USAGE]}
+      tables:
+        <<: *screening
+        bulkhead.rise: [SELECT, "UPDATE (notes)"]
       functions:
         bulkhead.adopt_strays: [EXECUTE]
+        bulkhead.close_column: [EXECUTE]
         bulkhead.erase_change: [EXECUTE]
         bulkhead.erase_table: [EXECUTE]
         bulkhead.erase_trash: [EXECUTE]
         bulkhead.expire: [EXECUTE]
         bulkhead.forget_deleted: [EXECUTE]
+        bulkhead.pass_evidence: [EXECUTE]
         bulkhead.set_label: [EXECUTE]

@@ -6,7 +6,7 @@ from typer import Argument, FileBinaryRead, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show, warn
-from apps.tables import applying, history, querying, schema_files, sessions
+from apps.tables import applying, history, querying, rises, schema_files, screening, sessions
 from apps.tables.names import parse_app
 
 App = Annotated[str, Argument(help="The app, whose schema has the same name.")]
@@ -30,16 +30,20 @@ class Command(BulkheadCommand):
             script = read_text(source, most_bytes=querying.LONGEST_SQL)
         by = self.begin()
         plan, change = applying.plan(app, script, by=by), None
+        notes = []
         if not plan.is_empty:
             warn(_describe(plan))
         if not (plan.is_empty or dry_run):
             confirm(f"Apply this to {app}?", yes=yes)
+            mark = rises.latest()
             change = applying.apply(plan, script, by=by)
+            notes = screening.notes_since(mark)
         unchanged = (
             "Nothing was changed." if dry_run and not plan.is_empty else f"{app} is up to date."
         )
-        document = vars(plan) | {"applied": change is not None, "change": change}
-        show(document, json, f"Applied, as change {change}." if change else unchanged)
+        document = vars(plan) | {"applied": change is not None, "change": change, "notes": notes}
+        outcome = f"Applied, as change {change}." if change else unchanged
+        show(document, json, "\n".join([outcome, *notes]))
 
     @command("history")
     def schema_history(

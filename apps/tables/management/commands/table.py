@@ -13,6 +13,7 @@ from apps.tables import (
     exporting,
     label_requests,
     labels,
+    screening,
     sessions,
     trash,
 )
@@ -58,13 +59,23 @@ class Command(ImportCommand):
     def describe(self, name: Name, json: Json = False) -> None:
         """Show the columns and their labels. Example: bulkhead table describe crm.leads"""
         self.begin()
+        wanted = TableName.parse(name)
+        screening.screen([str(wanted)])
         with sessions.reading() as connection:
-            table = catalog.table(connection, TableName.parse(name))
-        keys = ["name", "type", "label", "key"]
-        rows = [(c.name, c.type, c.label, c.name in table.key) for c in table.columns]
+            table = catalog.table(connection, wanted)
+        keys = ["name", "type", "label", "key", "reason"]
+        rows = [
+            (c.name, c.type, c.label, c.name in table.key, c.label_reason) for c in table.columns
+        ]
         columns = [dict(zip(keys, row, strict=True)) for row in rows]
         document = {"table": str(table.name), "kind": table.kind, "columns": columns}
-        show(document, json, lambda: print_table(keys, rows))
+
+        def describe() -> None:
+            print_table(keys[:-1], [row[:-1] for row in rows])
+            for column in (each for each in table.columns if each.label_reason):
+                print(f"{column.name} is {column.label}. {column.label_reason}")
+
+        show(document, json, describe)
 
     @command()
     def label(
@@ -75,11 +86,16 @@ class Command(ImportCommand):
     ) -> None:
         """Label a column. Example: bulkhead table label crm.leads.salary confidential"""
         column, label = ColumnName.parse(name), labels.parse(level)
-        request = label_requests.change(column, label, by=self.begin())
-        waiting = request.pk if request else None
-        document = {"column": str(column), "label": labels.current(column), "request": waiting}
+        done = label_requests.change(column, label, by=self.begin())
+        waiting = done.request.pk if done.request else None
+        now = labels.current(column)
+        document = {"column": str(column), "label": now, "request": waiting, "notes": done.notes}
         asked = f"Lowering a label needs an admin's approval. This is request {waiting}."
-        show(document, json, asked if request else f"{column} is now {label}.")
+        show(
+            document,
+            json,
+            "\n".join([asked if waiting else f"{column} is now {now}.", *done.notes]),
+        )
 
     @command()
     def alter(

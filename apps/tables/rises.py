@@ -1,0 +1,111 @@
+"""What follows when labels rise: the Console takes down what read the columns, and says so.
+
+PostgreSQL records each rise, whoever caused it, since the agent's role can take nothing down.
+"""
+
+import time
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import connections, transaction
+
+from apps.core.postgres import Connection
+from apps.core.surfaces import Account, Database
+from apps.core.wording import counted
+from apps.store import notifications
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
+from apps.tables.signals import RaisedColumn, labels_raised
+
+#: How many seconds to wait for the Console to act.
+PATIENCE = 6
+MOST_LISTED = 30
+
+_COLUMNS = "id, names, origin, before::text, label::text, reason, notes"
+
+
+@dataclass(frozen=True)
+class Rise:
+    id: int
+    names: list[str]
+    identity: int
+    before: str
+    label: str
+    #: Why screening raised it. Empty if someone chose to.
+    reason: str
+    #: What was taken down. None until the Console has acted.
+    notes: list[str] | None
+
+    @property
+    def column(self) -> RaisedColumn:
+        names = [ColumnName.parse(name) for name in self.names]
+        labels = Label(self.before), Label(self.label)
+        return RaisedColumn(names[-1], frozenset(names), self.identity, *labels)
+
+    def __str__(self) -> str:
+        return f"{self.column.name} is now {self.label}. {self.reason}".strip()
+
+
+def count(connection: Connection) -> tuple[int, bool]:
+    """How many there have been, and whether the Console has yet to act on any."""
+    query = "SELECT count(*), coalesce(bool_or(notes IS NULL), false) FROM bulkhead.rise"
+    total, is_waiting = next(connection.execute(query))
+    return total, is_waiting
+
+
+def latest() -> int:
+    """A mark for `since`."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute("SELECT coalesce(max(id), 0) FROM bulkhead.rise")
+        return int(cursor.fetchone()[0])
+
+
+def since(mark: int, table: TableName | None = None, *, wait: float = PATIENCE) -> list[Rise]:
+    """The rises after `mark`, once the Console has acted on them or `wait` seconds have passed."""
+    announce()
+    deadline = time.monotonic() + wait
+    while True:
+        found = _select("id > %s ORDER BY id", mark)
+        found = [each for each in found if table in (None, each.column.name.table)]
+        if all(each.notes is not None for each in found) or time.monotonic() >= deadline:
+            return found
+        time.sleep(0.1)
+
+
+def consequences(found: list[Rise]) -> list[str]:
+    """What was taken down, for whoever raised the labels."""
+    return list(dict.fromkeys(note for each in found for note in each.notes or ()))
+
+
+def announce() -> None:
+    """Act on the rises that nobody has acted on. In the agent's processes, leave it to the tick."""
+    if settings.SURFACE is Account.AGENT:
+        return
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        if not (found := _select("notes IS NULL ORDER BY id FOR UPDATE SKIP LOCKED")):
+            return
+        answers = labels_raised.send(Rise, columns=[each.column for each in found])
+        notes = [note for _, answer in answers for note in answer or ()]
+        with connections[Database.CONSOLE.alias].cursor() as cursor:
+            query = "UPDATE bulkhead.rise SET notes = %s::text[] WHERE id = ANY (%s)"
+            cursor.execute(query, [notes, [each.id for each in found]])
+        if notes or any(each.reason for each in found):
+            _notify(found, notes)
+
+
+def _notify(found: list[Rise], notes: list[str]) -> None:
+    last = list({each.column.name: each for each in found}.values())
+    title = f"The labels of {counted(len(last), 'column')} were raised"
+    if len(last) == 1:
+        title = f"{last[0].column.name} is now {last[0].label}"
+    lines = [*notes, *map(str, last[:MOST_LISTED])]
+    lines += [f"… and {len(last) - MOST_LISTED} more."] if len(last) > MOST_LISTED else []
+    if any(each.reason for each in last):
+        lines.append("If a label is too high, lower it on the table's Structure page.")
+    notifications.notify(title, "\n".join(lines))
+
+
+def _select(condition: str, *arguments: int) -> list[Rise]:
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(f"SELECT {_COLUMNS} FROM bulkhead.rise WHERE {condition}", arguments)
+        return [Rise(*row) for row in cursor.fetchall()]
