@@ -48,6 +48,7 @@ def run(arguments: list[str]) -> None:
 def _split_surface(arguments: list[str]) -> tuple[bool, list[str]]:
     match arguments:
         case ["--as", "agent", *rest] | ["--as=agent", *rest]:
+            os.environ.pop("BULKHEAD_SHELL", None)
             return True, rest
         case [option, *_] if option.partition("=")[0] == "--as":
             raise Refusal("--as takes only `agent`, as in `bulkhead --as agent sql 'select 1'`.")

@@ -10,13 +10,15 @@ from django.urls import reverse
 from apps.agent import audit
 from apps.console.approvals import asking
 from apps.console.approvals.models import Request, State
-from apps.core.actors import AGENT
+from apps.core.actors import AGENT, Actor
 from apps.tables import history, sessions
+from apps.tables.masks import Mask
 from apps.workspace.jobs import runs
 from apps.workspace.models import Job
 
 TITLES = {
     "apply_schema": "Apply a schema",
+    "ask_to_see": "Ask to see a column",
     "call_connector": "Call a connector",
     "change_table": "Change a table",
     "describe": "Look at the tables",
@@ -36,6 +38,7 @@ TITLES = {
     "write": "Write",
     "write_file": "Write a file",
 }
+_SQL = {"sql", "alteration"}
 _OWN_CHANGES = """
     SELECT id FROM bulkhead.change WHERE actor = %s AND began_at < %s ORDER BY id DESC LIMIT %s
 """
@@ -59,32 +62,41 @@ class Event:
         return list(self.arguments.items())
 
 
-def before(moment: datetime, count: int) -> list[Event]:
+def before(moment: datetime, count: int, *, by: Actor) -> list[Event]:
+    with sessions.reading() as connection:
+        mask = Mask.load(connection, by)
     # A call begins before its change does, so some older ones are needed to tell whose that is.
     steps = list(islice(audit.before(moment), count + 10))
     events = [
-        *map(_of_step, steps),
-        *_changes(moment, count, {step.change for step in steps}),
+        *(_of_step(step, mask) for step in steps),
+        *_changes(moment, count, {step.change for step in steps}, mask),
         *_requests(moment, count, steps),
         *_runs(moment),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:count]
 
 
-def _of_step(step: audit.Step) -> Event:
+def _of_step(step: audit.Step, mask: Mask) -> Event:
     link = _to_request(step.request) if step.request else None
     link = _to_change(step.change) if step.change else link
     title, fault = TITLES.get(step.tool, f"Call “{step.tool}”"), "" if step.ok else "refused"
-    return Event(step.at, title, step.outcome, fault, step.arguments, step.session, link)
+    arguments = {
+        name: mask.statement(text) if name in _SQL else text
+        for name, text in step.arguments.items()
+    }
+    # PostgreSQL's refusal may quote what the agent had been shown.
+    is_sql = not _SQL.isdisjoint(arguments)
+    outcome = "It was refused." if mask and is_sql and not step.ok else step.outcome
+    return Event(step.at, title, outcome, fault, arguments, step.session, link)
 
 
-def _changes(moment: datetime, count: int, told: set[int | None]) -> Iterator[Event]:
+def _changes(moment: datetime, count: int, told: set[int | None], mask: Mask) -> Iterator[Event]:
     with sessions.reading() as connection:
         for (number,) in connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall():
             if number not in told:
                 change = history.change(connection, number)
                 outcome = "; ".join(map(str, change.effects)) or "changed no rows"
-                arguments, link = {"": change.summary}, _to_change(number)
+                arguments, link = {"": change.masked_by(mask).summary}, _to_change(number)
                 yield Event(change.at, "Change", f"It {outcome}.", arguments=arguments, link=link)
 
 

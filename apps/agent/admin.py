@@ -25,7 +25,9 @@ class Position(forms.Form):
 def feed(request: HttpRequest) -> HttpResponse:
     position, now = Position(request.GET), timezone.now()
     before = position.is_valid() and position.cleaned_data["before"]
-    events = activity.before(before if before and EARLIEST < before < now else now, PAGE)
+    events = activity.before(
+        before if before and EARLIEST < before < now else now, PAGE, by=pages.actor(request)
+    )
     conversations = {event.session for event in events if event.session}
     read = {each: taint.highest(installation.current(), SessionId(each)) for each in conversations}
     context = {
@@ -37,7 +39,7 @@ def feed(request: HttpRequest) -> HttpResponse:
 
 @overview.card("workspace/activity_card.html", position=15)
 def card(request: HttpRequest) -> dict[str, Any]:
-    return {"events": activity.before(timezone.now(), 5)}
+    return {"events": activity.before(timezone.now(), 5, by=pages.actor(request))}
 
 
 pages.mount("agent/activity/", "agent", [path("", feed, name="activity")])

@@ -39,6 +39,7 @@ def for_refusal(message: str, parameters: Collection[str], arguments: str) -> st
     routes = [route for pattern, route in _BY_MESSAGE if re.search(pattern, message)]
     if "permission denied" in message and "approvals_request" in arguments:
         routes = [DECIDING]
+    message = re.sub(r"`bulkhead table reveal [^`]*`", "`ask_to_see`", message)
     for command, tool in _TOOLS.items():
         message = message.replace(command, tool)
     for name in parameters:

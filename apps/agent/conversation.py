@@ -1,7 +1,9 @@
 """One client's connection to the MCP server, and what the store keeps of it."""
 
+from dataclasses import replace
 from functools import cache
 
+from apps.core.actors import AGENT, Actor
 from apps.store import installation, taint
 from apps.store.ids import SessionId
 from apps.store.namespaces import Namespace
@@ -24,6 +26,10 @@ class Session(Record):
 def current() -> SessionId:
     """A server on standard input has one client, for as long as it runs."""
     return SessionId.new()
+
+
+def actor() -> Actor:
+    return replace(AGENT, conversation=current())
 
 
 def mark_read(label: taint.Label) -> None:

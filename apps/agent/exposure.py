@@ -1,63 +1,39 @@
-"""How closed the data is that SQL reads. It guards against accidents, not against a shell."""
+"""How closed the data is that a conversation reads, which limits what it can send out."""
 
-import re
 from collections.abc import Iterable
-
-from psycopg import errors
 
 from apps.agent import conversation
 from apps.analytics import engines, events, inventory
-from apps.analytics import querying as analytics
-from apps.core.surfaces import Role
-from apps.publishing.gate.survey import Survey
 from apps.store import taint
-from apps.tables import querying, sessions
+from apps.tables import catalog, masks, sessions
 from apps.tables.catalog import Column, Label
-from apps.tables.references import QueryReferences
-
-_COUNT = re.compile(r"\(\s*\*\s*\)")
-_RETURNING = re.compile(r"\breturning\b", re.IGNORECASE)
+from apps.tables.names import ColumnName
+from apps.tables.references import AppCode
 
 
-def read(query: str, *, limit: int) -> querying.Result:
-    """The reporter's grants say whether it is confidential. Its names only refine that."""
-    seems = named_in(query)
-    conversation.mark_read("public" if seems == "public" else "internal")
-    try:
-        return querying.read(query, limit=limit, role=Role.REPORTER)
-    except sessions.QueryFailed as failure:
-        if not isinstance(failure.error, errors.InsufficientPrivilege):
-            raise
-    conversation.mark_read("restricted" if seems == "restricted" else "confidential")
-    return querying.read(query, limit=limit)
-
-
-def read_events(query: str, *, limit: int) -> querying.Result:
-    """ClickHouse has no column grants, so the names alone must tell."""
-    reach, engine = QueryReferences(query), engines.current()
-    columns = [
+def mark_statements(statements: str, *, of_events: bool = False) -> None:
+    """Call it first, since even an error can quote a value. A placeholder counts as internal."""
+    by = conversation.actor()
+    with sessions.reading() as connection:
+        references = AppCode.load(connection).references(statements)
+        tables = [each for each in catalog.tables(connection) if each.name.name in references.names]
+        revealed = masks.Mask.load(connection, by).revealed
+    read: list[Column | events.Column] = [
         column
-        for name in engine.tables().keys() & reach.names
-        for column in inventory.table(engine, name).columns
-        if column.name in reach.names or "*" in _COUNT.sub("", query)
-    ]
-    conversation.mark_read(highest(columns))
-    conversation.mark_read(named_in(query))
-    return analytics.read(query, limit=limit)
-
-
-def named_in(statements: str) -> taint.Label:
-    """The highest label of the columns that the text names, or takes with a whole row."""
-    survey = Survey.take()
-    reach = survey.reach(_RETURNING.sub("SELECT", statements))
-    return highest(
-        column
-        for table in survey.tables
-        if reach.mentions(table)
+        for table in tables
         for column in (
-            table.columns if reach.takes_whole_rows(table) else reach.named_columns(table)
+            table.columns if references.takes_whole_rows(table) else references.named_columns(table)
         )
-    )
+    ]
+    if of_events:
+        engine = engines.current()
+        for name in engine.tables().keys() & references.names:
+            read += inventory.table(engine, name).columns
+    shown = [ColumnName.parse(name) for name in revealed]
+    # A whole row can be taken in more ways than the text tells, so naming the table is enough.
+    if any(column.table.name in references.names for column in shown):
+        conversation.mark_read("confidential")
+    conversation.mark_read("public" if highest(read) == "public" else "internal")
 
 
 def highest(columns: Iterable[Column | events.Column]) -> taint.Label:

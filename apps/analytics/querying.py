@@ -1,10 +1,13 @@
 """`analytics sql`, for the command and for the agent's tool."""
 
 from apps.analytics import engines
+from apps.core.actors import Actor
 from apps.tables.querying import DEFAULT_ROWS, Result
 from apps.tables.sessions import READ_SECONDS
 
 
-def read(query: str, *, limit: int = DEFAULT_ROWS, seconds: float = READ_SECONDS) -> Result:
+def read(
+    query: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = READ_SECONDS
+) -> Result:
     """Run one statement that only reads, in the dialect of the engine that is in force."""
-    return engines.current().read(query, limit=limit, seconds=seconds)
+    return engines.current().read(query, by=by, limit=limit, seconds=seconds)

@@ -1,6 +1,8 @@
 """The base of every `bulkhead` command."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
@@ -49,7 +51,8 @@ class BulkheadCommand(TyperCommand):
         home: Home = settings.HOME
         home.require()
         identity.become(home, settings.SURFACE)
-        by = AGENT if settings.SURFACE is Account.AGENT else OPERATOR
+        agent = replace(AGENT, has_shell="BULKHEAD_SHELL" in os.environ)
+        by = agent if settings.SURFACE is Account.AGENT else OPERATOR
         if by.is_agent and not agent_may:
             raise NotAllowed("The agent may not run this command. Ask an admin to do it.")
         if not home.socket("postgres").exists():

@@ -6,12 +6,14 @@ import psycopg
 from psycopg import sql
 
 from apps.core.actors import Actor
-from apps.core.postgres import Connection
-from apps.tables import catalog, querying, sessions, trash
+from apps.tables import catalog, querying
 from apps.tables.names import TableName
+from apps.tables.scripts import ScriptRunner
 
 #: The guard's error code. The error's table name is the oid of the table that would lose data.
 WOULD_LOSE_DATA = "BH001"
+#: Puts a copy in the trash, after which this transaction may do to the table what loses data.
+_KEEP_COPY = "INSERT INTO bulkhead.copied (relid) VALUES ({})"
 
 
 @dataclass(frozen=True)
@@ -23,20 +25,20 @@ class Altered:
 
 def alter(name: TableName, action: str, *, by: Actor) -> Altered:
     """Run `ALTER TABLE name action`."""
-    with sessions.changing(by, f"Alter {name}: {action}") as change:
-        catalog.table(change.connection, name)
+    with querying.scripting(by, f"Alter {name}: {action}") as runner:
+        catalog.table(runner.connection, name)
         statement = sql.SQL("ALTER TABLE {} ").format(name.sql).as_string() + action
-        copied = run_keeping_copies(change.connection, statement)
-    return Altered(str(name), change.id, copied)
+        copied = run_keeping_copies(runner, statement)
+    return Altered(str(name), runner.change.id, copied)
 
 
-def run_keeping_copies(connection: Connection, script: str) -> list[str]:
+def run_keeping_copies(runner: ScriptRunner, script: str) -> list[str]:
     """Run the script, first copying each table that the guard says would lose data."""
-    copied: dict[int, str] = {}
+    connection, copied = runner.connection, dict[int, str]()
     while True:
         try:
             with connection.transaction():
-                querying.run_script(connection, script)
+                runner.run(script)
             return list(copied.values())
         except psycopg.Error as error:
             if error.sqlstate != WOULD_LOSE_DATA:
@@ -45,5 +47,5 @@ def run_keeping_copies(connection: Connection, script: str) -> list[str]:
             names = {table.oid: str(table.name) for table in catalog.tables(connection)}
             if table_oid in copied or table_oid not in names:
                 raise
-            trash.put_copy(connection, table_oid)
+            runner.run_as_owner(sql.SQL(_KEEP_COPY).format(table_oid).as_string())
             copied[table_oid] = names[table_oid]

@@ -10,11 +10,12 @@ from pathlib import Path
 import psycopg
 from psycopg import sql
 
-from apps.core import postgres
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import altering, schemas, sessions
+from apps.tables import altering, querying, schemas
+from apps.tables.masks import exposure
+from apps.tables.scripts import ScriptRunner
 
 DEFINITION = Path(__file__).with_name("definition.sql").read_text()
 
@@ -42,40 +43,40 @@ class Plan:
 
 
 def plan(app: str, script: str, *, by: Actor) -> Plan:
-    with sessions.changing(by, f"Plan {app}") as change:
-        planned = _run(change, app, script)
+    with querying.scripting(by, f"Plan {app}") as runner:
+        planned = _run(runner, app, script, by)
         raise psycopg.Rollback
     return planned
 
 
 def apply(approved: Plan, script: str, *, by: Actor) -> int | None:
     """Apply the script if it still does what was approved. None if someone else just has."""
-    with sessions.changing(by, f"Apply {approved.app}/schema.sql") as change:
-        done = _run(change, approved.app, script)
+    with querying.scripting(by, f"Apply {approved.app}/schema.sql") as runner:
+        done = _run(runner, approved.app, script, by)
         if done.is_empty:
             raise psycopg.Rollback
         if done != approved:
             raise Refusal(f"{approved.app} has changed since the plan was made. Run this again.")
-        return change.id
+        return runner.change.id
     return None
 
 
-def _run(change: sessions.Change, app: str, script: str) -> Plan:
-    connection = change.connection
+def _run(runner: ScriptRunner, app: str, script: str, by: Actor) -> Plan:
+    connection = runner.connection
     # One lock for all apps, since a script may reach into another and the diff covers them all.
     schemas.lock(connection, "*")
     before = _definition(connection)
-    schemas.ensure(connection, app)
+    schemas.ensure(connection, app, run=runner.run_as_owner)
     connection.execute(sql.SQL("SET LOCAL search_path = {}").format(sql.Identifier(app)))
     try:
-        copied = altering.run_keeping_copies(connection, script)
+        copied = altering.run_keeping_copies(runner, script)
     except psycopg.Error as error:
-        position = error.diag.statement_position
-        line = f", line {script.count(chr(10), 0, int(position) - 1) + 1}" if position else ""
-        raise Refusal(f"schema.sql{line}: {postgres.explain(error)}") from error
+        at = runner.position_of(error)
+        line = f", line {script.count(chr(10), 0, at) + 1}" if at is not None else ""
+        raise Refusal(f"schema.sql{line}: {exposure.explain(connection, error, by=by)}") from None
     diff = unified_diff(before, _definition(connection), "now", "schema.sql", n=0, lineterm="")
     lines = [line for line in diff if not line.startswith("@@")]
-    writes = [write for (write,) in connection.execute(_ROWS_WRITTEN, [change.id])]
+    writes = [write for (write,) in connection.execute(_ROWS_WRITTEN, [runner.change.id])]
     return Plan(app, "\n".join(lines), writes, copied)
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+from psycopg import sql
 from psycopg.rows import dict_row
 from pydantic import BaseModel, ConfigDict, Json
 
@@ -61,6 +62,8 @@ class Column(_Described):
     identity: int | None = None
     #: An enum's values.
     members: list[str]
+    #: The reader gets it as placeholders, so the rest describes those.
+    is_masked: bool = False
 
     @property
     def is_number(self) -> bool:
@@ -103,6 +106,13 @@ class Table(_Described):
     key: list[str]
     #: Those that lead from this table, and those that lead to it.
     foreign_keys: list[Json[ForeignKey]]
+    #: For a reader who may not see all of it: the temporary view to read, and what that masks.
+    mask_view: str | None = None
+    masked: list[str] = []
+
+    @property
+    def source(self) -> sql.Identifier:
+        return sql.Identifier("pg_temp", self.mask_view) if self.mask_view else self.name.sql
 
     @property
     def restricted(self) -> list[str]:

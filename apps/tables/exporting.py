@@ -8,10 +8,11 @@ from psycopg import sql
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, sessions
+from apps.tables import catalog, screening, sessions
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Table
-from apps.tables.names import TableName
+from apps.tables.masks import reading
+from apps.tables.names import ColumnName, TableName
 from apps.tables.writing import write_rows
 
 BATCH_ROWS = 2_000
@@ -36,6 +37,9 @@ class Export:
     columns: list[str]
     #: The restricted columns that it does not contain.
     left_out: list[str]
+    #: Those that it has as placeholders. Of a view, they are columns of the tables under it.
+    masked: list[str]
+    by: Actor
 
     def chunks(
         self,
@@ -45,20 +49,23 @@ class Export:
         order: sql.Composable | None = None,
     ) -> Generator[bytes, None, None]:
         """The file. `where` and `order` are as a `Selection` gives them."""
-        query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
-            sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
-            self.table.name.sql,
-            where or True,
-            order or Selection(self.table).order,
-        )
-        with sessions.reading(seconds=None) as connection, connection.cursor("export") as cursor:
-            cursor.itersize = BATCH_ROWS
-            yield from write_rows(format, self.columns, cursor.execute(query))
+        with reading.table(self.table.name, by=self.by, seconds=None) as (connection, table):
+            query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
+                sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
+                table.source,
+                where or True,
+                order or Selection(table).order,
+            )
+            with connection.cursor("export") as cursor:
+                cursor.itersize = BATCH_ROWS
+                yield from write_rows(format, self.columns, cursor.execute(query))
 
 
 def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> Export:
+    """The columns that `by` may not see are placeholders in it."""
     if include_restricted:
         by.require(Rank.ADMIN, "export restricted columns")
+    screening.screen([name.name])
     with sessions.reading() as connection:
         table = catalog.table(connection, name)
         if table.kind == "view" and not include_restricted:
@@ -67,7 +74,9 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
     columns = [column.name for column in table.columns if column.name not in left_out]
     if not columns:
         raise Refusal(f"{name} has no column that can be exported without --include-restricted.")
-    return Export(table, columns, left_out)
+    seen = reading.look_up(name, by=by)
+    masked = [ColumnName.parse(each).name for each in seen.masked]
+    return Export(table, columns, left_out, [each for each in masked if each not in left_out], by)
 
 
 def _require_nothing_restricted(connection: Connection, view: Table) -> None:

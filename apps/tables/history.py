@@ -1,19 +1,25 @@
 """What has been done to app tables: changes of their rows, and changes of their schemas."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from psycopg.rows import class_row
 from pydantic import BaseModel, ConfigDict, Json
 
+from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
 from apps.core.wording import counted
 from apps.tables import grace
 from apps.tables.catalog import Table
+from apps.tables.masks import Mask
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+#: The summaries that Bulkhead words itself. Any other may be SQL, which may hold people's data.
+WORDED = r"^(Import|Apply|Undo) "
 # Along a chain of undos, every second one does the first change again.
 _LATER_CHANGES = """
     WITH RECURSIVE chain (id, stands) AS (
@@ -62,6 +68,11 @@ class PastChange(BaseModel):
     def can_be_undone(self) -> bool:
         return bool(self.effects) and not (self.erased or self.undone_by)
 
+    def masked_by(self, mask: Mask) -> Self:
+        if re.match(WORDED, self.summary):
+            return self
+        return self.model_copy(update={"summary": mask.statement(self.summary)})
+
 
 @dataclass(frozen=True)
 class SchemaChange:
@@ -76,12 +87,15 @@ class SchemaChange:
 def changes(
     connection: Connection,
     *,
+    by: Actor,
     table: Table | None = None,
     before: int | None = None,
     limit: int = 50,
 ) -> list[PastChange]:
     """The newest first. `before` is a change's id, for the next page."""
-    return _select(connection, table=table.oid if table else None, before=before, limit=limit)
+    mask = Mask.load(connection, by)
+    found = _select(connection, table=table.oid if table else None, before=before, limit=limit)
+    return [each.masked_by(mask) for each in found]
 
 
 def change(connection: Connection, change_id: int) -> PastChange:
@@ -107,7 +121,12 @@ def undone_among(connection: Connection, change_ids: list[int | None]) -> list[i
 
 
 def schema_changes(
-    connection: Connection, *, app: str | None = None, before: int | None = None, limit: int = 50
+    connection: Connection,
+    *,
+    by: Actor,
+    app: str | None = None,
+    before: int | None = None,
+    limit: int = 50,
 ) -> list[SchemaChange]:
     query = """
         SELECT id, at, actor AS by, command, object, statement FROM bulkhead.schema_change
@@ -116,7 +135,9 @@ def schema_changes(
         ORDER BY id DESC LIMIT %(limit)s
     """
     cursor = connection.cursor(row_factory=class_row(SchemaChange))
-    return cursor.execute(query, {"app": app, "before": before, "limit": limit}).fetchall()
+    found = cursor.execute(query, {"app": app, "before": before, "limit": limit}).fetchall()
+    mask = Mask.load(connection, by)
+    return [replace(each, statement=mask.statement(each.statement)) for each in found]
 
 
 def _select(connection: Connection, **wanted: int | None) -> list[PastChange]:

@@ -1,10 +1,9 @@
 """Running SQL that a person or the agent typed."""
 
 import json
-import re
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,9 +13,12 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.core.surfaces import Role
-from apps.core.text import UNSTORABLE
-from apps.tables import sessions
+from apps.tables import screening, sessions
+from apps.tables.masks import reading as masked_reading
+from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
+from apps.tables.masks.writing import MaskedRunner
+from apps.tables.references import QueryReferences
+from apps.tables.scripts import ScriptRunner, require_sendable
 from apps.tables.writing.values import RawJson
 
 DEFAULT_ROWS = 1_000
@@ -26,14 +28,15 @@ MOST_SECONDS = 3_600
 MOST_CHARACTERS = 50_000_000
 LONGEST_SQL = 5_000_000
 
-_LAST_COMMIT = re.compile(r"(?<=;)\s*commit\s*;?\s*\Z", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Result:
     columns: list[str]
     rows: list[Sequence[Any]]
     truncated: bool
+    #: The columns that the reader got as placeholders, and anything else that they should know.
+    masked: list[str] = field(default_factory=list, kw_only=True)
+    note: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,18 @@ class WriteResult(Result):
 def read(
     query: str,
     *,
+    by: Actor,
     limit: int = DEFAULT_ROWS,
     seconds: float = sessions.READ_SECONDS,
     schemas: Sequence[str] = (),
-    role: Role = Role.READER,
 ) -> Result:
-    """Run one statement as a role that can only SELECT."""
+    """Run one statement that only reads, with the masks that `by` needs."""
     check(query, limit, seconds)
     try:
-        with sessions.reading(role, seconds=seconds) as connection:
-            connection.execute("SELECT set_config('search_path', %s, true)", [",".join(schemas)])
-            cursor = connection.cursor()
-            with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
-                rows, truncated = take(stream, limit)
-            return Result(_names(cursor) or _names_of_last(connection), rows, truncated)
+        if masked_reading.is_needed(by):
+            return _read_masked(query, by, limit, seconds, schemas)
+        with sessions.reading(seconds=seconds) as connection:
+            return _fetch(connection, query, limit, schemas)
     except sessions.QueryFailed as failure:
         if isinstance(failure.error, errors.ReadOnlySqlTransaction):
             raise Refusal(f"{failure} To change data, ask for it with --write.") from failure
@@ -71,24 +72,50 @@ def write(
 ) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
     check(script, limit, seconds)
-    with sessions.changing(by, script.strip(), seconds=seconds) as change:
-        cursor = run_script(change.connection, script)
-        statuses = [result.statusmessage or "" for result in cursor.results()]
-        rows, truncated = take(() if cursor.description is None else cursor, limit)
-        return WriteResult(_names(cursor), rows, truncated, change.id, statuses)
+    with scripting(by, script.strip(), seconds=seconds) as runner:
+        done = runner.run(script)
+        rows, truncated = take(done.rows, limit)
+        facts: dict[str, Any] = {"masked": done.masked, "note": done.note or describe(done.masked)}
+        return WriteResult(done.columns, rows, truncated, runner.change.id, done.statuses, **facts)
 
 
-def run_script(connection: Connection, script: str) -> psycopg.Cursor[Any]:
-    """Run statements inside the open transaction, which they cannot end."""
-    _require_sendable(script)
-    # A held cursor is evaluated at COMMIT, so this one makes a COMMIT in the script fail.
-    connection.execute("DECLARE bulkhead CURSOR WITH HOLD FOR SELECT bulkhead.refuse_commit()")
-    cursor = connection.execute(_LAST_COMMIT.sub("", script), prepare=False)
-    try:
-        connection.execute("CLOSE bulkhead")
-    except errors.InvalidCursorName:
-        raise Refusal("The statements ended their own transaction, so nothing was done.") from None
-    return cursor
+@contextmanager
+def scripting(by: Actor, summary: str, *, seconds: float | None = None) -> Iterator[ScriptRunner]:
+    """A change for SQL that `by` wrote, which sees what `by` sees."""
+    is_masked = masked_reading.is_needed(by)
+    if is_masked:
+        screening.screen()
+    with sessions.changing(by, summary, seconds=seconds, masked=is_masked) as change:
+        yield MaskedRunner(change, by) if is_masked else ScriptRunner(change)
+
+
+def _read_masked(
+    query: str, by: Actor, limit: int, seconds: float, schemas: Sequence[str]
+) -> Result:
+    """A query that needs no mask gets none, since a view lacks its table's keys and statistics."""
+
+    def fetch(text: str) -> Result:
+        with connection.transaction(force_rollback=True):
+            connection.execute("SET TRANSACTION READ ONLY")
+            return _fetch(connection, text, limit, schemas)
+
+    with masked_reading.session(by, QueryReferences(query).names, seconds=seconds) as connection:
+        if not PLACEHOLDER.search(query):
+            with suppress(errors.InsufficientPrivilege):
+                return fetch(query)
+        views = MaskViews(connection, by, "reading")
+        with views.explaining():
+            result = fetch(views.rewrite(query, schemas))
+        return replace(result, masked=views.masked(), note=describe(views.masked()))
+
+
+def _fetch(connection: Connection, query: str, limit: int, schemas: Sequence[str]) -> Result:
+    if schemas:
+        connection.execute("SELECT set_config('search_path', %s, true)", [",".join(schemas)])
+    cursor = connection.cursor()
+    with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
+        rows, truncated = take(stream, limit)
+    return Result(_names(cursor) or _names_of_last(connection), rows, truncated)
 
 
 def with_json_parsed(value: Any) -> Any:
@@ -103,7 +130,7 @@ def check(query: str, limit: int, seconds: float) -> None:
         raise Refusal("There is no SQL to run.")
     if len(query) > LONGEST_SQL:
         raise Refusal(f"SQL must be text of at most {LONGEST_SQL:,} characters. Import big data.")
-    _require_sendable(query)
+    require_sendable(query)
     if not 1 <= limit <= MOST_ROWS:
         raise Refusal(f"The row limit must be from 1 to {MOST_ROWS:,}. Export a view for more.")
     if not 0 < seconds <= MOST_SECONDS:
@@ -119,12 +146,6 @@ def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]]
         taken.append(row)
         characters += sum(len(value) for value in row if isinstance(value, str | bytes))
     return taken, False
-
-
-def _require_sendable(script: str) -> None:
-    if found := UNSTORABLE.search(script):  # A NUL would end the script early.
-        line = script.count("\n", 0, found.start()) + 1
-        raise Refusal(f"Line {line} of the SQL has a NUL, or is not UTF-8. Save it as UTF-8 text.")
 
 
 def _names(cursor: psycopg.Cursor[Any]) -> list[str]:

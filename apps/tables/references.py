@@ -103,7 +103,10 @@ class AppCode:
         self.by_name: dict[str, list[str]] = defaultdict(list)
         #: What runs without being named.
         self.automatic: list[Definition] = []
+        self.functions: set[str] = set()
         for each in definitions:
+            if each.kind == "function":
+                self.functions.add(each.name)
             if each.kind in ("view", "function"):
                 self.by_name[each.name].append(each.text)
             else:
@@ -120,6 +123,10 @@ class AppCode:
                 seen.add(name)
                 texts.extend(map(sql_tokens.without_comments, self.by_name[name]))
         return QueryReferences("\n".join(texts))
+
+    def functions_in(self, text: str) -> str:
+        """The names of the apps' functions that the text, or a view under it, calls."""
+        return " ".join(map(spell, self.references(text).names & self.functions))
 
 
 def _names(text: str) -> set[str]:

@@ -1,5 +1,5 @@
 -- The code in app schemas. Some is run by its name, and some by itself, when its table is written.
-WITH app AS (SELECT oid FROM pg_namespace WHERE nspowner = 'bulkhead_apps'::regrole),
+WITH app AS (SELECT oid FROM pg_namespace WHERE nspowner = 'bulkhead_apps'::regrole OR oid = pg_my_temp_schema()),
 owned AS (SELECT oid, relname, relkind FROM pg_class WHERE relnamespace IN (TABLE app)),
 code (kind, name, table_oid, text) AS (
     SELECT 'view', relname, NULL::oid, pg_get_viewdef(oid) FROM owned WHERE relkind = 'v'

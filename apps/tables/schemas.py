@@ -1,16 +1,19 @@
 """Making an app's schema."""
 
+from collections.abc import Callable
+
 from psycopg import sql
 
 from apps.core.postgres import Connection
 
 
-def ensure(connection: Connection, app: str) -> None:
-    """Make the schema if it is missing. Safe when several do so at once."""
+def ensure(connection: Connection, app: str, *, run: Callable[[str], object] | None = None) -> None:
+    """Make the schema if it is missing, with `run` if given. Safe when several do so at once."""
     if not _exists(connection, app):
         lock(connection, app)
         if not _exists(connection, app):
-            connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(app)))
+            statement = sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(app))
+            (run or connection.execute)(statement.as_string())
 
 
 def lock(connection: Connection, app: str) -> None:

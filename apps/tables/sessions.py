@@ -20,6 +20,7 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
 from apps.tables import loaders
+from apps.tables.masks import exposure
 
 READ_SECONDS = 30
 LOCK_SECONDS = 30
@@ -41,8 +42,9 @@ _SETTINGS: dict[str, str | int] = {
 class QueryFailed(Refusal):
     """PostgreSQL would not run a statement. `error` is what it said."""
 
-    def __init__(self, error: psycopg.Error) -> None:
-        super().__init__(postgres.explain(error))
+    def __init__(self, error: psycopg.Error, message: str | None = None) -> None:
+        notes = getattr(error, "__notes__", [])
+        super().__init__(" ".join([message or postgres.explain(error), *notes]))
         self.error = error
 
 
@@ -52,6 +54,7 @@ class Change:
 
     id: int
     connection: Connection
+    by: Actor
 
 
 @dataclass(frozen=True)
@@ -91,35 +94,43 @@ def reading(
 
 @contextmanager
 def changing(
-    by: Actor, summary: str, *, undoes: int | None = None, seconds: float | None = None
+    by: Actor,
+    summary: str,
+    *,
+    undoes: int | None = None,
+    seconds: float | None = None,
+    masked: bool = False,
 ) -> Iterator[Change]:
-    """A transaction with the rights of the apps' owner. It commits if the block ends well."""
+    """A transaction as the apps' owner, or the masked writer. It commits if the block ends well."""
     with (
-        _as_owner(by) as connection,
+        _as_writer(by, masked) as connection,
         _deadline(connection, seconds),
         _refusing(),
+        _withholding(connection, by),
         connection.transaction(),
     ):
-        yield Change(_open(connection, by, summary, undoes), connection)
+        yield Change(_open(connection, by, summary, undoes), connection, by)
 
 
 @contextmanager
 def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterator[Steps]:
     """One change of many transactions, for work that must not hold its locks for long."""
-    with _as_owner(by) as connection, _refusing():
+    with _as_writer(by) as connection, _refusing(), _withholding(connection, by):
         if resuming is None:
             with connection.transaction():
                 resuming = _open(connection, by, summary, None)
         # A step that a crash loses takes its undo record along, and is simply done again.
         connection.execute("SET synchronous_commit = off")
-        yield Steps(resuming, connection)
+        yield Steps(resuming, connection, by)
 
 
-def _as_owner(by: Actor) -> Connection:
+def _as_writer(by: Actor, masked: bool = False) -> Connection:
     by.require(Rank.MEMBER, "change tables")
-    connection = _connect(
-        Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF, Role.APPS
-    )
+    is_agent = settings.SURFACE is Account.AGENT
+    if masked:
+        connection = _connect(Role.MASKED_AGENT if is_agent else Role.MASKED_STAFF, Role.MASKED)
+    else:
+        connection = _connect(Role.AGENT if is_agent else Role.STAFF, Role.APPS)
     # Only our transactions can write, and not one that follows a ROLLBACK in someone's SQL.
     connection.read_only = False
     return connection
@@ -144,6 +155,17 @@ def _refusing() -> Iterator[None]:
         yield
     except psycopg.Error as error:
         raise QueryFailed(error) from error
+
+
+@contextmanager
+def _withholding(connection: Connection, by: Actor) -> Iterator[None]:
+    """A write's error may quote a whole row, and so values that `by` may not see."""
+    try:
+        yield
+    except psycopg.Error as error:
+        if message := exposure.withholding(connection, error, by=by):
+            raise QueryFailed(error, message) from None
+        raise
 
 
 @contextmanager

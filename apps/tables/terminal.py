@@ -1,7 +1,6 @@
 """What the commands that read files and print rows share."""
 
 import sys
-from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Argument, FileBinaryRead, Option
@@ -42,7 +41,12 @@ def query_text(argument: str) -> str:
 def show_result(result: querying.Result, as_json: bool) -> None:
     if result.truncated:
         warn(f"Only the first {len(result.rows):,} rows are shown. --limit raises that.")
-    document = replace(result, rows=querying.with_json_parsed(result.rows)) if as_json else result
+    if result.note:
+        warn(result.note)
+    document = {name: value for name, value in vars(result).items() if name != "note"}
+    document["rows"] = querying.with_json_parsed(result.rows) if as_json else result.rows
+    if not result.masked:
+        del document["masked"]
     show(document, as_json, lambda: _draw(result))
 
 

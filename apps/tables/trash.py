@@ -7,12 +7,12 @@ import psycopg
 from psycopg import sql
 from psycopg.rows import class_row
 
-from apps.core import postgres
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, grace, schemas, sessions
 from apps.tables.catalog import Table
+from apps.tables.masks import exposure
 from apps.tables.names import TableName
 
 _ENTRIES = """
@@ -78,7 +78,7 @@ def restore(
         found = next((each for each in matches if entry_id in (None, each.id)), None)
         if found is None:
             raise NotFound(f"{name} is not in the trash. `bulkhead table trash` shows what is.")
-        notes = take(change.connection, found, new_name or name)
+        notes = take(change, found, new_name or name)
     return Moved(str(new_name or name), change.id, notes)
 
 
@@ -86,13 +86,9 @@ def put(connection: Connection, table: Table) -> None:
     connection.execute("SELECT bulkhead.trash_table(%s::oid)", [table.oid])
 
 
-def put_copy(connection: Connection, table_oid: int) -> None:
-    """Keep a copy, after which this transaction may do to the table what loses data."""
-    connection.execute("INSERT INTO bulkhead.copied (relid) VALUES (%s::oid)", [table_oid])
-
-
-def take(connection: Connection, entry: Entry, name: TableName) -> list[str]:
+def take(change: sessions.Change, entry: Entry, name: TableName) -> list[str]:
     """Move the table back, and say which of its foreign keys no longer hold."""
+    connection = change.connection
     if catalog.find(connection, name):
         other = TableName(name.app, f"{name.name}_old")
         raise Refusal(
@@ -110,5 +106,7 @@ def take(connection: Connection, entry: Entry, name: TableName) -> list[str]:
                     statement.format(name.sql, sql.Identifier(key), sql.SQL(definition))
                 )
         except (psycopg.IntegrityError, psycopg.ProgrammingError) as error:
-            notes.append(f"Left out its {definition}: {postgres.explain(error)}")
+            notes.append(
+                f"Left out its {definition}: {exposure.explain(connection, error, by=change.by)}"
+            )
     return notes

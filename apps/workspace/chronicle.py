@@ -22,8 +22,6 @@ QUERY = Path(__file__).with_suffix(".sql").read_text()
 BOOKMARK = ".progress.json"
 #: A change is dated by its start and shows when it commits, so each look goes back this far.
 OVERLAP = timedelta(hours=6)
-#: The summaries that Bulkhead words itself. Any other is SQL, which may hold people's data.
-WORDED = r"^(Import|Apply|Undo) "
 
 Event = tuple[datetime, str, str]
 
@@ -60,7 +58,9 @@ def _bookmark() -> Bookmark:
 
 def _changes(mark: Bookmark) -> Iterator[tuple[str, Event]]:
     with sessions.reading() as connection:
-        for number, commands in connection.execute(QUERY, {"since": mark.since, "worded": WORDED}):
+        for number, commands in connection.execute(
+            QUERY, {"since": mark.since, "worded": history.WORDED}
+        ):
             if (key := f"change {number}") not in mark.told:
                 change = history.change(connection, number)
                 yield key, (change.at, change.by, f"{_describe(change, commands or [])} ({key})")
@@ -68,7 +68,7 @@ def _changes(mark: Bookmark) -> Iterator[tuple[str, Event]]:
 
 def _describe(change: history.PastChange, commands: list[str]) -> str:
     effects = "; ".join(map(str, change.effects))
-    what = change.summary if re.match(WORDED, change.summary) else ", ".join(commands)
+    what = change.summary if re.match(history.WORDED, change.summary) else ", ".join(commands)
     return shorten(redact(": ".join(filter(None, [what, effects]))), 400, placeholder=" …")
 
 

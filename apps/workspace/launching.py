@@ -12,6 +12,7 @@ from django.conf import settings
 from apps.core import identity
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
+from apps.core.terminal import warn
 from apps.stack import programs
 from apps.workspace import briefing, files, furnishing
 
@@ -19,6 +20,11 @@ from apps.workspace import briefing, files, furnishing
 INHERITED = {"COLORTERM", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "NO_COLOR", "TERM", "TZ"}
 #: What this installation's Python needs to find its parts, and `apps.tables.client`.
 FOR_PYTHON = {"LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONTZPATH"}
+FULL_TRUST = (
+    "This program has full trust: it can read every column unmasked, confidential and restricted "
+    "ones too, and send them to its model's provider. For masks, connect it to `bulkhead mcp` "
+    "instead."
+)
 
 
 def environment(passed: Iterable[str] = ()) -> dict[str, str]:
@@ -30,6 +36,8 @@ def environment(passed: Iterable[str] = ()) -> dict[str, str]:
         | identity.environment(home, Account.AGENT)
         # With one OS user, this is all that tells the agent's commands from the operator's.
         | {"BULKHEAD_AS": "agent", "SHELL": "/bin/bash", "PWD": str(files.root())}
+        # A program can read every column with psql, so masking its commands would be a pretence.
+        | {"BULKHEAD_SHELL": "1"}
         | {"PATH": os.pathsep.join(dict.fromkeys(map(str, folders)))}
     )
 
@@ -47,5 +55,6 @@ def run(command: list[str], passed: list[str]) -> NoReturn:
         )
     furnishing.furnish()
     briefing.write()
+    warn(FULL_TRUST)
     setpriv = str(programs.setpriv())
     os.execve(setpriv, [setpriv, "--no-new-privs", "--", *command], variables)

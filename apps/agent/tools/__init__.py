@@ -27,6 +27,7 @@ def offered() -> Iterator[tuple[Callable[..., Outcome], ToolAnnotations]]:
     yield asking.submit_page, _ADDS
     yield asking.propose_cleanup, _ADDS
     yield asking.submit_code, _ADDS
+    yield asking.ask_to_see, _ADDS
     yield asking.list_requests, _READS
     yield connectors.list_connectors, _READS
     yield connectors.call_connector, ToolAnnotations(read_only_hint=False, open_world_hint=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from apps.agent import conversation
 from apps.agent.tools.base import Outcome
 from apps.console.approvals import asking
 from apps.console.approvals.models import Request
@@ -15,6 +16,8 @@ from apps.publishing import manuscripts, outlines
 from apps.publishing.page_requests import PUBLISH
 from apps.retention import drafts, policies, policy_requests
 from apps.retention.preview import preview
+from apps.tables import reveal_requests
+from apps.tables.names import ColumnName
 from apps.workspace import files
 from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import sources
@@ -102,6 +105,20 @@ def submit_code(
         case ["apps", name]:
             return Asked.of(asking.ask(DEPLOY, sources.read(name), by=AGENT))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")
+
+
+def ask_to_see(
+    column: Annotated[str, Field(description="APP.NAME.COLUMN")],
+    reason: Annotated[str, Field(description="Why placeholders will not do, for the admin.")],
+    for_good: Annotated[bool, Field(description="In later conversations too.")] = False,
+) -> Asked:
+    """Ask an admin to show you the values of a masked column, which your provider then gets too.
+
+    Counting, grouping and joining need no values. A restricted column is never shown. After you
+    have read one, this conversation can send less through connectors.
+    """
+    name, by = ColumnName.parse(column), conversation.actor()
+    return Asked.of(reveal_requests.reveal(name, by=by, for_good=for_good, reason=reason))
 
 
 def list_requests(

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from apps.agent.tools.base import Outcome
 from apps.analytics import engines, inventory
 from apps.core.wording import counted
-from apps.tables import catalog, sessions
+from apps.tables import catalog, screening, sessions
 from apps.tables.names import TableName, parse_app
 
 
@@ -31,6 +31,7 @@ def describe(
     """List the internal tables and views, with their columns' types and labels. Start here."""
     if name == "analytics":
         return _event_tables()
+    screening.screen()
     with sessions.reading() as connection:
         if "." in name:
             found = [catalog.table(connection, TableName.parse(name))]

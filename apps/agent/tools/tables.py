@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from apps.agent import conversation
 from apps.agent.tools.base import Outcome
-from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.tables import altering, applying, catalog, importing, label_requests, querying, trash
@@ -92,7 +92,7 @@ def import_file(
     )
     source = files.root() / path
     with files.open_ordinary(source) if content is None else io.BytesIO(content.encode()) as file:
-        done = importing.import_file(file, source.name, order, by=AGENT)
+        done = importing.import_file(file, source.name, order, by=conversation.actor())
     return Imported.model_validate(jsonable(done) | {"summary": done.summary})
 
 
@@ -111,8 +111,10 @@ def apply_schema(
     app = parse_app(app)
     path = files.inside(f"apps/{app}/schema.sql")
     script = files.read(path, most_bytes=querying.LONGEST_SQL) if sql is None else sql
-    plan = applying.plan(app, script, by=AGENT)
-    change = None if dry_run or plan.is_empty else applying.apply(plan, script, by=AGENT)
+    plan = applying.plan(app, script, by=conversation.actor())
+    change = (
+        None if dry_run or plan.is_empty else applying.apply(plan, script, by=conversation.actor())
+    )
     if sql is not None and not dry_run:
         files.write(path, sql)
     unchanged = f"{app} is up to date." if plan.is_empty else "This is only the plan."
@@ -137,9 +139,10 @@ def change_table(
         raise Refusal("`alteration` goes with the action alter, and only with that.")
     if action == "alter":
         return Changed(
-            summary=f"Altered {name}.", change=altering.alter(name, alteration, by=AGENT).change
+            summary=f"Altered {name}.",
+            change=altering.alter(name, alteration, by=conversation.actor()).change,
         )
-    moved = (trash.drop if action == "drop" else trash.restore)(name, by=AGENT)
+    moved = (trash.drop if action == "drop" else trash.restore)(name, by=conversation.actor())
     where = "in the trash" if action == "drop" else "back"
     return Changed(summary=" ".join([f"{name} is {where}.", *moved.notes]), change=moved.change)
 
@@ -152,7 +155,9 @@ def label_column(
 
     Raising a label takes effect at once. Lowering one is a request for an admin.
     """
-    done = label_requests.change(ColumnName.parse(column), catalog.Label(label), by=AGENT)
+    done = label_requests.change(
+        ColumnName.parse(column), catalog.Label(label), by=conversation.actor()
+    )
     if (request := done.request) is None:
         return Labelled(summary=" ".join([f"{column} is now {label}.", *done.notes]), request=None)
     return Labelled(summary=f"Lowering it waits for an admin: {request.url}", request=request.pk)
@@ -160,7 +165,7 @@ def label_column(
 
 def undo(change: Annotated[int, Field(description="The id that the change returned.")]) -> Undone:
     """Take one of your changes back. Rows that have changed since are left alone."""
-    done = undoing.undo(change, by=AGENT)
+    done = undoing.undo(change, by=conversation.actor())
     return Undone(
         summary=done.summary, restored=done.restored, notes=done.notes, change=done.change
     )

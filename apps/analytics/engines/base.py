@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from apps.analytics.events import EventTable
 from apps.analytics.models import EngineName
 from apps.analytics.rollups.plans import Plan
+from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.tables.querying import Result
 
@@ -25,7 +26,7 @@ class Engine(ABC):
     def count(self, name: str) -> int: ...
 
     @abstractmethod
-    def read(self, query: str, *, limit: int, seconds: float) -> Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> Result:
         """Run SQL that a person or the agent typed."""
 
     @abstractmethod

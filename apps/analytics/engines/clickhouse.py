@@ -14,6 +14,7 @@ from apps.analytics.events import SIGNALS, EventTable
 from apps.analytics.models import EngineName
 from apps.analytics.rollups import statements
 from apps.analytics.rollups.plans import Plan
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.tables.querying import Result
 
@@ -39,7 +40,7 @@ class ClickHouse(Engine):
         with self.connect() as client:
             return tables.count(client, name)
 
-    def read(self, query: str, *, limit: int, seconds: float) -> Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> Result:
         return querying.read(query, limit=limit, seconds=seconds)
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:

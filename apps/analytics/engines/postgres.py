@@ -14,6 +14,7 @@ from apps.analytics.events import APP, SIGNALS, EventTable
 from apps.analytics.models import EngineName, Signal
 from apps.analytics.rollups import statements
 from apps.analytics.rollups.plans import Plan
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, querying, sessions
@@ -43,9 +44,11 @@ class Postgres(Engine):
             query = sql.SQL("SELECT count(*) FROM {}").format(relation(name))
             return int(next(connection.execute(query))[0])
 
-    def read(self, query: str, *, limit: int, seconds: float) -> querying.Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> querying.Result:
         try:
-            return querying.read(query, limit=limit, seconds=seconds, schemas=[SIGNALS_SCHEMA, APP])
+            return querying.read(
+                query, by=by, limit=limit, seconds=seconds, schemas=[SIGNALS_SCHEMA, APP]
+            )
         except Refusal as refusal:
             if isinstance(getattr(refusal.__cause__, "error", None), errors.ReadOnlySqlTransaction):
                 raise Refusal(

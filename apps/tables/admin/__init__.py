@@ -26,6 +26,7 @@ pages.mount(
         path("tables/<table:name>/bulk/", bulk.act, name="bulk"),
         path("tables/<table:name>/columns/", structure.columns, name="columns"),
         path("tables/<table:name>/label/", structure.label, name="label"),
+        path("tables/<table:name>/reveal/", structure.reveal, name="reveal"),
         path("tables/<table:name>/drop/", structure.drop, name="drop"),
         path("tables/<table:name>/changes/", changes.of_table, name="table_changes"),
         path("import/", imports.upload, name="upload"),
@@ -59,4 +60,4 @@ def tables_card(request: HttpRequest) -> dict[str, Any]:
 @overview.card("tables/cards/changes.html", position=90)
 def changes_card(request: HttpRequest) -> dict[str, Any]:
     with sessions.reading() as connection:
-        return {"changes": history.changes(connection, limit=5)}
+        return {"changes": history.changes(connection, by=pages.actor(request), limit=5)}

@@ -16,6 +16,7 @@ from apps.tables.admin.filter_form import FilterForm
 from apps.tables.browsing import grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Table
+from apps.tables.masks import reading
 from apps.tables.names import TableName
 from apps.tables.writing import FORMATS
 
@@ -32,8 +33,8 @@ def rows(request: HttpRequest, name: TableName) -> HttpResponse:
     query, number = request.GET.dict(), request.GET.get("page", "")
     context: dict[str, Any] = {"formats": FORMATS}
     try:
-        with sessions.reading() as connection:
-            context["table"] = table = catalog.table(connection, name)
+        with reading.table(name, by=actor(request)) as (connection, table):
+            context["table"] = table
             context["selection"] = selection = Selection.parse(table, query)
             shown = grid.page(connection, selection, _page_number(number))
     except Refusal as refusal:
@@ -52,7 +53,7 @@ def rows(request: HttpRequest, name: TableName) -> HttpResponse:
 
 @staff_view()
 def export(request: HttpRequest, name: TableName) -> StreamingHttpResponse:
-    selection = Selection.parse(frame.look_up(name), request.GET.dict())
+    selection = Selection.parse(reading.look_up(name, by=actor(request)), request.GET.dict())
     return download(request, selection, selection.where, request.GET.get("format", "csv"))
 
 

@@ -9,12 +9,12 @@ from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, staff_view
 from apps.core.actors import Rank
 from apps.core.errors import Refusal
-from apps.tables import sessions
 from apps.tables.admin import browse, frame, links
 from apps.tables.admin.row_form import ValueField
 from apps.tables.browsing import addresses, editing, grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Table
+from apps.tables.masks import reading
 from apps.tables.names import TableName
 
 
@@ -25,7 +25,11 @@ class SetForm(forms.Form):
     def __init__(self, table: Table, data: QueryDict | None) -> None:
         super().__init__(data)
         self.table = table
-        settable = [(c.name, f"{c.name} ({c.type})") for c in table.columns if not c.is_computed]
+        settable = [
+            (c.name, f"{c.name} ({c.type})")
+            for c in table.columns
+            if not (c.is_computed or c.is_masked)
+        ]
         self.fields["column"] = forms.ChoiceField(choices=[("", ""), *settable])
 
     @property
@@ -37,7 +41,8 @@ class SetForm(forms.Form):
 @require_POST
 @staff_view()
 def act(request: HttpRequest, name: TableName) -> HttpResponseBase:
-    table, by, action = frame.look_up(name), actor(request), request.POST.get("action", "")
+    by, action = actor(request), request.POST.get("action", "")
+    table = reading.look_up(name, by=by)
     selection = Selection.parse(table, request.GET.dict())
     ticked, everything = request.POST.getlist("row"), bool(request.POST.get("everything"))
     if not (ticked or everything):
@@ -60,8 +65,8 @@ def act(request: HttpRequest, name: TableName) -> HttpResponseBase:
                 done = editing.delete_all(table, where, by=by)
             frame.announce(request, done.summary, done.change)
             return redirect(back)
-    with sessions.reading() as connection:
-        count = grid.count(connection, table, where, None)
+    with reading.table(name, by=by) as (connection, seen):
+        count = grid.count(connection, seen, where, None)
     context = {
         "form": form,
         "action": action,

@@ -24,7 +24,9 @@ PAGE = 50
 @staff_view()
 def of_rows(request: HttpRequest) -> HttpResponse:
     with sessions.reading() as connection:
-        found = history.changes(connection, before=_before(request), limit=PAGE + 1)
+        found = history.changes(
+            connection, by=actor(request), before=_before(request), limit=PAGE + 1
+        )
     return page(request, "tables/changes.html", "Changes", _paged(found) | rights(request))
 
 
@@ -32,14 +34,18 @@ def of_rows(request: HttpRequest) -> HttpResponse:
 def of_table(request: HttpRequest, name: TableName) -> HttpResponse:
     with sessions.reading() as connection:
         table = catalog.table(connection, name)
-        found = history.changes(connection, table=table, before=_before(request), limit=PAGE + 1)
+        found = history.changes(
+            connection, by=actor(request), table=table, before=_before(request), limit=PAGE + 1
+        )
     return frame.table_page(request, "tables/changes.html", table, _paged(found))
 
 
 @staff_view()
 def of_schemas(request: HttpRequest) -> HttpResponse:
     with sessions.reading() as connection:
-        found = history.schema_changes(connection, before=_before(request), limit=PAGE + 1)
+        found = history.schema_changes(
+            connection, by=actor(request), before=_before(request), limit=PAGE + 1
+        )
     return page(request, "tables/schema_changes.html", "Changes", _paged(found))
 
 

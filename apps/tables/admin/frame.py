@@ -9,13 +9,15 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from apps.console.pages import page, rights
-from apps.tables import catalog, sessions
+from apps.tables import catalog, screening, sessions
 from apps.tables.admin import links
 from apps.tables.catalog import Table
 from apps.tables.names import TableName
 
 
 def look_up(name: TableName) -> Table:
+    """The table as it is declared. `masks.reading` has it as a reader sees its rows."""
+    screening.screen()
     with sessions.reading() as connection:
         return catalog.table(connection, name)
 

@@ -66,7 +66,8 @@ class RowForm(forms.Form):
 def _field(column: Column, row: Row | None, editable: bool) -> ValueField:
     is_cut = bool(row and row.is_cut(column.name))
     facts = {
-        column.type: True,
+        column.type: not column.is_masked,
+        f"{column.label}, and so masked": column.is_masked,
         "computed": column.is_computed,
         "has a default": column.has_default and not row,
         "too long to show or edit in full here": is_cut,
@@ -76,7 +77,7 @@ def _field(column: Column, row: Row | None, editable: bool) -> ValueField:
         row.texts[column.name] if row else None,
         label=column.name,
         help_text=", ".join(fact for fact, holds in facts.items() if holds),
-        disabled=not editable or column.is_computed or is_cut,
+        disabled=not editable or column.is_computed or column.is_masked or is_cut,
         show_hidden_initial=editable and bool(row),
     )
 

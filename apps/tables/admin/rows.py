@@ -6,10 +6,10 @@ from django.shortcuts import redirect
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, staff_view
 from apps.core.actors import Rank
-from apps.tables import catalog, sessions
 from apps.tables.admin import frame, links
 from apps.tables.admin.row_form import RowForm
 from apps.tables.browsing import editing, grid
+from apps.tables.masks import reading
 from apps.tables.names import TableName
 
 
@@ -18,8 +18,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
     by, address = actor(request), request.GET.get("key", "")
     # The grid passes its own query string along, to come back to the same rows.
     back = f"{links.to_rows(name)}?{request.GET.get('back', '')}".rstrip("?")
-    with sessions.reading() as connection:
-        table = catalog.table(connection, name)
+    with reading.table(name, by=by) as (connection, table):
         row = grid.row(connection, table, address)
     editable = by.has(Rank.MEMBER) and table.kind == "table"
     form = RowForm(table, row, request.POST or None, editable=editable)

@@ -42,7 +42,7 @@ def run(request: HttpRequest) -> HttpResponse:
                 # Writing is asked for each time.
                 form = QueryForm(initial={"query": query})
             else:
-                result = querying.read(query)
+                result = querying.read(query, by=actor(request))
     context = {
         "form": form,
         "result": result,

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
-from apps.tables import erasing, grace, label_requests, labels, sessions, trash
+from apps.tables import erasing, grace, label_requests, labels, reveal_requests, sessions, trash
 from apps.tables.admin import frame, links
 from apps.tables.admin.fields import TableNameField
 from apps.tables.names import ColumnName, TableName
@@ -23,8 +23,9 @@ class RestoreForm(forms.Form):
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
     table = frame.look_up(name)
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
+    reveals = reveal_requests.of_table(table)
     context = {
-        "columns": [(column, targets.get(column.name)) for column in table.columns],
+        "columns": [(c, targets.get(c.name), reveals.get(c.name)) for c in table.columns],
         "choices": labels.CHOICES,
         "meanings": label_requests.MEANINGS.items(),
         "days": grace.period().days,
@@ -44,6 +45,18 @@ def label(request: HttpRequest, name: TableName) -> HttpResponse:
         messages.success(request, f"{column} is now {chosen}.")
     for note in done.notes:
         messages.warning(request, note)
+    return redirect("tables:columns", name)
+
+
+@require_POST
+@staff_view(Rank.ADMIN)
+def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
+    column, by = ColumnName(name, request.POST.get("column", "")), actor(request)
+    if "mask" in request.POST:
+        reveal_requests.mask_again(column, by=by)
+        messages.success(request, f"The agent gets {column} as placeholders again.")
+    else:
+        messages.success(request, reveal_requests.reveal(column, by=by).message)
     return redirect("tables:columns", name)
 
 

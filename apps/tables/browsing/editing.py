@@ -1,6 +1,6 @@
 """Changing rows by hand. Each function makes one change that can be undone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -10,6 +10,8 @@ from apps.core.errors import Refusal
 from apps.tables import history, sessions
 from apps.tables.browsing import addresses, grid, values
 from apps.tables.catalog import Table
+from apps.tables.masks import Mask
+from apps.tables.masks.reading import through_masks
 
 MOST_SECONDS = 300
 
@@ -28,14 +30,15 @@ def add(table: Table, texts: Texts, *, by: Actor) -> Edited:
     """Columns that are not given get their defaults."""
     given = sql.SQL("({}) VALUES ({})" if texts else "DEFAULT VALUES").format(*_pairs(table, texts))
     statement = sql.SQL("INSERT INTO {} {}").format(table.name.sql, given)
-    return _run(table, statement, f"Add a row to {table.name}", by)
+    return _run(table, lambda _: statement, f"Add a row to {table.name}", by)
 
 
 def update(table: Table, address: str, texts: Texts, *, seen: Texts, by: Actor) -> Edited:
     """Set some of a row's columns, unless one of them no longer has the value that was `seen`."""
     _require_editable(table)
     with sessions.changing(by, f"Edit a row of {table.name}", seconds=MOST_SECONDS) as change:
-        now = grid.row(change.connection, table, address, lock=True).texts
+        table = _as_seen(change, table, by)
+        now = grid.row(change.connection, table, address, lock=not table.mask_view).texts
         for name in texts:
             if (now[name] or "").splitlines() != (seen[name] or "").splitlines():
                 raise Refusal(
@@ -48,17 +51,38 @@ def update(table: Table, address: str, texts: Texts, *, seen: Texts, by: Actor) 
 
 def update_all(table: Table, where: sql.Composable, texts: Texts, *, by: Actor) -> Edited:
     summary = f"Set {', '.join(texts)} in rows of {table.name}"
-    return _run(table, _update(table, texts, where), summary, by)
+    return _run(table, lambda seen: _update(seen, texts, where), summary, by)
 
 
 def delete_all(table: Table, where: sql.Composable, *, by: Actor) -> Edited:
-    statement = sql.SQL("DELETE FROM {} t WHERE {}").format(table.name.sql, where)
+    def statement(seen: Table) -> sql.Composed:
+        return sql.SQL("DELETE FROM {} t WHERE {}").format(table.name.sql, _rows(seen, where))
+
     return _run(table, statement, f"Delete rows of {table.name}", by)
 
 
 def _update(table: Table, texts: Texts, where: sql.Composable) -> sql.Composed:
+    if masked := [name for name in texts if table.column(name).is_masked]:
+        raise Refusal(f"{masked[0]} is restricted, so only an admin can change it here.")
     statement = sql.SQL("UPDATE {} t SET ({}) = ROW({}) WHERE {}")
-    return statement.format(table.name.sql, *_pairs(table, texts), where)
+    return statement.format(table.name.sql, *_pairs(table, texts), _rows(table, where))
+
+
+def _rows(table: Table, where: sql.Composable) -> sql.Composable:
+    """A search or an address means what it meant on the screen, which showed placeholders."""
+    if not table.mask_view:
+        return where
+    rows = sql.SQL("(t.tableoid, t.ctid) IN (SELECT t.tableoid, t.ctid FROM {} t WHERE {})")
+    return rows.format(table.source, where)
+
+
+def _as_seen(change: sessions.Change, table: Table, by: Actor) -> Table:
+    if not Mask.load(change.connection, by).columns.get(table.oid):
+        return table.model_copy(update={"mask_view": None})
+    # Rows are then found by where they lie, so they must stay there.
+    lock = sql.SQL("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE").format(table.name.sql)
+    change.connection.execute(lock)
+    return through_masks(change.connection, table, by=by)
 
 
 def _pairs(table: Table, texts: Texts) -> tuple[sql.Composed, sql.Composed]:
@@ -66,10 +90,12 @@ def _pairs(table: Table, texts: Texts) -> tuple[sql.Composed, sql.Composed]:
     return sql.SQL(", ").join(map(sql.Identifier, texts)), sql.SQL(", ").join(literals)
 
 
-def _run(table: Table, statement: sql.Composed, summary: str, by: Actor) -> Edited:
+def _run(
+    table: Table, statement: Callable[[Table], sql.Composed], summary: str, by: Actor
+) -> Edited:
     _require_editable(table)
     with sessions.changing(by, summary, seconds=MOST_SECONDS) as change:
-        change.connection.execute(statement)
+        change.connection.execute(statement(_as_seen(change, table, by)))
         return _described(change)
 
 

@@ -70,7 +70,7 @@ def row(connection: Connection, table: Table, address: str, *, lock: bool = Fals
 
 def count(connection: Connection, table: Table, where: sql.Composable, most: int | None) -> int:
     query = sql.SQL("SELECT count(*) FROM (SELECT FROM {} t WHERE {} LIMIT {}) AS counted")
-    return int(next(connection.execute(query.format(table.name.sql, where, most)))[0])
+    return int(next(connection.execute(query.format(table.source, where, most)))[0])
 
 
 def _total(connection: Connection, selection: Selection) -> str:
@@ -89,7 +89,7 @@ def _fetch(connection: Connection, table: Table, rest: sql.Composable, most: int
     query = sql.SQL("SELECT {}, ARRAY[{}]::text[] FROM {} t WHERE {}").format(
         addresses.of_row(table),
         sql.SQL(", ").join(values.as_text(name, most=most + 1) for name in names),
-        table.name.sql,
+        table.source,
         rest,
     )
     return [

@@ -11,7 +11,7 @@ from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.wording import counted
 from apps.store import lineage
-from apps.tables import catalog, labels, rises, screening, sessions
+from apps.tables import catalog, labels, masks, rises, screening, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.importing import loading, merging
 from apps.tables.importing.order import Mode, Order
@@ -73,10 +73,11 @@ def import_file(
         ) as dataset,
         sessions.changing(by, f"Import {name} into {order.table}") as change,
     ):
-        load = loading.Load(change.connection, order, dataset, progress)
+        load = loading.Load(change.connection, order, dataset, progress, by)
         counts = _apply(load, mode, _still_the_same(change.connection, before))
         _raise_labels(load)
         table = catalog.table(change.connection, order.table)
+        masks.refuse_placeholders(change.connection, table, load.names)
         load.advance_sequences(table)
         # The Console shows the planner's estimate where counting would be slow.
         change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))

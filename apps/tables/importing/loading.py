@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import psycopg
 from psycopg import sql
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
@@ -30,6 +31,7 @@ class Load:
     order: Order
     dataset: Dataset
     progress: Progress
+    by: Actor
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -124,7 +126,7 @@ class Load:
 
     def stage(self) -> Staged:
         table = catalog.table(self.connection, self.order.table)
-        return Staged.load(self.connection, table, self.dataset, self.progress)
+        return Staged.load(self.connection, table, self.dataset, self.progress, self.by)
 
     def _add_key(self, key: list[str]) -> None:
         self.progress("Indexing the key", 0, 0)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 from psycopg import sql
 
 from apps.core.errors import Refusal
+from apps.core.wording import counted
 from apps.tables import catalog
 from apps.tables.catalog import Column, Table
 from apps.tables.importing.loading import Load
 from apps.tables.importing.staging import STAGED, identifiers
+from apps.tables.masks import Mask
 
 MISSING_SHOWN = 5
 
@@ -54,8 +56,9 @@ def _require_one_match(load: Load, table: Table, same_key: sql.Composed) -> None
         "GROUP BY {0} HAVING count(*) > 1 LIMIT 1"
     ).format(identifiers(load.key, "t"), table.name.sql, STAGED, same_key)
     for (value,) in load.connection.execute(query):
+        shown = "of one line" if _is_masked(load, table) else value
         raise Refusal(
-            f"Several rows of {table.name} have the {', '.join(load.key)} {value}, so it is not "
+            f"Several rows of {table.name} have the {', '.join(load.key)} {shown}, so it is not "
             "a key there. Add a --key that tells them apart."
         )
 
@@ -70,5 +73,10 @@ def _count_missing(load: Load, table: Table, same_key: sql.Composed) -> int:
         return 0
     count, keys = rows[0][0], ", ".join(key for _, key in rows)
     more = f" and {count - len(rows):,} more" if count > len(rows) else ""
-    load.notes.append(f"Not in the file, and left as they are: {keys}{more}.")
+    listed = counted(count, "row") if _is_masked(load, table) else keys + more
+    load.notes.append(f"Not in the file, and left as they are: {listed}.")
     return int(count)
+
+
+def _is_masked(load: Load, table: Table) -> bool:
+    return Mask.load(load.connection, load.by).hides(table, load.key)

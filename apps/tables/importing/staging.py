@@ -7,11 +7,12 @@ from typing import Self
 import psycopg
 from psycopg import sql
 
-from apps.core import postgres
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
-from apps.tables.catalog import Table
+from apps.tables.catalog import Label, Table
+from apps.tables.masks import clearance, exposure
 from apps.tables.reading import Dataset
 
 #: What a row can cause: a bad value, a broken constraint, or a trigger's objection.
@@ -40,13 +41,14 @@ def copy_rows(
 class Staged:
     connection: Connection
     dataset: Dataset
+    by: Actor
 
     @classmethod
     def load(
-        cls, connection: Connection, table: Table, dataset: Dataset, progress: Progress
+        cls, connection: Connection, table: Table, dataset: Dataset, progress: Progress, by: Actor
     ) -> Self:
         """Copy the rows as text, and then give them the types of `table`."""
-        staged, run = cls(connection, dataset), connection.execute
+        staged, run = cls(connection, dataset, by), connection.execute
         columns = [table.column(column.name) for column in dataset.columns]
 
         def each(template: str) -> sql.Composed:
@@ -92,7 +94,7 @@ class Staged:
                 first = middle + 1
             except ROW_FAULTS as error:
                 last, fault = middle, error
-        raise self.refusal(first, postgres.explain(fault)) from fault
+        raise self.refusal(first, exposure.explain(self.connection, fault, by=self.by)) from None
 
     def require_key(self, key: list[str]) -> None:
         name, columns = ", ".join(key), identifiers(key)
@@ -106,7 +108,9 @@ class Staged:
         )
         for (first, second), value in self.connection.execute(query.format(ROW, columns, STAGED)):
             line = self.dataset.line_of(first)
-            raise self.refusal(second, f"the key {name} is {value}, as it is on line {line}.")
+            # The column may have yet to be judged, and the file be closed to the agent.
+            shown = "the same" if clearance(self.by) is Label.INTERNAL else f"{value},"
+            raise self.refusal(second, f"the key {name} is {shown} as it is on line {line}.")
 
     def refusal(self, row: int, reason: str) -> Refusal:
         return Refusal(f"Line {self.dataset.line_of(row)}: {reason} Nothing was loaded.")

@@ -37,7 +37,7 @@ WHERE prosecdef;
 CREATE OR REPLACE VIEW bulkhead.grant_drift AS
 WITH readers (role, highest) AS (
     VALUES ('bulkhead_reader', NULL), ('bulkhead_reporter', 'internal'::bulkhead.label),
-           ('bulkhead_public', 'public')
+           ('bulkhead_public', 'public'), ('bulkhead_viewer', 'internal'), ('bulkhead_masked', 'internal')
 ),
 wanted (privilege, target, role) AS (
     SELECT 'USAGE', format('SCHEMA %I', nspname) COLLATE "default", role
@@ -49,6 +49,15 @@ wanted (privilege, target, role) AS (
     SELECT format('SELECT (%I)', a.name), c.name, role
     FROM bulkhead.app_class c JOIN bulkhead.relation r ON r.relid = c.oid
     JOIN bulkhead.attribute a ON a.relation_id = r.id JOIN readers ON label <= highest
+    WHERE NOT is_trash
+    UNION ALL
+    -- The masked writer. What it makes passes to the apps' owner at once.
+    SELECT 'CREATE', format('SCHEMA %I', nspname), 'bulkhead_masked' FROM bulkhead.app_schema WHERE NOT is_trash
+    UNION ALL
+    SELECT privilege, name, 'bulkhead_masked' FROM bulkhead.app_class,
+           unnest(CASE relkind WHEN 'S' THEN '{USAGE, SELECT, UPDATE}' WHEN 'm' THEN '{}'
+                  WHEN 'v' THEN '{INSERT, UPDATE, DELETE}'
+                  ELSE '{INSERT, UPDATE, DELETE, TRUNCATE}'::text[] END) AS privilege
     WHERE NOT is_trash
 ),
 entries (privilege, target, grantee) AS (
@@ -67,13 +76,13 @@ held (privilege, target, role) AS (
     FROM entries
 )
 SELECT true AS is_stray,
-       format('%s holds %s on %s against the labels.', role, privilege, target) AS problem,
-       format('REVOKE %s ON %s FROM %s CASCADE', privilege, target, role) AS repair
-FROM (TABLE held EXCEPT TABLE wanted) AS stray
+       format('%s holds %s on %s against the labels.', role, string_agg(privilege, ', '), target) AS problem,
+       format('REVOKE %s ON %s FROM %s CASCADE', string_agg(privilege, ', '), target, role) AS repair
+FROM (TABLE held EXCEPT TABLE wanted) AS stray GROUP BY role, target
 UNION ALL
-SELECT false, format('%s lacks %s on %s.', role, privilege, target),
-       format('GRANT %s ON %s TO %s', privilege, target, role)
-FROM (TABLE wanted EXCEPT TABLE held) AS missing;
+SELECT false, format('%s lacks %s on %s.', role, string_agg(privilege, ', '), target),
+       format('GRANT %s ON %s TO %s', string_agg(privilege, ', '), target, role)
+FROM (TABLE wanted EXCEPT TABLE held) AS missing GROUP BY role, target;
 
 CREATE OR REPLACE FUNCTION bulkhead.apply_grants() RETURNS void
 LANGUAGE plpgsql AS $$

@@ -6,7 +6,7 @@ DECLARE
     change_id bigint := bulkhead.current_change();
 BEGIN
     INSERT INTO bulkhead.schema_change (change_id, actor, command, app, object, statement)
-    SELECT id, actor, command, app, object, left(current_query(), 10000)
+    SELECT id, actor, command, app, object, left(bulkhead.current_statement(), 10000)
     FROM bulkhead.change WHERE id = change_id;
 END $$;
 
@@ -33,6 +33,35 @@ BEGIN
         HINT = 'To show data to visitors, write a page with a report and run `bulkhead page submit`.';
 END $$;
 
+-- Not a definer's function, since it asks who runs the command.
+CREATE OR REPLACE FUNCTION bulkhead.before_query_command() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_user = 'bulkhead_apps' AND session_user ~ '^bulkhead_masked_' THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('%s reads tables, so it must be a statement of its own.', TG_TAG);
+    END IF;
+END $$;
+
+-- A masked writer makes a table from a query with its own rights, and so from what it may read.
+CREATE OR REPLACE FUNCTION bulkhead.take_over(tag text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    made record;
+BEGIN
+    FOR made IN
+        SELECT DISTINCT object_type, object_identity FROM pg_event_trigger_ddl_commands() c
+        JOIN pg_shdepend d ON (d.classid, d.objid, refobjid, deptype) = (c.classid, c.objid, 'bulkhead_masked'::regrole, 'o')
+        WHERE schema_name IS DISTINCT FROM 'pg_temp'
+    LOOP
+        IF tag NOT IN ('CREATE TABLE AS', 'SELECT INTO', 'CREATE MATERIALIZED VIEW', 'CREATE TYPE') THEN
+            RAISE insufficient_privilege USING MESSAGE = format('%s must be a statement of its own.', tag);
+        END IF;
+        EXECUTE format('ALTER %s %s OWNER TO bulkhead_apps',
+                       CASE tag WHEN 'CREATE TYPE' THEN 'TYPE' ELSE made.object_type END, made.object_identity);
+    END LOOP;
+END $$;
+
 CREATE OR REPLACE FUNCTION bulkhead.after_command() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
@@ -40,10 +69,14 @@ DECLARE
     problem text;
 BEGIN
     PERFORM bulkhead.refuse_unguardable();
+    IF bulkhead.is_masked() THEN
+        PERFORM bulkhead.take_over(TG_TAG);
+        PERFORM set_config('bulkhead.tag', TG_TAG, true);
+    END IF;
     -- The operator's grants are for `verify` to judge, and temporary objects are nobody's concern.
     IF TG_TAG IN ('GRANT', 'REVOKE', 'REFRESH MATERIALIZED VIEW')
        OR (SELECT bool_and(schema_name IS NOT DISTINCT FROM 'pg_temp')
-           FROM pg_event_trigger_ddl_commands()) AND TG_TAG ~ '^(CREATE (TABLE|TYPE|INDEX)|SELECT)' THEN
+           FROM pg_event_trigger_ddl_commands()) AND TG_TAG ~ '^(CREATE (TABLE|TYPE|INDEX|VIEW)|SELECT)' THEN
         RETURN;
     END IF;
     SELECT d.problem INTO problem FROM bulkhead.trigger_drift d JOIN bulkhead.relation USING (relid);
@@ -138,6 +171,7 @@ DECLARE
     values_are_rewritten CONSTANT integer := 4;
     known bulkhead.relation;
     callers text;
+    is_nested boolean;
 BEGIN
     SELECT * INTO known FROM bulkhead.relation WHERE relid = pg_event_trigger_table_rewrite_oid();
     IF NOT FOUND OR pg_event_trigger_table_rewrite_reason() & values_are_rewritten = 0 THEN
@@ -146,7 +180,8 @@ BEGIN
     PERFORM bulkhead.require_fresh_snapshots();
     -- USING can compute anything. It can be ruled out only in text that the client sent itself.
     GET DIAGNOSTICS callers = PG_CONTEXT;
-    IF NOT bulkhead.may_lose(known) AND (callers ~ '\n' OR current_query() ~* 'using' OR EXISTS (
+    is_nested := callers ~ '\n' AND NOT (bulkhead.is_masked() AND bulkhead.current_statement() ~* '^alter');
+    IF NOT bulkhead.may_lose(known) AND (is_nested OR bulkhead.current_statement() ~* 'using' OR EXISTS (
         SELECT FROM bulkhead.attribute a JOIN pg_attribute p ON (attrelid, p.attnum) = (known.relid, a.attnum)
         WHERE relation_id = known.id
           AND bulkhead.is_widening(a.type, format_type(atttypid, atttypmod)) IS NOT TRUE))

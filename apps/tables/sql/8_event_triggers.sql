@@ -5,6 +5,11 @@ CREATE EVENT TRIGGER bulkhead_before_command ON ddl_command_start
 WHEN TAG IN ('GRANT', 'REVOKE', 'ALTER DEFAULT PRIVILEGES', 'CREATE EXTENSION')
 EXECUTE FUNCTION bulkhead.before_command();
 
+DROP EVENT TRIGGER IF EXISTS bulkhead_before_query_command;
+CREATE EVENT TRIGGER bulkhead_before_query_command ON ddl_command_start
+WHEN TAG IN ('CREATE TABLE AS', 'SELECT INTO', 'CREATE MATERIALIZED VIEW')
+EXECUTE FUNCTION bulkhead.before_query_command();
+
 DROP EVENT TRIGGER IF EXISTS bulkhead_before_rewrite;
 CREATE EVENT TRIGGER bulkhead_before_rewrite ON table_rewrite
 EXECUTE FUNCTION bulkhead.before_rewrite();

@@ -40,7 +40,7 @@ def undo(change_id: int, *, by: Actor) -> Undone:
     try:
         with sessions.changing(by, f"Undo change {change_id}", undoes=change_id) as change:
             # Tables come back before their rows, and go away before rows that they refer to.
-            moved = whole_tables.reverse(change.connection, change_id)
+            moved = whole_tables.reverse(change, change_id)
             reversal = rows.reverse(change, change_id)
             tables = moved.tables | reversal.tables
             if reversal.skipped and not tables:

@@ -6,6 +6,7 @@ from psycopg import sql
 
 from apps.core.errors import Refusal
 from apps.tables.catalog import ForeignKey
+from apps.tables.masks import Mask
 from apps.tables.undo.plan import Plan, own
 
 TAKEN = "Another row has its key now."
@@ -60,7 +61,7 @@ def mark_taken(plan: Plan) -> None:
             )
 
 
-def require_same_parents(plans: list[Plan]) -> None:
+def require_same_parents(plans: list[Plan], mask: Mask) -> None:
     """Leaving such rows out would use the undo up, so it is refused until the key is free."""
     for parent, child, key in _references(plans):
         for (value,) in parent.run(
@@ -72,10 +73,11 @@ def require_same_parents(plans: list[Plan]) -> None:
             new_key=parent.fields("after", key.target_columns),
             reference=child.fields("before", key.columns, of="child"),
         ):
+            shown = "the same" if mask.hides(parent.table, key.target_columns) else value
             raise Refusal(
                 f"Nothing was undone, because rows of {key.source} would refer to another row "
                 f"than they did: the one of {key.target} whose {', '.join(key.target_columns)} is "
-                f"{value} now. Give that row another key, or undo the change that wrote it, first."
+                f"{shown} now. Give that row another key, or undo the change that wrote it, first."
             )
 
 

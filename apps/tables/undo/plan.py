@@ -13,6 +13,7 @@ from psycopg import Cursor, sql
 from apps.core.postgres import Connection
 from apps.tables import history
 from apps.tables.catalog import Column, Table
+from apps.tables.masks import Mask
 
 PLAN = Path(__file__).with_suffix(".sql").read_text()
 CHANGED = "It has been changed or deleted since."
@@ -74,8 +75,9 @@ class Plan:
         if len(self.columns) < len(self.table.columns):
             self._mark_filled_in()
 
-    def conflicts(self, most: int) -> tuple[int, list[Conflict]]:
+    def conflicts(self, most: int, mask: Mask) -> tuple[int, list[Conflict]]:
         shown = self.key or [column.name for column in self.columns]
+        shown = [name for name in shown if not mask.hides(self.table, [name])]
         rows = self.run(
             "SELECT count(*) OVER (), left(ROW({fields})::text, 200), conflict "
             "FROM (SELECT *, coalesce(after, before) AS line FROM {plan}) p "
@@ -83,7 +85,10 @@ class Plan:
             fields=self.fields("line", shown),
             most=sql.Literal(most),
         ).fetchall()
-        found = [Conflict(str(self.table.name), row, reason) for _, row, reason in rows]
+        found = [
+            Conflict(str(self.table.name), row if shown else "(masked)", reason)
+            for _, row, reason in rows
+        ]
         return (rows[0][0] if rows else 0), found
 
     def changes_an_identity(self) -> bool:

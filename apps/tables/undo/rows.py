@@ -9,6 +9,7 @@ from psycopg import Rollback, errors, sql
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, history
+from apps.tables.masks import Mask
 from apps.tables.names import TableName
 from apps.tables.sessions import Change
 from apps.tables.undo import keys, statements, suspending
@@ -40,15 +41,15 @@ def reverse(change: Change, past_id: int) -> Reversal:
     connection, reversal = change.connection, Reversal()
     # As when the rows were recorded.
     connection.execute("SET LOCAL timezone = 'UTC'; SET LOCAL lc_monetary = 'C'")
-    plans = list(_plans(change, past_id))
+    plans, mask = list(_plans(change, past_id)), Mask.load(connection, change.by)
     for plan in plans:
         plan.work_out()
         keys.mark_taken(plan)
-        skipped, conflicts = plan.conflicts(MOST_CONFLICTS)
+        skipped, conflicts = plan.conflicts(MOST_CONFLICTS, mask)
         reversal.skipped += skipped
         reversal.conflicts = (reversal.conflicts + conflicts)[:MOST_CONFLICTS]
     if reversal.skipped:
-        keys.require_same_parents(plans)
+        keys.require_same_parents(plans, mask)
     if plans:
         reversal.tables = _carry_out(change, plans, past_id)
     return reversal

@@ -9,6 +9,7 @@ from apps.core.postgres import Connection
 from apps.tables import catalog, design, history, trash
 from apps.tables.catalog import Table
 from apps.tables.names import TableName
+from apps.tables.sessions import Change
 
 _STEPS = """
     SELECT action, root.id, step.name, r.name
@@ -25,8 +26,8 @@ class Moved:
     notes: list[str] = field(default_factory=list)
 
 
-def reverse(connection: Connection, change_id: int) -> Moved:
-    moved = Moved()
+def reverse(change: Change, change_id: int) -> Moved:
+    connection, moved = change.connection, Moved()
     steps = connection.execute(_STEPS, [change_id]).fetchall()
     for action, relation_id, name_then, name_now in steps:
         entry = next((e for e in trash.entries(connection) if e.relation_id == relation_id), None)
@@ -36,7 +37,7 @@ def reverse(connection: Connection, change_id: int) -> Moved:
             _put_away(connection, table, moved)
         elif action in ("trashed", "copied") and entry is not None:
             name = _make_room(connection, entry, change_id, moved) if entry.is_copy else entry.table
-            moved.notes += trash.take(connection, entry, name)
+            moved.notes += trash.take(change, entry, name)
             moved.tables[str(name)] = _count(connection, name)
         else:
             where = "in the trash" if entry else "back from the trash"

@@ -1,6 +1,6 @@
 """Reading a site app's schema.sql as data, so that it never runs with the rights to make tables.
 
-PostgreSQL is the parser: the script runs under the apps' role, on temporary tables, and is rolled
+PostgreSQL is the parser: the script runs as the masked writer, on temporary tables, and is rolled
 back. What it made is read from the catalog.
 """
 
@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from apps.core import postgres
 from apps.core.actors import SCHEDULER
 from apps.core.errors import Refusal
-from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import querying, sessions
+from apps.tables import sessions
+from apps.tables.scripts import ScriptRunner
 from apps.workspace.code_apps import site_tables
 from apps.workspace.code_apps.releases import (
     SCHEMA,
@@ -41,8 +41,10 @@ _TOUCHED_APPS = """
 
 def release_of(bundle: Bundle, manifest: Manifest) -> Release:
     try:
-        with sessions.changing(SCHEDULER, f"Read {bundle.name}", seconds=SECONDS) as change:
-            tables = _tables(change.connection, bundle.files.get(SCHEMA, ""))
+        with sessions.changing(
+            SCHEDULER, f"Read {bundle.name}", seconds=SECONDS, masked=True
+        ) as change:
+            tables = _tables(change, bundle.files.get(SCHEMA, ""))
             release = Release(**dict(bundle), manifest=manifest, tables=tables)
             site_tables.fill(change.connection, release, schema="pg_temp")
             raise psycopg.Rollback
@@ -53,9 +55,10 @@ def release_of(bundle: Bundle, manifest: Manifest) -> Release:
     return release
 
 
-def _tables(connection: Connection, script: str) -> list[Table]:
+def _tables(change: sessions.Change, script: str) -> list[Table]:
+    connection = change.connection
     connection.execute("SET LOCAL search_path = pg_temp")
-    querying.run_script(connection, script)
+    ScriptRunner(change).run(script)
     if connection.execute(_TOUCHED_APPS).rowcount:
         raise Refusal(
             f"A site app's {SCHEMA} cannot use internal tables, and names its own with no schema. "

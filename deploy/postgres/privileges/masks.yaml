@@ -1,14 +1,55 @@
 # For readers who may not see every column. These roles read the public and internal columns of app
 # tables, and get the others as placeholders, through views that last for one statement.
 roles:
+  bulkhead_viewer: {logins: [console]}
   # Writes to every app table, and owns none.
   bulkhead_masked: {}
   bulkhead_masked_agent: {logins: [agent], acts_as: bulkhead_masked}
   bulkhead_masked_staff: {logins: [console], acts_as: bulkhead_masked}
-  bulkhead_viewer: {logins: [console], acts_as: bulkhead_reporter}
+
+app_schemas:
+  bulkhead_viewer: [USAGE, SELECT]
+  bulkhead_masked: [USAGE, CREATE, SELECT, INSERT, UPDATE, DELETE, TRUNCATE]
 
 databases:
   console_db:
     bulkhead_masked_agent: {database: [CONNECT]}
     bulkhead_masked_staff: {database: [CONNECT]}
-    bulkhead_viewer: {database: [CONNECT]}
+    bulkhead_viewer:
+      database: [CONNECT, TEMPORARY]
+      schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
+      tables:
+        bulkhead.attribute: [SELECT]
+        bulkhead.relation: [SELECT]
+        bulkhead_analytics.signals: [SELECT]
+      functions:
+        bulkhead.closed_columns: [EXECUTE]
+        bulkhead.mask: [EXECUTE]
+    bulkhead_masked:
+      database: [TEMPORARY]
+      schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
+      tables:
+        bulkhead.attribute: [SELECT]
+        bulkhead.chunk: ["SELECT (change_id, relation_id, operation, side, row_count)"]
+        bulkhead.relation: [SELECT]
+        bulkhead_analytics.signals: [SELECT]
+      functions:
+        bulkhead.closed_columns: [EXECUTE]
+        bulkhead.mask: [EXECUTE]
+        bulkhead.open_change: [EXECUTE]
+        bulkhead.prepare_as_owner: [EXECUTE]
+        bulkhead.refuse_commit: [EXECUTE]
+        bulkhead.unmask: [EXECUTE]
+    bulkhead_apps:
+      functions:
+        bulkhead.closed_columns: [EXECUTE]
+        bulkhead.mask: [EXECUTE]
+        bulkhead.refuse_placeholders: [EXECUTE]
+    bulkhead_reader:
+      tables:
+        bulkhead.reveal: [SELECT]
+      functions:
+        bulkhead.closed_columns: [EXECUTE]
+    bulkhead_console:
+      functions:
+        bulkhead.set_reveal: [EXECUTE]

@@ -96,8 +96,8 @@ class TableCommands(BulkheadCommand):
     ) -> None:
         """Read the event tables. Example: bulkhead analytics sql 'select count(*) from signals'"""
         query = options.query_text(query)
-        self.begin()
-        options.show_result(querying.read(query, limit=limit, seconds=timeout), json)
+        by = self.begin()
+        options.show_result(querying.read(query, by=by, limit=limit, seconds=timeout), json)
 
     @command()
     def label(

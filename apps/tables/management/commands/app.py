@@ -53,9 +53,11 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """List schema changes by any client. Example: bulkhead app history crm"""
-        self.begin()
+        by = self.begin()
         with sessions.reading() as connection:
-            changes = history.schema_changes(connection, app=app and parse_app(app), limit=limit)
+            changes = history.schema_changes(
+                connection, by=by, app=app and parse_app(app), limit=limit
+            )
         rows = [(f"{c.at:%Y-%m-%d %H:%M}", c.by, c.command, c.object) for c in changes]
         show({"changes": changes}, json, lambda: print_table(["when", "who", "what", "on"], rows))
 

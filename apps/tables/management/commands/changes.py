@@ -21,10 +21,10 @@ class Command(BulkheadCommand):
         before: Annotated[int | None, Option(help="Only those before this id.")] = None,
         json: Json = False,
     ) -> None:
-        self.begin()
+        by = self.begin()
         with sessions.reading() as connection:
             only = catalog.table(connection, TableName.parse(table)) if table else None
-            changes = history.changes(connection, table=only, before=before, limit=limit)
+            changes = history.changes(connection, by=by, table=only, before=before, limit=limit)
         rows = [(each.id, f"{each.at:%Y-%m-%d %H:%M}", each.by, _what(each)) for each in changes]
         show({"changes": changes}, json, lambda: print_table(["id", "when", "who", "what"], rows))
 

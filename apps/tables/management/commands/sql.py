@@ -29,4 +29,4 @@ class Command(BulkheadCommand):
         if write:
             show_result(querying.write(query, by=by, limit=limit), json)
         else:
-            show_result(querying.read(query, limit=limit, seconds=timeout), json)
+            show_result(querying.read(query, by=by, limit=limit, seconds=timeout), json)

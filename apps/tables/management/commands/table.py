@@ -4,6 +4,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
+from apps.console.approvals import asking
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, show, warn
 from apps.tables import (
@@ -13,6 +14,7 @@ from apps.tables import (
     exporting,
     label_requests,
     labels,
+    reveal_requests,
     screening,
     sessions,
     trash,
@@ -42,6 +44,8 @@ class Command(ImportCommand):
         )
         if export.left_out:
             warn(f"Left out, being restricted: {', '.join(export.left_out)}.")
+        if export.masked:
+            warn(f"Masked, and so placeholders: {', '.join(export.masked)}.")
         sys.stdout.buffer.writelines(export.chunks(format))
 
     @command("list")
@@ -96,6 +100,29 @@ class Command(ImportCommand):
             json,
             "\n".join([asked if waiting else f"{column} is now {now}.", *done.notes]),
         )
+
+    @command()
+    def reveal(
+        self,
+        name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")],
+        reason: Annotated[str, Option(help="Why the agent needs the values.")] = "",
+        json: Json = False,
+    ) -> None:
+        """Show a confidential column to the agent for good. The agent itself can only ask.
+
+        Example: bulkhead table reveal crm.leads.email
+        """
+        request = reveal_requests.reveal(ColumnName.parse(name), by=self.begin(), reason=reason)
+        show(request.summary(), json, asking.status(request))
+
+    @command()
+    def mask(
+        self, name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")], json: Json = False
+    ) -> None:
+        """Mask a column for the agent again. Example: bulkhead table mask crm.leads.email"""
+        column = ColumnName.parse(name)
+        reveal_requests.mask_again(column, by=self.begin(agent_may=False))
+        show({"masked": str(column)}, json, f"The agent is no longer shown {column} by exception.")
 
     @command()
     def alter(

@@ -1,0 +1,89 @@
+"""Who sees which columns. The others are masked: each value becomes a keyed placeholder.
+
+`reading` and `writing` run a masked reader's SQL, and sql/0_masks.sql is PostgreSQL's side of it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from psycopg import sql
+
+from apps.core.actors import Actor, Rank
+from apps.core.postgres import Connection
+from apps.tables import sql_tokens
+from apps.tables.catalog import Label, Table
+from apps.tables.names import ColumnName, TableName, respell
+
+#: Followed by 16 hexadecimal digits.
+PREFIX = "masked:"
+
+
+def clearance(by: Actor) -> Label:
+    """The highest label whose columns `by` sees as they are."""
+    if by.has(Rank.ADMIN) or by.has_shell:
+        return Label.RESTRICTED
+    return Label.CONFIDENTIAL if by.has(Rank.MEMBER) and not by.is_agent else Label.INTERNAL
+
+
+def sees_everything(by: Actor) -> bool:
+    return clearance(by) is Label.RESTRICTED
+
+
+def reader(by: Actor) -> tuple[str, str | None]:
+    """`by` as the SQL functions take a reader. Only the agent can be shown a single column."""
+    return clearance(by).value, by.conversation if by.is_agent else None
+
+
+@dataclass(frozen=True)
+class Mask:
+    """The columns that a reader may not see. It is false if there are none."""
+
+    #: By the table's oid. Tables in the trash count too.
+    columns: dict[int, list[str]] = field(default_factory=dict)
+    #: Those of the tables that have never held a row.
+    empty: set[int] = field(default_factory=set)
+    #: Columns above the reader's clearance that an admin has shown, as APP.NAME.COLUMN.
+    revealed: set[str] = field(default_factory=set)
+
+    @classmethod
+    def load(cls, connection: Connection, by: Actor) -> Self:
+        mask = cls()
+        query = "SELECT * FROM bulkhead.closed_columns(%s, %s)"
+        found = () if sees_everything(by) else connection.execute(query, reader(by))
+        for oid, table, column, is_masked, has_values in found:
+            if is_masked:
+                mask.columns.setdefault(oid, []).append(column)
+            else:
+                mask.revealed.add(str(ColumnName(TableName.parse(respell(table)), column)))
+            if not has_values:
+                mask.empty.add(oid)
+        return mask
+
+    def __bool__(self) -> bool:
+        return bool(self.columns)
+
+    def hides(self, table: Table, names: Iterable[str]) -> bool:
+        """Whether any of these columns is masked."""
+        return not set(names).isdisjoint(self.columns.get(table.oid, ()))
+
+    def statement(self, text: str) -> str:
+        """Someone else's SQL, whose literals may be a masked column's values."""
+        return sql_tokens.without_values(text) if self else text
+
+
+def refuse_placeholders(connection: Connection, table: Table, names: Iterable[str]) -> None:
+    """For the import of a masked export. A new table's rows have no record to be noticed in."""
+    texts = [sql.Identifier(name) for name in names if table.column(name).category == "S"]
+    if texts:
+        tests = sql.SQL(" OR ").join(sql.SQL("{} ^@ {}").format(text, PREFIX) for text in texts)
+        query = sql.SQL("SELECT bulkhead.refuse_placeholders(concat(t.*)) FROM {} t WHERE {}")
+        connection.execute(query.format(table.name.sql, tests))
+
+
+def revealed(by: Actor) -> set[str]:
+    """The columns that an admin has shown to the agent, each as APP.NAME.COLUMN."""
+    from apps.tables import sessions  # It needs `Mask`.
+
+    with sessions.reading() as connection:
+        return Mask.load(connection, by).revealed

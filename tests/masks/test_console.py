@@ -1,0 +1,60 @@
+import re
+
+from apps.core.actors import OPERATOR
+from apps.tables import querying
+from tests.masks.conftest import CONFIDENTIAL, RESTRICTED, leaked
+
+GRID = "/tables/hr.staff/"
+ROW = f"{GRID}row/?key=%7B%22id%22:%221%22%7D"
+
+
+def everything_shown(client):
+    pages = [GRID, ROW, f"{GRID}?sort=points", "/tables/hr.orders/", "/tables/hr.everything/"]
+    pages += ["/", "/changes/", "/changes/schema/", f"{GRID}changes/", "/agent/activity/"]
+    responses = [client.get(page) for page in pages]
+    responses.append(client.post("/sql/", {"query": "SELECT * FROM hr.staff"}))
+    assert [response.status_code for response in responses] == [200] * len(responses)
+    export = b"".join(client.get(f"{GRID}export/?format=csv").streaming_content).decode()
+    shown = "".join(response.text for response in responses) + export
+    return re.sub(r'csrfmiddlewaretoken" value="\w+"|[0-9a-f]{32}', "", shown)
+
+
+def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
+    run("CREATE VIEW hr.everything AS TABLE hr.staff")
+    run("UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ WHERE points = 81234 AND id = 1")
+    querying.write("ALTER TABLE hr.staff ADD CHECK (tree <> 'sapote' OR id = 1)", by=OPERATOR)
+    assert leaked(everything_shown(console("viewer"))) == []
+    assert leaked(everything_shown(console("member"))) == list(CONFIDENTIAL)
+    assert leaked(everything_shown(console("admin"))) == [*CONFIDENTIAL, *RESTRICTED]
+
+
+def test_a_search_or_filter_meets_placeholders_and_not_values(staff, console):
+    viewer = console("viewer")
+    for query in ("q=quince", "is:points=81234", "contains:tree=sap"):
+        assert "No row matches" in viewer.get(f"{GRID}?{query}").text
+    grid = viewer.get(GRID).text
+    assert "Masked for you: hr.staff.fruit, hr.staff.points, hr.staff.tree." in grid
+    fruit = re.search("masked:[0-9a-f]{16}", grid)[0]
+    assert "of 2<" in viewer.get(f"/tables/hr.orders/?is:fruit={fruit}").text
+
+
+def test_a_member_edits_a_row_and_its_restricted_value_stays(staff, console, run):
+    member = console("member")
+    form = member.get(ROW).context["form"]
+    assert form.fields["value:tree"].disabled
+    posted = {name: form[name].value() or "" for name in form.fields}
+    posted |= {f"initial-{name}": value for name, value in posted.items()}
+    assert member.post(ROW, posted | {"value:team": "Export"}).status_code == 302
+    assert run("SELECT team, tree FROM hr.staff WHERE id = 1") == [("Export", "sapote")]
+
+
+def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, run):
+    member, everything = console("member"), {"everything": "on", "confirmed": "1"}
+    refused = member.post(f"{GRID}bulk/?q=sapote", everything | {"action": "delete"})
+    assert "No row was changed" in refused.text
+    run("ALTER TABLE hr.staff DROP CONSTRAINT staff_pkey")
+    address = member.get(f"{GRID}?q=medlar").context["lines"][0]["address"]
+    member.post(f"{GRID}bulk/", {"row": address, "action": "delete", "confirmed": "1"})
+    member.post(f"{GRID}bulk/?q=sales", everything | {"action": "set", "column": "note", "value": "x"})
+    assert run("SELECT id, note FROM hr.staff ORDER BY 1") == [(1, "x"), (3, None)]
+    assert member.get(GRID).context["table"].column("note").label == "internal"

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import pytest
+
+from apps.console.approvals import deciding, filing
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import Refusal
+from apps.core.surfaces import Account
+from apps.tables import querying, reveal_requests
+from apps.tables.names import ColumnName
+from apps.tables.reveal_requests import KIND, RevealRequest
+from tests.masks.conftest import MEMBER, VIEWER, label, leaked
+
+FRUIT = ColumnName.parse("hr.staff.fruit")
+ONE, OTHER = (replace(AGENT, conversation=f"ses_{name}") for name in ("one", "other"))
+
+
+def seen_by(by):
+    return leaked(querying.read("SELECT * FROM hr.staff WHERE id = 1", by=by))
+
+
+def asked(**request):
+    source = RevealRequest(column=str(FRUIT), **request)
+    return filing.file(KIND, source, KIND.prepare(source), by=AGENT)
+
+
+def test_a_column_is_shown_in_the_conversation_that_asked_once_an_admin_agrees(staff):
+    request = asked(conversation=ONE.conversation)
+    assert seen_by(ONE) == []
+    with pytest.raises(Refusal, match="Only an admin"):
+        deciding.approve(request.pk, by=MEMBER)
+    deciding.approve(request.pk, by=OPERATOR)
+    assert [seen_by(by) for by in (ONE, OTHER, AGENT, VIEWER)] == [["quince"], [], [], []]
+
+
+def test_a_column_shown_for_good_is_masked_again_by_an_admin_or_by_its_label(staff, console):
+    admin, form = console("admin"), {"column": "fruit"}
+    assert console("member").post("/tables/hr.staff/reveal/", form).status_code == 403
+    admin.post("/tables/hr.staff/reveal/", form)
+    assert [seen_by(by) for by in (ONE, AGENT, VIEWER)] == [["quince"], ["quince"], []]
+    assert "by an admin" in admin.get("/tables/hr.staff/columns/").text
+    admin.post("/tables/hr.staff/reveal/", form | {"mask": ""})
+    assert seen_by(ONE) == []
+    reveal_requests.reveal(FRUIT, by=OPERATOR)
+    label(str(FRUIT), "restricted")
+    assert seen_by(ONE) == []
+    with pytest.raises(Refusal, match="no agent is shown a restricted column"):
+        reveal_requests.reveal(FRUIT, by=OPERATOR)
+
+
+def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):
+    request = asked()
+    run("ALTER TABLE hr.staff RENAME fruit TO was; ALTER TABLE hr.staff RENAME points TO fruit")
+    with pytest.raises(Refusal, match="has changed since this was asked"):
+        deciding.approve(request.pk, by=OPERATOR)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        "INSERT INTO hr.log SELECT fruit FROM hr.staff",
+        "INSERT INTO hr.log VALUES ('quince'), ('medlar')",
+    ],
+)
+def test_a_copy_of_what_one_conversation_was_shown_is_masked_in_the_next(staff, settings, copy):
+    deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
+    settings.SURFACE = Account.AGENT
+    querying.write(copy, by=ONE)
+    querying.write("CREATE TABLE hr.teams AS SELECT DISTINCT team FROM hr.staff", by=ONE)
+    assert querying.read("TABLE hr.log", by=OTHER).masked == ["hr.log.line"]
+    assert querying.read("TABLE hr.teams", by=ONE).masked == []
