@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -5,11 +6,14 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.backups import activity, ledger, scheduling
+from apps.backups import activity, inventory, ledger, scheduling
 from apps.backups.errands import TableRestore
 from apps.backups.forms import TableRestoreForm
+from apps.backups.ledger import Listed
+from apps.backups.manifest import Trashed
 from apps.console import navigation, overview, pages
 from apps.console.forms import refusals_shown_on
 from apps.console.navigation import Entry, Section
@@ -18,6 +22,9 @@ from apps.core.actors import Rank
 from apps.core.errors import Refusal
 from apps.stack import maintenance
 from apps.system.keys import custody
+
+#: A backup is late once it was due this long ago.
+LATE_AFTER = timedelta(hours=1)
 
 
 @staff_view(Rank.ADMIN)
@@ -29,8 +36,10 @@ def index(request: HttpRequest) -> HttpResponse:
             return redirect("backups:index")
         except Refusal as refusal:
             error = str(refusal)
+    backups = inventory.backups()
     context = {
-        "backups": ledger.entries(settings.HOME),
+        "backups": backups,
+        "dropped": _dropped(backups),
         "activity": activity.latest(settings.HOME),
         "plan": scheduling.current(),
         "words": words,
@@ -39,6 +48,14 @@ def index(request: HttpRequest) -> HttpResponse:
         "master_key": custody.folder(settings.HOME),
     }
     return page(request, "backups/index.html", "Backups", context, status=400 if error else 200)
+
+
+def _dropped(backups: list[Listed]) -> list[tuple[Trashed, Listed]]:
+    """Each table in a backup's trash with the best backup that holds it, the last dropped first."""
+    usable = [each for each in reversed(backups) if not each.is_lost]
+    best_last = sorted(usable, key=lambda each: each.passed)
+    holders = {trashed: backup for backup in best_last for trashed in backup.trash}
+    return sorted(holders.items(), key=lambda pair: -pair[0].id)
 
 
 def _schedule(request: HttpRequest, words: str) -> None:
@@ -61,7 +78,7 @@ def start(request: HttpRequest, verb: str) -> HttpResponse:
 @staff_view(Rank.ADMIN)
 def restore_table(request: HttpRequest, number: int) -> HttpResponse:
     backup = ledger.numbered(settings.HOME, number)
-    form = TableRestoreForm(backup, request.POST or None)
+    form = TableRestoreForm(backup, request.POST or None, chosen=request.GET.get("table"))
     if form.is_valid():
         with refusals_shown_on(form):
             if activity.is_under_way(settings.HOME):
@@ -75,9 +92,17 @@ def restore_table(request: HttpRequest, number: int) -> HttpResponse:
 
 @overview.card("backups/card.html", position=80)
 def card(request: HttpRequest) -> dict[str, Any]:
+    backups, doing = inventory.backups(), activity.latest(settings.HOME)
+    due = scheduling.last_due(timezone.now() - LATE_AFTER)
+    is_missed = due is not None and not any(each.created_at >= due for each in backups)
+    good = (each for each in backups if each.status == "passed" and not each.missing)
     return rights(request) | {
-        "last": next(iter(ledger.entries(settings.HOME)), None),
-        "activity": activity.latest(settings.HOME),
+        "last": next((each for each in backups if not each.is_lost), None),
+        "lost": next((each for each in backups[:1] if each.is_lost), None),
+        "good": next(good, None),
+        "activity": doing,
+        "due": due,
+        "is_late": is_missed and (doing is None or doing.is_finished),
         "plan": scheduling.current(),
     }
 

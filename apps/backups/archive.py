@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from packaging.version import Version
 
-from apps.backups.manifest import Manifest, Origin, this_version
+from apps.backups.manifest import Manifest, Missing, Origin, this_version
 from apps.core.errors import Refusal
 from apps.core.files import sync_folder
 from apps.core.progress import Progress
@@ -29,11 +29,28 @@ Command = Sequence[str | Path]
 Finished = subprocess.CompletedProcess[str]
 
 
+class NoRoom(Refusal):
+    """The backup would fill PostgreSQL's disk."""
+
+
 class Writer:
     def __init__(self, members: ZipFile) -> None:
         self._members = members
         #: What the operator should know about this backup.
         self.notes: list[str] = []
+        self.missing: list[Missing] = []
+
+    @contextmanager
+    def section(self, title: str) -> Iterator[None]:
+        """If the block is refused, what it wrote is left out and the backup goes on without it."""
+        before = len(self._members.filelist)
+        try:
+            yield
+        except NoRoom:
+            raise
+        except Refusal as refusal:
+            del self._members.filelist[before:]
+            self.missing.append(Missing(section=title, reason=str(refusal)))
 
     def member(self, name: str) -> IO[bytes]:
         return self._members.open(name, "w", force_zip64=True)
@@ -81,7 +98,7 @@ class _SparingFile(io.BufferedRandom):
 
     def write(self, data: Any) -> int:
         if shutil.disk_usage(self._folder).free < self._reserve:
-            raise Refusal(
+            raise NoRoom(
                 f"The backup would leave less than {self._reserve // 2**20:,} MB free in "
                 f"{self._folder}, which PostgreSQL needs. Make room, or write it to another disk."
             )

@@ -1,10 +1,13 @@
 """Writing a backup, while the stack serves."""
 
+import shutil
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from apps.backups import activity, archive, ledger, sections
+from apps.backups import activity, archive, ledger, retention, sections
 from apps.backups.activity import Activity
 from apps.backups.databases import clients, dumping
 from apps.backups.ledger import Entry, Reason
@@ -12,11 +15,14 @@ from apps.backups.manifest import this_version
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
+from apps.core.surfaces import Account
+from apps.core.terminal import warn
 from apps.stack import services, supervision
 from apps.tables.names import respell
 
-#: PostgreSQL stops when its disk is full, so a backup on that disk leaves this much.
-RESERVE_BYTES = 100 * 2**20
+#: PostgreSQL stops when its disk is full. So a backup on that disk leaves half of what is free,
+#: within these bounds.
+MIN_RESERVE_BYTES, MAX_RESERVE_BYTES = 100 * 2**20, 2 * 2**30
 
 
 def create(
@@ -38,24 +44,31 @@ def create(
         entry = _write(home, path or _place_on_shelf(home), reason, version, progress)
         entry.pinned = pinned
         ledger.put(home, entry)
-        ledger.prune(home)
+        retention.prune(home)
     return entry
 
 
 def before_upgrade(home: Home, version: str, progress: Progress = silent) -> Entry:
     """Back up the data that release `version` left, before it is migrated."""
     supervision.start(home, [services.POSTGRES])
-    return create(home, Reason.UPGRADE, progress, pinned=True, version=version)
+    for service in services.of(home):
+        if service.account is Account.CLICKHOUSE:
+            # If it does not start, the backup says that it lacks ClickHouse.
+            with suppress(Refusal):
+                supervision.start(home, [replace(service, essential=True)])
+    entry = create(home, Reason.UPGRADE, progress, pinned=True, version=version)
+    warn(*map(str, entry.missing))
+    return entry
 
 
 def _write(
     home: Home, path: Path, reason: Reason, version: str | None, progress: Progress
 ) -> Entry:
-    shares_disk = path.parent.stat().st_dev == home.pg_data.stat().st_dev
-    with archive.writing(path, progress, reserve=RESERVE_BYTES if shares_disk else 0) as writer:
+    with archive.writing(path, progress, reserve=_reserve(home, path.parent)) as writer:
         _save_sections(home, writer, progress, before_databases=True)
         manifest = dumping.save(home, writer, version or this_version(), progress)
         _save_sections(home, writer, progress, before_databases=False)
+        manifest = manifest.model_copy(update={"missing": writer.missing})
         writer.write(archive.CONFIG, home.config.as_yaml())
         writer.write(archive.MANIFEST, manifest.model_dump_json(indent=2))
     if home.config.store.url:
@@ -69,7 +82,15 @@ def _write(
         rows=manifest.row_count,
         notes=writer.notes,
         app_tables=[respell(name) for name in manifest.apps.tables],
+        trash=manifest.apps.trash,
+        missing=manifest.missing,
     )
+
+
+def _reserve(home: Home, folder: Path) -> int:
+    if folder.stat().st_dev != home.pg_data.stat().st_dev:
+        return 0
+    return max(MIN_RESERVE_BYTES, min(shutil.disk_usage(folder).free // 2, MAX_RESERVE_BYTES))
 
 
 def _save_sections(
@@ -78,7 +99,8 @@ def _save_sections(
     for section in sections.installed():
         if section.before_databases == before_databases:
             progress(f"Saving {section.title}", 0, 0)
-            section.save(home, writer)
+            with writer.section(section.title):
+                section.save(home, writer)
 
 
 def _destination(home: Home, given: Path) -> Path:

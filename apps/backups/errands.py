@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 from threading import Thread
 
-from apps.backups import checking, creating, ledger, single_table
+from apps.backups import activity, checking, creating, ledger, retention, single_table
 from apps.backups.ledger import Reason
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
@@ -23,13 +23,23 @@ class TableRestore(Order, frozen=True):
     backup: int
     table: str
     new_name: str
+    trash_id: int | None = None
     by: Actor
 
     def carry_out(self, home: Home) -> None:
         self.by.require(Rank.ADMIN, "restore a table")
         path, table = ledger.numbered(home, self.backup).path, TableName.parse(self.table)
         new_name = TableName.parse(self.new_name) if self.new_name else None
-        _start(partial(single_table.restore, home, path, table, new_name, by=self.by))
+        restore = partial(single_table.restore, by=self.by, trash_id=self.trash_id)
+        _start(partial(restore, home, path, table, new_name))
+
+
+class ChecksumTest(Order, frozen=True):
+    #: Its number in the ledger.
+    backup: int
+
+    def carry_out(self, home: Home) -> bool:
+        return checking.is_undamaged(home, ledger.numbered(home, self.backup))
 
 
 def back_up_and_check(home: Home) -> ledger.Entry:
@@ -37,6 +47,8 @@ def back_up_and_check(home: Home) -> ledger.Entry:
     # Every member of staff can read why a job failed, and the problems may quote data.
     if not checking.check(home, entry.path).ok:
         raise Refusal(f"{entry.path.name} does not restore in full. The Backups page says why.")
+    with activity.refusing(), activity.turn(home):
+        retention.prune(home)
     return entry
 
 

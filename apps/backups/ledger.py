@@ -4,15 +4,14 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, computed_field
 
+from apps.backups.manifest import Missing, Trashed
 from apps.core.errors import NotFound
 from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import layout
 from apps.stack.layout import Place
-
-KEPT = 10
 
 
 class Reason(StrEnum):
@@ -35,11 +34,52 @@ class Entry(BaseModel):
     #: What that check found.
     problems: list[str] = []
     app_tables: list[str] = []
+    trash: list[Trashed] = []
+    missing: list[Missing] = []
+
+    @property
+    def passed(self) -> bool:
+        """Its last check, that is. `Listed` also knows whether its file is still there."""
+        return self.checked_at is not None and not self.problems
+
+    @property
+    def lacks(self) -> str:
+        return " and ".join(each.section for each in self.missing)
+
+    @property
+    def trash_ids(self) -> set[int]:
+        return {each.id for each in self.trash}
 
     @property
     def number(self) -> int:
         """What the Console calls it, since it may send the operator no path."""
         return int(f"{self.created_at.astimezone(UTC):%Y%m%d%H%M%S%f}")
+
+
+class FileState(StrEnum):
+    PRESENT = "present"
+    GONE = "gone"
+    #: It has another size than it was written with.
+    CHANGED = "changed"
+    UNKNOWN = "unknown"
+
+
+class Listed(Entry):
+    """An entry, with the state of its file just now."""
+
+    file: FileState
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> str:
+        """What is wrong with the file, or else "passed", "failed" or "unchecked"."""
+        if self.file is not FileState.PRESENT:
+            return self.file.value
+        return "passed" if self.passed else "failed" if self.problems else "unchecked"
+
+    @property
+    def is_lost(self) -> bool:
+        return self.file in (FileState.GONE, FileState.CHANGED)
 
 
 _ENTRIES = TypeAdapter(list[Entry])
@@ -68,6 +108,21 @@ def entries(home: Home) -> list[Entry]:
         return []
 
 
+def listing(home: Home) -> list[Listed]:
+    """For the operator, since nobody else can look at the files."""
+    return [Listed(**dict(each), file=file_state(each)) for each in entries(home)]
+
+
+def file_state(entry: Entry) -> FileState:
+    try:
+        size = entry.path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return FileState.GONE
+    except OSError:
+        return FileState.UNKNOWN
+    return FileState.PRESENT if size == entry.bytes else FileState.CHANGED
+
+
 def locate(home: Home, name: Path) -> Path:
     """The file at that path, or else the latest backup of that name."""
     namesakes = (each.path for each in entries(home) if each.path.name == str(name))
@@ -91,25 +146,9 @@ def numbered(home: Home, number: int) -> Entry:
 
 def put(home: Home, entry: Entry) -> None:
     """The caller has the turn; see `activity.turn`."""
-    _write(home, [entry, *(each for each in entries(home) if each.path != entry.path)])
+    replace(home, [entry, *(each for each in entries(home) if each.path != entry.path)])
 
 
-def prune(home: Home) -> None:
-    """Keep the last ten on the shelf and the pinned ones. A file elsewhere is never deleted."""
-    known = entries(home)
-    ours = [each for each in known if each.path.parent == shelf(home)]
-    present = [each for each in ours if each.path.exists()]
-    elsewhere = [each for each in known if each not in ours]
-    for entry in _surplus(present):
-        entry.path.unlink()
-    dropped = _surplus(present) + _surplus(elsewhere)
-    _write(home, [each for each in present + elsewhere if each not in dropped])
-
-
-def _surplus(some: list[Entry]) -> list[Entry]:
-    return [each for each in some if not each.pinned][KEPT:]
-
-
-def _write(home: Home, all_entries: list[Entry]) -> None:
+def replace(home: Home, all_entries: list[Entry]) -> None:
     newest_first = sorted(all_entries, key=lambda each: each.created_at, reverse=True)
     write_record(home, "ledger.json", _ENTRIES.dump_json(newest_first, indent=2))

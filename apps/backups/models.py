@@ -1,12 +1,18 @@
+from datetime import datetime, timedelta
+
 from django.db import models
+
+#: The default schedule leaves a new installation this long to itself.
+FIRST_DELAY = timedelta(hours=1)
 
 
 class Schedule(models.Model):
-    """When backups are made. There is one row, or none."""
+    """When backups are made. There is one row, which a migration makes, or none if they are off."""
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     words = models.CharField(max_length=200)
     cron = models.CharField(max_length=200)
+    #: Empty for the default.
     by = models.CharField(max_length=150)
     changed_at = models.DateTimeField(auto_now=True)
 
@@ -15,3 +21,7 @@ class Schedule(models.Model):
 
     def __str__(self) -> str:
         return self.words
+
+    @property
+    def starts_at(self) -> datetime:
+        return self.changed_at if self.by else self.changed_at + FIRST_DELAY

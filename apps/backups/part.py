@@ -38,6 +38,7 @@ class Backups(Part):
 
         return {
             "backup": errands.back_up_and_check,
+            "list-backups": ledger.listing,
             "start-backup": errands.start_backup,
             "start-backup-check": errands.start_check,
         }
@@ -45,4 +46,4 @@ class Backups(Part):
     def orders(self) -> dict[str, type[Order]]:
         from apps.backups import errands
 
-        return {"start-table-restore": errands.TableRestore}
+        return {"start-table-restore": errands.TableRestore, "test-checksum": errands.ChecksumTest}

@@ -1,4 +1,4 @@
-"""Keeping a backup beyond the last ten."""
+"""Keeping a backup for good."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from apps.core.home import Home
 
 
 def pin(home: Home, name: Path, *, pinned: bool) -> Entry:
-    """One that is no longer pinned goes when the next backup is made, if it is not in the ten."""
+    """One that is no longer pinned may go when the next backup is made."""
     with activity.turn(home):
         entry = ledger.find(home, name)
         entry.pinned = pinned

@@ -12,11 +12,13 @@ import yaml
 
 from apps.backups import activity, archive, sections
 from apps.backups.archive import Reader
-from apps.backups.databases import loading, scratch
+from apps.backups.databases import clients, loading, scratch
+from apps.backups.manifest import Missing
 from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
+from apps.core.surfaces import Database, Role
 from apps.stack import accounts, layout, lifecycle, preflight, provisioning, supervision
 from apps.stack.drift import repair
 
@@ -31,6 +33,8 @@ class Restored:
     rows: int
     problems: list[str]
     notes: list[str]
+    #: What was never in the backup.
+    missing: list[Missing]
 
 
 def restore(
@@ -60,7 +64,13 @@ def restore(
     saved = reader.manifest
     counts = saved.table_count, saved.row_count
     return Restored(
-        home.root, saved.created_at, saved.version, *counts, found.problems, found.notes
+        home.root,
+        saved.created_at,
+        saved.version,
+        *counts,
+        found.problems,
+        found.notes,
+        saved.missing,
     )
 
 
@@ -89,6 +99,9 @@ def _finish(home: Home, reader: Reader, progress: Progress) -> None:
     provisioning.provision(home)
     for section in sections.installed():
         section.restore_data(home, reader)
+    # The original's backups and checks say nothing of this installation, so its own are due.
+    with clients.connect(home, Database.CONSOLE, Role.OWNER) as owner:
+        owner.execute("DELETE FROM public.console_jobrun WHERE job IN ('backup', 'verify')")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.backups.ledger import Entry
 from apps.backups.models import Schedule
-from apps.console import job_switches
+from apps.console import job_switches, jobs
 from apps.core import schedule_words, schedules
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
@@ -36,8 +36,14 @@ def current() -> Plan:
     if schedule is None:
         return Plan(None, None, zone.key, [])
     count = 3 if job_switches.is_on(JOB) else 0
-    next_runs = schedules.next_slots(schedule.cron, zone, timezone.now(), count)
+    after = max(timezone.now(), schedule.starts_at)
+    next_runs = schedules.next_slots(schedule.cron, zone, after, count)
     return Plan(schedule.words, schedule.cron, zone.key, next_runs)
+
+
+def last_due(before: datetime) -> datetime | None:
+    """The latest time before this at which a backup should have been started."""
+    return next((slot for job, slot in jobs.latest_slots(before) if job.key == JOB), None)
 
 
 def set_to(words: str, *, by: Actor) -> None:
@@ -58,4 +64,5 @@ def remove(*, by: Actor) -> None:
 def run() -> str:
     reply = maintenance.ask(settings.HOME, "backup", seconds=LONGEST_BACKUP_SECONDS)
     entry = Entry.model_validate(reply)
-    return f"Saved {entry.rows:,} rows to {entry.path.name}, and checked that it restores."
+    saved = f"Saved {entry.rows:,} rows to {entry.path.name}, and checked that it restores."
+    return f"{saved} It lacks {entry.lacks}." if entry.missing else saved

@@ -16,6 +16,7 @@ class Section:
     before_databases = False
 
     def save(self, home: Home, archive: Writer) -> None:
+        """After a `Refusal` the backup goes on, and says that it lacks this section."""
         raise NotImplementedError
 
     def restore_files(self, home: Home, archive: Reader) -> None:

@@ -41,8 +41,12 @@ def restore(
     progress: Progress = silent,
     *,
     by: Actor,
+    trash_id: int | None = None,
 ) -> RestoredTable:
-    """The copy has the columns, key, rows and labels, and no trigger, default or other index."""
+    """The copy has the columns, key, rows and labels, and no trigger, default or other index.
+
+    `trash_id` chooses among the tables of that name in the backup's trash.
+    """
     new_name = new_name or TableName.parse(str(TableName(name.app, f"{name.name}_restored")))
     clients.require_running(home)
     with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
@@ -54,9 +58,9 @@ def restore(
         archive.reading(path, progress) as reader,
         scratch.running(home, reader.manifest, progress) as cluster,
     ):
-        loading.load_table(cluster, reader, name, progress)
+        held = loading.load_table(cluster, reader, name, trash_id, progress)
         with clients.connect(cluster, Database.CONSOLE, Role.BACKUP) as describer:
-            table = _saved_table(describer, name)
+            table = _saved_table(describer, held)
         progress(f"Filling {new_name}", 0, 0)
         with (
             clients.connect(cluster, Database.CONSOLE, Role.STAFF) as saved,
@@ -64,7 +68,7 @@ def restore(
         ):
             notes = list(_create(change.connection, table, new_name))
             rows = _copy(saved, change.connection, table, new_name)
-            _label(change.connection, table, new_name)
+            _label(change.connection, table.model_copy(update={"name": name}), new_name)
         done = RestoredTable(str(new_name), rows, change.id, notes)
         doing.outcome, doing.table = " ".join([done.describe(name), *notes]), done.table
     return done

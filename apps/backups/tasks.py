@@ -1,8 +1,18 @@
 from collections.abc import Iterator
+from datetime import timedelta
 
-from apps.backups import scheduling
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+
+from apps.backups import inventory, ledger, scheduling
 from apps.backups.models import Schedule
 from apps.console import jobs
+from apps.console.models import JobRun
+from apps.core import ticks
+from apps.core.wording import counted
+from apps.store import notifications
+from apps.tables import erasing
 
 
 @jobs.source
@@ -13,5 +23,31 @@ def backups() -> Iterator[jobs.Job]:
             "Back up",
             schedule.cron,
             lambda run: scheduling.run(),
-            since=schedule.changed_at,
+            since=schedule.starts_at,
+            retry_after=timedelta(hours=1),
         )
+    title = "Remove old tables from the trash, once a backup holds them"
+    yield jobs.Job("expire-trash", title, "25 * * * *", _expire_trash)
+
+
+def _expire_trash(run: JobRun) -> str:
+    if not (overdue := erasing.overdue_trash()):
+        return "Nothing was old enough."
+    held = inventory.held_trash(overdue)
+    removed = f"Removed {counted(erasing.expire_trash(held), 'table')}."
+    if waiting := overdue - held:
+        return f"{removed} Kept {counted(len(waiting), 'table')} that no checked backup holds."
+    return removed
+
+
+@ticks.every(60)
+def report_partial_backups() -> None:
+    """Once a day, whoever made them. The operator's processes cannot post a notice themselves."""
+    for entry in ledger.entries(settings.HOME):
+        if entry.missing and entry.created_at > timezone.now() - timedelta(days=2):
+            notifications.notify(
+                f"A backup lacks {entry.lacks}",
+                "\n".join([f"{entry.path.name} holds everything else.", *map(str, entry.missing)]),
+                link=reverse("backups:index"),
+                key=f"partial-backup:{entry.created_at:%F}:{entry.lacks}",
+            )

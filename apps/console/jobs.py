@@ -5,12 +5,13 @@ An app declares its jobs with `@jobs.source` in its `tasks.py`.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from apps.console import job_switches, runs
@@ -23,6 +24,8 @@ from apps.store import notifications
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
 MOST_ATTEMPTS = 3
 RUNS_KEPT = 200
+#: Failed runs are kept this long, however many runs have followed.
+FAILURES_KEPT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Job:
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo(settings.TIME_ZONE))
     #: Slots before this are not due. Without it, a new job runs at once.
     since: datetime | None = None
+    #: With this, a run that failed is begun again that much later, up to MOST_ATTEMPTS in all.
+    retry_after: timedelta | None = None
 
 
 Source = Callable[[], Iterable[Job]]
@@ -70,6 +75,10 @@ def due(now: datetime) -> list[int]:
     for job, slot in latest_slots(now):
         if job.key not in latest or slot > latest[job.key]:
             JobRun.objects.get_or_create(job=job.key, slot=slot)
+        elif job.retry_after:
+            failed = JobRun.objects.filter(job=job.key, slot=slot, state=Outcome.FAILED)
+            again = failed.filter(attempts__lt=MOST_ATTEMPTS, finished_at__lt=now - job.retry_after)
+            again.update(state=Outcome.WAITING, finished_at=None)
     unfinished = JobRun.objects.filter(finished_at=None).order_by("job", "slot").distinct("job")
     return list(unfinished.values_list("pk", flat=True))
 
@@ -98,8 +107,13 @@ def perform(run_id: int) -> None:
         if taken and not run.is_finished:
             _attempt(run)
             _report_failure(run)
-            history = JobRun.objects.filter(job=run.job).order_by("-slot")
-            JobRun.objects.filter(pk__in=history[RUNS_KEPT:]).delete()
+            _forget_old_runs(run.job)
+
+
+def _forget_old_runs(job: str) -> None:
+    old = JobRun.objects.filter(job=job).order_by("-slot")[RUNS_KEPT:]
+    recent_failure = Q(state=Outcome.FAILED, finished_at__gt=timezone.now() - FAILURES_KEPT)
+    JobRun.objects.filter(pk__in=old).exclude(recent_failure).delete()
 
 
 def _attempt(run: JobRun) -> None:

@@ -1,6 +1,6 @@
 """Erasing for good what undo and the trash keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connections
@@ -48,8 +48,18 @@ def forget_deleted(change_id: int, relation_ids: Sequence[int]) -> dict[str, int
 
 
 def expire() -> int:
-    """Erase what is older than the grace period, and count the changes."""
+    """Erase the changes that are older than the grace period, and count them. The trash stays."""
     return int(_call("expire(%s)", timezone.now() - grace.period()))
+
+
+def overdue_trash() -> set[int]:
+    """The entries in the trash that may go as soon as a backup holds them."""
+    return set(_call("overdue_trash(%s)", timezone.now() - grace.period()))
+
+
+def expire_trash(entry_ids: Iterable[int]) -> int:
+    """Remove these entries, which the caller has found in a backup, and count those that went."""
+    return sum(_call("expire_trash(%s)", each) for each in entry_ids)
 
 
 def _call(function: str, *arguments: Any) -> Any:

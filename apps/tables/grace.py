@@ -1,4 +1,4 @@
-"""The grace period, in which a change can be undone and a table restored."""
+"""The grace period, in which a change can be undone and the trash keeps a table in any case."""
 
 from datetime import timedelta
 

@@ -17,7 +17,8 @@ from apps.tables.names import TableName
 
 _ENTRIES = """
     SELECT t.id, t.relation_id, app, t.name, is_copy, change_id AS change, actor AS by,
-           began_at AS at, began_at + %s AS kept_until,
+           began_at AS at,
+           CASE WHEN began_at + %(grace)s > now() THEN began_at + %(grace)s END AS kept_until,
            ARRAY(SELECT ARRAY[key, value] FROM jsonb_each_text(foreign_keys)) AS foreign_keys
     FROM bulkhead.trash t JOIN bulkhead.change c ON c.id = change_id ORDER BY t.id DESC
 """
@@ -34,7 +35,8 @@ class Entry:
     change: int
     by: str
     at: datetime
-    kept_until: datetime
+    #: The end of its grace period, or None after that. It then stays until a backup holds it.
+    kept_until: datetime | None
     foreign_keys: list[list[str]]
 
     @property
@@ -52,7 +54,7 @@ class Moved:
 def entries(connection: Connection) -> list[Entry]:
     """The newest first."""
     cursor = connection.cursor(row_factory=class_row(Entry))
-    return cursor.execute(_ENTRIES, [grace.period()]).fetchall()
+    return cursor.execute(_ENTRIES, {"grace": grace.period()}).fetchall()
 
 
 def entry(entry_id: int) -> Entry:
@@ -77,7 +79,10 @@ def restore(
         matches = [each for each in entries(change.connection) if each.table == name]
         found = next((each for each in matches if entry_id in (None, each.id)), None)
         if found is None:
-            raise NotFound(f"{name} is not in the trash. `bulkhead table trash` shows what is.")
+            raise NotFound(
+                f"{name} is not in the trash. `bulkhead table trash` shows what is, and the "
+                f"operator's `bulkhead backup list --table {name}` which backups hold it."
+            )
         notes = take(change, found, new_name or name)
     return Moved(str(new_name or name), change.id, notes)
 

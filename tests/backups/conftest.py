@@ -3,6 +3,7 @@ from django.conf import settings
 
 from apps.backups import creating, ledger
 from apps.backups.ledger import Reason
+from apps.stack import services, supervision
 
 
 @pytest.fixture
@@ -17,3 +18,12 @@ def home(db):
 @pytest.fixture
 def back_up(home):
     return lambda **options: creating.create(home, Reason.COMMAND, **options).path
+
+
+@pytest.fixture(scope="module")
+def maintenance(django_db_setup):
+    wanted = [each for each in services.SERVICES if each.name == "maintenance"]
+    supervision.start(settings.HOME, wanted)
+    yield
+    # Other tests of this installation must not find a service that acts as the operator.
+    supervision.of(settings.HOME).stop_together({"maintenance"})

@@ -1,27 +1,17 @@
 import re
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
-from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.backups import activity, ledger, scheduling
+from apps.backups import activity, checking, ledger, scheduling
 from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core.errors import Refusal
-from apps.stack import services, supervision
 from apps.stack.maintenance import Order, ask
 from tests.installation import eventually
-
-
-@pytest.fixture(scope="module")
-def maintenance(django_db_setup):
-    wanted = [each for each in services.SERVICES if each.name == "maintenance"]
-    supervision.start(settings.HOME, wanted)
-    yield
-    # Other tests of this installation must not find a service that acts as the operator.
-    supervision.of(settings.HOME).stop_together({"maintenance"})
 
 
 def test_an_admin_backs_up_and_everyone_sees_when(console, home, maintenance):
@@ -57,6 +47,26 @@ def test_an_admin_restores_a_table_beside_the_live_one(console, home, maintenanc
     assert run("SELECT sum(id) FROM crm.monday") == [(6,)]
     assert run('TABLE crm."Old leads"') == []
     assert "the-admin" in admin.get(reverse("tables:table_changes", args=["crm.monday"])).text
+
+
+def test_a_backup_whose_file_is_gone_has_not_passed(console, cli, maintenance, back_up):
+    path, admin = back_up(), console("admin")
+    checking.check(cli.home, path)
+
+    def shown():
+        [listed] = cli.run("backup", "list")["backups"]
+        texts = admin.get("/").text, admin.get("/backups/").text
+        return listed["status"], "It passed its check" in texts[0], ">passed<" in texts[1]
+
+    assert shown() == ("passed", True, True)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr("apps.stack.maintenance.ask", Mock(side_effect=Refusal("It is down.")))
+        assert shown() == ("passed", False, False)
+    path.write_bytes(b"PK")
+    assert shown() == ("changed", False, False)
+    path.unlink()
+    assert shown() == ("gone", False, False)
+    assert "None left" in admin.get("/").text
 
 
 def test_the_console_can_name_no_file_to_restore_from(home, maintenance):

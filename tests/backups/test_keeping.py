@@ -1,5 +1,7 @@
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
@@ -17,22 +19,23 @@ def old_backup(home, path, day):
     ledger.put(home, Entry(path=path, created_at=made, reason=Reason.SCHEDULE, notes=[], **counts))
 
 
-def test_the_last_ten_and_the_pinned_are_kept_and_no_other_file_is_deleted(cli, home, tmp_path):
+def test_old_backups_are_thinned_out_and_no_other_file_is_deleted(cli, home, tmp_path):
     for day in range(1, 14):
         old_backup(home, ledger.shelf(home) / f"{day}.zip", day)
         old_backup(home, tmp_path / f"elsewhere-{day}.zip", day)
     (ledger.shelf(home) / "mine.zip").write_text("not made by Bulkhead")
-    cli.run("backup", "pin", "1.zip")
-    pinning.pin(home, ledger.shelf(home) / "2.zip", pinned=True)
-    pinning.pin(home, ledger.shelf(home) / "2.zip", pinned=False)
+    cli.run("backup", "pin", "2.zip")
+    pinning.pin(home, ledger.shelf(home) / "3.zip", pinned=True)
+    pinning.pin(home, ledger.shelf(home) / "3.zip", pinned=False)
 
     newest = creating.create(home, Reason.COMMAND).path
 
     kept = {path.stem for path in ledger.shelf(home).glob("*.zip")}
-    assert kept == {newest.stem, "mine", "1", *map(str, range(5, 14))}
+    assert kept == {newest.stem, "mine", "2", *map(str, range(5, 14))}
     assert len(list(tmp_path.iterdir())) == 13
     listed = cli.run("backup", "list")["backups"]
-    assert (listed[0]["path"], listed[-1]["pinned"]) == (str(newest), True)
+    assert listed[0]["path"] == str(newest)
+    assert [Path(each["path"]).stem for each in listed if each["pinned"]] == ["2"]
 
 
 def test_the_backup_before_an_upgrade_is_pinned_and_names_the_version_of_the_data(home):
@@ -56,3 +59,11 @@ def test_a_failed_backup_leaves_no_file_and_says_why(back_up, home, settings):
     assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]
     assert "No space left" in activity.latest(home).failure
     assert ledger.entries(home) == []
+
+
+def test_a_backup_stops_before_it_fills_the_disk_and_deletes_no_other(back_up, home, monkeypatch):
+    earlier, free = back_up(), count(2**30, -(2**27))
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=next(free)))
+    with pytest.raises(Refusal, match="would leave less than 512 MB free"):
+        back_up()
+    assert {path.name for path in ledger.shelf(home).iterdir()} == {".lock", earlier.name}

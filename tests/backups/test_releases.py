@@ -32,3 +32,4 @@ def test_an_archive_restores_with_its_contents(path):
         assert installation.run("backup", "restore", path)["version"] == path.stem
         supervision.start(installation.home, [services.POSTGRES])
         sample.assert_intact(installation)
+        assert installation.run("backup", "schedule")["cron"] == "0 3 * * *"

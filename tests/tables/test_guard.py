@@ -90,6 +90,7 @@ def test_the_agent_cannot_switch_the_recording_off(run, change):
         "UPDATE bulkhead.change SET actor = 'ana'",
         "SELECT bulkhead.erase_change(1)",
         "SELECT bulkhead.expire(now())",
+        "SELECT bulkhead.expire_trash(1)",
     ):
         with pytest.raises((errors.InsufficientPrivilege, errors.FeatureNotSupported)):
             run(statement)

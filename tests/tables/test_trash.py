@@ -131,6 +131,7 @@ def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
     if how == "by age":
         monkeypatch.setattr(grace, "period", timedelta)
         erasing.expire()
+        erasing.expire_trash(erasing.overdue_trash())
     else:
         erasing.erase_table(LEADS, by=OPERATOR)
 

@@ -13,4 +13,7 @@ SELECT ARRAY(SELECT nspname::text FROM bulkhead.app_schema ORDER BY 1) AS schema
        ARRAY(
            SELECT name COLLATE "C" FROM bulkhead.app_class
            WHERE relkind IN ('r', 'p') AND NOT relispartition AND NOT is_trash ORDER BY 1
-       ) AS tables
+       ) AS tables,
+       (SELECT coalesce(jsonb_agg(entry ORDER BY id DESC), '[]')
+        FROM (SELECT t.id, app, name, is_copy, began_at AS at
+              FROM bulkhead.trash t JOIN bulkhead.change c ON c.id = change_id) AS entry) AS trash

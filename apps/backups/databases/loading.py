@@ -6,7 +6,7 @@ from pathlib import Path
 from psycopg import sql
 
 from apps.backups.archive import Reader
-from apps.backups.databases import clients, constraints, tallies
+from apps.backups.databases import clients, constraints, tallies, trash
 from apps.backups.databases.app_dump import AppDump
 from apps.backups.databases.scratch import Scratch
 from apps.backups.manifest import Apps
@@ -51,21 +51,29 @@ def load_all(scratch: Scratch, archive: Reader, progress: Progress) -> Findings:
     return found
 
 
-def load_table(scratch: Scratch, archive: Reader, name: TableName, progress: Progress) -> None:
-    """Every app's definitions and labels, and the rows and keys of this table alone."""
+def load_table(
+    scratch: Scratch, archive: Reader, name: TableName, trash_id: int | None, progress: Progress
+) -> TableName:
+    """Every app's definitions and labels, and the rows and keys of this table alone.
+
+    Returns its name in the scratch cluster, which is another if it was in the backup's trash.
+    """
     apps = _load_platform(scratch, archive, [Database.CONSOLE], progress)
     progress(f"Restoring {name}", 0, 0)
     errors = apps.restore("pre-data")
+    trashed = trash.find(scratch, name, trash_id)
+    held = trashed or name
     with clients.connect(scratch, Database.CONSOLE, Role.BACKUP) as reader:
-        parts = reader.execute(_PARTS, [name.app, name.name]).fetchall()
+        parts = reader.execute(_PARTS, [held.app, held.name]).fetchall()
         with constraints.lifted(scratch, []):
             errors += apps.restore("data", [f"TABLE DATA {app} {part} " for _, app, part in parts])
-        errors += apps.restore("post-data", [f"CONSTRAINT {name.app} {name.name} "])
+        errors += apps.restore("post-data", [f"CONSTRAINT {held.app} {held.name} "])
         saved = archive.manifest.tables[Database.CONSOLE]
         wanted = {quoted: saved[quoted] for quoted, *_ in parts if quoted in saved}
         if differences := list(tallies.differences(reader, wanted, progress)):
             raise Refusal("\n".join([f"{name} did not come back as saved.", *differences, *errors]))
     _rebind(scratch)
+    return trash.open_as_app(scratch, trashed) if trashed else name
 
 
 def _load_platform(

@@ -52,20 +52,46 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT bulkhead.mark_erased(change_id) FROM (SELECT DISTINCT change_id FROM erased) touched;
 $$;
 
+-- A change that put a table in the trash can no longer be undone, but its row stays for as long as
+-- that table does: it says when the table was dropped, and who may restore it.
 CREATE OR REPLACE FUNCTION bulkhead.expire(before timestamptz) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
     expired bigint[] := ARRAY(SELECT id FROM bulkhead.change WHERE began_at < before);
-    trash_id bigint;
+    erased_count bigint;
 BEGIN
-    FOR trash_id IN SELECT id FROM bulkhead.trash WHERE change_id = ANY (expired) LOOP
-        EXECUTE format('DROP SCHEMA %I CASCADE', 'bulkhead_trash_' || trash_id);
-    END LOOP;
-    PERFORM bulkhead.forget_dropped();
     DELETE FROM bulkhead.chunk WHERE change_id = ANY (expired);
     DELETE FROM bulkhead.step WHERE change_id = ANY (expired);
-    DELETE FROM bulkhead.change WHERE id = ANY (expired);
+    DELETE FROM bulkhead.change
+    WHERE id = ANY (expired) AND id NOT IN (SELECT change_id FROM bulkhead.trash);
+    GET DIAGNOSTICS erased_count = ROW_COUNT;
+    UPDATE bulkhead.change SET summary = '' WHERE id = ANY (expired) AND summary <> '';
     DELETE FROM bulkhead.copied WHERE began_at < before;
-    RETURN cardinality(expired);
+    RETURN erased_count;
+END $$;
+
+-- The entries in the trash whose change has expired.
+CREATE OR REPLACE FUNCTION bulkhead.overdue_trash(before timestamptz) RETURNS bigint[]
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY(SELECT t.id FROM bulkhead.trash t JOIN bulkhead.change c ON c.id = change_id
+                 WHERE began_at < before
+                   AND NOT EXISTS (SELECT FROM bulkhead.step WHERE step.change_id = c.id))
+$$;
+
+-- A table that a backup is reading is left for next time: waiting for it would block that backup.
+CREATE OR REPLACE FUNCTION bulkhead.expire_trash(trash_id bigint) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET session_replication_role = replica
+SET lock_timeout = '200ms' AS $$
+BEGIN
+    DELETE FROM bulkhead.trash WHERE id = trash_id;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    EXECUTE format('DROP SCHEMA %I CASCADE', 'bulkhead_trash_' || trash_id);
+    PERFORM bulkhead.forget_dropped();
+    RETURN true;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
 END $$;

@@ -8,6 +8,11 @@ roles:
 databases:
   console_db:
     bulkhead_backup: {database: [CONNECT]}
+    # The trash lets go of a table once a backup holds it.
+    bulkhead_console:
+      functions:
+        bulkhead.expire_trash: [EXECUTE]
+        bulkhead.overdue_trash: [EXECUTE]
   site_db:
     bulkhead_backup: {database: [CONNECT]}
   console_site_db:

@@ -7,7 +7,7 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from apps.backups import checking, creating, ledger, pinning, restoring, scheduling, single_table
-from apps.backups.ledger import Entry, Reason
+from apps.backups.ledger import Entry, Listed, Reason
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -26,9 +26,9 @@ class Command(OperatorCommand):
     def create(
         self,
         file: Annotated[
-            Path | None, Argument(help="Without it, in the installation, which keeps the last ten.")
+            Path | None, Argument(help="Without it, in the installation, which thins them out.")
         ] = None,
-        pin: Annotated[bool, Option("--pin", help="Keep it beyond the last ten.")] = False,
+        pin: Annotated[bool, Option("--pin", help="Keep it until it is unpinned.")] = False,
         json: Json = False,
     ) -> None:
         """Write one archive of the databases, the workspace and the configuration.
@@ -38,10 +38,11 @@ class Command(OperatorCommand):
         home = self.installation()
         with progress_bar() as progress:
             entry = creating.create(home, Reason.COMMAND, progress, path=file, pinned=pin)
-        warn(*entry.notes)
+        warn(*entry.notes, *map(str, entry.missing))
+        holds = f"all internal data but {entry.lacks}" if entry.missing else "all internal data"
         message = (
             f"Saved {entry.rows:,} rows in {entry.tables:,} tables to {entry.path} "
-            f"({_size(entry)}).\nIt holds all internal data. The secrets in it need the master "
+            f"({_size(entry)}).\nIt holds {holds}. The secrets in it need the master "
             f"key, which it does not hold: keep a copy of {custody.folder(home)} elsewhere."
         )
         show(entry, json, message)
@@ -59,7 +60,7 @@ class Command(OperatorCommand):
         home = self.installation()
         with progress_bar() as progress:
             done = checking.check(home, file and ledger.locate(home, file), progress)
-        warn(*done.notes)
+        warn(*done.notes, *map(str, done.missing))
         if json or done.ok:
             counts = f"All {done.rows:,} rows in {done.tables:,} tables came back as they were."
             show(done, json, f"{done.path} restores. {counts}")
@@ -77,6 +78,10 @@ class Command(OperatorCommand):
             str | None,
             Option("--as", metavar="APP.NAME", help="The copy's name, if not NAME_restored."),
         ] = None,
+        trash_id: Annotated[
+            int | None,
+            Option("--id", help="One in the backup's trash, from `backup list --table`."),
+        ] = None,
         partial: Annotated[
             bool, Option("--partial", help="Go on if something in an app does not come back.")
         ] = False,
@@ -89,13 +94,15 @@ class Command(OperatorCommand):
         if table is not None and partial:
             raise Refusal("--partial is for a whole installation. Leave it out with --table.")
         if table is not None:
-            return self._restore_table(file, table, new_name, json)
+            return self._restore_table(file, table, new_name, trash_id, json)
         if new_name is not None:
             raise Refusal("--as names the copy of one table. Say which with --table APP.NAME.")
+        if trash_id is not None:
+            raise Refusal("--id chooses among tables of one name. Give it with --table APP.NAME.")
         home = self.installation(must_exist=False)
         with progress_bar() as progress:
             done = restoring.restore(home, file, progress, partial=partial)
-        warn(*done.problems, *done.notes)
+        warn(*done.problems, *done.notes, *map(str, done.missing))
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
             f"For the secrets, copy the master key's folder to {custody.folder(home)}. "
@@ -103,28 +110,43 @@ class Command(OperatorCommand):
         )
         return show(done, json, message)
 
-    def _restore_table(self, file: Path, table: str, new_name: str | None, as_json: bool) -> None:
+    def _restore_table(
+        self, file: Path, table: str, new_name: str | None, trash_id: int | None, as_json: bool
+    ) -> None:
         home = self.installation()
         name, copy = TableName.parse(table), None if new_name is None else TableName.parse(new_name)
         with progress_bar() as progress:
             path = ledger.locate(home, file)
-            done = single_table.restore(home, path, name, copy, progress, by=OPERATOR)
+            done = single_table.restore(
+                home, path, name, copy, progress, by=OPERATOR, trash_id=trash_id
+            )
         warn(*done.notes)
         undo = f"`bulkhead undo {done.change}` removes it."
         show(done, as_json, f"{done.describe(name)} {undo}")
 
     @command(name="list")
-    def list_backups(self, json: Json = False) -> None:
-        """Show the backups, the newest first. Example: bulkhead backup list"""
-        entries = ledger.entries(self.installation())
+    def list_backups(
+        self,
+        table: Annotated[
+            str | None, Option(metavar="APP.NAME", help="Only those that hold this table.")
+        ] = None,
+        json: Json = False,
+    ) -> None:
+        """Show the backups, the newest first. Example: bulkhead backup list --table crm.leads"""
+        entries = ledger.listing(self.installation())
         headers = ["made", "by", "size", "pinned", "check", "file"]
+        rows = [_row(each) for each in entries]
         none = "There is no backup yet. Make one with `bulkhead backup create`."
-        draw = (lambda: print_table(headers, map(_row, entries))) if entries else none
-        show({"backups": entries}, json, draw)
+        if table is not None:
+            name = TableName.parse(table)
+            entries = [each for each in entries if _versions(each, name)]
+            headers, none = [*headers, "holds"], f"No backup is known to hold {name}."
+            rows = [[*_row(each), held] for each in entries for held in _versions(each, name)]
+        show({"backups": entries}, json, (lambda: print_table(headers, rows)) if rows else none)
 
     @command()
     def pin(self, file: Known, json: Json = False) -> None:
-        """Keep a backup beyond the last ten. Example: bulkhead backup pin monday.zip"""
+        """Keep a backup until it is unpinned. Example: bulkhead backup pin monday.zip"""
         entry = pinning.pin(self.installation(), file, pinned=True)
         show(entry, json, f"{entry.path} is kept until you unpin it.")
 
@@ -156,8 +178,12 @@ def _size(entry: Entry) -> str:
     return filesizeformat(entry.bytes).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _row(entry: Entry) -> list[str]:
+def _row(entry: Listed) -> list[str]:
     made = f"{timezone.localtime(entry.created_at):%Y-%m-%d %H:%M}"
-    checked = "" if entry.checked_at is None else "failed" if entry.problems else "passed"
-    place = f"{entry.path}{'' if entry.path.exists() else ' (gone)'}"
-    return [made, entry.reason, _size(entry), "yes" if entry.pinned else "", checked, place]
+    status = f"{entry.status}, lacks {entry.lacks}" if entry.missing else entry.status
+    return [made, entry.reason, _size(entry), "yes" * entry.pinned, status, str(entry.path)]
+
+
+def _versions(entry: Entry, name: TableName) -> list[str]:
+    trashed = [f"{each} (--id {each.id})" for each in entry.trash if each.table == name]
+    return [str(name), *trashed] if str(name) in entry.app_tables else trashed
