@@ -79,7 +79,7 @@ def test_the_agent_may_not_use_backups(cli, words):
 
 
 def test_a_backup_stops_before_it_fills_the_disk_that_postgres_needs(home, back_up, monkeypatch):
-    monkeypatch.setattr(creating, "RESERVE_BYTES", 2**60)
+    monkeypatch.setattr(creating, "MIN_RESERVE_BYTES", 2**60)
     with pytest.raises(Refusal, match="which PostgreSQL needs"):
         back_up()
     assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]
