@@ -32,6 +32,8 @@ def dispatch(arguments: list[str]) -> None:
         if odd := [each for each in arguments if re.search("[\ud800-\udfff]", each)]:
             raise Refusal(f"The argument {odd[0]!a} is not UTF-8 text.") from error
         raise
+    except Refusal:
+        raise  # Some are database errors too, and are worded already.
     except (OperationalError, psycopg.OperationalError) as error:
         raise Refusal(
             f"PostgreSQL could not do this: {str(error).splitlines()[0]}. "

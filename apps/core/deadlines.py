@@ -8,6 +8,10 @@ from contextlib import contextmanager, suppress
 from apps.core.errors import Refusal
 
 
+class TimedOut(Refusal):
+    """The client hung up."""
+
+
 @contextmanager
 def hanging_up(line: socket.socket, seconds: float, *faults: type[Exception]) -> Iterator[None]:
     """Shut `line` after `seconds`. `faults` are what its driver raises then."""
@@ -24,7 +28,7 @@ def hanging_up(line: socket.socket, seconds: float, *faults: type[Exception]) ->
         yield
     except faults as fault:
         if expired.is_set():
-            raise Refusal(f"The query was stopped at its limit of {seconds:g} s.") from fault
+            raise TimedOut(f"The query was stopped at its limit of {seconds:g} s.") from fault
         raise
     finally:
         timer.cancel()

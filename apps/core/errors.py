@@ -22,6 +22,10 @@ class NotFound(Refusal):
     """The thing that the caller named does not exist."""
 
 
+class Overloaded(Refusal):
+    """Others are using what this needs. It may well work later."""
+
+
 class NotRunning(Refusal):
     def __init__(self, root: object) -> None:
         super().__init__(f"Bulkhead is not running in {root}. Start it with `bulkhead up`.")

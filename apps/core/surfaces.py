@@ -41,6 +41,8 @@ class Role(StrEnum):
     APPS = "bulkhead_apps"
     STAFF = "bulkhead_staff"
     READER = "bulkhead_reader"
+    STAFF_READER = "bulkhead_staff_reader"
+    AGENT_READER = "bulkhead_agent_reader"
     REPORTER = "bulkhead_reporter"
     PUBLIC = "bulkhead_public"
     VIEWER = "bulkhead_viewer"

@@ -50,6 +50,8 @@ def _context(home: Home) -> dict[str, Any]:
         "address": f"[{listen}]" if listen.version == 6 else str(listen),
         "both_families": " ipv6only=off" if str(listen) == "::" else "",
         "pg_port": str(PG_PORT),
+        "max_connections": declared.max_connections(),
+        "operator_connections": declared.table().operator_connections,
         "sockets": {name: home.socket(name) for name in sockets},
         "state": {account.value: home.state(account) for account in Account},
         "logins": [(home.user(account).pw_name, role) for account, role in declared.logins()],

@@ -44,6 +44,7 @@ def folders(home: Home) -> list[Place]:
         Place(home.run("console"), console, nginx, 0o2750),
         Place(home.run("site"), Account.SITE, nginx, 0o2750),
         Place(home.run("maintenance"), operator, console, 0o2750),
+        Place(home.run("watchdog"), operator, operator, 0o755),
         Place(home.run("supervisor"), operator, operator, 0o700),
         *(folder for part in parts.installed() for folder in part.folders(home)),
     ]

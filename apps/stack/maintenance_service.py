@@ -1,6 +1,7 @@
 """The maintenance service. It runs as the operator, and only the Console can reach its socket."""
 
 import socketserver
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from apps.core.home import Home
 from apps.core.jsonable import dumps
 from apps.stack import parts
 from apps.stack.maintenance import Order
+from apps.stack.sessions import activity, watchdog
 from apps.stack.verification.report import verify
 
 LONGEST_VERB = 64
@@ -30,8 +32,12 @@ class Handler(socketserver.StreamRequestHandler):
 
 
 def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
-    verbs: dict[str, Callable[[Home], Any]] = {"ping": lambda home: "pong", "verify": verify}
-    orders: dict[str, type[Order]] = {}
+    verbs: dict[str, Callable[[Home], Any]] = {
+        "ping": lambda home: "pong",
+        "verify": verify,
+        "sessions": activity.summaries,
+    }
+    orders: dict[str, type[Order]] = {"end-session": activity.EndSession}
     for part in parts.installed():
         verbs.update(part.verbs())
         orders.update(part.orders())
@@ -49,7 +55,9 @@ def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
 
 def main() -> None:
     django.setup()
-    path = Home.current().socket("maintenance")
+    home = Home.current()
+    threading.Thread(target=watchdog.watch, args=[home], name="watchdog", daemon=True).start()
+    path = home.socket("maintenance")
     path.unlink(missing_ok=True)
     with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
         path.chmod(0o660)

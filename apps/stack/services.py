@@ -9,8 +9,12 @@ from apps.core.configuration import WORKER_PROCESSES
 from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import parts, probes, programs, runtime
+from apps.stack.privileges import declared
 
 Command = list[str | Path]
+
+#: Slow queries may take only some of them. See apps/tables/throttling.py.
+CONSOLE_THREADS = 20
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,9 @@ def web(
 
 
 def _postgres(home: Home) -> Command:
-    # On the command line, because ALTER SYSTEM would override the same line in a file.
-    return [programs.postgres_folder(home) / "postgres", "-D", home.pg_data, "-h", ""]
+    # On the command line, because ALTER SYSTEM would override the same lines in a file.
+    fixed = ["-h", "", "-N", str(declared.max_connections())]
+    return [programs.postgres_folder(home) / "postgres", "-D", home.pg_data, *fixed]
 
 
 def _redis(home: Home) -> Command:
@@ -124,7 +129,7 @@ SERVICES = (
         networked=False,
     ),
     NGINX,
-    Service("console", Account.CONSOLE, web("console", threads=8), probes.healthy("console")),
+    Service("console", Account.CONSOLE, web("console", CONSOLE_THREADS), probes.healthy("console")),
     SITE,
     worker("worker"),
     BEAT,

@@ -6,16 +6,17 @@ session is a new connection, so that nothing such SQL leaves behind reaches the 
 
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import psycopg
 from django.conf import settings
 
-from apps.core import postgres
+from apps.core import lock_waits, postgres
 from apps.core.actors import Actor, Rank
-from apps.core.deadlines import hanging_up
+from apps.core.deadlines import TimedOut, hanging_up
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
@@ -23,7 +24,6 @@ from apps.tables import loaders
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30
-LOCK_SECONDS = 30
 
 # Given at login, because a role can change its own defaults.
 _SETTINGS: dict[str, str | int] = {
@@ -35,8 +35,9 @@ _SETTINGS: dict[str, str | int] = {
     "standard_conforming_strings": "on",
     "default_transaction_isolation": "read committed",
     "default_transaction_read_only": "on",
-    "lock_timeout": f"{LOCK_SECONDS}s",
+    "lock_timeout": f"{lock_waits.TIMEOUT_SECONDS}s",
 }
+_person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
 
 
 class QueryFailed(Refusal):
@@ -66,6 +67,16 @@ class Steps(Change):
         with self.connection.transaction():
             self.connection.execute("SELECT bulkhead.continue_change(%s)", [self.id])
             yield self.connection
+
+
+@contextmanager
+def on_behalf_of(person: Callable[[], str]) -> Iterator[None]:
+    """Name the person whom the block's sessions serve, for whoever has to wait for one."""
+    token = _person.set(person)
+    try:
+        yield
+    finally:
+        _person.reset(token)
 
 
 @contextmanager
@@ -143,7 +154,13 @@ def _open(connection: Connection, by: Actor, summary: str, undoes: int | None) -
 
 
 def _connect(login: Role, role: Role) -> Connection:
-    chosen = _SETTINGS | {"role": role, "timezone": settings.TIME_ZONE}
+    if login is Role.READER:
+        login = Role.AGENT_READER if settings.SURFACE is Account.AGENT else Role.STAFF_READER
+    chosen = _SETTINGS | {
+        "role": role,
+        "timezone": settings.TIME_ZONE,
+        "application_name": f"bulkhead {_person.get()()}".strip(),
+    }
     connection = postgres.connect(settings.HOME, Database.CONSOLE, login, **chosen)
     loaders.register(connection)
     return connection
@@ -174,8 +191,25 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
+    login, pid = connection.info.user, connection.info.backend_pid
+    try:
+        with (
+            socket.socket(fileno=os.dup(connection.fileno())) as line,
+            hanging_up(line, seconds, QueryFailed),
+        ):
+            yield
+    except TimedOut as timeout:
+        holder = lock_waits.explain(settings.HOME, pid)
+        _terminate(login, pid)
+        if holder:
+            raise TimedOut(f"{timeout} It was waiting for a lock. {holder}") from timeout
+        raise
+
+
+def _terminate(login: str, pid: int) -> None:
+    """A query can ignore a closed socket too, and would keep one of the login's connections."""
     with (
-        socket.socket(fileno=os.dup(connection.fileno())) as line,
-        hanging_up(line, seconds, QueryFailed),
+        suppress(psycopg.Error),
+        postgres.connect(settings.HOME, Database.CONSOLE, login, role="none") as connection,
     ):
-        yield
+        connection.execute("SELECT pg_catalog.pg_terminate_backend(%s)", [pid])

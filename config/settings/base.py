@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import environ
 
+from apps.core import lock_waits
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account, Database, Role
 from config import paths
@@ -100,16 +101,19 @@ def databases(role: Role, *reachable: Database) -> dict[str, dict[str, Any]]:
 
 
 def _connection(role: Role, database: Database) -> dict[str, Any]:
+    # A login may act as another role by default, as the agent's does for its app schemas.
+    options = f"-c role={role} -c search_path=public"
+    if role is not Role.OWNER:
+        options += f" -c lock_timeout={lock_waits.TIMEOUT_SECONDS}s"
     return {
-        "ENGINE": "django.db.backends.postgresql",
+        "ENGINE": "apps.core.database",
         "HOST": str(HOME.socket_dir),
         "PORT": PG_PORT,
         "NAME": database.value,
         "USER": role.value,
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
-        # A login may act as another role by default, as the agent's does for its app schemas.
-        "OPTIONS": {"options": f"-c role={role} -c search_path=public", "connect_timeout": 5},
+        "OPTIONS": {"options": options, "connect_timeout": 5},
     }
 
 

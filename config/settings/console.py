@@ -56,6 +56,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "apps.console.middleware.RefusalMiddleware",
+    "apps.core.overload.OverloadMiddleware",
+    "apps.tables.throttling.ThrottleMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 

@@ -3,6 +3,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
 from apps.console import failures, pages
+from apps.core import overload
 from apps.core.views import health, ready
 
 # Discovered here and not at start-up, so that commands do not pay for the Console's pages.
@@ -16,4 +17,4 @@ urlpatterns = [
     path("", admin.site.urls),
 ]
 
-handler500 = failures.server_error
+handler500 = overload.handler500(failures.server_error)

@@ -1,10 +1,11 @@
 """The declared table of roles and privileges."""
 
+from datetime import timedelta
 from functools import cache, reduce
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from apps.core.surfaces import Account, Database, Role
 from config import paths
@@ -19,6 +20,36 @@ class Declaration(BaseModel):
 class DeclaredRole(Declaration):
     logins: list[Account] = []
     acts_as: Role | None = None
+    connections: PositiveInt | None = None
+    temp_files: Annotated[str, Field(pattern=r"^\d+[MG]B$")] | None = None
+
+    @model_validator(mode="after")
+    def _login_has_limits(self) -> Self:
+        if self.logins and not (self.connections and self.temp_files):
+            raise ValueError("a role with logins needs `connections` and `temp_files`")
+        return self
+
+
+class Timeouts(Declaration):
+    """When the watchdog ends a session. One is *blocking* while another waits for its lock."""
+
+    #: Idle in a transaction, and blocking.
+    idle_blocking: timedelta
+    #: The same, if it has only read the table that the other wants.
+    idle_reader_blocking: timedelta
+    #: Waiting for a lock, with others queued behind it.
+    queued_blocking: timedelta
+    #: Blocking, however busy. It counts from the start of the transaction.
+    busy_blocking: timedelta = timedelta.max
+    #: Idle in a transaction, which keeps vacuum from doing its work.
+    idle_in_transaction: timedelta
+    #: Idle outside a transaction, while its login has no connection left.
+    idle_when_full: timedelta = timedelta.max
+
+
+class TimeoutsByLogin(Declaration):
+    agent: Timeouts
+    services: Timeouts
 
 
 class Rights(Declaration):
@@ -32,6 +63,8 @@ class Rights(Declaration):
 
 class PrivilegeTable(Declaration):
     roles: dict[Role, DeclaredRole]
+    operator_connections: PositiveInt
+    timeouts: TimeoutsByLogin
     closed: list[str]
     app_schemas: dict[Role, Privileges]
     databases: dict[Database, dict[Role, Rights]]
@@ -56,6 +89,17 @@ def logins() -> list[tuple[Account, Role]]:
     owner = [(Account.DB, Role.OWNER), (Account.OPERATOR, Role.OWNER)]
     roles = table().roles.items()
     return owner + [(account, role) for role, declared in roles for account in declared.logins]
+
+
+def accounts_of(login: str) -> set[Account]:
+    """Who may log in as that role."""
+    return {account for account, role in logins() if role == login}
+
+
+def max_connections() -> int:
+    """Enough for every login to be at its limit at once."""
+    limits = (role.connections or 0 for role in table().roles.values())
+    return sum(limits) + table().operator_connections
 
 
 def may_connect(role: Role, database: str) -> bool:

@@ -99,7 +99,12 @@ def _allowed_in_apps(grantee: str, privilege: str) -> bool:
 
 def _wanted(database: str, objects: list[CatalogObject]) -> Iterator[Grant]:
     roles = {name.value: rights for name, rights in declared.table().databases.items()}
-    ours = [each for each in objects if each.zone == "platform" and each.column is None]
+    closed = declared.table().closed
+    ours = [
+        each
+        for each in objects
+        if (each.zone == "platform" or each.name in closed) and each.column is None
+    ]
     for role, rights in roles.get(database, {}).items():
         by_kind = {
             "DATABASE": {database: rights.database},

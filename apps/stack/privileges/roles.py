@@ -1,13 +1,14 @@
 """Roles, their attributes, memberships and settings, held against the declared table."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from psycopg import sql
 from psycopg.rows import dict_row
 
 from apps.core.postgres import Connection
-from apps.core.surfaces import Database, Role
+from apps.core.surfaces import Database
 from apps.stack.drift import Drift
 from apps.stack.privileges import declared
 
@@ -20,12 +21,19 @@ ATTRIBUTES = {
     "rolinherit": "INHERIT",
     "rolcanlogin": "LOGIN",
 }
+_DEFAULTS = """
+    SELECT rolname, coalesce(datname, ''), option_name, option_value
+    FROM pg_db_role_setting JOIN pg_roles ON pg_roles.oid = setrole
+    LEFT JOIN pg_database ON pg_database.oid = setdatabase, pg_options_to_table(setconfig)
+    WHERE rolname <> current_user
+"""
 
 
 def drift(owner: Connection) -> Iterator[Drift]:
     yield from _missing_roles(owner)
     yield from _attribute_drift(owner)
     yield from _membership_drift(owner)
+    yield from _connection_limit_drift(owner)
 
 
 def _fix(owner: Connection, problem: str, statement: str, *names: str) -> Drift:
@@ -70,28 +78,57 @@ def _membership_drift(owner: Connection) -> Iterator[Drift]:
         yield _fix(owner, f"{member} is not a member of {role}.", "GRANT {} TO {}", role, member)
 
 
-def setting_drift(owner: Connection) -> Iterator[Drift]:
-    """A role can change its own defaults, and so can SQL that runs in one of its sessions."""
-    roles = declared.table().roles.items()
-    wanted = {(role.value, Database.CONSOLE.value): each.acts_as for role, each in roles}
-    wanted = {key: role for key, role in wanted.items() if role}
-    found = owner.execute(
-        "SELECT rolname, datname, setconfig FROM pg_db_role_setting "
-        "JOIN pg_roles ON pg_roles.oid = setrole "
-        "LEFT JOIN pg_database ON pg_database.oid = setdatabase ORDER BY 1, 2"
-    ).fetchall()
-    for role, database, settings in found:
-        if (role, database) in wanted and settings == [f"role={wanted[role, database]}"]:
-            del wanted[role, database]
-        elif role != Role.OWNER:
-            scope = "IN DATABASE {}" if database else ""
-            problem = f"{role} has the settings {', '.join(settings)}."
-            yield _fix(owner, problem, f"ALTER ROLE {{}} {scope} RESET ALL", role, database or role)
-    for (role, database), acts_as in wanted.items():
-        statement = "ALTER ROLE {} IN DATABASE {} SET role = {}"
-        yield _fix(
-            owner, f"{role} does not act as {acts_as}.", statement, role, database, str(acts_as)
+def _connection_limit_drift(owner: Connection) -> Iterator[Drift]:
+    found = dict(owner.execute("SELECT rolname, rolconnlimit FROM pg_roles").fetchall())
+    for role, rules in declared.table().roles.items():
+        if rules.connections and found.get(role) != rules.connections:
+            problem = f"{role} is not limited to {rules.connections} connections."
+            statement = f"ALTER ROLE {{}} CONNECTION LIMIT {rules.connections}"
+            yield _fix(owner, problem, statement, role)
+
+
+class Default(NamedTuple):
+    """What ALTER ROLE … SET stores. An empty `database` stands for all of them."""
+
+    role: str
+    database: str
+    name: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.database}" if self.database else self.name
+
+    def statement(self, action: str) -> sql.Composed:
+        scope = sql.SQL("IN DATABASE {}").format(sql.Identifier(self.database))
+        return sql.SQL(f"ALTER ROLE {{}} {{}} {action}").format(
+            sql.Identifier(self.role),
+            scope if self.database else sql.SQL(""),
+            sql.Identifier(self.name),
+            self.value,
         )
+
+
+def setting_drift(owner: Connection, *, but: Container[str] = ()) -> Iterator[Drift]:
+    """A role can change its own defaults, and so can SQL that runs in one of its sessions.
+
+    Values are not quoted, since that SQL chose them. Settings named in `but` are passed over.
+    """
+    found = {Default(*row) for row in owner.execute(_DEFAULTS)}
+    wanted = set(_wanted_defaults())
+    for each in sorted(each for each in found - wanted if each.name not in but):
+        reset = partial(owner.execute, each.statement("RESET {}"))
+        yield Drift(f"{each.role} has its own default for {each}.", reset)
+    for each in sorted(each for each in wanted - found if each.name not in but):
+        store = partial(owner.execute, each.statement("SET {} = {}"))
+        yield Drift(f"{each.role} lacks {each.value} as its {each}.", store)
+
+
+def _wanted_defaults() -> Iterator[Default]:
+    for role, rules in declared.table().roles.items():
+        if rules.acts_as:
+            yield Default(role.value, Database.CONSOLE.value, "role", rules.acts_as.value)
+        if rules.temp_files:
+            yield Default(role.value, "", "temp_file_limit", rules.temp_files)
 
 
 def session_drift(owner: Connection) -> Iterator[Drift]:

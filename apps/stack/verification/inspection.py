@@ -15,7 +15,7 @@ from apps.stack.verification.checks import Check
 def catalog(home: Home) -> Iterator[Check]:
     with postgres.connect(home, "postgres", Role.OWNER) as owner:
         drift = chain(roles.drift(owner), roles.setting_drift(owner), roles.session_drift(owner))
-        yield Check.of_drift("roles", drift, "Attributes and memberships are as declared.")
+        yield Check.of_drift("roles", drift, "Attributes, memberships and limits are as declared.")
     for database in (*Database, "postgres"):
         with grants.connect(home, database) as connection:
             name = f"privileges in {database}"

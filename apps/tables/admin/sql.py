@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
-from apps.tables import querying, sessions
+from apps.tables import querying, sessions, throttling
 from apps.tables.browsing.editing import MOST_SECONDS
 from apps.tables.browsing.grid import IN_A_PAGE
 
@@ -36,7 +36,7 @@ def run(request: HttpRequest) -> HttpResponse:
     result: querying.Result | None = None
     if form.is_valid():
         query = form.cleaned_data["query"]
-        with refusals_shown_on(form):
+        with refusals_shown_on(form), throttling.slot(request, throttling.QUERIES):
             if form.cleaned_data["write"]:
                 result = querying.write(query, by=actor(request), seconds=MOST_SECONDS)
                 # Writing is asked for each time.

@@ -1,7 +1,8 @@
 # Only the operator may use these logins, so that no superuser touches what the agent wrote.
 roles:
   # Dumps. It reads everything, the trash included, and writes nothing.
-  bulkhead_backup: {logins: [operator], acts_as: pg_read_all_data}
+  bulkhead_backup:
+    {logins: [operator], acts_as: pg_read_all_data, connections: 20, temp_files: 20GB}
   # Restores a table beside the live one.
   bulkhead_staff: {logins: [operator]}
 

@@ -1,11 +1,13 @@
 # For readers who may not see every column. These roles read the public and internal columns of app
 # tables, and get the others as placeholders, through views that last for one statement.
 roles:
-  bulkhead_viewer: {logins: [console]}
+  bulkhead_viewer: {logins: [console], connections: 20, temp_files: 10GB}
   # Writes to every app table, and owns none.
   bulkhead_masked: {}
-  bulkhead_masked_agent: {logins: [agent], acts_as: bulkhead_masked}
-  bulkhead_masked_staff: {logins: [console], acts_as: bulkhead_masked}
+  bulkhead_masked_agent:
+    {logins: [agent], acts_as: bulkhead_masked, connections: 20, temp_files: 10GB}
+  bulkhead_masked_staff:
+    {logins: [console], acts_as: bulkhead_masked, connections: 20, temp_files: 10GB}
 
 app_schemas:
   bulkhead_viewer: [USAGE, SELECT]

@@ -1,0 +1,21 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+
+from apps.core import ticks
+from apps.stack.sessions import watchdog
+from apps.store import notifications
+
+#: Shorter than any notice is kept, so that none is given twice.
+NEWS = timedelta(hours=12)
+
+
+@ticks.every(15)
+def report_watchdog_events() -> None:
+    """Admins hear of each kind of event once an hour. The page that it links to has them all."""
+    for event in reversed(watchdog.events(settings.HOME)):
+        if timezone.now() - event.at < NEWS:
+            key = f"watchdog:{event.at:%F %H}:{event.title}"
+            notifications.notify(event.title, event.detail, link=reverse("sessions:index"), key=key)

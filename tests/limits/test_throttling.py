@@ -1,0 +1,32 @@
+from contextlib import ExitStack
+
+import pytest
+
+from apps.core.errors import Overloaded
+from apps.tables import throttling
+
+
+def test_slots_are_bounded_for_each_person_and_in_all_and_come_back():
+    throttle = throttling.Throttle()
+    with ExitStack() as held:
+        for person in ("ana", "ana", "bo", "cy"):
+            held.enter_context(throttle.slot(throttling.QUERIES, person))
+        with pytest.raises(Overloaded, match="You have 2 queries"):
+            held.enter_context(throttle.slot(throttling.QUERIES, "ana"))
+        with pytest.raises(Overloaded, match="The Console has 4 queries"):
+            held.enter_context(throttle.slot(throttling.QUERIES, "di"))
+        held.enter_context(throttle.slot(throttling.TABLE_PAGES, "ana"))
+    with throttle.slot(throttling.QUERIES, "ana"):
+        pass
+
+
+def test_an_export_keeps_its_slot_until_its_download_ends(run, console):
+    run("CREATE TABLE crm.leads (id int); INSERT INTO crm.leads VALUES (1)")
+    owner, export = console("owner"), "/tables/crm.leads/export/"
+    downloads = [owner.get(export), owner.get(export)]
+    refused = owner.get(export)
+    assert refused.status_code == 503
+    assert "You have 2 exports under way" in refused.text
+    assert owner.get("/tables/crm.leads/").status_code == 200
+    assert [each.getvalue().split()[-1] for each in downloads] == [b"1", b"1"]
+    assert owner.get(export).getvalue().split()[-1] == b"1"
