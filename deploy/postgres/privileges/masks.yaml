@@ -27,6 +27,7 @@ databases:
       functions:
         bulkhead.closed_columns: [EXECUTE]
         bulkhead.mask: [EXECUTE]
+        bulkhead.rises_if_unscreened: [EXECUTE]
     bulkhead_masked:
       database: [TEMPORARY]
       schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
@@ -41,6 +42,7 @@ databases:
         bulkhead.open_change: [EXECUTE]
         bulkhead.prepare_as_owner: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
+        bulkhead.rises_if_unscreened: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
     bulkhead_apps:
       functions:

@@ -37,7 +37,6 @@ databases:
       functions:
         bulkhead.rises_if_unscreened: [EXECUTE]
     bulkhead_public: *asks_if_screened
-    bulkhead_masked: *asks_if_screened
     # The agent's processes screen as this login itself. The Console judges again what they pass.
     bulkhead_agent:
       schemas: {bulkhead: [USAGE]}

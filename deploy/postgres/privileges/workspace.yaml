@@ -1,8 +1,3 @@
-# The agent logs in as the reporter to learn whether a query reads confidential columns. The
-# reporter holds a part of what the reader does, which the agent has already.
-roles:
-  bulkhead_reporter: {logins: [agent]}
-
 databases:
   console_db:
     bulkhead_agent:
