@@ -21,7 +21,9 @@ def everything_shown(client):
 
 def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
     run("CREATE VIEW hr.everything AS TABLE hr.staff")
-    run("UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ WHERE points = 81234 AND id = 1")
+    run(
+        "UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ WHERE points = 81234 AND id = 1"
+    )
     querying.write("ALTER TABLE hr.staff ADD CHECK (tree <> 'sapote' OR id = 1)", by=OPERATOR)
     assert leaked(everything_shown(console("viewer"))) == []
     assert leaked(everything_shown(console("member"))) == list(CONFIDENTIAL)
@@ -55,6 +57,8 @@ def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, ru
     run("ALTER TABLE hr.staff DROP CONSTRAINT staff_pkey")
     address = member.get(f"{GRID}?q=medlar").context["lines"][0]["address"]
     member.post(f"{GRID}bulk/", {"row": address, "action": "delete", "confirmed": "1"})
-    member.post(f"{GRID}bulk/?q=sales", everything | {"action": "set", "column": "note", "value": "x"})
+    member.post(
+        f"{GRID}bulk/?q=sales", everything | {"action": "set", "column": "note", "value": "x"}
+    )
     assert run("SELECT id, note FROM hr.staff ORDER BY 1") == [(1, "x"), (3, None)]
     assert member.get(GRID).context["table"].column("note").label == "internal"

@@ -12,6 +12,7 @@ import psycopg
 from django.utils import timezone
 from psycopg import errors
 
+from apps.core import lock_waits
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import personal_data, sessions, sql_tokens
@@ -115,7 +116,8 @@ class _Screening:
         return reader
 
     def _patience(self, table: ScreenedTable | None) -> str:
-        return f"{sessions.LOCK_SECONDS}s" if table and table.is_among(self.needed) else GLANCE
+        is_needed = table and table.is_among(self.needed)
+        return f"{lock_waits.TIMEOUT_SECONDS}s" if is_needed else GLANCE
 
     def _reader_of(self, table: ScreenedTable | None) -> Connection:
         self.reader.execute("SELECT set_config('lock_timeout', %s, false)", [self._patience(table)])
