@@ -12,7 +12,6 @@ from django.db import connections, transaction
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database
 from apps.core.wording import counted
-from apps.store import notifications
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.signals import RaisedColumn, labels_raised
@@ -102,6 +101,8 @@ def _notify(found: list[Rise], notes: list[str]) -> None:
     lines += [f"… and {len(last) - MOST_LISTED} more."] if len(last) > MOST_LISTED else []
     if any(each.reason for each in last):
         lines.append("If a label is too high, lower it on the table's Structure page.")
+    from apps.store import notifications  # The operator's process has no models.
+
     notifications.notify(title, "\n".join(lines))
 
 
