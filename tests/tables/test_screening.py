@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg import errors
 
+from apps.core import lock_waits
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
@@ -116,7 +117,7 @@ def test_a_busy_writer_does_not_starve_a_reader(run, monkeypatch):
 
 
 def test_a_locked_table_holds_up_only_those_who_read_it(run, login, monkeypatch):
-    monkeypatch.setattr(sessions, "LOCK_SECONDS", 1)
+    monkeypatch.setattr(lock_waits, "TIMEOUT_SECONDS", 1)
     run("CREATE TABLE crm.busy (email text DEFAULT lower('A'), n int CHECK (n > 0), ref text)")
     run("INSERT INTO crm.busy VALUES ('ann@example.com', 1, 'x'), ('bob@example.com', 2, 'y')")
     screening.screen()

@@ -96,6 +96,10 @@ class Evidence:
     def writes_rows(self) -> bool:
         return self.operation in ("insert", "update")
 
+    @property
+    def is_by_masked_agent(self) -> bool:
+        return self.actor == "agent" and self.clearance != Label.RESTRICTED
+
     @cached_property
     def locked(self) -> tuple[Relation, ...]:
         return _relations(self.relations)
@@ -118,6 +122,8 @@ class Attribute(BaseModel, defer_build=True):
     sources: set[int]
     lowered_from: Label | None
     lowered_at: datetime | None
+    #: An admin has shown it to the agent, in some conversation.
+    is_revealed: bool
     #: The attributes that its foreign keys lead to.
     refers_to: list[int]
 
@@ -191,7 +197,7 @@ def load(connection: Connection, ids: list[int]) -> list[Evidence]:
 
 
 def tables(connection: Connection, ids: Collection[int]) -> dict[int, ScreenedTable]:
-    """These tables, and all that have a confidential or restricted column."""
+    """These tables, and all that have a confidential, restricted or revealed column."""
     cursor = connection.cursor(row_factory=class_row(ScreenedTable))
     return {table.id: table for table in cursor.execute(_TABLES, {"ids": list(ids)})}
 

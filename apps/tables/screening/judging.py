@@ -164,6 +164,14 @@ class _Screening:
 
         parts = [(writes[change], values) for change, values in recorded.items()]
         parts += [(each, stored) for each in unrecorded if each.writes_rows][-1:]
+        if self._has_reveals:
+            typed = [(each, values) for each, values in parts if each.is_by_masked_agent]
+            self.samples += [
+                (each, matching.Quotation(column, values[column.id]))
+                for each, values in typed[-FEW:]
+                for column in judged
+                if values.get(column.id) and not each.is_undo
+            ]
         # A masked writer could otherwise test guesses, by seeing which close its column.
         blind = {each.change for each in queued if each.clearance == Label.INTERNAL}
         parts = [(each, values) for each, values in parts if each.change not in blind]
@@ -174,6 +182,10 @@ class _Screening:
                 own = [*own, (own[-1][0], [value for _, values in own for value in values])]
             found = [(each, matching.Sample(column, values)) for each, values in own]
             self.samples += [pair for pair in found if pair[1].could_tell][-FEW:]
+
+    @cached_property
+    def _has_reveals(self) -> bool:
+        return any(column.is_revealed for column in self.columns.values())
 
     def _is_open(self, attribute: int) -> bool:
         return attribute not in self.labels
@@ -313,7 +325,8 @@ class _Screening:
             for table in self.tables.values()
             for column in table.columns
             if table.is_readable and table.filled
-            if (label := self.labels.get(column.id)) and label.is_above(Label.UNLABELLED)
+            if (label := self.labels.get(column.id))
+            if label.is_above(Label.UNLABELLED) or column.is_revealed
         ]
         # As they are before any match, so that a column is told of all its sources at once.
         locked, labels = set(), dict(self.labels)
@@ -321,7 +334,8 @@ class _Screening:
             wanted = {
                 sample: each
                 for each, sample in self.samples
-                if _would_rise(sample.column, labels.get(sample.column.id), source, label)
+                if sample.may_come_from(source, label)
+                and _would_rise(sample.column, labels.get(sample.column.id), source, label)
             }
             found = []
             try:
@@ -336,7 +350,8 @@ class _Screening:
                 each, is_found = wanted[sample], True
                 name = f"{table.table_name}.{spell(source.name)}"
                 reason = f"It holds values of {name}, written by {self._described(each)}"
-                closed = _label_of_copy([label], is_plain=not self._was_decided(sample.column.id))
+                is_plain = sample.is_whole and not self._was_decided(sample.column.id)
+                closed = _label_of_copy([label], is_plain=is_plain)
                 self._add(Verdict(each, sample.column.id, closed, reason, (source.id,)))
         return is_found
 

@@ -352,10 +352,23 @@ class _Tracer:
                     if name in ids:
                         self.written[ids[name]] |= flow
             elif relation.kind == "v" and relation.was_written:
-                # Which of the table's columns the view's stand for is not worked out.
                 self.is_target_found = True
-                if rows.whole:
-                    self.written[UNKNOWN] |= rows.whole
+                self._write_through(relation, names, rows)
+
+    def _write_through(self, view: Relation, names: list[str] | None, rows: Rows) -> None:
+        """A view's column that is a table's own stands for it. Any other may stand for any."""
+        shown = self._relation(view)
+        own = {column.id for target in self.targets for column in target.columns}
+        is_direct = shown.rest is None and not any(
+            each.kind == "v" and each.has_triggers for each in self.locked
+        )
+        names = [name for name, _ in shown.columns] if names is None else names
+        pairs = zip(names, rows.flows(len(names)), strict=True) if is_direct else [("", rows.whole)]
+        for name, flow in (pair for pair in pairs if pair[1]):
+            behind = NOTHING.union(*shown.named(name))
+            is_known = behind and all(each.is_plain and each.attribute in own for each in behind)
+            for target in [each.attribute for each in behind] if is_known else [UNKNOWN]:
+                self.written[target] |= flow
 
 
 def _merged(branches: list[Rows]) -> Rows:

@@ -8,22 +8,28 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from typing import ClassVar
 
 from psycopg import sql
 
 from apps.core.postgres import Connection
+from apps.tables.catalog import Label
 from apps.tables.screening.evidence import Attribute, ScreenedTable
 
 #: The share of a sample's different values that must occur in the other column.
 MOSTLY = 0.8
 #: How unlikely the matches must be by chance, as a power of ten. No one value is enough.
 SURPRISE, MOST_OF_ONE = 6.0, 4.5
+#: For what an agent wrote after it was shown the other column, which makes chance less likely.
+SURPRISE_IF_SHOWN = 1.5
 PER_CHARACTER = 0.4
-SAMPLED = 100
+SAMPLED, QUOTED = 100, 20_000
 LONGEST = 200
 
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)( 00:00:00(\+00)?)?")
+_WORD = re.compile(r"\w(?:\S*\w)?")
+_GROUPED = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 _YEARS = range(1900, 2101)
 
 Key = str | Decimal | date
@@ -35,18 +41,41 @@ class Sample:
 
     column: Attribute
     values: Collection[str]
+    #: A match shows that the column is a copy, and not just that it may hold one.
+    is_whole: ClassVar[bool] = True
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """What to look for."""
+        distinct = list(dict.fromkeys(self.values))
+        return distinct[:: math.ceil(len(distinct) / SAMPLED) or 1]
 
     @cached_property
     def keys(self) -> set[Key]:
         """A client may turn 81234 into 81234.0, and a date into a timestamp."""
-        distinct = list(dict.fromkeys(self.values))
-        step = math.ceil(len(distinct) / SAMPLED) or 1
-        return {_key(value) for value in distinct[::step]}
+        return set(map(_key, self.texts))
 
     @property
     def could_tell(self) -> bool:
         """Whether it would be taken for a copy, were all of it found in a small column."""
         return self.column.category != "B" and _surprise(self.keys, 2, 10_000) >= SURPRISE
+
+    def may_come_from(self, source: Attribute, label: Label) -> bool:
+        return label.is_above(Label.UNLABELLED)
+
+
+class Quotation(Sample):
+    """Values that the agent wrote, in which it may quote a column that it has been shown."""
+
+    is_whole = False
+
+    @cached_property
+    def texts(self) -> list[str]:
+        phrases = (phrase for value in self.values for phrase in _phrases(value))
+        return list(dict.fromkeys([*self.values, *phrases]))[:QUOTED]
+
+    def may_come_from(self, source: Attribute, label: Label) -> bool:
+        return source.is_revealed and label is not Label.RESTRICTED
 
 
 @dataclass
@@ -66,9 +95,7 @@ class _Source:
         keys = {key for sample in samples for key in sample.keys}
         if self._kind is str:
             # Digits in a text column are spelled as they were sent, or without a client's ".0".
-            texts = {
-                text[:LONGEST] for each in samples for text in each.values if _key(text) in keys
-            }
+            texts = {text[:LONGEST] for each in samples for text in each.texts}
             wanted: list[Key] = [*texts, *(text.removesuffix(".0") for text in texts)]
             value, cast = f"left(concat({{}}), {LONGEST})", "text"
         else:
@@ -84,6 +111,8 @@ class _Source:
 
     def is_copied_by(self, sample: Sample) -> bool:
         shared = sample.keys & self.found
+        if not sample.is_whole:
+            return bool(shared) and _surprise(shared, *self._spread) >= SURPRISE_IF_SHOWN
         if len(shared) < MOSTLY * len(sample.keys) or _surprise(shared, 2, 10_000) < SURPRISE:
             return False
         # Where a column holds most of the numbers or days of its range, any other's are among them.
@@ -108,6 +137,15 @@ def copies(
         source = _Source(reader, table, column)
         source.look_for(samples)
         yield from filter(source.is_copied_by, samples)
+
+
+def _phrases(text: str) -> Iterator[str]:
+    """Each run of up to four words, and each number without its commas."""
+    words = list(_WORD.finditer(text))
+    for at, first in enumerate(words):
+        yield from (text[first.start() : last.end()] for last in words[at : at + 4])
+        if _GROUPED.fullmatch(first[0]):
+            yield first[0].replace(",", "")
 
 
 def _key(value: str) -> Key:

@@ -7,6 +7,7 @@ SELECT r.id, r.name, r.filled, t.id IS NOT NULL AS is_trashed,
                'id', a.id, 'name', a.name, 'type', a.type, 'label', label, 'decided', decided,
                'category', typcategory, 'names', names, 'sources', sources,
                'lowered_from', lowered_from, 'lowered_at', lowered_at,
+               'is_revealed', a.id IN (SELECT attribute_id FROM bulkhead.reveal),
                'refers_to', ARRAY(
                    SELECT other.id FROM pg_constraint, unnest(conkey, confkey) AS k (own, other),
                         bulkhead.relation target, bulkhead.attribute other
@@ -23,4 +24,5 @@ CROSS JOIN LATERAL (
     FROM bulkhead.relation WHERE root_relid = r.relid) parts
 WHERE r.relid = r.root_relid
   AND (r.id = ANY (%(ids)s::bigint[])
-       OR r.id IN (SELECT relation_id FROM bulkhead.attribute WHERE label >= 'confidential'))
+       OR r.id IN (SELECT relation_id FROM bulkhead.attribute
+                   WHERE label >= 'confidential' OR id IN (SELECT attribute_id FROM bulkhead.reveal)))

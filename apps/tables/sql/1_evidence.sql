@@ -11,7 +11,9 @@ BEGIN
             'root', (SELECT id FROM bulkhead.relation WHERE relid = r.root_relid),
             'definition', CASE WHEN relkind = 'v' OR (relkind, c.oid) = ('m', written)
                                THEN pg_get_viewdef(c.oid) END,
-            'has_triggers', (relhasrules AND relkind IN ('r', 'p')) OR EXISTS (
+            'has_triggers', EXISTS (
+                SELECT FROM pg_rewrite WHERE relhasrules AND ev_class = c.oid AND rulename <> '_RETURN'
+            ) OR EXISTS (
                 SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
                 AND tgfoid NOT IN ('bulkhead.record_rows'::regproc, 'bulkhead.refuse_truncate'::regproc)),
             'columns', ARRAY(SELECT jsonb_build_array(a.id, a.name, a.label, a.decided)
@@ -44,6 +46,9 @@ DECLARE
     added bulkhead.evidence;
     latest record;
 BEGIN
+    -- A masked writer could set what current_statement() gives, so only as_owner() is believed.
+    added.statement := CASE current_query() WHEN 'SELECT pg_temp.as_owner()' THEN bulkhead.current_statement()
+                       ELSE coalesce(current_query(), '') END;
     added.change_id := bulkhead.current_change();
     added.relations := bulkhead.locked_relations(table_oid);
     SELECT root.id, (SELECT coalesce(max(id), 0) FROM bulkhead.schema_change)
@@ -57,12 +62,12 @@ BEGIN
     SELECT sent_at, statement INTO latest FROM bulkhead.evidence
     WHERE (change_id, fingerprint) = (added.change_id, added.fingerprint) ORDER BY id DESC LIMIT 1;
     -- A long script is one text for all its statements, which the time tells without reading it.
-    IF FOUND AND (latest.sent_at = statement_timestamp() OR latest.statement = current_query()) THEN
+    IF FOUND AND (latest.sent_at = statement_timestamp() OR latest.statement = added.statement) THEN
         RETURN;
     END IF;
     INSERT INTO bulkhead.evidence (change_id, relation_id, operation, attributes, statement, caller,
                                    clearance, relations, schema_mark, fingerprint)
-    VALUES (added.change_id, added.relation_id, operation, attributes, coalesce(current_query(), ''), caller,
+    VALUES (added.change_id, added.relation_id, operation, attributes, added.statement, caller,
             CASE WHEN bulkhead.sees_only_open_columns() THEN 'internal'
                  WHEN bulkhead.is_masked() THEN 'confidential' ELSE 'restricted' END::bulkhead.label,
             added.relations, added.schema_mark, added.fingerprint);

@@ -47,6 +47,7 @@ databases:
         bulkhead.evidence: [SELECT]
         bulkhead.former_attribute: [SELECT]
         bulkhead.relation: [SELECT]
+        bulkhead.reveal: ["SELECT (attribute_id)"]
         bulkhead.rise: [SELECT]
         bulkhead.schema_change: ["SELECT (id, command, object)"]
         bulkhead.trash: [SELECT]

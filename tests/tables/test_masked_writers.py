@@ -1,0 +1,85 @@
+"""What a masked writer makes is screened like anything else, and closed only if it is a copy."""
+
+import pytest
+from psycopg import sql
+
+from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.surfaces import Account
+from apps.tables import altering, querying, reveal_requests
+from apps.tables.browsing import editing
+from apps.tables.masks import reading
+from apps.tables.names import ColumnName, TableName
+from tests.tables.labelling import column, decide, labels_of
+
+MEMBER = Actor("max", Rank.MEMBER)
+STAFF = TableName("crm", "staff")
+CLOSED = {"who": "confidential", "points": "confidential", "tree": "restricted"}
+
+
+@pytest.fixture(autouse=True)
+def staff(run):
+    run("""
+        CREATE TABLE crm.staff (id int PRIMARY KEY, team text, n int, who text, points int,
+            tree text);
+        INSERT INTO crm.staff VALUES (1, 'Sales', 0, 'Xu of Wick', 81234, 'fig'),
+            (2, 'Legal', 0, 'Ub of Hoy', 67891, 'elm');
+        CREATE TABLE crm.log (line text, n int)
+    """)
+    for name, label in CLOSED.items():
+        decide(f"crm.staff.{name}", label)
+
+
+def test_what_the_agent_makes_from_open_columns_stays_open(as_agent):
+    for script in (
+        "CREATE TABLE crm.made AS SELECT team, count(who) AS n FROM crm.staff GROUP BY 1",
+        "INSERT INTO crm.made SELECT team, count(DISTINCT tree) FROM crm.staff GROUP BY 1",
+        "ALTER TABLE crm.staff ADD upper text DEFAULT lower('X'); "
+        "UPDATE crm.staff SET upper = upper(team) WHERE who IS NOT NULL",
+        "ALTER TABLE crm.staff ALTER n TYPE bigint",
+        "ALTER TABLE crm.staff ADD twice int GENERATED ALWAYS AS (id * 2) STORED",
+        "INSERT INTO crm.made VALUES ('Support', 7)",
+        "DELETE FROM crm.staff WHERE id NOT IN (SELECT min(id) FROM crm.staff GROUP BY points)",
+    ):
+        querying.write(script, by=AGENT)
+        assert (labels_of("crm.staff"), labels_of("crm.made")) == (CLOSED, {}), script
+    altering.alter(STAFF, "ALTER n TYPE text USING n || team", by=AGENT)
+    assert labels_of("crm.staff") == CLOSED
+
+
+def test_a_members_write_through_masks_closes_only_what_it_copies_into():
+    table = reading.look_up(STAFF, by=MEMBER)
+    editing.update_all(table, sql.SQL("t.tree IS NOT NULL"), {"team": "Support"}, by=MEMBER)
+    update = "UPDATE crm.staff SET {} WHERE tree IS NOT NULL"
+    querying.write(update.format("points = points + 1, team = 'A'"), by=MEMBER)
+    assert labels_of("crm.staff") == CLOSED
+    querying.write(update.format("n = points + 1, team = 'B'"), by=MEMBER)
+    assert labels_of("crm.staff") == CLOSED | {"n": "unlabelled"}
+
+
+def test_a_members_change_of_type_is_traced_although_the_owner_runs_it():
+    altering.alter(STAFF, "ALTER n TYPE bigint USING points + 1", by=MEMBER)
+    assert labels_of("crm.staff") == CLOSED | {"n": "unlabelled"}
+    assert column("crm.staff.n").label_reason.endswith("USING points + …")
+
+
+@pytest.mark.parametrize(
+    ("values", "closed"),
+    [
+        ("'Sales has grown', 2", {}),
+        ("'Ask Xu of Wick.', 2", {"line": "unlabelled"}),
+        ("'One earns 81,234.', 67891", {"line": "unlabelled", "n": "unlabelled"}),
+    ],
+)
+def test_the_agent_may_quote_one_value_of_a_column_that_it_was_shown(settings, values, closed):
+    for name in ("who", "points"):
+        reveal_requests.reveal(ColumnName.parse(f"crm.staff.{name}"), by=OPERATOR)
+    settings.SURFACE = Account.AGENT
+    querying.write(f"INSERT INTO crm.log VALUES ({values})", by=AGENT)
+    assert labels_of("crm.log") == closed
+
+
+def test_the_agent_cannot_test_guesses_at_a_column_that_it_was_not_shown(settings):
+    reveal_requests.reveal(ColumnName.parse("crm.staff.who"), by=OPERATOR)
+    settings.SURFACE = Account.AGENT
+    querying.write("INSERT INTO crm.log (n) VALUES (81234), (67891)", by=AGENT)
+    assert labels_of("crm.log") == {}
