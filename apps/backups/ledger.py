@@ -1,5 +1,6 @@
 """The backups that an installation knows of. The operator writes this; the Console may read it."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -110,7 +111,16 @@ def entries(home: Home) -> list[Entry]:
 
 def listing(home: Home) -> list[Listed]:
     """For the operator, since nobody else can look at the files."""
-    return [Listed(**dict(each), file=file_state(each)) for each in entries(home)]
+    return [_listed(each) for each in entries(home)]
+
+
+def _listed(entry: Entry) -> Listed:
+    """A check says nothing of a file that has been written to since."""
+    listed = Listed(**dict(entry), file=file_state(entry))
+    with suppress(OSError):
+        if entry.checked_at and entry.path.stat().st_mtime > entry.checked_at.timestamp():
+            listed.checked_at = None
+    return listed
 
 
 def file_state(entry: Entry) -> FileState:

@@ -10,7 +10,7 @@ from apps.core.surfaces import Account
 from apps.stack.drift import Drift
 from apps.stack.layout import Place
 from apps.stack.maintenance import Order
-from apps.stack.parts import Part
+from apps.stack.parts import Part, Safeguard
 from apps.stack.verification import attempts
 
 
@@ -31,6 +31,13 @@ class Backups(Part):
             yield attempts.on_path(account, "enter", ledger.shelf(home))
             yield attempts.on_path(account, "enter", Scratch(home.root).socket_dir)
             yield attempts.on_path(account, "write", ledger.records(home))
+
+    def safeguards(self, home: Home) -> Iterator[Safeguard]:
+        if last := next(iter(ledger.listing(home)), None):
+            lacks = f" It lacks {last.lacks}." if last.missing else ""
+            yield Safeguard("backup", last.status, last.created_at, f"{last.path.name}.{lacks}")
+        else:
+            yield Safeguard("backup", "none", None, "`bulkhead backup create` makes one now.")
 
     def verbs(self) -> dict[str, Callable[[Home], Any]]:
         # Every operator's command loads the parts, and only the maintenance service needs this.

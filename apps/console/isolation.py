@@ -1,45 +1,64 @@
-"""Having the maintenance service verify the installation, and keeping its reports."""
+"""Having the maintenance service verify the installation, and saying what is known of it."""
 
 from typing import Any
 
 from django.conf import settings
+from django.urls import reverse
 
-from apps.console.models import Verification
+from apps.console import job_switches, work
+from apps.console.models import JobRun, Outcome, Run, Work
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.core.progress import Progress
 from apps.core.surfaces import SURFACES
 from apps.stack import maintenance
-from apps.stack.verification.checks import Check, Report
+from apps.stack.verification import last_result
+from apps.stack.verification.checks import Report
+from apps.stack.verification.last_result import Result
 
-REPORTS_KEPT = 200
+JOB = "verify"
+TITLE = "Verify isolation"
 
 
 def verify() -> str:
-    """Store a new report. Refuses, naming the failed checks, if there are any."""
+    """Refuses, naming the failed checks, if there are any."""
     report = Report.model_validate(maintenance.ask(settings.HOME, "verify"))
-    checks = [check.model_dump() for check in report.checks]
-    stored = Verification.objects.create(ok=report.ok, checks=checks)
-    Verification.objects.filter(pk__lte=stored.pk - REPORTS_KEPT).delete()
-    if stored.failed:
-        raise Refusal(f"Failed: {'; '.join(check['name'] for check in stored.failed)}.")
-    return f"All {len(checks)} checks passed."
+    if failed := [check.name for check in report.checks if not check.ok]:
+        raise Refusal(f"Failed: {'; '.join(failed)}.")
+    return f"All {len(report.checks)} checks passed."
 
 
-def last_report() -> Verification | None:
-    return Verification.objects.order_by("created_at").last()
+def verify_on_demand(*, by: Actor, progress: Progress) -> work.Result:
+    progress("Trying as each surface", 0, 0)
+    return work.Result(verify(), reverse("console:isolation"))
 
 
 def status() -> dict[str, Any]:
-    """For templates: the last report, and its doors as a grid of surfaces and places."""
-    report = last_report()
+    """For templates: the last result, and its doors as a grid of surfaces and places."""
+    result = last_result.read(settings.HOME)
+    state: str = result.state if result else "unchecked"
+    attempt = None if state == "failed" else _failed_attempt(result)
     doors = {
         (door.surface, door.place): door
-        for check in (report.checks if report else ())
-        for door in Check.model_validate(check).doors
+        for check in (result.checks if result else ())
+        for door in check.doors
     }
     places = list(dict.fromkeys(place for _, place in doors))
     return {
-        "report": report,
+        "state": "unknown" if attempt else state,
+        "result": result,
+        "attempt": attempt,
+        "is_hourly": job_switches.is_on(JOB),
         "isolated": settings.HOME.isolated,
         "surfaces": SURFACES,
         "grid": [(place, [doors.get((each, place)) for each in SURFACES]) for place in places],
     }
+
+
+def _failed_attempt(result: Result | None) -> Run | None:
+    """The last try since that result, if it brought none of its own."""
+    since = {"finished_at__gt": result.at} if result else {}
+    tries = (JobRun.objects.filter(job=JOB), Work.objects.filter(title=TITLE))
+    failed = (each.filter(state=Outcome.FAILED, **since).order_by("finished_at") for each in tries)
+    found = filter(None, (each.last() for each in failed))
+    return max(found, key=lambda run: run.finished_at or run.created_at, default=None)

@@ -26,6 +26,7 @@ MOST_ATTEMPTS = 3
 RUNS_KEPT = 200
 #: Failed runs are kept this long, however many runs have followed.
 FAILURES_KEPT = timedelta(days=7)
+OVERDUE_AFTER = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,21 @@ def latest_slots(now: datetime) -> Iterator[tuple[Job, datetime]]:
         is_on = switch is None or (switch.is_on and slot > switch.changed_at)
         if is_on and (job.since is None or slot > job.since):
             yield job, slot
+
+
+def overdue(now: datetime) -> Iterator[tuple[Job, datetime]]:
+    """Each job that has finished no run for the slot that it had an hour ago, with that slot."""
+    finished = JobRun.objects.exclude(finished_at=None)
+    latest = dict(finished.values_list("job").annotate(Max("slot")))
+    for job, slot in latest_slots(now - OVERDUE_AFTER):
+        if job.key not in latest or latest[job.key] < slot:
+            yield job, slot
+
+
+def record_failure(job: str, slot: datetime, message: str, *, at: datetime) -> None:
+    """For a job that only starts its work, once that work is known to have gone wrong."""
+    outcome = {"state": Outcome.FAILED, "message": message, "finished_at": at}
+    JobRun.objects.update_or_create(job=job, slot=slot, defaults=outcome)
 
 
 def due(now: datetime) -> list[int]:

@@ -124,21 +124,3 @@ class JobSwitch(models.Model):
 
     def __str__(self) -> str:
         return f"{self.job} is {'on' if self.is_on else 'off'}"
-
-
-class Verification(models.Model):
-    """A report of `verify`, from the maintenance service."""
-
-    created_at = models.DateTimeField(auto_now_add=True)
-    ok = models.BooleanField()
-    checks = models.JSONField()
-
-    class Meta:
-        get_latest_by = "created_at"
-
-    def __str__(self) -> str:
-        return f"Verification at {self.created_at:%Y-%m-%d %H:%M}"
-
-    @property
-    def failed(self) -> list[dict[str, Any]]:
-        return [check for check in self.checks if not check["ok"]]

@@ -19,4 +19,4 @@ def recover_work() -> None:
 
 @jobs.source
 def verification() -> Iterator[jobs.Job]:
-    yield jobs.Job("verify", "Verify isolation", "0 * * * *", lambda run: isolation.verify())
+    yield jobs.Job(isolation.JOB, isolation.TITLE, "0 * * * *", lambda run: isolation.verify())

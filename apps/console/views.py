@@ -9,9 +9,8 @@ from apps.console import isolation, job_switches, jobs, work
 from apps.console.models import JobRun, Outcome, Work
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core import schedules
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Rank
 from apps.core.errors import NotFound
-from apps.core.progress import Progress
 
 
 @staff_view()
@@ -22,24 +21,22 @@ def isolation_report(request: HttpRequest) -> HttpResponse:
 @require_POST
 @staff_view(Rank.MEMBER)
 def verify_now(request: HttpRequest) -> HttpResponse:
-    back = reverse("console:isolation")
-    return redirect(work.start("Verify isolation", verify, by=actor(request), retry_url=back))
-
-
-def verify(*, by: Actor, progress: Progress) -> work.Result:
-    progress("Trying as each surface", 0, 0)
-    return work.Result(isolation.verify(), reverse("console:isolation"))
+    by, back = actor(request), reverse("console:isolation")
+    return redirect(work.start(isolation.TITLE, isolation.verify_on_demand, by=by, retry_url=back))
 
 
 @staff_view()
 def scheduled_jobs(request: HttpRequest) -> HttpResponse:
-    last = {run.job: run for run in JobRun.objects.order_by("job", "-slot").distinct("job")}
+    latest = JobRun.objects.order_by("job", "-slot").distinct("job")
+    last = {run.job: run for run in latest}
+    last_failed = {run.job: run for run in latest.filter(state=Outcome.FAILED)}
     now = timezone.now()
     rows = [
         (
             job,
             job_switches.is_on(key),
             last.get(key),
+            last_failed.get(key),
             *schedules.next_slots(job.cron, job.zone, now),
         )
         for key, job in jobs.all_jobs().items()

@@ -37,6 +37,7 @@ def folders(home: Home) -> list[Place]:
         *(Place(home.root / name, operator, operator, 0o755) for name in shared),
         *(Place(home.state(account), account, account, 0o700) for account in Account),
         Place(home.logs, operator, operator, 0o700),
+        Place(home.root / "var" / "verification", operator, console, 0o750),
         Place(home.workspace, Account.AGENT, Account.AGENT, 0o700),
         Place(home.downloads, Account.AGENT, nginx, 0o2750),
         Place(home.run("postgres"), Account.DB, Account.DB, 0o755),

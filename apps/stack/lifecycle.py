@@ -15,6 +15,7 @@ from apps.core.surfaces import Account, Mode
 from apps.stack import (
     keys,
     layout,
+    parts,
     preflight,
     provisioning,
     releases,
@@ -25,9 +26,12 @@ from apps.stack import (
 )
 from apps.stack.drift import repair
 from apps.stack.locking import locked
+from apps.stack.parts import Safeguard
 from apps.stack.releases import Upgrade
 from apps.stack.services import BEAT
 from apps.stack.supervision.base import Process
+from apps.stack.verification import last_result
+from apps.stack.verification.report import verify
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Status:
     workspace: Path
     supervisor: str
     services: list[Process]
+    safeguards: list[Safeguard]
     #: The one that `up` has just finished.
     upgrade: Upgrade | None = None
 
@@ -56,7 +61,22 @@ def status(home: Home) -> Status:
         workspace=home.workspace,
         supervisor="systemd" if _as_started(home).config.systemd else "supervisord",
         services=list(supervision.processes(_as_started(home)).values()),
+        safeguards=[
+            _isolation(home),
+            *(each for part in parts.installed() for each in part.safeguards(home)),
+        ],
     )
+
+
+def _isolation(home: Home) -> Safeguard:
+    if (result := last_result.read(home)) is None:
+        return Safeguard("isolation", "unchecked", None, "Run `bulkhead verify`.")
+    details = {
+        "intact": f"All {len(result.checks)} checks passed.",
+        "stale": "It passed then. Run `bulkhead verify`.",
+        "failed": f"{'; '.join(check.name for check in result.failed)}.",
+    }
+    return Safeguard("isolation", result.state, result.at, details[result.state])
 
 
 def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Status:
@@ -132,6 +152,10 @@ def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None
         supervision.start(home, [BEAT])
     if upgrade:
         upgrades.finish(home, upgrade, progress)
+    elif (result := last_result.read(home)) and result.failed:
+        # Or the Console would go on showing failures that have just been repaired.
+        progress("Verifying", 0, 0)
+        verify(home)
     return repaired, upgrade
 
 

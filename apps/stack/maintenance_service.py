@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.home import Home
 from apps.core.jsonable import dumps
-from apps.stack import parts
+from apps.stack import parts, supervision
 from apps.stack.maintenance import Order
 from apps.stack.sessions import activity, watchdog
 from apps.stack.verification.report import verify
@@ -35,6 +35,7 @@ def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
     verbs: dict[str, Callable[[Home], Any]] = {
         "ping": lambda home: "pong",
         "verify": verify,
+        "services": _service_states,
         "sessions": activity.summaries,
     }
     orders: dict[str, type[Order]] = {"end-session": activity.EndSession}
@@ -51,6 +52,10 @@ def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
         return {"refusal": describe_invalid(error)}
     except Refusal as refusal:
         return {"refusal": str(refusal)}
+
+
+def _service_states(home: Home) -> dict[str, str]:
+    return {name: process.state for name, process in supervision.processes(home).items()}
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """How an app above the stack adds to it. The setting `STACK_PARTS` lists the subclasses."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from django.conf import settings
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
     from apps.stack.services import Service
     from apps.stack.verification.attempts import Attempt
     from apps.stack.verification.checks import Check
+
+
+@dataclass(frozen=True)
+class Safeguard:
+    """A line of `bulkhead status`: how something that protects the data stood, and when."""
+
+    name: str
+    state: str
+    at: datetime | None
+    detail: str
 
 
 class Part:
@@ -45,6 +57,10 @@ class Part:
         return ()
 
     def checks(self, home: Home) -> Iterable["Check"]:
+        return ()
+
+    def safeguards(self, home: Home) -> Iterable[Safeguard]:
+        """For `status`, so it must work while nothing runs."""
         return ()
 
     def verbs(self) -> Mapping[str, Callable[[Home], Any]]:

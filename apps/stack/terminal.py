@@ -1,6 +1,7 @@
 """What the operator's commands share."""
 
 from django.conf import settings
+from django.utils import timezone
 
 from apps.core import identity
 from apps.core.commands import BulkheadCommand
@@ -37,6 +38,10 @@ def show_status(status: Status, as_json: bool) -> None:
         print(f"\nMode:     {MODES[status.mode]}\nRun by:   {status.supervisor}")
         print(f"Home:     {status.home}")
         print(f"Console:  {status.console_url}\nSite:     {status.site_url}")
+        print()
+        for each in status.safeguards:
+            when = f", {timezone.localtime(each.at):%Y-%m-%d %H:%M %Z}" if each.at else ""
+            print(f"{each.name.capitalize()}: {each.state}{when}. {each.detail}".rstrip())
         if upgrade := status.upgrade:
             print(f"\nUpgraded from {upgrade.from_version}, and verified.")
             print(f"The data as it was before is in {upgrade.backup}.")

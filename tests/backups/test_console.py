@@ -55,6 +55,7 @@ def test_a_backup_whose_file_is_gone_has_not_passed(console, cli, maintenance, b
 
     def shown():
         [listed] = cli.run("backup", "list")["backups"]
+        assert cli.run("status")["safeguards"][1]["state"] == listed["status"]
         texts = admin.get("/").text, admin.get("/backups/").text
         return listed["status"], "It passed its check" in texts[0], ">passed<" in texts[1]
 
@@ -62,6 +63,8 @@ def test_a_backup_whose_file_is_gone_has_not_passed(console, cli, maintenance, b
     with pytest.MonkeyPatch.context() as patched:
         patched.setattr("apps.stack.maintenance.ask", Mock(side_effect=Refusal("It is down.")))
         assert shown() == ("passed", False, False)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert shown() == ("unchecked", False, False)
     path.write_bytes(b"PK")
     assert shown() == ("changed", False, False)
     path.unlink()

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -6,6 +7,7 @@ from django.conf import settings
 from django.db import connections
 
 from apps.core import postgres
+from apps.core.actors import AGENT, OPERATOR
 from apps.core.configuration import WORKER_PROCESSES
 from apps.core.errors import Overloaded
 from apps.core.surfaces import Account, Database, Role
@@ -46,7 +48,7 @@ def test_slow_requests_cannot_take_every_thread_of_the_console():
 
 def test_the_agent_shares_no_login():
     shared = [role for role in LOGINS if declared.accounts_of(role) > {Account.AGENT}]
-    assert shared == [Role.REPORTER]
+    assert shared == []
 
 
 def test_an_agent_at_its_limits_leaves_the_console_working(login, console, settings):
@@ -58,7 +60,7 @@ def test_an_agent_at_its_limits_leaves_the_console_working(login, console, setti
     assert owner.post("/sql/", {"query": "select 7"}).context["result"].rows == [(7,)]
     settings.SURFACE = Account.AGENT
     with pytest.raises(Overloaded, match="that bulkhead_agent_reader may have are in use"):
-        querying.read("select 1")
+        querying.read("select 1", by=replace(AGENT, has_shell=True))
 
 
 @pytest.mark.parametrize("role", [Role.CONSOLE, Role.STAFF_READER])
@@ -101,7 +103,7 @@ def test_a_query_past_its_temporary_files_is_refused_with_the_way_out(operator):
     operator.execute("ALTER ROLE bulkhead_staff_reader SET temp_file_limit = '1MB'")
     try:
         with pytest.raises(sessions.QueryFailed, match=r"temp_file_limit.*fewer rows"):
-            querying.read("select count(*) from generate_series(1, 5000000)")
+            querying.read("select count(*) from generate_series(1, 5000000)", by=OPERATOR)
     finally:
         repaired = repair(roles.setting_drift(operator))
     assert "bulkhead_staff_reader lacks 10GB as its temp_file_limit." in repaired

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from apps.stack import accounts
+from apps.stack.verification import last_result
 from tests.installation import IS_ROOT, needs_root
 from tests.stack.sabotages import SABOTAGES, TABLE
 
@@ -20,9 +21,11 @@ def story(stack):
         for sabotage in SABOTAGES:
             sabotage.do(stack)
         broken = stack.attempt("verify", "--json")
+        before = last_result.read(stack.home)
     finally:
         repaired = stack.run("provision")["repaired"]
-    return SimpleNamespace(broken=broken, repaired=repaired, pids=pids)
+    results = before, last_result.read(stack.home)
+    return SimpleNamespace(broken=broken, repaired=repaired, pids=pids, results=results)
 
 
 def failures(result):
@@ -41,6 +44,12 @@ def test_a_failed_verify_exits_with_an_error_and_the_way_out(story):
     assert story.broken.returncode == 1
     assert json.loads(story.broken.stdout)["ok"] is False
     assert "`bulkhead provision` repairs" in story.broken.stderr
+
+
+def test_the_console_is_told_of_the_commands_failures_and_of_their_repair(story):
+    before, after = story.results
+    assert {check.name for check in before.failed} == failures(story.broken).keys()
+    assert after.state == "intact"
 
 
 def test_checks_that_no_sabotage_touches_still_pass(story):

@@ -124,6 +124,7 @@ def test_a_failure_keeps_the_ends_of_its_output_and_is_reported_once(approved, c
     scheduling.report_failures()
     scheduling.report_failures()
     assert console("admin").get("/notices/").text.count("job loud went wrong") == 1
+    assert "failed with exit code 3" in member.get("/jobs/").text
 
 
 def test_a_paused_or_removed_job_does_not_run(approved, console):

@@ -1,11 +1,34 @@
-from datetime import timedelta
+"""The Overview's cards that belong to no one feature."""
+
 from typing import Any
 
+from django.conf import settings
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest
 from django.utils import timezone
 
-from apps.console import isolation, jobs, overview
+from apps.bridge import moderation
+from apps.bridge.admin import outage
+from apps.bridge.models import Status
+from apps.console import isolation, jobs, overview, pages
+from apps.console.approvals.models import Request
 from apps.console.models import JobRun, Outcome, Work
+from apps.core.actors import Rank
+from apps.core.errors import Refusal
+from apps.stack import maintenance
+from apps.store.admin import notices
+
+SERVICES_SECONDS = 5
+
+
+@overview.card("console/cards/services.html", position=-1)
+def services_card(request: HttpRequest) -> dict[str, Any]:
+    """Shown only when one is down, since what the other cards promise then does not happen."""
+    try:
+        states = maintenance.ask(settings.HOME, "services", seconds=SERVICES_SECONDS)
+    except Refusal:
+        return {"is_unknown": True}
+    return {"down": {name: state for name, state in states.items() if state != "running"}}
 
 
 @overview.card("console/cards/isolation.html", position=0)
@@ -13,11 +36,35 @@ def isolation_card(request: HttpRequest) -> dict[str, Any]:
     return isolation.status()
 
 
+@overview.card("console/cards/waiting.html", position=1)
+def waiting_card(request: HttpRequest) -> dict[str, Any]:
+    """What this person may decide. Those who decide no requests see their own, apart."""
+    by = pages.actor(request)
+    requests = Request.objects.waiting_for(by)
+    comments = None if by.has(Rank.MEMBER) else 0
+    if by.has(Rank.MEMBER):
+        with outage.ignored():
+            pending = moderation.find(Status.PENDING)
+            comments = (pending if by.has(Rank.ADMIN) else pending.filter(queued_by="")).count()
+    return pages.rights(request) | {
+        "to_decide": requests.count() if by.has(Rank.ADMIN) else 0,
+        "oldest": requests.order_by("pk")[:4],
+        "comments": comments,
+        "notices": notices.unread(request),
+    }
+
+
 @overview.card("console/cards/failures.html", position=50)
 def failures_card(request: HttpRequest) -> dict[str, Any]:
-    failed = {"state": Outcome.FAILED, "finished_at__gt": timezone.now() - timedelta(days=7)}
-    runs, known = JobRun.objects.filter(**failed).order_by("-finished_at")[:3], jobs.all_jobs()
+    """One line for each job or piece of work, however often it failed."""
+    now = timezone.now()
+    failed = Q(state=Outcome.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
+    totals = {"times": Count("pk"), "last": Max("finished_at"), "id": Max("pk")}
+    runs = JobRun.objects.filter(failed).values("job").annotate(**totals).order_by("-last")
+    work = Work.objects.filter(failed).values("title").annotate(**totals).order_by("-last")
+    titles = {key: job.title for key, job in jobs.all_jobs().items()}
     return {
-        "work": Work.objects.filter(**failed).order_by("-finished_at")[:3],
-        "runs": [(run, known.get(run.job)) for run in runs],
+        "overdue": list(jobs.overdue(now)),
+        "jobs": [{**each, "title": titles.get(each["job"], each["job"])} for each in runs],
+        "work": list(work),
     }

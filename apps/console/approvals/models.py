@@ -8,7 +8,7 @@ from django.db.models.functions import Length, Now
 from django.db.models.lookups import LessThanOrEqual
 from django.urls import reverse
 
-from apps.core.actors import AGENT
+from apps.core.actors import AGENT, Actor, Rank
 from apps.core.errors import NotFound
 
 #: In characters. It leaves room for a folder of documentation with its pictures.
@@ -37,6 +37,10 @@ class RequestManager(models.Manager["Request"]):
 
     def inbox(self) -> models.QuerySet["Request"]:
         return self.filter(state__in=IN_INBOX)
+
+    def waiting_for(self, person: Actor) -> models.QuerySet["Request"]:
+        """All of the inbox for those who decide, and their own requests for the others."""
+        return self.inbox() if person.has(Rank.ADMIN) else self.inbox().filter(asked_by=person.name)
 
     def numbered(self, number: int, *, lock: bool = False) -> "Request":
         request = (self.select_for_update() if lock else self.all()).filter(pk=number).first()

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.urls import path, re_path
 
@@ -10,14 +11,19 @@ from apps.publishing.admin import editing, previews, views
 from apps.publishing.models import Delivery
 from apps.site.models import Page, Site
 from apps.site.slugs import FILE_NAME, SLUG
+from apps.workspace.code_apps import hosting
 
 _IN_PREVIEW = rf"(?P<slug>{SLUG})/(?P<name>{FILE_NAME})?"
 
 
 @overview.card("publishing/card.html", position=25)
 def public_now(request: HttpRequest) -> dict[str, Any]:
-    """What site_db holds, which is what visitors get, and what has yet to reach it."""
-    facts = {"backlog": Delivery.objects.count(), "oldest": Delivery.objects.first()}
+    """What visitors get, which is site_db's pages and the site's apps, and what is on its way."""
+    facts = {
+        "apps": [app for app in hosting.hosted(settings.HOME).values() if app.surface == "site"],
+        "backlog": Delivery.objects.count(),
+        "oldest": Delivery.objects.first(),
+    }
     with outage.ignored():
         latest = list(Page.objects.order_by("-published_at").only("title", "published_at")[:3])
         return facts | {"site": Site.current(), "pages": Page.objects.count(), "latest": latest}

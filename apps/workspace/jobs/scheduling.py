@@ -88,6 +88,8 @@ def report_failures() -> None:
     for name in Job.objects.values_list("name", flat=True):
         for run in runs.latest(name, 3):
             if run.went_wrong and run.at > recently:
+                message = f"The script ran, and went wrong: {run.outcome}."
+                jobs.record_failure(Job(name=name).key, run.slot, message, at=run.at)
                 notifications.notify(
                     f"The agent's job {name} went wrong",
                     f"The run of {timezone.localtime(run.at):%-d %B, %H:%M}: {run.outcome}.",

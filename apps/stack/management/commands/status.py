@@ -4,7 +4,7 @@ from apps.stack.terminal import OperatorCommand, show_status
 
 
 class Command(OperatorCommand):
-    help = """Show the mode, the addresses and the state of each service.
+    help = """Show the mode, the addresses, each service's state, and the last verify and backup.
 
     Example: bulkhead status --json
     """
