@@ -8,7 +8,7 @@ from apps.console.approvals import filing
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.publishing import outlines, page_settings, publications
+from apps.publishing import outlines, page_settings, publications, visibility
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Draft, Publication
 from apps.publishing.page_requests import PUBLISH
@@ -23,12 +23,22 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def text_of(slug: str) -> str:
+def text_of(slug: str, *, by: Actor) -> str:
     """The draft, or else what was last published."""
     if draft := Draft.objects.filter(slug=slug).first():
+        why_not = visibility.why_text_is_withheld({"": draft.text}, by=by, author=draft.edited_by)
+        visibility.require_visible(why_not)
         return draft.text
     publication = Publication.objects.named(slug)
-    return editable(publications.rendition_of(publication, publication.last).manuscript)
+    return editable(published(publication, publication.last, by=by))
+
+
+def published(publication: Publication, number: int, *, by: Actor) -> Manuscript:
+    """A revision's Markdown. It has no results, so anyone can mend a page that was taken down."""
+    manuscript = publications.rendition_of(publication, number).manuscript
+    if number != publication.live:
+        visibility.require_visible(visibility.why_text_is_withheld(manuscript.texts, by=by))
+    return manuscript
 
 
 def editable(manuscript: Manuscript) -> str:

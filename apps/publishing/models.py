@@ -31,6 +31,8 @@ class Publication(models.Model):
     live_slugs = models.JSONField(default=list)
     changed_by = models.CharField(max_length=150)
     changed_at = models.DateTimeField(auto_now=True)
+    #: Why a raised label has taken it down, and the way back.
+    taken_down = models.TextField(blank=True)
 
     #: When it is refreshed, as a cron expression.
     schedule = models.CharField(max_length=100, blank=True)

@@ -5,7 +5,7 @@ ignores a version that it has passed, so a row may be delivered twice, late, or 
 """
 
 from django.db import DatabaseError, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from apps.core.surfaces import Database
 from apps.publishing.models import Delivery, Publication, Revision
@@ -20,7 +20,17 @@ def send(publication: Publication, revision: Revision | None, removed: list[str]
 
 
 def deliver() -> None:
-    for number in Delivery.objects.values_list("pk", flat=True):
+    _deliver(Delivery.objects.all())
+
+
+def deliver_removals() -> None:
+    """It does not wait for the commit, so that pages are gone before anyone is told that."""
+    _deliver(Delivery.objects.filter(revision=None))
+    pages.wait_until_visible()
+
+
+def _deliver(waiting: QuerySet[Delivery]) -> None:
+    for number in waiting.values_list("pk", flat=True):
         row = Delivery.objects.filter(pk=number)
         if found := row.values_list("revision__rendition", "removed").first():
             try:

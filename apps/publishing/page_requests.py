@@ -10,14 +10,13 @@ from apps.console.approvals.kinds import Source
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.publishing import publications, rendering, reviews
-from apps.publishing.gate import denials, queries, search
+from apps.publishing import closed_columns, publications, rendering, reviews, visibility
+from apps.publishing.gate import denials, search
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Cause, Publication
 from apps.publishing.renditions import Rendition
-from apps.tables import catalog, sessions
-from apps.tables.names import ColumnName
+from apps.tables import catalog, screening, sessions
 
 
 class Target(BaseModel):
@@ -43,14 +42,23 @@ class PageKind(kinds.Kind[Source, Rendition]):
     def prepare(self, source: Source) -> kinds.Proposal[Rendition]:
         rendition = self.render(source)
         publications.require_free_slugs(rendition)
-        waiting = [ColumnName.parse(name) for name in rendition.unlabelled]
+        waiting = reviews.unlabelled(rendition)
         return kinds.Proposal(
             title=f"{self.verb} {rendition.slug}: {rendition.title}",
             subject=self.subject(rendition.slug),
             details=rendition,
-            findings=[finding.message for finding in rendition.findings],
+            findings=visibility.told_to_all(rendition.findings),
             obstacle=str(denials.Unlabelled(waiting)) if waiting else "",
         )
+
+    def as_told_to(
+        self, proposal: kinds.Proposal[Rendition], by: Actor
+    ) -> kinds.Proposal[Rendition]:
+        return visibility.told_to_asker(proposal, proposal.details.findings, by)
+
+    def why_withheld(self, details: Rendition, request: Request, *, by: Actor) -> str:
+        author = request.asked_by if self.cause is Cause.APPROVAL else ""
+        return visibility.why_withheld(details, by=by, author=author)
 
     def subject(self, slug: str) -> str:
         return f"{self.name}:{slug}"
@@ -129,10 +137,9 @@ def schemas_changed_since(rendition: Rendition) -> bool:
 
 def _searched_again(rendition: Rendition) -> Rendition:
     """A column may have become confidential since the rendition passed the gate."""
+    screening.screen()
+    closed_columns.require_open(rendition)
     if not schemas_changed_since(rendition):
         return rendition
-    survey = Survey.take()
-    for report in rendition.reports:
-        queries.require_allowed(report.query, survey)
-    findings = search.in_pages(rendition.pages, rendition.navigation, survey)
+    findings = search.in_pages(rendition.pages, rendition.navigation, Survey.take())
     return rendition.model_copy(update={"findings": findings})

@@ -10,8 +10,8 @@ from apps.console.approvals.models import Request
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
-from apps.publishing import outbox
-from apps.publishing.models import Cause, Draft, Publication, Revision
+from apps.publishing import closed_columns, outbox
+from apps.publishing.models import Cause, Delivery, Draft, Publication, Revision
 from apps.publishing.renditions import Rendition
 from apps.site import pages
 from apps.site.models import Mode, Site
@@ -19,6 +19,8 @@ from apps.store import lineage
 
 #: Of the revisions that no person approved. The others are kept for good.
 REFRESHES_KEPT = 100
+#: Who is on record as having taken down a page whose column was closed.
+GATE = Actor("the gate", Rank.MEMBER)
 SITE_IS_OFF = "The site is off, so nobody can read it. `bulkhead site mode open` opens it."
 
 
@@ -35,12 +37,15 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
     """The caller has the authority: an approval, or a refresh that needs none."""
     with one_at_a_time():
         require_free_slugs(rendition)
+        # Under the lock, so that a label rises either before this or with the page to take down.
+        closed_columns.require_open(rendition)
         publication = Publication.objects.filter(slug=rendition.slug).first()
         publication = publication or Publication(slug=rendition.slug)
         removed = sorted(set(publication.live_slugs) - set(rendition.slugs))
         publication.live = publication.last = publication.last + 1
         publication.title, publication.live_slugs = rendition.title, rendition.slugs
         publication.is_folder = rendition.manuscript.folder is not None
+        publication.taken_down = ""
         if cause is Cause.ROLLBACK:
             publication.schedule = ""  # The next refresh would undo the rollback.
         _save(publication, f"Revision {publication.live} was published.", request, by)
@@ -77,6 +82,17 @@ def unpublish(slug: str, *, by: Actor) -> Publication:
     return publication
 
 
+def take_down(slug: str, why: str, way_back: str) -> str:
+    """Unpublish a page for the gate, and say so. The caller has the lock, and then delivers."""
+    publication = require_live(slug)
+    Delivery.objects.create(publication=publication, removed=publication.live_slugs)
+    schedule = f" Its schedule ({publication.schedule}) is off." if publication.schedule else ""
+    publication.taken_down = f"{why}{schedule} {way_back}"
+    publication.live, publication.live_slugs, publication.schedule = None, [], ""
+    _save(publication, f"The page was taken down: {why}", None, GATE)
+    return _taken_down(publication)
+
+
 def site_is_off() -> bool:
     try:
         return Site.current().mode == Mode.OFF
@@ -106,6 +122,8 @@ def address_of(publication: Publication) -> str | None:
 
 def require_live(slug: str) -> Publication:
     publication = Publication.objects.named(slug)
+    if publication.taken_down:
+        raise Refusal(_taken_down(publication))
     if publication.live is None:
         back = f"`bulkhead page rollback {publication}` brings it back"
         raise Refusal(f"{publication} is unpublished. {back}.")
@@ -135,6 +153,11 @@ def require_live_rendition(slug: str) -> Rendition:
 
 def rendition_of(publication: Publication, number: int) -> Rendition:
     return Rendition.model_validate(publication.revision(number).rendition)
+
+
+def _taken_down(publication: Publication) -> str:
+    what = "folder" if publication.is_folder else "page"
+    return f"The {what} {publication} is taken down, with its downloads: {publication.taken_down}"
 
 
 def _save(publication: Publication, what: str, request: Request | None, by: Actor) -> None:

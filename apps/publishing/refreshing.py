@@ -74,21 +74,30 @@ def refresh(slug: str, *, by: Actor) -> Outcome:
 
 
 def why_it_waits(fresh: Rendition, live: Rendition) -> str:
-    # Asked after the reports have run, so that it also covers a change made while they ran.
-    if page_requests.schemas_changed_since(live):
-        return "A schema or a label has changed since the page was approved."
+    if fresh.unlabelled:
+        return "It reads columns that an admin has yet to label."
     if not all(report.is_public for report in fresh.reports):
         return "It reads columns that are not public."
+    if _is_redefined(fresh, live):
+        return "A table, view or function that it reads has changed since the page was approved."
     # An override covers the very values that the admin saw.
     if not set(fresh.findings) <= set(live.findings):
-        return "The search of the page has found something."
+        return "An admin has to look at it first."
     return ""
+
+
+def _is_redefined(fresh: Rendition, live: Rendition) -> bool:
+    if not all(report.definition for report in live.reports):
+        # A revision from 0.1.0 does not say what it rests on, so any change may be to that.
+        return page_requests.schemas_changed_since(live)
+    return [each.definition for each in fresh.reports] != [each.definition for each in live.reports]
 
 
 def _waiting_already(subject: str, fresh: Rendition) -> Request | None:
     """The same figures should not call for an admin once every hour."""
     if request := Request.objects.inbox().filter(subject=subject).first():
         waiting = REFRESH.details_of(request)
-        if (waiting.sha256, waiting.version) == (fresh.sha256, fresh.version):
+        is_same = (waiting.sha256, waiting.reports) == (fresh.sha256, fresh.reports)
+        if is_same and list(map(str, waiting.findings)) == list(map(str, fresh.findings)):
             return request
     return None

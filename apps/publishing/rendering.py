@@ -96,9 +96,18 @@ class _Press:
         try:
             answer = queries.run(query, self.survey, seconds=seconds)
         except denials.Unlabelled as waiting:
-            self.reports.append(Report(query=query, unlabelled=list(map(str, waiting.columns))))
+            unlabelled = list(map(str, waiting.columns))
+            self.reports.append(Report(query=query, columns=[], unlabelled=unlabelled))
             return "<blockquote><p>This report waits for its columns' labels.</p></blockquote>"
-        self.reports.append(Report(query=query, is_public=answer.is_public, read=answer.read))
+        self.reports.append(
+            Report(
+                query=query,
+                is_public=answer.is_public,
+                read=answer.read,
+                columns=answer.columns,
+                definition=answer.definition,
+            )
+        )
         result = answer.result
         if options.min_group:
             result = result.without_small_groups(options.min_group)

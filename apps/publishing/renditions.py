@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
 
@@ -16,8 +17,12 @@ class Report(BaseModel):
     query: str
     #: A role that can read public columns alone computed it.
     is_public: bool = False
-    #: The columns that it seems to have read, each with its label, by table.
+    #: The columns that it read, each with its label, by table.
     read: dict[str, dict[str, str]] = {}
+    #: Their identities, which outlast renaming. None in a revision from 0.1.0.
+    columns: list[int] | None = None
+    #: A hash of the columns, views and functions that it used. Empty in a revision from 0.1.0.
+    definition: str = ""
     #: The columns that it could not run without, and that a person has yet to label.
     unlabelled: list[str] = []
 
@@ -44,6 +49,11 @@ class Rendition(BaseModel):
     @property
     def slugs(self) -> list[str]:
         return [page.slug for page in self.pages]
+
+    @property
+    def made_at(self) -> datetime:
+        """When the last of its reports had run."""
+        return self.pages[-1].published_at
 
     @property
     def copies(self) -> list[PageCopy]:

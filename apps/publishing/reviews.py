@@ -7,26 +7,40 @@ from django.db import transaction
 from apps.core.actors import Actor, Rank
 from apps.core.surfaces import Database
 from apps.publishing import diffs, publications
+from apps.publishing.closed_columns import Labels
 from apps.publishing.models import Publication
 from apps.publishing.renditions import Rendition
 from apps.tables import label_requests, labels, sessions
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
-_MAKING = "SELECT statement FROM bulkhead.schema_change WHERE object = %s AND command <> 'LABEL'"
+_MAKING = """
+    SELECT change_id, actor, statement FROM bulkhead.schema_change
+    WHERE object = %s AND command <> 'LABEL' ORDER BY id DESC LIMIT 3
+"""
 
 
 def facts(rendition: Rendition) -> dict[str, Any]:
     live = publications.live_rendition(rendition.slug)
-    unlabelled: dict[TableName, list[str]] = {}
-    for name in rendition.unlabelled:
-        unlabelled.setdefault(ColumnName.parse(name).table, []).append(name)
+    by_table: dict[TableName, dict[str, str]] = {}
+    for name, reason in unlabelled(rendition).items():
+        by_table.setdefault(name.table, {})[str(name)] = reason
     return {
         "publication": Publication.objects.filter(slug=rendition.slug).first(),
         "choices": labels.CHOICES,
         "differences": diffs.between(live, rendition) if live else [],
-        "unlabelled": [(table, _made_by(table), names) for table, names in unlabelled.items()],
+        "unlabelled": [
+            (table, [] if all(reasons.values()) else _made_by(table), reasons)
+            for table, reasons in by_table.items()
+        ],
     }
+
+
+def unlabelled(rendition: Rendition) -> dict[ColumnName, str]:
+    """The columns that the page waits for, each with the latest change that may have copied."""
+    columns = Labels.load().closed if rendition.unlabelled else []
+    reasons = {column.name: column.reason for column in columns}
+    return {name: reasons.get(name, "") for name in map(ColumnName.parse, rendition.unlabelled)}
 
 
 def as_text(rendition: Rendition) -> str:
@@ -52,8 +66,8 @@ def label(answers: dict[str, Label], *, by: Actor) -> None:
                 label_requests.change(column, chosen, by=by)
 
 
-def _made_by(table: TableName) -> list[str]:
-    """The latest statements that shaped a table, which tell what its columns may be copies of."""
+def _made_by(table: TableName) -> list[tuple[int, str, str]]:
+    """The latest changes that shaped a table, which tell what its columns may be copies of."""
     with sessions.reading() as connection:
-        rows = connection.execute(f"{_MAKING} ORDER BY id DESC LIMIT 3", [str(table)]).fetchall()
-    return list(dict.fromkeys(statement for (statement,) in reversed(rows)))
+        rows = connection.execute(_MAKING, [str(table)]).fetchall()
+    return list(dict.fromkeys(reversed(rows)))

@@ -6,13 +6,18 @@ from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.actors import SCHEDULER
-from apps.publishing import outbox, refreshing
+from apps.publishing import outbox, refreshing, takedowns
 from apps.publishing.models import Publication
 
 
 @ticks.every(2)
 def deliver_outbox() -> None:
     outbox.deliver()
+
+
+@ticks.every(30)
+def take_down_closed_pages() -> None:
+    takedowns.catch_up()
 
 
 @jobs.source

@@ -2,6 +2,7 @@ import pytest
 
 from apps.console.approvals import asking, deciding
 from apps.core.actors import Actor, Rank
+from apps.publishing import takedowns
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
 from apps.site import pages
@@ -23,6 +24,7 @@ CUSTOMERS = """
 @pytest.fixture(autouse=True)
 def no_cache_to_wait_for(monkeypatch):
     monkeypatch.setattr(pages, "wait_until_visible", lambda: None)
+    takedowns._catch_up_with.cache_clear()
 
 
 @pytest.fixture

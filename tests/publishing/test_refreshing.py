@@ -1,6 +1,8 @@
+import re
 from datetime import timedelta
 
 import pytest
+from django.db import connections
 from django.utils import timezone
 
 from apps.console import jobs
@@ -9,11 +11,25 @@ from apps.console.approvals.models import Request
 from apps.console.models import JobRun
 from apps.core.actors import SCHEDULER
 from apps.core.errors import NotAllowed, Refusal
-from apps.publishing import publications, refreshing
+from apps.publishing import publications, refreshing, takedowns
+from apps.publishing.gate import queries
+from apps.publishing.gate.survey import Survey
 from apps.publishing.models import Publication, Revision
 from apps.publishing.page_requests import REFRESH, ROLLBACK, Earlier
 from apps.store import inbox, installation, switches
-from tests.publishing.conftest import ADMIN, MEMBER, label, publish, report, site, submit
+from apps.tables import label_requests
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
+from tests.publishing.conftest import (
+    ADMIN,
+    MEMBER,
+    label,
+    manuscript,
+    publish,
+    report,
+    site,
+    submit,
+)
 
 MOVE = "UPDATE crm.customers SET country = %s WHERE id = 3"
 
@@ -64,20 +80,92 @@ def test_a_page_that_reads_an_internal_column_waits_with_its_diff(crm):
     assert "Chad" in site()["news"]
 
 
-@pytest.mark.parametrize("change", ["schema", "label"])
-def test_a_changed_schema_or_label_holds_it_until_an_admin_has_looked(crm, public, change):
-    if change == "schema":
-        crm("ALTER TABLE crm.customers ADD note text")
-    else:
-        label("crm.customers.company", "public")
+def test_changes_that_have_nothing_to_do_with_the_page_do_not_hold_it(crm, public):
+    crm("""CREATE SCHEMA other; CREATE TABLE other.things (id int);
+           CREATE VIEW other.customers AS TABLE other.things;
+           CREATE FUNCTION other.one() RETURNS int RETURN 1;
+           ALTER TABLE crm.customers ADD note text; CREATE INDEX ON crm.customers (country)""")
+    label("crm.customers.company", "confidential")
     crm(MOVE, ["Chad"])
+    assert refresh().request is None
+    assert "Chad" in site()["news"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CREATE OR REPLACE VIEW crm.places AS SELECT country || '!' AS place FROM crm.customers",
+        "CREATE OR REPLACE FUNCTION crm.tidy(t text) RETURNS text RETURN t || '!'",
+        """ALTER TABLE crm.customers RENAME country TO old;
+           ALTER TABLE crm.customers RENAME company TO country""",
+    ],
+)
+def test_a_change_to_what_the_page_reads_holds_it_until_an_admin_has_looked(crm, change):
+    crm("""CREATE VIEW crm.places AS SELECT country AS place FROM crm.customers;
+           CREATE FUNCTION crm.tidy(t text) RETURNS text RETURN trim(t)""")
+    label("crm.customers.country", "public")
+    label("crm.customers.company", "public")
+    publish(report("select crm.tidy(place) from crm.places order by 1") + report())
+    before = site()
+    crm(change)
     held = refresh()
     assert "has changed since" in held.message
-    assert "Chad" not in site()["news"]
+    crm("CREATE TABLE crm.unrelated (id int)")
+    assert (refresh().request, site()) == (held.request, before)
     deciding.approve(held.request.pk, by=ADMIN)
-    crm(MOVE, ["Fiji"])
+    crm("INSERT INTO crm.customers VALUES (4, 'Fiji', 'Fiji')")
     assert refresh().request is None
     assert "Fiji" in site()["news"]
+
+
+def test_a_column_that_is_no_longer_public_leaves_the_page_and_holds_its_refresh(crm, public):
+    before = site()
+    done = label_requests.change(
+        ColumnName.parse("crm.customers.country"), Label.INTERNAL, by=MEMBER
+    )
+    assert done.notes == ["The page news stays as it is, and its refreshes now wait for an admin."]
+    crm(MOVE, ["Chad"])
+    assert "not public" in refresh().message
+    assert site() == before
+
+
+@pytest.mark.parametrize("copied", ["salary", "salary / 12"])
+def test_a_copy_into_a_public_column_waits_for_a_person(crm, console, copied):
+    crm("""CREATE TABLE crm.staff (team text, salary int);
+           CREATE TABLE crm.pub (team text, n int);
+           INSERT INTO crm.staff VALUES ('Sales', 81228); INSERT INTO crm.pub VALUES ('All', 7)""")
+    label("crm.pub.team", "public")
+    label("crm.pub.n", "public")
+    publish(report("table crm.pub"))
+    before = site()
+    crm(f"INSERT INTO crm.pub SELECT team, {copied} FROM crm.staff")
+    [change] = crm("SELECT max(id) FROM bulkhead.change").fetchone()
+    named = f"may hold a copy of crm.staff.salary, written by change {change} (agent"
+
+    held = refresh()
+    assert (held.request.state, named in held.message) == ("held", True)
+    assert named in console("admin").get(held.request.get_absolute_url()).text
+    for attempt in (
+        lambda: deciding.approve(held.request.pk, by=ADMIN, override="Why not"),
+        lambda: publish(manuscript(report("select max(n) from crm.pub"), "other")),
+    ):
+        with pytest.raises(Refusal, match=re.escape(named)):
+            attempt()
+    # The page was made before the copy, also once the change has expired.
+    takedowns.catch_up()
+    with connections["default"].cursor() as cursor:
+        cursor.execute("SELECT bulkhead.expire(now())")
+    takedowns.after_rises([])
+    assert site() == before
+    label("crm.pub.n", "confidential")
+    assert site() == {}
+
+
+def test_a_copy_made_just_before_the_report_runs_is_screened_first(crm):
+    survey = Survey.take()
+    crm("UPDATE crm.customers SET company = phone")
+    with pytest.raises(Refusal, match=r"crm\.customers\.company is confidential"):
+        queries.run("select company from crm.customers", survey)
 
 
 def test_an_override_covers_only_the_values_that_the_admin_saw(crm):
@@ -92,13 +180,13 @@ def test_an_override_covers_only_the_values_that_the_admin_saw(crm):
     assert (refresh().request, Request.objects.inbox().count()) == (None, 0)
 
 
-def test_a_refresh_that_the_gate_refuses_leaves_the_page_and_tells_the_admins(crm, public):
+def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
     before = site()
     refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
-    label("crm.customers.country", "confidential")
+    crm("ALTER TABLE crm.customers RENAME country TO land")
     unread = inbox.count_unread(installation.current(), ADMIN)
     state, message = run_schedule(1)
-    assert (state, "crm.customers.country is confidential" in message) == ("failed", True)
+    assert (state, '"country" does not exist' in message) == ("failed", True)
     assert site() == before
     assert inbox.count_unread(installation.current(), ADMIN) == unread + 1
 

@@ -57,8 +57,16 @@ class Kind(ABC, Generic[Source, Details]):
         """The review, for a terminal."""
 
     def evidence(self, details: Details) -> list[str]:
-        """The findings with what the agent is not told, for an admin who meets them."""
+        """The findings with what others are not told, for an admin. Each blocks approval."""
         return []
+
+    def as_told_to(self, proposal: Proposal[Details], by: Actor) -> Proposal[Details]:
+        """The proposal with the findings that this asker may know of, and the agent may not."""
+        return proposal
+
+    def why_withheld(self, details: Details, request: Request, *, by: Actor) -> str:
+        """Why `by` may not see the details, if that is so."""
+        return ""
 
     def review(self, details: Details) -> dict[str, Any]:
         return {}
@@ -92,6 +100,12 @@ def named(name: str) -> Kind[Any, Any]:
     if name not in all_kinds():
         raise Refusal(f"There is no kind of request {name!r}. Use {', '.join(sorted(_kinds))}.")
     return _kinds[name]
+
+
+def findings_of(request: Request) -> list[str]:
+    """All that blocks a request, for an admin."""
+    kind = None if request.details is None else named(request.kind)
+    return (kind and kind.evidence(kind.details_of(request))) or request.findings
 
 
 @cache

@@ -29,7 +29,9 @@ def inbox(request: HttpRequest, decided: bool = False) -> HttpResponse:
 @staff_view()
 def review(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
-    form = ApprovalForm(asked, request.POST if request.method == "POST" else None)
+    findings = kinds.findings_of(asked) if by.has(Rank.ADMIN) else asked.findings
+    data = request.POST if request.method == "POST" else None
+    form = ApprovalForm(asked, data, is_blocked=bool(findings))
     if form.is_bound:
         by.require(Rank.ADMIN, "approve a request")
     if form.is_valid():
@@ -39,6 +41,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         )
     context: dict[str, object] = {
         "asked": asked,
+        "findings": findings,
         "form": form if asked.state == State.WAITING and by.has(Rank.ADMIN) else None,
         "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
         "may_ask": by.has(Rank.MEMBER),
@@ -47,7 +50,11 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     if asked.details is not None:
         kind = kinds.named(asked.kind)
         details = kind.details_of(asked)
-        context |= {"kind": kind, "details": details, "evidence": kind.evidence(details)}
+        context |= {
+            "kind": kind,
+            "details": details,
+        }
+        context["withheld"] = kind.why_withheld(details, asked, by=by)
         context |= kind.review(details)
     trail = [("Inbox", reverse("approvals:inbox"))]
     return page(request, "approvals/review.html", str(asked), context, trail=trail)

@@ -13,7 +13,7 @@ from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound
 from apps.core.progress import Progress
-from apps.publishing import drafts
+from apps.publishing import drafts, visibility
 from apps.publishing.admin.forms import EditorForm
 from apps.publishing.models import Draft, Publication
 from apps.publishing.page_requests import PUBLISH
@@ -37,13 +37,16 @@ def edit(request: HttpRequest, slug: str = "") -> HttpResponse:
 
 def _initial(request: HttpRequest, slug: str) -> dict[str, str]:
     """A review links here with its request's number, to start from the text that was submitted."""
+    by = actor(request)
     if (number := request.GET.get("request", "")).isdecimal():
         asked = Request.objects.numbered(int(number[:18]))
         if asked.kind != PUBLISH.name or not asked.source:
             raise NotFound(f"Request {asked.pk} holds no page.")
         text = drafts.editable(PUBLISH.source_of(asked))
+        why_not = visibility.why_text_is_withheld({"": text}, by=by, author=asked.asked_by)
+        visibility.require_visible(why_not)
     else:
-        text = drafts.text_of(slug) if slug else render_to_string("publishing/new_page.md")
+        text = drafts.text_of(slug, by=by) if slug else render_to_string("publishing/new_page.md")
     return {"text": text, "seen": drafts.fingerprint(text)}
 
 

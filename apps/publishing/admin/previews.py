@@ -7,8 +7,10 @@ from django.views.decorators.clickjacking import xframe_options_sameorigin
 
 from apps.bridge.admin import outage
 from apps.console.approvals.models import Request
-from apps.console.pages import staff_view
+from apps.console.pages import actor, staff_view
+from apps.core.actors import Actor
 from apps.core.errors import NotFound
+from apps.publishing import visibility
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import KINDS
 from apps.publishing.renditions import Rendition
@@ -26,7 +28,8 @@ POLICY = (
 @staff_view()
 @outage.explained()
 def preview(request: HttpRequest, of: str, pk: str, slug: str, name: str = "") -> HttpResponse:
-    copy = next((each for each in _rendition(of, int(pk)).copies if each.slug == slug), None)
+    rendition = (_of_revision if of == "revision" else _of_request)(int(pk), actor(request))
+    copy = next((each for each in rendition.copies if each.slug == slug), None)
     if copy is None or (name and name not in copy.files):
         raise NotFound(f"This {of} has no {slug}/{name}.")
     if name:
@@ -36,12 +39,18 @@ def preview(request: HttpRequest, of: str, pk: str, slug: str, name: str = "") -
     return HttpResponse(pages.preview(copy), headers={"Content-Security-Policy": policy})
 
 
-def _rendition(of: str, pk: int) -> Rendition:
-    if of == "revision":
-        found = Revision.objects.filter(pk=pk).values_list("rendition", flat=True).first()
-    else:
-        asked = Request.objects.filter(pk=pk, kind__in=KINDS)
-        found = asked.values_list("details", flat=True).first()
-    if found is None:
-        raise NotFound(f"There is no page in {of} {pk}.")
-    return Rendition.model_validate(found)
+def _of_revision(pk: int, by: Actor) -> Rendition:
+    if (revision := Revision.objects.filter(pk=pk).first()) is None:
+        raise NotFound(f"There is no page in revision {pk}.")
+    visibility.require_visible(visibility.why_revision_is_withheld(revision, by=by))
+    return Rendition.model_validate(revision.rendition)
+
+
+def _of_request(pk: int, by: Actor) -> Rendition:
+    asked = Request.objects.filter(pk=pk, kind__in=KINDS).first()
+    if asked is None or asked.details is None:
+        raise NotFound(f"There is no page in request {pk}.")
+    kind = KINDS[asked.kind]
+    rendition = kind.details_of(asked)
+    visibility.require_visible(kind.why_withheld(rendition, asked, by=by))
+    return rendition

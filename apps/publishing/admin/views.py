@@ -14,7 +14,7 @@ from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
-from apps.publishing import diffs, publications, refreshing, reviews
+from apps.publishing import diffs, publications, refreshing, reviews, visibility
 from apps.publishing.admin.forms import LabelsForm, ScheduleForm
 from apps.publishing.models import Delivery, Draft, Publication
 from apps.publishing.page_requests import KINDS, ROLLBACK, Earlier
@@ -55,18 +55,21 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
 
 @staff_view()
 def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
-    publication = Publication.objects.named(slug)
+    publication, by = Publication.objects.named(slug), actor(request)
     shown = publications.rendition_of(publication, number)
     before = publication.revisions.filter(number__lt=number).first()
+    if before and visibility.why_revision_is_withheld(before, by=by):
+        before = None
     earlier = publications.rendition_of(publication, before.number) if before else None
     context = {
         "publication": publication,
         "revision": publication.revision(number),
         "details": shown,
+        "withheld": visibility.why_revision_is_withheld(publication.revision(number), by=by),
         "before": before,
         "differences": diffs.between(earlier, shown) if earlier else [],
         "site_is_off": publications.site_is_off(),
-        "may_write": actor(request).has(Rank.MEMBER),
+        "may_write": by.has(Rank.MEMBER),
     }
     trail = [("Pages", reverse("publishing:index")), (slug, publication.get_absolute_url())]
     return page(request, "publishing/revision.html", f"Revision {number}", context, trail=trail)

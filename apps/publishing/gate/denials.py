@@ -1,13 +1,15 @@
 """PostgreSQL says only "permission denied for table". This works out the column."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from apps.core.errors import Refusal
 from apps.publishing.gate.survey import CLOSED, SECRET, Survey
 from apps.tables.catalog import Column, Table
 from apps.tables.names import ColumnName
 from apps.tables.references import QueryReferences
+
+MAX_LISTED = 12
 
 _DENIED = re.compile(r"permission denied for (?:table|materialized view) (.+)", re.S)
 
@@ -17,21 +19,33 @@ class Denied(Refusal):
 
 
 class Unlabelled(Denied):
-    """The report needs columns that SQL made, and that no person has labelled yet."""
+    """The report needs columns that may hold a copy, and that no person has judged since."""
 
-    def __init__(self, columns: Iterable[ColumnName]) -> None:
-        self.columns = sorted(set(columns))
+    def __init__(self, reasons: Mapping[ColumnName, str]) -> None:
+        """`reasons` has, for each column, why screening closed it, if it did."""
+        self.columns = sorted(reasons)
         them = "it" if len(self.columns) == 1 else "them"
+        told = [f"{name}: {reasons[name]}" for name in self.columns if reasons[name]]
         super().__init__(
-            f"SQL made {_listed(self.columns)}, which may be a copy of anything, so no report "
-            f"reads {them} until an admin has labelled {them}, in the page's review or with "
-            f"`bulkhead table label {self.columns[0]} internal`."
+            "\n".join(
+                [
+                    f"SQL wrote {listed(self.columns)}, which may hold a copy of closed data, so "
+                    f"no report reads {them} until an admin has labelled {them}, in the page's "
+                    f"review or with `bulkhead table label {self.columns[0]} LEVEL`.",
+                    *told[:MAX_LISTED],
+                ]
+            )
         )
 
 
-def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
+def denied_table(message: str) -> str | None:
+    """The name, without its app, of the table that PostgreSQL's error is about."""
     match = _DENIED.fullmatch(message)
-    tables = [table for table in survey.tables if match and table.name.name == match[1]]
+    return match[1] if match else None
+
+
+def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
+    tables = [table for table in survey.tables if table.name.name == denied_table(message)]
     denied = [table for table in tables if reach.mentions(table)] or tables
     reached = [(table, column) for table in denied for column in _closed(table, reach, sure=True)]
     if secret := [(table, column) for table, column in reached if column.label in SECRET]:
@@ -42,7 +56,11 @@ def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
         others = [table for table in survey.tables if reach.mentions(table)]
         reached += [(table, column) for table in others for column in _closed(table, reach)]
         return Unlabelled(
-            ColumnName(table.name, each.name) for table, each in reached if each.label not in SECRET
+            {
+                ColumnName(table.name, each.name): each.label_reason
+                for table, each in reached
+                if each.label not in SECRET
+            }
         )
     return Denied(
         f"PostgreSQL refused this report: {message}. "
@@ -68,7 +86,7 @@ def _closed(table: Table, reach: QueryReferences, *, sure: bool = False) -> list
 
 
 def _secret(found: list[tuple[Table, Column]], way_out: str | None) -> Refusal:
-    names = _listed([ColumnName(table.name, column.name) for table, column in found])
+    names = listed([ColumnName(table.name, column.name) for table, column in found])
     label = " or ".join(sorted({str(column.label) for _, column in found}))
     if len(found) == 1:
         return Denied(
@@ -81,7 +99,7 @@ def _secret(found: list[tuple[Table, Column]], way_out: str | None) -> Refusal:
     )
 
 
-def _listed(columns: list[ColumnName], most: int = 12) -> str:
+def listed(columns: list[ColumnName], most: int = MAX_LISTED) -> str:
     names = [str(column) for column in columns[:most]]
     names += [f"{len(columns) - most} more"] if len(columns) > most else []
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -15,14 +15,15 @@ from psycopg.types.string import TextLoader
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.publishing.gate import denials
-from apps.publishing.gate.survey import CLOSED, Survey
+from apps.publishing.gate import denials, tracing
+from apps.publishing.gate.survey import Survey
 from apps.publishing.reports.result import Column, Result
 from apps.tables import screening, sessions
-from apps.tables.catalog import Table
+from apps.tables.names import TableName
 from apps.tables.references import QueryReferences
 
 SECONDS = 30
+PROBE_SECONDS = 3
 MOST_ROWS = 5_000
 MOST_COLUMNS = 50
 MOST_CHARACTERS = 2_000_000
@@ -49,8 +50,10 @@ class Answer:
     result: Result
     #: The result was computed by a role that can read public columns alone.
     is_public: bool
-    #: The columns that it seems to have read, each with its label, by table.
+    #: These three are as in a `Report`.
     read: dict[str, dict[str, str]]
+    columns: list[int]
+    definition: str
 
 
 def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
@@ -63,7 +66,7 @@ def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
                 raise
         return _ask(Role.REPORTER, query, reach, survey, deadline)
     except sessions.QueryFailed as failure:
-        raise _explain(failure, reach, survey) from None
+        raise _explain(failure, reach) from None
     except TimeoutError:
         raise Refusal(
             f"The query was stopped at its limit of {seconds:.0f} s. Make it cheaper, or have it "
@@ -71,30 +74,35 @@ def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
         ) from None
 
 
-def require_allowed(query: str, survey: Survey) -> None:
-    """Refuse if the grants now do. A query that fails because its table has gone is no leak."""
+def is_denied(query: str, table: TableName) -> bool:
+    """Whether the grants on this table now stop a query. Its rows go nowhere."""
     try:
-        run(query, survey)
-    except denials.Denied:
-        raise
+        with (
+            sessions.reading(Role.REPORTER, seconds=PROBE_SECONDS) as connection,
+            connection.cursor("report") as cursor,
+        ):
+            cursor.execute(query).fetchone()
+    except sessions.QueryFailed as failure:
+        return denials.denied_table(failure.error.diag.message_primary or "") == table.name
     except Refusal:
-        return
+        return False
+    return False
 
 
 def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadline: float) -> Answer:
-    process = None
+    process, seconds = None, max(0, deadline - time.monotonic())
     try:
-        with (
-            sessions.connected(
-                role, role, seconds=max(0, deadline - time.monotonic())
-            ) as connection,
-            screening.transaction(connection, reach.names),
-        ):
-            process = connection.info.backend_pid
-            # Once a query has run, nothing can make the transaction writable again.
-            connection.execute("SET TRANSACTION READ ONLY")
-            result = _fetch(connection, query)
-            touched = dict(connection.execute(_TOUCHED).fetchall())
+        with sessions.connected(role, role, seconds=seconds) as connection:
+            with screening.transaction(connection, reach.names):
+                process = connection.info.backend_pid
+                # Once a query has run, nothing can make the transaction writable again.
+                connection.execute("SET TRANSACTION READ ONLY")
+                with tracing.tracing(connection) as trace:
+                    result = _fetch(connection, query)
+                touched = dict(connection.execute(_TOUCHED).fetchall())
+                found = tracing.sources(touched, trace, reach)
+            # Afterwards, since the query ran today's functions and its snapshot shows older ones.
+            definition = tracing.definition(connection, touched, found, reach)
     except Refusal:
         if process is None or time.monotonic() < deadline:
             raise
@@ -102,8 +110,7 @@ def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadlin
         raise TimeoutError from None
     if any(touched.values()):
         raise denials.statistics(reach, survey)
-    tables = [table for table in survey.tables if table.oid in touched]
-    return Answer(result, role is Role.PUBLIC, dict(_read(tables, reach)))
+    return Answer(result, role is Role.PUBLIC, found.read, found.columns, definition)
 
 
 def _terminate(role: Role, process: int) -> None:
@@ -158,20 +165,11 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
         yield from rows
 
 
-def _read(tables: list[Table], reach: QueryReferences) -> Iterator[tuple[str, dict[str, str]]]:
-    for table in tables:
-        if table.kind == "view" or (table.is_partition and not reach.mentions(table)):
-            continue
-        readable = [column for column in table.columns if column.label not in CLOSED]
-        whole = readable == table.columns and reach.takes_whole_rows(table)
-        read = [column for column in readable if whole or column.name in reach.names]
-        yield str(table.name), {column.name: str(column.label) for column in read}
-
-
-def _explain(failure: sessions.QueryFailed, reach: QueryReferences, survey: Survey) -> Refusal:
+def _explain(failure: sessions.QueryFailed, reach: QueryReferences) -> Refusal:
     match failure.error:
         case errors.InsufficientPrivilege():
-            return denials.explain(failure.error.diag.message_primary or "", reach, survey)
+            # Screening may have closed the column since the page's survey was taken.
+            return denials.explain(failure.error.diag.message_primary or "", reach, Survey.take())
         case errors.SyntaxError() | errors.UndefinedColumn() if pasted := _PASTED.search(
             reach.text
         ):

@@ -21,8 +21,9 @@ from apps.core.errors import Refusal
 from apps.publishing.gate import patterns, sources
 from apps.publishing.gate.survey import SECRET, Survey
 from apps.site.pages import NavigationItem, PageCopy
-from apps.tables import personal_data
+from apps.tables import catalog, personal_data, sessions
 from apps.tables.catalog import Label, Table
+from apps.tables.names import ColumnName
 from apps.tables.sessions import QueryFailed
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 #: Whether to look for a column's values, by its full name and its label.
 Sought = Callable[[str, Label], bool]
 
+_VALUE_OF = "A value of the {label} column {column}"
 # The HTML has been through the sanitiser, so its tags are regular.
 _TAG = re.compile(r"""<(/?\w+)(?:[^>"]|"[^"]*")*+>""")
 _ROW = re.compile(r"<tr\b.*?</tr>", re.S)
@@ -43,11 +45,17 @@ INLINE = {
 
 
 class Finding(BaseModel, frozen=True):
-    #: Says what was found and where, but not the value: the agent reads it.
+    #: Says what was found and where, but not the value.
     message: str
     examples: tuple[str, ...] = ()
     #: Of all the values, so that an override can cover these and no others.
     fingerprint: str = ""
+
+    @property
+    def label(self) -> Label | None:
+        """That of the column whose value was found, if it is about one."""
+        starts = ((each, _VALUE_OF.format(label=each, column="")) for each in SECRET)
+        return next((each for each, start in starts if self.message.startswith(start)), None)
 
     def __str__(self) -> str:
         return (
@@ -114,7 +122,11 @@ def text_of_csv(content: str) -> str:
 def in_pages(
     pages: list[PageCopy], navigation: list[NavigationItem], survey: Survey
 ) -> list[Finding]:
-    """Everything that a visitor can get is searched: words, links, addresses and downloads."""
+    return search(texts_of(pages, navigation), survey)
+
+
+def texts_of(pages: list[PageCopy], navigation: list[NavigationItem]) -> dict[str, str]:
+    """Everything that a visitor can get: words, links, addresses and downloads."""
     texts = {
         f"the page {page.slug}": "\n".join(
             [page.slug, page.title, page.description, text_of_html(page.body)]
@@ -124,15 +136,15 @@ def in_pages(
     }
     if folders := [item.title for item in navigation if item.slug is None]:
         texts["the navigation"] = "\n".join(folders)
-    return search(texts, survey)
+    return texts
 
 
 def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     """`texts` are by their place, which finishes the sentence "It was found in …"."""
-    texts = {place: patterns.plain(text) for place, text in texts.items()}
+    texts = _plain(texts)
     searched = for_values(texts, survey.tables)
     findings = [
-        _finding(f"A value of the {hit.label} column {hit.column}", hit.place, hit.values)
+        _finding(_VALUE_OF.format(label=hit.label, column=hit.column), hit.place, hit.values)
         for hit in searched.hits
     ]
     # No two of these are equal, so that an override never covers a later refresh.
@@ -145,10 +157,36 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     return findings
 
 
+def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Searched:
+    """Search for the values of these columns of app tables, whatever their labels."""
+    names = set(map(str, columns))
+    return _in_app_tables(_plain(texts), _tables(), lambda name, label: name in names)
+
+
+def above(clearance: Label, texts: Mapping[str, str]) -> Searched:
+    """Search for the values of the confidential and restricted columns above this label."""
+    return for_values(
+        _plain(texts), _tables(), lambda name, label: label in SECRET and label.is_above(clearance)
+    )
+
+
 def for_values(
     texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought = _is_secret
 ) -> Searched:
     """Search `plain` texts for the values of these tables and of those kept elsewhere."""
+    searched = _in_app_tables(texts, tables, is_sought)
+    for name, provider in sources.providers().items():
+        try:
+            for other_source in provider():
+                searched.add(other_source, is_sought)
+        except Refusal as refusal:
+            searched.gaps.append(f"{name} could not be searched for confidential values. {refusal}")
+    return searched
+
+
+def _in_app_tables(
+    texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought
+) -> Searched:
     searched = Searched(texts)
     # A partition's rows are met through its parent.
     own = [sources.AppTable(table) for table in tables if not table.is_partition]
@@ -159,13 +197,16 @@ def for_values(
             searched.gaps.append(_explain(source, failure))
             for other in own:  # One transaction may hold many tables.
                 other.lock_seconds = 0.1
-    for name, provider in sources.providers().items():
-        try:
-            for other_source in provider():
-                searched.add(other_source, is_sought)
-        except Refusal as refusal:
-            searched.gaps.append(f"{name} could not be searched for confidential values. {refusal}")
     return searched
+
+
+def _tables() -> list[Table]:
+    with sessions.reading() as connection:
+        return catalog.tables(connection)
+
+
+def _plain(texts: Mapping[str, str]) -> dict[str, str]:
+    return {place: patterns.plain(text) for place, text in texts.items()}
 
 
 def _explain(source: sources.Source, failure: QueryFailed) -> str:

@@ -235,7 +235,7 @@ def _marks_of(value: str, form: str) -> frozenset[Key]:
     words = [word for word, _, _ in patterns.words(value.partition("@")[0])]
     telling = (word for word in words if len(word) > 1 and word not in COMMON_WORDS)
     codes = (float(digits) for digits in re.findall(r"\d{3,15}", value))
-    marks = [*telling, *(code for code in codes if _chance(code) < 0.01)]
+    marks: list[Key] = [*telling, *(code for code in codes if _chance(code) < 0.01)]
     return frozenset(marks if len(words) <= MAX_WORDS else [])
 
 

@@ -8,7 +8,7 @@ from psycopg import sql
 from psycopg.rows import dict_row
 
 from apps.core.postgres import Connection
-from apps.core.surfaces import Database
+from apps.core.surfaces import Database, Role
 from apps.stack.drift import Drift
 from apps.stack.privileges import declared
 
@@ -129,6 +129,8 @@ def _wanted_defaults() -> Iterator[Default]:
             yield Default(role.value, Database.CONSOLE.value, "role", rules.acts_as.value)
         if rules.temp_files:
             yield Default(role.value, "", "temp_file_limit", rules.temp_files)
+        if role in (Role.REPORTER, Role.PUBLIC):  # The gate has each of their plans printed.
+            yield Default(role.value, "", "log_min_messages", "fatal")
 
 
 def session_drift(owner: Connection) -> Iterator[Drift]:

@@ -12,7 +12,7 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
 from apps.core.wording import counted
-from apps.publishing import manuscripts, outlines, publications, refreshing
+from apps.publishing import drafts, manuscripts, outlines, publications, refreshing
 from apps.publishing.models import Delivery, Publication
 from apps.publishing.page_requests import PUBLISH, ROLLBACK, Earlier
 from apps.site import pages
@@ -113,6 +113,8 @@ class Command(BulkheadCommand):
         ]
         if is_off:
             warn(publications.SITE_IS_OFF)
+        for page in Publication.objects.exclude(taken_down=""):
+            warn(f"{page} is taken down: {page.taken_down}")
         if backlog := Delivery.objects.count():
             warn(f"The site has yet to get {counted(backlog, 'change')}.")
         keys = ["slug", "title", "revision", "schedule", "url"]
@@ -134,10 +136,10 @@ class Command(BulkheadCommand):
     @command()
     def source(self, slug: str, revision: int | None = None, json: Json = False) -> None:
         """Print a page's Markdown. Example: bulkhead page source revenue > revenue.md"""
-        self.begin()
+        by = self.begin()
         publication = Publication.objects.named(slug)
         number = revision or publication.last
-        manuscript = publications.rendition_of(publication, number).manuscript
+        manuscript = drafts.published(publication, number, by=by)
         if manuscript.folder is not None and not json:
             raise Refusal(f"{publication} is a folder. --json prints all of its files.")
         text = re.sub(r"\r\n?", "\n", manuscript.text).removesuffix("\n")

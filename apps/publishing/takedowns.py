@@ -1,0 +1,163 @@
+"""What follows for pages when labels rise: those made from a closed column leave the site."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from django.db.models import F, QuerySet
+from django.urls import reverse
+
+from apps.console.approvals import filing
+from apps.console.approvals.models import Request
+from apps.publishing import closed_columns, outbox, publications
+from apps.publishing.closed_columns import KnownColumn, Labels
+from apps.publishing.gate import search
+from apps.publishing.gate.survey import SECRET
+from apps.publishing.models import Publication, Revision
+from apps.publishing.page_requests import KINDS
+from apps.publishing.renditions import Rendition, Report
+from apps.store import notifications
+from apps.tables import catalog, sessions
+from apps.tables.catalog import Label
+from apps.tables.signals import RaisedColumn
+
+
+@dataclass(frozen=True)
+class LivePage:
+    slug: str
+    reports: list[Report]
+    made_at: datetime
+
+
+def after_rises(raised: Collection[RaisedColumn]) -> list[str]:
+    """Take down what read these columns or holds their values, and say what was done."""
+    with publications.one_at_a_time():
+        labels = Labels.load()
+        notes = [*_take_down_readers(labels), *_void_requests(labels)]
+        return [*notes, *_take_down_holders(labels, raised), *_held_refreshes(raised)]
+
+
+def catch_up() -> None:
+    """For a label that rose with no signal: under 0.1.0, or as one column replaced another."""
+    with sessions.reading() as connection:
+        version = catalog.version(connection)
+    _catch_up_with(version)
+
+
+@lru_cache(maxsize=1)
+def _catch_up_with(version: int) -> None:
+    with publications.one_at_a_time():
+        if notes := _take_down_readers(Labels.load()):
+            link = reverse("publishing:index")
+            notifications.notify("Pages were taken down", "\n".join(notes), link=link)
+
+
+def newly_secret(labels: Labels, raised: Collection[RaisedColumn]) -> list[KnownColumn]:
+    """The raised columns whose values no page has been searched for."""
+    identities = {each.identity for each in raised if each.before not in SECRET}
+    return [each for each in labels.closed if each.identity in identities and each.label in SECRET]
+
+
+def could_have_copied(columns: Collection[KnownColumn], made_at: datetime) -> list[KnownColumn]:
+    """What is older than a table has taken nothing from it."""
+    return [each for each in columns if not each.table_made_at or each.table_made_at < made_at]
+
+
+def values_in(
+    texts: Mapping[str, Mapping[str, str]], suspects: Mapping[str, Collection[KnownColumn]]
+) -> tuple[dict[str, list[KnownColumn]], list[str]]:
+    """By the name of a page or an app: which of its `suspects` have a value in its `texts`.
+
+    The second part says what could not be searched.
+    """
+    places = {f"{name} {place}": name for name in texts for place in texts[name]}
+    flat = {f"{name} {place}": text for name in texts for place, text in texts[name].items()}
+    searched = search.in_columns(flat, {each.name for own in suspects.values() for each in own})
+    hits = {(places[hit.place], hit.column) for hit in searched.hits}
+    found = {
+        name: holding
+        for name, own in suspects.items()
+        if (holding := [each for each in own if (name, str(each.name)) in hits])
+    }
+    return found, searched.gaps
+
+
+def _take_down_readers(labels: Labels) -> list[str]:
+    notes = []
+    for page in _live_pages() if labels.closed else ():
+        if closed := labels.exposed_by(page.reports, page.made_at):
+            them = "it" if len(closed) == 1 else "them"
+            why = f"{closed_columns.describe(closed)}, and the page read {them}."
+            back = (
+                f"To bring it back, submit it without {them}, or have an admin lower the label "
+                f"and run `bulkhead page rollback {page.slug}`."
+            )
+            notes.append(publications.take_down(page.slug, why, back))
+    if notes:
+        outbox.deliver_removals()
+    return notes
+
+
+def _take_down_holders(labels: Labels, raised: Collection[RaisedColumn]) -> list[str]:
+    """Values also reach a page by being pasted, or copied to another column while they are open."""
+    secret = newly_secret(labels, raised)
+    suspects = {
+        page.slug: own
+        for page in (_live_pages() if secret else ())
+        if (own := could_have_copied(secret, page.made_at))
+    }
+    if not suspects:
+        return []
+    stored = _live_revisions().filter(publication__in=suspects).values_list("rendition", flat=True)
+    renditions = map(Rendition.model_validate, stored.iterator(chunk_size=1))
+    texts = {each.slug: search.texts_of(each.pages, each.navigation) for each in renditions}
+    found, gaps = values_in(texts, suspects)
+    notes = []
+    for slug, columns in found.items():
+        why = f"{closed_columns.describe(columns)}, and the page holds values from there."
+        back = (
+            "To bring it back, submit it without them, or have an admin run "
+            f'`bulkhead page rollback {slug} --override "REASON"`.'
+        )
+        notes.append(publications.take_down(slug, why, back))
+        Publication.objects.filter(slug=slug).update(title=slug)  # It may be what holds one.
+    if notes:
+        outbox.deliver_removals()
+    return notes + [f"Check the published pages yourself. {gap}" for gap in gaps]
+
+
+def _void_requests(labels: Labels) -> Iterator[str]:
+    """One that is being approved right now is skipped, and meets the same check there."""
+    waiting = Request.objects.inbox().filter(kind__in=KINDS).select_for_update(skip_locked=True)
+    fields = "pk", "subject", "details__reports", "details__pages__-1__published_at"
+    for number, subject, reports, made_at in waiting.values_list(*fields) if labels.closed else ():
+        if closed := labels.exposed_by(_reports(reports), datetime.fromisoformat(made_at)):
+            why = f"{closed_columns.describe(closed)}, and its figures came from there."
+            filing.void(subject, f"{why} Ask again.", before=number + 1)
+            yield f"Request {number} is void: {why}"
+
+
+def _held_refreshes(raised: Collection[RaisedColumn]) -> Iterator[str]:
+    no_longer_public = [each for each in raised if each.before is Label.PUBLIC]
+    for page in _live_pages() if no_longer_public else ():
+        read = {identity for report in page.reports for identity in report.columns or ()}
+        is_public = all(report.is_public for report in page.reports)
+        if is_public and any(each.identity in read for each in no_longer_public):
+            yield f"The page {page.slug} stays as it is, and its refreshes now wait for an admin."
+
+
+def _live_revisions() -> QuerySet[Revision]:
+    return Revision.objects.filter(number=F("publication__live")).order_by("publication")
+
+
+def _live_pages() -> list[LivePage]:
+    fields = "publication", "rendition__reports", "rendition__pages__-1__published_at"
+    return [
+        LivePage(slug, _reports(reports), datetime.fromisoformat(made_at))
+        for slug, reports, made_at in _live_revisions().values_list(*fields)
+    ]
+
+
+def _reports(stored: list[object]) -> list[Report]:
+    return list(map(Report.model_validate, stored))

@@ -1,0 +1,103 @@
+"""Publishing shows nobody a value that is masked for them, and confirms no guess at one."""
+
+import pytest
+
+from apps.console.approvals import asking, checking, deciding
+from apps.console.approvals.models import Request
+from apps.core.actors import AGENT
+from apps.core.errors import Refusal
+from apps.publishing import publications
+from apps.publishing.manuscripts import Manuscript
+from apps.publishing.models import Revision
+from apps.publishing.page_requests import PUBLISH
+from apps.tables import querying
+from tests.publishing.conftest import ADMIN, label, manuscript, publish, report, site, submit
+
+SECRET = "Zanzibar Holdings"
+COMPANIES = report("select upper(substr(company, 2)) from crm.customers")
+
+
+@pytest.fixture(autouse=True)
+def secret(crm):
+    crm("UPDATE crm.customers SET company = %s WHERE id = 1", [SECRET])
+
+
+def agent_submits(text, slug):
+    number = asking._insert("page", manuscript(text, slug).model_dump_json())
+    return checking.check_again(number, by=ADMIN)
+
+
+def seen(client, *urls):
+    return "".join(client.get(url).text for url in urls).lower()
+
+
+def test_the_agent_cannot_tell_a_right_guess_from_a_wrong_one(console, cli, drain_queue):
+    label("crm.customers.company", "confidential")
+    right, wrong = agent_submits(SECRET, "a"), agent_submits("Mombasa Holdings", "b")
+    told = [(each.state, each.findings, each.message) for each in (right, wrong)]
+    assert told == [("waiting", [], "")] * 2
+    assert cli.run("--as", "agent", "requests", "show", right.pk)["findings"] == []
+
+    assert "crm.customers.company" in cli.run("requests", "show", right.pk)["findings"][0]
+    with pytest.raises(Refusal, match=f"Found: {SECRET}"):
+        deciding.approve(right.pk, by=ADMIN)
+    admin, url = console("admin"), right.get_absolute_url()
+    assert "Override and approve" in admin.get(url).text
+    admin.post(url, {"digest": right.digest, "override": "They agreed"})
+    drain_queue()
+    assert (Request.objects.get(pk=right.pk).reason, list(site())) == ("They agreed", ["a"])
+
+
+def test_a_member_is_told_of_confidential_values_and_not_of_restricted_ones():
+    label("crm.customers.company", "confidential")
+    assert "crm.customers.company" in submit(SECRET).findings[0]
+    label("crm.customers.company", "restricted")
+    assert submit(SECRET).findings == []
+
+
+@pytest.mark.parametrize(
+    ("level", "masked"), [("confidential", "viewer"), ("restricted", "member")]
+)
+def test_a_request_that_holds_a_value_is_shown_only_to_those_who_may_see_it(console, level, masked):
+    label("crm.customers.company", level)
+    source = Manuscript(texts={"a.md": f"# {SECRET}\n\nIs a customer."}, slug="news")
+    asked = asking.ask(PUBLISH, source, by=ADMIN)
+    urls = [asked.get_absolute_url(), f"/pages/preview/request/{asked.pk}/news/"]
+    urls += [f"/pages/edit/news/?request={asked.pk}"]
+    admin = console("admin")
+    assert all("zanzibar" in seen(admin, url) for url in urls)
+    shown = seen(console(masked), "/inbox/", *urls)
+    assert ("zanzibar" in shown, "masked for you" in shown) == (False, True)
+
+
+def test_figures_from_before_a_rise_are_kept_from_masked_readers(console):
+    publish(COMPANIES)
+    publish("Nothing to report")
+    rejected = deciding.reject(submit(COMPANIES).pk, by=ADMIN)
+    first = Revision.objects.get(number=1)
+    urls = ["/pages/revision/1/news/", "/pages/revision/2/news/", rejected.get_absolute_url()]
+    urls += [first.request.get_absolute_url()]
+    for of in (f"revision/{first.pk}", f"request/{rejected.pk}"):
+        urls += [f"/pages/preview/{of}/news/", f"/pages/preview/{of}/news/news-1.csv"]
+    viewer, member = console("viewer"), console("member")
+    assert "anzibar" in seen(viewer, *urls)
+    label("crm.customers.company", "confidential")
+    assert ("anzibar" in seen(viewer, *urls), "anzibar" in seen(member, *urls)) == (False, True)
+    label("crm.customers.company", "restricted")
+    assert "anzibar" not in seen(member, *urls)
+
+
+def test_the_agent_gets_the_markdown_of_a_page_that_is_down_unless_it_holds_a_value(cli):
+    publish(COMPANIES)
+    publish(manuscript(f"We thank {SECRET}.", "thanks"))
+    publications.unpublish("thanks", by=ADMIN)
+    label("crm.customers.company", "confidential")
+    assert "substr(company" in cli.attempt("--as", "agent", "page", "source", "news").stdout
+    assert "masked for you" in cli.refusal("--as", "agent", "page", "source", "thanks")
+
+
+@pytest.mark.parametrize("table", ["publishing_revision", "approvals_request"])
+def test_the_agents_masked_sql_reads_no_stored_page(as_agent, table):
+    for run in (querying.read, querying.write):
+        with pytest.raises(Refusal, match="permission denied"):
+            run(f"SELECT id FROM public.{table}", by=AGENT)
