@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
 from apps.core.wording import counted
 from apps.tables import catalog, labels, schemas, sessions
-from apps.tables.catalog import Column, Table
-from apps.tables.names import TableName
+from apps.tables.catalog import Column, Label, Table
+from apps.tables.names import ColumnName, TableName
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def restore(
         ):
             notes = list(_create(change.connection, table, new_name))
             rows = _copy(saved, change.connection, table, new_name)
-            _label(change.connection, table.model_copy(update={"name": name}), new_name)
+            notes += _label(change.connection, table, name, new_name, reader.manifest.created_at)
         done = RestoredTable(str(new_name), rows, change.id, notes)
         doing.outcome, doing.table = " ".join([done.describe(name), *notes]), done.table
     return done
@@ -112,12 +113,19 @@ def _copy(saved: Connection, live: Connection, table: Table, name: TableName) ->
     return cursor.rowcount
 
 
-def _label(live: Connection, table: Table, name: TableName) -> None:
-    """A column is as closed as it was then, or as it is now in the live table."""
-    copy, today = catalog.table(live, name), catalog.find(live, table.name)
-    for column in (*table.columns, *(today.columns if today else ())):
-        if column.label:
-            labels.raise_in(live, copy.oid, column.name, column.label)
+def _label(
+    live: Connection, table: Table, original: TableName, name: TableName, saved_at: datetime
+) -> Iterator[str]:
+    """A column is as closed as it was then, or has been since. Yields a note on the latter."""
+    copy = catalog.table(live, name)
+    for column in table.columns:
+        then = column.label or Label.INTERNAL
+        source = ColumnName(original, column.name)
+        since = labels.highest_since(live, source, saved_at, column.identity)
+        for label in (then, since):
+            labels.raise_in(live, copy.oid, column.name, label)
+        if since.is_above(then) and since.is_above(Label.INTERNAL):
+            yield f"{column.name} is {since}, as it has been labelled since the backup was made."
 
 
 def _listed(columns: list[str]) -> sql.Composable:

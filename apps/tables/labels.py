@@ -1,5 +1,7 @@
 """Changing columns' labels. PostgreSQL changes the reporter's grants in the same transaction."""
 
+from datetime import datetime
+
 from django.db import connections, transaction
 
 from apps.core.actors import Actor, Rank
@@ -10,7 +12,17 @@ from apps.tables import catalog, rises, screening, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.names import ColumnName
 
-__all__ = ["CHOICES", "Label", "current", "look_up", "parse", "raise_in", "raise_to", "set_to"]
+__all__ = [
+    "CHOICES",
+    "Label",
+    "current",
+    "highest_since",
+    "look_up",
+    "parse",
+    "raise_in",
+    "raise_to",
+    "set_to",
+]
 
 #: What a person can choose.
 CHOICES = tuple(label for label in Label if label is not Label.UNLABELLED)
@@ -38,6 +50,16 @@ def raise_in(connection: Connection, table_oid: int, column: str, label: Label) 
     connection.execute(
         "SELECT bulkhead.raise_label(%s::oid, %s, %s)", [table_oid, column, label.value]
     )
+
+
+def highest_since(
+    connection: Connection, column: ColumnName, moment: datetime, identity: int | None = None
+) -> Label:
+    """The highest label that a column has had since then, under any name, even if it is gone."""
+    query = "SELECT bulkhead.remembered_label(%s, format('%%I.%%I.%%I', VARIADIC %s::text[]), %s)"
+    parts = [column.table.app, column.table.name, column.name]
+    (label,) = next(connection.execute(query, [identity, parts, moment]))
+    return Label(label or Label.PUBLIC)
 
 
 def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:

@@ -93,13 +93,19 @@ BEGIN
     PERFORM bulkhead.apply_grants();
 END $$;
 
--- The highest label that a column of a backup has now, or had when it was dropped.
-CREATE OR REPLACE FUNCTION bulkhead.remembered_label(column_identity bigint, column_names text[])
-RETURNS bulkhead.label LANGUAGE sql STABLE AS $$
-    SELECT max(label)
-    FROM (SELECT id, origin, names, label FROM bulkhead.attribute
-          UNION ALL SELECT id, origin, names, label FROM bulkhead.former_attribute) known
-    WHERE coalesce(origin, id) = column_identity OR names && column_names
+-- For values that were copied out at some time, into a backup or to ClickHouse: the highest label
+-- that their column has had since, whether it has been renamed, lowered or dropped.
+CREATE OR REPLACE FUNCTION bulkhead.remembered_label(column_identity bigint, spelled text, since timestamptz)
+RETURNS bulkhead.label LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT max(label) FROM (
+        SELECT label FROM (
+            SELECT id, origin, names, greatest(label, CASE WHEN lowered_at > since THEN lowered_from END) AS label
+            FROM bulkhead.attribute
+            UNION ALL SELECT id, origin, names, label FROM bulkhead.former_attribute) known
+        WHERE coalesce(origin, id) = column_identity OR spelled = ANY (names)
+        UNION ALL
+        SELECT substring(statement FROM '→ (confidential|restricted)$')::bulkhead.label
+        FROM bulkhead.schema_change WHERE (command, object) = ('LABEL', spelled) AND at > since) labels
 $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.record_rise() RETURNS trigger

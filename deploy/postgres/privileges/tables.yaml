@@ -16,6 +16,7 @@ databases:
         bulkhead.open_change: [EXECUTE]
         bulkhead.raise_label: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
+        bulkhead.remembered_label: [EXECUTE]
         bulkhead.restore_table: [EXECUTE]
         bulkhead.trash_table: [EXECUTE]
     bulkhead_reader:
@@ -26,7 +27,6 @@ databases:
         bulkhead.chunk: ["SELECT (change_id, relation_id, operation, side, row_count)"]
         bulkhead.relation: [SELECT]
         bulkhead.schema_change: [SELECT]
-        bulkhead.former_attribute: [SELECT]
         bulkhead.step: [SELECT]
         bulkhead.trash: [SELECT]
       functions:
