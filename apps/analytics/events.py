@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self
 
 from apps.core.errors import NotFound, Refusal
 from apps.tables import catalog
@@ -45,6 +45,8 @@ class Column:
     #: Its type in PostgreSQL, wherever it is now.
     type: str
     label: Label = Label.INTERNAL
+    #: Empty if nothing has yet. The detector yields to a person.
+    judged_by: Literal["", "detector", "person"] = ""
 
     @property
     def kind(self) -> Kind:
@@ -59,7 +61,13 @@ class EventTable:
     @classmethod
     def like(cls, name: str, table: catalog.Table) -> Self:
         columns = (
-            Column(each.name, each.type, each.label or Label.UNLABELLED) for each in table.columns
+            Column(
+                each.name,
+                each.type,
+                each.label or Label.UNLABELLED,
+                "person" if each.label_is_decided else "detector",
+            )
+            for each in table.columns
         )
         return cls(name, tuple(columns))
 

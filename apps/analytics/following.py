@@ -1,6 +1,5 @@
 """An event table that follows an app table: a view on PostgreSQL, and a copy on ClickHouse."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from psycopg import sql
@@ -8,13 +7,13 @@ from psycopg import sql
 from apps.analytics import engines, locks, mirroring
 from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
-from apps.analytics.events import APP, SIGNALS, EventTable
+from apps.analytics.events import APP, SIGNALS
 from apps.analytics.models import Follower
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.wording import counted
-from apps.tables import catalog, schemas, sessions
+from apps.tables import catalog, schemas, screening, sessions
 from apps.tables.names import TableName
 
 
@@ -79,19 +78,12 @@ def stop(engine: Engine, follower: Follower, *, by: Actor) -> None:
 
 
 def source_of(follower: Follower) -> catalog.Table:
+    screening.screen([follower.source])
     with sessions.reading() as connection:
         source = catalog.table(connection, TableName.parse(follower.source))
     if source.kind != "table":
         raise Refusal(f"{source.name} is a {source.kind}. Only a table can be followed.")
     return source
-
-
-def labelled(table: EventTable) -> EventTable:
-    """With the labels of its source, if it has one."""
-    if follower := Follower.objects.filter(name=table.name).first():
-        with suppress(NotFound):
-            return EventTable.like(table.name, source_of(follower))
-    return table
 
 
 def make_view(connection: Connection, follower: Follower, source: catalog.Table) -> None:

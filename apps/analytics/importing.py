@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from psycopg import sql
 
-from apps.analytics import engines, inventory, locks
+from apps.analytics import engines, inventory, labels, locks
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.storage import Stored
 from apps.analytics.clickhouse.tables import Layout
@@ -88,6 +88,8 @@ def _into_clickhouse(
         layout = _layout(order, dataset, old, notes)
         frames = _frames(dataset, layout, progress)
         notes += loading.load(client, layout, frames, append=order.append).notes
+        notes += labels.judge(client, layout.name)
+        layout = tables.layouts(client)[layout.name]
     lineage.record_table(order.table, source=name, sha256=dataset.sha256, rows=dataset.rows, by=by)
     columns = [
         ImportedColumn(read.name, read.header, read.type, layout.table.column(read.name).label)
@@ -108,13 +110,18 @@ def _layout(order: Order, dataset: Dataset, old: Layout | None, notes: list[str]
     if absent := [name for name in columns if name not in names]:
         notes.append(f"The file has no values for {', '.join(absent)}.")
     for read in dataset.columns:
-        before = old.find(read.name) if old else None
-        label = before.column.label if before else Label.INTERNAL
-        if read.looks_like and Label.CONFIDENTIAL.is_above(label):
-            label = Label.CONFIDENTIAL
-            notes.append(f"{read.name} looks personal or secret, so it is labelled confidential.")
         stored = columns.get(read.name) or Stored.narrowest(Column(read.name, read.type))
-        columns[read.name] = replace(stored, column=replace(stored.column, label=label))
+        column, before = stored.column, old.find(read.name) if old else None
+        if before and read.name not in columns:
+            column = replace(column, label=before.column.label)
+            if before.column.judged_by == "person":
+                column = replace(column, judged_by="person")
+        is_open = Label.CONFIDENTIAL.is_above(column.label)
+        if read.looks_like and is_open and column.judged_by != "person":
+            column = replace(column, label=Label.CONFIDENTIAL, judged_by="detector")
+            looks = read.looks_like.description
+            notes.append(f"{read.name} looks like {looks}, so it is labelled confidential.")
+        columns[read.name] = replace(stored, column=column)
     return Layout(order.table.name, tuple(columns.values()))
 
 

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from apps.analytics import engines, following, locks
+from apps.analytics import engines, following, labels, locks
 from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS, Column, EventTable
 from apps.analytics.models import Follower, Rollup
 from apps.core.actors import Actor, Rank
 from apps.core.errors import NotFound, Refusal
-from apps.tables import label_requests, trash
+from apps.tables import label_requests, screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -27,15 +27,38 @@ def table(engine: Engine, name: str) -> EventTable:
     """One that follows an app table has that table's labels, as they are at this moment."""
     if follower := Follower.objects.filter(name=name).first():
         return EventTable.like(name, following.source_of(follower))
+    screening.screen([f"{APP}.{name}"])
     return engine.table(name)
 
 
 def listing() -> list[Listed]:
+    screening.screen()
     engine, sources = engines.current(), dict(Follower.objects.values_list("name", "source"))
     return [
-        Listed(name, engine.count(name), sources.get(name), following.labelled(found).columns)
+        Listed(name, engine.count(name), sources.get(name), _as_read(engine, found).columns)
         for name, found in engine.tables().items()
     ]
+
+
+def _as_read(engine: Engine, found: EventTable) -> EventTable:
+    """On PostgreSQL a followed table is a view, which has no labels of its own."""
+    follower = Follower.objects.filter(name=found.name).first()
+    if follower and not isinstance(engine, ClickHouse):
+        with suppress(NotFound):
+            return EventTable.like(found.name, following.source_of(follower))
+    return labels.in_force(found)
+
+
+def judge_waiting() -> list[str]:
+    """Run the detector on the columns in ClickHouse that it has not seen."""
+    if not isinstance(engine := engines.current(), ClickHouse):
+        return []
+    notes = []
+    with engine.connect() as client:
+        for layout in labels.waiting(client):
+            with suppress(locks.Busy), locks.on_table(layout.name, wait=False):
+                notes += labels.judge(client, layout.name)
+    return notes
 
 
 def require_own(name: str) -> None:
@@ -56,13 +79,12 @@ def label(name: str, column: str, level: Label, *, by: Actor) -> None:
             label_requests.change(ColumnName(TableName(APP, name), column), level, by=by)
             return
         with engine.connect() as client:
-            old = tables.layouts(client)[name]
-            changed = (
-                replace(each, column=replace(found, label=level))
-                for each in old.columns
-                if each.column == found
+            # Only a verdict that a person has overruled is not held against later files.
+            overrules = found.label.is_above(Label.INTERNAL) or not found.judged_by
+            judged = replace(
+                found, label=level, judged_by="person" if overrules else found.judged_by
             )
-            tables.describe_again(client, old, replace(old, columns=tuple(changed)))
+            labels.store(client, tables.layouts(client)[name], judged)
 
 
 def has_no_other_copy(name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from django.conf import settings
 
 from apps.analytics.clickhouse import address
-from apps.analytics.events import APP, NUMBERS, TIMES, Kind
+from apps.analytics.events import APP, NUMBERS, TIMES, EventTable, Kind
 from apps.core.errors import Refusal
 from apps.publishing.gate import sources
 from apps.publishing.gate.sources import Batches, Column, Source
@@ -19,11 +19,11 @@ MAX_LISTED = 1000
 
 
 class EventSource(Source):
-    def __init__(self, layout: "Layout") -> None:
+    def __init__(self, layout: "Layout", labelled: EventTable) -> None:
         self.layout, self.name = layout, f"{APP}.{layout.name}"
         self.columns = [
             Column(column.name, column.label, _form(column.kind))
-            for column in layout.table.columns
+            for column in labelled.columns
             if column.kind is not Kind.BOOLEAN
         ]
 
@@ -60,7 +60,7 @@ def event_tables() -> Iterator[Source]:
     if address.find(settings.HOME) is None:
         return
     # ClickHouse's driver loads slowly.
-    from apps.analytics import engines
+    from apps.analytics import engines, labels
     from apps.analytics.clickhouse import tables
     from apps.analytics.models import Follower
     from apps.tables import catalog, sessions
@@ -72,7 +72,8 @@ def event_tables() -> Iterator[Source]:
     with sessions.reading() as connection:
         existing = [str(table.name) for table in catalog.tables(connection)]
     copies = set(Follower.objects.filter(source__in=existing).values_list("name", flat=True))
-    yield from (EventSource(layout) for name, layout in layouts.items() if name not in copies)
+    own = (layout for name, layout in layouts.items() if name not in copies)
+    yield from (EventSource(layout, labels.in_force(layout.table)) for layout in own)
 
 
 def _form(kind: Kind) -> Literal["text", "number", "date"]:

@@ -4,7 +4,7 @@ from functools import partial
 
 from django.db import InterfaceError, OperationalError
 
-from apps.analytics import following, locks, signals
+from apps.analytics import following, inventory, locks, signals
 from apps.analytics.clickhouse.connection import Unreachable
 from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import copying
@@ -13,6 +13,7 @@ from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.actors import SCHEDULER
 from apps.core.errors import Refusal
+from apps.store import notifications
 
 
 @ticks.every(10)
@@ -23,12 +24,12 @@ def flow_signals() -> None:
             signals.flow(wait=False)
 
 
-@ticks.every(30)
+@ticks.every(10)
 def pass_on_labels() -> None:
-    for rollup in Rollup.objects.exclude(target=""):
-        # The roll-up's own job reports what is wrong with it.
-        with suppress(Refusal):
-            copying.pass_on_labels(rollup, by=SCHEDULER)
+    with suppress(Refusal):  # The columns stay masked until ClickHouse answers.
+        if notes := inventory.judge_waiting():
+            notifications.notify("Labels of event tables were raised", "\n".join(notes))
+    copying.pass_on_all_labels(by=SCHEDULER)
 
 
 @jobs.source

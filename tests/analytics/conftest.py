@@ -55,8 +55,8 @@ def load(text, table="events", *, reading=None, by=OPERATOR, progress=lambda *_:
     return importing.import_file(file, "events.csv", order, by=by, progress=progress)
 
 
-def rows(query, **options):
-    return [tuple(row) for row in querying.read(query, **options).rows]
+def rows(query, by=OPERATOR, **options):
+    return [tuple(row) for row in querying.read(query, by=by, **options).rows]
 
 
 def write(script):
@@ -64,7 +64,7 @@ def write(script):
 
 
 def app_rows(query):
-    return [tuple(row) for row in app_sql.read(query).rows]
+    return [tuple(row) for row in app_sql.read(query, by=OPERATOR).rows]
 
 
 def signal(at, slug="revenue", kind="view", visitor=1, referrer=""):

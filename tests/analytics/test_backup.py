@@ -27,7 +27,8 @@ def test_a_restore_brings_back_the_rows_and_labels_on_a_server_of_its_own(clickh
         assert address.find(restored.home).port != address.find(cli.home).port
     events, visits = status["tables"]
     assert (status["engine"], visits["rows"]) == ("clickhouse", 1)
-    assert events["columns"][1] == {"name": "mail", "type": "text", "label": "confidential"}
+    mail = {"name": "mail", "type": "text", "label": "confidential", "judged_by": "detector"}
+    assert events["columns"][1] == mail
     assert found == [
         ["2026-01-01T00:00:00+00:00", 500000, "a@example.com", "0.1", "é\n"],
         [None, None, None, "2", ""],

@@ -15,6 +15,7 @@ from tests.installation import Installation, eventually, open_folder
 
 @pytest.fixture
 def home(clickhouse):
+    ledger.replace(settings.HOME, [])
     load("at,cost\n2026-01-01T00:00:00Z,2\n")
     yield settings.HOME
     for entry in ledger.entries(settings.HOME):

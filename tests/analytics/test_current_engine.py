@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 
 import pytest
+from clickhouse_driver.errors import ServerException
 
 from apps.analytics.clickhouse import connection, querying
 from apps.analytics.moving import to_clickhouse
@@ -18,6 +19,7 @@ from tests.analytics import (
     test_cleanup,
     test_following,
     test_importing,
+    test_masks,
     test_moving,
     test_rollups,
     test_signals,
@@ -45,6 +47,12 @@ class Embedded:
         result = json.loads(self.session.query(query, "JSONCompact").bytes() or '{"data": []}')
         return [tuple(map(typed, result["meta"], row)) for row in result["data"]]
 
+    def read(self, query):
+        try:
+            return Result([], self.execute(query), False)
+        except RuntimeError as error:
+            raise connection.QueryFailed(ServerException(str(error))) from error
+
     def execute_iter(self, query, **options):
         return filter(None, [self.execute(query)])
 
@@ -67,7 +75,7 @@ def enable(embedded, db, monkeypatch):
     for statement in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
         embedded.execute(f"{statement} analytics")
     monkeypatch.setattr(connection, "connect", lambda *_: nullcontext(embedded))
-    monkeypatch.setattr(querying, "read", lambda q, **_: Result([], embedded.execute(q), False))
+    monkeypatch.setattr(querying, "_run", lambda query, *_: embedded.read(query))
     return lambda: to_clickhouse.move("tests", by=OPERATOR)
 
 
@@ -77,6 +85,9 @@ def either_engine(clickhouse):
 
 
 orders = test_following.orders
+clicks = test_masks.clicks
+test_placeholders = test_masks.test_placeholders_are_counted_grouped_and_joined
+test_no_leak = test_masks.test_no_query_gives_a_masked_value_or_the_key
 test_rollup_numbers = test_rollups.test_both_engines_give_the_numbers_that_python_does
 test_quantiles = test_rollups.test_quantiles_dates_and_wall_clocks_agree
 test_labels = test_rollups.test_the_label_of_an_imported_column_reaches_its_rollup

@@ -12,6 +12,7 @@ from apps.analytics.clickhouse import connection, loading, querying, tables
 from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.events import Column, EventTable
 from apps.core import postgres
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account, Database, Role
 
@@ -112,4 +113,4 @@ def test_no_spelling_of_the_function_that_reaches_out_gets_through(engine, spell
     _, ((read_as, _),) = engine.execute(query, with_column_types=True)
     if read_as == "hasColumnInTable":
         with pytest.raises(Refusal, match=r"network|hexadecimal"):
-            querying.read(query, limit=1, seconds=5)
+            querying.read(query, by=OPERATOR, limit=1, seconds=5)

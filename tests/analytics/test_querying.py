@@ -5,6 +5,7 @@ from django.conf import settings
 
 from apps.analytics import advice, querying
 from apps.analytics.clickhouse import address, connection
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from tests.analytics.conftest import load, rows, write
@@ -19,11 +20,11 @@ def caller(request, clickhouse, settings):
 
 def test_it_only_reads_and_stops_at_the_row_limit(either_engine):
     load("n\n1\n2\n3\n")
-    result = querying.read("SELECT n AS m FROM events ORDER BY n;", limit=2)
+    result = querying.read("SELECT n AS m FROM events ORDER BY n;", by=OPERATOR, limit=2)
     assert (result.columns, len(result.rows), result.truncated) == (["m"], 2, True)
-    assert querying.read("SELECT n AS m FROM events WHERE n > 3").columns == ["m"]
+    assert querying.read("SELECT n AS m FROM events WHERE n > 3", by=OPERATOR).columns == ["m"]
     with pytest.raises(Refusal, match="only reads"):
-        querying.read("DROP TABLE events")
+        querying.read("DROP TABLE events", by=OPERATOR)
 
 
 def test_nothing_can_be_written_and_no_limit_lifted(caller):

@@ -62,11 +62,13 @@ def test_quantiles_dates_and_wall_clocks_agree(either_engine):
     load("at,on,n,even\n" + "".join(lines))
     levels = ("p0:n", "p7:n", "p29:n", "p99.9:n", "p100:n")
     declare(name="hours", bucket="hour", measures=levels)
-    ((hour, *figures),) = declaring.read("hours").rows
+    ((hour, *figures),) = declaring.read("hours", by=OPERATOR).rows
     assert (hour.isoformat(), figures) == ("2026-03-29T02:00:00", [100, 1, 7, 29, 100, 100])
     declare(name="weeks", time="on", bucket="week", dimensions=("even",))
     monday = date(2026, 3, 23)
-    assert repr(declaring.read("weeks").rows) == repr([(monday, False, 50), (monday, True, 50)])
+    assert repr(declaring.read("weeks", by=OPERATOR).rows) == repr(
+        [(monday, False, 50), (monday, True, 50)]
+    )
 
 
 def test_the_command_finds_the_time_and_splits_lists_at_commas(cli):
@@ -82,7 +84,13 @@ def test_the_command_finds_the_time_and_splits_lists_at_commas(cli):
         "sum(ms)",
     )
     assert cli.run("analytics", "rollup", "add", "daily", *typed)["time"] == "at"
-    assert declaring.read("daily").columns == ["day", "page", "count", "p95_ms", "sum_ms"]
+    assert declaring.read("daily", by=OPERATOR).columns == [
+        "day",
+        "page",
+        "count",
+        "p95_ms",
+        "sum_ms",
+    ]
 
 
 def test_a_declaration_that_cannot_work_is_refused_with_its_cause(db):
@@ -111,12 +119,16 @@ def test_values_that_only_postgres_has_are_rolled_up_or_explained(db):
             ('2026-01-01', 1, '2026-01-01'), ('2026-01-01', 'Infinity', NULL)
     """)
     declare(dimensions=("size",), measures=("mean:size",), target="stats.daily")
-    assert [str(row[-1]) for row in declaring.read("daily").rows] == ["1", "Infinity", "NaN"]
+    assert [str(row[-1]) for row in declaring.read("daily", by=OPERATOR).rows] == [
+        "1",
+        "Infinity",
+        "NaN",
+    ]
     assert (copy().buckets, copy().change) == (1, None)
     for name, more in (("by_due", {"dimensions": ("due",)}), ("on_due", {"time": "due"})):
         declare(name=name, **more)
         with pytest.raises(Refusal, match="due has the value infinity"):
-            declaring.read(name)
+            declaring.read(name, by=OPERATOR)
 
 
 def test_a_copy_takes_in_late_events_and_outlives_deleted_ones(either_engine):
@@ -193,4 +205,4 @@ def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
         deciding.approve(request.pk, digest=request.digest, by=OPERATOR)
     jobs.all_jobs()["sync:events"].run(None)
     assert rows("SELECT count(*) FROM events") == [(1,)]
-    assert [count for _, count in declaring.read("daily").rows] == [1]
+    assert [count for _, count in declaring.read("daily", by=OPERATOR).rows] == [1]

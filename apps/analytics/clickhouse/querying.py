@@ -2,34 +2,43 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from clickhouse_driver.errors import ErrorCodes, UnknownTypeError
 from django.conf import settings
+from django.utils.crypto import salted_hmac
 
-from apps.analytics.clickhouse import connection
+from apps.analytics import labels
+from apps.analytics.clickhouse import connection, tables
 from apps.analytics.clickhouse.address import MOST_BYTES
+from apps.analytics.clickhouse.masking import LOAD, SUFFIX, Masks
 from apps.analytics.clickhouse.storage import NO_ZONE
+from apps.core.actors import Actor
 from apps.core.deadlines import hanging_up
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.tables import querying
+from apps.tables import masks, querying
+from apps.tables.masks.views import describe
 
 #: Read-only mode refuses every table function, but not this, which logs in to any host.
 _REACHES_OUT = "hascolumnintable"
 #: 18.16 makes some character of \x and any two others, and so could make a letter of that name.
 _BROKEN_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*\\x(?![0-9a-fA-F]{2})")
+_TABLES = "SELECT name FROM system.tables WHERE database = currentDatabase()"
 
 
-def read(query: str, *, limit: int, seconds: float) -> querying.Result:
+def read(query: str, *, by: Actor, limit: int, seconds: float) -> querying.Result:
     querying.check(query, limit, seconds)
     if _BROKEN_ESCAPE.search(query):
         raise Refusal(r"\x takes two hexadecimal digits. For a backslash and an x, write \\x.")
     if _REACHES_OUT in _unescaped(query).lower():
         raise Refusal("hasColumnInTable can reach the network. Read system.columns instead.")
     try:
-        return _run(query, limit, seconds)
+        if masks.sees_everything(by):
+            return _run(query, limit, seconds)
+        return _run_masked(query, by, limit, seconds)
     except connection.QueryFailed as failure:
         if failure.code == ErrorCodes.READONLY:
             raise Refusal(
@@ -37,6 +46,59 @@ def read(query: str, *, limit: int, seconds: float) -> querying.Result:
                 "`bulkhead analytics import`."
             ) from failure
         raise
+
+
+def _run_masked(query: str, by: Actor, limit: int, seconds: float) -> querying.Result:
+    before = _masks(by)
+    try:
+        return _through(before, query, limit, seconds)
+    finally:
+        after = _masks(by)
+        if after.closed != before.closed or (after.has_loads and not before.is_needed):
+            raise Refusal("The event tables changed while the query ran. Try again.") from None
+
+
+def _through(mask: Masks, query: str, limit: int, seconds: float) -> querying.Result:
+    if not mask.is_needed:
+        return _run(query, limit, seconds)
+    key = salted_hmac(__name__, "placeholders", algorithm="sha256").hexdigest()
+    try:
+        result = _run(mask.rewrite(query, key), limit, seconds)
+    except connection.QueryFailed as failure:
+        if not mask.used and failure.code != ErrorCodes.UNKNOWN_TABLE:
+            raise
+        raise _explained(failure, mask, query, limit, seconds) from None
+    columns = [name.replace(key, "").replace(SUFFIX, "") for name in result.columns]
+    masked = sorted(set(mask.used))
+    return replace(result, columns=columns, masked=masked, note=describe(masked))
+
+
+def _explained(
+    failure: connection.QueryFailed, mask: Masks, query: str, limit: int, seconds: float
+) -> Refusal:
+    """An error can quote the key. So the one that is told is from a run that needs none."""
+    said = f"ClickHouse refused the query, with code {failure.code}."
+    try:
+        _run(mask.rewrite(query, None), limit, seconds)
+    except connection.QueryFailed as harmless:
+        said = str(harmless).replace(SUFFIX, "")
+    how = "A table with masked columns can be named only right after FROM or JOIN."
+    is_misplaced = failure.code == ErrorCodes.UNKNOWN_TABLE and SUFFIX in str(failure)
+    return Refusal(f"{said} {how if is_misplaced else describe(sorted(set(mask.used)))}".strip())
+
+
+def _masks(by: Actor) -> Masks:
+    with connection.connect(settings.HOME, settings.SURFACE) as client:
+        [(database,)] = client.execute("SELECT currentDatabase()")
+        layouts = tables.layouts(client)
+        names = [name for (name,) in client.execute(_TABLES)]
+        functions = client.execute("SELECT lower(name) FROM system.table_functions")
+    found = {name: labels.closed_to(by, labels.in_force(e.table)) for name, e in layouts.items()}
+    closed = {name: columns for name, columns in found.items() if columns}
+    # Someone may have made a view of an event table by hand.
+    closed |= {name: [] for name in names if name not in layouts and not LOAD.fullmatch(name)}
+    has_loads = any(map(LOAD.fullmatch, names))
+    return Masks(database, layouts, closed, has_loads, {name for (name,) in functions})
 
 
 def _run(query: str, limit: int, seconds: float) -> querying.Result:

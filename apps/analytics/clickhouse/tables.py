@@ -94,6 +94,15 @@ def count(client: Client, name: str, where: str = "1") -> int:
     return int(client.execute(f"SELECT count() FROM {identifier(name)} WHERE {where}")[0][0])
 
 
+def sample(client: Client, layout: Layout, rows: int = 1_000) -> dict[str, list[str]]:
+    """By column, the values of about so many rows from all over the table."""
+    texts = ", ".join(f"substringUTF8({each.as_text}, 1, 2000)" for each in layout.columns)
+    stride = max(1, count(client, layout.name) // rows)
+    found = client.execute(f"SELECT {texts} FROM {layout.sql} WHERE rand() % {stride} = 0")
+    names = enumerate(layout.table.names)
+    return {name: [row[at] for row in found if row[at]] for at, name in names}
+
+
 def read(client: Client, layout: Layout) -> Iterator["DataFrame"]:
     import polars  # It is slow to load, and a query needs none of it.
 

@@ -41,7 +41,7 @@ class ClickHouse(Engine):
             return tables.count(client, name)
 
     def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> Result:
-        return querying.read(query, limit=limit, seconds=seconds)
+        return querying.read(query, by=by, limit=limit, seconds=seconds)
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:
         with self.connect() as client:

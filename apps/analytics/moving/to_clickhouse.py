@@ -22,13 +22,14 @@ from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
 from apps.retention import policies
 from apps.retention.models import Policy
-from apps.tables import catalog, design, sessions, trash
+from apps.tables import catalog, design, screening, sessions, trash
 
 
 def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
     """The tables that it takes from PostgreSQL go to the trash."""
     by.require(Rank.ADMIN, "change the engine")
     engine, moved = ClickHouse(), Moved(EngineName.CLICKHOUSE)
+    screening.screen()
     with (
         locks.on_everything(),
         engine.connect() as client,
@@ -37,6 +38,9 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
         ledger.require_engine(EngineName.POSTGRES)
         followers = list(Follower.objects.all())
         leaving = _sort_out(change.connection, followers, by, moved)
+        # Nothing more can be written to them, and they take their labels along.
+        screening.screen([str(table.name) for table in leaving])
+        leaving = [catalog.table(change.connection, table.name) for table in leaving]
         try:
             with sessions.reading(seconds=None) as reader:
                 _send(reader, client, SIGNALS, moved, progress)

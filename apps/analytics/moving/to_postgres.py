@@ -9,6 +9,7 @@ from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.engines import ClickHouse
 from apps.analytics.engines.postgres import relation
 from apps.analytics.events import APP, SIGNALS, EventTable
+from apps.analytics.labels import in_force
 from apps.analytics.models import EngineName, Follower
 from apps.analytics.moving import ledger
 from apps.analytics.moving.ledger import Moved
@@ -32,15 +33,17 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
             ledger.empty_signals()
             with connections[Database.CONSOLE.alias].cursor() as cursor:
                 _fetch(cursor.cursor.connection, client, layouts.pop(SIGNALS.name), moved, progress)
+            # The copy of a table that is gone keeps any label that its source has had since.
+            described = {name: in_force(layout.table) for name, layout in layouts.items()}
             with sessions.changing(by, "Move the event tables to PostgreSQL") as change:
                 followers = [
                     f for f in followers if _keeps_following(change.connection, f, layouts)
                 ]
                 for layout in layouts.values():
-                    _make_table(change.connection, layout.table)
+                    _make_table(change.connection, described[layout.name])
                     _fetch(change.connection, client, layout, moved, progress)
             for layout in layouts.values():
-                _reopen_public(layout.table, by=by)
+                _decide_again(described[layout.name], by=by)
             ledger.record(moved, reason, followers, by)
         try:
             ledger.empty_clickhouse(engine)
@@ -57,10 +60,11 @@ def _make_table(connection: Connection, table: EventTable) -> None:
     app_tables.create(connection, name, table.columns)
 
 
-def _reopen_public(table: EventTable, *, by: Actor) -> None:
-    """A new column is internal, and only the Console's own role can lower that."""
-    for column in (each for each in table.columns if each.label is Label.PUBLIC):
-        labels.set_to(ColumnName(TableName(APP, table.name), column.name), Label.PUBLIC, by=by)
+def _decide_again(table: EventTable, *, by: Actor) -> None:
+    """People's decisions stand. Only the Console's own role can lower a label."""
+    for column in table.columns:
+        if column.judged_by == "person" or column.label is Label.PUBLIC:
+            labels.set_to(ColumnName(TableName(APP, table.name), column.name), column.label, by=by)
 
 
 def _fetch(

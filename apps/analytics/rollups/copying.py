@@ -6,13 +6,14 @@ never shrinks, so the copy outlives the events that cleanup takes.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
 from psycopg import sql
 
-from apps.analytics import app_tables, engines, following, locks
+from apps.analytics import app_tables, engines, following, inventory, locks
 from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import computing, declaring
 from apps.analytics.rollups.computing import Row, comparable
@@ -46,6 +47,7 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
     """With `rebuild`, the table ends up with only what the present events give."""
     if rebuild:
         by.require(Rank.ADMIN, "rebuild a roll-up")
+    inventory.judge_waiting()
     # The labels will be those of the source as it is now, so the rows must be too.
     if follower := Follower.objects.filter(name=declaring.named(name).definition["table"]).first():
         following.follow(follower.name, by=by)
@@ -75,6 +77,13 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
         rollup.labels = _labels_of(plan)
         rollup.save(update_fields=["horizon", "labels"])
     return Copied(rollup.target, len(differing), change_id)
+
+
+def pass_on_all_labels(*, by: Actor) -> None:
+    for rollup in Rollup.objects.exclude(target=""):
+        # The roll-up's own job reports what is wrong with it.
+        with suppress(Refusal):
+            pass_on_labels(rollup, by=by)
 
 
 def pass_on_labels(rollup: Rollup, *, by: Actor) -> None:

@@ -2,8 +2,8 @@
 
 from django.conf import settings
 
-from apps.analytics import engines, inventory
-from apps.analytics.engines import Engine
+from apps.analytics import engines, inventory, labels
+from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, TIMES, EventTable, Kind, parse_name
 from apps.analytics.models import Rollup
 from apps.analytics.rollups import computing
@@ -11,7 +11,7 @@ from apps.analytics.rollups.definitions import Bucket, Definition
 from apps.analytics.rollups.plans import Plan
 from apps.core import schedules
 from apps.core.actors import Actor, Rank
-from apps.core.errors import NotFound, Refusal
+from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import catalog, querying, sessions
 from apps.tables.names import TableName
 
@@ -86,12 +86,21 @@ def plan_of(engine: Engine, rollup: Rollup) -> Plan:
     return Plan.make(definition, inventory.table(engine, definition.table))
 
 
-def read(name: str, *, limit: int = querying.DEFAULT_ROWS) -> querying.Result:
+def read(name: str, *, by: Actor, limit: int = querying.DEFAULT_ROWS) -> querying.Result:
     """Computed from the events that there are now."""
     if limit < 1:
         raise Refusal("The row limit must be at least 1.")
     engine = engines.current()
     plan = plan_of(engine, named(name))
+    # The rows of a copy that is behind have the labels that they came with.
+    copies = [engine.table(plan.table.name)] if isinstance(engine, ClickHouse) else []
+    tables = [plan.table, *map(labels.in_force, copies)]
+    closed = {column for table in tables for column in labels.closed_to(by, table)}
+    if shown := sorted(closed & {column.name for column in plan.shown}):
+        raise NotAllowed(
+            f"{name} shows values of {plan.table.name}.{shown[0]}, which is masked for you. "
+            "`bulkhead analytics sql` can count and group by its placeholders."
+        )
     rows, truncated = querying.take(computing.compute(engine, plan), limit)
     return querying.Result([column.name for column in plan.outputs], rows, truncated)
 

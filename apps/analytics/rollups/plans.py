@@ -73,6 +73,12 @@ class Plan:
         return [*self.dimensions, *(term.column for term in self.terms)]
 
     @property
+    def shown(self) -> list[Column]:
+        """Those of which it gives more than a count."""
+        measured = (term.column for term in self.terms if term.function in {"sum", "quantile"})
+        return [self.time, *self.dimensions, *measured]
+
+    @property
     def outputs(self) -> list[Column]:
         """Its own columns. Every figure tells something of the columns that it is grouped by."""
         floor = highest(*(column.label for column in (self.time, *self.dimensions)))

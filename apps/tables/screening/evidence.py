@@ -116,16 +116,16 @@ class Attribute(BaseModel, defer_build=True):
     type: str
     category: str
     label: Label
-    decided: bool
-    names: list[str]
+    decided: bool = False
+    names: list[str] = []
     #: The attributes that it has been taken for a copy of.
-    sources: set[int]
-    lowered_from: Label | None
-    lowered_at: datetime | None
+    sources: set[int] = set()
+    lowered_from: Label | None = None
+    lowered_at: datetime | None = None
     #: An admin has shown it to the agent, in some conversation.
-    is_revealed: bool
+    is_revealed: bool = False
     #: The attributes that its foreign keys lead to.
-    refers_to: list[int]
+    refers_to: list[int] = []
 
 
 class ScreenedTable(BaseModel, defer_build=True):

@@ -5,10 +5,12 @@ databases:
       schemas: {bulkhead_analytics: [USAGE]}
       tables:
         bulkhead_analytics.signals: [SELECT, INSERT, DELETE, TRUNCATE]
-    bulkhead_reader:
+    bulkhead_reader: &reads_signals
       schemas: {bulkhead_analytics: [USAGE]}
       tables:
         bulkhead_analytics.signals: [SELECT]
+    bulkhead_masked: *reads_signals
+    bulkhead_viewer: *reads_signals
     bulkhead_agent:
       tables:
         public.analytics_*: [SELECT]

@@ -79,8 +79,8 @@ class RollupCommands(BulkheadCommand):
         self, name: Name, limit: options.Limit = DEFAULT_ROWS, json: Json = False
     ) -> None:
         """Compute it now. Example: bulkhead analytics rollup show daily"""
-        self.begin()
-        options.show_result(declaring.read(parse_name(name), limit=limit), json)
+        by = self.begin()
+        options.show_result(declaring.read(parse_name(name), by=by, limit=limit), json)
 
     @rollup.command("copy")
     def copy_rollup(

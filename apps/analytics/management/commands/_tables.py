@@ -9,13 +9,14 @@ from typer import Argument, Option
 from apps.analytics import following, importing, inventory, querying
 from apps.analytics.analytics_requests import KIND, Following, Wish
 from apps.analytics.events import APP, parse_name
+from apps.analytics.rollups import copying
 from apps.console.approvals import asking
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, show, warn
 from apps.core.wording import counted
-from apps.tables import labels
+from apps.tables import labels, rises
 from apps.tables import terminal as options
 from apps.tables.importing import Order
 from apps.tables.names import TableName
@@ -111,8 +112,12 @@ class TableCommands(BulkheadCommand):
         if not dot:
             raise Refusal(f"{column!r} is not a name of the form NAME.COLUMN, such as clicks.ip.")
         label = labels.parse(level)
-        inventory.label(parse_name(table), name, label, by=self.begin(agent_may=False))
-        show({"column": column, "label": label}, json, f"{column} is now {label}.")
+        by, mark = self.begin(agent_may=False), rises.latest()
+        inventory.label(parse_name(table), name, label, by=by)
+        copying.pass_on_all_labels(by=by)
+        notes = rises.consequences(rises.since(mark))
+        warn(*notes)
+        show({"column": column, "label": label, "notes": notes}, json, f"{column} is now {label}.")
 
     @command()
     def drop(
