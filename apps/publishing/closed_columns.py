@@ -97,16 +97,17 @@ def require_open(rendition: Rendition) -> None:
     """Refuse a page that was made from a column that no report may read now."""
     closed = Labels.load().read_by(rendition.reports)
     if secret := [each for each in closed if each.label is not Label.UNLABELLED]:
+        them = "it" if len(secret) == 1 else "them"
         raise denials.Denied(
-            f"{describe(secret)}, and this version of {rendition.slug} read "
-            f"{'it' if len(secret) == 1 else 'them'}. Lower the label, or submit the page without."
+            f"{describe(secret)}, and this version of {rendition.slug} read {them}. Leave {them} "
+            "out and submit the page again, or ask an admin to lower the label."
         )
     if closed:
         raise denials.Unlabelled({each.name: each.reason for each in closed})
 
 
-def describe(columns: Collection[KnownColumn]) -> str:
-    """As in "hr.staff.salary is confidential"."""
+def describe(columns: Collection[KnownColumn], verb: str = "") -> str:
+    """As in "hr.staff.salary is confidential". What is kept needs a `verb` that stays true."""
     labels = " or ".join(sorted({column.label.value for column in columns}))
     names = denials.listed([column.name for column in columns])
-    return f"{names} {'is' if len(columns) == 1 else 'are'} {labels}"
+    return f"{names} {verb or ('is' if len(columns) == 1 else 'are')} {labels}"

@@ -64,8 +64,8 @@ class PageKind(kinds.Kind[Source, Rendition]):
         return f"{self.name}:{slug}"
 
     def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
-        if not set(_searched_again(details).findings) <= set(details.findings):
-            raise Refusal(f"Labels have changed since {details.slug} was checked. Ask again.")
+        if search.finds_more(_searched_again(details).findings, details.findings):
+            raise Refusal(f"The search now finds more in {details.slug} than was shown. Ask again.")
         before = Publication.objects.filter(slug=details.slug).first() or Publication()
         revision = publications.go_live(details, self.cause, request, by=by)
         lines = [publications.announce(revision, details.slugs[0])]
@@ -135,11 +135,17 @@ def schemas_changed_since(rendition: Rendition) -> bool:
         return catalog.version(connection) != rendition.version
 
 
+def _rows_changed_since(rendition: Rendition) -> bool:
+    query = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
+    with sessions.reading() as connection:
+        return bool(connection.execute(query, [rendition.made_at]).rowcount)
+
+
 def _searched_again(rendition: Rendition) -> Rendition:
-    """A column may have become confidential since the rendition passed the gate."""
+    """A column may have become confidential, or got new values, since it passed the gate."""
     screening.screen()
     closed_columns.require_open(rendition)
-    if not schemas_changed_since(rendition):
+    if not (schemas_changed_since(rendition) or _rows_changed_since(rendition)):
         return rendition
     findings = search.in_pages(rendition.pages, rendition.navigation, Survey.take())
     return rendition.model_copy(update={"findings": findings})

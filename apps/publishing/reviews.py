@@ -55,15 +55,17 @@ def as_text(rendition: Rendition) -> str:
     return "\n".join(lines if differences else [*lines, "It is the same as the published page."])
 
 
-def label(answers: dict[str, Label], *, by: Actor) -> None:
-    """An admin's answer to the unlabelled columns of a review: all of them, or none."""
+def label(answers: dict[str, Label], *, by: Actor) -> list[str]:
+    """An admin's answer to a review's unlabelled columns: all or none. Says what it took down."""
     by.require(Rank.ADMIN, "label a column that SQL made")
+    notes = []
     with transaction.atomic(using=Database.CONSOLE.alias):
         for name, chosen in answers.items():
             column = ColumnName.parse(name)
             # Someone may have raised it since the review was opened.
             if labels.current(column) is Label.UNLABELLED:
-                label_requests.change(column, chosen, by=by)
+                notes += label_requests.change(column, chosen, by=by).notes
+    return notes
 
 
 def _made_by(table: TableName) -> list[tuple[int, str, str]]:

@@ -88,10 +88,10 @@ def _take_down_readers(labels: Labels) -> list[str]:
     for page in _live_pages() if labels.closed else ():
         if closed := labels.exposed_by(page.reports, page.made_at):
             them = "it" if len(closed) == 1 else "them"
-            why = f"{closed_columns.describe(closed)}, and the page read {them}."
+            why = f"{closed_columns.describe(closed, 'became')}, and the page read {them}."
             back = (
-                f"To bring it back, submit it without {them}, or have an admin lower the label "
-                f"and run `bulkhead page rollback {page.slug}`."
+                f"To bring it back, leave {them} out and submit the page again, or have an admin "
+                f"lower the label and run `bulkhead page rollback {page.slug}`."
             )
             notes.append(publications.take_down(page.slug, why, back))
     if notes:
@@ -115,9 +115,9 @@ def _take_down_holders(labels: Labels, raised: Collection[RaisedColumn]) -> list
     found, gaps = values_in(texts, suspects)
     notes = []
     for slug, columns in found.items():
-        why = f"{closed_columns.describe(columns)}, and the page holds values from there."
+        why = f"{closed_columns.describe(columns, 'became')}, and the page holds values from there."
         back = (
-            "To bring it back, submit it without them, or have an admin run "
+            "To bring it back, leave them out and submit the page again, or have an admin run "
             f'`bulkhead page rollback {slug} --override "REASON"`.'
         )
         notes.append(publications.take_down(slug, why, back))
@@ -133,7 +133,7 @@ def _void_requests(labels: Labels) -> Iterator[str]:
     fields = "pk", "subject", "details__reports", "details__pages__-1__published_at"
     for number, subject, reports, made_at in waiting.values_list(*fields) if labels.closed else ():
         if closed := labels.exposed_by(_reports(reports), datetime.fromisoformat(made_at)):
-            why = f"{closed_columns.describe(closed)}, and its figures came from there."
+            why = f"{closed_columns.describe(closed, 'became')}, and its figures came from there."
             filing.void(subject, f"{why} Ask again.", before=number + 1)
             yield f"Request {number} is void: {why}"
 

@@ -52,7 +52,7 @@ def why_revision_is_withheld(revision: Revision, *, by: Actor) -> str:
 
 def why_text_is_withheld(texts: Mapping[str, str], *, by: Actor, author: str = "") -> str:
     """Authors see their own words, since a refusal would confirm a guess."""
-    if masks.sees_everything(by) or by.name == author:
+    if masks.sees_everything(by) or by.name == author or not texts:
         return ""
     searched = search.above(masks.clearance(by), texts)
     if searched.hits:

@@ -10,7 +10,7 @@ from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
-from apps.publishing import publications
+from apps.publishing import publications, visibility
 from apps.publishing.diffs import Difference
 from apps.publishing.gate import search
 from apps.publishing.gate.survey import Survey
@@ -66,11 +66,28 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
             title=f"Deploy {source.name} {where}: {manifest.title}",
             subject=f"app:{source.name}",
             details=details,
-            findings=[*reviews.findings(source.files), *(leak.message for leak in details.leaks)],
+            findings=[*reviews.findings(source.files), *visibility.told_to_all(details.leaks)],
+        )
+
+    def as_told_to(
+        self, proposal: kinds.Proposal[Deployment], by: Actor
+    ) -> kinds.Proposal[Deployment]:
+        return visibility.told_to_asker(proposal, proposal.details.leaks, by)
+
+    def why_withheld(self, details: Deployment, request: Request, *, by: Actor) -> str:
+        before = {f"{path} as it was": text for path, text in details.before.items()}
+        return visibility.why_text_is_withheld(before, by=by) or visibility.why_text_is_withheld(
+            details.release.files, by=by, author=request.asked_by
         )
 
     def apply(self, details: Deployment, request: Request, *, by: Actor) -> str:
         release, change = details.release, None
+        if release.manifest.surface == "site":
+            leaks = search.search(release.files, Survey.take())
+            if search.finds_more(leaks, details.leaks):
+                raise Refusal(
+                    f"The search now finds more in {release.name} than was shown. Ask again."
+                )
         if details.plan:
             change = applying.apply(details.plan, release.files[SCHEMA], by=by)
         try:

@@ -67,7 +67,7 @@ class App(Approved):
     #: As JSON text, since jsonb would reorder it and so change its digest.
     release = models.TextField()
     digest = models.CharField(max_length=64)
-    #: Why it could not be loaded again, as after a restore. It then waits for a new approval.
+    #: Why it was stopped, or could not be loaded again. It then waits for a new approval.
     fault = models.TextField(blank=True)
 
     @classmethod

@@ -95,11 +95,19 @@ def test_a_label_raised_after_the_check_stops_the_approval(crm):
     reading, naming = submit(report(), "a"), submit("We thank Anvil Holdings.", "b")
     label("crm.customers.country", "confidential")
     label("crm.customers.company", "confidential")
-    with pytest.raises(Refusal, match=r"crm\.customers\.country is confidential"):
+    with pytest.raises(Refusal, match=r"void. crm\.customers\.country became confidential"):
         deciding.approve(reading.pk, by=ADMIN)
-    with pytest.raises(Refusal, match="Labels have changed"):
+    with pytest.raises(Refusal, match="now finds more"):
         deciding.approve(naming.pk, by=ADMIN)
     assert site() == {}
+
+
+def test_a_value_that_arrives_after_the_check_stops_the_approval(crm):
+    label("crm.customers.company", "confidential")
+    asked = submit("We thank Anvil Holdings.")
+    crm("UPDATE crm.customers SET company = 'Anvil Holdings' WHERE id = 1")
+    with pytest.raises(Refusal, match="now finds more"):
+        deciding.approve(asked.pk, by=ADMIN)
 
 
 def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):

@@ -1,5 +1,8 @@
 """Raising a label takes down what read the column, and nothing else."""
 
+import re
+
+import httpx
 import pytest
 from django.db import transaction
 
@@ -16,6 +19,7 @@ from apps.store import installation, notifications
 from apps.tables import label_requests, rises, screening
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from tests.installation import eventually, open_folder
 from tests.publishing.conftest import (
     ADMIN,
     MEMBER,
@@ -103,13 +107,13 @@ def test_it_says_so_and_the_way_back_works(shop, console):
     before = site()
     refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
     [note] = raise_label(by=ADMIN)
-    for said in ("news is taken down", "crm.deals.margin is confidential", "page rollback news"):
+    for said in ("news is taken down", "deals.margin became confidential", "page rollback news"):
         assert said in note
     notices = notifications.Notice.scan(installation.current(), notifications.NOTICES)
     assert any(note in each.body for each in notices)
-    assert "margin is confidential" in console("viewer").get("/pages/show/news/").text
+    assert "margin became confidential" in console("viewer").get("/pages/show/news/").text
     for attempt in (roll_back, lambda: refreshing.refresh("news", by=ADMIN)):
-        with pytest.raises(Refusal, match=r"crm\.deals\.margin is confidential"):
+        with pytest.raises(Refusal, match=r"crm\.deals\.margin (is|became) confidential"):
             attempt()
     label("crm.deals.margin", "internal")
     assert site() == {}
@@ -178,9 +182,37 @@ def test_a_page_that_holds_the_values_goes_although_no_report_read_them(crm, loa
     assert set(site()) == {"news", "pasted"}
 
 
+def test_a_column_that_is_dropped_or_in_the_trash_keeps_its_label_for_a_rollback(shop, cli):
+    publish(report("select sum(margin) from crm.goals"))
+    raise_label("crm.goals.margin")
+    for command in (("alter", "crm.goals", "DROP COLUMN margin"), ("drop", "crm.goals")):
+        cli.run("table", *command)
+        with pytest.raises(Refusal, match=r"crm\.goals\.margin is confidential"):
+            roll_back()
+
+
+def test_the_running_site_has_nothing_left_once_the_agent_is_told(stack):
+    rows = "CREATE TABLE down.teams AS SELECT 'Ops' AS team, 4711 AS score"
+    stack.run("sql", "--write", f"CREATE SCHEMA down; {rows}")
+    stack.run("table", "label", "down.teams.score", "internal")
+    with open_folder() as place:
+        (path := place / "down.md").write_text(f"# Down\n{report('select score from down.teams')}")
+        url = stack.run("page", "publish", path)["url"]
+    urls = [url, f"{url}down-1.csv", f"{stack.site_url}/", f"{stack.site_url}/sitemap.xml"]
+
+    def served():
+        return [bool(re.search("4,?711|down/", httpx.get(each).text)) for each in urls]
+
+    assert served() == [True] * 4
+    done = stack.run("--as", "agent", "table", "label", "down.teams.score", "confidential")
+    if "yet to" in done["notes"][0]:  # The machine is busy.
+        eventually(lambda: not any(served()))
+    assert served() == [False] * 4
+
+
 def test_a_request_that_read_the_column_is_void_and_loses_its_figures(shop):
     reading, other = submit(report(TOTAL), "a"), submit(report(OTHERS["count"]), "b")
-    assert raise_label()[0].startswith(f"Request {reading.pk} is void: crm.deals.margin is conf")
+    assert raise_label()[0].startswith(f"Request {reading.pk} is void: crm.deals.margin became")
     assert Request.objects.get(pk=reading.pk).details is None
     deciding.approve(other.pk, by=ADMIN)
     assert set(site()) == {"b"}

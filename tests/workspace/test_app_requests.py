@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from apps.console.approvals import asking
+from apps.console.approvals import asking, deciding
 from apps.core.actors import OPERATOR, Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
@@ -159,11 +159,21 @@ def test_any_manifest_is_refused_or_has_a_title_that_can_be_shown(title):
     assert manifest.title.isprintable()
 
 
-def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads):
-    proposal = DEPLOY.prepare(site_app(**{"templates/a.html": "<p>Zanzibar Holdings</p>"}))
-    assert proposal.findings == [
+def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads, console):
+    source = site_app(**{"templates/a.html": "<p>Zanzibar Holdings</p>"})
+    assert DEPLOY.prepare(source).findings == []  # The agent could test guesses otherwise.
+    asked = asking.ask(DEPLOY, source, by=MEMBER)
+    assert asked.findings == [
         "A value of the confidential column crm.leads.code is in templates/a.html."
     ]
+    assert "Zanzibar" not in console("viewer").get(asked.get_absolute_url()).text
+
+
+def test_a_site_app_is_searched_again_as_it_is_approved(leads):
+    asked = asking.ask(DEPLOY, site_app(**{"a.txt": "Mombasa Holdings"}), by=MEMBER)
+    querying.write("INSERT INTO crm.leads VALUES ('Mombasa Holdings')", by=OPERATOR)
+    with pytest.raises(Refusal, match="now finds more"):
+        deciding.approve(asked.pk, by=OPERATOR)
 
 
 @pytest.mark.parametrize("name", ["json", "apps", "site", "class", "My-App", "../x", "a" * 21])

@@ -164,3 +164,21 @@ def test_a_new_version_takes_over_and_is_loaded_again_once_lost(stack, guestbook
     (stack.home.root / "apps/hosted.json").unlink()
     eventually(lambda: "guestbook" in hosting.hosted(stack.home))
     assert httpx.get(f"{guestbook}probe/", params=tries).json()["tried"][0] == read
+
+
+def test_a_site_app_stops_when_values_in_its_files_become_confidential(stack):
+    rows = (
+        "CREATE TABLE partners.firms (firm text); INSERT INTO partners.firms VALUES ('Quokka AG')"
+    )
+    stack.run("sql", "--write", f"CREATE SCHEMA partners; {rows}")
+    stack.run("app", "new", "partners", "--surface", "site")
+    put(stack.home, "apps/partners/static/firms.csv", "firm\nQuokka AG\n")
+    stack.run("approve", stack.run("app", "deploy", "partners")["request"])
+    url = f"{stack.site_url}/apps/partners/static/firms.csv"
+    try:
+        eventually(lambda: answers(url))
+        [note] = stack.run("table", "label", "partners.firms.firm", "confidential")["notes"]
+        assert note.startswith("The site app partners is stopped")
+        eventually(lambda: "Quokka" not in httpx.get(url).text)
+    finally:
+        stack.run("app", "remove", "partners")

@@ -137,5 +137,6 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
     form = LabelsForm(KINDS[asked.kind].details_of(asked).unlabelled, request.POST)
     if not form.is_valid():
         raise Refusal(f"Choose a label for {', '.join(form.errors)}.")
-    reviews.label(form.cleaned_data, by=by)
+    for note in reviews.label(form.cleaned_data, by=by):
+        messages.warning(request, note)
     return redirect(start_check(asked, by=by))

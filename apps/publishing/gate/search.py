@@ -157,6 +157,12 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     return findings
 
 
+def finds_more(now: Collection[Finding], shown: Collection[Finding]) -> bool:
+    """Whether a second search has a finding that the reviewer was not shown."""
+    gaps = {finding.message for finding in shown if not finding.examples}
+    return any(finding not in shown and finding.message not in gaps for finding in now)
+
+
 def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Searched:
     """Search for the values of these columns of app tables, whatever their labels."""
     names = set(map(str, columns))

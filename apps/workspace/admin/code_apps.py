@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from apps.bridge.admin import outage
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
+from apps.publishing import visibility
 from apps.workspace.code_apps import deploying, submissions
 from apps.workspace.models import App
 
@@ -25,9 +26,10 @@ def index(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     app = App.named(name)
     release = deploying.release_of(app)
+    is_withheld = app.fault and visibility.why_text_is_withheld(release.files, by=actor(request))
     context = {
         "app": app,
-        "files": list(release.files.items()),
+        "files": [] if is_withheld else list(release.files.items()),
         "samples": [] if app.fault else [submissions.latest(release, t) for t in release.tables],
         **rights(request),
     }

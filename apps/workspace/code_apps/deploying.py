@@ -72,6 +72,13 @@ def remove(app: App, *, by: Actor) -> None:
         _load()
 
 
+def stop(name: str, why: str) -> None:
+    """It then waits for a new approval. If the loader refuses now, `reconcile` tries again."""
+    App.objects.filter(name=name).update(fault=why)
+    with _alone():
+        _load()
+
+
 def reconcile() -> None:
     """Put right what a restore, or a crash in the middle of an approval, has left."""
     with _alone(wait=False):
