@@ -15,7 +15,7 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
     """Call it first, since even an error can quote a value. A placeholder counts as internal."""
     by = conversation.actor()
     with sessions.reading() as connection:
-        references = AppCode.load(connection).references(statements)
+        references = AppCode.load_named(connection).references(statements)
         tables = [each for each in catalog.tables(connection) if each.name.name in references.names]
         revealed = masks.Mask.load(connection, by).revealed
     read: list[Column | events.Column] = [

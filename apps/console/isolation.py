@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.conf import settings
+from django.http import HttpRequest
 from django.urls import reverse
 
 from apps.console import job_switches, work
@@ -53,6 +54,14 @@ def status() -> dict[str, Any]:
         "surfaces": SURFACES,
         "grid": [(place, [doors.get((each, place)) for each in SURFACES]) for place in places],
     }
+
+
+def badge(request: HttpRequest) -> tuple[str, str]:
+    """The words and the colour in the corner of every page. Only staff are told of a failure."""
+    result = last_result.read(settings.HOME) if request.user.is_authenticated else None
+    if result and result.failed:
+        return "verify failed", "danger"
+    return settings.HOME.config.mode.value, "info" if settings.HOME.isolated else "warning"
 
 
 def _failed_attempt(result: Result | None) -> Run | None:

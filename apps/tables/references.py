@@ -116,6 +116,12 @@ class AppCode:
     def load(cls, connection: Connection) -> Self:
         return cls(connection.cursor(row_factory=class_row(Definition)).execute(QUERY))
 
+    @classmethod
+    def load_named(cls, connection: Connection) -> Self:
+        """Only views and functions, which is enough for `references` and waits for fewer locks."""
+        query = f"{QUERY} WHERE kind IN ('view', 'function')"
+        return cls(connection.cursor(row_factory=class_row(Definition)).execute(query))
+
     def references(self, text: str) -> QueryReferences:
         texts, seen = [sql_tokens.without_comments(text)], set[str]()
         for each in texts:

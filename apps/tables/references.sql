@@ -20,7 +20,8 @@ code (kind, name, table_oid, text) AS (
     FROM pg_rewrite w JOIN owned ON owned.oid = ev_class WHERE rulename <> '_RETURN'
     UNION ALL
     SELECT CASE attgenerated WHEN '' THEN 'default' ELSE 'generated column' END, attname, adrelid,
-           pg_get_expr(adbin, adrelid)
+           -- Given its table, it would wait for a lock on that. A default names no column.
+           pg_get_expr(adbin, CASE attgenerated WHEN '' THEN 0 ELSE adrelid END)
     FROM pg_attrdef JOIN owned ON owned.oid = adrelid JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
     WHERE adbin::text !~ '^\{CONST '
     UNION ALL

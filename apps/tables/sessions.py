@@ -45,7 +45,7 @@ class QueryFailed(Refusal):
 
     def __init__(self, error: psycopg.Error, message: str | None = None) -> None:
         notes = getattr(error, "__notes__", [])
-        super().__init__(" ".join([message or postgres.explain(error), *notes]))
+        super().__init__(" ".join(dict.fromkeys([message or postgres.explain(error), *notes])))
         self.error = error
 
 

@@ -113,7 +113,7 @@ def _connection(role: Role, database: Database) -> dict[str, Any]:
         "USER": role.value,
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"options": options, "connect_timeout": 5},
+        "OPTIONS": {"options": options, "connect_timeout": 5, "application_name": "bulkhead"},
     }
 
 

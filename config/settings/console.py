@@ -162,7 +162,7 @@ UNFOLD = {
     "SITE_URL": SITE_URL,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
     "SHOW_HISTORY": False,
-    "ENVIRONMENT": [HOME.config.mode.value, "success" if HOME.isolated else "warning"],
+    "ENVIRONMENT": "apps.console.isolation.badge",
     "STYLES": ["/static/console/console.css"],
     "ACCOUNT": {"navigation": [{"title": "My account", "link": "/account/"}]},
     "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},

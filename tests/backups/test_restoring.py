@@ -32,9 +32,11 @@ def trip():
         arrange_files(original.home, folder / "outside")
         supervision.start(original.home, [part.SERVICE])
         original.run("secret", "set", "token", "--type", "bearer", "--stdin", stdin=SECRET)
+        original.attempt("verify")
         original.run("backup", "create", folder / "backup.zip")
         restored = copy.run("backup", "restore", folder / "backup.zip")
         before = describe(original)
+        safeguards = copy.run("status")["safeguards"]
         copy.up()
         after = describe(copy)
         yield SimpleNamespace(
@@ -43,6 +45,7 @@ def trip():
             original=original,
             copy=copy,
             restored=restored,
+            safeguards=safeguards,
             before=before,
             after=after,
         )
@@ -81,6 +84,11 @@ def describe(installation):
 @pytest.mark.parametrize("what", [*Database, "labels", "tables", "changes", "history", "checks"])
 def test_privileges_and_records_are_the_same_and_restoring_adds_none(trip, what):
     assert trip.after[what] == trip.before[what] != set()
+
+
+def test_the_originals_checks_and_backups_do_not_stand_for_the_new_homes(trip):
+    assert trip.original.run("status")["safeguards"][0]["at"]
+    assert [each["state"] for each in trip.safeguards] == ["unchecked", "none"]
 
 
 def test_the_new_home_passes_verify(trip):

@@ -99,7 +99,9 @@ def test_a_check_that_crashes_has_failed(console, monkeypatch):
     monkeypatch.setattr(inspection, "catalog", lambda home: {}["no such key"])
     verified()
     report.verify(settings.HOME)
-    assert re.match(r"Isolation \d+ checks? failed .* catalog", card(console("viewer"), "Isol"))
+    viewer = console("viewer")
+    assert re.match(r"Isolation \d+ checks? failed .* catalog", card(viewer, "Isolation"))
+    assert "verify failed" in viewer.get("/tables/").text
 
 
 def test_a_result_that_cannot_be_written_does_not_leave_the_last_pass(monkeypatch):

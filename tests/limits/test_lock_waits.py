@@ -12,6 +12,7 @@ from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps
 from apps.core.surfaces import Account, Role
+from apps.publishing.gate.survey import Survey
 from apps.stack import maintenance, maintenance_service
 from apps.tables import querying, sessions
 from tests.installation import eventually
@@ -42,7 +43,7 @@ def service(monkeypatch):
 def assert_names(refusal, holder, table="crm.leads"):
     message, pid = str(refusal.value), holder.info.backend_pid
     assert f"lock on {table} is held up by the agent (session {pid}, in a transaction" in message
-    assert "idle for" in message
+    assert message.count("idle for") == 1
     assert f"`bulkhead sessions end {pid}`" in message
     assert "MARKER" not in message
 
@@ -72,6 +73,12 @@ def test_a_backup_gives_up_and_names_the_holder(holder, watching, monkeypatch):
     with pytest.raises(Refusal, match="No backup") as refusal, snapshots.taken(settings.HOME):
         pass
     assert_names(refusal, holder)
+
+
+def test_what_does_not_read_a_locked_table_does_not_wait_for_it(run, login):
+    run("CREATE TABLE crm.leads (id serial CHECK (id > 0)); CREATE VIEW crm.one AS SELECT 1 AS n")
+    login(Role.AGENT).execute("BEGIN; ALTER TABLE crm.leads ADD note text")
+    assert "n" in Survey.take().reach("TABLE crm.one").names
 
 
 def test_staff_are_named_to_staff_but_not_to_the_agent(run, login, blocked, sweep):

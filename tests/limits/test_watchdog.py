@@ -128,18 +128,22 @@ def test_a_session_that_hoards_locks_is_ended(login, sweep):
     assert f"It held {most:,} of the" in detail
 
 
-def test_leaked_connections_are_closed_once_the_agent_has_none_left(login, sweep):
-    limit = declared.table().roles[Role.AGENT_READER].connections
-    working = login(Role.AGENT_READER)
-    working.execute("BEGIN; SELECT")
-    for _ in range(limit - 2):
-        login(Role.AGENT_READER)
+@pytest.mark.parametrize("left_in", ["SELECT", "BEGIN; TABLE crm.leads"])
+def test_leaked_connections_are_closed_to_leave_the_agent_a_quarter(login, sweep, left_in):
+    room = declared.table().roles[Role.AGENT].connections * 3 // 4
+    writing, ours = login(Role.AGENT), login(Role.AGENT)
+    writing.execute("BEGIN; INSERT INTO crm.leads VALUES (2)")
+    ours.execute("SET application_name = bulkhead")
+    for _ in range(room - 2):
+        login(Role.AGENT).execute(left_in)
     sweep(minutes=2)
     assert ended() == []
-    login(Role.AGENT_READER)
+    for _ in range(9):
+        login(Role.AGENT).execute(left_in)
     sweep(minutes=2)
-    assert f"Closed {limit - 1} idle connections" in ended()[0]
-    working.execute("COMMIT")
+    assert "Closed 9 idle connections" in ended()[0]
+    writing.execute("COMMIT")
+    ours.execute("SELECT")
 
 
 def test_defaults_that_the_agent_gives_itself_are_reset(login, sweep):

@@ -2,11 +2,25 @@
 
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import islice
+from subprocess import PIPE, Popen
 
 import httpx2
 
-from tests.installation import eventually
+from apps.core.surfaces import Role
+from apps.stack import runtime
+from tests.agent.conftest import conversation
+from tests.installation import as_user, eventually
 
+LEAK = """
+import contextlib, sys, psycopg
+held = []
+with contextlib.suppress(psycopg.OperationalError):
+    for _ in range(106):
+        held.append(psycopg.connect(host=sys.argv[1], dbname="console_db", user="bulkhead_agent"))
+        held[-1].execute("SELECT 1")
+print(len(held), flush=True)
+sys.stdin.read()
+"""
 ASLEEP = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
 
@@ -31,6 +45,19 @@ def test_slow_queries_past_the_limit_are_refused_and_the_console_answers(stack, 
             owner_page.get_by_role("row", name="olive").get_by_role("button").first.click()
             owner_page.get_by_text("Ended session").wait_for()
         eventually(lambda: not operator.execute(f"SELECT {ASLEEP}").rowcount, 10)
+
+
+def test_an_agent_that_leaks_connections_stops_nobody_not_even_its_own_tools(stack):
+    user = Role.AGENT.value if stack.home.isolated else None
+    program = runtime.of(stack.home)
+    leak = [program.python, "-c", LEAK, stack.home.socket_dir]
+    options = {"env": program.environment, "cwd": "/", "text": True, **as_user(user)}
+    with Popen(leak, stdin=PIPE, stdout=PIPE, **options) as leaking:
+        assert 50 < int(leaking.stdout.readline()) < 106
+        assert httpx2.get(f"{stack.console_url}/-/ready").status_code == 200
+        with conversation(stack) as agent:
+            eventually(lambda: not agent.attempt("query", sql="select 1").is_error, 30)
+        assert stack.run("verify")["ok"]
 
 
 def test_the_maintenance_service_keeps_watch(stack):

@@ -24,7 +24,7 @@ _OPTIONS = ("--format=custom", "--compress=0", "--no-blobs", "--lock-wait-timeou
 
 def save(home: Home, archive: Writer, version: str, progress: Progress) -> Manifest:
     progress("Taking a snapshot", 0, 0)
-    with snapshots.taken(home) as taken:
+    with snapshots.taken(home, progress) as taken:
         console = taken[Database.CONSOLE].connection
         platform = [name for (name,) in console.execute(_PLATFORM)]
         dumps = [

@@ -12,6 +12,7 @@ from apps.core import lock_waits, postgres
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.postgres import Connection
+from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
 
 ATTEMPTS = 10
@@ -29,7 +30,7 @@ class Snapshot:
 
 
 @contextmanager
-def taken(home: Home) -> Iterator[dict[Database, Snapshot]]:
+def taken(home: Home, progress: Progress = silent) -> Iterator[dict[Database, Snapshot]]:
     deadline, cause = time.monotonic() + PATIENCE_SECONDS, "Tables kept being altered."
     for _ in range(ATTEMPTS):
         with ExitStack() as held:
@@ -40,6 +41,7 @@ def taken(home: Home) -> Iterator[dict[Database, Snapshot]]:
                 snapshots = _attempt(home, sessions)
             except errors.LockNotAvailable as error:
                 snapshots, cause = None, postgres.explain(error)
+                progress(f"Still trying. {cause}", 0, 0)
             if snapshots:
                 yield snapshots
                 return

@@ -29,7 +29,7 @@ class Survey:
         with sessions.reading() as connection:
             # First, so that a change from here on makes the page count as out of date.
             version = catalog.version(connection)
-            return cls(version, catalog.tables(connection), AppCode.load(connection))
+            return cls(version, catalog.tables(connection), AppCode.load_named(connection))
 
     def reach(self, query: str) -> QueryReferences:
         return self.code.references(query)

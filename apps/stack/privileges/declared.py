@@ -43,7 +43,7 @@ class Timeouts(Declaration):
     busy_blocking: timedelta = timedelta.max
     #: Idle in a transaction, which keeps vacuum from doing its work.
     idle_in_transaction: timedelta
-    #: Idle outside a transaction, while its login has no connection left.
+    #: Idle with nothing written, while its login has less than a quarter of its connections left.
     idle_when_full: timedelta = timedelta.max
 
 

@@ -6,7 +6,6 @@ and resets the defaults that a role has given itself.
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -184,24 +183,32 @@ def _end(owner: Connection, session: Session, reason: str, now: datetime) -> Ite
 
 
 def _end_surplus(owner: Connection, watched: list[Session], now: datetime) -> Iterator[Event]:
-    """A program that leaks connections would lock the agent's other programs out."""
-    in_use = Counter(each.login for each in watched)
+    """Keep a quarter of each of the agent's logins free.
+
+    A program that leaks connections would lock out the MCP server, the code apps and `verify`.
+    """
     for login, rules in declared.table().roles.items():
-        if rules.connections and in_use[login] >= rules.connections:
-            ended = sum(
-                activity.terminate(owner, each, if_unchanged=True)
-                for each in watched
-                if each.login == login
-                and not each.began_at
-                and _is_past(_timeouts(each).idle_when_full, each.idle_since, now)
+        held = [each for each in watched if each.login == login and each.is_agents]
+        surplus = len(held) - (rules.connections or 0) * 3 // 4
+        spare = sorted(
+            (each for each in held if _is_spare(each, now)),
+            key=lambda each: (bool(each.tables), bool(each.began_at), each.idle_since),
+        )
+        doomed = spare[: max(surplus, 0)]
+        if ended := sum(activity.terminate(owner, each, if_unchanged=True) for each in doomed):
+            yield Event(
+                at=now,
+                title=f"Idle connections of {login} were closed",
+                detail=f"It was using {len(held)} of the {rules.connections} that it may have. "
+                f"Closed {counted(ended, 'idle connection')}, to leave room for others.",
             )
-            if ended:
-                yield Event(
-                    at=now,
-                    title=f"Idle connections of {login} were closed",
-                    detail=f"It was using all {rules.connections} that it may have. Closed "
-                    f"{counted(ended, 'idle connection')} with no transaction open.",
-                )
+
+
+def _is_spare(session: Session, now: datetime) -> bool:
+    """One that has written something gets as long as if it held someone up."""
+    limit = _timeouts(session)
+    patience = limit.idle_blocking if session.tables else limit.idle_when_full
+    return not session.claims_to_be_bulkhead and _is_past(patience, session.idle_since, now)
 
 
 def _reset_defaults(owner: Connection, now: datetime) -> Iterator[Event]:

@@ -39,7 +39,7 @@ timeouts:
     queued_blocking: 30
     busy_blocking: 3600
     idle_in_transaction: 3600
-    idle_when_full: 60
+    idle_when_full: 2
   services:
     idle_blocking: 1800
     idle_reader_blocking: 1800
