@@ -30,3 +30,10 @@ def test_an_export_keeps_its_slot_until_its_download_ends(run, console):
     assert owner.get("/tables/crm.leads/").status_code == 200
     assert [each.getvalue().split()[-1] for each in downloads] == [b"1", b"1"]
     assert owner.get(export).getvalue().split()[-1] == b"1"
+
+
+@pytest.mark.parametrize("address", ["/tables/crm.leads/", "/cleanup/1/", "/traffic/"])
+def test_every_page_that_reads_a_whole_table_takes_a_slot(console, monkeypatch, address):
+    monkeypatch.setattr(throttling, "TABLE_PAGES", throttling.Limit("table pages", 0, 0))
+    viewer = console("viewer")
+    assert (viewer.get(address).status_code, viewer.get("/").status_code) == (503, 200)
