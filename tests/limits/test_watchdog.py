@@ -6,7 +6,7 @@ from apps.core import postgres
 from apps.core.surfaces import Database, Role
 from apps.stack import tasks
 from apps.stack.privileges import declared
-from apps.stack.sessions import watchdog
+from apps.stack.sessions import activity, watchdog
 from apps.store import installation
 from apps.store.notifications import NOTICES, Notice
 from tests.installation import eventually
@@ -129,12 +129,15 @@ def test_a_session_that_hoards_locks_is_ended(login, sweep):
 
 
 @pytest.mark.parametrize("left_in", ["SELECT", "BEGIN; TABLE crm.leads"])
-def test_leaked_connections_are_closed_to_leave_the_agent_a_quarter(login, sweep, left_in):
+def test_leaked_connections_are_closed_to_leave_the_agent_a_quarter(
+    login, operator, sweep, left_in
+):
     room = declared.table().roles[Role.AGENT].connections * 3 // 4
     writing, ours = login(Role.AGENT), login(Role.AGENT)
     writing.execute("BEGIN; INSERT INTO crm.leads VALUES (2)")
     ours.execute("SET application_name = bulkhead")
-    for _ in range(room - 2):
+    in_use = sum(each.login == Role.AGENT for each in activity.snapshot(operator))
+    for _ in range(room - in_use):
         login(Role.AGENT).execute(left_in)
     sweep(minutes=2)
     assert ended() == []

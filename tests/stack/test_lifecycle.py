@@ -2,6 +2,7 @@ import getpass
 import os
 import signal
 from pathlib import Path
+from unittest.mock import ANY
 
 import httpx
 
@@ -60,7 +61,8 @@ def test_services_inherit_none_of_the_operators_environment(stack):
 def test_a_second_up_restarts_nothing_and_remembers_the_ports(stack):
     ports = stack.site_url, stack.console_url
     before = stack.run("up", "--detach")  # Takes up whatever other tests have changed.
-    assert stack.run("up", "--detach") == before
+    # The hourly check may have run in between.
+    assert stack.run("up", "--detach") == before | {"safeguards": ANY}
     assert (before["site_url"], before["console_url"]) == ports
 
 
