@@ -36,6 +36,11 @@ def test_status_tells_a_script_where_everything_is(stack):
     assert "Log in" in httpx.get(status["console_url"], follow_redirects=True).text
 
 
+def test_a_new_installation_backs_up_every_day(stack):
+    plan = stack.run("backup", "schedule")
+    assert (plan["cron"], len(plan["next_runs"])) == ("0 3 * * *", 3)
+
+
 def test_each_service_runs_as_its_own_user(stack):
     pids = stack.pids()
     for name, user in USERS.items():

@@ -1,9 +1,10 @@
 """The Overview's cards that belong to no one feature."""
 
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
@@ -58,13 +59,16 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
 def failures_card(request: HttpRequest) -> dict[str, Any]:
     """One line for each job or piece of work, however often it failed."""
     now = timezone.now()
-    failed = Q(state=Outcome.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
-    totals = {"times": Count("pk"), "last": Max("finished_at"), "id": Max("pk")}
-    runs = JobRun.objects.filter(failed).values("job").annotate(**totals).order_by("-last")
-    work = Work.objects.filter(failed).values("title").annotate(**totals).order_by("-last")
+    runs = _failures(JobRun.objects.all(), "job", now)
     titles = {key: job.title for key, job in jobs.all_jobs().items()}
     return {
         "overdue": list(jobs.overdue(now)),
         "jobs": [{**each, "title": titles.get(each["job"], each["job"])} for each in runs],
-        "work": list(work),
+        "work": _failures(Work.objects.all(), "title", now),
     }
+
+
+def _failures(runs: QuerySet[Any], name: str, now: datetime) -> list[dict[str, Any]]:
+    failed = runs.filter(state=Outcome.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
+    totals = failed.values(name).annotate(times=Count("pk"), last=Max("finished_at"), id=Max("pk"))
+    return list(totals.order_by("-last"))

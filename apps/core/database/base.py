@@ -16,6 +16,8 @@ class DatabaseBusy(Overloaded, OperationalError):
 
 
 class ErrorWrapper(DatabaseErrorWrapper):
+    wrapper: base.DatabaseWrapper
+
     def __exit__(
         self,
         kind: type[BaseException] | None,
