@@ -80,6 +80,7 @@ def _into_clickhouse(
             name,
             order.reading,
             existing=existing,
+            table=order.table.name,
             progress=lambda done, total: progress("Reading", done, total),
         ) as dataset,
         engine.connect() as client,

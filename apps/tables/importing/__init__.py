@@ -69,6 +69,7 @@ def import_file(
             name,
             order.reading,
             existing=mode.types_to_fit(before),
+            table=order.table.name,
             progress=lambda done, total: progress("Reading", done, total),
         ) as dataset,
         sessions.changing(by, f"Import {name} into {order.table}") as change,

@@ -30,6 +30,7 @@ def preview(file: BinaryIO, name: str, order: Order, progress: Progress) -> Prev
         name,
         order.reading,
         existing=existing,
+        table=order.table.name,
         progress=lambda done, total: progress("Reading", done, total),
     ) as dataset:
         first = dataset.preview(ROWS_SHOWN)

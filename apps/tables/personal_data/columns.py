@@ -19,10 +19,12 @@ MAX_JSON_KEYS = 200
 
 _NUMERIC = re.compile(r"(small|big)?(int|serial)|numeric|decimal|real|double|float|money")
 _TEMPORAL = re.compile(r"date|time|interval")
+_UNNAMED = re.compile(r"(column|field)[ _]?\d+", re.I)
 _ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^{},"]+)')
 _JSON_PAIR = re.compile(r'"([^"\\]{1,80})"\s*:\s*(?:"((?:[^"\\]|\\.)*)"|(-?\d[\d.]*))')
 #: Only people have these, so a table with one of them is about people.
 _OF_PEOPLE = {Kind.NAME, Kind.NATIONAL_ID, Kind.BIRTH_DATE, Kind.PAY, Kind.HEALTH}
+_HALVES = {"first", "last"}
 _DIGITS = {Kind.PHONE: 7, Kind.BANK_ACCOUNT: 9, Kind.CARD: 13}
 
 
@@ -80,8 +82,15 @@ class _Column:
             return kind is Kind.BIRTH_DATE
         if self.type == "uuid":
             return kind is Kind.CREDENTIAL
+        if _NUMERIC.match(self.type) and sample.are_fractions(self.values):
+            return kind in (Kind.PAY, Kind.HEALTH)
+        if kind is Kind.IP_ADDRESS and self._is_about_things:
+            return not sample.are_private_addresses(self.values)
         if kind in (Kind.NAME, Kind.EMAIL):
             return not (_NUMERIC.match(self.type) or sample.are_numbers(self.values))
+        # A column "naissances" or "passports" counts them.
+        if kind is Kind.NATIONAL_ID or (kind is Kind.BIRTH_DATE and self.name.endswith("s")):
+            return not sample.are_numbers(self.values, shorter_than=4)
         if kind in _DIGITS and self.name.lower() not in ("cvv", "cvc"):
             # A column "phone" beside "web" and "shop" counts orders.
             return not sample.are_numbers(self.values, shorter_than=6)
@@ -90,6 +99,8 @@ class _Column:
     def _bears_out(self, hint: Hint) -> bool:
         if hint.strength is Strength.SURE:
             return True
+        if hint.strength is Strength.AT_WORK:
+            return self._is_about_work and not self._is_about_things
         if hint.kind is Kind.NAME:
             return self._is_name(hint)
         if hint.strength is Strength.LIKELY:
@@ -112,7 +123,8 @@ class _Column:
         if hint.strength is Strength.LIKELY:
             return self._rows is not Subject.THINGS
         if subject is Subject.PARTIES:
-            return not self.values
+            is_of_people = self._rows is Subject.PEOPLE and sample.are_written_as_names(self.values)
+            return is_of_people or not self.values
         is_bare = headers.is_plain_name(self.name)
         if is_bare and self._rows is Subject.PARTIES:
             return not self.values and bool(self._beside & {Kind.EMAIL, Kind.PHONE})
@@ -123,6 +135,8 @@ class _Column:
         kind = sample.checked_kind(self.values)
         if kind and (not is_code or kind is Kind.CARD or self._rows is Subject.PEOPLE):
             return kind
+        if not is_code and self._is_in_a_payroll and sample.are_sums_of_money(self.values):
+            return Kind.PAY
         if not is_code and sample.are_ip_addresses(self.values) and not self._is_about_things:
             return Kind.IP_ADDRESS
         return Kind.PHONE if sample.are_phones(self.values, international=is_code) else None
@@ -130,14 +144,16 @@ class _Column:
     def _by_text(self) -> Kind | None:
         if kind := self._found_inside():
             return kind
+        if self._names_people:
+            return Kind.NAME
         if self._subject is Subject.THINGS:
             return None
         if sample.are_full_names(self.values) and not self._names_a_thing:
             return Kind.NAME
         if sample.are_streets(self.values) and not self._is_about_things:
             return Kind.ADDRESS
-        is_health = sample.are_conditions(self.values) and self._rows is not Subject.THINGS
-        return Kind.HEALTH if is_health else None
+        is_health = sample.are_conditions(self.values) or sample.are_diagnosis_codes(self.values)
+        return Kind.HEALTH if is_health and self._rows is not Subject.THINGS else None
 
     def _found_inside(self) -> Kind | None:
         """One value is enough, unless it is one code among many that has the shape by chance."""
@@ -153,6 +169,8 @@ class _Column:
     @cached_property
     def _subject(self) -> Subject | None:
         """Whom the header is about."""
+        if _UNNAMED.fullmatch(self.name):
+            return None
         return headers.subject_of(headers.words_of(self.name))
 
     @cached_property
@@ -169,6 +187,28 @@ class _Column:
     def _beside(self) -> set[Kind]:
         hints = (hint for name in self.neighbours for hint in headers.hints(name))
         return {hint.kind for hint in hints if hint.strength is Strength.SURE}
+
+    @property
+    def _names_people(self) -> bool:
+        """Whether the header leaves room for people, and the values bear it out."""
+        if self.name.lower() in _HALVES and _HALVES & set(map(str.lower, self.neighbours)):
+            return sample.share(self.values, str.istitle) >= 0.7
+        return headers.names_a_person(self.name) and (
+            sample.are_written_as_names(self.values) or sample.have_given_names(self.values)
+        )
+
+    @property
+    def _is_in_a_payroll(self) -> bool:
+        """Tax and deductions tell the pay that they come of."""
+        is_of_people = bool(self._beside & _OF_PEOPLE) or any(
+            map(headers.names_a_person, self.neighbours)
+        )
+        return is_of_people and headers.is_a_payroll(self.table) and not self._is_about_things
+
+    @property
+    def _is_about_work(self) -> bool:
+        """Whether a row is someone's employment, and not a sale that names a buyer."""
+        return headers.is_about_work(self.table) or Kind.PAY in self._beside
 
     @property
     def _is_about_things(self) -> bool:

@@ -22,6 +22,7 @@ class Strength(Enum):
     SURE = auto()
     LIKELY = auto()
     POSSIBLE = auto()
+    AT_WORK = auto()
 
 
 class Subject(Enum):
@@ -112,6 +113,22 @@ def names_a_phone(name: str) -> bool:
         and (hint.rest[-1:] != last or terms("phone", "suffixes").occur_in(last))
         for hint in hints(name)
     )
+
+
+def names_a_person(name: str) -> bool:
+    """Whether a header ends in one, as `account_manager` and `approved_by` do."""
+    words = words_of(name)
+    spans = (span for section in ("people", "roles") for span in terms(section).spans(words))
+    # Categories have these too.
+    return words[-1:] not in (("parent",), ("child",)) and any(e == len(words) for _, e in spans)
+
+
+def is_about_work(name: str) -> bool:
+    return terms("work").occur_in(words_of(name))
+
+
+def is_a_payroll(name: str) -> bool:
+    return terms("payroll").occur_in(words_of(name))
 
 
 def is_code(name: str) -> bool:

@@ -38,7 +38,8 @@ CARD = Scheme(
 )
 SCHEMES = (
     CARD,
-    Scheme(_ID, "us.ssn", r"\d{3}-\d\d-\d{4}"),
+    # python-stdnum would let through the few real numbers that have been published.
+    Scheme(_ID, "", r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}"),
     Scheme(_ID, "", r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] \d\d \d\d \d\d [A-D]"),
     Scheme(_ID, "es.dni", r"\d{8}-?[A-Z]|\d\d\.\d{3}\.\d{3}-?[A-Z]"),
     Scheme(_ID, "es.nie", r"[XYZ]-?\d{7}-?[A-Z]"),

@@ -20,26 +20,34 @@ _PHONE = re.compile(
 )
 _STREET = re.compile(
     r"""\b\d+[a-z]?,?\ (\w+\.?\ ){1,3}(street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd
-            |way|court|ct|place|pl|close|terrace|crescent|square|gardens)\b
-      | \b\d+(\ ?(bis|ter))?,?\ (rue|avenue|av|boulevard|bd|chemin|allee|impasse|place|quai)\b
-      | (strasse|str\.?|weg|gasse|platz|allee|straat|laan|gracht|plein|gatan|vagen|vej|gade|veien
-            |gata|katu)\ \d{1,4}\ ?[a-z]?\b
-      | ^(calle|c/|avenida|avda|av|plaza|paseo|via|viale|piazza|corso|rua|travessa|praca|ul|ulica
-            |aleja)[. ]\D{3,40}\d""",
+            |way|court|ct|place|pl|close|terrace|crescent|square|gardens|grove|mews|parkway|row)\b
+      | \b(flat|apt|apartment|suite)\.?\ \d
+      | \b\d+(\ ?(bis|ter))?,?\ (rue|avenue|av|boulevard|bd|chemin|allee|impasse|place|quai|cours)\b
+      | (strasse|str\.?|weg|gasse|platz|allee|ring|damm|ufer|straat|laan|gracht|plein|dreef|singel
+            |kade|dijk|steeg|hof|pad|baan|gatan?|vagen|grand|stigen|torget|vej|gade|alle|veien|vegen
+            |bakken|stien|katu|tie|kuja|polku)\ \d{1,4}\ ?[a-z]?\b
+      | ^(calle|c/|c\.|avenida|avda|av|plaza|pza|paseo|pasaje|camino|carretera|ronda|rambla|glorieta
+            |urbanizacion|via|viale|vicolo|piazza|corso|strada|borgo|contrada|largo|rua|r\.|travessa
+            |alameda|praca|ul|ulica|aleja|al\.|plac|pl\.|os\.)[. ]\D{3,40}\d""",
     re.X,
+)
+_SURNAME = re.compile(
+    r"\w{2}(sk[ia]|ck[ia]|wicz|czyk|czak|sson|[dlnrs]sen|[aioe]nen|mann|[nrlp]ez|[ei]lli|etti|ucci"
+    r"|escu|enko|oglu|poulos|gaard|[sd]tra)$"
 )
 _CONDITION = re.compile(
     r"\b(asthma|asthme|asma|astma|diabet|cukrzyca|hyperten[st]|hiperten|bluthochdruck|cancer|krebs"
     r"|kanker|depressi|depresi|anxiety|migrain|migrane|epilep|arthrit|artrit|hiv\b|hepatit|leuk[ae]"
     r"|schizo|bipolar|adhd|autis|dementia|demenz|alzheimer|parkinson|copd|pneumonia|eczema|covid"
-    r"|influenza|bronchit|obesity|insomnia|pregnan|heart (disease|failure))"
+    r"|influenza|bronchit|obesity|insomnia|pregnan|heart (disease|failure)|dementie|demence|dyslex)"
 )
 _FIRM = re.compile(
     r"&|\d|\b(inc|ltd|llc|llp|plc|corp|co|company|group|holdings?|gmbh|ag|kg|sarl|sas|s\.?a|s\.?l"
-    r"|srl|spa|lda|ltda|b\.?v|n\.?v|ab|a/s|aps|oy|z o\.?o|university|school|hospital|street)\b"
+    r"|srl|spa|lda|ltda|b\.?v|n\.?v|ab|a/s|aps|oy|z o\.?o|university|school|hospital|street|team)\b"
 )
-_TITLE = re.compile(r"^(mr|mrs|ms|miss|dr|prof|herr|frau|mme|sra?)\.? ")
+_TITLE = re.compile(r"^(mr|mrs|ms|miss|dr|prof|herr|frau|mme|mw|dhr|sra?|sig|dott|pani?)\.? ")
 _NAME = re.compile(r"[^\W\d_]+([ ,.'\u2019-]{1,2}[^\W\d_]+){0,4}\.?")
+_OF_PLACES = {"fort", "lake", "mount", "port", "saint", "sainte", "san", "santa", "sao", "st"}
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _YES_OR_NO = {
     "true",
@@ -91,6 +99,10 @@ def are_ip_addresses(values: Sequence[str]) -> bool:
     return len(addresses) > len(values) * 0.8 and share(addresses, is_large) > 0.5
 
 
+def are_private_addresses(values: Sequence[str]) -> bool:
+    return share(values, re.compile(r"(10|127|192\.168|172\.(1[6-9]|2\d|3[01]))\.").match) == 1
+
+
 def are_streets(values: Sequence[str]) -> bool:
     return share(values, lambda value: len(value) < 150 and _STREET.search(fold(value))) >= 0.5
 
@@ -99,12 +111,38 @@ def are_conditions(values: Sequence[str]) -> bool:
     return share(values, lambda value: _CONDITION.search(fold(value))) >= 0.4
 
 
+def are_diagnosis_codes(values: Sequence[str]) -> bool:
+    """Of ICD-10. A code with no point could be anything."""
+    is_code = re.compile(r"[A-TV-Z]\d\d(\.\d[\dA-Z]{0,3})?").fullmatch
+    has_points = share(values, lambda value: "." in value) >= 0.5
+    return len({value[0] for value in values}) > 2 and has_points and share(values, is_code) >= 0.9
+
+
+def are_sums_of_money(values: Sequence[str]) -> bool:
+    return share(values, re.compile(r"\d{3,7}\.\d\d").fullmatch) >= 0.5
+
+
+def are_fractions(values: Sequence[str]) -> bool:
+    return share(values, re.compile(r"-?\d{1,4}\.\d*[1-9]\d*").fullmatch) >= 0.3
+
+
 def are_full_names(values: Sequence[str]) -> bool:
-    return share(values, lambda value: " " in value and _has_given_name(value)) >= 0.4
+    """No list has every name, so fewer need be known where all are written as names are."""
+    known = share(values, lambda value: " " in value and _has_known_name(value))
+    return known >= 0.4 or (known >= 0.25 and len(values) >= 12 and are_written_as_names(values))
+
+
+def are_written_as_names(values: Sequence[str]) -> bool:
+    def is_so(value: str) -> bool:
+        words = value.split()
+        is_capitalised = len(words) > 1 and words[0][0].isupper() and words[-1][0].isupper()
+        return is_capitalised and bool(_NAME.fullmatch(value)) and not _FIRM.search(fold(value))
+
+    return share(values, is_so) >= 0.7
 
 
 def have_given_names(values: Sequence[str]) -> bool:
-    return share(values, _has_given_name) >= 0.3
+    return share(values, _has_known_name) >= 0.3
 
 
 def are_firms(values: Sequence[str]) -> bool:
@@ -124,12 +162,16 @@ def have_digits(values: Sequence[str], fewest: int) -> bool:
     return share(values, re.compile(rf"[+(]*(\d[ ()/-]*){{{fewest},}}").fullmatch) >= 0.5
 
 
-def _has_given_name(value: str) -> bool:
+def _has_known_name(value: str) -> bool:
     name, titles = _TITLE.subn("", fold(value[:80]))
     if not _NAME.fullmatch(name) or _FIRM.search(name):
         return False
-    given = re.split(r"[ -]", name.rpartition(", ")[2])[0]
-    return bool(titles) or given in _given_names()
+    words = re.split(r"[ -]", name.rpartition(", ")[2])
+    if titles or words[0] in _given_names():
+        return True
+    # The surname may come first, but so may the "San" of a town.
+    is_reversed = len(words) == 2 and words[1] in _given_names() and words[0] not in _OF_PLACES
+    return is_reversed or (len(words) > 1 and bool(_SURNAME.search(words[-1])))
 
 
 def _is_mobile_with_country_code(digits: str) -> bool:

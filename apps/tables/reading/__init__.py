@@ -25,15 +25,17 @@ def read_file(
     options: ReadOptions = NO_OPTIONS,
     *,
     existing: Mapping[str, str] | None = None,
+    table: str = "",
     progress: Progress | None = None,
 ) -> Iterator[Dataset]:
     """Check the whole of `file`, which may be a pipe, and yield its table or raise a Refusal.
 
     `existing` maps the columns of the table that will take the rows to their PostgreSQL types.
+    `table` is its name, which helps to tell people's names and addresses from those of things.
     `progress` is called with the work done and the work in all, scaled to the file's bytes.
     """
     # Polars is slow to load, and most processes that import this package never read a file.
     from apps.tables.reading.pipeline import read_dataset
 
     with tempfile.TemporaryFile() as scratch:
-        yield read_dataset(file, name, options, existing or {}, progress, scratch)
+        yield read_dataset(file, name, options, existing or {}, table, progress, scratch)

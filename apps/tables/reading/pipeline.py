@@ -32,6 +32,7 @@ def read_dataset(
     name: str,
     options: ReadOptions,
     existing: Mapping[str, str],
+    table: str,
     progress: Progress | None,
     scratch: BinaryIO,
 ) -> Dataset:
@@ -52,7 +53,7 @@ def read_dataset(
         grid.notes.append(f"Columns with no header are named by position: {listed(unnamed)}.")
     columns, rewrites = [], {}
     for (position, survey), verdict in zip(kept.items(), judge(list(kept.values())), strict=True):
-        looks = _looks_like(survey, verdict.type, names)
+        looks = _looks_like(survey, verdict.type, table, names)
         columns.append(Column(survey.name, grid.headers[position], verdict.type, looks))
         rewrites[position] = verdict.rewrite
         grid.notes += verdict.notes
@@ -61,9 +62,9 @@ def read_dataset(
     return Dataset(columns, grid.spool.rows, grid.notes, source.sha256, grid.sheets, conversion)
 
 
-def _looks_like(survey: Survey, type: str, names: list[str]) -> Kind | None:
+def _looks_like(survey: Survey, type: str, table: str, names: list[str]) -> Kind | None:
     neighbours = [name for name in names if name != survey.name]
-    kind = classify(survey.name, type, survey.sample, neighbours=neighbours)
+    kind = classify(survey.name, type, survey.sample, table=table, neighbours=neighbours)
     return kind or survey.suspects.kind(survey.name, type)
 
 
