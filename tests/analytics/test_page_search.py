@@ -18,7 +18,7 @@ def found(text):
 
 @pytest.fixture
 def payouts(clickhouse):
-    load("who,memo,amount,day\nMaria,Zoë's night shift,52000.50,2020-03-01\nBo,,7,\n", "payouts")
+    load("tag,memo,amount,day\nMaria,Zoë's night shift,52000.50,2020-03-01\nBo,,7,\n", "payouts")
     for column in ("memo", "amount", "day"):
         inventory.label("payouts", column, Label.CONFIDENTIAL, by=OPERATOR)
 
