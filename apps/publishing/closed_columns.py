@@ -25,11 +25,11 @@ class KnownColumn:
     #: Every name that it has had, the latest last.
     names: list[ColumnName]
     label: Label
-    reason: str
-    has_risen: bool
-    table_made_at: datetime | None
+    reason: str = ""
+    has_risen: bool = False
+    table_made_at: datetime | None = None
     #: When a copy was first written to it, if that alone is why it is closed.
-    copied_at: datetime | None
+    copied_at: datetime | None = None
 
     @property
     def name(self) -> ColumnName:

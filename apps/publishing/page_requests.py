@@ -130,7 +130,7 @@ ROLLBACK = kinds.register(RollingBack())
 KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH, ROLLBACK)}
 
 
-def schemas_changed_since(rendition: Rendition) -> bool:
+def _schemas_changed_since(rendition: Rendition) -> bool:
     with sessions.reading() as connection:
         return catalog.version(connection) != rendition.version
 
@@ -145,7 +145,7 @@ def _searched_again(rendition: Rendition) -> Rendition:
     """A column may have become confidential, or got new values, since it passed the gate."""
     screening.screen()
     closed_columns.require_open(rendition)
-    if not (schemas_changed_since(rendition) or _rows_changed_since(rendition)):
+    if not (_schemas_changed_since(rendition) or _rows_changed_since(rendition)):
         return rendition
     findings = search.in_pages(rendition.pages, rendition.navigation, Survey.take())
     return rendition.model_copy(update={"findings": findings})

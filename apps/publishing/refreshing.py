@@ -11,13 +11,19 @@ from apps.console.approvals.models import Request
 from apps.core import schedule_words, schedules
 from apps.core.actors import SCHEDULER, Actor, Rank
 from apps.core.errors import Refusal
-from apps.publishing import page_requests, publications
+from apps.publishing import publications
 from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
 from apps.store import switches
+from apps.tables import sessions
+from apps.tables.references import AppCode, QueryReferences
 
 OFF = "off"
+_ALTERED = """
+    SELECT coalesce(app, ''), object
+    FROM (SELECT * FROM bulkhead.schema_change ORDER BY id OFFSET %s) since WHERE command <> 'LABEL'
+"""
 
 
 @dataclass(frozen=True)
@@ -88,9 +94,17 @@ def why_it_waits(fresh: Rendition, live: Rendition) -> str:
 
 def _is_redefined(fresh: Rendition, live: Rendition) -> bool:
     if not all(report.definition for report in live.reports):
-        # A revision from 0.1.0 does not say what it rests on, so any change may be to that.
-        return page_requests.schemas_changed_since(live)
+        return _was_altered_since(live)
     return [each.definition for each in fresh.reports] != [each.definition for each in live.reports]
+
+
+def _was_altered_since(live: Rendition) -> bool:
+    """A revision from 0.1.0 has no definitions, so this goes by the names in the log of changes."""
+    with sessions.reading() as connection:
+        code = AppCode.load(connection)
+        altered = connection.execute(_ALTERED, [live.version]).fetchall()
+    names = {name for each in live.reports for name in code.references(each.query).names}
+    return any(names & (QueryReferences(name).names - {app}) for app, name in altered)
 
 
 def _waiting_already(subject: str, fresh: Rendition) -> Request | None:

@@ -20,6 +20,7 @@ from apps.publishing.renditions import Rendition, Report
 from apps.store import notifications
 from apps.tables import catalog, sessions
 from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
 from apps.tables.signals import RaisedColumn
 
 
@@ -35,7 +36,19 @@ def after_rises(raised: Collection[RaisedColumn]) -> list[str]:
     with publications.one_at_a_time():
         labels = Labels.load()
         notes = [*_take_down_readers(labels), *_void_requests(labels)]
-        return [*notes, *_take_down_holders(labels, raised), *_held_refreshes(raised)]
+        notes += _take_down_holders(newly_secret(labels, raised))
+        return [*notes, *_held_refreshes(raised)]
+
+
+def after_rise_elsewhere(name: ColumnName, label: Label) -> list[str]:
+    """For a column outside the app tables. No report reads it, but a page may hold its values."""
+    with sessions.reading() as connection:
+        if label not in SECRET or catalog.find(connection, name.table):
+            return []
+    with publications.one_at_a_time():
+        notes = _take_down_holders([KnownColumn(0, [name], label)])
+        _notify(notes)
+    return notes
 
 
 def catch_up() -> None:
@@ -48,9 +61,13 @@ def catch_up() -> None:
 @lru_cache(maxsize=1)
 def _catch_up_with(version: int) -> None:
     with publications.one_at_a_time():
-        if notes := _take_down_readers(Labels.load()):
-            link = reverse("publishing:index")
-            notifications.notify("Pages were taken down", "\n".join(notes), link=link)
+        _notify(_take_down_readers(Labels.load()))
+
+
+def _notify(notes: list[str]) -> None:
+    if notes:
+        link = reverse("publishing:index")
+        notifications.notify("A raised label affects pages", "\n".join(notes), link=link)
 
 
 def newly_secret(labels: Labels, raised: Collection[RaisedColumn]) -> list[KnownColumn]:
@@ -88,7 +105,9 @@ def _take_down_readers(labels: Labels) -> list[str]:
     for page in _live_pages() if labels.closed else ():
         if closed := labels.exposed_by(page.reports, page.made_at):
             them = "it" if len(closed) == 1 else "them"
-            why = f"{closed_columns.describe(closed, 'became')}, and the page read {them}."
+            is_known = all(report.columns is not None for report in page.reports)
+            read = "read" if is_known else "may have read"
+            why = f"{closed_columns.describe(closed, 'became')}, and the page {read} {them}."
             back = (
                 f"To bring it back, leave {them} out and submit the page again, or have an admin "
                 f"lower the label and run `bulkhead page rollback {page.slug}`."
@@ -99,9 +118,8 @@ def _take_down_readers(labels: Labels) -> list[str]:
     return notes
 
 
-def _take_down_holders(labels: Labels, raised: Collection[RaisedColumn]) -> list[str]:
+def _take_down_holders(secret: Collection[KnownColumn]) -> list[str]:
     """Values also reach a page by being pasted, or copied to another column while they are open."""
-    secret = newly_secret(labels, raised)
     suspects = {
         page.slug: own
         for page in (_live_pages() if secret else ())
@@ -110,8 +128,12 @@ def _take_down_holders(labels: Labels, raised: Collection[RaisedColumn]) -> list
     if not suspects:
         return []
     stored = _live_revisions().filter(publication__in=suspects).values_list("rendition", flat=True)
-    renditions = map(Rendition.model_validate, stored.iterator(chunk_size=1))
-    texts = {each.slug: search.texts_of(each.pages, each.navigation) for each in renditions}
+    texts = {}
+    for each in map(Rendition.model_validate, stored.iterator(chunk_size=1)):
+        texts[each.slug] = search.texts_of(each.pages, each.navigation)
+        # An admin has overridden these.
+        shown = {finding.column for finding in each.findings}
+        suspects[each.slug] = [one for one in suspects[each.slug] if str(one.name) not in shown]
     found, gaps = values_in(texts, suspects)
     notes = []
     for slug, columns in found.items():

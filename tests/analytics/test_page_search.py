@@ -10,6 +10,7 @@ from apps.publishing.gate import search
 from apps.publishing.gate.survey import Survey
 from apps.tables.catalog import Label
 from tests.analytics.conftest import load
+from tests.publishing.conftest import publish, site
 
 
 def found(text):
@@ -28,6 +29,13 @@ def test_long_and_short_values_are_found(payouts):
     assert "analytics.payouts.amount" in found("Maria got 52,000.50")[0]
     assert "analytics.payouts.day" in found("Maria, on 1 March 2020")[0]
     assert found("Bo and 7 others, on 1 March 2020") == []
+
+
+def test_raising_a_label_takes_down_a_page_that_holds_the_values(clickhouse, cli):
+    load("memo,n\nThe Zanzibar rebate,1\n", "deals")
+    publish("About the Zanzibar rebate.")
+    [note] = cli.run("analytics", "label", "deals.memo", "confidential")["notes"]
+    assert ("news is taken down" in note, site()) == (True, {})
 
 
 def test_a_server_that_is_down_is_a_finding(payouts, monkeypatch):

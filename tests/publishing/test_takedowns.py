@@ -248,3 +248,14 @@ def test_a_page_that_outlived_a_label_under_the_first_release_goes_after_the_upg
     owner.execute("DELETE FROM bulkhead.rise")
     takedowns.catch_up()
     assert site() == {}
+
+
+def test_a_page_from_the_first_release_refreshes_until_its_own_table_is_altered(crm):
+    label("crm.customers.country", "public")
+    for slug in ("a", "b"):
+        publish(manuscript(report(), slug))
+    as_released("a", "b")
+    crm("CREATE TABLE crm.other (id int); UPDATE crm.customers SET country = 'Chad'")
+    assert refreshing.refresh("a", by=ADMIN).request is None
+    crm("ALTER TABLE crm.customers ALTER country TYPE text")
+    assert "has changed since" in refreshing.refresh("b", by=ADMIN).message

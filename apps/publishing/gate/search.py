@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 #: Whether to look for a column's values, by its full name and its label.
 Sought = Callable[[str, Label], bool]
 
-_VALUE_OF = "A value of the {label} column {column}"
+_ABOUT_COLUMN = re.compile(r"A value of the (\w+) column (.+?) is in ", re.S)
 # The HTML has been through the sanitiser, so its tags are regular.
 _TAG = re.compile(r"""<(/?\w+)(?:[^>"]|"[^"]*")*+>""")
 _ROW = re.compile(r"<tr\b.*?</tr>", re.S)
@@ -54,8 +54,13 @@ class Finding(BaseModel, frozen=True):
     @property
     def label(self) -> Label | None:
         """That of the column whose value was found, if it is about one."""
-        starts = ((each, _VALUE_OF.format(label=each, column="")) for each in SECRET)
-        return next((each for each, start in starts if self.message.startswith(start)), None)
+        found = _ABOUT_COLUMN.match(self.message)
+        return Label(found[1]) if found else None
+
+    @property
+    def column(self) -> str | None:
+        found = _ABOUT_COLUMN.match(self.message)
+        return found[2] if found else None
 
     def __str__(self) -> str:
         return (
@@ -144,7 +149,7 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     texts = _plain(texts)
     searched = for_values(texts, survey.tables)
     findings = [
-        _finding(_VALUE_OF.format(label=hit.label, column=hit.column), hit.place, hit.values)
+        _finding(f"A value of the {hit.label} column {hit.column}", hit.place, hit.values)
         for hit in searched.hits
     ]
     # No two of these are equal, so that an override never covers a later refresh.
@@ -164,9 +169,11 @@ def finds_more(now: Collection[Finding], shown: Collection[Finding]) -> bool:
 
 
 def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Searched:
-    """Search for the values of these columns of app tables, whatever their labels."""
-    names = set(map(str, columns))
-    return _in_app_tables(_plain(texts), _tables(), lambda name, label: name in names)
+    """Search for the values of these columns, whatever their labels."""
+    names, tables = set(map(str, columns)), _tables()
+    is_elsewhere = {column.table for column in columns} - {table.name for table in tables}
+    run = for_values if is_elsewhere else _in_app_tables
+    return run(_plain(texts), tables, lambda name, label: name in names)
 
 
 def above(clearance: Label, texts: Mapping[str, str]) -> Searched:

@@ -16,10 +16,11 @@ from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, show, warn
 from apps.core.wording import counted
+from apps.publishing import takedowns
 from apps.tables import labels, rises
 from apps.tables import terminal as options
 from apps.tables.importing import Order
-from apps.tables.names import TableName
+from apps.tables.names import ColumnName, TableName
 from apps.tables.querying import DEFAULT_ROWS
 from apps.tables.reading.options import ReadOptions, parse_types
 from apps.tables.sessions import READ_SECONDS
@@ -116,6 +117,9 @@ class TableCommands(BulkheadCommand):
         inventory.label(parse_name(table), name, label, by=by)
         copying.pass_on_all_labels(by=by)
         notes = rises.consequences(rises.since(mark))
+        notes += takedowns.after_rise_elsewhere(
+            ColumnName(TableName(APP, parse_name(table)), name), label
+        )
         warn(*notes)
         show({"column": column, "label": label, "notes": notes}, json, f"{column} is now {label}.")
 
