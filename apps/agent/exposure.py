@@ -1,10 +1,7 @@
 """How closed the data is that a conversation reads, which limits what it can send out."""
 
-from collections.abc import Iterable
-
 from apps.agent import conversation
 from apps.analytics import engines, events, inventory
-from apps.store import taint
 from apps.tables import catalog, masks, sessions
 from apps.tables.catalog import Column, Label
 from apps.tables.names import ColumnName
@@ -33,10 +30,5 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
     # A whole row can be taken in more ways than the text tells, so naming the table is enough.
     if any(column.table.name in references.names for column in shown):
         conversation.mark_read("confidential")
-    conversation.mark_read("public" if highest(read) == "public" else "internal")
-
-
-def highest(columns: Iterable[Column | events.Column]) -> taint.Label:
-    """A column that SQL made may be a copy of anything."""
-    found = {"confidential" if c.label is Label.UNLABELLED else str(c.label) for c in columns}
-    return next((label for label in reversed(taint.LABELS) if label in found), "public")
+    is_public = all(column.label is Label.PUBLIC for column in read)
+    conversation.mark_read("public" if is_public else "internal")

@@ -16,7 +16,7 @@ from apps.core.actors import Actor, Rank
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import Progress, silent
 from apps.store import lineage
-from apps.tables import importing, sessions
+from apps.tables import importing, masks, sessions
 from apps.tables.catalog import Label
 from apps.tables.importing import ImportedColumn, Order
 from apps.tables.reading import Dataset, read_file
@@ -82,6 +82,7 @@ def _into_clickhouse(
             existing=existing,
             table=order.table.name,
             progress=lambda done, total: progress("Reading", done, total),
+            masked=masks.sees_only_open(by),
         ) as dataset,
         engine.connect() as client,
     ):

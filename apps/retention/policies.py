@@ -3,11 +3,14 @@
 from typing import Any
 
 from apps.console import job_switches
-from apps.core.actors import Actor, Rank
-from apps.core.errors import NotFound
+from apps.core.actors import AGENT, Actor, Rank
+from apps.core.errors import NotFound, Refusal
+from apps.retention import targets
 from apps.retention.models import Policy, Run
 from apps.retention.preview import Preview
-from apps.tables import grace
+from apps.retention.rules import Unit
+from apps.tables import grace, masks
+from apps.tables.catalog import Label
 
 
 def find(policy_id: int) -> Policy:
@@ -50,15 +53,27 @@ def pause_after_undo(change: int, *, by: Actor) -> str | None:
     )
 
 
+def shown_cutoff(policy: Policy, cutoff: str | None, *, by: Actor) -> str | None:
+    """A policy that keeps the newest rows has a value of its column for a cutoff."""
+    if not cutoff or policy.unit != Unit.ROWS or masks.sees_everything(by):
+        return cutoff
+    try:
+        label = targets.find(policy.table).column(policy.column).label
+    except Refusal:
+        label = Label.RESTRICTED
+    return "masked" if label.is_above(masks.clearance(by)) else cutoff
+
+
 def facts(policy: Policy, preview: Preview | None = None) -> dict[str, str]:
-    """What a person needs to know of a policy, by heading."""
+    """What a person needs to know of a policy, by heading. Anyone may be shown it."""
+    cutoff = shown_cutoff(policy, preview.cutoff, by=AGENT) if preview else None
     runs = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in policy.next_runs())
     days = grace.period().days
     known = {
         "Table": policy.table,
         "Deletes": str(policy.rule),
         "Time column": policy.column,
-        "Cutoff now": (preview.cutoff or "None: there are too few rows.") if preview else "",
+        "Cutoff now": (cutoff or "None: there are too few rows.") if preview else "",
         "Time zone": policy.timezone,
         "Schedule": policy.cron or "None: it runs only when someone runs it.",
         "Next runs": "None: it is paused." if runs and policy.pk and is_paused(policy) else runs,

@@ -10,7 +10,7 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, screening, sessions
 from apps.tables.browsing.selection import Selection
-from apps.tables.catalog import Table
+from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from apps.tables.writing import write_rows
@@ -18,16 +18,14 @@ from apps.tables.writing import write_rows
 BATCH_ROWS = 2_000
 
 # Which of a table's columns reach a view cannot be told, so every table under it counts.
-_RESTRICTED_UNDER_VIEW = """
+_SOURCES = """
     WITH RECURSIVE sources (oid) AS (
         SELECT %s::oid
         UNION
         SELECT refobjid FROM sources JOIN pg_rewrite w ON ev_class = sources.oid
         JOIN pg_depend ON (classid, objid) = ('pg_rewrite'::regclass, w.oid)
         WHERE refclassid = 'pg_class'::regclass)
-    SELECT r.name || '.' || a.name FROM sources
-    JOIN bulkhead.relation r ON relid = sources.oid JOIN bulkhead.attribute a ON relation_id = r.id
-    WHERE label = 'restricted' ORDER BY 1 LIMIT 1
+    SELECT oid FROM sources
 """
 
 
@@ -69,7 +67,7 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
     with sessions.reading() as connection:
         table = catalog.table(connection, name)
         if table.kind == "view" and not include_restricted:
-            _require_nothing_restricted(connection, table)
+            _require_nothing_restricted(table, _under(connection, table))
     left_out = [] if include_restricted else table.restricted
     columns = [column.name for column in table.columns if column.name not in left_out]
     if not columns:
@@ -79,9 +77,25 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
     return Export(table, columns, left_out, [each for each in masked if each not in left_out], by)
 
 
-def _require_nothing_restricted(connection: Connection, view: Table) -> None:
-    for (column,) in connection.execute(_RESTRICTED_UNDER_VIEW, [view.oid]):
+def sources(name: TableName) -> list[int]:
+    """The identities of the columns that an export of it may read, the restricted ones apart."""
+    screening.screen([name.name])
+    with sessions.reading() as connection:
+        tables = _under(connection, catalog.table(connection, name))
+    columns = (c for table in tables for c in table.columns if c.label is not Label.RESTRICTED)
+    return [column.identity for column in columns if column.identity]
+
+
+def _under(connection: Connection, table: Table) -> list[Table]:
+    if table.kind != "view":
+        return [table]
+    oids = {oid for (oid,) in connection.execute(_SOURCES, [table.oid])}
+    return [each for each in catalog.tables(connection) if each.oid in oids]
+
+
+def _require_nothing_restricted(view: Table, under: list[Table]) -> None:
+    for table in (table for table in under if table.restricted):
         raise Refusal(
-            f"The view {view.name} may show {column}, which is restricted. "
-            "An admin can export it with --include-restricted."
+            f"The view {view.name} may show {table.name}.{table.restricted[0]}, which is "
+            "restricted. An admin can export it with --include-restricted."
         )

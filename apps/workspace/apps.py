@@ -11,10 +11,12 @@ class WorkspaceConfig(AppConfig):
     database = Database.CONSOLE
 
     def ready(self) -> None:
-        labels_raised.connect(stop_site_apps)
+        labels_raised.connect(take_down)
 
 
-def stop_site_apps(*, columns: list[RaisedColumn], **kwargs: Any) -> list[str]:
-    from apps.workspace.code_apps import takedowns  # Every command would load it otherwise.
+def take_down(*, columns: list[RaisedColumn], **kwargs: Any) -> list[str]:
+    # Every command would load these otherwise.
+    from apps.workspace import downloads
+    from apps.workspace.code_apps import takedowns
 
-    return takedowns.after_rises(columns)
+    return takedowns.after_rises(columns) + downloads.follow_labels(columns)

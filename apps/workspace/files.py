@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
 from django.conf import settings
 from pydantic import BaseModel
@@ -70,8 +70,15 @@ def open_ordinary(path: Path) -> BinaryIO:
         return path.open("rb")
 
 
-def open_text(path: Path) -> TextIO:
-    return io.TextIOWrapper(open_ordinary(path), encoding="utf-8-sig")
+def excerpt(path: Path, start: int, length: int) -> str:
+    """In characters."""
+    try:
+        with io.TextIOWrapper(open_ordinary(path), encoding="utf-8-sig") as file:
+            while start and (skipped := file.read(min(start, 2**20))):
+                start -= len(skipped)
+            return file.read(length)
+    except UnicodeDecodeError:
+        raise Refusal(f"{path.name} is not UTF-8 text. If it is data, use `import_file`.") from None
 
 
 def read(path: Path, *, most_bytes: int) -> str:

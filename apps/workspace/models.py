@@ -4,7 +4,10 @@ from urllib.parse import quote
 from django.conf import settings
 from django.db import models
 
+from apps.core.actors import Rank
 from apps.core.errors import NotFound
+from apps.tables import masks
+from apps.tables.catalog import Label
 
 LONGEST_PATH = 1000
 
@@ -14,6 +17,15 @@ class Download(models.Model):
 
     path = models.CharField(max_length=LONGEST_PATH, unique=True)
     added_at = models.DateTimeField(auto_now_add=True)
+    #: The row stays, so that the file keeps its label.
+    is_withdrawn = models.BooleanField(default=False)
+    label = models.CharField(max_length=20, default=Label.UNLABELLED.value)
+    #: The version of the file that has the label. Any other is unlabelled.
+    version = models.CharField(max_length=50, blank=True)
+    #: Of an export: the `Column.identity` of each column that it may have read.
+    sources = models.JSONField(default=list)
+    #: Part of what a link signs, so that a change of it ends every link.
+    salt = models.CharField(max_length=32, blank=True)
 
     class Meta:
         ordering = ["-pk"]
@@ -24,6 +36,17 @@ class Download(models.Model):
     @property
     def name(self) -> str:
         return PurePath(self.path).name
+
+    @property
+    def rank(self) -> Rank:
+        """The lowest that may fetch it."""
+        return masks.lowest_rank(Label(self.label))
+
+    @property
+    def audience(self) -> str:
+        return {Rank.VIEWER: "All staff", Rank.MEMBER: "Members and admins"}.get(
+            self.rank, "Admins"
+        )
 
     @property
     def url(self) -> str:

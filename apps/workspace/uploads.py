@@ -42,6 +42,10 @@ def receive(name: str, size: int, by: str, body: Iterable[bytes]) -> str:
     return given
 
 
+def holds(path: Path) -> bool:
+    return path.is_relative_to(files.root() / FOLDER)
+
+
 def safe_name(name: str) -> str:
     """Letters of any script stay. What a shell, a path or a terminal would act on does not."""
     base = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])

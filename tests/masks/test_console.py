@@ -22,7 +22,8 @@ def everything_shown(client):
 def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
     run("CREATE VIEW hr.everything AS TABLE hr.staff")
     run(
-        "UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ WHERE points = 81234 AND id = 1"
+        "UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ "
+        "WHERE points = 81234 AND id = 1"
     )
     querying.write("ALTER TABLE hr.staff ADD CHECK (tree <> 'sapote' OR id = 1)", by=OPERATOR)
     assert leaked(everything_shown(console("viewer"))) == []

@@ -1,3 +1,5 @@
+# Each statement reads best on one line.
+# ruff: noqa: E501
 import pytest
 
 from apps.core.actors import AGENT

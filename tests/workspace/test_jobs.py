@@ -43,7 +43,7 @@ def approved(put):
 
 def ended(job):
     [run] = eventually(lambda: [run for run in runs.latest(job.name) if run.state != "running"])
-    return run, runs.output_of(run)
+    return runs.with_output([run], by=OPERATOR)[0]
 
 
 def tick(hours):

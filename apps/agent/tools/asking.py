@@ -18,7 +18,7 @@ from apps.retention import drafts, policies, policy_requests
 from apps.retention.preview import preview
 from apps.tables import reveal_requests
 from apps.tables.names import ColumnName
-from apps.workspace import files
+from apps.workspace import file_masks, files
 from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import sources
 from apps.workspace.job_requests import JOB
@@ -68,7 +68,7 @@ def submit_page(
     """
     draft = files.inside(path)
     if markdown is not None:
-        files.write(files.writable(path), markdown)
+        file_masks.write(path, markdown)
     manuscript = manuscripts.read(draft)
     outline = outlines.of(manuscript)
     request = asking.ask(PUBLISH, manuscript, by=AGENT)

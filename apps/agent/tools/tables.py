@@ -13,7 +13,7 @@ from apps.tables import altering, applying, catalog, importing, label_requests, 
 from apps.tables import undo as undoing
 from apps.tables.names import ColumnName, TableName, parse_app
 from apps.tables.reading import ReadOptions
-from apps.workspace import files
+from apps.workspace import downloads, file_masks, files
 
 TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
 
@@ -90,9 +90,12 @@ def import_file(
         add_columns=add_columns,
         reading=reading,
     )
-    source = files.root() / path
-    with files.open_ordinary(source) if content is None else io.BytesIO(content.encode()) as file:
-        done = importing.import_file(file, source.name, order, by=conversation.actor())
+    source, by = files.root() / path, conversation.actor()
+    if content is None:
+        downloads.require_readable(source, by=by)
+        done = file_masks.import_file(source, order, by=by)
+    else:
+        done = importing.import_file(io.BytesIO(content.encode()), source.name, order, by=by)
     return Imported.model_validate(jsonable(done) | {"summary": done.summary})
 
 

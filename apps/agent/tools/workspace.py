@@ -1,19 +1,15 @@
 """Tools for the workspace's files."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from django.conf import settings
 from pydantic import Field
 
-from apps.agent import conversation, exposure
+from apps.agent import conversation
 from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome
-from apps.core.actors import AGENT
-from apps.core.errors import Refusal
 from apps.core.wording import counted
-from apps.tables import exporting
 from apps.tables.names import TableName
-from apps.workspace import chronicle, downloads, files, memory, progress, uploads
+from apps.workspace import chronicle, downloads, file_masks, files, memory, progress, uploads
 from apps.workspace.code_apps import sources
 
 PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
@@ -46,28 +42,20 @@ def read_file(
         return Contents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
     if place == files.root() / progress.NAME:
         chronicle.catch_up()
-    is_upload = place.is_relative_to(files.root() / uploads.FOLDER)
+    is_upload, by = uploads.holds(place), conversation.actor()
+    downloads.require_readable(place, by=by)
     if is_upload or place.is_relative_to(settings.HOME.downloads):
         conversation.mark_read("internal")
-    text = _excerpt(place, offset)
-    more = len(text) > MOST_CHARACTERS
+    text = file_masks.excerpt(place, offset, MOST_CHARACTERS, by=by)
+    more = bool(files.excerpt(place, offset + MOST_CHARACTERS, 1))
+    masked = f" Personal or confidential values read {file_masks.MASKED}."
     return Contents(
-        summary=f"Read {'part of ' * more}{path}." + f" {UNTRUSTED}" * is_upload,
-        text=text[:MOST_CHARACTERS],
+        summary=f"Read {'part of ' * more}{path}."
+        + masked * (file_masks.MASKED in text)
+        + f" {UNTRUSTED}" * is_upload,
+        text=text,
         next_offset=offset + MOST_CHARACTERS if more else None,
     )
-
-
-def _excerpt(place: Path, offset: int) -> str:
-    try:
-        with files.open_text(place) as file:
-            while offset and (skipped := file.read(min(offset, 2**20))):
-                offset -= len(skipped)
-            return file.read(MOST_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise Refusal(
-            f"{place.name} is not UTF-8 text. If it is data, use `import_file`."
-        ) from None
 
 
 def write_file(path: PathArgument, content: str) -> Outcome:
@@ -75,7 +63,7 @@ def write_file(path: PathArgument, content: str) -> Outcome:
 
     Rewrite .memory.md only when the user has asked for a clean-up. To add to it, use `remember`.
     """
-    files.write(files.writable(path), content)
+    file_masks.write(path, content)
     return Outcome(summary=f"Wrote {path}.")
 
 
@@ -94,16 +82,18 @@ def register_download(
         Field(description="Export this table or view there first, as .csv, .xlsx or .jsonl."),
     ] = None,
 ) -> Registered:
-    """Hand a file to staff. The address that comes back needs a staff login."""
-    left_out = ""
-    if table is not None:
-        export = exporting.prepare(TableName.parse(table), by=AGENT)
-        conversation.mark_read(exposure.highest(map(export.table.column, export.columns)))
-        downloads.save(path, export.chunks(Path(path).suffix.removeprefix(".").lower()))
-        if export.left_out:
-            left_out = f" Left out, being restricted: {', '.join(export.left_out)}."
-    download = downloads.add(path)
-    return Registered(summary=f"Staff can download {download.path}.{left_out}", url=download.url)
+    """Hand a file to staff. The address that comes back needs a staff login.
+
+    An export has the real values of confidential columns, so you cannot read it back.
+    """
+    left_out: list[str] = []
+    if table is None:
+        download = downloads.add(path)
+    else:
+        download, left_out = downloads.export(TableName.parse(table), path)
+    summary = f"{download.audience} can download {download.path}."
+    summary += f" Left out, being restricted: {', '.join(left_out)}." * bool(left_out)
+    return Registered(summary=summary, url=download.url)
 
 
 def remember(note: Annotated[str, Field(description="One fact, in a sentence or two.")]) -> Outcome:

@@ -38,7 +38,10 @@ def add(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
     found = policies.find(policy_id)
-    context = {"policy": found, "paused": policies.is_paused(found), "runs": found.runs.all()[:50]}
+    runs = list(found.runs.all()[:50])
+    for each in runs:
+        each.cutoff = policies.shown_cutoff(found, each.cutoff, by=actor(request)) or ""
+    context: dict[str, Any] = {"policy": found, "paused": policies.is_paused(found), "runs": runs}
     try:
         context["preview"] = seen = preview(found)
         context["facts"] = policies.facts(found, seen)

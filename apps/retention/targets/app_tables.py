@@ -7,7 +7,7 @@ from psycopg import sql
 from apps.retention.targets import batches, cascades
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
 from apps.tables import catalog, sessions
-from apps.tables.catalog import Table
+from apps.tables.catalog import Label, Table
 
 _KINDS = {
     "date": Kind.DATE,
@@ -24,7 +24,9 @@ class AppTable(Target):
     def __init__(self, table: Table) -> None:
         self.table, self.name, self.aliases = table, str(table.name), _aliases(table)
         known = [column for column in table.columns if column.base_type in _KINDS]
-        self.columns = [Column(column.name, _KINDS[column.base_type]) for column in known]
+        self.columns = [
+            Column(c.name, _KINDS[c.base_type], c.label or Label.UNLABELLED) for c in known
+        ]
 
     def nth_newest(self, column: str, n: int) -> str | None:
         query = sql.SQL(

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
+from apps.tables.catalog import Label
 
 
 class Kind(Enum):
@@ -24,6 +25,7 @@ class Kind(Enum):
 class Column:
     name: str
     kind: Kind
+    label: Label = Label.INTERNAL
 
     def spell(self, moment: datetime) -> str:
         if self.kind is Kind.DATE:

@@ -71,6 +71,7 @@ def import_file(
             existing=mode.types_to_fit(before),
             table=order.table.name,
             progress=lambda done, total: progress("Reading", done, total),
+            masked=masks.sees_only_open(by),
         ) as dataset,
         sessions.changing(by, f"Import {name} into {order.table}") as change,
     ):

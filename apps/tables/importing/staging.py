@@ -11,8 +11,8 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
-from apps.tables.catalog import Label, Table
-from apps.tables.masks import clearance, exposure
+from apps.tables.catalog import Table
+from apps.tables.masks import exposure, sees_only_open
 from apps.tables.reading import Dataset
 
 #: What a row can cause: a bad value, a broken constraint, or a trigger's objection.
@@ -109,7 +109,7 @@ class Staged:
         for (first, second), value in self.connection.execute(query.format(ROW, columns, STAGED)):
             line = self.dataset.line_of(first)
             # The column may have yet to be judged, and the file be closed to the agent.
-            shown = "the same" if clearance(self.by) is Label.INTERNAL else f"{value},"
+            shown = "the same" if sees_only_open(self.by) else f"{value},"
             raise self.refusal(second, f"the key {name} is {shown} as it is on line {line}.")
 
     def refusal(self, row: int, reason: str) -> Refusal:

@@ -26,8 +26,18 @@ def clearance(by: Actor) -> Label:
     return Label.CONFIDENTIAL if by.has(Rank.MEMBER) and not by.is_agent else Label.INTERNAL
 
 
+def lowest_rank(label: Label) -> Rank:
+    """Of the staff who see what has this label."""
+    return next(rank for rank in Rank if not label.is_above(clearance(Actor("", rank))))
+
+
 def sees_everything(by: Actor) -> bool:
     return clearance(by) is Label.RESTRICTED
+
+
+def sees_only_open(by: Actor) -> bool:
+    """True of a viewer, and of the agent outside a shell."""
+    return clearance(by) is Label.INTERNAL
 
 
 def reader(by: Actor) -> tuple[str, str | None]:
@@ -79,11 +89,3 @@ def refuse_placeholders(connection: Connection, table: Table, names: Iterable[st
         tests = sql.SQL(" OR ").join(sql.SQL("{} ^@ {}").format(text, PREFIX) for text in texts)
         query = sql.SQL("SELECT bulkhead.refuse_placeholders(concat(t.*)) FROM {} t WHERE {}")
         connection.execute(query.format(table.name.sql, tests))
-
-
-def revealed(by: Actor) -> set[str]:
-    """The columns that an admin has shown to the agent, each as APP.NAME.COLUMN."""
-    from apps.tables import sessions  # It needs `Mask`.
-
-    with sessions.reading() as connection:
-        return Mask.load(connection, by).revealed

@@ -25,9 +25,15 @@ def is_needed(by: Actor) -> bool:
     """A member reads and writes as an admin does, for as long as no column is restricted."""
     if masks.clearance(by) is not Label.CONFIDENTIAL:
         return not masks.sees_everything(by)
+    return bool(mask_of(by))
+
+
+def mask_of(by: Actor) -> Mask:
+    if masks.sees_everything(by):
+        return Mask()
     screening.screen()
     with sessions.reading() as connection:
-        return bool(Mask.load(connection, by))
+        return Mask.load(connection, by)
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def _expressions_of(action: list[Token], tables: list[Table]) -> list[Token]:
     keys = [token.key for token in action]
     if keys[:1] == ["add"] and "exists" in keys[3:5] and len(keys) > keys.index("exists") + 1:
         name = action[keys.index("exists") + 1].name
-        if tables and all(name in (c.name for c in table.columns) for table in tables):
+        if tables and all(name in {c.name for c in table.columns} for table in tables):
             return []  # The column is there, so PostgreSQL skips all of it.
     if "type" in keys and "add" not in keys[:1]:
         return action

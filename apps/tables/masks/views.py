@@ -49,7 +49,7 @@ class MaskViews:
         }
         bare = {TableName(app, each.name): None for app in schemas for each in tokens if each.name}
         self.add(named | bare)
-        replacements = {}
+        replacements: dict[sql_tokens.Token, str] = {}
         for app, name in _dotted(tokens):
             if view := self.views.get(TableName(app.name or "", name.name or "")):
                 replacements |= {app: "pg_temp", name: sql.Identifier(view).as_string()}

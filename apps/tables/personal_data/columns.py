@@ -21,7 +21,7 @@ _NUMERIC = re.compile(r"(small|big)?(int|serial)|numeric|decimal|real|double|flo
 _TEMPORAL = re.compile(r"date|time|interval")
 _UNNAMED = re.compile(r"(column|field)[ _]?\d+", re.I)
 _ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^{},"]+)')
-_JSON_PAIR = re.compile(r'"([^"\\]{1,80})"\s*:\s*(?:"((?:[^"\\]|\\.)*)"|(-?\d[\d.]*))')
+JSON_PAIR = re.compile(r'"([^"\\]{1,80})"\s*:\s*(?:"((?:[^"\\]|\\.)*)"|(-?\d[\d.]*))')
 #: Only people have these, so a table with one of them is about people.
 _OF_PEOPLE = {Kind.NAME, Kind.NATIONAL_ID, Kind.BIRTH_DATE, Kind.PAY, Kind.HEALTH}
 _HALVES = {"first", "last"}
@@ -235,7 +235,7 @@ def _split_json(values: Sequence[str]) -> tuple[dict[tuple[str, str], list[str]]
         try:
             leaves = list(_leaves(json.loads(value), "", ""))
         except (ValueError, RecursionError):  # A sample cuts long values short.
-            pairs = _JSON_PAIR.findall(value[:MAX_LENGTH])
+            pairs = JSON_PAIR.findall(value[:MAX_LENGTH])
             leaves = [("", key, string or number) for key, string, number in pairs]
             plain.append(value)
         for parent, key, leaf in leaves:

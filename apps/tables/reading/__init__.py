@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from apps.tables.reading.dataset import Column, Dataset, Progress
 from apps.tables.reading.options import ReadOptions
+from apps.tables.reading.wording import masking
 
 __all__ = ["Column", "Dataset", "ReadOptions", "read_file"]
 
@@ -27,15 +28,17 @@ def read_file(
     existing: Mapping[str, str] | None = None,
     table: str = "",
     progress: Progress | None = None,
+    masked: bool = False,
 ) -> Iterator[Dataset]:
     """Check the whole of `file`, which may be a pipe, and yield its table or raise a Refusal.
 
     `existing` maps the columns of the table that will take the rows to their PostgreSQL types.
     `table` is its name, which helps to tell people's names and addresses from those of things.
     `progress` is called with the work done and the work in all, scaled to the file's bytes.
+    If `masked`, notes and refusals quote no cell.
     """
     # Polars is slow to load, and most processes that import this package never read a file.
     from apps.tables.reading.pipeline import read_dataset
 
-    with tempfile.TemporaryFile() as scratch:
+    with tempfile.TemporaryFile() as scratch, masking(masked):
         yield read_dataset(file, name, options, existing or {}, table, progress, scratch)

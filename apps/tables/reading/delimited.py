@@ -19,7 +19,7 @@ from apps.tables.reading.header import SAMPLE_ROWS, Row, find_header
 from apps.tables.reading.options import ReadOptions
 from apps.tables.reading.source import Source
 from apps.tables.reading.spool import Spool, join_cells
-from apps.tables.reading.wording import quoted
+from apps.tables.reading.wording import quoted_cell
 
 
 def read_delimited(source: Source, options: ReadOptions, scratch: BinaryIO) -> Grid:
@@ -133,8 +133,8 @@ class _Copier:
         if not self.named <= len(cells) <= width:
             raise Refusal(
                 f"Line {line:,} has {counted(len(cells), 'value')}, but the header has "
-                f"{self.named}: {quoted(record.rstrip())}. Correct the line, and put quotes around "
-                "a value that contains the delimiter. If the delimiter or the header was "
+                f"{self.named}: {quoted_cell(record.rstrip())}. Correct the line, and put quotes "
+                "around a value that contains the delimiter. If the delimiter or the header was "
                 "misjudged, pass --delimiter or --header-line."
             )
         return join_cells(cells + [None] * (width - len(cells)), self.spool.delimiter)

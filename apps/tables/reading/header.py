@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from apps.core.errors import Refusal
 from apps.core.wording import counted
-from apps.tables.reading.wording import quoted
+from apps.tables.personal_data import classify
+from apps.tables.reading.wording import is_masked, quoted_cell
 
 SAMPLE_ROWS = 100
 DATA = re.compile(
@@ -55,6 +56,8 @@ def find_header(sample: Sequence[Row], wanted: int | None, notes: list[str]) -> 
     rows = [row for row in sample if row.filled]
     if not rows:
         raise Refusal("The file is empty: it has no header and no rows.")
+    if wanted is not None and is_masked.get():
+        _check_header_is_not_passed(rows, wanted)
     if wanted == 0:
         return Row(0, [None] * len(rows[0].cells))
     if wanted:
@@ -67,10 +70,24 @@ def find_header(sample: Sequence[Row], wanted: int | None, notes: list[str]) -> 
     if index:
         notes.append(
             f"Took line {rows[index].line} as the header, and skipped "
-            f"{counted(index, 'title row')} above it, from {quoted(rows[0].label)}. "
+            f"{counted(index, 'title row')} above it, from {quoted_cell(rows[0].label)}. "
             "--header-line chooses another."
         )
     return rows[index]
+
+
+def _check_header_is_not_passed(rows: list[Row], wanted: int) -> None:
+    """Values would become column names, and columns lose the names that they are judged by."""
+    widest = max(len(row.filled) for row in rows)
+    above = [row for row in rows if row.line < wanted] if wanted else rows[:1]
+    for row in (row for row in above if row.could_be_header):
+        is_personal = any(classify(cell, "text", []) for cell in row.filled.values())
+        is_header = wanted or row.heads(rows[1:]) or is_personal
+        if is_header and (len(row.filled) == widest > 1 or (is_personal and widest == 1)):
+            raise Refusal(
+                f"Line {row.line} seems to name the columns, and their names tell which hold "
+                f"personal data. Pass --header-line {row.line}, or ask staff to import the file."
+            )
 
 
 def _choose(rows: list[Row], after_gap: set[int]) -> int:
@@ -147,8 +164,8 @@ def _check_is_not_data(header: Row, below: list[Row]) -> None:
     if header.data <= below[0].data and any(alike) and not words.heads(below):
         raise Refusal(
             f"Line {header.line} looks like data, not like column names: it has "
-            f"{quoted(header.filled[min(header.data)])}. Pass --header-line 0 if the file has no "
-            f"header, or --header-line {header.line} if this is it."
+            f"{quoted_cell(header.filled[min(header.data)])}. Pass --header-line 0 if the file "
+            f"has no header, or --header-line {header.line} if this is it."
         )
 
 
@@ -158,6 +175,6 @@ def _shape(cell: str) -> str:
 
 def _either(first: Row, second: Row) -> Refusal:
     return Refusal(
-        f"The column names could be on line {first.line} ({quoted(first.label)}) or on line "
-        f"{second.line} ({quoted(second.label)}). Say which with --header-line."
+        f"The column names could be on line {first.line} ({quoted_cell(first.label)}) or on "
+        f"line {second.line} ({quoted_cell(second.label)}). Say which with --header-line."
     )

@@ -17,7 +17,7 @@ from apps.tables.reading.options import ReadOptions
 from apps.tables.reading.source import Source
 from apps.tables.reading.spool import Cells, Spool
 from apps.tables.reading.targets import Target, choose_targets
-from apps.tables.reading.wording import listed, quoted
+from apps.tables.reading.wording import listed, quoted, quoted_cell
 from apps.tables.writing.values import ENCODER, as_text
 
 Records = Iterator[tuple[int, Any]]
@@ -92,7 +92,7 @@ def _find_kinds(records: Records) -> dict[str, set[type]]:
 def _check_nested(value: Any, line: int, depth: int) -> None:
     if isinstance(value, str) and UNSTORABLE.search(value):
         raise Refusal(
-            f"The record on line {line:,} has a NUL or half a character in {quoted(value)}, "
+            f"The record on line {line:,} has a NUL or half a character in {quoted_cell(value)}, "
             "which PostgreSQL cannot store. Remove it."
         )
     if isinstance(value, Decimal) and not value.is_finite():

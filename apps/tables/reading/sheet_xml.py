@@ -14,7 +14,7 @@ import polars as pl
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from apps.tables.reading.wording import quoted
+from apps.tables.reading.wording import quoted_cell
 
 PREFIX = r"(?:[a-z0-9]+:)?"
 CELL = rf"(?s)<{PREFIX}c(?:\s[^>]*[^/>])?>.*?</{PREFIX}c>"
@@ -57,7 +57,7 @@ class SheetXml:
                 place = re.search(REFERENCE, cell)
                 text = self._true_text(cell, place[1] + place[2] if place else "with no address")
                 if text and not place:
-                    raise Refusal(f"The cell with {quoted(text)} has no address. {RESAVE}")
+                    raise Refusal(f"The cell with {quoted_cell(text)} has no address. {RESAVE}")
                 if place and text is not None:
                     found.setdefault(int(place[2]), {})[_column_number(place[1]) - 1] = text
         return found

@@ -11,7 +11,7 @@ from apps.tables.reading.candidates import is_code
 from apps.tables.reading.conversion import Rewrite
 from apps.tables.reading.interpretation import Cell, Interpretation
 from apps.tables.reading.survey import Survey
-from apps.tables.reading.wording import quoted
+from apps.tables.reading.wording import quoted_cell
 
 STYLE_NAMES = {
     ".": "a decimal point",
@@ -110,9 +110,10 @@ def _explain_text(survey: Survey) -> list[str]:
         return [f"Column {survey.name} has figures but is kept as text. --type chooses a type."]
     cell = max(misfits)
     if re.match(r"0\d|\+\d", cell.value) and misfits[cell].option == "--decimal":
-        return [f"Column {survey.name} is text, to keep values such as {quoted(cell.value)} whole."]
+        example = quoted_cell(cell.value)
+        return [f"Column {survey.name} is text, to keep values such as {example} whole."]
     return [
-        f"Column {survey.name} is text, because {quoted(cell.value)} on line {cell.line:,} "
+        f"Column {survey.name} is text, because {quoted_cell(cell.value)} on line {cell.line:,} "
         f"is not {_noun(survey, misfits[cell])}."
     ]
 
@@ -137,4 +138,4 @@ def _noun(survey: Survey, reading: Interpretation) -> str:
 
 
 def _about(survey: Survey, cell: Cell) -> str:
-    return f"Line {cell.line:,}, column {survey.name}: {quoted(cell.value)}"
+    return f"Line {cell.line:,}, column {survey.name}: {quoted_cell(cell.value)}"

@@ -1,13 +1,36 @@
 """Phrases that notes and refusals share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
+
+#: Whether whoever has the file read may not see it. Its columns have yet to be judged.
+is_masked = ContextVar("is_masked", default=False)
+
+
+@contextmanager
+def masking(is_on: bool) -> Iterator[None]:
+    token = is_masked.set(is_on)
+    try:
+        yield
+    finally:
+        is_masked.reset(token)
 
 
 def quoted(value: str) -> str:
     """Show a user's value briefly, with nothing in it that a terminal would act on."""
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value[:60])
     return f'"{shown}…"' if len(value) > 60 else f'"{shown}"'
+
+
+def quoted_cell(value: str) -> str:
+    """A masked reader gets only the shape, which is enough to choose a date order or a type."""
+    if not is_masked.get():
+        return quoted(value)
+    shape = re.sub(r"[^\W\d]", "x", re.sub(r"\d", "9", value[:61]))
+    return f"a value shaped like {quoted(shape)}"
 
 
 def listed(values: Iterable[str]) -> str:

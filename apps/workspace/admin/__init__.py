@@ -13,6 +13,7 @@ pages.mount(
         path("agent/files/", transfers.index, name="files"),
         path("agent/files/<int:pk>/link/", transfers.link, name="link"),
         path("agent/files/<int:pk>/withdraw/", transfers.withdraw, name="withdraw"),
+        path("agent/files/<int:pk>/label/", transfers.label, name="label"),
         path("downloads/<int:pk>/<path:name>", transfers.download, name="download"),
         path("shared/<token>/<name>", transfers.shared, name="shared"),
         path("agent/notes/", notes.of_memory, name="memory"),

@@ -25,7 +25,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     job = Job.named(name)
     context = {
         "standing": scheduling.standing(job),
-        "runs": [(run, runs.output_of(run)) for run in runs.latest(job.name, RUNS_SHOWN)],
+        "runs": runs.with_output(runs.latest(job.name, RUNS_SHOWN), by=actor(request)),
         **rights(request),
     }
     trail = [("The agent's jobs", reverse("workspace:jobs"))]

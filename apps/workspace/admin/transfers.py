@@ -18,10 +18,15 @@ from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
 from apps.core.errors import NotAllowed, NotFound, Refusal
+from apps.tables.catalog import Label
 from apps.workspace import downloads, files, uploads
 from apps.workspace.models import Download
 
 LINK_HOURS = {1: "1 hour", 24: "1 day", 24 * 7: "7 days", 24 * 30: "30 days"}
+AUDIENCES = {
+    label.value: Download(label=label).audience
+    for label in (Label.INTERNAL, Label.CONFIDENTIAL, Label.RESTRICTED)
+}
 
 
 class UploadForm(forms.Form):
@@ -52,7 +57,10 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "form": form,
         "uploads": uploaded,
-        "downloads": Download.objects.all()[: files.MOST_LISTED],
+        "downloads": [
+            (each, by.has(each.rank)) for each in downloads.listed()[: files.MOST_LISTED]
+        ],
+        "audiences": AUDIENCES,
         **rights(request),
     }
     return page(request, "workspace/files.html", "Files", context)
@@ -78,11 +86,24 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("workspace:files")
 
 
+@require_POST
+@staff_view(Rank.ADMIN)
+def label(request: HttpRequest, pk: int) -> HttpResponse:
+    found, chosen = _numbered(pk), request.POST.get("label", "")
+    if chosen not in AUDIENCES:
+        raise Refusal("Choose who may fetch the file.")
+    downloads.set_label(found, Label(chosen), by=actor(request))
+    messages.success(
+        request, f"{found.audience} can fetch {found.name}, for as long as it stays as it is."
+    )
+    return redirect("workspace:files")
+
+
 @require_safe
 @staff_view()
 def download(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     found = _numbered(pk, name)
-    downloads.open_to_nginx(found.path)
+    downloads.require_fetchable(found, by=actor(request))
     return _hand_to_nginx(found)
 
 
@@ -99,7 +120,7 @@ def shared(request: HttpRequest, token: str, name: str) -> HttpResponse:
 
 
 def _numbered(pk: int, name: str | None = None) -> Download:
-    found = Download.objects.filter(pk=pk).first()
+    found = downloads.served().filter(pk=pk).first()
     if found is None or name not in (None, found.name):
         raise NotFound("No such file is registered. It may have been withdrawn.")
     return found

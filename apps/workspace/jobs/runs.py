@@ -3,10 +3,14 @@
 from itertools import islice
 from typing import Literal
 
+from apps.core.actors import Actor
 from apps.store import installation
 from apps.store.namespaces import Namespace
 from apps.store.records import Moment, Name, Record
+from apps.tables.masks.reading import mask_of
 from apps.workspace.ordering import newest_first
+
+WITHHELD = "The output may hold values that are masked for you. An admin can read it."
 
 
 class Run(Record):
@@ -52,9 +56,15 @@ def latest(job: str, count: int = 1) -> list[Run]:
     return list(islice(found, count))
 
 
-def output_of(run: Run) -> str:
-    found = Output.load(installation.current(), Namespace.EXEC + run.id)
-    return found.text if found else ""
+def with_output(found: list[Run], *, by: Actor) -> list[tuple[Run, str]]:
+    """A job can read every column, so its output is for those from whom none is masked."""
+    is_withheld = bool(mask_of(by))
+    outputs = (Output.load(installation.current(), Namespace.EXEC + run.id) for run in found)
+    texts = [output.text if output else "" for output in outputs]
+    return [
+        (run, text and WITHHELD if is_withheld else text)
+        for run, text in zip(found, texts, strict=True)
+    ]
 
 
 def again(run: Run) -> Run:

@@ -44,6 +44,7 @@ databases:
         bulkhead.refuse_commit: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
+        pg_catalog.pg_advisory_xact_lock: [EXECUTE]
     bulkhead_apps:
       functions:
         bulkhead.closed_columns: [EXECUTE]

@@ -2,7 +2,7 @@ databases:
   console_db:
     bulkhead_agent:
       tables:
-        public.workspace_download: [SELECT, INSERT, DELETE]
+        public.workspace_download: [SELECT, INSERT, UPDATE, DELETE]
         # What an admin has approved is the Console's to write.
         public.workspace_job: [SELECT]
         public.workspace_app: [SELECT]

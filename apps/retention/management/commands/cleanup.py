@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from apps.console.approvals import asking
 from apps.console.approvals.options import Wait
+from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import NotAllowed
 from apps.core.progress import progress_bar
@@ -48,7 +49,7 @@ class Command(BulkheadCommand):
         )
         added = policy_requests.add(draft, by=by, wait=wait)
         if isinstance(added, Policy):
-            _show(added, json)
+            _show(added, by, json)
         else:
             document = policies.as_document(draft.settled().as_policy()) | {"request": added.pk}
             show(document, json, asking.status(added))
@@ -71,7 +72,7 @@ class Command(BulkheadCommand):
             seen = preview(policy, as_of=as_of)
             document = vars(seen.forecast) | {
                 "change": None,
-                "cutoff": seen.cutoff,
+                "cutoff": policies.shown_cutoff(policy, seen.cutoff, by=by),
                 "over_cap": seen.trips_cap,
             }
             show(document, json, seen.warning if seen.trips_cap else " ".join(seen.lines))
@@ -105,15 +106,18 @@ class Command(BulkheadCommand):
     @command("show")
     def show_policy(self, policy_id: Id, json: Json = False) -> None:
         """Show a policy and what it would delete now. Example: bulkhead cleanup show 1"""
-        self.begin()
-        _show(policies.find(policy_id), json)
+        by = self.begin()
+        _show(policies.find(policy_id), by, json)
 
     @command()
     def history(self, policy_id: Id, json: Json = False) -> None:
         """List a policy's runs. Example: bulkhead cleanup history 1"""
-        self.begin()
+        by = self.begin()
+        policy = policies.find(policy_id)
         keys = ["started_at", "by", "result", "undone", "message"]
-        runs = list(policies.find(policy_id).runs.values(*keys, "cutoff", "deleted", "change"))
+        runs = list(policy.runs.values(*keys, "cutoff", "deleted", "change"))
+        for run in runs:
+            run["cutoff"] = policies.shown_cutoff(policy, run["cutoff"], by=by)
         show({"runs": runs}, json, lambda: print_table(keys, ([r[k] for k in keys] for r in runs)))
 
     @command()
@@ -140,7 +144,8 @@ class Command(BulkheadCommand):
         show({"removed": policy_id}, json, f"Removed policy {policy_id}.")
 
 
-def _show(policy: Policy, json: bool) -> None:
+def _show(policy: Policy, by: Actor, json: bool) -> None:
     seen = preview(policy)
     text = policies.as_text({"Policy": str(policy.pk)} | policies.facts(policy, seen))
-    show(policies.as_document(policy) | {"cutoff": seen.cutoff}, json, text)
+    cutoff = policies.shown_cutoff(policy, seen.cutoff, by=by)
+    show(policies.as_document(policy) | {"cutoff": cutoff}, json, text)

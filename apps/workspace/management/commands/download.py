@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show, warn
+from apps.tables.catalog import Label
 from apps.workspace import downloads
-from apps.workspace.models import Download
 
 File = Annotated[str, Argument(metavar="PATH", help="A file in the workspace's downloads/.")]
 MOST_HOURS = downloads.LONGEST_LINK / timedelta(hours=1)
@@ -44,9 +44,18 @@ class Command(BulkheadCommand):
     def list_downloads(self, json: Json = False) -> None:
         """List the files that are served. Example: bulkhead download list"""
         self.begin()
-        rows = [(each.path, each.url) for each in Download.objects.all()]
-        document = {"downloads": [{"path": path, "url": url} for path, url in rows]}
-        show(document, json, lambda: print_table(["file", "address"], rows))
+        rows = [(each.path, each.label, each.url) for each in downloads.listed()]
+        listed = [{"path": path, "label": label, "url": url} for path, label, url in rows]
+        show({"downloads": listed}, json, lambda: print_table(["file", "label", "address"], rows))
+
+    @command()
+    def label(self, path: File, label: Label, json: Json = False) -> None:
+        """Say who may fetch a file. Example: bulkhead download label totals.csv internal"""
+        path, by = _from_here(path), self.begin(agent_may=False)
+        download = downloads.named(path)
+        downloads.set_label(download, label, by=by)
+        told = f"{download.audience} can fetch {download}, for as long as it stays as it is."
+        show({"path": download.path, "label": download.label}, json, told)
 
     @command()
     def remove(self, path: File, json: Json = False) -> None:

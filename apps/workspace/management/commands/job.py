@@ -58,7 +58,7 @@ class Command(BulkheadCommand):
         while run.state == "running":
             time.sleep(0.2)
             run = runs.again(run)
-        output = runs.output_of(run)
+        [(_, output)] = runs.with_output([run], by=by)
         show(dict(run) | {"output": output}, json, _told(run, output))
         if run.went_wrong:
             raise Exit(1)
@@ -68,8 +68,8 @@ class Command(BulkheadCommand):
         self, name: str, limit: Annotated[int, Option(min=1, max=1_000)] = 5, json: Json = False
     ) -> None:
         """Show the latest runs, with their output. Example: bulkhead job log scores"""
-        self.begin()
-        found = [(run, runs.output_of(run)) for run in runs.latest(Job.named(name).name, limit)]
+        by = self.begin()
+        found = runs.with_output(runs.latest(Job.named(name).name, limit), by=by)
         document = {"runs": [dict(run) | {"output": output} for run, output in found]}
         show(document, json, "\n\n".join(_told(*each) for each in found) or "It has not run yet.")
 
