@@ -156,7 +156,7 @@ def _columns(text: str, *, may_have_one: bool = True) -> dict[str, list[str]]:
         rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         for width, count in widths.most_common(1):
-            is_table = count > 1 and (may_have_one or count > len(rows) / 2)
+            is_table = count > 1 and (may_have_one or count >= len(rows) / 2)
             if is_table and (not best or width > len(best[0])):
                 best = [row for row in rows if len(row) == width]
     # A title may have as many cells as the header, though most are empty.

@@ -18,14 +18,14 @@ class Download(models.Model):
     path = models.CharField(max_length=LONGEST_PATH, unique=True)
     added_at = models.DateTimeField(auto_now_add=True)
     #: The row stays, so that the file keeps its label.
-    is_withdrawn = models.BooleanField(default=False)
-    label = models.CharField(max_length=20, default=Label.UNLABELLED.value)
+    is_withdrawn = models.BooleanField(db_default=False)
+    label = models.CharField(max_length=20, db_default=Label.UNLABELLED.value)
     #: The version of the file that has the label. Any other is unlabelled.
-    version = models.CharField(max_length=50, blank=True)
+    version = models.CharField(max_length=50, blank=True, db_default="")
     #: Of an export: the `Column.identity` of each column that it may have read.
-    sources = models.JSONField(default=list)
+    sources = models.JSONField(db_default=[])
     #: Part of what a link signs, so that a change of it ends every link.
-    salt = models.CharField(max_length=32, blank=True)
+    salt = models.CharField(max_length=32, blank=True, db_default="")
 
     class Meta:
         ordering = ["-pk"]

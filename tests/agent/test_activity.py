@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.agent import activity, audit, exposure
+from apps.agent import activity, audit, conversation, exposure
 from apps.core.actors import OPERATOR
 from apps.store import installation
-from apps.tables import label_requests, querying
+from apps.tables import label_requests, querying, reveal_requests
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
@@ -28,7 +28,7 @@ def test_the_feed_has_what_came_by_any_route_once(agent_sql):
     agent_sql.execute(
         "SET ROLE NONE; INSERT INTO public.approvals_request (kind, source) VALUES ('x', '')"
     )
-    events = activity.before(timezone.now(), 10)
+    events = activity.before(timezone.now(), 10, by=OPERATOR)
     assert [event.title for event in events] == ["Ask for approval", "Change", "Write"]
     assert events[1].outcome == "It inserted 1 row in a.t."
 
@@ -51,12 +51,14 @@ def test_the_feed_pages_without_gaps_and_shows_text_as_text(console):
     [
         ("SELECT 1", "public"),
         ("UPDATE a.t SET n = 1 RETURNING n", "internal"),
-        ("DELETE FROM a.t RETURNING *", "restricted"),
-        ("DELETE FROM a.t RETURNING pay", "restricted"),
+        ("DELETE FROM a.t RETURNING *", "internal"),
+        ("DELETE FROM a.shown RETURNING 1", "confidential"),
     ],
 )
-def test_a_write_is_as_closed_as_the_columns_that_it_names(db, sql, label):
-    querying.write("CREATE SCHEMA a; CREATE TABLE a.t (n int, pay int)", by=OPERATOR)
-    for column, given in (("n", "internal"), ("pay", "restricted")):
-        label_requests.change(ColumnName.parse(f"a.t.{column}"), Label(given), by=OPERATOR)
-    assert exposure.named_in(sql) == label
+def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(db, sql, label):
+    tables = "CREATE SCHEMA a; CREATE TABLE a.t (n int, pay int); CREATE TABLE a.shown (salary int)"
+    querying.write(tables, by=OPERATOR)
+    label_requests.change(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
+    reveal_requests.reveal(ColumnName.parse("a.shown.salary"), by=OPERATOR)
+    exposure.mark_statements(sql)
+    assert conversation.highest_read() == label

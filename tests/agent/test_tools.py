@@ -32,7 +32,7 @@ def test_it_runs_as_the_agent_whoever_starts_it(stack, agent):
     assert (stack.home.workspace / "scratch/mine.txt").stat().st_uid == stack.home.user(
         Account.AGENT
     ).pw_uid
-    assert agent.do("write", sql="SELECT session_user")["rows"] == [["bulkhead_agent"]]
+    assert agent.do("write", sql="SELECT session_user")["rows"] == [["bulkhead_masked_agent"]]
 
 
 @pytest.mark.parametrize(
@@ -151,10 +151,12 @@ def test_a_new_conversation_has_the_memory_and_a_taint_of_its_own(stack, agent):
         stack.run("connector", "add", "mcp", "--url", upstream.url, *options)
         post = {"name": "mcp", "method": "POST", "path": "/x", "body": {"city": "Vigo"}}
 
-        fresh.do("query", sql="SELECT city FROM mcp.leads")
+        assert fresh.do("query", sql="TABLE mcp.leads")["masked"] == ["mcp.leads.email"]
         assert fresh.do("call_connector", **post)["status"] == 200
-        # The text names no confidential column, so only the grants can tell.
-        fresh.do("query", sql="SELECT query_to_xml('table mcp.' || 'le' || 'ads', true, true, '')")
+        asked = fresh.do("ask_to_see", column="mcp.leads.email", reason="To find the typo.")
+        stack.run("approve", asked["request"])
+        assert "@" in str(fresh.do("query", sql="SELECT email FROM mcp.leads")["rows"])
+        assert "@" not in str(agent.do("query", sql="SELECT email FROM mcp.leads")["rows"])
         assert "has read confidential data" in fresh.refusal("call_connector", **post)
         assert fresh.do("call_connector", name="mcp", path="/x")["status"] == 200
         assert [json.loads(seen.body or "0") for seen in upstream.seen] == [{"city": "Vigo"}, 0]
@@ -171,5 +173,5 @@ def test_a_new_conversation_has_the_memory_and_a_taint_of_its_own(stack, agent):
         records = dict(trail.fetchall())
     assert f"taint:{session}:confidential" in records
     steps = [json.loads(value) for key, value in records.items() if key.startswith("audit:")]
-    assert [step["ok"] for step in steps] == [True, False, True, True, True]
+    assert [step["ok"] for step in steps] == [True, False, True, True, True, True]
     assert "Vigo" not in str(steps)

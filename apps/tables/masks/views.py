@@ -90,6 +90,11 @@ class MaskViews:
                 ask = f"`bulkhead table reveal {masked[0]}` asks an admin to show one."
                 error.add_note(describe(masked))
                 error.add_note(ask if self.by.is_agent else "An admin sees the values.")
+            elif str(error).startswith("permission denied for table"):
+                error.add_note(
+                    "If it has masked columns, name it in the query itself. A function or a DO "
+                    "block can read only its other columns."
+                )
             raise
 
     def _add_over_view(self, name: TableName, definition: str) -> None:

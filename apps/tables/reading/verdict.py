@@ -11,7 +11,7 @@ from apps.tables.reading.candidates import is_code
 from apps.tables.reading.conversion import Rewrite
 from apps.tables.reading.interpretation import Cell, Interpretation
 from apps.tables.reading.survey import Survey
-from apps.tables.reading.wording import quoted_cell
+from apps.tables.reading.wording import is_masked, quoted_cell
 
 STYLE_NAMES = {
     ".": "a decimal point",
@@ -82,7 +82,9 @@ def _choose_style(survey: Survey, proven: list[Interpretation], notes: list[str]
         )
         return alive[style]
     choices = " or ".join(
-        f"{reading.convert(pl.Series([doubt.value]))[0]} ({reading.option} {style})"
+        f"read with {STYLE_NAMES[style]} ({reading.option} {style})"
+        if is_masked.get()
+        else f"{reading.convert(pl.Series([doubt.value]))[0]} ({reading.option} {style})"
         for style, reading in alive.items()
     )
     or_text = "" if survey.target else f", or keep it as it is with --type {survey.name}=text"

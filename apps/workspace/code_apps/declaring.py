@@ -33,6 +33,10 @@ PLAIN = (
     "A site app's table has plain columns, a primary key, NOT NULL and simple defaults. Use a uuid "
     "as the key, and see docs/code-apps.md."
 )
+OWN_TABLES = (
+    f"A site app's {SCHEMA} cannot use internal tables, and names its own with no schema. "
+    f"{USE_A_PAGE}"
+)
 _TOUCHED_APPS = """
     SELECT FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation
     JOIN bulkhead.relation ON relid = c.oid WHERE pid = pg_catalog.pg_backend_pid()
@@ -49,7 +53,8 @@ def release_of(bundle: Bundle, manifest: Manifest) -> Release:
             site_tables.fill(change.connection, release, schema="pg_temp")
             raise psycopg.Rollback
     except sessions.QueryFailed as failure:
-        raise Refusal(f"{SCHEMA}: {failure}") from failure
+        is_denied = isinstance(failure.error, psycopg.errors.InsufficientPrivilege)
+        raise Refusal(f"{SCHEMA}: {failure}" + f" {OWN_TABLES}" * is_denied) from failure
     with postgres.connect(settings.HOME, manifest.database, Role.CONSOLE) as connection:
         site_tables.require_fit(connection, release)
     return release
@@ -60,10 +65,7 @@ def _tables(change: sessions.Change, script: str) -> list[Table]:
     connection.execute("SET LOCAL search_path = pg_temp")
     ScriptRunner(change).run(script)
     if connection.execute(_TOUCHED_APPS).rowcount:
-        raise Refusal(
-            f"A site app's {SCHEMA} cannot use internal tables, and names its own with no schema. "
-            f"{USE_A_PAGE}"
-        )
+        raise Refusal(OWN_TABLES)
     return [_table(*each) for each in site_tables.in_schema(connection, "pg_temp").items()]
 
 

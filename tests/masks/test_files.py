@@ -1,0 +1,160 @@
+import os
+from datetime import timedelta
+
+import pytest
+
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import Refusal
+from apps.core.surfaces import Account
+from apps.retention import policies
+from apps.retention.drafts import from_sentence
+from apps.retention.preview import preview
+from apps.tables import rises
+from apps.tables.catalog import Label
+from apps.tables.names import TableName
+from apps.tables.reading import ReadOptions
+from apps.workspace import downloads, file_masks
+from apps.workspace.jobs import runs
+from tests.masks.conftest import CONFIDENTIAL, MEMBER, VIEWER, label, leaked, outcome
+from tests.workspace.conftest import agent_service, put, workspace  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("workspace")
+
+
+@pytest.fixture
+def shown(put, as_agent):  # noqa: F811
+    def read(name, text, start=0):
+        return outcome(file_masks.excerpt, put(name, text).resolve(), start, 10_000, by=AGENT)
+
+    return read
+
+
+def may_fetch(download):
+    def may(by):
+        return "masked for you" not in outcome(downloads.require_fetchable, download, by=by)
+
+    return [by.name for by in (VIEWER, MEMBER, OPERATOR) if may(by)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("uploads/a.csv", "team,salary\nSales,4321\n"),
+        ("uploads/a.csv", "\ufeffGehälter 2026;;\r\n\r\nTeam;Ort;Gehalt\r\nSales;Ulm;4321\r\n"),
+        ("uploads/a.csv", "salary\n4321\n"),
+        ("uploads/a.txt", "team\tsalary\nSales\t4321\n"),
+        ("scratch/answer", '{"data": [{"team": "Sales", "salary": 4321}]}'),
+        ("scratch/out.txt", " team  | salary\n-------+-------\n Sales |   4321\n(1 row)\n"),
+        ("scratch/old.csv", "id,team,points\n7,Sales,4321\n"),
+    ],
+)
+def test_a_file_with_a_closed_column_is_not_shown(staff, shown, name, text):
+    assert "Import it, and query the table" in shown(name, text)
+
+
+def test_a_file_of_open_data_is_shown_as_it_is(staff, shown):
+    for name, text in {
+        "uploads/orders.csv": "id,city,country,freight\n1,Reims,France,32.38\n",
+        "drafts/about.md": "Write to press@example.com, of the ﬁrm.\nSalary, and such.\n",
+    }.items():
+        assert shown(name, text) == repr(text)
+
+
+def test_closed_values_in_prose_are_masked_and_never_written_back(staff, shown, put):  # noqa: F811
+    prose = "Mail ana@example.com: Support got 64,321 for the Quince, and a medlar."
+    assert shown("uploads/note.txt", prose) == repr(
+        "Mail [masked]: Support got [masked] for the [masked], and a [masked]."
+    )
+    assert shown("drafts/a.md", "A quince.", start=4) == repr("[masked].")
+    with pytest.raises(Refusal, match=r"would replace values in drafts/a\.md"):
+        file_masks.write("drafts/a.md", "A ripe [masked].")
+
+
+def test_an_export_has_real_values_for_members_and_is_closed_to_the_agent(
+    staff, as_agent, settings
+):
+    download, left_out = downloads.export(TableName("hr", "staff"), "staff.csv")
+    path = settings.HOME.downloads / "staff.csv"
+    assert (leaked(path.read_text()), left_out) == (list(CONFIDENTIAL), ["tree"])
+    assert may_fetch(download) == ["max", "operator"]
+    downloads.withdraw(download, by=OPERATOR)
+    with pytest.raises(Refusal, match="is for staff"):
+        downloads.require_readable(path, by=AGENT)
+    again = downloads.add("staff.csv")
+    assert (again.label, again.pk > download.pk) == ("confidential", True)
+
+
+def test_a_view_that_fails_in_an_export_quotes_no_value(staff, run, as_agent):
+    run("CREATE VIEW hr.v AS SELECT fruit::int FROM hr.orders")
+    run("CREATE VIEW hr.w AS SELECT fruit::jsonb FROM hr.orders")
+    for view in "vw":
+        assert not leaked(outcome(downloads.export, TableName("hr", view), "v.csv"))
+
+
+def test_raising_a_label_closes_the_exports_of_the_column_and_ends_their_links(
+    staff, run, settings
+):
+    run("CREATE VIEW hr.crates AS SELECT crates FROM hr.orders")
+    surface, settings.SURFACE = settings.SURFACE, Account.AGENT
+    download, _ = downloads.export(TableName("hr", "crates"), "crates.csv")
+    settings.SURFACE = surface
+    os.chown(settings.HOME.downloads / "crates.csv", settings.HOME.workspace.stat().st_uid, -1)
+    assert may_fetch(download) == ["vera", "max", "operator"]
+    token = downloads.link(download, timedelta(hours=1), by=OPERATOR)[0].split("/")[-2]
+    assert downloads.linked(token) == download
+    mark = rises.latest()
+    label("hr.orders.crates", "confidential")
+    assert "crates.csv has hr.orders.crates" in str(rises.consequences(rises.since(mark)))
+    assert may_fetch(download) == ["max", "operator"]
+    with pytest.raises(Refusal, match="its label has"):
+        downloads.linked(token)
+
+
+def test_any_other_file_is_for_members_until_an_admin_opens_it(staff, put, console):  # noqa: F811
+    put("downloads/a.txt", "Seven crates.")
+    download, admin = downloads.add("a.txt"), console("admin")
+    viewer = console("viewer")
+    assert may_fetch(download) == ["max", "operator"]
+    assert f"{download.pk}/a.txt" not in viewer.get("/agent/files/").text
+    address = f"/agent/files/{download.pk}/label/"
+    assert console("member").post(address, {"label": "internal"}).status_code == 403
+    admin.post(address, {"label": Label.INTERNAL})
+    assert viewer.get(f"/downloads/{download.pk}/a.txt").status_code == 200
+    put("downloads/a.txt", "Seven crates of loquat.")
+    assert viewer.get(f"/downloads/{download.pk}/a.txt").status_code == 403
+    assert "for members and admins" in viewer.get("/agent/files/").text
+    assert may_fetch(download) == ["operator"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("team,born\nSales,01/02/1981\n", {}),
+        ("team,fruit\nSales,quince,81234\nSales,medlar\n", {}),
+        ("team,points\nSales,81234\nSales,1\nSales,2\nSales,quince\n", {}),
+        ("team,fruit\nSales,quince\nSales,medlar\n", {"header_line": 2}),
+        ("quince,81234\nmedlar,64321\n", {}),
+    ],
+)
+def test_the_agents_import_quotes_no_cell(load, as_agent, text, options):
+    told = outcome(load, text, "hr.new", by=AGENT, reading=ReadOptions(**options))
+    assert not leaked(told, [*CONFIDENTIAL, "1981"])
+    assert "shaped like" in told or "seems to name the columns" in told
+
+
+def test_a_jobs_output_is_for_those_from_whom_nothing_is_masked(staff):
+    run = runs.Run(job="a", slot=runs.Output(run="a", text="").at, sha256="")
+    runs.Output(run=run.id, text="sapote").save(runs.installation.current())
+    told = [runs.with_output([run], by=by)[0][1] for by in (AGENT, MEMBER, OPERATOR)]
+    assert told == [runs.WITHHELD, runs.WITHHELD, "sapote"]
+
+
+def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run):
+    run("ALTER TABLE hr.staff ADD salary int DEFAULT 81234")
+    policy = (
+        from_sentence("keep the newest 1 rows of hr.staff", column="salary").settled().as_policy()
+    )
+    seen = preview(policy)
+    assert not leaked(policies.facts(policy, seen))
+    told = [policies.shown_cutoff(policy, seen.cutoff, by=by) for by in (VIEWER, MEMBER)]
+    assert told == ["masked", "81234"]
