@@ -9,7 +9,7 @@ from apps.retention import targets
 from apps.retention.models import Policy, Run
 from apps.retention.preview import Preview
 from apps.retention.rules import Unit
-from apps.tables import grace, masks
+from apps.tables import grace, masks, screening
 from apps.tables.catalog import Label
 
 
@@ -58,6 +58,7 @@ def shown_cutoff(policy: Policy, cutoff: str | None, *, by: Actor) -> str | None
     if not cutoff or policy.unit != Unit.ROWS or masks.sees_everything(by):
         return cutoff
     try:
+        screening.screen([policy.table])
         label = targets.find(policy.table).column(policy.column).label
     except Refusal:
         label = Label.RESTRICTED

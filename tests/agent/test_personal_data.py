@@ -157,7 +157,7 @@ def test_no_route_gives_the_client_or_the_site_a_personal_value(new, agent):
     # An admin who approves all that is not held, without looking.
     for request in agent.do("list_requests")["requests"]:
         if request["state"] in ("waiting", "held") and request["kind"] != "cleanup":
-            new.attempt("approve", request["id"])
+            new.attempt("approve", request["request"])
     publish(new, agent, "last", "SELECT count(*) AS people FROM hr.people")
 
     assert [told[:300] for told in agent.heard if markers_in(told)] == []
