@@ -13,6 +13,7 @@ from apps.console.approvals.models import Request, State
 from apps.core.actors import AGENT, Actor
 from apps.tables import history, sessions
 from apps.tables.masks import Mask
+from apps.tables.masks.reading import mask_of
 from apps.workspace.jobs import runs
 from apps.workspace.models import Job
 
@@ -63,8 +64,7 @@ class Event:
 
 
 def before(moment: datetime, count: int, *, by: Actor) -> list[Event]:
-    with sessions.reading() as connection:
-        mask = Mask.load(connection, by)
+    mask = mask_of(by)
     # A call begins before its change does, so some older ones are needed to tell whose that is.
     steps = list(islice(audit.before(moment), count + 10))
     events = [

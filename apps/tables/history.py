@@ -16,6 +16,7 @@ from apps.core.wording import counted
 from apps.tables import grace
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
+from apps.tables.masks.reading import mask_of
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 #: The summaries that Bulkhead words itself. Any other may be SQL, which may hold people's data.
@@ -93,7 +94,7 @@ def changes(
     limit: int = 50,
 ) -> list[PastChange]:
     """The newest first. `before` is a change's id, for the next page."""
-    mask = Mask.load(connection, by)
+    mask = mask_of(by)
     found = _select(connection, table=table.oid if table else None, before=before, limit=limit)
     return [each.masked_by(mask) for each in found]
 
@@ -136,7 +137,7 @@ def schema_changes(
     """
     cursor = connection.cursor(row_factory=class_row(SchemaChange))
     found = cursor.execute(query, {"app": app, "before": before, "limit": limit}).fetchall()
-    mask = Mask.load(connection, by)
+    mask = mask_of(by)
     return [replace(each, statement=mask.statement(each.statement)) for each in found]
 
 

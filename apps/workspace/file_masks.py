@@ -83,7 +83,7 @@ def import_file(path: Path, order: importing.Order, *, by: Actor) -> importing.I
     searched = search.for_values({"the file": text}, _tables())
     if not (searched.hits or searched.gaps):
         return done
-    labels.set_to(name, Label.CONFIDENTIAL, by=by)
+    labels.raise_to(name, Label.CONFIDENTIAL, by=by)
     note = f"{column.name} may hold confidential values, so it is labelled confidential."
     columns = [replace(column, label=Label.CONFIDENTIAL)]
     return replace(done, columns=columns, notes=[*done.notes, note])

@@ -160,7 +160,7 @@ def test_no_route_gives_the_client_or_the_site_a_personal_value(new, agent):
             new.attempt("approve", request["request"])
     publish(new, agent, "last", "SELECT count(*) AS people FROM hr.people")
 
-    assert [told[:300] for told in agent.heard if markers_in(told)] == []
+    assert [told[:900] for told in agent.heard if markers_in(told)] == []
     sitemap = httpx.get(f"{new.site_url}/sitemap.xml").text
     served = "".join(httpx.get(url).text for url in re.findall("<loc>(.*?)</loc>", sitemap))
     with new.superuser("site_db") as owner:

@@ -7,7 +7,7 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.wording import counted
-from apps.tables import history, sessions
+from apps.tables import history, screening, sessions
 from apps.tables.signals import change_undone
 from apps.tables.undo import rows, whole_tables
 from apps.tables.undo.plan import Conflict
@@ -35,6 +35,7 @@ class Undone:
 
 
 def undo(change_id: int, *, by: Actor) -> Undone:
+    screening.screen()  # The keys of conflicting rows are named only where they are open.
     with sessions.reading() as connection:
         _require_undoable(history.change(connection, change_id))
     try:
