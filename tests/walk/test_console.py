@@ -17,6 +17,7 @@ from apps.console.accounts.models import Policy
 from apps.core import postgres
 from apps.core.actors import Rank
 from apps.core.surfaces import Database, Role
+from apps.tables import screening
 from tests.browsing import logged_in
 from tests.walk.addresses import addresses
 
@@ -39,6 +40,7 @@ OWN_STATE = {"django_session"}
 def everywhere(run):
     run("CREATE TABLE crm.people (id int PRIMARY KEY, note text)")
     run("INSERT INTO crm.people VALUES (1, 'internal marker')")
+    screening.screen()  # Or the first page that reads the table would.
     return addresses(settings.ROOT_URLCONF, ["crm.people"])
 
 
