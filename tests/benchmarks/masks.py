@@ -8,7 +8,7 @@ from tests.browsing import logged_in
 from tests.installation import running
 
 ROUNDS = 41
-#: Only the names of the columns differ, and so their labels.
+#: Of one shape. The values differ, or the open table would be closed as a copy of the other.
 TABLES = """
     CREATE SCHEMA bench;
     CREATE TABLE bench.open (id bigint PRIMARY KEY, team text, sku text, lot text, units int,
@@ -19,7 +19,8 @@ TABLES = """
     FROM generate_series(1, 1000000) n;
     CREATE TABLE bench.closed (id bigint PRIMARY KEY, team text, last_name text, iban text,
                                salary int, birth_date date, city text, paid boolean);
-    INSERT INTO bench.closed TABLE bench.open;
+    INSERT INTO bench.closed
+    SELECT id, team, reverse(sku), reverse(lot), -units, shipped - 9000, city, paid FROM bench.open;
     ANALYZE bench.open, bench.closed
 """
 QUERY = "SELECT * FROM bench.{} WHERE id > 500000 ORDER BY id LIMIT 100"
