@@ -43,18 +43,15 @@ class PageKind(kinds.Kind[Source, Rendition]):
         rendition = self.render(source)
         publications.require_free_slugs(rendition)
         waiting = reviews.unlabelled(rendition)
+        # All staff see the request's title, and the page's may be where a value was found.
+        title = "" if rendition.findings else f": {rendition.title}"
         return kinds.Proposal(
-            title=f"{self.verb} {rendition.slug}: {rendition.title}",
+            title=f"{self.verb} {rendition.slug}{title}",
             subject=self.subject(rendition.slug),
             details=rendition,
-            findings=visibility.told_to_all(rendition.findings),
+            findings=[finding.message for finding in rendition.findings],
             obstacle=str(denials.Unlabelled(waiting)) if waiting else "",
         )
-
-    def as_told_to(
-        self, proposal: kinds.Proposal[Rendition], by: Actor
-    ) -> kinds.Proposal[Rendition]:
-        return visibility.told_to_asker(proposal, proposal.details.findings, by)
 
     def why_withheld(self, details: Rendition, request: Request, *, by: Actor) -> str:
         author = request.asked_by if self.cause is Cause.APPROVAL else ""

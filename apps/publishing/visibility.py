@@ -1,36 +1,15 @@
 """What a masked reader may see of a page that is not public: a draft, a request or a revision."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
 
-from apps.console.approvals.kinds import Proposal
-from apps.core.actors import SCHEDULER, Actor
+from apps.core.actors import Actor
 from apps.core.errors import NotAllowed
 from apps.publishing import closed_columns
 from apps.publishing.closed_columns import Labels
 from apps.publishing.gate import search
-from apps.publishing.gate.search import Finding
 from apps.publishing.models import Revision
 from apps.publishing.renditions import Rendition
 from apps.tables import masks
-
-
-def told_to_all(findings: Collection[Finding]) -> list[str]:
-    """Whoever could learn that a value was found could test guesses, by putting them in a page."""
-    return [finding.message for finding in findings if finding.label is None]
-
-
-def told_to_asker(
-    proposal: Proposal[Any], findings: Collection[Finding], by: Actor
-) -> Proposal[Any]:
-    """With the findings on columns that `by` sees anyway. The agent can read all that this adds."""
-    known = [f.message for f in findings if f.label and not f.label.is_above(masks.clearance(by))]
-    if not known or by == SCHEDULER:
-        return proposal
-    # What follows the colon is the author's text, and may be what was found.
-    title = proposal.title.partition(":")[0]
-    return replace(proposal, title=title, findings=[*known, *proposal.findings])
 
 
 def why_withheld(rendition: Rendition, *, by: Actor, author: str = "") -> str:
@@ -51,7 +30,7 @@ def why_revision_is_withheld(revision: Revision, *, by: Actor) -> str:
 
 
 def why_text_is_withheld(texts: Mapping[str, str], *, by: Actor, author: str = "") -> str:
-    """Authors see their own words, since a refusal would confirm a guess."""
+    """Authors see their own words."""
     if masks.sees_everything(by) or by.name == author or not texts:
         return ""
     searched = search.above(masks.clearance(by), texts)

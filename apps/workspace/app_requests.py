@@ -66,13 +66,8 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
             title=f"Deploy {source.name} {where}: {manifest.title}",
             subject=f"app:{source.name}",
             details=details,
-            findings=[*reviews.findings(source.files), *visibility.told_to_all(details.leaks)],
+            findings=[*reviews.findings(source.files), *(leak.message for leak in details.leaks)],
         )
-
-    def as_told_to(
-        self, proposal: kinds.Proposal[Deployment], by: Actor
-    ) -> kinds.Proposal[Deployment]:
-        return visibility.told_to_asker(proposal, proposal.details.leaks, by)
 
     def why_withheld(self, details: Deployment, request: Request, *, by: Actor) -> str:
         before = {f"{path} as it was": text for path, text in details.before.items()}

@@ -24,6 +24,7 @@ TABLES = """
     ANALYZE bench.open, bench.closed
 """
 QUERY = "SELECT * FROM bench.{} WHERE id > 500000 ORDER BY id LIMIT 100"
+SORTED = "SELECT * FROM bench.{} ORDER BY city, id LIMIT 100"
 
 
 def compare(masked, unmasked, rounds=ROUNDS):
@@ -56,6 +57,10 @@ def main():
             found = {
                 "MCP's `query`, against a table with nothing masked": compare(
                     lambda: agent.do("query", sql=closed), lambda: agent.do("query", sql=open_)
+                ),
+                "The same, sorted by a column with no index": compare(
+                    lambda: agent.do("query", sql=SORTED.format("closed")),
+                    lambda: agent.do("query", sql=SORTED.format("open")),
                 ),
                 "`--as agent sql`, against the operator's `sql`": compare(
                     lambda: stack.run("--as", "agent", "sql", closed),

@@ -31,14 +31,12 @@ def seen(client, *urls):
     return "".join(client.get(url).text for url in urls).lower()
 
 
-def test_the_agent_cannot_tell_a_right_guess_from_a_wrong_one(console, cli, drain_queue):
+def test_the_agent_is_told_the_column_and_an_admin_the_value(console, cli, drain_queue):
     label("crm.customers.company", "confidential")
-    right, wrong = agent_submits(SECRET, "a"), agent_submits("Mombasa Holdings", "b")
-    told = [(each.state, each.findings, each.message) for each in (right, wrong)]
-    assert told == [("waiting", [], "")] * 2
-    assert cli.run("--as", "agent", "requests", "show", right.pk)["findings"] == []
-
-    assert "crm.customers.company" in cli.run("requests", "show", right.pk)["findings"][0]
+    right = agent_submits(SECRET, "a")
+    told = cli.run("--as", "agent", "requests", "show", right.pk)
+    assert "crm.customers.company" in told["findings"][0]
+    assert SECRET not in str(told)
     with pytest.raises(Refusal, match=f"Found: {SECRET}"):
         deciding.approve(right.pk, by=ADMIN)
     admin, url = console("admin"), right.get_absolute_url()
@@ -46,13 +44,6 @@ def test_the_agent_cannot_tell_a_right_guess_from_a_wrong_one(console, cli, drai
     admin.post(url, {"digest": right.digest, "override": "They agreed"})
     drain_queue()
     assert (Request.objects.get(pk=right.pk).reason, list(site())) == ("They agreed", ["a"])
-
-
-def test_a_member_is_told_of_confidential_values_and_not_of_restricted_ones():
-    label("crm.customers.company", "confidential")
-    assert "crm.customers.company" in submit(SECRET).findings[0]
-    label("crm.customers.company", "restricted")
-    assert submit(SECRET).findings == []
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,9 @@ def test_any_manifest_is_refused_or_has_a_title_that_can_be_shown(title):
 
 def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads, console):
     source = site_app(**{"templates/a.html": "<p>Zanzibar Holdings</p>"})
-    assert DEPLOY.prepare(source).findings == []  # The agent could test guesses otherwise.
+    assert DEPLOY.prepare(source).findings == [
+        "A value of the confidential column crm.leads.code is in templates/a.html."
+    ]
     asked = asking.ask(DEPLOY, source, by=MEMBER)
     assert asked.findings == [
         "A value of the confidential column crm.leads.code is in templates/a.html."

@@ -22,7 +22,7 @@ def as_text(source: BaseModel) -> str:
 def file(kind: Kind[Source, Any], source: Source, proposal: Proposal[Any], *, by: Actor) -> Request:
     """Keep a request that the Console has prepared itself. Call it in a transaction."""
     request = Request.objects.create(kind=kind.name, source=as_text(source), asked_by=by.name)
-    record(request, kind.as_told_to(proposal, by))
+    record(request, proposal)
     return request
 
 

@@ -12,9 +12,9 @@ class ApprovalForm(forms.Form):
         help_text="Say why the findings do no harm. It is recorded with your name.",
     )
 
-    def __init__(self, asked: Request, data: QueryDict | None, *, is_blocked: bool) -> None:
+    def __init__(self, asked: Request, data: QueryDict | None) -> None:
         super().__init__(data, initial={"digest": asked.digest})
-        if not is_blocked:
+        if not asked.findings:
             del self.fields["override"]
 
 

@@ -60,10 +60,6 @@ class Kind(ABC, Generic[Source, Details]):
         """The findings with what others are not told, for an admin. Each blocks approval."""
         return []
 
-    def as_told_to(self, proposal: Proposal[Details], by: Actor) -> Proposal[Details]:
-        """The proposal with the findings that this asker may know of, and the agent may not."""
-        return proposal
-
     def why_withheld(self, details: Details, request: Request, *, by: Actor) -> str:
         """Why `by` may not see the details, if that is so."""
         return ""

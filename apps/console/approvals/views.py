@@ -31,7 +31,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
     findings = kinds.findings_of(asked) if by.has(Rank.ADMIN) else asked.findings
     data = request.POST if request.method == "POST" else None
-    form = ApprovalForm(asked, data, is_blocked=bool(findings))
+    form = ApprovalForm(asked, data)
     if form.is_bound:
         by.require(Rank.ADMIN, "approve a request")
     if form.is_valid():

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 #: Whether to look for a column's values, by its full name and its label.
 Sought = Callable[[str, Label], bool]
 
-_ABOUT_COLUMN = re.compile(r"A value of the (\w+) column (.+?) is in ", re.S)
+_ABOUT_COLUMN = re.compile(r"A value of the \w+ column (.+?) is in ", re.S)
 # The HTML has been through the sanitiser, so its tags are regular.
 _TAG = re.compile(r"""<(/?\w+)(?:[^>"]|"[^"]*")*+>""")
 _ROW = re.compile(r"<tr\b.*?</tr>", re.S)
@@ -45,22 +45,16 @@ INLINE = {
 
 
 class Finding(BaseModel, frozen=True):
-    #: Says what was found and where, but not the value.
+    #: Says what was found and where, but not the value: the agent reads it.
     message: str
     examples: tuple[str, ...] = ()
     #: Of all the values, so that an override can cover these and no others.
     fingerprint: str = ""
 
     @property
-    def label(self) -> Label | None:
-        """That of the column whose value was found, if it is about one."""
-        found = _ABOUT_COLUMN.match(self.message)
-        return Label(found[1]) if found else None
-
-    @property
     def column(self) -> str | None:
         found = _ABOUT_COLUMN.match(self.message)
-        return found[2] if found else None
+        return found[1] if found else None
 
     def __str__(self) -> str:
         return (

@@ -67,14 +67,19 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WHERE label > clearance ORDER BY r.id, attnum
 $$;
 
+-- PostgreSQL's own sha256, at its true cost. The planner then hashes after a sort with a LIMIT, and
+-- so only the rows that are returned.
+CREATE OR REPLACE FUNCTION bulkhead.sha256(bytea) RETURNS bytea
+LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE COST 50 AS 'sha256_bytea';
+
 -- Equal values have equal text here, whatever their scale or padding. concat() runs no cast.
 CREATE OR REPLACE FUNCTION bulkhead.placeholder_of(column_name name, type oid, is_opaque boolean)
 RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     spelled text := CASE WHEN type IN (700, 701, 1700) THEN 'trim_scale(%1$I::numeric)'
                          WHEN type = 1042 THEN 'rtrim(%1$I)' ELSE '%1$I' END;
-    digits text := 'encode(substr(sha256((SELECT key FROM bulkhead.mask_key) || convert_to(concat('
-                   || spelled || '), ''UTF8'')), 1, 8), ''hex'')';
+    digits text := 'encode(substr(bulkhead.sha256((SELECT key FROM bulkhead.mask_key) || '
+                   || 'convert_to(concat(' || spelled || '), ''UTF8'')), 1, 8), ''hex'')';
 BEGIN
     RETURN format('CASE num_nulls(%1$I) WHEN 0 THEN '
                   || CASE WHEN is_opaque THEN '(''6d61736b65640000'' || ' || digits || ')::uuid'

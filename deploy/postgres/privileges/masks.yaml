@@ -27,6 +27,7 @@ databases:
       functions:
         bulkhead.closed_columns: [EXECUTE]
         bulkhead.mask: [EXECUTE]
+        bulkhead.sha256: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
     bulkhead_masked:
       database: [TEMPORARY]
@@ -39,6 +40,7 @@ databases:
       functions:
         bulkhead.closed_columns: [EXECUTE]
         bulkhead.mask: [EXECUTE]
+        bulkhead.sha256: [EXECUTE]
         bulkhead.open_change: [EXECUTE]
         bulkhead.prepare_as_owner: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
@@ -49,6 +51,7 @@ databases:
       functions:
         bulkhead.closed_columns: [EXECUTE]
         bulkhead.mask: [EXECUTE]
+        bulkhead.sha256: [EXECUTE]
         bulkhead.refuse_placeholders: [EXECUTE]
     bulkhead_reader:
       tables:

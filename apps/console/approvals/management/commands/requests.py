@@ -41,7 +41,7 @@ class Command(BulkheadCommand):
         lines = [f"{name}: {cell_text(value)}" for name, value in document.items() if value]
         if not by.is_agent and asked.details is not None:
             kind = kinds.named(asked.kind)
-            document |= {"details": asked.details, "findings": kinds.findings_of(asked)}
+            document["details"] = asked.details
             lines += ["", kind.describe(kind.details_of(asked))]
         show(document, json, "\n".join(lines))
 
