@@ -15,9 +15,9 @@ from apps.tables.names import ColumnName
 MEANINGS = {
     Label.PUBLIC: "Reports read it, and may refresh with nobody looking.",
     Label.INTERNAL: "Reports read it, and each publication needs approval.",
-    Label.UNLABELLED: "It may hold a copy, so no report reads it until a person labels it.",
-    Label.CONFIDENTIAL: "No report reads it, and pages are searched for its values.",
-    Label.RESTRICTED: "As confidential, and left out of exports unless an admin asks.",
+    Label.UNLABELLED: "It may hold a copy, so it counts as confidential until it is labelled.",
+    Label.CONFIDENTIAL: "No report reads it, and the agent and viewers get placeholders.",
+    Label.RESTRICTED: "As confidential, and only admins see its values.",
 }
 
 
@@ -91,10 +91,12 @@ def change(
         labels.raise_to(column, label, by=by)
     if not by.is_agent:
         filing.void(_subject(wish.column), f"{by.name} labelled the column {label}.")
-    risen = rises.since(mark, column.table, wait=min(wait, rises.PATIENCE))
+    risen = rises.since(mark, wait=min(wait, rises.PATIENCE))
+    copies = list(dict.fromkeys(str(each) for each in risen if each.reason))
     if any(each.notes is None for each in risen):
-        return LabelChange(notes=["The Console has yet to take down any page that read it."])
-    return LabelChange(notes=rises.consequences(risen))
+        late = "The Console has yet to take down any page that read it."
+        return LabelChange(notes=[*copies, late])
+    return LabelChange(notes=[*copies, *rises.consequences(risen)])
 
 
 def _lowering(wish: Wish) -> Lowering:

@@ -100,7 +100,7 @@ def _notify(found: list[Rise], notes: list[str]) -> None:
     lines = [*notes, *map(str, last[:MOST_LISTED])]
     lines += [f"… and {len(last) - MOST_LISTED} more."] if len(last) > MOST_LISTED else []
     if any(each.reason for each in last):
-        lines.append("If a label is too high, lower it on the table's Structure page.")
+        lines.append("If a label is too high, lower it on the table's Columns page.")
     from apps.store import notifications  # The operator's process has no models.
 
     notifications.notify(title, "\n".join(lines))

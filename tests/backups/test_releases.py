@@ -14,6 +14,11 @@ from tests.installation import unstarted
 each_release = pytest.mark.parametrize("path", sorted(RELEASES.glob("*.zip")), ids=lambda p: p.stem)
 
 
+def labels_in(installation, table):
+    columns = installation.run("table", "describe", table)["columns"]
+    return {each["name"]: each["label"] for each in columns}
+
+
 def test_this_release_has_its_archive():
     assert (RELEASES / f"{this_version()}.zip").exists(), "python -m tests.backups.make_release"
 
@@ -32,4 +37,8 @@ def test_an_archive_restores_with_its_contents(path):
         assert installation.run("backup", "restore", path)["version"] == path.stem
         supervision.start(installation.home, [services.POSTGRES])
         sample.assert_intact(installation)
+        # Nobody had labelled it. A person had opened `country`, and `company` is no one's name.
+        assert labels_in(installation, "crm.leads")["email"] == "confidential"
+        customers = labels_in(installation, "crm.customers")
+        assert (customers["country"], customers["company"]) == ("public", "internal")
         assert installation.run("backup", "schedule")["cron"] == "0 3 * * *"

@@ -10,6 +10,7 @@ from apps.core.errors import Refusal
 from apps.store import installation, lineage
 from apps.tables.importing import Order
 from apps.tables.names import TableName
+from tests.tables.labelling import labels_of
 
 RECORDS = [{"id": number} for number in range(1, 6)]
 
@@ -124,3 +125,11 @@ def test_a_page_that_fails_leaves_no_table(connect, upstream, agent_sql):
     with pytest.raises(Refusal, match=r"Page 2 .* 503"):
         import_reply(connect(), "/items", Paging(), Order(table=TableName("a", "b")), by=OPERATOR)
     assert agent_sql.execute("SELECT to_regclass('a.b')").fetchone() == (None,)
+
+
+def test_personal_data_in_a_reply_is_labelled(connect, upstream):
+    record = {"id": 1, "plan": "team", "login": "ana@example.com", "home": {"iban": "DE89 3704"}}
+    upstream.on("/items", [record])
+    import_reply(connect(), "/items", Paging(), Order(table=TableName("a", "b")), by=OPERATOR)
+    closed = labels_of("a.b")
+    assert (len(closed), set(closed.values()), "login" in closed) == (2, {"confidential"}, True)

@@ -6,10 +6,11 @@ import sqlalchemy
 from django.conf import settings
 
 from apps.core import postgres
-from apps.core.actors import OPERATOR
+from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Database, Role
-from apps.tables import altering, exporting, querying, screening, trash
-from apps.tables.names import TableName
+from apps.tables import altering, exporting, label_requests, querying, screening, sessions, trash
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo
 from tests.tables.labelling import column, decide, described, labels_of
 
@@ -164,6 +165,52 @@ def test_whatever_comes_of_a_restricted_column_is_restricted(run):
     assert labels_of("crm.made") == {"dept": "unlabelled", "x": "restricted", "y": "unlabelled"}
     assert labels_of("crm.kept") == {"team": "unlabelled", "wage": "restricted"}
     assert labels_of("crm.staff")["half"] == "restricted"
+
+
+def test_a_label_that_is_raised_later_reaches_the_copies_that_were_made_before(run):
+    querying.write("CREATE TABLE crm.hop AS SELECT k, n * 2 AS twice FROM crm.pub", by=AGENT)
+    run("CREATE TABLE crm.last (k text, v numeric, counted int)")
+    run("INSERT INTO crm.last SELECT k, sum(twice), count(twice) FROM crm.hop GROUP BY k")
+    trash.drop(TableName("crm", "hop"), by=OPERATOR)
+    decide("crm.last.v", "public")
+    source = ColumnName.parse("crm.pub.n")
+    done = label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)
+    assert labels_of("crm.last") == {"v": "unlabelled"}
+    assert any(note.startswith("crm.last.v is now unlabelled. It was fil") for note in done.notes)
+    trash.restore(TableName("crm", "hop"), by=OPERATOR)
+    assert labels_of("crm.hop") == {"twice": "unlabelled"}
+
+    decide("crm.last.v", "public")
+    label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)
+    assert labels_of("crm.last") == {"v": "public"}
+    decide("crm.pub.n", "restricted")
+    assert labels_of("crm.last") == {"v": "restricted"}
+
+
+def test_nothing_but_an_admins_decision_lowers_a_label(load):
+    table, raised = TableName("crm", "leads"), {"x": "restricted"}
+    load("id,x\n1,5\n")
+    replacing = load("id,x\n1,6\n", replace=True).change
+    label_requests.change(ColumnName(table, "x"), Label.RESTRICTED, by=AGENT)
+    undo(replacing, by=OPERATOR)
+    assert labels_of("crm.leads") == raised
+    load("id,x\n1,7\n", replace=True)
+    assert labels_of("crm.leads") == raised
+    undo(altering.alter(table, "DROP x", by=OPERATOR).change, by=OPERATOR)
+    assert labels_of("crm.leads") == raised
+    trash.drop(table, by=OPERATOR)
+    load("id,x\n1,8\n")
+    assert labels_of("crm.leads") == raised
+    with sessions.reading() as connection:
+        oldest = trash.entries(connection)[-1]
+    trash.restore(table, by=OPERATOR, new_name=TableName("crm", "first"), entry_id=oldest.id)
+    assert labels_of("crm.first") == raised
+
+
+def test_the_columns_page_says_why_a_column_was_closed(change, console):
+    number = change("UPDATE crm.pub SET n = (SELECT max(salary) FROM crm.staff)")
+    page = console("admin").get("/tables/crm.pub/columns/").text
+    assert f"It may hold a copy of crm.staff.salary, written by change {number}" in page
 
 
 def test_a_generated_column_rises_with_its_source(run):

@@ -9,7 +9,16 @@ from django.views.decorators.http import require_POST
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Rank
-from apps.tables import erasing, grace, label_requests, labels, reveal_requests, sessions, trash
+from apps.tables import (
+    erasing,
+    grace,
+    label_requests,
+    labels,
+    reveal_requests,
+    screening,
+    sessions,
+    trash,
+)
 from apps.tables.admin import frame, links
 from apps.tables.admin.fields import TableNameField
 from apps.tables.names import ColumnName, TableName
@@ -21,6 +30,7 @@ class RestoreForm(forms.Form):
 
 @staff_view()
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
+    screening.screen()
     table = frame.look_up(name)
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
     reveals = reveal_requests.of_table(table)

@@ -12,6 +12,8 @@ ALTER TABLE bulkhead.attribute
     ADD reason       text NOT NULL DEFAULT '',
     -- The attributes that it has been taken for a copy of.
     ADD sources      bigint[] NOT NULL DEFAULT '{}',
+    -- The first attribute of each column that SQL has filled it from, directly or not, while open.
+    ADD filled_from  bigint[] NOT NULL DEFAULT '{}',
     -- The closed label that a person last lowered it from.
     ADD lowered_from bulkhead.label,
     ADD lowered_at   timestamptz;

@@ -90,6 +90,17 @@ class Inquiry:
             if operation != "add":
                 yield from filter(self._is_possible, self._by_statement())
 
+    def fillings(self) -> list[Copy]:
+        """What the statement itself wrote from which columns, open ones too, if that shows."""
+        evidence = self.evidence
+        is_staged = self._is_import and any(each.name == _STAGED for each in evidence.locked)
+        if evidence.operation in ("create", "copy", "add") or evidence.caller == "trigger":
+            return []
+        try:
+            return [] if is_staged else [each for each in self._traced() if each.target]
+        except Unresolved:
+            return []
+
     @cached_property
     def _statements(self) -> list[Statement]:
         return statements.split(self.script)

@@ -84,6 +84,8 @@ class _Screening:
         self.samples: list[tuple[Evidence, matching.Sample]] = []
         self.scripts: dict[tuple[int | None, datetime], str] = {}
         self.written: dict[tuple[int, int], set[int] | None] = {}
+        #: By attribute, the open ones that it was filled from.
+        self.fillings: dict[int, set[int]] = defaultdict(set)
         self.held: dict[int, Held] = {}
         #: The tables whose values could not be compared with one that is locked.
         self.uncompared: set[int] = set()
@@ -230,6 +232,9 @@ class _Screening:
                 self._follow_undo(each)
                 continue
             inquiry = copies.Inquiry(each, self._script(each), self.code, self._is_closed)
+            for copy in inquiry.fillings():
+                if copy.target and copy.target != copy.source and self._is_open(copy.source):
+                    self.fillings[copy.target] |= {copy.source, *self.fillings[copy.source]}
             by_target: dict[int, list[Copy]] = defaultdict(list)
             for copy in filter(lambda copy: self._source_label(each, copy), set(inquiry.copies())):
                 for target in [copy.target] if copy.target else self._written_by(each):
@@ -389,6 +394,9 @@ class _Screening:
             passing = "SELECT bulkhead.pass_evidence(%s::bigint[], %s)"
             run("SELECT set_config('lock_timeout', %s, true)", [patience])
             passed = {id for (id,) in run(passing, [ids, table_id not in self.uncompared])}
+            for column in self.tables[table_id].columns if table_id in self.tables else ():
+                if sources := self.fillings[column.id]:
+                    run("SELECT bulkhead.note_filling(%s, %s::bigint[])", [column.id, [*sources]])
             latest = {
                 (each.attribute, each.label, each.sources): each
                 for each in self.verdicts[table_id]

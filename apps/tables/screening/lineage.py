@@ -7,6 +7,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlglot
@@ -98,6 +99,7 @@ def written(
     return tracer.written
 
 
+@lru_cache(maxsize=64)
 def _parse(shape: str) -> Any:
     try:
         return sqlglot.parse_one(shape, read="postgres")

@@ -44,6 +44,28 @@ BEGIN
     END IF;
 END $$;
 
+-- For screening, so that a label that is raised later reaches the copies that were made before.
+CREATE OR REPLACE FUNCTION bulkhead.note_filling(attribute_id bigint, source_ids bigint[])
+RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    UPDATE bulkhead.attribute SET filled_from = ARRAY(SELECT DISTINCT unnest(filled_from || added))
+    FROM (SELECT ARRAY(SELECT unnest(filled_from || coalesce(origin, id))
+                       FROM bulkhead.attribute WHERE id = ANY (source_ids))) AS sources (added)
+    WHERE id = attribute_id AND NOT filled_from @> added
+$$;
+
+-- Someone has just said that a column's values are secret, and so is what was made of them.
+CREATE OR REPLACE FUNCTION bulkhead.close_earlier_copies(table_oid oid, column_name text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT bulkhead.raise_to(holder.relid, copy.name, bulkhead.label_of_derived(source.label), 'screening',
+                             format('It was filled from %s.%I, which is now %s.', root.name, source.name, source.label))
+    FROM bulkhead.relation named JOIN bulkhead.relation root ON root.relid = named.root_relid
+    JOIN bulkhead.attribute source ON (source.relation_id, source.name) = (root.id, column_name)
+    JOIN bulkhead.attribute copy
+      ON coalesce(source.origin, source.id) = ANY (copy.filled_from) OR source.id = ANY (copy.sources)
+    JOIN bulkhead.relation holder ON holder.id = copy.relation_id
+    WHERE named.relid = table_oid AND source.label >= 'confidential'
+$$;
+
 -- For anyone.
 CREATE OR REPLACE FUNCTION bulkhead.raise_label(table_oid oid, column_name text, new_label bulkhead.label)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER
@@ -51,8 +73,12 @@ SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS 
 DECLARE
     change_id bigint := bulkhead.current_change();
 BEGIN
-    PERFORM bulkhead.raise_to(table_oid, column_name, new_label, actor, '')
-    FROM bulkhead.change WHERE id = change_id;
+    IF EXISTS (SELECT FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
+               WHERE relid = table_oid AND a.name = column_name AND label < new_label) THEN
+        PERFORM bulkhead.raise_to(table_oid, column_name, new_label, actor, '')
+        FROM bulkhead.change WHERE id = change_id;
+        PERFORM bulkhead.close_earlier_copies(table_oid, column_name);
+    END IF;
 END $$;
 
 -- For screening. Unless it `overrules`, the verdict yields to a person's decision.
@@ -89,6 +115,7 @@ BEGIN
     PERFORM bulkhead.relabel(table_oid, column_name, new_label, actor, true, '');
     IF new_label > before.label THEN
         PERFORM bulkhead.close_generated(table_oid, column_name);
+        PERFORM bulkhead.close_earlier_copies(table_oid, column_name);
     END IF;
     PERFORM bulkhead.apply_grants();
 END $$;

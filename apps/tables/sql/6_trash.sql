@@ -118,8 +118,9 @@ DECLARE
     copy_id bigint := (SELECT id FROM bulkhead.relation WHERE relid = NEW.copy_relid);
 BEGIN
     UPDATE bulkhead.attribute copy
-    SET (label, decided, origin, names, reason, sources, lowered_from, lowered_at) =
-        (o.label, o.decided, coalesce(o.origin, o.id), o.names, o.reason, o.sources, o.lowered_from, o.lowered_at)
+    SET (label, decided, origin, names, reason, sources, filled_from, lowered_from, lowered_at) =
+        (o.label, o.decided, coalesce(o.origin, o.id), o.names, o.reason, o.sources, o.filled_from,
+         o.lowered_from, o.lowered_at)
     FROM bulkhead.attribute o JOIN bulkhead.relation r ON r.id = o.relation_id
     WHERE relid = NEW.relid AND (copy.relation_id, copy.name) = (copy_id, o.name);
     -- Screening may yet close one of the original's columns.

@@ -53,6 +53,7 @@ databases:
         bulkhead.trash: [SELECT]
       functions:
         bulkhead.close_column: [EXECUTE]
+        bulkhead.note_filling: [EXECUTE]
         bulkhead.pass_evidence: [EXECUTE]
     # What takes an admin's decision is the Console's alone. None of it runs an app's SQL.
     bulkhead_console:
@@ -68,5 +69,6 @@ databases:
         bulkhead.erase_trash: [EXECUTE]
         bulkhead.expire: [EXECUTE]
         bulkhead.forget_deleted: [EXECUTE]
+        bulkhead.note_filling: [EXECUTE]
         bulkhead.pass_evidence: [EXECUTE]
         bulkhead.set_label: [EXECUTE]
