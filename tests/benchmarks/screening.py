@@ -1,4 +1,4 @@
-"""What screening adds to a commit and to an import, against the same with its queue switched off."""
+"""What screening adds to a commit and to an import, against the same with its queue off."""
 
 import time
 from contextlib import contextmanager
@@ -10,13 +10,15 @@ from tests.installation import open_folder, running
 
 ROUNDS, COMMITS = 5, 1_000
 QUEUEING = """
-    SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname IN ('queue_statement', 'queue_columns')
+    SELECT pg_get_functiondef(oid) FROM pg_proc
+    WHERE proname IN ('queue_statement', 'queue_columns')
 """
 TABLES = """
     CREATE SCHEMA bench;
     CREATE TABLE bench.log (n int, note text);
     CREATE TABLE bench.staff (email text, salary int);
-    INSERT INTO bench.staff SELECT n || '@example.com', 30000 + n * 7 FROM generate_series(1, 10000) n
+    INSERT INTO bench.staff SELECT n || '@example.com', 30000 + n * 7
+    FROM generate_series(1, 10000) n
 """
 
 
