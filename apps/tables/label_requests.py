@@ -95,8 +95,8 @@ def change(
     copies = list(dict.fromkeys(str(each) for each in risen if each.reason))
     if any(each.notes is None for each in risen):
         late = "The Console has yet to take down any page that read it."
-        return LabelChange(notes=[*copies, late])
-    return LabelChange(notes=[*copies, *rises.consequences(risen)])
+        return LabelChange(notes=[late, *copies])
+    return LabelChange(notes=[*rises.consequences(risen), *copies])
 
 
 def _lowering(wish: Wish) -> Lowering:

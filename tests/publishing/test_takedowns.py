@@ -16,9 +16,9 @@ from apps.publishing.models import Cause, Publication, Revision
 from apps.publishing.page_requests import ROLLBACK, Earlier
 from apps.site.models import Download
 from apps.store import installation, notifications
-from apps.tables import label_requests, rises, screening
+from apps.tables import label_requests, rises, screening, trash
 from apps.tables.catalog import Label
-from apps.tables.names import ColumnName
+from apps.tables.names import ColumnName, TableName
 from tests.installation import eventually, open_folder
 from tests.publishing.conftest import (
     ADMIN,
@@ -79,7 +79,8 @@ def shop(crm):
 
 
 def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER, **options):
-    return label_requests.change(ColumnName.parse(column), Label(level), by=by, **options).notes
+    notes = label_requests.change(ColumnName.parse(column), Label(level), by=by, **options).notes
+    return [note for note in notes if "It was filled from" not in note]
 
 
 def roll_back(slug="news", override=""):
@@ -119,6 +120,13 @@ def test_it_says_so_and_the_way_back_works(shop, console):
     assert site() == {}
     roll_back()
     assert (site(), Publication.objects.get().taken_down) == (before, "")
+
+
+def test_a_page_of_figures_that_were_stored_while_the_column_was_open_goes_too(shop):
+    shop("CREATE TABLE crm.sums (n int); INSERT INTO crm.sums SELECT sum(margin) FROM crm.deals")
+    publish(report("table crm.sums"))
+    raise_label()
+    assert site() == {}
 
 
 def test_renaming_or_redefining_hides_nothing_from_a_takedown_or_a_rollback(shop):
@@ -178,6 +186,7 @@ def test_a_page_that_holds_the_values_goes_although_no_report_read_them(crm, loa
     with pytest.raises(Refusal, match="Found: Anvil Holdings"):
         roll_back("pasted")
     roll_back("pasted", override="They agreed")
+    trash.drop(TableName("crm", "copy"), by=ADMIN)
     raise_label("crm.customers.company", "restricted")
     assert set(site()) == {"news", "pasted"}
 

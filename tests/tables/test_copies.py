@@ -175,10 +175,10 @@ def test_a_label_that_is_raised_later_reaches_the_copies_that_were_made_before(r
     decide("crm.last.v", "public")
     source = ColumnName.parse("crm.pub.n")
     done = label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)
-    assert labels_of("crm.last") == {"v": "unlabelled"}
-    assert any(note.startswith("crm.last.v is now unlabelled. It was fil") for note in done.notes)
+    assert labels_of("crm.last") == {"v": "confidential"}
+    assert any("last.v is now confidential. It was filled from" in note for note in done.notes)
     trash.restore(TableName("crm", "hop"), by=OPERATOR)
-    assert labels_of("crm.hop") == {"twice": "unlabelled"}
+    assert labels_of("crm.hop") == {"twice": "confidential"}
 
     decide("crm.last.v", "public")
     label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)

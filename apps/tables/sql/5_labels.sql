@@ -56,7 +56,7 @@ $$;
 -- Someone has just said that a column's values are secret, and so is what was made of them.
 CREATE OR REPLACE FUNCTION bulkhead.close_earlier_copies(table_oid oid, column_name text) RETURNS void
 LANGUAGE sql AS $$
-    SELECT bulkhead.raise_to(holder.relid, copy.name, bulkhead.label_of_derived(source.label), 'screening',
+    SELECT bulkhead.raise_to(holder.relid, copy.name, source.label, 'screening',
                              format('It was filled from %s.%I, which is now %s.', root.name, source.name, source.label))
     FROM bulkhead.relation named JOIN bulkhead.relation root ON root.relid = named.root_relid
     JOIN bulkhead.attribute source ON (source.relation_id, source.name) = (root.id, column_name)

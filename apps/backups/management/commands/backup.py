@@ -105,6 +105,7 @@ class Command(OperatorCommand):
         warn(*done.problems, *done.notes, *map(str, done.missing))
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
+            "Its labels and live pages are those of that time, so raise any later label again.\n"
             f"For the secrets, copy the master key's folder to {custody.folder(home)}. "
             "Then start it with `bulkhead up`."
         )
