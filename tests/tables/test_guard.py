@@ -110,7 +110,7 @@ def test_every_schema_change_is_recorded_with_who_and_when(run):
     run("DROP INDEX crm.by_a")
 
     with sessions.reading() as connection:
-        changes = history.schema_changes(connection, app="crm")
+        changes = history.schema_changes(connection, by=OPERATOR, app="crm")
 
     assert [(each.by, each.command, each.object) for each in reversed(changes)] == [
         ("agent", "CREATE SCHEMA", "crm"),

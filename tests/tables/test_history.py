@@ -47,7 +47,7 @@ def test_changes_say_who_did_what(run, change):
     querying.write("UPDATE crm.orders SET note = ''", by=Actor("ana", Rank.MEMBER))
 
     with sessions.reading() as connection:
-        newest, earlier = history.changes(connection, limit=2)
+        newest, earlier = history.changes(connection, by=OPERATOR, limit=2)
 
     assert (newest.by, list(map(str, newest.effects))) == ("ana", ["updated 2 rows in crm.orders"])
     assert (earlier.by, earlier.summary) == ("agent", "DELETE FROM crm.orders WHERE id = 2")

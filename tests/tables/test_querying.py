@@ -16,7 +16,7 @@ def test_reading_cannot_write(run):
         CREATE FUNCTION crm.wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM crm.t'
     """)
     with pytest.raises(Refusal, match="--write"):
-        querying.read("DELETE FROM crm.t")
+        querying.read("DELETE FROM crm.t", by=OPERATOR)
     for query in (
         "COMMIT; DELETE FROM crm.t",
         "WITH gone AS (DELETE FROM crm.t RETURNING n) TABLE gone",
@@ -27,18 +27,21 @@ def test_reading_cannot_write(run):
         "COPY crm.t TO STDOUT",
     ):
         with pytest.raises(Refusal):
-            querying.read(query)
+            querying.read(query, by=OPERATOR)
     assert len(run("TABLE crm.t")) == 3
 
 
 def test_rows_are_limited_without_computing_the_rest():
-    result = querying.read("SELECT generate_series(1, 10000000000) AS n", limit=2)
+    result = querying.read("SELECT generate_series(1, 10000000000) AS n", by=OPERATOR, limit=2)
     assert (result.columns, result.rows, result.truncated) == (["n"], [(1,), (2,)], True)
-    assert not querying.read("TABLE crm.t", limit=3).truncated
+    assert not querying.read("TABLE crm.t", by=OPERATOR, limit=3).truncated
 
 
 def test_an_empty_result_still_names_its_columns():
-    assert querying.read("SELECT n, 1 AS one FROM crm.t WHERE false;").columns == ["n", "one"]
+    assert querying.read("SELECT n, 1 AS one FROM crm.t WHERE false;", by=OPERATOR).columns == [
+        "n",
+        "one",
+    ]
 
 
 def test_sql_cannot_lift_its_time_limit():
@@ -48,7 +51,7 @@ def test_sql_cannot_lift_its_time_limit():
         END LOOP; END $$
     """
     with pytest.raises(Refusal, match=r"limit of 0\.2 s"):
-        querying.read(stubborn, seconds=0.2)
+        querying.read(stubborn, by=OPERATOR, seconds=0.2)
 
 
 def test_a_write_is_one_change_however_many_statements(run):
