@@ -56,7 +56,9 @@ def switch_job(request: HttpRequest) -> HttpResponse:
 
 @staff_view()
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
-    watched = get_object_or_404(Work, pk=pk)
+    watched, by = get_object_or_404(Work, pk=pk), actor(request)
+    if watched.message and not (by.has(Rank.ADMIN) or by.has(Rank(watched.rank))):
+        watched.message = f"What {watched.by} was told may quote values that are masked for you."
     # The card's script must not use up the message that is meant for the next page.
     if watched.state == Outcome.DONE and watched.next_url and "X-Progress" not in request.headers:
         if watched.message:

@@ -1,5 +1,6 @@
 import re
 
+from apps.console.models import Work
 from apps.core.actors import OPERATOR
 from apps.tables import querying
 from tests.masks.conftest import CONFIDENTIAL, RESTRICTED, leaked
@@ -63,3 +64,10 @@ def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, ru
     )
     assert run("SELECT id, note FROM hr.staff ORDER BY 1") == [(1, "x"), (3, None)]
     assert member.get(GRID).context["table"].column("note").label == "internal"
+
+
+def test_what_someones_import_was_told_is_not_for_those_who_see_less(console):
+    failed = {"state": "failed", "message": 'Line 2: "quince" is not a number.'}
+    url = Work.objects.create(title="Import", by="max", rank="member", **failed).get_absolute_url()
+    told = [leaked(console(role).get(url).text) for role in ("viewer", "member")]
+    assert told == [[], ["quince"]]
