@@ -1,5 +1,7 @@
 import re
 
+from django.utils import timezone
+
 from apps.console.models import Work
 from apps.core.actors import OPERATOR
 from apps.tables import querying
@@ -67,7 +69,11 @@ def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, ru
 
 
 def test_what_someones_import_was_told_is_not_for_those_who_see_less(console):
-    failed = {"state": "failed", "message": 'Line 2: "quince" is not a number.'}
+    failed = {
+        "state": "failed",
+        "finished_at": timezone.now(),
+        "message": 'Line 2: "quince" is not a number.',
+    }
     url = Work.objects.create(title="Import", by="max", rank="member", **failed).get_absolute_url()
     told = [leaked(console(role).get(url).text) for role in ("viewer", "member")]
     assert told == [[], ["quince"]]
