@@ -79,7 +79,8 @@ def import_file(
         counts = _apply(load, mode, _still_the_same(change.connection, before))
         _raise_labels(load)
         table = catalog.table(change.connection, order.table)
-        masks.refuse_placeholders(change.connection, table, load.names)
+        if dataset.contains(masks.PREFIX):
+            masks.refuse_placeholders(change.connection, table, load.names)
         load.advance_sequences(table)
         # The Console shows the planner's estimate where counting would be slow.
         change.connection.execute(sql.SQL("ANALYZE {}").format(order.table.sql))

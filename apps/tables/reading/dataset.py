@@ -45,6 +45,11 @@ class Dataset:
         conversion = replace(self._conversion, rewrites=dict(kept.values()))
         return replace(self, columns=list(kept), _conversion=conversion)
 
+    def contains(self, text: str) -> bool:
+        """Whether any cell has this text, which needs no quotes in CSV."""
+        spool = self._conversion.spool
+        return any(text.encode() in spool.csv(block) for block in spool.blocks)
+
     def preview(self, n: int) -> list[list[str | None]]:
         """The first `n` rows, as the text that PostgreSQL will be given."""
         frames = map(self._conversion.frame, self._conversion.spool.blocks)
