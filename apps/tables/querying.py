@@ -105,7 +105,9 @@ def _read_masked(
                 return fetch(query)
         views = MaskViews(connection, by, "reading")
         with views.explaining():
-            result = fetch(views.rewrite(query, schemas))
+            rewritten = views.rewrite(query, schemas)
+            views.refuse_misuse(query)
+            result = fetch(rewritten)
         return replace(result, masked=views.masked(), note=describe(views.masked()))
 
 

@@ -69,21 +69,25 @@ class QueryReferences:
         """The columns that it cannot be shown to leave alone.
 
         Code that `is_its_own` table's, such as a trigger or a CHECK, has the row at hand, and may
-        name single columns of it. Code that names a table may read all of it.
+        name single columns of it. So may an UPDATE that returns nothing. Any other code that names
+        a table may read all of it.
         """
         if self.may_read_anything or table.name.name in self._bare_names(table):
             return table.columns
         if not is_its_own:
-            return []
+            return self.named_columns(table) if table.name.name in self.names else []
         return (
             table.columns if {"new", "old"} & self._bare_names(table) else self.named_columns(table)
         )
 
     def _bare_names(self, table: Table) -> set[str]:
-        """Its names, less each NEW or OLD that stands before one of the table's columns."""
+        """Its names, less each NEW, OLD or table's name that is only the way to a column."""
         columns = "|".join(re.escape(spell(column.name)) for column in table.columns) or "(?!)"
-        text = _PASSES_ROW_ON.sub(" ", self.text)
-        return _names(re.sub(rf"\b(new|old)\.(?=({columns})(?![\w$]))", " ", text, flags=re.I))
+        text, name = _PASSES_ROW_ON.sub(" ", self.text), re.escape(spell(table.name.name))
+        if "returning" not in self.names:
+            text = re.sub(rf"\bupdate\s+(\w+\.)?{name}\s+set\b", " ", text, flags=re.I)
+        qualifier = rf"\b(new|old|{name})\.(?=({columns})(?![\w$]))"
+        return _names(re.sub(qualifier, " ", text, flags=re.I))
 
 
 class Definition(NamedTuple):

@@ -9,9 +9,9 @@ from psycopg import Error, errors
 
 from apps.core.errors import Refusal
 from apps.core.text import UNSTORABLE
-from apps.tables import sessions
+from apps.tables import sessions, sql_tokens
 
-_LAST_COMMIT = re.compile(r"(?<=;)\s*commit\s*;?\s*\Z", re.IGNORECASE)
+_COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ScriptRunner:
         self.connection.execute(
             "DECLARE bulkhead CURSOR WITH HOLD FOR SELECT bulkhead.refuse_commit()"
         )
-        result = self._execute(_LAST_COMMIT.sub("", script))
+        result = self._execute(_without_last_commit(script))
         try:
             self.connection.execute("CLOSE bulkhead")
         except errors.InvalidCursorName:
@@ -61,6 +61,14 @@ class ScriptRunner:
         statuses = [result.statusmessage or "" for result in cursor.results()]
         columns = [column.name for column in cursor.description or ()]
         return ScriptResult(statuses, columns, () if cursor.description is None else cursor)
+
+
+def _without_last_commit(script: str) -> str:
+    if not re.search(r"\b(commit|end)\b", script[-1000:], re.I):
+        return script
+    offset, last = [(0, ""), *sql_tokens.statements(script)][-1]
+    words = " ".join(token.key for token in sql_tokens.tokens(last))
+    return script[:offset] if offset and _COMMIT.fullmatch(words) else script
 
 
 def require_sendable(script: str) -> None:

@@ -77,6 +77,27 @@ def statements(script: str) -> Iterator[tuple[int, str]]:
         yield start, script[start:]
 
 
+def nested(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, with the number of brackets around it."""
+    depth = 0
+    for token in tokens:
+        depth -= token.text in (")", "]")
+        yield token, depth
+        depth += token.text in ("(", "[")
+
+
+def split(tokens: list[Token]) -> Iterator[list[Token]]:
+    """The items of a list."""
+    item: list[Token] = []
+    for token, depth in nested(tokens):
+        if token.text == "," and not depth:
+            yield item
+            item = []
+        else:
+            item.append(token)
+    yield item
+
+
 def without_comments(text: str) -> str:
     return replaced(text, {token: " " for token in scan(text) if token.kind == "comment"})
 

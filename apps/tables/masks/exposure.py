@@ -16,7 +16,7 @@ from apps.core import postgres
 from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import catalog, masks
+from apps.tables import catalog, masks, sql_tokens
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.names import ColumnName
@@ -24,6 +24,8 @@ from apps.tables.references import AppCode, Definition
 
 #: Unless they call a function, these can pass a value on only in an error.
 _EXPRESSIONS = ("check", "index", "generated column")
+#: In an expression, one such as 'phone' names no column, and is too short to be SQL.
+WORD_LITERAL = re.compile(r"'[\w-]*'")
 _KEY = re.compile(r"Key \((.*?)\)=\(")
 _QUOTED = re.compile(r':? ".*"|: .*| -?\d[\d.]*', re.S)
 _APP_FUNCTION = re.compile(r"^\S+ function (?!bulkhead\.|pg_temp_\d+\.as_owner\(\))", re.M)
@@ -70,7 +72,11 @@ class Exposure:
         ]
 
     def seen_by_definition(self, definition: Definition) -> list[str]:
-        return self.seen_by(definition.text, own={definition.table_oid})
+        text = definition.text
+        if definition.kind in (*_EXPRESSIONS, "default"):
+            words = (t for t in sql_tokens.scan(text) if WORD_LITERAL.fullmatch(t.text))
+            text = sql_tokens.replaced(text, dict.fromkeys(words, "''"))
+        return self.seen_by(text, own={definition.table_oid})
 
     def exposed(self) -> list[Definition]:
         return [each for each in self.code.automatic if self.seen_by_definition(each)]

@@ -12,7 +12,7 @@ from itertools import takewhile
 from apps.core.errors import NotAllowed
 from apps.tables import sql_tokens
 from apps.tables.catalog import Table
-from apps.tables.masks.exposure import Exposure
+from apps.tables.masks.exposure import WORD_LITERAL, Exposure
 from apps.tables.references import Definition
 from apps.tables.sql_tokens import Token
 
@@ -36,7 +36,9 @@ _OPTIONAL = {"column", "concurrently", "exists", "if", "not", "only"}
 
 def needs_owner(statement: str) -> bool:
     """Whether it is DDL, other than a table or materialized view that a query fills."""
-    keys = [token.key for token, depth in _nested(sql_tokens.tokens(statement)) if not depth]
+    keys = [
+        token.key for token, depth in sql_tokens.nested(sql_tokens.tokens(statement)) if not depth
+    ]
     if keys[:1] == ["create"] and {"table", "materialized"}.intersection(keys[1:4]):
         return "as" not in keys
     return keys[0] in ("alter", "comment", "create", "drop", "grant", "refresh", "revoke")
@@ -78,16 +80,18 @@ def _computed_parts(
         yield tokens[keys.index("values") if "values" in keys else len(keys) :], set()
     elif head.startswith("alter table "):
         tables, actions = _target(tokens[2:], exposure)
-        for action in _split(actions):
-            yield _expressions_of(action, tables), {table.oid for table in tables}
+        for action in sql_tokens.split(actions):
+            yield _without_words(_expressions_of(action, tables)), {table.oid for table in tables}
     elif re.match("create (unique )?index ", head) and "on" in keys:
         tables, rest = _target(tokens[keys.index("on") + 1 :], exposure)
         own: set[int | None] = {table.oid for table in tables}
         known = {(e.name, e.table_oid) for e in exposure.code.automatic if e.kind == "index"}
         name = tokens[keys.index("on") - 1].name
         is_there = bool(own) and all((name, oid) in known for oid in own)
-        if not is_there and ("where" in keys or any(depth > 1 for _, depth in _nested(rest))):
-            yield rest, own
+        if not is_there and (
+            "where" in keys or any(depth > 1 for _, depth in sql_tokens.nested(rest))
+        ):
+            yield _without_words(list(_without_plain_keys(rest))), own
     else:
         # A domain's CHECK is given the values of every column of that type.
         names = {token.name for token in tokens}
@@ -129,6 +133,20 @@ def _expressions_of(action: list[Token], tables: list[Table]) -> list[Token]:
     return list(_without_foreign_key(action[start:]))
 
 
+def _without_words(tokens: list[Token]) -> list[Token]:
+    return [token for token in tokens if not WORD_LITERAL.fullmatch(token.text)]
+
+
+def _without_plain_keys(index: list[Token]) -> Iterator[Token]:
+    """A column that is a key by itself is only sorted."""
+    keys, is_predicate = ["", *(token.key for token in index), ""], False
+    for at, (token, depth) in enumerate(sql_tokens.nested(index), 1):
+        is_predicate = is_predicate or token.key == "where"
+        is_alone = keys[at - 1] in ("(", ",") and keys[at + 1] in (")", ",", "asc", "desc")
+        if is_predicate or depth != 1 or not is_alone:
+            yield token
+
+
 def _without_foreign_key(tokens: list[Token]) -> Iterator[Token]:
     """REFERENCES names a table only to compare keys with it."""
     is_in_name = False
@@ -138,26 +156,6 @@ def _without_foreign_key(tokens: list[Token]) -> Iterator[Token]:
         )
         if not is_in_name:
             yield token
-
-
-def _split(tokens: list[Token]) -> Iterator[list[Token]]:
-    action: list[Token] = []
-    for token, depth in _nested(tokens):
-        if token.text == "," and not depth:
-            yield action
-            action = []
-        else:
-            action.append(token)
-    yield action
-
-
-def _nested(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
-    """Each token, with the number of brackets around it."""
-    depth = 0
-    for token in tokens:
-        depth -= token.text in (")", "]")
-        yield token, depth
-        depth += token.text in ("(", "[")
 
 
 def _last_name(type_name: str) -> str | None:

@@ -7,20 +7,23 @@ grants refuse.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import psycopg
 from psycopg import errors, sql
 
 from apps.core.actors import Actor
+from apps.core.errors import NotAllowed
 from apps.core.postgres import Connection
 from apps.tables import masks, sql_tokens
+from apps.tables.masks import grouping, misuse
 from apps.tables.names import ColumnName, TableName
 from apps.tables.references import QueryReferences
 
 PLACEHOLDER = re.compile(rf"{masks.PREFIX}([0-9a-f]{{4}})([0-9a-f]{{12}})")
 #: A placeholder in a write, where it is a uuid. It begins with "masked" in hexadecimal.
 OPAQUE = re.compile(r"6d61736b-6564-0000-([0-9a-f]{4})-([0-9a-f]{12})")
+_SYSTEM_COLUMNS = {"ctid", "tableoid", "xmax", "xmin"}
 _AS_OPAQUE = r"6d61736b-6564-0000-\1-\2"
 #: How a query fails when it takes a placeholder for a value.
 _MISUSES = (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError)
@@ -37,11 +40,11 @@ class MaskViews:
         self.views: dict[TableName, str | None] = {}
         self._masked: list[ColumnName] = []
         self._texts: list[str] = []
+        self._system_columns: list[str] = []
 
     def rewrite(self, statement: str, schemas: Sequence[str] = ()) -> str:
         """`schemas` is the search path. A temporary view takes a bare name by itself."""
-        self._texts.append(statement)
-        tokens = sql_tokens.tokens(statement)
+        tokens = self.notice(statement)
         named = {
             TableName(app.name, name.name): None
             for app, name in _dotted(tokens)
@@ -56,15 +59,35 @@ class MaskViews:
         if self.purpose == "writing":
             strings = (token for token in tokens if token.kind == "string")
             replacements |= {each: PLACEHOLDER.sub(_AS_OPAQUE, each.text) for each in strings}
-        return sql_tokens.replaced(statement, replacements)
+        rewritten = sql_tokens.replaced(statement, replacements)
+        return grouping.completed(self.connection, rewritten, original=statement)
+
+    def notice(self, statement: str) -> list[sql_tokens.Token]:
+        """A view has no system columns, so it is given those that the statement names."""
+        self._texts.append(statement)
+        tokens = sql_tokens.tokens(statement)
+        self._system_columns = sorted(_SYSTEM_COLUMNS.intersection(each.name for each in tokens))
+        return tokens
+
+    def refuse_misuse(self, statement: str, what: str = "This") -> None:
+        """Once it is rewritten. Placeholders would give it an answer, but a wrong one."""
+        tables = [name for name in self.views if self._masked]
+        is_write = self.purpose == "writing"
+        if column := misuse.find(self.connection, statement, tables, self._masked, is_write):
+            raise self._refusal(what, [str(column)])
+
+    def masks_any(self, table: TableName, tokens: list[sql_tokens.Token]) -> bool:
+        return any(ColumnName(table, each.name or "") in self._masked for each in tokens)
+
+    def add_target(self, name: TableName) -> tuple[str, list[str]] | None:
+        """A view through which masked columns can be given values, and those columns."""
+        found = self._mask([name], "target")
+        return next(((view, masked) for _, _, view, masked, text in found if text is None), None)
 
     def add(self, names: Iterable[TableName]) -> None:
         new = [name for name in names if name not in self.views]
         self.views |= dict.fromkeys(new)
-        arguments = [[n.app for n in new], [n.name for n in new], *masks.reader(self.by)]
-        found = self.connection.execute(
-            "SELECT * FROM bulkhead.mask(%s, %s, %s, %s, %s)", [*arguments, self.purpose]
-        ).fetchall()
+        found = self._mask(new, self.purpose)
         for app, name, view, masked, definition in found:
             if definition is None:
                 self.views[TableName(app, name)] = view
@@ -87,9 +110,12 @@ class MaskViews:
             yield
         except _MISUSES as error:
             if masked := self.masked():
-                ask = f"`bulkhead table reveal {masked[0]}` asks an admin to show one."
+                if re.search(r"\buuid\b", str(error)) and "uuid" not in self._texts[0].lower():
+                    raise self._refusal("This", masked) from None
                 error.add_note(describe(masked))
-                error.add_note(ask if self.by.is_agent else "An admin sees the values.")
+                error.add_note(self._way_out(masked[0]))
+            elif str(error).startswith("must be owner") and error.diag.context:
+                error.add_note("While a column is masked, run this as a statement of its own.")
             elif str(error).startswith("permission denied for table"):
                 error.add_note(
                     "If it has masked columns, name it in the query itself. A function or a DO "
@@ -97,11 +123,28 @@ class MaskViews:
                 )
             raise
 
+    def _refusal(self, what: str, masked: list[str]) -> NotAllowed:
+        return NotAllowed(
+            f"{what} needs the values of {' or '.join(masked[:8])}, and you get only placeholders. "
+            "Those can be counted, grouped, joined, and tested for NULL or against each other. "
+            + self._way_out(masked[0])
+        )
+
+    def _way_out(self, column: str) -> str:
+        ask = f"`bulkhead table reveal {column}` asks an admin to show one."
+        return ask if self.by.is_agent else "An admin sees the values."
+
+    def _mask(self, names: list[TableName], purpose: str) -> list[tuple[Any, ...]]:
+        arguments = [[n.app for n in names], [n.name for n in names], *masks.reader(self.by)]
+        call = "SELECT * FROM bulkhead.mask(%s, %s, %s, %s, %s, %s)"
+        return self.connection.execute(call, [*arguments, purpose, self._system_columns]).fetchall()
+
     def _add_over_view(self, name: TableName, definition: str) -> None:
         """An app's view reads with its caller's rights, so it gets a twin that reads the masks."""
         if self._can_read(name):
             return
         query = self.rewrite(definition)
+        self.refuse_misuse(definition, f"The view {name}")
         taken = "SELECT pg_catalog.to_regclass(%s) IS NOT NULL"
         wanted = sql.Identifier("pg_temp", name.name).as_string(self.connection)
         is_taken = next(self.connection.execute(taken, [wanted]))[0]

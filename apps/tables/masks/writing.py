@@ -15,7 +15,7 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.tables import catalog, masks, sessions, sql_tokens
-from apps.tables.masks import schema_changes
+from apps.tables.masks import blocks, schema_changes, targets
 from apps.tables.masks.exposure import Exposure, pinned
 from apps.tables.masks.views import OPAQUE, PLACEHOLDER, MaskViews
 from apps.tables.scripts import ScriptResult, ScriptRunner
@@ -77,6 +77,11 @@ class MaskedRunner(ScriptRunner):
             )
         if keys[0] in _CONTROLS_TRANSACTION:
             cursor = self._send(statement)
+            if keys[0] == "rollback":
+                self._look_again()
+        elif blocks.changes_a_schema(statement):
+            self._run_block(statement)
+            return "DO", self.connection.cursor()
         elif (attempt := self._attempt(statement)) is not None:
             cursor = attempt
         elif schema_changes.needs_owner(statement) or (keys[0] == "do" and not self.exposure.mask):
@@ -85,6 +90,17 @@ class MaskedRunner(ScriptRunner):
             cursor = self._on_masks(statement)
         self._notice_exposed_code()
         return cursor.statusmessage or "", cursor
+
+    def _run_block(self, statement: str) -> None:
+        if step := blocks.parse(statement):
+            step(lambda each: self._execute_one(each)[1])
+        elif not self.exposure.mask:
+            self._change_schema(statement)
+        else:
+            raise Refusal(
+                "While a column is masked, a DO block that changes a schema can hold only IF, "
+                "EXCEPTION and plain statements. Write it without variables, loops and EXECUTE."
+            )
 
     def _attempt(self, statement: str) -> psycopg.Cursor[Any] | None:
         """None if it needs more than the masked role's own rights."""
@@ -100,7 +116,9 @@ class MaskedRunner(ScriptRunner):
         views = MaskViews(self.connection, self.by, "writing")
         [schemas] = next(self.connection.execute("SELECT pg_catalog.current_schemas(false)"))
         with views.explaining():
-            cursor = self._send(views.rewrite(statement, schemas))
+            rewritten = views.rewrite(targets.redirected(statement, views), schemas)
+            views.refuse_misuse(statement)
+            cursor = self._send(rewritten)
         self.connection.execute("SELECT bulkhead.unmask()")
         self._masked = sorted({*self._masked, *views.masked()})
         # A table that this change made has no record of its rows, in which to notice them.

@@ -86,13 +86,31 @@ BEGIN
                           ELSE '''masked:'' || ' || digits END || ' END AS %1$I', column_name);
 END $$;
 
+-- Not truly immutable. It is declared so that it runs as a statement is planned, before any row is read.
+CREATE OR REPLACE FUNCTION bulkhead.require_top_level() RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    callers text;
+BEGIN
+    GET DIAGNOSTICS callers = PG_CONTEXT;
+    IF strpos(callers, E'\n') > 0 THEN
+        RAISE insufficient_privilege USING MESSAGE = 'A function cannot use this view.';
+    END IF;
+    RETURN true;
+END $$;
+
 -- Makes a temporary view over each named table that has closed columns. Of an app's own view it
 -- gives the definition, which the caller builds on those views with no more than its own rights.
 --
--- For 'browsing', a row keeps its address. For 'writing', placeholders are uuids: a test such as
--- `email NOT LIKE '%@%'` is then an error, where on text it would hold for every row.
+-- For 'writing', placeholders are uuids: a test such as `email NOT LIKE '%@%'` is then an error,
+-- where on text it would hold for every row.
+--
+-- A 'target' also has the masked columns themselves, to be given values. Their names are random, so
+-- a statement has them only where Bulkhead puts them. No function can use that view, and a column
+-- that is not granted rules out `*` and the whole row.
 CREATE OR REPLACE FUNCTION bulkhead.mask(
-    apps text[], names text[], clearance bulkhead.label, in_conversation text, purpose text
+    apps text[], names text[], clearance bulkhead.label, in_conversation text, purpose text,
+    system_columns text[] DEFAULT '{}'
 ) RETURNS TABLE (app text, name text, view_name text, masked text[], definition text)
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
@@ -100,6 +118,8 @@ DECLARE
     found_table record;
     found_column record;
     terms text[];
+    last_terms text[];
+    granted text;
     shows_closed boolean;
 BEGIN
     PERFORM bulkhead.require_bound_call();
@@ -110,7 +130,8 @@ BEGIN
         SELECT oid, relkind INTO found_table FROM pg_class
         WHERE oid = to_regclass(format('%I.%I', app, name)) AND relkind IN ('r', 'p', 'm', 'v');
         CONTINUE WHEN NOT FOUND;
-        view_name := CASE WHEN to_regclass(format('pg_temp.%I', name)) IS NULL THEN name
+        view_name := CASE WHEN purpose = 'target' THEN gen_random_uuid()::text
+                          WHEN to_regclass(format('pg_temp.%I', name)) IS NULL THEN name
                           ELSE 'mask ' || found_table.oid END;
         masked := '{}';
         definition := CASE found_table.relkind WHEN 'v' THEN pg_get_viewdef(found_table.oid) END;
@@ -120,6 +141,7 @@ BEGIN
         END IF;
 
         terms := CASE purpose WHEN 'browsing' THEN '{tableoid, ctid}' ELSE '{}' END;
+        last_terms := ARRAY(SELECT quote_ident(unnest(system_columns)));
         shows_closed := false;
         FOR found_column IN
             SELECT attname, atttypid, known.label, bulkhead.is_shown(known, clearance, in_conversation) AS is_shown
@@ -130,6 +152,10 @@ BEGIN
             IF found_column.is_shown THEN
                 terms := terms || quote_ident(found_column.attname);
                 shows_closed := shows_closed OR found_column.label > 'internal';
+            ELSIF purpose = 'target' THEN
+                masked := masked || found_column.attname::text;
+                terms := terms || format('%I AS %I', found_column.attname, view_name || cardinality(masked));
+                last_terms := last_terms || bulkhead.placeholder_of(found_column.attname, found_column.atttypid, true);
             ELSE
                 terms := terms || bulkhead.placeholder_of(found_column.attname, found_column.atttypid, purpose = 'writing');
                 masked := masked || found_column.attname::text;
@@ -139,10 +165,17 @@ BEGIN
         IF shows_closed THEN
             PERFORM set_config('bulkhead.saw_closed', 'on', true);
         END IF;
-        EXECUTE format('CREATE TEMP VIEW %1$I AS SELECT %2$s FROM %3$I.%4$I; GRANT %5$s ON pg_temp.%1$I TO %6$I',
-                       view_name, array_to_string(terms, ', '), app, name,
-                       CASE purpose WHEN 'writing' THEN 'SELECT, UPDATE, DELETE' ELSE 'SELECT' END,
-                       current_setting('role'));
+        EXECUTE format(CASE purpose WHEN 'target'
+                       THEN 'CREATE TEMP VIEW %1$I AS SELECT %2$s, 0 AS %1$I FROM %3$I.%4$I '
+                            'WHERE bulkhead.require_top_level() WITH CHECK OPTION'
+                       ELSE 'CREATE TEMP VIEW %I AS SELECT %s FROM %I.%I' END,
+                       view_name, array_to_string(terms || last_terms, ', '), app, name);
+        granted := CASE purpose WHEN 'writing' THEN 'SELECT, UPDATE, DELETE' ELSE 'SELECT' END;
+        IF purpose = 'target' THEN
+            SELECT format('INSERT, UPDATE, SELECT (%s)', string_agg(quote_ident(attname), ', ')) INTO granted
+            FROM pg_attribute WHERE attrelid = format('pg_temp.%I', view_name)::regclass AND attname <> view_name;
+        END IF;
+        EXECUTE format('GRANT %s ON pg_temp.%I TO %I', granted, view_name, current_setting('role'));
         RETURN NEXT;
     END LOOP;
 END $$;

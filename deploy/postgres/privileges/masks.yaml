@@ -44,6 +44,7 @@ databases:
         bulkhead.open_change: [EXECUTE]
         bulkhead.prepare_as_owner: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
+        bulkhead.require_top_level: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
         pg_catalog.pg_advisory_xact_lock: [EXECUTE]
