@@ -105,6 +105,7 @@ def _read_masked(
                 return fetch(query)
         views = MaskViews(connection, by, "reading")
         with views.explaining():
+            views.refuse_mismatch(query, schemas)
             rewritten = views.rewrite(query, schemas)
             views.refuse_misuse(query)
             result = fetch(rewritten)

@@ -86,7 +86,7 @@ class QueryReferences:
         text, name = _PASSES_ROW_ON.sub(" ", self.text), re.escape(spell(table.name.name))
         if "returning" not in self.names:
             text = re.sub(rf"\bupdate\s+(\w+\.)?{name}\s+set\b", " ", text, flags=re.I)
-        qualifier = rf"\b(new|old|{name})\.(?=({columns})(?![\w$]))"
+        qualifier = rf"\b(new|old|{name})\s*\.\s*(?=({columns})(?![\w$]))"
         return _names(re.sub(qualifier, " ", text, flags=re.I))
 
 

@@ -16,6 +16,8 @@ WRITES = [
     f"{UPSERT} UPDATE SET team = excluded.team, tree = excluded.tree RETURNING *",
     f"{UPSERT} UPDATE SET tree = coalesce(EXCLUDED.tree, s.tree), (note, points) = ('x', 5) RETURNING id, xmax = 0",
     f"{UPSERT} UPDATE SET tree = excluded.tree WHERE s.tree IS DISTINCT FROM excluded.tree",
+    f"{UPSERT.replace('(fruit) DO', 'ON CONSTRAINT staff_fruit_key DO')} UPDATE SET tree = excluded.tree",
+    "UPDATE hr.staff SET tree = 'oak' WHERE hr.staff.tree IS NULL",
     "INSERT INTO hr.staff VALUES (7, 'New', NULL, 'fig', 5) RETURNING staff.*",
     "WITH new AS (INSERT INTO hr.staff (id, team, tree) VALUES (7, 'New', 'oak') RETURNING *) INSERT INTO hr.log SELECT team FROM new",
     'SET LOCAL search_path = hr; UPDATE Staff SET "tree" = \'oak\' WHERE staff.tree IS NULL RETURNING *',
@@ -45,7 +47,7 @@ WRONG_ROWS = [
 GUARDED = """
     DO $$ BEGIN
         IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'hr.staff'::regclass AND attname = 'kind') THEN
-            ALTER TABLE hr.staff ADD kind text DEFAULT 'staff' CHECK (staff.kind IN ('staff', 'fruit'));
+            ALTER TABLE hr.staff ADD kind text DEFAULT 'staff' CHECK (kind IN ('staff', 'fruit') AND staff.id > 0);
             RAISE NOTICE 'added';
         ELSE
             INSERT INTO hr.log VALUES ('again');
@@ -94,8 +96,8 @@ def test_an_upsert_shows_and_copies_no_value(write, run):
         ("note = s.tree", "placeholder"),
         ("note = excluded.tree", "placeholder"),
         ("tree = s.fruit", "placeholder"),
-        ("note = '' RETURNING s", "permission denied"),
-        ("note = '' RETURNING to_jsonb(s.*)", "permission denied"),
+        ("note = '' RETURNING s", "Name the columns"),
+        ("note = '' RETURNING to_jsonb(s.*)", "Name the columns"),
         ("note = '' RETURNING 1, tree = 'sapote'", "needs the values"),
         ("note = '' RETURNING hr.peek()", "A function cannot use this view"),
     ]:
@@ -121,6 +123,18 @@ def test_what_would_pick_the_wrong_rows_is_refused(read, write, run):
         run(f"CREATE OR REPLACE VIEW hr.picked AS SELECT id FROM hr.staff s {test}")
         with pytest.raises(Refusal, match=r"The view hr\.picked needs the values"):
             read("TABLE hr.picked")
+
+
+def test_a_masked_column_is_not_matched_with_plain_values(read, write):
+    for query in [
+        "SELECT id FROM hr.staff JOIN (VALUES ('quince')) v (fruit) USING (fruit)",
+        "SELECT id FROM hr.staff WHERE fruit NOT IN (SELECT line FROM hr.log)",
+    ]:
+        for action in (read, write):
+            with pytest.raises(Refusal, match=r"needs the values of hr\.staff\.fruit"):
+                action(query)
+    with pytest.raises(Refusal, match="ON CONFLICT"):
+        write("MERGE INTO hr.staff USING hr.log ON fruit = line WHEN MATCHED THEN DELETE")
 
 
 def test_an_open_namesake_of_a_masked_column_can_be_tested(read, run):

@@ -14,10 +14,10 @@ _UNGROUPED = re.compile(r'column "(.+?)\.(.+)"')
 
 def completed(connection: Connection, statement: str, *, original: str) -> str:
     """The statement, grouped also by the columns that the key stood for in the original."""
-    if not re.search(r"\bgroup\b", statement, re.I) or _fault(connection, original):
+    if not re.search(r"\bgroup\b", statement, re.I) or fault(connection, original):
         return statement
     added = set()
-    while isinstance(error := _fault(connection, statement), errors.GroupingError):
+    while isinstance(error := fault(connection, statement), errors.GroupingError):
         found = _UNGROUPED.search(error.diag.message_primary or "")
         place = _group_by(statement, int(error.diag.statement_position or 0))
         if not (found and place) or (place, found[0]) in added:
@@ -28,7 +28,7 @@ def completed(connection: Connection, statement: str, *, original: str) -> str:
     return statement
 
 
-def _fault(connection: Connection, statement: str) -> psycopg.Error | None:
+def fault(connection: Connection, statement: str) -> psycopg.Error | None:
     """PostgreSQL only parses it, which takes no right to its columns."""
     with connection.transaction(force_rollback=True):
         connection.execute("SET TRANSACTION READ ONLY")

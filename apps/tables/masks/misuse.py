@@ -76,4 +76,4 @@ def _outline(tokens: list[Token], column: str) -> Iterator[str]:
         elif token.name == column and not is_assigned and keys[at + 1] != "(":
             yield "@"
         else:
-            yield token.key if token.kind != "quoted" and token.text != "@" else "other"
+            yield "other" if token.text == "@" else token.key.strip('"')

@@ -21,6 +21,12 @@ _COLUMNS = """
     SELECT attname::text FROM pg_catalog.pg_attribute
     WHERE attrelid = %s::pg_catalog.regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
+_KEY = """
+    SELECT pg_catalog.string_agg(pg_catalog.quote_ident(attname), ', ')
+    FROM pg_catalog.pg_constraint JOIN pg_catalog.pg_attribute ON attrelid = conrelid
+    WHERE conrelid = pg_catalog.to_regclass(%s) AND conname = %s AND contype IN ('p', 'u')
+      AND attnum = ANY (conkey) GROUP BY conname
+"""
 _TABLE = """
     SELECT nspname::text, relname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n
     ON n.oid = relnamespace WHERE c.oid = pg_catalog.to_regclass(%s)
@@ -39,6 +45,10 @@ class _Write:
     @property
     def called(self) -> Token:
         return self.alias or self.name[-1]
+
+    @property
+    def spelled(self) -> str:
+        return "".join(token.text for token in self.name)
 
     def pointed_at(self, view: str, masked: list[str]) -> dict[Token, str]:
         alias = "" if self.alias else f" AS {self.called.text}"
@@ -78,6 +88,7 @@ def redirected(statement: str, views: MaskViews) -> str:
     # Otherwise PostgreSQL would not end a string where we do.
     if connection.info.parameter_status("standard_conforming_strings") != "on":
         return statement
+    statement = _in_plain_form(statement, connection)
     writes = list(_writes(views.notice(statement)))
     # All are looked up before the first mask takes a bare name.
     tables = [_table_of(write, connection) for write in writes]
@@ -90,8 +101,24 @@ def redirected(statement: str, views: MaskViews) -> str:
     return sql_tokens.replaced(statement, replacements)
 
 
+def _in_plain_form(statement: str, connection: Connection) -> str:
+    """Without APP.NAME.COLUMN and ON CONSTRAINT, which hold only for the table itself."""
+    replacements = dict[Token, str]()
+    for write in _writes(sql_tokens.tokens(statement)):
+        tokens, path = write.body + write.returned, [token.name for token in write.name]
+        for at in range(len(tokens) - 3):
+            app, dot, name, second_dot = tokens[at : at + 4]
+            if [app.name, None, name.name] == path and dot.text == second_dot.text == ".":
+                replacements |= {app: "", dot: ""}
+        named = _after(write.body, "on", "conflict")[:3]
+        if named[2:] and [token.key for token in named[:2]] == ["on", "constraint"]:
+            for (columns,) in connection.execute(_KEY, [write.spelled, named[2].name]):
+                replacements |= dict(zip(named, ["", "", f"({columns})"], strict=True))
+    return sql_tokens.replaced(statement, replacements)
+
+
 def _table_of(write: _Write, connection: Connection) -> TableName | None:
-    found = connection.execute(_TABLE, ["".join(token.text for token in write.name)])
+    found = connection.execute(_TABLE, [write.spelled])
     return next((TableName(*names) for names in found), None)
 
 
@@ -120,7 +147,7 @@ def _writes(tokens: list[Token]) -> Iterator[_Write]:
         name, rest, alias = rest[:size], rest[size:], None
         if rest[1:] and (rest[0].key == "as" or (key == "update" and rest[0].key != "set")):
             alias, *rest = rest[rest[0].key == "as" :]
-        if rest and name[0].name and (key == "insert" or rest[0].key == "set"):
+        if rest and name[0].name and name[-1].name and (key == "insert" or rest[0].key == "set"):
             body, returned = _before(rest, "returning"), _after(rest, "returning")
             yield _Write(key == "insert", name, alias, body, returned)
 

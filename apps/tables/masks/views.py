@@ -6,14 +6,14 @@ grants refuse.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 import psycopg
 from psycopg import errors, sql
 
 from apps.core.actors import Actor
-from apps.core.errors import NotAllowed
+from apps.core.errors import NotAllowed, Refusal
 from apps.core.postgres import Connection
 from apps.tables import masks, sql_tokens
 from apps.tables.masks import grouping, misuse
@@ -23,6 +23,7 @@ from apps.tables.references import QueryReferences
 PLACEHOLDER = re.compile(rf"{masks.PREFIX}([0-9a-f]{{4}})([0-9a-f]{{12}})")
 #: A placeholder in a write, where it is a uuid. It begins with "masked" in hexadecimal.
 OPAQUE = re.compile(r"6d61736b-6564-0000-([0-9a-f]{4})-([0-9a-f]{12})")
+_MISMATCH = re.compile(r"does not exist: (uuid (=|<>)|.* (=|<>) uuid)|USING types .*\buuid")
 _SYSTEM_COLUMNS = {"ctid", "tableoid", "xmax", "xmin"}
 _AS_OPAQUE = r"6d61736b-6564-0000-\1-\2"
 #: How a query fails when it takes a placeholder for a value.
@@ -41,6 +42,7 @@ class MaskViews:
         self._masked: list[ColumnName] = []
         self._texts: list[str] = []
         self._system_columns: list[str] = []
+        self._targets: list[str] = []
 
     def rewrite(self, statement: str, schemas: Sequence[str] = ()) -> str:
         """`schemas` is the search path. A temporary view takes a bare name by itself."""
@@ -76,13 +78,26 @@ class MaskViews:
         if column := misuse.find(self.connection, statement, tables, self._masked, is_write):
             raise self._refusal(what, [str(column)])
 
+    def refuse_mismatch(self, query: str, schemas: Sequence[str]) -> None:
+        """Before it is rewritten. No placeholder equals a plain value, as a write's types show."""
+        if not re.search(r"\b(join|in|exists)\b", query, re.I):
+            return
+        strict, error = MaskViews(self.connection, self.by, "writing"), None
+        with suppress(Refusal, *_MISUSES), self.connection.transaction(force_rollback=True):
+            error = grouping.fault(self.connection, strict.rewrite(query, schemas))
+        if _MISMATCH.search(str(error)) and not grouping.fault(self.connection, query):
+            raise self._refusal("This", strict.masked())
+
     def masks_any(self, table: TableName, tokens: list[sql_tokens.Token]) -> bool:
         return any(ColumnName(table, each.name or "") in self._masked for each in tokens)
 
     def add_target(self, name: TableName) -> tuple[str, list[str]] | None:
         """A view through which masked columns can be given values, and those columns."""
-        found = self._mask([name], "target")
-        return next(((view, masked) for _, _, view, masked, text in found if text is None), None)
+        for _, _, view, masked, definition in self._mask([name], "target"):
+            if definition is None:
+                self._targets.append(view)
+                return view, masked
+        return None
 
     def add(self, names: Iterable[TableName]) -> None:
         new = [name for name in names if name not in self.views]
@@ -109,6 +124,8 @@ class MaskViews:
         try:
             yield
         except _MISUSES as error:
+            if isinstance(error, errors.InsufficientPrivilege) and (advice := self._advice(error)):
+                raise NotAllowed(advice) from None
             if masked := self.masked():
                 if re.search(r"\buuid\b", str(error)) and "uuid" not in self._texts[0].lower():
                     raise self._refusal("This", masked) from None
@@ -122,6 +139,16 @@ class MaskViews:
                     "block can read only its other columns."
                 )
             raise
+
+    def _advice(self, denial: psycopg.Error) -> str:
+        if any(f"denied for view {view}" in str(denial) for view in self._targets):
+            return "This takes whole rows of a table that has masked columns. Name the columns."
+        if self._texts and self._texts[0][:5].lower() == "merge" and not denial.diag.context:
+            return (
+                "MERGE cannot read a masked column of the table that it changes. Use INSERT … ON "
+                "CONFLICT, or UPDATE … FROM."
+            )
+        return ""
 
     def _refusal(self, what: str, masked: list[str]) -> NotAllowed:
         return NotAllowed(
