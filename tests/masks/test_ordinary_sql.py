@@ -80,7 +80,9 @@ def test_a_write_does_what_the_operators_does(staff, rows, run, request, by):
 
 def test_a_row_picked_by_its_placeholder_gets_a_new_value(read, write, run):
     [(fruit,)] = read("SELECT fruit FROM hr.staff WHERE id = 2")
-    done = write(f"UPDATE hr.staff SET fruit = 'fig' WHERE fruit = '{fruit}' RETURNING *")
+    listed = f"(VALUES ('{fruit}', 'fig')) v (old, new)"
+    assert read(f"SELECT id FROM hr.staff JOIN {listed} ON fruit = old") == [(2,)]
+    done = write(f"UPDATE hr.staff s SET fruit = new FROM {listed} WHERE fruit = old RETURNING s.*")
     assert [tuple(done.rows[0])] == read("SELECT * FROM hr.staff WHERE id = 2")
     assert run("SELECT fruit FROM hr.staff ORDER BY id") == [("quince",), ("fig",), (None,)]
 

@@ -96,7 +96,8 @@ def redirected(statement: str, views: MaskViews) -> str:
         if table:
             views.add([table])
             is_needed = write.is_insert or views.masks_any(table, list(write.stored_columns()))
-            if is_needed and (target := views.add_target(table)):
+            target = views.add_target(table) if is_needed else None
+            if target:
                 replacements |= write.pointed_at(*target) | _stars(write, table, connection)
     return sql_tokens.replaced(statement, replacements)
 

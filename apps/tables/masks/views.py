@@ -60,7 +60,7 @@ class MaskViews:
                 replacements |= {app: "pg_temp", name: sql.Identifier(view).as_string()}
         if self.purpose == "writing":
             strings = (token for token in tokens if token.kind == "string")
-            replacements |= {each: PLACEHOLDER.sub(_AS_OPAQUE, each.text) for each in strings}
+            replacements |= {each: _as_opaque(each.text) for each in strings}
         rewritten = sql_tokens.replaced(statement, replacements)
         return grouping.completed(self.connection, rewritten, original=statement)
 
@@ -202,6 +202,12 @@ def describe(masked: Sequence[str], most: int = 8) -> str:
         f"Masked: {listed}. Their placeholders can be counted, grouped, joined and compared with "
         "each other. Any other test, sum or order of them says nothing of the values."
     )
+
+
+def _as_opaque(literal: str) -> str:
+    """It needs its type where nothing else gives it one, as in VALUES."""
+    cast = "::pg_catalog.uuid" if PLACEHOLDER.fullmatch(literal[1:-1]) else ""
+    return PLACEHOLDER.sub(_AS_OPAQUE, literal) + cast
 
 
 def _dotted(
