@@ -6,7 +6,7 @@ has the columns themselves, under other names. It gets those names only where no
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, permutations, takewhile
+from itertools import pairwise, takewhile
 
 from psycopg import sql
 
@@ -79,7 +79,7 @@ class _Write:
         """As `x = excluded.x` and `x = coalesce(excluded.x, t.x)` do."""
         column, _, *value = [token.name or token.text for token in assignment]
         new, old = ["excluded", ".", column], [self.called.name, ".", column]
-        either = [["coalesce", "(", *a, ",", *b, ")"] for a, b in permutations((new, old))]
+        either = [["coalesce", "(", *a, ",", *b, ")"] for a, b in ((new, old), (old, new))]
         return value in (new, *either)
 
 
