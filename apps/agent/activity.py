@@ -40,6 +40,8 @@ TITLES = {
     "write_file": "Write a file",
 }
 _SQL = {"sql", "alteration"}
+#: Any other argument may quote a value, as a draft or a note does.
+_NAMING = {"action", "app", "change", "column", "label", "name", "path", "request", "table"}
 _OWN_CHANGES = """
     SELECT id FROM bulkhead.change WHERE actor = %s AND began_at < %s ORDER BY id DESC LIMIT %s
 """
@@ -80,14 +82,18 @@ def _of_step(step: audit.Step, mask: Mask) -> Event:
     link = _to_request(step.request) if step.request else None
     link = _to_change(step.change) if step.change else link
     title, fault = TITLES.get(step.tool, f"Call “{step.tool}”"), "" if step.ok else "refused"
-    arguments = {
-        name: mask.statement(text) if name in _SQL else text
-        for name, text in step.arguments.items()
-    }
-    # PostgreSQL's refusal may quote what the agent had been shown.
-    is_sql = not _SQL.isdisjoint(arguments)
-    outcome = "It was refused." if mask and is_sql and not step.ok else step.outcome
+    arguments = {name: _argument(step, name, mask) for name in step.arguments}
+    # A refusal may quote what the agent had been shown.
+    outcome = "It was refused." if mask and not step.ok else step.outcome
     return Event(step.at, title, outcome, fault, arguments, step.session, link)
+
+
+def _argument(step: audit.Step, name: str, mask: Mask) -> str:
+    text = step.arguments[name]
+    if name in _SQL:
+        return mask.statement(text)
+    is_name = name in _NAMING and (name, step.tool) != ("path", "call_connector")
+    return text if is_name or not mask else "…"
 
 
 def _changes(moment: datetime, count: int, told: set[int | None], mask: Mask) -> Iterator[Event]:

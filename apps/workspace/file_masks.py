@@ -38,20 +38,27 @@ def excerpt(path: Path, start: int, length: int, *, by: Actor) -> str:
     parts = around[:before], around[before : before + length], around[before + length :]
     if masks.sees_everything(by) or path.is_relative_to(files.root() / "docs"):
         return parts[1]
-    revealed, tables = mask_of(by).revealed, _tables()
+    is_masked, tables = _masked_for(by), _tables()
     if path.suffix.lower() not in _PROSE_AND_CODE:
         _require_open_columns(path, tables)
 
     head, body, tail = map(patterns.plain, parts)
     text = head + body + tail
-    spans = _spans(
-        text, tables, lambda name, label: label.is_above(Label.INTERNAL) and name not in revealed
-    )
+    spans = _spans(text, tables, is_masked)
     # In a draft or a script, an address is one that the agent wrote.
     if path.suffix.lower() not in _PROSE_AND_CODE or uploads.holds(path):
         spans += [(match.start, match.end) for match in personal_data.find(text)]
     masked = _without(body, ((first - len(head), last - len(head)) for first, last in spans))
     return parts[1] if masked == body else masked
+
+
+def hide(text: str, *, by: Actor) -> str:
+    """Notes that someone else wrote, with `MASKED` in place of each value that `by` may not see."""
+    if masks.sees_everything(by) or not text:
+        return text
+    is_masked, plain = _masked_for(by), patterns.plain(text)
+    spans = _spans(plain, _tables(), is_masked)
+    return _without(plain, spans) if spans else text
 
 
 def write(name: str, content: str) -> None:
@@ -104,6 +111,11 @@ def may_hold_restricted(path: Path, *, most: int) -> bool:
         return bool(text and _spans(text, tables, lambda _, label: label is Label.RESTRICTED))
     except Refusal:
         return True
+
+
+def _masked_for(by: Actor) -> search.Sought:
+    revealed, clearance = mask_of(by).revealed, masks.clearance(by)
+    return lambda name, label: label.is_above(clearance) and name not in revealed
 
 
 def _tables() -> list[Table]:

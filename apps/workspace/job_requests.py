@@ -10,6 +10,7 @@ from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core import schedules
 from apps.core.actors import Actor
+from apps.publishing import visibility
 from apps.publishing.diffs import Difference
 from apps.workspace import reviews
 from apps.workspace.jobs.scripts import Script
@@ -40,6 +41,11 @@ class JobKind(kinds.Kind[Script, Replacement]):
             details=Replacement(script=source, before=before),
             findings=reviews.findings({source.file: source.text}),
         )
+
+    def why_withheld(self, details: Replacement, request: Request, *, by: Actor) -> str:
+        scripts = {"the script": details.script, "the script as it was": details.before}
+        texts = {place: script.text for place, script in scripts.items() if script}
+        return visibility.why_text_is_withheld(texts, by=by)
 
     def apply(self, details: Replacement, request: Request, *, by: Actor) -> str:
         script, now = details.script, timezone.now()

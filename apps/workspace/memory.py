@@ -5,8 +5,9 @@ from collections import Counter
 
 from pydantic import BaseModel
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.workspace import files, notes
+from apps.workspace import file_masks, files, notes
 from apps.workspace.service import as_agent
 
 NAME = ".memory.md"
@@ -29,6 +30,12 @@ def read() -> Memory:
     path = files.root() / NAME
     text = files.read(path, most_bytes=MOST_BYTES) if path.exists() else ""
     return Memory(text=text, suggestion=_suggestion(text))
+
+
+def seen_by(by: Actor) -> Memory:
+    """A shell, or a conversation that was shown a column, may have noted its values."""
+    found = read()
+    return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
 
 
 @as_agent

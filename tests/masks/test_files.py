@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from apps.console.approvals import filing
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -13,8 +14,10 @@ from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
-from apps.workspace import downloads, file_masks
+from apps.workspace import briefing, downloads, file_masks, memory, progress
+from apps.workspace.job_requests import JOB
 from apps.workspace.jobs import runs
+from apps.workspace.jobs.scripts import Script
 from tests.masks.conftest import CONFIDENTIAL, MEMBER, VIEWER, label, leaked, outcome
 from tests.workspace.conftest import agent_service, put, workspace  # noqa: F401
 
@@ -158,3 +161,34 @@ def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run):
     assert not leaked(policies.facts(policy, seen))
     told = [policies.shown_cutoff(policy, seen.cutoff, by=by) for by in (VIEWER, MEMBER)]
     assert told == ["masked", "81234"]
+
+
+def test_notes_are_masked_for_each_reader(staff, console):
+    memory.add("Row one has quince and sapote")
+    progress.add("Mended quince and sapote", "agent")
+    for role, seen in (("viewer", []), ("member", ["quince"]), ("admin", ["quince", "sapote"])):
+        client = console(role)
+        for address in ("/agent/notes/", "/agent/notes/progress/"):
+            assert leaked(client.get(address).text, ["quince", "sapote"]) == seen
+    assert "Row one has [masked] and [masked]" in briefing.compose(has_shell=False)
+    assert "Row one has quince and sapote" in briefing.compose(has_shell=True)
+
+
+def test_the_store_keeps_outputs_and_other_conversations_from_the_masked_agent(staff, cli):
+    for key in ("exec:a", "audit:a"):
+        runs.installation.current().set(key, "sapote")
+        assert "masked for you" in cli.refusal("--as", "agent", "store", "get", key)
+    assert cli.run("store", "get", "exec:a")["value"] == "sapote"
+
+
+def test_a_script_that_holds_a_value_is_withheld_in_its_review(staff):
+    script = Script(
+        file="a.sh",
+        text="# schedule: daily\necho quince",
+        schedule="0 3 * * *",
+        timezone="UTC",
+        timeout=60,
+    )
+    asked = filing.file(JOB, script, JOB.prepare(script), by=AGENT)
+    told = [JOB.why_withheld(JOB.details_of(asked), asked, by=by) for by in (VIEWER, MEMBER)]
+    assert list(map(bool, told)) == [True, False]

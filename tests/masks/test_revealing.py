@@ -1,7 +1,9 @@
 from dataclasses import replace
 
 import pytest
+from django.utils import timezone
 
+from apps.agent import audit
 from apps.console.approvals import deciding, filing
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
@@ -69,3 +71,21 @@ def test_a_copy_of_what_one_conversation_was_shown_is_masked_in_the_next(staff, 
     querying.write("CREATE TABLE hr.teams AS SELECT DISTINCT team FROM hr.staff", by=ONE)
     assert querying.read("TABLE hr.log", by=OTHER).masked == ["hr.log.line"]
     assert querying.read("TABLE hr.teams", by=ONE).masked == []
+
+
+def test_so_is_a_file_that_the_conversation_wrote_and_imported(staff, settings, load):
+    deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
+    settings.SURFACE = Account.AGENT
+    load("a,b\nquince,1\n", "hr.typed", by=ONE)
+    assert querying.read("TABLE hr.typed", by=OTHER).masked == ["hr.typed.a"]
+
+
+def test_what_the_conversation_then_said_is_kept_from_a_viewer(staff, console):
+    arguments = {"path": "drafts/a.md", "markdown": "quince"}
+    audit.record("submit_page", arguments, timezone.now(), "", "No medlar.", ok=False)
+    request = asked(reason="To compare with quince")
+    viewer, admin = console("viewer"), console("admin")
+    for address in ("/agent/activity/", request.get_absolute_url()):
+        seen = [leaked(each.get(address).text, ["quince", "medlar"]) for each in (viewer, admin)]
+        assert (seen[0], seen[1][0]) == ([], "quince")
+    assert "drafts/a.md" in viewer.get("/agent/activity/").text

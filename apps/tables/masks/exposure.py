@@ -28,7 +28,7 @@ _EXPRESSIONS = ("check", "index", "generated column")
 WORD_LITERAL = re.compile(r"'[\w-]*'")
 _KEY = re.compile(r"Key \((.*?)\)=\(")
 _QUOTED = re.compile(r':? ".*"|: .*| -?\d[\d.]*', re.S)
-_APP_FUNCTION = re.compile(r"^\S+ function (?!bulkhead\.|pg_temp_\d+\.as_owner\(\))", re.M)
+_APP_FUNCTION = re.compile(r"^\S+ function (?!bulkhead\.|pg_temp_\d+\.as_owner\(\))([^ (]*)", re.M)
 
 
 @contextmanager
@@ -91,11 +91,12 @@ class Exposure:
         if not self.mask or found.statement_position:
             return None
         message, exposed = found.message_primary or "", self.exposed()
-        acting = next(filter(self.can_act, exposed), None)
-        if acting and _APP_FUNCTION.search(found.context or ""):
+        if any(map(self.can_act, exposed)) and (
+            raised := _APP_FUNCTION.search(found.context or "")
+        ):
             return (
-                f"A function raised an error. Its words are withheld, because the {acting.kind} "
-                f"{acting.name} can see masked columns. An admin who does the same is shown them."
+                f"The function {raised[1]} raised an error. Its words are withheld, because they "
+                "may quote a masked value. An admin who does the same is shown them."
             )
         if isinstance(error, psycopg.IntegrityError) and self._quotes_masked(error):
             return f"{message}. The row is not shown, since it has masked columns."

@@ -97,8 +97,9 @@ class Evidence:
         return self.operation in ("insert", "update")
 
     @property
-    def is_by_masked_agent(self) -> bool:
-        return self.actor == "agent" and self.clearance != Label.RESTRICTED
+    def is_by_agent(self) -> bool:
+        """Whatever the clearance, since even a masked agent's import runs as the owner."""
+        return self.actor == "agent"
 
     @cached_property
     def locked(self) -> tuple[Relation, ...]:

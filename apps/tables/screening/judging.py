@@ -167,7 +167,7 @@ class _Screening:
         parts = [(writes[change], values) for change, values in recorded.items()]
         parts += [(each, stored) for each in unrecorded if each.writes_rows][-1:]
         if self._has_reveals:
-            typed = [(each, values) for each, values in parts if each.is_by_masked_agent]
+            typed = [(each, values) for each, values in parts if each.is_by_agent]
             self.samples += [
                 (each, matching.Quotation(column, values[column.id]))
                 for each, values in typed[-FEW:]

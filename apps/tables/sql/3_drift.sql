@@ -90,6 +90,7 @@ DECLARE
     drift record;
     revoked boolean := false;
 BEGIN
+    PERFORM bulkhead.close_foreign_keys();
     FOR drift IN SELECT * FROM bulkhead.grant_drift ORDER BY is_stray DESC LOOP
         EXECUTE drift.repair;
         revoked := revoked OR drift.is_stray;

@@ -30,6 +30,34 @@ LANGUAGE sql AS $$
       AND source.attnum IN (SELECT bulkhead.generated_from(table_oid, computed.attnum))
 $$;
 
+-- A foreign key holds the values of the key that it refers to. An admin may open it again afterwards.
+CREATE OR REPLACE FUNCTION bulkhead.close_foreign_keys() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    pair record;
+BEGIN
+    LOOP
+        SELECT conrelid, own.id, own.name, key.id AS key_id, key.label, own.label < key.label AS is_lower,
+               format('It refers to %s.%I, which is %s.', target.name, key.name, key.label) AS why
+        INTO pair
+        FROM pg_constraint CROSS JOIN unnest(conkey, confkey) AS k (own, key)
+        JOIN bulkhead.relation source ON source.relid = conrelid
+        JOIN bulkhead.relation target ON target.relid = confrelid
+        JOIN bulkhead.attribute own ON (own.relation_id, own.attnum) = (source.id, k.own)
+        JOIN bulkhead.attribute key ON (key.relation_id, key.attnum) = (target.id, k.key)
+        WHERE contype = 'f' AND conparentid = 0 AND key.label >= 'confidential'
+          AND (key.id <> ALL (own.sources) OR (own.label < key.label AND NOT own.decided));
+        EXIT WHEN NOT FOUND;
+        UPDATE bulkhead.attribute SET sources = array_remove(sources, pair.key_id) || pair.key_id
+        WHERE id = pair.id;
+        IF pair.is_lower THEN
+            PERFORM bulkhead.relabel(pair.conrelid, pair.name, pair.label, 'screening', false, pair.why);
+            PERFORM bulkhead.close_generated(pair.conrelid, pair.name);
+            PERFORM bulkhead.close_earlier_copies(pair.conrelid, pair.name);
+        END IF;
+    END LOOP;
+END $$;
+
 -- It leaves a label alone that is as high already.
 CREATE OR REPLACE FUNCTION bulkhead.raise_to(
     table_oid oid, column_name text, new_label bulkhead.label, actor text, why text

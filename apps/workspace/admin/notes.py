@@ -2,19 +2,21 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from apps.console.pages import page, staff_view
-from apps.workspace import chronicle, memory, progress, skills
+from apps.console.pages import actor, page, staff_view
+from apps.workspace import chronicle, file_masks, memory, progress, skills
 
 
 @staff_view()
 def of_memory(request: HttpRequest) -> HttpResponse:
-    return page(request, "workspace/memory.html", "Memory", {"memory": memory.read()})
+    context = {"memory": memory.seen_by(actor(request))}
+    return page(request, "workspace/memory.html", "Memory", context)
 
 
 @staff_view()
 def of_progress(request: HttpRequest) -> HttpResponse:
     chronicle.catch_up()
-    return page(request, "workspace/progress.html", "Progress", {"text": progress.latest()})
+    text = file_masks.hide(progress.latest(), by=actor(request))
+    return page(request, "workspace/progress.html", "Progress", {"text": text})
 
 
 @staff_view()

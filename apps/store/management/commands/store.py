@@ -9,8 +9,9 @@ from django.conf import settings
 from django_typer.management import command
 from typer import Argument, Option
 
+from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
-from apps.core.errors import NotFound, Refusal
+from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.jsonable import dumps
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
@@ -19,11 +20,13 @@ from apps.store.addresses import Address
 from apps.store.backends.encrypted import Keyring
 from apps.store.credentials import refuse_credentials
 from apps.store.limits import VALUE_BYTES
-from apps.store.namespaces import PREFIXES, Zone, zone_of
+from apps.store.namespaces import PREFIXES, Namespace, Zone, zone_of
 from apps.store.opening import open_backend
 
 #: In place of a URL.
 INSTALLATION = "installation"
+#: A job can read every column, and another conversation may have been shown one.
+QUOTING = (Namespace.EXEC, Namespace.AUDIT)
 
 Opened = AbstractContextManager[StorageProvider]
 Url = Annotated[str, Option(help="Another store, which needs no installation.")]
@@ -39,6 +42,8 @@ class Command(BulkheadCommand):
     ) -> None:
         """Print a value. Into a file or pipe, it is exact. Example: bulkhead store get skills:a"""
         with self._opened(url, key_file) as store:
+            if url == INSTALLATION and key.startswith(QUOTING):
+                _require_unmasked(key, self.begin())
             value = store.get(key)
         if value is None:
             raise NotFound(f"The store has no key {key}. `bulkhead store list` shows its keys.")
@@ -190,6 +195,13 @@ class Command(BulkheadCommand):
         _refuse_key_file(key_file)
         self.begin()
         return nullcontext(installation.current())
+
+
+def _require_unmasked(key: str, by: Actor) -> None:
+    from apps.tables.masks.reading import mask_of  # Another store needs none of this.
+
+    if mask_of(by):
+        raise NotAllowed(f"{key} may hold values that are masked for you. An admin can read it.")
 
 
 def _open_url(url: str, key_file: Path | None, create: bool) -> Opened:

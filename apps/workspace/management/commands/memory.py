@@ -11,14 +11,14 @@ class Command(BulkheadCommand):
     @command()
     def add(self, text: str, json: Json = False) -> None:
         """Append a note. Example: bulkhead memory add 'Our year starts in April.'"""
-        self.begin()
-        _show(memory.add(text), json, "Remembered.")
+        by = self.begin()
+        added = memory.add(text)
+        _show(memory.seen_by(by) if json else added, json, "Remembered.")
 
     @command("show")
     def show_memory(self, json: Json = False) -> None:
         """Print the memory. Example: bulkhead memory show"""
-        self.begin()
-        found = memory.read()
+        found = memory.seen_by(self.begin())
         _show(found, json, found.text.rstrip() or "The memory is empty.")
 
 

@@ -2,7 +2,7 @@ from django_typer.management import command
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
-from apps.workspace import progress
+from apps.workspace import file_masks, progress
 
 
 class Command(BulkheadCommand):
@@ -17,6 +17,6 @@ class Command(BulkheadCommand):
     @command("show")
     def show_progress(self, json: Json = False) -> None:
         """Print the latest lines. Example: bulkhead progress show"""
-        self.begin()
-        text = progress.latest()
+        by = self.begin()
+        text = file_masks.hide(progress.latest(), by=by)
         show({"text": text}, json, text.rstrip() or "Nothing has been done yet.")
