@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from apps.console.locks import try_lock
-from apps.core.actors import Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, Rank
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
 from apps.core.wording import counted
 from apps.retention import targets
 from apps.retention.models import Policy, Result, Run
 from apps.retention.preview import Preview, preview
+from apps.tables import sessions
+from apps.tables.masks import exposure
 
 RUNS_KEPT = 200
 
@@ -119,8 +121,16 @@ def _failure_recorded(started: Run) -> Iterator[None]:
         partly = (
             f" What it had deleted by then is change {started.change}." if started.change else ""
         )
-        _finish(started, Result.FAILED, f"{refusal}{partly}")
-        raise Refusal(started.message) from refusal
+        _finish(started, Result.FAILED, f"{_for_the_record(refusal)}{partly}")
+        raise Refusal(f"{refusal}{partly}") from refusal
+
+
+def _for_the_record(refusal: Refusal) -> str:
+    """Viewers and the agent read a policy's history, whoever ran it."""
+    if not isinstance(refusal, sessions.QueryFailed):
+        return str(refusal)
+    with sessions.reading() as connection:
+        return exposure.withholding(connection, refusal.error, by=SCHEDULER) or str(refusal)
 
 
 def _finish(started: Run, result: Result, message: str) -> None:

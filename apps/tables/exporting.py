@@ -13,6 +13,7 @@ from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
+from apps.tables.references import AppCode
 from apps.tables.writing import write_rows
 
 BATCH_ROWS = 2_000
@@ -90,7 +91,14 @@ def _under(connection: Connection, table: Table) -> list[Table]:
     if table.kind != "view":
         return [table]
     oids = {oid for (oid,) in connection.execute(_SOURCES, [table.oid])}
-    return [each for each in catalog.tables(connection) if each.oid in oids]
+    # PostgreSQL does not know what a function reads.
+    code = AppCode.load_named(connection)
+    called = code.references(code.functions_in(table.name.sql.as_string()))
+    return [
+        each
+        for each in catalog.tables(connection)
+        if each.oid in oids or each.name.name in called.names or called.may_read_anything
+    ]
 
 
 def _require_nothing_restricted(view: Table, under: list[Table]) -> None:

@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 
 from apps.console.approvals import filing
-from apps.core.actors import AGENT, OPERATOR
+from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.retention import policies
+from apps.retention import policies, sweep
 from apps.retention.drafts import from_sentence
 from apps.retention.preview import preview
 from apps.tables import rises
@@ -15,6 +15,8 @@ from apps.tables.catalog import Label
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 from apps.workspace import briefing, downloads, file_masks, memory, progress
+from apps.workspace.app_requests import DEPLOY
+from apps.workspace.code_apps.releases import Bundle
 from apps.workspace.job_requests import JOB
 from apps.workspace.jobs import runs
 from apps.workspace.jobs.scripts import Script
@@ -94,10 +96,13 @@ def test_a_view_that_fails_in_an_export_quotes_no_value(staff, run, as_agent):
         assert not leaked(outcome(downloads.export, TableName("hr", view), "v.csv"))
 
 
+@pytest.mark.parametrize("source", ["hr.orders", "hr.counted() AS crates"])
 def test_raising_a_label_closes_the_exports_of_the_column_and_ends_their_links(
-    staff, run, settings
+    staff, run, settings, source
 ):
-    run("CREATE VIEW hr.crates AS SELECT crates FROM hr.orders")
+    body = "SELECT crates FROM hr.orders"
+    run(f"CREATE FUNCTION hr.counted() RETURNS SETOF int AS '{body}' LANGUAGE sql")
+    run(f"CREATE VIEW hr.crates AS SELECT crates FROM {source}")
     surface, settings.SURFACE = settings.SURFACE, Account.AGENT
     download, _ = downloads.export(TableName("hr", "crates"), "crates.csv")
     settings.SURFACE = surface
@@ -192,3 +197,34 @@ def test_a_script_that_holds_a_value_is_withheld_in_its_review(staff):
     asked = filing.file(JOB, script, JOB.prepare(script), by=AGENT)
     told = [JOB.why_withheld(JOB.details_of(asked), asked, by=by) for by in (VIEWER, MEMBER)]
     assert list(map(bool, told)) == [True, False]
+
+
+def test_a_cleanups_history_keeps_no_value_that_a_trigger_quoted(staff, run):
+    run("""
+        CREATE FUNCTION hr.no() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE 'Keep %', OLD.fruit; END $$;
+        CREATE TRIGGER no BEFORE DELETE ON hr.staff FOR EACH ROW EXECUTE FUNCTION hr.no()
+    """)
+    policy = from_sentence("keep the newest 2 rows of hr.staff", column="id").settled().as_policy()
+    policy.save()
+    assert "Keep quince" in outcome(sweep.run, policy, by=OPERATOR)
+    assert "hr.no raised an error" in outcome(sweep.run, policy, by=SCHEDULER)
+    assert [leaked(each.message) for each in policy.runs.all()] == [[], []]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "CREATE UNIQUE INDEX ON hr.orders (fruit)",
+        "SELECT fruit::int FROM hr.orders",
+        "DO $$ BEGIN RAISE '%', (SELECT min(fruit) FROM hr.orders); END $$",
+    ],
+)
+@pytest.mark.parametrize("tree", ["confidential", "restricted"])
+def test_the_check_of_an_apps_schema_quotes_no_value(staff, schema, tree):
+    label("hr.staff.tree", tree)
+    manifest = "title: Desk\nsurface: console\ndatabase: console_db\n"
+    app = Bundle(name="desk", files={"app.yaml": manifest, "urls.py": "", "schema.sql": schema})
+    told = outcome(DEPLOY.prepare, app)
+    assert told.startswith("schema.sql")
+    assert not leaked(told)

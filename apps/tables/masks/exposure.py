@@ -13,7 +13,7 @@ from typing import Self
 import psycopg
 
 from apps.core import postgres
-from apps.core.actors import Actor
+from apps.core.actors import SCHEDULER, Actor, Rank
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import catalog, masks, sql_tokens
@@ -85,22 +85,24 @@ class Exposure:
         """Whether it can write what it sees, or put it in a message of its own."""
         return definition.kind not in _EXPRESSIONS or bool(self.code.functions_in(definition.text))
 
-    def explain(self, error: psycopg.Error, *, as_owner: bool) -> str | None:
-        """The error without what may be a masked value, or None if it can be shown as it is."""
+    def explain(self, error: psycopg.Error, *, as_owner: bool, sees_more: bool) -> str | None:
+        """The error without what may be a masked value, or None if it can be shown as it is.
+
+        The session `sees_more` than the reader if its own SQL can read masked columns.
+        """
         found = error.diag
         if not self.mask or found.statement_position:
             return None
         message, exposed = found.message_primary or "", self.exposed()
-        if any(map(self.can_act, exposed)) and (
-            raised := _APP_FUNCTION.search(found.context or "")
-        ):
+        raised = _APP_FUNCTION.search(found.context or "")
+        if raised and (sees_more or any(map(self.can_act, exposed))):
             return (
                 f"The function {raised[1]} raised an error. Its words are withheld, because they "
                 "may quote a masked value. An admin who does the same is shown them."
             )
         if isinstance(error, psycopg.IntegrityError) and self._quotes_masked(error):
             return f"{message}. The row is not shown, since it has masked columns."
-        if isinstance(error, psycopg.DataError) and (exposed or as_owner):
+        if isinstance(error, psycopg.DataError) and (exposed or as_owner or sees_more):
             return f"{_QUOTED.sub(' …', message)}. The value is not shown, since it may be masked."
         return None
 
@@ -123,7 +125,10 @@ def withholding(connection: Connection, error: psycopg.Error, *, by: Actor) -> s
         return "The connection to PostgreSQL was lost, so nothing was done."
     is_masked_role = connection.info.user in (Role.MASKED_AGENT, Role.MASKED_STAFF)
     as_owner = not is_masked_role or "as_owner()" in (error.diag.context or "")
-    return Exposure.load(connection, by).explain(error, as_owner=as_owner)
+    # The scheduler's errors are kept where viewers and the agent read them.
+    is_kept = by == SCHEDULER
+    exposure = Exposure.load(connection, Actor("a viewer", Rank.VIEWER) if is_kept else by)
+    return exposure.explain(error, as_owner=as_owner, sees_more=is_kept)
 
 
 def explain(connection: Connection, error: psycopg.Error, *, by: Actor) -> str:
