@@ -8,6 +8,8 @@ from apps.core import postgres
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.tables import loaders, querying, sessions
+from apps.tables.masks.views import describe
+from apps.workspace.code_apps import submissions
 
 
 def read(database: Database, query: str, *, limit: int) -> querying.Result:
@@ -16,13 +18,18 @@ def read(database: Database, query: str, *, limit: int) -> querying.Result:
         settings.HOME, database, Role.AGENT, search_path="public", **options
     ) as connection:
         loaders.register(connection)
+        masked: list[str] = []
         try:
             with connection.transaction(force_rollback=True), connection.cursor("query") as cursor:
+                if database is Database.BRIDGE:
+                    query, masked = submissions.with_masks(connection, query)
                 rows = cursor.execute(query).fetchmany(limit + 1)
                 columns = [column.name for column in cursor.description or ()]
         except psycopg.Error as error:
             raise Refusal(postgres.explain(error) + _note(error)) from error
-    return querying.Result(columns, rows[:limit], len(rows) > limit)
+    return querying.Result(
+        columns, rows[:limit], len(rows) > limit, masked=masked, note=describe(masked)
+    )
 
 
 def _note(error: psycopg.Error) -> str:

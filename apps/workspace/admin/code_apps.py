@@ -24,13 +24,15 @@ def index(request: HttpRequest) -> HttpResponse:
 @staff_view()
 @outage.explained()
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    app = App.named(name)
+    app, by = App.named(name), actor(request)
     release = deploying.release_of(app)
-    is_withheld = app.fault and visibility.why_text_is_withheld(release.files, by=actor(request))
+    is_withheld = app.fault and visibility.why_text_is_withheld(release.files, by=by)
     context = {
         "app": app,
         "files": [] if is_withheld else list(release.files.items()),
-        "samples": [] if app.fault else [submissions.latest(release, t) for t in release.tables],
+        "samples": []
+        if app.fault
+        else [submissions.latest(release, t, by=by) for t in release.tables],
         **rights(request),
     }
     trail = [("Apps", reverse("workspace:apps"))]
