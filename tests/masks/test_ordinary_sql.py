@@ -139,6 +139,17 @@ def test_a_masked_column_is_not_matched_with_plain_values(read, write):
         write("MERGE INTO hr.staff USING hr.log ON fruit = line WHEN MATCHED THEN DELETE")
 
 
+def test_a_result_names_only_the_masked_columns_that_it_met(staff):
+    for query, masked in [
+        ("SELECT s.fruit, points * 2 FROM hr.staff s", []),
+        ("SELECT to_jsonb(s), s.id FROM hr.staff s", ["hr.staff.tree"]),
+        ("TABLE hr.staff", ["hr.staff.tree"]),
+    ]:
+        assert querying.read(query, by=MEMBER).masked == masked, query
+    with pytest.raises(Refusal, match="a DO block can read only public and internal columns"):
+        querying.write("DO $$ BEGIN UPDATE hr.staff SET points = points + 1; END $$", by=MEMBER)
+
+
 def test_an_open_namesake_of_a_masked_column_can_be_tested(read, run):
     run("CREATE TABLE hr.forest (tree text); INSERT INTO hr.forest VALUES ('oak'), ('elm')")
     assert read("SELECT count(s.tree) FROM hr.staff s, hr.forest f WHERE f.tree = 'oak'") == [(2,)]

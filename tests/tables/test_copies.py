@@ -81,6 +81,8 @@ HARMLESS = [
     "INSERT INTO crm.staff SELECT id + 10, dept, NULL, salary FROM crm.staff",
     "DO $$ BEGIN UPDATE crm.staff SET dept = 'w' WHERE id = 1; END $$",
     "DO $$ BEGIN INSERT INTO crm.staff VALUES (99, 'v', 'z@example.com', 5); END $$",
+    "CREATE TEMP TABLE t ON COMMIT DROP AS SELECT id, upper(dept) AS u FROM crm.staff; "
+    "UPDATE crm.staff s SET dept = u || '.' FROM t WHERE t.id = s.id",
     "SELECT salary FROM crm.staff; INSERT INTO crm.pub VALUES ('typed', 1)",
     "CREATE TABLE crm.desks (n int, staff int REFERENCES crm.staff ON UPDATE CASCADE); "
     "INSERT INTO crm.desks VALUES (1, 3); UPDATE crm.staff SET id = 4 WHERE id = 3",

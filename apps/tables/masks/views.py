@@ -7,6 +7,7 @@ grants refuse.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from typing import Any, Literal
 
 import psycopg
@@ -15,7 +16,7 @@ from psycopg import errors, sql
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.postgres import Connection
-from apps.tables import masks, sql_tokens
+from apps.tables import column_use, masks, sql_tokens
 from apps.tables.masks import grouping, misuse
 from apps.tables.names import ColumnName, TableName
 from apps.tables.references import QueryReferences
@@ -85,8 +86,9 @@ class MaskViews:
         strict, error = MaskViews(self.connection, self.by, "writing"), None
         with suppress(Refusal, *_MISUSES), self.connection.transaction(force_rollback=True):
             error = grouping.fault(self.connection, strict.rewrite(query, schemas))
-        if _MISMATCH.search(str(error)) and not grouping.fault(self.connection, query):
-            raise self._refusal("This", strict.masked())
+        masked = strict.masked() if _MISMATCH.search(str(error)) else []
+        if masked and not grouping.fault(self.connection, query):
+            raise self._refusal("This", masked)
 
     def masks_any(self, table: TableName, tokens: list[sql_tokens.Token]) -> bool:
         return any(ColumnName(table, each.name or "") in self._masked for each in tokens)
@@ -112,11 +114,16 @@ class MaskViews:
                 self._add_over_view(TableName(app, name), definition)
 
     def masked(self) -> list[str]:
-        """The masked columns that the statement names, or else all of those in its tables."""
-        names = QueryReferences("\n".join(self._texts)).names
-        takes_all = any(re.search(r"(?<!\()\*", text) for text in self._texts)
-        named = [] if takes_all else [each for each in self._masked if each.name in names]
-        return [str(column) for column in named or self._masked]
+        """The masked columns that the statement names, or takes as part of a whole row."""
+        text = ";\n".join(self._texts)
+        tokens, names = sql_tokens.tokens(text), QueryReferences(text).names
+        fields = {name.name or "" for dot, name in pairwise(tokens) if dot.text == "."}
+
+        def is_used(column: ColumnName) -> bool:
+            columns = fields - {column.table.name} | {column.name}
+            return column.name in names | column_use.used(text, column.table.name, columns)
+
+        return [str(column) for column in self._masked if not text or is_used(column)]
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -124,31 +131,33 @@ class MaskViews:
         try:
             yield
         except _MISUSES as error:
-            if isinstance(error, errors.InsufficientPrivilege) and (advice := self._advice(error)):
-                raise NotAllowed(advice) from None
-            if masked := self.masked():
-                if re.search(r"\buuid\b", str(error)) and "uuid" not in self._texts[0].lower():
+            if advice := self._advice(error):
+                error.add_note(advice)
+            elif masked := self.masked():
+                is_own = "uuid" in "".join(self._texts[:1]).lower()
+                if re.search(r"\buuid\b", str(error)) and not is_own:
                     raise self._refusal("This", masked) from None
                 error.add_note(describe(masked))
                 error.add_note(self._way_out(masked[0]))
-            elif str(error).startswith("must be owner") and error.diag.context:
-                error.add_note("While a column is masked, run this as a statement of its own.")
-            elif str(error).startswith("permission denied for table"):
-                error.add_note(
-                    "If it has masked columns, name it in the query itself. A function or a DO "
-                    "block can read only its other columns."
-                )
             raise
 
-    def _advice(self, denial: psycopg.Error) -> str:
-        if any(f"denied for view {view}" in str(denial) for view in self._targets):
-            return "This takes whole rows of a table that has masked columns. Name the columns."
-        if self._texts and self._texts[0][:5].lower() == "merge" and not denial.diag.context:
-            return (
-                "MERGE cannot read a masked column of the table that it changes. Use INSERT … ON "
-                "CONFLICT, or UPDATE … FROM."
-            )
-        return ""
+    def _advice(self, error: psycopg.Error) -> str:
+        """For what no mask can be put under."""
+        message, is_nested = str(error), bool(error.diag.context)
+        if any(f"denied for view {view}" in message for view in self._targets):
+            raise NotAllowed("This takes whole rows that have masked columns. Name the columns.")
+        limit = "While any column is masked for you, {} can read only public and internal columns."
+        if message.startswith("must be owner") and is_nested:
+            return "While any column is masked for you, run this as a statement of its own."
+        if message.startswith("materialized views must not use temporary"):
+            return f"{limit.format('a materialized view')} Make a plain view."
+        if not message.startswith("permission denied for table"):
+            return ""
+        if is_nested:
+            return f"{limit.format('a function or a DO block')} Name the table in the query itself."
+        if self._texts and self._texts[0][:5].lower() == "merge":
+            return f"{limit.format('the target of MERGE')} Use INSERT … ON CONFLICT, or UPDATE."
+        return f"{limit.format('a function, or a write through a view,')} Name the table itself."
 
     def _refusal(self, what: str, masked: list[str]) -> NotAllowed:
         return NotAllowed(

@@ -218,7 +218,8 @@ class Inquiry:
         """For code that cannot be traced: whatever it may use flows into all that it wrote."""
         reach, once = self.code.definitions.references(text), self.evidence.operation == "refresh"
         temporary = [e for e in relations if e.is_temporary and e.kind != "v" and e.was_read]
-        is_blind = not text.strip() or self._is_blind(reach) or bool(temporary)
+        is_blind = not text.strip() or self._is_blind(reach)
+        is_blind = is_blind or not all(self._fills_in_sight(each, text) for each in temporary)
         for relation in filter(self._could_give, relations):
             used = column_use.used(reach.text, relation.name, [c.name for c in relation.columns])
             is_unexplained = relation.was_read and relation.name not in reach.names
@@ -230,6 +231,13 @@ class Inquiry:
         is_older = any(not each.was_altered for each in temporary)
         if is_older or any(map(statements.holds_any_value, reach.names)):
             yield Copy(None, UNKNOWN)
+
+    def _fills_in_sight(self, temporary: Relation, text: str) -> bool:
+        """A script that makes the table also holds all that filled it, unless a trigger did."""
+        name = re.escape(temporary.name)
+        making = rf"\bcreate\s+temp(orary)?\s+table\s+{name}[\s(]"
+        has_triggers = any(each.has_triggers and each.was_written for each in self.evidence.locked)
+        return bool(re.search(making, sql_tokens.without_values(text), re.I)) and not has_triggers
 
     def _is_blind(self, reach: QueryReferences) -> bool:
         """Whether the text leaves open what was read."""
