@@ -353,3 +353,18 @@ def test_values_that_two_columns_share_by_chance_close_nothing(run):
         for each in described("crm.a").columns:
             decide(f"crm.a.{each.name}", "confidential")
     assert labels_of("crm.b") == {}
+
+
+def test_a_label_that_is_raised_later_reaches_what_a_trigger_logged(run):
+    run("""
+        CREATE TABLE crm.things (id int, code text, kind text); CREATE TABLE crm.was (code text);
+        CREATE FUNCTION crm.keep() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO crm.was VALUES (OLD.code); RETURN NEW; END $$;
+        CREATE TRIGGER keep AFTER UPDATE ON crm.things FOR EACH ROW EXECUTE FUNCTION crm.keep();
+        INSERT INTO crm.things VALUES (1, 'fig', 'a')
+    """)
+    run("UPDATE crm.things SET code = 'elm'")
+    decide("crm.things.kind", "confidential")
+    assert labels_of("crm.was") == {}
+    decide("crm.things.code", "confidential")
+    assert labels_of("crm.was") == {"code": "confidential"}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -91,8 +91,11 @@ class Inquiry:
                 yield from filter(self._is_possible, self._by_statement())
 
     def fillings(self) -> list[Copy]:
-        """What the statement itself wrote from which columns, open ones too, if that shows."""
+        """What a statement or a trigger wrote from which columns, open ones too, if that shows."""
         evidence = self.evidence
+        if evidence.caller == "trigger" and evidence.writes_rows:
+            found = replace(self, is_closed=lambda column: True)._by_triggers(evidence.locked)
+            return [each for each in set(found) if each.source != UNKNOWN]
         is_staged = self._is_import and any(each.name == _STAGED for each in evidence.locked)
         if evidence.operation in ("create", "copy", "add") or evidence.caller == "trigger":
             return []

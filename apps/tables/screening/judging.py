@@ -233,8 +233,9 @@ class _Screening:
                 continue
             inquiry = copies.Inquiry(each, self._script(each), self.code, self._is_closed)
             for copy in inquiry.fillings():
-                if copy.target and copy.target != copy.source and self._is_open(copy.source):
-                    self.fillings[copy.target] |= {copy.source, *self.fillings[copy.source]}
+                for target in [copy.target] if copy.target else self._written_by(each):
+                    if target != copy.source and self._is_open(copy.source):
+                        self.fillings[target] |= {copy.source, *self.fillings[copy.source]}
             by_target: dict[int, list[Copy]] = defaultdict(list)
             for copy in filter(lambda copy: self._source_label(each, copy), set(inquiry.copies())):
                 for target in [copy.target] if copy.target else self._written_by(each):
