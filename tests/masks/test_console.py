@@ -36,12 +36,13 @@ def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
 
 def test_a_search_or_filter_meets_placeholders_and_not_values(staff, console):
     viewer = console("viewer")
-    for query in ("q=quince", "is:points=81234", "contains:tree=sap"):
+    for query in ("q=quince", "q=ask", "is:points=81234", "contains:tree=sap"):
         assert "No row matches" in viewer.get(f"{GRID}?{query}").text
     grid = viewer.get(GRID).text
     assert "Masked for you: hr.staff.fruit, hr.staff.points, hr.staff.tree." in grid
     fruit = re.search("masked:[0-9a-f]{16}", grid)[0]
-    assert "of 2<" in viewer.get(f"/tables/hr.orders/?is:fruit={fruit}").text
+    for query in ("is:fruit", "q"):
+        assert "of 2<" in viewer.get(f"/tables/hr.orders/?{query}={fruit}").text
 
 
 def test_a_member_edits_a_row_and_its_restricted_value_stays(staff, console, run):

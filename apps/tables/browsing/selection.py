@@ -1,6 +1,6 @@
 """Which rows someone is looking at, and in what order: a search, filters and a sort."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 from psycopg import sql
 
 from apps.core.errors import Refusal
+from apps.tables import masks
 from apps.tables.browsing import values
 from apps.tables.catalog import Column, Table
 
@@ -85,9 +86,8 @@ class Selection:
     @property
     def where(self) -> sql.Composable:
         """Every filter holds, and every word is in some column."""
-        fields = [values.field(column.name) for column in self.table.columns]
         conditions = [each.condition for each in self.filters]
-        conditions += [_contains(fields, word) for word in self.search.split()]
+        conditions += [_contains(self._searched(word), word) for word in self.search.split()]
         return sql.SQL(" AND ").join(conditions) if conditions else sql.SQL("true")
 
     @property
@@ -102,6 +102,11 @@ class Selection:
             if not self.sort.not_null:
                 terms[0] += sql.SQL(" NULLS LAST")
         return sql.SQL("ORDER BY " if terms else "") + sql.SQL(", ").join(terms)
+
+    def _searched(self, word: str) -> list[sql.Identifier]:
+        """A short word or a number would be found in placeholders by chance."""
+        columns = (c for c in self.table.columns if not c.is_masked or masks.PREFIX in word)
+        return [values.field(column.name) for column in columns]
 
 
 def parameter(test: Test, column: str) -> str:
@@ -126,9 +131,11 @@ def _comparable(column: Column) -> sql.Composable:
     return field if has_order else sql.SQL("nullif(concat({}), '')").format(field)
 
 
-def _contains(fields: list[sql.Identifier], text: str) -> sql.Composed:
+def _contains(fields: Sequence[sql.Composable], text: str) -> sql.Composed:
     calls = (
-        sql.SQL("concat_ws(' ', {})").format(sql.SQL(", ").join(fields[i : i + _COLUMNS_PER_CALL]))
+        sql.SQL("concat_ws(' ', {})").format(
+            sql.SQL(", ").join(fields[i : i + _COLUMNS_PER_CALL] or [sql.NULL])
+        )
         for i in range(0, len(fields) or 1, _COLUMNS_PER_CALL)
     )
     return sql.SQL("strpos(lower({}), lower({})) > 0").format(
