@@ -27,6 +27,7 @@ PEEKS = [
     "SELECT set_config('role', 'bulkhead_apps', true), hr.peek()",
     "SELECT set_config('role', 'none', true), hr.peek()",
     "EXPLAIN (ANALYZE, VERBOSE) SELECT * FROM hr.staff",
+    "SELECT d FROM (SELECT 1) insert, hr.staff AS s (a, b, c, d)",
     "COPY hr.staff TO STDOUT",
     "DO $$ BEGIN RAISE '%', hr.peek(); END $$",
 ]

@@ -141,7 +141,9 @@ def _writes(tokens: list[Token]) -> Iterator[_Write]:
     """The statement itself, and those in its WITH."""
     keys = ["(", *(token.key for token in tokens)]
     for at, key in enumerate(keys[1:]):
-        if key not in ("insert", "update") or keys[at] not in ("(", ")"):
+        # Neither word is reserved, and as an alias one must not bring the view into a FROM.
+        is_write = key == "update" or keys[at + 1 : at + 3] == ["insert", "into"]
+        if not is_write or keys[at] not in ("(", ")"):
             continue
         rest = _inside(tokens[at + 1 + (key == "insert") :])
         size = 3 if rest[1:] and rest[1].text == "." else 1
