@@ -94,7 +94,8 @@ def test_placeholders_are_counted_grouped_and_joined(clicks, either_engine, as_a
     assert re.fullmatch(r"masked:[0-9a-f]{16}", first)
     assert (first == second, first == third, none) == (True, False, None)
     assert rows(f"SELECT count(*) FROM clicks WHERE origin = '{first}'", AGENT) == [(2,)]
-    assert rows("SELECT count(*) FROM clicks WHERE origin = '203.0.113.77'", AGENT) == [(0,)]
+    with pytest.raises(Refusal, match=r"needs the values of .*clicks\.origin"):
+        rows("SELECT count(*) FROM clicks WHERE origin = '203.0.113.77'", AGENT)
     join = "JOIN" if either_engine == "postgresql" else "ALL INNER JOIN"
     assert rows(f"SELECT count(*) FROM clicks a {join} clicks b USING (origin)", AGENT)[0][0] >= 5
     assert rows("SELECT count(*) FROM signals", AGENT) == [(0,)]

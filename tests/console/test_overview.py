@@ -142,7 +142,8 @@ def test_what_fails_all_the_time_hides_no_other_failure(console):
     assert "noisy 20 times" in shown
     assert "expired records 6 days ago" in shown
     assert "Import a.csv" in shown
-    assert "The disk is full." in viewer.get("/jobs/").text
+    assert "The disk is full." in console("member").get("/jobs/").text
+    assert "The disk is full." not in viewer.get("/jobs/").text  # An error may quote a value.
 
 
 def test_a_job_that_nothing_runs_is_shown_as_overdue(console):

@@ -30,7 +30,7 @@ def _forget_calls(db):
 
 
 def test_the_person_is_sent_on_when_the_work_is_done(console, drain_queue):
-    client, started = console("member"), work.start("Greet", greet, by=OPERATOR, name="Ana")
+    client, started = console("admin"), work.start("Greet", greet, by=OPERATOR, name="Ana")
     assert "Waiting for a worker" in client.get(started.get_absolute_url()).text
     drain_queue()
     polled = client.get(started.get_absolute_url(), headers={"X-Progress": "1"})

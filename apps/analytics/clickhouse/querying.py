@@ -17,9 +17,10 @@ from apps.analytics.clickhouse.masking import LOAD, SUFFIX, Masks
 from apps.analytics.clickhouse.storage import NO_ZONE
 from apps.core.actors import Actor
 from apps.core.deadlines import hanging_up
-from apps.core.errors import Refusal
+from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.tables import masks, querying
+from apps.tables.masks import misuse
 from apps.tables.masks.views import describe
 
 #: Read-only mode refuses every table function, but not this, which logs in to any host.
@@ -70,6 +71,9 @@ def _through(mask: Masks, query: str, limit: int, seconds: float) -> querying.Re
         raise _explained(failure, mask, query, limit, seconds) from None
     columns = [name.replace(key, "").replace(SUFFIX, "") for name in result.columns]
     masked = sorted(set(mask.used))
+    for column in masked:
+        if misuse.takes_value(query, column.partition(".")[2]):
+            raise NotAllowed(f"{misuse.explain('This', [column])} An admin sees the values.")
     return replace(result, columns=columns, masked=masked, note=describe(masked))
 
 

@@ -6,6 +6,7 @@ This guards the answer. The masks do not depend on it.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from apps.core.postgres import Connection
 from apps.tables import masks, sql_tokens
@@ -35,6 +36,8 @@ _OPEN_NAMES = """
     JOIN pg_catalog.pg_attribute ON attrelid = c.oid WHERE attname = %s AND relkind <> 'v'
 """
 
+_tokens = lru_cache(maxsize=1)(sql_tokens.tokens)
+
 
 def find(
     connection: Connection,
@@ -44,19 +47,27 @@ def find(
     is_write: bool,
 ) -> ColumnName | None:
     """A name that is also an open column's, or an alias, is given the benefit of the doubt."""
-    tokens = sql_tokens.tokens(statement)
-    # DISTINCT ON has to be ordered by its columns, which only groups them.
-    ranks = not re.search(r"\bdistinct\s+on\b", statement, re.I)
-    misuse = "|".join([_TESTED, _TAKEN_APART, *[_RANKED] * ranks, *[_AS_TEXT] * is_write])
-    for column in masked:
-        outline = " ".join(_outline(tokens, column.name)) + " "
-        if "as @ " in outline or not re.search(misuse, outline):
-            continue
+    for column in (each for each in masked if takes_value(statement, each.name, is_write)):
         arguments = [[t.app for t in tables], [t.name for t in tables], column.name]
         namesakes = connection.execute(_OPEN_NAMES, arguments)
         if all(ColumnName(TableName(app, name), own) in masked for own, app, name in namesakes):
             return column
     return None
+
+
+def takes_value(statement: str, column: str, is_write: bool = False) -> bool:
+    # DISTINCT ON has to be ordered by its columns, which only groups them.
+    ranks = not re.search(r"\bdistinct\s+on\b", statement, re.I)
+    misuse = "|".join([_TESTED, _TAKEN_APART, *[_RANKED] * ranks, *[_AS_TEXT] * is_write])
+    outline = " ".join(_outline(_tokens(statement), column)) + " "
+    return "as @ " not in outline and bool(re.search(misuse, outline))
+
+
+def explain(what: str, masked: list[str]) -> str:
+    return (
+        f"{what} needs the values of {' or '.join(masked[:8])}, and you get only placeholders. "
+        "Those can be counted, grouped, joined, and tested for NULL or against each other."
+    )
 
 
 def _outline(tokens: list[Token], column: str) -> Iterator[str]:

@@ -160,11 +160,7 @@ class MaskViews:
         return f"{limit.format('a function, or a write through a view,')} Name the table itself."
 
     def _refusal(self, what: str, masked: list[str]) -> NotAllowed:
-        return NotAllowed(
-            f"{what} needs the values of {' or '.join(masked[:8])}, and you get only placeholders. "
-            "Those can be counted, grouped, joined, and tested for NULL or against each other. "
-            + self._way_out(masked[0])
-        )
+        return NotAllowed(f"{misuse.explain(what, masked)} {self._way_out(masked[0])}")
 
     def _way_out(self, column: str) -> str:
         ask = f"`bulkhead table reveal {column}` asks an admin to show one."
