@@ -186,7 +186,8 @@ def test_columns_from_before_the_detector_are_masked_until_it_has_seen_them(clic
         old = (replace(each, label=Label.INTERNAL, judged_by="") for each in layout.table.columns)
         labels.store(client, layout, *old)
     query = "SELECT page, origin FROM clicks WHERE page = 'shop'"
-    assert rows(query, VIEWER) == []
+    with pytest.raises(Refusal, match=r"needs the values of clicks\.page"):
+        rows(query, VIEWER)
     tasks.pass_on_labels()
     [(page, origin)] = rows(query, VIEWER)
     assert (page, leaked(origin), event_labels("clicks")) == (
