@@ -108,7 +108,3 @@ def parse_name(text: str) -> str:
             "underscores, and begin with a letter."
         )
     return name
-
-
-def highest(*labels: Label) -> Label:
-    return max(labels, key=list(Label).index)

@@ -7,11 +7,11 @@ from django.utils import timezone
 
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.tables import Layout
-from apps.analytics.events import SIGNALS, Column, EventTable, highest
+from apps.analytics.events import SIGNALS, Column, EventTable
 from apps.analytics.models import Follower
 from apps.core.actors import Actor
 from apps.tables import catalog, labels, masks, screening, sessions
-from apps.tables.catalog import Label
+from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName, TableName
 
 

@@ -53,16 +53,21 @@ def pause_after_undo(change: int, *, by: Actor) -> str | None:
     )
 
 
-def shown_cutoff(policy: Policy, cutoff: str | None, *, by: Actor) -> str | None:
+def shown_cutoffs(policy: Policy, cutoffs: list[str], *, by: Actor) -> list[str]:
     """A policy that keeps the newest rows has a value of its column for a cutoff."""
-    if not cutoff or policy.unit != Unit.ROWS or masks.sees_everything(by):
-        return cutoff
+    if not any(cutoffs) or policy.unit != Unit.ROWS or masks.sees_everything(by):
+        return cutoffs
     try:
         screening.screen([policy.table])
         label = targets.find(policy.table).column(policy.column).label
     except Refusal:
         label = Label.RESTRICTED
-    return "masked" if label.is_above(masks.clearance(by)) else cutoff
+    is_masked = label.is_above(masks.clearance(by))
+    return [each and "masked" for each in cutoffs] if is_masked else cutoffs
+
+
+def shown_cutoff(policy: Policy, cutoff: str | None, *, by: Actor) -> str | None:
+    return cutoff and shown_cutoffs(policy, [cutoff], by=by)[0]
 
 
 def facts(policy: Policy, preview: Preview | None = None) -> dict[str, str]:

@@ -31,6 +31,10 @@ class Label(StrEnum):
         return labels.index(self) > labels.index(other)
 
 
+def highest(*labels: Label) -> Label:
+    return max(labels, key=list(Label).index)
+
+
 class _Described(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 

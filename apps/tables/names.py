@@ -52,7 +52,7 @@ def parse_app(text: str) -> str:
 
 def spell(name: str) -> str:
     """The name as `parse` reads it back: in double quotes unless it is plain lower case."""
-    plain = re.fullmatch(_PLAIN, name) and name == _fold(name)
+    plain = re.fullmatch(_PLAIN, name) and name == fold(name)
     return name if plain else '"' + name.replace('"', '""') + '"'
 
 
@@ -68,13 +68,13 @@ def _split(text: str, form: str, example: str) -> list[str]:
             f"{text!r} is not a name of the form {form}, such as {example}. "
             "Use letters, digits and underscores, and begin each part with a letter."
         )
-    parts = [quoted.replace('""', '"') or _fold(plain) for quoted, plain in _PART.findall(text)]
+    parts = [quoted.replace('""', '"') or fold(plain) for quoted, plain in _PART.findall(text)]
     if long := [part for part in parts if len(part.encode()) > LONGEST_NAME]:
         raise Refusal(f"The name {long[0]} is longer than PostgreSQL's {LONGEST_NAME} bytes.")
     return parts
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     """PostgreSQL lowers the case of ASCII letters only."""
     return name.encode().lower().decode()
 

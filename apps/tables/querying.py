@@ -99,7 +99,7 @@ def _read_masked(
             connection.execute("SET TRANSACTION READ ONLY")
             return _fetch(connection, text, limit, schemas)
 
-    with masked_reading.session(by, QueryReferences(query).names, seconds=seconds) as connection:
+    with masked_reading.session(QueryReferences(query).names, seconds=seconds) as connection:
         if not PLACEHOLDER.search(query):
             with suppress(errors.InsufficientPrivilege):
                 return fetch(query)

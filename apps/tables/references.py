@@ -16,7 +16,7 @@ from psycopg.rows import class_row
 from apps.core.postgres import Connection
 from apps.tables import sql_tokens
 from apps.tables.catalog import Column, Table
-from apps.tables.names import spell
+from apps.tables.names import fold, spell
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
@@ -145,7 +145,7 @@ def _names(text: str) -> set[str]:
         if token.kind == "string":
             # It need not be SQL, so a stray quote in it must not hide a name.
             names |= {name.replace('""', '"') for name in _QUOTED.findall(token.text)}
-            names |= {word.encode().lower().decode() for word in _WORD.findall(token.text)}
+            names |= {fold(word) for word in _WORD.findall(token.text)}
         elif token.name:
             names.add(token.name)
     return names

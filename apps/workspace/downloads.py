@@ -34,7 +34,6 @@ LONGEST_LINK = timedelta(days=30)
 #: How many characters of an unlabelled file are searched for restricted values.
 MAX_SEARCHED = 5_000_000
 _SALT = "workspace.download"
-_VIEWER, _MEMBER = Actor("a viewer", Rank.VIEWER), Actor("a member", Rank.MEMBER)
 #: Control characters, and what Python makes of bytes that are not UTF-8.
 _UNFIT = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 
@@ -63,8 +62,10 @@ def export(table: TableName, path: str) -> tuple[Download, list[str]]:
     The agent does not see the file, unless every column in it is open.
     """
     sources = exporting.sources(table)  # First, so that no rise of a label can pass unnoticed.
-    is_open = not exporting.prepare(table, by=_VIEWER).masked
-    prepared = exporting.prepare(table, by=_VIEWER if is_open else _MEMBER)
+    prepared = exporting.prepare(table, by=masks.ANY_VIEWER)
+    is_open = not prepared.masked
+    if not is_open:
+        prepared = exporting.prepare(table, by=masks.ANY_MEMBER)
     try:
         _save(path, prepared.chunks(PurePath(path).suffix.removeprefix(".").lower()))
     except QueryFailed as failure:

@@ -12,7 +12,7 @@ from psycopg import sql
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing.gate import patterns, search
-from apps.tables import catalog, importing, labels, masks, personal_data, sessions
+from apps.tables import importing, labels, masks, personal_data, sessions
 from apps.tables.catalog import Label, Table
 from apps.tables.masks.reading import mask_of
 from apps.tables.names import ColumnName
@@ -38,7 +38,7 @@ def excerpt(path: Path, start: int, length: int, *, by: Actor) -> str:
     parts = around[:before], around[before : before + length], around[before + length :]
     if masks.sees_everything(by) or path.is_relative_to(files.root() / "docs"):
         return parts[1]
-    is_masked, tables = _masked_for(by), _tables()
+    is_masked, tables = _masked_for(by), search.app_tables()
     if path.suffix.lower() not in _PROSE_AND_CODE:
         _require_open_columns(path, tables)
 
@@ -57,7 +57,7 @@ def hide(text: str, *, by: Actor) -> str:
     if masks.sees_everything(by) or not text:
         return text
     is_masked, plain = _masked_for(by), patterns.plain(text)
-    spans = _spans(plain, _tables(), is_masked)
+    spans = _spans(plain, search.app_tables(), is_masked)
     return _without(plain, spans) if spans else text
 
 
@@ -87,7 +87,7 @@ def import_file(path: Path, order: importing.Order, *, by: Actor) -> importing.I
     with sessions.reading(seconds=None) as connection:
         lines = connection.execute(query.format(sql.Identifier(name.name), name.table.sql), [HEAD])
         text = patterns.plain(next(lines)[0] or "")
-    searched = search.for_values({"the file": text}, _tables())
+    searched = search.for_values({"the file": text}, search.app_tables())
     if not (searched.hits or searched.gaps):
         return done
     labels.raise_to(name, Label.CONFIDENTIAL, by=by)
@@ -98,7 +98,7 @@ def import_file(path: Path, order: importing.Order, *, by: Actor) -> importing.I
 
 def may_hold_restricted(path: Path, *, most: int) -> bool:
     """What is not text of at most `most` characters cannot be searched, and so it may."""
-    tables = [table for table in _tables() if table.restricted]
+    tables = [table for table in search.app_tables() if table.restricted]
     try:
         text = files.excerpt(path, 0, most + 1) if tables else ""
         if (
@@ -116,11 +116,6 @@ def may_hold_restricted(path: Path, *, most: int) -> bool:
 def _masked_for(by: Actor) -> search.Sought:
     revealed, clearance = mask_of(by).revealed, masks.clearance(by)
     return lambda name, label: label.is_above(clearance) and name not in revealed
-
-
-def _tables() -> list[Table]:
-    with sessions.reading() as connection:
-        return catalog.tables(connection)
 
 
 def _require_open_columns(path: Path, tables: list[Table]) -> None:

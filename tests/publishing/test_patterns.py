@@ -11,6 +11,7 @@ from psycopg import sql
 from apps.core import markdown
 from apps.publishing.gate import patterns, search
 from apps.publishing.gate.survey import Survey
+from apps.tables.personal_data.text import without_figures
 from apps.tables.references import AppCode
 
 NO_TABLES = Survey(0, [], AppCode())
@@ -66,7 +67,7 @@ def test_a_phone_number_is_found_wherever_it_stands(phone, setting):
     text = setting.format(phone)
     assert examples(text) == [patterns.plain(phone)]
     digits = "".join(filter(str.isdigit, phone))
-    assert digits in patterns.numbers(patterns.without_figures(patterns.plain(text)))
+    assert digits in patterns.numbers(without_figures(patterns.plain(text)))
 
 
 amounts = st.decimals(-(10**12), 10**12, places=2)
@@ -87,7 +88,7 @@ figures = st.one_of(
 def test_amounts_and_dates_are_neither_phone_nor_account_numbers(written, between):
     text = between.join(written)
     assert examples(text) == []
-    assert list(patterns.numbers(patterns.without_figures(text))) == []
+    assert list(patterns.numbers(without_figures(text))) == []
 
 
 texts = st.text("ab <>&\"'=/,;é", min_size=1, max_size=8)

@@ -6,9 +6,10 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from apps.analytics.events import NUMBERS, TIMES, Column, EventTable, Kind, highest
+from apps.analytics.events import NUMBERS, TIMES, Column, EventTable, Kind
 from apps.analytics.rollups.definitions import Bucket, Definition, Measure
 from apps.core.errors import Refusal
+from apps.tables.catalog import highest
 from apps.tables.names import LONGEST_NAME
 
 MOST_ROWS = 500_000

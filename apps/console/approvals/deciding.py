@@ -21,11 +21,10 @@ def approve(number: int, *, by: Actor, digest: str | None = None, override: str 
         _require_approvable(request, digest)
         kind = kinds.named(request.kind)
         details = kind.details_of(request)
-        findings = kinds.findings_of(request)
-        if findings and not override.strip():
+        if request.findings and not override.strip():
             way_out = 'Change it, or approve it with a reason: --override "REASON".'
-            raise Refusal("\n".join([*findings, way_out]))
-        request.reason = override.strip() if findings else ""
+            raise Refusal("\n".join([*(kind.evidence(details) or request.findings), way_out]))
+        request.reason = override.strip() if request.findings else ""
         request.message = kind.apply(details, request, by=by)
         _close(request, State.APPROVED, by)
     return request

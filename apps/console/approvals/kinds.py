@@ -57,7 +57,7 @@ class Kind(ABC, Generic[Source, Details]):
         """The review, for a terminal."""
 
     def evidence(self, details: Details) -> list[str]:
-        """The findings with what others are not told, for an admin. Each blocks approval."""
+        """The findings with what others are not told, for an admin who meets them."""
         return []
 
     def why_withheld(self, details: Details, request: Request, *, by: Actor) -> str:
@@ -96,12 +96,6 @@ def named(name: str) -> Kind[Any, Any]:
     if name not in all_kinds():
         raise Refusal(f"There is no kind of request {name!r}. Use {', '.join(sorted(_kinds))}.")
     return _kinds[name]
-
-
-def findings_of(request: Request) -> list[str]:
-    """All that blocks a request, for an admin."""
-    kind = None if request.details is None else named(request.kind)
-    return (kind and kind.evidence(kind.details_of(request))) or request.findings
 
 
 @cache

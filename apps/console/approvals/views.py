@@ -29,9 +29,7 @@ def inbox(request: HttpRequest, decided: bool = False) -> HttpResponse:
 @staff_view()
 def review(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
-    findings = kinds.findings_of(asked) if by.has(Rank.ADMIN) else asked.findings
-    data = request.POST if request.method == "POST" else None
-    form = ApprovalForm(asked, data)
+    form = ApprovalForm(asked, request.POST if request.method == "POST" else None)
     if form.is_bound:
         by.require(Rank.ADMIN, "approve a request")
     if form.is_valid():
@@ -41,7 +39,6 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         )
     context: dict[str, object] = {
         "asked": asked,
-        "findings": findings,
         "form": form if asked.state == State.WAITING and by.has(Rank.ADMIN) else None,
         "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
         "may_ask": by.has(Rank.MEMBER),
@@ -53,8 +50,9 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         context |= {
             "kind": kind,
             "details": details,
+            "evidence": kind.evidence(details) if by.has(Rank.ADMIN) else [],
+            "withheld": kind.why_withheld(details, asked, by=by),
         }
-        context["withheld"] = kind.why_withheld(details, asked, by=by)
         context |= kind.review(details)
     trail = [("Inbox", reverse("approvals:inbox"))]
     return page(request, "approvals/review.html", str(asked), context, trail=trail)

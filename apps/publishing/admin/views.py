@@ -56,16 +56,16 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
 @staff_view()
 def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     publication, by = Publication.objects.named(slug), actor(request)
-    shown = publications.rendition_of(publication, number)
+    shown, found = publications.rendition_of(publication, number), publication.revision(number)
     before = publication.revisions.filter(number__lt=number).first()
     if before and visibility.why_revision_is_withheld(before, by=by):
         before = None
     earlier = publications.rendition_of(publication, before.number) if before else None
     context = {
         "publication": publication,
-        "revision": publication.revision(number),
+        "revision": found,
         "details": shown,
-        "withheld": visibility.why_revision_is_withheld(publication.revision(number), by=by),
+        "withheld": visibility.why_revision_is_withheld(found, by=by),
         "before": before,
         "differences": diffs.between(earlier, shown) if earlier else [],
         "site_is_off": publications.site_is_off(),

@@ -8,9 +8,6 @@ from datetime import date
 from functools import lru_cache
 
 from apps.tables.personal_data.headers import fold
-from apps.tables.personal_data.text import without_figures
-
-__all__ = ["without_figures"]
 
 SHORTEST_NUMBER, LONGEST_NUMBER = 7, 19
 #: Digits with nothing between them are a count or an amount, unless there are this many.

@@ -164,7 +164,7 @@ def finds_more(now: Collection[Finding], shown: Collection[Finding]) -> bool:
 
 def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Searched:
     """Search for the values of these columns, whatever their labels."""
-    names, tables = set(map(str, columns)), _tables()
+    names, tables = set(map(str, columns)), app_tables()
     is_elsewhere = {column.table for column in columns} - {table.name for table in tables}
     run = for_values if is_elsewhere else _in_app_tables
     return run(_plain(texts), tables, lambda name, label: name in names)
@@ -173,7 +173,9 @@ def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Sea
 def above(clearance: Label, texts: Mapping[str, str]) -> Searched:
     """Search for the values of the confidential and restricted columns above this label."""
     return for_values(
-        _plain(texts), _tables(), lambda name, label: label in SECRET and label.is_above(clearance)
+        _plain(texts),
+        app_tables(),
+        lambda name, label: label in SECRET and label.is_above(clearance),
     )
 
 
@@ -207,7 +209,7 @@ def _in_app_tables(
     return searched
 
 
-def _tables() -> list[Table]:
+def app_tables() -> list[Table]:
     with sessions.reading() as connection:
         return catalog.tables(connection)
 

@@ -4,13 +4,11 @@ What a query seems to read in them words refusals and informs the reviewer. Only
 what a report gets.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from apps.tables import catalog, screening, sessions
-from apps.tables.catalog import Column, Label, Table
-from apps.tables.names import ColumnName
+from apps.tables.catalog import Label, Table
 from apps.tables.references import AppCode, QueryReferences
 
 SECRET = (Label.CONFIDENTIAL, Label.RESTRICTED)
@@ -33,9 +31,3 @@ class Survey:
 
     def reach(self, query: str) -> QueryReferences:
         return self.code.references(query)
-
-    def secret_columns(self) -> Iterator[tuple[ColumnName, Column]]:
-        """A partition's rows are met through its parent."""
-        for table in (table for table in self.tables if not table.is_partition):
-            for column in (column for column in table.columns if column.label in SECRET):
-                yield ColumnName(table.name, column.name), column

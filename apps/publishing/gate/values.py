@@ -12,7 +12,7 @@ import polars as pl
 
 from apps.publishing.gate import patterns, short_values
 from apps.publishing.gate.sources import BEGINNING, Column, Source
-from apps.tables.personal_data.text import UNSPACED
+from apps.tables.personal_data.text import UNSPACED, without_figures
 
 #: Shorter values, such as "Yes" and "Owner", turn up in any text by chance.
 SHORTEST = 6
@@ -32,7 +32,7 @@ class Haystack:
         self.words = self.page["text"].str.split(" ").explode().unique().implode()
         self.places: dict[str, list[str]] = defaultdict(list)
         for place, text in texts.items():
-            for digits in set(patterns.numbers(patterns.without_figures(text))):
+            for digits in set(patterns.numbers(without_figures(text))):
                 self.places[digits].append(place)
         self.numbers = pl.Series(list(self.places), dtype=pl.String).implode()
         self.index = short_values.Index(texts)

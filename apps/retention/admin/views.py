@@ -39,8 +39,9 @@ def add(request: HttpRequest) -> HttpResponse:
 def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
     found = policies.find(policy_id)
     runs = list(found.runs.all()[:50])
-    for each in runs:
-        each.cutoff = policies.shown_cutoff(found, each.cutoff, by=actor(request)) or ""
+    cutoffs = policies.shown_cutoffs(found, [each.cutoff for each in runs], by=actor(request))
+    for each, cutoff in zip(runs, cutoffs, strict=True):
+        each.cutoff = cutoff
     context: dict[str, Any] = {"policy": found, "paused": policies.is_paused(found), "runs": runs}
     try:
         context["preview"] = seen = preview(found)

@@ -15,7 +15,6 @@ from apps.tables import (
     label_requests,
     labels,
     reveal_requests,
-    screening,
     sessions,
     trash,
 )
@@ -30,7 +29,6 @@ class RestoreForm(forms.Form):
 
 @staff_view()
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
-    screening.screen()
     table = frame.look_up(name)
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
     reveals = reveal_requests.of_table(table)

@@ -17,6 +17,8 @@ from apps.tables.names import ColumnName, TableName, respell
 
 #: Followed by 16 hexadecimal digits.
 PREFIX = "masked:"
+#: For what is made for any viewer or any member, and not for one person.
+ANY_VIEWER, ANY_MEMBER = Actor("a viewer", Rank.VIEWER), Actor("a member", Rank.MEMBER)
 
 
 def clearance(by: Actor) -> Label:

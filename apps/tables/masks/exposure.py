@@ -13,7 +13,7 @@ from typing import Self
 import psycopg
 
 from apps.core import postgres
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import catalog, masks, sql_tokens
@@ -127,7 +127,7 @@ def withholding(connection: Connection, error: psycopg.Error, *, by: Actor) -> s
     as_owner = not is_masked_role or "as_owner()" in (error.diag.context or "")
     # The scheduler's errors are kept where viewers and the agent read them.
     is_kept = by == SCHEDULER
-    exposure = Exposure.load(connection, Actor("a viewer", Rank.VIEWER) if is_kept else by)
+    exposure = Exposure.load(connection, masks.ANY_VIEWER if is_kept else by)
     return exposure.explain(error, as_owner=as_owner, sees_more=is_kept)
 
 

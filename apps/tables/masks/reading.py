@@ -37,7 +37,7 @@ def mask_of(by: Actor) -> Mask:
 
 
 @contextmanager
-def session(by: Actor, names: Collection[str], *, seconds: float | None) -> Iterator[Connection]:
+def session(names: Collection[str], *, seconds: float | None) -> Iterator[Connection]:
     """A transaction as a role with no right to closed columns. `names` are of what it will read."""
     is_agent = settings.SURFACE is Account.AGENT
     login, role = (Role.MASKED_AGENT, Role.MASKED) if is_agent else (Role.VIEWER, Role.VIEWER)
@@ -61,7 +61,7 @@ def table(
             if found.oid not in mask.columns and not (mask and found.kind == "view"):
                 yield connection, found
                 return
-    with session(by, [name.name], seconds=seconds) as connection:
+    with session([name.name], seconds=seconds) as connection:
         masked = through_masks(connection, catalog.table(connection, name), by=by)
         connection.execute("SET TRANSACTION READ ONLY")
         yield connection, masked

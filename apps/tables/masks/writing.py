@@ -15,7 +15,7 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.tables import catalog, masks, sessions, sql_tokens
-from apps.tables.masks import blocks, schema_changes, targets
+from apps.tables.masks import blocks, grouping, schema_changes, targets
 from apps.tables.masks.exposure import Exposure, pinned
 from apps.tables.masks.views import OPAQUE, PLACEHOLDER, MaskViews
 from apps.tables.scripts import ScriptResult, ScriptRunner
@@ -131,9 +131,8 @@ class MaskedRunner(ScriptRunner):
         self._look_again()
         with pinned(self.connection):
             # PostgreSQL prepares one statement and no more, so this is all that the owner runs.
-            prepared = self.connection.pgconn.prepare(b"", statement.encode())
-            if prepared.status != psycopg.pq.ExecStatus.COMMAND_OK:
-                raise errors.error_from_result(prepared)
+            if error := grouping.fault(self.connection, statement):
+                raise error
         if statement[:7].lower() == "refresh":
             self._require_readable_source(statement)
         else:

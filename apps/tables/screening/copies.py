@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+from psycopg import sql
 from psycopg.rows import class_row
 
 from apps.core.postgres import Connection
@@ -181,7 +182,7 @@ class Inquiry:
         functions = self.code.definitions.by_name.keys() | self.code.rewritten_since(evidence)
         tables = {each.name for each in evidence.locked}
         if called := {name for name in calls & functions if name not in tables}:
-            spelled = " ".join('"{}"'.format(name.replace('"', '""')) for name in called)
+            spelled = " ".join(sql.Identifier(name).as_string() for name in called)
             yield from self._by_words(spelled, evidence.locked)
         yield from self._by_earlier_reads()
 
@@ -189,7 +190,7 @@ class Inquiry:
         evidence, suspects = self.evidence, self._suspects
         if evidence.operation == "refresh":
             [view] = evidence.targets
-            name = ".".join('"{}"'.format(n.replace('"', '""')) for n in (view.app, view.name))
+            name = sql.Identifier(view.app, view.name).as_string()
             suspects = [Statement(f"CREATE TABLE {name} AS {(view.definition or '').rstrip(';')}")]
         elif self._is_nested or not suspects:
             raise Unresolved

@@ -17,7 +17,7 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
 from apps.tables import sessions
 from apps.tables.catalog import Label
-from apps.tables.names import TableName, spell
+from apps.tables.names import ColumnName, TableName
 
 _EVIDENCE = Path(__file__).with_suffix(".sql").read_text()
 _TABLES = Path(__file__).with_name("tables.sql").read_text()
@@ -66,7 +66,7 @@ class Relation(BaseModel, frozen=True, defer_build=True):
         return bool(self.locks & {"ShareRowExclusiveLock", "AccessExclusiveLock"})
 
     def name_of(self, column: PastColumn) -> str:
-        return f"{TableName(self.app, self.name)}.{spell(column.name)}"
+        return str(ColumnName(TableName(self.app, self.name), column.name))
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from apps.core import lock_waits
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import personal_data, sessions, sql_tokens
-from apps.tables.catalog import Label
-from apps.tables.names import ColumnName, spell
+from apps.tables.catalog import Label, highest
+from apps.tables.names import ColumnName
 from apps.tables.screening import copies, evidence, matching, samples, statements
 from apps.tables.screening.copies import Copy
 from apps.tables.screening.evidence import (
@@ -249,8 +249,7 @@ class _Screening:
 
     def _label_of(self, column: PastColumn) -> Label | None:
         """The higher of its labels then and now, if that is closed."""
-        labels = [column.label, self.labels.get(column.id, Label.PUBLIC)]
-        label = max(labels, key=list(Label).index)
+        label = highest(column.label, self.labels.get(column.id, Label.PUBLIC))
         return label if label.is_above(Label.INTERNAL) else self._label_if_gone(column)
 
     def _label_if_gone(self, column: PastColumn) -> Label | None:
@@ -354,7 +353,7 @@ class _Screening:
                 self.uncompared |= {each.table_id for each in wanted.values()}
             for sample in found:
                 each, is_found = wanted[sample], True
-                name = f"{table.table_name}.{spell(source.name)}"
+                name = ColumnName(table.table_name, source.name)
                 reason = f"It holds values of {name}, written by {self._described(each)}"
                 is_plain = sample.is_whole and not self._was_decided(sample.column.id)
                 closed = _label_of_copy([label], is_plain=is_plain)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import sqlglot
 from sqlglot import exp
 
+from apps.tables.names import fold
 from apps.tables.screening import statements
 from apps.tables.screening.evidence import Relation
 from apps.tables.screening.statements import UNKNOWN, Unresolved
@@ -116,7 +117,7 @@ def _name(node: Any) -> str:
         return _name(node.args.get("table") or node.this)
     if not isinstance(node, exp.Identifier):
         return ""
-    return str(node.name if node.quoted else node.name.encode().lower().decode())
+    return str(node.name if node.quoted else fold(node.name))
 
 
 @dataclass

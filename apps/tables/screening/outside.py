@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from apps.tables import personal_data, screening, sessions
 from apps.tables.catalog import Label
-from apps.tables.names import spell
+from apps.tables.names import ColumnName
 from apps.tables.screening import evidence, judging, matching
 from apps.tables.screening.evidence import Attribute
 
@@ -31,7 +31,7 @@ def judge(
     with sessions.reading(seconds=judging.STATEMENT_SECONDS) as reader:
         for source in (each for each in sources if each.is_readable and each.filled):
             for column in (c for c in source.columns if c.label.is_above(Label.UNLABELLED)):
-                reason = f"It holds values of {source.table_name}.{spell(column.name)}."
+                reason = f"It holds values of {ColumnName(source.table_name, column.name)}."
                 for copy in matching.copies(reader, source, column, wanted):
                     before = verdicts.get(copy.column.name)
                     if before is None or column.label.is_above(before[0]):

@@ -116,8 +116,9 @@ class Command(BulkheadCommand):
         policy = policies.find(policy_id)
         keys = ["started_at", "by", "result", "undone", "message"]
         runs = list(policy.runs.values(*keys, "cutoff", "deleted", "change"))
-        for run in runs:
-            run["cutoff"] = policies.shown_cutoff(policy, run["cutoff"], by=by)
+        cutoffs = policies.shown_cutoffs(policy, [run["cutoff"] for run in runs], by=by)
+        for run, cutoff in zip(runs, cutoffs, strict=True):
+            run["cutoff"] = cutoff
         show({"runs": runs}, json, lambda: print_table(keys, ([r[k] for k in keys] for r in runs)))
 
     @command()
