@@ -17,7 +17,7 @@ from apps.store.records import Name, Record
 from apps.workspace.ordering import newest_first
 
 PREFIX = f"{Namespace.AUDIT}step:"
-LONGEST_TEXT = 2_000
+MAX_TEXT_LENGTH = 2_000
 #: These may be whole files, or what an outside service is sent. Only their length is kept.
 UNRECORDED = {"body", "content"}
 
@@ -65,6 +65,6 @@ def before(moment: datetime) -> Iterator[Step]:
 
 
 def _fit(value: Any) -> str:
-    text = redact((value if isinstance(value, str) else dumps(value))[: 2 * LONGEST_TEXT])
+    text = redact((value if isinstance(value, str) else dumps(value))[: 2 * MAX_TEXT_LENGTH])
     text = text.encode(errors="replace").decode().replace("\0", "\ufffd")
-    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
+    return text if len(text) <= MAX_TEXT_LENGTH else f"{text[:MAX_TEXT_LENGTH]}…"

@@ -9,10 +9,10 @@ from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS
 from apps.analytics.models import Follower
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog, schemas, screening, sessions
 from apps.tables.names import TableName
 
@@ -32,7 +32,7 @@ class Synced:
 
 def start(source: TableName, name: str, *, by: Actor) -> Synced:
     """If it follows the source already, it is only brought up to date."""
-    by.require(Rank.ADMIN, "have a table followed")
+    by.require(StaffRole.ADMIN, "have a table followed")
     with locks.on_table(name):
         engine = engines.current()
         follower = Follower.objects.filter(name=name, source=str(source)).first()

@@ -12,7 +12,7 @@ from apps.analytics.clickhouse.storage import Stored
 from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import Column, EventTable, Kind
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import Progress, silent
 from apps.store import lineage
@@ -38,7 +38,7 @@ class Imported:
 def import_file(
     file: BinaryIO, name: str, order: Order, *, by: Actor, progress: Progress = silent
 ) -> Imported:
-    by.require(Rank.MEMBER, "import a file")
+    by.require(StaffRole.MEMBER, "import a file")
     table = order.table.name
     inventory.require_own(table)
     if by.is_agent:

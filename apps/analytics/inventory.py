@@ -8,7 +8,7 @@ from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS, Column, EventTable
 from apps.analytics.models import Follower, Rollup
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.retention import binding
 from apps.store import lineage
@@ -72,7 +72,7 @@ def require_own(name: str) -> None:
 
 
 def label(name: str, column: str, level: Label, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "label an event table")
+    by.require(StaffRole.ADMIN, "label an event table")
     with locks.on_table(name):
         require_own(name)
         engine = engines.current()
@@ -100,7 +100,7 @@ def has_no_other_copy(name: str) -> bool:
 
 
 def drop(name: str, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "drop an event table")
+    by.require(StaffRole.ADMIN, "drop an event table")
     with locks.on_table(name):
         if rollup := Rollup.objects.filter(definition__table=name).first():
             raise Refusal(f"The roll-up {rollup} reads {name}. Remove it first.")

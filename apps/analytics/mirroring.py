@@ -47,7 +47,7 @@ def mirror(engine: ClickHouse, follower: Follower, source: catalog.Table) -> "Lo
     columns = (f"{each.name} {each.type} {each.label}" for each in table.columns)
     shape = [str(source.oid), *source.key, *columns]
     key = _rising_key(source, table)
-    with engine.connect() as client, sessions.reading(seconds=querying.MOST_SECONDS) as connection:
+    with engine.connect() as client, sessions.reading(seconds=querying.MAX_SECONDS) as connection:
         old = Mark.model_validate(follower.mark) if follower.mark else None
         layout = tables.layouts(client).get(table.name)
         # A worker may have died between loading rows and saving the mark.

@@ -18,7 +18,7 @@ from apps.console import navigation, overview, pages
 from apps.console.forms import refusals_shown_on
 from apps.console.navigation import Entry, Section
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.stack import maintenance
 from apps.system.keys import custody
@@ -27,7 +27,7 @@ from apps.system.keys import custody
 LATE_AFTER = timedelta(hours=1)
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
     words, error = request.POST.get("words"), ""
     if words is not None:
@@ -68,14 +68,14 @@ def _schedule(request: HttpRequest, words: str) -> None:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def start(request: HttpRequest, verb: str) -> HttpResponse:
     if not activity.is_under_way(settings.HOME):
         maintenance.ask(settings.HOME, verb, seconds=30)
     return redirect("backups:index")
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def restore_table(request: HttpRequest, number: int) -> HttpResponse:
     backup = ledger.numbered(settings.HOME, number)
     form = TableRestoreForm(backup, request.POST or None, chosen=request.GET.get("table"))
@@ -117,4 +117,4 @@ pages.mount(
         path("<int:number>/restore/", restore_table, name="restore_table"),
     ],
 )
-navigation.add(Entry(Section.OPERATIONS, 30, "Backups", "backup", "backups:index", Rank.ADMIN))
+navigation.add(Entry(Section.OPERATIONS, 30, "Backups", "backup", "backups:index", StaffRole.ADMIN))

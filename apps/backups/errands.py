@@ -8,7 +8,7 @@ from threading import Thread
 
 from apps.backups import activity, checking, creating, ledger, retention, single_table
 from apps.backups.ledger import Reason
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress
@@ -27,7 +27,7 @@ class TableRestore(Order, frozen=True):
     by: Actor
 
     def carry_out(self, home: Home) -> None:
-        self.by.require(Rank.ADMIN, "restore a table")
+        self.by.require(StaffRole.ADMIN, "restore a table")
         path, table = ledger.numbered(home, self.backup).path, TableName.parse(self.table)
         new_name = TableName.parse(self.new_name) if self.new_name else None
         restore = partial(single_table.restore, by=self.by, trash_id=self.trash_id)

@@ -17,7 +17,7 @@ _PACK = (
 # Without the entry for the folder itself: tar's chmod would cost it its setgid bit.
 _UNPACK = ("--extract", "--no-same-owner", "--no-same-permissions", "--strip-components=1")
 _A_FILE_CHANGED = 1
-MOST_NOTES = 20
+MAX_NOTES = 20
 
 
 class Folder(Section):
@@ -32,8 +32,8 @@ class Folder(Section):
             pack = self._tar(home, *_PACK, ".")
             said = archive.capture(self.member, pack, fine=(0, _A_FILE_CHANGED)).stderr.splitlines()
             notes = [f"In {self.title}, {line.partition(': ')[2]}" for line in said]
-            if len(notes) > MOST_NOTES:
-                notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more in {self.title}."]
+            if len(notes) > MAX_NOTES:
+                notes[MAX_NOTES:] = [f"And {len(notes) - MAX_NOTES:,} more in {self.title}."]
             archive.notes += notes
 
     def restore_files(self, home: Home, archive: Reader) -> None:

@@ -12,14 +12,14 @@ from apps.backups.ledger import Entry
 from apps.backups.models import Schedule
 from apps.console import job_switches, jobs
 from apps.core import schedule_words, schedules
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.stack import maintenance
 
 JOB = "backup"
-LONGEST_WORDS = 200
-LONGEST_BACKUP_SECONDS = 12 * 3600
+MAX_WORDS_LENGTH = 200
+MAX_BACKUP_SECONDS = 12 * 3600
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def last_due(before: datetime) -> datetime | None:
 
 
 def set_to(words: str, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "schedule backups")
-    if len(words) > LONGEST_WORDS:
-        raise Refusal(f"A schedule may have {LONGEST_WORDS} characters. Say it more briefly.")
+    by.require(StaffRole.ADMIN, "schedule backups")
+    if len(words) > MAX_WORDS_LENGTH:
+        raise Refusal(f"A schedule may have {MAX_WORDS_LENGTH} characters. Say it more briefly.")
     values = {"words": words.strip(), "cron": schedule_words.parse(words), "by": by.name}
     with transaction.atomic(using=Database.CONSOLE.alias):
         Schedule.objects.update_or_create(id=1, defaults=values)
@@ -57,12 +57,12 @@ def set_to(words: str, *, by: Actor) -> None:
 
 
 def remove(*, by: Actor) -> None:
-    by.require(Rank.ADMIN, "stop scheduled backups")
+    by.require(StaffRole.ADMIN, "stop scheduled backups")
     Schedule.objects.all().delete()
 
 
 def run() -> str:
-    reply = maintenance.ask(settings.HOME, "backup", seconds=LONGEST_BACKUP_SECONDS)
+    reply = maintenance.ask(settings.HOME, "backup", seconds=MAX_BACKUP_SECONDS)
     entry = Entry.model_validate(reply)
     saved = f"Saved {entry.rows:,} rows to {entry.path.name}, and checked that it restores."
     return f"{saved} It lacks {entry.lacks}." if entry.missing else saved

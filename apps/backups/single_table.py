@@ -17,7 +17,7 @@ from apps.core.home import Home
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog, labels, schemas, sessions
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName, TableName

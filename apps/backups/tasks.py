@@ -10,7 +10,7 @@ from apps.backups.models import Schedule
 from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.store import notifications
 from apps.tables import erasing
 

@@ -8,7 +8,7 @@ from django.db import connections
 from apps.bridge.models import ApprovedEntry
 from apps.core.surfaces import Database
 
-MOST_SHOWN = 500
+MAX_SHOWN = 500
 
 
 class Comment(NamedTuple):
@@ -36,6 +36,6 @@ def submit(slug: str, *, author: str, email: str, body: str) -> None:
 
 def approved(slug: str) -> Thread:
     entries = ApprovedEntry.objects.filter(slug=slug)
-    newest = list(entries.order_by("-id").values_list(*Comment._fields)[:MOST_SHOWN])
-    total = len(newest) if len(newest) < MOST_SHOWN else entries.count()
+    newest = list(entries.order_by("-id").values_list(*Comment._fields)[:MAX_SHOWN])
+    total = len(newest) if len(newest) < MAX_SHOWN else entries.count()
     return Thread(tuple(Comment(*row) for row in reversed(newest)), total)

@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from apps.bridge.models import Entry, Status
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 
 
@@ -32,9 +32,9 @@ def by_ids(ids: Collection[int]) -> QuerySet[Entry]:
 
 def decide(entries: QuerySet[Entry], status: Status, *, by: Actor) -> int:
     """Give `entries` the status, and count those that had another. It can be changed again."""
-    by.require(Rank.MEMBER, "moderate comments")
+    by.require(StaffRole.MEMBER, "moderate comments")
     changing = entries.exclude(status=status)
     # Staff know internal things, so what they write goes out as a page does.
     if status is Status.APPROVED and changing.exclude(queued_by="").exists():
-        by.require(Rank.ADMIN, "approve a comment that staff wrote")
+        by.require(StaffRole.ADMIN, "approve a comment that staff wrote")
     return changing.update(status=status, decided_by=by.name, decided_at=timezone.now())

@@ -17,7 +17,7 @@ from apps.core.surfaces import Database
 INTERVAL_SECONDS = 1
 BATCH_SIZE = 2000
 #: How many signals a worker holds for a bridge that is down. Later ones are dropped.
-MOST_WAITING = 100_000
+MAX_WAITING = 100_000
 
 #: Writers take turns, so that ids become visible in order.
 _TAKE_TURN = "SELECT pg_advisory_xact_lock('bridge_signal'::regclass::oid::bigint)"
@@ -47,7 +47,7 @@ _waiting: deque[Row] = deque()
 def record(kind: Kind, slug: str, visitor: int, referrer: str = "") -> None:
     # A verdict's key repeats, so a visitor's first one on a page is the one that counts that day.
     key = uuid.uuid4() if kind is Kind.VIEW else uuid.uuid5(uuid.NAMESPACE_URL, f"{visitor}/{slug}")
-    if len(_waiting) < MOST_WAITING:
+    if len(_waiting) < MAX_WAITING:
         _waiting.append(Row(key, timezone.now(), kind.value, slug, visitor, referrer))
 
 

@@ -10,7 +10,7 @@ from apps.connectors import client
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.system.api import operations
-from apps.system.api.audit import LARGEST_PAGE, Acceptance, AuditEntry, Entries, Search, Verdict
+from apps.system.api.audit import MAX_PAGE_SIZE, Acceptance, AuditEntry, Entries, Search, Verdict
 from apps.system.api.wire import Nothing
 
 COLUMNS = list(AuditEntry.model_fields)
@@ -39,7 +39,7 @@ def export(wanted: Search, format: str, *, by: Actor) -> Iterator[bytes]:
 
 
 def _everything(wanted: Search, by: Actor) -> Iterator[AuditEntry]:
-    wanted = wanted.model_copy(update={"limit": LARGEST_PAGE, "before": None})
+    wanted = wanted.model_copy(update={"limit": MAX_PAGE_SIZE, "before": None})
     while True:
         page = search(wanted, by=by)
         yield from page.entries

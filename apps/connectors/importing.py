@@ -6,10 +6,10 @@ from dataclasses import replace
 from apps.connectors import catalog, documents
 from apps.connectors.pages import Pages
 from apps.connectors.paging import Paging
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.system.proxy.scrubbing import REDACTED
 from apps.tables import importing, sessions
 from apps.tables.catalog import find as find_table
@@ -36,7 +36,7 @@ def import_reply(
 
     If `fields_are_optional`, the order may skip, rename or type a field that no record has.
     """
-    by.require(Rank.MEMBER, "import from a connector")
+    by.require(StaffRole.MEMBER, "import from a connector")
     with sessions.reading() as connection:
         # An order that cannot be met is refused before any of the API's quota is spent.
         order.mode_for(connection, find_table(connection, order.table))

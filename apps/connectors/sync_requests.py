@@ -14,7 +14,7 @@ from apps.connectors.syncs.binding import Binding
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console.approvals import asking, deciding, kinds
 from apps.console.approvals.models import Request
-from apps.core.actors import AGENT, SCHEDULER, Actor, Rank
+from apps.core.actors import AGENT, SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api.connectors import Connector
@@ -114,7 +114,7 @@ KIND = kinds.register(SyncKind())
 
 def save(source: SyncSource, *, by: Actor, wait: float = asking.PATIENCE) -> Sync | Request:
     """An admin's sync is in force at once. Anyone else gets the request that waits for one."""
-    if by.has(Rank.ADMIN):
+    if by.has(StaffRole.ADMIN):
         return Sync.objects.get(request=deciding.ask_and_approve(KIND, source, by=by))
     return asking.ask(KIND, source, by=by, wait=wait)
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from apps.connectors import catalog, client
 from apps.console.approvals import filing, kinds
 from apps.console.approvals.models import Request
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api import operations
@@ -78,7 +78,7 @@ def _file(use: FirstUse) -> None:
     except Refusal:
         return  # It has been approved or removed since.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        filing.announce(filing.file(KIND, use, proposal, by=Actor(use.who, Rank.MEMBER)))
+        filing.announce(filing.file(KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER)))
 
 
 def waiting(connector: str, *, by: Actor) -> Request | None:

@@ -1,7 +1,7 @@
 """The switch that every scheduled job has. A job is on until someone turns it off."""
 
 from apps.console.models import JobSwitch
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.store import switches
 
 
@@ -10,7 +10,7 @@ def is_on(job: str) -> bool:
 
 
 def turn(job: str, *, on: bool, by: Actor) -> None:
-    by.require(Rank.ADMIN, f"switch a scheduled job {'on' if on else 'off'}")
+    by.require(StaffRole.ADMIN, f"switch a scheduled job {'on' if on else 'off'}")
     record(job, on=on, by=by)
 
 

@@ -22,7 +22,7 @@ from apps.core.configuration import WORKER_PROCESSES
 from apps.store import notifications
 
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 RUNS_KEPT = 200
 #: Failed runs are kept this long, however many runs have followed.
 FAILURES_KEPT = timedelta(days=7)
@@ -39,7 +39,7 @@ class Job:
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo(settings.TIME_ZONE))
     #: Slots before this are not due. Without it, a new job runs at once.
     since: datetime | None = None
-    #: With this, a run that failed is begun again that much later, up to MOST_ATTEMPTS in all.
+    #: With this, a run that failed is begun again that much later, up to MAX_ATTEMPTS in all.
     retry_after: timedelta | None = None
 
 
@@ -93,7 +93,7 @@ def due(now: datetime) -> list[int]:
             JobRun.objects.get_or_create(job=job.key, slot=slot)
         elif job.retry_after:
             failed = JobRun.objects.filter(job=job.key, slot=slot, state=Outcome.FAILED)
-            again = failed.filter(attempts__lt=MOST_ATTEMPTS, finished_at__lt=now - job.retry_after)
+            again = failed.filter(attempts__lt=MAX_ATTEMPTS, finished_at__lt=now - job.retry_after)
             again.update(state=Outcome.WAITING, finished_at=None)
     unfinished = JobRun.objects.filter(finished_at=None).order_by("job", "slot").distinct("job")
     return list(unfinished.values_list("pk", flat=True))
@@ -136,7 +136,7 @@ def _attempt(run: JobRun) -> None:
     job = all_jobs().get(run.job)
     if job is None or not job_switches.is_on(job.key):
         runs.finish(run, Outcome.DONE, "The job was switched off before it ran.")
-    elif run.attempts >= MOST_ATTEMPTS:
+    elif run.attempts >= MAX_ATTEMPTS:
         runs.finish(run, Outcome.FAILED, f"Its worker died {run.attempts} times.")
     else:
         run.attempts += 1

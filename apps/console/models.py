@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 
 
 class StaffManager(BaseUserManager["Staff"]):
@@ -22,7 +22,9 @@ class Staff(AbstractBaseUser):
         "name", max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
     )
     email = models.EmailField("e-mail", blank=True)
-    role = models.CharField(max_length=10, choices=[(rank.value, rank.title()) for rank in Rank])
+    role = models.CharField(
+        max_length=10, choices=[(rank.value, rank.title()) for rank in StaffRole]
+    )
     is_active = models.BooleanField("may log in", default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -45,7 +47,7 @@ class Staff(AbstractBaseUser):
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.username, Rank(self.role))
+        return Actor(self.username, StaffRole(self.role))
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
         """Django's per-model permissions grant nothing here: each view asks for a role."""

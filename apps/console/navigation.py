@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from apps.console.pages import actor
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 
 
 class Section(StrEnum):
@@ -36,7 +36,7 @@ class Entry:
     #: The name of a Material Symbol.
     icon: str
     url_name: str
-    rank: Rank = Rank.VIEWER
+    rank: StaffRole = StaffRole.VIEWER
     #: How many things wait there for the person who is looking.
     waiting: Callable[[HttpRequest], int] | None = None
 

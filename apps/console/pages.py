@@ -11,7 +11,7 @@ from django.urls import URLResolver, include, path
 from django.views.decorators.cache import never_cache
 
 from apps.console.models import Staff
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 
 P = ParamSpec("P")
 View = Callable[Concatenate[HttpRequest, P], HttpResponseBase]
@@ -32,10 +32,10 @@ def actor(request: HttpRequest) -> Actor:
 def rights(request: HttpRequest) -> dict[str, bool]:
     """For a template, to offer only what would be allowed."""
     by = actor(request)
-    return {"is_member": by.has(Rank.MEMBER), "is_admin": by.has(Rank.ADMIN)}
+    return {"is_member": by.has(StaffRole.MEMBER), "is_admin": by.has(StaffRole.ADMIN)}
 
 
-def staff_view(rank: Rank = Rank.VIEWER) -> Callable[[View[P]], View[P]]:
+def staff_view(rank: StaffRole = StaffRole.VIEWER) -> Callable[[View[P]], View[P]]:
     """Admit staff of `rank` and above, and keep the page out of every cache."""
 
     def decorate(view: View[P]) -> View[P]:

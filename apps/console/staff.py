@@ -12,7 +12,7 @@ from django.db.models import Q
 from apps.console.accounts import sessions
 from apps.console.accounts.models import Link
 from apps.console.models import Staff
-from apps.core.actors import RESERVED_NAMES, Actor, Rank
+from apps.core.actors import RESERVED_NAMES, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 
@@ -34,11 +34,11 @@ def hold_other(name: str, *, by: Actor) -> Staff:
     return person
 
 
-def roles_managed(by: Actor) -> list[Rank]:
-    return [role for role in Rank if by.has(_manager_of(role))]
+def roles_managed(by: Actor) -> list[StaffRole]:
+    return [role for role in StaffRole if by.has(_manager_of(role))]
 
 
-def add(name: str, role: Rank, password: str | None, *, email: str = "", by: Actor) -> Staff:
+def add(name: str, role: StaffRole, password: str | None, *, email: str = "", by: Actor) -> Staff:
     """Without a password, the person cannot log in until they follow an invitation."""
     _require_authority(by, role)
     person = Staff(username=Staff.normalize_username(name), role=role.value, email=email)
@@ -54,13 +54,13 @@ def add_first_owner(*, by: Actor) -> tuple[Staff, str] | None:
     if Staff.objects.exists():
         return None
     password = secrets.token_urlsafe(15)
-    return add(FIRST_NAME, Rank.OWNER, password, by=by), password
+    return add(FIRST_NAME, StaffRole.OWNER, password, by=by), password
 
 
 def change(
     name: str,
     *,
-    role: Rank | None = None,
+    role: StaffRole | None = None,
     active: bool | None = None,
     email: str | None = None,
     password: str | None = None,
@@ -68,7 +68,7 @@ def change(
 ) -> Staff:
     """Change what is given."""
     with transaction.atomic(using=Database.CONSOLE.alias):
-        owners = Staff.objects.filter(role=Rank.OWNER, is_active=True).exclude(
+        owners = Staff.objects.filter(role=StaffRole.OWNER, is_active=True).exclude(
             password__startswith=UNUSABLE_PASSWORD_PREFIX
         )
         had_owner = bool(owners.select_for_update())
@@ -108,9 +108,9 @@ def set_email(person: Staff, email: str) -> None:
 
 
 def _hold(name: str, by: Actor) -> Staff:
-    by.require(Rank.ADMIN, "manage staff")
+    by.require(StaffRole.ADMIN, "manage staff")
     person = Staff.objects.select_for_update().get(pk=find(name).pk)
-    _require_authority(by, Rank(person.role))
+    _require_authority(by, StaffRole(person.role))
     return person
 
 
@@ -126,11 +126,11 @@ def _withdraw_links(person: Staff) -> None:
     Link.objects.filter(Q(person=person) | Q(by=person.username)).delete()
 
 
-def _manager_of(role: Rank) -> Rank:
-    return Rank.OWNER if role.reaches(Rank.ADMIN) else Rank.ADMIN
+def _manager_of(role: StaffRole) -> StaffRole:
+    return StaffRole.OWNER if role.reaches(StaffRole.ADMIN) else StaffRole.ADMIN
 
 
-def _require_authority(by: Actor, role: Rank) -> None:
+def _require_authority(by: Actor, role: StaffRole) -> None:
     by.require(_manager_of(role), f"manage {role}s")
 
 

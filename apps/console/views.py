@@ -9,7 +9,7 @@ from apps.console import isolation, job_switches, jobs, work
 from apps.console.models import JobRun, Outcome, Work
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core import schedules
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import NotFound
 
 
@@ -19,7 +19,7 @@ def isolation_report(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def verify_now(request: HttpRequest) -> HttpResponse:
     by, back = actor(request), reverse("console:isolation")
     return redirect(work.start(isolation.TITLE, isolation.verify_on_demand, by=by, retry_url=back))
@@ -45,7 +45,7 @@ def scheduled_jobs(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def switch_job(request: HttpRequest) -> HttpResponse:
     key = request.POST.get("job", "")
     if key not in jobs.all_jobs():
@@ -57,7 +57,7 @@ def switch_job(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
     watched, by = get_object_or_404(Work, pk=pk), actor(request)
-    if watched.message and not (by.has(Rank.ADMIN) or by.has(Rank(watched.rank))):
+    if watched.message and not (by.has(StaffRole.ADMIN) or by.has(StaffRole(watched.rank))):
         watched.message = f"What {watched.by} was told may quote values that are masked for you."
     # The card's script must not use up the message that is meant for the next page.
     if watched.state == Outcome.DONE and watched.next_url and "X-Progress" not in request.headers:

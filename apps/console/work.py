@@ -14,7 +14,7 @@ from django_q.tasks import async_task
 from apps.console import runs
 from apps.console.locks import try_lock
 from apps.console.models import Outcome, Work
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.progress import saved_by
 from apps.core.surfaces import Database
 
@@ -56,7 +56,7 @@ def perform(work_id: int) -> None:
         if not taken or work is None:
             return
         with runs.recorded(work):
-            by, function = Actor(work.by, Rank(work.rank)), import_string(work.function)
+            by, function = Actor(work.by, StaffRole(work.rank)), import_string(work.function)
             progress = saved_by(partial(_save_progress, work))
             result: Result = function(by=by, progress=progress, **work.arguments)
             work.message, work.next_url = result.message, result.next_url

@@ -6,31 +6,31 @@ from enum import StrEnum
 from apps.core.errors import NotAllowed
 
 
-class Rank(StrEnum):
-    """The staff roles, from the least authority to the most."""
+class StaffRole(StrEnum):
+    """From the least authority to the most."""
 
     VIEWER = "viewer"
     MEMBER = "member"
     ADMIN = "admin"
     OWNER = "owner"
 
-    def reaches(self, other: "Rank") -> bool:
-        ranks = list(Rank)
+    def reaches(self, other: "StaffRole") -> bool:
+        ranks = list(StaffRole)
         return ranks.index(self) >= ranks.index(other)
 
 
 _HOLDERS = {
-    Rank.VIEWER: "staff",
-    Rank.MEMBER: "a member, admin or owner",
-    Rank.ADMIN: "an admin or owner",
-    Rank.OWNER: "an owner",
+    StaffRole.VIEWER: "staff",
+    StaffRole.MEMBER: "a member, admin or owner",
+    StaffRole.ADMIN: "an admin or owner",
+    StaffRole.OWNER: "an owner",
 }
 
 
 @dataclass(frozen=True)
 class Actor:
     name: str
-    rank: Rank
+    rank: StaffRole
     #: The agent in a program that `agent run` or a job started. That owns the tables, so no mask
     #: could keep anything from it.
     has_shell: bool = field(default=False, compare=False)
@@ -41,19 +41,19 @@ class Actor:
     def is_agent(self) -> bool:
         return self == AGENT
 
-    def has(self, rank: Rank) -> bool:
+    def has(self, rank: StaffRole) -> bool:
         return self.rank.reaches(rank)
 
-    def require(self, rank: Rank, action: str) -> None:
+    def require(self, rank: StaffRole, action: str) -> None:
         """Refuse below `rank`. `action` finishes the sentence "Only an admin may …"."""
         if not self.has(rank):
             raise NotAllowed(f"Only {_HOLDERS[rank]} may {action}. Ask one to do it for you.")
 
 
 #: The operator controls the machine, and so could make themselves an owner at any time.
-OPERATOR = Actor("operator", Rank.OWNER)
-AGENT = Actor("agent", Rank.MEMBER)
+OPERATOR = Actor("operator", StaffRole.OWNER)
+AGENT = Actor("agent", StaffRole.MEMBER)
 #: Acts for schedules, on authority that a person gave earlier.
-SCHEDULER = Actor("scheduler", Rank.MEMBER)
+SCHEDULER = Actor("scheduler", StaffRole.MEMBER)
 
 RESERVED_NAMES = frozenset(actor.name for actor in (OPERATOR, AGENT, SCHEDULER))

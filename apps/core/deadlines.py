@@ -13,7 +13,7 @@ class TimedOut(Refusal):
 
 
 @contextmanager
-def hanging_up(line: socket.socket, seconds: float, *faults: type[Exception]) -> Iterator[None]:
+def socket_timeout(line: socket.socket, seconds: float, *faults: type[Exception]) -> Iterator[None]:
     """Shut `line` after `seconds`. `faults` are what its driver raises then."""
     expired = threading.Event()
 

@@ -12,7 +12,7 @@ import yaml
 from apps.core.errors import Refusal
 from apps.core.text import UNSTORABLE
 
-LONGEST = 10_000
+MAX_LENGTH = 10_000
 DEEPEST = 10
 FORM = "Write it as `name: value` lines, between two lines of ---."
 #: All that PyYAML raises for bad text. The last two are for an escape beyond Unicode.
@@ -57,7 +57,7 @@ class FrontMatter:
         """Every value at any depth, after the names that lead to it, as they were typed."""
         waiting: deque[tuple[tuple[str, ...], yaml.Node]] = deque(_named((), self._entries))
         # An alias can repeat a list without end.
-        for _ in range(LONGEST):
+        for _ in range(MAX_LENGTH):
             if not waiting:
                 return
             path, node = waiting.popleft()
@@ -67,7 +67,7 @@ class FrontMatter:
                 waiting.extend(_named(path, node.value))
             else:
                 waiting.extend((path, item) for item in node.value)
-            if len(waiting) > LONGEST or len(path) > DEEPEST:
+            if len(waiting) > MAX_LENGTH or len(path) > DEEPEST:
                 break
         raise Refusal("The front matter is nested too deeply. Simplify it.")
 
@@ -86,8 +86,8 @@ def split(text: str) -> tuple[FrontMatter, str]:
     # A line that is indented further is part of a value.
     indent = rf"[^\S\n]{{0,{len(opening['indent']) + 1}}}"
     ending = re.compile(rf"^{indent}(?:---|\.\.\.(?:\n---)?)[^\S\n]*$", re.M)
-    if not (closing := ending.search(text, opening.end(), opening.end() + LONGEST)):
-        raise NoSettings(f"The front matter does not end within {LONGEST:,} characters. {FORM}")
+    if not (closing := ending.search(text, opening.end(), opening.end() + MAX_LENGTH)):
+        raise NoSettings(f"The front matter does not end within {MAX_LENGTH:,} characters. {FORM}")
     settings = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
     return FrontMatter(settings), "\n" * text.count("\n", 0, closing.end()) + text[closing.end() :]
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-LARGEST_SAFE_INTEGER = 2**53
+MAX_SAFE_INTEGER = 2**53
 
 
 def jsonable(value: Any) -> Any:
@@ -20,7 +20,7 @@ def jsonable(value: Any) -> Any:
         case None | bool() | str():
             return value
         case int():
-            return value if abs(value) <= LARGEST_SAFE_INTEGER else str(value)
+            return value if abs(value) <= MAX_SAFE_INTEGER else str(value)
         case float():
             return value if math.isfinite(value) else str(Decimal(value))
         case Decimal():

@@ -4,7 +4,7 @@ import re
 
 from apps.core.errors import Refusal
 
-LONGEST = 1_000
+MAX_LENGTH = 1_000
 
 _WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMBERS = {word: index + 1 for index, word in enumerate([*_WORDS, "eleven", "twelve"])}
@@ -16,8 +16,8 @@ NUMBER = rf"(?:[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,3}}|[0-9]{{1,12}}|{'|'.join(_NUMBE
 
 class Text:
     def __init__(self, sentence: str) -> None:
-        if len(sentence) > LONGEST or "\0" in sentence:
-            raise Refusal(f"Say it in plain text of at most {LONGEST:,} characters.")
+        if len(sentence) > MAX_LENGTH or "\0" in sentence:
+            raise Refusal(f"Say it in plain text of at most {MAX_LENGTH:,} characters.")
         # Punctuation between words means nothing here. That inside a number or a name does.
         self.rest = " ".join(re.sub(r"[,;.!]+(?=\s|$)", " ", sentence).split())
 

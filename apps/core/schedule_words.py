@@ -11,7 +11,7 @@ from apps.core.errors import Refusal
 from apps.core.phrases import NUMBER, Text, number
 
 EXAMPLES = "daily, every Sunday at 3am, every 6 hours, on the 1st, or a cron expression"
-LONGEST_CRON = 100
+MAX_CRON_LENGTH = 100
 USUAL_TIME = {"minute": "0", "hour": "3"}
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
@@ -62,8 +62,8 @@ def parse(words: str) -> str:
             raise Refusal(
                 f"{words!r} is not a schedule that Bulkhead knows. Try {EXAMPLES}."
             ) from None
-    if len(cron) > LONGEST_CRON:
-        raise Refusal(f"A schedule has at most {LONGEST_CRON} characters. Use ranges and steps.")
+    if len(cron) > MAX_CRON_LENGTH:
+        raise Refusal(f"A schedule has at most {MAX_CRON_LENGTH} characters. Use ranges and steps.")
     return cron
 
 

@@ -67,11 +67,11 @@ def confirm(question: str, *, yes: bool) -> None:
         raise Refusal("Nothing was changed.")
 
 
-def read_text(file: BinaryIO, *, most_bytes: int) -> str:
+def read_text(file: BinaryIO, *, max_bytes: int) -> str:
     """A text file as an editor saved it: UTF-8, with or without a byte order mark."""
-    content = file.read(most_bytes + 1)
-    if len(content) > most_bytes:
-        raise Refusal(f"{file.name} is larger than the limit of {most_bytes:,} bytes.")
+    content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise Refusal(f"{file.name} is larger than the limit of {max_bytes:,} bytes.")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

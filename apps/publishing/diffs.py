@@ -10,9 +10,9 @@ from apps.publishing.gate.search import INLINE
 from apps.publishing.renditions import Rendition
 from apps.site.pages import PageCopy
 
-MOST_SHOWN = 500
+MAX_SHOWN = 500
 #: difflib's time grows with the square of this. Past it, lines are compared as sets.
-MOST_ALIGNED = 3_000
+MAX_ALIGNED = 3_000
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[Diff
 def _compare(name: str, old: list[str], new: list[str]) -> list[Difference]:
     if old == new:
         return []
-    lines = aligned(old, new) if max(len(old), len(new)) <= MOST_ALIGNED else _as_sets(old, new)
-    shown = list(islice(lines, MOST_SHOWN))
+    lines = aligned(old, new) if max(len(old), len(new)) <= MAX_ALIGNED else _as_sets(old, new)
+    shown = list(islice(lines, MAX_SHOWN))
     return [Difference(name, shown, sum(line[0] in "+-" for line in lines))]
 
 

@@ -5,7 +5,7 @@ import hashlib
 from django.db import transaction
 
 from apps.console.approvals import filing
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.publishing import outlines, page_settings, publications, visibility
@@ -49,7 +49,7 @@ def editable(manuscript: Manuscript) -> str:
 
 def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Draft:
     """`slug` holds unless the text names another. What waits for approval is void from now on."""
-    by.require(Rank.MEMBER, "write a page")
+    by.require(StaffRole.MEMBER, "write a page")
     settings, _ = page_settings.split(text)
     [sheet] = outlines.of(manuscript_of(text, settings.slug or slug)).sheets
     slug = sheet.slug
@@ -67,6 +67,6 @@ def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Dr
 
 
 def discard(slug: str, *, by: Actor) -> None:
-    by.require(Rank.MEMBER, "discard a draft")
+    by.require(StaffRole.MEMBER, "discard a draft")
     if not Draft.objects.filter(slug=slug).delete()[0]:
         raise NotFound(f"{slug} has no draft.")

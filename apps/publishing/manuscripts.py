@@ -11,9 +11,9 @@ from apps.core import doctree
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 
-LARGEST_PAGE = 1_000_000
-LARGEST_FOLDER = 10_000_000
-MOST_PAGES = 500
+MAX_PAGE_SIZE = 1_000_000
+MAX_FOLDER_SIZE = 10_000_000
+MAX_PAGES = 500
 
 
 class Manuscript(BaseModel):
@@ -30,13 +30,13 @@ class Manuscript(BaseModel):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        if not 0 < len(self.texts) <= (1 if self.folder is None else MOST_PAGES):
-            raise Refusal(f"Give one page, or a folder of 1 to {MOST_PAGES} Markdown files.")
-        if sum(map(len, self.texts.values())) > LARGEST_FOLDER:
-            raise Refusal(f"A folder holds at most {LARGEST_FOLDER:,} characters. Split it.")
+        if not 0 < len(self.texts) <= (1 if self.folder is None else MAX_PAGES):
+            raise Refusal(f"Give one page, or a folder of 1 to {MAX_PAGES} Markdown files.")
+        if sum(map(len, self.texts.values())) > MAX_FOLDER_SIZE:
+            raise Refusal(f"A folder holds at most {MAX_FOLDER_SIZE:,} characters. Split it.")
         for name, text in self.texts.items():
-            if len(text) > LARGEST_PAGE:
-                raise Refusal(f"{name} has more than {LARGEST_PAGE:,} characters. Split it.")
+            if len(text) > MAX_PAGE_SIZE:
+                raise Refusal(f"{name} has more than {MAX_PAGE_SIZE:,} characters. Split it.")
             if "\0" in text:
                 raise Refusal(f"{name} holds NUL characters, so it is not text. Save it as UTF-8.")
         for name in (*self.texts, self.folder or ""):
@@ -55,8 +55,8 @@ def read(path: Path, *, slug: str | None = None, exclude: Collection[str] = ()) 
         if not path.is_dir():
             return Manuscript(texts={path.name: _read(path)}, slug=slug)
         names = sorted(_markdown_in(path, exclude))
-        if not 0 < len(names) <= MOST_PAGES:
-            raise Refusal(f"{path} has {len(names):,} Markdown files. Give 1 to {MOST_PAGES}.")
+        if not 0 < len(names) <= MAX_PAGES:
+            raise Refusal(f"{path} has {len(names):,} Markdown files. Give 1 to {MAX_PAGES}.")
         texts = {name: _read(path / name) for name in names}
         return Manuscript(texts=texts, folder=path.resolve().name, slug=slug)
     except OSError as error:
@@ -65,7 +65,7 @@ def read(path: Path, *, slug: str | None = None, exclude: Collection[str] = ()) 
 
 def _read(path: Path) -> str:
     with path.open("rb") as file:
-        return read_text(file, most_bytes=LARGEST_PAGE)
+        return read_text(file, max_bytes=MAX_PAGE_SIZE)
 
 
 def _markdown_in(root: Path, exclude: Collection[str], prefix: str = "") -> Iterator[str]:

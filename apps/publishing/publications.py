@@ -7,7 +7,7 @@ from django.db import DatabaseError, connections, transaction
 
 from apps.console.approvals import filing
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.publishing import closed_columns, outbox
@@ -20,7 +20,7 @@ from apps.store import lineage
 #: Of the revisions that no person approved. The others are kept for good.
 REFRESHES_KEPT = 100
 #: Who is on record as having taken down a page whose column was closed.
-GATE = Actor("the gate", Rank.MEMBER)
+GATE = Actor("the gate", StaffRole.MEMBER)
 SITE_IS_OFF = "The site is off, so nobody can read it. `bulkhead site mode open` opens it."
 
 
@@ -74,7 +74,7 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
 
 def unpublish(slug: str, *, by: Actor) -> Publication:
     """Its revisions stay, so a rollback brings it back."""
-    by.require(Rank.ADMIN, "unpublish a page")
+    by.require(StaffRole.ADMIN, "unpublish a page")
     with one_at_a_time():
         publication = require_live(slug)
         outbox.send(publication, None, publication.live_slugs)

@@ -8,9 +8,9 @@ from markdown_it.token import Token
 from apps.core.errors import Refusal
 
 #: The sanitiser's time grows with the square of the number of tags that are left open.
-MOST_TAGS = 20_000
+MAX_TAGS = 20_000
 #: As a browser does, it repeats an open <b> or <a> in every later block. This is in characters.
-MOST_REPEATED = 10_000_000
+MAX_REPEATED = 10_000_000
 
 _FORMATTING = re.compile(
     r"""<(/?)(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])
@@ -28,8 +28,8 @@ _INERT = re.compile(
 def require_modest(tokens: list[Token]) -> None:
     everything = (each for token in tokens for each in (token, *(token.children or ())))
     html = "".join(each.content for each in everything if each.type.startswith("html_"))
-    if (tags := html.count("<")) > MOST_TAGS:
-        raise Refusal(f"The page has more than {MOST_TAGS:,} HTML tags. Use Markdown.")
+    if (tags := html.count("<")) > MAX_TAGS:
+        raise Refusal(f"The page has more than {MAX_TAGS:,} HTML tags. Use Markdown.")
     unclosed = defaultdict[str, list[int]](list)
     for tag in _FORMATTING.finditer(_INERT.sub(lambda part: part[0].replace("</", "  "), html)):
         lengths = unclosed[tag[2].lower()]
@@ -37,5 +37,5 @@ def require_modest(tokens: list[Token]) -> None:
             lengths.append(len(tag[0]))
         elif lengths:
             lengths.pop()
-    if sum(map(sum, unclosed.values())) * (tags + len(tokens)) > MOST_REPEATED:
+    if sum(map(sum, unclosed.values())) * (tags + len(tokens)) > MAX_REPEATED:
         raise Refusal("The page leaves too many HTML tags such as <b> open. Close them.")

@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.console.approvals import asking, filing
 from apps.console.approvals.models import Request
 from apps.core import schedule_words, schedules
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.publishing import publications
 from apps.publishing.models import Cause, Publication
@@ -36,7 +36,7 @@ class Outcome:
 
 def set_schedule(slug: str, schedule: str, *, by: Actor) -> Publication:
     """`schedule` is words or cron. "off" switches it off, and so does an empty one."""
-    by.require(Rank.ADMIN, "schedule a page")
+    by.require(StaffRole.ADMIN, "schedule a page")
     cron = "" if schedule.strip().lower() in ("", OFF) else schedule_words.parse(schedule)
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
@@ -58,7 +58,7 @@ def next_refresh(publication: Publication) -> datetime | None:
 def refresh(slug: str, *, by: Actor) -> Outcome:
     """Only a schedule or an admin can make it go live by itself. Anyone else asks."""
     source = Target(slug=slug)
-    if by != SCHEDULER and not by.has(Rank.ADMIN):
+    if by != SCHEDULER and not by.has(StaffRole.ADMIN):
         asked = asking.ask(REFRESH, source, by=by)
         return Outcome(asking.status(asked), asked)
     publication = publications.require_live(slug)

@@ -21,10 +21,10 @@ from apps.publishing.reports import block, figure
 from apps.site.pages import PageCopy
 from apps.tables import ancestry
 
-MOST_REPORTS = 200
+MAX_REPORTS = 200
 #: For all the reports of a manuscript together.
 SECONDS = 300
-MOST_CHARACTERS = 20_000_000
+MAX_CHARACTERS = 20_000_000
 
 _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | re.M)
 
@@ -32,8 +32,8 @@ _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | r
 def render(manuscript: Manuscript) -> Rendition:
     outline = outlines.of(manuscript)
     blocks = [list(_blocks(sheet)) for sheet in outline.sheets]
-    if sum(map(len, blocks)) > MOST_REPORTS:
-        raise Refusal(f"At most {MOST_REPORTS} reports are published at once. Split them up.")
+    if sum(map(len, blocks)) > MAX_REPORTS:
+        raise Refusal(f"At most {MAX_REPORTS} reports are published at once. Split them up.")
     press = _Press(Survey.take())
     pages = [press.page(*pair) for pair in zip(outline.sheets, blocks, strict=True)]
     pictured = [page.slug for page in pages if "<img" in page.body]
@@ -117,8 +117,8 @@ class _Press:
         files[name] = figure.as_csv(result)
         html = figure.as_html(result, options, element_id=f"report:{number}", download=name)
         self.characters += len(html) + len(files[name])
-        if self.characters > MOST_CHARACTERS:
-            raise Refusal(f"The results pass {MOST_CHARACTERS:,} characters. Publish fewer rows.")
+        if self.characters > MAX_CHARACTERS:
+            raise Refusal(f"The results pass {MAX_CHARACTERS:,} characters. Publish fewer rows.")
         return html
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.surfaces import Database
 from apps.publishing import diffs, publications
 from apps.publishing.closed_columns import Labels
@@ -57,7 +57,7 @@ def as_text(rendition: Rendition) -> str:
 
 def label(answers: dict[str, Label], *, by: Actor) -> list[str]:
     """An admin's answer to a review's unlabelled columns: all or none. Says what it took down."""
-    by.require(Rank.ADMIN, "label a column that SQL made")
+    by.require(StaffRole.ADMIN, "label a column that SQL made")
     notes = []
     with transaction.atomic(using=Database.CONSOLE.alias):
         for name, chosen in answers.items():

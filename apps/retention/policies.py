@@ -3,7 +3,7 @@
 from typing import Any
 
 from apps.console import job_switches
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.retention import binding
 from apps.retention.models import Policy, Run
@@ -33,7 +33,7 @@ def is_paused(policy: Policy) -> bool:
 
 
 def pause(policy: Policy, *, by: Actor) -> None:
-    by.require(Rank.MEMBER, "pause a policy")
+    by.require(StaffRole.MEMBER, "pause a policy")
     job_switches.record(policy.job_key, on=False, by=by)
 
 
@@ -43,7 +43,7 @@ def resume(policy: Policy, *, by: Actor) -> None:
 
 def remove(policy: Policy, *, by: Actor) -> None:
     """Its runs can still be undone."""
-    by.require(Rank.ADMIN, "remove a policy")
+    by.require(StaffRole.ADMIN, "remove a policy")
     policy.delete()
 
 

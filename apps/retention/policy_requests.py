@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from apps.console.approvals import asking, deciding, kinds
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.retention import binding, policies, targets
 from apps.retention.binding import Binding
@@ -69,6 +69,6 @@ KIND = kinds.register(PolicyKind())
 
 def add(draft: Draft, *, by: Actor, wait: float = asking.PATIENCE) -> Policy | Request:
     """An admin's policy is in force at once. Anyone else gets the request that waits for one."""
-    if by.has(Rank.ADMIN):
+    if by.has(StaffRole.ADMIN):
         return Policy.objects.get(request=deciding.ask_and_approve(KIND, draft, by=by))
     return asking.ask(KIND, draft.settled(), by=by, wait=wait)

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from apps.console.locks import try_lock
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.retention import binding, targets
 from apps.retention.models import Policy, Result, Run
 from apps.retention.preview import Preview, preview
@@ -38,9 +38,9 @@ def run(
 
     A run that was interrupted is finished in place of a new one, with the cutoff that it had.
     """
-    by.require(Rank.MEMBER, "run a policy")
+    by.require(StaffRole.MEMBER, "run a policy")
     if as_of or cutoff:
-        by.require(Rank.ADMIN, "choose a run's cutoff")
+        by.require(StaffRole.ADMIN, "choose a run's cutoff")
     with try_lock(policy.job_key) as taken:
         if not taken:
             raise Refusal(f"Policy {policy.pk} is running already.")
@@ -54,7 +54,7 @@ def run(
             seen = preview(policy, as_of=as_of, cutoff=cutoff)
             started.cutoff = seen.cutoff or ""
             _require_possible(seen)
-        if seen.trips_cap and not (by.has(Rank.ADMIN) and allow(seen)):
+        if seen.trips_cap and not (by.has(StaffRole.ADMIN) and allow(seen)):
             _finish(started, Result.HELD, seen.warning)
             raise OverCap(seen)
         with _failure_recorded(started):

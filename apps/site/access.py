@@ -5,7 +5,7 @@ from contextlib import suppress
 from django.db import OperationalError
 from django.utils import timezone
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.site.changes import new_edition
 from apps.site.models import NAME_LENGTH, Mode, Site, new_share_key
@@ -20,7 +20,7 @@ MEANINGS = {
 
 
 def set_mode(mode: Mode, *, by: Actor) -> Site:
-    by.require(Rank.ADMIN, "change the site's mode")
+    by.require(StaffRole.ADMIN, "change the site's mode")
     with new_edition() as site:
         if site.mode != mode:
             site.mode, site.mode_changed_by, site.mode_changed_at = mode, by.name, timezone.now()
@@ -32,14 +32,14 @@ def set_mode(mode: Mode, *, by: Actor) -> Site:
 
 def renew_link(*, by: Actor) -> Site:
     """Replace the share link, in any mode, so that a leaked one never has to work again."""
-    by.require(Rank.ADMIN, "replace the share link")
+    by.require(StaffRole.ADMIN, "replace the share link")
     with new_edition() as site:
         site.share_key = new_share_key()
     return site
 
 
 def rename(name: str, *, by: Actor) -> Site:
-    by.require(Rank.ADMIN, "rename the site")
+    by.require(StaffRole.ADMIN, "rename the site")
     name = " ".join(name.split())
     if not 0 < len(name) <= NAME_LENGTH or not name.isprintable():
         raise Refusal(f"The site's name must have 1 to {NAME_LENGTH} printable characters.")

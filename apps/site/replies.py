@@ -2,13 +2,13 @@
 
 from apps.bridge.forms import EntryForm
 from apps.bridge.models import Entry
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.site.models import Page
 
 
 def queue(slug: str, body: str, *, author: str = "", by: Actor) -> Entry:
-    by.require(Rank.MEMBER, "write a comment")
+    by.require(StaffRole.MEMBER, "write a comment")
     if not Page.objects.filter(slug=slug, comments=True).exists():
         raise Refusal(
             f"There is no live page {slug!r} that takes comments. Publish it with "

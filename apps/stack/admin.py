@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from apps.console import navigation, pages
 from apps.console.navigation import Entry, Section
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal, describe_invalid
 from apps.stack import maintenance
 from apps.stack.privileges import declared
@@ -20,7 +20,7 @@ from apps.stack.sessions import watchdog
 from apps.stack.sessions.activity import EndSession, Summary
 
 
-@pages.staff_view(Rank.ADMIN)
+@pages.staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
     sessions = [Summary(**each) for each in maintenance.ask(settings.HOME, "sessions", seconds=15)]
     in_use = Counter(each.login for each in sessions)
@@ -37,7 +37,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@pages.staff_view(Rank.ADMIN)
+@pages.staff_view(StaffRole.ADMIN)
 def end(request: HttpRequest, pid: int) -> HttpResponse:
     try:
         order = EndSession(pid=pid, connected_at=request.POST.get("connected_at"))
@@ -57,5 +57,7 @@ pages.mount(
     [path("", index, name="index"), path("<int:pid>/end/", end, name="end")],
 )
 navigation.add(
-    Entry(Section.OPERATIONS, 25, "Database sessions", "lock_clock", "sessions:index", Rank.ADMIN)
+    Entry(
+        Section.OPERATIONS, 25, "Database sessions", "lock_clock", "sessions:index", StaffRole.ADMIN
+    )
 )

@@ -16,16 +16,16 @@ from apps.stack.maintenance import Order
 from apps.stack.sessions import activity, watchdog
 from apps.stack.verification.report import verify
 
-LONGEST_VERB = 64
-LONGEST_ORDER = 4096
+MAX_VERB_LENGTH = 64
+MAX_ORDER_LENGTH = 4096
 
 
 class Handler(socketserver.StreamRequestHandler):
     timeout = 10
 
     def handle(self) -> None:
-        if verb := self._line(LONGEST_VERB):
-            self.wfile.write(dumps(answer(verb, lambda: self._line(LONGEST_ORDER))).encode())
+        if verb := self._line(MAX_VERB_LENGTH):
+            self.wfile.write(dumps(answer(verb, lambda: self._line(MAX_ORDER_LENGTH))).encode())
 
     def _line(self, longest: int) -> str:
         return self.rfile.readline(longest).decode(errors="replace").strip()

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import transaction
 from pydantic import Field
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
@@ -34,7 +34,7 @@ class Message(Record):
     body: Annotated[str, Field(max_length=BODY_LENGTH)] = ""
     #: A path in the Console. Browsers take // and /\ for another host.
     link: Annotated[str, Field(max_length=2000, pattern=r"^(/([!-.0-\[\]-~][!-~]*)?)?$")] = ""
-    rank: Rank = Rank.ADMIN
+    rank: StaffRole = StaffRole.ADMIN
     #: The hash of the caller's key.
     subject: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
 
@@ -80,7 +80,7 @@ def notify(
     body: str = "",
     *,
     link: str = "",
-    rank: Rank = Rank.ADMIN,
+    rank: StaffRole = StaffRole.ADMIN,
     key: str | None = None,
     other_keys: Iterable[str] = (),
     store: StorageProvider | None = None,

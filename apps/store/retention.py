@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count
 
 from apps.core.configuration import Retention
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.store import taint
 from apps.store.errors import Unreadable, Unstorable
 from apps.store.namespaces import Namespace

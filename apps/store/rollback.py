@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from pydantic import JsonValue
 
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.jsonable import dumps
 from apps.store import switches
@@ -65,7 +65,7 @@ def roll_back(store: StorageProvider, snapshot_id: SnapshotId, *, digest: str, b
 
     A rollback can open the site, so it does nothing that its plan did not show.
     """
-    by.require(Rank.ADMIN, "roll the switches back")
+    by.require(StaffRole.ADMIN, "roll the switches back")
     agreed = plan(store, snapshot_id)
     if agreed.digest != digest:
         raise Refusal("A switch has changed since you looked. Look at the rollback again.")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote
 
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.system.api.wire import Cause, Declined, Surface
 
 #: An SDK in one of the Console's processes names nobody.
-UNNAMED = Actor("console", Rank.MEMBER)
+UNNAMED = Actor("console", StaffRole.MEMBER)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,6 @@ class Caller:
         if claim is None:
             return cls(surface, UNNAMED)
         rank, _, name = claim.partition(":")
-        if rank not in list(Rank) or not name:
+        if rank not in list(StaffRole) or not name:
             raise Declined(Cause.INVALID, "Name the actor as RANK:NAME, such as member:ana.")
-        return cls(surface, Actor(unquote(name), Rank(rank)))
+        return cls(surface, Actor(unquote(name), StaffRole(rank)))

@@ -22,7 +22,7 @@ from apps.system.callers import Caller
 from apps.system.exchange import JSON, Exchange, as_declined
 from apps.system.proxy.routes import Routes
 
-LARGEST_REQUEST = 2 * MEGABYTE
+MAX_REQUEST_SIZE = 2 * MEGABYTE
 
 Handler = Callable[["Desk", In], Out]
 _handlers: dict[str, tuple[Operation[Any, Any], ThreadPoolExecutor, Handler[Any, Any]]] = {}
@@ -60,7 +60,7 @@ class Desk:
         if self.caller.surface is Surface.AGENT and not operation.agent_may:
             raise NotAllowed(f"The agent may not {operation.action}. Ask an admin to do it.")
         self.caller.actor.require(operation.rank, operation.action)
-        asked = operation.takes.model_validate_json(await self.exchange.body(LARGEST_REQUEST))
+        asked = operation.takes.model_validate_json(await self.exchange.body(MAX_REQUEST_SIZE))
         result = await threads.run(where, handler, self, asked)
         return str(result.model_dump_json()).encode()
 

@@ -61,15 +61,15 @@ class Exchange:
     def header(self, name: str) -> str | None:
         return headers.first(self.scope["headers"], name)
 
-    async def body(self, most_bytes: int) -> bytes:
+    async def body(self, max_bytes: int) -> bytes:
         body = bytearray()
         while True:
             message = await self.receive()
             if message["type"] == "http.disconnect":
                 raise Declined(Cause.INVALID, "The caller left before its request was complete.")
             body += message["body"]
-            if len(body) > most_bytes:
-                fault = f"The request is larger than the limit of {most_bytes:,} bytes."
+            if len(body) > max_bytes:
+                fault = f"The request is larger than the limit of {max_bytes:,} bytes."
                 raise Declined(Cause.TOO_LARGE, fault)
             if not message.get("more_body"):
                 return bytes(body)

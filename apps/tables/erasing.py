@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.db import connections
 from django.utils import timezone
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, grace, history, sessions, trash
@@ -33,20 +33,20 @@ class WholeCopy(NamedTuple):
 
 def erase_change(change_id: int, *, by: Actor) -> None:
     """Erase the rows that a change removed or overwrote, and the tables that it trashed."""
-    by.require(Rank.ADMIN, "erase for good")
+    by.require(StaffRole.ADMIN, "erase for good")
     with sessions.reading() as connection:
         history.change(connection, change_id)
     _call("erase_change(%s)", change_id)
 
 
 def erase_trashed(entry_id: int, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "erase for good")
+    by.require(StaffRole.ADMIN, "erase for good")
     _call("erase_trash(%s)", entry_id)
 
 
 def erase_table(name: TableName, *, by: Actor) -> None:
     """Erase all that is kept of a table's past. If the table still exists, its rows stay."""
-    by.require(Rank.ADMIN, "erase for good")
+    by.require(StaffRole.ADMIN, "erase for good")
     with sessions.reading() as connection:
         trashed = {entry.table for entry in trash.entries(connection)}
         table = catalog.find(connection, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from psycopg import sql
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, screening, sessions
@@ -67,7 +67,7 @@ class Export:
 def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> Export:
     """The columns that `by` may not see are placeholders in it."""
     if include_restricted:
-        by.require(Rank.ADMIN, "export restricted columns")
+        by.require(StaffRole.ADMIN, "export restricted columns")
     screening.screen([name.name])
     with sessions.reading() as connection:
         table = catalog.table(connection, name)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Json
 from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import grace, objects
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from apps.console.approvals import asking, deciding, filing, kinds
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.tables import labels, rises
 from apps.tables.catalog import Label
@@ -77,15 +77,15 @@ KIND = kinds.register(LabelKind())
 def change(
     column: ColumnName, label: Label, *, by: Actor, wait: float = asking.PATIENCE
 ) -> LabelChange:
-    by.require(Rank.MEMBER, "change a label")
+    by.require(StaffRole.MEMBER, "change a label")
     wish = Wish(column=str(column), label=label)
     if _lowering(wish).before.is_above(label):
-        if not by.has(Rank.ADMIN):
+        if not by.has(StaffRole.ADMIN):
             return LabelChange(asking.ask(KIND, wish, by=by, wait=wait))
         deciding.ask_and_approve(KIND, wish, by=by)
         return LabelChange()
     mark = rises.latest()
-    if by.has(Rank.ADMIN):
+    if by.has(StaffRole.ADMIN):
         labels.set_to(column, label, by=by)
     else:
         labels.raise_to(column, label, by=by)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db import connections, transaction
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database
@@ -64,7 +64,7 @@ def highest_since(
 
 def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """An admin's decision, in either direction. It commits with the Console's own transaction."""
-    by.require(Rank.ADMIN, "lower a label")
+    by.require(StaffRole.ADMIN, "lower a label")
     table, _ = look_up(column)
     with connections[Database.CONSOLE.alias].cursor() as cursor:
         arguments = (table.oid, column.name, label.value, by.name)

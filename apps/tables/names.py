@@ -8,7 +8,7 @@ from psycopg import sql
 
 from apps.core.errors import Refusal
 
-LONGEST_NAME = 63
+MAX_NAME_LENGTH = 63
 _PLAIN = r"[^\W\d][\w$]*"
 _PART = re.compile(rf'"((?:[^"\0\ud800-\udfff]|"")+)"|({_PLAIN})')
 _RESERVED = re.compile(r"pg_.*|information_schema|public|bulkhead(_.*)?")
@@ -29,7 +29,7 @@ class TableName:
         return sql.Identifier(self.app, self.name)
 
     def __str__(self) -> str:
-        return f"{spell(self.app)}.{spell(self.name)}"
+        return f"{quote_identifier(self.app)}.{quote_identifier(self.name)}"
 
 
 @dataclass(frozen=True, order=True)
@@ -43,14 +43,14 @@ class ColumnName:
         return cls(TableName(_unreserved(app), table), name)
 
     def __str__(self) -> str:
-        return f"{self.table}.{spell(self.name)}"
+        return f"{self.table}.{quote_identifier(self.name)}"
 
 
 def parse_app(text: str) -> str:
     return _unreserved(*_split(text, "APP", "crm"))
 
 
-def spell(name: str) -> str:
+def quote_identifier(name: str) -> str:
     """The name as `parse` reads it back: in double quotes unless it is plain lower case."""
     plain = re.fullmatch(_PLAIN, name) and name == fold(name)
     return name if plain else '"' + name.replace('"', '""') + '"'
@@ -58,7 +58,7 @@ def spell(name: str) -> str:
 
 def respell(table: str) -> str:
     """A table's name as PostgreSQL spelled it, which is with more quotes, as Bulkhead does."""
-    return ".".join(map(spell, _split(table, "APP.NAME", "crm.customers")))
+    return ".".join(map(quote_identifier, _split(table, "APP.NAME", "crm.customers")))
 
 
 def _split(text: str, form: str, example: str) -> list[str]:
@@ -69,8 +69,8 @@ def _split(text: str, form: str, example: str) -> list[str]:
             "Use letters, digits and underscores, and begin each part with a letter."
         )
     parts = [quoted.replace('""', '"') or fold(plain) for quoted, plain in _PART.findall(text)]
-    if long := [part for part in parts if len(part.encode()) > LONGEST_NAME]:
-        raise Refusal(f"The name {long[0]} is longer than PostgreSQL's {LONGEST_NAME} bytes.")
+    if long := [part for part in parts if len(part.encode()) > MAX_NAME_LENGTH]:
+        raise Refusal(f"The name {long[0]} is longer than PostgreSQL's {MAX_NAME_LENGTH} bytes.")
     return parts
 
 

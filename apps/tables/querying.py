@@ -22,11 +22,11 @@ from apps.tables.scripts import ScriptRunner, require_sendable
 from apps.tables.writing.values import RawJson
 
 DEFAULT_ROWS = 1_000
-MOST_ROWS = 100_000
-MOST_SECONDS = 3_600
+MAX_ROWS = 100_000
+MAX_SECONDS = 3_600
 #: Rows stop coming once their text has passed this many characters.
-MOST_CHARACTERS = 50_000_000
-LONGEST_SQL = 5_000_000
+MAX_CHARACTERS = 50_000_000
+MAX_SQL_LENGTH = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def read(
 
 
 def write(
-    script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MOST_SECONDS
+    script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MAX_SECONDS
 ) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
     check(script, limit, seconds)
@@ -131,20 +131,22 @@ def with_json_parsed(value: Any) -> Any:
 def check(query: str, limit: int, seconds: float) -> None:
     if not query.strip():
         raise Refusal("There is no SQL to run.")
-    if len(query) > LONGEST_SQL:
-        raise Refusal(f"SQL must be text of at most {LONGEST_SQL:,} characters. Import big data.")
+    if len(query) > MAX_SQL_LENGTH:
+        raise Refusal(
+            f"SQL must be text of at most {MAX_SQL_LENGTH:,} characters. Import big data."
+        )
     require_sendable(query)
-    if not 1 <= limit <= MOST_ROWS:
-        raise Refusal(f"The row limit must be from 1 to {MOST_ROWS:,}. Export a view for more.")
-    if not 0 < seconds <= MOST_SECONDS:
-        raise Refusal(f"The time limit must be above 0 and at most {MOST_SECONDS} seconds.")
+    if not 1 <= limit <= MAX_ROWS:
+        raise Refusal(f"The row limit must be from 1 to {MAX_ROWS:,}. Export a view for more.")
+    if not 0 < seconds <= MAX_SECONDS:
+        raise Refusal(f"The time limit must be above 0 and at most {MAX_SECONDS} seconds.")
 
 
 def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]], bool]:
     taken: list[Sequence[Any]] = []
     characters = 0
     for row in rows:
-        if len(taken) == limit or characters > MOST_CHARACTERS:
+        if len(taken) == limit or characters > MAX_CHARACTERS:
             return taken, True
         taken.append(row)
         characters += sum(len(value) for value in row if isinstance(value, str | bytes))

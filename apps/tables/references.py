@@ -16,7 +16,7 @@ from psycopg.rows import class_row
 from apps.core.postgres import Connection
 from apps.tables import sql_tokens
 from apps.tables.catalog import Column, Table
-from apps.tables.names import fold, spell
+from apps.tables.names import fold, quote_identifier
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
@@ -59,7 +59,7 @@ class QueryReferences:
 
     def takes_whole_rows(self, table: Table) -> bool:
         """As `*`, `to_jsonb(alias)` and `alias::text` do. It is a guess, fit for a message."""
-        name = re.escape(spell(table.name.name))
+        name = re.escape(quote_identifier(table.name.name))
         aliases = [name, *re.findall(rf"{name}\s+(?:as\s+)?(\w+)", self.text, re.I)]
         alias = "|".join(dict.fromkeys(aliases))
         bare = rf"\(\s*({alias})\s*\)|(?<![\w.])({alias})\s*::|select\s+({alias})\s+from"
@@ -82,8 +82,13 @@ class QueryReferences:
 
     def _bare_names(self, table: Table) -> set[str]:
         """Its names, less each NEW, OLD or table's name that is only the way to a column."""
-        columns = "|".join(re.escape(spell(column.name)) for column in table.columns) or "(?!)"
-        text, name = _PASSES_ROW_ON.sub(" ", self.text), re.escape(spell(table.name.name))
+        columns = (
+            "|".join(re.escape(quote_identifier(column.name)) for column in table.columns) or "(?!)"
+        )
+        text, name = (
+            _PASSES_ROW_ON.sub(" ", self.text),
+            re.escape(quote_identifier(table.name.name)),
+        )
         if "returning" not in self.names:
             text = re.sub(rf"\bupdate\s+(\w+\.)?{name}\s+set\b", " ", text, flags=re.I)
         qualifier = rf"\b(new|old|{name})\s*\.\s*(?=({columns})(?![\w$]))"
@@ -136,7 +141,7 @@ class AppCode:
 
     def functions_in(self, text: str) -> str:
         """The names of the apps' functions that the text, or a view under it, calls."""
-        return " ".join(map(spell, self.references(text).names & self.functions))
+        return " ".join(map(quote_identifier, self.references(text).names & self.functions))
 
 
 def _names(text: str) -> set[str]:

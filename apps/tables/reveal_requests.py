@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import asking, deciding, kinds
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.tables import labels, sessions
@@ -81,14 +81,14 @@ def reveal(column: ColumnName, *, by: Actor, for_good: bool = True, reason: str 
     conversation = "" if for_good else by.conversation
     source = RevealRequest(column=str(column), conversation=conversation, reason=reason)
     _resolve(source)
-    if by.has(Rank.ADMIN):
+    if by.has(StaffRole.ADMIN):
         return deciding.ask_and_approve(KIND, source, by=by)
     return asking.ask(KIND, source, by=by)
 
 
 def mask_again(column: ColumnName, *, by: Actor) -> None:
     """In every conversation."""
-    by.require(Rank.ADMIN, "mask a column again")
+    by.require(StaffRole.ADMIN, "mask a column again")
     _set(column, None, by)
 
 

@@ -11,14 +11,14 @@ from django.db import connections, transaction
 
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.signals import RaisedColumn, labels_raised
 
 #: How many seconds to wait for the Console to act.
 PATIENCE = 6
-MOST_LISTED = 30
+MAX_LISTED = 30
 
 _COLUMNS = "id, names, origin, before::text, label::text, reason, notes"
 
@@ -97,8 +97,8 @@ def _notify(found: list[Rise], notes: list[str]) -> None:
     title = f"The labels of {counted(len(last), 'column')} were raised"
     if len(last) == 1:
         title = f"{last[0].column.name} is now {last[0].label}"
-    lines = [*notes, *map(str, last[:MOST_LISTED])]
-    lines += [f"… and {len(last) - MOST_LISTED} more."] if len(last) > MOST_LISTED else []
+    lines = [*notes, *map(str, last[:MAX_LISTED])]
+    lines += [f"… and {len(last) - MAX_LISTED} more."] if len(last) > MAX_LISTED else []
     if any(each.reason for each in last):
         lines.append("If a label is too high, lower it on the table's Columns page.")
     from apps.store import notifications  # The operator's process has no models.

@@ -11,10 +11,10 @@ from django.db import connections, transaction
 from django.utils import timezone
 from psycopg import errors, sql
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.store import notifications, switches
 from apps.tables import sessions, sql_tokens
 from apps.tables.masks.exposure import pinned
@@ -92,7 +92,7 @@ def is_on() -> bool:
 
 
 def turn(on: bool, by: Actor) -> None:
-    by.require(Rank.ADMIN, "switch the safeguard")
+    by.require(StaffRole.ADMIN, "switch the safeguard")
     with transaction.atomic(using=Database.CONSOLE.alias):
         Safeguard.objects.update_or_create(pk=1, defaults={"is_on": on})
         switches.snapshot(by=by)

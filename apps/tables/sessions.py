@@ -16,8 +16,8 @@ import psycopg
 from django.conf import settings
 
 from apps.core import lock_waits, postgres
-from apps.core.actors import Actor, Rank
-from apps.core.deadlines import TimedOut, hanging_up
+from apps.core.actors import Actor, StaffRole
+from apps.core.deadlines import TimedOut, socket_timeout
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
@@ -193,7 +193,7 @@ def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterato
 
 
 def _as_writer(by: Actor, masked: bool = False) -> Connection:
-    by.require(Rank.MEMBER, "change tables")
+    by.require(StaffRole.MEMBER, "change tables")
     is_agent = settings.SURFACE is Account.AGENT
     if masked:
         consoles = Role.MASKED_PROPOSAL if by.is_agent else Role.MASKED_STAFF
@@ -253,7 +253,7 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
     try:
         with (
             socket.socket(fileno=os.dup(connection.fileno())) as line,
-            hanging_up(line, seconds, QueryFailed),
+            socket_timeout(line, seconds, QueryFailed),
         ):
             yield
     except TimedOut as timeout:

@@ -6,7 +6,7 @@ from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.surfaces import Database
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import change_requests, erasing, rises, safeguard, screening, uploads
 
 

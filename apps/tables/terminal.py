@@ -59,7 +59,7 @@ def _old_and_new(pair: str) -> tuple[str, str]:
 
 def query_text(argument: str) -> str:
     if argument == "-":
-        return read_text(sys.stdin.buffer, most_bytes=querying.LONGEST_SQL)
+        return read_text(sys.stdin.buffer, max_bytes=querying.MAX_SQL_LENGTH)
     return argument
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.progress import Progress
 from apps.tables import importing
@@ -17,7 +17,7 @@ KEPT_FOR = timedelta(days=1)
 
 
 def receive(name: str, chunks: Iterable[bytes], order: Order, *, by: Actor) -> Upload:
-    by.require(Rank.MEMBER, "import a file")
+    by.require(StaffRole.MEMBER, "import a file")
     # The row comes first, so that a file that arrives only in part is cleared away too.
     upload = Upload.objects.create(name=name, by=by.name, orders=[order.model_dump(mode="json")])
     upload.path.parent.mkdir(exist_ok=True)

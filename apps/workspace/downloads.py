@@ -18,7 +18,7 @@ from django.utils import timezone
 from psycopg import OperationalError
 
 from apps.console.models import Staff
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.tables import exporting, masks, screening
@@ -27,10 +27,10 @@ from apps.tables.names import TableName
 from apps.tables.sessions import QueryFailed
 from apps.tables.signals import RaisedColumn
 from apps.workspace import file_masks, files
-from apps.workspace.models import LONGEST_PATH, Download
+from apps.workspace.models import MAX_PATH_LENGTH, Download
 from apps.workspace.service import as_agent
 
-LONGEST_LINK = timedelta(days=30)
+MAX_LINK_LENGTH = timedelta(days=30)
 #: How many characters of an unlabelled file are searched for restricted values.
 MAX_SEARCHED = 5_000_000
 _SALT = "workspace.download"
@@ -41,8 +41,8 @@ _UNFIT = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 def add(path: str) -> Download:
     """Register a file. `path` is absolute, or starts at the workspace or at its `downloads/`."""
     name = _relative(path)
-    if len(name) > LONGEST_PATH:
-        raise Refusal(f"A download's path has at most {LONGEST_PATH:,} characters. Shorten it.")
+    if len(name) > MAX_PATH_LENGTH:
+        raise Refusal(f"A download's path has at most {MAX_PATH_LENGTH:,} characters. Shorten it.")
     version, known = open_to_nginx(name), Download.objects.filter(path=name).first()
     if known is None:
         return Download.objects.get_or_create(path=name)[0]
@@ -83,7 +83,7 @@ def export(table: TableName, path: str) -> tuple[Download, list[str]]:
 
 def set_label(download: Download, label: Label, *, by: Actor) -> None:
     """For the file as it is now. Whoever may see a column with this label may fetch it."""
-    by.require(Rank.ADMIN, "label a download")
+    by.require(StaffRole.ADMIN, "label a download")
     _label(download, label, open_to_nginx(download.path), download.sources)
 
 
@@ -118,7 +118,11 @@ def require_fetchable(download: Download, *, by: Actor) -> str:
     screening.screen()
     download.refresh_from_db()
     label = Label(download.label) if download.version == version else Label.UNLABELLED
-    if label is Label.UNLABELLED and by.has(Rank.MEMBER) and _may_hold_restricted(download.path):
+    if (
+        label is Label.UNLABELLED
+        and by.has(StaffRole.MEMBER)
+        and _may_hold_restricted(download.path)
+    ):
         label = Label.RESTRICTED
     if label.is_above(masks.clearance(by)):
         raise NotAllowed(
@@ -192,7 +196,7 @@ def named(path: str) -> Download:
 
 def withdraw(download: Download, *, by: Actor) -> None:
     """Its address and all its links stop working. The file stays."""
-    by.require(Rank.MEMBER, "withdraw a download")
+    by.require(StaffRole.MEMBER, "withdraw a download")
     download.is_withdrawn = True
     download.save(update_fields=["is_withdrawn"])
 
@@ -203,9 +207,9 @@ def link(download: Download, lasting: timedelta, *, by: Actor) -> tuple[str, dat
         raise NotAllowed(
             "A link needs no login, so only staff may make one. Give them the download's address."
         )
-    by.require(Rank.MEMBER, "make a link")
-    if not timedelta(0) < lasting <= LONGEST_LINK:
-        raise Refusal(f"A link lasts for at most {LONGEST_LINK.days} days.")
+    by.require(StaffRole.MEMBER, "make a link")
+    if not timedelta(0) < lasting <= MAX_LINK_LENGTH:
+        raise Refusal(f"A link lasts for at most {MAX_LINK_LENGTH.days} days.")
     expires = timezone.now() + lasting
     maker = None if by == OPERATOR else Staff.objects.get_by_natural_key(by.name).pk
     version = require_fetchable(download, by=by)
@@ -240,7 +244,7 @@ def _maker(pk: int | None) -> Actor | None:
     if pk is None:
         return OPERATOR
     person = Staff.objects.filter(pk=pk, is_active=True).first()
-    return person.actor if person and person.actor.has(Rank.MEMBER) else None
+    return person.actor if person and person.actor.has(StaffRole.MEMBER) else None
 
 
 @as_agent

@@ -16,7 +16,7 @@ from apps.core.files import write_atomically
 from apps.core.terminal import read_text
 from apps.workspace.service import as_agent
 
-MOST_LISTED = 500
+MAX_LISTED = 500
 
 
 class Entry(BaseModel, frozen=True):
@@ -81,10 +81,10 @@ def excerpt(path: Path, start: int, length: int) -> str:
         raise Refusal(f"{path.name} is not UTF-8 text. If it is data, use `import_file`.") from None
 
 
-def read(path: Path, *, most_bytes: int) -> str:
+def read(path: Path, *, max_bytes: int) -> str:
     """A text file, with plain line ends whichever editor saved it."""
     with open_ordinary(path) as file:
-        text = read_text(file, most_bytes=most_bytes)
+        text = read_text(file, max_bytes=max_bytes)
     if "\0" in text:
         raise Refusal(f"{path} holds NUL characters, so it is not text. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -109,7 +109,7 @@ def listing(folder: str) -> list[Entry]:
     """The newest first, without hidden files."""
     with refusing(folder), os.scandir(inside(folder)) as found:
         entries = [_entry(each) for each in found if not each.name.startswith(".")]
-    return sorted(entries, key=lambda entry: entry.changed_at, reverse=True)[:MOST_LISTED]
+    return sorted(entries, key=lambda entry: entry.changed_at, reverse=True)[:MAX_LISTED]
 
 
 def _entry(found: os.DirEntry[str]) -> Entry:

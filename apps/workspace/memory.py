@@ -11,7 +11,7 @@ from apps.workspace import file_masks, files, notes
 from apps.workspace.service import as_agent
 
 NAME = ".memory.md"
-MOST_BYTES = 64_000
+MAX_BYTES = 64_000
 #: Past these, the memory costs every conversation more than it is likely to be worth.
 NOISY_NOTES, NOISY_CHARACTERS, NOISY_REPEATS = 100, 12_000, 3
 
@@ -28,7 +28,7 @@ class Memory(BaseModel, frozen=True):
 @as_agent
 def read() -> Memory:
     path = files.root() / NAME
-    text = files.read(path, most_bytes=MOST_BYTES) if path.exists() else ""
+    text = files.read(path, max_bytes=MAX_BYTES) if path.exists() else ""
     return Memory(text=text, suggestion=_suggestion(text))
 
 
@@ -42,9 +42,9 @@ def seen_by(by: Actor) -> Memory:
 def add(text: str) -> Memory:
     note = notes.checked(_REQUEST.sub("", text))
     # Half, so that the line ends and indents of what is written cannot pass the limit.
-    if len((read().text + note).encode()) > MOST_BYTES // 2:
+    if len((read().text + note).encode()) > MAX_BYTES // 2:
         raise Refusal(
-            f"Nothing was saved: the memory is full, at {MOST_BYTES // 2:,} bytes. "
+            f"Nothing was saved: the memory is full, at {MAX_BYTES // 2:,} bytes. "
             f"Ask for a clean-up of {files.root() / NAME}."
         )
     notes.append(files.root() / NAME, "Memory", [note])

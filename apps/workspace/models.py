@@ -4,18 +4,18 @@ from urllib.parse import quote
 from django.conf import settings
 from django.db import models
 
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import NotFound
 from apps.tables import masks
 from apps.tables.catalog import Label
 
-LONGEST_PATH = 1000
+MAX_PATH_LENGTH = 1000
 
 
 class Download(models.Model):
     """A file in the workspace's `downloads/` that may be served. The agent writes these rows."""
 
-    path = models.CharField(max_length=LONGEST_PATH, unique=True)
+    path = models.CharField(max_length=MAX_PATH_LENGTH, unique=True)
     added_at = models.DateTimeField(auto_now_add=True)
     #: The row stays, so that the file keeps its label.
     is_withdrawn = models.BooleanField(db_default=False)
@@ -38,13 +38,13 @@ class Download(models.Model):
         return PurePath(self.path).name
 
     @property
-    def rank(self) -> Rank:
+    def rank(self) -> StaffRole:
         """The lowest that may fetch it."""
         return masks.lowest_rank(Label(self.label))
 
     @property
     def audience(self) -> str:
-        return {Rank.VIEWER: "All staff", Rank.MEMBER: "Members and admins"}.get(
+        return {StaffRole.VIEWER: "All staff", StaffRole.MEMBER: "Members and admins"}.get(
             self.rank, "Admins"
         )
 

@@ -8,16 +8,16 @@ from apps.core.errors import Refusal
 from apps.store.credentials import refuse_credentials
 from apps.workspace import files
 
-LONGEST_NOTE = 4_000
+MAX_NOTE_LENGTH = 4_000
 
 
 def checked(text: str) -> str:
     text = text.strip()
     if not text:
         raise Refusal("Nothing was saved: the note is empty.")
-    if len(text) > LONGEST_NOTE:
+    if len(text) > MAX_NOTE_LENGTH:
         raise Refusal(
-            f"A note has at most {LONGEST_NOTE:,} characters. Put the rest in a file, and name it."
+            f"A note has at most {MAX_NOTE_LENGTH:,} characters. Put the rest in a file, and name it."
         )
     if "\0" in text or text != text.encode(errors="replace").decode():
         raise Refusal("Nothing was saved: the note is not UTF-8 text.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from apps.publishing.diffs import MOST_ALIGNED, Difference, aligned
+from apps.publishing.diffs import MAX_ALIGNED, Difference, aligned
 
 #: They hide text, or show it in another order than the computer reads it in.
 _DECEPTIVE = re.compile(
@@ -44,6 +44,6 @@ def _title(name: str, old: Mapping[str, str], new: Mapping[str, str]) -> str:
 
 def _lines(old: str, new: str) -> list[str]:
     before, after = old.splitlines(), new.splitlines()
-    if max(len(before), len(after)) > MOST_ALIGNED:
+    if max(len(before), len(after)) > MAX_ALIGNED:
         return [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
     return list(aligned(before, after, context=3))

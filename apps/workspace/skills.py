@@ -17,9 +17,9 @@ from apps.workspace.service import as_agent
 SHIPPED = Path(__file__).with_name("shipped")
 #: Lies beside a shipped skill, and holds the hash that it was installed with.
 STAMP = ".shipped"
-MOST_BYTES = 200_000
-MOST_SKILLS = 200
-LONGEST_DESCRIPTION = 1_024
+MAX_BYTES = 200_000
+MAX_SKILLS = 200
+MAX_DESCRIPTION_LENGTH = 1_024
 
 
 class Skill(BaseModel, frozen=True):
@@ -51,7 +51,7 @@ def install_shipped() -> None:
 @as_agent
 def installed() -> list[Skill]:
     found = sorted((files.root() / "skills").glob("*/SKILL.md"))
-    return [_read(path) for path in found[:MOST_SKILLS]]
+    return [_read(path) for path in found[:MAX_SKILLS]]
 
 
 def record() -> None:
@@ -67,7 +67,7 @@ def record() -> None:
 def _read(path: Path) -> Skill:
     name = path.parent.name.encode(errors="replace").decode()
     try:
-        description = _description(files.read(path, most_bytes=MOST_BYTES))
+        description = _description(files.read(path, max_bytes=MAX_BYTES))
     except Refusal as refusal:
         return Skill(name=name, fault=str(refusal).encode(errors="replace").decode())
     return Skill(name=name, description=description, sha256=_hash(path))
@@ -76,7 +76,7 @@ def _read(path: Path) -> Skill:
 def _description(text: str) -> str:
     if not (description := front_matter.split(text)[0].get("description", prose=True)):
         raise Refusal("It must begin with a `description:` between two lines of ---.")
-    return redact(description)[:LONGEST_DESCRIPTION]
+    return redact(description)[:MAX_DESCRIPTION_LENGTH]
 
 
 def _hash(path: Path) -> str:

@@ -17,7 +17,7 @@ from apps.workspace.service import as_agent
 
 FOLDER = "uploads"
 #: In bytes. It leaves room for a number, under the 255 that file systems allow.
-LONGEST_NAME = 200
+MAX_NAME_LENGTH = 200
 
 _EXTENSION = re.compile(r"(\.tar)?\.\w{1,10}$")
 
@@ -55,7 +55,7 @@ def safe_name(name: str) -> str:
     stem, extension = _split(kept.rstrip(". "))
     stem = (
         stem.lstrip(".- ")
-        .encode()[: LONGEST_NAME - len(extension.encode())]
+        .encode()[: MAX_NAME_LENGTH - len(extension.encode())]
         .decode(errors="ignore")
     )
     return (stem or "upload") + extension

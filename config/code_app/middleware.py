@@ -3,7 +3,7 @@ from urllib.parse import unquote, urlsplit
 from django.http import HttpRequest, HttpResponse, HttpResponseForbidden
 from django.utils.deprecation import MiddlewareMixin
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
@@ -21,8 +21,8 @@ class StaffMiddleware(MiddlewareMixin):
         rank, _, name = request.headers.get("X-Staff", "").partition(" ")
         if not name:
             return _forbidden("Open this app from the Console.")
-        request.staff = Actor(unquote(name), Rank(rank))
-        if request.method in SAFE_METHODS or request.staff.has(Rank.MEMBER):
+        request.staff = Actor(unquote(name), StaffRole(rank))
+        if request.method in SAFE_METHODS or request.staff.has(StaffRole.MEMBER):
             return None
         return _forbidden("A viewer may look, but not change anything.")
 

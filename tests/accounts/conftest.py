@@ -7,7 +7,7 @@ from django_otp.util import random_hex
 
 from apps.console import staff
 from apps.console.accounts import devices
-from apps.core.actors import OPERATOR, Rank
+from apps.core.actors import OPERATOR, StaffRole
 from tests.accounts.person import code_for
 from tests.installation import PASSWORD
 from tests.store import smtp
@@ -15,7 +15,7 @@ from tests.store import smtp
 
 @pytest.fixture
 def ana(db):
-    return staff.add("ana", Rank.MEMBER, PASSWORD, email="ana@example.org", by=OPERATOR)
+    return staff.add("ana", StaffRole.MEMBER, PASSWORD, email="ana@example.org", by=OPERATOR)
 
 
 @pytest.fixture

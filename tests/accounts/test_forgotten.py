@@ -4,7 +4,7 @@ from django.urls import reverse
 from apps.console import staff
 from apps.console.accounts import links
 from apps.console.accounts.models import Link
-from apps.core.actors import OPERATOR, Rank
+from apps.core.actors import OPERATOR, StaffRole
 from apps.store import inbox, installation
 from tests.accounts.person import choose_password, is_in, token_in
 from tests.installation import PASSWORD
@@ -41,8 +41,8 @@ def test_the_link_does_not_skip_the_second_step(ask, phone, mailbox, drain_queue
 
 
 def test_every_name_gets_the_same_answer_and_only_active_staff_get_mail(ask, mailbox, drain_queue):
-    links.invite("invited", Rank.VIEWER, email="invited@example.org", by=OPERATOR)
-    staff.add("left", Rank.VIEWER, PASSWORD, email="left@example.org", by=OPERATOR)
+    links.invite("invited", StaffRole.VIEWER, email="invited@example.org", by=OPERATOR)
+    staff.add("left", StaffRole.VIEWER, PASSWORD, email="left@example.org", by=OPERATOR)
     staff.change("left", active=False, by=OPERATOR)
     answers = [ask(name) for name in ("ana", "invited", "left", "stranger")]
     assert len({(answer.status_code, answer.url, answer.text) for answer in answers}) == 1

@@ -9,7 +9,7 @@ from apps.console import staff
 from apps.console.accounts import links, tasks
 from apps.console.accounts.models import Link
 from apps.console.models import Staff
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed
 from tests.accounts.person import (
     NEW_PASSWORD,
@@ -65,34 +65,34 @@ def test_a_reset_does_not_skip_the_second_step(phone, client):
 
 ENDINGS = {
     "a day passes": lambda: age_links(timedelta(days=1)),
-    "she is promoted": lambda: staff.change("ana", role=Rank.OWNER, by=OPERATOR),
+    "she is promoted": lambda: staff.change("ana", role=StaffRole.OWNER, by=OPERATOR),
     "her address changes": lambda: staff.change("ana", email="", by=OPERATOR),
     "her password changes": lambda: staff.change("ana", password=PASSWORD, by=OPERATOR),
     "she is switched off and on": lambda: [
         staff.change("ana", active=active, by=OPERATOR) for active in (False, True)
     ],
     "its maker is switched off": lambda: staff.change("ada", active=False, by=OPERATOR),
-    "its maker is demoted": lambda: staff.change("ada", role=Rank.VIEWER, by=OPERATOR),
+    "its maker is demoted": lambda: staff.change("ada", role=StaffRole.VIEWER, by=OPERATOR),
 }
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_link_stops_working_when(ana, client, ending):
-    ada = staff.add("ada", Rank.ADMIN, PASSWORD, by=OPERATOR)
+    ada = staff.add("ada", StaffRole.ADMIN, PASSWORD, by=OPERATOR)
     token = token_in(links.reset("ana", by=ada.actor).url)
-    staff.change("ana", role=Rank.MEMBER, email=ana.email, by=OPERATOR)
+    staff.change("ana", role=StaffRole.MEMBER, email=ana.email, by=OPERATOR)
     assert links.find(token)
     ENDINGS[ending]()
     assert choose_password(client, token).status_code == 404
 
 
 def test_nobody_invites_or_resets_above_what_they_manage(db):
-    admin = Actor("ada", Rank.ADMIN)
-    staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    admin = Actor("ada", StaffRole.ADMIN)
+    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     for forbidden in (
-        lambda: links.invite("eve", Rank.OWNER, by=admin),
-        lambda: links.invite("eve", Rank.ADMIN, by=admin),
-        lambda: links.invite("eve", Rank.VIEWER, by=AGENT),
+        lambda: links.invite("eve", StaffRole.OWNER, by=admin),
+        lambda: links.invite("eve", StaffRole.ADMIN, by=admin),
+        lambda: links.invite("eve", StaffRole.VIEWER, by=AGENT),
         lambda: links.reset("olga", by=admin),
     ):
         with pytest.raises(NotAllowed):
@@ -118,7 +118,7 @@ def test_the_link_is_still_shown_when_the_mail_is_refused(console, mailbox):
 
 def test_the_nightly_job_deletes_only_expired_links(ana):
     links.reset("ana", by=OPERATOR)
-    links.invite("luc", Rank.VIEWER, by=OPERATOR)
+    links.invite("luc", StaffRole.VIEWER, by=OPERATOR)
     age_links(timedelta(days=2))
     next(tasks.upkeep()).run(None)
     assert Link.objects.get().person.username == "luc"

@@ -11,7 +11,7 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from apps.console import staff
 from apps.console.accounts import devices, policy
 from apps.console.accounts.models import RecoveryCode
-from apps.core.actors import OPERATOR, Rank
+from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.store import inbox, installation, rollback, switches
 from tests.accounts.person import NEW_PASSWORD, after_password, enter, is_in, with_code
@@ -161,7 +161,7 @@ def test_an_admin_resets_a_lost_device_which_logs_it_out(ana, phone, console):
 
 
 def test_nobody_resets_their_own_device_without_a_code(phone):
-    owner = staff.change("ana", role=Rank.OWNER, by=OPERATOR)
+    owner = staff.change("ana", role=StaffRole.OWNER, by=OPERATOR)
     with pytest.raises(Refusal, match="That is you"):
         devices.reset("ana", by=owner.actor)
 

@@ -11,7 +11,7 @@ from apps.analytics.clickhouse import querying as clickhouse_sql
 from apps.analytics.clickhouse import tables
 from apps.analytics.moving import to_postgres
 from apps.analytics.rollups import copying, declaring
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.tables import trash
@@ -21,7 +21,7 @@ from tests.analytics.conftest import load, rows, write
 from tests.masks.conftest import outcome
 from tests.tables.labelling import decide, labels_of
 
-VIEWER, MEMBER = Actor("vera", Rank.VIEWER), Actor("max", Rank.MEMBER)
+VIEWER, MEMBER = Actor("vera", StaffRole.VIEWER), Actor("max", StaffRole.MEMBER)
 CLICKS = """\
 day,page,origin,cost,clicks
 2026-01-01,home,203.0.113.77,81234,1

@@ -11,7 +11,7 @@ from apps.analytics.rollups.definitions import Bucket
 from apps.analytics.rollups.plans import Plan
 from apps.console import jobs
 from apps.console.approvals import asking, deciding
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
 from apps.tables import labels, sessions
@@ -197,7 +197,7 @@ def test_the_label_of_an_imported_column_reaches_its_rollup(either_engine):
 
 def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
     write("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT current_date AS at")
-    member, admin = Actor("max", Rank.MEMBER), console("admin")
+    member, admin = Actor("max", StaffRole.MEMBER), console("admin")
     follow = Wish(follow=Following(source="shop.orders", name="events"))
     for wish, shown in ((follow, "follows shop.orders"), (Wish(rollup=declaration()), "by day")):
         request = asking.ask(KIND, wish, by=member)

@@ -2,10 +2,10 @@ import pytest
 from pydantic import BaseModel
 
 from apps.console.approvals import kinds
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 
-ADMIN, MEMBER = Actor("ana", Rank.ADMIN), Actor("max", Rank.MEMBER)
+ADMIN, MEMBER = Actor("ana", StaffRole.ADMIN), Actor("max", StaffRole.MEMBER)
 
 
 class Colour(BaseModel):

@@ -86,13 +86,13 @@ def test_requests_checked_out_of_order_leave_the_newest_waiting(painting, agent_
 
 def test_a_request_that_keeps_killing_its_worker_is_given_up(painting, agent_asks):
     number = agent_asks("paint", BLUE)
-    Request.objects.update(attempts=checking.MOST_ATTEMPTS)
+    Request.objects.update(attempts=checking.MAX_ATTEMPTS)
     checking.check(number)
     assert "worker died" in Request.objects.get(state="refused").message
 
 
 def test_the_agent_cannot_bury_the_inbox(painting, agent_asks):
-    Request.objects.bulk_create(Request(state="waiting") for _ in range(checking.MOST_WAITING))
+    Request.objects.bulk_create(Request(state="waiting") for _ in range(checking.MAX_WAITING))
     checking.check(agent_asks("paint", BLUE))
     assert "Let an admin decide" in Request.objects.get(state="refused").message
 

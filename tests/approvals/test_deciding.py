@@ -5,7 +5,7 @@ from django.db import connections
 
 from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from tests.approvals.conftest import ADMIN, MEMBER, Colour
 
@@ -28,7 +28,7 @@ def test_approval_carries_the_request_out_and_records_who_did(painting, ask):
     assert (kept.state, kept.asked_by, kept.decided_by) == ("approved", "max", "ana")
 
 
-@pytest.mark.parametrize("by", [MEMBER, AGENT, Actor("vi", Rank.VIEWER)])
+@pytest.mark.parametrize("by", [MEMBER, AGENT, Actor("vi", StaffRole.VIEWER)])
 def test_nobody_below_an_admin_approves(painting, ask, by):
     with pytest.raises(NotAllowed):
         deciding.approve(ask("blue").pk, by=by)
@@ -106,7 +106,7 @@ def test_a_held_request_can_be_approved_only_after_its_obstacle_has_gone(paintin
 def test_a_member_may_withdraw_only_their_own_request(ask):
     asked = ask("blue")
     with pytest.raises(NotAllowed):
-        deciding.reject(asked.pk, by=Actor("mia", Rank.MEMBER))
+        deciding.reject(asked.pk, by=Actor("mia", StaffRole.MEMBER))
     deciding.reject(asked.pk, by=MEMBER)
     with pytest.raises(Refusal, match="already rejected by max"):
         deciding.approve(asked.pk, by=ADMIN)

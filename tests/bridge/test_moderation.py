@@ -3,13 +3,13 @@ from django.urls import reverse
 
 from apps.bridge import moderation
 from apps.bridge.models import Entry, Status
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.site import pages, replies
 from tests.bridge.outages import down
 
-MEMBER = Actor("mia", Rank.MEMBER)
+MEMBER = Actor("mia", StaffRole.MEMBER)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import csv
 import io
 
 from apps.connectors import calling, catalog, secrets
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from tests.system.upstream import TOKEN
 
 
@@ -48,7 +48,7 @@ def test_the_audit_is_filtered_and_exported_as_text(console, connect, upstream):
     viewer, name = console("viewer"), connect()
     upstream.on("/missing", {}, 404)
     calling.call(name, "GET", "/found", by=OPERATOR)
-    calling.call(name, "GET", f"/missing?k={TOKEN}", by=Actor("=1+1<b>", Rank.MEMBER))
+    calling.call(name, "GET", f"/missing?k={TOKEN}", by=Actor("=1+1<b>", StaffRole.MEMBER))
     wanted = {"connector": name, "status": 404, "since": "2020-01-01", "until": "9999-12-31"}
     page = viewer.get("/audit/", wanted).text
     assert "/found" not in page

@@ -3,13 +3,13 @@ import pytest
 from apps.connectors import calling, catalog, client, secret_requests, secrets, use_requests
 from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.system.api import operations
 from apps.system.api.connectors import Revision
 from apps.system.api.secrets import NewSecret
 
-MEMBER = Actor("max", Rank.MEMBER)
+MEMBER = Actor("max", StaffRole.MEMBER)
 pytestmark = pytest.mark.usefixtures("db")
 
 

@@ -19,7 +19,7 @@ from apps.console import jobs
 from apps.console.approvals import checking, deciding
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import silent
 from apps.store import installation, lineage, notifications
@@ -27,7 +27,7 @@ from apps.tables import labels, undo
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
-MEMBER, VIEWER = Actor("max", Rank.MEMBER), Actor("vera", Rank.VIEWER)
+MEMBER, VIEWER = Actor("max", StaffRole.MEMBER), Actor("vera", StaffRole.VIEWER)
 ANN, BOB, CY = ({"id": id, "note": note} for id, note in enumerate(["ann", "bob", "cy"], 1))
 
 pytestmark = pytest.mark.usefixtures("db")

@@ -82,7 +82,7 @@ def test_a_run_whose_worker_died_is_begun_again_but_not_for_ever(slots):
     JobRun.objects.update(state="running", attempts=1)
     tick(at(21, 1))
     jobs.due(at(22, 1))
-    JobRun.objects.filter(finished_at=None).update(state="running", attempts=jobs.MOST_ATTEMPTS)
+    JobRun.objects.filter(finished_at=None).update(state="running", attempts=jobs.MAX_ATTEMPTS)
     tick(at(22, 1))
     assert slots == [at(21, 0, 30)]
     assert [run.state for run in JobRun.objects.order_by("slot")] == ["done", "failed"]
@@ -90,7 +90,7 @@ def test_a_run_whose_worker_died_is_begun_again_but_not_for_ever(slots):
 
 def test_admins_are_told_of_a_failed_run(slots, console):
     jobs.due(at(21, 1))
-    JobRun.objects.update(state="running", attempts=jobs.MOST_ATTEMPTS)
+    JobRun.objects.update(state="running", attempts=jobs.MAX_ATTEMPTS)
     tick(at(21, 1))
     assert "Its worker died 3 times" in console("admin").get(reverse("store:notices")).text
 

@@ -2,13 +2,13 @@ import pytest
 from django.urls import reverse
 
 from apps.console import staff
-from apps.core.actors import OPERATOR, Rank
+from apps.core.actors import OPERATOR, StaffRole
 from tests.installation import PASSWORD
 
 
 @pytest.fixture
 def log_in(db, client):
-    staff.add("ana", Rank.MEMBER, PASSWORD, by=OPERATOR)
+    staff.add("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
 
     def attempt(password, name="ana", address="203.0.113.5"):
         form = {"username": name, "password": password}

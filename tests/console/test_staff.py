@@ -3,11 +3,11 @@ from django.urls import reverse
 
 from apps.console import staff
 from apps.console.models import Staff
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from tests.installation import PASSWORD
 
-ADMIN = Actor("ada", Rank.ADMIN)
+ADMIN = Actor("ada", StaffRole.ADMIN)
 
 
 def test_staff_add_reads_the_password_from_standard_input(cli):
@@ -39,28 +39,28 @@ def test_the_agent_cannot_add_staff(cli):
     ],
 )
 def test_a_bad_name_or_password_is_refused(db, name, password, complaint):
-    staff.add("ana", Rank.MEMBER, PASSWORD, by=OPERATOR)
+    staff.add("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match=complaint):
-        staff.add(name, Rank.MEMBER, password, by=OPERATOR)
+        staff.add(name, StaffRole.MEMBER, password, by=OPERATOR)
     assert Staff.objects.count() == 1
 
 
 def test_an_admin_manages_members_but_not_admins_or_owners(db):
-    staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
-    staff.add("max", Rank.MEMBER, PASSWORD, by=ADMIN)
+    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add("max", StaffRole.MEMBER, PASSWORD, by=ADMIN)
     for forbidden in (
-        lambda: staff.change("max", role=Rank.ADMIN, by=ADMIN),
+        lambda: staff.change("max", role=StaffRole.ADMIN, by=ADMIN),
         lambda: staff.change("olga", password="taken over now", by=ADMIN),
-        lambda: staff.add("eve", Rank.OWNER, PASSWORD, by=ADMIN),
-        lambda: staff.add("eve", Rank.VIEWER, PASSWORD, by=AGENT),
+        lambda: staff.add("eve", StaffRole.OWNER, PASSWORD, by=ADMIN),
+        lambda: staff.add("eve", StaffRole.VIEWER, PASSWORD, by=AGENT),
     ):
         with pytest.raises(NotAllowed):
             forbidden()
 
 
-@pytest.mark.parametrize("change", [{"role": Rank.ADMIN}, {"active": False}])
+@pytest.mark.parametrize("change", [{"role": StaffRole.ADMIN}, {"active": False}])
 def test_the_last_owner_stays(db, change):
-    staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
         staff.change("olga", by=OPERATOR, **change)
     assert Staff.objects.filter(role="owner", is_active=True).exists()
@@ -81,21 +81,21 @@ def test_only_admins_and_owners_see_the_staff_list(console, role, status):
 
 
 def test_an_owner_who_is_only_invited_does_not_count_as_the_last(db):
-    staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
-    staff.add("otto", Rank.OWNER, None, by=OPERATOR)
+    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add("otto", StaffRole.OWNER, None, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
-        staff.change("olga", role=Rank.ADMIN, by=OPERATOR)
+        staff.change("olga", role=StaffRole.ADMIN, by=OPERATOR)
 
 
 def test_nobody_switches_themselves_off(db):
-    staff.add("otto", Rank.OWNER, PASSWORD, by=OPERATOR)
-    olga = staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    staff.add("otto", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    olga = staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="yourself"):
         staff.change("olga", active=False, by=olga.actor)
 
 
 def test_the_console_applies_the_same_rules(console):
-    client, eve = console("admin"), staff.add("eve", Rank.VIEWER, PASSWORD, by=OPERATOR)
+    client, eve = console("admin"), staff.add("eve", StaffRole.VIEWER, PASSWORD, by=OPERATOR)
     url = reverse("staff:person", args=[eve.pk])
     assert "valid choice" in client.post(url, {"role": "owner"}).text
     client.post(url, {"role": "member", "email": "eve@example.org"})
@@ -103,7 +103,7 @@ def test_the_console_applies_the_same_rules(console):
     eve.refresh_from_db()
     assert (eve.role, eve.email, eve.is_active) == ("member", "eve@example.org", False)
 
-    olga = staff.add("olga", Rank.OWNER, PASSWORD, by=OPERATOR)
+    olga = staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     refused = client.post(reverse("staff:person", args=[olga.pk]), {"role": "viewer"})
     assert "Only an owner" in refused.text
     for action in ("switch_off", "switch_on", "reset_password", "reset_device"):

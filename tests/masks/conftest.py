@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.tables import labels, querying
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
-VIEWER, MEMBER = Actor("vera", Rank.VIEWER), Actor("max", Rank.MEMBER)
+VIEWER, MEMBER = Actor("vera", StaffRole.VIEWER), Actor("max", StaffRole.MEMBER)
 #: The values of the confidential columns, and of the restricted one. The numbers are longer than
 #: any that a page has of its own, such as a table's OID or a time's microseconds.
 CONFIDENTIAL = ("quince", "medlar", "81234567", "64321987")

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.console.approvals import asking, deciding
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.publishing import takedowns
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
@@ -10,7 +10,7 @@ from apps.site.models import Page
 from apps.tables import labels
 from apps.tables.names import ColumnName
 
-ADMIN, MEMBER = Actor("ana", Rank.ADMIN), Actor("max", Rank.MEMBER)
+ADMIN, MEMBER = Actor("ana", StaffRole.ADMIN), Actor("max", StaffRole.MEMBER)
 BY_COUNTRY = "select country, count(*) as customers from crm.customers group by 1 order by 1"
 CUSTOMERS = """
     CREATE SCHEMA crm;

@@ -21,7 +21,7 @@ OPEN = [
 
 @pytest.fixture(autouse=True)
 def low_limit(monkeypatch):
-    monkeypatch.setattr(raw_html, "MOST_REPEATED", LIMIT)
+    monkeypatch.setattr(raw_html, "MAX_REPEATED", LIMIT)
 
 
 @given(st.lists(st.sampled_from(OPEN), min_size=1, max_size=2), st.integers(1, 80))

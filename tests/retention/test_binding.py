@@ -12,7 +12,7 @@ from apps.analytics.models import Choice
 from apps.console import jobs
 from apps.console.approvals import deciding
 from apps.console.approvals.models import Request
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
 from apps.retention import policies, sweep
@@ -24,7 +24,7 @@ from apps.tables.names import TableName
 from apps.tables.undo import undo
 
 OLD = "delete rows from crm.runs older than 90 days daily"
-RUNS, MEMBER = TableName("crm", "runs"), Actor("max", Rank.MEMBER)
+RUNS, MEMBER = TableName("crm", "runs"), Actor("max", StaffRole.MEMBER)
 NAMESAKE = """
     CREATE TABLE crm.runs (id int, day date);
     INSERT INTO crm.runs VALUES (1, '2000-01-01'), (2, current_date), (3, current_date)
@@ -141,7 +141,7 @@ def test_a_table_that_takes_the_name_in_mid_run_is_not_cleaned(runs, run, add, m
             run("CREATE TABLE crm.runs AS SELECT generate_series(1, 200), date '2000-01-01' AS day")
 
     run("UPDATE crm.runs SET day = '2000-01-01' WHERE id < 30")
-    monkeypatch.setattr(batches, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(batches, "MIN_ROWS", 1)
     with pytest.raises(Refusal, match=r"Another table took the name crm\.runs"):
         sweep.run(add(OLD), by=OPERATOR, progress=swap)
     assert run("SELECT count(*) FROM crm.runs") == [(200,)]

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.bridge.models import Entry, Signal
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.retention import policies, sweep
 from apps.retention.models import Result
@@ -18,8 +18,8 @@ NEW_YEAR = datetime(2026, 1, 1)  # noqa: DTZ001 - it is in the policy's zone
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "FEWEST_ROWS", 1)
-    monkeypatch.setattr(batches, "MOST_ROWS", 7)
+    monkeypatch.setattr(batches, "MIN_ROWS", 1)
+    monkeypatch.setattr(batches, "MAX_ROWS", 7)
     monkeypatch.setattr(batches, "WINDOW", 1)
 
 
@@ -165,8 +165,8 @@ def test_old_rows_that_a_trigger_keeps_are_reported(runs, run, add, kept, result
 
 
 def test_pages_full_of_old_rows_lose_those_and_no_others(run, add, monkeypatch):
-    monkeypatch.setattr(batches, "MOST_ROWS", 600)
-    monkeypatch.setattr(batches, "FEWEST_ROWS", 50)
+    monkeypatch.setattr(batches, "MAX_ROWS", 600)
+    monkeypatch.setattr(batches, "MIN_ROWS", 50)
     run("""
         CREATE TABLE crm.runs AS SELECT n, current_date - (n % 5000 < 2000)::int * 100 AS day
         FROM generate_series(0, 9999) n
@@ -186,7 +186,7 @@ def test_keeping_the_newest_keeps_ties(runs, run, add):
 def test_only_an_admin_passes_the_cap(runs, add):
     policy = add("delete runs older than 10 days", max_share=88)
     with pytest.raises(sweep.OverCap, match="89 of the 100 rows"):
-        sweep.run(policy, by=Actor("max", Rank.MEMBER), allow=lambda seen: True)
+        sweep.run(policy, by=Actor("max", StaffRole.MEMBER), allow=lambda seen: True)
     assert force(policy).deleted == {"crm.runs": 89}
 
 

@@ -33,7 +33,7 @@ def test_a_page_shows_its_own_approved_comments_and_no_address(publish, visitor)
 
 
 def test_a_long_thread_shows_its_newest_comments_and_says_so(publish, visitor):
-    slug, total = publish(), entries.MOST_SHOWN + 1
+    slug, total = publish(), entries.MAX_SHOWN + 1
     Entry.objects.bulk_create(
         Entry(slug=slug, body=f"Number {number}.", status=Status.APPROVED)
         for number in range(total)

@@ -2,7 +2,7 @@ import pytest
 from django.conf import settings
 from django.urls import reverse
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import access
 from apps.site.models import Mode, Site
@@ -73,7 +73,9 @@ def test_a_share_link_leads_to_its_page_once_the_site_is_open(publish, uncached)
     assert uncached.get(f"{link}%5Cexample.com").headers["Location"] == "/%5Cexample.com"
 
 
-@pytest.mark.parametrize("by", [AGENT, Actor("mia", Rank.MEMBER), Actor("vic", Rank.VIEWER)])
+@pytest.mark.parametrize(
+    "by", [AGENT, Actor("mia", StaffRole.MEMBER), Actor("vic", StaffRole.VIEWER)]
+)
 def test_only_an_admin_changes_access(db, by):
     with pytest.raises(NotAllowed):
         access.set_mode(Mode.OFF, by=by)

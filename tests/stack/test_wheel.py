@@ -12,7 +12,7 @@ from tests.stack import processes
 from tests.stack.packaging import do_the_main_job, install, uv
 
 USER = "nobody" if IS_ROOT else None
-LONGEST_HOME = 77
+MAX_HOME_LENGTH = 77
 
 
 def install_wheel(folder):
@@ -37,7 +37,7 @@ def in_the_foreground(installation):
 
 def test_a_wheel_does_the_main_job_in_single_user_mode():
     with open_folder(USER) as folder:
-        longest = folder / "é".ljust(LONGEST_HOME - len(bytes(folder)) - 2, "x")
+        longest = folder / "é".ljust(MAX_HOME_LENGTH - len(bytes(folder)) - 2, "x")
         installation = Installation(longest, install_wheel(folder), USER)
         with in_the_foreground(installation) as status:
             do_the_main_job(installation, folder)

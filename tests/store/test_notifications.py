@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from apps.console import jobs
 from apps.console.models import Staff
-from apps.core.actors import OPERATOR, Rank
+from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import Refusal
 from apps.store import inbox, tasks
 from apps.store.ids import NoticeId
@@ -33,7 +33,7 @@ def mail_server(configure):
 
 def test_inbox_shows_each_rank_its_own_notices_as_text(console):
     notify("<b>For admins", "line 1\nline 2")
-    notify("For all", rank=Rank.VIEWER)
+    notify("For all", rank=StaffRole.VIEWER)
     admin, viewer = (
         console(role).get(reverse("store:notices")).text for role in ("admin", "viewer")
     )
@@ -108,7 +108,7 @@ def test_there_is_no_mail_job_until_mail_is_set_up(db):
 def test_each_person_gets_one_message_once(mail_server, platform):
     Staff.objects.create(username="vic", role="viewer", email="vic@example.org")
     Staff.objects.create(username="gone", role="admin", email="g@example.org", is_active=False)
-    notify("Größe\r\nBcc: x@example.org", "a < b & c", link="/jobs/", rank=Rank.VIEWER)
+    notify("Größe\r\nBcc: x@example.org", "a < b & c", link="/jobs/", rank=StaffRole.VIEWER)
     notify("For admins")
     mail_server.send()
     mail_server.send()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from apps.connectors import audit, secrets
 from apps.core import postgres
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Database, Role
 from apps.system.api.audit import Search
 from apps.system.api.secrets import NewSecret
@@ -42,7 +42,7 @@ def test_an_entry_is_durable_before_the_call_and_says_how_it_ended(connect, upst
 
     upstream.routes["/new"] = answer
     name = connect()
-    reply = call(name, "/new?a=1", "POST", by=Actor("Zoë", Rank.MEMBER), body=b"{}")
+    reply = call(name, "/new?a=1", "POST", by=Actor("Zoë", StaffRole.MEMBER), body=b"{}")
     assert reply.body == ["/new?a=1"]
     made, added = entries(name)
     assert (made.who, made.surface, made.method, made.status) == ("Zoë", "console", "POST", 201)
@@ -130,7 +130,7 @@ def test_a_head_that_lags_is_no_fault_and_a_lost_one_is(last, system, owner, res
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.text("a\\\"'\0\n%é\u2028🙂", min_size=1), st.sampled_from([1, 2000]))
 def test_any_text_hashes_the_same_when_it_is_read_back(system, owner, text, times):
-    refusal("nothing", text, by=Actor(text[:2] * times, Rank.MEMBER))
+    refusal("nothing", text, by=Actor(text[:2] * times, StaffRole.MEMBER))
     *values, hash = owner.execute(f"{checking.WALK} DESC LIMIT 1").fetchone()
     assert (values[chain.FIELDS.index("connector")], chain.digest(values)) == ("nothing", hash)
 

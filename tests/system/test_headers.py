@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.connectors import client
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.system.api.wire import Surface
 from apps.system.callers import Caller
 from apps.system.proxy import headers
@@ -35,7 +35,7 @@ def test_no_header_comes_back_with_the_secret_or_as_one_of_the_services_own(pair
     assert not any(name.startswith(b"bulkhead-") for name, _ in returned)
 
 
-@given(st.text("a:%20 é\n/", min_size=1), st.sampled_from(Rank))
+@given(st.text("a:%20 é\n/", min_size=1), st.sampled_from(StaffRole))
 def test_the_service_reads_the_actor_that_the_client_names(name, rank):
     (claim,) = client.identity(Actor(name, rank)).values()
     assert Caller.on(Surface.CONSOLE, claim).actor == Actor(name, rank)

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from apps.connectors import secrets
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.home import Home
 from apps.system.api.secrets import KeyRotation, NewSecret
 from apps.system.api.wire import Declined
@@ -28,7 +28,7 @@ def status():
 def test_rotation_seals_every_secret_anew(connect, upstream, owner):
     name, old = connect(), status().key
     with pytest.raises(Declined, match="Only an owner"):
-        rotate(by=Actor("ana", Rank.ADMIN))
+        rotate(by=Actor("ana", StaffRole.ADMIN))
     new = rotate().key
     assert new != old
     assert owner.execute("SELECT DISTINCT key_id FROM system_secret").fetchall() == [(new,)]

@@ -10,7 +10,7 @@ import pytest
 from pydantic import ValidationError
 
 from apps.connectors import calling, catalog, client, secrets
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.system.api import operations
 from apps.system.api.connectors import Connector
@@ -123,7 +123,7 @@ def test_methods_paths_ranks_and_labels_are_held_to(connect, upstream):
     name = connect(methods=["get"], paths=["/users/*"])
     assert "only GET" in str(refusal(name, "/users/1", "DELETE"))
     assert "/users/*" in str(refusal(name, "/keys"))
-    assert "member" in str(refusal(name, "/users/1", by=Actor("vi", Rank.VIEWER)))
+    assert "member" in str(refusal(name, "/users/1", by=Actor("vi", StaffRole.VIEWER)))
     for label in ("unlabelled", "confidential", "restricted"):
         assert "nothing above internal" in str(refusal(name, "/users/1", by=AGENT, label=label))
     assert upstream.seen == []

@@ -130,7 +130,7 @@ def test_a_refused_undo_links_to_what_is_in_its_way(member, change):
 def test_a_large_preview_is_worked_out_by_the_queue(
     member, change, prices, drain_queue, monkeypatch
 ):
-    monkeypatch.setattr(undoing, "MOST_AT_ONCE", 10)
+    monkeypatch.setattr(undoing, "MAX_AT_ONCE", 10)
     made = change("UPDATE crm.items SET price = 0")
     assert 'name="count"' in member.get(to("undo", made)).text
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from psycopg import errors
 
 from apps.backups import checking, creating, ledger, single_table
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.stack import extensions, provisioning
@@ -88,7 +88,7 @@ def test_every_reader_uses_them(run):
     run(TAGS)
     for column in ("code", "title", "id"):
         label(f"crm.tags.{column}", "public")
-    for by in (OPERATOR, Actor("vera", Rank.VIEWER)):
+    for by in (OPERATOR, Actor("vera", StaffRole.VIEWER)):
         assert querying.read(USES_ALL, by=by).rows == ANSWER
     for role in (Role.REPORTER, Role.PUBLIC):
         with sessions.reading(role) as connection:

@@ -5,7 +5,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, grace, history, querying, sessions
 from apps.tables.undo import undo as undo_as
@@ -24,7 +24,7 @@ def test_a_change_is_undone_only_once(run, change):
 
 def test_the_agent_undoes_only_its_own_changes(run, change, request):
     run(SHOP)
-    by_staff = querying.write("DELETE FROM crm.calls", by=Actor("ana", Rank.MEMBER)).change
+    by_staff = querying.write("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER)).change
     own = change("DELETE FROM crm.lines")
     request.getfixturevalue("as_agent")
 
@@ -36,7 +36,7 @@ def test_the_agent_undoes_only_its_own_changes(run, change, request):
 def test_a_viewer_cannot_undo(run, change):
     run(SHOP)
     with pytest.raises(NotAllowed):
-        undo_as(change("DELETE FROM crm.calls"), by=Actor("vic", Rank.VIEWER))
+        undo_as(change("DELETE FROM crm.calls"), by=Actor("vic", StaffRole.VIEWER))
 
 
 def test_changes_say_who_did_what(run, change):
@@ -44,7 +44,7 @@ def test_changes_say_who_did_what(run, change):
     run("DELETE FROM crm.orders WHERE id = 2")
     with pytest.raises(psycopg.errors.DivisionByZero):
         run("DELETE FROM crm.lines; SELECT 1 / 0")
-    querying.write("UPDATE crm.orders SET note = ''", by=Actor("ana", Rank.MEMBER))
+    querying.write("UPDATE crm.orders SET note = ''", by=Actor("ana", StaffRole.MEMBER))
 
     with sessions.reading() as connection:
         newest, earlier = history.changes(connection, by=OPERATOR, limit=2)
@@ -62,7 +62,7 @@ def test_erasing_leaves_no_trace_of_the_values(run, change):
     run(SHOP)
     mistaken = change("DELETE FROM crm.orders WHERE note = 'two'")
     with pytest.raises(NotAllowed):
-        erasing.erase_change(mistaken, by=Actor("ana", Rank.MEMBER))
+        erasing.erase_change(mistaken, by=Actor("ana", StaffRole.MEMBER))
 
     erasing.erase_change(mistaken, by=OPERATOR)
 

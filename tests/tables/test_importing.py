@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.tables import labels
 from apps.tables.catalog import Label
@@ -144,7 +144,7 @@ def test_what_looks_personal_is_confidential_and_labels_survive(load, run):
 
 def test_a_viewer_cannot_import(load):
     with pytest.raises(NotAllowed):
-        load(LEADS, by=Actor("vic", Rank.VIEWER))
+        load(LEADS, by=Actor("vic", StaffRole.VIEWER))
 
 
 @pytest.mark.parametrize("order", [{"append": True}, {"replace": True}, {"key": ("id",)}])

@@ -3,7 +3,7 @@
 import pytest
 from psycopg import sql
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Account
 from apps.tables import altering, querying, reveal_requests
 from apps.tables.browsing import editing
@@ -11,7 +11,7 @@ from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from tests.tables.labelling import column, decide, labels_of
 
-MEMBER = Actor("max", Rank.MEMBER)
+MEMBER = Actor("max", StaffRole.MEMBER)
 STAFF = TableName("crm", "staff")
 CLOSED = {"who": "confidential", "points": "confidential", "tree": "restricted"}
 

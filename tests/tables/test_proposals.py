@@ -11,7 +11,7 @@ from apps.agent.tools import changes, sql, tables
 from apps.console import staff
 from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation, switches
@@ -23,7 +23,7 @@ from apps.tables.operations import Sql, Undo
 from apps.tables.undo import undo
 from tests.installation import PASSWORD
 
-ADMIN = Actor("ana", Rank.ADMIN)
+ADMIN = Actor("ana", StaffRole.ADMIN)
 
 
 @pytest.fixture(autouse=True)
@@ -223,7 +223,7 @@ def test_each_reviewer_sees_what_their_labels_allow(console):
 
     deleting = propose("DELETE FROM crm.items WHERE id = 77")
     assert seeing(deleting) == ["admin", "member"]
-    mia = staff.add("mia", Rank.MEMBER, PASSWORD, by=OPERATOR).actor
+    mia = staff.add("mia", StaffRole.MEMBER, PASSWORD, by=OPERATOR).actor
     copying = propose("CREATE TABLE crm.copy AS SELECT code || '' AS c FROM crm.items", mia)
     assert "viewer" not in seeing(copying)
     assert seeing(propose("DELETE FROM crm.items WHERE code = 'k77'", mia)) == ["admin", "member"]

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from django.urls import reverse
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, labels, querying, row_history
 from apps.tables.admin import links
@@ -17,7 +17,7 @@ from apps.tables.undo import undo
 
 ITEMS = TableName("crm", "items")
 COLUMNS = ("id", "kind", "price", "tag")
-MEMBER, VIEWER = Actor("mia", Rank.MEMBER), Actor("vic", Rank.VIEWER)
+MEMBER, VIEWER = Actor("mia", StaffRole.MEMBER), Actor("vic", StaffRole.VIEWER)
 
 
 @pytest.fixture

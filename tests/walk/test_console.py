@@ -15,7 +15,7 @@ from psycopg import sql
 
 from apps.console.accounts.models import Policy
 from apps.core import postgres
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.surfaces import Database, Role
 from apps.tables import screening
 from tests.browsing import logged_in
@@ -69,7 +69,7 @@ def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
     assert contents() == before
 
 
-@pytest.mark.parametrize("role", Rank)
+@pytest.mark.parametrize("role", StaffRole)
 def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, console, role):
     client = console(role)
     before = contents()
@@ -87,7 +87,7 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
         Policy.objects.all().delete()  # Or requiring two-step login would end the owner's walk.
 
     assert SESSION_KEY in client.session, "the walk lost its login"
-    if role is Rank.VIEWER:
+    if role is StaffRole.VIEWER:
         assert contents() == before
 
 

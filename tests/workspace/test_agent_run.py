@@ -5,7 +5,7 @@ import pytest
 from django.conf import settings
 
 from apps.console.approvals import asking
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.publishing.manuscripts import Manuscript
@@ -34,7 +34,9 @@ def test_a_program_runs_as_the_agent_with_the_rules_and_no_stray_variables(db, c
 
 
 def test_the_mark_in_its_environment_keeps_a_command_from_deciding(db, cli):
-    request = asking.ask(PUBLISH, Manuscript(texts={"a.md": "# A"}), by=Actor("max", Rank.MEMBER))
+    request = asking.ask(
+        PUBLISH, Manuscript(texts={"a.md": "# A"}), by=Actor("max", StaffRole.MEMBER)
+    )
     script = f"echo $BULKHEAD_AS >&2; bulkhead approve {request.pk}"
     assert "agent\nThe agent may not" in cli.refusal("agent", "run", "--", "sh", "-c", script)
     assert "The agent may not" in cli.refusal("approve", request.pk, BULKHEAD_AS="agent")

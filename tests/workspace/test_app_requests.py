@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from apps.console.approvals import asking, deciding
-from apps.core.actors import OPERATOR, Actor, Rank
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.tables import querying
@@ -11,7 +11,7 @@ from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import declaring, site_tables, sources
 from apps.workspace.code_apps.releases import Bundle
 
-MEMBER = Actor("max", Rank.MEMBER)
+MEMBER = Actor("max", StaffRole.MEMBER)
 
 
 def site_app(schema="", database="console_site_db", **files):

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 from apps.console import staff
-from apps.core.actors import AGENT, OPERATOR, Rank
+from apps.core.actors import AGENT, OPERATOR, StaffRole
 from apps.core.errors import Refusal
 from apps.workspace import downloads
 from tests.workspace import desk, memory_use
@@ -122,10 +122,10 @@ def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monk
     assert client.get(url).status_code == 403
 
 
-@pytest.mark.parametrize("change", [{"active": False}, {"role": Rank.VIEWER}])
+@pytest.mark.parametrize("change", [{"active": False}, {"role": StaffRole.VIEWER}])
 def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change):
     put("downloads/a.csv", "one")
-    maker = staff.add("mia", Rank.MEMBER, None, by=OPERATOR).actor
+    maker = staff.add("mia", StaffRole.MEMBER, None, by=OPERATOR).actor
     theirs, operators = (
         downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=by)[0]
         for by in (maker, OPERATOR)

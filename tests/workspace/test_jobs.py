@@ -13,7 +13,7 @@ from apps.console import job_switches, jobs
 from apps.console.approvals import asking, deciding
 from apps.console.models import JobRun
 from apps.core import schedules
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation
@@ -23,7 +23,7 @@ from apps.workspace.jobs.runs import Run
 from apps.workspace.models import Job
 from tests.installation import eventually
 
-MEMBER = Actor("max", Rank.MEMBER)
+MEMBER = Actor("max", StaffRole.MEMBER)
 HOURLY = "# schedule: 0 * * * *\n"
 WHO = """import os
 from apps.tables.client import connect

@@ -75,7 +75,7 @@ NAME_PIECES = ["..", ".", "-", " ", "/", "\\", ".tar", ".gz", "é" * 99, "a"]
 @given(st.lists(st.sampled_from(NAME_PIECES) | st.characters(), max_size=8).map("".join))
 def test_any_name_becomes_a_visible_file_that_a_shell_reads_as_it_is(given_name):
     name = uploads.safe_name(given_name)
-    assert 0 < len(name.encode()) <= uploads.LONGEST_NAME
+    assert 0 < len(name.encode()) <= uploads.MAX_NAME_LENGTH
     assert name.isprintable()
     assert name[0] not in ".- "
     assert set("/$`*~").isdisjoint(name)

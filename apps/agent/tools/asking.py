@@ -11,7 +11,7 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.publishing import manuscripts, outlines
 from apps.publishing.page_requests import PUBLISH
 from apps.retention import drafts, policies, policy_requests

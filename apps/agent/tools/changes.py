@@ -10,7 +10,7 @@ from apps.agent.tools.base import Outcome
 from apps.agent.tools.writes import Changed, DryRun
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog, diffs, history, operations, sessions, trash
 from apps.tables import undo as undoing
 from apps.tables.names import TableName, parse_app

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from apps.agent import conversation
-from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome
+from apps.agent.tools.base import MAX_CHARACTERS, UNTRUSTED, Outcome
 from apps.connectors import calling, catalog
 from apps.core.actors import AGENT
 from apps.core.jsonable import dumps, jsonable
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.workspace import files
 
 SHOWN = {"name", "url", "surfaces", "methods", "paths", "headers", "ceiling"}
@@ -53,8 +53,8 @@ def call_connector(
     if place and reply.status < 300:
         files.write(place, reply.content)
         return Answer(summary=f"{summary} It is in {save_as}.", status=reply.status, body=None)
-    truncated = len(reply.content) > MOST_CHARACTERS
-    start = reply.content[:MOST_CHARACTERS].decode(reply.encoding, errors="replace")
+    truncated = len(reply.content) > MAX_CHARACTERS
+    start = reply.content[:MAX_CHARACTERS].decode(reply.encoding, errors="replace")
     shown = start if truncated else jsonable(reply.body)
     return Answer(
         summary=f"{summary} {UNTRUSTED}", status=reply.status, body=shown, truncated=truncated

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from apps.agent.tools.base import Outcome
 from apps.analytics import engines, inventory
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog, screening, sessions
 from apps.tables.names import TableName, parse_app
 

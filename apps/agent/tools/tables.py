@@ -173,7 +173,7 @@ def apply_schema(
     """
     app = parse_app(app)
     path = files.inside(f"apps/{app}/schema.sql")
-    script = files.read(path, most_bytes=querying.LONGEST_SQL) if sql is None else sql
+    script = files.read(path, max_bytes=querying.MAX_SQL_LENGTH) if sql is None else sql
     by = conversation.actor()
     exposure.mark_statements(script)
     plan = applying.plan(app, script, by=by)

@@ -6,8 +6,8 @@ from django.conf import settings
 from pydantic import Field
 
 from apps.agent import conversation
-from apps.agent.tools.base import MOST_CHARACTERS, UNTRUSTED, Outcome
-from apps.core.wording import counted
+from apps.agent.tools.base import MAX_CHARACTERS, UNTRUSTED, Outcome
+from apps.core.text import counted
 from apps.tables.names import TableName
 from apps.workspace import chronicle, downloads, file_masks, files, memory, progress, uploads
 from apps.workspace.code_apps import sources
@@ -46,15 +46,15 @@ def read_file(
     downloads.require_readable(place, by=by)
     if is_upload or place.is_relative_to(settings.HOME.downloads):
         conversation.mark_read("internal")
-    text = file_masks.excerpt(place, offset, MOST_CHARACTERS, by=by)
-    more = bool(files.excerpt(place, offset + MOST_CHARACTERS, 1))
+    text = file_masks.excerpt(place, offset, MAX_CHARACTERS, by=by)
+    more = bool(files.excerpt(place, offset + MAX_CHARACTERS, 1))
     masked = f" Personal or confidential values read {file_masks.MASKED}."
     return Contents(
         summary=f"Read {'part of ' * more}{path}."
         + masked * (file_masks.MASKED in text)
         + f" {UNTRUSTED}" * is_upload,
         text=text,
-        next_offset=offset + MOST_CHARACTERS if more else None,
+        next_offset=offset + MAX_CHARACTERS if more else None,
     )
 
 

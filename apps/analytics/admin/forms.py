@@ -8,7 +8,7 @@ from apps.analytics.traffic.figures import Period
 from apps.bridge.models import SLUG_LENGTH
 
 USUAL_DAYS = 30
-MOST_DAYS = 1100
+MAX_DAYS = 1100
 
 
 def _day(label: str) -> forms.DateField:
@@ -34,8 +34,8 @@ class PeriodForm(forms.Form):
             days = self.period.days
             if days < 1:
                 self.add_error("last", "The last day is before the first.")
-            elif days > MOST_DAYS:
-                self.add_error("last", f"Choose at most {MOST_DAYS:,} days.")
+            elif days > MAX_DAYS:
+                self.add_error("last", f"Choose at most {MAX_DAYS:,} days.")
         return self.cleaned_data
 
     @property

@@ -22,7 +22,7 @@ HEADINGS = {
     "helpful": "Helpful",
     "unhelpful": "Not helpful",
 }
-MOST_LISTED = 25
+MAX_LISTED = 25
 #: Signals that have waited for longer are worth a word.
 USUAL_DELAY = timedelta(minutes=2)
 
@@ -59,8 +59,8 @@ def _figures(period: Period) -> dict[str, Any]:
             for name, heading in HEADINGS.items()
         ],
         "pictures": _pictures(period),
-        "pages": [] if period.slug else figures.pages(period, MOST_LISTED),
-        "referrers": figures.referrers(period, MOST_LISTED),
+        "pages": [] if period.slug else figures.pages(period, MAX_LISTED),
+        "referrers": figures.referrers(period, MAX_LISTED),
     }
 
 

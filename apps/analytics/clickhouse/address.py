@@ -13,7 +13,7 @@ from apps.core.surfaces import Account
 #: The accounts that have a ClickHouse user.
 USERS = (Account.CONSOLE, Account.AGENT)
 #: The memory for a query that someone typed, and the longest that the agent's may run.
-MOST_BYTES, AGENT_SECONDS = 1024**3, 30
+MAX_BYTES, AGENT_SECONDS = 1024**3, 30
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}
 
 

@@ -11,7 +11,7 @@ from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.events import Kind
 from apps.core.errors import Refusal
 
-MOST_SECONDS = 3600
+MAX_SECONDS = 3600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -35,7 +35,7 @@ def nth_newest(client: Client, layout: Layout, stored: Stored, n: int) -> str | 
 
 def delete(client: Client, layout: Layout, condition: str) -> int:
     """Return once the rows are gone, which ClickHouse sees to in the background."""
-    deadline = time.monotonic() + MOST_SECONDS
+    deadline = time.monotonic() + MAX_SECONDS
     if count := tables.count(client, layout.name, condition):
         client.execute(f"ALTER TABLE {layout.sql} DELETE WHERE {condition}")
     while tables.count(client, layout.name, condition):

@@ -13,7 +13,7 @@ from apps.analytics.events import Kind
 #: Inside ClickHouse's range by enough that the start of any week or month is inside it too.
 FIRST_DAY, LAST_DAY = date(1970, 2, 2), date(2105, 11, 30)
 #: Of a Decimal's 38 digits, the rest are left for sums, which overflow silently.
-MOST_DIGITS = 30
+MAX_DIGITS = 30
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -39,7 +39,7 @@ def _decimals(stored: Stored, texts: pl.Series) -> Encoded:
         raise _DoesNotFit
     digits, places = (each or 0 for each in parts.select(pl.all().str.len_bytes().max()).row(0))
     wider = replace(stored, digits=max(stored.digits, digits), places=max(stored.places, places))
-    if wider.digits + wider.scale > MOST_DIGITS:
+    if wider.digits + wider.scale > MAX_DIGITS:
         raise _DoesNotFit
     return wider, [texts.to_list()]
 

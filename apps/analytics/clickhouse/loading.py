@@ -91,7 +91,7 @@ def _note(table: str, before: Stored, after: Stored) -> str:
     name = f"{table}.{after.column.name}"
     if after.form is not before.form:
         dates = f"a time outside {encoding.FIRST_DAY} to {encoding.LAST_DAY}"
-        numbers = f"NaN, infinity or more than {encoding.MOST_DIGITS} digits"
+        numbers = f"NaN, infinity or more than {encoding.MAX_DIGITS} digits"
         reason = numbers if before.form is Kind.DECIMAL else dates
         return f"{name} has {reason}, so ClickHouse keeps it as text."
     if after.fraction and not before.fraction:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from apps.analytics.clickhouse import address
-from apps.analytics.clickhouse.address import AGENT_SECONDS, MOST_BYTES, USERS, Address
+from apps.analytics.clickhouse.address import AGENT_SECONDS, MAX_BYTES, USERS, Address
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -104,7 +104,7 @@ def _configuration_drift(home: Home, server: Address) -> Iterator[Drift]:
         for account, file in passwords.items()
         if file.exists()
     ]
-    limits = {"most_bytes": MOST_BYTES, "most_seconds": AGENT_SECONDS}
+    limits = {"max_bytes": MAX_BYTES, "max_seconds": AGENT_SECONDS}
     for name in TEMPLATES:
         place = Place(home.etc / name, Account.OPERATOR, Account.CLICKHOUSE, 0o640)
         wanted = generated.render(home, name, server=server, users=users, **limits)

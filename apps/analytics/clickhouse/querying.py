@@ -12,11 +12,11 @@ from django.utils.crypto import salted_hmac
 
 from apps.analytics import labels
 from apps.analytics.clickhouse import connection, tables
-from apps.analytics.clickhouse.address import MOST_BYTES
+from apps.analytics.clickhouse.address import MAX_BYTES
 from apps.analytics.clickhouse.masking import LOAD, SUFFIX, Masks
 from apps.analytics.clickhouse.storage import NO_ZONE
 from apps.core.actors import Actor
-from apps.core.deadlines import hanging_up
+from apps.core.deadlines import socket_timeout
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.tables import masks, querying
@@ -107,11 +107,11 @@ def _masks(by: Actor) -> Masks:
 
 def _run(query: str, limit: int, seconds: float) -> querying.Result:
     # The agent's user has limits of its own, and may change no setting.
-    limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MOST_BYTES, "readonly": 1}
+    limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MAX_BYTES, "readonly": 1}
     chosen = {} if settings.SURFACE is Account.AGENT else limits
     with (
         connection.connect(settings.HOME, settings.SURFACE) as client,
-        hanging_up(client.connection.socket, seconds, EOFError, ConnectionError),
+        socket_timeout(client.connection.socket, seconds, EOFError, ConnectionError),
     ):
         try:
             stream = client.execute_iter(query, with_column_types=True, settings=chosen)

@@ -15,7 +15,7 @@ from apps.analytics.events import Column, Kind
 #: Marks a DateTime that stands for a wall clock.
 NO_ZONE = "Etc/UTC"
 #: A quotient has the scale of its dividend, so an average needs some room.
-LEAST_SCALE = 6
+MIN_SCALE = 6
 
 _TYPES = {
     Kind.INTEGER: "Int64",
@@ -57,7 +57,7 @@ class Stored:
 
     @property
     def scale(self) -> int:
-        return max(self.places, LEAST_SCALE)
+        return max(self.places, MIN_SCALE)
 
     @property
     def fraction(self) -> str | None:

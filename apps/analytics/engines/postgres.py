@@ -40,7 +40,7 @@ class Postgres(Engine):
         return dict(sorted((found | {SIGNALS.name: SIGNALS}).items()))
 
     def count(self, name: str) -> int:
-        with sessions.reading(seconds=querying.MOST_SECONDS) as connection:
+        with sessions.reading(seconds=querying.MAX_SECONDS) as connection:
             query = sql.SQL("SELECT count(*) FROM {}").format(relation(name))
             return int(next(connection.execute(query))[0])
 
@@ -57,7 +57,7 @@ class Postgres(Engine):
             raise
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:
-        with sessions.reading(seconds=querying.MOST_SECONDS) as connection:
+        with sessions.reading(seconds=querying.MAX_SECONDS) as connection:
             # AT TIME ZONE would take a zone such as CET for the abbreviation, which has no summer.
             connection.execute("SELECT set_config('timezone', %s, true)", [plan.zone])
             query = statements.for_postgres(plan, relation(plan.table.name))

@@ -25,14 +25,14 @@ from apps.core.surfaces import Account
 from apps.stack.locking import locked
 
 T = TypeVar("T")
-LONGEST_REASON = 1000
+MAX_REASON_LENGTH = 1000
 
 
 def enable(home: Home, reason: str, prepare: Callable[[], None]) -> Moved:
     """`prepare` starts the private server, or connects to another."""
-    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+    if not 0 < len(reason.strip()) <= MAX_REASON_LENGTH:
         raise Refusal(
-            f"Say why PostgreSQL is not enough, in up to {LONGEST_REASON:,} characters. "
+            f"Say why PostgreSQL is not enough, in up to {MAX_REASON_LENGTH:,} characters. "
             "`bulkhead analytics advise TABLE` has the figures."
         )
     with _changing_engine(home):

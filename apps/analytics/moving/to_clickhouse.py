@@ -15,7 +15,7 @@ from apps.analytics.events import APP, SIGNALS, EventTable
 from apps.analytics.models import EngineName, Follower
 from apps.analytics.moving import ledger
 from apps.analytics.moving.ledger import Moved
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
@@ -28,7 +28,7 @@ from apps.tables import catalog, design, screening, sessions, trash
 
 def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
     """The tables that it takes from PostgreSQL go to the trash."""
-    by.require(Rank.ADMIN, "change the engine")
+    by.require(StaffRole.ADMIN, "change the engine")
     engine, moved = ClickHouse(), Moved(EngineName.CLICKHOUSE)
     screening.screen()
     with (

@@ -13,7 +13,7 @@ from apps.analytics.labels import in_force
 from apps.analytics.models import EngineName, Follower
 from apps.analytics.moving import ledger
 from apps.analytics.moving.ledger import Moved
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
@@ -26,7 +26,7 @@ from apps.tables.names import ColumnName, TableName
 
 
 def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
-    by.require(Rank.ADMIN, "change the engine")
+    by.require(StaffRole.ADMIN, "change the engine")
     engine, moved = ClickHouse(), Moved(EngineName.POSTGRES)
     with locks.on_everything():
         ledger.require_engine(EngineName.CLICKHOUSE)

@@ -9,7 +9,7 @@ from typing import Any
 from apps.analytics.engines import Engine
 from apps.analytics.events import TIMES, Column, Kind
 from apps.analytics.rollups.definitions import Measure
-from apps.analytics.rollups.plans import MOST_ROWS, Plan, Term
+from apps.analytics.rollups.plans import MAX_ROWS, Plan, Term
 from apps.core.errors import Refusal
 
 MEAN_PLACES = 9
@@ -23,10 +23,9 @@ class TooManyRows(Refusal):
 
 def compute(engine: Engine, plan: Plan) -> list[Row]:
     found = engine.aggregate(plan)
-    if len(found) > MOST_ROWS:
+    if len(found) > MAX_ROWS:
         raise TooManyRows(
-            f"The roll-up has more than {MOST_ROWS:,} rows. Use a longer bucket or fewer "
-            "dimensions."
+            f"The roll-up has more than {MAX_ROWS:,} rows. Use a longer bucket or fewer dimensions."
         )
     groups, terms = 1 + len(plan.dimensions), plan.terms
     columns = list(zip(*found, strict=True)) or [()] * (groups + len(terms))

@@ -18,10 +18,10 @@ from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import computing, declaring
 from apps.analytics.rollups.computing import Row, comparable
 from apps.analytics.rollups.plans import Plan
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog, labels, sessions
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
@@ -46,7 +46,7 @@ class Copied:
 def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
     """With `rebuild`, the table ends up with only what the present events give."""
     if rebuild:
-        by.require(Rank.ADMIN, "rebuild a roll-up")
+        by.require(StaffRole.ADMIN, "rebuild a roll-up")
     inventory.judge_waiting()
     # The labels will be those of the source as it is now, so the rows must be too.
     if follower := Follower.objects.filter(name=declaring.named(name).definition["table"]).first():

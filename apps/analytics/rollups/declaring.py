@@ -10,7 +10,7 @@ from apps.analytics.rollups import computing
 from apps.analytics.rollups.definitions import Bucket, Definition
 from apps.analytics.rollups.plans import Plan
 from apps.core import schedules
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import catalog, querying, sessions
 from apps.tables.names import TableName
@@ -58,7 +58,7 @@ def check(wanted: Declaration) -> Plan:
 
 
 def add(wanted: Declaration, *, by: Actor) -> Rollup:
-    by.require(Rank.ADMIN, "declare a roll-up")
+    by.require(StaffRole.ADMIN, "declare a roll-up")
     check(wanted)
     return Rollup.objects.create(
         name=wanted.name,
@@ -77,7 +77,7 @@ def named(name: str) -> Rollup:
 
 def remove(name: str, *, by: Actor) -> None:
     """The app table that it was copied into stays."""
-    by.require(Rank.ADMIN, "remove a roll-up")
+    by.require(StaffRole.ADMIN, "remove a roll-up")
     named(name).delete()
 
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from apps.core import zones
 from apps.core.errors import Refusal
 
-MOST_DIMENSIONS = 8
-MOST_MEASURES = 32
+MAX_DIMENSIONS = 8
+MAX_MEASURES = 32
 _MEASURE = re.compile(
     r"(?P<function>count|sum|mean|distinct|median|p(?P<percent>[0-9]{1,2}(?:\.[0-9]{1,2})?|100))"
     r"\s*(?::(?P<bare>.+)|\((?P<bracketed>.+)\))",
@@ -56,9 +56,9 @@ class Definition(BaseModel):
     time: str
     bucket: Bucket = Bucket.DAY
     timezone: str
-    dimensions: Annotated[tuple[str, ...], Field(max_length=MOST_DIMENSIONS)] = ()
+    dimensions: Annotated[tuple[str, ...], Field(max_length=MAX_DIMENSIONS)] = ()
     #: Beside the count of events, which every roll-up has.
-    measures: Annotated[tuple[str, ...], Field(max_length=MOST_MEASURES)] = ()
+    measures: Annotated[tuple[str, ...], Field(max_length=MAX_MEASURES)] = ()
 
     @field_validator("timezone")
     @classmethod

@@ -10,9 +10,9 @@ from apps.analytics.events import NUMBERS, TIMES, Column, EventTable, Kind
 from apps.analytics.rollups.definitions import Bucket, Definition, Measure
 from apps.core.errors import Refusal
 from apps.tables.catalog import highest
-from apps.tables.names import LONGEST_NAME
+from apps.tables.names import MAX_NAME_LENGTH
 
-MOST_ROWS = 500_000
+MAX_ROWS = 500_000
 COUNT = "count"
 
 _MOMENTS = {Kind.CLOCK, Kind.INSTANT}
@@ -121,5 +121,7 @@ class Plan:
         for name, times in Counter(column.name for column in self.outputs).items():
             if times > 1:
                 raise Refusal(f"The roll-up would have two columns called {name}. Leave one out.")
-            if len(name.encode()) > LONGEST_NAME:
-                raise Refusal(f"The name {name} is longer than PostgreSQL's {LONGEST_NAME} bytes.")
+            if len(name.encode()) > MAX_NAME_LENGTH:
+                raise Refusal(
+                    f"The name {name} is longer than PostgreSQL's {MAX_NAME_LENGTH} bytes."
+                )

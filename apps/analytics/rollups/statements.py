@@ -9,7 +9,7 @@ from apps.analytics import frames
 from apps.analytics.clickhouse.connection import identifier, literal
 from apps.analytics.events import Kind
 from apps.analytics.rollups.definitions import Bucket
-from apps.analytics.rollups.plans import MOST_ROWS, Plan, Term
+from apps.analytics.rollups.plans import MAX_ROWS, Plan, Term
 
 #: Of n sorted values PostgreSQL takes number ceil(level * n), and ClickHouse floor(level * n) + 1.
 #: Just below the level they agree, on the nearest rank, however the product is rounded.
@@ -88,5 +88,5 @@ def _within(plan: Plan, time: str, from_seconds: str) -> str:
 def _select(groups: list[str], terms: list[str], table: str, where: str) -> str:
     return (
         f"SELECT {', '.join(groups + terms)} FROM {table} WHERE {where} "
-        f"GROUP BY {', '.join(groups)} LIMIT {MOST_ROWS + 1}"
+        f"GROUP BY {', '.join(groups)} LIMIT {MAX_ROWS + 1}"
     )

@@ -31,7 +31,7 @@ from apps.bridge.models import Kind
 from apps.core.surfaces import Database
 
 #: For one day. Anyone can make referrers up.
-MOST_REFERRERS = 1000
+MAX_REFERRERS = 1000
 
 _TALLIES: dict[type[Tally], tuple[Bucket, tuple[str, ...]]] = {
     SiteHour: (Bucket.HOUR, ()),
@@ -75,7 +75,7 @@ def _count(engine: Engine, model: type[Tally], day: date) -> list[Tally]:
     rows = [dict(zip(names, group, strict=True)) | each for group, each in _by_group(engine, plan)]
     if "referrer" in dimensions:
         referred = (row for row in rows if row["referrer"])
-        rows = nlargest(MOST_REFERRERS, referred, key=lambda row: row.get("views", 0))
+        rows = nlargest(MAX_REFERRERS, referred, key=lambda row: row.get("views", 0))
     return [model(**{"day": day} | row) for row in rows]
 
 

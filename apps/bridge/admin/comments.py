@@ -12,8 +12,8 @@ from apps.bridge.admin.forms import DecisionForm, FilterForm, ReplyForm
 from apps.bridge.models import Status
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
-from apps.core.wording import counted
+from apps.core.actors import StaffRole
+from apps.core.text import counted
 from apps.site import replies
 from apps.site.changes import wait_until_visible
 from apps.site.models import Page, Site
@@ -32,14 +32,14 @@ def queue(request: HttpRequest) -> HttpResponse:
         "counts": moderation.counts().items(),
         "last": found.aggregate(last=Max("id"))["last"],
         "entries": Paginator(found, PER_PAGE).get_page(request.GET.get("page")),
-        "may_moderate": actor(request).has(Rank.MEMBER),
+        "may_moderate": actor(request).has(StaffRole.MEMBER),
         "public_url": Site.current().url,
     }
     return page(request, "bridge/comments.html", "Comments", context)
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 @outage.explained()
 def decide(request: HttpRequest) -> HttpResponse:
     form = DecisionForm(request.POST)
@@ -54,7 +54,7 @@ def decide(request: HttpRequest) -> HttpResponse:
     return redirect(reverse("bridge:comments", query={"status": status, "search": search}))
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def write(request: HttpRequest) -> HttpResponse:
     form = ReplyForm(request.POST or None, initial={"page": request.GET.get("page")})
     if form.is_valid():

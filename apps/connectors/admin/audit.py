@@ -9,7 +9,7 @@ from apps.connectors import audit
 from apps.connectors.admin.forms import SearchForm, faults_shown_on
 from apps.console import work
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.tables.writing import FORMATS
@@ -42,13 +42,13 @@ def _page(request: HttpRequest, form: SearchForm, found: dict[str, Any]) -> Http
     context = found | {
         "form": form,
         "formats": FORMATS,
-        "may_check": actor(request).has(Rank.MEMBER),
+        "may_check": actor(request).has(StaffRole.MEMBER),
     }
     return page(request, "connectors/audit.html", "Connector audit", context)
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def start_verifying(request: HttpRequest) -> HttpResponse:
     back = reverse("connectors:audit")
     return redirect(work.start("Check the audit log", verify, by=actor(request), retry_url=back))

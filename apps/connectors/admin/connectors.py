@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from apps.connectors import audit, catalog, secrets
 from apps.connectors.admin.forms import ConnectorForm, faults_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.system.api.audit import Search
 from apps.system.api.connectors import Connector
@@ -20,7 +20,7 @@ from apps.system.api.connectors import Connector
 @staff_view()
 def index(request: HttpRequest) -> HttpResponse:
     by = actor(request)
-    context = {"connectors": catalog.listed(by=by), "is_admin": by.has(Rank.ADMIN)}
+    context = {"connectors": catalog.listed(by=by), "is_admin": by.has(StaffRole.ADMIN)}
     return page(request, "connectors/index.html", "Connectors", context)
 
 
@@ -34,12 +34,12 @@ def show(request: HttpRequest, name: str) -> HttpResponse:
         "facts": catalog.facts(connector),
         "schemas": [(side, json.dumps(each, indent=2)) for side, each in schemas.items() if each],
         "entries": audit.search(Search(connector=name, limit=10), by=by).entries,
-        "is_admin": by.has(Rank.ADMIN),
+        "is_admin": by.has(StaffRole.ADMIN),
     }
     return page(request, "connectors/connector.html", name, context, trail=_trail())
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def add(request: HttpRequest) -> HttpResponse:
     form = _form(request, {})
     if form.is_valid():
@@ -50,7 +50,7 @@ def add(request: HttpRequest) -> HttpResponse:
     return page(request, "connectors/form.html", "Add a connector", {"form": form}, trail=_trail())
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def change(request: HttpRequest, name: str) -> HttpResponse:
     before = catalog.named(name, by=actor(request))
     shown = {"headers": catalog.header_lines(before), "seen": _digest(before)}
@@ -70,7 +70,7 @@ def change(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, name: str) -> HttpResponse:
     catalog.remove(name, by=actor(request))
     messages.success(request, f"Removed {name}.")

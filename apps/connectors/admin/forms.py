@@ -14,7 +14,7 @@ from apps.console.forms import refusals_shown_on
 from apps.core.errors import Refusal
 from apps.system.api.audit import Event, Search
 from apps.system.api.connectors import METHODS, Ceiling, Connector
-from apps.system.api.secrets import LONGEST_VALUE, NewSecret, SecretType
+from apps.system.api.secrets import MAX_VALUE_LENGTH, NewSecret, SecretType
 from apps.system.api.wire import Surface
 
 VERBATIM = {"class": "mono", "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
@@ -70,7 +70,7 @@ class SecretForm(forms.Form):
     type = forms.ChoiceField(choices=_choices(SecretType))
     value = forms.CharField(
         strip=False,
-        max_length=LONGEST_VALUE,
+        max_length=MAX_VALUE_LENGTH,
         widget=WriteOnly(VERBATIM | {"rows": 3, "class": "mono connectors-hidden"}),
         help_text="A token or key. For basic, USER:PASSWORD. For oauth2, JSON with token_url, "
         "client_id, a refresh_token or client_secret, and any scope or audience. "

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from apps.connectors import secrets
 from apps.connectors.admin.forms import SecretForm, faults_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.system.api.secrets import SecretInfo
 
@@ -16,12 +16,12 @@ from apps.system.api.secrets import SecretInfo
 @staff_view()
 def index(request: HttpRequest) -> HttpResponse:
     by = actor(request)
-    context = {"secrets": secrets.listed(by=by), "is_admin": by.has(Rank.ADMIN)}
+    context = {"secrets": secrets.listed(by=by), "is_admin": by.has(StaffRole.ADMIN)}
     return page(request, "connectors/secrets.html", "Secrets", context)
 
 
 @sensitive_post_parameters()
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def add(request: HttpRequest) -> HttpResponse:
     if request.method == "GET" and (asked_for := _find(request, request.GET.get("name", ""))):
         return redirect("connectors:rotate_secret", asked_for.name)
@@ -30,7 +30,7 @@ def add(request: HttpRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
     secret = _find(request, name)
     if secret is None:
@@ -56,7 +56,7 @@ def _enter(request: HttpRequest, form: SecretForm, secret: SecretInfo | None) ->
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, name: str) -> HttpResponse:
     secrets.remove(name, by=actor(request))
     messages.success(request, f"Erased {name}.")

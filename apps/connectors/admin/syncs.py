@@ -17,7 +17,7 @@ from apps.connectors.syncs.binding import Binding, Stopped
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console import work
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.tables import grace, history, sessions
@@ -59,7 +59,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     return _page(request, "connectors/syncs/sync.html", str(sync), context)
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     by, sync = actor(request), None if pk is None else syncs.find(pk)
     accepts = sync_requests.accepted_by_saving(sync, by=by) if sync else []
@@ -78,7 +78,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     sync, agreed = syncs.find(pk), request.POST.get("may_delete", "")
     may_delete = int(agreed) if agreed.isdecimal() and len(agreed) < 19 else 0
@@ -101,7 +101,7 @@ def perform(*, by: Actor, progress: Progress, pk: int, may_delete: int) -> work.
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def switch(request: HttpRequest, pk: int) -> HttpResponse:
     sync = syncs.find(pk)
     (syncs.resume if "on" in request.POST else syncs.pause)(sync, by=actor(request))
@@ -109,7 +109,7 @@ def switch(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     syncs.remove(syncs.find(pk), by=actor(request))
     messages.success(request, "The sync is removed. Its table stays.")

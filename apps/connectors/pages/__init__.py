@@ -20,7 +20,7 @@ from apps.connectors.pages.tally import REPEATS, Tally
 from apps.connectors.paging import Paging
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.system.api.connectors import Connector
 
 #: An unmarked list of one of these lengths may have been cut by the API's own limit.

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from apps.connectors.models import Sync, SyncRun
 from apps.console import job_switches
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 from apps.tables.masks import reading
 
@@ -43,18 +43,18 @@ def next_runs(sync: Sync) -> list[datetime]:
 
 
 def pause(sync: Sync, *, by: Actor) -> None:
-    by.require(Rank.MEMBER, "pause a sync")
+    by.require(StaffRole.MEMBER, "pause a sync")
     job_switches.record(sync.job_key, on=False, by=by)
 
 
 def resume(sync: Sync, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "resume a sync")
+    by.require(StaffRole.ADMIN, "resume a sync")
     job_switches.record(sync.job_key, on=True, by=by)
 
 
 def remove(sync: Sync, *, by: Actor) -> None:
     """Its table stays, and its runs can still be undone."""
-    by.require(Rank.ADMIN, "remove a sync")
+    by.require(StaffRole.ADMIN, "remove a sync")
     sync.delete()
 
 

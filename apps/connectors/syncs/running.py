@@ -13,7 +13,7 @@ from apps.connectors.syncs import binding
 from apps.connectors.syncs.binding import Binding, Stopped
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console.locks import try_lock
-from apps.core.actors import SCHEDULER, Actor, Rank
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Overloaded, Refusal
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
@@ -50,7 +50,7 @@ def run(sync_id: int, *, by: Actor, may_delete: int = 0, progress: Progress = si
 
     `may_delete` is how many rows `by` has agreed to lose, however much of the table that is.
     """
-    by.require(Rank.MEMBER, "run a sync")
+    by.require(StaffRole.MEMBER, "run a sync")
     with try_lock(f"running-sync:{sync_id}") as taken:
         if not taken:
             raise AlreadyRunning(f"Sync {sync_id} is running already. Wait for that run to end.")

@@ -17,14 +17,14 @@ from apps.core.surfaces import Database
 from apps.store import notifications
 
 WINDOW = timedelta(hours=1)
-MOST_FROM_AN_ADDRESS, MOST_IN_ALL, MOST_FOR_A_PERSON = 10, 200, 3
+MAX_FROM_AN_ADDRESS, MAX_IN_ALL, MAX_FOR_A_PERSON = 10, 200, 3
 
 
 def ask(name_or_email: str, *, address: str) -> None:
     """Look nobody up here, so that the answer takes as long for any name."""
     recent = ResetRequest.objects.filter(created_at__gt=timezone.now() - WINDOW)
     from_there = recent.filter(address=address)
-    if from_there.count() >= MOST_FROM_AN_ADDRESS or recent.count() >= MOST_IN_ALL:
+    if from_there.count() >= MAX_FROM_AN_ADDRESS or recent.count() >= MAX_IN_ALL:
         raise Refusal("There have been too many requests. Try again in an hour, or ask an admin.")
     with transaction.atomic(using=Database.CONSOLE.alias):
         ResetRequest.objects.create(address=address)
@@ -37,7 +37,7 @@ def answer(name_or_email: str) -> None:
     for person in named.filter(is_active=True).exclude(email=""):
         sent = links.live().filter(person=person, purpose=Purpose.FORGOTTEN)
         # An invitation that has run out must not be renewable by whoever it was sent to.
-        if person.has_usable_password() and sent.count() < MOST_FOR_A_PERSON:
+        if person.has_usable_password() and sent.count() < MAX_FOR_A_PERSON:
             _mail(person)
 
 

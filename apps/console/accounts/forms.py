@@ -6,7 +6,7 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.http import HttpRequest
 
 from apps.console.models import Staff
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 
 ROLES = (
     "Viewers read. Members also edit and draft. Admins also approve and manage members. "
@@ -98,9 +98,9 @@ class EnrolForm(ConfirmedForm):
 
 class PersonForm(forms.Form):
     email = forms.EmailField(label="E-mail address", max_length=254, required=False)
-    role = forms.TypedChoiceField(coerce=Rank, initial=Rank.MEMBER.value, help_text=ROLES)
+    role = forms.TypedChoiceField(coerce=StaffRole, initial=StaffRole.MEMBER.value, help_text=ROLES)
 
-    def __init__(self, *args: Any, roles: list[Rank], **options: Any) -> None:
+    def __init__(self, *args: Any, roles: list[StaffRole], **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["role"].choices = [(role.value, role.title()) for role in roles]  # type: ignore[attr-defined]
 

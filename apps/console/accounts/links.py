@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.console import staff
 from apps.console.accounts.models import Link, Purpose, digest_of
 from apps.console.models import Staff
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 
@@ -32,7 +32,7 @@ class Issued:
     url: str = field(repr=False)
 
 
-def invite(name: str, role: Rank, *, email: str = "", by: Actor) -> Issued:
+def invite(name: str, role: StaffRole, *, email: str = "", by: Actor) -> Issued:
     with transaction.atomic(using=Database.CONSOLE.alias):
         return issue(staff.add(name, role, None, email=email, by=by), Purpose.INVITATION, by=by)
 

@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from apps.console.accounts.models import Policy
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.surfaces import Database
 from apps.store import switches
 
@@ -13,7 +13,7 @@ def is_required() -> bool:
 
 
 def set_required(required: bool, by: Actor) -> None:
-    by.require(Rank.OWNER, "decide whether two-step login is required")
+    by.require(StaffRole.OWNER, "decide whether two-step login is required")
     with transaction.atomic(using=Database.CONSOLE.alias):
         Policy.objects.update_or_create(pk=1, defaults={"requires_second_step": required})
         switches.snapshot(by=by)

@@ -14,7 +14,7 @@ from apps.bridge.models import Status
 from apps.console import isolation, jobs, overview, pages
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun, Outcome, Work
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.stack import maintenance
 from apps.store.admin import notices
@@ -42,13 +42,15 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
     """What this person may decide. Those who decide no requests see their own, apart."""
     by = pages.actor(request)
     requests = Request.objects.waiting_for(by)
-    comments = None if by.has(Rank.MEMBER) else 0
-    if by.has(Rank.MEMBER):
+    comments = None if by.has(StaffRole.MEMBER) else 0
+    if by.has(StaffRole.MEMBER):
         with outage.ignored():
             pending = moderation.find(Status.PENDING)
-            comments = (pending if by.has(Rank.ADMIN) else pending.filter(queued_by="")).count()
+            comments = (
+                pending if by.has(StaffRole.ADMIN) else pending.filter(queued_by="")
+            ).count()
     return pages.rights(request) | {
-        "to_decide": requests.count() if by.has(Rank.ADMIN) else 0,
+        "to_decide": requests.count() if by.has(StaffRole.ADMIN) else 0,
         "oldest": requests.order_by("pk")[:4],
         "comments": comments,
         "notices": notices.unread(request),

@@ -15,23 +15,23 @@ from apps.console.accounts.forms import InviteForm, PersonForm
 from apps.console.forms import refusals_shown_on
 from apps.console.models import Staff
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
     people = _people().order_by("-is_active", "username")
     context = {
         "people": people,
         "without": Staff.objects.filter(is_active=True, totpdevice=None).count(),
         "required": policy.is_required(),
-        "is_owner": actor(request).has(Rank.OWNER),
+        "is_owner": actor(request).has(StaffRole.OWNER),
     }
     return page(request, "accounts/staff.html", "Staff", context)
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def invite(request: HttpRequest) -> HttpResponse:
     by = actor(request)
     form = InviteForm(request.POST or None, roles=staff.roles_managed(by))
@@ -42,7 +42,7 @@ def invite(request: HttpRequest) -> HttpResponse:
     return page(request, "accounts/invite.html", "Invite someone", context, trail=_trail())
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def person(request: HttpRequest, pk: int) -> HttpResponse:
     by, found = actor(request), get_object_or_404(_people(), pk=pk)
     roles, initial = staff.roles_managed(by), {"email": found.email, "role": found.role}
@@ -57,7 +57,7 @@ def person(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def switch(request: HttpRequest, pk: int, active: bool) -> HttpResponse:
     changed = staff.change(_name(pk), active=active, by=actor(request))
     state = "can log in again" if active else "is switched off, and logged out everywhere"
@@ -66,13 +66,13 @@ def switch(request: HttpRequest, pk: int, active: bool) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
     return _hand_over(request, links.reset(_name(pk), by=actor(request)))
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def reset_device(request: HttpRequest, pk: int) -> HttpResponse:
     changed = devices.reset(_name(pk), by=actor(request))
     messages.success(request, f"{changed} can log in with the password and set up a new app.")
@@ -80,7 +80,7 @@ def reset_device(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.OWNER)
+@staff_view(StaffRole.OWNER)
 def set_policy(request: HttpRequest, required: bool) -> HttpResponse:
     policy.set_required(required, actor(request))
     messages.success(request, f"Two-step login is {'required' if required else 'optional'} now.")

@@ -8,7 +8,7 @@ from django.db import connections, transaction
 from apps.console.approvals import filing
 from apps.console.approvals.kinds import Kind, Source
 from apps.console.approvals.models import Request, State
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 
@@ -22,7 +22,7 @@ def ask(kind: Kind[Source, Any], source: Source, *, by: Actor, wait: float = PAT
     The agent's is checked by the Console. If that takes longer than `wait`, it is returned still
     `submitted`. So the agent must not call this inside a transaction.
     """
-    by.require(Rank.MEMBER, "ask for approval")
+    by.require(StaffRole.MEMBER, "ask for approval")
     if by.is_agent:
         return _await_verdict(_insert(kind.name, filing.as_text(source)), wait)
     proposal = kind.prepare_for(source, by.name)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.console.approvals import filing, kinds
 from apps.console.approvals.models import Request, State
 from apps.console.locks import try_lock
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 
@@ -18,9 +18,9 @@ logger = logging.getLogger(__name__)
 
 RESEND_AFTER = timedelta(seconds=30)
 #: A request may be what kills the worker that checks it.
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 #: An agent in a loop must not bury what people have to read.
-MOST_WAITING = 200
+MAX_WAITING = 200
 PICKED_UP_AT_ONCE = 20
 
 
@@ -58,7 +58,7 @@ def check(number: int) -> None:
 
 def check_again(number: int, *, by: Actor) -> Request:
     """Check a request now, which releases a held one, or renews one that has gone stale."""
-    by.require(Rank.ADMIN, "check a request")
+    by.require(StaffRole.ADMIN, "check a request")
     request = Request.objects.numbered(number)
     if request.state == State.SUBMITTED:
         check(number)
@@ -70,10 +70,10 @@ def check_again(number: int, *, by: Actor) -> Request:
 
 
 def _admit(request: Request) -> None:
-    if request.attempts > MOST_ATTEMPTS:
-        raise Refusal(f"The worker died {MOST_ATTEMPTS} times while checking this. Ask for less.")
-    if Request.objects.inbox().filter(asked_by=AGENT.name).count() >= MOST_WAITING:
-        raise Refusal(f"{MOST_WAITING} of the agent's requests wait. Let an admin decide on them.")
+    if request.attempts > MAX_ATTEMPTS:
+        raise Refusal(f"The worker died {MAX_ATTEMPTS} times while checking this. Ask for less.")
+    if Request.objects.inbox().filter(asked_by=AGENT.name).count() >= MAX_WAITING:
+        raise Refusal(f"{MAX_WAITING} of the agent's requests wait. Let an admin decide on them.")
     _prepare(request)
 
 

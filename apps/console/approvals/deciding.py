@@ -8,14 +8,14 @@ from django.utils import timezone
 from apps.console.approvals import filing, kinds
 from apps.console.approvals.kinds import Kind, Source
 from apps.console.approvals.models import Request, State
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 
 
 def approve(number: int, *, by: Actor, digest: str | None = None, override: str = "") -> Request:
     """Carry the request out. `digest` is that of what the reviewer saw."""
-    by.require(Rank.ADMIN, "approve a request")
+    by.require(StaffRole.ADMIN, "approve a request")
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = Request.objects.numbered(number, lock=True)
         _require_approvable(request, digest)
@@ -34,7 +34,7 @@ def ask_and_approve(
     kind: Kind[Source, Any], source: Source, *, by: Actor, override: str = ""
 ) -> Request:
     """An admin's own request, on the record like any other. A refusal leaves no trace."""
-    by.require(Rank.ADMIN, "approve a request")
+    by.require(StaffRole.ADMIN, "approve a request")
     proposal = kind.prepare_for(source, by.name)
     if proposal.obstacle:
         raise Refusal(proposal.obstacle)
@@ -47,7 +47,7 @@ def reject(number: int, *, by: Actor, reason: str = "") -> Request:
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = Request.objects.numbered(number, lock=True)
         if not may_reject(request, by):
-            by.require(Rank.ADMIN, "reject a request")
+            by.require(StaffRole.ADMIN, "reject a request")
         _require_undecided(request)
         request.reason, request.message = reason.strip(), ""
         _close(request, State.REJECTED, by)
@@ -55,7 +55,7 @@ def reject(number: int, *, by: Actor, reason: str = "") -> Request:
 
 
 def may_reject(request: Request, by: Actor) -> bool:
-    return by.has(Rank.ADMIN) or (request.asked_by == by.name and not by.is_agent)
+    return by.has(StaffRole.ADMIN) or (request.asked_by == by.name and not by.is_agent)
 
 
 def _require_undecided(request: Request) -> None:

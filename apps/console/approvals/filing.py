@@ -6,7 +6,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from apps.console.approvals.kinds import Kind, Proposal, Source, all_kinds
-from apps.console.approvals.models import IN_INBOX, LONGEST_SOURCE, Request, State
+from apps.console.approvals.models import IN_INBOX, MAX_SOURCE_LENGTH, Request, State
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.store import notifications
@@ -14,8 +14,8 @@ from apps.store import notifications
 
 def as_text(source: BaseModel) -> str:
     text = source.model_dump_json()
-    if len(text) > LONGEST_SOURCE:
-        raise Refusal(f"A request holds at most {LONGEST_SOURCE:,} characters. Split this one.")
+    if len(text) > MAX_SOURCE_LENGTH:
+        raise Refusal(f"A request holds at most {MAX_SOURCE_LENGTH:,} characters. Split this one.")
     return text
 
 

@@ -8,11 +8,11 @@ from django.db.models.functions import Length, Now
 from django.db.models.lookups import LessThanOrEqual
 from django.urls import reverse
 
-from apps.core.actors import AGENT, Actor, Rank
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotFound
 
 #: In characters. It leaves room for a folder of documentation with its pictures.
-LONGEST_SOURCE = 32_000_000
+MAX_SOURCE_LENGTH = 32_000_000
 
 
 class State(models.TextChoices):
@@ -40,7 +40,11 @@ class RequestManager(models.Manager["Request"]):
 
     def waiting_for(self, person: Actor) -> models.QuerySet["Request"]:
         """All of the inbox for those who decide, and their own requests for the others."""
-        return self.inbox() if person.has(Rank.ADMIN) else self.inbox().filter(asked_by=person.name)
+        return (
+            self.inbox()
+            if person.has(StaffRole.ADMIN)
+            else self.inbox().filter(asked_by=person.name)
+        )
 
     def numbered(self, number: int, *, lock: bool = False) -> "Request":
         request = (self.select_for_update() if lock else self.all()).filter(pk=number).first()
@@ -83,7 +87,7 @@ class Request(models.Model):
         indexes = [models.Index(fields=["state"], name="request_state")]
         constraints = [
             models.CheckConstraint(
-                condition=LessThanOrEqual(Length("source"), LONGEST_SOURCE),
+                condition=LessThanOrEqual(Length("source"), MAX_SOURCE_LENGTH),
                 name="request_source_size",
             )
         ]

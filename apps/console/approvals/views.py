@@ -11,7 +11,7 @@ from apps.console.approvals.forms import ApprovalForm, RejectionForm
 from apps.console.approvals.models import UNDECIDED, Request, State
 from apps.console.models import Work
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.progress import Progress
 
 
@@ -31,7 +31,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
     form = ApprovalForm(asked, request.POST if request.method == "POST" else None)
     if form.is_bound:
-        by.require(Rank.ADMIN, "approve a request")
+        by.require(StaffRole.ADMIN, "approve a request")
     if form.is_valid():
         back, title = asked.get_absolute_url(), f"Approve: {asked}"
         return redirect(
@@ -39,10 +39,10 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         )
     context: dict[str, object] = {
         "asked": asked,
-        "form": form if asked.state == State.WAITING and by.has(Rank.ADMIN) else None,
+        "form": form if asked.state == State.WAITING and by.has(StaffRole.ADMIN) else None,
         "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
-        "may_ask": by.has(Rank.MEMBER),
-        "is_admin": by.has(Rank.ADMIN),
+        "may_ask": by.has(StaffRole.MEMBER),
+        "is_admin": by.has(StaffRole.ADMIN),
     }
     if asked.details is not None:
         kind = kinds.named(asked.kind)
@@ -50,7 +50,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         context |= {
             "kind": kind,
             "details": details,
-            "evidence": kind.evidence(details) if by.has(Rank.ADMIN) else [],
+            "evidence": kind.evidence(details) if by.has(StaffRole.ADMIN) else [],
             "withheld": kind.why_withheld(details, asked, by=by),
         }
         context |= kind.review_for(details, asked, by)
@@ -67,7 +67,7 @@ def approve(
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def reject(request: HttpRequest, pk: int) -> HttpResponse:
     form = RejectionForm(request.POST)
     if not form.is_valid():
@@ -79,7 +79,7 @@ def reject(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def check(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(start_check(Request.objects.numbered(pk), by=actor(request)))
 

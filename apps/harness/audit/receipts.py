@@ -10,7 +10,7 @@ from urllib.parse import quote
 from apps.harness import home, state
 from apps.harness.audit import registry, tarball
 
-LONGEST_NAME = 240
+MAX_NAME_LENGTH = 240
 
 
 def audit(source: str) -> dict[str, Any]:
@@ -36,6 +36,6 @@ def audit(source: str) -> dict[str, Any]:
 def _receipt_name(package: str) -> str:
     """As JavaScript's encodeURIComponent has it, unless that is too long for a file's name."""
     name = quote(package, safe="!*'()", errors="replace")
-    if len(name) > LONGEST_NAME:
-        name = f"{name[: LONGEST_NAME - 65]}-{sha256(name.encode()).hexdigest()}"
+    if len(name) > MAX_NAME_LENGTH:
+        name = f"{name[: MAX_NAME_LENGTH - 65]}-{sha256(name.encode()).hexdigest()}"
     return f"{name}.json"

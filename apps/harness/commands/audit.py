@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from apps.core import terminal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.harness.audit import receipts
 from apps.harness.commands.base import Run, command
 

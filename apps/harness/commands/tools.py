@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from apps.core import terminal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.harness import erasure, home, sonar
 from apps.harness.commands.base import Run, command, read_secret, subgroup
 from apps.harness.files.plan import Plan

@@ -10,7 +10,7 @@ from apps.console.approvals import asking
 from apps.console.approvals.models import Request
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 from apps.core.progress import Progress
 from apps.publishing import drafts, visibility
@@ -19,7 +19,7 @@ from apps.publishing.models import Draft, Publication
 from apps.publishing.page_requests import PUBLISH
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def edit(request: HttpRequest, slug: str = "") -> HttpResponse:
     if request.method != "POST":
         form = EditorForm(initial=_initial(request, slug))
@@ -71,7 +71,7 @@ def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.Resul
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def discard(request: HttpRequest, slug: str) -> HttpResponse:
     drafts.discard(slug, by=actor(request))
     messages.success(request, f"Discarded the draft of {slug}.")

@@ -5,7 +5,7 @@ from django import forms
 from apps.core import schedule_words
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
-from apps.publishing.manuscripts import LARGEST_PAGE
+from apps.publishing.manuscripts import MAX_PAGE_SIZE
 from apps.tables import labels
 
 
@@ -27,7 +27,7 @@ class EditorForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         if file := self.cleaned_data.get("file"):
             try:
-                self.cleaned_data["text"] = read_text(file, most_bytes=LARGEST_PAGE)
+                self.cleaned_data["text"] = read_text(file, max_bytes=MAX_PAGE_SIZE)
             except Refusal as refusal:
                 self.add_error("file", str(refusal))
         # Browsers send every line break as CRLF.

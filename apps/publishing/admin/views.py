@@ -11,7 +11,7 @@ from apps.console.approvals.models import Request, State
 from apps.console.approvals.views import start_check
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.publishing import diffs, publications, refreshing, reviews, visibility
@@ -28,7 +28,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "waiting": Request.objects.inbox().filter(kind__in=KINDS).count(),
         "backlog": Delivery.objects.all(),
         "site_is_off": publications.site_is_off(),
-        "may_write": actor(request).has(Rank.MEMBER),
+        "may_write": actor(request).has(StaffRole.MEMBER),
     }
     return page(request, "publishing/index.html", "Pages", context)
 
@@ -46,8 +46,8 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
         "form": form or ScheduleForm(initial={"schedule": publication.schedule}),
         "next_refresh": refreshing.next_refresh(publication),
         "site_is_off": publications.site_is_off(),
-        "may_write": by.has(Rank.MEMBER),
-        "is_admin": by.has(Rank.ADMIN),
+        "may_write": by.has(StaffRole.MEMBER),
+        "is_admin": by.has(StaffRole.ADMIN),
     }
     trail = [("Pages", reverse("publishing:index"))]
     return page(request, "publishing/page.html", publication.title, context, trail=trail)
@@ -69,14 +69,14 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
         "before": before,
         "differences": diffs.between(earlier, shown) if earlier else [],
         "site_is_off": publications.site_is_off(),
-        "may_write": by.has(Rank.MEMBER),
+        "may_write": by.has(StaffRole.MEMBER),
     }
     trail = [("Pages", reverse("publishing:index")), (slug, publication.get_absolute_url())]
     return page(request, "publishing/revision.html", f"Revision {number}", context, trail=trail)
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
     if (form := ScheduleForm(request.POST)).is_valid():
         with refusals_shown_on(form):
@@ -89,7 +89,7 @@ def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def unpublish(request: HttpRequest, slug: str) -> HttpResponse:
     """Not queued: taking a page down must not wait behind an import."""
     publication = publications.unpublish(slug, by=actor(request))
@@ -98,7 +98,7 @@ def unpublish(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def refresh(request: HttpRequest, slug: str) -> HttpResponse:
     back, by = publications.require_live(slug).get_absolute_url(), actor(request)
     return redirect(work.start(f"Refresh {slug}", run_refresh, by=by, retry_url=back, slug=slug))
@@ -113,7 +113,7 @@ def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.Result:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     back, by = Publication.objects.named(slug).get_absolute_url(), actor(request)
     title = f"Check revision {number} of {slug}"
@@ -129,7 +129,7 @@ def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.R
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def label(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
     if asked.state != State.HELD or asked.kind not in KINDS:

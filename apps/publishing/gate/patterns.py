@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from apps.tables.personal_data.headers import fold
 
-SHORTEST_NUMBER, LONGEST_NUMBER = 7, 19
+SHORTEST_NUMBER, MAX_NUMBER_LENGTH = 7, 19
 #: Digits with nothing between them are a count or an amount, unless there are this many.
 SHORTEST_BARE_NUMBER = 9
 
@@ -73,7 +73,7 @@ def numbers(text: str) -> Iterator[str]:
                 yield digits
             for group in groups[first + 1 : first + 8]:
                 digits += group
-                if SHORTEST_NUMBER <= len(digits) <= LONGEST_NUMBER:
+                if SHORTEST_NUMBER <= len(digits) <= MAX_NUMBER_LENGTH:
                     yield digits
 
 

@@ -24,9 +24,9 @@ from apps.tables.references import QueryReferences
 
 SECONDS = 30
 PROBE_SECONDS = 3
-MOST_ROWS = 5_000
-MOST_COLUMNS = 50
-MOST_CHARACTERS = 2_000_000
+MAX_ROWS = 5_000
+MAX_COLUMNS = 50
+MAX_CHARACTERS = 2_000_000
 
 _TYPES = psycopg.postgres.types
 _NUMBERS = {_TYPES[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
@@ -137,8 +137,8 @@ def _fetch(connection: Connection, query: str) -> Result:
 
 def _columns(cursor: psycopg.ServerCursor[Any]) -> list[Column]:
     described, raw = cursor.description or [], cursor.pgresult
-    if raw is None or not 0 < len(described) <= MOST_COLUMNS:
-        raise Refusal(f"A report has 1 to {MOST_COLUMNS} columns, and this has {len(described)}.")
+    if raw is None or not 0 < len(described) <= MAX_COLUMNS:
+        raise Refusal(f"A report has 1 to {MAX_COLUMNS} columns, and this has {len(described)}.")
     query = "SELECT attname FROM pg_catalog.pg_attribute WHERE (attrelid, attnum) = (%s::oid, %s)"
     columns = []
     for at, column in enumerate(described):
@@ -157,9 +157,9 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
     while rows := cursor.fetchmany(25):
         count += len(rows)
         characters += sum(len(text) for row in rows for text in row if text)
-        if count > MOST_ROWS or characters > MOST_CHARACTERS:
+        if count > MAX_ROWS or characters > MAX_CHARACTERS:
             raise Refusal(
-                f"A report has at most {MOST_ROWS:,} rows and {MOST_CHARACTERS:,} characters. "
+                f"A report has at most {MAX_ROWS:,} rows and {MAX_CHARACTERS:,} characters. "
                 "Group the rows, or add a LIMIT."
             )
         yield from rows

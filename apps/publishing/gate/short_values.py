@@ -30,7 +30,7 @@ NEAR, WIDEST_ROW = 150, 2000
 MAX_WORDS = 4
 MAX_CANDIDATES = 100_000
 MAX_OCCURRENCES = 50
-SHORTEST_WORD, LONGEST_WORD = 3, 5
+SHORTEST_WORD, MAX_WORD_LENGTH = 3, 5
 
 _YEARS = range(1900, 2101)
 _NUMBER = r"^[^\w\s]{0,3}(?:[A-Z]{3})? ?(\d[\d.,' ]*?) ?(?:[^\w\s]|[A-Z]{3}|kr|zł)?$"
@@ -257,7 +257,7 @@ def _may_be_among(
         forms = ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y")
         tests.append(_VALUE.is_in([f"{day:{form}}" for day in dates for form in forms]))
     if words and column.form == "text":
-        short = pl.when(_VALUE.str.len_chars() <= 2 * LONGEST_WORD).then(_VALUE)
+        short = pl.when(_VALUE.str.len_chars() <= 2 * MAX_WORD_LENGTH).then(_VALUE)
         tests.append(_folded(short.str.strip_chars()).is_in(words))
     return pl.any_horizontal(tests) & _VALUE.is_not_null()
 
@@ -287,4 +287,4 @@ def _shape(key: Key) -> str:
 
 
 def _is_short_word(word: str) -> bool:
-    return SHORTEST_WORD <= len(word) <= LONGEST_WORD and word not in COMMON_WORDS
+    return SHORTEST_WORD <= len(word) <= MAX_WORD_LENGTH and word not in COMMON_WORDS

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from apps.core.errors import Refusal, describe_invalid
 
-MOST_SERIES = 6
+MAX_SERIES = 6
 _CURLY_QUOTES = str.maketrans("\u201c\u201d", '""')
 
 
@@ -24,7 +24,7 @@ class Options(BaseModel):
     title: Annotated[str, Field(max_length=200)] = ""
     chart: Literal["bar", "line"] | None = None
     x: str = ""
-    y: Annotated[tuple[str, ...], Field(max_length=MOST_SERIES)] = ()
+    y: Annotated[tuple[str, ...], Field(max_length=MAX_SERIES)] = ()
     min_group: Minimum | None = None
     decimals: Annotated[int, Field(ge=0, le=12)] | None = None
     #: Columns whose numbers are names, such as years, and so are shown as they are.

@@ -11,13 +11,13 @@ from django.template.loader import render_to_string
 
 from apps.core.errors import Refusal
 from apps.publishing.reports import readable
-from apps.publishing.reports.block import MOST_SERIES, Options
+from apps.publishing.reports.block import MAX_SERIES, Options
 from apps.publishing.reports.result import Column, Result, is_finite
 from apps.publishing.reports.scales import Scale, spread
 
-MOST_BARS = 300
+MAX_BARS = 300
 #: Beyond this many points a line has no markers, which would hide it.
-MOST_MARKERS = 60
+MAX_MARKERS = 60
 LABEL_HEIGHT, BAR_HEIGHT, GAP = 20, 14, 10
 PLOT_TOP, PLOT_HEIGHT = 22, 240
 
@@ -47,8 +47,8 @@ def plan(result: Result, cells: list[list[str]], options: Options) -> Chart:
     ys = [result.position(name, "y", number=True) for name in options.y] or [
         at for at, column in enumerate(result.columns) if column.is_number and at != x
     ]
-    if not 0 < len(ys) <= MOST_SERIES:
-        raise Refusal(f"A chart draws one to {MOST_SERIES} columns of numbers. Name them with y=.")
+    if not 0 < len(ys) <= MAX_SERIES:
+        raise Refusal(f"A chart draws one to {MAX_SERIES} columns of numbers. Name them with y=.")
     series = [_series(result.columns[at], result.values(at), cells[at]) for at in ys]
     subject = ", ".join(each.name for each in series)
     title = options.title or f"{subject} by {result.columns[x].name.replace('_', ' ')}"
@@ -77,8 +77,8 @@ def _summary(chart: Chart, kind: str) -> str:
 
 
 def _bars(chart: Chart) -> dict[str, Any]:
-    if len(chart.labels) * len(chart.series) > MOST_BARS:
-        raise Refusal(f"A chart has at most {MOST_BARS} bars. Add a LIMIT, or use chart=line.")
+    if len(chart.labels) * len(chart.series) > MAX_BARS:
+        raise Refusal(f"A chart has at most {MAX_BARS} bars. Add a LIMIT, or use chart=line.")
     scale = chart.scale
     zero, pitch = scale.at(Decimal(0)), LABEL_HEIGHT + len(chart.series) * BAR_HEIGHT + GAP
     groups = []
@@ -125,7 +125,7 @@ def _line(
             value, text = series.points[row]
             x, y = _inset(across[row]), _height(scale, value)
             path.append(f"{'L' if before in series.points else 'M'}{x:.2f} {y}")
-            if len(order) <= MOST_MARKERS or not {before, after} & series.points.keys():
+            if len(order) <= MAX_MARKERS or not {before, after} & series.points.keys():
                 markers.append((_percent(x), y, f"{chart.labels[row]}, {series.name}: {text}"))
     return {"path": "".join(path), "markers": markers}
 

@@ -17,7 +17,7 @@ NAMING = re.compile(
 YEARS = range(1900, 2101)
 MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d 00:00:00([+-]\d\d(:\d\d)?)?")
 #: Past this many digits on either side of the point, a number is written with an exponent.
-LONGEST = 24
+MAX_LENGTH = 24
 _EXACT = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)
 
 
@@ -71,9 +71,9 @@ def _enough(value: Decimal, places: int) -> int:
 def _rounded(value: Decimal, places: int) -> str:
     if not value.is_finite():
         return str(value)
-    if value and abs(value.adjusted()) > LONGEST:
+    if value and abs(value.adjusted()) > MAX_LENGTH:
         return f"{value:.3e}"
-    return f"{_EXACT.quantize(value, Decimal(1).scaleb(-min(places, LONGEST + 2))):z,f}"
+    return f"{_EXACT.quantize(value, Decimal(1).scaleb(-min(places, MAX_LENGTH + 2))):z,f}"
 
 
 def _ungrouped(value: Decimal, whole: bool) -> str:

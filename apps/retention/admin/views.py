@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.retention import policies, policy_requests, run_requests
 from apps.retention.admin.forms import PolicyForm
@@ -25,7 +25,7 @@ def index(request: HttpRequest) -> HttpResponse:
     return page(request, "retention/index.html", "Cleanup", {"rows": rows} | rights(request))
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def add(request: HttpRequest) -> HttpResponse:
     form = PolicyForm(request.POST or None)
     if form.is_valid():
@@ -55,7 +55,7 @@ def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def run(request: HttpRequest, policy_id: int) -> HttpResponse:
     seen = request.POST.get("most", "")
     most = int(seen) if seen.isdecimal() and len(seen) < 19 else 0
@@ -63,7 +63,7 @@ def run(request: HttpRequest, policy_id: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def switch(request: HttpRequest, policy_id: int) -> HttpResponse:
     found = policies.find(policy_id)
     (policies.resume if "on" in request.POST else policies.pause)(found, by=actor(request))
@@ -71,7 +71,7 @@ def switch(request: HttpRequest, policy_id: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, policy_id: int) -> HttpResponse:
     policies.remove(policies.find(policy_id), by=actor(request))
     messages.success(request, "The policy is removed. Its runs can still be undone, in Changes.")

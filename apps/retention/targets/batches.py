@@ -18,7 +18,7 @@ from apps.tables.names import respell
 
 #: How long a batch should hold its locks. Its size follows, within these bounds.
 BATCH_SECONDS = 0.05
-FEWEST_ROWS, MOST_ROWS = 50, 30_000
+MIN_ROWS, MAX_ROWS = 50, 30_000
 #: The most pages that one batch looks through.
 WINDOW = 1_000
 #: Where pages have had this many old rows each, the next can hold only a few times as many.
@@ -63,7 +63,7 @@ def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]
 class _Walk:
     def __init__(self, steps: sessions.Steps, sweep: Sweep, table: Table) -> None:
         self.steps, self.sweep, self.table = steps, sweep, table
-        self.size, self.deleted = FEWEST_ROWS * 10, 0
+        self.size, self.deleted = MIN_ROWS * 10, 0
         self.forgotten: dict[str, int] = {}
         self._forget()
 
@@ -90,9 +90,9 @@ class _Walk:
                     f"Another table took the name {self.table.name} during the run, and was not "
                     "cleaned. Run the policy again."
                 )
-        if rows >= FEWEST_ROWS:
+        if rows >= MIN_ROWS:
             fitting = int(rows * BATCH_SECONDS / (time.monotonic() - began))
-            self.size = max(FEWEST_ROWS, min(fitting, self.size * 2, MOST_ROWS))
+            self.size = max(MIN_ROWS, min(fitting, self.size * 2, MAX_ROWS))
         self.deleted += rows
         self.sweep.progress("Deleting", self.deleted, self.sweep.expected)
         self._forget()

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from apps.bridge.admin import outage
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.site import access
 from apps.site.changes import wait_until_visible
 from apps.site.models import NAME_LENGTH, Mode, Site
@@ -18,7 +18,7 @@ def show(request: HttpRequest) -> HttpResponse:
     context = {
         "public_site": Site.current(),
         "modes": access.MEANINGS.items(),
-        "may_change": actor(request).has(Rank.ADMIN),
+        "may_change": actor(request).has(StaffRole.ADMIN),
         "name_length": NAME_LENGTH,
     }
     return page(request, "site/console/access.html", "Access to the site", context)

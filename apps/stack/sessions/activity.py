@@ -18,7 +18,7 @@ from apps.stack.maintenance import Order
 from apps.stack.privileges import declared
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
-MOST_HOLDERS_NAMED = 3
+MAX_HOLDERS_NAMED = 3
 
 # As apps/tables/sessions.py sets it. Any other name is a client's own text, and is never shown.
 _APPLICATION = re.compile(r"bulkhead(?: (?P<actor>[\w.@+-]+))?")
@@ -176,8 +176,8 @@ def explain_wait(waiter: Session, sessions: Iterable[Session], *, by_name: bool)
     holders.sort(key=lambda each: bool(each.blocked_by))
     if not holders:
         return None
-    named = " and ".join(each.describe(by_name=by_name) for each in holders[:MOST_HOLDERS_NAMED])
-    more = len(holders) - MOST_HOLDERS_NAMED
+    named = " and ".join(each.describe(by_name=by_name) for each in holders[:MAX_HOLDERS_NAMED])
+    more = len(holders) - MAX_HOLDERS_NAMED
     command = f"`bulkhead sessions end {holders[0].pid}`"
     way_out = (
         f"The operator can end it with {command}."

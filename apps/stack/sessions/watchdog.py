@@ -21,7 +21,7 @@ from apps.core.home import Home
 from apps.core.lock_waits import Wait
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.stack import layout
 from apps.stack.drift import repair
 from apps.stack.privileges import declared, roles

@@ -12,7 +12,7 @@ from apps.stack.supervision.supervisord import Supervisord
 from apps.stack.supervision.systemd import Systemd
 
 #: A service that has died this often while starting will not do better next time.
-MOST_STARTS = 8
+MAX_STARTS = 8
 
 
 def of(home: Home) -> Supervisor:
@@ -42,7 +42,7 @@ def start(home: Home, wanted: Collection[Service]) -> None:
                 pids.add(pid)
             if pid and service.answers(home, pid):
                 del waiting[service]
-            elif len(pids) >= MOST_STARTS or time.monotonic() > deadline:
+            elif len(pids) >= MAX_STARTS or time.monotonic() > deadline:
                 last_words = "\n".join(of(home).tail(service.name, 8))
                 raise Refusal(f"The {service.name} service did not start. It said:\n{last_words}")
         time.sleep(0.1 if waiting else 0)

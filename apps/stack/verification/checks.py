@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from apps.core.surfaces import Mode
 from apps.stack.drift import Drift
 
-MOST_PROBLEMS = 10
+MAX_PROBLEMS = 10
 
 
 class Door(BaseModel, frozen=True):
@@ -30,8 +30,8 @@ class Check(BaseModel, frozen=True):
     @classmethod
     def of(cls, name: str, problems: Iterable[str], when_fine: str) -> Self:
         found = list(problems)
-        if len(found) > MOST_PROBLEMS:
-            found[MOST_PROBLEMS:] = [f"And {len(found) - MOST_PROBLEMS} more."]
+        if len(found) > MAX_PROBLEMS:
+            found[MAX_PROBLEMS:] = [f"And {len(found) - MAX_PROBLEMS} more."]
         return cls(name=name, ok=not found, detail=" ".join(found) or when_fine)
 
     @classmethod

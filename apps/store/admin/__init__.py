@@ -2,7 +2,7 @@ from django.urls import path, re_path
 
 from apps.console import navigation, pages
 from apps.console.navigation import Entry, Section
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.store.admin import browser, lineage, notices, switches
 
 pages.mount(
@@ -26,5 +26,5 @@ navigation.add(
     Entry(Section.TOP, 20, "Notices", "notifications", "store:notices", waiting=notices.unread),
     Entry(Section.DATA, 80, "Lineage", "account_tree", "store:origins"),
     Entry(Section.OPERATIONS, 30, "Switches", "history", "store:switches"),
-    Entry(Section.OPERATIONS, 40, "Store", "key", "store:namespaces", Rank.ADMIN),
+    Entry(Section.OPERATIONS, 40, "Store", "key", "store:namespaces", StaffRole.ADMIN),
 )

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console import work
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 from apps.core.progress import Progress
 from apps.store import installation, retention, survey
@@ -20,7 +20,7 @@ KEYS_SHOWN = 100
 CHARACTERS_SHOWN = 100_000
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def namespaces(request: HttpRequest) -> HttpResponse:
     chosen = settings.HOME.config.store
     context = {
@@ -30,7 +30,7 @@ def namespaces(request: HttpRequest) -> HttpResponse:
     return page(request, "store/namespaces.html", "Store", context)
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def keys(request: HttpRequest) -> HttpResponse:
     prefix, after = request.GET.get("prefix", ""), request.GET.get("after", "")
     found = installation.current().list(prefix, after=after, limit=KEYS_SHOWN + 1)
@@ -38,7 +38,7 @@ def keys(request: HttpRequest) -> HttpResponse:
     return page(request, "store/keys.html", "Keys", context, trail=_trail())
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def value(request: HttpRequest) -> HttpResponse:
     key = request.GET.get("key", "")
     text = installation.current().get(key)
@@ -55,7 +55,7 @@ def value(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def start_dry_run(request: HttpRequest) -> HttpResponse:
     title, back = "Count the store's expired records", reverse("store:namespaces")
     return redirect(work.start(title, dry_run, by=actor(request), retry_url=back))

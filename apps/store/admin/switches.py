@@ -4,7 +4,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.store import installation, rollback, switches
 from apps.store.ids import SnapshotId
 
@@ -14,12 +14,12 @@ def history(request: HttpRequest) -> HttpResponse:
     context = {
         "settings": switches.settings_now(),
         "timeline": list(rollback.timeline(installation.current())),
-        "may_roll_back": actor(request).has(Rank.ADMIN),
+        "may_roll_back": actor(request).has(StaffRole.ADMIN),
     }
     return page(request, "store/switches.html", "Switches", context)
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def roll_back(request: HttpRequest, snapshot: str) -> HttpResponse:
     store, wanted = installation.current(), SnapshotId(snapshot)
     if request.method == "POST":

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 Address = IPv4Address | IPv6Address
 
-LONGEST_URL = 2000
+MAX_URL_LENGTH = 2000
 _NAT64 = ip_network("64:ff9b::/96")
 #: The cloud metadata services that are not link-local.
 _METADATA = {ip_address("fd00:ec2::254"), ip_address("100.100.100.200")}
@@ -37,8 +37,8 @@ def check_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
         raise ValueError("give a whole address, such as https://api.example.com/v1")
-    if len(url) > LONGEST_URL or not (url.isascii() and url.isprintable()) or " " in url:
-        raise ValueError(f"write it in at most {LONGEST_URL:,} ASCII characters, with no spaces")
+    if len(url) > MAX_URL_LENGTH or not (url.isascii() and url.isprintable()) or " " in url:
+        raise ValueError(f"write it in at most {MAX_URL_LENGTH:,} ASCII characters, with no spaces")
     if "@" in parts.netloc or "?" in url or "#" in url:
         raise ValueError("leave out any login, ?query or #fragment; a credential goes in a secret")
     return parts.geturl()

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field
 
 from apps.system.api.wire import Message, Surface
 
-LARGEST_PAGE = 5000
+MAX_PAGE_SIZE = 5000
 Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 
 
@@ -53,7 +53,7 @@ class Search(Message):
     until: AwareDatetime | None = None
     #: The id of the last entry of the previous page.
     before: Annotated[int, Field(ge=1, lt=2**63)] | None = None
-    limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE)] = 100
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)] = 100
 
 
 class Entries(Message):

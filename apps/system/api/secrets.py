@@ -10,7 +10,7 @@ from apps.system.api import addresses
 from apps.system.api.connectors import Distinct
 from apps.system.api.wire import Message, Name, Surface
 
-LONGEST_VALUE = 16_384
+MAX_VALUE_LENGTH = 16_384
 
 
 class SecretType(StrEnum):
@@ -25,7 +25,7 @@ class NewSecret(Message):
     """What is left out stays as it was, so a rotation needs only the name and the value."""
 
     name: Name
-    value: Annotated[str, Field(max_length=LONGEST_VALUE, repr=False)]
+    value: Annotated[str, Field(max_length=MAX_VALUE_LENGTH, repr=False)]
     type: SecretType | None = None
     #: The name of the header or query parameter.
     parameter: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}$")] | None = None

@@ -13,7 +13,7 @@ from apps.system.audit.chain import Link
 from apps.system.audit.writer import HEAD_LOST
 
 WALK = Path(__file__).with_name("walk.sql").read_text()
-MOST_FAULTS = 1000
+MAX_FAULTS = 1000
 _EVENT, _DETAIL = chain.FIELDS.index("event"), chain.FIELDS.index("detail")
 
 
@@ -66,7 +66,7 @@ def verify(home: Home, role: Role = Role.SYSTEM) -> Verdict:
     with postgres.connect(home, Database.SYSTEM, role) as connection:
         for fault in walk.faults(connection):
             found = accepted if fault in known else faults
-            if len(found) < MOST_FAULTS:
+            if len(found) < MAX_FAULTS:
                 found.append(fault)
     return Verdict(
         ok=not faults, entries=walk.count, head=walk.last.hash, faults=faults, accepted=accepted

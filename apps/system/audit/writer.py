@@ -22,7 +22,7 @@ from apps.system.callers import Caller
 
 logger = logging.getLogger(__name__)
 
-LONGEST_TEXT = 4000
+MAX_TEXT_LENGTH = 4000
 LINGER_SECONDS = 0.05
 HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
 
@@ -163,7 +163,7 @@ def _storable(fact: str | int | None) -> str | int | None:
     """One caller's odd text must not fail the commit that it shares with others."""
     if not isinstance(fact, str):
         return fact
-    if len(fact) <= LONGEST_TEXT and fact.isprintable():
+    if len(fact) <= MAX_TEXT_LENGTH and fact.isprintable():
         return fact
-    text = fact if len(fact) <= LONGEST_TEXT else f"{fact[:LONGEST_TEXT]}…"
+    text = fact if len(fact) <= MAX_TEXT_LENGTH else f"{fact[:MAX_TEXT_LENGTH]}…"
     return text.replace("\x00", "\\x00").encode(errors="backslashreplace").decode()

@@ -1,6 +1,6 @@
 """Whether a call may be made."""
 
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.system import secret_store
 from apps.system.api.connectors import Connector
 from apps.system.api.wire import Cause, Declined
@@ -14,7 +14,7 @@ def check(
 ) -> None:
     """Approval comes last, so that no admin is asked about a call that could never be made."""
     connector = route.connector
-    caller.actor.require(Rank.MEMBER, "call a connector")
+    caller.actor.require(StaffRole.MEMBER, "call a connector")
     secret = route.secret
     if objection := secret and secret_store.scope_objection(secret, connector.name, caller.surface):
         raise Declined(Cause.FORBIDDEN, objection)

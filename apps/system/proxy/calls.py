@@ -24,7 +24,7 @@ from apps.system.proxy.scrubbing import Scrubber
 PREFIX = "/call/"
 #: A reply that says it is no larger is sent whole, so that a failure has a message.
 SMALL_REPLY = 64 * 1024
-LONGEST_MESSAGE = 1000
+MAX_MESSAGE_LENGTH = 1000
 _BODILESS = {HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED}
 
 
@@ -42,7 +42,7 @@ class Call:
             await self._make(await self.routes.named(self.name))
         except Exception as error:
             fault = as_declined(error)
-            message = self.scrubber.clean_text(str(fault))[:LONGEST_MESSAGE]
+            message = self.scrubber.clean_text(str(fault))[:MAX_MESSAGE_LENGTH]
             declined = Declined(fault.cause, message, fault.retry_after)
             await self.recording.fail(declined)
             await self.exchange.decline(declined)
@@ -74,7 +74,7 @@ class Call:
             admission.check(route, self.caller, self.method, self.path, self.exchange.query, label)
         except Declined as declined:
             if declined.cause is Cause.UNAPPROVED:
-                call = f"{self.method} {self.recording.path}"[:LONGEST_MESSAGE]
+                call = f"{self.method} {self.recording.path}"[:MAX_MESSAGE_LENGTH]
                 self.routes.first_uses[self.name, surface] = FirstUse(
                     connector=self.name, surface=surface, who=self.caller.actor.name, call=call
                 )
@@ -147,7 +147,7 @@ class Call:
             await self.exchange.write(b"")
 
     async def _whole(self, reply: httpcore2.Response, most: int, schema: Schema | None) -> bytes:
-        pieces = network.content(reply, min(most, schemas.LARGEST_CHECKED))
+        pieces = network.content(reply, min(most, schemas.MAX_CHECKED_SIZE))
         received = b"".join([piece async for piece in pieces])
         self.recording.reply_bytes = len(received)
         body = self.scrubber.clean(received)
@@ -155,9 +155,9 @@ class Call:
             await _hold_against(schema, body, "reply", Cause.UPSTREAM)
         return body
 
-    async def _cleaned(self, reply: httpcore2.Response, most_bytes: int) -> AsyncIterator[bytes]:
+    async def _cleaned(self, reply: httpcore2.Response, max_bytes: int) -> AsyncIterator[bytes]:
         held = b""
-        async for piece in network.content(reply, most_bytes):
+        async for piece in network.content(reply, max_bytes):
             self.recording.reply_bytes += len(piece)
             ready, held = self.scrubber.split(held + piece)
             yield ready

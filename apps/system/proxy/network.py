@@ -22,7 +22,7 @@ from apps.system.proxy.headers import Headers
 
 CONNECT_SECONDS = 10
 #: For each connector. Further calls wait their turn.
-MOST_CONNECTIONS = 100
+MAX_CONNECTIONS = 100
 PIECE_BYTES = 256 * 1024
 
 Pool = httpcore2.AsyncConnectionPool
@@ -68,7 +68,7 @@ def pool(connector: str, allow_private: bool, authority: str) -> Pool:
     """A pool for each connector, so that a slow upstream holds up no other."""
     return Pool(
         ssl_context=trusting(authority),
-        max_connections=MOST_CONNECTIONS,
+        max_connections=MAX_CONNECTIONS,
         keepalive_expiry=4,
         network_backend=_CheckedBackend(allow_private),
     )
@@ -97,7 +97,7 @@ async def send(
     return await connections.handle_async_request(request)
 
 
-async def content(reply: httpcore2.Response, most_bytes: int) -> AsyncIterator[bytes]:
+async def content(reply: httpcore2.Response, max_bytes: int) -> AsyncIterator[bytes]:
     """The body, unpacked if the upstream packed it unasked, since a secret could hide in that."""
     encodings = {v.lower() for k, v in reply.headers if k.lower() == b"content-encoding"}
     encodings -= {b"", b"identity"}
@@ -106,13 +106,13 @@ async def content(reply: httpcore2.Response, most_bytes: int) -> AsyncIterator[b
     size = 0
     async for piece in _unpacked(reply) if encodings else reply.aiter_stream():
         size += len(piece)
-        if size > most_bytes:
-            raise too_large(most_bytes)
+        if size > max_bytes:
+            raise too_large(max_bytes)
         yield piece
 
 
-def too_large(most_bytes: int) -> Declined:
-    return Declined(Cause.UPSTREAM, f"The reply is larger than the limit of {most_bytes:,} bytes.")
+def too_large(max_bytes: int) -> Declined:
+    return Declined(Cause.UPSTREAM, f"The reply is larger than the limit of {max_bytes:,} bytes.")
 
 
 async def _unpacked(reply: httpcore2.Response) -> AsyncIterator[bytes]:

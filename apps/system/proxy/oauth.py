@@ -14,7 +14,7 @@ from apps.system import secret_store, threads
 from apps.system.api import addresses
 from apps.system.api.audit import Event
 from apps.system.api.connectors import Connector
-from apps.system.api.secrets import LONGEST_VALUE, SecretType
+from apps.system.api.secrets import MAX_VALUE_LENGTH, SecretType
 from apps.system.api.wire import Cause, Declined
 from apps.system.audit.recording import Recording
 from apps.system.audit.writer import AuditLog
@@ -25,7 +25,7 @@ from apps.system.proxy.credentials import Credential, basic
 from apps.system.values import OAuthClient, Token
 
 PATIENCE_SECONDS = 30
-LARGEST_REPLY = 4 * LONGEST_VALUE
+MAX_REPLY_SIZE = 4 * MAX_VALUE_LENGTH
 #: The share of a token's life after which it is renewed.
 USABLE = 0.9
 #: The statuses with which providers refuse a client or its grant. GitHub and Slack use 200.
@@ -164,5 +164,5 @@ class Session:
         url = client.token_url
         reply = await network.send(pool, "POST", url, urlsplit(url).path, sent, body)
         async with aclosing(reply):
-            pieces = [piece async for piece in network.content(reply, LARGEST_REPLY)]
+            pieces = [piece async for piece in network.content(reply, MAX_REPLY_SIZE)]
         return reply.status, b"".join(pieces)

@@ -8,8 +8,8 @@ from urllib.parse import unquote, unquote_plus
 
 from apps.system.api.wire import Cause, Declined
 
-LONGEST_TARGET = 16_000
-MOST_DECODINGS = 3
+MAX_TARGET_LENGTH = 16_000
+MAX_DECODINGS = 3
 # Some servers drop what follows a semicolon, and some drop spaces and further dots.
 _CLIMBS = re.compile(r"/ *\.[. ]*(?:[/;?#]|$)")
 _UNSAFE = re.compile(r"//|[\\\x00-\x1f\x7f]|%u[0-9a-fA-F]{4}")
@@ -17,8 +17,8 @@ _UNSAFE = re.compile(r"//|[\\\x00-\x1f\x7f]|%u[0-9a-fA-F]{4}")
 
 def check(path: str, query: str, patterns: Sequence[str]) -> None:
     """Both are as they were sent, with their percent signs."""
-    if len(path) + len(query) > LONGEST_TARGET:
-        message = f"The path and query have more than {LONGEST_TARGET:,} characters."
+    if len(path) + len(query) > MAX_TARGET_LENGTH:
+        message = f"The path and query have more than {MAX_TARGET_LENGTH:,} characters."
         raise Declined(Cause.TOO_LARGE, message)
     if not (readings := _readings(path)):
         message = "The path is not UTF-8, or is percent-encoded over and over."
@@ -40,7 +40,7 @@ def check(path: str, query: str, patterns: Sequence[str]) -> None:
 def _readings(path: str) -> list[str]:
     """The path, and what each server on the way could make of it. Empty if there is no telling."""
     readings = [path]
-    for _ in range(MOST_DECODINGS + 1):
+    for _ in range(MAX_DECODINGS + 1):
         try:
             decoded = unicodedata.normalize("NFKC", unquote(readings[-1], errors="strict"))
         except UnicodeDecodeError:

@@ -14,7 +14,7 @@ from apps.core.errors import Refusal
 from apps.system.api.connectors import MEGABYTE, Schema
 
 #: A body that is checked is held in memory, and parsed.
-LARGEST_CHECKED = 32 * MEGABYTE
+MAX_CHECKED_SIZE = 32 * MEGABYTE
 
 
 def check_schema(side: str, schema: Schema | None) -> None:

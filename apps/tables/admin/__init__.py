@@ -7,7 +7,7 @@ from django.urls import path, register_converter
 
 from apps.console import navigation, overview, pages
 from apps.console.navigation import Entry, Section
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.tables import catalog, history, sessions
 from apps.tables.admin import (
     browse,
@@ -59,7 +59,7 @@ pages.mount(
 
 navigation.add(
     Entry(Section.DATA, 10, "Tables", "table", "tables:index"),
-    Entry(Section.DATA, 20, "Import", "upload", "tables:upload", Rank.MEMBER),
+    Entry(Section.DATA, 20, "Import", "upload", "tables:upload", StaffRole.MEMBER),
     Entry(Section.DATA, 30, "SQL", "terminal", "tables:sql"),
     Entry(Section.DATA, 40, "Changes", "undo", "tables:changes"),
     Entry(Section.DATA, 50, "Trash", "delete", "tables:trash"),

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.tables.admin import browse, frame, links
 from apps.tables.admin.row_form import ValueField
@@ -51,7 +51,7 @@ def act(request: HttpRequest, name: TableName) -> HttpResponseBase:
     if action not in ("set", "delete"):
         return browse.download(request, selection, where, action)
 
-    by.require(Rank.MEMBER, "change tables")
+    by.require(StaffRole.MEMBER, "change tables")
     back = links.to_rows(
         name, {key: value for key, value in request.GET.dict().items() if key != "page"}
     )

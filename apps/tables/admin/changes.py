@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.tables import catalog, diffs, erasing, grace, history, sessions
 from apps.tables.admin import frame
 from apps.tables.masks.reading import mask_of
@@ -78,7 +78,7 @@ def detail(request: HttpRequest, change_id: int) -> HttpResponse:
     return page(request, "tables/change.html", title, context | rights(request), trail=trail)
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def erase(request: HttpRequest, change_id: int) -> HttpResponse:
     if request.method == "POST":
         erasing.erase_change(change_id, by=actor(request))

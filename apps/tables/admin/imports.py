@@ -13,7 +13,7 @@ from django.urls import reverse
 from apps.console import work
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.core.surfaces import Database
@@ -26,7 +26,7 @@ from apps.tables.importing.previewing import Preview
 from apps.tables.models import Upload
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def upload(request: HttpRequest) -> HttpResponse:
     initial = {"table": request.GET.get("table")}
     form = UploadForm(request.POST or None, request.FILES or None, initial=initial)
@@ -37,7 +37,7 @@ def upload(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/upload.html", "Import", {"form": form})
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def preview(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     by = actor(request)
     # Of two clicks, the second waits here, and then finds the work that the first began.

@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.tables import row_history
 from apps.tables.admin import frame, links
@@ -34,10 +34,10 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
             return _history_page(request, name, address)
         except Refusal:
             raise missing from None
-    editable = by.has(Rank.MEMBER) and table.kind == "table"
+    editable = by.has(StaffRole.MEMBER) and table.kind == "table"
     form = RowForm(table, row, request.POST or None, editable=editable)
     if request.method == "POST":
-        by.require(Rank.MEMBER, "change tables")
+        by.require(StaffRole.MEMBER, "change tables")
     if form.is_valid():
         with refusals_shown_on(form):
             if form.typed:
@@ -63,7 +63,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
     return frame.table_page(request, "tables/row.html", table, context, title or "Row")
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def add(request: HttpRequest, name: TableName) -> HttpResponse:
     table, back = frame.look_up(name), links.to_rows(name)
     form = RowForm(table, None, request.POST if request.method == "POST" else None)
@@ -81,7 +81,7 @@ def history(request: HttpRequest, name: TableName) -> HttpResponse:
     return _history_page(request, name, request.GET.get("key", ""))
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def revert(request: HttpRequest, name: TableName, version: int) -> HttpResponse:
     by, address = actor(request), request.GET.get("key", "")
     if request.method == "POST":

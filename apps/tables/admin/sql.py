@@ -13,7 +13,7 @@ from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
 from apps.tables import change_requests, diffs, operations, querying, sessions, throttling
-from apps.tables.browsing.editing import MOST_SECONDS
+from apps.tables.browsing.editing import MAX_SECONDS
 from apps.tables.browsing.grid import IN_A_PAGE
 
 PREVIEW_ROWS = 50
@@ -43,7 +43,7 @@ def run(request: HttpRequest) -> HttpResponse:
     tried: diffs.DryRun | None = None
     if form.is_valid():
         by, query, digest = actor(request), form.cleaned_data["query"], form.cleaned_data["digest"]
-        write = partial(querying.write, query, by=by, seconds=MOST_SECONDS)
+        write = partial(querying.write, query, by=by, seconds=MAX_SECONDS)
         with refusals_shown_on(form), throttling.slot(request, throttling.QUERIES):
             if "propose" in request.POST:
                 return redirect(change_requests.propose(operations.Sql(sql=query), by=by))

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.tables import (
     erasing,
     grace,
@@ -42,7 +42,7 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def label(request: HttpRequest, name: TableName) -> HttpResponse:
     column = ColumnName(name, request.POST.get("column", ""))
     chosen = labels.parse(request.POST.get("label", ""))
@@ -57,7 +57,7 @@ def label(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
     column, by = ColumnName(name, request.POST.get("column", "")), actor(request)
     if "mask" in request.POST:
@@ -69,7 +69,7 @@ def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def drop(request: HttpRequest, name: TableName) -> HttpResponse:
     moved = trash.drop(name, by=actor(request))
     frame.announce(request, f"{moved.table} is in the trash.", moved.change)
@@ -83,7 +83,7 @@ def trashed(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/trash.html", "Trash", context | rights(request))
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
     entry = trash.entry(entry_id)
     form = RestoreForm(request.POST or None, initial={"name": entry.table})
@@ -96,7 +96,7 @@ def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
     return page(request, "tables/restore.html", f"Restore {entry.table}", {"form": form})
 
 
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def erase(request: HttpRequest, entry_id: int) -> HttpResponse:
     entry = trash.entry(entry_id)
     if request.method == "POST":

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from apps.console import work
 from apps.console.pages import actor, page, staff_view
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.tables import diffs, grace, history, masks, schemas, sessions, throttling
@@ -26,9 +26,9 @@ from apps.tables.undo import undo as undo_change
 #: Of each table, in a preview.
 ROWS = 50
 #: A preview of more rows than this is worked out by django-q2, and has only their counts.
-MOST_AT_ONCE = 50_000
+MAX_AT_ONCE = 50_000
 #: The counts come back in an address, which is short.
-MOST_LINES = 20
+MAX_LINES = 20
 
 #: What to take back: `change`, or `conversation`, or `app` with `to` or `at`. It is JSON.
 Target = dict[str, Any]
@@ -60,7 +60,7 @@ class RewindForm(forms.Form):
         return {"app": app, "at": at.isoformat()} if to is None else {"app": app, "to": to}
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def undo(request: HttpRequest, change_id: int) -> HttpResponse:
     with sessions.reading() as connection:
         history.change(connection, change_id)
@@ -69,7 +69,7 @@ def undo(request: HttpRequest, change_id: int) -> HttpResponse:
     return _confirm(request, f"Undo change {change_id}", {"change": change_id}, context)
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def rewind_to(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"verb": "Rewind", "back": reverse("tables:changes")}
     if conversation := request.GET.get("conversation", "").replace("\0", ""):
@@ -103,11 +103,11 @@ def count(*, by: Actor, progress: Progress, target: Target, url: str) -> work.Re
     progress("Working out what would happen", 0, 0)
     tried = diffs.dry_run(_action(target, by), by=masks.ANY_VIEWER, limit=0, with_digest=True)
     lines = [f"{table.table}: {table.summary}" for table in tried.diff.tables] + tried.diff.schema
-    more = [f"… and {len(lines) - MOST_LINES:,} more"] if len(lines) > MOST_LINES else []
+    more = [f"… and {len(lines) - MAX_LINES:,} more"] if len(lines) > MAX_LINES else []
     counted = {
         "digest": tried.digest,
         "forecast": tried.reports[0].forecast,
-        "lines": [line[:150] for line in lines[:MOST_LINES]] + more,
+        "lines": [line[:150] for line in lines[:MAX_LINES]] + more,
     }
     signed = signing.dumps(counted, salt=_salt(target), compress=True)
     return work.Result("", f"{url}{'&' if '?' in url else '?'}counted={signed}")
@@ -135,7 +135,7 @@ def _confirm(
 
 def _preview(target: Target, by: Actor) -> dict[str, Any]:
     with sessions.reading() as connection:
-        if history.rows_at_stake(connection, **target) > MOST_AT_ONCE:
+        if history.rows_at_stake(connection, **target) > MAX_AT_ONCE:
             return {"is_large": True}
     try:
         tried = diffs.dry_run(_action(target, by), by=by, limit=ROWS, with_digest=True)

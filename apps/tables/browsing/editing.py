@@ -13,7 +13,7 @@ from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import through_masks
 
-MOST_SECONDS = 300
+MAX_SECONDS = 300
 
 #: By column, what was typed. None is NULL.
 Texts = Mapping[str, str | None]
@@ -36,7 +36,7 @@ def add(table: Table, texts: Texts, *, by: Actor) -> Edited:
 def update(table: Table, address: str, texts: Texts, *, seen: Texts, by: Actor) -> Edited:
     """Set some of a row's columns, unless one of them no longer has the value that was `seen`."""
     _require_editable(table)
-    with sessions.changing(by, f"Edit a row of {table.name}", seconds=MOST_SECONDS) as change:
+    with sessions.changing(by, f"Edit a row of {table.name}", seconds=MAX_SECONDS) as change:
         table = _as_seen(change, table, by)
         now = grid.row(change.connection, table, address, lock=not table.mask_view).texts
         for name in texts:
@@ -94,7 +94,7 @@ def _run(
     table: Table, statement: Callable[[Table], sql.Composed], summary: str, by: Actor
 ) -> Edited:
     _require_editable(table)
-    with sessions.changing(by, summary, seconds=MOST_SECONDS) as change:
+    with sessions.changing(by, summary, seconds=MAX_SECONDS) as change:
         change.connection.execute(statement(_as_seen(change, table, by)))
         return described(change)
 

@@ -12,7 +12,7 @@ from apps.tables.catalog import Table
 
 PAGE_ROWS = 50
 #: Counting stops here, so that a page of a large table costs no more than one of a small table.
-MOST_COUNTED = 10_000
+MAX_COUNTED = 10_000
 #: The most characters of a value that a page of rows, and a row's own page, fetch.
 IN_A_PAGE, IN_FULL = 300, 100_000
 
@@ -75,12 +75,12 @@ def count(connection: Connection, table: Table, where: sql.Composable, most: int
 
 def _total(connection: Connection, selection: Selection) -> str:
     table = selection.table
-    counted = count(connection, table, selection.where, MOST_COUNTED + 1)
-    if counted <= MOST_COUNTED:
+    counted = count(connection, table, selection.where, MAX_COUNTED + 1)
+    if counted <= MAX_COUNTED:
         return f"{counted:,}"
-    if not selection.is_narrowed and (table.estimated_rows or 0) > MOST_COUNTED:
+    if not selection.is_narrowed and (table.estimated_rows or 0) > MAX_COUNTED:
         return f"about {table.estimated_rows:,}"
-    return f"more than {MOST_COUNTED:,}"
+    return f"more than {MAX_COUNTED:,}"
 
 
 def _fetch(connection: Connection, table: Table, rest: sql.Composable, most: int) -> list[Row]:

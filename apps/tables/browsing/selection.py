@@ -12,7 +12,7 @@ from apps.tables import masks
 from apps.tables.browsing import values
 from apps.tables.catalog import Column, Table
 
-MOST_WORDS = 20
+MAX_WORDS = 20
 #: A function takes at most 100 arguments.
 _COLUMNS_PER_CALL = 90
 
@@ -69,8 +69,8 @@ class Selection:
         """From a query string such as `q=ana&from:score=10&sort=score&order=desc`."""
         if any("\0" in value for value in query.values()):
             raise Refusal("A search cannot hold a NUL character.")
-        if len(query.get("q", "").split()) > MOST_WORDS:
-            raise Refusal(f"Search for at most {MOST_WORDS} words.")
+        if len(query.get("q", "").split()) > MAX_WORDS:
+            raise Refusal(f"Search for at most {MAX_WORDS} words.")
         return cls(
             table,
             search=query.get("q", "").strip(),

@@ -27,7 +27,7 @@ __all__ = ["ColumnSummary", "Diff", "DryRun", "Moved", "Row", "TableDiff"]
 
 #: Of each table.
 DEFAULT_ROWS = 1_000
-MOST_SECONDS = 600
+MAX_SECONDS = 600
 
 _SETTINGS = """
     RESET ALL; RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL timezone = 'UTC';
@@ -78,7 +78,7 @@ def stored(
     table_id: int | None = None,
 ) -> Diff:
     """`offset` passes over the first rows of each table. `table_id` leaves the other tables out."""
-    with sessions.connected(Role.READER, Role.READER, seconds=MOST_SECONDS) as connection:
+    with sessions.connected(Role.READER, Role.READER, seconds=MAX_SECONDS) as connection:
         past = history.change(connection, change_id)
         if not masks.sees_everything(by):
             screening.screen([effect.table for effect in past.effects])

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
 from apps.tables.writing.values import as_text
 
 #: Of a cell, in characters.
-LONGEST = 300
+MAX_LENGTH = 300
 #: With more changed rows than this, a summary by column comes first.
 FEW_ROWS = 10
 
@@ -82,7 +82,7 @@ def _cell(row: Row, name: str) -> Cell:
     # Two long texts are cut where they begin to differ.
     pairs = zip(texts[0] or "", texts[1] or "", strict=False)
     same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-    start = same - 20 if same > LONGEST // 2 else 0
+    start = same - 20 if same > MAX_LENGTH // 2 else 0
     return Cell(name, tuple(_cut(text, start) for text in texts), "changed")
 
 
@@ -93,7 +93,11 @@ def _text(value: Any) -> str | None:
 def _cut(text: str | None, start: int = 0) -> str | None:
     if text is None:
         return None
-    return "…" * bool(start) + text[start : start + LONGEST] + "…" * (len(text) > start + LONGEST)
+    return (
+        "…" * bool(start)
+        + text[start : start + MAX_LENGTH]
+        + "…" * (len(text) > start + MAX_LENGTH)
+    )
 
 
 def _words(column: ColumnSummary, table: TableDiff) -> str:

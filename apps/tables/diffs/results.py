@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.catalog import Label
 from apps.tables.querying import with_json_parsed
 

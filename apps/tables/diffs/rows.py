@@ -15,7 +15,7 @@ from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
 from apps.tables.diffs.sources import Records, Source, Sources
 from apps.tables.diffs.tables import Shape, Touched
 from apps.tables.names import respell
-from apps.tables.querying import MOST_CHARACTERS
+from apps.tables.querying import MAX_CHARACTERS
 
 #: A table's rows are counted up to here, or to thrice those that were touched, and then estimated.
 COUNTED_ROWS = 100_000
@@ -138,7 +138,7 @@ def _fetch(connection: Connection, table: Touched, source: Source, wanted: range
     with closing(connection.cursor().stream(query)) as stream:  # type: ignore[type-var]
         for before, after, is_sparse in stream:
             # The rest is read and dropped, since cancelling the query would abort the change.
-            if characters <= MOST_CHARACTERS:
+            if characters <= MAX_CHARACTERS:
                 characters += sum(len(cell or "") for cell in (*(before or ()), *(after or ())))
                 known = source.known or _recorded(table, before, after, is_sparse)
                 found.append((before, after, *known))

@@ -14,7 +14,7 @@ from apps.core.postgres import Connection
 from apps.tables.diffs.tables import Touched
 
 #: Linking a row's records into one takes about 20 µs each. More than these are taken as they are.
-MOST_NETTED = 100_000
+MAX_NETTED = 100_000
 
 _LAST_STATEMENT = 2**63 - 1
 _ORDER = "ORDER BY statement, place"
@@ -107,7 +107,7 @@ class Sources:
 
     @property
     def _is_large(self) -> bool:
-        return sum(self.table.recorded.values()) > MOST_NETTED
+        return sum(self.table.recorded.values()) > MAX_NETTED
 
     @property
     def _has_later(self) -> bool:
@@ -115,7 +115,7 @@ class Sources:
         if not (table.later and since):
             return bool(table.later)
         is_told = since.has_one_key and (not since.key or bool(table.places_of(since.key)))
-        return is_told and since.rows <= MOST_NETTED
+        return is_told and since.rows <= MAX_NETTED
 
     @property
     def _can_pair(self) -> bool:

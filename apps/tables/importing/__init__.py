@@ -6,7 +6,7 @@ from typing import BinaryIO, Literal
 
 from apps.core.actors import Actor
 from apps.core.progress import Progress, silent
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.store import lineage
 from apps.tables import catalog, rises, screening, sessions
 from apps.tables.catalog import Label

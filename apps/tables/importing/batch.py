@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from psycopg import sql
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
@@ -59,7 +59,7 @@ class Batch:
             self.write(targets, datasets)
 
     def check(self) -> None:
-        self.by.require(Rank.MEMBER, "import a file")
+        self.by.require(StaffRole.MEMBER, "import a file")
         if not 0 < len(self.orders) <= MAX_SHEETS:
             raise Refusal(f"Choose from 1 to {MAX_SHEETS} sheets to import at once.")
         [(table, count)] = Counter(order.table for order in self.orders).most_common(1)

@@ -4,7 +4,7 @@ import psycopg
 from psycopg import sql
 
 from apps.core.errors import Refusal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import catalog
 from apps.tables.catalog import Column, Table
 from apps.tables.importing.loading import Counts, Load

@@ -124,7 +124,7 @@ def _missing(load: Load, offsets: Mapping[str, int]) -> Section:
     def cell(column: catalog.Column) -> sql.Composed:
         text = "CASE num_nulls(t.{0}) WHEN 0 THEN concat(t.{0}) END"
         if column.name not in hidden:
-            text = "t.{0}" if column.category == "B" else f"left({text}, {layout.LONGEST + 1})"
+            text = "t.{0}" if column.category == "B" else f"left({text}, {layout.MAX_LENGTH + 1})"
         return sql.SQL(text).format(sql.Identifier(column.name))
 
     # The order of a masked key would say something of its values.

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from apps.core.errors import Refusal
 from apps.tables.importing.order import Order
-from apps.tables.names import TableName, parse_app, spell
+from apps.tables.names import TableName, parse_app, quote_identifier
 from apps.tables.reading import sheet_names
 from apps.tables.reading.inference.names import name_columns
 
@@ -32,7 +32,7 @@ def orders_for_sheets(
 
     `options` are an order's, less its table. A column given as TABLE.COLUMN is only that table's.
     """
-    app = spell(parse_app(app))
+    app = quote_identifier(parse_app(app))
     if not file.seekable():
         raise Refusal("Several sheets cannot be read from a pipe. Save them as a file first.")
     known = table_names(sheet_names(file, name))

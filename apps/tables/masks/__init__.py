@@ -9,7 +9,7 @@ from typing import Self
 
 from psycopg import sql
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
 from apps.tables import sql_tokens
 from apps.tables.catalog import Label, Table
@@ -18,19 +18,19 @@ from apps.tables.names import ColumnName, TableName, respell
 #: Followed by 16 hexadecimal digits.
 PREFIX = "masked:"
 #: For what is made for any viewer or any member, and not for one person.
-ANY_VIEWER, ANY_MEMBER = Actor("a viewer", Rank.VIEWER), Actor("a member", Rank.MEMBER)
+ANY_VIEWER, ANY_MEMBER = Actor("a viewer", StaffRole.VIEWER), Actor("a member", StaffRole.MEMBER)
 
 
 def clearance(by: Actor) -> Label:
     """The highest label whose columns `by` sees as they are."""
-    if by.has(Rank.ADMIN) or by.has_shell:
+    if by.has(StaffRole.ADMIN) or by.has_shell:
         return Label.RESTRICTED
-    return Label.CONFIDENTIAL if by.has(Rank.MEMBER) and not by.is_agent else Label.INTERNAL
+    return Label.CONFIDENTIAL if by.has(StaffRole.MEMBER) and not by.is_agent else Label.INTERNAL
 
 
-def lowest_rank(label: Label) -> Rank:
+def lowest_rank(label: Label) -> StaffRole:
     """Of the staff who see what has this label."""
-    return next(rank for rank in Rank if not label.is_above(clearance(Actor("", rank))))
+    return next(rank for rank in StaffRole if not label.is_above(clearance(Actor("", rank))))
 
 
 def sees_everything(by: Actor) -> bool:

@@ -15,7 +15,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LETTERS = str.maketrans({"ł": "l", "ø": "o", "æ": "ae", "ð": "d", "þ": "th"})
 _WORD = re.compile(r"ipv[46]|[^\W\d_]+")
 _SPELLED_UMLAUT = re.compile(r"(?<=[aou])e")
-_LONGEST_TERM = 4
+_MAX_TERM_LENGTH = 4
 
 
 class Strength(Enum):
@@ -53,7 +53,7 @@ class Terms:
 
     def spans(self, words: Sequence[str]) -> Iterator[tuple[int, int]]:
         """The runs of words that are a term, longest first."""
-        for length in range(min(len(words), _LONGEST_TERM), 0, -1):
+        for length in range(min(len(words), _MAX_TERM_LENGTH), 0, -1):
             for start in range(len(words) - length + 1):
                 run = "".join(words[start : start + length])
                 forms = {run, run.removesuffix("s"), _SPELLED_UMLAUT.sub("", run)}

@@ -11,7 +11,7 @@ from apps.tables.personal_data.kinds import Kind
 from apps.tables.personal_data.text import is_ip_address
 
 #: One random number in ten passes a check digit, so it takes this many to rule out chance.
-FEWEST_CHECKED = 5
+MIN_CHECKED = 5
 
 _PHONE = re.compile(
     r"(\+[1-9]\d{7,14}|\+[1-9]\d{0,3}[ (-][\d ()./-]{6,18}|\+\d{1,3}(\.\d{1,4}){3,5}"
@@ -73,7 +73,7 @@ def share(values: Sequence[str], test: Callable[[str], object]) -> float:
 
 def checked_kind(values: Sequence[str]) -> Kind | None:
     """The kind of number whose check nearly all the values pass."""
-    if len(values) >= FEWEST_CHECKED:
+    if len(values) >= MIN_CHECKED:
         for scheme in SCHEMES:
             shape = re.compile(scheme.bare or "(?!)")
             if share(values, shape.fullmatch) >= 0.9 and share(values, scheme.is_valid) >= 0.9:
@@ -87,7 +87,7 @@ def are_phones(values: Sequence[str], *, international: bool = False) -> bool:
     if values and sum(bool(_PHONE.fullmatch(value)) for value in written) >= len(values) / 4:
         return True
     is_long = re.compile(r"(00)?[1-9]\d{9,12}").fullmatch
-    if international or len(values) < FEWEST_CHECKED or share(values, is_long) < 0.9:
+    if international or len(values) < MIN_CHECKED or share(values, is_long) < 0.9:
         return False
     return share(values, _is_mobile_with_country_code) >= 0.9
 

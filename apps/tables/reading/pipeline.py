@@ -2,7 +2,7 @@
 
 from typing import BinaryIO
 
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.personal_data import Kind, classify
 from apps.tables.reading.dataset import Column, Dataset, Header, Progress, Unreadable
 from apps.tables.reading.formats import read_grid

@@ -26,7 +26,7 @@ from apps.tables.reading.options import ReadContext
 from apps.tables.reading.pipeline import read_dataset
 from apps.tables.reading.spool import Block, Spool
 
-FEWEST_BLOCKS, EXCERPTS = 16, 4
+MIN_BLOCKS, EXCERPTS = 16, 4
 
 
 def skim_dataset(file: BinaryIO, name: str, context: ReadContext, table: str) -> Dataset | None:
@@ -35,7 +35,7 @@ def skim_dataset(file: BinaryIO, name: str, context: ReadContext, table: str) ->
         return None
     size = file.seek(0, io.SEEK_END)
     try:
-        if not FEWEST_BLOCKS * spool.BLOCK_BYTES <= size <= limits.FILE_BYTES:
+        if not MIN_BLOCKS * spool.BLOCK_BYTES <= size <= limits.FILE_BYTES:
             return None
         header, excerpt = _excerpt(file, size)
         with tempfile.TemporaryFile() as scratch:

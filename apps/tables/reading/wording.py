@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
-MOST_LINES = 1000
+MAX_LINES = 1000
 #: Whether whoever has the file read may not see it. Its columns have yet to be judged.
 is_masked = ContextVar("is_masked", default=False)
 
@@ -38,10 +38,10 @@ def listed_lines(lines: Mapping[int, Iterable[str | None]]) -> str:
     """Name lines by number, and the first of them by their cells too."""
     named = [
         f"{line} ({quoted_cell(' '.join(filter(None, cells)))})" if index < 20 else str(line)
-        for index, (line, cells) in enumerate(sorted(lines.items())[:MOST_LINES])
+        for index, (line, cells) in enumerate(sorted(lines.items())[:MAX_LINES])
     ]
-    if len(lines) > MOST_LINES:
-        named.append(f"and {len(lines) - MOST_LINES:,} more, up to line {max(lines)}")
+    if len(lines) > MAX_LINES:
+        named.append(f"and {len(lines) - MAX_LINES:,} more, up to line {max(lines)}")
     return f"{'line' if len(named) == 1 else 'lines'} {', '.join(named)}"
 
 

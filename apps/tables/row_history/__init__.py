@@ -10,12 +10,12 @@ from itertools import islice
 from django.conf import settings
 from psycopg import sql
 
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.jsonable import dumps
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import grace, history, screening, sessions
 from apps.tables.browsing import editing
 from apps.tables.names import TableName
@@ -141,7 +141,7 @@ def revert(
     _require_right(by)
     screening.screen()
     summary = f"Revert a row of {name} to " + (f"change {version}" if version else "its oldest")
-    with sessions.changing(by, summary, seconds=editing.MOST_SECONDS) as change:
+    with sessions.changing(by, summary, seconds=editing.MAX_SECONDS) as change:
         row = find(change.connection, name, key, by=by, lock=True)
         planned = _plan(row, version)
         if planned.digest != digest:
@@ -158,7 +158,7 @@ def revert(
 
 
 def _require_right(by: Actor) -> None:
-    by.require(Rank.MEMBER, "change tables")
+    by.require(StaffRole.MEMBER, "change tables")
     if by.is_agent and not by.has_shell:
         raise NotAllowed("The agent can take back only its own changes. Use `bulkhead undo`.")
 

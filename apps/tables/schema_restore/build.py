@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from psycopg import DataError, IntegrityError, ProgrammingError, errors
 
 from apps.core.errors import Refusal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import objects
 from apps.tables.objects import State
 from apps.tables.schema_restore import ddl, values

@@ -19,12 +19,12 @@ from apps.tables.screening.evidence import Attribute, ScreenedTable
 #: The share of a sample's different values that must occur in the other column.
 MOSTLY = 0.8
 #: How unlikely the matches must be by chance, as a power of ten. No one value is enough.
-SURPRISE, MOST_OF_ONE = 6.0, 4.5
+SURPRISE, MAX_OF_ONE = 6.0, 4.5
 #: For what an agent wrote after it was shown the other column, which makes chance less likely.
 SURPRISE_IF_SHOWN = 1.5
 PER_CHARACTER = 0.4
 SAMPLED, QUOTED = 100, 20_000
-LONGEST = 200
+MAX_LENGTH = 200
 
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)( 00:00:00(\+00)?)?")
@@ -95,9 +95,9 @@ class _Source:
         keys = {key for sample in samples for key in sample.keys}
         if self._kind is str:
             # Digits in a text column are spelled as they were sent, or without a client's ".0".
-            texts = {text[:LONGEST] for each in samples for text in each.texts}
+            texts = {text[:MAX_LENGTH] for each in samples for text in each.texts}
             wanted: list[Key] = [*texts, *(text.removesuffix(".0") for text in texts)]
-            value, cast = f"left(concat({{}}), {LONGEST})", "text"
+            value, cast = f"left(concat({{}}), {MAX_LENGTH})", "text"
         else:
             wanted = [key for key in keys if isinstance(key, self._kind)]
             value, cast = ("{}::numeric", "numeric") if self._kind is Decimal else ("{}", "date")
@@ -154,12 +154,12 @@ def _key(value: str) -> Key:
     if day := _DAY.fullmatch(value):
         with suppress(ValueError):
             return date.fromisoformat(day[1])
-    return value[:LONGEST]
+    return value[:MAX_LENGTH]
 
 
 def _surprise(keys: Collection[Key], count: int, days: int) -> float:
     """How unlikely it is that all are among `count` values by chance, as a power of ten."""
-    return sum(min(MOST_OF_ONE, max(0, _surprise_of(key, count, days))) for key in keys)
+    return sum(min(MAX_OF_ONE, max(0, _surprise_of(key, count, days))) for key in keys)
 
 
 def _surprise_of(key: Key, count: int, days: int) -> float:

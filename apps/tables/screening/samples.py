@@ -14,7 +14,7 @@ ROWS = 1_000
 #: At least this many rows of each change are looked at, however many changes wait.
 ROWS_OF_EACH = 20
 PAGES = 40
-LONGEST = 2_000
+MAX_LENGTH = 2_000
 
 #: By attribute.
 Values = dict[int, list[str]]
@@ -36,7 +36,7 @@ def written(connection: Connection, table_id: int, changes: Collection[int]) -> 
     found: dict[int, Values] = {change: defaultdict(list) for change in recorded}
     rows = max(ROWS_OF_EACH, ROWS // max(1, len(recorded)))
     for change, attribute, value in _new_values(connection, table_id, recorded, rows):
-        found[change][attribute].append(value[:LONGEST])
+        found[change][attribute].append(value[:MAX_LENGTH])
     return found
 
 
@@ -55,7 +55,7 @@ def stored(reader: Connection, table: ScreenedTable) -> Values:
     (pages,) = next(reader.execute(_SIZE, [table.oids]))
     # concat() spells a value as its type does, where a cast could run an app's function.
     texts = sql.SQL(", ").join(
-        sql.SQL("left(concat({}), {})").format(sql.Identifier(each.name), LONGEST)
+        sql.SQL("left(concat({}), {})").format(sql.Identifier(each.name), MAX_LENGTH)
         for each in columns
     )
     query = sql.SQL(

@@ -10,7 +10,7 @@ from apps.tables import sql_tokens
 
 #: In place of an attribute's id: a source that could be any column, or a target that could.
 UNKNOWN = 0
-LONGEST_PARSED = 100_000
+MAX_PARSED_LENGTH = 100_000
 
 #: The first words of the statements that can do each operation.
 VERBS = {
@@ -75,7 +75,7 @@ def holds_any_value(table: str) -> bool:
 def shape(statement: str) -> str:
     """The statement without its values, and with what sqlglot would misread put another way."""
     text = sql_tokens.replaced(statement, dict(_respellings(list(sql_tokens.scan(statement)))))
-    if len(text) > LONGEST_PARSED or re.search(r'\bu&"', text, re.I):
+    if len(text) > MAX_PARSED_LENGTH or re.search(r'\bu&"', text, re.I):
         raise Unresolved
     return text
 

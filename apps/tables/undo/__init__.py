@@ -12,7 +12,7 @@ from psycopg import errors
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables import history, masks, objects, schema_restore, screening, sessions
 from apps.tables.history import Moment
 from apps.tables.masks import exposure, schema_changes

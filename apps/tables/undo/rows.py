@@ -15,7 +15,7 @@ from apps.tables.sessions import Change
 from apps.tables.undo import keys, statements, suspending
 from apps.tables.undo.plan import Conflict, Plan, Run
 
-MOST_CONFLICTS = 100
+MAX_CONFLICTS = 100
 
 _CLASHES = (
     errors.UniqueViolation,
@@ -69,9 +69,9 @@ def reverse(change: Change, run: Run, sparing: Collection[int] = ()) -> Reversal
     for plan in plans:
         plan.work_out()
         keys.mark_taken(plan)
-        skipped, conflicts = plan.leave_rest(MOST_CONFLICTS, mask)
+        skipped, conflicts = plan.leave_rest(MAX_CONFLICTS, mask)
         reversal.skipped += skipped
-        reversal.conflicts = (reversal.conflicts + conflicts)[:MOST_CONFLICTS]
+        reversal.conflicts = (reversal.conflicts + conflicts)[:MAX_CONFLICTS]
     if reversal.skipped:
         keys.require_same_parents(plans, mask)
     if plans:

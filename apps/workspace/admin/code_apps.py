@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from apps.bridge.admin import outage
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.publishing import visibility
 from apps.workspace.code_apps import deploying, submissions
 from apps.workspace.models import App
@@ -56,7 +56,7 @@ def admit(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, name: str) -> HttpResponse:
     deploying.remove(App.named(name), by=actor(request))
     messages.success(request, f"{name} runs no more. Its tables and its source stay.")

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console import job_switches
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.workspace.jobs import runs, scheduling
 from apps.workspace.models import Job
@@ -33,7 +33,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def act(request: HttpRequest, name: str) -> HttpResponse:
     job, by = Job.named(name), actor(request)
     match request.POST.get("action"):

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables.catalog import Label
 from apps.workspace import downloads, files, uploads
@@ -44,7 +44,7 @@ def index(request: HttpRequest) -> HttpResponse:
     by = actor(request)
     form = UploadForm(request.POST or None, request.FILES or None)
     if form.is_valid():
-        by.require(Rank.MEMBER, "upload a file")
+        by.require(StaffRole.MEMBER, "upload a file")
         with refusals_shown_on(form):
             file = form.cleaned_data["file"]
             name = uploads.receive(file.name, file.size, by.name, file.chunks(2**20))
@@ -57,16 +57,14 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "form": form,
         "uploads": uploaded,
-        "downloads": [
-            (each, by.has(each.rank)) for each in downloads.listed()[: files.MOST_LISTED]
-        ],
+        "downloads": [(each, by.has(each.rank)) for each in downloads.listed()[: files.MAX_LISTED]],
         "audiences": AUDIENCES,
         **rights(request),
     }
     return page(request, "workspace/files.html", "Files", context)
 
 
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def link(request: HttpRequest, pk: int) -> HttpResponse:
     found, form, made = _numbered(pk), LinkForm(request.POST or None), None
     if form.is_valid():
@@ -78,7 +76,7 @@ def link(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.MEMBER)
+@staff_view(StaffRole.MEMBER)
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     found = _numbered(pk)
     downloads.withdraw(found, by=actor(request))
@@ -87,7 +85,7 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(Rank.ADMIN)
+@staff_view(StaffRole.ADMIN)
 def label(request: HttpRequest, pk: int) -> HttpResponse:
     found, chosen = _numbered(pk), request.POST.get("label", "")
     if chosen not in AUDIENCES:

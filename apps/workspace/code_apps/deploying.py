@@ -10,7 +10,7 @@ from django.urls import reverse
 from pydantic import TypeAdapter
 
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
@@ -23,7 +23,7 @@ from apps.workspace.code_apps.releases import Release
 from apps.workspace.models import App
 
 #: Each is a process.
-MOST_APPS = 20
+MAX_APPS = 20
 
 
 def release_of(app: App) -> Release:
@@ -45,8 +45,8 @@ def address(app: App) -> str:
 
 def deploy(release: Release, request: Request, *, by: Actor) -> App:
     with _alone():
-        if App.objects.exclude(name=release.name).count() >= MOST_APPS:
-            raise Refusal(f"{MOST_APPS} apps run already. Remove one first.")
+        if App.objects.exclude(name=release.name).count() >= MAX_APPS:
+            raise Refusal(f"{MAX_APPS} apps run already. Remove one first.")
         was_running = App.objects.filter(name=release.name).exists()
         app = App(
             name=release.name,
@@ -66,7 +66,7 @@ def deploy(release: Release, request: Request, *, by: Actor) -> App:
 
 def remove(app: App, *, by: Actor) -> None:
     """Its tables and its source stay."""
-    by.require(Rank.ADMIN, "remove an app")
+    by.require(StaffRole.ADMIN, "remove an app")
     with _alone():
         App.objects.filter(pk=app.pk).delete()
         _load()

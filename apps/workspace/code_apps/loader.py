@@ -27,8 +27,8 @@ from apps.workspace.code_apps.hosting import Hosted
 from apps.workspace.code_apps.releases import Release
 
 TRIAL_SECONDS = START_SECONDS = 60
-LONGEST_SOCKET_PATH = 107
-MOST_BYTES = 200 * 2**20
+MAX_SOCKET_PATH_LENGTH = 107
+MAX_BYTES = 200 * 2**20
 
 _one_at_a_time = threading.Lock()
 
@@ -55,7 +55,7 @@ def _wanted(home: Home) -> dict[str, Release]:
     descriptor = os.open(hosting.wanted_file(home), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     with os.fdopen(descriptor, "rb") as file:
         try:
-            releases = TypeAdapter(list[Release]).validate_json(file.read(MOST_BYTES) or b"")
+            releases = TypeAdapter(list[Release]).validate_json(file.read(MAX_BYTES) or b"")
         except ValidationError as error:
             raise Refusal(f"The list of apps is not valid: {describe_invalid(error)}") from None
     return {release.name: release for release in releases}
@@ -82,7 +82,7 @@ def _load(home: Home, release: Release) -> None:
 
 
 def _require_room(home: Home, app: Hosted, before: dict[str, Hosted]) -> None:
-    if (excess := len(bytes(app.socket(home))) - LONGEST_SOCKET_PATH) > 0:
+    if (excess := len(bytes(app.socket(home))) - MAX_SOCKET_PATH_LENGTH) > 0:
         raise Refusal(f"Its socket's path would be too long. Shorten its name by {excess} letters.")
     if app.surface == "console" and all(each.surface != "console" for each in before.values()):
         listen = home.config.address

@@ -21,10 +21,10 @@ from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Database
 
 MANIFEST, SCHEMA = "app.yaml", "schema.sql"
-MOST_FILES, MOST_CHARACTERS = 200, 1_000_000
-LONGEST_MANIFEST = 4_000
+MAX_FILES, MAX_CHARACTERS = 200, 1_000_000
+MAX_MANIFEST_LENGTH = 4_000
 #: A socket's path must hold it.
-LONGEST_NAME = 20
+MAX_NAME_LENGTH = 20
 #: The labels of the apps that run beside it, and schemas that are not an app's.
 TAKEN = re.compile(r"core|bridge|humanize|public|information_schema|pg_.*|bulkhead(_.*)?")
 
@@ -46,9 +46,9 @@ SqlName = Annotated[str, Field(pattern=SQL_NAME)]
 
 
 def require_name(name: str) -> str:
-    if not re.fullmatch(rf"[a-z][a-z0-9_]{{0,{LONGEST_NAME - 1}}}", name):
+    if not re.fullmatch(rf"[a-z][a-z0-9_]{{0,{MAX_NAME_LENGTH - 1}}}", name):
         raise Refusal(
-            f"{name[:100]!r} cannot name an app. Use up to {LONGEST_NAME} lower-case letters, "
+            f"{name[:100]!r} cannot name an app. Use up to {MAX_NAME_LENGTH} lower-case letters, "
             "digits and underscores, and begin with a letter."
         )
     # A namespace package has no origin, and may be any folder that happens to be in reach.
@@ -101,8 +101,8 @@ class Bundle(Strict):
         return self
 
     def read_manifest(self) -> Manifest:
-        if len(self.files[MANIFEST]) > LONGEST_MANIFEST:
-            raise Refusal(f"{MANIFEST} has at most {LONGEST_MANIFEST:,} characters. Shorten it.")
+        if len(self.files[MANIFEST]) > MAX_MANIFEST_LENGTH:
+            raise Refusal(f"{MANIFEST} has at most {MAX_MANIFEST_LENGTH:,} characters. Shorten it.")
         try:
             return Manifest.model_validate(yaml.load(self.files[MANIFEST], yaml.BaseLoader))
         except ValidationError as error:
@@ -112,8 +112,8 @@ class Bundle(Strict):
 
 
 def require_size(files: int, characters: int) -> None:
-    if files > MOST_FILES or characters > MOST_CHARACTERS:
-        raise Refusal(f"An app has at most {MOST_FILES} files and {MOST_CHARACTERS:,} characters.")
+    if files > MAX_FILES or characters > MAX_CHARACTERS:
+        raise Refusal(f"An app has at most {MAX_FILES} files and {MAX_CHARACTERS:,} characters.")
 
 
 class Column(Strict):

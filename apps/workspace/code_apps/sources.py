@@ -43,7 +43,7 @@ def read(name: str) -> Bundle:
             if path.is_symlink():
                 raise Refusal(f"{path} is a symbolic link. Put a copy in its place.")
             if not path.is_dir():
-                text = files.read(path, most_bytes=releases.MOST_CHARACTERS)
+                text = files.read(path, max_bytes=releases.MAX_CHARACTERS)
                 found[path.relative_to(folder).as_posix()] = text
                 releases.require_size(len(found), sum(map(len, found.values())))
     return Bundle(name=name, files=dict(sorted(found.items())))

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.console import job_switches, jobs
 from apps.console.models import JobRun
 from apps.core import schedules
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.store import notifications
 from apps.workspace.jobs import running, runs, scripts
@@ -71,14 +71,14 @@ def _start(script: Script, due: JobRun) -> str:
 def run_now(job: Job, *, by: Actor) -> Run:
     if by.is_agent:
         raise NotAllowed("Only staff may start a job out of turn. Run the script itself to try it.")
-    by.require(Rank.MEMBER, "start a job")
+    by.require(StaffRole.MEMBER, "start a job")
     if not job_switches.is_on(job.key):
         raise Refusal(f"{job} is paused. An admin can resume it.")
     return running.start(script_of(job), timezone.now())
 
 
 def remove(job: Job, *, by: Actor) -> None:
-    by.require(Rank.ADMIN, "remove a job")
+    by.require(StaffRole.ADMIN, "remove a job")
     job.delete()
 
 

@@ -14,8 +14,8 @@ from apps.core.errors import Refusal, describe_invalid
 from apps.workspace import files
 from apps.workspace.service import as_agent
 
-MOST_BYTES = 200_000
-DEFAULT_SECONDS, MOST_SECONDS = 300, 6 * 3600
+MAX_BYTES = 200_000
+DEFAULT_SECONDS, MAX_SECONDS = 300, 6 * 3600
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}\.(py|sh)")
 _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
@@ -30,10 +30,10 @@ class Script(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     file: str
-    text: Annotated[str, Field(max_length=MOST_BYTES, pattern=r"^[^\x00]*$")]
-    schedule: Annotated[str, Field(max_length=schedule_words.LONGEST_CRON)]
+    text: Annotated[str, Field(max_length=MAX_BYTES, pattern=r"^[^\x00]*$")]
+    schedule: Annotated[str, Field(max_length=schedule_words.MAX_CRON_LENGTH)]
     timezone: Zone
-    timeout: Annotated[int, Field(ge=1, le=MOST_SECONDS)] = DEFAULT_SECONDS
+    timeout: Annotated[int, Field(ge=1, le=MAX_SECONDS)] = DEFAULT_SECONDS
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
@@ -72,7 +72,7 @@ def parse(file: str, text: str, **given: str | int | None) -> Script:
 @as_agent
 def text_of(file: str) -> str:
     _require_name(file)
-    return files.read(files.inside(f"jobs/{file}"), most_bytes=MOST_BYTES)
+    return files.read(files.inside(f"jobs/{file}"), max_bytes=MAX_BYTES)
 
 
 def _settings(text: str) -> dict[str, str | int]:

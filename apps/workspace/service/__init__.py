@@ -21,7 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 NAME = "agent"
-LONGEST_LINE = 16 * 2**20
+MAX_LINE_LENGTH = 16 * 2**20
 TIMEOUT_SECONDS = 60
 
 VERBS: dict[str, Callable[..., Any]] = {}
@@ -86,7 +86,7 @@ def _ask(request: bytes, body: Iterable[bytes]) -> Any:
                 service.sendall(chunk)
             service.shutdown(socket.SHUT_WR)
         with service.makefile("rb") as replies:
-            reply = Reply.model_validate_json(replies.readline(LONGEST_LINE))
+            reply = Reply.model_validate_json(replies.readline(MAX_LINE_LENGTH))
     if reply.refusal is not None:
         raise (NotFound if reply.not_found else Refusal)(reply.refusal)
     return reply.result

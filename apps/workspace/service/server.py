@@ -37,7 +37,7 @@ class Handler(socketserver.StreamRequestHandler):
     timeout = service.TIMEOUT_SECONDS
 
     def handle(self) -> None:
-        if line := self.rfile.readline(service.LONGEST_LINE):
+        if line := self.rfile.readline(service.MAX_LINE_LENGTH):
             reply = answer(line, iter(partial(self.rfile.read, CHUNK_BYTES), b""))
             connections.close_all()
             self.wfile.write(reply.model_dump_json().encode() + b"\n")

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.core.actors import AGENT, OPERATOR, Actor, Rank
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.tables import erasing, querying
 from apps.tables.undo import rewind
@@ -114,7 +114,7 @@ def test_a_rewind_that_cannot_be_whole_changes_nothing(run, change, request, obs
     elif obstacle == "reaches another app":
         run("DROP TABLE crm.calls, ops.log")
     else:
-        querying.write("DELETE FROM crm.calls", by=Actor("ana", Rank.MEMBER))
+        querying.write("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER))
         request.getfixturevalue("as_agent")
     run("DELETE FROM crm.lines")
     now = dump()

@@ -73,7 +73,7 @@ class EngineCommands(OperatorCommand):
         if url and password_file and agent_user and agent_password_file and not port:
             files = {Account.CONSOLE: password_file, Account.AGENT: agent_password_file}
             passwords = {
-                account: read_text(file, most_bytes=4096).rstrip("\r\n")
+                account: read_text(file, max_bytes=4096).rstrip("\r\n")
                 for account, file in files.items()
             }
             prepare = partial(setup.connect_to, home, Address.parse(url, agent_user), passwords)

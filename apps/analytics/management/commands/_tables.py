@@ -15,7 +15,7 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, show, warn
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.publishing import takedowns
 from apps.tables import labels, rises
 from apps.tables import terminal as options

@@ -167,7 +167,7 @@ def _chosen(options: dict[str, Any]) -> dict[str, Any]:
     if "headers" in chosen:
         chosen["headers"] = calling.parse_headers(chosen["headers"])
     if "authority" in chosen:
-        chosen["authority"] = read_text(chosen["authority"], most_bytes=MEGABYTE)
+        chosen["authority"] = read_text(chosen["authority"], max_bytes=MEGABYTE)
     return chosen
 
 
@@ -181,7 +181,7 @@ def _defaults(names: list[str]) -> dict[str, Any]:
 
 def _read_schema(file: BinaryIO) -> Any:
     try:
-        return jsonlib.loads(read_text(file, most_bytes=MEGABYTE // 4))
+        return jsonlib.loads(read_text(file, max_bytes=MEGABYTE // 4))
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{file.name} is not JSON: {error}.") from None
 

@@ -11,7 +11,7 @@ from apps.console.approvals import asking
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show
-from apps.system.api.secrets import LONGEST_VALUE, KeyRotation, KeyStatus, NewSecret, SecretType
+from apps.system.api.secrets import MAX_VALUE_LENGTH, KeyRotation, KeyStatus, NewSecret, SecretType
 from apps.system.api.wire import Surface
 
 
@@ -124,7 +124,7 @@ def _read_value(stdin: bool) -> str:
         return getpass("Value (it is not shown): ")
     if not stdin:
         raise Refusal("There is no terminal to ask on. Pipe the value in, and pass --stdin.")
-    return read_text(sys.stdin.buffer, most_bytes=LONGEST_VALUE)
+    return read_text(sys.stdin.buffer, max_bytes=MAX_VALUE_LENGTH)
 
 
 def _show_key(status: KeyStatus, as_json: bool) -> None:

@@ -13,7 +13,7 @@ from apps.connectors.syncs import binding, running
 from apps.connectors.syncs.settings import READING, SyncSettings, read_options
 from apps.console.approvals import asking
 from apps.console.approvals.options import Wait
-from apps.core.actors import Actor, Rank
+from apps.core.actors import Actor, StaffRole
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -121,7 +121,7 @@ class Command(BulkheadCommand):
         by, sync = self.begin(), syncs.find(sync_id)
         accepted = sync_requests.accepted_by_saving(sync, by=by)
         wanted = _settings(_without(SyncSettings.of(sync).model_dump(), reset or ()), options)
-        if accepted and by.has(Rank.ADMIN):
+        if accepted and by.has(StaffRole.ADMIN):
             confirm(f"{' '.join(accepted)} Save it?", yes=yes)
         _save(SyncSource(settings=wanted, sync=sync.pk, version=sync.version), by, wait, json)
 

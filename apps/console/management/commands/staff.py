@@ -9,7 +9,7 @@ from typer import Option
 from apps.console import staff
 from apps.console.accounts import devices, links, mail, policy
 from apps.console.models import Staff
-from apps.core.actors import Rank
+from apps.core.actors import StaffRole
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
@@ -26,7 +26,7 @@ class Command(BulkheadCommand):
     def add(
         self,
         name: str,
-        role: Annotated[Rank, Option(case_sensitive=False)] = Rank.MEMBER,
+        role: Annotated[StaffRole, Option(case_sensitive=False)] = StaffRole.MEMBER,
         email: str = "",
         password_stdin: PasswordStdin = False,
         json: Json = False,
@@ -40,7 +40,7 @@ class Command(BulkheadCommand):
     def invite(
         self,
         name: str,
-        role: Annotated[Rank, Option(case_sensitive=False)] = Rank.MEMBER,
+        role: Annotated[StaffRole, Option(case_sensitive=False)] = StaffRole.MEMBER,
         email: str = "",
         json: Json = False,
     ) -> None:
@@ -91,7 +91,7 @@ class Command(BulkheadCommand):
     def change(
         self,
         name: str,
-        role: Annotated[Rank | None, Option(case_sensitive=False)] = None,
+        role: Annotated[StaffRole | None, Option(case_sensitive=False)] = None,
         active: Annotated[bool | None, Option("--enable/--disable", help="May log in.")] = None,
         email: str | None = None,
         json: Json = False,

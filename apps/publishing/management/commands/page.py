@@ -11,7 +11,7 @@ from apps.console.approvals.options import Override, Wait
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.publishing import drafts, manuscripts, outlines, publications, refreshing
 from apps.publishing.models import Delivery, Publication
 from apps.publishing.page_requests import PUBLISH, ROLLBACK, Earlier

@@ -66,7 +66,7 @@ class Command(BulkheadCommand):
         if stdin == (value is not None):
             raise Refusal("Give the value after the key, or else pass --stdin.")
         if value is None:
-            value = read_text(sys.stdin.buffer, most_bytes=VALUE_BYTES)
+            value = read_text(sys.stdin.buffer, max_bytes=VALUE_BYTES)
         with self._opened(url, key_file, create=True) as store:
             store.set(key, value)
         show({"key": key, "bytes": len(value.encode())}, json, f"Set {key}.")

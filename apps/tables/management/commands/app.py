@@ -29,7 +29,7 @@ class Command(BulkheadCommand):
         """Plan, confirm and apply schema.sql in one transaction. Example: bulkhead app apply crm"""
         app = parse_app(app)
         with file or schema_files.open_for(settings.HOME, app) as source:
-            script = read_text(source, most_bytes=querying.LONGEST_SQL)
+            script = read_text(source, max_bytes=querying.MAX_SQL_LENGTH)
         by = self.begin()
         plan, change = applying.plan(app, script, by=by), None
         notes = []

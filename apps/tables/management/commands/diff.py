@@ -20,7 +20,7 @@ class Command(BulkheadCommand):
         change: Annotated[int, Argument(help="An id from `bulkhead changes`.")],
         limit: Annotated[
             int | None,
-            Option(min=0, max=querying.MOST_ROWS, help="Rows of each table: 20, in JSON 1,000."),
+            Option(min=0, max=querying.MAX_ROWS, help="Rows of each table: 20, in JSON 1,000."),
         ] = None,
         offset: Annotated[int, Option(min=0, max=2**53, help="Pass over this many first.")] = 0,
         json: Json = False,

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from apps.core.errors import Refusal
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.reading import limits
 from apps.tables.reading.ahead import map_ahead
 from apps.tables.reading.formats.delimiters import CANDIDATES, guess_delimiter

@@ -13,7 +13,7 @@ from apps.tables.reading.wording import quoted_cell
 
 UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 #: Columns of prices look half like a mess to the library, and another alphabet wholly.
-MOST_MESS = 0.6
+MAX_MESS = 0.6
 ADVICE = "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 or shift_jis."
 
 
@@ -29,7 +29,7 @@ def choose_encoding(source: Source, context: ReadContext, notes: list[str]) -> s
     )
     # Other text is hardly ever valid UTF-8, but the library may rank its mojibake higher.
     best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if not best or (best.encoding == "cp1252" and best.chaos > MOST_MESS):
+    if not best or (best.encoding == "cp1252" and best.chaos > MAX_MESS):
         raise Refusal(f"{source.name} is not UTF-8, UTF-16 or {_label(usual)} text. {ADVICE}")
     if best.encoding != "utf_8":
         word = re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", str(best))

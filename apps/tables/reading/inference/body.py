@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from apps.core.wording import counted
+from apps.core.text import counted
 from apps.tables.reading.dataset import Unreadable
 from apps.tables.reading.grid import Grid
 from apps.tables.reading.inference import totals
@@ -18,7 +18,7 @@ from apps.tables.reading.inference.totals import Label, label_of
 from apps.tables.reading.options import ReadContext
 from apps.tables.reading.wording import listed_lines, quoted_cell
 
-LONGEST_FOOTER, MOST_GAPS = 60, 1000
+MAX_FOOTER_LENGTH, MAX_GAPS = 60, 1000
 FOOTER = re.compile(
     r"(?i)[*©]|[-_=]{4}|#(?!\w)|(source|notes?|filters?|quelle|fuente)\b.*:"
     r"|\(?\d+ (rows?|records?)\b|page \d+($| ?/| of )"
@@ -89,7 +89,7 @@ class _Body:
     def stop_at_next_table(self, context: ReadContext) -> None:
         """Whoever chose a header has chosen its table. Otherwise that is for them to say."""
         gaps = self.grid.blank_lines
-        if not gaps or len(gaps) > MOST_GAPS:
+        if not gaps or len(gaps) > MAX_GAPS:
             return
         rows = self._rows_on({line + step for line in gaps for step in (1, 2)})
         for row, below in pairwise(rows):
@@ -235,9 +235,9 @@ class _Body:
         return [row for row in rows if row.filled]
 
     def _tail(self) -> list[Row]:
-        frames = (self.spool.numbered(b).tail(LONGEST_FOOTER) for b in self.spool.blocks[-2:])
+        frames = (self.spool.numbered(b).tail(MAX_FOOTER_LENGTH) for b in self.spool.blocks[-2:])
         rows = [row for frame in frames for row in rows_of(frame)]
-        return _in_order([*rows, *self.strays.values()])[-LONGEST_FOOTER:]
+        return _in_order([*rows, *self.strays.values()])[-MAX_FOOTER_LENGTH:]
 
     def _rows_on(self, lines: set[int]) -> list[Row]:
         rows = [row for line, row in self.strays.items() if line in lines]

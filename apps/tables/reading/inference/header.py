@@ -18,7 +18,7 @@ DATA = re.compile(
     r"[-+(\u2212$€£]*\d[\d.,:/\-+ \xa0TZEe]*[)%€]?|[^@\s]+@[^@\s]+\.\w+|(?i:true|false)"
 )
 #: How far below the top a header is looked for, and how long a summary above it may be.
-DEEPEST, LONGEST_SUMMARY = 60, 10
+DEEPEST, MAX_SUMMARY_LENGTH = 60, 10
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -132,7 +132,7 @@ def _ends_preamble(row: Row, details: list[Row], below: list[Row], after_gap: se
     if all(each.label.endswith(":") and not each.text.endswith(":") for each in details):
         return is_wider or is_apart
     if len(details) > 2 and details[0].heads(details[1:]):
-        is_summary = len(details) <= min(LONGEST_SUMMARY, len(below))
+        is_summary = len(details) <= min(MAX_SUMMARY_LENGTH, len(below))
         return is_apart and heads and is_wider and is_summary
     if not details[0].could_be_header:
         return (is_apart and (heads or is_wider)) or (heads and is_wider)

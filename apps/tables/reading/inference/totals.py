@@ -33,7 +33,7 @@ LABEL = rf"(?i)\A\W*(?:{SURE}|{WORD})(?:\W{_BESIDE})?\z|\A{_BESIDE}\W(?:{SURE}|{
 ANY_WORD = (
     rf"(?i){SURE}|total|totaal|totais|(?-u:\b)(?:sum|summ?[ae]|somme|gesamt|razem)(?-u:\b)|合[计計]"
 )
-MOST_AMOUNTS, MOST_GROUPS = 8, 50
+MAX_AMOUNTS, MAX_GROUPS = 8, 50
 
 
 class Label(IntEnum):
@@ -170,7 +170,7 @@ def _do_sums(suspects: list[_Suspect], reader: "_Reader", fewest: int) -> None:
             bounds = [*ends, (0, with_data)] if suspect.count else ends
             suspect.adds_up_all = any(reader.matches(suspect, *bound) for bound in bounds)
         # Only a row that looks like a total is given the many chances of nested groups.
-        reach = MOST_GROUPS if suspect.is_hollow and suspect.label else 2
+        reach = MAX_GROUPS if suspect.is_hollow and suspect.label else 2
         near = suspects[max(0, index - reach) : index + reach + 1]
         bounds = [*((each.count, each.sums) for each in reversed(near)), *ends]
         if suspect.label < Label.WORD or suspect.is_named:
@@ -185,7 +185,7 @@ class _Reader:
 
     def __init__(self, spool: Spool, shape: Shape, first: Row) -> None:
         self.spool, self.shape, self.first = spool, shape, first
-        amounts = sorted(shape.amounts - shape.ids)[:MOST_AMOUNTS]
+        amounts = sorted(shape.amounts - shape.ids)[:MAX_AMOUNTS]
         self.columns = [(n, style) for n in amounts for style in ".,"]
         self.sums, self.count = [0.0] * len(self.columns), 0
 

@@ -13,7 +13,7 @@ from apps.tables.catalog import Label
 from apps.workspace import downloads
 
 File = Annotated[str, Argument(metavar="PATH", help="A file in the workspace's downloads/.")]
-MOST_HOURS = downloads.LONGEST_LINK / timedelta(hours=1)
+MAX_HOURS = downloads.MAX_LINK_LENGTH / timedelta(hours=1)
 
 
 class Command(BulkheadCommand):
@@ -31,7 +31,7 @@ class Command(BulkheadCommand):
     def link(
         self,
         path: File,
-        hours: Annotated[float, Option(min=0, max=MOST_HOURS, help="How long it works.")] = 24,
+        hours: Annotated[float, Option(min=0, max=MAX_HOURS, help="How long it works.")] = 24,
         json: Json = False,
     ) -> None:
         """Make a link that needs no login. Example: bulkhead download link leads.csv --hours 2"""
