@@ -62,7 +62,7 @@ class AnalyticsKind(kinds.Kind[Wish, Wish]):
         return {"description": self.describe(details)}
 
 
-KIND = kinds.register(AnalyticsKind())
+KIND = AnalyticsKind()
 
 
 def _follower(wanted: Following, by: str = "") -> Follower:

@@ -4,11 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from apps.analytics.models import Choice
-from apps.retention import targets
-from apps.retention.targets import Target, bridge
+from apps.retention.targets import Target
 
 
-@targets.source
 def event_tables() -> Iterable[Target]:
     if not Choice.objects.exists():
         return ()
@@ -17,7 +15,6 @@ def event_tables() -> Iterable[Target]:
     return event_targets.in_clickhouse()
 
 
-@bridge.before_deleting_signals
 def delete_signals(cutoff: str) -> None:
     """One policy cleans both copies, and neither until the roll-ups have counted them."""
     from apps.analytics import signals

@@ -49,7 +49,7 @@ class EventSource(Source):
                     query = f"SELECT {texts} FROM {self.layout.sql} WHERE {condition}"
                     yield from client.execute_iter(query, chunk_size=rows)
         except QueryFailed as failure:  # Its text could quote a value.
-            raise Refusal(f"Reading {self.name} failed with code {failure.code}.") from failure
+            raise Refusal(f"Reading {self.name} failed with code {failure.number}.") from failure
 
     def _text(self, column: Column) -> str:
         return f"substringUTF8({self.layout.stored(column.name).as_text}, 1, {column.length})"
@@ -80,4 +80,4 @@ def _form(kind: Kind) -> Literal["text", "number", "date"]:
     return "number" if kind in NUMBERS else "date" if kind in TIMES else "text"
 
 
-sources.register("ClickHouse", event_tables)
+SOURCE = "ClickHouse", event_tables

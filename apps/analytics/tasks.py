@@ -32,7 +32,6 @@ def pass_on_labels() -> None:
     copying.pass_on_all_labels(by=SCHEDULER)
 
 
-@jobs.source
 def analytics() -> Iterator[jobs.Job]:
     yield jobs.Job("signals", "Check that signals reach analytics", "*/15 * * * *", _flow)
     for follower in Follower.objects.all():

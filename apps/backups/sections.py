@@ -1,10 +1,8 @@
-"""How an app adds to a backup. The setting `BACKUP_SECTIONS` lists the subclasses."""
-
-from django.conf import settings
-from django.utils.module_loading import import_string
+"""How an app adds to a backup."""
 
 from apps.backups.archive import Reader, Writer
 from apps.core.home import Home
+from apps.core.hooks import Hook
 
 
 class Section:
@@ -26,5 +24,8 @@ class Section:
         """It is provisioned, and PostgreSQL runs. A service that this starts is stopped later."""
 
 
+BACKUP_SECTIONS = Hook[type[Section]]("BACKUP_SECTIONS")
+
+
 def installed() -> list[Section]:
-    return [import_string(name)() for name in settings.BACKUP_SECTIONS]
+    return [section() for section in BACKUP_SECTIONS]

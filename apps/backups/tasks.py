@@ -15,7 +15,6 @@ from apps.store import notifications
 from apps.tables import erasing
 
 
-@jobs.source
 def backups() -> Iterator[jobs.Job]:
     for schedule in Schedule.objects.all():
         yield jobs.Job(

@@ -53,7 +53,7 @@ class SecretKind(kinds.Kind[Wish, Wish]):
         return details.reason
 
 
-KIND = kinds.register(SecretKind())
+KIND = SecretKind()
 
 
 def ask(

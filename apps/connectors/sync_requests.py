@@ -109,7 +109,7 @@ class SyncKind(kinds.Kind[SyncSource, SyncReview]):
         return {"facts": details.facts}
 
 
-KIND = kinds.register(SyncKind())
+KIND = SyncKind()
 
 
 def save(source: SyncSource, *, by: Actor, wait: float = asking.PATIENCE) -> Sync | Request:

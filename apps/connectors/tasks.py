@@ -16,7 +16,6 @@ def collect_first_uses() -> None:
     use_requests.collect()
 
 
-@jobs.source
 def scheduled_syncs() -> Iterator[jobs.Job]:
     for sync in Sync.objects.all():
         run = partial(_run, sync.pk)

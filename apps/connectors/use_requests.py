@@ -57,7 +57,7 @@ class UseKind(kinds.Kind[FirstUse, Use]):
         return {"facts": catalog.facts(details.connector)}
 
 
-KIND = kinds.register(UseKind())
+KIND = UseKind()
 
 
 def collect() -> None:

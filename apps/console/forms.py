@@ -1,17 +1,41 @@
 """What the Console's forms share."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.forms import BaseForm
+from django.http import HttpRequest
 
+from apps.console.hints import ConsoleHints
+from apps.core import hints
+from apps.core.actions import Confirm
 from apps.core.errors import Refusal
+
+
+class ConfirmationNeeded(Exception):
+    """Middleware shows the question, with a form that posts the request again."""
+
+    def __init__(self, question: str, digest: str) -> None:
+        self.question, self.digest = question, digest
+
+
+def confirmation(request: HttpRequest) -> Confirm:
+    def confirm(question: str, shown: object = "", /) -> None:
+        digest = hashlib.sha256(f"{question}\0{shown}".encode()).hexdigest()
+        if request.POST.get("confirmed") != digest:
+            raise ConfirmationNeeded(question, digest)
+
+    return confirm
 
 
 @contextmanager
 def refusals_shown_on(form: BaseForm) -> Iterator[None]:
-    """Turn a refusal into an error on the form, so that nothing that was typed is lost."""
+    """Turn a refusal into an error beside its field, so that nothing that was typed is lost."""
+    labels = {name: field.label for name, field in form.fields.items()}
     try:
-        yield
+        with hints.using(ConsoleHints(labels)):
+            yield
     except Refusal as refusal:
-        form.add_error(None, str(refusal))
+        is_shown = refusal.field in form.fields and not form[refusal.field].is_hidden
+        form.add_error(refusal.field if is_shown else None, str(refusal))

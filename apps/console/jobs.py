@@ -1,7 +1,4 @@
-"""Scheduled jobs. Beat only ticks; what is due, and what has run, is decided in PostgreSQL.
-
-An app declares its jobs with `@jobs.source` in its `tasks.py`.
-"""
+"""Scheduled jobs. Beat only ticks; what is due, and what has run, is decided in PostgreSQL."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,13 +9,13 @@ from django.conf import settings
 from django.db.models import Max, Q
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.module_loading import autodiscover_modules
 
 from apps.console import job_switches, runs
 from apps.console.locks import try_lock
 from apps.console.models import JobRun, JobSwitch, Outcome
 from apps.core import schedules
 from apps.core.configuration import WORKER_PROCESSES
+from apps.core.hooks import Hook
 from apps.store import notifications
 
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.
@@ -43,18 +40,11 @@ class Job:
     retry_after: timedelta | None = None
 
 
-Source = Callable[[], Iterable[Job]]
-_sources: list[Source] = []
-
-
-def source(function: Source) -> Source:
-    _sources.append(function)
-    return function
+SCHEDULED_JOBS = Hook[Callable[[], Iterable[Job]]]("SCHEDULED_JOBS")
 
 
 def all_jobs() -> dict[str, Job]:
-    autodiscover_modules("tasks")
-    return {job.key: job for function in _sources for job in function()}
+    return {job.key: job for source in SCHEDULED_JOBS for job in source()}
 
 
 def latest_slots(now: datetime) -> Iterator[tuple[Job, datetime]]:

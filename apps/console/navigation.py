@@ -1,66 +1,98 @@
-"""The sidebar, which follows people's jobs and not Django's list of apps.
+"""The sidebar, which follows people's jobs and not Django's list of apps."""
 
-An app adds its entries from its admin module.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.module_loading import import_string
 
 from apps.console.pages import actor
 from apps.core.actors import StaffRole
 
 
-class Section(StrEnum):
-    TOP = ""
-    DATA = "Data"
-    SITE = "Public site"
-    AGENT = "Agent"
-    CONNECTIONS = "Connections"
-    OPERATIONS = "Operations"
-
-
-#: Visited seldom, and so folded away unless the page is in them.
-FOLDED = {Section.CONNECTIONS, Section.OPERATIONS}
-
-
-@dataclass(frozen=True)
-class Entry:
-    section: Section
-    position: int
+class MenuItem(NamedTuple):
     title: str
     #: The name of a Material Symbol.
     icon: str
     url_name: str
-    rank: StaffRole = StaffRole.VIEWER
-    #: How many things wait there for the person who is looking.
-    waiting: Callable[[HttpRequest], int] | None = None
+    role: StaffRole = StaffRole.VIEWER
+    #: A function of the request: how many things wait there for the person who is looking.
+    waiting: str = ""
 
 
-_entries: list[Entry] = []
-
-
-def add(*entries: Entry) -> None:
-    _entries.extend(entries)
-    _entries.sort(key=lambda entry: entry.position)
+SIDEBAR = {
+    "": [
+        MenuItem("Overview", "dashboard", "admin:index"),
+        MenuItem(
+            "Inbox", "inbox", "approvals:inbox", waiting="apps.console.approvals.views.waiting"
+        ),
+        MenuItem(
+            "Notices", "notifications", "store:notices", waiting="apps.store.views.notices.unread"
+        ),
+    ],
+    "Data": [
+        MenuItem("Tables", "table", "tables:index"),
+        MenuItem("Import", "upload", "tables:upload", StaffRole.MEMBER),
+        MenuItem("SQL", "terminal", "tables:sql"),
+        MenuItem("Syncs", "sync", "connectors:syncs"),
+        MenuItem("Cleanup", "auto_delete", "retention:index"),
+        MenuItem("Changes", "undo", "tables:changes"),
+        MenuItem("Trash", "delete", "tables:trash"),
+        MenuItem("Lineage", "account_tree", "store:origins"),
+    ],
+    "Public site": [
+        MenuItem("Pages", "article", "publishing:index"),
+        MenuItem(
+            "Comments", "forum", "bridge:comments", waiting="apps.bridge.views.comments.waiting"
+        ),
+        MenuItem("Traffic", "monitoring", "analytics:traffic"),
+        MenuItem("Access", "public", "site:access"),
+    ],
+    "Agent": [
+        MenuItem("Activity", "smart_toy", "agent:activity"),
+        MenuItem("Files", "folder", "workspace:files"),
+        MenuItem("Memory", "psychology", "workspace:memory"),
+        MenuItem("Jobs", "event_repeat", "workspace:jobs"),
+        MenuItem("Apps", "apps", "workspace:apps"),
+        MenuItem("Spending", "payments", "workspace:spending"),
+    ],
+    "Connections": [
+        MenuItem("Connectors", "cable", "connectors:index"),
+        MenuItem("Secrets", "lock", "connectors:secrets"),
+        MenuItem("Connector audit", "receipt_long", "connectors:audit"),
+    ],
+    "Operations": [
+        MenuItem("Isolation", "verified_user", "console:isolation"),
+        MenuItem("Scheduled jobs", "schedule", "console:jobs"),
+        MenuItem("Database sessions", "lock_clock", "sessions:index", StaffRole.ADMIN),
+        MenuItem("Switches", "history", "store:switches"),
+        MenuItem("Backups", "backup", "backups:index", StaffRole.ADMIN),
+        MenuItem("Store", "key", "store:namespaces", StaffRole.ADMIN),
+        MenuItem("Staff", "group", "staff:index", StaffRole.ADMIN),
+    ],
+}
+#: Visited seldom, and so folded away unless the page is in them.
+FOLDED = {"Connections", "Operations"}
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    links = {entry: reverse(entry.url_name) for entry in _entries if actor(request).has(entry.rank)}
+    items = (item for section in SIDEBAR.values() for item in section)
+    links = {item: reverse(item.url_name) for item in items if actor(request).has(item.role)}
     above = (link for link in links.values() if link != "/" and request.path.startswith(link))
     here = max(above, key=len, default=request.path)
-    sections: dict[Section, list[dict[str, Any]]] = {section: [] for section in Section}
-    for entry, link in links.items():
-        waiting = entry.waiting(request) if entry.waiting else 0
-        title = f"{entry.title} ({waiting:,})" if waiting else entry.title
-        item = {"title": title, "icon": entry.icon, "link": link, "active": link == here}
-        sections[entry.section].append(item)
+
+    def draw(item: MenuItem) -> dict[str, Any]:
+        waiting = import_string(item.waiting)(request) if item.waiting else 0
+        title = f"{item.title} ({waiting:,})" if waiting else item.title
+        return {
+            "title": title,
+            "icon": item.icon,
+            "link": links[item],
+            "active": links[item] == here,
+        }
+
     return [
-        {"title": name.value, "items": items, "collapsible": name in FOLDED}
-        for name, items in sections.items()
-        if items
+        {"title": name, "items": shown, "collapsible": name in FOLDED}
+        for name, section in SIDEBAR.items()
+        if (shown := [draw(item) for item in section if item in links])
     ]

@@ -1,32 +1,32 @@
-"""The cards on the Console's first page. An app adds one with `@overview.card` in its admin."""
-
-from collections.abc import Callable
-from typing import Any
+"""The cards on the Console's first page."""
 
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils.module_loading import import_string
 
 from apps.core.errors import Refusal
 
-Facts = Callable[[HttpRequest], dict[str, Any]]
-_cards: dict[tuple[int, str], Facts] = {}
-
-
-def card(template: str, *, position: int) -> Callable[[Facts], Facts]:
-    def register(facts: Facts) -> Facts:
-        _cards[position, template] = facts
-        return facts
-
-    return register
+#: In order, each card's template and the function that makes its context from the request.
+CARDS = {
+    "console/cards/services.html": "apps.console.cards.services_card",
+    "console/cards/isolation.html": "apps.console.cards.isolation_card",
+    "console/cards/waiting.html": "apps.console.cards.waiting_card",
+    "workspace/activity_card.html": "apps.agent.views.card",
+    "publishing/card.html": "apps.publishing.views.cards.public_now",
+    "console/cards/failures.html": "apps.console.cards.failures_card",
+    "backups/card.html": "apps.backups.views.card",
+    "tables/cards/tables.html": "apps.tables.views.cards.tables_card",
+    "tables/cards/changes.html": "apps.tables.views.cards.changes_card",
+}
 
 
 def render_cards(request: HttpRequest) -> list[str]:
-    return [_render(key[1], _cards[key], request) for key in sorted(_cards)]
+    return [_render(template, request) for template in CARDS]
 
 
-def _render(template: str, facts: Facts, request: HttpRequest) -> str:
+def _render(template: str, request: HttpRequest) -> str:
     """A card that meets a lock, or a login that is full, must not take the others with it."""
     try:
-        return render_to_string(template, facts(request), request)
+        return render_to_string(template, import_string(CARDS[template])(request), request)
     except Refusal as refusal:
         return render_to_string("console/cards/unavailable.html", {"reason": str(refusal)})

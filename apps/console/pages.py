@@ -7,7 +7,6 @@ from typing import Any, Concatenate, ParamSpec, cast
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponseBase
 from django.template.response import TemplateResponse
-from django.urls import URLResolver, include, path
 from django.views.decorators.cache import never_cache
 
 from apps.console.models import Staff
@@ -15,13 +14,6 @@ from apps.core.actors import Actor, StaffRole
 
 P = ParamSpec("P")
 View = Callable[Concatenate[HttpRequest, P], HttpResponseBase]
-
-mounted: list[URLResolver] = []
-
-
-def mount(prefix: str, namespace: str, patterns: list[Any]) -> None:
-    """Serve an app's own pages under `prefix`. Call it from the app's admin module."""
-    mounted.append(path(prefix, include((patterns, namespace))))
 
 
 def actor(request: HttpRequest) -> Actor:

@@ -7,7 +7,6 @@ from apps.core.actors import Actor
 from apps.store import switches
 
 
-@switches.source
 def scheduled_jobs() -> Iterator[switches.Switch]:
     """Only those that were ever switched, so that a new job is not a change of the switches."""
     known = jobs.all_jobs()

@@ -17,6 +17,5 @@ def recover_work() -> None:
     work.recover()
 
 
-@jobs.source
 def verification() -> Iterator[jobs.Job]:
     yield jobs.Job(isolation.JOB, isolation.TITLE, "0 * * * *", lambda run: isolation.verify())

@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
+
+if TYPE_CHECKING:
+    from apps.core.actions import Confirm
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
@@ -65,6 +68,11 @@ def confirm(question: str, *, yes: bool) -> None:
         raise Refusal(f"{question} There is no terminal to ask on, so pass --yes to go ahead.")
     if not typer.confirm(question, err=True):
         raise Refusal("Nothing was changed.")
+
+
+def confirmation(yes: bool) -> "Confirm":
+    """For an action that asks its own question."""
+    return lambda question, shown="": confirm(printable(question), yes=yes)
 
 
 def read_text(file: BinaryIO, *, max_bytes: int) -> str:

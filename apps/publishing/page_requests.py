@@ -121,9 +121,9 @@ class RollingBack(PageKind[Earlier]):
         return _searched_again(publications.rendition_of(publication, number))
 
 
-PUBLISH = kinds.register(Publishing())
-REFRESH = kinds.register(Refreshing())
-ROLLBACK = kinds.register(RollingBack())
+PUBLISH = Publishing()
+REFRESH = Refreshing()
+ROLLBACK = RollingBack()
 KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH, ROLLBACK)}
 
 

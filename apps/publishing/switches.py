@@ -7,7 +7,6 @@ from apps.publishing.models import Publication
 from apps.store import switches
 
 
-@switches.source
 def schedules() -> Iterator[switches.Switch]:
     for slug, cron in Publication.objects.exclude(live=None).values_list("slug", "schedule"):
         yield switches.Switch(

@@ -20,7 +20,6 @@ def take_down_closed_pages() -> None:
     takedowns.catch_up()
 
 
-@jobs.source
 def refreshes() -> Iterator[jobs.Job]:
     for each in Publication.objects.exclude(schedule=""):
         # The longest slugs would not fit in a job's key.

@@ -64,7 +64,7 @@ class PolicyKind(kinds.Kind[Draft, Proposed]):
         return {"facts": details.facts}
 
 
-KIND = kinds.register(PolicyKind())
+KIND = PolicyKind()
 
 
 def add(draft: Draft, *, by: Actor, wait: float = asking.PATIENCE) -> Policy | Request:

@@ -62,7 +62,7 @@ class RunKind(kinds.Kind[Wish, Proposed]):
         return {"facts": details.facts}
 
 
-KIND = kinds.register(RunKind())
+KIND = RunKind()
 
 
 def start(policy: Policy, *, by: Actor, cutoff: str | None = None, most: int = 0) -> Work:

@@ -7,7 +7,6 @@ from apps.retention import binding, run_requests
 from apps.retention.models import Policy
 
 
-@jobs.source
 def cleanups() -> Iterator[jobs.Job]:
     for policy in binding.with_current_names(list(Policy.objects.exclude(cron=""))):
         run = partial(_run, policy)

@@ -2,11 +2,9 @@ from collections.abc import Iterator
 
 from apps.site import access
 from apps.site.models import Mode, Site
-from apps.store import switches
 from apps.store.switches import Switch
 
 
-@switches.source
 def mode() -> Iterator[Switch]:
     """The share link is no switch: a rollback must not bring back one that was replaced."""
     yield Switch(

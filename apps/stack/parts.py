@@ -1,14 +1,12 @@
-"""How an app above the stack adds to it. The setting `STACK_PARTS` lists the subclasses."""
+"""How an app above the stack adds to it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-
 from apps.core.home import Home
+from apps.core.hooks import Hook
 from apps.core.surfaces import Account
 
 if TYPE_CHECKING:
@@ -72,5 +70,8 @@ class Part:
         return {}
 
 
+STACK_PARTS = Hook[type[Part]]("STACK_PARTS")
+
+
 def installed() -> list[Part]:
-    return [import_string(name)() for name in settings.STACK_PARTS]
+    return [part() for part in STACK_PARTS]

@@ -1,17 +1,19 @@
 """What surrounds the first migration by a new release: a backup before, and `verify` after."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from django.conf import settings
-from django.utils.module_loading import import_string
+from typing import Any
 
 from apps.core.errors import Refusal
 from apps.core.home import Home
+from apps.core.hooks import Hook
 from apps.core.progress import Progress
 from apps.stack import releases
 from apps.stack.releases import Upgrade
 from apps.stack.verification.report import verify
+
+#: What `up` calls before a new release migrates the data.
+BACKUP_BEFORE_UPGRADE = Hook[Callable[[Home, str, Progress], Any]]("BACKUP_BEFORE_UPGRADE")
 
 
 def is_due(home: Home) -> bool:
@@ -25,7 +27,8 @@ def guarded(home: Home, progress: Progress) -> Iterator[Upgrade | None]:
     data = releases.of_data(home)
     upgrade = data.upgrade if data else None
     if data and is_due(home):
-        backup = import_string(settings.BACKUP_BEFORE_UPGRADE)(home, data.version, progress)
+        (back_up,) = BACKUP_BEFORE_UPGRADE
+        backup = back_up(home, data.version, progress)
         upgrade = upgrade or Upgrade(from_version=data.version, backup=backup.path)
         # Before migrating, so that the old release refuses data that is half migrated.
         releases.record(home, upgrade)

@@ -15,7 +15,8 @@ class Unreadable(Refusal):
     """The key has a value, but it cannot be decrypted or is not the record that it should be."""
 
     def __init__(self, key: str, reason: str) -> None:
-        super().__init__(key, reason)
+        super().__init__(f"{key} cannot be read: {reason}")
+        self.args = key, reason
         self.key, self.reason = key, reason
 
     def __str__(self) -> str:

@@ -1,11 +1,6 @@
 """The switches that apps declare, and snapshots of them to roll back to.
 
-An app declares its switches in its own `switches.py`, which only the Console imports:
-
-    @switches.source
-    def mode() -> Iterator[Switch]:
-        yield Switch("site.mode", "The site's mode", read=get_mode, write=set_mode)
-
+An app lists a function that yields its switches under `SWITCHES` in its `hooks.py`,
 and calls `switches.snapshot(by=by)` after each change, in the same transaction if it has one.
 """
 
@@ -16,10 +11,10 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
-from django.utils.module_loading import autodiscover_modules
 from pydantic import BaseModel, JsonValue
 
 from apps.core.actors import Actor
+from apps.core.hooks import Hook
 from apps.core.jsonable import jsonable
 from apps.store import installation
 from apps.store.ids import SnapshotId
@@ -59,23 +54,14 @@ class Snapshot(Record):
         return Namespace.CONFIG + self.id
 
 
-Source = Callable[[], Iterable[Switch]]
-_sources: list[Source] = []
+#: Each is called every time, so it can yield a switch for each page. It must yield one that is off
+#: as well, or a rollback cannot turn that on again.
+SWITCHES = Hook[Callable[[], Iterable[Switch]]]("SWITCHES")
 _held = ContextVar("held", default=False)
 
 
-def source(function: Source) -> Source:
-    """Declare switches. `function` is called each time, so it can yield one for each page.
-
-    Yield a switch that is off as well, or a rollback cannot turn it on again.
-    """
-    _sources.append(function)
-    return function
-
-
 def declared() -> dict[str, Switch]:
-    autodiscover_modules("switches")
-    return {switch.key: switch for function in _sources for switch in function()}
+    return {switch.key: switch for source in SWITCHES for switch in source()}
 
 
 def settings_now() -> dict[str, Setting]:

@@ -16,7 +16,6 @@ def pass_on_notices() -> None:
     notifications.pass_on_requests(installation.current())
 
 
-@jobs.source
 def upkeep() -> Iterator[jobs.Job]:
     yield jobs.Job("sweep-store", "Delete the store's expired records", "40 3 * * *", _sweep)
     yield jobs.Job("snapshot-switches", "Record the switches", "10 * * * *", _snapshot)

@@ -183,7 +183,7 @@ class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
         Request.objects.filter(pk=request.pk).update(source="", details=details)
 
 
-KIND = kinds.register(ChangeKind())
+KIND = ChangeKind()
 
 
 def propose(operation: Operation, *, by: Actor, wait: float = asking.PATIENCE) -> Request:

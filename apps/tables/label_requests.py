@@ -71,7 +71,7 @@ class LabelKind(kinds.Kind[Wish, Lowering]):
         return {"steps": _steps(details)}
 
 
-KIND = kinds.register(LabelKind())
+KIND = LabelKind()
 
 
 def change(

@@ -67,7 +67,7 @@ class RevealKind(kinds.Kind[RevealRequest, Reveal]):
         return {"table": ColumnName.parse(details.column).table}
 
 
-KIND = kinds.register(RevealKind())
+KIND = RevealKind()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from apps.core.surfaces import Account, Database
 from apps.core.text import counted
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
-from apps.tables.signals import RaisedColumn, labels_raised
+from apps.tables.signals import AFTER_LABELS_RAISED, RaisedColumn
 
 #: How many seconds to wait for the Console to act.
 PATIENCE = 6
@@ -83,8 +83,8 @@ def announce() -> None:
     with transaction.atomic(using=Database.CONSOLE.alias):
         if not (found := _select("notes IS NULL ORDER BY id FOR UPDATE SKIP LOCKED")):
             return
-        answers = labels_raised.send(Rise, columns=[each.column for each in found])
-        notes = [note for _, answer in answers for note in answer or ()]
+        columns = [each.column for each in found]
+        notes = [note for react in AFTER_LABELS_RAISED for note in react(columns)]
         with connections[Database.CONSOLE.alias].cursor() as cursor:
             query = "UPDATE bulkhead.rise SET notes = %s::text[] WHERE id = ANY (%s)"
             cursor.execute(query, [notes, [each.id for each in found]])

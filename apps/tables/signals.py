@@ -1,17 +1,9 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from django.dispatch import Signal
-
+from apps.core.hooks import Hook
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
-
-#: Sent with `change` and `by` once an undo has committed. A receiver may return a note for `by`.
-change_undone = Signal()
-
-#: Sent with `columns`, a list of `RaisedColumn`, once their labels have risen by any route. It is
-#: sent in the Console's role and in a transaction, and sent again if that fails. A receiver may
-#: return a list of notes, which go to whoever raised the labels and to the admins.
-labels_raised = Signal()
 
 
 @dataclass(frozen=True)
@@ -24,3 +16,10 @@ class RaisedColumn:
     before: Label
     #: It may be any label above `before`, such as internal.
     label: Label
+
+
+#: Called as `(change, by=)` once an undo has committed. It may return a note for `by`.
+AFTER_UNDO = Hook[Callable[..., str | None]]("AFTER_UNDO")
+#: Called once labels have risen by any route, in the Console's role and in a transaction, and again
+#: if that fails. Its notes go to whoever raised the labels and to the admins.
+AFTER_LABELS_RAISED = Hook[Callable[[list[RaisedColumn]], list[str]]]("AFTER_LABELS_RAISED")

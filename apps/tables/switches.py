@@ -1,11 +1,9 @@
 from collections.abc import Iterator
 
-from apps.store import switches
 from apps.store.switches import Switch
 from apps.tables import safeguard
 
 
-@switches.source
 def large_losses() -> Iterator[Switch]:
     yield Switch(
         "tables.safeguard",

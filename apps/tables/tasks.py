@@ -34,7 +34,6 @@ def announce_losses() -> None:
     safeguard.announce()
 
 
-@jobs.source
 def expiry() -> Iterator[jobs.Job]:
     yield jobs.Job(
         "expire-undo", "Erase undo records past their grace period", "20 * * * *", _expire

@@ -116,7 +116,7 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
         return {"manifest": details.release.manifest}
 
 
-DEPLOY = kinds.register(AppKind())
+DEPLOY = AppKind()
 
 
 def _plan(release: Release, by: Actor) -> applying.Plan | None:

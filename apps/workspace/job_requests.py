@@ -67,4 +67,4 @@ class JobKind(kinds.Kind[Script, Replacement]):
         return {"next_runs": [f"{slot:%a %-d %b %Y, %H:%M}" for slot in slots]}
 
 
-JOB = kinds.register(JobKind())
+JOB = JobKind()

@@ -17,7 +17,8 @@ def checked(text: str) -> str:
         raise Refusal("Nothing was saved: the note is empty.")
     if len(text) > MAX_NOTE_LENGTH:
         raise Refusal(
-            f"A note has at most {MAX_NOTE_LENGTH:,} characters. Put the rest in a file, and name it."
+            f"A note has at most {MAX_NOTE_LENGTH:,} characters. Put the rest in a file, and "
+            "name it."
         )
     if "\0" in text or text != text.encode(errors="replace").decode():
         raise Refusal("Nothing was saved: the note is not UTF-8 text.")

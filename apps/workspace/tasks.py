@@ -2,14 +2,11 @@ from contextlib import suppress
 
 from django.db import OperationalError
 
-from apps.console import jobs
 from apps.core import ticks
 from apps.workspace import spending
 from apps.workspace.code_apps import deploying
 from apps.workspace.jobs import scheduling
 from apps.workspace.service import Unreachable
-
-jobs.source(scheduling.scheduled)
 
 
 @ticks.every(20)

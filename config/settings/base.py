@@ -67,28 +67,6 @@ LOGGING = {
 DT_MANAGE_SCRIPT = "bulkhead"
 DT_RICH_TRACEBACK_CONFIG = {"no_install": True}
 
-#: What the apps above the stack add to it. See apps/stack/parts.py.
-STACK_PARTS = [
-    "apps.stack.production.part.Production",
-    "apps.analytics.clickhouse.part.ClickHousePart",
-    "apps.system.part.System",
-    "apps.tables.guard.Guard",
-    "apps.backups.part.Backups",
-    "apps.workspace.part.Workspace",
-    "apps.workspace.code_apps.part.CodeApps",
-]
-
-#: What `up` calls before a new release migrates the data. See apps/stack/upgrades.py.
-BACKUP_BEFORE_UPGRADE = "apps.backups.creating.before_upgrade"
-
-#: What a backup holds besides the databases. See apps/backups/sections.py.
-BACKUP_SECTIONS = [
-    "apps.analytics.clickhouse.backup.ClickHouseTables",
-    "apps.backups.folders.AuditHead",
-    "apps.backups.folders.Workspace",
-    "apps.backups.folders.Downloads",
-]
-
 
 def databases(role: Role, *reachable: Database) -> dict[str, dict[str, Any]]:
     """Connections as `role`. The alias of any other database explains why it is closed."""

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
-from apps.console import failures, pages
+from apps.console import failures
 from apps.core import overload
 from apps.core.views import health, ready
 
@@ -13,7 +13,21 @@ urlpatterns = [
     path("-/health", login_not_required(health)),
     path("-/ready", login_not_required(ready)),
     path("", include("apps.console.urls")),
-    *pages.mounted,
+    path("agent/activity/", include("apps.agent.urls")),
+    path("traffic/", include("apps.analytics.urls")),
+    path("backups/", include("apps.backups.urls")),
+    path("", include("apps.bridge.urls")),
+    path("", include("apps.connectors.urls")),
+    path("staff/", include("apps.console.accounts.staff_urls")),
+    path("account/", include("apps.console.accounts.urls")),
+    path("inbox/", include("apps.console.approvals.urls")),
+    path("pages/", include("apps.publishing.urls")),
+    path("cleanup/", include("apps.retention.urls")),
+    path("site-access/", include("apps.site.urls")),
+    path("sessions/", include("apps.stack.urls")),
+    path("", include("apps.store.urls")),
+    path("", include("apps.tables.urls")),
+    path("", include("apps.workspace.urls")),
     path("", admin.site.urls),
 ]
 

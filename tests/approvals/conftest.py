@@ -47,9 +47,10 @@ class Painting(kinds.Kind):
 
 
 @pytest.fixture
-def painting(db):
-    yield kinds.register(Painting())
-    del kinds.all_kinds()["paint"]
+def painting(db, monkeypatch):
+    kind = Painting()
+    monkeypatch.setattr(kinds, "REQUEST_KINDS", [*kinds.REQUEST_KINDS, kind])
+    return kind
 
 
 @pytest.fixture

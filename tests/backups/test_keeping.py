@@ -8,7 +8,7 @@ import pytest
 
 from apps.backups import activity, creating, ledger, pinning
 from apps.backups.ledger import Entry, Reason
-from apps.backups.sections import Section
+from apps.backups.sections import BACKUP_SECTIONS, Section
 from apps.core.errors import Refusal
 
 
@@ -52,8 +52,8 @@ class FullDisk(Section):
         Path("/dev/full").write_text("x")
 
 
-def test_a_failed_backup_leaves_no_file_and_says_why(back_up, home, settings):
-    settings.BACKUP_SECTIONS = [f"{__name__}.FullDisk"]
+def test_a_failed_backup_leaves_no_file_and_says_why(back_up, home, monkeypatch):
+    monkeypatch.setattr(BACKUP_SECTIONS, "paths", [f"{__name__}.FullDisk"])
     with pytest.raises(Refusal, match="No space left"):
         back_up()
     assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]

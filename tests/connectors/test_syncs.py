@@ -10,11 +10,11 @@ from django.db import connections
 from django.utils import timezone
 
 from apps.connectors import catalog, sync_requests, syncs
-from apps.connectors.admin.syncs import perform
 from apps.connectors.models import Sync, SyncRun
 from apps.connectors.sync_requests import SyncSource
 from apps.connectors.syncs import running
 from apps.connectors.syncs.settings import SyncSettings
+from apps.connectors.views.syncs import perform
 from apps.console import jobs
 from apps.console.approvals import checking, deciding
 from apps.console.approvals.models import Request

@@ -30,9 +30,9 @@ def test_data_with_an_unknown_migration_is_newer_too(data_from, settings):
         releases.refuse_newer_data(settings.HOME)
 
 
-def test_nothing_is_migrated_without_a_backup(data_from, settings):
+def test_nothing_is_migrated_without_a_backup(data_from, settings, monkeypatch):
     data_from(version="0.0.1")
-    settings.BACKUP_BEFORE_UPGRADE = f"{__name__}.fail_to_back_up"
+    monkeypatch.setattr(upgrades.BACKUP_BEFORE_UPGRADE, "paths", [f"{__name__}.fail_to_back_up"])
     with pytest.raises(Refusal, match="The disk is full"), upgrades.guarded(settings.HOME, silent):
         pytest.fail("It went on.")
     assert upgrades.is_due(settings.HOME)

@@ -16,7 +16,7 @@ from apps.retention import policies
 from apps.retention.models import Policy, Result
 from apps.tables import trash
 from apps.tables.names import TableName
-from apps.tables.signals import change_undone
+from apps.tables.signals import AFTER_UNDO
 from apps.tables.undo import undo
 from tests.installation import eventually
 
@@ -73,7 +73,7 @@ def test_an_undone_policy_stays_paused_even_if_the_undo_died_before_saying_so(
 ):
     policy = add(DAILY)
     tick(policy, 1)
-    monkeypatch.setattr(change_undone, "receivers", [])
+    monkeypatch.setattr(AFTER_UNDO, "paths", [])
     undo(policy.runs.get().change, by=OPERATOR)
 
     assert tick(policy, 2) == tick(policy, 3) == [Result.DELETED]

@@ -8,7 +8,7 @@ from apps.core.surfaces import Account
 from apps.stack import generated, maintenance_service, services, supervision
 from apps.stack.drift import repair
 from apps.stack.layout import Place
-from apps.stack.parts import Part
+from apps.stack.parts import STACK_PARTS, Part
 from apps.stack.services import Service
 from apps.stack.verification import attempts
 from apps.stack.verification.checks import Check
@@ -45,8 +45,8 @@ class Sleeper(Part):
 
 
 @pytest.fixture
-def home(db, settings):
-    settings.STACK_PARTS = [*settings.STACK_PARTS, f"{__name__}.Sleeper"]
+def home(db, settings, monkeypatch):
+    monkeypatch.setattr(STACK_PARTS, "paths", [*STACK_PARTS.paths, f"{__name__}.Sleeper"])
     return settings.HOME
 
 
@@ -62,14 +62,14 @@ def test_a_service_starts_restarts_and_stops_as_its_part_says(home, settings, mo
     assert not processes.alive({pid})
     assert processes.alive({pid := supervision.processes(home)["sleeper"].pid})
 
-    settings.STACK_PARTS = settings.STACK_PARTS[:-1]
+    STACK_PARTS.paths = STACK_PARTS.paths[:-1]
     supervision.update(home)
     assert not processes.alive({pid})
     assert supervision.processes(home)["postgres"].pid == postgres
 
 
 def test_verify_covers_what_a_part_adds(home, settings):
-    settings.STACK_PARTS = settings.STACK_PARTS[-1:]
+    STACK_PARTS.paths = STACK_PARTS.paths[-1:]
     failed = {check.name: check.detail for check in verify(home).checks if not check.ok}
     assert "run/sleeper is missing" in failed["folders"]
     assert "sleeper.conf is missing" in failed["server configuration"]
@@ -82,7 +82,7 @@ def test_verify_covers_what_a_part_adds(home, settings):
 def test_a_part_adds_to_nginx(home, settings):
     repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
     text = (home.etc / "nginx.conf").read_text()
-    settings.STACK_PARTS = settings.STACK_PARTS[:-1]
+    STACK_PARTS.paths = STACK_PARTS.paths[:-1]
     repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
     blocks = [re.findall(r"Quiet in the (\w+)", block) for block in text.split("server {")]
     assert blocks == [["http"], ["console"], ["site"]]

@@ -23,8 +23,7 @@ def board(platform, monkeypatch):
 
         return switches.Switch(key, key.title(), lambda: values[key], write, initial=False)
 
-    switches.declared()
-    monkeypatch.setattr(switches, "_sources", [lambda: map(switch, values)])
+    monkeypatch.setattr(switches, "SWITCHES", [lambda: map(switch, values)])
     return values
 
 

@@ -12,10 +12,10 @@ from apps.console.models import Work
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Account
 from apps.tables import erasing, labels, querying
-from apps.tables.admin import undoing
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.templatetags.changes import link_changes
+from apps.tables.views import undoing
 
 
 @pytest.fixture

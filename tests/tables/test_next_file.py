@@ -15,12 +15,12 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
 from apps.tables import importing, labels, operations, trash
-from apps.tables.admin.import_forms import TableForm
 from apps.tables.catalog import Label
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
 from apps.tables.reading import ReadOptions
 from apps.tables.undo import undo
+from apps.tables.views.import_forms import TableForm
 from tests.tables.undo.dumps import dump
 from tests.tables.workbooks import workbook
 

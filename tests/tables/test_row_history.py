@@ -7,13 +7,13 @@ from django.urls import reverse
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, labels, querying, row_history
-from apps.tables.admin import links
 from apps.tables.browsing import addresses, grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo
+from apps.tables.views import links
 
 ITEMS = TableName("crm", "items")
 COLUMNS = ("id", "kind", "price", "tag")

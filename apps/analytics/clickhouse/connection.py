@@ -28,12 +28,12 @@ class Unreachable(Refusal):
 
 
 class QueryFailed(Refusal):
-    """ClickHouse would not run a statement. `code` is its number for the fault."""
+    """ClickHouse would not run a statement. `number` is its code for the fault."""
 
     def __init__(self, error: errors.Error) -> None:
         said = str(error.message).partition("Stack trace:")[0].replace("DB::Exception: ", "")
         super().__init__(f"ClickHouse says: {said.strip().rstrip('.')[:1000]}.")
-        self.code = error.code
+        self.number = error.code
 
 
 def connect(

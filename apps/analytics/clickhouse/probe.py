@@ -46,6 +46,6 @@ def _outcome() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        if isinstance(refusal, connection.QueryFailed) and refusal.code in _REFUSALS:
+        if isinstance(refusal, connection.QueryFailed) and refusal.number in _REFUSALS:
             raise PermissionError from refusal
         raise OSError(str(refusal)) from refusal

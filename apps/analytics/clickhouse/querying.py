@@ -41,7 +41,7 @@ def read(query: str, *, by: Actor, limit: int, seconds: float) -> querying.Resul
             return _run(query, limit, seconds)
         return _run_masked(query, by, limit, seconds)
     except connection.QueryFailed as failure:
-        if failure.code == ErrorCodes.READONLY:
+        if failure.number == ErrorCodes.READONLY:
             raise Refusal(
                 f"{failure} `analytics sql` only reads event tables. To add rows, use "
                 "`bulkhead analytics import`."
@@ -66,7 +66,7 @@ def _through(mask: Masks, query: str, limit: int, seconds: float) -> querying.Re
     try:
         result = _run(mask.rewrite(query, key), limit, seconds)
     except connection.QueryFailed as failure:
-        if not mask.used and failure.code != ErrorCodes.UNKNOWN_TABLE:
+        if not mask.used and failure.number != ErrorCodes.UNKNOWN_TABLE:
             raise
         raise _explained(failure, mask, query, limit, seconds) from None
     columns = [name.replace(key, "").replace(SUFFIX, "") for name in result.columns]
@@ -81,13 +81,13 @@ def _explained(
     failure: connection.QueryFailed, mask: Masks, query: str, limit: int, seconds: float
 ) -> Refusal:
     """An error can quote the key. So the one that is told is from a run that needs none."""
-    said = f"ClickHouse refused the query, with code {failure.code}."
+    said = f"ClickHouse refused the query, with code {failure.number}."
     try:
         _run(mask.rewrite(query, None), limit, seconds)
     except connection.QueryFailed as harmless:
         said = str(harmless).replace(SUFFIX, "")
     how = "A table with masked columns can be named only right after FROM or JOIN."
-    is_misplaced = failure.code == ErrorCodes.UNKNOWN_TABLE and SUFFIX in str(failure)
+    is_misplaced = failure.number == ErrorCodes.UNKNOWN_TABLE and SUFFIX in str(failure)
     return Refusal(f"{said} {how if is_misplaced else describe(sorted(set(mask.used)))}".strip())
 
 

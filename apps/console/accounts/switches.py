@@ -1,11 +1,9 @@
 from collections.abc import Iterator
 
 from apps.console.accounts import policy
-from apps.store import switches
 from apps.store.switches import Switch
 
 
-@switches.source
 def second_step() -> Iterator[Switch]:
     yield Switch(
         "staff.two_step",

@@ -9,7 +9,6 @@ from apps.console.accounts.models import Link, ResetRequest
 from apps.console.models import JobRun
 
 
-@jobs.source
 def upkeep() -> Iterator[jobs.Job]:
     yield jobs.Job("sweep-logins", "Delete expired sessions and links", "50 3 * * *", _sweep)
 

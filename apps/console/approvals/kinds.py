@@ -1,19 +1,16 @@
-"""Kinds of request. An app registers each in a module whose name ends in `_requests`."""
+"""Kinds of request."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-from django.apps import apps
 from pydantic import BaseModel, ValidationError
 
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.hooks import Hook
 
 Source = TypeVar("Source", bound=BaseModel)
 Details = TypeVar("Details", bound=BaseModel)
@@ -92,30 +89,14 @@ class Kind(ABC, Generic[Source, Details]):
         return self.details_model.model_validate(request.details)
 
 
-AnyKind = TypeVar("AnyKind", bound=Kind[Any, Any])
-_kinds: dict[str, Kind[Any, Any]] = {}
-
-
-def register(kind: AnyKind) -> AnyKind:
-    _kinds[kind.name] = kind
-    return kind
+REQUEST_KINDS = Hook[Kind[Any, Any]]("REQUEST_KINDS")
 
 
 def all_kinds() -> dict[str, Kind[Any, Any]]:
-    _discover()
-    return _kinds
+    return {kind.name: kind for kind in REQUEST_KINDS}
 
 
 def named(name: str) -> Kind[Any, Any]:
-    if name not in all_kinds():
-        raise Refusal(f"There is no kind of request {name!r}. Use {', '.join(sorted(_kinds))}.")
-    return _kinds[name]
-
-
-@cache
-def _discover() -> None:
-    for app in apps.get_app_configs():
-        if app.name.startswith("apps."):
-            for module in pkgutil.iter_modules([app.path]):
-                if module.name.endswith("_requests"):
-                    import_module(f"{app.name}.{module.name}")
+    if name not in (kinds := all_kinds()):
+        raise Refusal(f"There is no kind of request {name!r}. Use {', '.join(sorted(kinds))}.")
+    return kinds[name]

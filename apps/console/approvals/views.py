@@ -93,3 +93,7 @@ def start_check(asked: Request, *, by: Actor) -> Work:
 def check_again(*, by: Actor, progress: Progress, number: int) -> work.Result:
     progress("Checking", 0, 0)
     return work.Result("Checked again.", checking.check_again(number, by=by).get_absolute_url())
+
+
+def waiting(request: HttpRequest) -> int:
+    return Request.objects.waiting_for(actor(request)).count()

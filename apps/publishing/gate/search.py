@@ -184,7 +184,7 @@ def for_values(
 ) -> Searched:
     """Search `plain` texts for the values of these tables and of those kept elsewhere."""
     searched = _in_app_tables(texts, tables, is_sought)
-    for name, provider in sources.providers().items():
+    for name, provider in sources.PAGE_SEARCH_SOURCES:
         try:
             for other_source in provider():
                 searched.add(other_source, is_sought)

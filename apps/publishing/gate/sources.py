@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from django.utils.module_loading import autodiscover_modules
 from psycopg import errors, sql
 
+from apps.core.hooks import Hook
 from apps.tables import catalog, sessions
 from apps.tables.catalog import Label
 
@@ -102,18 +102,8 @@ class AppTable(Source):
         return sql.SQL("left({}::text, {})").format(sql.Identifier("t", column.name), column.length)
 
 
-Provider = Callable[[], Iterable[Source]]
-_providers: dict[str, Provider] = {}
-
-
-def register(name: str, provider: Provider) -> None:
-    """Add tables that are not app tables. Call it in the app's `page_search.py`."""
-    _providers[name] = provider
-
-
-def providers() -> dict[str, Provider]:
-    autodiscover_modules("page_search")
-    return _providers
+#: Tables that are not app tables: where they are kept, and a function that lists them.
+PAGE_SEARCH_SOURCES = Hook[tuple[str, Callable[[], Iterable[Source]]]]("PAGE_SEARCH_SOURCES")
 
 
 def _form(column: catalog.Column) -> Literal["text", "number", "date"]:

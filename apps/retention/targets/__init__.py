@@ -1,11 +1,10 @@
-"""What a policy can clean. An app adds its own tables with `@targets.source`, in `cleanup.py`."""
+"""What a policy can clean."""
 
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
-from django.utils.module_loading import autodiscover_modules
-
 from apps.core.errors import NotFound, Refusal
+from apps.core.hooks import Hook
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
 
 __all__ = [
@@ -17,21 +16,13 @@ __all__ = [
     "all_targets",
     "find",
     "named",
-    "source",
 ]
 
-Source = Callable[[], Iterable[Target]]
-_sources: list[Source] = []
-
-
-def source(function: Source) -> Source:
-    _sources.append(function)
-    return function
+CLEANUP_TARGETS = Hook[Callable[[], Iterable[Target]]]("CLEANUP_TARGETS")
 
 
 def all_targets() -> list[Target]:
-    autodiscover_modules("cleanup")
-    return [target for function in _sources for target in function()]
+    return [target for source in CLEANUP_TARGETS for target in source()]
 
 
 def named(name: str) -> list[Target]:

@@ -6,17 +6,13 @@ from typing import Any
 from django.db.models import QuerySet
 
 from apps.bridge.models import Entry, Signal, Status
+from apps.core.hooks import Hook
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
 
 BATCH_ROWS = 5_000
 
-_readers: list[Callable[[str], None]] = []
-
-
-def before_deleting_signals(function: Callable[[str], None]) -> Callable[[str], None]:
-    """For an app that reads the signals. It is given the cutoff, and may refuse."""
-    _readers.append(function)
-    return function
+#: For an app that reads the signals. It is given the cutoff, and may refuse.
+BEFORE_DELETING_SIGNALS = Hook[Callable[[str], None]]("BEFORE_DELETING_SIGNALS")
 
 
 class BridgeRows(Target):
@@ -46,7 +42,7 @@ class BridgeRows(Target):
 
 class Signals(BridgeRows):
     def delete(self, sweep: Sweep) -> dict[str, int]:
-        for reader in _readers:
+        for reader in BEFORE_DELETING_SIGNALS:
             reader(sweep.cutoff)
         return super().delete(sweep)
 

@@ -1,6 +1,6 @@
 from django import template
 
-from apps.tables.admin.import_wording import worded
+from apps.tables.views.import_wording import worded
 
 register = template.Library()
 register.filter(worded)

@@ -17,7 +17,7 @@ from apps.tables import history, masks, objects, schema_restore, screening, sess
 from apps.tables.history import Moment
 from apps.tables.masks import exposure, schema_changes
 from apps.tables.masks.exposure import Exposure
-from apps.tables.signals import change_undone
+from apps.tables.signals import AFTER_UNDO
 from apps.tables.undo import phases, rows, whole_tables
 from apps.tables.undo.plan import Conflict, Run
 
@@ -144,9 +144,7 @@ def take_back(
             done.changes.append(change_id)
         _reverse_together(change, waiting, done)
     for change_id in done.changes:
-        done.notes += [
-            note for _, note in change_undone.send(None, change=change_id, by=by) if note
-        ]
+        done.notes += [note for react in AFTER_UNDO if (note := react(change_id, by=by))]
     return done
 
 

@@ -1,0 +1,43 @@
+"""The Console's activity feed."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from apps.agent import activity
+from apps.console import pages
+from apps.store import installation, taint
+from apps.store.ids import SessionId
+from apps.store.records import EARLIEST
+from apps.tables import history, sessions
+
+PAGE = 50
+
+
+class Position(forms.Form):
+    before = forms.DateTimeField(required=False)
+
+
+@pages.staff_view()
+def feed(request: HttpRequest) -> HttpResponse:
+    position, now = Position(request.GET), timezone.now()
+    before = position.is_valid() and position.cleaned_data["before"]
+    events = activity.before(
+        before if before and EARLIEST < before < now else now, PAGE, by=pages.actor(request)
+    )
+    conversations = {event.session for event in events if event.session}
+    read = {each: taint.highest(installation.current(), SessionId(each)) for each in conversations}
+    with sessions.reading() as connection:
+        in_effect = history.conversations_in_effect(connection, conversations)
+    context = pages.rights(request) | {
+        "in_effect": in_effect,
+        "events": [(event, read.get(event.session)) for event in events],
+        "older": events[-1].at.isoformat() if len(events) == PAGE else None,
+    }
+    return pages.page(request, "workspace/activity.html", "Activity", context)
+
+
+def card(request: HttpRequest) -> dict[str, Any]:
+    return {"events": activity.before(timezone.now(), 5, by=pages.actor(request))}

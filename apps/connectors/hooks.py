@@ -1,0 +1,7 @@
+AFTER_UNDO = ["apps.connectors.syncs.pause_after_undo"]
+REQUEST_KINDS = [
+    "apps.connectors.secret_requests.KIND",
+    "apps.connectors.sync_requests.KIND",
+    "apps.connectors.use_requests.KIND",
+]
+SCHEDULED_JOBS = ["apps.connectors.tasks.scheduled_syncs"]

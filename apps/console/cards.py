@@ -1,0 +1,72 @@
+"""The Overview's cards that belong to no one feature."""
+
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Max, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+
+from apps.bridge import moderation
+from apps.bridge.models import Status
+from apps.bridge.views import outage
+from apps.console import isolation, jobs, pages
+from apps.console.approvals.models import Request
+from apps.console.models import JobRun, Outcome, Work
+from apps.core.actors import StaffRole
+from apps.core.errors import Refusal
+from apps.stack import maintenance
+from apps.store.views import notices
+
+SERVICES_SECONDS = 5
+
+
+def services_card(request: HttpRequest) -> dict[str, Any]:
+    """Shown only when one is down, since what the other cards promise then does not happen."""
+    try:
+        states = maintenance.ask(settings.HOME, "services", seconds=SERVICES_SECONDS)
+    except Refusal:
+        return {"is_unknown": True}
+    return {"down": {name: state for name, state in states.items() if state != "running"}}
+
+
+def isolation_card(request: HttpRequest) -> dict[str, Any]:
+    return isolation.status()
+
+
+def waiting_card(request: HttpRequest) -> dict[str, Any]:
+    """What this person may decide. Those who decide no requests see their own, apart."""
+    by = pages.actor(request)
+    requests = Request.objects.waiting_for(by)
+    comments = None if by.has(StaffRole.MEMBER) else 0
+    if by.has(StaffRole.MEMBER):
+        with outage.ignored():
+            pending = moderation.find(Status.PENDING)
+            comments = (
+                pending if by.has(StaffRole.ADMIN) else pending.filter(queued_by="")
+            ).count()
+    return pages.rights(request) | {
+        "to_decide": requests.count() if by.has(StaffRole.ADMIN) else 0,
+        "oldest": requests.order_by("pk")[:4],
+        "comments": comments,
+        "notices": notices.unread(request),
+    }
+
+
+def failures_card(request: HttpRequest) -> dict[str, Any]:
+    """One line for each job or piece of work, however often it failed."""
+    now = timezone.now()
+    runs = _failures(JobRun.objects.all(), "job", now)
+    titles = {key: job.title for key, job in jobs.all_jobs().items()}
+    return {
+        "overdue": list(jobs.overdue(now)),
+        "jobs": [{**each, "title": titles.get(each["job"], each["job"])} for each in runs],
+        "work": _failures(Work.objects.all(), "title", now),
+    }
+
+
+def _failures(runs: QuerySet[Any], name: str, now: datetime) -> list[dict[str, Any]]:
+    failed = runs.filter(state=Outcome.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
+    totals = failed.values(name).annotate(times=Count("pk"), last=Max("finished_at"), id=Max("pk"))
+    return list(totals.order_by("-last"))

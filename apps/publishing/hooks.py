@@ -1,0 +1,8 @@
+AFTER_LABELS_RAISED = ["apps.publishing.takedowns.after_rises"]
+REQUEST_KINDS = [
+    "apps.publishing.page_requests.PUBLISH",
+    "apps.publishing.page_requests.REFRESH",
+    "apps.publishing.page_requests.ROLLBACK",
+]
+SCHEDULED_JOBS = ["apps.publishing.tasks.refreshes"]
+SWITCHES = ["apps.publishing.switches.schedules"]

@@ -1,0 +1,1 @@
+SWITCHES = ["apps.site.switches.mode"]

@@ -1,0 +1,57 @@
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from apps.bridge.views import outage
+from apps.console.pages import actor, page, staff_view
+from apps.core.actors import StaffRole
+from apps.site import access
+from apps.site.changes import wait_until_visible
+from apps.site.models import NAME_LENGTH, Mode, Site
+
+
+@staff_view()
+@outage.explained()
+def show(request: HttpRequest) -> HttpResponse:
+    context = {
+        "public_site": Site.current(),
+        "modes": access.MEANINGS.items(),
+        "may_change": actor(request).has(StaffRole.ADMIN),
+        "name_length": NAME_LENGTH,
+    }
+    return page(request, "site/console/access.html", "Access to the site", context)
+
+
+@require_POST
+@staff_view()
+@outage.explained()
+def set_mode(request: HttpRequest) -> HttpResponse:
+    if request.POST.get("mode") not in Mode.values:
+        raise BadRequest("There is no such mode.")
+    mode = Mode(request.POST["mode"])
+    access.set_mode(mode, by=actor(request))
+    return _done(request, access.MEANINGS[mode])
+
+
+@require_POST
+@staff_view()
+@outage.explained()
+def renew_link(request: HttpRequest) -> HttpResponse:
+    access.renew_link(by=actor(request))
+    return _done(request, "The site has a new share link, and the old one no longer works.")
+
+
+@require_POST
+@staff_view()
+@outage.explained()
+def rename(request: HttpRequest) -> HttpResponse:
+    site = access.rename(request.POST.get("name", ""), by=actor(request))
+    return _done(request, f"The site is now called {site.name}.")
+
+
+def _done(request: HttpRequest, message: str) -> HttpResponse:
+    wait_until_visible()
+    messages.success(request, message)
+    return redirect("site:access")

@@ -1,0 +1,1 @@
+STACK_PARTS = ["apps.stack.production.part.Production"]

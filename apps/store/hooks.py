@@ -1,0 +1,1 @@
+SCHEDULED_JOBS = ["apps.store.tasks.upkeep"]

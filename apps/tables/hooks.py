@@ -1,0 +1,8 @@
+REQUEST_KINDS = [
+    "apps.tables.change_requests.KIND",
+    "apps.tables.label_requests.KIND",
+    "apps.tables.reveal_requests.KIND",
+]
+SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
+STACK_PARTS = ["apps.tables.guard.Guard"]
+SWITCHES = ["apps.tables.switches.large_losses"]
