@@ -1,10 +1,15 @@
-"""A schedule as people say it, such as "every Sunday at 3am", as a cron expression.
+"""A schedule as people say it, such as "every Sunday at 3am", to cron and back.
 
 What cron cannot keep exactly, such as "every 5 hours", is refused and never approximated.
 """
 
+import calendar
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from cronsim import CronSim
 
 from apps.core import schedules
 from apps.core.errors import Refusal
@@ -30,6 +35,7 @@ _NTH = r"(?:\d\d?(?:st|nd|rd|th)|first|last)"
 _OF_MONTH = r"of (?:the|each|every) month"
 _PLACES = {"first": "#1", "1st": "#1", "second": "#2", "2nd": "#2", "third": "#3", "3rd": "#3"}
 _PLACES |= {"fourth": "#4", "4th": "#4", "last": "L"}
+_ORDINALS = {"1": "st", "2": "nd", "3": "rd", "21": "st", "22": "nd", "23": "rd"}
 _FIELD = r"(?:(?:\d\d?|\*)(?:[,/#-]\d\d?)*L?|L)"
 _NAMED_DAYS = rf"(?:{'|'.join(_DAYS)})(?:[,-](?:{'|'.join(_DAYS)}))*"
 _CRON = rf"(?:{_FIELD} ){{4}}(?:{_FIELD}|{_NAMED_DAYS})(?! {_FIELD}(?!\S))"
@@ -65,6 +71,42 @@ def parse(words: str) -> str:
     if len(cron) > MAX_CRON_LENGTH:
         raise Refusal(f"A schedule has at most {MAX_CRON_LENGTH} characters. Use ranges and steps.")
     return cron
+
+
+def describe(cron: str) -> str:
+    """For a person to read, as in "every Sunday at 3am". No schedule gives no words."""
+    if not cron or (words := as_typed(cron)) != cron:
+        return cron and words
+    explained = CronSim(cron, datetime.now(UTC)).explain()
+    return explained[0].lower() + explained[1:]
+
+
+def as_typed(cron: str) -> str:
+    """For a form's field: words that `parse` reads as this very cron, or else the cron."""
+    with suppress(Refusal, ValueError, LookupError):
+        if parse(words := _words(*cron.split())) == cron:
+            return words
+    return cron
+
+
+def _words(*fields: str) -> str:
+    minute, hour, day, month, weekday = fields
+    for unit, step in (("minute", minute), ("hour", hour)):
+        if step.startswith("*"):
+            return f"every {unit}" if step == "*" else f"every {step[2:]} {unit}s"
+    if day != "*":
+        days = " and ".join(
+            "last" if d == "L" else d + _ORDINALS.get(d, "th") for d in day.split(",")
+        )
+        when = f"on the {days} day of the month"
+        when = {"*": when, "*/3": f"every quarter {when}", "1": f"every year {when}"}[month]
+    else:
+        names = {"*": "day", "1-5": "weekday"}.get(weekday)
+        days = names or " and ".join(calendar.day_name[int(d) - 1] for d in weekday.split(","))
+        when = f"every {days}"
+    past = f":{int(minute):02}" if int(minute) else ""
+    times = (f"{int(h) % 12 or 12}{past}{'am' if int(h) < 12 else 'pm'}" for h in hour.split(","))
+    return f"{when} at {' and '.join(times)}"
 
 
 def take(text: Text) -> str | None:

@@ -145,3 +145,31 @@ def test_a_schedule_that_could_not_be_stored_is_refused():
 def test_a_schedule_is_never_approximated(words, message):
     with pytest.raises(Refusal, match=message):
         schedule_words.parse(words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "every minute",
+        "every 15 minutes",
+        "every hour",
+        "every 6 hours",
+        "every day at 12am",
+        "every Sunday at 3am",
+        "every Monday and Thursday at 9:30am and 5:30pm",
+        "every weekday at 12pm",
+        "on the 1st and 22nd day of the month at 3am",
+        "on the last day of the month at 11pm",
+        "every quarter on the 1st day of the month at 3am",
+    ],
+)
+def test_a_schedule_is_shown_in_the_words_that_make_it(words):
+    cron = schedule_words.parse(words)
+    assert schedule_words.describe(cron) == schedule_words.as_typed(cron) == words
+
+
+@pytest.mark.parametrize("cron", ["17 * * * *", "0 9-17 * * 1-5", "0 3 1 * 1", "0 3 * 6 1#2"])
+def test_an_unusual_schedule_is_explained_and_edited_as_cron(cron):
+    assert schedule_words.as_typed(cron) == cron
+    assert "*" not in schedule_words.describe(cron)
+    assert schedule_words.describe(cron).startswith("at ")
