@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from apps.analytics import engines, locks
+from apps.analytics import engines
 from apps.analytics.clickhouse import deleting, tables
 from apps.analytics.clickhouse.connection import Unreachable
 from apps.analytics.clickhouse.tables import Layout
@@ -48,7 +48,7 @@ class ClickHouseTable(Target):
         return Forecast(total=total, deleted={self.name: count})
 
     def delete(self, sweep: Sweep) -> dict[str, int]:
-        with locks.on_table(self.layout.name), ClickHouse().connect() as client:
+        with engines.lock_table(self.layout.name), ClickHouse().connect() as client:
             if tables.layouts(client).get(self.layout.name) != self.layout:
                 raise Refusal(f"{self.name} changed just now. Run the policy again.")
             old = deleting.before(self.layout.stored(sweep.column), sweep.cutoff)

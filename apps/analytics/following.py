@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from psycopg import sql
 
-from apps.analytics import engines, locks, mirroring
+from apps.analytics import engines, mirroring
 from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS
@@ -33,7 +33,7 @@ class Synced:
 def start(source: TableName, name: str, *, by: Actor) -> Synced:
     """If it follows the source already, it is only brought up to date."""
     by.require(StaffRole.ADMIN, "have a table followed")
-    with locks.on_table(name):
+    with engines.lock_table(name):
         engine = engines.current()
         follower = Follower.objects.filter(name=name, source=str(source)).first()
         if follower is None:
@@ -47,7 +47,7 @@ def require_free(engine: Engine, name: str) -> None:
 
 
 def follow(name: str, *, by: Actor) -> Synced:
-    with locks.on_table(name):
+    with engines.lock_table(name):
         follower = Follower.objects.filter(name=name).first()
         if follower is None:
             raise NotFound(f"{name} follows no table.")

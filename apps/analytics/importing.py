@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from psycopg import sql
 
-from apps.analytics import engines, inventory, labels, locks
+from apps.analytics import engines, inventory, labels
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.storage import Stored
 from apps.analytics.clickhouse.tables import Layout
@@ -48,7 +48,7 @@ def import_file(
                 "table import`, and have that table followed with `bulkhead analytics sync`."
             )
         return _into_postgres(file, name, order, by, progress)
-    with locks.on_table(table):
+    with engines.lock_table(table):
         engine = engines.current()
         if isinstance(engine, ClickHouse):
             return _into_clickhouse(engine, file, name, order, by, progress)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from apps.analytics import engines, following, labels, locks
+from apps.analytics import engines, following, labels
 from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS, Column, EventTable
@@ -58,7 +58,7 @@ def judge_waiting() -> list[str]:
     notes = []
     with engine.connect() as client:
         for layout in labels.waiting(client):
-            with suppress(locks.Busy), locks.on_table(layout.name, wait=False):
+            with suppress(engines.Busy), engines.lock_table(layout.name, wait=False):
                 notes += labels.judge(client, layout.name)
     return notes
 
@@ -73,7 +73,7 @@ def require_own(name: str) -> None:
 
 def label(name: str, column: str, level: Label, *, by: Actor) -> None:
     by.require(StaffRole.ADMIN, "label an event table")
-    with locks.on_table(name):
+    with engines.lock_table(name):
         require_own(name)
         engine = engines.current()
         found = engine.table(name).column(column)
@@ -101,7 +101,7 @@ def has_no_other_copy(name: str) -> bool:
 
 def drop(name: str, *, by: Actor) -> None:
     by.require(StaffRole.ADMIN, "drop an event table")
-    with locks.on_table(name):
+    with engines.lock_table(name):
         if rollup := Rollup.objects.filter(definition__table=name).first():
             raise Refusal(f"The roll-up {rollup} reads {name}. Remove it first.")
         engine = engines.current()

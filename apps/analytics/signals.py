@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg import sql
 
-from apps.analytics import engines, frames, locks
+from apps.analytics import engines, frames
 from apps.analytics.engines import Engine
 from apps.analytics.events import SIGNALS
 from apps.analytics.models import Flow, StaleDay
@@ -31,7 +31,7 @@ _BATCH = sql.SQL(Path(__file__).with_suffix(".sql").read_text())
 
 def flow(*, wait: bool = True) -> int:
     """Bring the engine and the roll-ups up to date, and count the signals that were sent."""
-    with locks.on_table(SIGNALS.name, wait=wait):
+    with engines.lock_table(SIGNALS.name, wait=wait):
         return _catch_up(engines.current())
 
 
@@ -51,7 +51,7 @@ def waiting_since() -> datetime | None:
 def delete_before(cutoff: datetime) -> None:
     """Only whole days go, since a part of one could not be rolled up again."""
     day = timezone.localdate(min(cutoff, timezone.now()))
-    with locks.on_table(SIGNALS.name):
+    with engines.lock_table(SIGNALS.name):
         engine = engines.current()
         _catch_up(engine)
         state = Flow.current()

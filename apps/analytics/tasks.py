@@ -4,7 +4,7 @@ from functools import partial
 
 from django.db import InterfaceError, OperationalError
 
-from apps.analytics import following, inventory, locks, signals
+from apps.analytics import engines, following, inventory, signals
 from apps.analytics.clickhouse.connection import Unreachable
 from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import copying
@@ -19,7 +19,7 @@ from apps.store import notifications
 @ticks.every(10)
 def flow_signals() -> None:
     """The signals wait in the bridge through any outage, which the job below reports."""
-    with suppress(locks.Busy, Unreachable, OperationalError, InterfaceError):
+    with suppress(engines.Busy, Unreachable, OperationalError, InterfaceError):
         if signals.is_due():
             signals.flow(wait=False)
 
@@ -45,7 +45,7 @@ def analytics() -> Iterator[jobs.Job]:
 def _flow(run: JobRun) -> str:
     try:
         signals.flow(wait=False)
-    except locks.Busy:
+    except engines.Busy:
         return "The signals are being written just now."
     return "Every signal has arrived."
 

@@ -11,8 +11,8 @@ from apps.backups import ledger
 from apps.core import postgres
 from apps.core.errors import Refusal
 from apps.core.home import Home
+from apps.core.locks import file_lock
 from apps.core.progress import Progress, saved_by, silent
-from apps.stack.locking import locked
 
 _RECORD = "activity.json"
 
@@ -45,7 +45,7 @@ def is_under_way(home: Home) -> bool:
 
 def turn(home: Home) -> AbstractContextManager[None]:
     """Wait for whoever else is using the shelf, the ledger or the scratch cluster."""
-    return locked(ledger.shelf(home) / ".lock")
+    return file_lock(ledger.shelf(home) / ".lock")
 
 
 @contextmanager

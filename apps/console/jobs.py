@@ -11,11 +11,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console import job_switches, runs
-from apps.console.locks import try_lock
 from apps.console.models import JobRun, JobSwitch, Outcome
 from apps.core import schedules
 from apps.core.configuration import WORKER_PROCESSES
 from apps.core.hooks import Hook
+from apps.core.locks import try_lock
 from apps.store import notifications
 
 #: A run whose worker dies is begun again, but not for ever: it may be what kills the worker.

@@ -12,9 +12,9 @@ from django.utils.module_loading import import_string
 from django_q.tasks import async_task
 
 from apps.console import runs
-from apps.console.locks import try_lock
 from apps.console.models import Outcome, Work
 from apps.core.actors import Actor, StaffRole
+from apps.core.locks import try_lock
 from apps.core.progress import saved_by
 from apps.core.surfaces import Database
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from apps.core.locking import locked_folder
+from apps.core.locks import file_lock
 
 PACKAGE = Path(__file__).resolve().parent
 JOURNAL = "write"
@@ -51,7 +51,7 @@ def using(folder: Path) -> Iterator[None]:
 def exclusively() -> Iterator[None]:
     """Keep other harness processes from writing."""
     agent_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
-    with locked_folder(agent_dir()):
+    with file_lock(agent_dir()):
         yield
 
 

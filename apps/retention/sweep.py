@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from apps.console.locks import try_lock
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
+from apps.core.locks import try_lock
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.retention import binding, targets

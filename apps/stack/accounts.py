@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from apps.core.errors import Refusal
+from apps.core.locks import file_lock
 from apps.core.surfaces import SERVICE_ACCOUNTS
 from apps.stack import programs
 from apps.stack.drift import Drift, repair
-from apps.stack.locking import locked
 
 _NEW_USER = ("--system", "--user-group", "--home-dir=/nonexistent", "--shell=/usr/sbin/nologin")
 
 
 def provision() -> list[str]:
     """Two installations that start at once must not both add a user."""
-    with locked(Path("/run/bulkhead-accounts.lock")):
+    with file_lock(Path("/run/bulkhead-accounts.lock")):
         return repair(drift())
 
 

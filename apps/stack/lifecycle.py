@@ -10,6 +10,7 @@ from typing import Any
 from apps.core.configuration import Configuration
 from apps.core.files import write_atomically
 from apps.core.home import PG_PORT, Home
+from apps.core.locks import file_lock
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
 from apps.stack import (
@@ -25,7 +26,6 @@ from apps.stack import (
     upgrades,
 )
 from apps.stack.drift import repair
-from apps.stack.locking import locked
 from apps.stack.parts import Safeguard
 from apps.stack.releases import Upgrade
 from apps.stack.services import BEAT
@@ -191,7 +191,7 @@ def _ports_in_use(home: Home) -> set[int]:
 
 
 def _exclusively(home: Home) -> AbstractContextManager[None]:
-    return locked(home.root / ".lock")
+    return file_lock(home.root / ".lock")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from textwrap import shorten
 from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
-from apps.core.locking import locked_folder
+from apps.core.locks import file_lock
 from apps.publishing.models import Cause, Publication, Revision
 from apps.retention.models import Result, Run
 from apps.store.credentials import redact
@@ -37,7 +37,7 @@ class Bookmark(BaseModel):
 @as_agent
 def catch_up() -> None:
     """The MCP server calls this too, in a process of its own."""
-    with locked_folder(files.root()):
+    with file_lock(files.root()):
         mark, now = _bookmark(), timezone.now()
         events = dict(chain(_changes(mark), _pages(mark.since), _cleanups(mark.since)))
         new = {key: event for key, event in events.items() if key not in mark.told}

@@ -1,10 +1,10 @@
 """Markdown lists that programs add to while people edit them."""
 
-import fcntl
 import os
 from pathlib import Path
 
 from apps.core.errors import Refusal
+from apps.core.locks import file_lock
 from apps.store.credentials import refuse_credentials
 from apps.workspace import files
 
@@ -29,8 +29,7 @@ def checked(text: str) -> str:
 def append(path: Path, heading: str, notes: list[str]) -> None:
     """Add an item for each note, and leave every byte that is there as it is."""
     items = "".join("- " + "\n  ".join(note.splitlines()) + "\n" for note in notes)
-    with files.refusing(path, "written"), path.open("a+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with files.refusing(path, "written"), path.open("a+b") as file, file_lock(path):
         size = file.seek(0, os.SEEK_END)
         if size == 0:
             items = f"# {heading}\n\n{items}"

@@ -6,8 +6,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console import jobs, watchdog
-from apps.console.locks import try_lock
 from apps.console.models import JobRun
+from apps.core.locks import try_lock
 
 
 def at(day, hour, minute=0):

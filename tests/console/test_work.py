@@ -6,10 +6,10 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from apps.console import work
-from apps.console.locks import try_lock
 from apps.console.models import Work
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
+from apps.core.locks import try_lock
 
 calls = []
 

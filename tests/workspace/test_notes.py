@@ -8,7 +8,7 @@ from apps.console.approvals import deciding
 from apps.core import markdown
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.core.locking import locked_folder
+from apps.core.locks import file_lock
 from apps.publishing import publications
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
@@ -139,7 +139,7 @@ def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put
 
 def test_the_service_waits_for_another_process_that_is_catching_up(workspace):
     """Or both would find the same change untold, and tell it."""
-    with ThreadPoolExecutor() as pool, locked_folder(workspace):
+    with ThreadPoolExecutor() as pool, file_lock(workspace):
         querying.write("CREATE SCHEMA once", by=OPERATOR)
         wait([pool.submit(chronicle.catch_up)], timeout=0.3)
         assert "once" not in progress.latest()

@@ -20,9 +20,9 @@ from apps.core import identity
 from apps.core.actors import OPERATOR
 from apps.core.errors import NotRunning, Refusal
 from apps.core.home import Home
+from apps.core.locks import file_lock
 from apps.core.progress import progress_bar
 from apps.core.surfaces import Account
-from apps.stack.locking import locked
 
 T = TypeVar("T")
 MAX_REASON_LENGTH = 1000
@@ -51,7 +51,7 @@ def _changing_engine(home: Home) -> Iterator[None]:
     """One at a time. However it ends, ClickHouse stays only if it is the engine."""
     if not home.socket("postgres").exists():
         raise NotRunning(home.root)
-    with locked(home.state(Account.OPERATOR) / "analytics.lock"):
+    with file_lock(home.state(Account.OPERATOR) / "analytics.lock"):
         try:
             yield
         finally:

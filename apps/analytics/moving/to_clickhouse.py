@@ -6,7 +6,7 @@ from clickhouse_driver import Client
 from django.db import transaction
 from psycopg import sql
 
-from apps.analytics import following, frames, locks, mirroring
+from apps.analytics import engines, following, frames, mirroring
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.engines import ClickHouse
@@ -32,7 +32,7 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
     engine, moved = ClickHouse(), Moved(EngineName.CLICKHOUSE)
     screening.screen()
     with (
-        locks.on_everything(),
+        engines.lock_all_tables(),
         engine.connect() as client,
         sessions.changing(by, "Move the event tables to ClickHouse") as change,
     ):

@@ -3,7 +3,7 @@
 from clickhouse_driver import Client
 from django.db import connections, transaction
 
-from apps.analytics import app_tables, following, frames, locks
+from apps.analytics import app_tables, engines, following, frames
 from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.engines import ClickHouse
@@ -28,7 +28,7 @@ from apps.tables.names import ColumnName, TableName
 def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
     by.require(StaffRole.ADMIN, "change the engine")
     engine, moved = ClickHouse(), Moved(EngineName.POSTGRES)
-    with locks.on_everything():
+    with engines.lock_all_tables():
         ledger.require_engine(EngineName.CLICKHOUSE)
         with engine.connect() as client, transaction.atomic(using=Database.CONSOLE.alias):
             layouts, followers = tables.layouts(client), list(Follower.objects.all())

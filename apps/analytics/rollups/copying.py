@@ -13,7 +13,7 @@ from typing import Any
 
 from psycopg import sql
 
-from apps.analytics import app_tables, engines, following, inventory, locks
+from apps.analytics import app_tables, engines, following, inventory
 from apps.analytics.models import Follower, Rollup
 from apps.analytics.rollups import computing, declaring
 from apps.analytics.rollups.computing import Row, comparable
@@ -51,7 +51,7 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
     # The labels will be those of the source as it is now, so the rows must be too.
     if follower := Follower.objects.filter(name=declaring.named(name).definition["table"]).first():
         following.follow(follower.name, by=by)
-    with locks.on_table(f"rollup:{name}"):
+    with engines.lock_table(f"rollup:{name}"):
         rollup, engine = declaring.named(name), engines.current()
         if not rollup.target:
             raise Refusal(f"{name} has no table to be copied into. Add it again, with --into.")

@@ -12,9 +12,9 @@ from apps.connectors.models import Result, Sync, SyncRun
 from apps.connectors.syncs import binding
 from apps.connectors.syncs.binding import Binding, Stopped
 from apps.connectors.syncs.settings import SyncSettings
-from apps.console.locks import try_lock
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Overloaded, Refusal
+from apps.core.locks import try_lock
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
 from apps.tables import catalog, grace, history, safeguard, sessions

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from apps.console.approvals import filing, kinds
 from apps.console.approvals.models import Request, State
-from apps.console.locks import try_lock
 from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import Refusal
+from apps.core.locks import try_lock
 from apps.core.surfaces import Database
 
 logger = logging.getLogger(__name__)
