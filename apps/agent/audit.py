@@ -6,14 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from apps.agent import conversation
-from apps.agent.conversation import Session
+from apps.agent import toolkit
 from apps.core.jsonable import dumps
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.ids import SessionId
 from apps.store.namespaces import Namespace
-from apps.store.records import Name, Record
+from apps.store.records import Moment, Name, Record
 from apps.workspace.ordering import newest_first
 
 PREFIX = f"{Namespace.AUDIT}step:"
@@ -22,6 +21,18 @@ MAX_TEXT_LENGTH = 2_000
 UNRECORDED = {"body", "content"}
 
 Number = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+class Session(Record):
+    """Its `at` is the time of the latest call."""
+
+    id: SessionId
+    began_at: Moment
+    client: str
+
+    @property
+    def key(self) -> str:
+        return Namespace.SESSIONS + self.id
 
 
 class Step(Record):
@@ -44,7 +55,7 @@ class Step(Record):
 def record(
     tool: str, arguments: dict[str, Any], began: datetime, client: str, outcome: str, **facts: Any
 ) -> None:
-    store, session = installation.current(), conversation.current()
+    store, session = installation.current(), toolkit.conversation()
     kept = {
         _fit(name): f"({len(str(value)):,} characters)" if name in UNRECORDED else _fit(value)
         for name, value in arguments.items()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import wraps
 from importlib.metadata import version
+from types import ModuleType
 from typing import Any
 
 import anyio.to_thread
@@ -16,15 +17,18 @@ from django.db import Error, connections
 from django.utils import timezone
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, InputRequiredResult, TextContent
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
-from apps.agent import advice, audit, tools
-from apps.agent.tools.base import Outcome
+from apps.agent import advice, audit
+from apps.agent.toolkit import ToolResult
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.hooks import Hook
 from apps.workspace import briefing
 
 logger = logging.getLogger(__name__)
+
+TOOLS = Hook[ModuleType]("TOOLS")
 
 
 @dataclass
@@ -53,6 +57,13 @@ class Call:
 _call: ContextVar[Call] = ContextVar("call")
 
 
+def offered() -> list[Callable[..., ToolResult]]:
+    """`describe` comes first, since the model should start there."""
+    found = (each for module in TOOLS for each in vars(module).values())
+    tools = [each for each in found if hasattr(each, "tool_annotations")]
+    return sorted(tools, key=lambda tool: tool.__name__ != "describe")
+
+
 class Server(MCPServer[None]):
     def __init__(self) -> None:
         instructions = briefing.compose(has_shell=False)
@@ -60,7 +71,8 @@ class Server(MCPServer[None]):
             "bulkhead", instructions=instructions, version=version("bulkhead"), log_level=None
         )
         self.parameters: dict[str, list[str]] = {}
-        for function, hints in tools.offered():
+        for function in offered():
+            hints = ToolAnnotations(**vars(function)["tool_annotations"])
             self.add_tool(
                 _recorded(function), description=inspect.getdoc(function), annotations=hints
             )
@@ -93,11 +105,11 @@ class Server(MCPServer[None]):
         return advice.for_unknown_arguments(call.tool, unknown, known) if unknown else ""
 
 
-def _recorded(tool: Callable[..., Outcome]) -> Callable[..., Outcome]:
+def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
     """The record is made in the tool's own thread, which finishes even if the client gives up."""
 
     @wraps(tool)
-    def run(**arguments: Any) -> Outcome:
+    def run(**arguments: Any) -> ToolResult:
         call = _call.get()
         try:
             outcome = tool(**arguments)

@@ -5,3 +5,4 @@ REQUEST_KINDS = [
     "apps.connectors.use_requests.KIND",
 ]
 SCHEDULED_JOBS = ["apps.connectors.tasks.scheduled_syncs"]
+TOOLS = ["apps.connectors.tools"]

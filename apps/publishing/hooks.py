@@ -6,3 +6,4 @@ REQUEST_KINDS = [
 ]
 SCHEDULED_JOBS = ["apps.publishing.tasks.refreshes"]
 SWITCHES = ["apps.publishing.switches.schedules"]
+TOOLS = ["apps.publishing.tools"]

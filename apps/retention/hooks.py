@@ -5,3 +5,4 @@ CLEANUP_TARGETS = [
 ]
 REQUEST_KINDS = ["apps.retention.policy_requests.KIND", "apps.retention.run_requests.KIND"]
 SCHEDULED_JOBS = ["apps.retention.tasks.cleanups"]
+TOOLS = ["apps.retention.tools"]

@@ -6,3 +6,4 @@ REQUEST_KINDS = [
 SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
 STACK_PARTS = ["apps.tables.guard.Guard"]
 SWITCHES = ["apps.tables.switches.large_losses"]
+TOOLS = ["apps.tables.tools.tables", "apps.tables.tools.importing", "apps.tables.tools.changes"]

@@ -5,3 +5,4 @@ AFTER_LABELS_RAISED = [
 REQUEST_KINDS = ["apps.workspace.app_requests.DEPLOY", "apps.workspace.job_requests.JOB"]
 SCHEDULED_JOBS = ["apps.workspace.jobs.scheduling.scheduled"]
 STACK_PARTS = ["apps.workspace.part.Workspace", "apps.workspace.code_apps.part.CodeApps"]
+TOOLS = ["apps.workspace.tools"]

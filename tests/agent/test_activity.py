@@ -4,13 +4,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.agent import activity, audit, conversation, exposure
+from apps.agent import activity, audit, toolkit
 from apps.core.actors import AGENT, OPERATOR
 from apps.store import installation
 from apps.store.ids import SessionId
 from apps.tables import label_requests, querying, reveal_requests
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from apps.tables.tools.tables import mark_statements
 from apps.tables.undo import undo
 
 
@@ -80,5 +81,5 @@ def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(d
     querying.write(tables, by=OPERATOR)
     label_requests.change(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
     reveal_requests.reveal(ColumnName.parse("a.shown.salary"), by=OPERATOR)
-    exposure.mark_statements(sql)
-    assert conversation.highest_read() == label
+    mark_statements(sql)
+    assert toolkit.highest_read() == label

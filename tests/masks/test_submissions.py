@@ -1,7 +1,7 @@
 import pytest
 
-from apps.agent import outside
 from apps.core.surfaces import Database, Role
+from apps.tables.tools.tables import read_site_database
 from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import site_tables, submissions
 from tests.masks.conftest import MEMBER, VIEWER, leaked, outcome
@@ -25,7 +25,7 @@ def release(login):
 
 def test_the_agent_counts_what_visitors_sent_and_gets_no_address(release):
     def read(query):
-        return outside.read(Database.BRIDGE, query, limit=10)
+        return read_site_database(Database.BRIDGE, query, limit=10)
 
     counted = read(
         "SELECT votes.choice, count(*), count(DISTINCT app_poll.votes.email) "

@@ -8,7 +8,6 @@ from inspect import signature
 import pytest
 from django.db import connections
 
-from apps.agent.tools import tables as tools
 from apps.analytics.management.commands._tables import TableCommands
 from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
@@ -19,6 +18,7 @@ from apps.tables.catalog import Label
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
 from apps.tables.reading import ReadOptions
+from apps.tables.tools import importing as tools
 from apps.tables.undo import undo
 from apps.tables.views.import_forms import TableForm
 from tests.tables.undo.dumps import dump

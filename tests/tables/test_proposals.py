@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.agent import conversation
-from apps.agent.tools import changes, sql, tables
+from apps.agent import toolkit
 from apps.console import staff
 from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
@@ -20,6 +19,8 @@ from apps.tables import change_requests, history, labels, querying, safeguard, s
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.operations import Sql, Undo
+from apps.tables.tools import changes, tables
+from apps.tables.tools.importing import import_file
 from apps.tables.undo import undo
 from tests.installation import PASSWORD
 
@@ -66,13 +67,13 @@ def notices():
 
 
 def test_a_large_delete_waits_and_then_is_the_agents_own_change(count):
-    held = sql.write("DELETE FROM crm.items WHERE id <= 51")
+    held = tables.write("DELETE FROM crm.items WHERE id <= 51")
     assert (held.change, count()) == (None, 100)
     assert "Nothing has changed yet" in held.summary
     assert "51 of the 100 rows of crm.items" in held.summary
     assert held.url in held.summary
     made = past(approve(held.request))
-    assert (made.by, made.conversation, count()) == ("agent", conversation.current(), 49)
+    assert (made.by, made.conversation, count()) == ("agent", toolkit.conversation(), 49)
     assert (made.approved_by, made.request) == ("ana", held.request)
     with pytest.raises(Refusal, match="already approved"):
         approve(held.request)
@@ -100,7 +101,7 @@ def test_it_is_judged_by_its_effect(run, rows, statement):
         "ALTER TABLE crm.items ADD owner int DEFAULT 1 REFERENCES crm.owners ON DELETE CASCADE"
     )
     before = rows("crm.items")
-    held = sql.write(statement)
+    held = tables.write(statement)
     assert rows("crm.items") == before
     assert past(approve(held.request)).effects
 
@@ -119,17 +120,17 @@ def test_what_takes_half_or_less_or_is_its_own_goes_through(run):
         "UPDATE crm.items SET price = 0 WHERE id <= 50",
         "UPDATE crm.items SET price = 1 WHERE id <= 50",
     ]:
-        assert sql.write(statement).change, statement
+        assert tables.write(statement).change, statement
 
 
 def test_smaller_ones_add_up_until_they_are_undone_or_approved(count):
-    changes.undo(sql.write("DELETE FROM crm.items WHERE id > 60").change)
-    assert sql.write("DELETE FROM crm.items WHERE id <= 30").change
-    held = sql.write("UPDATE crm.items SET price = 0 WHERE id <= 60")
+    changes.undo(tables.write("DELETE FROM crm.items WHERE id > 60").change)
+    assert tables.write("DELETE FROM crm.items WHERE id <= 30").change
+    held = tables.write("UPDATE crm.items SET price = 0 WHERE id <= 60")
     assert "60 of the 100 rows of crm.items, with 1 earlier change" in held.summary
     assert tables.change_table("crm.items", "drop").request
     approve(held.request)
-    assert sql.write("DELETE FROM crm.items WHERE id = 100").change
+    assert tables.write("DELETE FROM crm.items WHERE id = 100").change
     changes.rewind()
     assert count("price > 0") == 100
 
@@ -139,8 +140,8 @@ def test_every_tool_that_writes_is_held_and_can_be_approved(items, run, rows, lo
     load(f"id,price\n{lines}", "crm.plain")
     before = rows("crm.items", "crm.plain")
     for call in [
-        lambda **o: tables.import_file("a.csv", "crm.plain", "id\n1\n", replace=True, **o),
-        lambda **o: tables.import_file("a.csv", "crm.items", f"id,price\n{lines}", ("id",), **o),
+        lambda **o: import_file("a.csv", "crm.plain", "id\n1\n", replace=True, **o),
+        lambda **o: import_file("a.csv", "crm.items", f"id,price\n{lines}", ("id",), **o),
         lambda **o: tables.change_table("crm.items", "drop", **o),
         lambda **o: tables.change_table("crm.items", "alter", "DROP price", **o),
     ]:
@@ -155,7 +156,7 @@ def test_undoing_another_conversations_table_waits_and_staffs_change_is_refused(
     staffs = querying.write("UPDATE crm.items SET price = 0", by=ADMIN).change
     with pytest.raises(Refusal, match="only its own"):
         change_requests.propose(Undo(change=staffs), by=AGENT)
-    later = sql.write("CREATE TABLE crm.mine AS SELECT generate_series(1, 200)").change
+    later = tables.write("CREATE TABLE crm.mine AS SELECT generate_series(1, 200)").change
     assert changes.undo(later).change
     made = querying.write("CREATE TABLE crm.old AS TABLE crm.items", by=AGENT).change
     approve(changes.undo(made).request)
@@ -284,5 +285,5 @@ def test_an_admin_switches_it_off(console, run, count):
     latest = next(switches.history(installation.current()))
     assert (latest.by, latest.switches["tables.safeguard"].value) == ("the-admin", False)
     run("UPDATE crm.items SET price = 0")
-    assert sql.write("DELETE FROM crm.items").change
+    assert tables.write("DELETE FROM crm.items").change
     assert (count(), notices()) == (0, [])

@@ -1,33 +1,23 @@
-"""Tools that load, reshape and label the team's tables."""
+"""The tool that imports a file."""
 
 import io
-from functools import partial
 from typing import Annotated, Any, BinaryIO, Literal
 
 from pydantic import Field
 
-from apps.agent import conversation, exposure
-from apps.agent.tools import writes
-from apps.agent.tools.base import Outcome
-from apps.agent.tools.writes import Changed, DryRun
+from apps.agent import toolkit
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.tables import (
-    altering,
-    applying,
-    catalog,
     importing,
-    label_requests,
     operations,
-    querying,
-    trash,
 )
-from apps.tables.names import ColumnName, TableName, parse_app
+from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 from apps.tables.reading.options import Format
+from apps.tables.tools import writes
+from apps.tables.tools.writes import Changed, DryRun, TableArgument
 from apps.workspace import downloads, file_masks, files
-
-TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
 
 
 class Imported(Changed):
@@ -39,16 +29,7 @@ class Imported(Changed):
     tables: list[dict[str, Any]] = []
 
 
-class Applied(Changed):
-    diff: str
-    effects: list[str]
-    drift: list[str]
-
-
-class Labelled(Outcome):
-    request: int | None
-
-
+@toolkit.changes_data
 def import_file(
     path: Annotated[str, Field(description="Such as uploads/leads.csv, or an absolute path.")],
     table: TableArgument = "",
@@ -114,7 +95,7 @@ def import_file(
             skip=skip,
         ),
     }
-    source, by = files.root() / path, conversation.actor()
+    source, by = files.root() / path, toolkit.actor()
     if content is None:
         downloads.require_readable(source, by=by)
 
@@ -155,91 +136,3 @@ def _imported(
     return Imported(
         summary=summary, change=done[0].change, table=names, rows=rows, tables=jsonable(done)
     )
-
-
-def apply_schema(
-    app: Annotated[str, Field(description="The app, whose schema has the same name.")],
-    sql: Annotated[
-        str | None, Field(description="The whole new schema.sql. Leave it out to use the file.")
-    ] = None,
-    dry_run: DryRun = False,
-) -> Applied:
-    """Apply an app's schema, which is kept as code in apps/APP/schema.sql.
-
-    Write CREATE TABLE IF NOT EXISTS and ALTER TABLE … ADD COLUMN IF NOT EXISTS, so that it can be
-    applied again. A table that would lose data is first copied to the trash. `drift` lists how the
-    database differs from what the file builds from nothing, which applying it does not mend.
-    Dropping a large table, or a column of one, waits for an admin, as with `write`.
-    """
-    app = parse_app(app)
-    path = files.inside(f"apps/{app}/schema.sql")
-    script = files.read(path, max_bytes=querying.MAX_SQL_LENGTH) if sql is None else sql
-    by = conversation.actor()
-    exposure.mark_statements(script)
-    plan = applying.plan(app, script, by=by)
-    done: int | Changed | None = None
-    if not plan.is_empty:
-        as_proposal = partial(operations.ApplySchema, app=app, sql=script)
-        action = partial(applying.apply, plan, script, by=by)
-        done = writes.attempt(action, as_proposal, dry_run=dry_run)
-    if sql is not None and not dry_run:
-        files.write(path, sql)
-    if not isinstance(done, Changed):
-        unchanged = "Nothing was changed." if plan.drift else f"{app} is up to date."
-        done = Changed(summary=f"Applied the schema of {app}." if done else unchanged, change=done)
-    elif done.request and sql is not None:
-        done.summary += " The file is saved."
-    if plan.drift:
-        done.summary += f" {app} has drifted from schema.sql: see `drift`."
-    effects = [*plan.writes, *(f"copy {table} to the trash" for table in plan.copied)]
-    return Applied(drift=plan.drift, diff=plan.diff, effects=effects, **dict(done))
-
-
-def change_table(
-    table: TableArgument,
-    action: Literal["drop", "restore", "alter"],
-    alteration: Annotated[
-        str, Field(description="For alter: what follows ALTER TABLE NAME, as DROP COLUMN fax.")
-    ] = "",
-    dry_run: DryRun = False,
-) -> Changed:
-    """Move a table to the trash, bring one back from it, or alter one.
-
-    `list_changes` shows the trash. Dropping a large table, or a column of one, waits for an admin,
-    as with `write`.
-    """
-    name, by = TableName.parse(table), conversation.actor()
-    if (action == "alter") != bool(alteration):
-        raise Refusal("`alteration` goes with the action alter, and only with that.")
-
-    def alter() -> Changed:
-        exposure.mark_statements(f"ALTER TABLE {name} {alteration}")
-        change = altering.alter(name, alteration, by=by).change
-        return Changed(summary=f"Altered {name}.", change=change)
-
-    def move() -> Changed:
-        moved = (trash.drop if action == "drop" else trash.restore)(name, by=by)
-        where = "in the trash" if action == "drop" else "back"
-        return Changed(summary=" ".join([f"{name} is {where}.", *moved.notes]), change=moved.change)
-
-    if action == "alter":
-        as_proposal = partial(operations.Alter, table=str(name), alteration=alteration)
-        return writes.attempt(alter, as_proposal, dry_run=dry_run)
-    dropping = partial(operations.Drop, table=str(name)) if action == "drop" else None
-    return writes.attempt(move, dropping, dry_run=dry_run)
-
-
-def label_column(
-    column: Annotated[str, Field(description="APP.NAME.COLUMN")],
-    label: Literal["public", "internal", "confidential", "restricted"],
-) -> Labelled:
-    """Say how closed a column is. Reports read only public and internal columns.
-
-    Raising a label takes effect at once. Lowering one is a request for an admin.
-    """
-    done = label_requests.change(
-        ColumnName.parse(column), catalog.Label(label), by=conversation.actor()
-    )
-    if (request := done.request) is None:
-        return Labelled(summary=" ".join([f"{column} is now {label}.", *done.notes]), request=None)
-    return Labelled(summary=f"Lowering it waits for an admin: {request.url}", request=request.pk)

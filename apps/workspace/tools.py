@@ -1,30 +1,37 @@
-"""Tools for the workspace's files."""
+"""MCP tools for the workspace's files, jobs and code apps."""
 
 from typing import Annotated, Literal
 
 from django.conf import settings
 from pydantic import Field
 
-from apps.agent import conversation
-from apps.agent.tools.base import MAX_CHARACTERS, UNTRUSTED, Outcome
+from apps.agent import toolkit
+from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
+from apps.console.approvals import asking
+from apps.core.actors import AGENT
+from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.tables.names import TableName
 from apps.workspace import chronicle, downloads, file_masks, files, memory, progress, uploads
+from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import sources
+from apps.workspace.job_requests import JOB
+from apps.workspace.jobs import scripts
 
 PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
 
 
-class Contents(Outcome):
+class Contents(ToolResult):
     text: str
     #: Where to go on, if there is more.
     next_offset: int | None = None
 
 
-class Registered(Outcome):
+class Registered(ToolResult):
     url: str
 
 
+@toolkit.reads
 def read_file(
     path: PathArgument = ".",
     offset: Annotated[int, Field(ge=0, le=10**8, description="In characters.")] = 0,
@@ -42,10 +49,10 @@ def read_file(
         return Contents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
     if place == files.root() / progress.NAME:
         chronicle.catch_up()
-    is_upload, by = uploads.holds(place), conversation.actor()
+    is_upload, by = uploads.holds(place), toolkit.actor()
     downloads.require_readable(place, by=by)
     if is_upload or place.is_relative_to(settings.HOME.downloads):
-        conversation.mark_read("internal")
+        toolkit.mark_read("internal")
     text = file_masks.excerpt(place, offset, MAX_CHARACTERS, by=by)
     more = bool(files.excerpt(place, offset + MAX_CHARACTERS, 1))
     masked = f" Personal or confidential values read {file_masks.MASKED}."
@@ -58,23 +65,26 @@ def read_file(
     )
 
 
-def write_file(path: PathArgument, content: str) -> Outcome:
+@toolkit.changes_data
+def write_file(path: PathArgument, content: str) -> ToolResult:
     """Write a text file in the workspace, replacing one that is there. This cannot be undone.
 
     Rewrite .memory.md only when the user has asked for a clean-up. To add to it, use `remember`.
     """
     file_masks.write(path, content)
-    return Outcome(summary=f"Wrote {path}.")
+    return ToolResult(summary=f"Wrote {path}.")
 
 
-def new_app(name: str, surface: Literal["console", "site"]) -> Outcome:
+@toolkit.adds
+def new_app(name: str, surface: Literal["console", "site"]) -> ToolResult:
     """Scaffold a small Django app in apps/NAME: an internal tool, or a form on the public site.
 
     Read docs/code-apps.md first. A site app cannot read internal tables.
     """
-    return Outcome(summary=f"Made apps/{name}: {', '.join(sources.scaffold(name, surface))}.")
+    return ToolResult(summary=f"Made apps/{name}: {', '.join(sources.scaffold(name, surface))}.")
 
 
+@toolkit.adds
 def register_download(
     path: Annotated[str, Field(description="A file in downloads/, such as downloads/leads.xlsx.")],
     table: Annotated[
@@ -96,7 +106,30 @@ def register_download(
     return Registered(summary=summary, url=download.url)
 
 
-def remember(note: Annotated[str, Field(description="One fact, in a sentence or two.")]) -> Outcome:
+@toolkit.adds
+def remember(
+    note: Annotated[str, Field(description="One fact, in a sentence or two.")],
+) -> ToolResult:
     """Keep a note that every later conversation is given. Use it for "remember this: …"."""
     suggestion = memory.add(note).suggestion
-    return Outcome(summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else ""))
+    return ToolResult(
+        summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else "")
+    )
+
+
+@toolkit.adds
+def submit_code(
+    path: Annotated[str, Field(description="jobs/NAME.py, jobs/NAME.sh or apps/NAME")],
+) -> Asked:
+    """Ask an admin to approve a scheduled job or to deploy a code app. An edit needs a new request.
+
+    A job begins with a comment such as `# schedule: every Monday at 7am`, in words or cron, and
+    may add `# timeout: SECONDS`. In Python, `from apps.tables.client import connect` gives a
+    connection. See docs/code-apps.md for apps.
+    """
+    match files.inside(path).parts[len(files.root().parts) :]:
+        case ["jobs", file]:
+            return Asked.of(asking.ask(JOB, scripts.read(file), by=AGENT))
+        case ["apps", name]:
+            return Asked.of(asking.ask(DEPLOY, sources.read(name), by=AGENT))
+    raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

@@ -1,4 +1,4 @@
-"""What every tool that changes tables shares: dry runs, and proposing in place of doing."""
+"""What the tools that change tables share: dry runs, and proposing in place of doing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,27 +6,33 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from apps.agent import conversation
-from apps.agent.tools.base import Outcome
+from apps.agent import toolkit
+from apps.agent.toolkit import ToolResult
 from apps.console.approvals import asking
 from apps.console.approvals.models import State
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
-from apps.tables import change_requests, diffs, operations, safeguard, sessions
+from apps.tables import (
+    change_requests,
+    diffs,
+    operations,
+    safeguard,
+    sessions,
+)
 from apps.tables.catalog import Label
 from apps.tables.diffs import Diff
 from apps.tables.operations import Operation
 
 Done = TypeVar("Done")
 DryRun = Annotated[bool, Field(description="Only show what would change, in `preview`.")]
-
 PREVIEW_ROWS = 10
 #: Some clients cut a result at about 20 KB.
 DIFF_CHARACTERS, CELL_CHARACTERS = 16_000, 300
 _CLOSED_FILE = "The new rows are not shown beforehand, since you may not read all of the file."
+TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
 
 
-class Changed(Outcome):
+class Changed(ToolResult):
     #: None if nothing has changed: after a dry run, and while a request waits.
     change: int | None = None
     request: int | None = None
@@ -75,7 +81,7 @@ def attempt(
 
 
 def propose(operation: Operation, why: str = "") -> Changed:
-    request = change_requests.propose(operation, by=conversation.actor())
+    request = change_requests.propose(operation, by=toolkit.actor())
     status = asking.status(request)
     if request.state == State.SUBMITTED:
         status = f"Request {request.pk} will be in the inbox once it is checked: {request.url}"
@@ -88,7 +94,7 @@ def shown(diff: Diff) -> dict[str, Any]:
     """The diff for the model: as many rows as fit, and all its counts. It marks the taint."""
     label = diff.label
     is_closed = label.is_above(Label.INTERNAL)
-    conversation.mark_read(
+    toolkit.mark_read(
         "confidential" if is_closed else "public" if label is Label.PUBLIC else "internal"
     )
     rows = max((len(table.rows) for table in diff.tables), default=0)
@@ -109,7 +115,7 @@ def _preview(action: Callable[[], object], is_guarded: bool, shows_new_values: b
         with sessions.inspecting(lambda change: losses.extend(_losses(change) * is_guarded)):
             action()
 
-    tried = diffs.dry_run(run, by=conversation.actor(), limit=PREVIEW_ROWS)
+    tried = diffs.dry_run(run, by=toolkit.actor(), limit=PREVIEW_ROWS)
     diff = tried.diff
     if not shows_new_values:
         diff = change_requests.without_new_values(diff, _CLOSED_FILE)

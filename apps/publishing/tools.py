@@ -1,0 +1,40 @@
+"""The MCP tool that submits a page."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from apps.agent import toolkit
+from apps.agent.toolkit import Asked
+from apps.console.approvals import asking
+from apps.core.actors import AGENT
+from apps.publishing import manuscripts, outlines
+from apps.publishing.page_requests import PUBLISH
+from apps.workspace import file_masks, files
+
+
+class Submitted(Asked):
+    slug: str
+    notes: list[str]
+
+
+@toolkit.adds
+def submit_page(
+    path: Annotated[str, Field(description="The draft, such as drafts/revenue.md, or a folder.")],
+    markdown: Annotated[
+        str | None, Field(description="It is saved at `path` first. Leave it out to use the file.")
+    ] = None,
+) -> Submitted:
+    """Draft a public page and ask an admin to publish it. It is the way to show data in public.
+
+    A page is Markdown with YAML front matter: title, slug and comments (true or false). A fenced
+    block marked `sql report` is run now and replaced by its result. For a chart, with small groups
+    left out: ```sql report chart=bar x=country y=customers min_group=customers:5
+    """
+    draft = files.inside(path)
+    if markdown is not None:
+        file_masks.write(path, markdown)
+    manuscript = manuscripts.read(draft)
+    outline = outlines.of(manuscript)
+    request = asking.ask(PUBLISH, manuscript, by=AGENT)
+    return Submitted.of(request, slug=outline.slug, notes=outline.notes)
