@@ -11,7 +11,7 @@ from apps.agent import audit
 from apps.console.approvals import asking
 from apps.console.approvals.models import Request, State
 from apps.core.actors import AGENT, Actor
-from apps.tables import history, sessions
+from apps.tables import connections, history
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
 from apps.workspace.jobs import runs
@@ -102,7 +102,7 @@ def _argument(step: audit.Step, name: str, mask: Mask) -> str:
 
 
 def _changes(moment: datetime, count: int, told: set[int | None], mask: Mask) -> Iterator[Event]:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         for (number,) in connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall():
             if number not in told:
                 yield _of_change(history.change(connection, number).masked_by(mask))

@@ -11,7 +11,7 @@ from apps.console import pages
 from apps.store import installation, taint
 from apps.store.ids import SessionId
 from apps.store.records import EARLIEST
-from apps.tables import history, sessions
+from apps.tables import connections, history
 
 PAGE = 50
 
@@ -29,7 +29,7 @@ def feed(request: HttpRequest) -> HttpResponse:
     )
     conversations = {event.session for event in events if event.session}
     read = {each: taint.highest(installation.current(), SessionId(each)) for each in conversations}
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         in_effect = history.conversations_in_effect(connection, conversations)
     context = pages.rights(request) | {
         "in_effect": in_effect,

@@ -10,7 +10,7 @@ from apps.analytics.engines.postgres import relation
 from apps.analytics.events import APP, TIMES, EventTable, Kind, parse_name
 from apps.analytics.models import EngineName, Follower
 from apps.core.errors import Refusal
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.names import TableName
 
 MANY_ROWS = 1_000_000
@@ -43,11 +43,11 @@ def advise(text: str) -> Advice:
     if not table.columns:
         raise Refusal(f"{table.name} has no columns, so there is nothing to roll up.")
     query = _typical(table, source)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         size, rows = next(connection.execute(_SIZE, {"name": source.as_string()}))
     began, finished = time.monotonic(), True
     try:
-        with sessions.reading(seconds=PATIENCE_SECONDS) as connection:
+        with connections.reading(seconds=PATIENCE_SECONDS) as connection:
             rows = sum(row[1] for row in connection.execute(query))
     except Refusal:
         if time.monotonic() - began < PATIENCE_SECONDS:
@@ -79,7 +79,7 @@ def _find(text: str) -> tuple[EventTable, sql.Identifier]:
                 raise Refusal(f"{name} is in ClickHouse already.")
             return table, relation(name)
         text = follower.source
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         found = catalog.table(connection, TableName.parse(text))
     return EventTable.like(str(found.name), found), found.name.sql
 

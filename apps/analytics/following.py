@@ -13,7 +13,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.text import counted
-from apps.tables import catalog, schemas, screening, sessions
+from apps.tables import catalog, connections, screening
 from apps.tables.names import TableName
 
 
@@ -61,7 +61,7 @@ def catch_up(engine: Engine, follower: Follower, *, by: Actor) -> Synced:
         loaded = mirroring.mirror(engine, follower, source)
         synced = Synced(follower.name, follower.source, loaded.rows, loaded.notes)
     elif follower.mark != _shape(source) or follower.name not in engine.tables():
-        with sessions.changing(by, f"Have {APP}.{follower} follow {source.name}") as change:
+        with connections.changing(by, f"Have {APP}.{follower} follow {source.name}") as change:
             make_view(change.connection, follower, source)
     follower.save()
     return synced
@@ -72,14 +72,14 @@ def stop(engine: Engine, follower: Follower, *, by: Actor) -> None:
         with engine.connect() as client:
             tables.drop(client, follower.name)
     else:
-        with sessions.changing(by, f"Stop following {follower.source}") as change:
+        with connections.changing(by, f"Stop following {follower.source}") as change:
             drop_view(change.connection, follower)
     follower.delete()
 
 
 def source_of(follower: Follower) -> catalog.Table:
     screening.screen([follower.source])
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         source = catalog.table(connection, TableName.parse(follower.source))
     if source.kind != "table":
         raise Refusal(f"{source.name} is a {source.kind}. Only a table can be followed.")
@@ -87,7 +87,7 @@ def source_of(follower: Follower) -> catalog.Table:
 
 
 def make_view(connection: Connection, follower: Follower, source: catalog.Table) -> None:
-    schemas.ensure(connection, APP)
+    catalog.ensure_app(connection, APP)
     drop_view(connection, follower)
     view = TableName(APP, follower.name)
     connection.execute(sql.SQL("CREATE VIEW {} AS TABLE {}").format(view.sql, source.name.sql))

@@ -16,7 +16,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import Progress, silent
 from apps.store import lineage
-from apps.tables import importing, masks, sessions
+from apps.tables import connections, importing, masks
 from apps.tables.catalog import Label
 from apps.tables.importing import ImportedColumn, Order
 from apps.tables.reading import Dataset, read_file
@@ -167,9 +167,9 @@ def _require_valid(table: EventTable, frame: "DataFrame") -> None:
             texts = frame[column.name].unique().to_list()
             cast = sql.SQL("SELECT count(v::{}) FROM unnest({}::text[]) AS v")
             try:
-                with sessions.reading() as connection:
+                with connections.reading() as connection:
                     connection.execute(cast.format(sql.SQL(column.type), texts))
-            except sessions.QueryFailed as failure:
+            except connections.QueryFailed as failure:
                 raise Refusal(f"In {column.name}: {failure} Nothing was loaded.") from failure
 
 

@@ -12,7 +12,8 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.retention import binding
 from apps.store import lineage
-from apps.tables import label_requests, screening, trash
+from apps.tables import labels as table_labels
+from apps.tables import screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -78,7 +79,7 @@ def label(name: str, column: str, level: Label, *, by: Actor) -> None:
         engine = engines.current()
         found = engine.table(name).column(column)
         if not isinstance(engine, ClickHouse):
-            label_requests.change(ColumnName(TableName(APP, name), column), level, by=by)
+            table_labels.label_column(ColumnName(TableName(APP, name), column), level, by=by)
             return
         with engine.connect() as client:
             # Only a verdict that a person has overruled is not held against later files.
@@ -116,4 +117,4 @@ def drop(name: str, *, by: Actor) -> None:
             lineage.record_move(TableName(APP, name))
             binding.orphan(TableName(APP, name))
         else:
-            trash.drop(TableName(APP, name), by=by)
+            trash.drop_table(TableName(APP, name), by=by)

@@ -10,7 +10,7 @@ from apps.analytics.clickhouse.tables import Layout
 from apps.analytics.events import SIGNALS, Column, EventTable
 from apps.analytics.models import Follower
 from apps.core.actors import Actor
-from apps.tables import catalog, labels, masks, screening, sessions
+from apps.tables import catalog, connections, labels, masks, screening
 from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName, TableName
 
@@ -21,7 +21,7 @@ def in_force(table: EventTable) -> EventTable:
         return table
     name = TableName.parse(follower.source)
     screening.screen([str(name)])
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         source = catalog.find(connection, name)
         if source and _labels(EventTable.like(table.name, source)) == _labels(table):
             return EventTable.like(table.name, source)

@@ -15,7 +15,7 @@ from apps.analytics.engines import ClickHouse
 from apps.analytics.events import EventTable, Kind
 from apps.analytics.models import Follower
 from apps.core.postgres import Connection
-from apps.tables import catalog, querying, sessions
+from apps.tables import catalog, connections, queries
 
 if TYPE_CHECKING:
     from apps.analytics.clickhouse.loading import Loaded
@@ -47,7 +47,7 @@ def mirror(engine: ClickHouse, follower: Follower, source: catalog.Table) -> "Lo
     columns = (f"{each.name} {each.type} {each.label}" for each in table.columns)
     shape = [str(source.oid), *source.key, *columns]
     key = _rising_key(source, table)
-    with engine.connect() as client, sessions.reading(seconds=querying.MAX_SECONDS) as connection:
+    with engine.connect() as client, connections.reading(seconds=queries.MAX_SECONDS) as connection:
         old = Mark.model_validate(follower.mark) if follower.mark else None
         layout = tables.layouts(client).get(table.name)
         # A worker may have died between loading rows and saving the mark.

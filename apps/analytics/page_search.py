@@ -63,13 +63,13 @@ def event_tables() -> Iterator[Source]:
     from apps.analytics import engines, labels
     from apps.analytics.clickhouse import tables
     from apps.analytics.models import Follower
-    from apps.tables import catalog, sessions
+    from apps.tables import catalog, connections
 
     if not isinstance(engine := engines.current(), engines.ClickHouse):
         return
     with engine.connect() as client:
         layouts = tables.layouts(client)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         existing = [str(table.name) for table in catalog.tables(connection)]
     copies = set(Follower.objects.filter(source__in=existing).values_list("name", flat=True))
     own = (layout for name, layout in layouts.items() if name not in copies)

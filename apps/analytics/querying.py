@@ -2,12 +2,12 @@
 
 from apps.analytics import engines
 from apps.core.actors import Actor
-from apps.tables.querying import DEFAULT_ROWS, Result
-from apps.tables.sessions import READ_SECONDS
+from apps.tables.connections import READ_SECONDS
+from apps.tables.queries import DEFAULT_ROWS, QueryResult
 
 
 def read(
     query: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = READ_SECONDS
-) -> Result:
+) -> QueryResult:
     """Run one statement that only reads, in the dialect of the engine that is in force."""
     return engines.current().read(query, by=by, limit=limit, seconds=seconds)

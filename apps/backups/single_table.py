@@ -18,7 +18,7 @@ from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
 from apps.core.text import counted
-from apps.tables import catalog, labels, schemas, sessions
+from apps.tables import catalog, connections, labels
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName, TableName
 
@@ -65,7 +65,7 @@ def restore(
         progress(f"Filling {new_name}", 0, 0)
         with (
             clients.connect(cluster, Database.CONSOLE, Role.STAFF) as saved,
-            sessions.changing(by, f"Restore {name} from a backup as {new_name}") as change,
+            connections.changing(by, f"Restore {name} from a backup as {new_name}") as change,
         ):
             notes = list(_create(change.connection, table, new_name))
             rows = _copy(saved, change.connection, table, new_name)
@@ -94,7 +94,7 @@ def _create(live: Connection, table: Table, name: TableName) -> Iterator[str]:
         parts.append(sql.Identifier(column.name) + sql.SQL(f" {kind}{not_null}"))
     if table.key:
         parts.append(sql.SQL("PRIMARY KEY ({})").format(_listed(table.key)))
-    schemas.ensure(live, name.app)
+    catalog.ensure_app(live, name.app)
     live.execute(sql.SQL("CREATE TABLE {} ({})").format(name.sql, sql.SQL(", ").join(parts)))
 
 

@@ -11,7 +11,7 @@ from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.system.proxy.scrubbing import REDACTED
-from apps.tables import importing, sessions
+from apps.tables import connections, importing
 from apps.tables.catalog import find as find_table
 from apps.tables.reading import ReadOptions
 from apps.tables.reading.inference.names import name_columns, snake_case
@@ -37,7 +37,7 @@ def import_reply(
     If `fields_are_optional`, the order may skip, rename or type a field that no record has.
     """
     by.require(StaffRole.MEMBER, "import from a connector")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         # An order that cannot be met is refused before any of the API's quota is spent.
         order.mode_for(connection, find_table(connection, order.table))
     pages, redactions = Pages(catalog.named(connector, by=by), path, paging, by), 0

@@ -3,7 +3,7 @@
 from hashlib import sha256
 from typing import Annotated, Any
 
-from django.db import connections
+from django import db
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.connectors import catalog as connectors
@@ -19,7 +19,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api.connectors import Connector
 from apps.system.api.wire import Surface
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.catalog import Label, Table
 
 
@@ -76,7 +76,7 @@ class SyncKind(kinds.Kind[SyncSource, SyncReview]):
         )
 
     def apply(self, details: SyncReview, request: Request, *, by: Actor) -> str:
-        with connections[Database.CONSOLE.alias].cursor() as cursor:
+        with db.connections[Database.CONSOLE.alias].cursor() as cursor:
             # One save at a time, since each is checked against the other syncs.
             cursor.execute("LOCK TABLE connectors_sync IN SHARE ROW EXCLUSIVE MODE")
         wanted, shown, old = details.settings, details.binding, _to_change(details)
@@ -122,7 +122,7 @@ def save(source: SyncSource, *, by: Actor, wait: float = asking.PATIENCE) -> Syn
 def accepted_by_saving(sync: Sync, *, by: Actor = SCHEDULER) -> list[str]:
     """Saving binds a sync anew, so whoever decides is told what has moved since the last time."""
     problems, bound = binding.follow(sync, by=by), Binding.of(sync)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.find(connection, SyncSettings.of(sync).order.table)
     if table and bound.is_of(table) and (gone := bound.gone_from(table)):
         problems.append(
@@ -146,7 +146,7 @@ def _look_up(wanted: SyncSettings, old: Sync | None) -> tuple[Connector, Table |
     connector, order = connectors.named(wanted.connector, by=SCHEDULER), wanted.order
     if wanted.paging.verb not in connector.methods:
         raise Refusal(f"The rules of {connector.name} allow no {wanted.paging.verb}.")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.find(connection, order.table)
     if table and (table.kind != "table" or table.is_partition):
         kind = "partition" if table.is_partition else table.kind

@@ -12,7 +12,7 @@ from apps.demo import sales
 from apps.publishing import manuscripts, publications
 from apps.publishing.page_requests import PUBLISH
 from apps.site import pages
-from apps.tables import catalog, importing, sessions
+from apps.tables import catalog, connections, importing
 from apps.tables.names import TableName
 
 SLUG = "demo-sales"
@@ -28,7 +28,7 @@ class Demo:
 def fill(*, by: Actor) -> Demo:
     """Add what is missing. What is there already is left as it is."""
     tables = {TableName.parse(f"demo.{name}"): rows for name, rows in sales.tables().items()}
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         present = [name for name in tables if catalog.find(connection, name)]
     is_live = publications.live_rendition(SLUG) is not None
     if present and not is_live:

@@ -16,7 +16,7 @@ from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Cause, Publication
 from apps.publishing.renditions import Rendition
-from apps.tables import catalog, screening, sessions
+from apps.tables import catalog, connections, screening
 
 
 class Target(BaseModel):
@@ -128,13 +128,13 @@ KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH
 
 
 def _schemas_changed_since(rendition: Rendition) -> bool:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return catalog.version(connection) != rendition.version
 
 
 def _rows_changed_since(rendition: Rendition) -> bool:
     query = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return bool(connection.execute(query, [rendition.made_at]).rowcount)
 
 

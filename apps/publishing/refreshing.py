@@ -16,8 +16,8 @@ from apps.publishing.models import Cause, Publication
 from apps.publishing.page_requests import REFRESH, Target
 from apps.publishing.renditions import Rendition
 from apps.store import switches
-from apps.tables import sessions
-from apps.tables.references import AppCode, QueryReferences
+from apps.tables import connections
+from apps.tables.sql_text import AppCode, QueryReferences
 
 OFF = "off"
 _ALTERED = """
@@ -101,7 +101,7 @@ def _is_redefined(fresh: Rendition, live: Rendition) -> bool:
 
 def _was_altered_since(live: Rendition) -> bool:
     """A revision from 0.1.0 has no definitions, so this goes by the names in the log of changes."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         code = AppCode.load(connection)
         altered = connection.execute(_ALTERED, [live.version]).fetchall()
     names = {name for each in live.reports for name in code.references(each.query).names}

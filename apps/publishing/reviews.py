@@ -10,7 +10,7 @@ from apps.publishing import diffs, publications
 from apps.publishing.closed_columns import Labels
 from apps.publishing.models import Publication
 from apps.publishing.renditions import Rendition
-from apps.tables import label_requests, labels, sessions
+from apps.tables import connections, labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -64,12 +64,12 @@ def label(answers: dict[str, Label], *, by: Actor) -> list[str]:
             column = ColumnName.parse(name)
             # Someone may have raised it since the review was opened.
             if labels.current(column) is Label.UNLABELLED:
-                notes += label_requests.change(column, chosen, by=by).notes
+                notes += labels.label_column(column, chosen, by=by).notes
     return notes
 
 
 def _made_by(table: TableName) -> list[tuple[int, str, str]]:
     """The latest changes that shaped a table, which tell what its columns may be copies of."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         rows = connection.execute(_MAKING, [str(table)]).fetchall()
     return list(dict.fromkeys(reversed(rows)))

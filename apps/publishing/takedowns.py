@@ -18,10 +18,10 @@ from apps.publishing.models import Publication, Revision
 from apps.publishing.page_requests import KINDS
 from apps.publishing.renditions import Rendition, Report
 from apps.store import notifications
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
-from apps.tables.signals import RaisedColumn
+from apps.tables.rises import RaisedColumn
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def after_rises(raised: Collection[RaisedColumn]) -> list[str]:
 
 def after_rise_elsewhere(name: ColumnName, label: Label) -> list[str]:
     """For a column outside the app tables. No report reads it, but a page may hold its values."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         if label not in SECRET or catalog.find(connection, name.table):
             return []
     with publications.one_at_a_time():
@@ -53,7 +53,7 @@ def after_rise_elsewhere(name: ColumnName, label: Label) -> list[str]:
 
 def catch_up() -> None:
     """For a label that rose with no signal: under 0.1.0, or as one column replaced another."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         version = catalog.version(connection)
     _catch_up_with(version)
 

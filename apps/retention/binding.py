@@ -7,7 +7,7 @@ The bridge's and ClickHouse's tables have no ids, and cannot be renamed.
 from datetime import datetime
 from typing import Self
 
-from django.db import connections
+from django import db
 from django.utils import timezone
 from pydantic import BaseModel
 
@@ -18,7 +18,7 @@ from apps.retention.models import Policy
 from apps.retention.targets import Column, Target
 from apps.retention.targets.app_tables import AppTable
 from apps.store import installation
-from apps.tables import sessions
+from apps.tables import connections
 from apps.tables.ancestry import Ancestry
 from apps.tables.catalog import Table
 from apps.tables.identities import Identities
@@ -77,7 +77,7 @@ def follow_all(policies: list[Policy]) -> list[str]:
 
 def with_current_names(policies: list[Policy]) -> list[Policy]:
     """Only their tables' names, in one query that is cheap enough for every tick."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute(_NAMES, [[each.table_id for each in policies if each.table_id]])
         names = {table_id: respell(name) for table_id, name in cursor.fetchall()}
     for policy in policies:
@@ -159,7 +159,7 @@ def _follow_replacements(policy: Policy, candidates: list[Target]) -> None:
 
 
 def _missing(policy: Policy, candidates: list[Target]) -> Refusal:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         known = Identities.load(connection).by_id.get(policy.table_id or GONE)
     policy.table = known.name if known else policy.table
     is_trashed = known is not None and not known.is_live

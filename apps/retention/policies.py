@@ -9,7 +9,7 @@ from apps.retention import binding
 from apps.retention.models import Policy, Run
 from apps.retention.preview import Preview
 from apps.retention.rules import Unit
-from apps.tables import grace, masks, screening
+from apps.tables import connections, masks, screening
 from apps.tables.catalog import Label
 
 
@@ -81,7 +81,7 @@ def facts(policy: Policy, preview: Preview | None = None) -> dict[str, str]:
     """What a person needs to know of a policy, by heading. Anyone may be shown it."""
     cutoff = shown_cutoff(policy, preview.cutoff, by=AGENT) if preview else None
     runs = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in policy.next_runs())
-    days = grace.period().days
+    days = connections.undo_period().days
     known = {
         "Table": policy.table,
         "Deletes": str(policy.rule),

@@ -15,7 +15,7 @@ from apps.core.progress import Progress
 from apps.retention import policies, sweep
 from apps.retention.models import Policy, Result
 from apps.retention.preview import Preview, preview
-from apps.tables import history, sessions
+from apps.tables import connections, history
 
 
 class Wish(BaseModel):
@@ -103,7 +103,7 @@ def _run_or_ask(policy: Policy, *, by: Actor, most: int = 0, **options: Any) -> 
 def _notice_undo(policy: Policy) -> None:
     """An undo pauses the policy itself, unless its process died just as it had committed."""
     changes = policy.runs.filter(undone=False).exclude(change=None).values_list("change", flat=True)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         undone = history.undone_among(connection, list(changes))
     for change in undone:
         policies.pause_after_undo(change, by=SCHEDULER)

@@ -12,7 +12,7 @@ from apps.core.text import counted
 from apps.retention import binding, targets
 from apps.retention.models import Policy, Result, Run
 from apps.retention.preview import Preview, preview
-from apps.tables import sessions
+from apps.tables import connections
 from apps.tables.masks import exposure
 
 RUNS_KEPT = 200
@@ -129,9 +129,9 @@ def _failure_recorded(started: Run) -> Iterator[None]:
 
 def _for_the_record(refusal: Refusal) -> str:
     """Viewers and the agent read a policy's history, whoever ran it."""
-    if not isinstance(refusal, sessions.QueryFailed):
+    if not isinstance(refusal, connections.QueryFailed):
         return str(refusal)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return exposure.withholding(connection, refusal.error, by=SCHEDULER) or str(refusal)
 
 

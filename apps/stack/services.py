@@ -13,7 +13,7 @@ from apps.stack.privileges import declared
 
 Command = list[str | Path]
 
-#: Slow queries may take only some of them. See apps/tables/throttling.py.
+#: Slow queries may take only some of them. See apps/tables/middleware.py.
 CONSOLE_THREADS = 20
 
 

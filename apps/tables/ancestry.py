@@ -14,7 +14,7 @@ from apps.store import installation, lineage
 from apps.store.lineage import PageOrigin, TableMove, TableOrigin, TablesRead
 from apps.store.provider import StorageProvider
 from apps.store.records import now
-from apps.tables import history, sessions
+from apps.tables import connections, history
 from apps.tables.identities import Identities
 
 IMPORTS_SHOWN = 20
@@ -56,7 +56,7 @@ class Ancestry:
 
     def __init__(self, store: StorageProvider, *, only: Collection[str] | None = None) -> None:
         self.store = store
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             self.known = Identities.load(connection)
             self._truncations = self.known.truncations(connection)
             self._origins = sorted(self._read_origins(only), key=lambda each: each.at, reverse=True)

@@ -1,5 +1,6 @@
 """What the app schemas hold right now. Nothing is cached, so an ALTER shows at once."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
@@ -156,3 +157,68 @@ def _describe(connection: Connection, name: TableName | None) -> list[Table]:
     wanted = {"app": name and name.app, "name": name and name.name}
     rows = connection.cursor(row_factory=dict_row).execute(QUERY, wanted)
     return [Table(**row | {"name": TableName(row["app"], row["name"])}) for row in rows]
+
+
+def ensure_app(
+    connection: Connection, app: str, *, run: Callable[[str], object] | None = None
+) -> None:
+    """Make the schema if it is missing, with `run` if given. Safe when several do so at once."""
+    if not app_exists(connection, app):
+        lock_app(connection, app)
+        if not app_exists(connection, app):
+            statement = sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(app))
+            (run or connection.execute)(statement.as_string())
+
+
+def lock_app(connection: Connection, app: str) -> None:
+    """Wait for anyone else who is shaping `app`, and keep them out until the commit."""
+    connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"app:{app}"])
+
+
+def app_exists(connection: Connection, app: str) -> bool:
+    return bool(connection.execute("SELECT FROM pg_namespace WHERE nspname = %s", [app]).rowcount)
+
+
+def apps_with_history(connection: Connection) -> list[str]:
+    """The apps that exist, and those whose drop is still on record."""
+    query = """
+        SELECT DISTINCT name FROM bulkhead.object
+        WHERE kind = 'schema' AND name !~ '^bulkhead_' ORDER BY name
+    """
+    return [name for (name,) in connection.execute(query)]
+
+
+#: The types that an import gives columns.
+IMPORTED_TYPES = {
+    "bigint",
+    "boolean",
+    "date",
+    "interval",
+    "jsonb",
+    "numeric",
+    "text",
+    "time without time zone",
+    "timestamp with time zone",
+    "timestamp without time zone",
+}
+
+# Indexes, defaults, views, foreign keys, partitions and the like all depend on their table.
+_ATTACHMENTS = """
+    SELECT FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = %s AND deptype IN ('a', 'n')
+      AND objid NOT IN (SELECT oid FROM pg_constraint WHERE contype IN ('p', 'n'))
+      AND objid NOT IN (SELECT oid FROM pg_trigger WHERE tgisinternal)
+"""
+
+
+def is_plain(connection: Connection, table: Table) -> bool:
+    """Whether another table could take its place with nothing lost but columns and rows."""
+    return stands_alone(connection, table) and all(
+        column.type in IMPORTED_TYPES and column.not_null == (column.name in table.key)
+        for column in table.columns
+    )
+
+
+def stands_alone(connection: Connection, table: Table) -> bool:
+    attached = connection.execute(_ATTACHMENTS, [table.oid]).rowcount
+    return not (attached or table.is_partition or any(each.has_default for each in table.columns))

@@ -6,8 +6,8 @@ It suits what no parser takes, such as PL/pgSQL, and it errs towards more column
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from apps.tables import sql_tokens
-from apps.tables.sql_tokens import Token
+from apps.tables import sql_text
+from apps.tables.sql_text import SqlToken
 
 _BEFORE_TABLE = {"from", "join", "update", "into", "only", "using"}
 _AFTER_STAR = {"from", "into", ",", ")", ";", ""}
@@ -17,7 +17,7 @@ _NO_ALIAS = {
     *("union", "intersect", "except", "set", "values", "select", "default", "returning"),
     *("into", "loop", "with", "overriding", "table"),
 }
-_EDGE = Token("symbol", "", 0)
+_EDGE = SqlToken("symbol", "", 0)
 
 
 def used(text: str, table: str, columns: Collection[str], *, in_trigger: bool = False) -> set[str]:
@@ -43,13 +43,13 @@ def used(text: str, table: str, columns: Collection[str], *, in_trigger: bool = 
 
 
 @lru_cache(maxsize=8)
-def _words(text: str) -> list[Token]:
+def _words(text: str) -> list[SqlToken]:
     return [*[_EDGE] * 4, *_with_strings_opened(text), *[_EDGE] * 4]
 
 
-def _with_strings_opened(text: str) -> Iterator[Token]:
+def _with_strings_opened(text: str) -> Iterator[SqlToken]:
     """A function's body, and what it gives to EXECUTE, are strings."""
-    for token in sql_tokens.tokens(text):
+    for token in sql_text.tokens(text):
         if token.kind != "string":
             yield token
         elif token.text.startswith("$"):
@@ -60,7 +60,7 @@ def _with_strings_opened(text: str) -> Iterator[Token]:
             yield from _with_strings_opened(body) if " " in body else ()
 
 
-def _declarations(words: list[Token], table: str) -> Iterator[tuple[int, str | None]]:
+def _declarations(words: list[SqlToken], table: str) -> Iterator[tuple[int, str | None]]:
     """The places that name the table or give it an alias. None means that all of it is taken."""
     for at, word in enumerate(words):
         is_qualified = words[at - 1].text == "."
@@ -80,11 +80,11 @@ def _declarations(words: list[Token], table: str) -> Iterator[tuple[int, str | N
             yield alias, None if renames_columns else words[alias].name
 
 
-def _is_star(words: list[Token], at: int) -> bool:
+def _is_star(words: list[SqlToken], at: int) -> bool:
     return words[at - 1].text not in ("(", ".") and words[at + 1].key in _AFTER_STAR
 
 
-def _is_whole_row(words: list[Token], at: int, columns: Collection[str]) -> bool:
+def _is_whole_row(words: list[SqlToken], at: int, columns: Collection[str]) -> bool:
     before, after = [word.key for word in words[at - 4 : at]], words[at + 1].key
     if after == ".":
         is_schema = words[at + 2].name == words[at].name or words[at + 3].text == "("
@@ -98,7 +98,7 @@ def _is_whole_row(words: list[Token], at: int, columns: Collection[str]) -> bool
     return not (is_returned and words[at].name in ("new", "old")) and not _is_tested(words, at)
 
 
-def _is_tested(words: list[Token], at: int) -> bool:
+def _is_tested(words: list[SqlToken], at: int) -> bool:
     """As in `NEW IS DISTINCT FROM OLD`, which shows nothing of either."""
     after = at + 3 if words[at + 1].text == "." else at + 1
     is_compared = (words[at - 2].key, words[at - 1].key) == ("distinct", "from")

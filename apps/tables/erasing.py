@@ -7,13 +7,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.db import connections
+from django import db
 from django.utils import timezone
 
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.tables import catalog, grace, history, sessions, trash
+from apps.tables import catalog, connections, history, trash
 from apps.tables.names import TableName
 
 #: Of a table's whole copies, these latest ones and the first of each day are always kept.
@@ -34,7 +34,7 @@ class WholeCopy(NamedTuple):
 def erase_change(change_id: int, *, by: Actor) -> None:
     """Erase the rows that a change removed or overwrote, and the tables that it trashed."""
     by.require(StaffRole.ADMIN, "erase for good")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         history.change(connection, change_id)
     _call("erase_change(%s)", change_id)
 
@@ -47,7 +47,7 @@ def erase_trashed(entry_id: int, *, by: Actor) -> None:
 def erase_table(name: TableName, *, by: Actor) -> None:
     """Erase all that is kept of a table's past. If the table still exists, its rows stay."""
     by.require(StaffRole.ADMIN, "erase for good")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         trashed = {entry.table for entry in trash.entries(connection)}
         table = catalog.find(connection, name)
     if name not in trashed and not table:
@@ -59,7 +59,7 @@ def erase_table(name: TableName, *, by: Actor) -> None:
 
 def forget_deleted(change_id: int, relation_ids: Sequence[int]) -> dict[str, int]:
     """Erase the copies of the rows that a change deleted from these tables, and count them."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         query = "SELECT * FROM bulkhead.forget_deleted(%s, %s::bigint[])"
         cursor.execute(query, (change_id, list(relation_ids)))
         return dict(cursor.fetchall())
@@ -67,12 +67,12 @@ def forget_deleted(change_id: int, relation_ids: Sequence[int]) -> dict[str, int
 
 def expire() -> int:
     """Erase the changes that are older than the grace period, and count them. The trash stays."""
-    return int(_call("expire(%s)", timezone.now() - grace.period()))
+    return int(_call("expire(%s)", timezone.now() - connections.undo_period()))
 
 
 def thin_out_rebuilds() -> int:
     """Let go of most copies of a table that is rebuilt often, and count those that went."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute("SELECT * FROM bulkhead.whole_copies() ORDER BY series, change DESC")
         copies = [WholeCopy(*row) for row in cursor.fetchall()]
     return sum(
@@ -94,7 +94,7 @@ def _surplus(newest_first: list[WholeCopy]) -> Iterator[WholeCopy]:
 
 def overdue_trash() -> set[int]:
     """The entries in the trash that may go as soon as a backup holds them."""
-    return set(_call("overdue_trash(%s)", timezone.now() - grace.period()))
+    return set(_call("overdue_trash(%s)", timezone.now() - connections.undo_period()))
 
 
 def expire_trash(entry_ids: Iterable[int]) -> int:
@@ -103,6 +103,6 @@ def expire_trash(entry_ids: Iterable[int]) -> int:
 
 
 def _call(function: str, *arguments: Any) -> Any:
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute(f"SELECT bulkhead.{function}", arguments)
         return cursor.fetchone()[0]

@@ -8,12 +8,12 @@ from psycopg import sql
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, screening, sessions
+from apps.tables import catalog, connections, screening
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
-from apps.tables.references import AppCode
+from apps.tables.sql_text import AppCode
 from apps.tables.writing.queries import write_query
 
 # Parallel workers would shuffle the rows, and a synchronised scan would begin in the middle.
@@ -69,7 +69,7 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
     if include_restricted:
         by.require(StaffRole.ADMIN, "export restricted columns")
     screening.screen([name.name])
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.table(connection, name)
         if table.kind == "view" and not include_restricted:
             _require_nothing_restricted(table, _under(connection, table))
@@ -85,7 +85,7 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
 def sources(name: TableName) -> list[int]:
     """The identities of the columns that an export of it may read, the restricted ones apart."""
     screening.screen([name.name])
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         tables = _under(connection, catalog.table(connection, name))
     columns = (c for table in tables for c in table.columns if c.label is not Label.RESTRICTED)
     return [column.identity for column in columns if column.identity]

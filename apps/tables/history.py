@@ -14,7 +14,7 @@ from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
 from apps.core.text import counted
-from apps.tables import grace, objects
+from apps.tables import connections, objects
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
@@ -189,7 +189,7 @@ def change(connection: Connection, change_id: int) -> PastChange:
         return found
     raise NotFound(
         f"There is no change {change_id}. `bulkhead changes` lists those of the last "
-        f"{grace.period().days} days."
+        f"{connections.undo_period().days} days."
     )
 
 

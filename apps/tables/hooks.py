@@ -1,9 +1,9 @@
 REQUEST_KINDS = [
-    "apps.tables.change_requests.KIND",
-    "apps.tables.label_requests.KIND",
-    "apps.tables.reveal_requests.KIND",
+    "apps.tables.proposals.KIND",
+    "apps.tables.labels.LABEL_KIND",
+    "apps.tables.labels.REVEAL_KIND",
 ]
 SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
 STACK_PARTS = ["apps.tables.guard.Guard"]
-SWITCHES = ["apps.tables.switches.large_losses"]
+SWITCHES = ["apps.tables.safeguard.large_losses"]
 TOOLS = ["apps.tables.tools.tables", "apps.tables.tools.importing", "apps.tables.tools.changes"]

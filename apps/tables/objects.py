@@ -8,7 +8,7 @@ from pydantic import BaseModel, Json
 
 from apps.core.postgres import Connection
 
-Kind = Literal[
+ObjectKind = Literal[
     "schema",
     "type",
     "sequence",
@@ -37,13 +37,13 @@ _ALTERATIONS = """
 """
 
 
-class State(BaseModel, frozen=True, defer_build=True):
+class ObjectState(BaseModel, frozen=True, defer_build=True):
     """One object at one time. sql/2_definitions.sql reads it from the catalog.
 
     Other objects are given by their ids. Text that is SQL was spelled by PostgreSQL itself.
     """
 
-    kind: Kind
+    kind: ObjectKind
     name: str
     #: The schema, table, column or domain that it belongs to. A schema has 0.
     parent: int
@@ -111,7 +111,7 @@ class State(BaseModel, frozen=True, defer_build=True):
         """Of a constraint: whether it binds the rows that were there before it."""
         return not (self.kind == "constraint" and (self.definition or "").endswith(" NOT VALID"))
 
-    def differences(self, other: "State") -> set[str]:
+    def differences(self, other: "ObjectState") -> set[str]:
         return {key for key, value in self if value != getattr(other, key)} - _DERIVED
 
     def __str__(self) -> str:
@@ -126,14 +126,14 @@ class Alteration(BaseModel, frozen=True, defer_build=True):
     object_id: int
     #: `Table.id` of the table that it is, or is part of.
     relation_id: int | None
-    before: Json[State] | None
-    after: Json[State] | None
+    before: Json[ObjectState] | None
+    after: Json[ObjectState] | None
     #: A column's values were computed anew, and the old ones are in a copy in the trash. From
     #: `in_all`, it is also true of an enum whose values were renamed.
     is_rewritten: bool
 
     @property
-    def latest(self) -> State:
+    def latest(self) -> ObjectState:
         state = self.after or self.before
         assert state is not None
         return state
@@ -153,12 +153,12 @@ class Alteration(BaseModel, frozen=True, defer_build=True):
         return self.before.differences(self.after) | rewritten
 
 
-def states(connection: Connection, ids: Collection[int]) -> dict[int, State]:
+def states(connection: Connection, ids: Collection[int]) -> dict[int, ObjectState]:
     """Of those that exist now, outside the trash."""
     return _load(connection, _STATES + "id = ANY (%s::bigint[])", ids)
 
 
-def dependants(connection: Connection, ids: Collection[int]) -> dict[int, State]:
+def dependants(connection: Connection, ids: Collection[int]) -> dict[int, ObjectState]:
     """The objects that belong to any of these, or use one directly."""
     return _load(connection, _DEPENDANTS, ids)
 
@@ -200,6 +200,6 @@ def _alterations(connection: Connection, condition: str, *values: Any) -> list[A
     return cursor.execute(_ALTERATIONS.format(condition), values).fetchall()
 
 
-def _load(connection: Connection, query: str, ids: Collection[int]) -> dict[int, State]:
+def _load(connection: Connection, query: str, ids: Collection[int]) -> dict[int, ObjectState]:
     rows = connection.execute(query, [list(ids)]) if ids else ()
-    return {id: State.model_validate_json(text) for id, text in rows}
+    return {id: ObjectState.model_validate_json(text) for id, text in rows}

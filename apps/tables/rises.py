@@ -4,23 +4,41 @@ PostgreSQL records each rise, whoever caused it, since the agent's role can take
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import connections, transaction
 
+from apps.core.hooks import Hook
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database
 from apps.core.text import counted
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
-from apps.tables.signals import AFTER_LABELS_RAISED, RaisedColumn
 
 #: How many seconds to wait for the Console to act.
 PATIENCE = 6
 MAX_LISTED = 30
 
 _COLUMNS = "id, names, origin, before::text, label::text, reason, notes"
+
+
+@dataclass(frozen=True)
+class RaisedColumn:
+    name: ColumnName
+    #: Every name that it has had, this one included.
+    names: frozenset[ColumnName]
+    #: `Column.identity`, which outlasts renaming.
+    identity: int
+    before: Label
+    #: It may be any label above `before`, such as internal.
+    label: Label
+
+
+#: Called once labels have risen by any route, in the Console's role and in a transaction, and again
+#: if that fails. Its notes go to whoever raised the labels and to the admins.
+AFTER_LABELS_RAISED = Hook[Callable[[list[RaisedColumn]], list[str]]]("AFTER_LABELS_RAISED")
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ Over MCP such a change becomes a proposal. From a shell it goes through, and sta
 """
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import psycopg
-from django.db import connections, transaction
+from django import db
+from django.db import transaction
 from django.utils import timezone
 from psycopg import errors, sql
 
@@ -16,7 +18,8 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
 from apps.core.text import counted
 from apps.store import notifications, switches
-from apps.tables import sessions, sql_tokens
+from apps.store.switches import Switch
+from apps.tables import connections, sql_text
 from apps.tables.masks.exposure import pinned
 from apps.tables.models import Safeguard
 from apps.tables.names import respell
@@ -136,7 +139,7 @@ def announce() -> None:
         state = Safeguard.objects.select_for_update(skip_locked=True).first()
         if state is None:
             return
-        with connections[Database.CONSOLE.alias].cursor() as cursor:
+        with db.connections[Database.CONSOLE.alias].cursor() as cursor:
             cursor.execute(_SNAPSHOTS, [state.snapshot])
             then, now = cursor.fetchone()
             wanted = {"then": then, "now": now, "at": state.looked_at, "least": MIN_ROWS // 2}
@@ -155,7 +158,7 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
     undone it, the next time is news again.
     """
     week, news = f"{timezone.localdate():%G-%V}", {}
-    with sessions.connected(Role.STAFF, Role.APPS, seconds=None) as connection:
+    with connections.connected(Role.STAFF, Role.APPS, seconds=None) as connection:
         connection.execute("SET lock_timeout = '1s'")
         connection.read_only = False  # For temporary views.
         for change, actor, summary, undone in changes:
@@ -168,7 +171,7 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
                 logger.exception("The losses of change %s could not be measured", change)
                 continue
             tables = [each.table for each in lost]
-            key = f"loss:{week}:{tables}:{undone}:{sql_tokens.without_values(summary)}"
+            key = f"loss:{week}:{tables}:{undone}:{sql_text.without_values(summary)}"
             if lost and key not in news and not notifications.is_known(key):
                 news[key] = (change, f"Change {change}, by {actor}, {in_words(lost)}")
     way_back = "It can be undone from its page. Repeats of it this week are not announced."
@@ -180,3 +183,13 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
         for key, (change, text) in news.items():
             notifications.notify(text, way_back, link=f"/changes/{change}/", key=key)
     return True
+
+
+def large_losses() -> Iterator[Switch]:
+    yield Switch(
+        "tables.safeguard",
+        "The agent's large deletes wait for approval",
+        read=is_on,
+        write=turn,
+        initial=True,
+    )

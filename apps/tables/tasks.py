@@ -7,7 +7,7 @@ from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.surfaces import Database
 from apps.core.text import counted
-from apps.tables import change_requests, erasing, rises, safeguard, screening, uploads
+from apps.tables import erasing, proposals, rises, safeguard, screening, uploads
 
 
 @ticks.every(15)
@@ -42,7 +42,7 @@ def expiry() -> Iterator[jobs.Job]:
 
 
 def _expire(run: JobRun) -> str:
-    change_requests.expire()
+    proposals.expire()
     expired = erasing.expire()
     return f"Erased {counted(expired, 'change')}." if expired else "Nothing was old enough."
 

@@ -8,7 +8,7 @@ from typer import Argument, FileBinaryRead, Option
 
 from apps.core.errors import Refusal
 from apps.core.terminal import print_table, read_text, show, warn
-from apps.tables import querying
+from apps.tables import queries
 from apps.tables.reading.options import FORMATS, ReadOptions, parse_types
 
 
@@ -59,24 +59,24 @@ def _old_and_new(pair: str) -> tuple[str, str]:
 
 def query_text(argument: str) -> str:
     if argument == "-":
-        return read_text(sys.stdin.buffer, max_bytes=querying.MAX_SQL_LENGTH)
+        return read_text(sys.stdin.buffer, max_bytes=queries.MAX_SQL_LENGTH)
     return argument
 
 
-def show_result(result: querying.Result, as_json: bool) -> None:
+def show_result(result: queries.QueryResult, as_json: bool) -> None:
     if result.truncated:
         warn(f"Only the first {len(result.rows):,} rows are shown. --limit raises that.")
     if result.note:
         warn(result.note)
     document = {name: value for name, value in vars(result).items() if name != "note"}
-    document["rows"] = querying.with_json_parsed(result.rows) if as_json else result.rows
+    document["rows"] = queries.with_json_parsed(result.rows) if as_json else result.rows
     if not result.masked:
         del document["masked"]
     show(document, as_json, lambda: _draw(result))
 
 
-def _draw(result: querying.Result) -> None:
+def _draw(result: queries.QueryResult) -> None:
     if result.columns:
         print_table(result.columns, result.rows)
-    if isinstance(result, querying.WriteResult):
+    if isinstance(result, queries.WriteResult):
         print(f"{'; '.join(result.statuses)}. This is change {result.change}.")

@@ -10,7 +10,7 @@ from psycopg.rows import class_row
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, grace, objects, schema_restore, schemas, sessions
+from apps.tables import catalog, connections, objects, schema_restore
 from apps.tables.catalog import Table
 from apps.tables.masks import exposure
 from apps.tables.names import TableName
@@ -36,7 +36,7 @@ _PUT = """
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrashedTable:
     id: int
     relation_id: int
     app: str
@@ -62,37 +62,37 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Moved:
+class MovedTable:
     table: str
     change: int
     notes: list[str]
 
 
-def entries(connection: Connection) -> list[Entry]:
+def entries(connection: Connection) -> list[TrashedTable]:
     """The newest first."""
-    cursor = connection.cursor(row_factory=class_row(Entry))
-    return cursor.execute(_ENTRIES, {"grace": grace.period()}).fetchall()
+    cursor = connection.cursor(row_factory=class_row(TrashedTable))
+    return cursor.execute(_ENTRIES, {"grace": connections.undo_period()}).fetchall()
 
 
-def entry(entry_id: int) -> Entry:
-    with sessions.reading() as connection:
+def entry(entry_id: int) -> TrashedTable:
+    with connections.reading() as connection:
         for each in entries(connection):
             if each.id == entry_id:
                 return each
     raise NotFound("That table is no longer in the trash.")
 
 
-def drop(name: TableName, *, by: Actor) -> Moved:
-    with sessions.changing(by, f"Drop {name}") as change:
+def drop_table(name: TableName, *, by: Actor) -> MovedTable:
+    with connections.changing(by, f"Drop {name}") as change:
         put(change.connection, catalog.table(change.connection, name))
-    return Moved(str(name), change.id, [])
+    return MovedTable(str(name), change.id, [])
 
 
-def restore(
+def restore_table(
     name: TableName, *, by: Actor, new_name: TableName | None = None, entry_id: int | None = None
-) -> Moved:
+) -> MovedTable:
     """Bring back the table of this name that was dropped last, or the entry that is named."""
-    with sessions.changing(by, f"Restore {name}") as change:
+    with connections.changing(by, f"Restore {name}") as change:
         matches = [each for each in entries(change.connection) if each.table == name]
         found = next((each for each in matches if entry_id in (None, each.id)), None)
         if found is None:
@@ -101,7 +101,7 @@ def restore(
                 f"operator's `bulkhead backup list --table {name}` which backups hold it."
             )
         notes = take(change, found, new_name or name)
-    return Moved(str(new_name or name), change.id, notes)
+    return MovedTable(str(new_name or name), change.id, notes)
 
 
 def put(connection: Connection, table: Table) -> None:
@@ -109,7 +109,7 @@ def put(connection: Connection, table: Table) -> None:
         connection.execute(sql.SQL("DROP TABLE {}").format(table.name.sql))
 
 
-def take(change: sessions.Change, entry: Entry, name: TableName) -> list[str]:
+def take(change: connections.OpenChange, entry: TrashedTable, name: TableName) -> list[str]:
     """Bring the table back, and say what it has to do without."""
     connection = change.connection
     if catalog.find(connection, name):
@@ -118,7 +118,7 @@ def take(change: sessions.Change, entry: Entry, name: TableName) -> list[str]:
             f"There is another {name} now. Restore this one under a new name, with "
             f"`bulkhead table restore {entry.table} --as {other}`."
         )
-    schemas.ensure(connection, name.app)
+    catalog.ensure_app(connection, name.app)
     schema_restore.pin_settings(connection)
     notes = []
     if entry.phase and not entry.is_copy:
@@ -143,7 +143,7 @@ def take(change: sessions.Change, entry: Entry, name: TableName) -> list[str]:
     return notes
 
 
-def _make_again(change: sessions.Change, entry: Entry, phase: int) -> list[str]:
+def _make_again(change: connections.OpenChange, entry: TrashedTable, phase: int) -> list[str]:
     """From the definitions that were recorded as it was dropped, with the types that went too."""
     connection = change.connection
     found = objects.alterations_of_phase(connection, phase)
@@ -172,7 +172,7 @@ def _make_again(change: sessions.Change, entry: Entry, phase: int) -> list[str]:
     return notes
 
 
-def _belonging(dropped: dict[int, objects.State], own: set[int]) -> set[int]:
+def _belonging(dropped: dict[int, objects.ObjectState], own: set[int]) -> set[int]:
     """Their parts, partitions and sequences, and the types and functions that they use."""
     needed = {id for each in own for id in dropped[each].needs}
     return {
@@ -184,7 +184,7 @@ def _belonging(dropped: dict[int, objects.State], own: set[int]) -> set[int]:
 
 
 def _attempt(
-    change: sessions.Change, name: TableName, action: sql.Composable, failing: str
+    change: connections.OpenChange, name: TableName, action: sql.Composable, failing: str
 ) -> list[str]:
     try:
         with change.connection.transaction():
@@ -194,7 +194,7 @@ def _attempt(
     return []
 
 
-def _explain(change: sessions.Change, error: Exception) -> str:
+def _explain(change: connections.OpenChange, error: Exception) -> str:
     if isinstance(error, psycopg.Error):
         return exposure.explain(change.connection, error, by=change.by)
     return str(error)

@@ -15,7 +15,7 @@ from apps.publishing.diffs import Difference
 from apps.publishing.gate import search
 from apps.publishing.gate.survey import Survey
 from apps.stack.privileges import declared
-from apps.tables import applying, undo
+from apps.tables import schema_files, undo
 from apps.workspace import reviews
 from apps.workspace.code_apps import declaring, deploying
 from apps.workspace.code_apps.releases import SCHEMA, Bundle, Release
@@ -27,7 +27,7 @@ class Deployment(BaseModel, frozen=True):
     #: The files that run under that name now.
     before: dict[str, str]
     #: What a Console app's schema.sql will do.
-    plan: applying.Plan | None = None
+    plan: schema_files.SchemaPlan | None = None
     #: What a site app's files hold that must not go out.
     leaks: list[search.Finding] = []
 
@@ -84,7 +84,7 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
                     f"The search now finds more in {release.name} than was shown. Ask again."
                 )
         if details.plan:
-            change = applying.apply(details.plan, release.files[SCHEMA], by=by)
+            change = schema_files.apply_schema(details.plan, release.files[SCHEMA], by=by)
         try:
             app = deploying.deploy(release, request, by=by)
         except Refusal:
@@ -119,10 +119,10 @@ class AppKind(kinds.Kind[Bundle, Deployment]):
 DEPLOY = AppKind()
 
 
-def _plan(release: Release, by: Actor) -> applying.Plan | None:
+def _plan(release: Release, by: Actor) -> schema_files.SchemaPlan | None:
     if not release.files.get(SCHEMA, "").strip():
         return None
-    plan = applying.plan(release.name, release.files[SCHEMA], by=by)
+    plan = schema_files.plan_schema(release.name, release.files[SCHEMA], by=by)
     return None if plan.is_empty else plan
 
 

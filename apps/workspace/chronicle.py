@@ -14,7 +14,7 @@ from apps.core.locks import file_lock
 from apps.publishing.models import Cause, Publication, Revision
 from apps.retention.models import Result, Run
 from apps.store.credentials import redact
-from apps.tables import history, sessions
+from apps.tables import connections, history
 from apps.workspace import files, progress
 from apps.workspace.service import as_agent
 
@@ -57,7 +57,7 @@ def _bookmark() -> Bookmark:
 
 
 def _changes(mark: Bookmark) -> Iterator[tuple[str, Event]]:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         for number, commands in connection.execute(
             QUERY, {"since": mark.since, "worded": history.WORDED}
         ):

@@ -23,9 +23,9 @@ from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.tables import exporting, masks, screening
 from apps.tables.catalog import Label
+from apps.tables.connections import QueryFailed
 from apps.tables.names import TableName
-from apps.tables.sessions import QueryFailed
-from apps.tables.signals import RaisedColumn
+from apps.tables.rises import RaisedColumn
 from apps.workspace import file_masks, files
 from apps.workspace.models import MAX_PATH_LENGTH, Download
 from apps.workspace.service import as_agent

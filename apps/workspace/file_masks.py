@@ -12,7 +12,7 @@ from psycopg import sql
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing.gate import patterns, search
-from apps.tables import importing, labels, masks, personal_data, sessions
+from apps.tables import connections, importing, labels, masks, personal_data
 from apps.tables.catalog import Label, Table
 from apps.tables.masks.reading import mask_of
 from apps.tables.names import ColumnName, TableName
@@ -97,7 +97,7 @@ def _with_lines_judged(done: importing.Imported, by: Actor) -> importing.Importe
         return done
     name = ColumnName(TableName.parse(done.table), column.name)
     query = sql.SQL("SELECT left(string_agg({}, E'\\n'), %s) FROM {}")
-    with sessions.reading(seconds=None) as connection:
+    with connections.reading(seconds=None) as connection:
         lines = connection.execute(query.format(sql.Identifier(name.name), name.table.sql), [HEAD])
         text = patterns.plain(next(lines)[0] or "")
     searched = search.for_values({"the file": text}, search.app_tables())

@@ -57,7 +57,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "apps.console.middleware.RefusalMiddleware",
     "apps.core.overload.OverloadMiddleware",
-    "apps.tables.throttling.ThrottleMiddleware",
+    "apps.tables.middleware.ThrottleMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 

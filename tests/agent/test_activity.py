@@ -8,7 +8,7 @@ from apps.agent import activity, audit, toolkit
 from apps.core.actors import AGENT, OPERATOR
 from apps.store import installation
 from apps.store.ids import SessionId
-from apps.tables import label_requests, querying, reveal_requests
+from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.tools.tables import mark_statements
@@ -28,7 +28,7 @@ def test_the_feed_has_what_came_by_any_route_once(agent_sql):
         change=agent_sql.execute("SELECT max(id) FROM bulkhead.change").fetchone()[0],
     )
     agent_sql.execute("INSERT INTO a.t VALUES (1)")
-    querying.write("DELETE FROM a.t", by=OPERATOR)
+    queries.write_sql("DELETE FROM a.t", by=OPERATOR)
     agent_sql.execute(
         "SET ROLE NONE; INSERT INTO public.approvals_request (kind, source) VALUES ('x', '')"
     )
@@ -39,7 +39,7 @@ def test_the_feed_has_what_came_by_any_route_once(agent_sql):
 
 def test_a_change_leads_to_its_page_and_a_conversation_can_be_taken_back(console):
     by = replace(AGENT, conversation=SessionId.new())
-    made = querying.write("CREATE SCHEMA a; CREATE VIEW a.v AS SELECT 1", by=by).change
+    made = queries.write_sql("CREATE SCHEMA a; CREATE VIEW a.v AS SELECT 1", by=by).change
     member, offer = console("member"), f"/changes/rewind/?conversation={by.conversation}"
 
     page = member.get("/agent/activity/").text
@@ -78,8 +78,8 @@ def test_the_feed_pages_without_gaps_and_shows_text_as_text(console):
 )
 def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(db, sql, label):
     tables = "CREATE SCHEMA a; CREATE TABLE a.t (n int, pay int); CREATE TABLE a.shown (salary int)"
-    querying.write(tables, by=OPERATOR)
-    label_requests.change(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
-    reveal_requests.reveal(ColumnName.parse("a.shown.salary"), by=OPERATOR)
+    queries.write_sql(tables, by=OPERATOR)
+    labels.label_column(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
+    labels.reveal_column(ColumnName.parse("a.shown.salary"), by=OPERATOR)
     mark_statements(sql)
     assert toolkit.highest_read() == label

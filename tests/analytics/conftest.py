@@ -13,7 +13,7 @@ from apps.analytics.moving import to_clickhouse
 from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
-from apps.tables import querying as app_sql
+from apps.tables import queries as app_sql
 from apps.tables.importing import Order
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
@@ -60,11 +60,11 @@ def rows(query, by=OPERATOR, **options):
 
 
 def write(script):
-    return app_sql.write(script, by=OPERATOR)
+    return app_sql.write_sql(script, by=OPERATOR)
 
 
 def app_rows(query):
-    return [tuple(row) for row in app_sql.read(query, by=OPERATOR).rows]
+    return [tuple(row) for row in app_sql.read_sql(query, by=OPERATOR).rows]
 
 
 def signal(at, slug="revenue", kind="view", visitor=1, referrer=""):

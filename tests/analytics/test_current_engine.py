@@ -14,7 +14,7 @@ from clickhouse_driver.errors import ServerException
 from apps.analytics.clickhouse import connection, querying
 from apps.analytics.moving import to_clickhouse
 from apps.core.actors import OPERATOR
-from apps.tables.querying import Result
+from apps.tables.queries import QueryResult
 from tests.analytics import (
     test_cleanup,
     test_following,
@@ -49,7 +49,7 @@ class Embedded:
 
     def read(self, query):
         try:
-            return Result([], self.execute(query), False)
+            return QueryResult([], self.execute(query), False)
         except RuntimeError as error:
             raise connection.QueryFailed(ServerException(str(error))) from error
 

@@ -153,7 +153,7 @@ def test_a_copy_is_masked_as_soon_as_its_sources_label_rises(clickhouse):
     following.follow("t", by=OPERATOR)
     write("ALTER TABLE shop.t RENAME b TO renamed")
     decide("shop.t.renamed", "confidential")
-    trash.drop(TableName("shop", "t"), by=OPERATOR)
+    trash.drop_table(TableName("shop", "t"), by=OPERATOR)
     [(*closed, c)] = rows("SELECT a, b, c FROM t", VIEWER)
     assert (leaked(closed), c) == ([], 5)
     to_postgres.move("", by=OPERATOR)

@@ -64,7 +64,7 @@ def test_tables_with_a_home_in_postgres_stay_there(enable):
         following.start(TableName("shop", name), name, by=OPERATOR)
     enable()
     assert app_rows("TABLE analytics.keyed") == rows("SELECT * FROM keyed") == [(1,)]
-    trash.drop(TableName("shop", "gone"), by=OPERATOR)
+    trash.drop_table(TableName("shop", "gone"), by=OPERATOR)
     to_postgres.move("", by=OPERATOR)
     assert rows("TABLE keyed UNION TABLE orders UNION TABLE gone ORDER BY 1") == [(1,), (2,), (3,)]
     assert [follower.name for follower in Follower.objects.all()] == ["orders"]
@@ -103,7 +103,7 @@ def test_a_copy_that_outlives_its_source_has_the_labels_that_it_last_had(clickho
     labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.RESTRICTED, by=OPERATOR)
     following.follow("pay", by=OPERATOR)
     assert not inventory.has_no_other_copy("pay")
-    trash.drop(TableName("hr", "pay"), by=OPERATOR)
+    trash.drop_table(TableName("hr", "pay"), by=OPERATOR)
 
     assert described("pay")[0].label is Label.RESTRICTED
     assert inventory.has_no_other_copy("pay")

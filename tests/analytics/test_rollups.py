@@ -14,7 +14,7 @@ from apps.console.approvals import asking, deciding
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import labels, sessions
+from apps.tables import connections, labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from tests.analytics import seeded
@@ -167,12 +167,12 @@ def test_a_confidential_column_stays_so_through_a_sync_and_a_rollup(either_engin
     declare(dimensions=("team",), measures=("sum:salary", "sum:hours"), target="stats.daily")
     copy()
     assert label_of("stats.daily.sum_salary") is Label.CONFIDENTIAL
-    with sessions.reading(Role.REPORTER) as reporter:
+    with connections.reading(Role.REPORTER) as reporter:
         assert reporter.execute("SELECT team, sum_hours FROM stats.daily").fetchall() == [
             ("ops", 40)
         ]
     for query in ("SELECT sum_salary FROM stats.daily", "SELECT salary FROM analytics.events"):
-        with pytest.raises(sessions.QueryFailed), sessions.reading(Role.REPORTER) as reporter:
+        with pytest.raises(connections.QueryFailed), connections.reading(Role.REPORTER) as reporter:
             reporter.execute(query)
 
     labels.set_to(ColumnName.parse("stats.daily.sum_salary"), Label.INTERNAL, by=OPERATOR)

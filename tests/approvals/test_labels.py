@@ -5,7 +5,7 @@ import pytest
 from apps.console.approvals import checking, deciding
 from apps.console.approvals.models import Request
 from apps.core.errors import Refusal
-from apps.tables import label_requests, labels
+from apps.tables import labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from tests.approvals.conftest import ADMIN, MEMBER
@@ -19,8 +19,8 @@ def leads(agent_sql):
 
 
 def test_a_member_raises_at_once_and_lowers_by_request(console):
-    assert label_requests.change(NOTE, Label.CONFIDENTIAL, by=MEMBER).request is None
-    asked = label_requests.change(NOTE, Label.PUBLIC, by=MEMBER).request
+    assert labels.label_column(NOTE, Label.CONFIDENTIAL, by=MEMBER).request is None
+    asked = labels.label_column(NOTE, Label.PUBLIC, by=MEMBER).request
     assert labels.current(NOTE) == "confidential"
     assert "may refresh with nobody looking" in console("admin").get(asked.get_absolute_url()).text
     deciding.approve(asked.pk, by=ADMIN)
@@ -28,7 +28,7 @@ def test_a_member_raises_at_once_and_lowers_by_request(console):
 
 
 def test_an_admins_own_lowering_is_on_the_record():
-    assert label_requests.change(NOTE, Label.PUBLIC, by=ADMIN).request is None
+    assert labels.label_column(NOTE, Label.PUBLIC, by=ADMIN).request is None
     record = Request.objects.get()
     assert (labels.current(NOTE), record.state, record.decided_by) == ("public", "approved", "ana")
 

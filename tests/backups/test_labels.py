@@ -3,7 +3,7 @@
 from apps.backups import single_table
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
-from apps.tables import erasing, sessions, trash
+from apps.tables import connections, erasing, trash
 from apps.tables.names import TableName
 from tests.tables.labelling import decide, labels_of
 
@@ -24,8 +24,8 @@ def test_a_backup_that_is_older_than_a_label_does_not_lower_it(run, home, back_u
     run("UPDATE crm.moved SET scrubbed = 0, ref = NULL")
     decide("crm.moved.scrubbed", "public")
     decide("crm.gone.n", "confidential")
-    trash.drop(TableName("crm", "gone"), by=OPERATOR)
-    with sessions.reading() as connection:
+    trash.drop_table(TableName("crm", "gone"), by=OPERATOR)
+    with connections.reading() as connection:
         [entry] = trash.entries(connection)
     erasing.erase_trashed(entry.id, by=OPERATOR)
 

@@ -3,8 +3,8 @@ import pytest
 from apps.backups import single_table
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import catalog, labels, sessions
-from apps.tables.labels import Label
+from apps.tables import catalog, connections, labels
+from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from tests.backups import sample
 
@@ -23,7 +23,7 @@ def test_a_table_comes_back_beside_the_live_one_and_is_no_more_open(agent_sql, b
     assert (done["table"], done["rows"]) == ("crm.customers_restored", 20)
     assert agent_sql.execute("TABLE crm.customers_restored ORDER BY id").fetchall() == saved
     assert agent_sql.execute("SELECT DISTINCT company FROM crm.customers").fetchall() == [("Oops",)]
-    with sessions.reading() as reader:
+    with connections.reading() as reader:
         copy = catalog.table(reader, TableName.parse(done["table"]))
     assert copy.key == ["id"]
     assert (copy.column("phone").label, copy.column("country").label) == (

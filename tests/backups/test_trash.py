@@ -11,8 +11,8 @@ from apps.console import jobs
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
-from apps.tables import altering, catalog, erasing, grace, labels, sessions, trash, undo
-from apps.tables.labels import Label
+from apps.tables import catalog, connections, erasing, labels, queries, trash, undo
+from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from tests.installation import eventually
 
@@ -30,17 +30,17 @@ def leads(run, home):
 @pytest.fixture
 def expire(monkeypatch):
     """`expire()` runs both jobs as if the grace period were over, and says what the second did."""
-    monkeypatch.setattr(grace, "period", timedelta)
+    monkeypatch.setattr(connections, "undo_period", timedelta)
     return lambda: [jobs.all_jobs()[key].run(None) for key in ("expire-undo", "expire-trash")][1]
 
 
 def trashed():
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return trash.entries(connection)
 
 
 def test_a_table_that_no_backup_holds_can_still_be_listed_and_restored(leads, expire, run, console):
-    dropped = trash.drop(LEADS, by=OPERATOR)
+    dropped = trash.drop_table(LEADS, by=OPERATOR)
     assert expire() == "Removed 0 tables. Kept 1 table that no checked backup holds."
 
     assert [(each.table, each.kept_until) for each in trashed()] == [(LEADS, None)]
@@ -48,7 +48,7 @@ def test_a_table_that_no_backup_holds_can_still_be_listed_and_restored(leads, ex
     assert run("SELECT summary FROM bulkhead.change") == [("",)]
     with pytest.raises(Refusal, match="nothing to undo"):
         undo.undo(dropped.change, by=OPERATOR)
-    trash.restore(LEADS, by=OPERATOR)
+    trash.restore_table(LEADS, by=OPERATOR)
     assert run("SELECT count(*) FROM crm.leads") == [(2,)]
 
 
@@ -58,7 +58,7 @@ def test_only_a_checked_backup_whose_file_is_sound_lets_a_table_go(
     path = back_up()
     [earlier] = ledger.entries(home)
     ledger.put(home, earlier.model_copy(update={"checked_at": earlier.created_at}))
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     path = back_up()
     assert "Kept 1 table" in expire()
 
@@ -80,10 +80,10 @@ def test_only_a_checked_backup_whose_file_is_sound_lets_a_table_go(
 
 
 def test_the_trash_stays_while_its_changes_are_not_expired(leads, monkeypatch):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     [entry] = trashed()
     assert entry.kept_until == entry.at + timedelta(days=7)
-    monkeypatch.setattr(grace, "period", timedelta)
+    monkeypatch.setattr(connections, "undo_period", timedelta)
     assert erasing.overdue_trash() == set()
 
 
@@ -91,8 +91,8 @@ def test_what_lies_only_in_a_backups_trash_comes_back_by_command_and_in_the_cons
     leads, expire, run, back_up, cli, console, maintenance
 ):
     labels.set_to(ColumnName(LEADS, "note"), Label.RESTRICTED, by=OPERATOR)
-    altering.alter(LEADS, "DROP COLUMN note", by=OPERATOR)
-    trash.drop(LEADS, by=OPERATOR)
+    queries.alter_table(LEADS, "DROP COLUMN note", by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     path = back_up()
     checking.check(cli.home, path)
     _, copy = trashed()
@@ -111,7 +111,7 @@ def test_what_lies_only_in_a_backups_trash_comes_back_by_command_and_in_the_cons
     admin.post(address, {"table": copy.id})
     eventually(lambda: not activity.is_under_way(cli.home))
     assert run("TABLE crm.leads_restored ORDER BY id") == [(1, "first"), (2, "second")]
-    with sessions.reading() as reader:
+    with connections.reading() as reader:
         restored = catalog.table(reader, TableName("crm", "leads_restored"))
     assert (restored.key, restored.column("note").label) == (["id"], Label.RESTRICTED)
 
@@ -121,7 +121,7 @@ def test_an_id_chooses_a_replaced_table_over_the_live_one(run, back_up, cli):
         CREATE TABLE crm.leads (id int) PARTITION BY LIST (id);
         CREATE TABLE crm.rest PARTITION OF crm.leads DEFAULT; INSERT INTO crm.leads VALUES (1)
     """)
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     run("CREATE TABLE crm.leads AS SELECT 2 AS id")
     restore, [entry] = ("backup", "restore", back_up(), "--table", "crm.leads"), trashed()
 

@@ -14,7 +14,7 @@ from apps.core.jsonable import dumps
 from apps.core.surfaces import Account, Role
 from apps.publishing.gate.survey import Survey
 from apps.stack import maintenance, maintenance_service
-from apps.tables import querying, sessions
+from apps.tables import connections, queries
 from tests.installation import eventually
 
 
@@ -49,13 +49,16 @@ def assert_names(refusal, holder, table="crm.leads"):
 
 
 def test_a_lock_timeout_names_the_holder(holder, watching):
-    with pytest.raises(sessions.QueryFailed) as refusal:
-        querying.write("SET lock_timeout = '2s'; TABLE crm.leads", by=OPERATOR)
+    with pytest.raises(connections.QueryFailed) as refusal:
+        queries.write_sql("SET lock_timeout = '2s'; TABLE crm.leads", by=OPERATOR)
     assert_names(refusal, holder)
 
 
 def test_a_time_limit_that_ends_in_a_wait_names_the_holder(holder, watching):
-    with pytest.raises(Refusal, match="limit of 2 s") as refusal, sessions.reading(seconds=2) as db:
+    with (
+        pytest.raises(Refusal, match="limit of 2 s") as refusal,
+        connections.reading(seconds=2) as db,
+    ):
         db.execute("TABLE crm.leads")
     assert_names(refusal, holder)
 
@@ -83,7 +86,7 @@ def test_what_does_not_read_a_locked_table_does_not_wait_for_it(run, login):
 
 def test_staff_are_named_to_staff_but_not_to_the_agent(run, login, blocked, sweep):
     run("CREATE TABLE crm.leads (id int); INSERT INTO crm.leads VALUES (1)")
-    with sessions.on_behalf_of(lambda: "mia"), sessions.changing(OPERATOR, "Edit") as change:
+    with connections.on_behalf_of(lambda: "mia"), connections.changing(OPERATOR, "Edit") as change:
         change.connection.execute("UPDATE crm.leads SET id = 2")
         blocked(login(Role.AGENT), "DELETE FROM crm.leads")
         sweep()
@@ -96,7 +99,7 @@ def test_staff_are_named_to_staff_but_not_to_the_agent(run, login, blocked, swee
 
 def test_a_query_that_ignores_its_client_does_not_outlive_its_time_limit(operator):
     deaf = "SET client_connection_check_interval = 0"
-    with pytest.raises(Refusal, match="stopped"), sessions.reading(seconds=1) as connection:
+    with pytest.raises(Refusal, match="stopped"), connections.reading(seconds=1) as connection:
         connection.execute(deaf).execute("SELECT pg_sleep(600)")
     asleep = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     eventually(lambda: not operator.execute(asleep).rowcount, 20)
@@ -134,4 +137,4 @@ def test_an_admin_ends_the_session_that_was_shown_and_no_other(holder, login, co
         in end(admin, backup.info.backend_pid, shown[backup.info.backend_pid]).text
     )
     assert f"Ended session {pid} of the agent" in end(admin, pid, shown[pid]).text
-    assert querying.write("TABLE crm.leads", by=OPERATOR).columns == ["id"]
+    assert queries.write_sql("TABLE crm.leads", by=OPERATOR).columns == ["id"]

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import psycopg
 import pytest
+from django import db
 from django.conf import settings
-from django.db import connections
 
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR
@@ -14,7 +14,7 @@ from apps.core.surfaces import Account, Database, Role
 from apps.stack import services
 from apps.stack.drift import repair
 from apps.stack.privileges import declared, roles
-from apps.tables import querying, sessions, throttling
+from apps.tables import connections, middleware, queries
 
 LOGINS = sorted({role for _, role in declared.logins()} - {Role.OWNER})
 
@@ -42,7 +42,7 @@ def test_the_console_has_connections_for_its_threads_and_the_most_workers():
 
 
 def test_slow_requests_cannot_take_every_thread_of_the_console():
-    limits = (throttling.QUERIES, throttling.EXPORTS, throttling.TABLE_PAGES)
+    limits = (middleware.QUERIES, middleware.EXPORTS, middleware.TABLE_PAGES)
     assert sum(limit.in_all for limit in limits) + 4 <= services.CONSOLE_THREADS
 
 
@@ -55,19 +55,19 @@ def test_an_agent_at_its_limits_leaves_the_console_working(login, console, setti
     owner = console("owner")
     fill(login, Role.AGENT)
     fill(login, Role.AGENT_READER)
-    connections.close_all()
+    db.connections.close_all()
     assert owner.get("/tables/").status_code == 200
     assert owner.post("/sql/", {"query": "select 7"}).context["result"].rows == [(7,)]
     settings.SURFACE = Account.AGENT
     with pytest.raises(Overloaded, match="that bulkhead_agent_reader may have are in use"):
-        querying.read("select 1", by=replace(AGENT, has_shell=True))
+        queries.read_sql("select 1", by=replace(AGENT, has_shell=True))
 
 
 @pytest.mark.parametrize("role", [Role.CONSOLE, Role.STAFF_READER])
 def test_the_console_says_so_when_its_own_login_is_full(console, operator, role):
     owner = console("owner")
     owner.raise_request_exception = False
-    connections.close_all()
+    db.connections.close_all()
     operator.execute(f"ALTER ROLE {role} CONNECTION LIMIT 0")
     try:
         response = owner.get("/tables/")
@@ -102,8 +102,8 @@ def test_a_login_cannot_lift_its_limits(db, role):
 def test_a_query_past_its_temporary_files_is_refused_with_the_way_out(operator):
     operator.execute("ALTER ROLE bulkhead_staff_reader SET temp_file_limit = '1MB'")
     try:
-        with pytest.raises(sessions.QueryFailed, match=r"temp_file_limit.*fewer rows"):
-            querying.read("select count(*) from generate_series(1, 5000000)", by=OPERATOR)
+        with pytest.raises(connections.QueryFailed, match=r"temp_file_limit.*fewer rows"):
+            queries.read_sql("select count(*) from generate_series(1, 5000000)", by=OPERATOR)
     finally:
         repaired = repair(roles.setting_drift(operator))
     assert "bulkhead_staff_reader lacks 10GB as its temp_file_limit." in repaired

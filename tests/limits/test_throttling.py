@@ -3,20 +3,20 @@ from contextlib import ExitStack
 import pytest
 
 from apps.core.errors import Overloaded
-from apps.tables import throttling
+from apps.tables import middleware
 
 
 def test_slots_are_bounded_for_each_person_and_in_all_and_come_back():
-    throttle = throttling.Throttle()
+    throttle = middleware.Throttle()
     with ExitStack() as held:
         for person in ("ana", "ana", "bo", "cy"):
-            held.enter_context(throttle.slot(throttling.QUERIES, person))
+            held.enter_context(throttle.slot(middleware.QUERIES, person))
         with pytest.raises(Overloaded, match="You have 2 queries"):
-            held.enter_context(throttle.slot(throttling.QUERIES, "ana"))
+            held.enter_context(throttle.slot(middleware.QUERIES, "ana"))
         with pytest.raises(Overloaded, match="The Console has 4 queries"):
-            held.enter_context(throttle.slot(throttling.QUERIES, "di"))
-        held.enter_context(throttle.slot(throttling.TABLE_PAGES, "ana"))
-    with throttle.slot(throttling.QUERIES, "ana"):
+            held.enter_context(throttle.slot(middleware.QUERIES, "di"))
+        held.enter_context(throttle.slot(middleware.TABLE_PAGES, "ana"))
+    with throttle.slot(middleware.QUERIES, "ana"):
         pass
 
 
@@ -34,6 +34,6 @@ def test_an_export_keeps_its_slot_until_its_download_ends(run, console):
 
 @pytest.mark.parametrize("address", ["/tables/crm.leads/", "/cleanup/1/", "/traffic/"])
 def test_every_page_that_reads_a_whole_table_takes_a_slot(console, monkeypatch, address):
-    monkeypatch.setattr(throttling, "TABLE_PAGES", throttling.Limit("table pages", 0, 0))
+    monkeypatch.setattr(middleware, "TABLE_PAGES", middleware.Limit("table pages", 0, 0))
     viewer = console("viewer")
     assert (viewer.get(address).status_code, viewer.get("/").status_code) == (503, 200)

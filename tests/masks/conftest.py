@@ -4,7 +4,7 @@ import pytest
 
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.tables import labels, querying
+from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 
@@ -56,9 +56,9 @@ def staff(run):
 
 @pytest.fixture
 def read(staff, as_agent):
-    return lambda query: [tuple(row) for row in querying.read(query, by=AGENT).rows]
+    return lambda query: [tuple(row) for row in queries.read_sql(query, by=AGENT).rows]
 
 
 @pytest.fixture
 def write(staff, as_agent):
-    return lambda script: querying.write(script, by=AGENT)
+    return lambda script: queries.write_sql(script, by=AGENT)

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from apps.console.models import Work
 from apps.core.actors import OPERATOR
-from apps.tables import querying
+from apps.tables import queries
 from tests.masks.conftest import CONFIDENTIAL, RESTRICTED, leaked
 
 GRID = "/tables/hr.staff/"
@@ -28,7 +28,7 @@ def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
         "UPDATE hr.staff SET tree = 'sapote', fruit = 'quince' /* loquat */ "
         "WHERE points = 81234567 AND id = 1"
     )
-    querying.write("ALTER TABLE hr.staff ADD CHECK (tree <> 'sapote' OR id = 1)", by=OPERATOR)
+    queries.write_sql("ALTER TABLE hr.staff ADD CHECK (tree <> 'sapote' OR id = 1)", by=OPERATOR)
     assert leaked(everything_shown(console("viewer"))) == []
     assert leaked(everything_shown(console("member"))) == list(CONFIDENTIAL)
     assert leaked(everything_shown(console("admin"))) == [*CONFIDENTIAL, *RESTRICTED]

@@ -6,14 +6,14 @@ import pytest
 
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import diffs, querying, reveal_requests
+from apps.tables import diffs, labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from tests.masks.conftest import CONFIDENTIAL, MEMBER, RESTRICTED, VIEWER, label, leaked
 
 
 def tried(script, by=AGENT):
-    return diffs.dry_run(partial(querying.write, script, by=by), by=by).diff
+    return diffs.dry_run(partial(queries.write_sql, script, by=by), by=by).diff
 
 
 def test_placeholders_are_those_of_a_query(staff, run, change, settings):
@@ -21,7 +21,7 @@ def test_placeholders_are_those_of_a_query(staff, run, change, settings):
     run("ALTER TABLE hr.staff ADD at timestamptz DEFAULT now(), ADD code char(4) DEFAULT 'ab'")
     label("hr.staff.at", "confidential")
     label("hr.staff.code", "confidential")
-    read = querying.read("SELECT * FROM hr.staff ORDER BY id", by=VIEWER)
+    read = queries.read_sql("SELECT * FROM hr.staff ORDER BY id", by=VIEWER)
     made = change("DELETE FROM hr.staff")
 
     [table] = diffs.stored(made, by=VIEWER).tables
@@ -67,7 +67,7 @@ def test_a_table_that_was_dropped_unscreened_is_judged_by_its_values(run, change
 
 
 def test_a_revealed_column_shows_and_raises_the_label(staff, change, settings, request):
-    reveal_requests.reveal(ColumnName.parse("hr.staff.fruit"), by=OPERATOR, reason="")
+    labels.reveal_column(ColumnName.parse("hr.staff.fruit"), by=OPERATOR, reason="")
     made = change("DELETE FROM hr.staff")
     request.getfixturevalue("as_agent")
 

@@ -6,7 +6,7 @@ import pytest
 
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import querying, screening
+from apps.tables import queries, screening
 from apps.tables.undo import undo
 from tests.masks.conftest import MEMBER, leaked, outcome
 
@@ -63,7 +63,7 @@ GUARDED = """
 @pytest.mark.parametrize("by", [AGENT, MEMBER], ids=["agent", "member"])
 def test_a_write_does_what_the_operators_does(staff, rows, run, request, by):
     def effect(script, by):
-        done = querying.write(script, by=by)
+        done = queries.write_sql(script, by=by)
         after = [sorted(each, key=repr) for each in (run(f"TABLE {t}") for t in tables)]
         undo(done.change, by=by)
         return done.statuses, done.columns, after
@@ -75,7 +75,7 @@ def test_a_write_does_what_the_operators_does(staff, rows, run, request, by):
     for script, wanted in zip(WRITES, expected, strict=True):
         assert effect(script, by) == wanted, script
     screening.screen()
-    assert querying.read("SELECT team, note, line FROM hr.staff, hr.log", by=by).masked == []
+    assert queries.read_sql("SELECT team, note, line FROM hr.staff, hr.log", by=by).masked == []
 
 
 def test_a_row_picked_by_its_placeholder_gets_a_new_value(read, write, run):
@@ -145,9 +145,9 @@ def test_a_result_names_only_the_masked_columns_that_it_met(staff):
         ("SELECT to_jsonb(s), s.id FROM hr.staff s", ["hr.staff.tree"]),
         ("TABLE hr.staff", ["hr.staff.tree"]),
     ]:
-        assert querying.read(query, by=MEMBER).masked == masked, query
+        assert queries.read_sql(query, by=MEMBER).masked == masked, query
     with pytest.raises(Refusal, match="a DO block can read only public and internal columns"):
-        querying.write("DO $$ BEGIN UPDATE hr.staff SET points = points + 1; END $$", by=MEMBER)
+        queries.write_sql("DO $$ BEGIN UPDATE hr.staff SET points = points + 1; END $$", by=MEMBER)
 
 
 def test_an_open_namesake_of_a_masked_column_can_be_tested(read, run):

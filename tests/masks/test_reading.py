@@ -6,7 +6,7 @@ from psycopg import errors
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account, Role
-from apps.tables import querying
+from apps.tables import queries
 from tests.masks.conftest import MEMBER, RESTRICTED, VIEWER, label, leaked, outcome
 
 PEEKS = [
@@ -34,7 +34,7 @@ PEEKS = [
 
 
 def test_a_whole_row_has_placeholders_in_its_closed_columns_and_says_so(staff, as_agent):
-    result = querying.read("SELECT * FROM hr.staff ORDER BY id", by=AGENT)
+    result = queries.read_sql("SELECT * FROM hr.staff ORDER BY id", by=AGENT)
     first, _, last = result.rows
     assert first[:3] == (1, "Sales", None)
     assert all(re.fullmatch("masked:[0-9a-f]{16}", value) for value in first[3:])
@@ -57,7 +57,7 @@ def test_counts_groups_joins_and_duplicates_are_those_of_the_values(read):
 
 
 def test_a_query_of_open_columns_runs_as_it_is(staff, as_agent):
-    result = querying.read("SELECT team FROM hr.staff GROUP BY id ORDER BY id", by=AGENT)
+    result = queries.read_sql("SELECT team FROM hr.staff GROUP BY id ORDER BY id", by=AGENT)
     assert (result.rows[0], result.masked, result.note) == (("Sales",), [], "")
 
 
@@ -91,14 +91,14 @@ def test_no_query_gets_a_value_past_the_mask(staff, run, settings):
         "AS 'SELECT string_agg(s::text, '' '') FROM hr.staff s';"
         "CREATE VIEW hr.everything AS TABLE hr.staff"
     )
-    assert leaked(outcome(querying.read, "SELECT hr.peek()", by=OPERATOR))
+    assert leaked(outcome(queries.read_sql, "SELECT hr.peek()", by=OPERATOR))
     for query in PEEKS:
-        assert not leaked(outcome(querying.read, query, by=VIEWER)), query
-        assert not leaked(outcome(querying.read, query, by=MEMBER), RESTRICTED), query
+        assert not leaked(outcome(queries.read_sql, query, by=VIEWER)), query
+        assert not leaked(outcome(queries.read_sql, query, by=MEMBER), RESTRICTED), query
     settings.SURFACE = Account.AGENT
     for query in PEEKS:
-        assert not leaked(outcome(querying.read, query, by=AGENT)), query
-        assert not leaked(outcome(querying.write, query, by=AGENT)), query
+        assert not leaked(outcome(queries.read_sql, query, by=AGENT)), query
+        assert not leaked(outcome(queries.write_sql, query, by=AGENT)), query
 
 
 def test_a_query_cannot_make_a_mask_of_its_own_or_read_the_key(read, write):
@@ -113,9 +113,9 @@ def test_a_query_cannot_make_a_mask_of_its_own_or_read_the_key(read, write):
 
 def test_a_member_sees_confidential_columns_and_an_admin_all(staff):
     query = "SELECT fruit, tree FROM hr.staff WHERE id = 1"
-    [(fruit, tree)] = querying.read(query, by=MEMBER).rows
+    [(fruit, tree)] = queries.read_sql(query, by=MEMBER).rows
     assert (fruit, tree[:7]) == ("quince", "masked:")
-    assert querying.read(query, by=OPERATOR).rows == [("quince", "sapote")]
+    assert queries.read_sql(query, by=OPERATOR).rows == [("quince", "sapote")]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from apps.console.approvals import deciding, filing
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.tables import querying, reveal_requests
+from apps.tables import labels, queries
+from apps.tables.labels import REVEAL_KIND, RevealRequest
 from apps.tables.names import ColumnName
-from apps.tables.reveal_requests import KIND, RevealRequest
 from tests.masks.conftest import MEMBER, VIEWER, label, leaked
 
 FRUIT = ColumnName.parse("hr.staff.fruit")
@@ -18,12 +18,12 @@ ONE, OTHER = (replace(AGENT, conversation=f"ses_{name}") for name in ("one", "ot
 
 
 def seen_by(by):
-    return leaked(querying.read("SELECT * FROM hr.staff WHERE id = 1", by=by))
+    return leaked(queries.read_sql("SELECT * FROM hr.staff WHERE id = 1", by=by))
 
 
 def asked(**request):
     source = RevealRequest(column=str(FRUIT), **request)
-    return filing.file(KIND, source, KIND.prepare(source), by=AGENT)
+    return filing.file(REVEAL_KIND, source, REVEAL_KIND.prepare(source), by=AGENT)
 
 
 def test_a_column_is_shown_in_the_conversation_that_asked_once_an_admin_agrees(staff):
@@ -43,11 +43,11 @@ def test_a_column_shown_for_good_is_masked_again_by_an_admin_or_by_its_label(sta
     assert "by an admin" in admin.get("/tables/hr.staff/columns/").text
     admin.post("/tables/hr.staff/reveal/", form | {"mask": ""})
     assert seen_by(ONE) == []
-    reveal_requests.reveal(FRUIT, by=OPERATOR)
+    labels.reveal_column(FRUIT, by=OPERATOR)
     label(str(FRUIT), "restricted")
     assert seen_by(ONE) == []
     with pytest.raises(Refusal, match="no agent is shown a restricted column"):
-        reveal_requests.reveal(FRUIT, by=OPERATOR)
+        labels.reveal_column(FRUIT, by=OPERATOR)
 
 
 def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):
@@ -67,17 +67,17 @@ def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):
 def test_a_copy_of_what_one_conversation_was_shown_is_masked_in_the_next(staff, settings, copy):
     deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
     settings.SURFACE = Account.AGENT
-    querying.write(copy, by=ONE)
-    querying.write("CREATE TABLE hr.teams AS SELECT DISTINCT team FROM hr.staff", by=ONE)
-    assert querying.read("TABLE hr.log", by=OTHER).masked == ["hr.log.line"]
-    assert querying.read("TABLE hr.teams", by=ONE).masked == []
+    queries.write_sql(copy, by=ONE)
+    queries.write_sql("CREATE TABLE hr.teams AS SELECT DISTINCT team FROM hr.staff", by=ONE)
+    assert queries.read_sql("TABLE hr.log", by=OTHER).masked == ["hr.log.line"]
+    assert queries.read_sql("TABLE hr.teams", by=ONE).masked == []
 
 
 def test_so_is_a_file_that_the_conversation_wrote_and_imported(staff, settings, load):
     deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
     settings.SURFACE = Account.AGENT
     load("a,b\nquince,1\n", "hr.typed", by=ONE)
-    assert querying.read("TABLE hr.typed", by=OTHER).masked == ["hr.typed.a"]
+    assert queries.read_sql("TABLE hr.typed", by=OTHER).masked == ["hr.typed.a"]
 
 
 def test_what_the_conversation_then_said_is_kept_from_a_viewer(staff, console):

@@ -4,7 +4,7 @@ import pytest
 
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
-from apps.tables import altering, applying, querying
+from apps.tables import queries, schema_files
 from apps.tables.names import TableName
 from apps.tables.undo import undo
 from tests.masks.conftest import MEMBER, RESTRICTED, label, leaked, outcome
@@ -107,19 +107,19 @@ def test_a_table_with_masked_columns_can_still_be_reshaped(write, run):
         "ALTER TABLE hr.log ADD who int DEFAULT 1 REFERENCES hr.staff (id); DROP VIEW hr.v"
     )
     assert done.statuses[1:3] == ["ALTER TABLE", "CREATE INDEX"]
-    altered = altering.alter(TableName("hr", "staff"), "DROP COLUMN tree", by=AGENT)
+    altered = queries.alter_table(TableName("hr", "staff"), "DROP COLUMN tree", by=AGENT)
     assert altered.copied == ["hr.staff"]
     assert run("SELECT score, size FROM hr.staff WHERE id = 3") == [(64321987, 1)]
 
 
 def test_a_schema_file_applies_again_once_its_columns_are_confidential(write, read):
-    applying.apply(applying.plan("shop", SCHEMA, by=AGENT), SCHEMA, by=AGENT)
+    schema_files.apply_schema(schema_files.plan_schema("shop", SCHEMA, by=AGENT), SCHEMA, by=AGENT)
     write("INSERT INTO shop.leads (stage, email) VALUES ('new', 'ana@example.com')")
     label("shop.leads.email", "confidential")
-    assert applying.plan("shop", SCHEMA, by=AGENT).is_empty
+    assert schema_files.plan_schema("shop", SCHEMA, by=AGENT).is_empty
     assert write("UPDATE shop.leads SET stage = 'won' RETURNING touched IS NULL").rows == [[False]]
     with pytest.raises(Refusal, match=r"schema\.sql, line 11: .*nowhere"):
-        applying.plan("shop", f"{SCHEMA}\nDROP TABLE shop.nowhere", by=AGENT)
+        schema_files.plan_schema("shop", f"{SCHEMA}\nDROP TABLE shop.nowhere", by=AGENT)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_schema_file_applies_again_once_its_columns_are_confidential(write, re
 )  # fmt: skip
 def test_what_a_write_sets_off_shows_no_value(staff, run, as_agent, setup, script):
     run(setup or "SELECT")
-    assert not leaked(outcome(querying.write, script, by=AGENT))
+    assert not leaked(outcome(queries.write_sql, script, by=AGENT))
 
 
 def test_an_error_about_open_columns_keeps_its_detail(write):
@@ -150,12 +150,12 @@ def test_an_error_about_open_columns_keeps_its_detail(write):
 
 
 def test_a_members_sql_reads_confidential_columns_and_not_restricted_ones(staff):
-    done = querying.write(
+    done = queries.write_sql(
         "UPDATE hr.staff SET team = 'A' WHERE points > 70000 RETURNING *", by=MEMBER
     )
     assert (leaked(done, ["quince"]), leaked(done, RESTRICTED)) == (["quince"], [])
     with pytest.raises(Refusal, match="placeholder"):
-        querying.write("UPDATE hr.staff SET note = tree", by=MEMBER)
+        queries.write_sql("UPDATE hr.staff SET note = tree", by=MEMBER)
 
 
 def test_no_client_stores_a_placeholder(read, run, load):

@@ -111,7 +111,7 @@ def test_a_truncation_ends_the_earlier_imports_until_it_is_undone(take, run, tru
 def test_a_new_table_of_the_old_name_inherits_nothing(take, run, console):
     take("a")
     publish(COUNT)
-    trash.drop(SALES, by=OPERATOR)
+    trash.drop_table(SALES, by=OPERATOR)
     run("CREATE TABLE crm.sales (n int)")
     assert (files(table()), table().pages) == ([], [])
     assert (files(page()), page().state) == (["a"], "trashed")
@@ -130,8 +130,8 @@ def test_lineage_follows_a_rename_a_new_schema_and_the_trash(take, run):
     publish(COUNT)
     run('CREATE SCHEMA "Old"; ALTER TABLE crm.sales SET SCHEMA "Old"')
     assert (page().table, page().former_name) == ('"Old".sales', "crm.sales")
-    trash.drop(TableName("Old", "sales"), by=OPERATOR)
-    trash.restore(TableName("Old", "sales"), new_name=TableName("crm", "back"), by=OPERATOR)
+    trash.drop_table(TableName("Old", "sales"), by=OPERATOR)
+    trash.restore_table(TableName("Old", "sales"), new_name=TableName("crm", "back"), by=OPERATOR)
 
     assert (page().table, files(page())) == ("crm.back", ["b", "a"])
     for name in ("crm.back", "crm.sales"):
@@ -159,7 +159,7 @@ def test_tables_that_swap_names_keep_their_own_imports_and_truncations(take, run
 def test_a_table_whose_import_was_undone_has_its_source_again_once_restored(take):
     back(take("a"))
     assert (files(table()), table().state) == ([], "trashed")
-    trash.restore(SALES, by=OPERATOR)
+    trash.restore_table(SALES, by=OPERATOR)
     assert files(table()) == ["a"]
 
 

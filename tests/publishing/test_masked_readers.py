@@ -10,7 +10,7 @@ from apps.publishing import publications
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
-from apps.tables import querying
+from apps.tables import queries
 from tests.publishing.conftest import ADMIN, label, manuscript, publish, report, site, submit
 
 SECRET = "Zanzibar Holdings"
@@ -89,6 +89,6 @@ def test_the_agent_gets_the_markdown_of_a_page_that_is_down_unless_it_holds_a_va
 
 @pytest.mark.parametrize("table", ["publishing_revision", "approvals_request"])
 def test_the_agents_masked_sql_reads_no_stored_page(as_agent, table):
-    for run in (querying.read, querying.write):
+    for run in (queries.read_sql, queries.write_sql):
         with pytest.raises(Refusal, match="permission denied"):
             run(f"SELECT id FROM public.{table}", by=AGENT)

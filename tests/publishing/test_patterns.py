@@ -12,7 +12,7 @@ from apps.core import markdown
 from apps.publishing.gate import patterns, search
 from apps.publishing.gate.survey import Survey
 from apps.tables.personal_data.text import without_figures
-from apps.tables.references import AppCode
+from apps.tables.sql_text import AppCode
 
 NO_TABLES = Survey(0, [], AppCode())
 #: What may stand on either side of an address or a number.

@@ -17,7 +17,7 @@ from apps.publishing.gate.survey import Survey
 from apps.publishing.models import Publication, Revision
 from apps.publishing.page_requests import REFRESH, ROLLBACK, Earlier
 from apps.store import inbox, installation, switches
-from apps.tables import label_requests
+from apps.tables import labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from tests.publishing.conftest import (
@@ -120,9 +120,7 @@ def test_a_change_to_what_the_page_reads_holds_it_until_an_admin_has_looked(crm,
 
 def test_a_column_that_is_no_longer_public_leaves_the_page_and_holds_its_refresh(crm, public):
     before = site()
-    done = label_requests.change(
-        ColumnName.parse("crm.customers.country"), Label.INTERNAL, by=MEMBER
-    )
+    done = labels.label_column(ColumnName.parse("crm.customers.country"), Label.INTERNAL, by=MEMBER)
     assert done.notes == ["The page news stays as it is, and its refreshes now wait for an admin."]
     crm(MOVE, ["Chad"])
     assert "not public" in refresh().message

@@ -6,7 +6,7 @@ from apps.publishing import rendering
 from apps.publishing.gate import search, sources
 from apps.publishing.gate.survey import Survey
 from apps.publishing.manuscripts import Manuscript
-from apps.tables.references import AppCode
+from apps.tables.sql_text import AppCode
 from tests.publishing.conftest import folder, label, manuscript, publish, report, site
 
 NO_TABLES = Survey(0, [], AppCode())

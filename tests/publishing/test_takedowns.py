@@ -16,7 +16,7 @@ from apps.publishing.models import Cause, Publication, Revision
 from apps.publishing.page_requests import ROLLBACK, Earlier
 from apps.site.models import Download
 from apps.store import installation, notifications
-from apps.tables import label_requests, rises, screening, trash
+from apps.tables import labels, rises, screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from tests.installation import eventually, open_folder
@@ -79,7 +79,7 @@ def shop(crm):
 
 
 def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER, **options):
-    notes = label_requests.change(ColumnName.parse(column), Label(level), by=by, **options).notes
+    notes = labels.label_column(ColumnName.parse(column), Label(level), by=by, **options).notes
     return [note for note in notes if "It was filled from" not in note]
 
 
@@ -186,7 +186,7 @@ def test_a_page_that_holds_the_values_goes_although_no_report_read_them(crm, loa
     with pytest.raises(Refusal, match="Found: Anvil Holdings"):
         roll_back("pasted")
     roll_back("pasted", override="They agreed")
-    trash.drop(TableName("crm", "copy"), by=ADMIN)
+    trash.drop_table(TableName("crm", "copy"), by=ADMIN)
     raise_label("crm.customers.company", "restricted")
     assert set(site()) == {"news", "pasted"}
 

@@ -19,7 +19,7 @@ from apps.retention import policies, sweep
 from apps.retention.models import Policy, Result
 from apps.retention.targets import batches
 from apps.store import installation, lineage
-from apps.tables import altering, trash
+from apps.tables import queries, trash
 from apps.tables.names import TableName
 from apps.tables.undo import undo
 
@@ -55,7 +55,7 @@ def test_a_new_table_of_the_old_name_is_not_cleaned_and_everyone_is_told(
     runs, run, add, cli, console
 ):
     policy = add(OLD)
-    trash.drop(RUNS, by=OPERATOR)
+    trash.drop_table(RUNS, by=OPERATOR)
     run(NAMESAKE)
 
     words = "The crm.runs that exists now is another table"
@@ -72,16 +72,16 @@ def test_a_new_table_of_the_old_name_is_not_cleaned_and_everyone_is_told(
 
 def test_a_table_is_cleaned_again_once_it_is_back_from_the_trash(runs, add):
     policy = add(OLD)
-    trash.drop(RUNS, by=OPERATOR)
+    trash.drop_table(RUNS, by=OPERATOR)
     with pytest.raises(Refusal, match=r"in the trash.*table restore crm\.runs"):
         clean(policy)
-    trash.restore(RUNS, new_name=TableName("crm", "back"), by=OPERATOR)
+    trash.restore_table(RUNS, new_name=TableName("crm", "back"), by=OPERATOR)
     assert clean(policy) == {"crm.back": 9}
 
 
 def test_a_new_column_of_the_old_name_is_not_gone_by(runs, run, add):
     policy = add(OLD)
-    altering.alter(RUNS, "DROP day", by=OPERATOR)
+    queries.alter_table(RUNS, "DROP day", by=OPERATOR)
     run("ALTER TABLE crm.runs ADD day date DEFAULT '2000-01-01'")
     with pytest.raises(Refusal, match=r"column day of crm\.runs.*dropped"):
         clean(policy)
@@ -106,7 +106,7 @@ def test_a_replaced_table_that_is_restored_beside_the_new_one_is_left_alone(run,
     load(FILE, "crm.runs")
     policy = add(OLD, keeps_undo=False)
     load(FILE, "crm.runs", replace=True)
-    trash.restore(RUNS, new_name=TableName("crm", "archive"), by=OPERATOR)
+    trash.restore_table(RUNS, new_name=TableName("crm", "archive"), by=OPERATOR)
     own = add(OLD.replace("runs", "archive"))
 
     assert clean(policy) == {"crm.runs": 1}
@@ -119,7 +119,7 @@ def test_a_replaced_table_that_is_restored_beside_the_new_one_is_left_alone(run,
 def test_replacing_a_namesake_does_not_hand_it_the_policy(run, load, add):
     load(FILE, "crm.runs")
     policy = add(OLD)
-    trash.drop(RUNS, by=OPERATOR)
+    trash.drop_table(RUNS, by=OPERATOR)
     load(FILE, "crm.runs", replace=True)
     load(FILE, "crm.runs", replace=True)
     with pytest.raises(Refusal, match="is another table"):
@@ -154,7 +154,7 @@ def test_a_request_is_for_the_table_that_was_shown(runs, run, add):
     assert clean(Policy.objects.get()) == {"crm.moved": 9}
 
     request = add(OLD, by=MEMBER)
-    trash.drop(RUNS, by=OPERATOR)
+    trash.drop_table(RUNS, by=OPERATOR)
     run(NAMESAKE)
     with pytest.raises(Refusal, match=r"cannot be approved.*is another table"):
         deciding.approve(request.pk, by=OPERATOR)
@@ -191,13 +191,13 @@ def test_the_migration_binds_policies_and_waiting_requests(run, load, add, as_ow
     )
     load(FILE, "crm.replaced", replace=True)
     for name in ("trashed", "namesake"):
-        trash.drop(TableName("crm", name), by=OPERATOR)
+        trash.drop_table(TableName("crm", name), by=OPERATOR)
     load(FILE, "crm.namesake")
 
     upgrade()
 
     run("ALTER TABLE crm.kept RENAME TO moved; ALTER TABLE crm.asked RENAME TO asked2")
-    trash.restore(TableName("crm", "trashed"), by=OPERATOR)
+    trash.restore_table(TableName("crm", "trashed"), by=OPERATOR)
     deciding.approve(request.pk, by=OPERATOR)
     cleaned = [list(clean(each)) for each in (*made[:-1], Policy.objects.last())]
     assert cleaned == [[f"crm.{n}"] for n in ("moved", *names[1:4], "asked2")]
@@ -209,7 +209,7 @@ def test_the_migration_binds_policies_and_waiting_requests(run, load, add, as_ow
 def test_the_migration_leaves_a_policy_in_clickhouse_to_its_name(load, add, as_owner):
     load(FILE, "analytics.events")
     add(OLD.replace("crm.runs", "analytics.events"))
-    trash.drop(TableName("analytics", "events"), by=OPERATOR)
+    trash.drop_table(TableName("analytics", "events"), by=OPERATOR)
     Choice.objects.create(engine="clickhouse", at=timezone.now() + timedelta(seconds=1))
     upgrade()
     assert Policy.objects.get().table_id is None

@@ -16,8 +16,7 @@ from apps.retention import policies
 from apps.retention.models import Policy, Result
 from apps.tables import trash
 from apps.tables.names import TableName
-from apps.tables.signals import AFTER_UNDO
-from apps.tables.undo import undo
+from apps.tables.undo import AFTER_UNDO, undo
 from tests.installation import eventually
 
 DAILY = "delete rows from runs older than 90 days daily"
@@ -38,7 +37,7 @@ def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
     JobRun.objects.update(finished_at=None)  # As if the worker had died just after the run.
     tick(policy, 2)
     tick(policy, 2)
-    trash.drop(TableName("crm", "runs"), by=OPERATOR)
+    trash.drop_table(TableName("crm", "runs"), by=OPERATOR)
 
     assert tick(policy, 3) == [Result.DELETED, Result.NOTHING, Result.FAILED]
     admin = console("admin")

@@ -1,11 +1,11 @@
 from apps.core.actors import OPERATOR
-from apps.tables import catalog, labels, screening, sessions
+from apps.tables import catalog, connections, labels, screening
 from apps.tables.names import ColumnName, TableName
 
 
 def described(table):
     screening.screen()
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return catalog.table(connection, TableName.parse(table))
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import applying, schema_files
+from apps.tables import schema_files
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS leads (id bigint PRIMARY KEY, fax text);
@@ -16,11 +16,13 @@ CREATE INDEX IF NOT EXISTS by_score ON leads (score);
 
 
 def apply(script, app="crm"):
-    return applying.apply(applying.plan(app, script, by=OPERATOR), script, by=OPERATOR)
+    return schema_files.apply_schema(
+        schema_files.plan_schema(app, script, by=OPERATOR), script, by=OPERATOR
+    )
 
 
 def test_a_plan_shows_the_diff_and_changes_nothing(agent_sql):
-    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+    plan = schema_files.plan_schema("crm", SCHEMA, by=OPERATOR)
 
     assert "+  column crm.leads.score integer DEFAULT 0" in plan.diff.splitlines()
     assert agent_sql.execute("SELECT to_regnamespace('crm')").fetchone() == (None,)
@@ -28,7 +30,7 @@ def test_a_plan_shows_the_diff_and_changes_nothing(agent_sql):
 
 def test_a_second_apply_has_nothing_to_do(db):
     assert apply(SCHEMA) is not None
-    assert applying.plan("crm", SCHEMA, by=OPERATOR).is_empty
+    assert schema_files.plan_schema("crm", SCHEMA, by=OPERATOR).is_empty
 
 
 def test_a_fault_names_its_line_and_nothing_is_applied(run):
@@ -42,23 +44,25 @@ def test_a_plan_says_what_it_does_to_rows(run):
     run("INSERT INTO crm.leads VALUES (1, '555')")
     script = SCHEMA + "UPDATE leads SET score = 1; ALTER TABLE leads DROP COLUMN IF EXISTS fax;"
 
-    plan = applying.plan("crm", script, by=OPERATOR)
+    plan = schema_files.plan_schema("crm", script, by=OPERATOR)
 
     assert (plan.writes, plan.copied) == (["update 1 row(s) in crm.leads"], ["crm.leads"])
     assert "-  column crm.leads.fax text" in plan.diff
 
 
 def test_a_stale_plan_is_not_applied(run):
-    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+    plan = schema_files.plan_schema("crm", SCHEMA, by=OPERATOR)
     run("CREATE TABLE crm.leads (id text)")
     with pytest.raises(Refusal, match="changed since the plan"):
-        applying.apply(plan, SCHEMA, by=OPERATOR)
+        schema_files.apply_schema(plan, SCHEMA, by=OPERATOR)
 
 
 def test_of_several_at_once_one_applies_and_none_fails(db):
-    plan = applying.plan("crm", SCHEMA, by=OPERATOR)
+    plan = schema_files.plan_schema("crm", SCHEMA, by=OPERATOR)
     with ThreadPoolExecutor(6) as pool:
-        changes = list(pool.map(lambda _: applying.apply(plan, SCHEMA, by=OPERATOR), range(6)))
+        changes = list(
+            pool.map(lambda _: schema_files.apply_schema(plan, SCHEMA, by=OPERATOR), range(6))
+        )
     assert sum(change is not None for change in changes) == 1
 
 
@@ -84,7 +88,7 @@ def test_a_fault_is_reported_on_its_own_line_whatever_comes_before(db):
     def check(fillers, line_end):
         lines = "\n".join([*fillers, "CREATE TABLE notes (body", "txt);", "COMMIT;"]).split("\n")
         with pytest.raises(Refusal, match=f"line {lines.index('txt);') + 1}: type"):
-            applying.plan("crm", line_end.join(lines), by=OPERATOR)
+            schema_files.plan_schema("crm", line_end.join(lines), by=OPERATOR)
 
     check()
 

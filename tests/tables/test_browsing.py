@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.browsing import addresses, grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.names import TableName
@@ -25,7 +25,7 @@ def ask(connection, table, query):
 @pytest.fixture
 def opened(run, agent_sql):
     """`opened(key)` makes a table of ROWS with that key, and gives a reader's connection too."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
 
         def make(key=""):
             run(f'CREATE TABLE crm.t ("a:b" text, score numeric(4, 2), seen timestamp {key})')
@@ -77,9 +77,9 @@ def test_any_query_string_gives_a_page_or_a_refusal(opened):
         try:
             selection = Selection.parse(table, query)
             selection.where.as_string()
-            with sessions.reading() as connection:
+            with connections.reading() as connection:
                 outcomes.add(type(grid.page(connection, selection)))
-        except sessions.QueryFailed as failure:
+        except connections.QueryFailed as failure:
             assert failure.error.sqlstate.startswith("22"), "Only a value may be at fault."  # noqa: PT017
         except Refusal:
             outcomes.add(Refusal)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.console.models import Work
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Account
-from apps.tables import erasing, labels, querying
+from apps.tables import erasing, labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.templatetags.changes import link_changes
@@ -151,7 +151,7 @@ def test_a_rewind_is_previewed_and_done_once(member, change, prices, drain_queue
     with monkeypatch.context() as patch:
         patch.setattr("django.conf.settings.SURFACE", Account.AGENT)
         for script in ("UPDATE crm.items SET price = 2", "ALTER TABLE crm.items DROP price"):
-            last = querying.write(script, by=replace(AGENT, conversation="c1")).change
+            last = queries.write_sql(script, by=replace(AGENT, conversation="c1")).change
     query = {"conversation": "c1"} if way == "conversation" else {"app": "crm"}
     url = to("rewind", **query, **{"to": {"to": start}, "at": {"at": moment}}.get(way, {}))
     if offering := {"to": start, "conversation": last}.get(way):

@@ -3,7 +3,7 @@
 import pytest
 
 from apps.core.actors import AGENT
-from apps.tables import labels, querying
+from apps.tables import labels, queries
 from apps.tables.names import ColumnName
 from tests.tables.labelling import column, decide, labels_of
 
@@ -25,7 +25,7 @@ def test_a_label_passes_down_a_chain_of_keys_and_joins_still_work(as_agent):
     labels.raise_to(ColumnName.parse("crm.a.k"), labels.Label.CONFIDENTIAL, by=AGENT)
     assert [labels_of(f"crm.{name}") for name in ("b", "c", "c0")] == [{"k": "confidential"}] * 3
     assert column("crm.b.k").label_reason == "It refers to crm.a.k, which is confidential."
-    joined = querying.read("SELECT team, n FROM crm.a JOIN crm.b USING (k)", by=AGENT)
+    joined = queries.read_sql("SELECT team, n FROM crm.a JOIN crm.b USING (k)", by=AGENT)
     assert list(map(tuple, joined.rows)) == [("Sales", 2)]
 
 

@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Database, Role
-from apps.tables import altering, exporting, label_requests, querying, screening, sessions, trash
+from apps.tables import connections, exporting, labels, queries, screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo
@@ -140,7 +140,7 @@ def test_an_orm_that_saves_every_column_closes_nothing(agent_sql):
 def test_an_import_by_key_and_an_undo_close_nothing(load):
     text = "id,dept,salary\n1,Support,90001\n7,Legal,90002\n"
     undo(load(text, "crm.staff", key=["id"]).change, by=OPERATOR)
-    undo(querying.write("DELETE FROM crm.staff", by=OPERATOR).change, by=OPERATOR)
+    undo(queries.write_sql("DELETE FROM crm.staff", by=OPERATOR).change, by=OPERATOR)
     assert labels_of("crm.staff") == STAFF
 
 
@@ -171,20 +171,20 @@ def test_whatever_comes_of_a_restricted_column_is_restricted(run):
 
 
 def test_a_label_that_is_raised_later_reaches_the_copies_that_were_made_before(run):
-    querying.write("CREATE TABLE crm.hop AS SELECT k, n * 2 AS twice FROM crm.pub", by=AGENT)
+    queries.write_sql("CREATE TABLE crm.hop AS SELECT k, n * 2 AS twice FROM crm.pub", by=AGENT)
     run("CREATE TABLE crm.last (k text, v numeric, counted int)")
     run("INSERT INTO crm.last SELECT k, sum(twice), count(twice) FROM crm.hop GROUP BY k")
-    trash.drop(TableName("crm", "hop"), by=OPERATOR)
+    trash.drop_table(TableName("crm", "hop"), by=OPERATOR)
     decide("crm.last.v", "public")
     source = ColumnName.parse("crm.pub.n")
-    done = label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)
+    done = labels.label_column(source, Label.CONFIDENTIAL, by=AGENT)
     assert labels_of("crm.last") == {"v": "confidential"}
     assert any("last.v is now confidential. It was filled from" in note for note in done.notes)
-    trash.restore(TableName("crm", "hop"), by=OPERATOR)
+    trash.restore_table(TableName("crm", "hop"), by=OPERATOR)
     assert labels_of("crm.hop") == {"twice": "confidential"}
 
     decide("crm.last.v", "public")
-    label_requests.change(source, Label.CONFIDENTIAL, by=AGENT)
+    labels.label_column(source, Label.CONFIDENTIAL, by=AGENT)
     assert labels_of("crm.last") == {"v": "public"}
     decide("crm.pub.n", "restricted")
     assert labels_of("crm.last") == {"v": "restricted"}
@@ -194,19 +194,19 @@ def test_nothing_but_an_admins_decision_lowers_a_label(load):
     table, raised = TableName("crm", "leads"), {"x": "restricted"}
     load("id,x\n1,5\n")
     replacing = load("id,x\n1,6\n", replace=True).change
-    label_requests.change(ColumnName(table, "x"), Label.RESTRICTED, by=AGENT)
+    labels.label_column(ColumnName(table, "x"), Label.RESTRICTED, by=AGENT)
     undo(replacing, by=OPERATOR)
     assert labels_of("crm.leads") == raised
     load("id,x\n1,7\n", replace=True)
     assert labels_of("crm.leads") == raised
-    undo(altering.alter(table, "DROP x", by=OPERATOR).change, by=OPERATOR)
+    undo(queries.alter_table(table, "DROP x", by=OPERATOR).change, by=OPERATOR)
     assert labels_of("crm.leads") == raised
-    trash.drop(table, by=OPERATOR)
+    trash.drop_table(table, by=OPERATOR)
     load("id,x\n1,8\n")
     assert labels_of("crm.leads") == raised
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         oldest = trash.entries(connection)[-1]
-    trash.restore(table, by=OPERATOR, new_name=TableName("crm", "first"), entry_id=oldest.id)
+    trash.restore_table(table, by=OPERATOR, new_name=TableName("crm", "first"), entry_id=oldest.id)
     assert labels_of("crm.first") == raised
 
 
@@ -257,32 +257,34 @@ def test_a_label_survives_a_swap_of_tables_and_of_columns(run):
     run("INSERT INTO crm.next TABLE crm.pub; ALTER TABLE crm.pub RENAME TO old")
     run("ALTER TABLE crm.next RENAME TO pub")
     swap = "ADD x numeric; UPDATE crm.pub SET x = n; ALTER TABLE crm.pub DROP n; "
-    altering.alter(TableName("crm", "pub"), f"{swap}ALTER TABLE crm.pub RENAME x TO y", by=OPERATOR)
+    queries.alter_table(
+        TableName("crm", "pub"), f"{swap}ALTER TABLE crm.pub RENAME x TO y", by=OPERATOR
+    )
     assert labels_of("crm.pub") == {"y": "confidential"}
 
 
 def test_a_change_of_type_can_copy(run):
     staff = TableName("crm", "staff")
     run("DROP VIEW crm.wages")
-    altering.alter(staff, "ALTER salary TYPE numeric USING salary::numeric", by=OPERATOR)
+    queries.alter_table(staff, "ALTER salary TYPE numeric USING salary::numeric", by=OPERATOR)
     assert labels_of("crm.staff") == STAFF
-    altering.alter(staff, "ALTER dept TYPE text USING salary + 1", by=OPERATOR)
+    queries.alter_table(staff, "ALTER dept TYPE text USING salary + 1", by=OPERATOR)
     assert labels_of("crm.staff") == STAFF | {"dept": "unlabelled"}
 
 
 def test_a_copy_in_the_trash_is_closed_with_its_original(run):
     decide("crm.pub.k", "public")
     run("UPDATE crm.pub SET n = crm.top()")
-    undo(altering.alter(TableName("crm", "pub"), "DROP n", by=OPERATOR).change, by=OPERATOR)
+    undo(queries.alter_table(TableName("crm", "pub"), "DROP n", by=OPERATOR).change, by=OPERATOR)
     assert labels_of("crm.pub") == {"k": "public", "n": "unlabelled"}
 
 
 def test_a_copy_from_the_trash_catches_up_with_a_renamed_column(run):
     pub = TableName("crm", "pub")
-    altering.alter(pub, "DROP m", by=OPERATOR)
+    queries.alter_table(pub, "DROP m", by=OPERATOR)
     run("ALTER TABLE crm.pub RENAME n TO renamed")
     decide("crm.pub.renamed", "restricted")
-    trash.restore(pub, by=OPERATOR, new_name=TableName("crm", "before"))
+    trash.restore_table(pub, by=OPERATOR, new_name=TableName("crm", "before"))
     assert labels_of("crm.before") == {"n": "restricted"}
 
 
@@ -300,7 +302,7 @@ def test_a_temporary_table_of_an_earlier_transaction_may_hold_anything(run):
 
 
 def test_sql_given_to_bulkhead_cannot_pass_for_an_import():
-    querying.write(next(each for each in COPIES if "staged" in each), by=OPERATOR)
+    queries.write_sql(next(each for each in COPIES if "staged" in each), by=OPERATOR)
     assert labels_of("crm.pub") == KN
 
 

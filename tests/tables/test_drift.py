@@ -5,7 +5,7 @@ import pytest
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import altering, applying, drift
+from apps.tables import queries, schema_files
 from apps.tables.names import TableName
 from tests.installation import eventually
 
@@ -30,7 +30,7 @@ RENAMED_AND_DROPPED = [
 
 
 def plan(script=SCHEMA, by=OPERATOR):
-    return applying.plan("crm", script, by=by)
+    return schema_files.plan_schema("crm", script, by=by)
 
 
 def columns_in(differences):
@@ -40,14 +40,14 @@ def columns_in(differences):
 
 @pytest.fixture
 def applied(run, load):
-    applying.apply(plan(), SCHEMA, by=OPERATOR)
+    schema_files.apply_schema(plan(), SCHEMA, by=OPERATOR)
     load("name,email,fax\nAda,ada@example.org,1\nBo,bo@example.org,2\n", append=True)
 
 
 @pytest.fixture
 def drifted(applied, run):
     run("ALTER TABLE crm.leads RENAME name TO full_name")
-    altering.alter(TableName("crm", "leads"), "DROP fax, DROP telex", by=OPERATOR)
+    queries.alter_table(TableName("crm", "leads"), "DROP fax, DROP telex", by=OPERATOR)
 
 
 def test_an_app_that_the_file_built_has_no_drift(applied):
@@ -137,7 +137,7 @@ def test_live_tables_are_read_and_written_while_the_file_is_built(applied, run, 
     gate.execute("SELECT pg_advisory_lock(17)")
     run("SET lock_timeout = '2s'")
     with ThreadPoolExecutor(1) as pool:
-        building = pool.submit(drift.build, "crm", build, by=OPERATOR)
+        building = pool.submit(schema_files._build, "crm", build, by=OPERATOR)
         try:
             eventually(lambda: gate.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
             assert run("UPDATE crm.leads SET score = 1 RETURNING 1") == [(1,), (1,)]

@@ -12,7 +12,7 @@ from apps.core.surfaces import Database, Role
 from apps.stack import extensions, provisioning
 from apps.stack.privileges import grants
 from apps.stack.verification import inspection
-from apps.tables import applying, labels, querying, sessions
+from apps.tables import connections, labels, queries, schema_files
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo
@@ -77,11 +77,11 @@ def test_scripts_and_schema_files_ask_for_them(run, request, by):
     if by is AGENT:
         request.getfixturevalue("as_agent")
     script = f"-- CREATE EXTENSION hstore;\n{CREATE_ALL}{TAGS}"
-    applying.apply(applying.plan("crm", script, by=by), script, by=by)
-    assert applying.plan("crm", script, by=by).is_empty
-    assert list(map(tuple, querying.write(CREATE_ALL + USES_ALL, by=by).rows)) == ANSWER
+    schema_files.apply_schema(schema_files.plan_schema("crm", script, by=by), script, by=by)
+    assert schema_files.plan_schema("crm", script, by=by).is_empty
+    assert list(map(tuple, queries.write_sql(CREATE_ALL + USES_ALL, by=by).rows)) == ANSWER
     with pytest.raises(Refusal, match=f"{ONLY_THE_OPERATOR}.* installed: citext, pg_trgm"):
-        querying.write("CREATE EXTENSION IF NOT EXISTS hstore", by=by)
+        queries.write_sql("CREATE EXTENSION IF NOT EXISTS hstore", by=by)
 
 
 def test_every_reader_uses_them(run):
@@ -89,9 +89,9 @@ def test_every_reader_uses_them(run):
     for column in ("code", "title", "id"):
         label(f"crm.tags.{column}", "public")
     for by in (OPERATOR, Actor("vera", StaffRole.VIEWER)):
-        assert querying.read(USES_ALL, by=by).rows == ANSWER
+        assert queries.read_sql(USES_ALL, by=by).rows == ANSWER
     for role in (Role.REPORTER, Role.PUBLIC):
-        with sessions.reading(role) as connection:
+        with connections.reading(role) as connection:
             assert connection.execute(USES_ALL).fetchall() == ANSWER
 
 
@@ -109,13 +109,13 @@ def test_import_and_undo_match_a_citext_key_in_any_case(run, change, load, rows)
 def test_a_masked_citext_column_stays_masked(run, as_agent):
     run(TAGS)
     label("crm.tags.code", "confidential")
-    [(code,)] = querying.read("SELECT unaccent(code) FROM crm.tags", by=AGENT).rows
+    [(code,)] = queries.read_sql("SELECT unaccent(code) FROM crm.tags", by=AGENT).rows
     assert code.startswith("masked:")
     run("UPDATE crm.tags SET code = 'aB'")
-    assert querying.read("SELECT code FROM crm.tags", by=AGENT).rows == [(code,)]
+    assert queries.read_sql("SELECT code FROM crm.tags", by=AGENT).rows == [(code,)]
     for test in ("code = 'ab'", "code % 'ab'", "similarity(code, 'ab') > 0", "code <-> 'ab' < 1"):
         with pytest.raises(Refusal, match=r"needs the values of crm\.tags\.code"):
-            querying.read(f"SELECT 1 FROM crm.tags WHERE {test}", by=AGENT)
+            queries.read_sql(f"SELECT 1 FROM crm.tags WHERE {test}", by=AGENT)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_those_that_the_operator_had_added_to_public_are_taken_over(run, operato
 
     assert problems() == []
     query = "SELECT length(digest(code, 'sha1')) FROM crm.old WHERE code = 'AB'"
-    assert querying.read(query, by=OPERATOR).rows == [(20,)]
+    assert queries.read_sql(query, by=OPERATOR).rows == [(20,)]
 
 
 def test_one_that_the_operator_had_added_to_an_app_stays_there(run, operator, backup):

@@ -7,7 +7,7 @@ import pytest
 
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
-from apps.tables import erasing, grace, history, querying, sessions
+from apps.tables import connections, erasing, history, queries
 from apps.tables.undo import undo as undo_as
 from tests.tables.shop import SHOP, undo
 
@@ -24,7 +24,7 @@ def test_a_change_is_undone_only_once(run, change):
 
 def test_the_agent_undoes_only_its_own_changes(run, change, request):
     run(SHOP)
-    by_staff = querying.write("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER)).change
+    by_staff = queries.write_sql("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER)).change
     own = change("DELETE FROM crm.lines")
     request.getfixturevalue("as_agent")
 
@@ -44,9 +44,9 @@ def test_changes_say_who_did_what(run, change):
     run("DELETE FROM crm.orders WHERE id = 2")
     with pytest.raises(psycopg.errors.DivisionByZero):
         run("DELETE FROM crm.lines; SELECT 1 / 0")
-    querying.write("UPDATE crm.orders SET note = ''", by=Actor("ana", StaffRole.MEMBER))
+    queries.write_sql("UPDATE crm.orders SET note = ''", by=Actor("ana", StaffRole.MEMBER))
 
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         newest, earlier = history.changes(connection, by=OPERATOR, limit=2)
 
     assert (newest.by, list(map(str, newest.effects))) == ("ana", ["updated 2 rows in crm.orders"])
@@ -75,9 +75,9 @@ def test_erasing_leaves_no_trace_of_the_values(run, change):
 def test_records_last_for_the_grace_period_and_no_longer(run, change, monkeypatch):
     run(SHOP)
     mistaken = change("DELETE FROM crm.calls")
-    assert (grace.period(), erasing.expire()) == (timedelta(days=7), 0)
+    assert (connections.undo_period(), erasing.expire()) == (timedelta(days=7), 0)
 
-    monkeypatch.setattr(grace, "period", timedelta)
+    monkeypatch.setattr(connections, "undo_period", timedelta)
     erasing.expire()
 
     assert run("TABLE bulkhead.chunk") == []

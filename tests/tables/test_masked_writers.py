@@ -5,7 +5,7 @@ from psycopg import sql
 
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Account
-from apps.tables import altering, querying, reveal_requests
+from apps.tables import labels, queries
 from apps.tables.browsing import editing
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
@@ -40,9 +40,9 @@ def test_what_the_agent_makes_from_open_columns_stays_open(as_agent):
         "INSERT INTO crm.made VALUES ('Support', 7)",
         "DELETE FROM crm.staff WHERE id NOT IN (SELECT min(id) FROM crm.staff GROUP BY points)",
     ):
-        querying.write(script, by=AGENT)
+        queries.write_sql(script, by=AGENT)
         assert (labels_of("crm.staff"), labels_of("crm.made")) == (CLOSED, {}), script
-    altering.alter(STAFF, "ALTER n TYPE text USING n || team", by=AGENT)
+    queries.alter_table(STAFF, "ALTER n TYPE text USING n || team", by=AGENT)
     assert labels_of("crm.staff") == CLOSED
 
 
@@ -50,14 +50,14 @@ def test_a_members_write_through_masks_closes_only_what_it_copies_into():
     table = reading.look_up(STAFF, by=MEMBER)
     editing.update_all(table, sql.SQL("t.tree IS NOT NULL"), {"team": "Support"}, by=MEMBER)
     update = "UPDATE crm.staff SET {} WHERE tree IS NOT NULL"
-    querying.write(update.format("points = points + 1, team = 'A'"), by=MEMBER)
+    queries.write_sql(update.format("points = points + 1, team = 'A'"), by=MEMBER)
     assert labels_of("crm.staff") == CLOSED
-    querying.write(update.format("n = points + 1, team = 'B'"), by=MEMBER)
+    queries.write_sql(update.format("n = points + 1, team = 'B'"), by=MEMBER)
     assert labels_of("crm.staff") == CLOSED | {"n": "unlabelled"}
 
 
 def test_a_members_change_of_type_is_traced_although_the_owner_runs_it():
-    altering.alter(STAFF, "ALTER n TYPE bigint USING points + 1", by=MEMBER)
+    queries.alter_table(STAFF, "ALTER n TYPE bigint USING points + 1", by=MEMBER)
     assert labels_of("crm.staff") == CLOSED | {"n": "unlabelled"}
     assert column("crm.staff.n").label_reason.endswith("USING points + …")
 
@@ -72,14 +72,14 @@ def test_a_members_change_of_type_is_traced_although_the_owner_runs_it():
 )
 def test_the_agent_may_quote_one_value_of_a_column_that_it_was_shown(settings, values, closed):
     for name in ("who", "points"):
-        reveal_requests.reveal(ColumnName.parse(f"crm.staff.{name}"), by=OPERATOR)
+        labels.reveal_column(ColumnName.parse(f"crm.staff.{name}"), by=OPERATOR)
     settings.SURFACE = Account.AGENT
-    querying.write(f"INSERT INTO crm.log VALUES ({values})", by=AGENT)
+    queries.write_sql(f"INSERT INTO crm.log VALUES ({values})", by=AGENT)
     assert labels_of("crm.log") == closed
 
 
 def test_the_agent_cannot_test_guesses_at_a_column_that_it_was_not_shown(settings):
-    reveal_requests.reveal(ColumnName.parse("crm.staff.who"), by=OPERATOR)
+    labels.reveal_column(ColumnName.parse("crm.staff.who"), by=OPERATOR)
     settings.SURFACE = Account.AGENT
-    querying.write("INSERT INTO crm.log (n) VALUES (81234), (67891)", by=AGENT)
+    queries.write_sql("INSERT INTO crm.log (n) VALUES (81234), (67891)", by=AGENT)
     assert labels_of("crm.log") == {}

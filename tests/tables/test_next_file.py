@@ -13,7 +13,7 @@ from apps.console.approvals import asking, checking, deciding
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
-from apps.tables import importing, labels, operations, trash
+from apps.tables import importing, labels, proposals, trash
 from apps.tables.catalog import Label
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
@@ -36,8 +36,8 @@ def test_a_table_remembers_through_renames_the_trash_and_replacing(load, run, as
     load(FIRST, key=("Nr",), reading=HOW, by=AGENT)
     run("ALTER TABLE crm.leads RENAME TO people; ALTER TABLE crm.people RENAME day TO seen")
     people = TableName("crm", "people")
-    trash.drop(people, by=AGENT)
-    trash.restore(people, by=AGENT)
+    trash.drop_table(people, by=AGENT)
+    trash.restore_table(people, by=AGENT)
 
     done = load(FIRST + "2,01/03/2026,80331,y\n", "crm.people", by=AGENT)
     assert (done.added, done.changed) == (1, 0)
@@ -259,7 +259,7 @@ def test_every_reading_option_is_offered(edge):
 
 
 def test_a_proposal_of_the_first_release_still_runs(load, run):
-    packed = operations.Import.of(
+    packed = proposals.ProposedImport.of(
         io.BytesIO(b"id\n1\n"),
         "a.csv",
         [importing.Order(table=TableName("crm", "a"))],
@@ -268,6 +268,6 @@ def test_a_proposal_of_the_first_release_still_runs(load, run):
     order = {"table": {"app": "crm", "name": "a"}, "key": ["id"], "reading": {"types": {}}}
     stored = {"kind": "import", "name": "a.csv", "order": order, "packed": packed, "is_open": True}
 
-    operations.Import.model_validate_json(json.dumps(stored)).run(OPERATOR)
+    proposals.ProposedImport.model_validate_json(json.dumps(stored)).run(OPERATOR)
 
     assert run("TABLE crm.a") == [(1,)]

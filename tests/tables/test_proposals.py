@@ -15,10 +15,10 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation, switches
 from apps.store.notifications import NOTICES, Notice
-from apps.tables import change_requests, history, labels, querying, safeguard, sessions
+from apps.tables import connections, history, labels, proposals, queries, safeguard
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
-from apps.tables.operations import Sql, Undo
+from apps.tables.proposals import ProposedSql, ProposedUndo
 from apps.tables.tools import changes, tables
 from apps.tables.tools.importing import import_file
 from apps.tables.undo import undo
@@ -44,11 +44,11 @@ def count(run):
 
 
 def propose(statement, by=AGENT):
-    return change_requests.propose(Sql(sql=statement), by=by)
+    return proposals.propose(ProposedSql(sql=statement), by=by)
 
 
 def past(change_id):
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return history.change(connection, change_id)
 
 
@@ -153,12 +153,12 @@ def test_every_tool_that_writes_is_held_and_can_be_approved(items, run, rows, lo
 
 
 def test_undoing_another_conversations_table_waits_and_staffs_change_is_refused(items, run):
-    staffs = querying.write("UPDATE crm.items SET price = 0", by=ADMIN).change
+    staffs = queries.write_sql("UPDATE crm.items SET price = 0", by=ADMIN).change
     with pytest.raises(Refusal, match="only its own"):
-        change_requests.propose(Undo(change=staffs), by=AGENT)
+        proposals.propose(ProposedUndo(change=staffs), by=AGENT)
     later = tables.write("CREATE TABLE crm.mine AS SELECT generate_series(1, 200)").change
     assert changes.undo(later).change
-    made = querying.write("CREATE TABLE crm.old AS TABLE crm.items", by=AGENT).change
+    made = queries.write_sql("CREATE TABLE crm.old AS TABLE crm.items", by=AGENT).change
     approve(changes.undo(made).request)
     assert run("SELECT to_regclass('crm.old')") == [(None,)]
 
@@ -237,7 +237,7 @@ def test_each_reviewer_sees_what_their_labels_allow(console):
 def test_one_that_nobody_decides_on_does_not_keep_its_rows():
     asked = propose("DELETE FROM crm.items")
     Request.objects.update(asked_at=timezone.now() - timedelta(days=400))
-    assert change_requests.expire() == 1
+    assert proposals.expire() == 1
     kept = Request.objects.get(pk=asked.pk)
     assert (kept.state, kept.source, kept.details) == ("void", "", None)
 
@@ -253,10 +253,10 @@ def test_from_a_shell_it_goes_through_and_a_repeat_is_not_told_again(run, change
     assert notices() == notices() == [(told, f"/changes/{first}/")]
     change(rebuild.format(2))
     approve(propose("UPDATE crm.items SET price = 7").pk)
-    querying.write("UPDATE crm.items SET price = 8", by=ADMIN)
+    queries.write_sql("UPDATE crm.items SET price = 8", by=ADMIN)
     assert len(notices()) == 1
     settings.SURFACE = Account.AGENT
-    dropped = querying.write("DROP TABLE crm.items", by=AGENT).change
+    dropped = queries.write_sql("DROP TABLE crm.items", by=AGENT).change
     settings.SURFACE = Account.CONSOLE
     assert (f"Change {dropped}, by agent, drops crm.items, a table of 100 rows") in dict(notices())
 

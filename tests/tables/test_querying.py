@@ -2,7 +2,7 @@ import pytest
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import querying
+from apps.tables import queries
 from apps.tables.undo import undo
 
 
@@ -16,7 +16,7 @@ def test_reading_cannot_write(run):
         CREATE FUNCTION crm.wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM crm.t'
     """)
     with pytest.raises(Refusal, match="--write"):
-        querying.read("DELETE FROM crm.t", by=OPERATOR)
+        queries.read_sql("DELETE FROM crm.t", by=OPERATOR)
     for query in (
         "COMMIT; DELETE FROM crm.t",
         "WITH gone AS (DELETE FROM crm.t RETURNING n) TABLE gone",
@@ -27,18 +27,18 @@ def test_reading_cannot_write(run):
         "COPY crm.t TO STDOUT",
     ):
         with pytest.raises(Refusal):
-            querying.read(query, by=OPERATOR)
+            queries.read_sql(query, by=OPERATOR)
     assert len(run("TABLE crm.t")) == 3
 
 
 def test_rows_are_limited_without_computing_the_rest():
-    result = querying.read("SELECT generate_series(1, 10000000000) AS n", by=OPERATOR, limit=2)
+    result = queries.read_sql("SELECT generate_series(1, 10000000000) AS n", by=OPERATOR, limit=2)
     assert (result.columns, result.rows, result.truncated) == (["n"], [(1,), (2,)], True)
-    assert not querying.read("TABLE crm.t", by=OPERATOR, limit=3).truncated
+    assert not queries.read_sql("TABLE crm.t", by=OPERATOR, limit=3).truncated
 
 
 def test_an_empty_result_still_names_its_columns():
-    assert querying.read("SELECT n, 1 AS one FROM crm.t WHERE false;", by=OPERATOR).columns == [
+    assert queries.read_sql("SELECT n, 1 AS one FROM crm.t WHERE false;", by=OPERATOR).columns == [
         "n",
         "one",
     ]
@@ -51,13 +51,13 @@ def test_sql_cannot_lift_its_time_limit():
         END LOOP; END $$
     """
     with pytest.raises(Refusal, match=r"limit of 0\.2 s"):
-        querying.read(stubborn, by=OPERATOR, seconds=0.2)
+        queries.read_sql(stubborn, by=OPERATOR, seconds=0.2)
 
 
 def test_a_write_is_one_change_however_many_statements(run):
     script = "BEGIN; DELETE FROM crm.t WHERE n > 1; UPDATE crm.t SET n = 9 RETURNING n; COMMIT;"
 
-    result = querying.write(script, by=OPERATOR)
+    result = queries.write_sql(script, by=OPERATOR)
 
     assert (result.rows, result.statuses[1:]) == ([(9,)], ["DELETE 2", "UPDATE 1"])
     assert undo(result.change, by=OPERATOR).restored == 3
@@ -74,5 +74,5 @@ def test_a_write_is_one_change_however_many_statements(run):
 )
 def test_a_failed_write_changes_nothing(run, script):
     with pytest.raises(Refusal):
-        querying.write(script, by=OPERATOR)
+        queries.write_sql(script, by=OPERATOR)
     assert len(run("TABLE crm.t")) == 3

@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
-from apps.tables import erasing, labels, querying, row_history
+from apps.tables import erasing, labels, queries, row_history
 from apps.tables.browsing import addresses, grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label
@@ -40,7 +40,7 @@ def revert(key, version, by=OPERATOR):
 
 def test_it_says_who_changed_what_and_going_back_can_be_undone(made, change, run):
     bulk = change("UPDATE crm.items SET price = price * 10")
-    querying.write("UPDATE crm.items SET kind = 'nib' WHERE id = 1", by=MEMBER)
+    queries.write_sql("UPDATE crm.items SET kind = 'nib' WHERE id = 1", by=MEMBER)
     versions = row_history.history_of(ITEMS, ["1"], by=OPERATOR).versions
     assert [(v.by, v.action, v.in_words) for v in versions] == [
         ("mia", "updated", "kind: pen → nib"),
@@ -184,7 +184,9 @@ def test_nothing_is_claimed_across_an_erased_or_expired_change(made, change, run
 def test_a_masked_reader_gets_placeholders_and_cannot_probe_a_key(made, change, run):
     for column in ("id", "kind"):
         labels.set_to(ColumnName(ITEMS, column), Label.RESTRICTED, by=OPERATOR)
-    [(key, kind)] = querying.read("SELECT id, kind FROM crm.items WHERE price = 2", by=MEMBER).rows
+    [(key, kind)] = queries.read_sql(
+        "SELECT id, kind FROM crm.items WHERE price = 2", by=MEMBER
+    ).rows
     run("UPDATE crm.items SET kind = 'nib' WHERE id = 1")
     for _ in ("there", "deleted"):
         past = row_history.history_of(ITEMS, [key], by=VIEWER)

@@ -9,7 +9,7 @@ from apps.core import lock_waits
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import erasing, guard, screening, sessions
+from apps.tables import connections, erasing, guard, screening
 from tests.tables.labelling import column, decide, labels_of
 
 IBAN = "DE89370400440532013000"
@@ -17,7 +17,7 @@ IBAN = "DE89370400440532013000"
 
 def read(query, needed=(), role=Role.REPORTER):
     with (
-        sessions.connected(role, role, seconds=None) as connection,
+        connections.connected(role, role, seconds=None) as connection,
         screening.transaction(connection, needed),
     ):
         return connection.execute(query).fetchall()

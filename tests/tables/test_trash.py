@@ -6,7 +6,7 @@ import pytest
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Role
-from apps.tables import altering, erasing, grace, labels, sessions, trash
+from apps.tables import connections, erasing, labels, queries, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo
@@ -24,7 +24,7 @@ def leads(run):
 
 
 def trashed():
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return trash.entries(connection)
 
 
@@ -32,9 +32,9 @@ def test_a_dropped_table_comes_back_with_its_keys_labels_and_history(leads, run,
     labels.raise_to(ColumnName(LEADS, "fax"), Label.RESTRICTED, by=OPERATOR)
     earlier = change("UPDATE crm.leads SET fax = 'oops'")
 
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     assert run("SELECT to_regclass('crm.leads')") == [(None,)]
-    trash.restore(LEADS, by=OPERATOR)
+    trash.restore_table(LEADS, by=OPERATOR)
 
     undo(earlier, by=OPERATOR)
     assert run("INSERT INTO crm.leads DEFAULT VALUES; TABLE crm.leads") == [
@@ -47,21 +47,21 @@ def test_a_dropped_table_comes_back_with_its_keys_labels_and_history(leads, run,
 
 
 def test_a_table_comes_back_beside_its_successor(leads, run):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     run("CREATE TABLE crm.leads (id serial PRIMARY KEY); DELETE FROM crm.owners")
     with pytest.raises(Refusal, match=r"--as crm\.leads_old"):
-        trash.restore(LEADS, by=OPERATOR)
+        trash.restore_table(LEADS, by=OPERATOR)
 
-    moved = trash.restore(LEADS, by=OPERATOR, new_name=TableName("attic", "leads_old"))
+    moved = trash.restore_table(LEADS, by=OPERATOR, new_name=TableName("attic", "leads_old"))
 
     assert run("TABLE attic.leads_old") == [(1, "12", 1)]
     assert "Left out its FOREIGN KEY (owner)" in moved.notes[0]
 
 
 def test_indexes_and_sequences_make_way_for_their_namesakes(leads, run):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     run("CREATE TABLE crm.leads (id serial PRIMARY KEY)")
-    trash.restore(LEADS, by=OPERATOR, new_name=TableName("crm", "leads_old"))
+    trash.restore_table(LEADS, by=OPERATOR, new_name=TableName("crm", "leads_old"))
     assert run("INSERT INTO crm.leads_old DEFAULT VALUES RETURNING id") == [(2,)]
 
 
@@ -70,7 +70,7 @@ def test_a_partitioned_table_goes_and_returns_whole(run):
         CREATE TABLE crm.leads (n int) PARTITION BY RANGE (n);
         CREATE TABLE crm.rest PARTITION OF crm.leads DEFAULT; INSERT INTO crm.leads VALUES (1)
     """)
-    dropped = trash.drop(LEADS, by=OPERATOR)
+    dropped = trash.drop_table(LEADS, by=OPERATOR)
     assert run("SELECT to_regclass('crm.rest')") == [(None,)]
     assert undo(dropped.change, by=OPERATOR).restored == 1
     assert run("TABLE crm.rest") == [(1,)]
@@ -79,13 +79,13 @@ def test_a_partitioned_table_goes_and_returns_whole(run):
 def test_a_table_that_others_need_stays(leads, run):
     run("CREATE VIEW crm.faxes AS SELECT fax FROM crm.leads")
     with pytest.raises(Refusal, match=r"needed by view crm\.faxes"):
-        trash.drop(LEADS, by=OPERATOR)
+        trash.drop_table(LEADS, by=OPERATOR)
     with pytest.raises(Refusal, match=r"needed by constraint leads_owner_fkey"):
-        trash.drop(TableName("crm", "owners"), by=OPERATOR)
+        trash.drop_table(TableName("crm", "owners"), by=OPERATOR)
 
 
 def test_nobody_reads_or_empties_the_trash(leads, login):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     name = f"bulkhead_trash_{trashed()[0].id}.leads"
     for role in (Role.AGENT, Role.READER, Role.REPORTER):
         for statement in (f"TABLE {name}", f"DELETE FROM {name}", f"DROP TABLE {name}"):
@@ -94,17 +94,17 @@ def test_nobody_reads_or_empties_the_trash(leads, login):
 
 
 def test_the_agent_restores_only_what_it_dropped(leads, request):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     request.getfixturevalue("as_agent")
     with pytest.raises(Refusal, match="only its own"):
-        trash.restore(LEADS, by=AGENT)
+        trash.restore_table(LEADS, by=AGENT)
 
 
 def test_a_lossy_alter_keeps_a_copy_that_undo_puts_back(load, run):
     load("id,price,fax\n1,1.25,a\n", key=("id",))
 
     for action in ("DROP COLUMN fax", "ALTER price TYPE int"):
-        altered = altering.alter(LEADS, action, by=OPERATOR)
+        altered = queries.alter_table(LEADS, action, by=OPERATOR)
         assert altered.copied == ["crm.leads"]
         assert run("SELECT t::text FROM crm.leads t") != [("(1,1.25,a)",)]
         undo(altered.change, by=OPERATOR)
@@ -112,9 +112,9 @@ def test_a_lossy_alter_keeps_a_copy_that_undo_puts_back(load, run):
 
 
 def test_the_copy_from_before_an_alter_can_be_restored_beside_its_table(leads, run):
-    altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR)
+    queries.alter_table(LEADS, "DROP COLUMN fax", by=OPERATOR)
 
-    trash.restore(LEADS, by=OPERATOR, new_name=TableName("crm", "before"))
+    trash.restore_table(LEADS, by=OPERATOR, new_name=TableName("crm", "before"))
 
     assert run("TABLE crm.before") == [(1, "12", 1)]
     with pytest.raises(psycopg.errors.UniqueViolation):
@@ -122,15 +122,15 @@ def test_the_copy_from_before_an_alter_can_be_restored_beside_its_table(leads, r
 
 
 def test_a_harmless_alter_keeps_no_copy(leads):
-    assert altering.alter(LEADS, "ADD COLUMN note text", by=OPERATOR).copied == []
+    assert queries.alter_table(LEADS, "ADD COLUMN note text", by=OPERATOR).copied == []
     assert trashed() == []
 
 
 @pytest.mark.parametrize("how", ["by an admin", "by age"])
 def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
     if how == "by age":
-        monkeypatch.setattr(grace, "period", timedelta)
+        monkeypatch.setattr(connections, "undo_period", timedelta)
         erasing.expire()
         erasing.expire_trash(erasing.overdue_trash())
     else:
@@ -138,7 +138,7 @@ def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
 
     assert run("SELECT FROM pg_class WHERE relname = 'leads'") == []
     with pytest.raises(NotFound, match="not in the trash"):
-        trash.restore(LEADS, by=OPERATOR)
+        trash.restore_table(LEADS, by=OPERATOR)
 
 
 def test_undo_says_that_its_table_is_in_the_trash(run, change):
@@ -147,7 +147,7 @@ def test_undo_says_that_its_table_is_in_the_trash(run, change):
     run("CREATE TABLE crm.leads (n int) PARTITION BY RANGE (n)")
     run("ALTER TABLE crm.leads ATTACH PARTITION crm.rest DEFAULT")
     emptied = change("DELETE FROM crm.leads")
-    trash.drop(LEADS, by=OPERATOR)
+    trash.drop_table(LEADS, by=OPERATOR)
 
     for earlier in (made, filled, emptied):
         with pytest.raises(Refusal, match=r"is in the trash|has been dropped since"):
@@ -158,7 +158,7 @@ def test_a_copy_that_comes_back_has_the_labels_of_its_table(load):
     load("id,town,fax\n1,Lund,a\n")
     labels.set_to(ColumnName(LEADS, "town"), Label.PUBLIC, by=OPERATOR)
 
-    undo(altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR).change, by=OPERATOR)
+    undo(queries.alter_table(LEADS, "DROP COLUMN fax", by=OPERATOR).change, by=OPERATOR)
 
     assert labels.current(ColumnName(LEADS, "town")) is Label.PUBLIC
 
@@ -171,7 +171,7 @@ def test_a_label_that_was_raised_since_holds_for_the_table_that_comes_back(load,
     if how == "replace":
         done = load("id,pay\n1,200\n", replace=True)
     else:
-        done = altering.alter(LEADS, "DROP COLUMN town", by=OPERATOR)
+        done = queries.alter_table(LEADS, "DROP COLUMN town", by=OPERATOR)
     labels.raise_to(ColumnName(LEADS, "pay"), Label.RESTRICTED, by=OPERATOR)
 
     undo(done.change, by=OPERATOR)
@@ -183,11 +183,11 @@ def test_a_label_that_was_raised_since_holds_for_the_table_that_comes_back(load,
 @pytest.mark.parametrize("later", ["replace", "alter"])
 def test_a_copy_does_not_take_the_place_of_later_work_on_the_whole_table(load, run, later):
     load("id,n,fax\n1,1,a\n")
-    altered = altering.alter(LEADS, "DROP COLUMN fax", by=OPERATOR)
+    altered = queries.alter_table(LEADS, "DROP COLUMN fax", by=OPERATOR)
     if later == "replace":
         load("id,n\n1,2\n", replace=True)
     else:
-        altering.alter(LEADS, "ALTER n TYPE bigint USING n * 2", by=OPERATOR)
+        queries.alter_table(LEADS, "ALTER n TYPE bigint USING n * 2", by=OPERATOR)
 
     with pytest.raises(Refusal, match=r"since\. Undo change \d+ first"):
         undo(altered.change, by=OPERATOR)

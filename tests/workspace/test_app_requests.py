@@ -6,7 +6,7 @@ from apps.console.approvals import asking, deciding
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
-from apps.tables import querying
+from apps.tables import queries
 from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import declaring, site_tables, sources
 from apps.workspace.code_apps.releases import Bundle
@@ -23,7 +23,7 @@ def site_app(schema="", database="console_site_db", **files):
 
 @pytest.fixture
 def leads(db):
-    querying.write(
+    queries.write_sql(
         "CREATE SCHEMA crm; CREATE TABLE crm.leads (code text);"
         "INSERT INTO crm.leads VALUES ('Zanzibar Holdings'); "
         "SELECT bulkhead.raise_label('crm.leads'::regclass, 'code', 'confidential')",
@@ -173,7 +173,7 @@ def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads, console):
 
 def test_a_site_app_is_searched_again_as_it_is_approved(leads):
     asked = asking.ask(DEPLOY, site_app(**{"a.txt": "Mombasa Holdings"}), by=MEMBER)
-    querying.write("INSERT INTO crm.leads VALUES ('Mombasa Holdings')", by=OPERATOR)
+    queries.write_sql("INSERT INTO crm.leads VALUES ('Mombasa Holdings')", by=OPERATOR)
     with pytest.raises(Refusal, match="now finds more"):
         deciding.approve(asked.pk, by=OPERATOR)
 

@@ -15,7 +15,7 @@ from apps.publishing.page_requests import PUBLISH
 from apps.retention import drafts, policy_requests, sweep
 from apps.site import pages
 from apps.store import installation
-from apps.tables import querying
+from apps.tables import queries
 from apps.workspace import chronicle, memory, notes, progress, skills
 from tests.installation import eventually
 
@@ -109,7 +109,7 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     days = "id,day\n1,2001-01-01\n2,2999-01-01\n3,2999-01-01\n"
     first = load(days, "web.visits", name="visits.csv").change
     agent_sql.execute("ALTER TABLE web.visits ADD note text")
-    querying.write("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
+    queries.write_sql("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
     deciding.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
     publications.unpublish("news", by=OPERATOR)
     draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
@@ -127,7 +127,7 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
 
 
 def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put, agent_sql):
-    querying.write("CREATE SCHEMA a", by=OPERATOR)
+    queries.write_sql("CREATE SCHEMA a", by=OPERATOR)
     with agent_sql.transaction():
         agent_sql.execute("CREATE TABLE a.slow ()")
         deciding.ask_and_approve(PUBLISH, Manuscript(texts={"b.md": "# B"}), by=OPERATOR)
@@ -140,7 +140,7 @@ def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put
 def test_the_service_waits_for_another_process_that_is_catching_up(workspace):
     """Or both would find the same change untold, and tell it."""
     with ThreadPoolExecutor() as pool, file_lock(workspace):
-        querying.write("CREATE SCHEMA once", by=OPERATOR)
+        queries.write_sql("CREATE SCHEMA once", by=OPERATOR)
         wait([pool.submit(chronicle.catch_up)], timeout=0.3)
         assert "once" not in progress.latest()
     assert progress.latest().count("CREATE SCHEMA once") == 1

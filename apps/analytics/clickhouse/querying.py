@@ -19,7 +19,7 @@ from apps.core.actors import Actor
 from apps.core.deadlines import socket_timeout
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
-from apps.tables import masks, querying
+from apps.tables import masks, queries
 from apps.tables.masks import misuse
 from apps.tables.masks.views import describe
 
@@ -30,8 +30,8 @@ _BROKEN_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*\\x(?![0-9a-fA-F]{2})")
 _TABLES = "SELECT name FROM system.tables WHERE database = currentDatabase()"
 
 
-def read(query: str, *, by: Actor, limit: int, seconds: float) -> querying.Result:
-    querying.check(query, limit, seconds)
+def read(query: str, *, by: Actor, limit: int, seconds: float) -> queries.QueryResult:
+    queries.check(query, limit, seconds)
     if _BROKEN_ESCAPE.search(query):
         raise Refusal(r"\x takes two hexadecimal digits. For a backslash and an x, write \\x.")
     if _REACHES_OUT in _unescaped(query).lower():
@@ -49,7 +49,7 @@ def read(query: str, *, by: Actor, limit: int, seconds: float) -> querying.Resul
         raise
 
 
-def _run_masked(query: str, by: Actor, limit: int, seconds: float) -> querying.Result:
+def _run_masked(query: str, by: Actor, limit: int, seconds: float) -> queries.QueryResult:
     before = _masks(by)
     try:
         return _through(before, query, limit, seconds)
@@ -59,7 +59,7 @@ def _run_masked(query: str, by: Actor, limit: int, seconds: float) -> querying.R
             raise Refusal("The event tables changed while the query ran. Try again.") from None
 
 
-def _through(mask: Masks, query: str, limit: int, seconds: float) -> querying.Result:
+def _through(mask: Masks, query: str, limit: int, seconds: float) -> queries.QueryResult:
     if not mask.is_needed:
         return _run(query, limit, seconds)
     key = salted_hmac(__name__, "placeholders", algorithm="sha256").hexdigest()
@@ -105,7 +105,7 @@ def _masks(by: Actor) -> Masks:
     return Masks(database, layouts, closed, has_loads, {name for (name,) in functions})
 
 
-def _run(query: str, limit: int, seconds: float) -> querying.Result:
+def _run(query: str, limit: int, seconds: float) -> queries.QueryResult:
     # The agent's user has limits of its own, and may change no setting.
     limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MAX_BYTES, "readonly": 1}
     chosen = {} if settings.SURFACE is Account.AGENT else limits
@@ -116,10 +116,10 @@ def _run(query: str, limit: int, seconds: float) -> querying.Result:
         try:
             stream = client.execute_iter(query, with_column_types=True, settings=chosen)
             names = [name for name, _ in next(stream, ())]
-            rows, truncated = querying.take(map(_plain, stream), limit)
+            rows, truncated = queries.take(map(_plain, stream), limit)
         except UnknownTypeError as error:
             raise Refusal(f"{error.message}. Turn that column into text or a number.") from error
-    return querying.Result(names, rows, truncated)
+    return queries.QueryResult(names, rows, truncated)
 
 
 def _plain(row: Sequence[Any]) -> list[Any]:

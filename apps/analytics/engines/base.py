@@ -10,7 +10,7 @@ from apps.analytics.models import EngineName
 from apps.analytics.rollups.plans import Plan
 from apps.core.actors import Actor
 from apps.core.errors import NotFound
-from apps.tables.querying import Result
+from apps.tables.queries import QueryResult
 
 if TYPE_CHECKING:
     from polars import DataFrame
@@ -26,7 +26,7 @@ class Engine(ABC):
     def count(self, name: str) -> int: ...
 
     @abstractmethod
-    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> QueryResult:
         """Run SQL that a person or the agent typed."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from apps.analytics.rollups import statements
 from apps.analytics.rollups.plans import Plan
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.tables.querying import Result
+from apps.tables.queries import QueryResult
 
 if TYPE_CHECKING:
     from polars import DataFrame
@@ -40,7 +40,7 @@ class ClickHouse(Engine):
         with self.connect() as client:
             return tables.count(client, name)
 
-    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> QueryResult:
         return querying.read(query, by=by, limit=limit, seconds=seconds)
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:

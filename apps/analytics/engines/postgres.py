@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from django.db import connections
+from django import db
 from django.db.models import Max
 from psycopg import errors, sql
 
@@ -17,7 +17,7 @@ from apps.analytics.rollups.plans import Plan
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
-from apps.tables import catalog, querying, sessions
+from apps.tables import catalog, connections, queries
 
 if TYPE_CHECKING:
     from polars import DataFrame
@@ -34,19 +34,19 @@ class Postgres(Engine):
     name = EngineName.POSTGRES
 
     def tables(self) -> dict[str, EventTable]:
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             own = [each for each in catalog.tables(connection) if each.name.app == APP]
         found = {each.name.name: EventTable.like(each.name.name, each) for each in own}
         return dict(sorted((found | {SIGNALS.name: SIGNALS}).items()))
 
     def count(self, name: str) -> int:
-        with sessions.reading(seconds=querying.MAX_SECONDS) as connection:
+        with connections.reading(seconds=queries.MAX_SECONDS) as connection:
             query = sql.SQL("SELECT count(*) FROM {}").format(relation(name))
             return int(next(connection.execute(query))[0])
 
-    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> querying.Result:
+    def read(self, query: str, *, by: Actor, limit: int, seconds: float) -> queries.QueryResult:
         try:
-            return querying.read(
+            return queries.read_sql(
                 query, by=by, limit=limit, seconds=seconds, schemas=[SIGNALS_SCHEMA, APP]
             )
         except Refusal as refusal:
@@ -57,7 +57,7 @@ class Postgres(Engine):
             raise
 
     def aggregate(self, plan: Plan) -> list[Sequence[Any]]:
-        with sessions.reading(seconds=querying.MAX_SECONDS) as connection:
+        with connections.reading(seconds=queries.MAX_SECONDS) as connection:
             # AT TIME ZONE would take a zone such as CET for the abbreviation, which has no summer.
             connection.execute("SELECT set_config('timezone', %s, true)", [plan.zone])
             query = statements.for_postgres(plan, relation(plan.table.name))
@@ -67,7 +67,7 @@ class Postgres(Engine):
         return Signal.objects.aggregate(last=Max("id"))["last"] or 0
 
     def add_signals(self, frame: "DataFrame") -> None:
-        with connections[Database.CONSOLE.alias].cursor() as cursor:
+        with db.connections[Database.CONSOLE.alias].cursor() as cursor:
             frames.copy_in(cursor.cursor, relation(SIGNALS.name), [frame])
 
     def delete_signals(self, before: datetime) -> None:

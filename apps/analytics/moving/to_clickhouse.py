@@ -23,7 +23,7 @@ from apps.core.surfaces import Database
 from apps.retention import binding, policies
 from apps.retention.models import Policy
 from apps.store import lineage
-from apps.tables import catalog, design, screening, sessions, trash
+from apps.tables import catalog, connections, screening, trash
 
 
 def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
@@ -34,7 +34,7 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
     with (
         engines.lock_all_tables(),
         engine.connect() as client,
-        sessions.changing(by, "Move the event tables to ClickHouse") as change,
+        connections.changing(by, "Move the event tables to ClickHouse") as change,
     ):
         ledger.require_engine(EngineName.POSTGRES)
         followers = list(Follower.objects.all())
@@ -45,7 +45,7 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
         ids = {table.id for table in leaving}
         cleanups = [policy for policy, _ in policies.listed() if policy.table_id in ids]
         try:
-            with sessions.reading(seconds=None) as reader:
+            with connections.reading(seconds=None) as reader:
                 _send(reader, client, SIGNALS, moved, progress)
             for table in leaving:
                 own = EventTable.like(table.name.name, table)
@@ -91,7 +91,7 @@ def _sort_out(
 
 def _is_only_rows(connection: Connection, table: catalog.Table, followers: list[Follower]) -> bool:
     return (
-        design.stands_alone(connection, table)
+        catalog.stands_alone(connection, table)
         and not any(column.not_null or column.members for column in table.columns)
         and all(follower.source != str(table.name) for follower in followers)
     )

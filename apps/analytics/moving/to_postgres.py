@@ -1,7 +1,8 @@
 """Moving the event tables from ClickHouse to PostgreSQL."""
 
 from clickhouse_driver import Client
-from django.db import connections, transaction
+from django import db
+from django.db import transaction
 
 from apps.analytics import app_tables, engines, following, frames
 from apps.analytics.clickhouse import tables
@@ -20,7 +21,7 @@ from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
 from apps.retention import binding
 from apps.store import lineage
-from apps.tables import catalog, labels, sessions, trash
+from apps.tables import catalog, connections, labels, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -33,11 +34,11 @@ def move(reason: str, *, by: Actor, progress: Progress = silent) -> Moved:
         with engine.connect() as client, transaction.atomic(using=Database.CONSOLE.alias):
             layouts, followers = tables.layouts(client), list(Follower.objects.all())
             ledger.empty_signals()
-            with connections[Database.CONSOLE.alias].cursor() as cursor:
+            with db.connections[Database.CONSOLE.alias].cursor() as cursor:
                 _fetch(cursor.cursor.connection, client, layouts.pop(SIGNALS.name), moved, progress)
             # The copy of a table that is gone keeps any label that its source has had since.
             described = {name: in_force(layout.table) for name, layout in layouts.items()}
-            with sessions.changing(by, "Move the event tables to PostgreSQL") as change:
+            with connections.changing(by, "Move the event tables to PostgreSQL") as change:
                 followers = [
                     f for f in followers if _keeps_following(change.connection, f, layouts)
                 ]

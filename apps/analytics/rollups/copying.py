@@ -22,7 +22,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.text import counted
-from apps.tables import catalog, labels, sessions
+from apps.tables import catalog, connections, labels
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
 
@@ -57,7 +57,7 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
             raise Refusal(f"{name} has no table to be copied into. Add it again, with --into.")
         plan, target = declaring.plan_of(engine, rollup), TableName.parse(rollup.target)
         fresh = _by_bucket(computing.compute(engine, plan))
-        with sessions.reading(seconds=None) as connection:
+        with connections.reading(seconds=None) as connection:
             table = catalog.find(connection, target)
             kept = _by_bucket(_rows(connection, table, plan)) if table else {}
         rollup.horizon = _horizon(None if rebuild else rollup.horizon, fresh)
@@ -69,7 +69,7 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> Copied:
         ]
         change_id = None
         if differing or table is None or _due(rollup, plan, table):
-            with sessions.changing(by, f"Copy the roll-up {name} into {target}") as change:
+            with connections.changing(by, f"Copy the roll-up {name} into {target}") as change:
                 table = table or app_tables.create(change.connection, target, plan.outputs)
                 _raise(change.connection, table, _due(rollup, plan, table))
                 _write(change.connection, target, plan, differing, fresh)
@@ -89,10 +89,10 @@ def pass_on_all_labels(*, by: Actor) -> None:
 def pass_on_labels(rollup: Rollup, *, by: Actor) -> None:
     """A label that is raised at the source does not wait for the next copy."""
     plan = declaring.plan_of(engines.current(), rollup)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.find(connection, TableName.parse(rollup.target))
     if table and (due := _due(rollup, plan, table)):
-        with sessions.changing(by, f"Raise the labels of {table.name}") as change:
+        with connections.changing(by, f"Raise the labels of {table.name}") as change:
             _raise(change.connection, table, due)
     Rollup.objects.filter(pk=rollup.pk).update(labels=_labels_of(plan))
 

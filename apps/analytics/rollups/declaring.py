@@ -12,7 +12,7 @@ from apps.analytics.rollups.plans import Plan
 from apps.core import schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
-from apps.tables import catalog, querying, sessions
+from apps.tables import catalog, connections, queries
 from apps.tables.names import TableName
 
 HOURLY = "10 * * * *"
@@ -86,7 +86,7 @@ def plan_of(engine: Engine, rollup: Rollup) -> Plan:
     return Plan.make(definition, inventory.table(engine, definition.table))
 
 
-def read(name: str, *, by: Actor, limit: int = querying.DEFAULT_ROWS) -> querying.Result:
+def read(name: str, *, by: Actor, limit: int = queries.DEFAULT_ROWS) -> queries.QueryResult:
     """Computed from the events that there are now."""
     if limit < 1:
         raise Refusal("The row limit must be at least 1.")
@@ -101,13 +101,13 @@ def read(name: str, *, by: Actor, limit: int = querying.DEFAULT_ROWS) -> queryin
             f"{name} shows values of {plan.table.name}.{shown[0]}, which is masked for you. "
             "`bulkhead analytics sql` can count and group by its placeholders."
         )
-    rows, truncated = querying.take(computing.compute(engine, plan), limit)
-    return querying.Result([column.name for column in plan.outputs], rows, truncated)
+    rows, truncated = queries.take(computing.compute(engine, plan), limit)
+    return queries.QueryResult([column.name for column in plan.outputs], rows, truncated)
 
 
 def _require_new(target: TableName) -> None:
     if target.app == APP:
         raise Refusal(f"The app {APP} is for events. Copy into another, as in stats.{target.name}.")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         if catalog.find(connection, target) or Rollup.objects.filter(target=str(target)):
             raise Refusal(f"{target} is in use. A roll-up makes its own table, so name a new one.")

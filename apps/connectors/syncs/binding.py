@@ -16,7 +16,7 @@ from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.system.api.connectors import Connector
 from apps.system.api.wire import Surface
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.catalog import Table
 from apps.tables.identities import Identities
 from apps.tables.names import TableName
@@ -66,7 +66,7 @@ class Binding(BaseModel, frozen=True, defer_build=True):
 def follow(sync: Sync, *, by: Actor) -> list[str]:
     """Bring the name of its table up to date, and say why the sync cannot run if that is so."""
     binding = Binding.of(sync)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         problems = list(_table_problems(connection, sync, binding))
     return [*_connector_problems(sync.connector, binding, by), *problems]
 

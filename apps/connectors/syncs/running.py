@@ -17,7 +17,7 @@ from apps.core.errors import Overloaded, Refusal
 from apps.core.locks import try_lock
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database
-from apps.tables import catalog, grace, history, safeguard, sessions
+from apps.tables import catalog, connections, history, safeguard
 from apps.tables.catalog import Table
 from apps.tables.names import TableName, respell
 
@@ -89,7 +89,7 @@ class _Attempt:
         binding.require(self.sync, by=by)
         wanted, record = SyncSettings.of(self.sync), self.record
         try:
-            with sessions.inspecting(self._inspect):
+            with connections.inspecting(self._inspect):
                 done = import_reply(
                     wanted.connector,
                     wanted.path,
@@ -143,7 +143,7 @@ class _Attempt:
                 Sync.objects.filter(pk=sync.pk).update(table=sync.table, binding=bound.model_dump())
         _forget_old_runs(sync)
 
-    def _inspect(self, change: sessions.Change) -> None:
+    def _inspect(self, change: connections.OpenChange) -> None:
         if not Sync.objects.filter(pk=self.sync.pk, version=self.sync.version).exists():
             raise Stopped("The sync was changed or removed during the run.")
         table = catalog.table(change.connection, TableName.parse(self.sync.table))
@@ -165,7 +165,7 @@ def _is_about(effect: history.Effect, table: Table) -> bool:
 
 
 def _is_committed(change: int) -> bool:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return bool(
             connection.execute("SELECT FROM bulkhead.change WHERE id = %s", [change]).rowcount
         )
@@ -181,7 +181,7 @@ def _for_anyone(error: Exception) -> str:
 
 def _forget_old_runs(sync: Sync) -> None:
     """A run stays while it can be undone, and its details, which may quote values, no longer."""
-    old = sync.runs.filter(started_at__lt=timezone.now() - grace.period())
+    old = sync.runs.filter(started_at__lt=timezone.now() - connections.undo_period())
     old.exclude(details="").update(details="")
     spare = old | sync.runs.filter(change=None)
     spare.exclude(pk__in=sync.runs.values("pk")[:RUNS_KEPT]).delete()

@@ -20,7 +20,7 @@ from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
-from apps.tables import grace, history, sessions
+from apps.tables import connections, history
 
 RUNS_A_PAGE = 50
 OPTIONS_HELP = "Each option that begins with -- is a field under the sync's Change button."
@@ -41,7 +41,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     by, sync = actor(request), syncs.find(pk)
     problems, runs = binding.follow(sync, by=by), syncs.runs(sync, by=by)
     listed = Paginator(runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         undone = history.undone_among(connection, [run.change for run in listed])
     context = {
         "sync": sync,
@@ -54,7 +54,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "is_masked": not syncs.sees_details(by),
         "options_help": OPTIONS_HELP,
         "undone": undone,
-        "undoable_since": timezone.now() - grace.period(),
+        "undoable_since": timezone.now() - connections.undo_period(),
     }
     return _page(request, "connectors/syncs/sync.html", str(sync), context)
 

@@ -7,7 +7,7 @@ from apps.core.errors import Refusal
 from apps.publishing.gate.survey import CLOSED, SECRET, Survey
 from apps.tables.catalog import Column, Table
 from apps.tables.names import ColumnName
-from apps.tables.references import QueryReferences
+from apps.tables.sql_text import QueryReferences
 
 MAX_LISTED = 12
 

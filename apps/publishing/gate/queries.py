@@ -18,9 +18,9 @@ from apps.core.surfaces import Role
 from apps.publishing.gate import denials, tracing
 from apps.publishing.gate.survey import Survey
 from apps.publishing.reports.result import Column, Result
-from apps.tables import screening, sessions
+from apps.tables import connections, screening
 from apps.tables.names import TableName
-from apps.tables.references import QueryReferences
+from apps.tables.sql_text import QueryReferences
 
 SECONDS = 30
 PROBE_SECONDS = 3
@@ -61,11 +61,11 @@ def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
     try:
         try:
             return _ask(Role.PUBLIC, query, reach, survey, deadline)
-        except sessions.QueryFailed as failure:
+        except connections.QueryFailed as failure:
             if not isinstance(failure.error, errors.InsufficientPrivilege):
                 raise
         return _ask(Role.REPORTER, query, reach, survey, deadline)
-    except sessions.QueryFailed as failure:
+    except connections.QueryFailed as failure:
         raise _explain(failure, reach) from None
     except TimeoutError:
         raise Refusal(
@@ -78,11 +78,11 @@ def is_denied(query: str, table: TableName) -> bool:
     """Whether the grants on this table now stop a query. Its rows go nowhere."""
     try:
         with (
-            sessions.reading(Role.REPORTER, seconds=PROBE_SECONDS) as connection,
+            connections.reading(Role.REPORTER, seconds=PROBE_SECONDS) as connection,
             connection.cursor("report") as cursor,
         ):
             cursor.execute(query).fetchone()
-    except sessions.QueryFailed as failure:
+    except connections.QueryFailed as failure:
         return denials.denied_table(failure.error.diag.message_primary or "") == table.name
     except Refusal:
         return False
@@ -92,7 +92,7 @@ def is_denied(query: str, table: TableName) -> bool:
 def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadline: float) -> Answer:
     process, seconds = None, max(0, deadline - time.monotonic())
     try:
-        with sessions.connected(role, role, seconds=seconds) as connection:
+        with connections.connected(role, role, seconds=seconds) as connection:
             with screening.transaction(connection, reach.names):
                 process = connection.info.backend_pid
                 # Once a query has run, nothing can make the transaction writable again.
@@ -115,7 +115,7 @@ def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadlin
 
 def _terminate(role: Role, process: int) -> None:
     """A query can catch a cancellation and ignore a closed socket, but must heed this."""
-    with sessions.reading(role) as connection:
+    with connections.reading(role) as connection:
         connection.execute("SELECT pg_terminate_backend(%s, 5000)", [process])
 
 
@@ -165,7 +165,7 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
         yield from rows
 
 
-def _explain(failure: sessions.QueryFailed, reach: QueryReferences) -> Refusal:
+def _explain(failure: connections.QueryFailed, reach: QueryReferences) -> Refusal:
     match failure.error:
         case errors.InsufficientPrivilege():
             # Screening may have closed the column since the page's survey was taken.

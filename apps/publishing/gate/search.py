@@ -21,10 +21,10 @@ from apps.core.errors import Refusal
 from apps.publishing.gate import patterns, sources
 from apps.publishing.gate.survey import SECRET, Survey
 from apps.site.pages import NavigationItem, PageCopy
-from apps.tables import catalog, personal_data, sessions
+from apps.tables import catalog, connections, personal_data
 from apps.tables.catalog import Label, Table
+from apps.tables.connections import QueryFailed
 from apps.tables.names import ColumnName
-from apps.tables.sessions import QueryFailed
 
 if TYPE_CHECKING:
     from apps.publishing.gate.values import Haystack
@@ -210,7 +210,7 @@ def _in_app_tables(
 
 
 def app_tables() -> list[Table]:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return catalog.tables(connection)
 
 

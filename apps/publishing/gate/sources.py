@@ -9,7 +9,7 @@ from typing import Any, Literal
 from psycopg import errors, sql
 
 from apps.core.hooks import Hook
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.catalog import Label
 
 SECONDS = 300
@@ -67,7 +67,7 @@ class AppTable(Source):
     ) -> Batches:
         query = self._query(column, among, beside)
         with (
-            sessions.reading(seconds=SECONDS) as connection,
+            connections.reading(seconds=SECONDS) as connection,
             # A materialized view that was never filled has no values.
             suppress(errors.ObjectNotInPrerequisiteState),
             connection.cursor("values") as cursor,

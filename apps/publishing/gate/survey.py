@@ -7,9 +7,9 @@ what a report gets.
 from dataclasses import dataclass
 from typing import Self
 
-from apps.tables import catalog, screening, sessions
+from apps.tables import catalog, connections, screening
 from apps.tables.catalog import Label, Table
-from apps.tables.references import AppCode, QueryReferences
+from apps.tables.sql_text import AppCode, QueryReferences
 
 SECRET = (Label.CONFIDENTIAL, Label.RESTRICTED)
 CLOSED = (Label.UNLABELLED, *SECRET)
@@ -24,7 +24,7 @@ class Survey:
     @classmethod
     def take(cls) -> Self:
         screening.screen()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             # First, so that a change from here on makes the page count as out of date.
             version = catalog.version(connection)
             return cls(version, catalog.tables(connection), AppCode.load_named(connection))

@@ -20,7 +20,7 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Database
 from apps.tables.catalog import Label
 from apps.tables.names import respell
-from apps.tables.references import QueryReferences
+from apps.tables.sql_text import QueryReferences
 
 #: Numbers of columns, by their table's oid.
 Trace = dict[int, set[int]]

@@ -7,6 +7,7 @@ from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing.manuscripts import MAX_PAGE_SIZE
 from apps.tables import labels
+from apps.tables.catalog import Label
 
 
 class EditorForm(forms.Form):
@@ -51,4 +52,4 @@ class LabelsForm(forms.Form):
         super().__init__(data)
         choices = [(label.value, label.value) for label in labels.CHOICES]
         for name in columns:
-            self.fields[name] = forms.TypedChoiceField(choices=choices, coerce=labels.Label)
+            self.fields[name] = forms.TypedChoiceField(choices=choices, coerce=Label)

@@ -6,7 +6,7 @@ from psycopg import sql
 
 from apps.retention.targets import batches, cascades
 from apps.retention.targets.base import Column, Forecast, Kind, Sweep, Target
-from apps.tables import catalog, sessions
+from apps.tables import catalog, connections
 from apps.tables.catalog import Label, Table
 
 _KINDS = {
@@ -35,18 +35,18 @@ class AppTable(Target):
             "SELECT concat({0}) FROM {1} t WHERE {0} IS NOT NULL "
             "ORDER BY {0} DESC OFFSET {2} LIMIT 1"
         ).format(sql.Identifier("t", column), self.table.name.sql, n - 1)
-        with sessions.reading(seconds=None) as connection:
+        with connections.reading(seconds=None) as connection:
             return next((value for (value,) in connection.execute(query)), None)
 
     def forecast(self, column: str, cutoff: str | None) -> Forecast:
-        with sessions.reading(seconds=None) as connection:
+        with connections.reading(seconds=None) as connection:
             return cascades.forecast(connection, self.table, _is_old(column, cutoff))
 
     def delete(self, sweep: Sweep) -> dict[str, int]:
         return batches.delete(self.table, _is_old(sweep.column, sweep.cutoff), sweep)
 
     def identities(self) -> list[int]:
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             references = cascades.references_to(connection, self.table)
             oids = [self.table.oid, *(r.source_oid for r in references if r.effect == "deleted")]
             query = "SELECT id FROM bulkhead.relation WHERE relid = ANY (%s::oid[]) ORDER BY id"
@@ -54,7 +54,7 @@ class AppTable(Target):
 
 
 def all_tables() -> Iterator[Target]:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         tables = catalog.tables(connection)
     return (AppTable(each) for each in tables if each.kind == "table" and not each.is_partition)
 

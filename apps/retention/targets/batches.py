@@ -12,7 +12,7 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.retention.targets import cascades
 from apps.retention.targets.base import Sweep
-from apps.tables import erasing, history, sessions
+from apps.tables import connections, erasing, history
 from apps.tables.catalog import Table
 from apps.tables.names import respell
 
@@ -46,7 +46,7 @@ _AT_ONCE = (
 
 
 def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]:
-    with sessions.in_steps(sweep.by, sweep.summary, resuming=sweep.change) as steps:
+    with connections.in_steps(sweep.by, sweep.summary, resuming=sweep.change) as steps:
         sweep.on_change(steps.id)
         walk, unreferenced = _Walk(steps, sweep, table), _is_unreferenced(steps.connection, table)
         # Another pass finds rows that an UPDATE moved, and those that only old rows referred to.
@@ -61,7 +61,7 @@ def delete(table: Table, is_old: sql.Composable, sweep: Sweep) -> dict[str, int]
 
 
 class _Walk:
-    def __init__(self, steps: sessions.Steps, sweep: Sweep, table: Table) -> None:
+    def __init__(self, steps: connections.SteppedChange, sweep: Sweep, table: Table) -> None:
         self.steps, self.sweep, self.table = steps, sweep, table
         self.size, self.deleted = MIN_ROWS * 10, 0
         self.forgotten: dict[str, int] = {}

@@ -20,7 +20,7 @@ from apps.stack.privileges import declared
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 MAX_HOLDERS_NAMED = 3
 
-# As apps/tables/sessions.py sets it. Any other name is a client's own text, and is never shown.
+# As apps/tables/connections.py sets it. Any other name is a client's own text, and is never shown.
 _APPLICATION = re.compile(r"bulkhead(?: (?P<actor>[\w.@+-]+))?")
 _OWNERS = {
     Role.OWNER.value: "the operator",

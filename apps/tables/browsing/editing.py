@@ -7,7 +7,7 @@ from psycopg import sql
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.tables import history, sessions
+from apps.tables import connections, history
 from apps.tables.browsing import addresses, grid, values
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
@@ -36,7 +36,7 @@ def add(table: Table, texts: Texts, *, by: Actor) -> Edited:
 def update(table: Table, address: str, texts: Texts, *, seen: Texts, by: Actor) -> Edited:
     """Set some of a row's columns, unless one of them no longer has the value that was `seen`."""
     _require_editable(table)
-    with sessions.changing(by, f"Edit a row of {table.name}", seconds=MAX_SECONDS) as change:
+    with connections.changing(by, f"Edit a row of {table.name}", seconds=MAX_SECONDS) as change:
         table = _as_seen(change, table, by)
         now = grid.row(change.connection, table, address, lock=not table.mask_view).texts
         for name in texts:
@@ -76,7 +76,7 @@ def _rows(table: Table, where: sql.Composable) -> sql.Composable:
     return rows.format(table.source, where)
 
 
-def _as_seen(change: sessions.Change, table: Table, by: Actor) -> Table:
+def _as_seen(change: connections.OpenChange, table: Table, by: Actor) -> Table:
     if not Mask.load(change.connection, by).columns.get(table.oid):
         return table.model_copy(update={"mask_view": None})
     # Rows are then found by where they lie, so they must stay there.
@@ -94,12 +94,12 @@ def _run(
     table: Table, statement: Callable[[Table], sql.Composed], summary: str, by: Actor
 ) -> Edited:
     _require_editable(table)
-    with sessions.changing(by, summary, seconds=MAX_SECONDS) as change:
+    with connections.changing(by, summary, seconds=MAX_SECONDS) as change:
         change.connection.execute(statement(_as_seen(change, table, by)))
         return described(change)
 
 
-def described(change: sessions.Change) -> Edited:
+def described(change: connections.OpenChange) -> Edited:
     effects = history.change(change.connection, change.id).effects
     if not effects:
         raise Refusal("No row was changed. The rows may have been changed or deleted since.")

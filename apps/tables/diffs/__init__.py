@@ -16,12 +16,12 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import history, masks, screening, sessions
+from apps.tables import connections, history, masks, screening
 from apps.tables.catalog import Label, highest
+from apps.tables.connections import OpenChange
 from apps.tables.diffs import fingerprints, masking, rows, schema, tables
 from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
 from apps.tables.masks import Mask
-from apps.tables.sessions import Change
 
 __all__ = ["ColumnSummary", "Diff", "DryRun", "Moved", "Row", "TableDiff"]
 
@@ -78,7 +78,7 @@ def stored(
     table_id: int | None = None,
 ) -> Diff:
     """`offset` passes over the first rows of each table. `table_id` leaves the other tables out."""
-    with sessions.connected(Role.READER, Role.READER, seconds=MAX_SECONDS) as connection:
+    with connections.connected(Role.READER, Role.READER, seconds=MAX_SECONDS) as connection:
         past = history.change(connection, change_id)
         if not masks.sees_everything(by):
             screening.screen([effect.table for effect in past.effects])
@@ -92,7 +92,7 @@ def stored(
             )
 
 
-def pending(change: Change, *, by: Actor, limit: int = DEFAULT_ROWS) -> Diff:
+def pending(change: OpenChange, *, by: Actor, limit: int = DEFAULT_ROWS) -> Diff:
     """What `stored` will give `by`, less what screening has yet to judge. It changes nothing."""
     with _looking(change.connection) as connection:
         found = tables.touched(connection, change.id, by)
@@ -100,7 +100,7 @@ def pending(change: Change, *, by: Actor, limit: int = DEFAULT_ROWS) -> Diff:
         return _diff(connection, change.id, found, rules, range(limit))
 
 
-def digest(change: Change, salt: str = "") -> str:
+def digest(change: OpenChange, salt: str = "") -> str:
     """Equal for two runs that do the same, in masked columns too. It is keyed.
 
     The time of the run, and an id that a new row draws from its default, count as the same.
@@ -125,28 +125,28 @@ def dry_run(
 ) -> DryRun:
     """Run a write action up to its commit, and roll it back. `by` is who will read the diff."""
 
-    def look(change: Change) -> DryRun:
+    def look(change: OpenChange) -> DryRun:
         diff = pending(change, by=by, limit=limit)
         digested = digest(change, salt) if with_digest else ""
         return DryRun(diff, digested, change.reports, change.notes)
 
     if not masks.sees_everything(by):
         screening.screen()
-    return sessions.rolled_back(action, look) or DryRun(Diff([], []))
+    return connections.rolled_back(action, look) or DryRun(Diff([], []))
 
 
 @contextmanager
 def expecting(shown: str, salt: str = "") -> Iterator[None]:
     """Refuse a change made in the block, unless it does what the dry run with this digest did."""
 
-    def compare(change: Change) -> None:
+    def compare(change: OpenChange) -> None:
         if not hmac.compare_digest(digest(change, salt).encode(), shown.encode(errors="replace")):
             raise Moved(
                 "Nothing was changed, because the data has moved since the preview, and this "
                 "would now do something else. Look at it again."
             )
 
-    with sessions.inspecting(compare):
+    with connections.inspecting(compare):
         yield
 
 

@@ -17,11 +17,11 @@ from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.tables import masks
 from apps.tables.catalog import Table
+from apps.tables.connections import OpenChange
 from apps.tables.diffs.results import TableDiff
 from apps.tables.diffs.tables import PastColumn, Shape, Touched
 from apps.tables.masks.exposure import Exposure
 from apps.tables.names import TableName
-from apps.tables.sessions import Change
 
 #: In place of a masked value that has not been stored. Its placeholder would tell what it equals.
 UNSTORED = f"{masks.PREFIX}new"
@@ -43,7 +43,7 @@ class Rules:
     withheld: dict[int, TableDiff] = field(default_factory=dict)
 
     @classmethod
-    def before_commit(cls, change: Change, found: list[Touched], by: Actor) -> Self:
+    def before_commit(cls, change: OpenChange, found: list[Touched], by: Actor) -> Self:
         exposure = Exposure.load(change.connection, by)
         written = {oid for (oid,) in change.connection.execute(_WRITTEN)}
         acting = filter(exposure.can_act, exposure.exposed())

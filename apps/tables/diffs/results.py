@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.core.text import counted
 from apps.tables.catalog import Label
-from apps.tables.querying import with_json_parsed
+from apps.tables.queries import with_json_parsed
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
 from apps.tables.diffs.sources import Records, Source, Sources
 from apps.tables.diffs.tables import Shape, Touched
 from apps.tables.names import respell
-from apps.tables.querying import MAX_CHARACTERS
+from apps.tables.queries import MAX_CHARACTERS
 
 #: A table's rows are counted up to here, or to thrice those that were touched, and then estimated.
 COUNTED_ROWS = 100_000

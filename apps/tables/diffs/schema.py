@@ -9,7 +9,7 @@ from psycopg.types.string import TextLoader
 from apps.core.postgres import Connection
 from apps.tables import objects
 from apps.tables.masks import Mask
-from apps.tables.objects import Alteration, State
+from apps.tables.objects import Alteration, ObjectState
 
 _FIRING = {"O": "enabled", "D": "disabled", "A": "always", "R": "on replicas"}
 #: The keys of a state that are shown, and what each is called. The others hold objects' ids.
@@ -70,7 +70,7 @@ def _lines(each: Alteration, mask: Mask) -> Iterator[str]:
         yield f"~ {after}: it belongs to {'another' if after.owned_by else 'no'} column"
 
 
-def _details(state: State, mask: Mask) -> str:
+def _details(state: ObjectState, mask: Mask) -> str:
     usual = {
         "firing": "O",
         "options": ("security_invoker=true",),  # The guard gives it to every view.
@@ -87,7 +87,7 @@ def _details(state: State, mask: Mask) -> str:
     return f": {' '.join(parts)}" if parts else ""
 
 
-def _text(state: State, key: str, mask: Mask) -> str:
+def _text(state: ObjectState, key: str, mask: Mask) -> str:
     value = getattr(state, key)
     if isinstance(value, bool):
         return "yes" if value else "no"

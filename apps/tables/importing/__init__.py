@@ -8,7 +8,7 @@ from apps.core.actors import Actor
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.store import lineage
-from apps.tables import catalog, rises, screening, sessions
+from apps.tables import catalog, connections, rises, screening
 from apps.tables.catalog import Label
 from apps.tables.importing.batch import Batch
 from apps.tables.importing.loading import Load
@@ -98,7 +98,7 @@ def _record(load: Load, name: str, kind: Literal["file", "connector"]) -> None:
 def _result(load: Load, mark: int) -> Imported:
     name, dataset = load.order.table, load.dataset
     screened = screening.notes_since(mark, name, wait=rises.PATIENCE if load.target.table else 0)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.table(connection, name)
     columns = [
         ImportedColumn(read.name, read.header, read.type, table.column(read.name).label)

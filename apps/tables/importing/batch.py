@@ -13,7 +13,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
-from apps.tables import catalog, labels, masks, personal_data, sessions
+from apps.tables import catalog, connections, labels, masks, personal_data
 from apps.tables.catalog import Label, Table
 from apps.tables.importing import merging, remembered
 from apps.tables.importing.loading import Counts, Load
@@ -38,7 +38,7 @@ class Batch:
     def run(self) -> list[Load]:
         self.check()
         targets = []
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             for place, order in enumerate(self.orders):
                 with self._blaming(place):
                     targets.append(order.target(connection))
@@ -88,7 +88,7 @@ class Batch:
 
     def write(self, targets: list[Target], datasets: list[Dataset]) -> None:
         names = ", ".join(str(order.table) for order in self.orders)
-        with sessions.changing(self.by, f"Import {self.name} into {names}") as change:
+        with connections.changing(self.by, f"Import {self.name} into {names}") as change:
             # In one order, so that two imports into the same tables cannot wait for each other.
             for target in sorted(targets, key=lambda each: each.order.table):
                 _hold(change.connection, target)

@@ -11,13 +11,13 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
-from apps.tables import catalog, schemas, trash
+from apps.tables import catalog, trash
 from apps.tables.catalog import Table
+from apps.tables.connections import OpenChange
 from apps.tables.importing import widening
 from apps.tables.importing.order import Mode, Order, Target
 from apps.tables.importing.staging import ROW_FAULTS, STAGED, Staged, copy_rows, identifiers
 from apps.tables.reading import Column, Dataset
-from apps.tables.sessions import Change
 
 # Never back, since a number that was given out once may be in an undo record.
 _ADVANCE = """
@@ -37,7 +37,7 @@ class Counts(NamedTuple):
 
 @dataclass
 class Load:
-    change: Change
+    change: OpenChange
     target: Target
     dataset: Dataset
     progress: Progress
@@ -99,7 +99,7 @@ class Load:
 
     def create(self, inherited_key: Iterable[str] = ()) -> None:
         name, key = self.order.table, self.key or list(inherited_key)
-        schemas.ensure(self.connection, name.app)
+        catalog.ensure_app(self.connection, name.app)
         columns = sql.SQL(", ").join(map(_definition, self.dataset.columns))
         self.connection.execute(sql.SQL("CREATE TABLE {} ({})").format(name.sql, columns))
         self.append()

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, design
+from apps.tables import catalog
 from apps.tables.catalog import Table
 from apps.tables.importing.remembered import Remembered, recall
 from apps.tables.names import TableName
@@ -82,7 +82,7 @@ class Order(BaseModel):
         if table.kind != "table":
             raise Refusal(f"{table.name} is a {table.kind}. Import into a table.")
         if self.replace:
-            return Mode.SWAP if design.is_plain(connection, table) else Mode.REFILL
+            return Mode.SWAP if catalog.is_plain(connection, table) else Mode.REFILL
         if self.append:
             return Mode.APPEND
         if self.key or recall(connection, table).key:

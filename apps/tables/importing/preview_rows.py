@@ -10,12 +10,12 @@ from functools import partial
 from psycopg import sql
 
 from apps.tables import catalog
+from apps.tables.connections import OpenChange
 from apps.tables.diffs import Row, TableDiff, layout, masking, rows, tables
 from apps.tables.importing import merging
 from apps.tables.importing.loading import Load
 from apps.tables.importing.staging import identifiers
 from apps.tables.masks import Mask, exposure
-from apps.tables.sessions import Change
 
 PAGE_ROWS = 50
 WINDOW_ROWS, WINDOW_CELLS = 1_000, 20_000
@@ -54,7 +54,7 @@ class Section:
         return self.offset <= offset < self.offset + len(self.lines)
 
 
-def sections(change: Change, loads: list[Load], offsets: Mapping[str, int]) -> list[Section]:
+def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) -> list[Section]:
     """Also of the tables that the import reaches by a trigger or a cascade."""
     with exposure.pinned(change.connection):
         change.connection.execute(_PLANNING)
@@ -72,7 +72,7 @@ def sections(change: Change, loads: list[Load], offsets: Mapping[str, int]) -> l
 
 
 def _written(
-    change: Change, table: tables.Touched, rules: masking.Rules, offsets: Mapping[str, int]
+    change: OpenChange, table: tables.Touched, rules: masking.Rules, offsets: Mapping[str, int]
 ) -> Iterator[Section]:
     describe = partial(rows.describe, change.connection, change.id, _as_widened(table), rules)
     size = _window(len(table.columns))
@@ -99,7 +99,7 @@ def _as_widened(table: tables.Touched) -> tables.Touched:
     return tables.Touched(**dict(table) | {"columns": columns})
 
 
-def _kinds(change: Change, diff: TableDiff) -> list[tuple[str, int]]:
+def _kinds(change: OpenChange, diff: TableDiff) -> list[tuple[str, int]]:
     """In the diff's order, which is the statements'. Retyped values follow, and are left out."""
     counts = {"added": diff.added, "changed": diff.changed, "deleted": diff.deleted}
     if diff.is_dropped:

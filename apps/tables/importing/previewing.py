@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
-from apps.tables import catalog, diffs, masks, rises, screening, sessions
+from apps.tables import catalog, connections, diffs, masks, rises, screening
 from apps.tables.catalog import Label
 from apps.tables.importing import preview_rows
 from apps.tables.importing.batch import Batch
@@ -94,10 +94,10 @@ def preview(
     screening.screen()
     seen = Preview(clearance=masks.clearance(by), labels_at=rises.latest())
     batch = Batch(file, name, orders, by, progress)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         (before,) = next(connection.execute(_OTHER_CHANGES, [0]))
 
-    def look(change: sessions.Change) -> None:
+    def look(change: connections.OpenChange) -> None:
         progress("Comparing", 0, 0)
         loads = [batch.loads[place] for place in sorted(batch.loads)]
         for table, load in zip(seen.tables, loads, strict=True):
@@ -112,7 +112,7 @@ def preview(
             batch.check()
             if not any(table.problem for table in seen.tables):
                 targets, datasets = zip(*filter(None, read), strict=True)
-                sessions.rolled_back(partial(batch.write, [*targets], [*datasets]), look)
+                connections.rolled_back(partial(batch.write, [*targets], [*datasets]), look)
     except Refusal as refusal:
         at_fault = seen if batch.at_fault is None else seen.tables[batch.at_fault]
         at_fault.problem = str(refusal)
@@ -126,7 +126,7 @@ def expecting(shown: Preview) -> Iterator[None]:
     Where nothing has changed since, it is the same import, even if a default is random.
     """
 
-    def compare(change: sessions.Change) -> None:
+    def compare(change: connections.OpenChange) -> None:
         (now,) = next(change.connection.execute(_OTHER_CHANGES, [change.id]))
         if now != shown.last_change and not hmac.compare_digest(diffs.digest(change), shown.digest):
             raise diffs.Moved(
@@ -134,7 +134,7 @@ def expecting(shown: Preview) -> Iterator[None]:
                 "import would now do something else."
             )
 
-    with sessions.inspecting(compare):
+    with connections.inspecting(compare):
         yield
 
 
@@ -161,7 +161,7 @@ def _read(
 
 def _target(order: Order) -> tuple[Target, str]:
     """An order that is refused has its file read all the same, so that a key can be chosen."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         try:
             return order.target(connection), ""
         except Refusal as refusal:

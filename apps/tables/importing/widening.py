@@ -9,15 +9,15 @@ from psycopg import sql
 from apps.core.errors import NotAllowed, Refusal
 from apps.tables import objects, schema_restore
 from apps.tables.catalog import Column, Table
+from apps.tables.connections import OpenChange
 from apps.tables.importing import spellings
 from apps.tables.importing.remembered import Remembered
 from apps.tables.importing.spellings import Spelling
 from apps.tables.masks import Mask, exposure
-from apps.tables.objects import State
+from apps.tables.objects import ObjectState
 from apps.tables.reading import Dataset
 from apps.tables.schema_restore.build import Build
 from apps.tables.schema_restore.work import Outcome, Work
-from apps.tables.sessions import Change
 
 _MISFITS = (
     psycopg.DataError,
@@ -33,7 +33,7 @@ _DEFAULT = """
 """
 
 
-def widen(change: Change, table: Table, dataset: Dataset, before: Remembered) -> list[str]:
+def widen(change: OpenChange, table: Table, dataset: Dataset, before: Remembered) -> list[str]:
     """Alter each column that the reader has widened, and say what was done."""
     notes: list[str] = []
     for read in (each for each in dataset.columns if each.widens):
@@ -52,7 +52,7 @@ def widen(change: Change, table: Table, dataset: Dataset, before: Remembered) ->
     return notes
 
 
-def _require_alterable(change: Change, table: Table, column: Column, type: str) -> None:
+def _require_alterable(change: OpenChange, table: Table, column: Column, type: str) -> None:
     cannot = f"{column.name} cannot be widened to {type}"
     if Mask.load(change.connection, change.by).hides(table, [column.name]):
         raise NotAllowed(f"{cannot} by you, since it is masked for you. Ask an admin to import it.")
@@ -66,7 +66,7 @@ def _require_alterable(change: Change, table: Table, column: Column, type: str) 
 
 
 def _alter(
-    change: Change,
+    change: OpenChange,
     table: Table,
     column: Column,
     type: str,
@@ -94,7 +94,7 @@ def _alter(
 
 
 @contextmanager
-def _views_aside(change: Change, column: Column, notes: list[str]) -> Iterator[None]:
+def _views_aside(change: OpenChange, column: Column, notes: list[str]) -> Iterator[None]:
     """PostgreSQL will not retype a column that a view reads. They come back as undo brings them."""
     connection = change.connection
     found = objects.dependants(connection, next(connection.execute(_OBJECT, [column.id])))
@@ -102,7 +102,7 @@ def _views_aside(change: Change, column: Column, notes: list[str]) -> Iterator[N
     if not views:
         yield
         return
-    aside: dict[int, State] = dict(views)
+    aside: dict[int, ObjectState] = dict(views)
     while (more := objects.dependants(connection, aside)).keys() - aside.keys():
         aside |= more
     if any(each.kind == "table" for each in objects.states(connection, _parents(aside)).values()):
@@ -120,12 +120,12 @@ def _views_aside(change: Change, column: Column, notes: list[str]) -> Iterator[N
     notes.append(f"Views that read it now get the new type: {', '.join(names)}.")
 
 
-def _parents(states: dict[int, State]) -> set[int]:
+def _parents(states: dict[int, ObjectState]) -> set[int]:
     return {each.parent for each in states.values()}
 
 
 @contextmanager
-def _refusing(change: Change, table: Table, column: Column, type: str) -> Iterator[None]:
+def _refusing(change: OpenChange, table: Table, column: Column, type: str) -> Iterator[None]:
     try:
         with change.connection.transaction():
             yield

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 from apps.tables.catalog import Label, Table
 from apps.tables.names import ColumnName, TableName, respell
 
@@ -81,7 +81,7 @@ class Mask:
 
     def statement(self, text: str) -> str:
         """Someone else's SQL, whose literals may be a masked column's values."""
-        return sql_tokens.without_values(text) if self else text
+        return sql_text.without_values(text) if self else text
 
 
 def refuse_placeholders(connection: Connection, table: Table, names: Iterable[str]) -> None:

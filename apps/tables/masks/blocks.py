@@ -13,8 +13,8 @@ from typing import Any
 import psycopg
 from psycopg import errors
 
-from apps.tables import sql_tokens
-from apps.tables.sql_tokens import Token
+from apps.tables import sql_text
+from apps.tables.sql_text import SqlToken
 
 Execute = Callable[[str], psycopg.Cursor[Any]]
 Step = Callable[[Execute], object]
@@ -31,7 +31,7 @@ class _Unsupported(Exception):
 
 def changes_a_schema(statement: str) -> bool:
     """Whether it is a DO block with DDL in it, other than for a temporary table."""
-    keys = [token.key for token in sql_tokens.tokens(_body(statement))]
+    keys = [token.key for token in sql_text.tokens(_body(statement))]
     has_ddl = any(one in _BEFORE_STATEMENT and other in _DDL for one, other in pairwise(keys))
     return has_ddl and not {"temp", "temporary"}.intersection(keys)
 
@@ -48,7 +48,7 @@ def parse(statement: str) -> Step | None:
 def _body(statement: str) -> str:
     if statement[:2].lower() != "do":
         return ""
-    tokens = sql_tokens.tokens(statement)
+    tokens = sql_text.tokens(statement)
     if not _DO.fullmatch(" ".join("$" if each.text[0] == "$" else each.key for each in tokens)):
         return ""
     quoted = next(each.text for each in tokens if each.text[0] == "$")
@@ -58,7 +58,7 @@ def _body(statement: str) -> str:
 
 class _Parser:
     def __init__(self, body: str) -> None:
-        self.body, self.tokens = body, sql_tokens.tokens(body)
+        self.body, self.tokens = body, sql_text.tokens(body)
 
     @property
     def key(self) -> str:
@@ -126,14 +126,14 @@ class _Parser:
             del self.tokens[0]
         return is_next
 
-    def _until(self, key: str) -> list[Token]:
-        for at, (token, depth) in enumerate(sql_tokens.nested(self.tokens)):
+    def _until(self, key: str) -> list[SqlToken]:
+        for at, (token, depth) in enumerate(sql_text.nested(self.tokens)):
             if at and token.key == key and not depth:
                 taken, self.tokens = self.tokens[:at], self.tokens[at + 1 :]
                 return taken
         raise _Unsupported
 
-    def _text(self, tokens: list[Token]) -> str:
+    def _text(self, tokens: list[SqlToken]) -> str:
         return self.body[tokens[0].start : tokens[-1].end]
 
 

@@ -16,11 +16,11 @@ from apps.core import postgres
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import catalog, masks, sql_tokens
+from apps.tables import catalog, masks, sql_text
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.names import ColumnName
-from apps.tables.references import AppCode, Definition
+from apps.tables.sql_text import AppCode, CodeDefinition
 
 #: Unless they call a function, these can pass a value on only in an error.
 _EXPRESSIONS = ("check", "index", "generated column")
@@ -71,17 +71,17 @@ class Exposure:
             if self.mask.hides(table, [column.name])
         ]
 
-    def seen_by_definition(self, definition: Definition) -> list[str]:
+    def seen_by_definition(self, definition: CodeDefinition) -> list[str]:
         text = definition.text
         if definition.kind in (*_EXPRESSIONS, "default"):
-            words = (t for t in sql_tokens.scan(text) if WORD_LITERAL.fullmatch(t.text))
-            text = sql_tokens.replaced(text, dict.fromkeys(words, "''"))
+            words = (t for t in sql_text.scan(text) if WORD_LITERAL.fullmatch(t.text))
+            text = sql_text.replaced(text, dict.fromkeys(words, "''"))
         return self.seen_by(text, own={definition.table_oid})
 
-    def exposed(self) -> list[Definition]:
+    def exposed(self) -> list[CodeDefinition]:
         return [each for each in self.code.automatic if self.seen_by_definition(each)]
 
-    def can_act(self, definition: Definition) -> bool:
+    def can_act(self, definition: CodeDefinition) -> bool:
         """Whether it can write what it sees, or put it in a message of its own."""
         return definition.kind not in _EXPRESSIONS or bool(self.code.functions_in(definition.text))
 

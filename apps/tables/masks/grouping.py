@@ -7,7 +7,7 @@ import psycopg
 from psycopg import errors, pq, sql
 
 from apps.core.postgres import Connection
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 
 _UNGROUPED = re.compile(r'column "(.+?)\.(.+)"')
 
@@ -40,7 +40,7 @@ def _group_by(statement: str, position: int) -> int | None:
     """Where the list begins, in the innermost SELECT around the position that has one."""
     selects: list[tuple[int, int]] = []
     around, lists = selects, {}
-    for (token, depth), (following, _) in pairwise(sql_tokens.nested(sql_tokens.tokens(statement))):
+    for (token, depth), (following, _) in pairwise(sql_text.nested(sql_text.tokens(statement))):
         begins = token.key == "select"
         selects = [each for each in selects if each[0] <= depth - begins]
         selects += [(depth, token.start)] * begins

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from apps.core.postgres import Connection
-from apps.tables import masks, sql_tokens
+from apps.tables import masks, sql_text
 from apps.tables.names import ColumnName, TableName
-from apps.tables.sql_tokens import Token
+from apps.tables.sql_text import SqlToken
 
 # These match a statement's outline, in which @ is the column and ' is a literal.
 _FOLDS = "lower|upper|trim|unaccent"
@@ -39,7 +39,7 @@ _OPEN_NAMES = """
     JOIN pg_catalog.pg_attribute ON attrelid = c.oid WHERE attname = %s AND relkind <> 'v'
 """
 
-_tokens = lru_cache(maxsize=1)(sql_tokens.tokens)
+_tokens = lru_cache(maxsize=1)(sql_text.tokens)
 
 
 def find(
@@ -73,10 +73,10 @@ def explain(what: str, masked: list[str]) -> str:
     )
 
 
-def _outline(tokens: list[Token], column: str) -> Iterator[str]:
+def _outline(tokens: list[SqlToken], column: str) -> Iterator[str]:
     keys = ["", *(token.key for token in tokens), "", ""]
     clauses, takes_rows = {0: ""}, {"row_to_json", "to_json", "to_jsonb"}.intersection(keys)
-    for at, (token, depth) in enumerate(sql_tokens.nested(tokens), 1):
+    for at, (token, depth) in enumerate(sql_text.nested(tokens), 1):
         if token.key in ("set", "where", "returning") or token.text == "(":
             clauses[depth + (token.text == "(")] = token.key
         is_assigned = clauses.get(depth) == "set" and keys[at - 1] in ("set", ",")

@@ -9,7 +9,7 @@ from psycopg import sql
 from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
-from apps.tables import catalog, masks, screening, sessions
+from apps.tables import catalog, connections, masks, screening
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.masks import Mask
 from apps.tables.masks.views import MaskViews
@@ -32,7 +32,7 @@ def mask_of(by: Actor) -> Mask:
     if masks.sees_everything(by):
         return Mask()
     screening.screen()
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return Mask.load(connection, by)
 
 
@@ -42,7 +42,7 @@ def session(names: Collection[str], *, seconds: float | None) -> Iterator[Connec
     is_agent = settings.SURFACE is Account.AGENT
     login, role = (Role.MASKED_AGENT, Role.MASKED) if is_agent else (Role.VIEWER, Role.VIEWER)
     with (
-        sessions.connected(login, role, seconds=seconds) as connection,
+        connections.connected(login, role, seconds=seconds) as connection,
         screening.transaction(connection, names),
     ):
         yield connection
@@ -50,13 +50,13 @@ def session(names: Collection[str], *, seconds: float | None) -> Iterator[Connec
 
 @contextmanager
 def table(
-    name: TableName, *, by: Actor, seconds: float | None = sessions.READ_SECONDS
+    name: TableName, *, by: Actor, seconds: float | None = connections.READ_SECONDS
 ) -> Iterator[tuple[Connection, Table]]:
     """A read-only transaction, and the table as `by` sees it. Its rows are in `Table.source`."""
     if masks.clearance(by).is_above(Label.INTERNAL):
         if not masks.sees_everything(by):
             screening.screen([name.name])
-        with sessions.reading(seconds=seconds) as connection:
+        with connections.reading(seconds=seconds) as connection:
             found, mask = catalog.table(connection, name), Mask.load(connection, by)
             if found.oid not in mask.columns and not (mask and found.kind == "view"):
                 yield connection, found

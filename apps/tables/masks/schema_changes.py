@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from apps.core.errors import NotAllowed
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 from apps.tables.catalog import Table
 from apps.tables.masks.exposure import WORD_LITERAL, Exposure
-from apps.tables.references import Definition
-from apps.tables.sql_tokens import Token
+from apps.tables.sql_text import CodeDefinition, SqlToken
 
 _COMPUTES_NOTHING = re.compile(
     r"drop |comment |grant |revoke |truncate "
@@ -37,9 +36,7 @@ _OPTIONAL = {"column", "concurrently", "exists", "if", "not", "only"}
 
 def needs_owner(statement: str) -> bool:
     """Whether it is DDL, other than a table or materialized view that a query fills."""
-    keys = [
-        token.key for token, depth in sql_tokens.nested(sql_tokens.tokens(statement)) if not depth
-    ]
+    keys = [token.key for token, depth in sql_text.nested(sql_text.tokens(statement)) if not depth]
     if keys[:1] == ["create"] and {"table", "materialized"}.intersection(keys[1:4]):
         return "as" not in keys
     return keys[0] in _OWNERS_VERBS
@@ -52,7 +49,7 @@ def require_blind(statement: str, exposure: Exposure) -> None:
             raise refusal("This statement", seen)
 
 
-def fingerprints(exposure: Exposure) -> dict[tuple[object, ...], Definition]:
+def fingerprints(exposure: Exposure) -> dict[tuple[object, ...], CodeDefinition]:
     """A plain expression stays the same when a column in it is renamed."""
     return {
         (*each[:3], exposure.can_act(each) and exposure.code.references(each.text).text): each
@@ -70,9 +67,9 @@ def refusal(what: str, seen: list[str]) -> NotAllowed:
 
 def _computed_parts(
     statement: str, exposure: Exposure
-) -> Iterator[tuple[list[Token], set[int | None]]]:
+) -> Iterator[tuple[list[SqlToken], set[int | None]]]:
     """What it evaluates, each with the tables whose rows that is given."""
-    tokens = sql_tokens.tokens(statement)
+    tokens = sql_text.tokens(statement)
     keys = [token.key for token in tokens]
     head = " ".join(keys[:6]) + " "
     if _COMPUTES_NOTHING.match(head):
@@ -81,7 +78,7 @@ def _computed_parts(
         yield tokens[keys.index("values") if "values" in keys else len(keys) :], set()
     elif head.startswith("alter table "):
         tables, actions = _target(tokens[2:], exposure)
-        for action in sql_tokens.split(actions):
+        for action in sql_text.split(actions):
             yield _without_words(_expressions_of(action, tables)), {table.oid for table in tables}
     elif re.match("create (unique )?index ", head) and "on" in keys:
         tables, rest = _target(tokens[keys.index("on") + 1 :], exposure)
@@ -90,7 +87,7 @@ def _computed_parts(
         name = tokens[keys.index("on") - 1].name
         is_there = bool(own) and all((name, oid) in known for oid in own)
         if not is_there and (
-            "where" in keys or any(depth > 1 for _, depth in sql_tokens.nested(rest))
+            "where" in keys or any(depth > 1 for _, depth in sql_text.nested(rest))
         ):
             yield _without_words(list(_without_plain_keys(rest))), own
     else:
@@ -103,7 +100,7 @@ def _computed_parts(
         yield tokens, set()
 
 
-def _target(tokens: list[Token], exposure: Exposure) -> tuple[list[Table], list[Token]]:
+def _target(tokens: list[SqlToken], exposure: Exposure) -> tuple[list[Table], list[SqlToken]]:
     """The tables with masked columns that may be meant, and what follows the name."""
     start = len(list(takewhile(lambda token: token.key in _OPTIONAL | {"("}, tokens)))
     end = start
@@ -122,7 +119,7 @@ def _target(tokens: list[Token], exposure: Exposure) -> tuple[list[Table], list[
     return meant, tokens[end + 1 :]
 
 
-def _expressions_of(action: list[Token], tables: list[Table]) -> list[Token]:
+def _expressions_of(action: list[SqlToken], tables: list[Table]) -> list[SqlToken]:
     keys = [token.key for token in action]
     if keys[:1] == ["add"] and "exists" in keys[3:5] and len(keys) > keys.index("exists") + 1:
         name = action[keys.index("exists") + 1].name
@@ -134,21 +131,21 @@ def _expressions_of(action: list[Token], tables: list[Table]) -> list[Token]:
     return list(_without_foreign_key(action[start:]))
 
 
-def _without_words(tokens: list[Token]) -> list[Token]:
+def _without_words(tokens: list[SqlToken]) -> list[SqlToken]:
     return [token for token in tokens if not WORD_LITERAL.fullmatch(token.text)]
 
 
-def _without_plain_keys(index: list[Token]) -> Iterator[Token]:
+def _without_plain_keys(index: list[SqlToken]) -> Iterator[SqlToken]:
     """A column that is a key by itself is only sorted."""
     keys, is_predicate = ["", *(token.key for token in index), ""], False
-    for at, (token, depth) in enumerate(sql_tokens.nested(index), 1):
+    for at, (token, depth) in enumerate(sql_text.nested(index), 1):
         is_predicate = is_predicate or token.key == "where"
         is_alone = keys[at - 1] in ("(", ",") and keys[at + 1] in (")", ",", "asc", "desc")
         if is_predicate or depth != 1 or not is_alone:
             yield token
 
 
-def _without_foreign_key(tokens: list[Token]) -> Iterator[Token]:
+def _without_foreign_key(tokens: list[SqlToken]) -> Iterator[SqlToken]:
     """REFERENCES names a table only to compare keys with it."""
     is_in_name = False
     for token in tokens:
@@ -160,4 +157,4 @@ def _without_foreign_key(tokens: list[Token]) -> Iterator[Token]:
 
 
 def _last_name(type_name: str) -> str | None:
-    return [token.name for token in sql_tokens.tokens(type_name) if token.name][-1]
+    return [token.name for token in sql_text.tokens(type_name) if token.name][-1]

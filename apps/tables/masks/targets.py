@@ -11,10 +11,10 @@ from itertools import pairwise, takewhile
 from psycopg import sql
 
 from apps.core.postgres import Connection
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 from apps.tables.masks.views import MaskViews
 from apps.tables.names import TableName
-from apps.tables.sql_tokens import Token
+from apps.tables.sql_text import SqlToken
 
 _BEGINS_QUERY = {"(", "select", "table", "values", "with"}
 _COLUMNS = """
@@ -36,21 +36,21 @@ _TABLE = """
 @dataclass(frozen=True)
 class _Write:
     is_insert: bool
-    name: list[Token]
-    alias: Token | None
+    name: list[SqlToken]
+    alias: SqlToken | None
     #: What follows the name and the alias, up to RETURNING.
-    body: list[Token]
-    returned: list[Token]
+    body: list[SqlToken]
+    returned: list[SqlToken]
 
     @property
-    def called(self) -> Token:
+    def called(self) -> SqlToken:
         return self.alias or self.name[-1]
 
     @property
     def spelled(self) -> str:
         return "".join(token.text for token in self.name)
 
-    def pointed_at(self, view: str, masked: list[str]) -> dict[Token, str]:
+    def pointed_at(self, view: str, masked: list[str]) -> dict[SqlToken, str]:
         alias = "" if self.alias else f" AS {self.called.text}"
         replacements = dict.fromkeys(self.name, "")
         replacements[self.name[0]] = sql.Identifier("pg_temp", view).as_string() + alias
@@ -59,7 +59,7 @@ class _Write:
                 replacements[token] = f'"{view}{masked.index(token.name) + 1}"'
         return replacements
 
-    def stored_columns(self) -> Iterator[Token]:
+    def stored_columns(self) -> Iterator[SqlToken]:
         """Each name of a column that is given a value, or that only finds a unique index."""
         assignments = self.body
         if self.is_insert:
@@ -67,7 +67,7 @@ class _Write:
             conflict = _after(self.body, "on", "conflict")
             yield from _before(conflict, "do")
             assignments = _after(conflict, "do", "update")
-        for item in sql_tokens.split(_before(assignments[1:], "where")):
+        for item in sql_text.split(_before(assignments[1:], "where")):
             if item[1:] and item[1].text == "=":
                 yield item[0]
                 if self.is_insert and self._passes_on(item):
@@ -75,7 +75,7 @@ class _Write:
             else:
                 yield from _listed(item)
 
-    def _passes_on(self, assignment: list[Token]) -> bool:
+    def _passes_on(self, assignment: list[SqlToken]) -> bool:
         """As `x = excluded.x` and `x = coalesce(excluded.x, t.x)` do."""
         column, _, *value = [token.name or token.text for token in assignment]
         new, old = ["excluded", ".", column], [self.called.name, ".", column]
@@ -84,7 +84,7 @@ class _Write:
 
 
 def redirected(statement: str, views: MaskViews) -> str:
-    connection, replacements = views.connection, dict[Token, str]()
+    connection, replacements = views.connection, dict[SqlToken, str]()
     # Otherwise PostgreSQL would not end a string where we do.
     if connection.info.parameter_status("standard_conforming_strings") != "on":
         return statement
@@ -99,13 +99,13 @@ def redirected(statement: str, views: MaskViews) -> str:
             target = views.add_target(table) if is_needed else None
             if target:
                 replacements |= write.pointed_at(*target) | _stars(write, table, connection)
-    return sql_tokens.replaced(statement, replacements)
+    return sql_text.replaced(statement, replacements)
 
 
 def _in_plain_form(statement: str, connection: Connection) -> str:
     """Without APP.NAME.COLUMN and ON CONSTRAINT, which hold only for the table itself."""
-    replacements = dict[Token, str]()
-    for write in _writes(sql_tokens.tokens(statement)):
+    replacements = dict[SqlToken, str]()
+    for write in _writes(sql_text.tokens(statement)):
         tokens, path = write.body + write.returned, [token.name for token in write.name]
         for at in range(len(tokens) - 3):
             app, dot, name, second_dot = tokens[at : at + 4]
@@ -115,7 +115,7 @@ def _in_plain_form(statement: str, connection: Connection) -> str:
         if named[2:] and [token.key for token in named[:2]] == ["on", "constraint"]:
             for (columns,) in connection.execute(_KEY, [write.spelled, named[2].name]):
                 replacements |= dict(zip(named, ["", "", f"({columns})"], strict=True))
-    return sql_tokens.replaced(statement, replacements)
+    return sql_text.replaced(statement, replacements)
 
 
 def _table_of(write: _Write, connection: Connection) -> TableName | None:
@@ -123,12 +123,12 @@ def _table_of(write: _Write, connection: Connection) -> TableName | None:
     return next((TableName(*names) for names in found), None)
 
 
-def _stars(write: _Write, table: TableName, connection: Connection) -> dict[Token, str]:
+def _stars(write: _Write, table: TableName, connection: Connection) -> dict[SqlToken, str]:
     """RETURNING * stands for the table's columns, and not for all of the view's."""
     columns = connection.execute(_COLUMNS, [table.sql.as_string()])
     prefix, stars = f"{write.called.text}.", {}
     listed = f", {prefix}".join(sql.Identifier(name).as_string() for (name,) in columns)
-    for item in sql_tokens.split(write.returned):
+    for item in sql_text.split(write.returned):
         names = [token.name or token.text for token in item]
         if names == [write.called.name, ".", "*"]:
             stars[item[-1]] = listed
@@ -137,7 +137,7 @@ def _stars(write: _Write, table: TableName, connection: Connection) -> dict[Toke
     return stars
 
 
-def _writes(tokens: list[Token]) -> Iterator[_Write]:
+def _writes(tokens: list[SqlToken]) -> Iterator[_Write]:
     """The statement itself, and those in its WITH."""
     keys = ["(", *(token.key for token in tokens)]
     for at, key in enumerate(keys[1:]):
@@ -155,25 +155,25 @@ def _writes(tokens: list[Token]) -> Iterator[_Write]:
             yield _Write(key == "insert", name, alias, body, returned)
 
 
-def _listed(tokens: list[Token]) -> Iterator[Token]:
+def _listed(tokens: list[SqlToken]) -> Iterator[SqlToken]:
     """The names in the brackets with which it begins."""
     if tokens[1:] and tokens[0].text == "(" and tokens[1].key not in _BEGINS_QUERY:
-        yield from (item[0] for item in sql_tokens.split(_inside(tokens[1:])) if len(item) == 1)
+        yield from (item[0] for item in sql_text.split(_inside(tokens[1:])) if len(item) == 1)
 
 
-def _inside(tokens: list[Token]) -> list[Token]:
+def _inside(tokens: list[SqlToken]) -> list[SqlToken]:
     """Up to a bracket that closes what was opened before."""
-    return [token for token, _ in takewhile(lambda at: at[1] >= 0, sql_tokens.nested(tokens))]
+    return [token for token, _ in takewhile(lambda at: at[1] >= 0, sql_text.nested(tokens))]
 
 
-def _find(tokens: list[Token], words: tuple[str, ...]) -> int:
-    keys = tuple("" if depth else token.key for token, depth in sql_tokens.nested(tokens))
+def _find(tokens: list[SqlToken], words: tuple[str, ...]) -> int:
+    keys = tuple("" if depth else token.key for token, depth in sql_text.nested(tokens))
     return next((at for at in range(len(keys)) if keys[at : at + len(words)] == words), len(keys))
 
 
-def _before(tokens: list[Token], *words: str) -> list[Token]:
+def _before(tokens: list[SqlToken], *words: str) -> list[SqlToken]:
     return tokens[: _find(tokens, words)]
 
 
-def _after(tokens: list[Token], *words: str) -> list[Token]:
+def _after(tokens: list[SqlToken], *words: str) -> list[SqlToken]:
     return tokens[_find(tokens, words) + len(words) :]

@@ -16,10 +16,10 @@ from psycopg import errors, sql
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.postgres import Connection
-from apps.tables import column_use, masks, sql_tokens
+from apps.tables import column_use, masks, sql_text
 from apps.tables.masks import grouping, misuse
 from apps.tables.names import ColumnName, TableName
-from apps.tables.references import QueryReferences
+from apps.tables.sql_text import QueryReferences
 
 PLACEHOLDER = re.compile(rf"{masks.PREFIX}([0-9a-f]{{4}})([0-9a-f]{{12}})")
 #: A placeholder in a write, where it is a uuid. It begins with "masked" in hexadecimal.
@@ -55,20 +55,20 @@ class MaskViews:
         }
         bare = {TableName(app, each.name): None for app in schemas for each in tokens if each.name}
         self.add(named | bare)
-        replacements: dict[sql_tokens.Token, str] = {}
+        replacements: dict[sql_text.SqlToken, str] = {}
         for app, name in _dotted(tokens):
             if view := self.views.get(TableName(app.name or "", name.name or "")):
                 replacements |= {app: "pg_temp", name: sql.Identifier(view).as_string()}
         if self.purpose == "writing":
             strings = (token for token in tokens if token.kind == "string")
             replacements |= {each: _as_opaque(each.text) for each in strings}
-        rewritten = sql_tokens.replaced(statement, replacements)
+        rewritten = sql_text.replaced(statement, replacements)
         return grouping.completed(self.connection, rewritten, original=statement)
 
-    def notice(self, statement: str) -> list[sql_tokens.Token]:
+    def notice(self, statement: str) -> list[sql_text.SqlToken]:
         """A view has no system columns, so it is given those that the statement names."""
         self._texts.append(statement)
-        tokens = sql_tokens.tokens(statement)
+        tokens = sql_text.tokens(statement)
         self._system_columns = sorted(_SYSTEM_COLUMNS.intersection(each.name for each in tokens))
         return tokens
 
@@ -90,7 +90,7 @@ class MaskViews:
         if masked and not grouping.fault(self.connection, query):
             raise self._refusal("This", masked)
 
-    def masks_any(self, table: TableName, tokens: list[sql_tokens.Token]) -> bool:
+    def masks_any(self, table: TableName, tokens: list[sql_text.SqlToken]) -> bool:
         return any(ColumnName(table, each.name or "") in self._masked for each in tokens)
 
     def add_target(self, name: TableName) -> tuple[str, list[str]] | None:
@@ -116,7 +116,7 @@ class MaskViews:
     def masked(self) -> list[str]:
         """The masked columns that the statement names, or takes as part of a whole row."""
         text = ";\n".join(self._texts)
-        tokens, names = sql_tokens.tokens(text), QueryReferences(text).names
+        tokens, names = sql_text.tokens(text), QueryReferences(text).names
         fields = {name.name or "" for dot, name in pairwise(tokens) if dot.text == "."}
 
         def is_used(column: ColumnName) -> bool:
@@ -216,8 +216,8 @@ def _as_opaque(literal: str) -> str:
 
 
 def _dotted(
-    tokens: list[sql_tokens.Token],
-) -> Iterable[tuple[sql_tokens.Token, sql_tokens.Token]]:
+    tokens: list[sql_text.SqlToken],
+) -> Iterable[tuple[sql_text.SqlToken, sql_text.SqlToken]]:
     """Each APP.NAME, but for what follows INTO: new rows go to the table itself."""
     for place in range(len(tokens) - 2):
         if tokens[place + 1].text == "." and not (place and tokens[place - 1].key == "into"):

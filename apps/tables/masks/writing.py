@@ -14,11 +14,11 @@ from psycopg import errors
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
-from apps.tables import catalog, masks, sessions, sql_tokens
+from apps.tables import catalog, connections, masks, sql_text
+from apps.tables.connections import ScriptResult, ScriptRunner
 from apps.tables.masks import blocks, grouping, schema_changes, targets
 from apps.tables.masks.exposure import Exposure, pinned
 from apps.tables.masks.views import OPAQUE, PLACEHOLDER, MaskViews
-from apps.tables.scripts import ScriptResult, ScriptRunner
 
 #: A savepoint of ours around one of these would undo it, or be undone by it.
 _CONTROLS_TRANSACTION = {"begin", "release", "rollback", "savepoint", "set", "start"}
@@ -36,7 +36,7 @@ _REFUSE_PLACEHOLDERS = "SELECT count(bulkhead.refuse_placeholders(concat(t.*))) 
 
 
 class MaskedRunner(ScriptRunner):
-    def __init__(self, change: sessions.Change, by: Actor) -> None:
+    def __init__(self, change: connections.OpenChange, by: Actor) -> None:
         super().__init__(change)
         self.by = by
         self._look_again()
@@ -57,7 +57,7 @@ class MaskedRunner(ScriptRunner):
 
     def _execute(self, script: str) -> ScriptResult:
         result = ScriptResult([], [], [])
-        for self._offset, statement in sql_tokens.statements(script):
+        for self._offset, statement in sql_text.statements(script):
             status, cursor = self._execute_one(statement)
             result.statuses.append(status)
             columns = [column.name for column in cursor.description or ()]
@@ -69,7 +69,7 @@ class MaskedRunner(ScriptRunner):
         return ScriptResult(result.statuses, result.columns, rows, self._masked)
 
     def _execute_one(self, statement: str) -> tuple[str, psycopg.Cursor[Any]]:
-        keys = [token.key for token in sql_tokens.tokens(statement)[:4]]
+        keys = [token.key for token in sql_text.tokens(statement)[:4]]
         if _ENDS_TRANSACTION.match(" ".join(keys)):
             raise Refusal(
                 "The statements run as one transaction, so they may not COMMIT or ROLLBACK part "
@@ -148,7 +148,7 @@ class MaskedRunner(ScriptRunner):
 
     def _require_readable_source(self, refresh: str) -> None:
         """A materialized view is refreshed as its owner, so its query must need no more rights."""
-        names = {token.name for token in sql_tokens.tokens(refresh)}
+        names = {token.name for token in sql_text.tokens(refresh)}
         if "&" in refresh:
             raise schema_changes.refusal("This statement", ["any masked column"])
         with pinned(self.connection):

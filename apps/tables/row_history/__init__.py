@@ -16,7 +16,7 @@ from apps.core.jsonable import dumps
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
 from apps.core.text import counted
-from apps.tables import grace, history, screening, sessions
+from apps.tables import connections, history, screening
 from apps.tables.browsing import editing
 from apps.tables.names import TableName
 from apps.tables.row_history.lookup import Row, find
@@ -141,7 +141,7 @@ def revert(
     _require_right(by)
     screening.screen()
     summary = f"Revert a row of {name} to " + (f"change {version}" if version else "its oldest")
-    with sessions.changing(by, summary, seconds=editing.MAX_SECONDS) as change:
+    with connections.changing(by, summary, seconds=editing.MAX_SECONDS) as change:
         row = find(change.connection, name, key, by=by, lock=True)
         planned = _plan(row, version)
         if planned.digest != digest:
@@ -169,7 +169,7 @@ def _reading() -> Iterator[Connection]:
     screening.screen()
     login = Role.AGENT if settings.SURFACE is Account.AGENT else Role.STAFF
     with (
-        sessions.connected(login, Role.APPS, seconds=sessions.READ_SECONDS) as connection,
+        connections.connected(login, Role.APPS, seconds=connections.READ_SECONDS) as connection,
         connection.transaction(force_rollback=True),
     ):
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ WRITE")
@@ -237,7 +237,7 @@ def _plan(row: Row, version: int) -> Reversion:
 
 
 def _days() -> str:
-    return counted(grace.period().days, "day")
+    return counted(connections.undo_period().days, "day")
 
 
 def _brief(text: str | None) -> str:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import objects
-from apps.tables.objects import State
+from apps.tables.connections import OpenChange
+from apps.tables.objects import ObjectState
 from apps.tables.schema_restore.build import Build
 from apps.tables.schema_restore.teardown import Teardown
 from apps.tables.schema_restore.work import Outcome, Work
-from apps.tables.sessions import Change
 
 __all__ = ["Outcome", "Sources", "pin_settings", "restore"]
 
@@ -44,7 +44,9 @@ def pin_settings(connection: Connection) -> None:
     )
 
 
-def restore(change: Change, targets: Mapping[int, State | None], sources: Sources) -> Outcome:
+def restore(
+    change: OpenChange, targets: Mapping[int, ObjectState | None], sources: Sources
+) -> Outcome:
     """Make each object what `targets` says, or gone for None. Refuse unless all of it is done."""
     connection, outcome = change.connection, Outcome()
     work = Work(connection, dict(targets), outcome)
@@ -65,8 +67,8 @@ def _carry_out(work: Work, sources: Sources) -> None:
     Build(work, sources.phase, sources.rewritten, sources.names, keys).run()
 
 
-def _side_effects(change: Change, start: int, work: Work) -> dict[int, State | None]:
-    first: dict[int, State | None] = {}
+def _side_effects(change: OpenChange, start: int, work: Work) -> dict[int, ObjectState | None]:
+    first: dict[int, ObjectState | None] = {}
     for each in objects.alterations_after(change.connection, change.id, start):
         if each.object_id not in work.targets:
             first.setdefault(each.object_id, each.before)
@@ -78,7 +80,7 @@ def _side_effects(change: Change, start: int, work: Work) -> dict[int, State | N
     }
 
 
-def _verify(connection: Connection, targets: Mapping[int, State | None]) -> None:
+def _verify(connection: Connection, targets: Mapping[int, ObjectState | None]) -> None:
     now = objects.states(connection, targets)
     used = objects.states(
         connection, {id for each in targets.values() if each for id in each.needs}

@@ -10,7 +10,7 @@ from psycopg import DataError, IntegrityError, ProgrammingError, errors
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.tables import objects
-from apps.tables.objects import State
+from apps.tables.objects import ObjectState
 from apps.tables.schema_restore import ddl, values
 from apps.tables.schema_restore.teardown import is_retyped
 from apps.tables.schema_restore.work import Work
@@ -65,7 +65,7 @@ class Build:
     names: Mapping[int, str]
     #: By table, the columns of the key that it had before anything was torn down.
     keys: Mapping[int, set[int]]
-    wanted: dict[int, State] = field(init=False)
+    wanted: dict[int, ObjectState] = field(init=False)
     missing: set[int] = field(init=False)
     visited: set[int] = field(default_factory=set)
     made: list[int] = field(default_factory=list)
@@ -90,7 +90,7 @@ class Build:
             if self.wanted[id].kind == "materialized view" and not self.wanted[id].is_empty:
                 self._refresh(id, self.work.needed(id, self.wanted[id]))
 
-    def _refresh(self, id: int, view: State) -> None:
+    def _refresh(self, id: int, view: ObjectState) -> None:
         try:
             with self.work.connection.transaction():
                 self.work.run(f"REFRESH MATERIALIZED VIEW {view.spelled}")
@@ -111,7 +111,7 @@ class Build:
 
         return sorted(ids, key=place)
 
-    def _stage(self, state: State) -> str:
+    def _stage(self, state: ObjectState) -> str:
         if state.kind == "constraint":
             parent = self.wanted.get(state.parent)
             if parent and parent.kind == "type":
@@ -158,7 +158,7 @@ class Build:
         for id in self._in_order([id for id in ids if id in self.wanted]):
             self._visit(id)
 
-    def _create(self, id: int, state: State) -> None:
+    def _create(self, id: int, state: ObjectState) -> None:
         work = self.work
         if work.now(id):
             return
@@ -178,7 +178,7 @@ class Build:
             self._add(id, state, parent)
         self.made.append(id)
 
-    def _add(self, id: int, state: State, parent: State | None) -> None:
+    def _add(self, id: int, state: ObjectState, parent: ObjectState | None) -> None:
         """A check that depends on the time may no longer hold for a dropped table's rows."""
         work = self.work
         if state.variety == "c" and state.kind == "constraint" and state.parent in self.missing:
@@ -191,13 +191,13 @@ class Build:
             )
         return work.run(ddl.create(state, parent))
 
-    def _comes_from_above(self, state: State, table: State) -> bool:
+    def _comes_from_above(self, state: ObjectState, table: ObjectState) -> bool:
         """A table gives these to its partitions. One that is yet to join it needs its checks."""
         if not state.is_inherited or state.kind == "index" or state.variety in ("p", "u", "x"):
             return False
         return state.variety not in ("c", "n") or bool(table.partition_of)
 
-    def _columns_of(self, table_id: int) -> dict[int, State]:
+    def _columns_of(self, table_id: int) -> dict[int, ObjectState]:
         found = (id for id, each in self.wanted.items() if each.parent == table_id)
         columns = [id for id in found if self.wanted[id].kind == "column"]
         return {
@@ -216,7 +216,7 @@ class Build:
         else:
             self._create_table(id, wanted, columns)
 
-    def _create_table(self, id: int, table: State, columns: dict[int, State]) -> None:
+    def _create_table(self, id: int, table: ObjectState, columns: dict[int, ObjectState]) -> None:
         work = self.work
         entry, was_filled = next(work.connection.execute(_DROPPED, {"id": id, "phase": self.phase}))
         if entry is None and was_filled:
@@ -227,7 +227,7 @@ class Build:
             rows = values.fill_table(work.connection, made, [*columns.values()], entry)
             work.outcome.tables[made.spelled] = rows
 
-    def _definitions(self, table: State, columns: dict[int, State]) -> list[str]:
+    def _definitions(self, table: ObjectState, columns: dict[int, ObjectState]) -> list[str]:
         if table.partition_key:  # Its partitions would get the rules too.
             return [ddl.column_definition(each) for each in columns.values()]
         parts = defaultdict(list)
@@ -250,7 +250,7 @@ class Build:
             if self.wanted[part].partition_of == id:
                 self._declare(part, f"PARTITION OF {name} {self.wanted[part].bound}")
 
-    def _reshape(self, id: int, table: State, columns: dict[int, State]) -> None:
+    def _reshape(self, id: int, table: ObjectState, columns: dict[int, ObjectState]) -> None:
         work = self.work
         live = objects.states(work.connection, columns)
         stored = {key: each for key, each in columns.items() if not each.generated}
@@ -276,11 +276,11 @@ class Build:
         for key in (key for key in columns if key not in stored and key not in live):
             self._add_column(table, ddl.column_definition(columns[key]))
 
-    def _add_column(self, table: State, definition: str) -> None:
+    def _add_column(self, table: ObjectState, definition: str) -> None:
         self.work.run(f"ALTER TABLE {table.spelled} ADD COLUMN {definition}")
 
     def _refill(
-        self, id: int, table: State, lost: list[int], live: dict[int, State], entry: int
+        self, id: int, table: ObjectState, lost: list[int], live: dict[int, ObjectState], entry: int
     ) -> None:
         work = self.work
         in_copy = dict(work.connection.execute(_NAMES_IN_COPY, [id, entry]).fetchall())
@@ -339,7 +339,7 @@ class Build:
             if wanted.position:
                 self._advance(id, now, *wanted.position)
 
-    def _advance(self, id: int, sequence: State, value: int, is_called: bool) -> None:
+    def _advance(self, id: int, sequence: ObjectState, value: int, is_called: bool) -> None:
         """Never back. Without the restart, setval() would outlast a rollback."""
         query = _IS_BEHIND.format(value, is_called, sequence.spelled, id)
         if id in self.made or next(self.work.connection.execute(query))[0]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from psycopg import sql
 
-from apps.tables import sql_tokens
-from apps.tables.objects import State
+from apps.tables import sql_text
+from apps.tables.objects import ObjectState
 
 _KEYWORDS = {"function": "ROUTINE"}
 _FIRING = {"O": "ENABLE", "D": "DISABLE", "A": "ENABLE ALWAYS", "R": "ENABLE REPLICA"}
@@ -23,19 +23,19 @@ def name_of(name: str) -> str:
     return sql.Identifier(name).as_string()
 
 
-def full_name(state: State, schema: State) -> str:
+def full_name(state: ObjectState, schema: ObjectState) -> str:
     return f"{schema.spelled}.{name_of(state.name)}"
 
 
-def column_type(column: State) -> str:
+def column_type(column: ObjectState) -> str:
     return f"{column.type} COLLATE {column.collation}" if column.collation else column.type
 
 
-def column_definition(column: State) -> str:
+def column_definition(column: ObjectState) -> str:
     return f"{name_of(column.name)} {column_type(column)} {_as_written(column.generated or '')}"
 
 
-def with_rules(column: State, parts: list[State]) -> str:
+def with_rules(column: ObjectState, parts: list[ObjectState]) -> str:
     """A new table's column with its default and NOT NULL, which are slow to add one by one."""
     rules = [f"DEFAULT {each.definition}" for each in parts if each.kind == "default"]
     if named := [each for each in parts if each.variety == "n"]:
@@ -45,7 +45,7 @@ def with_rules(column: State, parts: list[State]) -> str:
     return " ".join([column_definition(column), *rules])
 
 
-def create(state: State, parent: State | None) -> str:
+def create(state: ObjectState, parent: ObjectState | None) -> str:
     """Of anything but a table, a column and an identity's sequence. `adjust` does the rest."""
     name, definition = name_of(state.name), _as_written(state.definition or "")
     if parent is None:
@@ -71,7 +71,7 @@ def create(state: State, parent: State | None) -> str:
     return f"CREATE {whole[state.kind]} {definition}{ending}" if state.kind in whole else definition
 
 
-def add_identity(sequence: State, schema: State, column: State) -> str:
+def add_identity(sequence: ObjectState, schema: ObjectState, column: ObjectState) -> str:
     return (
         f"{_alter_column(column, only=False)} SET NOT NULL; "
         f"{_alter_column(column, only=False)} ADD GENERATED {sequence.identity} AS IDENTITY "
@@ -80,7 +80,7 @@ def add_identity(sequence: State, schema: State, column: State) -> str:
     )
 
 
-def drop(state: State, parent: State | None, owner: State | None) -> str:
+def drop(state: ObjectState, parent: ObjectState | None, owner: ObjectState | None) -> str:
     """`owner` is the column that a sequence belongs to."""
     match state.kind:
         case "schema":
@@ -94,24 +94,26 @@ def drop(state: State, parent: State | None, owner: State | None) -> str:
     return f"DROP {_keyword(state)} {state.spelled} CASCADE"
 
 
-def rename(now: State, wanted: State, parent: State | None) -> str:
+def rename(now: ObjectState, wanted: ObjectState, parent: ObjectState | None) -> str:
     old, new = name_of(now.name), name_of(wanted.name)
     if parent and now.kind in ("column", "constraint"):
         return f"{_alter(parent)} RENAME {now.kind} {old} TO {new}"
     return f"ALTER {_keyword(now)} {now.spelled} RENAME TO {new}"
 
 
-def move(now: State, schema: State) -> str:
+def move(now: ObjectState, schema: ObjectState) -> str:
     return f"ALTER {_keyword(now)} {now.spelled} SET SCHEMA {schema.spelled}"
 
 
-def rename_labels(now: State, wanted: State) -> Iterator[str]:
+def rename_labels(now: ObjectState, wanted: ObjectState) -> Iterator[str]:
     for old, new in zip(now.labels or (), wanted.labels or (), strict=True):
         if old != new:
             yield f"ALTER TYPE {now.spelled} RENAME VALUE {sql.quote(old)} TO {sql.quote(new)}"
 
 
-def adjust(now: State, wanted: State, parent: State | None, owner: State | None) -> list[str]:
+def adjust(
+    now: ObjectState, wanted: ObjectState, parent: ObjectState | None, owner: ObjectState | None
+) -> list[str]:
     """Set what can be set without making the object again."""
     name, is_column = name_of(now.name), now.kind == "column"
     alter = _alter_column(now) if is_column else f"ALTER {_keyword(now)} {now.spelled}"
@@ -147,7 +149,7 @@ def adjust(now: State, wanted: State, parent: State | None, owner: State | None)
     return [str(statement) for key, statement in by_key.items() if key in differing and statement]
 
 
-def _comment(state: State, parent: State | None, text: str | None) -> str:
+def _comment(state: ObjectState, parent: ObjectState | None, text: str | None) -> str:
     target = f"{_keyword(state)} {state.spelled}"
     if parent and (state.kind, parent.kind) == ("constraint", "type"):
         target = f"CONSTRAINT {name_of(state.name)} ON DOMAIN {parent.spelled}"
@@ -158,13 +160,13 @@ def reworded(definition: str, names: dict[str, str]) -> str:
     """The definition with tables under the names that they have now. `names` maps old to new."""
     if not (renamed := {old: new for old, new in names.items() if old != new}):
         return definition
-    tokens = sql_tokens.tokens(definition)
+    tokens = sql_text.tokens(definition)
     texts = ["", *(token.text for token in tokens), "", "", ""]
-    changes: dict[sql_tokens.Token, str] = {}
+    changes: dict[sql_text.SqlToken, str] = {}
     qualifiers = {}
     for at, token in enumerate(tokens, 1):
         if texts[at - 1] != "." and (new := renamed.get("".join(texts[at : at + 3]))):
-            schema, _, name = (part.text for part in sql_tokens.tokens(new))
+            schema, _, name = (part.text for part in sql_text.tokens(new))
             changes |= {token: schema, tokens[at + 1]: name}
             # PostgreSQL spells keywords in capitals, so any other word here is an alias.
             if not (texts[at + 3][:1].islower() or texts[at + 3].startswith('"')):
@@ -173,10 +175,10 @@ def reworded(definition: str, names: dict[str, str]) -> str:
         is_qualifier = texts[at + 1] == "." != texts[at - 1] and token.text in qualifiers
         if is_qualifier and "".join(texts[at : at + 3]) not in names:
             changes[token] = qualifiers[token.text]
-    return sql_tokens.replaced(definition, changes)
+    return sql_text.replaced(definition, changes)
 
 
-def _options(alter: str, now: State, wanted: State) -> Iterator[str]:
+def _options(alter: str, now: ObjectState, wanted: ObjectState) -> Iterator[str]:
     old, new = (dict(option.split("=", 1) for option in each.options) for each in (now, wanted))
     if unset := old.keys() - new.keys():
         yield f"{alter} RESET ({', '.join(unset)})"
@@ -184,21 +186,21 @@ def _options(alter: str, now: State, wanted: State) -> Iterator[str]:
         yield f"{alter} SET ({', '.join(f'{key} = {sql.quote(new[key])}' for key in new)})"
 
 
-def _keyword(state: State) -> str:
+def _keyword(state: ObjectState) -> str:
     return _KEYWORDS.get(state.kind, state.noun.upper())
 
 
-def _alter(table_or_domain: State) -> str:
+def _alter(table_or_domain: ObjectState) -> str:
     keyword = "DOMAIN" if table_or_domain.kind == "type" else "TABLE"
     return f"ALTER {keyword} {table_or_domain.spelled}"
 
 
-def _alter_column(column: State, *, only: bool = True) -> str:
+def _alter_column(column: ObjectState, *, only: bool = True) -> str:
     table = column.spelled.removesuffix(f".{_last(column)}")
     return f"ALTER TABLE {'ONLY ' * only}{table} ALTER COLUMN {name_of(column.name)}"
 
 
-def _last(state: State) -> str:
+def _last(state: ObjectState) -> str:
     """Its own name as it stands at the end of its full name, in quotes or not."""
     return name_of(state.name) if state.spelled.endswith('"') else state.name
 

@@ -7,7 +7,7 @@ import psycopg
 
 from apps.core.errors import Refusal
 from apps.tables import objects
-from apps.tables.objects import State
+from apps.tables.objects import ObjectState
 from apps.tables.schema_restore import ddl
 from apps.tables.schema_restore.work import Work
 
@@ -29,7 +29,7 @@ class Teardown:
         self.work, self.rewritten = work, rewritten
         self.live = objects.states(work.connection, work.targets)
         #: To be dropped, for good or to be made again.
-        self.doomed: dict[int, State] = {}
+        self.doomed: dict[int, ObjectState] = {}
         self.to_text: list[int] = []
 
     def rename(self) -> None:
@@ -97,7 +97,7 @@ class Teardown:
             reached |= frontier
         self._require_unneeded()
 
-    def _must_be_remade(self, now: State, wanted: State) -> bool:
+    def _must_be_remade(self, now: ObjectState, wanted: ObjectState) -> bool:
         if now.kind in ("schema", "table", "sequence"):
             return False
         if now.kind == "column":
@@ -109,7 +109,7 @@ class Teardown:
             return bool(now.differences(wanted) - {"default", "needs", "not_null", "comment"})
         return not (now.kind == "function" and self._replace(wanted))
 
-    def _replace(self, function: State) -> bool:
+    def _replace(self, function: ObjectState) -> bool:
         """This spares the indexes, triggers and views that use it."""
         if all(self.work.targets.get(id, function) for id in function.needs):
             with suppress(psycopg.ProgrammingError), self.work.connection.transaction():
@@ -119,7 +119,7 @@ class Teardown:
                 raise psycopg.Rollback
         return False
 
-    def _makes_way(self, id: int, state: State) -> bool:
+    def _makes_way(self, id: int, state: ObjectState) -> bool:
         """Note what a dependant of a doomed or retyped object has to do, if anything."""
         targets, parent = self.work.targets, self.work.now(state.parent)
         is_gone = not state.needs.isdisjoint(self.doomed)
@@ -177,13 +177,13 @@ class Teardown:
                 parent, owner = self.work.now(now.parent), self.work.now(now.owned_by)
                 self.work.run(ddl.drop(now, parent, owner))
 
-    def _goes_with_another(self, state: State) -> bool:
+    def _goes_with_another(self, state: ObjectState) -> bool:
         if state.variety == "n" and not state.needs.isdisjoint(self.doomed):
             return True
         owner = self.doomed.get(state.owned_by or state.partition_of or state.parent)
         return owner is not None and owner.kind != "schema"
 
-    def _put_away(self, id: int, table: State) -> None:
+    def _put_away(self, id: int, table: ObjectState) -> None:
         work = self.work
         work.outcome.tables[table.spelled] = work.count(table)
         work.outcome.notes.append(f"{table.spelled}, as it was until now, is in the trash.")
@@ -191,9 +191,9 @@ class Teardown:
             work.run(f"DROP TABLE {table.spelled} CASCADE")
 
 
-def _stage(state: State) -> str:
+def _stage(state: ObjectState) -> str:
     return "identity" if state.identity else state.kind
 
 
-def is_retyped(now: State, wanted: State) -> bool:
+def is_retyped(now: ObjectState, wanted: ObjectState) -> bool:
     return now.kind == "column" and bool(now.differences(wanted) & {"type", "collation", "needs"})

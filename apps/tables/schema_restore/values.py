@@ -8,7 +8,7 @@ from psycopg import errors
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables.objects import State
+from apps.tables.objects import ObjectState
 from apps.tables.schema_restore.ddl import column_type, name_of
 
 # A row is matched with its copy by its key or, without one, by all that is left of it. Rows that
@@ -42,8 +42,8 @@ _NEW_ROWS = "(tableoid, ctid) IN (SELECT at_table, at_tuple FROM pg_temp.kept WH
 class Refill:
     """A column that gets its values from the copy."""
 
-    now: State
-    wanted: State
+    now: ObjectState
+    wanted: ObjectState
     name_in_copy: str
     #: The SQL for its value in a row that was added since. None keeps the value that it has.
     otherwise: str | None
@@ -59,7 +59,9 @@ def cells(terms: list[str]) -> str:
     return f"ARRAY[{', '.join(terms)}]::text[]"
 
 
-def fill_table(connection: Connection, table: State, columns: list[State], trash_id: int) -> int:
+def fill_table(
+    connection: Connection, table: ObjectState, columns: list[ObjectState], trash_id: int
+) -> int:
     stored = [column for column in columns if not column.generated]
     names = f"({', '.join(name_of(each.name) for each in stored)})" if stored else ""
     values = ", ".join(f"t.{name_of(each.name)}::{each.type}" for each in stored)
@@ -68,7 +70,9 @@ def fill_table(connection: Connection, table: State, columns: list[State], trash
         return connection.execute(statement).rowcount
 
 
-def convert(connection: Connection, table: State, columns: list[tuple[State, State]]) -> None:
+def convert(
+    connection: Connection, table: ObjectState, columns: list[tuple[ObjectState, ObjectState]]
+) -> None:
     """Give columns their old types, where the change of type had lost nothing."""
     for now, wanted in columns:
         _require_fitting(connection, table, now, wanted, "true")
@@ -76,7 +80,11 @@ def convert(connection: Connection, table: State, columns: list[tuple[State, Sta
 
 
 def refill(
-    connection: Connection, table: State, columns: list[Refill], by: dict[str, str], trash_id: int
+    connection: Connection,
+    table: ObjectState,
+    columns: list[Refill],
+    by: dict[str, str],
+    trash_id: int,
 ) -> tuple[int, int]:
     """`by` maps the columns that tell a row to their names in the copy.
 
@@ -107,7 +115,9 @@ def refill(
     return found, gone
 
 
-def _retype(connection: Connection, table: State, texts: list[tuple[State, str]]) -> None:
+def _retype(
+    connection: Connection, table: ObjectState, texts: list[tuple[ObjectState, str]]
+) -> None:
     actions = (
         f"ALTER COLUMN {name_of(each.name)} TYPE {column_type(each)} USING ({text})::{each.type}"
         for each, text in texts
@@ -117,7 +127,7 @@ def _retype(connection: Connection, table: State, texts: list[tuple[State, str]]
 
 
 def _require_fitting(
-    connection: Connection, table: State, now: State, wanted: State, rows: str
+    connection: Connection, table: ObjectState, now: ObjectState, wanted: ObjectState, rows: str
 ) -> None:
     """A cast cuts a long text, and rounds a number, without a word."""
     query = (

@@ -11,12 +11,12 @@ from psycopg import sql
 from psycopg.rows import class_row
 
 from apps.core.postgres import Connection
-from apps.tables import column_use, sql_tokens
+from apps.tables import column_use, sql_text
 from apps.tables.catalog import Label
-from apps.tables.references import AppCode, Definition, QueryReferences
 from apps.tables.screening import statements
 from apps.tables.screening.evidence import Evidence, PastColumn, Relation
 from apps.tables.screening.statements import UNKNOWN, Statement, Unresolved
+from apps.tables.sql_text import AppCode, CodeDefinition, QueryReferences
 
 _CODE = Path(__file__).with_name("code.sql").read_text()
 _REWRITTEN = """
@@ -48,13 +48,13 @@ class Code:
 
     @cached_property
     def definitions(self) -> AppCode:
-        return AppCode(self.connection.cursor(row_factory=class_row(Definition)).execute(_CODE))
+        return AppCode(self.connection.cursor(row_factory=class_row(CodeDefinition)).execute(_CODE))
 
     @cached_property
     def _rewritten(self) -> list[tuple[int, str]]:
         rows = self.connection.execute(_REWRITTEN, [self.schema_mark])
         # A function's name, or that of the table of a trigger.
-        names = ((id, sql_tokens.tokens(name.partition("(")[0])[-1].name) for id, name in rows)
+        names = ((id, sql_text.tokens(name.partition("(")[0])[-1].name) for id, name in rows)
         return [(id, name) for id, name in names if name]
 
     def rewritten_since(self, evidence: Evidence) -> set[str]:
@@ -157,7 +157,7 @@ class Inquiry:
             text = self.code.definitions.references(self.script).text
             text = text if self._is_nested else " ".join(each.text for each in self._suspects)
             liked = set(re.findall(r'\blike\s+(?:(?:\w+|"[^"]+")\.)?("[^"]+"|\w+)', text, re.I))
-            names = {sql_tokens.tokens(name)[0].name for name in liked}
+            names = {sql_text.tokens(name)[0].name for name in liked}
             models = [each for each in self.closed if each.name in names]
         for column in (column for model in models for column in self.closed[model]):
             if column.name in own:
@@ -241,7 +241,7 @@ class Inquiry:
         name = re.escape(temporary.name)
         making = rf"\bcreate\s+temp(orary)?\s+table\s+{name}[\s(]"
         has_triggers = any(each.has_triggers and each.was_written for each in self.evidence.locked)
-        return bool(re.search(making, sql_tokens.without_values(text), re.I)) and not has_triggers
+        return bool(re.search(making, sql_text.without_values(text), re.I)) and not has_triggers
 
     def _is_blind(self, reach: QueryReferences) -> bool:
         """Whether the text leaves open what was read."""
@@ -271,7 +271,7 @@ class Inquiry:
             if relation.was_read and not (is_own or is_explained):
                 yield from (Copy(None, column.id, is_told_once=True) for column in columns)
 
-    def _automatic(self, relation: Relation, *kinds: str) -> list[Definition]:
+    def _automatic(self, relation: Relation, *kinds: str) -> list[CodeDefinition]:
         automatic = self.code.definitions.automatic
         return [each for each in automatic if each.table_oid == relation.oid and each.kind in kinds]
 
@@ -313,7 +313,7 @@ class Inquiry:
         copies, assigned = [], []
         for step in _CONDITION.sub(" then ", reach.text).split(";"):
             found = _ASSIGNMENT.search(step)
-            name = sql_tokens.tokens(found[1])[0].name if found else None
+            name = sql_text.tokens(found[1])[0].name if found else None
             right = step[found.end() :] if found else step
             sources = self._used(self.code.definitions.references(f"{right} ;"), target)
             if found and name in own:
@@ -324,7 +324,7 @@ class Inquiry:
         else:
             yield from copies
             return
-        words = sql_tokens.tokens(reach.text)
+        words = sql_text.tokens(reach.text)
         is_replaced = self._is_blind(reach) or any(
             one.key == "new" and other.text in (":", "=") for one, other in pairwise(words)
         )

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Json, TypeAdapter
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
-from apps.tables import sessions
+from apps.tables import connections
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -182,7 +182,7 @@ def is_agent() -> bool:
 def connected() -> Iterator[Connection]:
     """As the surface's own role, which runs no app's SQL, and apart from Django's transaction."""
     role = Role.AGENT if is_agent() else Role.CONSOLE
-    with sessions.connected(role, role, seconds=None) as connection:
+    with connections.connected(role, role, seconds=None) as connection:
         connection.read_only = False
         yield connection
 

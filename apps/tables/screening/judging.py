@@ -15,7 +15,7 @@ from psycopg import errors
 from apps.core import lock_waits
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import personal_data, sessions, sql_tokens
+from apps.tables import connections, personal_data, sql_text
 from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName
 from apps.tables.screening import copies, evidence, matching, samples, statements
@@ -113,7 +113,7 @@ class _Screening:
     @cached_property
     def reader(self) -> Connection:
         reader = self.exits.enter_context(
-            sessions.connected(Role.READER, Role.READER, seconds=None)
+            connections.connected(Role.READER, Role.READER, seconds=None)
         )
         reader.execute(f"SET statement_timeout = '{STATEMENT_SECONDS}s'; SET timezone = 'UTC'")
         return reader
@@ -392,7 +392,7 @@ class _Screening:
         script = statements.split(self._script(each))
         writing = [one for one in script if one.verb in statements.VERBS.get(each.operation, ())]
         chosen = [one for one in writing if one.names & names] or script
-        shapes = dict.fromkeys(sql_tokens.without_values(one.text[:2000]) for one in chosen[:20])
+        shapes = dict.fromkeys(sql_text.without_values(one.text[:2000]) for one in chosen[:20])
         text = shorten("; ".join(shapes), 500, placeholder=" …")
         through = " through a trigger" if each.caller == "trigger" else ""
         return f"{_change(each)}{through}: {text}" if text else f"{_change(each)}{through}."

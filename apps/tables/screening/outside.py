@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from apps.tables import personal_data, screening, sessions
+from apps.tables import connections, personal_data, screening
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.screening import evidence, judging, matching
@@ -28,7 +28,7 @@ def judge(
     wanted = [sample for sample in samples if sample.could_tell]
     with evidence.connected() as connection:
         sources = evidence.tables(connection, ()).values() if wanted else ()
-    with sessions.reading(seconds=judging.STATEMENT_SECONDS) as reader:
+    with connections.reading(seconds=judging.STATEMENT_SECONDS) as reader:
         for source in (each for each in sources if each.is_readable and each.filled):
             for column in (c for c in source.columns if c.label.is_above(Label.UNLABELLED)):
                 reason = f"It holds values of {ColumnName(source.table_name, column.name)}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 
 #: In place of an attribute's id: a source that could be any column, or a target that could.
 UNKNOWN = 0
@@ -36,8 +36,8 @@ class Statement:
     text: str
 
     @cached_property
-    def tokens(self) -> list[sql_tokens.Token]:
-        return sql_tokens.tokens(self.text)
+    def tokens(self) -> list[sql_text.SqlToken]:
+        return sql_text.tokens(self.text)
 
     @cached_property
     def verb(self) -> str:
@@ -64,7 +64,7 @@ class Statement:
 
 @lru_cache(maxsize=8)
 def split(script: str) -> list[Statement]:
-    return [Statement(text) for _, text in sql_tokens.statements(script)]
+    return [Statement(text) for _, text in sql_text.statements(script)]
 
 
 def holds_any_value(table: str) -> bool:
@@ -74,13 +74,13 @@ def holds_any_value(table: str) -> bool:
 
 def shape(statement: str) -> str:
     """The statement without its values, and with what sqlglot would misread put another way."""
-    text = sql_tokens.replaced(statement, dict(_respellings(list(sql_tokens.scan(statement)))))
+    text = sql_text.replaced(statement, dict(_respellings(list(sql_text.scan(statement)))))
     if len(text) > MAX_PARSED_LENGTH or re.search(r'\bu&"', text, re.I):
         raise Unresolved
     return text
 
 
-def _respellings(tokens: list[sql_tokens.Token]) -> Iterator[tuple[sql_tokens.Token, str]]:
+def _respellings(tokens: list[sql_text.SqlToken]) -> Iterator[tuple[sql_text.SqlToken, str]]:
     keys = ["", "", *(token.key for token in tokens), ""]
     for at, token in enumerate(tokens, 2):
         if token.kind in ("comment", "string"):

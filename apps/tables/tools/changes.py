@@ -9,7 +9,7 @@ from apps.agent.toolkit import ToolResult
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
-from apps.tables import catalog, diffs, history, operations, sessions, trash
+from apps.tables import catalog, connections, diffs, history, proposals, trash
 from apps.tables import undo as undoing
 from apps.tables.names import TableName, parse_app
 from apps.tables.tools import writes
@@ -54,7 +54,7 @@ def list_changes(
     """
     by, name = toolkit.actor(), TableName.parse(table) if table else None
     toolkit.mark_read("internal")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         trashed = [each for each in trash.entries(connection) if name in (None, each.table)]
         wanted = name and catalog.find(connection, name)
         if name and not wanted and not trashed:
@@ -93,7 +93,7 @@ def diff(
     Masked columns come as placeholders. Fewer rows than `limit` come if more would not fit.
     """
     found = diffs.stored(change, by=toolkit.actor(), limit=limit, offset=offset)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         is_erased = history.change(connection, change).erased
     summary = "Its rows are no longer kept." if is_erased else writes.in_words(found)
     return Difference.model_validate(writes.shown(found) | {"summary": summary})
@@ -110,7 +110,7 @@ def undo(change: ChangeId, dry_run: DryRun = False) -> Undone:
     return _undone(
         writes.attempt(
             lambda: undoing.undo(change, by=toolkit.actor()),
-            lambda: operations.Undo(change=change),
+            lambda: proposals.ProposedUndo(change=change),
             dry_run=dry_run,
         )
     )
@@ -135,7 +135,7 @@ def rewind(
     elif app is not None and to is not None:
         done = writes.attempt(
             lambda: rewinding.to_change(parse_app(app), to, by=by),
-            lambda: operations.Rewind(app=app, change=to),
+            lambda: proposals.ProposedRewind(app=app, change=to),
             dry_run=dry_run,
         )
     else:

@@ -8,10 +8,7 @@ from pydantic import Field
 from apps.agent import toolkit
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
-from apps.tables import (
-    importing,
-    operations,
-)
+from apps.tables import importing, proposals
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 from apps.tables.reading.options import Format
@@ -116,9 +113,9 @@ def import_file(
     def is_open() -> bool:
         return content is not None or file_masks.is_open(source, by=by)
 
-    def as_proposal() -> operations.Import:
+    def as_proposal() -> proposals.ProposedImport:
         with opened() as file:
-            return operations.Import.of(file, source.name, orders, is_open=is_open())
+            return proposals.ProposedImport.of(file, source.name, orders, is_open=is_open())
 
     done = writes.attempt(load, as_proposal, dry_run=dry_run, shows_new_values=is_open)
     return _imported(done, orders, is_one=bool(table))

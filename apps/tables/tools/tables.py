@@ -19,23 +19,21 @@ from apps.core.jsonable import dumps, jsonable
 from apps.core.surfaces import Database, Role
 from apps.core.text import counted
 from apps.tables import (
-    altering,
-    applying,
     catalog,
-    label_requests,
+    connections,
+    labels,
     loaders,
     masks,
-    operations,
-    querying,
-    reveal_requests,
+    proposals,
+    queries,
+    schema_files,
     screening,
-    sessions,
     trash,
 )
 from apps.tables.catalog import Column, Label
 from apps.tables.masks import views as mask_views
 from apps.tables.names import ColumnName, TableName, parse_app
-from apps.tables.references import AppCode
+from apps.tables.sql_text import AppCode
 from apps.tables.tools import writes
 from apps.tables.tools.writes import Changed, DryRun, TableArgument
 from apps.workspace import files
@@ -52,7 +50,7 @@ class Rows(ToolResult):
     masked: list[str]
 
     @classmethod
-    def of(cls, result: querying.Result, *, untrusted: bool = False, **more: Any) -> Self:
+    def of(cls, result: queries.QueryResult, *, untrusted: bool = False, **more: Any) -> Self:
         rows, cut = _fitting(result.rows)
         if untrusted:
             rows = [[_marked(value) for value in row] for row in rows]
@@ -100,7 +98,7 @@ def describe(
     if name == "analytics":
         return _event_tables()
     screening.screen()
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         if "." in name:
             found = [catalog.table(connection, TableName.parse(name))]
         else:
@@ -156,7 +154,7 @@ def query(
     by = toolkit.actor()
     if database == "console_db":
         mark_statements(sql)
-        return Rows.of(querying.read(sql, by=by, limit=limit))
+        return Rows.of(queries.read_sql(sql, by=by, limit=limit))
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
         mark_statements(sql, of_events=True)
@@ -188,12 +186,12 @@ def write(
     if database != Database.CONSOLE:
         raise Refusal(f"The agent writes only to the internal tables. {advice.PUBLISHING}")
     mark_statements(sql)
-    action = partial(querying.write, sql, by=toolkit.actor(), limit=limit)
-    done: querying.WriteResult | Changed
+    action = partial(queries.write_sql, sql, by=toolkit.actor(), limit=limit)
+    done: queries.WriteResult | Changed
     if propose and not dry_run:
-        done = writes.propose(operations.Sql(sql=sql))
+        done = writes.propose(proposals.ProposedSql(sql=sql))
     else:
-        done = writes.attempt(action, lambda: operations.Sql(sql=sql), dry_run=dry_run)
+        done = writes.attempt(action, lambda: proposals.ProposedSql(sql=sql), dry_run=dry_run)
     if isinstance(done, Changed):
         return Written(columns=[], rows=[], truncated=False, masked=[], **dict(done))
     return Written.of(done, summary=f"{'; '.join(done.statuses[-20:])}.", change=done.change)
@@ -216,14 +214,14 @@ def apply_schema(
     """
     app = parse_app(app)
     path = files.inside(f"apps/{app}/schema.sql")
-    script = files.read(path, max_bytes=querying.MAX_SQL_LENGTH) if sql is None else sql
+    script = files.read(path, max_bytes=queries.MAX_SQL_LENGTH) if sql is None else sql
     by = toolkit.actor()
     mark_statements(script)
-    plan = applying.plan(app, script, by=by)
+    plan = schema_files.plan_schema(app, script, by=by)
     done: int | Changed | None = None
     if not plan.is_empty:
-        as_proposal = partial(operations.ApplySchema, app=app, sql=script)
-        action = partial(applying.apply, plan, script, by=by)
+        as_proposal = partial(proposals.ProposedSchema, app=app, sql=script)
+        action = partial(schema_files.apply_schema, plan, script, by=by)
         done = writes.attempt(action, as_proposal, dry_run=dry_run)
     if sql is not None and not dry_run:
         files.write(path, sql)
@@ -258,18 +256,18 @@ def change_table(
 
     def alter() -> Changed:
         mark_statements(f"ALTER TABLE {name} {alteration}")
-        change = altering.alter(name, alteration, by=by).change
+        change = queries.alter_table(name, alteration, by=by).change
         return Changed(summary=f"Altered {name}.", change=change)
 
     def move() -> Changed:
-        moved = (trash.drop if action == "drop" else trash.restore)(name, by=by)
+        moved = (trash.drop_table if action == "drop" else trash.restore_table)(name, by=by)
         where = "in the trash" if action == "drop" else "back"
         return Changed(summary=" ".join([f"{name} is {where}.", *moved.notes]), change=moved.change)
 
     if action == "alter":
-        as_proposal = partial(operations.Alter, table=str(name), alteration=alteration)
+        as_proposal = partial(proposals.ProposedAlter, table=str(name), alteration=alteration)
         return writes.attempt(alter, as_proposal, dry_run=dry_run)
-    dropping = partial(operations.Drop, table=str(name)) if action == "drop" else None
+    dropping = partial(proposals.ProposedDrop, table=str(name)) if action == "drop" else None
     return writes.attempt(move, dropping, dry_run=dry_run)
 
 
@@ -282,7 +280,7 @@ def label_column(
 
     Raising a label takes effect at once. Lowering one is a request for an admin.
     """
-    done = label_requests.change(ColumnName.parse(column), catalog.Label(label), by=toolkit.actor())
+    done = labels.label_column(ColumnName.parse(column), catalog.Label(label), by=toolkit.actor())
     if (request := done.request) is None:
         return Labelled(summary=" ".join([f"{column} is now {label}.", *done.notes]), request=None)
     return Labelled(summary=f"Lowering it waits for an admin: {request.url}", request=request.pk)
@@ -300,13 +298,13 @@ def ask_to_see(
     have read one, this conversation can send less through connectors.
     """
     name, by = ColumnName.parse(column), toolkit.actor()
-    return Asked.of(reveal_requests.reveal(name, by=by, for_good=for_good, reason=reason))
+    return Asked.of(labels.reveal_column(name, by=by, for_good=for_good, reason=reason))
 
 
 def mark_statements(statements: str, *, of_events: bool = False) -> None:
     """Call it first, since even an error can quote a value. A placeholder counts as internal."""
     by = toolkit.actor()
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         references = AppCode.load_named(connection).references(statements)
         tables = [each for each in catalog.tables(connection) if each.name.name in references.names]
         revealed = masks.Mask.load(connection, by).revealed
@@ -329,8 +327,8 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
     toolkit.mark_read("public" if is_public else "internal")
 
 
-def read_site_database(database: Database, query: str, *, limit: int) -> querying.Result:
-    options = {"role": Role.AGENT, "statement_timeout": f"{sessions.READ_SECONDS}s"}
+def read_site_database(database: Database, query: str, *, limit: int) -> queries.QueryResult:
+    options = {"role": Role.AGENT, "statement_timeout": f"{connections.READ_SECONDS}s"}
     with postgres.connect(
         settings.HOME, database, Role.AGENT, search_path="public", **options
     ) as connection:
@@ -344,7 +342,7 @@ def read_site_database(database: Database, query: str, *, limit: int) -> queryin
                 columns = [column.name for column in cursor.description or ()]
         except psycopg.Error as error:
             raise Refusal(postgres.explain(error) + _note(error)) from error
-    return querying.Result(
+    return queries.QueryResult(
         columns, rows[:limit], len(rows) > limit, masked=masked, note=mask_views.describe(masked)
     )
 
@@ -361,7 +359,7 @@ def _note(error: psycopg.Error) -> str:
 def _fitting(rows: list[Sequence[Any]]) -> tuple[list[list[Any]], bool]:
     taken: list[list[Any]] = []
     room = MAX_CHARACTERS
-    for row in map(jsonable, map(querying.with_json_parsed, rows)):
+    for row in map(jsonable, map(queries.with_json_parsed, rows)):
         room -= len(dumps(row))
         if room < 0:
             return taken or [[_cut(value, MAX_CHARACTERS // len(row)) for value in row]], True

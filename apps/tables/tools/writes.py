@@ -12,16 +12,10 @@ from apps.console.approvals import asking
 from apps.console.approvals.models import State
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
-from apps.tables import (
-    change_requests,
-    diffs,
-    operations,
-    safeguard,
-    sessions,
-)
+from apps.tables import connections, diffs, proposals, safeguard
 from apps.tables.catalog import Label
 from apps.tables.diffs import Diff
-from apps.tables.operations import Operation
+from apps.tables.proposals import Operation
 
 Done = TypeVar("Done")
 DryRun = Annotated[bool, Field(description="Only show what would change, in `preview`.")]
@@ -65,12 +59,12 @@ def attempt(
     if operation is None or not is_guarded:
         return action()
 
-    def stop(change: sessions.Change) -> None:
+    def stop(change: connections.OpenChange) -> None:
         if losses := _losses(change):
             raise _TooLarge(losses)
 
     try:
-        with sessions.inspecting(stop):
+        with connections.inspecting(stop):
             return action()
     except _TooLarge as stopped:
         why = f"This {safeguard.in_words(stopped.losses)}, so it needs an admin's approval."
@@ -81,7 +75,7 @@ def attempt(
 
 
 def propose(operation: Operation, why: str = "") -> Changed:
-    request = change_requests.propose(operation, by=toolkit.actor())
+    request = proposals.propose(operation, by=toolkit.actor())
     status = asking.status(request)
     if request.state == State.SUBMITTED:
         status = f"Request {request.pk} will be in the inbox once it is checked: {request.url}"
@@ -112,13 +106,13 @@ def _preview(action: Callable[[], object], is_guarded: bool, shows_new_values: b
     losses: list[safeguard.Loss] = []
 
     def run() -> None:
-        with sessions.inspecting(lambda change: losses.extend(_losses(change) * is_guarded)):
+        with connections.inspecting(lambda change: losses.extend(_losses(change) * is_guarded)):
             action()
 
     tried = diffs.dry_run(run, by=toolkit.actor(), limit=PREVIEW_ROWS)
     diff = tried.diff
     if not shows_new_values:
-        diff = change_requests.without_new_values(diff, _CLOSED_FILE)
+        diff = proposals.without_new_values(diff, _CLOSED_FILE)
     summary = " ".join(["A dry run: nothing has changed.", in_words(diff), *tried.notes[:20]])
     if losses:
         summary += f" It would wait for an admin, since it {safeguard.in_words(losses)}."
@@ -132,9 +126,9 @@ def in_words(diff: Diff) -> str:
     return " ".join(told) or "No row and no schema differs."
 
 
-def _losses(change: sessions.Change) -> list[safeguard.Loss]:
+def _losses(change: connections.OpenChange) -> list[safeguard.Loss]:
     """Taking back the conversation's own work only puts back what it found."""
-    undone = operations.taken_back(change)
+    undone = proposals.taken_back(change)
     if undone and all(past.conversation == change.by.conversation for past in undone):
         return []
     return safeguard.losses(change.connection, change.id)

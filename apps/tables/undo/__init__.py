@@ -11,13 +11,13 @@ from psycopg import errors
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.core.hooks import Hook
 from apps.core.postgres import Connection
 from apps.core.text import counted
-from apps.tables import history, masks, objects, schema_restore, screening, sessions
+from apps.tables import connections, history, masks, objects, schema_restore, screening
 from apps.tables.history import Moment
 from apps.tables.masks import exposure, schema_changes
 from apps.tables.masks.exposure import Exposure
-from apps.tables.signals import AFTER_UNDO
 from apps.tables.undo import phases, rows, whole_tables
 from apps.tables.undo.plan import Conflict, Run
 
@@ -56,6 +56,10 @@ _MISFITS = (
     errors.DependentObjectsStillExist,
     errors.ObjectNotInPrerequisiteState,
 )
+
+
+#: Called as `(change, by=)` once an undo has committed. It may return a note for `by`.
+AFTER_UNDO = Hook[Callable[..., str | None]]("AFTER_UNDO")
 
 
 @dataclass
@@ -104,7 +108,7 @@ class Undone:
 
 def undo(change_id: int, *, by: Actor) -> Undone:
     """Put back all that has not changed since. What has is left alone, and can be undone later."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         history.change(connection, change_id)
     return take_back(f"Undo change {change_id}", lambda _: [change_id], by=by, may_skip=True)
 
@@ -119,7 +123,7 @@ def take_back(
 ) -> Undone:
     """Undo the chosen changes in their order, as one change. `sparing` gives tables to leave."""
     screening.screen()  # The keys of conflicting rows are named only where they are open.
-    with sessions.changing(by, summary) as change:
+    with connections.changing(by, summary) as change:
         connection, done = change.connection, Undone(change.id)
         change.reports.append(done)
         schema_restore.pin_settings(connection)
@@ -149,7 +153,7 @@ def take_back(
 
 
 def _as_one_run(
-    change: sessions.Change, past: history.PastChange, spared: Collection[int]
+    change: connections.OpenChange, past: history.PastChange, spared: Collection[int]
 ) -> Run | None:
     """If it wrote only rows, and all of those are to go back."""
     found = change.connection.execute(_ONLY_ROWS, [past.id, list(spared)]).fetchone()
@@ -159,7 +163,7 @@ def _as_one_run(
     return Run([past.id], first, last, Moment(past.id, last, change.id))
 
 
-def _reverse_together(change: sessions.Change, runs: list[Run], done: Undone) -> None:
+def _reverse_together(change: connections.OpenChange, runs: list[Run], done: Undone) -> None:
     """Far sooner than one by one, which is left for where that fails. `runs` are newest first."""
     if runs[1:]:
         changes = [id for run in runs for id in run.changes]
@@ -171,7 +175,7 @@ def _reverse_together(change: sessions.Change, runs: list[Run], done: Undone) ->
         _reverse_whole(change, run, done)
 
 
-def _reverse_whole(change: sessions.Change, run: Run, done: Undone) -> None:
+def _reverse_whole(change: connections.OpenChange, run: Run, done: Undone) -> None:
     with _refusing(change, run.changes[0]):
         reversal = rows.reverse(change, run)
         if reversal.skipped:
@@ -180,7 +184,7 @@ def _reverse_whole(change: sessions.Change, run: Run, done: Undone) -> None:
 
 
 def _reverse(
-    change: sessions.Change,
+    change: connections.OpenChange,
     past: history.PastChange,
     done: Undone,
     may_skip: bool,
@@ -214,7 +218,7 @@ def _reverse(
 
 
 def _reverse_unrecorded(
-    change: sessions.Change, past: history.PastChange, done: Undone, may_skip: bool
+    change: connections.OpenChange, past: history.PastChange, done: Undone, may_skip: bool
 ) -> None:
     """Of a change from before schemas were recorded, whole tables can be moved back."""
     has_alterations, commands = next(change.connection.execute(_UNRECORDED, [past.id]))
@@ -228,7 +232,7 @@ def _reverse_unrecorded(
 
 
 @contextmanager
-def _vetting(change: sessions.Change, past: history.PastChange) -> Iterator[None]:
+def _vetting(change: connections.OpenChange, past: history.PastChange) -> Iterator[None]:
     """Undone out of order, an old function could come to see what its author may not."""
     connection = change.connection
     is_needed = past.alters_schema and not masks.sees_everything(change.by)
@@ -247,7 +251,7 @@ def _vetting(change: sessions.Change, past: history.PastChange) -> Iterator[None
 
 
 @contextmanager
-def _refusing(change: sessions.Change, change_id: int) -> Iterator[None]:
+def _refusing(change: connections.OpenChange, change_id: int) -> Iterator[None]:
     """The savepoint lets an error be worded for its reader, who may not see the values in it."""
     start = f"Nothing was undone, because change {change_id} cannot be taken back now."
     try:

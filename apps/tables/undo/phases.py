@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import history, objects, schema_restore
-from apps.tables.objects import Alteration, State
+from apps.tables.connections import OpenChange
+from apps.tables.objects import Alteration, ObjectState
 from apps.tables.schema_restore import Outcome
-from apps.tables.sessions import Change
 
 _ROOT = """
     SELECT root.id FROM bulkhead.relation r JOIN bulkhead.relation root ON root.relid = r.root_relid
@@ -34,7 +34,7 @@ _HAS_VALUE = "after[%(from)s] IS NOT NULL AND before[%(from)s] IS DISTINCT FROM 
 _IS_UPDATED = "before IS NOT NULL AND before <> after"
 
 
-def reverse(change: Change, moment: history.Moment, altered: list[Alteration]) -> Outcome:
+def reverse(change: OpenChange, moment: history.Moment, altered: list[Alteration]) -> Outcome:
     connection = change.connection
     # Writers wait from here on, so what is found out about later changes stays true.
     tables = connection.execute(_TABLES, [[each.relation_id for each in altered]]).fetchall()
@@ -57,8 +57,8 @@ def reverse(change: Change, moment: history.Moment, altered: list[Alteration]) -
 
 
 def _targets(
-    altered: list[Alteration], live: dict[int, State]
-) -> Iterator[tuple[int, State | None]]:
+    altered: list[Alteration], live: dict[int, ObjectState]
+) -> Iterator[tuple[int, ObjectState | None]]:
     """Of an object that has lived on, only what the phase changed goes back."""
     for each in altered:
         now, before = live.get(each.object_id), each.before
@@ -75,7 +75,7 @@ def _require_unaltered(
     connection: Connection,
     moment: history.Moment,
     altered: list[Alteration],
-    live: dict[int, State],
+    live: dict[int, ObjectState],
 ) -> None:
     own = {each.object_id: each for each in altered}
     new = {e.relation_id for e in altered if e.latest.kind == "table" and not e.before}

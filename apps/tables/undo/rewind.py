@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
-from apps.tables import grace, history, schemas, sessions
+from apps.tables import catalog, connections, history
 from apps.tables.undo import Undone, take_back
 
 # An app is any schema that has had its name since, and its tables are all that have lain there.
@@ -78,7 +78,7 @@ _OWN_ID = "SELECT max(id) FROM bulkhead.change WHERE xid = pg_current_xact_id()"
 
 def to_change(app: str, change_id: int, *, by: Actor) -> Undone:
     """Put the app as it was just after that change."""
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         history.change(connection, change_id)
         (position,) = next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))
     return _rewind(app, f"change {change_id}", {"to": change_id, "position": position}, by)
@@ -86,12 +86,13 @@ def to_change(app: str, change_id: int, *, by: Actor) -> Undone:
 
 def to_time(app: str, moment: datetime, *, by: Actor) -> Undone:
     """Take back every change of the app that began after that time."""
-    if moment < timezone.now() - grace.period():
+    if moment < timezone.now() - connections.undo_period():
         raise Refusal(
-            f"Changes are kept for {grace.period().days} days, so {app} cannot go back that far. "
+            f"Changes are kept for {connections.undo_period().days} days, "
+            f"so {app} cannot go back that far. "
             "Restore a backup instead."
         )
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         (position,) = next(connection.execute(_POSITION_AT, [moment]))
     if moment > timezone.now():
         raise Refusal("That time has not come yet. Choose one in the past.")
@@ -128,7 +129,7 @@ def _changes_of(
     """Undos too, so that the app passes backwards through the very states that it has had."""
     if not connection.execute(f"{_APP} TABLE app", wanted).rowcount:
         raise NotFound(f"There is no app {app}. `bulkhead table list` shows those that exist.")
-    schemas.lock(connection, app)
+    catalog.lock_app(connection, app)
     if tables := [name for (name,) in connection.execute(_LOCKS, [app])]:
         connection.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
     found = connection.execute(_OF_APP, wanted).fetchall()

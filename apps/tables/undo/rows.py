@@ -9,9 +9,9 @@ from psycopg import Rollback, errors, sql
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, history
+from apps.tables.connections import OpenChange
 from apps.tables.masks import Mask
 from apps.tables.names import TableName
-from apps.tables.sessions import Change
 from apps.tables.undo import keys, statements, suspending
 from apps.tables.undo.plan import Conflict, Plan, Run
 
@@ -62,7 +62,7 @@ class Reversal:
         return Refusal(f"{self.conflicts[0]}{rest} Undo the later change first.")
 
 
-def reverse(change: Change, run: Run, sparing: Collection[int] = ()) -> Reversal:
+def reverse(change: OpenChange, run: Run, sparing: Collection[int] = ()) -> Reversal:
     """What is left alone goes into pg_temp.left_alone, as do the tables that it is `sparing`."""
     connection, reversal = change.connection, Reversal()
     plans, mask = list(_plans(change, run, sparing)), Mask.load(connection, change.by)
@@ -81,7 +81,7 @@ def reverse(change: Change, run: Run, sparing: Collection[int] = ()) -> Reversal
     return reversal
 
 
-def _plans(change: Change, run: Run, sparing: Collection[int]) -> Iterator[Plan]:
+def _plans(change: OpenChange, run: Run, sparing: Collection[int]) -> Iterator[Plan]:
     connection = change.connection
     span = {"changes": run.changes, "first": run.first, "last": run.last}
     tables = connection.execute(_TABLES, span | {"reversal": run.remains_of}).fetchall()
@@ -104,7 +104,7 @@ def _plans(change: Change, run: Run, sparing: Collection[int]) -> Iterator[Plan]
         )
 
 
-def _carry_out(change: Change, plans: list[Plan], run: Run) -> dict[str, int]:
+def _carry_out(change: OpenChange, plans: list[Plan], run: Run) -> dict[str, int]:
     connection, oids = change.connection, [plan.table.oid for plan in plans]
     with suspending.reactions(connection, oids) as start:
         done = _in_place(change, plans, start)
@@ -116,7 +116,7 @@ def _carry_out(change: Change, plans: list[Plan], run: Run) -> dict[str, int]:
     return {str(plan.table.name): rows for plan, rows in done.items() if rows}
 
 
-def _in_place(change: Change, plans: list[Plan], start: int) -> dict[Plan, int] | None:
+def _in_place(change: OpenChange, plans: list[Plan], start: int) -> dict[Plan, int] | None:
     """The quick way. It fails where rows trade unique values, or a foreign key adds to the work."""
     connection = change.connection
     changed = (column for plan in plans for column in plan.changed_columns)

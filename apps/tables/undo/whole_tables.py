@@ -7,11 +7,11 @@ from psycopg import sql
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, design, history, trash
+from apps.tables import catalog, history, trash
 from apps.tables.catalog import Table
+from apps.tables.connections import OpenChange
 from apps.tables.names import TableName
 from apps.tables.schema_restore import Outcome
-from apps.tables.sessions import Change
 
 _STEPS = """
     SELECT action, root.id, step.name, r.name
@@ -21,7 +21,7 @@ _STEPS = """
 """
 
 
-def reverse(change: Change, change_id: int) -> Outcome:
+def reverse(change: OpenChange, change_id: int) -> Outcome:
     connection, moved = change.connection, Outcome()
     (position,) = next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))
     moment = history.Moment(change_id, position, change.id)
@@ -45,13 +45,13 @@ def reverse(change: Change, change_id: int) -> Outcome:
 
 
 def _make_room(
-    connection: Connection, copy: trash.Entry, moment: history.Moment, moved: Outcome
+    connection: Connection, copy: trash.TrashedTable, moment: history.Moment, moved: Outcome
 ) -> TableName:
     """Where a copy goes: in its table's place, unless something there would be lost."""
     table = catalog.find(connection, copy.table)
     if table is None:
         return copy.table
-    if design.stands_alone(connection, table) and not _later_changes(connection, table, moment):
+    if catalog.stands_alone(connection, table) and not _later_changes(connection, table, moment):
         _put_away(connection, table, moved)
         return copy.table
     beside = TableName(copy.app, f"{copy.name[:20]}_before_{moment.change}")

@@ -10,7 +10,7 @@ from psycopg import sql
 
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.errors import Refusal
-from apps.tables import catalog, exporting, sessions
+from apps.tables import catalog, connections, exporting
 from apps.tables.browsing import grid
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Table
@@ -23,7 +23,7 @@ from apps.tables.writing import FORMATS
 
 @staff_view()
 def index(request: HttpRequest) -> HttpResponse:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         tables = catalog.tables(connection)
     return page(request, "tables/index.html", "Tables", {"tables": tables} | rights(request))
 

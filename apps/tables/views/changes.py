@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
-from apps.tables import catalog, diffs, erasing, grace, history, sessions
+from apps.tables import catalog, connections, diffs, erasing, history
 from apps.tables.masks.reading import mask_of
 from apps.tables.names import TableName
 from apps.tables.views import frame
@@ -21,7 +21,7 @@ PAGE = 50
 @staff_view()
 def of_rows(request: HttpRequest) -> HttpResponse:
     conversation = request.GET.get("conversation", "").replace("\0", "") or None
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         found = history.changes(
             connection,
             by=actor(request),
@@ -35,7 +35,7 @@ def of_rows(request: HttpRequest) -> HttpResponse:
 
 @staff_view()
 def of_table(request: HttpRequest, name: TableName) -> HttpResponse:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         table = catalog.table(connection, name)
         found = history.changes(
             connection,
@@ -49,7 +49,7 @@ def of_table(request: HttpRequest, name: TableName) -> HttpResponse:
 
 @staff_view()
 def of_schemas(request: HttpRequest) -> HttpResponse:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         found = history.schema_changes(
             connection, by=actor(request), before=_number(request, "before"), limit=PAGE + 1
         )
@@ -59,7 +59,7 @@ def of_schemas(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def detail(request: HttpRequest, change_id: int) -> HttpResponse:
     by, number = actor(request), _number(request, "page") or 1
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         change = history.change(connection, change_id).masked_by(mask_of(by))
         apps = history.apps_changed_after(connection, change_id)
         can_take_back = history.conversations_in_effect(connection, {change.conversation} - {""})
@@ -84,7 +84,7 @@ def erase(request: HttpRequest, change_id: int) -> HttpResponse:
         erasing.erase_change(change_id, by=actor(request))
         messages.success(request, f"Erased what change {change_id} removed.")
         return redirect("tables:changes")
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         effects = "; ".join(map(str, history.change(connection, change_id).effects))
     context = {"what": f"what is kept of change {change_id} ({effects})", "back": "tables:changes"}
     return page(request, "tables/erase.html", "Erase for good", context)
@@ -97,4 +97,4 @@ def _number(request: HttpRequest, name: str) -> int | None:
 
 def _paged(found: Sequence[history.PastChange | history.SchemaChange]) -> dict[str, Any]:
     older = found[PAGE - 1].id if len(found) > PAGE else None
-    return {"changes": found[:PAGE], "older": older, "days": grace.period().days}
+    return {"changes": found[:PAGE], "older": older, "days": connections.undo_period().days}

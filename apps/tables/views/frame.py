@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from apps.console.pages import page, rights
-from apps.tables import catalog, screening, sessions
+from apps.tables import catalog, connections, screening
 from apps.tables.catalog import Table
 from apps.tables.names import TableName
 from apps.tables.views import links
@@ -18,7 +18,7 @@ from apps.tables.views import links
 def look_up(name: TableName) -> Table:
     """The table as it is declared. `masks.reading` has it as a reader sees its rows."""
     screening.screen()
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return catalog.table(connection, name)
 
 

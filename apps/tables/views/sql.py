@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
-from apps.tables import change_requests, diffs, operations, querying, sessions, throttling
+from apps.tables import connections, diffs, middleware, proposals, queries
 from apps.tables.browsing.editing import MAX_SECONDS
 from apps.tables.browsing.grid import IN_A_PAGE
 
@@ -39,14 +39,14 @@ class QueryForm(forms.Form):
 @staff_view()
 def run(request: HttpRequest) -> HttpResponse:
     form = QueryForm(request.POST or None)
-    result: querying.Result | None = None
+    result: queries.QueryResult | None = None
     tried: diffs.DryRun | None = None
     if form.is_valid():
         by, query, digest = actor(request), form.cleaned_data["query"], form.cleaned_data["digest"]
-        write = partial(querying.write, query, by=by, seconds=MAX_SECONDS)
-        with refusals_shown_on(form), throttling.slot(request, throttling.QUERIES):
+        write = partial(queries.write_sql, query, by=by, seconds=MAX_SECONDS)
+        with refusals_shown_on(form), middleware.slot(request, middleware.QUERIES):
             if "propose" in request.POST:
-                return redirect(change_requests.propose(operations.Sql(sql=query), by=by))
+                return redirect(proposals.propose(proposals.ProposedSql(sql=query), by=by))
             if "preview" in request.POST:
                 tried = diffs.dry_run(
                     write, by=by, limit=PREVIEW_ROWS, with_digest=True, salt=query
@@ -57,18 +57,18 @@ def run(request: HttpRequest) -> HttpResponse:
                 # Writing is asked for each time.
                 form = QueryForm(initial={"query": query})
             else:
-                result = querying.read(query, by=by)
+                result = queries.read_sql(query, by=by)
     context = {
         "form": form,
         "result": result,
         "tried": tried,
-        "limits": {"rows": querying.DEFAULT_ROWS, "seconds": sessions.READ_SECONDS},
+        "limits": {"rows": queries.DEFAULT_ROWS, "seconds": connections.READ_SECONDS},
     }
     context |= _laid_out(result) if result else {}
     return page(request, "tables/sql.html", "SQL", context | rights(request))
 
 
-def _laid_out(result: querying.Result) -> dict[str, Any]:
+def _laid_out(result: queries.QueryResult) -> dict[str, Any]:
     lines = [list(map(_cell, row)) for row in result.rows]
     headers = [(name, any(line[i][1] for line in lines)) for i, name in enumerate(result.columns)]
     return {"headers": headers, "lines": lines}

@@ -9,15 +9,7 @@ from django.views.decorators.http import require_POST
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
-from apps.tables import (
-    erasing,
-    grace,
-    label_requests,
-    labels,
-    reveal_requests,
-    sessions,
-    trash,
-)
+from apps.tables import connections, erasing, labels, trash
 from apps.tables.names import ColumnName, TableName
 from apps.tables.views import frame, links
 from apps.tables.views.fields import TableNameField
@@ -31,12 +23,12 @@ class RestoreForm(forms.Form):
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
     table = frame.look_up(name)
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
-    reveals = reveal_requests.of_table(table)
+    reveals = labels.reveals_of(table)
     context = {
         "columns": [(c, targets.get(c.name), reveals.get(c.name)) for c in table.columns],
         "choices": labels.CHOICES,
-        "meanings": label_requests.MEANINGS.items(),
-        "days": grace.period().days,
+        "meanings": labels.MEANINGS.items(),
+        "days": connections.undo_period().days,
     }
     return frame.table_page(request, "tables/columns.html", table, context)
 
@@ -46,7 +38,7 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
 def label(request: HttpRequest, name: TableName) -> HttpResponse:
     column = ColumnName(name, request.POST.get("column", ""))
     chosen = labels.parse(request.POST.get("label", ""))
-    done = label_requests.change(column, chosen, by=actor(request))
+    done = labels.label_column(column, chosen, by=actor(request))
     if done.request:
         messages.info(request, f"Lowering the label of {column} waits for an admin's approval.")
     else:
@@ -61,25 +53,25 @@ def label(request: HttpRequest, name: TableName) -> HttpResponse:
 def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
     column, by = ColumnName(name, request.POST.get("column", "")), actor(request)
     if "mask" in request.POST:
-        reveal_requests.mask_again(column, by=by)
+        labels.mask_again(column, by=by)
         messages.success(request, f"The agent gets {column} as placeholders again.")
     else:
-        messages.success(request, reveal_requests.reveal(column, by=by).message)
+        messages.success(request, labels.reveal_column(column, by=by).message)
     return redirect("tables:columns", name)
 
 
 @require_POST
 @staff_view(StaffRole.MEMBER)
 def drop(request: HttpRequest, name: TableName) -> HttpResponse:
-    moved = trash.drop(name, by=actor(request))
+    moved = trash.drop_table(name, by=actor(request))
     frame.announce(request, f"{moved.table} is in the trash.", moved.change)
     return redirect("tables:index")
 
 
 @staff_view()
 def trashed(request: HttpRequest) -> HttpResponse:
-    with sessions.reading() as connection:
-        context = {"entries": trash.entries(connection), "days": grace.period().days}
+    with connections.reading() as connection:
+        context = {"entries": trash.entries(connection), "days": connections.undo_period().days}
     return page(request, "tables/trash.html", "Trash", context | rights(request))
 
 
@@ -90,7 +82,9 @@ def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             name = form.cleaned_data["name"]
-            moved = trash.restore(entry.table, by=actor(request), new_name=name, entry_id=entry.id)
+            moved = trash.restore_table(
+                entry.table, by=actor(request), new_name=name, entry_id=entry.id
+            )
             frame.announce(request, " ".join([f"Restored {name}.", *moved.notes]), moved.change)
             return redirect(links.to_rows(name))
     return page(request, "tables/restore.html", f"Restore {entry.table}", {"form": form})

@@ -18,7 +18,7 @@ from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
-from apps.tables import diffs, grace, history, masks, schemas, sessions, throttling
+from apps.tables import catalog, connections, diffs, history, masks, middleware
 from apps.tables.masks.reading import mask_of
 from apps.tables.undo import Undone, rewind
 from apps.tables.undo import undo as undo_change
@@ -45,8 +45,8 @@ class RewindForm(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        with sessions.reading() as connection:
-            apps = schemas.with_history(connection)
+        with connections.reading() as connection:
+            apps = catalog.apps_with_history(connection)
         self.fields["app"] = forms.ChoiceField(choices=[(app, app) for app in apps])
         self.fields["at"].help_text = f"In {timezone.get_current_timezone_name()}."
 
@@ -62,7 +62,7 @@ class RewindForm(forms.Form):
 
 @staff_view(StaffRole.MEMBER)
 def undo(request: HttpRequest, change_id: int) -> HttpResponse:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         history.change(connection, change_id)
     back = reverse("tables:change", args=[change_id])
     context = {"verb": "Undo", "back": back}
@@ -78,7 +78,7 @@ def rewind_to(request: HttpRequest) -> HttpResponse:
             request, "Take back a conversation", {"conversation": conversation}, context
         )
     form = RewindForm(request.GET or None)
-    context |= {"form": form, "days": grace.period().days}
+    context |= {"form": form, "days": connections.undo_period().days}
     if not form.is_valid():
         return _page(request, "Rewind an app", context)
     target = form.target
@@ -128,13 +128,13 @@ def _confirm(
     try:
         context["counted"] = signing.loads(counted, salt=_salt(target))
     except signing.BadSignature:
-        with throttling.slot(request, throttling.QUERIES):
+        with middleware.slot(request, middleware.QUERIES):
             context |= _preview(target, by)
     return _page(request, title, context)
 
 
 def _preview(target: Target, by: Actor) -> dict[str, Any]:
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         if history.rows_at_stake(connection, **target) > MAX_AT_ONCE:
             return {"is_large": True}
     try:
@@ -142,7 +142,7 @@ def _preview(target: Target, by: Actor) -> dict[str, Any]:
     except Refusal as refusal:
         return {"refusal": str(refusal).replace("Nothing was undone, because change", "Change", 1)}
     (undone,), mask = tried.reports, mask_of(by)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         taken = [history.change(connection, id).masked_by(mask) for id in undone.changes[:ROWS]]
     return {"tried": tried, "undone": undone, "taken": taken}
 

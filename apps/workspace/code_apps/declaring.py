@@ -14,8 +14,8 @@ from apps.core import postgres
 from apps.core.actors import SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import sessions
-from apps.tables.scripts import ScriptRunner
+from apps.tables import connections
+from apps.tables.connections import ScriptRunner
 from apps.workspace.code_apps import site_tables
 from apps.workspace.code_apps.releases import (
     SCHEMA,
@@ -45,14 +45,14 @@ _TOUCHED_APPS = """
 
 def release_of(bundle: Bundle, manifest: Manifest) -> Release:
     try:
-        with sessions.changing(
+        with connections.changing(
             SCHEDULER, f"Read {bundle.name}", seconds=SECONDS, masked=True
         ) as change:
             tables = _tables(change, bundle.files.get(SCHEMA, ""))
             release = Release(**dict(bundle), manifest=manifest, tables=tables)
             site_tables.fill(change.connection, release, schema="pg_temp")
             raise psycopg.Rollback
-    except sessions.QueryFailed as failure:
+    except connections.QueryFailed as failure:
         is_denied = isinstance(failure.error, psycopg.errors.InsufficientPrivilege)
         raise Refusal(f"{SCHEMA}: {failure}" + f" {OWN_TABLES}" * is_denied) from failure
     with postgres.connect(settings.HOME, manifest.database, Role.CONSOLE) as connection:
@@ -60,7 +60,7 @@ def release_of(bundle: Bundle, manifest: Manifest) -> Release:
     return release
 
 
-def _tables(change: sessions.Change, script: str) -> list[Table]:
+def _tables(change: connections.OpenChange, script: str) -> list[Table]:
     connection = change.connection
     connection.execute("SET LOCAL search_path = pg_temp")
     ScriptRunner(change).run(script)

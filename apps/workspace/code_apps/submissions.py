@@ -16,7 +16,7 @@ from apps.core import postgres
 from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
-from apps.tables import masks, personal_data, sql_tokens
+from apps.tables import masks, personal_data, sql_text
 from apps.tables.names import TableName
 from apps.workspace.code_apps import site_tables
 from apps.workspace.code_apps.releases import Release, Table
@@ -61,11 +61,11 @@ def latest(release: Release, table: Table, *, by: Actor) -> Sample:
 
 def with_masks(connection: Connection, query: str) -> tuple[str, list[str]]:
     """The query with masks in place of site apps' tables, and the columns that they hide."""
-    tokens = sql_tokens.tokens(query)
+    tokens = sql_text.tokens(query)
     stand_ins: dict[TableName, str] = {}
     tables: list[sql.Composed] = []
     masked: list[str] = []
-    replacements: dict[sql_tokens.Token, str] = {}
+    replacements: dict[sql_text.SqlToken, str] = {}
     for app, dot, table in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if not (dot.text == "." and table.name and app.name and app.name.startswith("app_")):
             continue
@@ -84,7 +84,7 @@ def with_masks(connection: Connection, query: str) -> tuple[str, list[str]]:
         return query, []
     replacements |= {tokens[-1]: ""} if tokens[-1].text == ";" else {}
     definitions = sql.SQL(", ").join(tables).as_string(connection)
-    inner = sql_tokens.replaced(query, replacements)
+    inner = sql_text.replaced(query, replacements)
     return f"WITH {definitions} SELECT * FROM ({inner}\n) AS query", masked
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from apps.core.errors import Refusal
 from apps.publishing import closed_columns, takedowns
 from apps.publishing.closed_columns import Labels
-from apps.tables.signals import RaisedColumn
+from apps.tables.rises import RaisedColumn
 from apps.workspace.code_apps import deploying
 from apps.workspace.models import App
 

@@ -8,7 +8,7 @@ from psycopg import errors
 from apps.core import postgres
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
-from apps.tables import history, querying, sessions, tasks
+from apps.tables import connections, history, queries, tasks
 from apps.tables.undo import undo
 from tests.tables.undo.dumps import dump
 
@@ -181,10 +181,10 @@ def test_a_table_that_no_event_trigger_saw_is_adopted(run, change):
 def test_every_schema_change_is_recorded_with_who_and_when(run):
     run("CREATE TABLE crm.t (a int)")
     run("DO 'BEGIN CREATE INDEX by_a ON crm.t (a); END'")
-    querying.write("ALTER TABLE crm.t ADD b int", by=OPERATOR)
+    queries.write_sql("ALTER TABLE crm.t ADD b int", by=OPERATOR)
     run("DROP INDEX crm.by_a")
 
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         changes = history.schema_changes(connection, by=OPERATOR, app="crm")
 
     assert [(each.by, each.command, each.object) for each in reversed(changes)] == [

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from apps.core.actors import OPERATOR
 from apps.stack.verification import inspection
-from apps.tables import client, guard, history, sessions
+from apps.tables import client, connections, guard, history
 from apps.tables.undo import undo
 
 _RELATIONS = """
@@ -49,7 +49,7 @@ def undone_afterwards(run, contents):
         assert contents() != before
         assert failed_checks() == []
         for (change,) in run(f"SELECT id FROM bulkhead.change WHERE id > {mark} ORDER BY id DESC"):
-            with sessions.reading() as connection:
+            with connections.reading() as connection:
                 has_effects = history.change(connection, change).effects
             if has_effects:
                 assert undo(change, by=OPERATOR).skipped == 0

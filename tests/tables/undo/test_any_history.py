@@ -9,8 +9,8 @@ import pytest
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import history, sessions
-from apps.tables.sessions import QueryFailed
+from apps.tables import connections, history
+from apps.tables.connections import QueryFailed
 from apps.tables.undo import rewind
 from tests.tables.shop import undo
 from tests.tables.undo.dumps import dump
@@ -47,7 +47,7 @@ def make_change(connection, chance):
 
 
 def newest():
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         return history.changes(connection, by=OPERATOR, limit=1)[0].id
 
 

@@ -8,7 +8,7 @@ from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.jsonable import jsonable
 from apps.store.models import Entry
-from apps.tables import diffs, querying, sessions, trash
+from apps.tables import connections, diffs, queries, trash
 from apps.tables.names import TableName
 from apps.tables.undo import undo
 
@@ -20,7 +20,7 @@ NUT = {"id": 1, "kind": "nut", "price": "1.50", "seen": None}
 
 
 def write(script):
-    return partial(querying.write, script, by=OPERATOR)
+    return partial(queries.write_sql, script, by=OPERATOR)
 
 
 def shown(change_id, **options):
@@ -104,7 +104,9 @@ def test_dropped_and_rewritten_values_show_even_once_undone(change):
 @pytest.mark.parametrize("is_moved", [True, False])
 def test_a_dropped_table_shows_its_rows(change, is_moved):
     name = TableName("crm", "items")
-    made = trash.drop(name, by=OPERATOR).change if is_moved else change("DROP TABLE crm.items")
+    made = (
+        trash.drop_table(name, by=OPERATOR).change if is_moved else change("DROP TABLE crm.items")
+    )
 
     [table] = shown(made)["tables"]
 
@@ -195,7 +197,10 @@ def test_an_inspector_sees_deferred_triggers_and_can_refuse(run, rows):
     def refuse(change):
         raise Refusal("; ".join(t.summary for t in diffs.pending(change, by=OPERATOR).tables))
 
-    with sessions.inspecting(refuse), pytest.raises(Refusal, match="3 rows deleted; 3 rows added"):
+    with (
+        connections.inspecting(refuse),
+        pytest.raises(Refusal, match="3 rows deleted; 3 rows added"),
+    ):
         write("DELETE FROM crm.items")()
     assert [len(found) for found in rows("crm.items", "crm.log")] == [3, 0]
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
-from apps.tables import erasing, querying
+from apps.tables import erasing, queries
 from apps.tables.undo import rewind
 from tests.tables.shop import SHOP, undo
 from tests.tables.undo.dumps import dump
@@ -114,7 +114,7 @@ def test_a_rewind_that_cannot_be_whole_changes_nothing(run, change, request, obs
     elif obstacle == "reaches another app":
         run("DROP TABLE crm.calls, ops.log")
     else:
-        querying.write("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER))
+        queries.write_sql("DELETE FROM crm.calls", by=Actor("ana", StaffRole.MEMBER))
         request.getfixturevalue("as_agent")
     run("DELETE FROM crm.lines")
     now = dump()
@@ -132,7 +132,7 @@ def test_a_conversation_is_taken_back_around_a_colleagues_work(run, change, rows
         "CREATE TABLE crm.scratch AS TABLE crm.lines",
         "DELETE FROM crm.calls",
     ):
-        querying.write(statement, by=IN_A_CHAT)
+        queries.write_sql(statement, by=IN_A_CHAT)
     run("UPDATE crm.orders SET code = 'ana' WHERE id = 1")
     clash = change("UPDATE crm.orders SET note = 'ana' WHERE id = 2")
     now = dump()

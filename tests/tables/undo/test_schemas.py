@@ -6,7 +6,7 @@ import pytest
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import altering, erasing, labels, querying, screening, sessions, trash
+from apps.tables import connections, erasing, labels, queries, screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from apps.tables.undo import undo as undo_as
@@ -295,10 +295,10 @@ def test_an_undo_cannot_set_the_agents_old_function_on_a_masked_column(run, requ
         "CREATE OR REPLACE FUNCTION crm.f() RETURNS trigger LANGUAGE plpgsql AS "
         "'BEGIN {} RETURN NEW; END'"
     )
-    querying.write(function.format("NEW.price := length(NEW.fax);"), by=AGENT)
-    mended = querying.write(function.format("NEW.price := 1;"), by=AGENT).change
+    queries.write_sql(function.format("NEW.price := length(NEW.fax);"), by=AGENT)
+    mended = queries.write_sql(function.format("NEW.price := 1;"), by=AGENT).change
     trigger = "CREATE TRIGGER f BEFORE UPDATE ON crm.t FOR EACH ROW EXECUTE FUNCTION crm.f()"
-    querying.write(trigger, by=AGENT)
+    queries.write_sql(trigger, by=AGENT)
 
     with pytest.raises(Refusal, match=r"could see crm\.t\.fax"):
         undo_as(mended, by=AGENT)
@@ -368,7 +368,7 @@ def test_what_was_dropped_under_another_name_still_counts_as_the_tables(run, sta
         assert run("TABLE bulkhead.trash") == []
     else:
         labels.raise_to(ColumnName(T, "note"), Label.RESTRICTED, by=OPERATOR)
-        trash.restore(TableName("crm", "low"), by=OPERATOR, new_name=old)
+        trash.restore_table(TableName("crm", "low"), by=OPERATOR, new_name=old)
         assert labels.current(ColumnName(old, "note")) is Label.RESTRICTED
 
 
@@ -392,7 +392,7 @@ def test_the_masked_agent_loses_and_gets_back_what_it_cannot_read(run, request, 
     before = dump()
     request.getfixturevalue("as_agent")
 
-    undo_as(querying.write(statement, by=AGENT).change, by=AGENT)
+    undo_as(queries.write_sql(statement, by=AGENT).change, by=AGENT)
 
     dump().assert_is(before)
 
@@ -404,10 +404,10 @@ def test_a_table_that_was_dropped_raw_is_restored_from_the_trash(run, start):
     before = dump()
     run("DROP TABLE crm.t")
 
-    assert trash.restore(T, by=OPERATOR).notes == []
+    assert trash.restore_table(T, by=OPERATOR).notes == []
 
     dump().assert_is(before)
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         assert trash.entries(connection) == []
 
 
@@ -415,7 +415,7 @@ def test_a_restore_names_what_was_dropped_with_the_table(run):
     run(f"{PLAIN}; CREATE VIEW crm.v AS TABLE crm.t")
     run("DROP TABLE crm.t CASCADE")
 
-    notes = trash.restore(T, by=OPERATOR).notes
+    notes = trash.restore_table(T, by=OPERATOR).notes
 
     assert notes == ["The view crm.v was dropped with it, and is not back."]
 
@@ -426,7 +426,7 @@ def test_an_undo_whose_copy_has_left_the_trash_uses_no_other(run, change, statem
     undo(change(statement))
     run("UPDATE crm.t SET fax = 'newer'")
     lost = change(statement)
-    trash.restore(T, by=OPERATOR, new_name=TableName("crm", "old"))
+    trash.restore_table(T, by=OPERATOR, new_name=TableName("crm", "old"))
     run("ALTER TABLE IF EXISTS crm.t RENAME TO renamed")
 
     with pytest.raises(Refusal, match="no longer in the trash"):
@@ -439,7 +439,7 @@ def test_a_dropped_table_is_restored_beside_its_successor_with_its_types_and_key
     labels.set_to(ColumnName(T, "mood"), Label.INTERNAL, by=OPERATOR)
     run("DROP TABLE crm.t CASCADE; CREATE TABLE crm.t (id serial PRIMARY KEY)")
 
-    moved = trash.restore(T, by=OPERATOR, new_name=TableName("crm", "old"))
+    moved = trash.restore_table(T, by=OPERATOR, new_name=TableName("crm", "old"))
 
     assert moved.notes == [
         "It has no defaults, checks, other indexes or triggers, under another name."
@@ -494,5 +494,5 @@ def test_virtual_columns_and_unchecked_not_null(run, change, postgres_18):
     ):
         undo(change(statement))
         dump().assert_is(before, statement)
-    undo(altering.alter(T, "DROP COLUMN n CASCADE", by=OPERATOR).change)
+    undo(queries.alter_table(T, "DROP COLUMN n CASCADE", by=OPERATOR).change)
     dump().assert_is(before)

@@ -4,9 +4,9 @@ import random
 import pytest
 
 from apps.core.actors import OPERATOR
-from apps.tables import exporting, importing, sessions
+from apps.tables import connections, exporting, importing
+from apps.tables.connections import QueryFailed
 from apps.tables.names import TableName
-from apps.tables.sessions import QueryFailed
 from apps.tables.writing import FORMATS, delimited, write_rows
 
 #: For each type, values as SQL spells them and as the CSV does.
@@ -98,6 +98,6 @@ def test_an_export_starts_at_once_and_ends_its_query_when_dropped(run, format):
 
     chunks.close()
 
-    with sessions.reading() as connection:
+    with connections.reading() as connection:
         held = "SELECT FROM pg_locks WHERE relation = 'crm.endless'::regclass"
         assert connection.execute(held).fetchall() == []

@@ -18,7 +18,7 @@ from apps.core import schedule_words
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
 from apps.tables import terminal as options
-from apps.tables.querying import DEFAULT_ROWS
+from apps.tables.queries import DEFAULT_ROWS
 
 Name = Annotated[str, Argument(metavar="NAME")]
 

@@ -19,10 +19,10 @@ from apps.core.text import counted
 from apps.publishing import takedowns
 from apps.tables import labels, rises
 from apps.tables import terminal as options
+from apps.tables.connections import READ_SECONDS
 from apps.tables.importing import Order
 from apps.tables.names import ColumnName, TableName
-from apps.tables.querying import DEFAULT_ROWS
-from apps.tables.sessions import READ_SECONDS
+from apps.tables.queries import DEFAULT_ROWS
 
 
 class TableCommands(BulkheadCommand):

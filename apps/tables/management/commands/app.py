@@ -6,7 +6,7 @@ from typer import Argument, FileBinaryRead, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show, warn
-from apps.tables import applying, drift, history, querying, rises, schema_files, screening, sessions
+from apps.tables import connections, history, queries, rises, schema_files, screening
 from apps.tables.names import parse_app
 
 App = Annotated[str, Argument(help="The app, whose schema has the same name.")]
@@ -29,22 +29,22 @@ class Command(BulkheadCommand):
         """Plan, confirm and apply schema.sql in one transaction. Example: bulkhead app apply crm"""
         app = parse_app(app)
         with file or schema_files.open_for(settings.HOME, app) as source:
-            script = read_text(source, max_bytes=querying.MAX_SQL_LENGTH)
+            script = read_text(source, max_bytes=queries.MAX_SQL_LENGTH)
         by = self.begin()
-        plan, change = applying.plan(app, script, by=by), None
+        plan, change = schema_files.plan_schema(app, script, by=by), None
         notes = []
         if not plan.is_empty:
             warn(_describe(plan))
         if not (plan.is_empty or dry_run):
             confirm(f"Apply this to {app}?", yes=yes)
             mark = rises.latest()
-            change = applying.apply(plan, script, by=by)
+            change = schema_files.apply_schema(plan, script, by=by)
             notes = screening.notes_since(mark)
         differs = plan.drift or (dry_run and not plan.is_empty)
         unchanged = "Nothing was changed." if differs else f"{app} is up to date."
         document = vars(plan) | {"applied": change is not None, "change": change, "notes": notes}
         outcome = f"Applied, as change {change}." if change else unchanged
-        drifted = [drift.report(app, plan.drift)] if plan.drift else []
+        drifted = [schema_files.drift_report(app, plan.drift)] if plan.drift else []
         show(document, json, "\n".join([*drifted, outcome, *notes]))
 
     @command("history")
@@ -56,7 +56,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """List schema changes by any client. Example: bulkhead app history crm"""
         by = self.begin()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             changes = history.schema_changes(
                 connection, by=by, app=app and parse_app(app), limit=limit
             )
@@ -64,6 +64,6 @@ class Command(BulkheadCommand):
         show({"changes": changes}, json, lambda: print_table(["when", "who", "what", "on"], rows))
 
 
-def _describe(plan: applying.Plan) -> str:
+def _describe(plan: schema_files.SchemaPlan) -> str:
     copies = [f"{table} loses data, so a copy of it goes to the trash" for table in plan.copied]
     return "\n".join([plan.diff, *(f"* {line}" for line in (*plan.writes, *copies))]).strip()

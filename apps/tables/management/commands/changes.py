@@ -4,7 +4,7 @@ from typer import Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
-from apps.tables import catalog, history, sessions
+from apps.tables import catalog, connections, history
 from apps.tables.names import TableName
 
 
@@ -25,7 +25,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         by = self.begin()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             only = catalog.table(connection, TableName.parse(table)) if table else None
             changes = history.changes(
                 connection, by=by, table=only, conversation=conversation, before=before, limit=limit

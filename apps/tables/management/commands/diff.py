@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, printable, show, warn
-from apps.tables import diffs, history, querying, sessions
+from apps.tables import connections, diffs, history, queries
 from apps.tables.diffs import terminal
 from apps.tables.masks.reading import mask_of
 
@@ -20,13 +20,13 @@ class Command(BulkheadCommand):
         change: Annotated[int, Argument(help="An id from `bulkhead changes`.")],
         limit: Annotated[
             int | None,
-            Option(min=0, max=querying.MAX_ROWS, help="Rows of each table: 20, in JSON 1,000."),
+            Option(min=0, max=queries.MAX_ROWS, help="Rows of each table: 20, in JSON 1,000."),
         ] = None,
         offset: Annotated[int, Option(min=0, max=2**53, help="Pass over this many first.")] = 0,
         json: Json = False,
     ) -> None:
         by = self.begin()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             past = history.change(connection, change).masked_by(mask_of(by))
         diff = diffs.stored(change, by=by, limit=terminal.rows_wanted(limit, json), offset=offset)
 

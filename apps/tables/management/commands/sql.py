@@ -7,7 +7,7 @@ from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, show
-from apps.tables import querying, sessions
+from apps.tables import connections, queries
 from apps.tables.diffs.terminal import DryRun, show_dry_run
 from apps.tables.terminal import Query, Timeout, query_text, show_result
 
@@ -29,7 +29,7 @@ class Command(BulkheadCommand):
             bool, Option("--propose", help="Change nothing yet, and ask an admin to approve it.")
         ] = False,
         limit: Annotated[int | None, Option(help="The most rows to show (1,000).")] = None,
-        timeout: Timeout = sessions.READ_SECONDS,
+        timeout: Timeout = connections.READ_SECONDS,
         json: Json = False,
     ) -> None:
         query = query_text(query)
@@ -37,8 +37,8 @@ class Command(BulkheadCommand):
             raise Refusal("--dry-run shows what a write would do. Add --write.")
         if propose and not write:
             raise Refusal("--propose asks for approval of a write. Add --write.")
-        by, rows = self.begin(), querying.DEFAULT_ROWS if limit is None else limit
-        action = partial(querying.write, query, by=by, limit=rows)
+        by, rows = self.begin(), queries.DEFAULT_ROWS if limit is None else limit
+        action = partial(queries.write_sql, query, by=by, limit=rows)
         if dry_run:
             show_dry_run(action, by=by, as_json=json, limit=limit)
         elif propose:
@@ -46,14 +46,14 @@ class Command(BulkheadCommand):
         elif write:
             show_result(action(), json)
         else:
-            show_result(querying.read(query, by=by, limit=rows, seconds=timeout), json)
+            show_result(queries.read_sql(query, by=by, limit=rows, seconds=timeout), json)
 
 
 def _propose(query: str, by: Actor, as_json: bool) -> None:
     # Imported here, because they load the importer, which a query has no use for.
     from apps.console.approvals import asking
-    from apps.tables import change_requests, operations
+    from apps.tables import proposals
 
-    request = change_requests.propose(operations.Sql(sql=query), by=by)
+    request = proposals.propose(proposals.ProposedSql(sql=query), by=by)
     document = request.summary() | {"change": None, "url": request.url}
     show(document, as_json, f"Nothing has changed yet. {asking.status(request)}")

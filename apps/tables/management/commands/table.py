@@ -10,16 +10,14 @@ from apps.console.approvals import asking
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, show, warn
 from apps.tables import (
-    altering,
     catalog,
+    connections,
     erasing,
     exporting,
-    label_requests,
     labels,
-    reveal_requests,
+    queries,
     row_history,
     screening,
-    sessions,
     trash,
 )
 from apps.tables.diffs.terminal import DryRun, show_dry_run
@@ -57,7 +55,7 @@ class Command(ImportCommand):
     def list_tables(self, json: Json = False) -> None:
         """List the tables and views. Example: bulkhead table list"""
         self.begin()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             tables = catalog.tables(connection)
         keys = ["table", "kind", "columns", "estimated_rows"]
         rows = [(str(t.name), t.kind, len(t.columns), t.estimated_rows) for t in tables]
@@ -70,7 +68,7 @@ class Command(ImportCommand):
         self.begin()
         wanted = TableName.parse(name)
         screening.screen([str(wanted)])
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             table = catalog.table(connection, wanted)
         keys = ["name", "type", "label", "key", "reason"]
         rows = [
@@ -95,7 +93,7 @@ class Command(ImportCommand):
     ) -> None:
         """Label a column. Example: bulkhead table label crm.leads.salary confidential"""
         column, label = ColumnName.parse(name), labels.parse(level)
-        done = label_requests.change(column, label, by=self.begin())
+        done = labels.label_column(column, label, by=self.begin())
         waiting = done.request.pk if done.request else None
         now = labels.current(column)
         document = {"column": str(column), "label": now, "request": waiting, "notes": done.notes}
@@ -117,7 +115,7 @@ class Command(ImportCommand):
 
         Example: bulkhead table reveal crm.leads.email
         """
-        request = reveal_requests.reveal(ColumnName.parse(name), by=self.begin(), reason=reason)
+        request = labels.reveal_column(ColumnName.parse(name), by=self.begin(), reason=reason)
         show(request.summary(), json, asking.status(request))
 
     @command()
@@ -126,7 +124,7 @@ class Command(ImportCommand):
     ) -> None:
         """Mask a column for the agent again. Example: bulkhead table mask crm.leads.email"""
         column = ColumnName.parse(name)
-        reveal_requests.mask_again(column, by=self.begin(agent_may=False))
+        labels.mask_again(column, by=self.begin(agent_may=False))
         show({"masked": str(column)}, json, f"The agent is no longer shown {column} by exception.")
 
     @command()
@@ -142,7 +140,7 @@ class Command(ImportCommand):
         Example: bulkhead table alter crm.leads 'DROP COLUMN fax'
         """
         table, by = TableName.parse(name), self.begin()
-        alter = partial(altering.alter, table, action, by=by)
+        alter = partial(queries.alter_table, table, action, by=by)
         if dry_run:
             show_dry_run(alter, by=by, as_json=json)
             return
@@ -157,9 +155,9 @@ class Command(ImportCommand):
         """Move a table to the trash; it asks nothing. Example: bulkhead table drop crm.leads"""
         table, by = TableName.parse(name), self.begin()
         if dry_run:
-            show_dry_run(partial(trash.drop, table, by=by), by=by, as_json=json)
+            show_dry_run(partial(trash.drop_table, table, by=by), by=by, as_json=json)
             return
-        done = trash.drop(table, by=by)
+        done = trash.drop_table(table, by=by)
         show(done, json, f"{done.table} is in the trash. `bulkhead table restore` brings it back.")
 
     @command()
@@ -172,7 +170,7 @@ class Command(ImportCommand):
     ) -> None:
         """Bring a table back. Example: bulkhead table restore crm.leads --as crm.old_leads"""
         target = TableName.parse(new_name) if new_name else None
-        done = trash.restore(
+        done = trash.restore_table(
             TableName.parse(name), by=self.begin(), new_name=target, entry_id=entry
         )
         show(done, json, "\n".join([f"Restored {done.table}.", *done.notes]))
@@ -222,7 +220,7 @@ class Command(ImportCommand):
     def list_trash(self, json: Json = False) -> None:
         """List the tables in the trash. Example: bulkhead table trash"""
         self.begin()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             entries = trash.entries(connection)
         keys = ["id", "table", "is_copy", "by", "at", "kept_until"]
         rows = [(e.id, str(e.table), e.is_copy, e.by, e.at, e.kept_until) for e in entries]

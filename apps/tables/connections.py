@@ -5,15 +5,18 @@ session is a new connection, so that nothing such SQL leaves behind reaches the 
 """
 
 import os
+import re
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import psycopg
 from django.conf import settings
+from psycopg import Error, errors
 
 from apps.core import lock_waits, postgres
 from apps.core.actors import Actor, StaffRole
@@ -21,7 +24,8 @@ from apps.core.deadlines import TimedOut, socket_timeout
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
-from apps.tables import loaders
+from apps.core.text import UNSTORABLE
+from apps.tables import loaders, sql_text
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30
@@ -57,7 +61,7 @@ class _RollBack(BaseException):
 
 
 @dataclass(frozen=True)
-class Change:
+class OpenChange:
     """An open transaction in which everything is recorded for undo, under one id."""
 
     id: int
@@ -75,12 +79,12 @@ class Change:
             self.connection.execute("SELECT * FROM bulkhead.shield_sequences(%s)", [script])
 
 
-Inspector = Callable[[Change], None]
+Inspector = Callable[[OpenChange], None]
 _inspectors: ContextVar[tuple[Inspector, ...]] = ContextVar("inspectors", default=())
 
 
 @dataclass(frozen=True)
-class Steps(Change):
+class SteppedChange(OpenChange):
     """Outside a step, the connection can only read."""
 
     @contextmanager
@@ -114,11 +118,11 @@ def inspecting(inspect: Inspector) -> Iterator[None]:
         _inspectors.reset(token)
 
 
-def rolled_back(action: Callable[[], object], look: Callable[[Change], Seen]) -> Seen | None:
+def rolled_back(action: Callable[[], object], look: Callable[[OpenChange], Seen]) -> Seen | None:
     """Run `action` up to its commit, and give what `look` saw there. None if it made no change."""
     seen: Seen | None = None
 
-    def inspect(change: Change) -> None:
+    def inspect(change: OpenChange) -> None:
         nonlocal seen
         seen = look(change)
         raise _RollBack
@@ -159,7 +163,7 @@ def changing(
     *,
     seconds: float | None = None,
     masked: bool = False,
-) -> Iterator[Change]:
+) -> Iterator[OpenChange]:
     """A transaction as the apps' owner, or the masked writer. It commits if the block ends well."""
     with (
         _as_writer(by, masked) as connection,
@@ -168,7 +172,7 @@ def changing(
         _withholding(connection, by),
         connection.transaction(),
     ):
-        change = Change(_open(connection, by, summary), connection, by)
+        change = OpenChange(_open(connection, by, summary), connection, by)
         yield change
         if inspectors := _inspectors.get():
             # Deferred triggers and held cursors would otherwise run unseen, at the commit.
@@ -179,7 +183,7 @@ def changing(
 
 
 @contextmanager
-def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterator[Steps]:
+def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterator[SteppedChange]:
     """One change of many transactions, for work that must not hold its locks for long."""
     if _inspectors.get():
         raise Refusal("This commits in steps, so it cannot be looked at first.")
@@ -189,7 +193,7 @@ def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterato
                 resuming = _open(connection, by, summary)
         # A step that a crash loses takes its undo record along, and is simply done again.
         connection.execute("SET synchronous_commit = off")
-        yield Steps(resuming, connection, by)
+        yield SteppedChange(resuming, connection, by)
 
 
 def _as_writer(by: Actor, masked: bool = False) -> Connection:
@@ -271,3 +275,74 @@ def _terminate(login: str, pid: int) -> None:
         postgres.connect(settings.HOME, Database.CONSOLE, login, role="none") as connection,
     ):
         connection.execute("SELECT pg_catalog.pg_terminate_backend(%s)", [pid])
+
+
+def undo_period() -> timedelta:
+    return timedelta(days=settings.HOME.config.undo_days)
+
+
+_COMMIT = re.compile(r"(commit|end)( work| transaction)?")
+
+
+@dataclass(frozen=True)
+class ScriptResult:
+    #: What PostgreSQL said to each statement, such as "UPDATE 3".
+    statuses: list[str]
+    #: Of the last statement.
+    columns: list[str]
+    rows: Iterable[Sequence[Any]]
+    #: The columns that it met as placeholders.
+    masked: list[str] = field(default_factory=list)
+    note: str = ""
+
+
+class ScriptRunner:
+    """For a writer who sees every column, and so acts as the apps' owner."""
+
+    def __init__(self, change: OpenChange) -> None:
+        self.change, self.connection = change, change.connection
+
+    def run(self, script: str) -> ScriptResult:
+        require_sendable(script)
+        self.change.begin_script(script)
+        # A held cursor is evaluated at COMMIT, so this one makes a COMMIT in the script fail.
+        self.connection.execute(
+            "DECLARE bulkhead CURSOR WITH HOLD FOR SELECT bulkhead.refuse_commit()"
+        )
+        result = self._execute(_without_last_commit(script))
+        try:
+            self.connection.execute("CLOSE bulkhead")
+        except errors.InvalidCursorName:
+            raise Refusal(
+                "The statements ended their own transaction, so nothing was done."
+            ) from None
+        return result
+
+    def run_as_owner(self, statement: str) -> None:
+        """For a statement of Bulkhead's own."""
+        self.connection.execute(statement, prepare=False)
+
+    def position_of(self, error: Error) -> int | None:
+        """Where in the script the fault lies, if that is known."""
+        position = error.diag.statement_position
+        return int(position) - 1 if position else None
+
+    def _execute(self, script: str) -> ScriptResult:
+        cursor = self.connection.execute(script, prepare=False)
+        statuses = [result.statusmessage or "" for result in cursor.results()]
+        columns = [column.name for column in cursor.description or ()]
+        return ScriptResult(statuses, columns, () if cursor.description is None else cursor)
+
+
+def _without_last_commit(script: str) -> str:
+    if not re.search(r"\b(commit|end)\b", script[-1000:], re.I):
+        return script
+    offset, last = [(0, ""), *sql_text.statements(script)][-1]
+    words = " ".join(token.key for token in sql_text.tokens(last))
+    return script[:offset] if offset and _COMMIT.fullmatch(words) else script
+
+
+def require_sendable(script: str) -> None:
+    if found := UNSTORABLE.search(script):  # A NUL would end the script early.
+        line = script.count("\n", 0, found.start()) + 1
+        raise Refusal(f"Line {line} of the SQL has a NUL, or is not UTF-8. Save it as UTF-8 text.")

@@ -1,11 +1,8 @@
-"""What SQL refers to, going by its text and that of the views and functions that it names.
-
-A name in a string counts too, since EXECUTE and query_to_xml take their SQL in one.
-"""
+"""SQL text cut into tokens, by PostgreSQL's own rules."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +11,131 @@ from typing import NamedTuple, Self
 from psycopg.rows import class_row
 
 from apps.core.postgres import Connection
-from apps.tables import sql_tokens
+from apps.tables import sql_text
 from apps.tables.catalog import Column, Table
 from apps.tables.names import fold, quote_identifier
+
+_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_TOKEN = re.compile(
+    rf"""
+      (?P<comment> --[^\n\r]* | /\* )
+    | (?P<string>  [eE]'(?:[^'\\]|\\.|'')*+'? | '(?:[^']|'')*+'?
+                 | (?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$) .*? (?:(?P=tag)|\Z) )
+    | (?P<quoted>  "(?:[^"]|"")*+"? )
+    | (?P<word>    [{_LETTER}][{_LETTER}0-9$]*+ )
+    | (?P<number>  (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? )
+    | (?P<symbol>  \$[0-9]+ | [^ \t\n\r\f\v] )
+    """,
+    re.X | re.S,
+)
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+
+
+class SqlToken(NamedTuple):
+    #: comment, string, quoted, word, number or symbol
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def name(self) -> str | None:
+        """The identifier that it spells. PostgreSQL lowers the case of ASCII letters only."""
+        if self.kind == "quoted":
+            return self.text[1:-1].replace('""', '"')
+        return self.key if self.kind == "word" else None
+
+    @property
+    def key(self) -> str:
+        """For comparing with a keyword or a symbol."""
+        return self.text.encode(errors="replace").lower().decode()
+
+
+def scan(text: str) -> Iterator[SqlToken]:
+    position = 0
+    while found := _TOKEN.search(text, position):
+        position = _comment_end(text, found.start()) if found[0] == "/*" else found.end()
+        yield SqlToken(found.lastgroup or "", text[found.start() : position], found.start())
+
+
+def tokens(text: str) -> list[SqlToken]:
+    return [token for token in scan(text) if token.kind != "comment"]
+
+
+def statements(script: str) -> Iterator[tuple[int, str]]:
+    """Each statement, after its offset in the script."""
+    start, depth, previous = None, 0, ""
+    for token in scan(script):
+        if token.kind == "comment":
+            continue
+        key = token.key if token.kind in ("word", "symbol") else ""
+        # Rules and BEGIN ATOMIC bodies hold semicolons of their own.
+        if key in ("(", "case") or (previous, key) == ("begin", "atomic"):
+            depth += previous not in (".", "as") or key == "("
+        elif key == ")" or (key == "end" and previous not in (".", "as")):
+            depth = max(0, depth - 1)
+        if key == ";" and not depth:
+            if start is not None:
+                yield start, script[start : token.start]
+            start = None
+        elif start is None:
+            start = token.start
+        previous = key
+    if start is not None:
+        yield start, script[start:]
+
+
+def nested(tokens: list[SqlToken]) -> Iterator[tuple[SqlToken, int]]:
+    """Each token, with the number of brackets around it."""
+    depth = 0
+    for token in tokens:
+        depth -= token.text in (")", "]")
+        yield token, depth
+        depth += token.text in ("(", "[")
+
+
+def split(tokens: list[SqlToken]) -> Iterator[list[SqlToken]]:
+    """The items of a list."""
+    item: list[SqlToken] = []
+    for token, depth in nested(tokens):
+        if token.text == "," and not depth:
+            yield item
+            item = []
+        else:
+            item.append(token)
+    yield item
+
+
+def without_comments(text: str) -> str:
+    return replaced(text, {token: " " for token in scan(text) if token.kind == "comment"})
+
+
+def without_values(text: str) -> str:
+    """The statement's shape, with nothing in it that could be a column's value."""
+    kinds = {"comment": "", "string": "'…'", "number": "…"}
+    return replaced(text, {each: kinds[each.kind] for each in scan(text) if each.kind in kinds})
+
+
+def replaced(text: str, replacements: dict[SqlToken, str]) -> str:
+    parts, position = [], 0
+    for token in sorted(replacements, key=lambda token: token.start):
+        parts += [text[position : token.start], replacements[token]]
+        position = token.end
+    return "".join([*parts, text[position:]])
+
+
+def _comment_end(text: str, start: int) -> int:
+    """Block comments nest."""
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(text)
+
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
@@ -95,7 +214,7 @@ class QueryReferences:
         return _names(re.sub(qualifier, " ", text, flags=re.I))
 
 
-class Definition(NamedTuple):
+class CodeDefinition(NamedTuple):
     #: A view or a function; or what runs by itself: a trigger, before trigger, rule, default,
     #: generated column, check, index, cast or operator.
     kind: str
@@ -108,10 +227,10 @@ class Definition(NamedTuple):
 class AppCode:
     """The views, functions, triggers and expressions of all apps."""
 
-    def __init__(self, definitions: Iterable[Definition] = ()) -> None:
+    def __init__(self, definitions: Iterable[CodeDefinition] = ()) -> None:
         self.by_name: dict[str, list[str]] = defaultdict(list)
         #: What runs without being named.
-        self.automatic: list[Definition] = []
+        self.automatic: list[CodeDefinition] = []
         self.functions: set[str] = set()
         for each in definitions:
             if each.kind == "function":
@@ -123,20 +242,20 @@ class AppCode:
 
     @classmethod
     def load(cls, connection: Connection) -> Self:
-        return cls(connection.cursor(row_factory=class_row(Definition)).execute(QUERY))
+        return cls(connection.cursor(row_factory=class_row(CodeDefinition)).execute(QUERY))
 
     @classmethod
     def load_named(cls, connection: Connection) -> Self:
         """Only views and functions, which is enough for `references` and waits for fewer locks."""
         query = f"{QUERY} WHERE kind IN ('view', 'function')"
-        return cls(connection.cursor(row_factory=class_row(Definition)).execute(query))
+        return cls(connection.cursor(row_factory=class_row(CodeDefinition)).execute(query))
 
     def references(self, text: str) -> QueryReferences:
-        texts, seen = [sql_tokens.without_comments(text)], set[str]()
+        texts, seen = [sql_text.without_comments(text)], set[str]()
         for each in texts:
             for name in sorted((_names(each) & self.by_name.keys()) - seen):
                 seen.add(name)
-                texts.extend(map(sql_tokens.without_comments, self.by_name[name]))
+                texts.extend(map(without_comments, self.by_name[name]))
         return QueryReferences("\n".join(texts))
 
     def functions_in(self, text: str) -> str:
@@ -146,7 +265,7 @@ class AppCode:
 
 def _names(text: str) -> set[str]:
     names = set()
-    for token in sql_tokens.scan(text):
+    for token in scan(text):
         if token.kind == "string":
             # It need not be SQL, so a stray quote in it must not hide a name.
             names |= {name.replace('""', '"') for name in _QUOTED.findall(token.text)}

@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
 from apps.core import overload
 from apps.core.errors import Overloaded
-from apps.tables import sessions
+from apps.tables import connections
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class ThrottleMiddleware:
         self.throttle = Throttle()
 
     def __call__(self, request: ThrottledRequest) -> HttpResponseBase:
-        with ExitStack() as slots, sessions.on_behalf_of(lambda: request.user.get_username()):
+        with ExitStack() as slots, connections.on_behalf_of(lambda: request.user.get_username()):
             request.throttle, request.slots = self.throttle, slots
             response = self.get_response(request)
             if isinstance(response, StreamingHttpResponse):

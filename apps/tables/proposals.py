@@ -4,12 +4,15 @@ The Console tries the proposed operation with its proposer's rights, and rolls i
 runs it again, and commits only if it does the same.
 """
 
-from collections.abc import Callable
+import base64
+import io
+import zlib
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from io import StringIO
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO, Literal, Self
 
 from django.conf import settings
 from django.utils import timezone
@@ -21,16 +24,199 @@ from apps.console.approvals.models import Request
 from apps.console.models import Staff
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR, Actor
-from apps.core.errors import Refusal
+from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Database, Role
 from apps.core.terminal import cell_text
-from apps.tables import diffs, grace, history, masks, rises, safeguard, screening, sessions
+from apps.tables import (
+    connections,
+    diffs,
+    history,
+    importing,
+    labels,
+    masks,
+    queries,
+    rises,
+    safeguard,
+    schema_files,
+    screening,
+    trash,
+)
+from apps.tables import undo as undoing
 from apps.tables.catalog import Label
 from apps.tables.diffs import Diff, TableDiff
 from apps.tables.diffs.terminal import draw
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
-from apps.tables.operations import Import, Operation, Sql
+from apps.tables.names import ColumnName, TableName, parse_app
+from apps.tables.undo import rewind
+
+MAX_SECONDS = 600
+#: Of a file, as it is and compressed. A request holds 32 million characters.
+MAX_FILE_BYTES, MAX_PACKED_BYTES = 200_000_000, 20_000_000
+
+ChangeId = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+class _Operation(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class ProposedSql(_Operation):
+    kind: Literal["sql"] = "sql"
+    sql: str
+
+    def run(self, by: Actor) -> None:
+        queries.write_sql(self.sql, by=by, limit=1, seconds=MAX_SECONDS)
+
+    def run_without_using_ids(self, by: Actor) -> None:
+        """For a trial, so that the next run draws the same. Inserts into its apps wait for it."""
+        with queries.scripting(by, self.sql.strip(), seconds=MAX_SECONDS) as runner:
+            # As for a script that calls setval(), whose sequences are rolled back with it.
+            shield = "SELECT * FROM bulkhead.shield_sequences(%s)"
+            runner.connection.execute(shield, [f"setval {self.sql}"])
+            runner.run(self.sql)
+
+    def __str__(self) -> str:
+        return self.sql.strip()
+
+
+class ProposedSchema(_Operation):
+    kind: Literal["schema"] = "schema"
+    app: str
+    sql: str
+
+    def run(self, by: Actor) -> None:
+        queries.check(self.sql, 1, MAX_SECONDS)
+        schema_files.apply_schema(
+            schema_files.plan_schema(parse_app(self.app), self.sql, by=by), self.sql, by=by
+        )
+
+    def __str__(self) -> str:
+        return self.sql.strip()
+
+
+class ProposedAlter(_Operation):
+    kind: Literal["alter"] = "alter"
+    table: str
+    alteration: str
+
+    def run(self, by: Actor) -> None:
+        queries.alter_table(TableName.parse(self.table), self.alteration, by=by)
+
+    def __str__(self) -> str:
+        return f"ALTER TABLE {self.table} {self.alteration}"
+
+
+class ProposedDrop(_Operation):
+    kind: Literal["drop"] = "drop"
+    table: str
+
+    def run(self, by: Actor) -> None:
+        trash.drop_table(TableName.parse(self.table), by=by)
+
+    def __str__(self) -> str:
+        return f"Drop {self.table}"
+
+
+class ProposedImport(_Operation):
+    kind: Literal["import"] = "import"
+    name: Annotated[str, Field(max_length=255)]
+    order: importing.Order
+    #: Those of further sheets.
+    others: tuple[importing.Order, ...] = ()
+    #: The file itself, compressed and in Base64, so that a later edit of it changes nothing.
+    packed: str
+    #: Whether its proposer may read all of the file.
+    is_open: bool
+
+    @classmethod
+    def of(
+        cls, file: BinaryIO, name: str, orders: Sequence[importing.Order], *, is_open: bool
+    ) -> Self:
+        order, *others = orders
+        content = file.read(MAX_FILE_BYTES + 1)
+        packed = zlib.compress(content)
+        if len(content) > MAX_FILE_BYTES or len(packed) > MAX_PACKED_BYTES:
+            raise Refusal(
+                f"{name} is too large to wait in the inbox. Import it into a new table, and "
+                f"propose the SQL that fills {order.table} from that."
+            )
+        name = name.encode(errors="replace").decode()
+        text = base64.b64encode(packed).decode()
+        return cls(name=name, order=order, others=tuple(others), packed=text, is_open=is_open)
+
+    @property
+    def orders(self) -> list[importing.Order]:
+        return [self.order, *self.others]
+
+    def run(self, by: Actor) -> None:
+        try:
+            unpacker = zlib.decompressobj()
+            content = unpacker.decompress(base64.b64decode(self.packed), MAX_FILE_BYTES)
+        except (ValueError, zlib.error):
+            content = None
+        if content is None or not unpacker.eof:
+            raise Refusal(f"The request does not hold the whole of {self.name}. Ask again.")
+        done = importing.import_sheets(io.BytesIO(content), self.name, self.orders, by=by)
+        for order, imported in zip(self.orders, done, strict=True):
+            # A file that is no table comes in as one column of lines, which screening cannot judge.
+            [column, *others] = imported.columns
+            is_readable = column.label in (Label.PUBLIC, Label.INTERNAL)
+            if not (self.is_open or others) and column.type == "text" and is_readable:
+                labels.raise_to(ColumnName(order.table, column.name), Label.CONFIDENTIAL, by=by)
+
+    def __str__(self) -> str:
+        return f"Import {self.name} into {'; and '.join(map(str, self.orders))}"
+
+
+class ProposedUndo(_Operation):
+    kind: Literal["undo"] = "undo"
+    change: ChangeId
+
+    def run(self, by: Actor) -> None:
+        with connections.inspecting(_require_own):
+            undoing.undo(self.change, by=by)
+
+    def __str__(self) -> str:
+        return f"Undo change {self.change}"
+
+
+class ProposedRewind(_Operation):
+    kind: Literal["rewind"] = "rewind"
+    app: str
+    change: ChangeId
+
+    def run(self, by: Actor) -> None:
+        with connections.inspecting(_require_own):
+            rewind.to_change(parse_app(self.app), self.change, by=by)
+
+    def __str__(self) -> str:
+        return f"Rewind {self.app} to change {self.change}"
+
+
+Operation = (
+    ProposedSql
+    | ProposedSchema
+    | ProposedAlter
+    | ProposedDrop
+    | ProposedImport
+    | ProposedUndo
+    | ProposedRewind
+)
+
+
+def taken_back(change: connections.OpenChange) -> list[history.PastChange]:
+    """The changes that an open undo or rewind takes back."""
+    undone = (each for each in change.reports if isinstance(each, undoing.Undone))
+    return [history.change(change.connection, id) for each in undone for id in each.changes]
+
+
+def _require_own(change: connections.OpenChange) -> None:
+    """PostgreSQL holds the agent's own login to this, and here the Console logs in for it."""
+    for past in taken_back(change) if change.by.is_agent else ():
+        if past.by != change.by.name:
+            raise NotAllowed(f"The agent can undo only its own changes, and {past.id} is not one.")
+
 
 #: Of each table, and of each value and the statement. The digest covers all the rest too.
 SHOWN_ROWS, SHOWN_CHARACTERS, STATEMENT_CHARACTERS = 50, 2_000, 100_000
@@ -97,10 +283,10 @@ class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
         by, operation = _proposer(asker, source), source.operation
         screening.screen()
         labels_at = rises.latest()
-        with sessions.reading() as connection:
+        with connections.reading() as connection:
             (last_column,) = next(connection.execute(_LAST_COLUMN))
         trial = _repeatable(partial(operation.run, by), operation)
-        if trial is None and isinstance(operation, Sql):
+        if trial is None and isinstance(operation, ProposedSql):
             trial = _repeatable(partial(operation.run_without_using_ids, by), operation)
         if trial is None:
             raise Refusal(
@@ -132,14 +318,14 @@ class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
         proposer = _proposer(request.asked_by, source)
         with postgres.connect(settings.HOME, Database.CONSOLE, Role.CONSOLE) as console:
 
-            def note(change: sessions.Change) -> None:
+            def note(change: connections.OpenChange) -> None:
                 console.execute(_APPLYING, [request.pk, change.id, by.name])
 
             def applied() -> int | None:
                 return next((id for (id,) in console.execute(_APPLIED, [request.pk])), None)
 
             try:
-                with sessions.inspecting(note), diffs.expecting(details.digest):
+                with connections.inspecting(note), diffs.expecting(details.digest):
                     if not applied():
                         source.operation.run(proposer)
                 fault = "It would now change nothing."
@@ -165,7 +351,7 @@ class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
 
     def review_for(self, details: ChangePreview, request: Request, by: Actor) -> dict[str, Any]:
         if not details.diffs:
-            with sessions.reading() as connection:
+            with connections.reading() as connection:
                 found = connection.execute(_APPLIED, [request.pk]).fetchone()
             return {"change": found and found[0]}
         mask = mask_of(by)
@@ -193,7 +379,7 @@ def propose(operation: Operation, *, by: Actor, wait: float = asking.PATIENCE) -
 
 def expire() -> int:
     """Void the proposals that have held copies of rows for as long as undo would."""
-    period = grace.period()
+    period = connections.undo_period()
     old = Request.objects.inbox().filter(kind=KIND.name, asked_at__lt=timezone.now() - period)
     why = f"Nobody decided on it in {period.days} days."
     return sum(filing.void(each.subject, why, before=each.pk + 1) for each in old)
@@ -213,18 +399,20 @@ def _proposer(name: str, source: ChangeSource) -> Actor:
 def _repeatable(run: Callable[[], None], operation: Operation) -> _Trial | None:
     """Try it twice. None if the two differ, since approval would then differ too."""
 
-    def look(change: sessions.Change) -> _Trial:
+    def look(change: connections.OpenChange) -> _Trial:
         own = diffs.pending(change, by=change.by, limit=SHOWN_ROWS)
         losses = safeguard.losses(change.connection, change.id)
         return _Trial(diffs.digest(change), own, _for_each_reader(change, own, operation), losses)
 
-    trial = sessions.rolled_back(run, look)
+    trial = connections.rolled_back(run, look)
     if trial is None or not trial.diff:
         raise Refusal("This would change nothing, so there is nothing to approve.")
-    return trial if sessions.rolled_back(run, diffs.digest) == trial.digest else None
+    return trial if connections.rolled_back(run, diffs.digest) == trial.digest else None
 
 
-def _for_each_reader(change: sessions.Change, own: Diff, operation: Operation) -> dict[Label, Diff]:
+def _for_each_reader(
+    change: connections.OpenChange, own: Diff, operation: Operation
+) -> dict[Label, Diff]:
     """Nothing has screened the new values, which may be copies of whatever the proposer sees."""
 
     def sight(reader: Actor) -> tuple[bool, frozenset[tuple[int, str]]]:
@@ -233,7 +421,7 @@ def _for_each_reader(change: sessions.Change, own: Diff, operation: Operation) -
         return masks.sees_only_open(reader), hidden
 
     proposers = sight(change.by)
-    has_closed_file = isinstance(operation, Import) and not operation.is_open
+    has_closed_file = isinstance(operation, ProposedImport) and not operation.is_open
     by_sight, found = {proposers: own}, {}
     for reader in _READERS:
         sees_only_open, hidden = seen = sight(reader)

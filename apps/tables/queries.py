@@ -8,17 +8,18 @@ from decimal import Decimal
 from typing import Any
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, sql
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import screening, sessions
+from apps.tables import catalog, connections, screening
+from apps.tables.connections import OpenChange, ScriptRunner, require_sendable
 from apps.tables.masks import reading as masked_reading
 from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
 from apps.tables.masks.writing import MaskedRunner
-from apps.tables.references import QueryReferences
-from apps.tables.scripts import ScriptRunner, require_sendable
+from apps.tables.names import TableName, respell
+from apps.tables.sql_text import QueryReferences
 from apps.tables.writing.values import RawJson
 
 DEFAULT_ROWS = 1_000
@@ -30,7 +31,7 @@ MAX_SQL_LENGTH = 5_000_000
 
 
 @dataclass(frozen=True)
-class Result:
+class QueryResult:
     columns: list[str]
     rows: list[Sequence[Any]]
     truncated: bool
@@ -40,34 +41,34 @@ class Result:
 
 
 @dataclass(frozen=True)
-class WriteResult(Result):
+class WriteResult(QueryResult):
     change: int
     #: What PostgreSQL said to each statement, such as "UPDATE 3".
     statuses: list[str]
 
 
-def read(
+def read_sql(
     query: str,
     *,
     by: Actor,
     limit: int = DEFAULT_ROWS,
-    seconds: float = sessions.READ_SECONDS,
+    seconds: float = connections.READ_SECONDS,
     schemas: Sequence[str] = (),
-) -> Result:
+) -> QueryResult:
     """Run one statement that only reads, with the masks that `by` needs."""
     check(query, limit, seconds)
     try:
         if masked_reading.is_needed(by):
             return _read_masked(query, by, limit, seconds, schemas)
-        with sessions.reading(seconds=seconds) as connection:
+        with connections.reading(seconds=seconds) as connection:
             return _fetch(connection, query, limit, schemas)
-    except sessions.QueryFailed as failure:
+    except connections.QueryFailed as failure:
         if isinstance(failure.error, errors.ReadOnlySqlTransaction):
             raise Refusal(f"{failure} To change data, ask for it with --write.") from failure
         raise
 
 
-def write(
+def write_sql(
     script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MAX_SECONDS
 ) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
@@ -85,16 +86,16 @@ def scripting(by: Actor, summary: str, *, seconds: float | None = None) -> Itera
     is_masked = masked_reading.is_needed(by)
     if is_masked:
         screening.screen()
-    with sessions.changing(by, summary, seconds=seconds, masked=is_masked) as change:
+    with connections.changing(by, summary, seconds=seconds, masked=is_masked) as change:
         yield MaskedRunner(change, by) if is_masked else ScriptRunner(change)
 
 
 def _read_masked(
     query: str, by: Actor, limit: int, seconds: float, schemas: Sequence[str]
-) -> Result:
+) -> QueryResult:
     """A query that needs no mask gets none, since a view lacks its table's keys and statistics."""
 
-    def fetch(text: str) -> Result:
+    def fetch(text: str) -> QueryResult:
         with connection.transaction(force_rollback=True):
             connection.execute("SET TRANSACTION READ ONLY")
             return _fetch(connection, text, limit, schemas)
@@ -112,13 +113,13 @@ def _read_masked(
         return replace(result, masked=views.masked(), note=describe(views.masked()))
 
 
-def _fetch(connection: Connection, query: str, limit: int, schemas: Sequence[str]) -> Result:
+def _fetch(connection: Connection, query: str, limit: int, schemas: Sequence[str]) -> QueryResult:
     if schemas:
         connection.execute("SELECT set_config('search_path', %s, true)", [",".join(schemas)])
     cursor = connection.cursor()
     with closing(cursor.stream(query)) as stream:  # type: ignore[type-var]
         rows, truncated = take(stream, limit)
-    return Result(_names(cursor) or _names_of_last(connection), rows, truncated)
+    return QueryResult(_names(cursor) or _names_of_last(connection), rows, truncated)
 
 
 def with_json_parsed(value: Any) -> Any:
@@ -161,3 +162,30 @@ def _names_of_last(connection: Connection) -> list[str]:
     """A stream with no rows leaves no description, but the server still has the statement."""
     described = connection.pgconn.describe_prepared(b"")
     return [(described.fname(index) or b"").decode() for index in range(described.nfields)]
+
+
+_COPIED = """
+    SELECT name FROM bulkhead.step WHERE change_id = %s AND action IN ('copied', 'trashed')
+    GROUP BY name ORDER BY min(id)
+"""
+
+
+@dataclass(frozen=True)
+class AlteredTable:
+    table: str
+    change: int
+    copied: list[str]
+
+
+def alter_table(name: TableName, action: str, *, by: Actor) -> AlteredTable:
+    """Run `ALTER TABLE name action`."""
+    with scripting(by, f"Alter {name}: {action}") as runner:
+        catalog.table(runner.connection, name)
+        runner.run(sql.SQL("ALTER TABLE {} ").format(name.sql).as_string() + action)
+        return AlteredTable(str(name), runner.change.id, copied_in(runner.change))
+
+
+def copied_in(change: OpenChange) -> list[str]:
+    """The tables of which the change has put a copy in the trash so far."""
+    rows = change.connection.execute(_COPIED, [change.id])
+    return [respell(name) for (name,) in rows]
