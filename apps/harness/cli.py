@@ -17,16 +17,11 @@ MODULES = {
     "onboard": ("onboard",),
     "doctor": ("doctor", "health"),
     "usage": ("usage", "budget"),
-    "settings": ("default", "package", "install", "uninstall"),
-    "providers": ("provider", "key"),
-    "models": ("model",),
-    "backups": ("backup",),
-    "profiles": ("profile", "fallback"),
-    "packs": ("pack", "autopilot"),
-    "voice": ("persona", "memory"),
+    "settings": ("default", "package", "install", "uninstall", "backup"),
+    "providers": ("provider", "key", "model"),
+    "turns": ("profile", "fallback", "pack", "autopilot", "persona", "memory"),
     "catalog": ("catalog", "update"),
-    "audit": ("audit",),
-    "tools": ("docs", "sonar", "erase"),
+    "tools": ("audit", "docs", "sonar", "erase"),
 }
 
 
@@ -41,8 +36,8 @@ def main(argv: list[str]) -> NoReturn:
         encoding = "utf-8" if "--json" in argv else None
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        if note := home.finish_interrupted_write():
-            warn(note)
+        if home.has_interrupted_write():
+            warn(*filter(None, [import_module("apps.harness.files.transaction").recover()]))
         application(*argv[:1])(args=argv or ["--help"], prog_name="bulkhead pi")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -14,8 +14,8 @@ from apps.core import doctree
 from apps.core.doctree import DocTree, Entry
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import write_atomically
-from apps.harness import shapes, state
-from apps.harness.files import jsonc
+from apps.harness.files import jsonc, state
+from apps.harness.files.validation import Name, record
 from config.paths import TEMPLATES
 
 # What the last build wrote: the only files that a build may replace or remove.
@@ -111,7 +111,7 @@ def _render(template: str, **context: Any) -> str:
 
 
 def _write(out: Path, site: dict[str, str | Path]) -> None:
-    before = set(state.read_json(out / _MANIFEST, {"files": [shapes.NAME]}).get("files", []))
+    before = set(state.read_json(out / _MANIFEST, record(files=list[Name])).get("files", []))
     for name in sorted(site.keys() - before):
         if os.path.lexists(out / name):
             raise Refusal(

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from apps.core.errors import Refusal
 from apps.harness import home
-from apps.harness.domains import links
-from apps.harness.files.plan import Plan
-from apps.harness.setup import packages
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.setup import pack_links, packages
 
 
 @dataclass
@@ -23,17 +22,17 @@ def erase(cwd: Path) -> Erased:
     if folder.is_symlink():
         raise Refusal(f"{folder} is a symlink. Delete it and the folder behind it yourself.")
     try:
-        enabled = links.enabled()
+        enabled = pack_links.enabled()
     except Refusal:
         enabled = {}
         erased.warnings.append("domains.json was unreadable, so links to packs may remain.")
     for pack_id in enabled:
-        erased.removed += links.disable(pack_id, cwd, "all").removed
+        erased.removed += pack_links.disable(pack_id, cwd, "all").removed
     if folder.exists():
         with home.exclusively():
             shutil.rmtree(folder)
         erased.removed.append(folder)
     with suppress(Refusal):
-        if packages.extensions(Plan()):
+        if packages.extensions(ConfigEdit()):
             erased.warnings.append("pi still loads the extension. Add --uninstall to take it out.")
     return erased

@@ -4,21 +4,22 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Required
 
 from apps.core.files import write_atomically
-from apps.harness import home, shapes
-from apps.harness.files import masking
+from apps.harness import home
+from apps.harness.files import credentials, validation
+from apps.harness.files.validation import Name, Number, record
 
 if TYPE_CHECKING:
-    from apps.harness.network.probe import Probe
+    from apps.harness.network.probe import ProviderProbe
 
 KEPT = 10_000
-_SHAPE = {"at!": shapes.NAME, "provider!": shapes.NAME, "ok!": shapes.BOOLEAN}
+_SHAPE = record(at=Required[Name], provider=Required[Name], ok=Required[bool])
 
 
 @dataclass(frozen=True)
-class Reading:
+class RecordedProbe:
     at: str
     provider: str
     ok: bool
@@ -27,15 +28,15 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ProviderHealth:
     provider: str
     probes: int
     succeeded: int
     median_latency_ms: float | None
-    last: Reading
+    last: RecordedProbe
 
 
-def record(probes: Iterable["Probe"]) -> None:
+def append(probes: Iterable["ProviderProbe"]) -> None:
     entries = [
         {
             "at": p.at,
@@ -53,7 +54,7 @@ def record(probes: Iterable["Probe"]) -> None:
             write_atomically(path, b"\n".join(lines) + b"\n", mode=0o600)
 
 
-def history(provider: str | None = None) -> list[Reading]:
+def history(provider: str | None = None) -> list[RecordedProbe]:
     """Oldest first. A line that is not a probe is passed over."""
     readings = filter(None, map(_reading, _lines()))
     return [reading for reading in readings if provider in (None, reading.provider)]
@@ -63,26 +64,26 @@ def broken_lines() -> int:
     return sum(_reading(line) is None for line in _lines() if line.strip())
 
 
-def standings(readings: list[Reading]) -> list[Standing]:
+def by_provider(readings: list[RecordedProbe]) -> list[ProviderHealth]:
     found = []
     for provider in sorted({reading.provider for reading in readings}):
         own = [reading for reading in readings if reading.provider == provider]
         latencies = [r.latency_ms for r in own if r.ok and r.latency_ms is not None]
         typical = median(latencies) if latencies else None
-        found.append(Standing(provider, len(own), sum(r.ok for r in own), typical, own[-1]))
+        found.append(ProviderHealth(provider, len(own), sum(r.ok for r in own), typical, own[-1]))
     return found
 
 
-def _reading(line: bytes) -> Reading | None:
+def _reading(line: bytes) -> RecordedProbe | None:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    if not shapes.fits(entry, _SHAPE):
+    if not validation.fits(entry, _SHAPE):
         return None
-    latency = entry["latencyMs"] if shapes.NUMBER.holds(entry.get("latencyMs")) else None
-    error = masking.redact(str(entry["error"])) if entry.get("error") else None
-    return Reading(entry["at"], entry["provider"], entry["ok"], latency, error)
+    latency = entry["latencyMs"] if validation.fits(entry.get("latencyMs"), Number) else None
+    error = credentials.redact(str(entry["error"])) if entry.get("error") else None
+    return RecordedProbe(entry["at"], entry["provider"], entry["ok"], latency, error)
 
 
 def _lines() -> list[bytes]:

@@ -55,13 +55,9 @@ def exclusively() -> Iterator[None]:
         yield
 
 
-def finish_interrupted_write() -> str | None:
-    """Settle what a killed command left. When there is nothing, this costs one look."""
-    if not any(state_dir().glob(f"{JOURNAL}-*.json")):
-        return None
-    from apps.harness.files import transaction
-
-    return transaction.recover()
+def has_interrupted_write() -> bool:
+    """It costs one look, so that only `transaction.recover` needs the code that writes."""
+    return any(state_dir().glob(f"{JOURNAL}-*.json"))
 
 
 def repository(start: Path) -> Path | None:

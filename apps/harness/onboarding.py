@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 from apps.core.errors import Refusal
-from apps.harness import health, state
-from apps.harness.files.plan import Plan
+from apps.harness import health
+from apps.harness.files import state
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.network import endpoints
-from apps.harness.network.probe import Probe, probe
+from apps.harness.network.probe import ProviderProbe, probe
 from apps.harness.setup import builtin, defaults, models, providers
 
 ROUTES = ("cloud", "local", "gateway")
@@ -78,14 +79,14 @@ def resume(given: dict[str, str], *, restart: bool = False) -> dict[str, str]:
         return dict(saved.get("answers", {}) | given)
 
 
-def place_provider(plan: Plan, name: str, url: str | None, api: str | None) -> None:
+def place_provider(plan: ConfigEdit, name: str, url: str | None, api: str | None) -> None:
     if name in plan.providers or name in builtin.PROVIDERS:
         providers.change(plan, name, url=url, api=api)
     else:
         providers.add(plan, name, url or "", api)
 
 
-def try_model(plan: Plan, provider: str, model: str, fields: dict[str, Any]) -> Probe:
+def try_model(plan: ConfigEdit, provider: str, model: str, fields: dict[str, Any]) -> ProviderProbe:
     """Make the model the plan's default, and see that it answers before anything is written."""
     listed = {
         entry.get("id"): entry for entry in plan.providers.get(provider, {}).get("models", [])
@@ -94,7 +95,7 @@ def try_model(plan: Plan, provider: str, model: str, fields: dict[str, Any]) -> 
         models.add(plan, provider, model, fields)
     defaults.choose(plan, provider, model)
     result = probe(endpoints.require(plan, provider, listed.get(model, {"id": model})))
-    health.record([result])
+    health.append([result])
     if not result.ok:
         raise Refusal(f"{provider}/{model} did not answer: {result.error}.")
     if result.developer_role is False:

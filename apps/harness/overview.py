@@ -17,18 +17,18 @@ def figures(days: int = 30, zone: tzinfo | None = None) -> dict[str, Any]:
     `key` is the same for one level, cap and day: the receiver delivers each key once.
     """
     since = datetime.now(zone).date() - timedelta(days=days - 1)
-    usage, standing = report.report(zone=zone, since=since), budget.standing(zone)
+    usage, standing = report.report(zone=zone, since=since), budget.status(zone)
     readings = health.history()
     return {
         "usage": {key: usage[key] for key in ("totals", "days", "models", "warnings")},
         "budget": asdict(standing),
         "notices": _notices(standing),
-        "providers": [asdict(provider) for provider in health.standings(readings)],
+        "providers": [asdict(provider) for provider in health.by_provider(readings)],
         "probes": [asdict(reading) for reading in readings[-PROBES:]],
     }
 
 
-def _notices(standing: budget.Standing) -> list[dict[str, str]]:
+def _notices(standing: budget.BudgetStatus) -> list[dict[str, str]]:
     if standing.level not in budget.NOTICE_KEYS:
         return []
     key = f"{standing.date}/{standing.level}/{standing.cap}"

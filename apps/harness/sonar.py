@@ -7,14 +7,14 @@ from pathlib import Path
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.harness import home
-from apps.harness.files import jsonc, references
+from apps.harness.files import credentials, jsonc
 from apps.harness.setup import addresses
 
 _MANAGED = re.compile(r"\s*(export\s+)?SONAR_(URL|TOKEN|PASS)\s*=")
 
 
 def write(url: str, token: str) -> Path:
-    references.refuse_command(token)
+    credentials.refuse_command(token)
     if not re.fullmatch(r"[!-~]+", token):
         raise Refusal("A token is one word of plain ASCII text. Copy it again.")
     settings = {"SONAR_URL": addresses.require(url), "SONAR_TOKEN": token}

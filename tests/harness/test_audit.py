@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.harness.audit import tarball
+from apps.harness import audit
 from tests.harness.strategies import on_files
 from tests.strategies import made_of
 
@@ -64,9 +64,9 @@ def test_signs_are_found_with_their_place(agent, code, kinds):
     ],
 )
 def test_the_audit_says_what_it_could_not_see(agent, monkeypatch, files, manifest, gap):
-    monkeypatch.setattr(tarball, "MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr(tarball, "MAX_FILES", 5)
-    monkeypatch.setattr(tarball, "MAX_TOTAL_BYTES", 10**5)
+    monkeypatch.setattr(audit, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(audit, "MAX_FILES", 5)
+    monkeypatch.setattr(audit, "MAX_TOTAL_BYTES", 10**5)
     pack(files, **manifest)
     result = agent.run("audit b.tgz --strict")
     assert gap in result.out.partition("Coverage was incomplete")[2]
@@ -127,7 +127,7 @@ def archive_of(name, **pax_headers):
 def test_a_file_is_searched_under_any_name_and_one_that_leaves_is_named(project, name):
     (path := project / "a.tar").write_bytes(archive_of(f"{name}.js"))
 
-    kinds = [sign.kind for sign in tarball.inspect(path).findings]
+    kinds = [sign.kind for sign in audit.inspect(path).findings]
 
     leaves = name.startswith("/") or ".." in f"{name}.js".split("/")
     assert kinds == ["unsafe path"] * leaves + ["eval"]
@@ -149,7 +149,7 @@ def test_a_damaged_tarball_gives_an_audit_or_a_refusal(project, headers, at, pat
     (path := project / "a.tar").write_bytes(content[:at] + patch + content[at + len(patch) :])
 
     with suppress(Refusal):
-        assert tarball.inspect(path).name
+        assert audit.inspect(path).name
 
 
 def test_the_longest_name_that_npm_allows_gets_a_receipt_of_its_own(agent):

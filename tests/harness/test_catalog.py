@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 
 from apps.core.errors import Refusal
-from apps.harness import shapes
-from apps.harness.files import schema
-from apps.harness.files.plan import Plan
+from apps.harness.files import schema, validation
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.network import catalog, fetch
 from tests.harness.strategies import damaged, on_files
 
@@ -61,13 +60,13 @@ def test_a_price_is_not_guessed(agent, url):
 @on_files(60)
 @given(damaged({"maker": CATALOG["maker"]}))
 def test_any_catalog_fills_in_only_what_pi_accepts_or_is_refused(agent, monkeypatch, document):
-    monkeypatch.setattr(fetch, "request", lambda url: fetch.Answer(document, 1))
-    (plan := Plan()).provider_entry("maker")["models"] = [{"id": "large"}]
+    monkeypatch.setattr(fetch, "request", lambda url: fetch.Fetched(document, 1))
+    (plan := ConfigEdit()).provider_entry("maker")["models"] = [{"id": "large"}]
 
     with suppress(Refusal):
         catalog.fill(plan, catalog.load("http://127.0.0.1", refresh=True).document)
 
-    assert shapes.fits(plan.value("models.json"), schema.SHAPES["models.json"])
+    assert validation.fits(plan.value("models.json"), schema.TYPES["models.json"])
 
 
 def test_a_copy_serves_for_a_day_and_after_that_when_offline(agent, provider, url):

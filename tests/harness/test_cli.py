@@ -31,9 +31,9 @@ def test_a_file_that_cannot_be_opened_gives_one_message(agent):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["-m", "apps.harness.turns.host"], {"typer", "msgspec", "dataclasses", "tempfile"}),
+        (["-m", "apps.harness.turns.host"], {"typer", "tempfile"}),
         ([f"{sys.prefix}/bin/bulkhead", "pi", "usage"], set()),
-        ([f"{sys.prefix}/bin/bulkhead", "pi", "doctor", "--offline"], {"msgspec"}),
+        ([f"{sys.prefix}/bin/bulkhead", "pi", "doctor", "--offline"], set()),
     ],
 )
 def test_the_quick_paths_import_nothing_heavy(arguments, unwanted):

@@ -4,10 +4,9 @@ import time
 import pytest
 from hypothesis import example, given
 
-from apps.harness import shapes
-from apps.harness.doctor import checkup
-from apps.harness.files import schema
-from apps.harness.files.plan import Plan
+from apps.harness import doctor
+from apps.harness.files import schema, validation
+from apps.harness.files.edits import ConfigEdit
 from tests.harness.strategies import damaged, on_files
 
 GOOD = {
@@ -131,12 +130,12 @@ FILES = {
 def test_whatever_is_wrong_is_a_finding_and_its_fix_adds_no_fault(agent, files):
     for name in FILES:
         agent.write(name, json.dumps(files.get(name, {})))
-    plan = Plan()
+    plan = ConfigEdit()
 
-    found = checkup.examine(plan)
+    found = doctor.examine(plan)
     found.fix()
 
-    sound = all(shapes.fits(files.get(name, {}), schema.SHAPES[name]) for name in FILES)
+    sound = all(validation.fits(files.get(name, {}), schema.TYPES[name]) for name in FILES)
     assert sound or not found.ok
     assert all(change.diff() for change in plan.changes())
 

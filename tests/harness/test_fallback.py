@@ -1,6 +1,6 @@
 import pytest
 
-from apps.harness.turns.conversation import Conversation
+from apps.harness.turns.host import Conversation
 
 A, B, C = ({"provider": "acme", "model": name} for name in "abc")
 

@@ -14,7 +14,7 @@ import pytest
 from apps.core.errors import Refusal
 from apps.harness import home
 from apps.harness.files import backups, transaction
-from apps.harness.files.plan import Plan
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.setup import providers
 
 NAMES = ("auth.json", "models.json", "settings.json")
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.fixture
 def changes(agent, acme):
     agent.write("auth.json", {"acme": {"type": "api_key", "key": "k"}})
-    providers.remove(plan := Plan(), "acme")
+    providers.remove(plan := ConfigEdit(), "acme")
     return sorted(plan.changes(), key=lambda change: change.name)
 
 
@@ -77,7 +77,7 @@ def outcome(agent, changes):
 def test_after_kill_9_the_plan_stands_whole_or_not_at_all(agent, changes):
     outcomes = []
     for _ in itertools.takewhile(lambda n: killed_at(n, changes), itertools.count()):
-        home.finish_interrupted_write()
+        transaction.recover()
         outcomes.append(outcome(agent, changes))
     assert len(outcomes) > 30
     assert set(outcomes) == {"before", "after"}
@@ -99,7 +99,7 @@ def test_on_a_full_disk_the_plan_stands_whole_or_not_at_all(agent, changes, call
             refusals.append(str(refusal))
             assert outcome(agent, changes) == "before"
         else:
-            home.finish_interrupted_write()
+            transaction.recover()
             assert outcome(agent, changes) == "after"
     assert 20 < len(refusals) < position
     assert all("No space left" in message for message in refusals)
@@ -110,7 +110,7 @@ def kill_after_the_first_file(agent, changes):
         killed_at(position, changes, ["replace"])
         if agent.text("auth.json") == changes[0].after:
             return
-        home.finish_interrupted_write()
+        transaction.recover()
 
 
 def test_the_next_command_undoes_half_a_plan_and_says_so(agent, changes):
@@ -121,7 +121,7 @@ def test_the_next_command_undoes_half_a_plan_and_says_so(agent, changes):
 
 def test_the_extension_undoes_half_a_plan_when_a_session_starts(agent, changes):
     kill_after_the_first_file(agent, changes)
-    host = [sys.executable, "-E", "-S", "-m", "apps.harness.turns.host"]
+    host = [sys.executable, "-E", "-m", "apps.harness.turns.host"]
 
     reply = subprocess.check_output(host, input=b'{"event": "start"}', cwd=home.PACKAGE.parents[1])
 

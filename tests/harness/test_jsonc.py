@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.harness.files import jsonc, splice, syntax
+from apps.harness.files import json_edit, jsonc
 from tests.harness.strategies import VALUES, scattered
 from tests.strategies import made_of
 
@@ -32,19 +32,19 @@ def test_a_text_says_what_it_says_to_pi_or_is_refused_like_there(oracle, value, 
             ours = [jsonc.loads(text, "test", comments=reader == "models")]
         except Refusal:
             ours = None
-        assert splice.same(ours, oracle(reader, text))
+        assert json_edit.same(ours, oracle(reader, text))
 
 
 @given(VALUES, st.data())
 def test_the_scanner_finds_each_value_comma_and_comment_where_it_stands(value, data):
     text = "\ufeff" + scattered(value, data.draw)
 
-    for at, node in syntax.walk(syntax.parse(text)):
+    for at, node in json_edit.walk(json_edit.parse_positions(text)):
         inner = reduce(getitem, at, value)
-        assert splice.same(loads(text[node.start : node.end]), inner)
+        assert json_edit.same(loads(text[node.start : node.end]), inner)
         assert len(node.items) == (len(inner) if isinstance(inner, dict | list) else 0)
         assert all(text[item.comma] == "," for item in node.items[:-1])
-    assert [found[0] for found in syntax.comments(text)] == ['// note ", ]'] * text.count("note")
+    assert [found[0] for found in json_edit.comments(text)] == ['// note ", ]'] * text.count("note")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.harness.turns import memory
-from apps.harness.turns.conversation import Conversation
+from apps.harness.turns.host import Conversation
 
 
 def say(text, cwd):

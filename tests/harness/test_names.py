@@ -11,10 +11,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.harness import home
-from apps.harness.audit import registry
-from apps.harness.setup import addresses, builtin, profiles, sources
-from apps.harness.shapes import THINKING_LEVELS
+from apps.harness import audit, home
+from apps.harness.files.validation import THINKING_LEVELS
+from apps.harness.setup import addresses, builtin, packages, profiles
 from tests.harness.real_pi import ORACLE_HOME
 from tests.harness.strategies import joined
 from tests.strategies import made_of
@@ -93,7 +92,7 @@ def test_a_step_is_read_back_as_it_was_written_or_refused(text):
 @given(SOURCES)
 def test_a_package_is_the_same_one_as_for_pi(oracle, source):
     with mock.patch.dict(os.environ, HOME=ORACLE_HOME):
-        ours = sources.identity(source)
+        ours = packages.identity(source)
 
     assert ours == oracle("source", source, str(home.agent_dir()))
 
@@ -107,10 +106,10 @@ def test_a_package_is_the_same_one_as_for_pi(oracle, source):
 )
 @example("a.tgz@", "1")
 def test_only_what_npm_takes_from_a_registry_is_handed_to_it(oracle, name, version):
-    if registry.is_in_registry(name + version):
+    if audit.is_in_registry(name + version):
         assert oracle("spec", name + version) in ("version", "range", "tag", None)
 
 
 @pytest.mark.parametrize("spec", ["a", "@s/a.js", "a@1.0.0-rc.1+b", "@s/a@>=1 <2 || ^3", "a@next"])
 def test_the_usual_specs_are_in_a_registry(spec):
-    assert registry.is_in_registry(spec)
+    assert audit.is_in_registry(spec)

@@ -8,9 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.harness.domains import library
-from apps.harness.turns import autopilot
-from apps.harness.turns.conversation import Conversation
+from apps.harness.turns import autopilot, packs
+from apps.harness.turns.host import Conversation
 
 
 def make_pack(root, name, **manifest):
@@ -29,9 +28,9 @@ def turn(talk, text, cwd):
 
 
 def test_the_three_shipped_packs_are_whole(project):
-    packs, problems = library.discover(project)
-    assert (list(packs), problems) == (["bulkhead", "debugging", "security-review"], [])
-    for pack in packs.values():
+    found, problems = packs.discover(project)
+    assert (list(found), problems) == (["bulkhead", "debugging", "security-review"], [])
+    for pack in found.values():
         assert pack.context()
         assert all(pack.resources().values())
         for skill in pack.resources()["skills"]:

@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from apps.harness import shapes
-from apps.harness.files import schema
+from apps.harness.files import schema, validation
 from apps.harness.setup import builtin
 from tests.harness import real_pi
 
@@ -107,8 +106,8 @@ def test_our_idea_of_models_json_agrees_with_the_schema_that_pi_ships():
     theirs = json.loads((real_pi.PACKAGE / "schemas/models.schema.json").read_text())
     cases = list(examples(theirs, theirs["$defs"]))
     assert len(cases) > 800
-    ours = schema.SHAPES[schema.MODELS]
-    assert [value for value, valid in cases if shapes.fits(value, ours) != valid] == []
+    ours = schema.TYPES[schema.MODELS]
+    assert [value for value, valid in cases if validation.fits(value, ours) != valid] == []
 
 
 def test_pi_starts_with_our_default_despite_its_other_settings(agent, acme):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.harness.files import jsonc, masking, references, splice
+from apps.harness.files import credentials, json_edit, jsonc
 from tests.harness.strategies import joined, scattered
 from tests.strategies import made_of
 
@@ -26,7 +26,7 @@ URLS = joined(
 @given(WRITTEN)
 def test_a_key_expands_as_in_pi(oracle, written):
     try:
-        ours = references.resolve(written, ENV)
+        ours = credentials.resolve(written, ENV)
     except Refusal:
         ours = None
 
@@ -36,10 +36,12 @@ def test_a_key_expands_as_in_pi(oracle, written):
 @given(WRITTEN)
 def test_pi_sends_a_stored_key_as_it_was_typed_unless_it_only_names_a_variable(oracle, typed):
     with suppress(Refusal):
-        stored = references.for_secret(typed)
+        stored = credentials.for_secret(typed)
 
-        assert not references.is_command(stored)
-        assert stored == typed if references.is_reference(typed) else oracle("key", stored) == typed
+        assert not credentials.is_command(stored)
+        assert (
+            stored == typed if credentials.is_reference(typed) else oracle("key", stored) == typed
+        )
 
 
 @settings(max_examples=50)
@@ -50,17 +52,17 @@ def test_a_masked_file_keeps_its_lines_and_loses_only_its_secrets(secret, url, s
     text = scattered(value, data.draw).replace("://", f":{slash}{slash}")
     text += f'\n// "apiKey": "old-{MARK}", {url}\r\n'
 
-    masked = masking.mask_file("models.json", text)
+    masked = credentials.mask_file("models.json", text)
 
     assert MARK not in masked
     assert masked.count("\n") == text.count("\n")
-    headers |= dict.fromkeys(("Authorization", "X-Odd"), masking.MASK)
-    value["providers"]["a"] |= {"apiKey": masking.MASK, "baseUrl": masking.mask_url(url)}
-    assert splice.same(jsonc.loads(masked, "test", comments=True), value)
+    headers |= dict.fromkeys(("Authorization", "X-Odd"), credentials.MASK)
+    value["providers"]["a"] |= {"apiKey": credentials.MASK, "baseUrl": credentials.mask_url(url)}
+    assert json_edit.same(jsonc.loads(masked, "test", comments=True), value)
 
 
 @given(SECRETS, made_of(*' "\n:=/', "key", "Bearer ", "error", most=4), st.booleans())
 def test_an_error_that_repeats_a_header_loses_it(secret, around, as_json):
     echo = json.dumps(secret) if as_json else secret
 
-    assert MARK not in masking.redact(around + echo + around, [f"Bearer {secret}"])
+    assert MARK not in credentials.redact(around + echo + around, [f"Bearer {secret}"])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 from apps.core.errors import Refusal
-from apps.harness.files.plan import Plan
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.network import discovery, fetch
 from tests.harness.strategies import damaged, on_files
 from tests.strategies import made_of
@@ -181,8 +181,8 @@ OFFER = {
 @given(damaged({"data": [OFFER, {"name": "models/b"}], "has_more": False, "last_id": "b"}))
 def test_any_list_of_models_gives_a_file_that_pi_takes_or_a_refusal(acme, monkeypatch, page):
     pages = iter([page, {"data": []}])
-    monkeypatch.setattr(fetch, "request", lambda *_, **__: fetch.Answer(next(pages), 1))
-    plan = Plan()
+    monkeypatch.setattr(fetch, "request", lambda *_, **__: fetch.Fetched(next(pages), 1))
+    plan = ConfigEdit()
 
     with suppress(Refusal):
         discovery.add_offered(plan, "acme", ["*"])

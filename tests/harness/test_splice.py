@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.harness.files import jsonc, splice
+from apps.harness.files import json_edit, jsonc
 from tests.harness.strategies import KEYS, VALUES, scattered
 
 
@@ -14,17 +14,17 @@ def loads(text):
 def edited(text, edit):
     new = loads(text)
     edit(new)
-    return splice.rewrite(text, loads(text), new)
+    return json_edit.rewrite(text, loads(text), new)
 
 
 @settings(max_examples=250)
 @given(st.dictionaries(KEYS, VALUES), st.dictionaries(KEYS, VALUES), st.data())
 def test_any_text_can_be_made_to_say_any_value(old, new, data):
     text = scattered(old, data.draw)
-    assert splice.rewrite(text, old, old) == text
-    assert splice.same(loads(splice.rewrite(text, old, new)), new)
+    assert json_edit.rewrite(text, old, old) == text
+    assert json_edit.same(loads(json_edit.rewrite(text, old, new)), new)
     strict = json.dumps(old, indent=data.draw(st.sampled_from([None, 2])))
-    assert splice.same(json.loads(splice.rewrite(strict, old, new)), new)
+    assert json_edit.same(json.loads(json_edit.rewrite(strict, old, new)), new)
 
 
 def test_an_addition_follows_the_files_own_style():

@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import given, settings
 
-from apps.harness.usage import logs, prices, report, scan
+from apps.harness.usage import index, logs, prices, report
 from tests.harness.sessions import NOON, header, lines, reply, usage
 from tests.harness.strategies import damaged
 
@@ -188,7 +188,7 @@ def test_several_processes_give_the_same_report_and_write_no_log(agent, monkeypa
     before, alone = agent.snapshot(), report.report()
     (agent.state / "usage-index.sqlite").unlink()
     assert agent.snapshot() == before
-    monkeypatch.setattr(scan, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(index, "PARALLEL_BYTES", 0)
     assert report.report(processes=2) == alone
 
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from apps.core.errors import Refusal
-from apps.harness.files import locks, transaction
-from apps.harness.files.plan import Plan
+from apps.harness.files import lock_folders, transaction
+from apps.harness.files.edits import ConfigEdit
 
 WILD = """\ufeff{
   // Our gateway. The old key was "apiKey": "previous-secret-1"
@@ -95,7 +95,7 @@ def test_a_file_that_does_not_parse_is_never_replaced(agent, name, text, command
 
 def test_a_file_that_changed_since_the_diff_is_not_overwritten(agent, acme):
     agent.write("auth.json", {"anthropic": LOGIN})
-    plan = Plan()
+    plan = ConfigEdit()
     plan.auth["openai"] = {"type": "api_key", "key": "k"}
     plan.settings["theme"] = "light"
     changes = plan.changes()
@@ -130,7 +130,7 @@ def test_a_write_waits_for_pis_lock(agent, acme):
 
 @pytest.mark.parametrize(("name", "stale"), [("settings.json", 10), ("auth.json", 30)])
 def test_a_lock_is_respected_until_it_is_stale(agent, tmp_path, monkeypatch, name, stale):
-    monkeypatch.setattr(locks, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(lock_folders, "PATIENCE_SECONDS", 0.2)
     (tmp_path / name).write_text("{}")
     (agent.folder / name).symlink_to(tmp_path / name)
     lock = (tmp_path if name == "auth.json" else agent.folder) / f"{name}.lock"

@@ -11,11 +11,11 @@ import typer
 
 from apps.core import terminal
 from apps.core.errors import Refusal
-from apps.harness.shapes import THINKING_LEVELS
+from apps.harness.files.validation import THINKING_LEVELS
 
 if TYPE_CHECKING:
-    from apps.harness.files.changes import Change
-    from apps.harness.files.plan import Plan
+    from apps.harness.files.documents import FileChange
+    from apps.harness.files.edits import ConfigEdit
 
 MAX_SECRET = 16_384
 
@@ -28,12 +28,12 @@ Thinking = StrEnum("Thinking", THINKING_LEVELS)  # type: ignore[misc]
 _NeedlessYes = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 
 
-class Declined(Refusal):
+class NotConfirmed(Refusal):
     """The diff was shown, and nobody agreed to it."""
 
 
 @dataclass(frozen=True)
-class Run:
+class Invocation:
     """One invocation of a command."""
 
     name: str
@@ -47,10 +47,10 @@ class Run:
     def table(self, key: str, rows: list[dict[str, Any]], if_empty: str) -> None:
         self.show({key: rows}, (lambda: print_rows(rows)) if rows else if_empty)
 
-    def commit(self, plan: "Plan", **details: Any) -> None:
+    def commit(self, plan: "ConfigEdit", **details: Any) -> None:
         self.conclude(self.write(plan.changes(), plan.warnings) | details)
 
-    def write(self, changes: "list[Change]", warnings: Iterable[str] = ()) -> dict[str, Any]:
+    def write(self, changes: "list[FileChange]", warnings: Iterable[str] = ()) -> dict[str, Any]:
         """Show the diff, ask, and apply."""
         from apps.harness.files import transaction
 
@@ -64,7 +64,7 @@ class Run:
             try:
                 terminal.confirm("Apply this change?", yes=self.yes)
             except Refusal as refusal:
-                raise Declined(str(refusal)) from None
+                raise NotConfirmed(str(refusal)) from None
             backup = transaction.apply(changes, self.name)
         files = [change.name for change in changes]
         return {
@@ -108,7 +108,7 @@ def command(
     def register(function: Command) -> Command:
         def invoke(context: typer.Context, **values: Any) -> None:
             path = context.command_path.removeprefix("bulkhead pi ")
-            function(Run(path, **{key: values.pop(key) for key in common}), **values)
+            function(Invocation(path, **{key: values.pop(key) for key in common}), **values)
 
         first, *own = inspect.signature(function).parameters.values()
         added = [

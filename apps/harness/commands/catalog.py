@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from apps.core.terminal import warn
-from apps.harness.commands.base import Run, command, subgroup
-from apps.harness.files.plan import Plan
-from apps.harness.network import cache, catalog, updates
+from apps.harness.commands.base import Invocation, command, subgroup
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.network import catalog, fetch, updates
 
 app = Typer()
 catalog_app = subgroup(app, "catalog", "Prices and context sizes from models.dev.")
@@ -19,7 +19,10 @@ Refresh = Annotated[bool, Option("--refresh", help="Fetch even if the copy is un
 
 @command(catalog_app, "search", "catalog search sonnet")
 def search(
-    run: Run, text: Annotated[str, Argument()] = "", url: Url = None, refresh: Refresh = False
+    run: Invocation,
+    text: Annotated[str, Argument()] = "",
+    url: Url = None,
+    refresh: Refresh = False,
 ) -> None:
     """Look a model up in the catalog."""
     rows = catalog.search(_load(url, refresh).document, text)
@@ -28,20 +31,20 @@ def search(
 
 @command(catalog_app, "fill", "catalog fill acme --from openai", writes=True)
 def fill(
-    run: Run,
+    run: Invocation,
     provider: Annotated[str | None, Argument(help="Only this provider's models.")] = None,
     source: Annotated[str | None, Option("--from", help="The catalog's provider to use.")] = None,
     url: Url = None,
     refresh: Refresh = False,
 ) -> None:
     """Give the models in models.json the prices and sizes that they lack."""
-    cached, plan = _load(url, refresh), Plan()
+    cached, plan = _load(url, refresh), ConfigEdit()
     catalog.fill(plan, cached.document, provider, source)
     run.commit(plan, source=cached.source)
 
 
 @command(update_app, "check", "update check --url https://example.com/bulkhead.json")
-def check(run: Run, url: Url = None, refresh: Refresh = False) -> None:
+def check(run: Invocation, url: Url = None, refresh: Refresh = False) -> None:
     """Compare this Bulkhead with a version manifest. It installs nothing."""
     result = updates.check(url, refresh=refresh)
     if result["warning"]:
@@ -54,7 +57,7 @@ def check(run: Run, url: Url = None, refresh: Refresh = False) -> None:
     )
 
 
-def _load(url: str | None, refresh: bool) -> cache.Cached:
+def _load(url: str | None, refresh: bool) -> fetch.Cached:
     cached = catalog.load(url, refresh=refresh)
     if cached.warning:
         warn(cached.warning)

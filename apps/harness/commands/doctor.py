@@ -5,18 +5,17 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from apps.core.terminal import printable, warn
-from apps.harness import health
-from apps.harness.commands.base import Run, command, print_rows, summary
-from apps.harness.doctor import checkup
-from apps.harness.doctor.checkup import Checkup
-from apps.harness.files.plan import Plan
+from apps.harness import doctor, health
+from apps.harness.commands.base import Invocation, command, print_rows, summary
+from apps.harness.doctor import Checkup
+from apps.harness.files.edits import ConfigEdit
 
 app = Typer()
 
 
 @command(app, "doctor", "doctor --offline --fix", writes=True)
-def doctor(
-    run: Run,
+def examine(
+    run: Invocation,
     offline: Annotated[bool, Option("--offline", help="Do not call the providers.")] = False,
     fix: Annotated[bool, Option("--fix", help="Offer the fixes that need no guess.")] = False,
     timeout: Annotated[float, Option(min=0.1, max=600, help="Seconds for each request.")] = 20,
@@ -25,14 +24,14 @@ def doctor(
 
     It finds what makes pi reject or misuse its configuration, and exits 1 on an error.
     """
-    plan = Plan()
-    result = checkup.examine(plan, probe_timeout=None if offline else timeout)
+    plan = ConfigEdit()
+    result = doctor.examine(plan, probe_timeout=None if offline else timeout)
     outcome: dict[str, Any] | None = None
     if fix:
         result.fix()
         outcome = run.write(plan.changes(), plan.warnings)
         if outcome["changed"]:
-            result = result.after_fixing(Plan())
+            result = result.after_fixing(ConfigEdit())
     findings = [
         {"level": f.level, "file": f.file, "message": f.message, "fixable": f.fix is not None}
         for f in result.findings
@@ -44,13 +43,13 @@ def doctor(
 
 @command(app, "health", "health ollama --limit 50")
 def history(
-    run: Run,
+    run: Invocation,
     provider: Annotated[str | None, Argument()] = None,
     limit: Annotated[int, Option(min=1, help="How many probes to list.")] = 20,
 ) -> None:
     """Show the history of the doctor's probes."""
     readings = health.history(provider)
-    standings, latest = health.standings(readings), readings[-limit:]
+    standings, latest = health.by_provider(readings), readings[-limit:]
 
     def draw() -> None:
         print_rows(

@@ -13,7 +13,7 @@ from typer import Argument, Option, Typer
 from apps.core import zones
 from apps.core.errors import Refusal
 from apps.core.terminal import warn
-from apps.harness.commands.base import Run, command, remind_of_extension
+from apps.harness.commands.base import Invocation, command, remind_of_extension
 from apps.harness.usage import budget, report, tables
 
 app = Typer()
@@ -26,7 +26,7 @@ Day = Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="Inclusive.")
 
 @command(app, "usage", "usage --by model --since 2026-01-01 --timezone Europe/Madrid")
 def usage(
-    run: Run,
+    run: Invocation,
     by: Annotated[list[View] | None, Option(help="Show only this table, in full.")] = None,
     since: Day = None,
     until: Day = None,
@@ -55,7 +55,7 @@ def usage(
 
 @command(app, "budget", "budget 5")
 def daily_budget(
-    run: Run,
+    run: Invocation,
     words: Annotated[list[str] | None, Argument(metavar="[DOLLARS|off|check]")] = None,
     zone: Zone = None,
 ) -> None:
@@ -81,11 +81,11 @@ def daily_budget(
             remind_of_extension()
         case _:
             raise Refusal("Give one amount, `off` or `check`, as in `bulkhead pi budget 5`.")
-    standing = budget.standing(days)
+    standing = budget.status(days)
     run.show(_described(standing), standing.message)
 
 
-def _described(standing: budget.Standing) -> dict[str, object]:
+def _described(standing: budget.BudgetStatus) -> dict[str, object]:
     return asdict(standing) | {"message": standing.message}
 
 

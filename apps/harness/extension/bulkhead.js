@@ -9,8 +9,7 @@ const BUDGET_MS = 60_000;
 const LAST_NOTICE_MS = 1_500;
 
 export default function (pi) {
-  // Decisions need only the standard library, and -S spares the first turn the search for more.
-  const decisions = new Host(DECISION_MS, ["-S"]);
+  const decisions = new Host(DECISION_MS);
   // Reading the logs can take a while, so it has a process of its own that no turn waits for.
   const accounts = new Host(BUDGET_MS);
   let budgetCheck;

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 
 const PAUSE_MS = 60_000;
 
-function launch(flags) {
+function launch() {
   const named = process.env.PI_CODING_AGENT_DIR || "~/.pi/agent";
   const agentDir = resolve(named.replace(/^~(?=\/|$)/, homedir));
   const env = { ...process.env, PI_CODING_AGENT_DIR: agentDir };
@@ -22,7 +22,7 @@ function launch(flags) {
   // Started beside its own code and with -E, so that no module of the user's project is imported.
   options.cwd = fileURLToPath(new URL("../../..", import.meta.url));
   return python
-    ? spawn(python, ["-E", ...flags, "-m", "apps.harness.turns.host"], options)
+    ? spawn(python, ["-E", "-m", "apps.harness.turns.host"], options)
     : spawn("bulkhead", ["pi", "host"], options);
 }
 
@@ -31,9 +31,8 @@ export class Host {
   #waiting = [];
   #pausedUntil = 0;
 
-  constructor(timeoutMs, pythonFlags = []) {
+  constructor(timeoutMs) {
     this.timeoutMs = timeoutMs;
-    this.pythonFlags = pythonFlags;
   }
 
   /** Resolves to the reply, or to `{}` if Bulkhead fails or is slow. */
@@ -59,7 +58,7 @@ export class Host {
   }
 
   #start() {
-    const child = launch(this.pythonFlags);
+    const child = launch();
     const stopped = () => this.#child === child && this.#fail("is not answering");
     let pending = "";
     child.on("error", stopped).on("close", stopped).stdin.on("error", stopped);

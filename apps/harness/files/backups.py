@@ -4,20 +4,23 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Required
 
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import sync_folder, write_atomically
-from apps.harness import home, state
-from apps.harness.files import documents, jsonc, schema
-from apps.harness.files.changes import PRIVATE, Change
-from apps.harness.shapes import BOOLEAN, NAME
+from apps.harness import home
+from apps.harness.files import documents, jsonc, schema, state
+from apps.harness.files.documents import PRIVATE, FileChange
+from apps.harness.files.validation import Name, record
 
 KEPT = 10
-_SHAPE = {"createdAt!": NAME, "files!": [NAME], "absent": [NAME], "pinned": BOOLEAN}
+_SHAPE = record(
+    createdAt=Required[Name], files=Required[list[Name]], absent=list[Name], pinned=bool
+)
 
 
 @dataclass(frozen=True)
-class Backup:
+class ConfigBackup:
     id: str
     created_at: str
     pinned: bool
@@ -31,7 +34,7 @@ def unused_id() -> str:
     return next(name for n in range(1000) if not _folder(name := f"{moment}-{n:03}").exists())
 
 
-def create(backup_id: str, changes: list[Change], reason: str) -> None:
+def create(backup_id: str, changes: list[FileChange], reason: str) -> None:
     folder = home.make_state_dir("backups", backup_id)
     folder.parent.chmod(0o700)
     for change in changes:
@@ -50,14 +53,14 @@ def create(backup_id: str, changes: list[Change], reason: str) -> None:
     sync_folder(folder.parent)
 
 
-def listing() -> list[Backup]:
+def listing() -> list[ConfigBackup]:
     """Newest first. A folder that cannot be read as a backup is neither listed nor pruned."""
     found = []
     for path in (home.state_dir() / "backups").glob("*/backup.json"):
         with suppress(Refusal):
             saved = state.read_json(path, _SHAPE)
             found.append(
-                Backup(
+                ConfigBackup(
                     id=path.parent.name,
                     created_at=saved["createdAt"],
                     pinned=saved.get("pinned", False),
@@ -69,29 +72,29 @@ def listing() -> list[Backup]:
     return sorted(found, key=lambda backup: (backup.created_at, backup.id), reverse=True)
 
 
-def find(backup_id: str) -> Backup:
+def find(backup_id: str) -> ConfigBackup:
     for backup in listing():
         if backup_id in (backup.id, "latest"):
             return backup
     raise NotFound(f"There is no backup {backup_id}. `bulkhead pi backup list` shows them.")
 
 
-def restoring(backup: Backup) -> list[Change]:
+def restoring(backup: ConfigBackup) -> list[FileChange]:
     """The changes that would bring the backup's files back, byte for byte."""
     changes = []
     for name in (*backup.files, *backup.absent):
-        if name not in schema.SHAPES and name not in state.SHAPES:
+        if name not in schema.TYPES and name not in state.TYPES:
             raise Refusal(f"Backup {backup.id} names {name}, which the harness does not manage.")
         copy = _folder(backup.id) / name
         text = jsonc.read_text(copy)
         if text is None and name in backup.files:
             raise Refusal(f"Backup {backup.id} has lost its {name}. Choose another backup.")
         documents.parse(name, text, copy)
-        changes.append(Change.of(documents.Document(name), text))
+        changes.append(FileChange.of(documents.ConfigFile(name), text))
     return [change for change in changes if change.before != change.after]
 
 
-def pin(backup: Backup, pinned: bool) -> None:
+def pin(backup: ConfigBackup, pinned: bool) -> None:
     path = _folder(backup.id) / "backup.json"
     with home.exclusively():
         state.write(path, state.read_json(path, _SHAPE) | {"pinned": pinned})

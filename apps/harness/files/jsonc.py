@@ -16,7 +16,7 @@ _TRAILING_COMMA = re.compile(rf'{STRING}|"[^\n]*|(,)(?=\s*+[}}\]])')
 _STRUCTURE = re.compile(rf'{STRING}|"[^\n]*|([\[{{])|([\]}}])|(NaN|Infinity)')
 
 
-class Unreadable(Refusal):
+class BadJson(Refusal):
     def __init__(self, origin: object, line: int, problem: str) -> None:
         super().__init__(
             f"{origin}, line {line}: {problem}. The file was left as it is. Correct that line, "
@@ -39,7 +39,7 @@ def read_text(path: Path) -> str | None:
         return content.decode()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise Unreadable(path, line, "this is not UTF-8, so save the file as UTF-8") from None
+        raise BadJson(path, line, "this is not UTF-8, so save the file as UTF-8") from None
 
 
 def loads(text: str, origin: object, *, comments: bool = False) -> Any:
@@ -50,7 +50,7 @@ def loads(text: str, origin: object, *, comments: bool = False) -> Any:
         _check_structure(plain)
         return json.loads(plain)
     except json.JSONDecodeError as error:
-        raise Unreadable(origin, error.lineno, _explain(error, comments)) from None
+        raise BadJson(origin, error.lineno, _explain(error, comments)) from None
     except ValueError:
         raise Refusal(f"{origin} holds a number with thousands of digits. Correct it.") from None
 

@@ -1,27 +1,25 @@
-"""The shapes that pi demands of its files. A test holds them against the schema that pi ships."""
+"""What pi demands of its files. A test holds these types against the schema that pi ships."""
 
-from typing import Any
+from typing import Annotated, Literal, Required
 
-from apps.harness.shapes import (
-    BOOLEAN,
-    COUNT,
-    NAME,
-    NULL,
-    NUMBER,
-    POSITIVE,
-    TEXT,
-    THINKING,
+from msgspec import Meta, Struct
+
+from apps.harness.files.validation import (
     THINKING_LEVELS,
-    Nullable,
-    either,
-    one_of,
+    Count,
+    Name,
+    Number,
+    Object,
+    Positive,
+    ThinkingLevel,
+    list_of,
+    map_of,
+    record,
 )
 
+MODELS, AUTH, SETTINGS = "models.json", "auth.json", "settings.json"
 PRICES = ("input", "output", "cacheRead", "cacheWrite")
 
-_RATES = {f"{price}!": NUMBER for price in PRICES}
-_EXTRA_RATES = {"imageOutput": NUMBER, "tiers": [{"inputTokensAbove!": NUMBER, **_RATES}]}
-_COST = _RATES | _EXTRA_RATES
 _SWITCHES = """
     allowEmptySignature forceAdaptiveThinking requiresAssistantAfterToolResult
     requiresNonNullAssistantContent requiresReasoningContentOnAssistantMessages
@@ -39,91 +37,102 @@ _THINKING_FORMATS = """
     openai openrouter deepseek ant-ling together baseten zai qwen chat-template
     qwen-chat-template string-thinking
 """
-_TEXT_OR_NULL = either("text or null", TEXT, NULL)
-_TEXT_OR_NUMBER = either("text or a number", TEXT, NUMBER)
-_VARIABLE = {
-    "$var!": one_of("thinking.enabled", "thinking.effort", "thinking.budget"),
-    "omitWhenOff": BOOLEAN,
+_RATES = dict.fromkeys(PRICES, Required[Number])
+_EXTRA_RATES = {
+    "imageOutput": Number,
+    "tiers": list_of(record(inputTokensAbove=Required[Number], **_RATES)),
 }
-_TEMPLATE = {"*": either("a plain value or a $var", _TEXT_OR_NULL, NUMBER, BOOLEAN, _VARIABLE)}
-_PERCENTILES = either(
-    "a number or percentiles", NUMBER, dict.fromkeys(("p50", "p75", "p90", "p99"), NUMBER)
-)
-_OPENROUTER = {
+_Cost = record(**_RATES, **_EXTRA_RATES)
+_VARIABLES = Literal["thinking.enabled", "thinking.effort", "thinking.budget"]
+_Variable = record(**{"$var": Required[_VARIABLES]}, omitWhenOff=bool)
+_Template = map_of(str | Number | bool | _Variable | None)
+_Percentiles = Number | record(p50=Number, p75=Number, p90=Number, p99=Number)
+_OpenRouter = record(
     **dict.fromkeys(
-        ("allow_fallbacks", "require_parameters", "zdr", "enforce_distillable_text"), BOOLEAN
+        ("allow_fallbacks", "require_parameters", "zdr", "enforce_distillable_text"), bool
     ),
-    **{key: [TEXT] for key in ("order", "only", "ignore", "quantizations")},
-    "data_collection": one_of("deny", "allow"),
-    "sort": either("text or {by, partition}", TEXT, {"by": TEXT, "partition": _TEXT_OR_NULL}),
-    "max_price": dict.fromkeys(
-        ("prompt", "completion", "image", "audio", "request"), _TEXT_OR_NUMBER
+    **dict.fromkeys(("order", "only", "ignore", "quantizations"), list[str]),
+    data_collection=Literal["deny", "allow"],
+    sort=str | record(by=str, partition=str | None),
+    max_price=record(
+        **dict.fromkeys(("prompt", "completion", "image", "audio", "request"), str | Number)
     ),
-    "preferred_min_throughput": _PERCENTILES,
-    "preferred_max_latency": _PERCENTILES,
-}
-_COMPAT = {
-    **dict.fromkeys(_SWITCHES.split(), BOOLEAN),
-    "allowedFallbackModels": [{"provider!": NAME, "model!": NAME, "cost!": _COST}],
-    "cacheControlFormat": one_of("anthropic"),
-    "chatTemplateArgs": _TEMPLATE,
-    "chatTemplateKwargs": _TEMPLATE,
-    "imageInput": one_of("assets", "images", "state-image-urls"),
-    "maxTokensField": one_of("max_completion_tokens", "max_tokens"),
-    "openRouterRouting": _OPENROUTER,
-    "promptCacheKeyMode": one_of("auto", "enabled", "disabled"),
-    "sessionAffinityFormat": one_of("openai", "openai-nosession", "openrouter"),
-    "thinkingFormat": one_of(*_THINKING_FORMATS.split()),
-    "thinkingTokenBudgetField": one_of(
+    preferred_min_throughput=_Percentiles,
+    preferred_max_latency=_Percentiles,
+)
+_Compat = record(
+    **dict.fromkeys(_SWITCHES.split(), bool),
+    allowedFallbackModels=list_of(
+        record(provider=Required[Name], model=Required[Name], cost=Required[_Cost])
+    ),
+    cacheControlFormat=Literal["anthropic"],
+    chatTemplateArgs=_Template,
+    chatTemplateKwargs=_Template,
+    imageInput=Literal["assets", "images", "state-image-urls"],
+    maxTokensField=Literal["max_completion_tokens", "max_tokens"],
+    openRouterRouting=_OpenRouter,
+    promptCacheKeyMode=Literal["auto", "enabled", "disabled"],
+    sessionAffinityFormat=Literal["openai", "openai-nosession", "openrouter"],
+    thinkingFormat=Literal[tuple(_THINKING_FORMATS.split())],
+    thinkingTokenBudgetField=Literal[
         "thinking_token_budget", "thinking_budget", "thinking_budget_tokens"
+    ],
+    vercelGatewayRouting=record(only=list[str], order=list[str]),
+    vllmPriority=Number,
+)
+_SHARED = {"name": Name, "headers": dict[str, str], "compat": _Compat}
+_Resize = record(maxWidth=Count, maxHeight=Count, maxBytes=Count, jpegQuality=Count)
+_TRAITS = _SHARED | {
+    "reasoning": bool,
+    "thinkingLevelMap": record(**dict.fromkeys(THINKING_LEVELS, str | None)),
+    "input": list[Literal["text", "image"]],
+    "inputLimits": record(
+        maxRequestBytes=Count,
+        images=record(resize=_Resize, maxPerMessage=Count, maxPerRequest=Count),
     ),
-    "vercelGatewayRouting": {"only": [TEXT], "order": [TEXT]},
-    "vllmPriority": NUMBER,
+    "promptCache": record(short=Positive, long=Positive),
+    "contextWindow": Positive,
+    "maxTokens": Positive,
+    "samplingParams": Object,
+    "samplingParamsByThinkingLevel": record(**dict.fromkeys(THINKING_LEVELS, Object)),
 }
-_SHARED = {"name": NAME, "headers": {"*": TEXT}, "compat": _COMPAT}
-_ENDPOINT = {"api": NAME, "baseUrl": NAME}
-_RESIZE = dict.fromkeys(("maxWidth", "maxHeight", "maxBytes", "jpegQuality"), COUNT)
-_TRAITS = {
+_Override = record(**_TRAITS, cost=record(**dict.fromkeys(PRICES, Number), **_EXTRA_RATES))
+_Provider = record(
     **_SHARED,
-    "reasoning": BOOLEAN,
-    "thinkingLevelMap": dict.fromkeys(THINKING_LEVELS, _TEXT_OR_NULL),
-    "input": [one_of("text", "image")],
-    "inputLimits": {
-        "maxRequestBytes": COUNT,
-        "images": {"resize": _RESIZE, "maxPerMessage": COUNT, "maxPerRequest": COUNT},
-    },
-    "promptCache": {"short": POSITIVE, "long": POSITIVE},
-    "contextWindow": POSITIVE,
-    "maxTokens": POSITIVE,
-    "samplingParams": {},
-    "samplingParamsByThinkingLevel": {level: {} for level in THINKING_LEVELS},
-}
-_PROVIDER = {
-    **_SHARED,
-    **_ENDPOINT,
-    "apiKey": NAME,
-    "oauth": one_of("radius"),
-    "authHeader": BOOLEAN,
-    "models": [{"id!": NAME, **_TRAITS, **_ENDPOINT, "cost": _COST}],
-    "modelOverrides": {"*": {**_TRAITS, "cost": dict.fromkeys(PRICES, NUMBER) | _EXTRA_RATES}},
-}
-_CREDENTIAL = either(
-    '{"type": "api_key", "key": …} or an OAuth login with access, refresh and expires',
-    {"type!": one_of("api_key"), "key": TEXT, "env": {"*": TEXT}},
-    {"type!": one_of("oauth"), "access!": TEXT, "refresh!": TEXT, "expires!": NUMBER},
+    **dict.fromkeys(("api", "baseUrl", "apiKey"), Name),
+    oauth=Literal["radius"],
+    authHeader=bool,
+    models=list_of(record(id=Required[Name], **_TRAITS, api=Name, baseUrl=Name, cost=_Cost)),
+    modelOverrides=map_of(_Override),
 )
 
-MODELS, AUTH, SETTINGS = "models.json", "auth.json", "settings.json"
-SHAPES: dict[str, Any] = {
-    MODELS: {"$schema": TEXT, "providers!": {"*": _PROVIDER}},
-    AUTH: {"*": _CREDENTIAL},
-    SETTINGS: {
-        "defaultProvider": Nullable(TEXT),
-        "defaultModel": Nullable(TEXT),
-        "defaultThinkingLevel": Nullable(THINKING),
-        "modelThinkingLevels": Nullable({"*": THINKING}),
-        "enabledModels": Nullable([TEXT]),
-        "sessionDir": Nullable(TEXT),
-        "packages": Nullable([either("a source, or an object with one", TEXT, {"source!": TEXT})]),
-    },
+
+class _ApiKey(Struct, tag="api_key"):
+    key: str = ""
+    env: dict[str, str] = {}
+
+
+class _Login(Struct, tag="oauth"):
+    access: str
+    refresh: str
+    expires: Number
+
+
+_CREDENTIAL = '{"type": "api_key", "key": …} or an OAuth login with access, refresh and expires'
+#: The keys of settings.json that the harness edits.
+EDITED_SETTINGS = {
+    "defaultProvider": str | None,
+    "defaultModel": str | None,
+    "enabledModels": list[str] | None,
+    "packages": list_of(str | record(source=Required[str])) | None,
+}
+TYPES = {
+    MODELS: record(**{"$schema": str}, providers=Required[map_of(_Provider)]),
+    AUTH: dict[str, Annotated[_ApiKey | _Login, Meta(description=_CREDENTIAL)]],
+    SETTINGS: record(
+        **EDITED_SETTINGS,
+        defaultThinkingLevel=ThinkingLevel | None,
+        modelThinkingLevels=dict[str, ThinkingLevel] | None,
+        sessionDir=str | None,
+    ),
 }

@@ -7,23 +7,111 @@ The journal's name is its phase (`void`: nothing stands, `open`: renames may be 
 since a rename works on a full disk.
 """
 
+import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Required
 
 from apps.core.errors import Refusal
 from apps.core.files import sync_folder
-from apps.harness import home, state
-from apps.harness.files import backups, documents, locks
-from apps.harness.files.changes import Change
-from apps.harness.files.staging import Swap
-from apps.harness.shapes import NAME
-
-_SHAPE = {"backup!": NAME, "files!": [{"name!": NAME, "target!": NAME}]}
+from apps.harness import home
+from apps.harness.files import backups, documents, lock_folders, state
+from apps.harness.files.documents import PRIVATE, FileChange
+from apps.harness.files.validation import Name, list_of, record
 
 
-def apply(changes: list[Change], reason: str) -> str | None:
+@dataclass(frozen=True)
+class Swap:
+    """What the journal knows of a change. A digest of None is a file that does not exist."""
+
+    name: str
+    target: str  #: With symlinks resolved, so that a link stays a link.
+    before: str | None
+    after: str | None
+
+    @classmethod
+    def of(cls, change: FileChange) -> "Swap":
+        before, after = (None if t is None else t.encode() for t in (change.before, change.after))
+        target = documents.location(change.name).resolve()
+        return cls(change.name, str(target), _digest(before), _digest(after))
+
+    def current(self) -> str | None:
+        try:
+            return _digest(Path(self.target).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def stage(self, change: FileChange) -> None:
+        self._write("old", change.before, change.mode_before or PRIVATE)
+        self._write("new", change.after, change.mode)
+        self.sync()
+
+    def was_made(self) -> bool:
+        """Whether it went forward and has not gone back. Each rename uses up a staged file."""
+        exists = Path(self.target).exists()
+        forward = not exists if self.after is None else not self._staged("new").exists()
+        back = not exists if self.before is None else not self._staged("old").exists()
+        return forward and not back
+
+    def forward(self) -> None:
+        self._put("new", self.after)
+
+    def back(self) -> None:
+        self._put("old", self.before)
+
+    def sync(self) -> None:
+        sync_folder(Path(self.target).parent)
+
+    def discard(self) -> None:
+        for version in ("old", "new"):
+            if self._staged(version).exists():
+                self._staged(version).unlink()
+
+    def _put(self, version: str, digest: str | None) -> None:
+        if digest is None:
+            Path(self.target).unlink(missing_ok=True)
+        else:
+            self._staged(version).replace(self.target)
+
+    def _staged(self, version: str) -> Path:
+        target = Path(self.target)
+        return target.with_name(f".{target.name}.bulkhead-{version}")
+
+    def _write(self, version: str, text: str | None, mode: int) -> None:
+        if text is None:
+            return
+        self._staged(version).unlink(missing_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with os.fdopen(os.open(self._staged(version), flags, PRIVATE), "wb") as file:
+            file.write(text.encode())
+            file.flush()
+            self._keep_owner(file.fileno())
+            os.fchmod(file.fileno(), mode)
+            os.fsync(file.fileno())
+
+    def _keep_owner(self, descriptor: int) -> None:
+        target = Path(self.target)
+        model = (target if target.exists() else target.parent).stat()
+        if os.geteuid() == 0:
+            os.fchown(descriptor, model.st_uid, model.st_gid)
+        elif target.exists() and model.st_gid in os.getgroups():
+            os.fchown(descriptor, -1, model.st_gid)
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+_SHAPE = record(
+    backup=Required[Name],
+    files=Required[list_of(record(name=Required[Name], target=Required[Name]))],
+)
+
+
+def apply(changes: list[FileChange], reason: str) -> str | None:
     """Write `changes`, and return the id of the backup. No change makes no backup."""
     if not changes:
         return None
@@ -52,7 +140,7 @@ def recover() -> str | None:
         return _recover()
 
 
-def _write(changes: list[Change], backup_id: str, reason: str) -> None:
+def _write(changes: list[FileChange], backup_id: str, reason: str) -> None:
     swaps = [Swap.of(change) for change in changes]
     home.make_state_dir()
     state.write(_journal("void"), {"backup": backup_id, "files": [asdict(swap) for swap in swaps]})
@@ -109,7 +197,7 @@ def _settle(swaps: list[Swap], backup_id: str, failed: bool) -> tuple[str, str |
     waiting = [swap for swap in swaps if swap not in made]
     if not made or not (waiting or failed):
         for swap in swaps:
-            locks.clear_abandoned(swap.name)
+            lock_folders.clear_abandoned(swap.name)
         return "done" if made else "void", None
     with _locked(swaps):
         intact = [swap for swap in made if swap.current() == swap.after]
@@ -133,7 +221,7 @@ def _locked(swaps: list[Swap]) -> Iterator[None]:
     # In order of name, so the settings lock, which pi is impatient for, is taken last.
     with ExitStack() as stack:
         for swap in swaps:
-            stack.enter_context(locks.held(swap.name))
+            stack.enter_context(lock_folders.held(swap.name))
         yield
 
 

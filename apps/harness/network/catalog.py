@@ -1,11 +1,12 @@
 """Prices and context sizes from the models.dev catalog."""
 
-from typing import Any
+from typing import Any, Required
 
 from apps.core.errors import NotFound
-from apps.harness import shapes
-from apps.harness.files.plan import Plan
-from apps.harness.network import cache, fetch
+from apps.harness.files import validation
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.files.validation import Count, Object, Price, record
+from apps.harness.network import fetch
 from apps.harness.setup import addresses, keys, models
 
 URL = "https://models.dev/api.json"
@@ -16,14 +17,15 @@ _PRICES = {
     "cacheRead": "cache_read",
     "cacheWrite": "cache_write",
 }
+_Listing = record(models=Required[dict[str, Object]])
 _SIZES = {"contextWindow": "context", "maxTokens": "output"}
 
 #: By provider: `{api, models: {id: fields under pi's names}}`.
 Catalog = dict[str, dict[str, Any]]
 
 
-def load(url: str | None = None, *, refresh: bool = False) -> cache.Cached:
-    return cache.get(_FILE, url or cache.last_url(_FILE) or URL, _digest, refresh=refresh)
+def load(url: str | None = None, *, refresh: bool = False) -> fetch.Cached:
+    return fetch.cached(_FILE, url or fetch.last_url(_FILE) or URL, _digest, refresh=refresh)
 
 
 def search(catalog: Catalog, text: str) -> list[dict[str, Any]]:
@@ -41,7 +43,9 @@ def search(catalog: Catalog, text: str) -> list[dict[str, Any]]:
     ]
 
 
-def fill(plan: Plan, catalog: Catalog, only: str | None = None, source: str | None = None) -> None:
+def fill(
+    plan: ConfigEdit, catalog: Catalog, only: str | None = None, source: str | None = None
+) -> None:
     """Give models the prices and sizes that they lack. What is written already stays."""
     if only:
         keys.require_provider(plan, only)
@@ -73,7 +77,9 @@ def _offers(
     )
 
 
-def _fill_model(plan: Plan, name: str, model: dict[str, Any], offers: list[dict[str, Any]]) -> None:
+def _fill_model(
+    plan: ConfigEdit, name: str, model: dict[str, Any], offers: list[dict[str, Any]]
+) -> None:
     label = f"{name}/{model.get('id')}"
     if not offers:
         plan.warnings.append(f"The catalog does not list {label}.")
@@ -97,15 +103,15 @@ def _digest(document: Any) -> Catalog:
             "models": {model: _fields(facts) for model, facts in entry["models"].items()},
         }
         for name, entry in entries
-        if shapes.fits(entry, {"models!": {"*": {}}})
+        if validation.fits(entry, _Listing)
     }
     if not catalog:
-        raise fetch.Failed("the answer is not a catalog in the form of models.dev")
+        raise fetch.FetchFailed("the answer is not a catalog in the form of models.dev")
     return catalog
 
 
 def _fields(facts: dict[str, Any]) -> dict[str, Any]:
-    fields = _renamed(facts.get("limit"), _SIZES, shapes.COUNT)
+    fields = _renamed(facts.get("limit"), _SIZES, Count)
     if cost := _rates(facts.get("cost")):
         if long := _rates(facts["cost"].get("context_over_200k")):
             cost["tiers"] = [{"inputTokensAbove": 200_000, **long}]
@@ -114,10 +120,14 @@ def _fields(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rates(cost: Any) -> dict[str, Any]:
-    rates = _renamed(cost, _PRICES, shapes.PRICE)
+    rates = _renamed(cost, _PRICES, Price)
     return models.complete_cost(rates) if {"input", "output"} <= rates.keys() else {}
 
 
-def _renamed(facts: Any, names: dict[str, str], rule: shapes.Rule) -> dict[str, Any]:
+def _renamed(facts: Any, names: dict[str, str], kind: Any) -> dict[str, Any]:
     known = facts if isinstance(facts, dict) else {}
-    return {ours: known[theirs] for ours, theirs in names.items() if rule.holds(known.get(theirs))}
+    return {
+        ours: known[theirs]
+        for ours, theirs in names.items()
+        if validation.fits(known.get(theirs), kind)
+    }

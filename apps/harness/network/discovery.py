@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Required
 from urllib.parse import urlencode
 
 from apps.core.errors import NotFound, Refusal
-from apps.harness import shapes
-from apps.harness.files.plan import Plan
+from apps.harness.files import validation
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.files.validation import Count, Name, Object, Price, record
 from apps.harness.network import endpoints, fetch
 from apps.harness.network.endpoints import Endpoint
 from apps.harness.setup import builtin, models
@@ -34,17 +35,17 @@ _PRICES = {
 }
 
 
-def offered(plan: Plan, provider: str) -> dict[str, dict[str, Any]]:
+def offered(plan: ConfigEdit, provider: str) -> dict[str, dict[str, Any]]:
     try:
         return discover(endpoints.require(plan, provider))
-    except fetch.Failed as failure:
+    except fetch.FetchFailed as failure:
         raise Refusal(
             f"{provider} did not list its models: {failure}. Check its address and key, or name "
             "the model yourself."
         ) from None
 
 
-def add_offered(plan: Plan, provider: str, patterns: list[str]) -> list[str]:
+def add_offered(plan: ConfigEdit, provider: str, patterns: list[str]) -> list[str]:
     """Add the models that match a pattern and that pi does not have. Returns their ids."""
     found = offered(plan, provider)
     matching = [model for model in found if any(fnmatchcase(model, p) for p in patterns)]
@@ -70,7 +71,7 @@ def discover(
         name = entry.get("id") or str(entry.get("name", "")).removeprefix("models/")
         methods = entry.get("supportedGenerationMethods")
         chats = not (methods and isinstance(methods, list)) or "generateContent" in methods
-        if chats and shapes.NAME.holds(name):
+        if chats and validation.fits(name, Name):
             found[name] = _fields(entry)
     return found
 
@@ -82,8 +83,8 @@ def _entries(endpoint: Endpoint, timeout: float) -> Iterator[dict[str, Any]]:
         page = fetch.request(url + query, headers=endpoint.headers, timeout=timeout).document
         page = {key: page} if isinstance(page, list) else page
         # Ollama says null while it has no models.
-        if not shapes.fits(page, {f"{key}!": shapes.either("a list", [{}], shapes.NULL)}):
-            raise fetch.Failed("the answer is not a list of models")
+        if not validation.fits(page, record(**{key: Required[list[Object] | None]})):
+            raise fetch.FetchFailed("the answer is not a list of models")
         yield from page[key] or ()
         if page.get("nextPageToken"):
             query = "?" + urlencode({"pageToken": page["nextPageToken"]})
@@ -91,7 +92,7 @@ def _entries(endpoint: Endpoint, timeout: float) -> Iterator[dict[str, Any]]:
             query = "?" + urlencode({"after_id": page["last_id"]})
         else:
             return
-    raise fetch.Failed(f"the list of models has more than {MAX_PAGES} pages")
+    raise fetch.FetchFailed(f"the list of models has more than {MAX_PAGES} pages")
 
 
 def _fields(entry: dict[str, Any]) -> dict[str, Any]:
@@ -99,14 +100,14 @@ def _fields(entry: dict[str, Any]) -> dict[str, Any]:
         field: entry[name]
         for field, names in _SIZES.items()
         for name in names
-        if shapes.COUNT.holds(entry.get(name))
+        if validation.fits(entry.get(name), Count)
     }
     return fields | ({"cost": cost} if (cost := _cost(entry.get("pricing"))) else {})
 
 
 def _cost(pricing: Any) -> dict[str, Any] | None:
     """OpenRouter's prices are dollars per token, as text, and negative where they vary."""
-    if not shapes.fits(pricing, dict.fromkeys(_PRICES.values(), shapes.TEXT)):
+    if not validation.fits(pricing, record(**dict.fromkeys(_PRICES.values(), str))):
         return None
     try:
         named = {
@@ -115,5 +116,5 @@ def _cost(pricing: Any) -> dict[str, Any] | None:
         cost = {field: float(price * 10**6) for field, price in named.items()}
     except ArithmeticError:
         return None
-    sound = {"input", "output"} <= cost.keys() and all(map(shapes.PRICE.holds, cost.values()))
+    sound = {"input", "output"} <= cost.keys() and validation.fits(cost, dict[str, Price])
     return models.complete_cost(cost) if sound else None

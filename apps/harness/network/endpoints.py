@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from apps.core.errors import Refusal
-from apps.harness.files import references
-from apps.harness.files.plan import Plan
+from apps.harness.files import credentials
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.setup import addresses, builtin, keys
 from apps.harness.setup.builtin import ANTHROPIC, GOOGLE, RESPONSES
 
@@ -31,7 +31,7 @@ class Endpoint:
         return self.reasoning and bool(self.compat.get("supportsDeveloperRole", usual))
 
 
-def representatives(plan: Plan, provider: str) -> list[dict[str, Any]]:
+def representatives(plan: ConfigEdit, provider: str) -> list[dict[str, Any]]:
     """One model for each API and address of the provider: the default, or else one that reasons."""
     entry = plan.providers.get(provider, {})
     is_default = plan.settings.get("defaultProvider") == provider
@@ -46,7 +46,7 @@ def representatives(plan: Plan, provider: str) -> list[dict[str, Any]]:
     return list(chosen.values()) or [{}]
 
 
-def require(plan: Plan, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
+def require(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
     keys.require_provider(plan, provider)
     try:
         return resolve(plan, provider, model)
@@ -54,7 +54,7 @@ def require(plan: Plan, provider: str, model: dict[str, Any] | None = None) -> E
         raise Refusal(f"{provider} can't be called: {reason}.") from None
 
 
-def resolve(plan: Plan, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
+def resolve(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
     """A refusal's message is a clause that says why the provider can't be called."""
     entry, model = plan.providers.get(provider, {}), model or {}
     known = builtin.PROVIDERS.get(provider, builtin.Builtin())
@@ -80,7 +80,7 @@ def resolve(plan: Plan, provider: str, model: dict[str, Any] | None = None) -> E
     )
 
 
-def _headers(plan: Plan, provider: str, api: str, written: dict[str, str]) -> dict[str, str]:
+def _headers(plan: ConfigEdit, provider: str, api: str, written: dict[str, str]) -> dict[str, str]:
     headers = {"anthropic-version": "2023-06-01"} if api == ANTHROPIC else {}
     key = keys.effective(plan, provider)
     if key and not key.stored:
@@ -88,11 +88,11 @@ def _headers(plan: Plan, provider: str, api: str, written: dict[str, str]) -> di
     if key is None and provider in builtin.PROVIDERS:
         raise Refusal("it has no key")
     if key:
-        secret = references.resolve(key.stored, key.env)
+        secret = credentials.resolve(key.stored, key.env)
         if name := {ANTHROPIC: "x-api-key", GOOGLE: "x-goog-api-key"}.get(api):
             headers[name] = secret
         if not name or plan.providers.get(provider, {}).get("authHeader"):
             headers["authorization"] = f"Bearer {secret}"
     for name, value in written.items():
-        headers[name.lower()] = references.resolve(value, key.env if key else None)
+        headers[name.lower()] = credentials.resolve(value, key.env if key else None)
     return headers

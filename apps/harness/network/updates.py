@@ -6,15 +6,15 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from apps.core.errors import Refusal
-from apps.harness.network import cache, fetch
+from apps.harness.network import fetch
 
 _FILE = "update-cache.json"
 
 
 def check(url: str | None = None, *, refresh: bool = False) -> dict[str, Any]:
-    if not (url := url or cache.last_url(_FILE)):
+    if not (url := url or fetch.last_url(_FILE)):
         raise Refusal("No manifest is configured. Give its address once with --url.")
-    cached, installed = cache.get(_FILE, url, _digest, refresh=refresh), version("bulkhead")
+    cached, installed = fetch.cached(_FILE, url, _digest, refresh=refresh), version("bulkhead")
     return {
         "installed": installed,
         "latest": cached.document["version"],
@@ -30,5 +30,7 @@ def _digest(document: Any) -> dict[str, Any]:
     try:
         latest = Version(document.get("version") or document["latest"])
     except (AttributeError, KeyError, TypeError, InvalidVersion):
-        raise fetch.Failed('the answer is not a manifest such as {"version": "1.2.0"}') from None
+        raise fetch.FetchFailed(
+            'the answer is not a manifest such as {"version": "1.2.0"}'
+        ) from None
     return {"version": str(latest), "notes": str(document.get("notes") or "")[:2000] or None}

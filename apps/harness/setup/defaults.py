@@ -5,15 +5,15 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from apps.core.errors import NotFound
-from apps.harness.files import references
-from apps.harness.files.plan import Plan
+from apps.harness.files import credentials
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.files.validation import THINKING_LEVELS
 from apps.harness.setup import builtin, keys
-from apps.harness.shapes import THINKING_LEVELS
 
 _LEVEL = re.compile(rf":({'|'.join(THINKING_LEVELS)})$")
 
 
-def current(plan: Plan) -> dict[str, str | None]:
+def current(plan: ConfigEdit) -> dict[str, str | None]:
     return {
         "provider": plan.settings.get("defaultProvider"),
         "model": plan.settings.get("defaultModel"),
@@ -21,7 +21,7 @@ def current(plan: Plan) -> dict[str, str | None]:
     }
 
 
-def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -> None:
+def choose(plan: ConfigEdit, provider: str, model: str, thinking: str | None = None) -> None:
     keys.require_provider(plan, provider)
     if (doubt := unlisted(plan, provider, model)) and provider not in builtin.PROVIDERS:
         raise NotFound(f"{doubt} Add it with `bulkhead pi model add {provider} {model}`.")
@@ -34,13 +34,13 @@ def choose(plan: Plan, provider: str, model: str, thinking: str | None = None) -
         set_thinking(plan, thinking)
 
 
-def set_thinking(plan: Plan, level: str) -> None:
+def set_thinking(plan: ConfigEdit, level: str) -> None:
     plan.settings["defaultThinkingLevel"] = level
     if _label(plan) in (per_model := plan.settings.get("modelThinkingLevels") or {}):
         per_model[_label(plan)] = level  # This one would win.
 
 
-def is_out_of_scope(plan: Plan) -> bool:
+def is_out_of_scope(plan: ConfigEdit) -> bool:
     """Whether `enabledModels` leaves the default out, so that pi starts with another model."""
     label = _label(plan).lower()
     patterns = [_LEVEL.sub("", p).lower() for p in plan.settings.get("enabledModels") or ()]
@@ -49,16 +49,16 @@ def is_out_of_scope(plan: Plan) -> bool:
     return bool(patterns) and not any(matches)
 
 
-def bring_into_scope(plan: Plan) -> None:
+def bring_into_scope(plan: ConfigEdit) -> None:
     plan.settings["enabledModels"].append(_label(plan))
 
 
-def clear(plan: Plan) -> None:
+def clear(plan: ConfigEdit) -> None:
     for key in ("defaultProvider", "defaultModel"):
         plan.settings.pop(key, None)
 
 
-def forget(plan: Plan, provider: str, model: str | None = None) -> None:
+def forget(plan: ConfigEdit, provider: str, model: str | None = None) -> None:
     """Clear the default if it is what is being removed."""
     default = current(plan)
     if provider == default["provider"] and model in (None, default["model"]):
@@ -66,7 +66,7 @@ def forget(plan: Plan, provider: str, model: str | None = None) -> None:
         plan.warnings.append("That was pi's default. Choose another with `bulkhead pi default`.")
 
 
-def unusable(plan: Plan, provider: str, model: str) -> str | None:
+def unusable(plan: ConfigEdit, provider: str, model: str) -> str | None:
     """Why pi could not run this model, if it could not."""
     if provider in builtin.PROVIDERS:
         return lacks_key(plan, provider)
@@ -75,7 +75,7 @@ def unusable(plan: Plan, provider: str, model: str) -> str | None:
     return unlisted(plan, provider, model) or lacks_key(plan, provider)
 
 
-def unlisted(plan: Plan, provider: str, model: str) -> str | None:
+def unlisted(plan: ConfigEdit, provider: str, model: str) -> str | None:
     shipped = builtin.known_models(provider) if provider in builtin.PROVIDERS else set()
     own = {entry.get("id", "") for entry in plan.providers.get(provider, {}).get("models", [])}
     if shipped is None or model in shipped | own:
@@ -84,14 +84,14 @@ def unlisted(plan: Plan, provider: str, model: str) -> str | None:
     return f"{provider} has no model {model}." + (f" Did you mean {close[0]}?" if close else "")
 
 
-def lacks_key(plan: Plan, provider: str) -> str | None:
+def lacks_key(plan: ConfigEdit, provider: str) -> str | None:
     if (key := keys.effective(plan, provider)) is None:
         return f"{provider} has no key, so pi hides it. Run `bulkhead pi key set {provider}`."
-    if references.unset(key.stored, key.env):
-        variable = key.stored if references.is_reference(key.stored) else "a variable"
+    if credentials.unset(key.stored, key.env):
+        variable = key.stored if credentials.is_reference(key.stored) else "a variable"
         return f"The key of {provider} needs {variable}, which is not set."
     return None
 
 
-def _label(plan: Plan) -> str:
+def _label(plan: ConfigEdit) -> str:
     return f"{plan.settings.get('defaultProvider')}/{plan.settings.get('defaultModel')}"

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, field
 
 from apps.core.errors import NotFound
-from apps.harness.files import masking, references
-from apps.harness.files.plan import Plan
+from apps.harness.files import credentials
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.files.schema import AUTH, MODELS
 from apps.harness.setup import builtin
 
@@ -21,14 +21,14 @@ class Key:
 
     @property
     def description(self) -> str:
-        if references.is_command(self.stored):
+        if credentials.is_command(self.stored):
             return "command"
-        if references.is_reference(self.stored):
-            return self.stored + (" (not set)" if references.unset(self.stored, self.env) else "")
+        if credentials.is_reference(self.stored):
+            return self.stored + (" (not set)" if credentials.unset(self.stored, self.env) else "")
         return "stored" if self.stored else "login"
 
 
-def effective(plan: Plan, provider: str) -> Key | None:
+def effective(plan: ConfigEdit, provider: str) -> Key | None:
     """The key that pi would use."""
     if (entry := plan.auth.get(provider)) is not None:
         return Key(AUTH, entry.get("key", ""), entry.get("env", {}))
@@ -42,7 +42,7 @@ def effective(plan: Plan, provider: str) -> Key | None:
     return None
 
 
-def require_provider(plan: Plan, provider: str) -> None:
+def require_provider(plan: ConfigEdit, provider: str) -> None:
     if provider not in plan.providers and provider not in builtin.PROVIDERS:
         raise NotFound(
             f"There is no provider {provider}. `bulkhead pi provider list` shows yours, and "
@@ -50,10 +50,10 @@ def require_provider(plan: Plan, provider: str) -> None:
         )
 
 
-def store(plan: Plan, provider: str, stored: str) -> None:
+def store(plan: ConfigEdit, provider: str, stored: str) -> None:
     """`stored` is in pi's notation: see `references.for_secret` and `for_variable`."""
     require_provider(plan, provider)
-    references.refuse_command(stored)
+    credentials.refuse_command(stored)
     if provider not in builtin.PROVIDERS:
         plan.providers[provider]["apiKey"] = stored
         if plan.auth.pop(provider, None) is not None:
@@ -65,7 +65,7 @@ def store(plan: Plan, provider: str, stored: str) -> None:
     plan.auth.setdefault(provider, {}).update(type="api_key", key=stored)
 
 
-def remove(plan: Plan, provider: str) -> None:
+def remove(plan: ConfigEdit, provider: str) -> None:
     entry = plan.providers.get(provider, {})
     if plan.auth.pop(provider, None) is None and "apiKey" not in entry:
         raise NotFound(f"No key is stored for {provider}. `bulkhead pi key list` shows them.")
@@ -73,12 +73,12 @@ def remove(plan: Plan, provider: str) -> None:
         del plan.providers[provider]
 
 
-def listing(plan: Plan) -> list[dict[str, str]]:
+def listing(plan: ConfigEdit) -> list[dict[str, str]]:
     rows = []
     for provider in sorted({*plan.auth, *plan.providers, *builtin.PROVIDERS}):
         keys = {"key": effective(plan, provider)}
         for name, value in plan.providers.get(provider, {}).get("headers", {}).items():
-            if masking.is_secret_header(name):
+            if credentials.is_secret_header(name):
                 keys[f"header {name}"] = Key(MODELS, value)
         rows += [
             {"provider": provider, "kind": kind, "place": key.place, "value": key.description}

@@ -3,11 +3,11 @@
 from typing import Any
 
 from apps.core.errors import NotFound, Refusal
-from apps.harness.files.plan import Plan
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.setup import builtin, defaults, keys
 
 
-def add(plan: Plan, provider: str, model: str, fields: dict[str, Any]) -> None:
+def add(plan: ConfigEdit, provider: str, model: str, fields: dict[str, Any]) -> None:
     """`fields` has pi's names. For a model that is there already, this is `change`."""
     keys.require_provider(plan, provider)
     if not model or model != model.strip() or not model.isprintable():
@@ -20,7 +20,7 @@ def add(plan: Plan, provider: str, model: str, fields: dict[str, Any]) -> None:
     change(plan, provider, model, fields)
 
 
-def change(plan: Plan, provider: str, model: str, fields: dict[str, Any]) -> None:
+def change(plan: ConfigEdit, provider: str, model: str, fields: dict[str, Any]) -> None:
     keys.require_provider(plan, provider)
     if entries := _matching(plan, provider, model):
         entry = entries[-1]
@@ -44,7 +44,7 @@ def complete_cost(cost: dict[str, Any]) -> dict[str, Any]:
     return cost | {key: cost.get(key, cost["input"]) for key in ("cacheRead", "cacheWrite")}
 
 
-def remove(plan: Plan, provider: str, model: str) -> None:
+def remove(plan: ConfigEdit, provider: str, model: str) -> None:
     entry = plan.providers.get(provider, {})
     overridden = entry.get("modelOverrides", {}).pop(model, None) is not None
     if _matching(plan, provider, model):
@@ -58,7 +58,7 @@ def remove(plan: Plan, provider: str, model: str) -> None:
         del plan.providers[provider]
 
 
-def listing(plan: Plan, only: str | None = None) -> list[dict[str, Any]]:
+def listing(plan: ConfigEdit, only: str | None = None) -> list[dict[str, Any]]:
     if only:
         keys.require_provider(plan, only)
     default = (plan.settings.get("defaultProvider"), plan.settings.get("defaultModel"))
@@ -79,7 +79,7 @@ def listing(plan: Plan, only: str | None = None) -> list[dict[str, Any]]:
     ]
 
 
-def _matching(plan: Plan, provider: str, model: str) -> list[dict[str, Any]]:
+def _matching(plan: ConfigEdit, provider: str, model: str) -> list[dict[str, Any]]:
     entries = plan.providers.get(provider, {}).get("models", [])
     return [entry for entry in entries if entry.get("id") == model]
 

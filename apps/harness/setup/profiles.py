@@ -3,10 +3,10 @@
 from typing import Any
 
 from apps.core.errors import NotFound, Refusal
-from apps.harness import state
-from apps.harness.files.plan import Plan
+from apps.harness.files import state
+from apps.harness.files.edits import ConfigEdit
+from apps.harness.files.validation import THINKING_LEVELS
 from apps.harness.setup import defaults
-from apps.harness.shapes import THINKING_LEVELS
 from apps.harness.turns import fallback
 
 
@@ -50,7 +50,7 @@ def remove(name: str) -> None:
         fallback.turn_off()
 
 
-def use(plan: Plan, name: str) -> dict[str, Any]:
+def use(plan: ConfigEdit, name: str) -> dict[str, Any]:
     """Make the first usable step pi's default, and the profile the one to fall back along."""
     reasons = []
     for step in find(name)["chain"]:
@@ -66,7 +66,7 @@ def use(plan: Plan, name: str) -> dict[str, Any]:
     raise Refusal("\n".join([f"No step of {name} can be used.", *reasons]))
 
 
-def doubts(plan: Plan, profile: dict[str, Any]) -> list[str]:
+def doubts(plan: ConfigEdit, profile: dict[str, Any]) -> list[str]:
     """Why steps would be skipped as things stand. They may be set up later."""
     try:
         reasons = {
@@ -80,7 +80,7 @@ def doubts(plan: Plan, profile: dict[str, Any]) -> list[str]:
     ]
 
 
-def go_back(plan: Plan) -> dict[str, Any]:
+def go_back(plan: ConfigEdit) -> dict[str, Any]:
     """Forgive the model that fallback left, and make it the default again."""
     standing = plan.value("fallback.json")
     step = fallback.forgive_previous(standing)

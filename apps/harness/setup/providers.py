@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from apps.core.errors import NotFound, Refusal
-from apps.harness.files import masking, references
-from apps.harness.files.plan import Plan
+from apps.harness.files import credentials
+from apps.harness.files.edits import ConfigEdit
 from apps.harness.setup import addresses, builtin, defaults, keys
 
 
-def add(plan: Plan, name: str, url: str, api: str | None = None) -> None:
+def add(plan: ConfigEdit, name: str, url: str, api: str | None = None) -> None:
     if name in plan.providers:
         raise Refusal(f"{name} exists already. Change it with `bulkhead pi provider set {name}`.")
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
@@ -21,7 +21,7 @@ def add(plan: Plan, name: str, url: str, api: str | None = None) -> None:
     )
 
 
-def go_without_key(plan: Plan, name: str) -> None:
+def go_without_key(plan: ConfigEdit, name: str) -> None:
     """For a provider that was added with no key. A server on this machine seldom wants one."""
     if keys.effective(plan, name):
         return
@@ -31,7 +31,7 @@ def go_without_key(plan: Plan, name: str) -> None:
         plan.warnings.append(f"pi hides {name} until it has a key: bulkhead pi key set {name}")
 
 
-def change(plan: Plan, name: str, *, url: str | None = None, api: str | None = None) -> None:
+def change(plan: ConfigEdit, name: str, *, url: str | None = None, api: str | None = None) -> None:
     if url is None and api is None:
         return
     entry = _entry(plan, name)
@@ -47,7 +47,7 @@ def change(plan: Plan, name: str, *, url: str | None = None, api: str | None = N
         entry["api"] = api
 
 
-def set_header(plan: Plan, name: str, header: str, stored: str | None) -> None:
+def set_header(plan: ConfigEdit, name: str, header: str, stored: str | None) -> None:
     """`stored` is in pi's notation, and None removes the header."""
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", header, re.ASCII):
         raise Refusal("Write a header as 'Name: value', with no spaces in the name.")
@@ -55,7 +55,7 @@ def set_header(plan: Plan, name: str, header: str, stored: str | None) -> None:
     headers = entry.setdefault("headers", {})
     header = next((known for known in headers if known.lower() == header.lower()), header)
     if stored is not None:
-        references.refuse_command(stored)
+        credentials.refuse_command(stored)
         if not (stored.isascii() and stored.isprintable()):
             raise Refusal(f"The value of {header} must be one line of plain ASCII text.")
         headers[header] = stored
@@ -65,14 +65,14 @@ def set_header(plan: Plan, name: str, header: str, stored: str | None) -> None:
         del entry["headers"]
 
 
-def set_typed_headers(plan: Plan, name: str, headers: Iterable[str]) -> None:
+def set_typed_headers(plan: ConfigEdit, name: str, headers: Iterable[str]) -> None:
     """Each is `Name: value`, from a command line."""
     for typed in headers:
         header, colon, value = (part.strip() for part in typed.partition(":"))
         if not colon:
             raise Refusal("Write a header as 'Name: value'.")
         set_header(plan, name, header, value)
-        if masking.is_secret_header(header) and not references.is_reference(value):
+        if credentials.is_secret_header(header) and not credentials.is_reference(value):
             raise Refusal(
                 f"{header} carries a secret, which an argument leaves in the shell's history. "
                 f"Write '{header}: $VARIABLE', or run "
@@ -80,7 +80,7 @@ def set_typed_headers(plan: Plan, name: str, headers: Iterable[str]) -> None:
             )
 
 
-def set_developer_role(plan: Plan, name: str, supported: bool) -> None:
+def set_developer_role(plan: ConfigEdit, name: str, supported: bool) -> None:
     entry = _entry(plan, name)
     entry.setdefault("compat", {})["supportsDeveloperRole"] = supported
     for model in entry.get("models", []):
@@ -88,7 +88,7 @@ def set_developer_role(plan: Plan, name: str, supported: bool) -> None:
             model["compat"]["supportsDeveloperRole"] = supported
 
 
-def remove(plan: Plan, name: str) -> None:
+def remove(plan: ConfigEdit, name: str) -> None:
     if plan.providers.pop(name, None) is None:
         raise NotFound(
             f"models.json has no provider {name}. `bulkhead pi provider list` shows yours, and "
@@ -99,7 +99,7 @@ def remove(plan: Plan, name: str) -> None:
         defaults.forget(plan, name)
 
 
-def listing(plan: Plan) -> list[dict[str, Any]]:
+def listing(plan: ConfigEdit) -> list[dict[str, Any]]:
     """Those in models.json, and the built-in ones that have a key."""
     rows = []
     for name in dict.fromkeys([*plan.providers, *builtin.PROVIDERS]):
@@ -111,7 +111,7 @@ def listing(plan: Plan) -> list[dict[str, Any]]:
                     "name": name,
                     "builtin": name in builtin.PROVIDERS,
                     "api": entry.get("api") or known.api,
-                    "url": masking.mask_url(entry.get("baseUrl") or known.base_url),
+                    "url": credentials.mask_url(entry.get("baseUrl") or known.base_url),
                     "key": key and key.description,
                     "models": len(entry.get("models", [])),
                 }
@@ -119,12 +119,12 @@ def listing(plan: Plan) -> list[dict[str, Any]]:
     return rows
 
 
-def _entry(plan: Plan, name: str) -> dict[str, Any]:
+def _entry(plan: ConfigEdit, name: str) -> dict[str, Any]:
     keys.require_provider(plan, name)
     return plan.provider_entry(name)
 
 
-def _move(plan: Plan, name: str, previous: str, url: str) -> None:
+def _move(plan: ConfigEdit, name: str, previous: str, url: str) -> None:
     entry, origin = plan.providers[name], addresses.origin(url)
     entry["baseUrl"] = url
     if origin == addresses.origin(previous):

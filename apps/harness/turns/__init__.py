@@ -1,5 +1,5 @@
 """The decisions that the extension asks for during pi's turns.
 
-pi's first turn waits for these modules to load, so they import only the light end of the standard
-library. The extension starts Python without its site-packages.
+pi's first turn waits for these modules to load, so they import only msgspec and the light end of
+the standard library.
 """

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from apps.harness import home, state
-from apps.harness.domains.library import Pack
+from apps.harness import home
+from apps.harness.files import state
+from apps.harness.turns.packs import Pack
 
 CONTEXT, WITH_THINKING = "context", "context+thinking"
 

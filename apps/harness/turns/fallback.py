@@ -3,7 +3,7 @@
 from typing import Any
 
 from apps.core.errors import Refusal
-from apps.harness import state
+from apps.harness.files import state
 
 LIMIT = 2
 

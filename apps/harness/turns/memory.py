@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from apps.core.errors import Refusal
-from apps.harness import home, state
-from apps.harness.files import jsonc
+from apps.harness import home
+from apps.harness.files import jsonc, state
 
 MAX_CHARACTERS = 64_000
 _REQUEST = re.compile(r"\s*remember this\s*:(.*)", re.IGNORECASE | re.DOTALL)
@@ -20,12 +20,12 @@ class Memory:
 
     def is_allowed(self) -> bool:
         try:
-            return state.read_json(self.policy, {}).get("allow") is True
+            return state.read_json(self.policy).get("allow") is True
         except (Refusal, OSError):
             return False
 
     def allow(self, allowed: bool) -> None:
-        policy = state.read_json(self._own(self.policy), {})
+        policy = state.read_json(self._own(self.policy))
         if policy.get("allow", False) is not allowed:
             self.policy.parent.mkdir(exist_ok=True)
             state.write(self.policy, policy | {"allow": allowed})

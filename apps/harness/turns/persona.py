@@ -1,6 +1,6 @@
 """The voice that pi answers in."""
 
-from apps.harness import state
+from apps.harness.files import state
 
 VOICES = {
     "none": "",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from apps.core.errors import Refusal
-from apps.harness import state
+from apps.harness.files import state
 from apps.harness.usage import report
 from apps.harness.usage.tables import money
 
@@ -15,7 +15,7 @@ NOTICE_KEYS = {"warning": "warnedOn", "critical": "criticalOn"}
 
 
 @dataclass(frozen=True)
-class Standing:
+class BudgetStatus:
     date: str
     cap: float | None
     spent: float
@@ -55,19 +55,19 @@ def set_cap(amount: float | None) -> None:
             saved.update({"dailyMaxUsd": amount} if amount else {})
 
 
-def standing(zone: tzinfo | None = None) -> Standing:
+def status(zone: tzinfo | None = None) -> BudgetStatus:
     today = datetime.now(zone).date()
     totals = report.report(zone=zone, since=today, until=today)["totals"]
     limit, spent = cap(), totals["cost"] or 0.0
     level = "off" if limit is None else "ok"
     if limit and spent >= round(limit * WARNING_SHARE, 9):
         level = "critical" if spent >= limit else "warning"
-    return Standing(today.isoformat(), limit, spent, totals["unpriced"], level)
+    return BudgetStatus(today.isoformat(), limit, spent, totals["unpriced"], level)
 
 
-def take_notice(zone: tzinfo | None = None) -> Standing | None:
+def take_notice(zone: tzinfo | None = None) -> BudgetStatus | None:
     """The notice that is due. It is given once for each level and day."""
-    if cap() is None or (now := standing(zone)).level not in NOTICE_KEYS:
+    if cap() is None or (now := status(zone)).level not in NOTICE_KEYS:
         return None
     with state.editing("budget.json") as saved:
         if now.date in (saved.get(NOTICE_KEYS[now.level]), saved.get(NOTICE_KEYS["critical"])):

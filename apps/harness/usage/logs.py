@@ -14,7 +14,7 @@ BROKEN_LINES_NAMED = 5
 _CARRIERS = ("message", "compaction", "branch_summary", "usage")
 
 #: Seconds, a place in `Log.models`, input, output, cache read, cache write, and the recorded cost.
-Record = tuple[int, int, int, int, int, int, float | None]
+UsageRecord = tuple[int, int, int, int, int, int, float | None]
 _Label = tuple[str, str | None, str | None, str | None]  # The kind, then as in `Log.models`.
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**13)] | None
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)] | None
@@ -45,7 +45,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     usage: _Usage | None = None
 
 
-class _Entry(msgspec.Struct, gc=False):
+class _LogLine(msgspec.Struct, gc=False):
     type: str
     timestamp: _Moment = None
     message: _Message | None = None
@@ -54,7 +54,7 @@ class _Entry(msgspec.Struct, gc=False):
     usage: _Usage | None = None
 
 
-class Session(msgspec.Struct, array_like=True):
+class LogHeader(msgspec.Struct, array_like=True):
     id: str = ""
     project: str = ""
     started: float | None = None
@@ -67,15 +67,15 @@ class Session(msgspec.Struct, array_like=True):
 class Log(msgspec.Struct, array_like=True):
     #: The provider, the model that answered and the model that was asked for.
     models: list[tuple[str, str, str]] = []
-    records: list[Record] = []
+    records: list[UsageRecord] = []
 
 
-_decode = msgspec.json.Decoder(_Entry).decode
+_decode = msgspec.json.Decoder(_LogLine).decode
 
 
-def read(path: str) -> tuple[Session, Log, bytes]:
+def read(path: str) -> tuple[LogHeader, Log, bytes]:
     """The third value has 8 bytes for each record, which are the same in every copy of it."""
-    reader = _Reader()
+    reader = _LogReader()
     with open(path, "rb", buffering=2**18) as file:  # noqa: PTH123
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
             try:
@@ -91,12 +91,12 @@ def read(path: str) -> tuple[Session, Log, bytes]:
     return reader.session, reader.log, reader.identities.tobytes()
 
 
-class _Reader:
+class _LogReader:
     def __init__(self) -> None:
-        self.session, self.log, self.identities = Session(), Log(), array("q")
+        self.session, self.log, self.identities = LogHeader(), Log(), array("q")
         self.labels: dict[_Label, tuple[int, int]] = {}
 
-    def add_message(self, entry: _Entry, message: _Message, usage: _Usage, line: int) -> None:
+    def add_message(self, entry: _LogLine, message: _Message, usage: _Usage, line: int) -> None:
         at, role = entry.timestamp, entry.type == "message" and message.role
         if role == "assistant":
             model = message.response_model or message.model
@@ -106,7 +106,7 @@ class _Reader:
         else:
             self.session.strange += 1
 
-    def add_other(self, entry: _Entry, text: bytes, line: int) -> None:
+    def add_other(self, entry: _LogLine, text: bytes, line: int) -> None:
         if entry.type == "session" and not self.session.id:
             header, session = _loads(text), self.session
             session.id, session.project = (_text(header.get(key)) for key in ("id", "cwd"))
@@ -131,12 +131,12 @@ class _Reader:
         self.log.records.append((int(seconds), known[0], *counts, _recorded(usage.cost)))
         return None
 
-    def salvage(self, line: bytes, number: int) -> _Entry | None:
+    def salvage(self, line: bytes, number: int) -> _LogLine | None:
         """msgspec is stricter than pi, which writes half a surrogate pair when it cuts a text."""
         try:
             value = _loads(line) if line.strip() else {"type": ""}
             if value["type"] in (*_CARRIERS, "session") or not isinstance(value["type"], str):
-                return msgspec.convert(value, _Entry, strict=False)
+                return msgspec.convert(value, _LogLine, strict=False)
         except (ValueError, RecursionError, KeyError, TypeError):
             self.count_broken(number)
         return None

@@ -1,16 +1,24 @@
-"""What a request cost, by the prices in models.json."""
+"""What requests cost by the prices in models.json, added up by model and quarter of an hour.
 
-from typing import Any
+Every time zone starts its day on a quarter, so one tally serves them all.
+"""
 
-from apps.harness import shapes
+from array import array
+from collections.abc import Set
+from typing import Any, Required
+
+from apps.harness.files import validation
 from apps.harness.files.schema import PRICES
+from apps.harness.files.validation import Name, Number, Object, Price, list_of, record
+from apps.harness.usage import prices
+from apps.harness.usage.logs import Log
 
 #: A `cost` of models.json by provider and model.
 Prices = dict[str, dict[str, dict[str, Any]]]
 
-_RATES = dict.fromkeys(PRICES, shapes.PRICE)
-_COST = {**_RATES, "tiers": [{"inputTokensAbove!": shapes.NUMBER, **_RATES}]}
-_PRICED = {"id!": shapes.NAME, "cost!": {}}
+_RATES = dict.fromkeys(PRICES, Price)
+_COST = record(**_RATES, tiers=list_of(record(inputTokensAbove=Required[Number], **_RATES)))
+_PRICED = record(id=Required[Name], cost=Required[Object])
 
 
 def collect(models_json: dict[str, Any]) -> Prices:
@@ -18,11 +26,11 @@ def collect(models_json: dict[str, Any]) -> Prices:
     prices: Prices = {}
     for provider, entry in _members(models_json, "providers"):
         listed = entry.get("models") if isinstance(entry.get("models"), list) else []
-        costs = {m["id"]: m["cost"] for m in listed if shapes.fits(m, _PRICED)}  # type: ignore[union-attr]
+        costs = {m["id"]: m["cost"] for m in listed if validation.fits(m, _PRICED)}  # type: ignore[union-attr]
         for model, override in _members(entry, "modelOverrides"):
             if isinstance(override.get("cost"), dict):
                 costs[model] = costs.get(model, {}) | override["cost"]
-        if usable := {model: cost for model, cost in costs.items() if shapes.fits(cost, _COST)}:
+        if usable := {model: cost for model, cost in costs.items() if validation.fits(cost, _COST)}:
             prices[provider] = usable
     return prices
 
@@ -45,3 +53,41 @@ def compute(cost: dict[str, Any] | None, counts: tuple[int, int, int, int]) -> f
 def _members(holder: dict[str, Any], key: str) -> list[tuple[str, dict[str, Any]]]:
     members = holder[key].items() if isinstance(holder.get(key), dict) else ()
     return [(name, member) for name, member in members if isinstance(member, dict)]
+
+
+QUARTER = 900
+
+#: Records, input, output, cache read, cache write, dollars, and the records with no known price.
+Sums = list[Any]
+#: The quarter, the provider, the model and their sums.
+QuarterTotals = list[tuple[int, str, str, Sums]]
+
+
+def tally(log: Log, identities: bytes, counted: Set[int], known: prices.Prices) -> QuarterTotals:
+    """Leaves out the records whose identities are `counted` elsewhere, and repeats."""
+    # A gateway may answer under a dated name that models.json does not have.
+    costs = [
+        known.get(provider, {}).get(answered) or known.get(provider, {}).get(asked)
+        for provider, answered, asked in log.models
+    ]
+    seen = set(counted)
+    groups: dict[tuple[int, int], Sums] = {}
+    for identity, usage in zip(array("q", identities), log.records, strict=True):
+        if identity in seen:
+            continue
+        seen.add(identity)
+        seconds, model, fresh, output, read, written, cost = usage
+        if cost is None:
+            cost = prices.compute(costs[model], (fresh, output, read, written))
+        if (sums := groups.get(key := (seconds // QUARTER, model))) is None:
+            sums = groups[key] = [0, 0, 0, 0, 0, 0.0, 0]
+        sums[0] += 1
+        sums[1] += fresh
+        sums[2] += output
+        sums[3] += read
+        sums[4] += written
+        if cost is None:
+            sums[6] += 1
+        else:
+            sums[5] += cost
+    return [(quarter, *log.models[model][:2], sums) for (quarter, model), sums in groups.items()]

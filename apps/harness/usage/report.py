@@ -12,9 +12,9 @@ from apps.core.errors import Refusal
 from apps.harness import home
 from apps.harness.files import jsonc
 from apps.harness.files.schema import MODELS, SETTINGS
-from apps.harness.usage import prices, scan
-from apps.harness.usage.index import Summary
-from apps.harness.usage.tally import QUARTER, Sums
+from apps.harness.usage import index, prices
+from apps.harness.usage.index import LogSummary
+from apps.harness.usage.prices import QUARTER, Sums
 
 Row = dict[str, Any]
 
@@ -36,7 +36,7 @@ def report(
     # A day early, which covers every time zone.
     earliest = ((since or date.min) - date(1970, 1, 2)).total_seconds()
     folders = folders or _session_folders(warnings)
-    summaries = scan.scan(folders, known, warnings, since=earliest, processes=processes)
+    summaries = index.scan(folders, known, warnings, since=earliest, processes=processes)
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER, zone).date())
     days, models, projects, sessions = _group(
         summaries, day_of, since or date.min, until or date.max
@@ -64,7 +64,7 @@ def report(
 
 
 def _group(
-    summaries: dict[str, Summary], day_of: Callable[[int], date], since: date, until: date
+    summaries: dict[str, LogSummary], day_of: Callable[[int], date], since: date, until: date
 ) -> list[dict[Any, list[Sums]]]:
     groups: list[dict[Any, list[Sums]]] = [defaultdict(list) for _ in range(4)]
     days, models, projects, sessions = groups
@@ -78,7 +78,7 @@ def _group(
     return groups
 
 
-def _strange(summaries: dict[str, Summary]) -> list[str]:
+def _strange(summaries: dict[str, LogSummary]) -> list[str]:
     counts = {path: s.session.strange for path, s in summaries.items() if s.session.strange}
     if not counts:
         return []
@@ -99,7 +99,7 @@ def _ranked(rows: list[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (-(row["cost"] or 0), -row["input"] - row["output"]))
 
 
-def _session(path: str, summary: Summary) -> Row:
+def _session(path: str, summary: LogSummary) -> Row:
     name = summary.session.id or _text(Path(path).stem)
     return {"session": name, "project": summary.session.project or None, "file": _text(path)}
 

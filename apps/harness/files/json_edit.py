@@ -1,15 +1,69 @@
-"""Make a JSON text say a new value, while every character that need not change stays."""
+"""Where each value stands in a JSON text, and changing values while the rest of the text stays."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from apps.harness.files import syntax
-from apps.harness.files.syntax import Item, Node
+from apps.harness.files.jsonc import STRING
+from apps.harness.files.validation import Location
 
-Edit = tuple[int, int, str]
+_TOKEN = re.compile(rf"//[^\n]*|{STRING}|[\[\]{{}},]|[\w.+-]+")
+
+
+@dataclass
+class JsonNode:
+    start: int
+    end: int
+    items: list["JsonItem"] = field(default_factory=list)
+
+
+@dataclass
+class JsonItem:
+    """A member of an object, which starts at its key, or an element of a list."""
+
+    key: str | int
+    start: int
+    node: JsonNode
+    comma: int | None = None
+
+
+def parse_positions(text: str) -> JsonNode:
+    tokens = (token for token in _TOKEN.finditer(text) if not token[0].startswith("//"))
+    return _node(next(token for token in tokens if token[0] != ","), tokens)
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (token for token in _TOKEN.finditer(text) if token[0].startswith("//"))
+
+
+def walk(node: JsonNode, at: Location = ()) -> Iterator[tuple[Location, JsonNode]]:
+    yield at, node
+    for item in node.items:
+        yield from walk(item.node, (*at, item.key))
+
+
+def _node(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> JsonNode:
+    node = JsonNode(*first.span())
+    if first[0] not in ("{", "["):
+        return node
+    while (token := next(tokens))[0] not in ("}", "]"):
+        if token[0] == ",":
+            if node.items:
+                node.items[-1].comma = token.start()
+        elif first[0] == "{":
+            node.items.append(
+                JsonItem(json.loads(token[0]), token.start(), _node(next(tokens), tokens))
+            )
+        else:
+            node.items.append(JsonItem(len(node.items), token.start(), _node(token, tokens)))
+    node.end = token.end()
+    return node
+
+
+TextEdit = tuple[int, int, str]
 
 _MARGIN = re.compile(r"[ \t]*")
 _REST_OF_LINE = re.compile(r"[ \t]*,?[ \t]*\r?\n")
@@ -17,10 +71,10 @@ _REST_OF_LINE = re.compile(r"[ \t]*,?[ \t]*\r?\n")
 
 def rewrite(text: str, old: Any, new: Any) -> str:
     """`text`, which says `old`, changed to say `new`."""
-    return apply(text, _Splicer(text).edits(syntax.parse(text), old, new))
+    return apply_edits(text, _Splicer(text).edits(parse_positions(text), old, new))
 
 
-def apply(text: str, edits: Iterable[Edit]) -> str:
+def apply_edits(text: str, edits: Iterable[TextEdit]) -> str:
     pieces, position = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [text[position:start], replacement]
@@ -44,7 +98,7 @@ class _Splicer:
         first_indent = re.search(r'\n([ \t]+)"', text)
         self.step = first_indent[1] if first_indent else "  "
 
-    def edits(self, node: Node, old: Any, new: Any) -> Iterator[Edit]:
+    def edits(self, node: JsonNode, old: Any, new: Any) -> Iterator[TextEdit]:
         if same(old, new):
             return
         if isinstance(old, dict) and isinstance(new, dict):
@@ -58,8 +112,8 @@ class _Splicer:
             yield node.start, node.end, self._dump(new, self._margin(node.start))
 
     def _container(
-        self, node: Node, old: Any, kept: dict[Any, Any], added: list[tuple[Any, Any]]
-    ) -> Iterator[Edit]:
+        self, node: JsonNode, old: Any, kept: dict[Any, Any], added: list[tuple[Any, Any]]
+    ) -> Iterator[TextEdit]:
         # Of two members with one key, the last is the one that counts.
         for key, item in {item.key: item for item in node.items if item.key in kept}.items():
             yield from self.edits(item.node, old[key], kept[key])
@@ -75,7 +129,7 @@ class _Splicer:
         if added:
             yield self._append(node, added, "," if trailing_comma else "")
 
-    def _remove(self, item: Item) -> Iterator[Edit]:
+    def _remove(self, item: JsonItem) -> Iterator[TextEdit]:
         start = item.start
         while self.text[start - 1] in " \t":
             start -= 1
@@ -86,7 +140,7 @@ class _Splicer:
         if item.comma is not None:
             yield item.comma, item.comma + 1, ""
 
-    def _append(self, node: Node, added: list[tuple[Any, Any]], ending: str) -> Edit:
+    def _append(self, node: JsonNode, added: list[tuple[Any, Any]], ending: str) -> TextEdit:
         inside = self.text[node.start : node.end - 1]
         at = node.start + len(inside.rstrip(" \t\r\n"))
         if node.items and "\n" not in inside:

@@ -1,23 +1,23 @@
-"""Finding packs: those that ship, those that are enabled, and the nearest `packs/` folder."""
+"""Finding packs of skills, prompts and context. The stored formats call a pack a domain."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Required
 
 from apps.core.errors import NotFound, Refusal
-from apps.harness import home, state
-from apps.harness.files import jsonc
-from apps.harness.shapes import NAME, TEXT, THINKING
+from apps.harness import home
+from apps.harness.files import jsonc, state
+from apps.harness.files.validation import Name, ThinkingLevel, record
 
 MAX_CONTEXT = 64_000
-_SHAPE = {
-    "id!": NAME,
-    "name": TEXT,
-    "description": TEXT,
-    "triggers": [NAME],
-    "repoHints": [NAME],
-    "recommended": {"thinkingLevel": THINKING},
-}
+_SHAPE = record(
+    id=Required[Name],
+    name=str,
+    description=str,
+    triggers=list[Name],
+    repoHints=list[Name],
+    recommended=record(thinkingLevel=ThinkingLevel),
+)
 
 
 class Pack:

@@ -19,7 +19,7 @@ PATIENCE_SECONDS = 5.0
 _SIGNATURE_SECOND = 424_242_424
 
 
-class Locked(Refusal):
+class PiLocked(Refusal):
     pass
 
 
@@ -66,7 +66,7 @@ def _take(folder: Path, stale_seconds: int) -> bool:
             with suppress(OSError):
                 os.utime(folder, ns=(_SIGNATURE_SECOND * 10**9 + os.getpid(), time.time_ns()))
             return True
-    raise Locked(
+    raise PiLocked(
         f"pi holds the lock {folder}. Try again in a moment: a lock that nobody uses lapses "
         f"after {stale_seconds} seconds."
     )

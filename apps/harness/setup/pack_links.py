@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from apps.core.errors import NotFound
-from apps.harness import home, state
-from apps.harness.domains import library
-from apps.harness.domains.library import Pack
+from apps.harness import home
+from apps.harness.files import state
+from apps.harness.turns import packs
+from apps.harness.turns.packs import Pack
 
 _KINDS = ("skills", "prompts")
 
 
 @dataclass
-class Outcome:
+class PackLinks:
     linked: list[Path] = field(default_factory=list)
     removed: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)  #: Not the harness's, and so left alone.
 
 
-def enable(pack: Pack, project: Path | None) -> Outcome:
+def enable(pack: Pack, project: Path | None) -> PackLinks:
     """For one project, or with None for the agent. Again, it catches up with the pack."""
-    outcome = Outcome()
+    outcome = PackLinks()
     base, resources = _base(project), pack.resources()
     with state.editing("domains.json") as saved:
         places = _places(saved, pack.id)
@@ -57,12 +58,12 @@ def enable(pack: Pack, project: Path | None) -> Outcome:
     return outcome
 
 
-def disable(pack_id: str, cwd: Path, scope: str | None = None) -> Outcome:
+def disable(pack_id: str, cwd: Path, scope: str | None = None) -> PackLinks:
     """Where it applies to `cwd`, in one scope or in both. The scope `all` is everywhere."""
-    outcome = Outcome()
+    outcome = PackLinks()
     with state.editing("domains.json") as saved:
         places = _places(saved, pack_id)
-        here = [p for p in places if library.applies(p, cwd) and scope in (None, p["scope"])]
+        here = [p for p in places if packs.applies(p, cwd) and scope in (None, p["scope"])]
         if not (chosen := places if scope == "all" else here):
             raise NotFound(
                 f"{pack_id} is not enabled here. `bulkhead pi pack list` shows where it is."
@@ -81,14 +82,14 @@ def disable(pack_id: str, cwd: Path, scope: str | None = None) -> Outcome:
 def enabled() -> dict[str, list[str]]:
     """For each pack, `agent` and the projects."""
     return {
-        pack_id: [place.get("projectRoot", place["scope"]) for place in library.places(record)]
+        pack_id: [place.get("projectRoot", place["scope"]) for place in packs.places(record)]
         for pack_id, record in state.read("domains.json").get("enabled", {}).items()
     }
 
 
 def _places(saved: dict[str, Any], pack_id: str) -> list[dict[str, Any]]:
     record = saved.get("enabled", {}).get(pack_id)
-    return library.places(record) if record else []
+    return packs.places(record) if record else []
 
 
 def _store(saved: dict[str, Any], pack_id: str, places: list[dict[str, Any]]) -> None:

@@ -1,1 +1,0 @@
-"""Inspecting an npm package without running it."""

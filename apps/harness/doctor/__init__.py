@@ -1,1 +1,0 @@
-"""Finding what makes pi reject or misuse its configuration."""
