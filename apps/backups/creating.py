@@ -17,7 +17,7 @@ from apps.core.home import Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account
 from apps.core.terminal import warn
-from apps.stack import services, supervision
+from apps.stack import parts, services, supervision
 from apps.tables.names import respell
 
 #: PostgreSQL stops when its disk is full. So a backup on that disk leaves half of what is free,
@@ -51,7 +51,7 @@ def create(
 def before_upgrade(home: Home, version: str, progress: Progress = silent) -> Entry:
     """Back up the data that release `version` left, before it is migrated."""
     supervision.start(home, [services.POSTGRES])
-    for service in services.of(home):
+    for service in parts.all_services(home):
         if service.account is Account.CLICKHOUSE:
             # If it does not start, the backup says that it lacks ClickHouse.
             with suppress(Refusal):

@@ -8,7 +8,7 @@ from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import layout, programs, services
 from apps.stack.drift import repair
-from apps.system.audit import chain
+from apps.system import audit_chain
 
 _PACK = (
     *("--create", "--sparse", "--numeric-owner", "--owner=0", "--group=0", "--ignore-failed-read"),
@@ -40,7 +40,7 @@ class Folder(Section):
         if archive.names(self.member):
             if not self.path(home).exists():
                 self.path(home).mkdir(mode=0o700)
-                place = layout.Place(self.path(home), self.owner, self.owner, 0o700)
+                place = layout.ManagedPath(self.path(home), self.owner, self.owner, 0o700)
                 repair(layout.permission_drift(home, place))
             archive.feed(self.member, self._tar(home, *_UNPACK))
 
@@ -71,4 +71,4 @@ class AuditHead(Folder):
     before_databases = True
 
     def path(self, home: Home) -> Path:
-        return chain.folder(home)
+        return audit_chain.folder(home)

@@ -12,7 +12,7 @@ from apps.core.errors import NotFound
 from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import layout
-from apps.stack.layout import Place
+from apps.stack.layout import ManagedPath
 
 
 class Reason(StrEnum):
@@ -97,7 +97,7 @@ def records(home: Home) -> Path:
 
 
 def write_record(home: Home, name: str, content: bytes) -> None:
-    place = Place(records(home) / name, Account.OPERATOR, Account.CONSOLE, 0o640)
+    place = ManagedPath(records(home) / name, Account.OPERATOR, Account.CONSOLE, 0o640)
     layout.write(home, place, content)
 
 

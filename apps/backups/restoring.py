@@ -19,7 +19,7 @@ from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
-from apps.stack import accounts, layout, lifecycle, preflight, provisioning, supervision
+from apps.stack import layout, lifecycle, parts, preflight, provisioning, supervision
 from apps.stack.drift import repair
 
 
@@ -112,8 +112,8 @@ def _new_installation(root: Path, config: Configuration) -> Iterator[Home]:
     try:
         _marker(home).write_text(str(os.getpid()))
         if home.isolated:
-            accounts.provision()
-        repair(layout.drift(home))
+            layout.provision_users()
+        repair(parts.folder_drift(home))
         try:
             yield home
         finally:

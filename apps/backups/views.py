@@ -19,7 +19,7 @@ from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.stack import maintenance
-from apps.system.keys import custody
+from apps.system import master_key
 
 #: A backup is late once it was due this long ago.
 LATE_AFTER = timedelta(hours=1)
@@ -43,7 +43,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "words": words,
         "error": error,
         "shelf": ledger.shelf(settings.HOME),
-        "master_key": custody.folder(settings.HOME),
+        "master_key": master_key.folder(settings.HOME),
     }
     return page(request, "backups/index.html", "Backups", context, status=400 if error else 200)
 

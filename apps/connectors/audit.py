@@ -10,26 +10,33 @@ from apps.connectors import client
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.system.api import operations
-from apps.system.api.audit import MAX_PAGE_SIZE, Acceptance, AuditEntry, Entries, Search, Verdict
-from apps.system.api.wire import Nothing
+from apps.system.api.audit import (
+    MAX_PAGE_SIZE,
+    Acceptance,
+    AuditEntry,
+    AuditPage,
+    AuditSearch,
+    ChainStatus,
+)
+from apps.system.api.protocol import Nothing
 
 COLUMNS = list(AuditEntry.model_fields)
 
 
-def search(wanted: Search, *, by: Actor) -> Entries:
+def search(wanted: AuditSearch, *, by: Actor) -> AuditPage:
     return client.ask(operations.SEARCH_AUDIT, wanted, by=by)
 
 
-def verify(*, by: Actor) -> Verdict:
+def verify(*, by: Actor) -> ChainStatus:
     return client.ask(operations.VERIFY_AUDIT, Nothing(), by=by)
 
 
-def accept(reason: str, *, by: Actor) -> Verdict:
+def accept(reason: str, *, by: Actor) -> ChainStatus:
     """Record that the damage found so far is known."""
     return client.ask(operations.ACCEPT_FAULTS, Acceptance(reason=reason), by=by)
 
 
-def export(wanted: Search, format: str, *, by: Actor) -> Iterator[bytes]:
+def export(wanted: AuditSearch, format: str, *, by: Actor) -> Iterator[bytes]:
     """All that matches, newest first. A refusal comes before anything is given."""
     from apps.tables.writing import write_rows  # Slow to load, and few commands need it.
 
@@ -38,7 +45,7 @@ def export(wanted: Search, format: str, *, by: Actor) -> Iterator[bytes]:
     return chain([next(chunks, b"")], chunks)
 
 
-def _everything(wanted: Search, by: Actor) -> Iterator[AuditEntry]:
+def _everything(wanted: AuditSearch, by: Actor) -> Iterator[AuditEntry]:
     wanted = wanted.model_copy(update={"limit": MAX_PAGE_SIZE, "before": None})
     while True:
         page = search(wanted, by=by)

@@ -16,7 +16,13 @@ from apps.connectors import client, use_requests
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps
-from apps.system.api.wire import HEADER_NAME_PATTERN, LABEL_HEADER, Cause, Declined, Named
+from apps.system.api.protocol import (
+    HEADER_NAME_PATTERN,
+    LABEL_HEADER,
+    Named,
+    RefusalCause,
+    SystemRefusal,
+)
 
 #: What may stand in a URL as it is. The rest, such as a space or an é, is percent-encoded.
 _SAFE = "%/?#[]@!$&'()*+,;=:\\"
@@ -103,7 +109,9 @@ def stream(
                 yield reply
             except httpx.TransportError:
                 look = f"`bulkhead audit list --connector {name}` says why"
-                raise Declined(Cause.UPSTREAM, f"The reply was cut short; {look}.") from None
+                raise SystemRefusal(
+                    RefusalCause.UPSTREAM, f"The reply was cut short; {look}."
+                ) from None
 
 
 def parse_headers(lines: Iterable[str]) -> dict[str, str]:
@@ -133,9 +141,11 @@ def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> httpx.
 def _raise_refusal(reply: httpx.Response, name: str, by: Actor) -> None:
     try:
         client.raise_refusal(reply)
-    except Declined as declined:
-        if declined.cause is Cause.UNAPPROVED and (request := use_requests.waiting(name, by=by)):
-            raise Declined(
+    except SystemRefusal as declined:
+        if declined.cause is RefusalCause.UNAPPROVED and (
+            request := use_requests.waiting(name, by=by)
+        ):
+            raise SystemRefusal(
                 declined.cause,
                 f"The {client.surface_of(by)} needs an admin's approval to use {name}. This is "
                 f"request {request.pk}: `bulkhead approve {request.pk}`, or {request.url}",

@@ -4,8 +4,8 @@ from apps.connectors import client
 from apps.console.approvals import filing
 from apps.core.actors import Actor
 from apps.system.api import operations
-from apps.system.api.connectors import Connector, Revision
-from apps.system.api.wire import Named, Nothing, Surface
+from apps.system.api.connectors import Connector, ConnectorChange
+from apps.system.api.protocol import Named, Nothing, Surface
 
 
 def listed(*, by: Actor) -> list[Connector]:
@@ -22,7 +22,9 @@ def add(connector: Connector, *, by: Actor) -> Connector:
 
 
 def change(before: Connector, after: Connector, *, by: Actor) -> Connector:
-    changed = client.ask(operations.CHANGE_CONNECTOR, Revision(before=before, after=after), by=by)
+    changed = client.ask(
+        operations.CHANGE_CONNECTOR, ConnectorChange(before=before, after=after), by=by
+    )
     if changed != before:
         _void_requests(after.name, f"{by.name} changed the connector.")
     return changed

@@ -10,12 +10,18 @@ from django.conf import settings
 from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.system.api.operations import In, Operation, Out
-from apps.system.api.wire import ACTOR_HEADER, REFUSAL_HEADER, Cause, Declined, Surface
+from apps.system.api.protocol import (
+    ACTOR_HEADER,
+    REFUSAL_HEADER,
+    RefusalCause,
+    Surface,
+    SystemRefusal,
+)
 
 PATIENCE_SECONDS = 120
 
 
-class Unknown(Declined, NotFound):
+class Unknown(SystemRefusal, NotFound):
     """There is no such secret or connector."""
 
 
@@ -60,7 +66,7 @@ def connected(by: Actor) -> Iterator[httpx.Client]:
             yield service
     except httpx.TransportError as error:
         message = f"The system service did not answer ({error}). See `bulkhead status`."
-        raise Declined(Cause.UNAVAILABLE, message) from None
+        raise SystemRefusal(RefusalCause.UNAVAILABLE, message) from None
 
 
 def raise_refusal(reply: httpx.Response) -> None:
@@ -69,5 +75,5 @@ def raise_refusal(reply: httpx.Response) -> None:
         # The reply to a HEAD has no body.
         message = reply.json()["error"]["message"] if reply.content else f"Refused: {cause}."
         wait = reply.headers.get("retry-after")
-        kind = Unknown if cause == Cause.UNKNOWN else Declined
-        raise kind(Cause(cause), message, int(wait) if wait else None)
+        kind = Unknown if cause == RefusalCause.UNKNOWN else SystemRefusal
+        raise kind(RefusalCause(cause), message, int(wait) if wait else None)

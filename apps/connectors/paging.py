@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
-from apps.system.api.wire import Message
+from apps.system.api.protocol import SystemMessage
 
 MAX_BODY_CHARACTERS = 100_000
 
@@ -23,7 +23,7 @@ Method = Annotated[Literal["GET", "POST"], BeforeValidator(lambda method: str(me
 FieldName = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
 
-class Paging(Message):
+class Paging(SystemMessage):
     """Titles and descriptions are shown in forms, in `--help` and to the agent."""
 
     method: Method | None = Field(

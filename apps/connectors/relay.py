@@ -14,7 +14,7 @@ from apps.connectors import client
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.system.api.connectors import Connector
-from apps.system.api.wire import Cause, Declined
+from apps.system.api.protocol import RefusalCause, SystemRefusal
 from apps.system.exchange import Exchange, Receive, Send, server_settings
 from apps.system.proxy.headers import FRAMING
 
@@ -32,15 +32,19 @@ class Relay:
         exchange = Exchange(scope, receive, send)
         try:
             await self._pass_on(exchange)
-        except Declined as declined:
+        except SystemRefusal as declined:
             await exchange.decline(declined)
         except httpx.TransportError:
-            await exchange.decline(Declined(Cause.UNAVAILABLE, "The system service is silent."))
+            await exchange.decline(
+                SystemRefusal(RefusalCause.UNAVAILABLE, "The system service is silent.")
+            )
 
     async def _pass_on(self, exchange: Exchange) -> None:
         password, slash, path = exchange.path[1:].partition("/")
         if not secrets.compare_digest(password.encode(), self.password.encode()):
-            raise Declined(Cause.FORBIDDEN, "Use the whole address that the relay printed.")
+            raise SystemRefusal(
+                RefusalCause.FORBIDDEN, "Use the whole address that the relay printed."
+            )
         query = f"?{exchange.query}" if exchange.query else ""
         sent = httpx.Headers([pair for pair in exchange.scope["headers"] if _is_kept(pair[0])])
         sent.update(client.identity(self.by))

@@ -12,11 +12,11 @@ from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
 from apps.store.credentials import redact
 from apps.system.api import operations
+from apps.system.api.protocol import Name, Nothing, SystemMessage
 from apps.system.api.secrets import SecretInfo, SecretType
-from apps.system.api.wire import Message, Name, Nothing
 
 
-class Wish(Message):
+class Wish(SystemMessage):
     name: Name
     type: SecretType
     #: What it is for, and where a person can get it.

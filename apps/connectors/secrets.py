@@ -5,8 +5,8 @@ from apps.console.approvals import checking, deciding
 from apps.console.approvals.models import Request, State
 from apps.core.actors import Actor
 from apps.system.api import operations
+from apps.system.api.protocol import Named, Nothing
 from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo
-from apps.system.api.wire import Named, Nothing
 
 
 def listed(*, by: Actor) -> list[SecretInfo]:

@@ -18,7 +18,7 @@ from apps.core.actors import AGENT, SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api.connectors import Connector
-from apps.system.api.wire import Surface
+from apps.system.api.protocol import Surface
 from apps.tables import catalog, connections
 from apps.tables.catalog import Label, Table
 

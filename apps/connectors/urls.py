@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 
 from apps.connectors.views import audit, connectors, secrets, syncs
-from apps.system.api.wire import NAME_PATTERN
+from apps.system.api.protocol import NAME_PATTERN
 
 NAME = f"(?P<name>{NAME_PATTERN})"
 

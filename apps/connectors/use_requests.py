@@ -11,14 +11,14 @@ from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api import operations
-from apps.system.api.connectors import Connector, FirstUse, Revision
-from apps.system.api.wire import Cause, Declined, Message, Nothing, Surface
+from apps.system.api.connectors import Connector, ConnectorChange, FirstUse
+from apps.system.api.protocol import Nothing, RefusalCause, Surface, SystemMessage, SystemRefusal
 
 #: How many seconds the agent waits to be told its request's number.
 PATIENCE = 6
 
 
-class Use(Message):
+class Use(SystemMessage):
     connector: Connector
     surface: Surface
     call: str
@@ -46,7 +46,7 @@ class UseKind(kinds.Kind[FirstUse, Use]):
         if now.changed(surfaces=shown.surfaces) != shown:
             raise Refusal(f"{shown.name} has changed since this was asked. Reject the request.")
         after = now.changed(surfaces=(*now.surfaces, details.surface))
-        client.ask(operations.CHANGE_CONNECTOR, Revision(before=now, after=after), by=by)
+        client.ask(operations.CHANGE_CONNECTOR, ConnectorChange(before=now, after=after), by=by)
         return f"The {details.surface} may now use {shown.name}."
 
     def describe(self, details: Use) -> str:
@@ -65,8 +65,8 @@ def collect() -> None:
     try:
         for use in client.ask(operations.COLLECT_FIRST_USES, Nothing(), by=SCHEDULER).uses:
             _file(use)
-    except Declined as declined:
-        if declined.cause is not Cause.UNAVAILABLE:
+    except SystemRefusal as declined:
+        if declined.cause is not RefusalCause.UNAVAILABLE:
             raise
 
 

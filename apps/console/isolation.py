@@ -12,10 +12,8 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.core.surfaces import SURFACES
-from apps.stack import maintenance
-from apps.stack.verification import last_result
-from apps.stack.verification.checks import Report
-from apps.stack.verification.last_result import Result
+from apps.stack import checks, maintenance
+from apps.stack.checks import SavedReport, VerifyReport
 
 JOB = "verify"
 TITLE = "Verify isolation"
@@ -23,7 +21,7 @@ TITLE = "Verify isolation"
 
 def verify() -> str:
     """Refuses, naming the failed checks, if there are any."""
-    report = Report.model_validate(maintenance.ask(settings.HOME, "verify"))
+    report = VerifyReport.model_validate(maintenance.ask(settings.HOME, "verify"))
     if failed := [check.name for check in report.checks if not check.ok]:
         raise Refusal(f"Failed: {'; '.join(failed)}.")
     return f"All {len(report.checks)} checks passed."
@@ -36,7 +34,7 @@ def verify_on_demand(*, by: Actor, progress: Progress) -> work.Result:
 
 def status() -> dict[str, Any]:
     """For templates: the last result, and its doors as a grid of surfaces and places."""
-    result = last_result.read(settings.HOME)
+    result = checks.last_report(settings.HOME)
     state: str = result.state if result else "unchecked"
     attempt = None if state == "failed" else _failed_attempt(result)
     doors = {
@@ -58,13 +56,13 @@ def status() -> dict[str, Any]:
 
 def badge(request: HttpRequest) -> tuple[str, str]:
     """The words and the colour in the corner of every page. Only staff are told of a failure."""
-    result = last_result.read(settings.HOME) if request.user.is_authenticated else None
+    result = checks.last_report(settings.HOME) if request.user.is_authenticated else None
     if result and result.failed:
         return "verify failed", "danger"
     return settings.HOME.config.mode.value, "info" if settings.HOME.isolated else "warning"
 
 
-def _failed_attempt(result: Result | None) -> Run | None:
+def _failed_attempt(result: SavedReport | None) -> Run | None:
     """The last try since that result, if it brought none of its own."""
     since = {"finished_at__gt": result.at} if result else {}
     tries = (JobRun.objects.filter(job=JOB), Work.objects.filter(title=TITLE))

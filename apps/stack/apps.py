@@ -12,6 +12,6 @@ class StackConfig(AppConfig):
 
 
 def _check_site(**kwargs: Any) -> list[checks.CheckMessage]:
-    from apps.stack.production.checks import check_site  # Only `check --deploy` needs it.
+    from apps.stack.production import check_site  # Only `check --deploy` needs it.
 
     return check_site()

@@ -1,1 +1,1 @@
-STACK_PARTS = ["apps.stack.production.part.Production"]
+STACK_PARTS = ["apps.stack.certificates.TlsPart"]

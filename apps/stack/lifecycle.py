@@ -14,28 +14,25 @@ from apps.core.locks import file_lock
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Account, Mode
 from apps.stack import (
-    keys,
+    checks,
     layout,
     parts,
     preflight,
     provisioning,
     releases,
     runtime_copy,
-    services,
     supervision,
-    upgrades,
 )
 from apps.stack.drift import repair
-from apps.stack.parts import Safeguard
+from apps.stack.parts import SafeguardStatus
 from apps.stack.releases import Upgrade
 from apps.stack.services import BEAT
 from apps.stack.supervision.base import Process
-from apps.stack.verification import last_result
-from apps.stack.verification.report import verify
+from apps.stack.verification import verify
 
 
 @dataclass(frozen=True)
-class Status:
+class StackStatus:
     mode: Mode
     home: Path
     site_url: str
@@ -45,13 +42,13 @@ class Status:
     workspace: Path
     supervisor: str
     services: list[Process]
-    safeguards: list[Safeguard]
+    safeguards: list[SafeguardStatus]
     #: The one that `up` has just finished.
     upgrade: Upgrade | None = None
 
 
-def status(home: Home) -> Status:
-    return Status(
+def status(home: Home) -> StackStatus:
+    return StackStatus(
         mode=home.config.mode,
         home=home.root,
         site_url=home.config.site_url,
@@ -68,18 +65,18 @@ def status(home: Home) -> Status:
     )
 
 
-def _isolation(home: Home) -> Safeguard:
-    if (result := last_result.read(home)) is None:
-        return Safeguard("isolation", "unchecked", None, "Run `bulkhead verify`.")
+def _isolation(home: Home) -> SafeguardStatus:
+    if (result := checks.last_report(home)) is None:
+        return SafeguardStatus("isolation", "unchecked", None, "Run `bulkhead verify`.")
     details = {
         "intact": f"All {len(result.checks)} checks passed.",
         "stale": "It passed then. Run `bulkhead verify`.",
         "failed": f"{'; '.join(check.name for check in result.failed)}.",
     }
-    return Safeguard("isolation", result.state, result.at, details[result.state])
+    return SafeguardStatus("isolation", result.state, result.at, details[result.state])
 
 
-def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Status:
+def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> StackStatus:
     """Provision and start everything. What runs already is restarted only if it is out of date."""
     releases.refuse_newer_data(home)
     config = home.config.changed(**changes)
@@ -94,7 +91,7 @@ def up(home: Home, changes: dict[str, Any], progress: Progress = silent) -> Stat
     return replace(status(home), upgrade=upgrade)
 
 
-def down(home: Home) -> Status:
+def down(home: Home) -> StackStatus:
     with _exclusively(home):
         supervision.stop(_as_started(home))
     return status(home)
@@ -112,7 +109,7 @@ def provision(home: Home) -> list[str]:
             return _bring_up(home, silent)[0]
         try:
             _hand_over(home)
-            with upgrades.guarded(home, silent):
+            with releases.upgrading(home, silent):
                 return provisioning.provision(home)
         finally:
             supervision.stop(home)
@@ -121,9 +118,9 @@ def provision(home: Home) -> list[str]:
 def reconfigure(home: Home) -> None:
     """Follow a change in what the parts ask for, on a running installation, without migrating."""
     with _exclusively(home):
-        repair(layout.drift(home))
+        repair(parts.folder_drift(home))
         provisioning.configure(home)
-        supervision.start(home, services.of(home))
+        supervision.start(home, parts.all_services(home))
 
 
 def create(root: Path, config: Configuration) -> Home:
@@ -140,19 +137,19 @@ def create(root: Path, config: Configuration) -> Home:
 def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None]:
     _hand_over(home)
     stale = not _started_with(home).exists() or _started_with(home).read_text() != _givens(home)
-    if stale or upgrades.is_due(home):
+    if stale or releases.upgrade_is_due(home):
         supervision.stop(home)
-    with _stopped_on_failure(home), upgrades.guarded(home, progress) as upgrade:
+    with _stopped_on_failure(home), releases.upgrading(home, progress) as upgrade:
         progress("Provisioning", 0, 0)
         repaired = provisioning.provision(home)
         progress("Starting services", 0, 0)
         write_atomically(_started_with(home), _givens(home), mode=0o600)
         # Beat comes last, because its first job is to verify all the others.
-        supervision.start(home, [each for each in services.of(home) if each is not BEAT])
+        supervision.start(home, [each for each in parts.all_services(home) if each is not BEAT])
         supervision.start(home, [BEAT])
     if upgrade:
-        upgrades.finish(home, upgrade, progress)
-    elif (result := last_result.read(home)) and result.failed:
+        releases.finish_upgrade(home, upgrade, progress)
+    elif (result := checks.last_report(home)) and result.failed:
         # Or the Console would go on showing failures that have just been repaired.
         progress("Verifying", 0, 0)
         verify(home)
@@ -170,7 +167,7 @@ def _hand_over(home: Home) -> None:
 
 def _givens(home: Home) -> str:
     """All that a service reads only as it starts: the code, the keys and the configuration."""
-    return f"# {runtime_copy.version(home)} {keys.fingerprint(home)}\n{home.config.as_yaml()}"
+    return f"# {runtime_copy.version(home)} {layout.key_fingerprint(home)}\n{home.config.as_yaml()}"
 
 
 def _started_with(home: Home) -> Path:

@@ -11,10 +11,9 @@ from pydantic import ValidationError
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.home import Home
 from apps.core.jsonable import dumps
-from apps.stack import parts, supervision
+from apps.stack import parts, sessions, supervision, watchdog
 from apps.stack.maintenance import Order
-from apps.stack.sessions import activity, watchdog
-from apps.stack.verification.report import verify
+from apps.stack.verification import verify
 
 MAX_VERB_LENGTH = 64
 MAX_ORDER_LENGTH = 4096
@@ -36,9 +35,9 @@ def answer(verb: str, read_order: Callable[[], str] = str) -> dict[str, Any]:
         "ping": lambda home: "pong",
         "verify": verify,
         "services": _service_states,
-        "sessions": activity.summaries,
+        "sessions": sessions.summaries,
     }
-    orders: dict[str, type[Order]] = {"end-session": activity.EndSession}
+    orders: dict[str, type[Order]] = {"end-session": sessions.EndSession}
     for part in parts.installed():
         verbs.update(part.verbs())
         orders.update(part.orders())

@@ -1,25 +1,23 @@
 """How an app above the stack adds to it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from apps.core.home import Home
 from apps.core.hooks import Hook
 from apps.core.surfaces import Account
-
-if TYPE_CHECKING:
-    from apps.stack.drift import Drift
-    from apps.stack.layout import Place
-    from apps.stack.maintenance import Order
-    from apps.stack.services import Service
-    from apps.stack.verification.attempts import Attempt
-    from apps.stack.verification.checks import Check
+from apps.stack import layout
+from apps.stack.checks import AccessAttempt, CheckResult
+from apps.stack.drift import Drift
+from apps.stack.layout import ManagedPath
+from apps.stack.maintenance import Order
+from apps.stack.services import SERVICES, Service
 
 
 @dataclass(frozen=True)
-class Safeguard:
+class SafeguardStatus:
     """A line of `bulkhead status`: how something that protects the data stood, and when."""
 
     name: str
@@ -28,21 +26,21 @@ class Safeguard:
     detail: str
 
 
-class Part:
+class StackPart:
     """All of it runs as the operator, whose settings install no app with models."""
 
     #: What `verify` calls this part if its checks cannot be run.
     name: str
 
-    def services(self, home: Home) -> Iterable["Service"]:
+    def services(self, home: Home) -> Iterable[Service]:
         """What to run just now. `up` and `provision` start what appears and stop what goes."""
         return ()
 
-    def folders(self, home: Home) -> Iterable["Place"]:
+    def folders(self, home: Home) -> Iterable[ManagedPath]:
         """Parents first."""
         return ()
 
-    def drift(self, home: Home) -> Iterable["Drift"]:
+    def drift(self, home: Home) -> Iterable[Drift]:
         """Other files. It is repaired once the folders exist, and before any service starts."""
         return ()
 
@@ -50,14 +48,14 @@ class Part:
         """Configuration for the `http` block, and for the two `server` blocks."""
         return {}
 
-    def attempts(self, home: Home, account: Account) -> Iterable["Attempt"]:
+    def attempts(self, home: Home, account: Account) -> Iterable[AccessAttempt]:
         """What `verify` tries as `account`, in either mode."""
         return ()
 
-    def checks(self, home: Home) -> Iterable["Check"]:
+    def checks(self, home: Home) -> Iterable[CheckResult]:
         return ()
 
-    def safeguards(self, home: Home) -> Iterable[Safeguard]:
+    def safeguards(self, home: Home) -> Iterable[SafeguardStatus]:
         """For `status`, so it must work while nothing runs."""
         return ()
 
@@ -65,13 +63,22 @@ class Part:
         """What the Console may ask of the maintenance service."""
         return {}
 
-    def orders(self) -> Mapping[str, type["Order"]]:
+    def orders(self) -> Mapping[str, type[Order]]:
         """More verbs, each of which comes with a choice."""
         return {}
 
 
-STACK_PARTS = Hook[type[Part]]("STACK_PARTS")
+STACK_PARTS = Hook[type[StackPart]]("STACK_PARTS")
 
 
-def installed() -> list[Part]:
+def installed() -> list[StackPart]:
     return [part() for part in STACK_PARTS]
+
+
+def all_services(home: Home) -> list[Service]:
+    return [*SERVICES, *(each for part in installed() for each in part.services(home))]
+
+
+def folder_drift(home: Home) -> Iterator[Drift]:
+    added = [folder for part in installed() for folder in part.folders(home)]
+    return layout.folder_drift(home, added)

@@ -8,8 +8,7 @@ from collections.abc import Collection
 from apps.core.configuration import Configuration
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.stack import programs, runtime, services
-from apps.stack.production import certificates
+from apps.stack import certificates, parts, programs, runtime
 from apps.stack.supervision.systemd import Systemd
 
 #: The kernel's limit on a socket's path.
@@ -80,7 +79,7 @@ def _check_path(home: Home) -> None:
         raise Refusal(f"BULKHEAD_HOME ({home.root}) may not contain {odd[0]!r}. Choose another.")
     sockets = [
         home.run(_SUPERVISOR_SOCKET),
-        *(home.socket(each.name) for each in services.of(home)),
+        *(home.socket(each.name) for each in parts.all_services(home)),
     ]
     excess = max(len(bytes(path)) for path in sockets) - SOCKET_BYTES
     if excess > 0:

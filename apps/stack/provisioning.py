@@ -6,12 +6,10 @@ from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
 from apps.stack import (
-    accounts,
     cluster,
-    extensions,
     generated,
-    keys,
     layout,
+    parts,
     releases,
     runtime,
     runtime_copy,
@@ -36,8 +34,8 @@ def provision(home: Home) -> list[str]:
 
 
 def _provision_files(home: Home) -> list[str]:
-    repaired = accounts.provision() if home.isolated else []
-    repaired += repair(layout.drift(home)) + repair(keys.drift(home))
+    repaired = layout.provision_users() if home.isolated else []
+    repaired += repair(parts.folder_drift(home)) + repair(layout.key_drift(home))
     if runtime.needs_copy(home):
         runtime_copy.refresh(home)
     cluster.initialise(home)
@@ -60,7 +58,7 @@ def provision_databases(home: Home) -> list[str]:
         repaired = repair(roles.drift(owner)) + repair(cluster.database_drift(owner))
         repaired += repair(roles.setting_drift(owner))
         with grants.connect(home, Database.CONSOLE) as connection:
-            repaired += repair(extensions.drift(connection))
+            repaired += repair(cluster.extension_drift(connection))
         cluster.migrate(home)
         for database in ("postgres", *Database):
             with grants.connect(home, database) as connection, connection.transaction():

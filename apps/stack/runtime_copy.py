@@ -1,18 +1,33 @@
-"""Copying the program into an installation, for when service users cannot read the original."""
+"""What the program is made of, and a copy of it for when service users cannot read the original."""
 
+import hashlib
 import os
+import re
 import shutil
 import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from importlib import metadata
 from importlib.util import cache_from_source
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from apps.core.home import Home
-from apps.stack import inventory, runtime
+from apps.stack import runtime
 from config import paths
+
+PYTHON = f"python{sysconfig.get_python_version()}"
+#: The Python that the virtual environment was made from.
+PREFIX = Path(sys.base_prefix).resolve()
+INTERPRETER = PREFIX / "bin" / PYTHON
+_NOT_FOR_RUNNING = ("__pycache__", "config-*", "site-packages", "test")
 
 
 def refresh(home: Home) -> None:
-    folder, current = runtime.copy_folder(home), inventory.fingerprint()
+    folder, current = runtime.copy_folder(home), fingerprint()
     stamp = folder / "fingerprint"
     if stamp.exists() and stamp.read_text() == current:
         return
@@ -22,9 +37,9 @@ def refresh(home: Home) -> None:
     subprocess.run(
         [python, "-m", "venv", "--without-pip", folder], env=copy.environment, check=True
     )
-    for file in inventory.library_files():
-        _copy(Path(str(file.locate())), folder / "lib" / inventory.PYTHON / "site-packages" / file)
-    for path in inventory.code_files():
+    for file in library_files():
+        _copy(Path(str(file.locate())), folder / "lib" / PYTHON / "site-packages" / file)
+    for path in code_files():
         _copy(path, copy.code / path.relative_to(paths.CODE))
     # Services cannot write here, so they would compile the same files at every start.
     subprocess.run([copy.python, "-m", "compileall", "-qq", "-j0", folder], env=copy.environment)
@@ -35,7 +50,7 @@ def version(home: Home) -> str:
     """The program's fingerprint. The copy answers with that of its original."""
     if runtime.is_copy(home):
         return (runtime.copy_folder(home) / "fingerprint").read_text()
-    return inventory.fingerprint()
+    return fingerprint()
 
 
 def _open_interpreter(spare_folder: Path) -> Path:
@@ -43,11 +58,11 @@ def _open_interpreter(spare_folder: Path) -> Path:
 
     The system's would not do. Even between patch releases, libraries differ in what they need.
     """
-    if runtime.closed_part(inventory.INTERPRETER) is None:
-        return inventory.INTERPRETER
-    for path in inventory.python_files():
-        _copy(path, spare_folder / path.relative_to(inventory.PREFIX))
-    interpreter = spare_folder / "bin" / inventory.PYTHON
+    if runtime.closed_part(INTERPRETER) is None:
+        return INTERPRETER
+    for path in python_files():
+        _copy(path, spare_folder / path.relative_to(PREFIX))
+    interpreter = spare_folder / "bin" / PYTHON
     interpreter.chmod(0o755)
     return interpreter
 
@@ -60,3 +75,55 @@ def _copy(source: Path, target: Path) -> None:
     os.utime(target, ns=(times.st_atime_ns, times.st_mtime_ns))
     if source.suffix == ".py" and (bytecode := Path(cache_from_source(str(source)))).exists():
         _copy(bytecode, Path(cache_from_source(str(target))))
+
+
+def fingerprint() -> str:
+    """Changes whenever the code, a library or Python does."""
+    files = [(str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in code_files()]
+    versions = [(library.name, library.version) for library in libraries()]
+    return hashlib.sha256(repr((sys.prefix, sys.version, files, versions)).encode()).hexdigest()
+
+
+def code_files() -> list[Path]:
+    folders = (paths.CODE / "apps", paths.CODE / "config", paths.TEMPLATES, paths.STATIC)
+    found = {path for folder in (*folders, paths.DEPLOY, paths.DOCS) for path in folder.rglob("*")}
+    return sorted(path for path in found if path.is_file() and "__pycache__" not in path.parts)
+
+
+def library_files() -> Iterator[metadata.PackagePath]:
+    # Scripts lie outside the library folder, and name the original interpreter.
+    files = (file for library in libraries() for file in library.files or ())
+    yield from (file for file in files if {"..", "__pycache__"}.isdisjoint(file.parts))
+    yield from (file for file in metadata.files("bulkhead") or () if file.match("*.dist-info/*"))
+
+
+def python_files() -> list[Path]:
+    """The interpreter, its standard library, and the shared libraries that came with them."""
+    files = [INTERPRETER]
+    for folder, inner, names in os.walk(Path(sysconfig.get_path("stdlib")).resolve()):
+        inner[:] = (name for name in inner if not any(fnmatch(name, x) for x in _NOT_FOR_RUNNING))
+        files += (Path(folder, name) for name in names)
+    binaries = [INTERPRETER, *(file for file in files if file.suffix == ".so")]
+    linked = subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout
+    # The folder is resolved and the name kept, because the loader asks for that name.
+    found = map(Path, re.findall(r"=> (/.+) \(0x", linked))
+    shared = {path.parent.resolve() / path.name for path in found}
+    return [file for file in (*files, *sorted(shared)) if file.is_relative_to(PREFIX)]
+
+
+def libraries() -> list[metadata.Distribution]:
+    """The installed libraries that Bulkhead needs or can use, and no others."""
+    extras = set(metadata.metadata("bulkhead").get_all("Provides-Extra", [])) - {"test"}
+    found = {library.name: library for library in _needed_by("bulkhead", extras, set())}
+    return [found[name] for name in sorted(found)]
+
+
+def _needed_by(name: str, extras: set[str], seen: set[str]) -> Iterator[metadata.Distribution]:
+    for requirement in map(Requirement, metadata.requires(name) or ()):
+        marker, key = requirement.marker, f"{requirement.name}{sorted(requirement.extras)}"
+        applies = not marker or any(marker.evaluate({"extra": extra}) for extra in {"", *extras})
+        if applies and key not in seen:
+            seen.add(key)
+            for library in list(metadata.distributions(name=requirement.name))[:1]:
+                yield library
+                yield from _needed_by(requirement.name, requirement.extras, seen)

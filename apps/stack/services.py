@@ -1,17 +1,27 @@
 """The processes of an installation: what each runs, and as whom."""
 
+import socket
+import ssl
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from apps.core import identity
+import psycopg
+
+from apps.core import identity, postgres, readiness
 from apps.core.configuration import WORKER_PROCESSES
 from apps.core.home import Home
-from apps.core.surfaces import Account
-from apps.stack import parts, probes, programs, runtime
+from apps.core.surfaces import Account, Role
+from apps.stack import programs, runtime
 from apps.stack.privileges import declared
 
 Command = list[str | Path]
+#: Takes the installation and the service's process id.
+Probe = Callable[[Home, int], bool]
 
 #: Slow queries may take only some of them. See apps/tables/middleware.py.
 CONSOLE_THREADS = 20
@@ -22,7 +32,7 @@ class Service:
     name: str
     account: Account
     command: Callable[[Home], Command]
-    answers: probes.Probe
+    answers: Probe
     stop_signal: str = "TERM"
     stop_seconds: int = 10
     #: False for a service that others need while they finish their work.
@@ -75,6 +85,57 @@ def web(
     ]
 
 
+def postgres_accepts(home: Home, pid: int) -> bool:
+    try:
+        postgres.connect(home, "postgres", Role.OWNER).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def replies(name: str, request: bytes, reply: bytes) -> Probe:
+    def answers(home: Home, pid: int) -> bool:
+        with socket.socket(socket.AF_UNIX) as peer:
+            peer.settimeout(5)
+            try:
+                peer.connect(str(home.socket(name)))
+                peer.sendall(request)
+                return peer.recv(4096).startswith(reply)
+            except OSError:
+                return False
+
+    return answers
+
+
+def healthy(name: str) -> Probe:
+    return replies(name, b"GET /-/health HTTP/1.1\r\nHost: localhost\r\n\r\n", b"HTTP/1.1 200")
+
+
+def nginx_serves(home: Home, pid: int) -> bool:
+    if not healthy("site")(home, pid):
+        return False  # Asking through nginx now would only fill its log.
+    config, tls = home.config, home.config.tls
+    address = "localhost" if config.address.is_unspecified else str(config.address)
+    # Nothing is sent that needs the certificate to be trusted here.
+    connection = (
+        HTTPSConnection(address, tls.port, timeout=5, context=ssl._create_unverified_context())
+        if tls
+        else HTTPConnection(address, config.site_port, timeout=5)
+    )
+    with closing(connection):
+        try:
+            connection.request(
+                "GET", "/-/health", headers={"Host": urlsplit(config.site_url).netloc}
+            )
+            return connection.getresponse().status == HTTPStatus.OK
+        except OSError:
+            return False
+
+
+def announced(name: str) -> Probe:
+    return lambda home, pid: readiness.has_announced(home, name, pid)
+
+
 def _postgres(home: Home) -> Command:
     # On the command line, because ALTER SYSTEM would override the same lines in a file.
     fixed = ["-h", "", "-N", str(declared.max_connections())]
@@ -107,44 +168,36 @@ def _celery(*arguments: str) -> Callable[[Home], Command]:
 def worker(name: str) -> Service:
     alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
     own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}")
-    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), probes.announced(name))
+    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), announced(name))
 
 
 POSTGRES = Service(
-    "postgres", Account.DB, _postgres, probes.postgres_accepts, "INT", 60, False, networked=False
+    "postgres", Account.DB, _postgres, postgres_accepts, "INT", 60, False, networked=False
 )
-SITE = Service(
-    "site", Account.SITE, web("site", threads=2), probes.healthy("site"), networked=False
-)
-NGINX = Service("nginx", Account.NGINX, _nginx, probes.nginx_serves)
-BEAT = Service("beat", Account.CONSOLE, _beat, probes.announced("beat"))
+SITE = Service("site", Account.SITE, web("site", threads=2), healthy("site"), networked=False)
+NGINX = Service("nginx", Account.NGINX, _nginx, nginx_serves)
+BEAT = Service("beat", Account.CONSOLE, _beat, announced("beat"))
 SERVICES = (
     POSTGRES,
     Service(
         "redis",
         Account.CONSOLE,
         _redis,
-        probes.replies("redis", b"PING\r\n", b"+PONG"),
+        replies("redis", b"PING\r\n", b"+PONG"),
         stops_first=False,
         networked=False,
     ),
     NGINX,
-    Service("console", Account.CONSOLE, web("console", CONSOLE_THREADS), probes.healthy("console")),
+    Service("console", Account.CONSOLE, web("console", CONSOLE_THREADS), healthy("console")),
     SITE,
     worker("worker"),
     BEAT,
-    Service(
-        "qcluster", Account.CONSOLE, python("apps.console.qcluster"), probes.announced("qcluster")
-    ),
+    Service("qcluster", Account.CONSOLE, python("apps.console.qcluster"), announced("qcluster")),
     Service(
         "maintenance",
         Account.OPERATOR,
         python("apps.stack.maintenance_service"),
-        probes.replies("maintenance", b"ping\n", b'{"result"'),
+        replies("maintenance", b"ping\n", b'{"result"'),
         stops_first=False,
     ),
 )
-
-
-def of(home: Home) -> list[Service]:
-    return [*SERVICES, *(each for part in parts.installed() for each in part.services(home))]

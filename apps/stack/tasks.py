@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.core import ticks
-from apps.stack.sessions import watchdog
+from apps.stack import watchdog
 from apps.store import notifications
 
 #: Shorter than any notice is kept, so that none is given twice.

@@ -9,7 +9,7 @@ from apps.core.errors import NotAllowed
 from apps.core.home import Home
 from apps.core.surfaces import Account, Mode
 from apps.core.terminal import print_table, show
-from apps.stack.lifecycle import Status
+from apps.stack.lifecycle import StackStatus
 
 MODES = {
     Mode.ISOLATED: "isolated (each surface has an OS user of its own)",
@@ -31,7 +31,7 @@ class OperatorCommand(BulkheadCommand):
         return home
 
 
-def show_status(status: Status, as_json: bool) -> None:
+def show_status(status: StackStatus, as_json: bool) -> None:
     def draw() -> None:
         rows = [(each.name, each.state, each.pid) for each in status.services]
         print_table(["service", "state", "pid"], rows)

@@ -12,15 +12,16 @@ from pydantic import ValidationError
 from apps.console import pages
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal, describe_invalid
-from apps.stack import maintenance
+from apps.stack import maintenance, watchdog
 from apps.stack.privileges import declared
-from apps.stack.sessions import watchdog
-from apps.stack.sessions.activity import EndSession, Summary
+from apps.stack.sessions import EndSession, SessionSummary
 
 
 @pages.staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
-    sessions = [Summary(**each) for each in maintenance.ask(settings.HOME, "sessions", seconds=15)]
+    sessions = [
+        SessionSummary(**each) for each in maintenance.ask(settings.HOME, "sessions", seconds=15)
+    ]
     in_use = Counter(each.login for each in sessions)
     context = {
         "sessions": [each for each in sessions if each.began_at or each.blocks],
@@ -39,7 +40,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def end(request: HttpRequest, pid: int) -> HttpResponse:
     try:
         order = EndSession(pid=pid, connected_at=request.POST.get("connected_at"))
-        ended = Summary(**maintenance.ask(settings.HOME, "end-session", order, seconds=15))
+        ended = SessionSummary(**maintenance.ask(settings.HOME, "end-session", order, seconds=15))
     except ValidationError as error:
         messages.error(request, describe_invalid(error))
     except Refusal as refusal:

@@ -1,15 +1,46 @@
-"""The service's ASGI application."""
+"""The service's ASGI application, and the operations that it carries out."""
 
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
+from django.db.models import Q
+
+from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.home import Home
-from apps.system.api.wire import ACTOR_HEADER, Declined, Surface
-from apps.system.audit.writer import AuditLog
-from apps.system.callers import Caller
-from apps.system.desk import Desk
-from apps.system.exchange import Exchange, Receive, Send
+from apps.system import audit_chain, connector_store, secret_store, threads
+from apps.system.api import operations
+from apps.system.api.audit import (
+    Acceptance,
+    AuditEntry,
+    AuditEvent,
+    AuditPage,
+    AuditSearch,
+    ChainStatus,
+)
+from apps.system.api.connectors import (
+    MEGABYTE,
+    Connector,
+    ConnectorChange,
+    ConnectorList,
+    FirstUses,
+)
+from apps.system.api.operations import In, Operation, Out
+from apps.system.api.protocol import ACTOR_HEADER, Caller, Named, Nothing, Surface, SystemRefusal
+from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretList
+from apps.system.audit_log import AuditLog
+from apps.system.exchange import JSON, Exchange, Receive, Send, as_declined
+from apps.system.models import Entry
 from apps.system.proxy import calls
 from apps.system.proxy.routes import Routes
+
+MAX_REQUEST_SIZE = 2 * MEGABYTE
+
+Handler = Callable[["Dispatcher", In], Out]
+_handlers: dict[str, tuple[Operation[Any, Any], ThreadPoolExecutor, Handler[Any, Any]]] = {}
 
 
 class Application:
@@ -27,8 +58,171 @@ class Application:
         surface = self._surfaces[scope["server"][0]]
         try:
             caller = Caller.on(surface, exchange.header(ACTOR_HEADER))
-        except Declined as declined:
+        except SystemRefusal as declined:
             await exchange.decline(declined)
             return
-        handler = calls.Call if exchange.path.startswith(calls.PREFIX) else Desk
+        handler = calls.ProxyCall if exchange.path.startswith(calls.PREFIX) else Dispatcher
         await handler(exchange, caller, self._routes, self.log).answer()
+
+
+def handles(
+    operation: Operation[In, Out], where: ThreadPoolExecutor = threads.CHANGES
+) -> Callable[[Handler[In, Out]], Handler[In, Out]]:
+    def register(handler: Handler[In, Out]) -> Handler[In, Out]:
+        _handlers[operation.path] = (operation, where, handler)
+        return handler
+
+    return register
+
+
+class Dispatcher:
+    def __init__(self, exchange: Exchange, caller: Caller, routes: Routes, log: AuditLog) -> None:
+        self.exchange, self.caller, self.routes, self.log = exchange, caller, routes, log
+
+    async def answer(self) -> None:
+        try:
+            await self.exchange.reply(200, [JSON], await self._carry_out())
+        except Exception as error:
+            declined = as_declined(error)
+            facts = {"path": self.exchange.path, "detail": str(declined)}
+            entry = self.log.add(
+                AuditEvent.REFUSAL, self.caller, status=declined.cause.status, **facts
+            )
+            with suppress(SystemRefusal):
+                await asyncio.wrap_future(entry)
+            await self.exchange.decline(declined)
+
+    async def _carry_out(self) -> bytes:
+        if self.exchange.scope["method"] != "POST" or self.exchange.path not in _handlers:
+            raise NotFound("There is no such operation. A connector is at /call/NAME/PATH.")
+        operation, where, handler = _handlers[self.exchange.path]
+        if self.caller.surface is Surface.AGENT and not operation.agent_may:
+            raise NotAllowed(f"The agent may not {operation.action}. Ask an admin to do it.")
+        self.caller.actor.require(operation.rank, operation.action)
+        asked = operation.takes.model_validate_json(await self.exchange.body(MAX_REQUEST_SIZE))
+        result = await threads.run(where, handler, self, asked)
+        return str(result.model_dump_json()).encode()
+
+
+@handles(operations.LIST_SECRETS, threads.READS)
+def list_secrets(desk: Dispatcher, _: Nothing) -> SecretList:
+    secrets = secret_store.listed()
+    if desk.caller.surface is Surface.AGENT:
+        secrets = [secret for secret in secrets if Surface.AGENT in secret.surfaces]
+    return SecretList(secrets=secrets)
+
+
+@handles(operations.SET_SECRET)
+def set_secret(desk: Dispatcher, new: NewSecret) -> SecretInfo:
+    secret = secret_store.put(new, desk.caller, desk.log)
+    desk.routes.forget_secret(new.name)
+    return secret
+
+
+@handles(operations.REMOVE_SECRET)
+def remove_secret(desk: Dispatcher, secret: Named) -> Nothing:
+    secret_store.remove(secret.name, desk.caller, desk.log)
+    desk.routes.forget_secret(secret.name)
+    return Nothing()
+
+
+@handles(operations.CHECK_KEY)
+def check_key(desk: Dispatcher, _: Nothing) -> KeyStatus:
+    return secret_store.key_status()
+
+
+@handles(operations.ROTATE_KEY)
+def rotate_key(desk: Dispatcher, rotation: KeyRotation) -> KeyStatus:
+    return secret_store.rotate_key(rotation, desk.caller, desk.log)
+
+
+@handles(operations.LIST_CONNECTORS, threads.READS)
+def list_connectors(desk: Dispatcher, _: Nothing) -> ConnectorList:
+    return ConnectorList(connectors=connector_store.listed())
+
+
+@handles(operations.GET_CONNECTOR, threads.READS)
+def get_connector(desk: Dispatcher, connector: Named) -> Connector:
+    return connector_store.named(connector.name)
+
+
+@handles(operations.ADD_CONNECTOR)
+def add_connector(desk: Dispatcher, connector: Connector) -> Connector:
+    connector_store.add(connector, desk.caller, desk.log)
+    return connector
+
+
+@handles(operations.CHANGE_CONNECTOR)
+def change_connector(desk: Dispatcher, revision: ConnectorChange) -> Connector:
+    connector_store.change(revision, desk.caller, desk.log)
+    desk.routes.forget_connector(revision.after.name)
+    return revision.after
+
+
+@handles(operations.REMOVE_CONNECTOR)
+def remove_connector(desk: Dispatcher, connector: Named) -> Nothing:
+    connector_store.remove(connector.name, desk.caller, desk.log)
+    desk.routes.forget_connector(connector.name)
+    desk.routes.windows.pop(connector.name, None)
+    return Nothing()
+
+
+@handles(operations.COLLECT_FIRST_USES)
+def collect_first_uses(desk: Dispatcher, _: Nothing) -> FirstUses:
+    waiting = desk.routes.first_uses
+    return FirstUses(uses=[waiting.pop(key) for key in list(waiting)])
+
+
+@handles(operations.SEARCH_AUDIT, threads.READS)
+def search_audit(desk: Dispatcher, wanted: AuditSearch) -> AuditPage:
+    if desk.caller.surface is Surface.AGENT:
+        wanted = wanted.model_copy(update={"surface": Surface.AGENT})
+    desk.log.flush().result()
+    return search(wanted)
+
+
+@handles(operations.VERIFY_AUDIT, threads.READS)
+def verify_audit(desk: Dispatcher, _: Nothing) -> ChainStatus:
+    desk.log.flush().result()
+    return audit_chain.verify(settings.HOME)
+
+
+@handles(operations.ACCEPT_FAULTS, threads.READS)
+def accept_faults(desk: Dispatcher, acceptance: Acceptance) -> ChainStatus:
+    if verify_audit(desk, Nothing()).ok:
+        raise Refusal("The audit log has no damage to accept.")
+    # Written first, because it is the next entry that fixes a removed tail as a gap.
+    detail = f"Accepted the damage found up to here: {acceptance.reason}"
+    desk.log.add(AuditEvent.LOG, desk.caller, detail=detail).result()
+    audit_chain.accept(settings.HOME, audit_chain.verify(settings.HOME).faults)
+    return audit_chain.verify(settings.HOME)
+
+
+def search(wanted: AuditSearch) -> AuditPage:
+    lookups = {
+        "connector": wanted.connector,
+        "surface": wanted.surface,
+        "who": wanted.who,
+        "event": wanted.event,
+        "at__gte": wanted.since,
+        "at__lt": wanted.until,
+        "id__lt": wanted.before,
+    }
+    entries = Entry.objects.filter(**{key: value for key, value in lookups.items() if value})
+    if wanted.status:
+        entries = entries.filter(Q(status=wanted.status) | Q(result__status=wanted.status))
+    if text := wanted.text:
+        in_detail = Q(detail__icontains=text) | Q(result__detail__icontains=text)
+        entries = entries.filter(Q(path__icontains=text) | in_detail)
+    newest = entries.exclude(event=AuditEvent.RESULT).select_related("result").order_by("-id")
+    found = list(newest[: wanted.limit + 1])
+    shown = [_shown(entry) for entry in found[: wanted.limit]]
+    return AuditPage(entries=shown, more=len(found) > wanted.limit)
+
+
+def _shown(entry: Entry) -> AuditEntry:
+    facts = {name: getattr(entry, name) for name in AuditEntry.model_fields}
+    if result := getattr(entry, "result", None):
+        facts |= {name: getattr(result, name) for name in ("status", "duration_ms", "reply_bytes")}
+        facts["detail"] = " ".join(filter(None, [entry.detail, result.detail]))
+    return AuditEntry(**facts)

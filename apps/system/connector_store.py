@@ -4,10 +4,10 @@ import json
 
 from apps.core.errors import NotFound, Refusal
 from apps.system import models, secret_store
-from apps.system.api.audit import Event
-from apps.system.api.connectors import Connector, Revision
-from apps.system.audit.writer import AuditLog
-from apps.system.callers import Caller
+from apps.system.api.audit import AuditEvent
+from apps.system.api.connectors import Connector, ConnectorChange
+from apps.system.api.protocol import Caller
+from apps.system.audit_log import AuditLog
 from apps.system.proxy import headers, network, schemas
 
 
@@ -29,7 +29,7 @@ def add(connector: Connector, caller: Caller, log: AuditLog) -> None:
     _save(connector, caller, log, f"Added: {json.dumps(chosen)}")
 
 
-def change(revision: Revision, caller: Caller, log: AuditLog) -> None:
+def change(revision: ConnectorChange, caller: Caller, log: AuditLog) -> None:
     if named(revision.after.name) != revision.before:
         raise Refusal(f"{revision.after.name} has changed since you saw it. Look at it again.")
     old, new = revision.before.model_dump(mode="json"), revision.after.model_dump(mode="json")
@@ -39,7 +39,7 @@ def change(revision: Revision, caller: Caller, log: AuditLog) -> None:
 
 def remove(name: str, caller: Caller, log: AuditLog) -> None:
     named(name)
-    log.add(Event.CONNECTOR, caller, connector=name, detail="Removed.").result()
+    log.add(AuditEvent.CONNECTOR, caller, connector=name, detail="Removed.").result()
     models.Connector.objects.filter(name=name).delete()
 
 
@@ -53,7 +53,7 @@ def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> N
     schemas.check_schema("reply", connector.reply_schema)
     if connector.authority:
         network.trusting(connector.authority)
-    log.add(Event.CONNECTOR, caller, connector=connector.name, detail=detail).result()
+    log.add(AuditEvent.CONNECTOR, caller, connector=connector.name, detail=detail).result()
     rules = connector.model_dump(mode="json", exclude={"name", "secret"})
     models.Connector(name=connector.name, secret=secret, rules=rules).save()
 

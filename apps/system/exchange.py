@@ -14,7 +14,7 @@ from django.db import OperationalError
 from pydantic import ValidationError
 
 from apps.core.errors import NotAllowed, NotFound, Refusal, describe_invalid
-from apps.system.api.wire import REFUSAL_HEADER, Cause, Declined
+from apps.system.api.protocol import REFUSAL_HEADER, RefusalCause, SystemRefusal
 from apps.system.proxy import headers
 from apps.system.proxy.headers import Headers
 
@@ -66,11 +66,13 @@ class Exchange:
         while True:
             message = await self.receive()
             if message["type"] == "http.disconnect":
-                raise Declined(Cause.INVALID, "The caller left before its request was complete.")
+                raise SystemRefusal(
+                    RefusalCause.INVALID, "The caller left before its request was complete."
+                )
             body += message["body"]
             if len(body) > max_bytes:
                 fault = f"The request is larger than the limit of {max_bytes:,} bytes."
-                raise Declined(Cause.TOO_LARGE, fault)
+                raise SystemRefusal(RefusalCause.TOO_LARGE, fault)
             if not message.get("more_body"):
                 return bytes(body)
 
@@ -98,7 +100,7 @@ class Exchange:
         await self.start(status, [*reply_headers, (b"content-length", b"%d" % len(body))])
         await self.write(body)
 
-    async def decline(self, declined: Declined) -> None:
+    async def decline(self, declined: SystemRefusal) -> None:
         """A reply that has begun is left unfinished, which every HTTP client takes for an error."""
         if self.has_started:
             return
@@ -110,21 +112,25 @@ class Exchange:
         await self.reply(declined.cause.status, marks, json.dumps(document).encode())
 
 
-def as_declined(error: Exception) -> Declined:
+def as_declined(error: Exception) -> SystemRefusal:
     match error:
-        case Declined():
+        case SystemRefusal():
             return error
         case NotAllowed():
-            return Declined(Cause.FORBIDDEN, str(error))
+            return SystemRefusal(RefusalCause.FORBIDDEN, str(error))
         case NotFound():
-            return Declined(Cause.UNKNOWN, str(error))
+            return SystemRefusal(RefusalCause.UNKNOWN, str(error))
         case Refusal():
-            return Declined(Cause.INVALID, str(error))
+            return SystemRefusal(RefusalCause.INVALID, str(error))
         case ValidationError():
-            return Declined(Cause.INVALID, describe_invalid(error))
+            return SystemRefusal(RefusalCause.INVALID, describe_invalid(error))
         case OperationalError() | psycopg.OperationalError():
-            return Declined(Cause.UNAVAILABLE, "system_db does not answer. See `bulkhead status`.")
+            return SystemRefusal(
+                RefusalCause.UNAVAILABLE, "system_db does not answer. See `bulkhead status`."
+            )
     # Where it happened, and not what it says, which could be a secret.
     kind, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
     logger.error("Unexpected %s at:\n%s", kind, frames)
-    return Declined(Cause.FAULT, f"An unexpected {kind} stopped this. See `bulkhead logs system`.")
+    return SystemRefusal(
+        RefusalCause.FAULT, f"An unexpected {kind} stopped this. See `bulkhead logs system`."
+    )

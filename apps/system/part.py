@@ -7,21 +7,18 @@ from psycopg.conninfo import make_conninfo
 
 from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account, Database, Role
-from apps.stack import probes, services
-from apps.stack.layout import Place
-from apps.stack.parts import Part
-from apps.stack.verification import attempts
-from apps.stack.verification.attempts import Attempt
-from apps.stack.verification.checks import Check
-from apps.system.api.wire import Surface
-from apps.system.audit import checking
-from apps.system.keys import custody
+from apps.stack import checks, services
+from apps.stack.checks import AccessAttempt, CheckResult
+from apps.stack.layout import ManagedPath
+from apps.stack.parts import StackPart
+from apps.system import audit_chain, master_key
+from apps.system.api.protocol import Surface
 
 SERVICE = services.Service(
     "system",
     Account.SYSTEM,
     services.python("apps.system.service"),
-    lambda home, pid: all(probes.healthy(surface.service)(home, pid) for surface in Surface),
+    lambda home, pid: all(services.healthy(surface.service)(home, pid) for surface in Surface),
 )
 #: What the system's own role tries on the audit log, and whether it should succeed.
 ON_THE_LOG = {
@@ -33,36 +30,38 @@ ON_THE_LOG = {
 }
 
 
-class System(Part):
+class System(StackPart):
     name = "secrets and audit"
 
     def services(self, home: Home) -> Iterator[services.Service]:
         yield SERVICE
 
-    def folders(self, home: Home) -> Iterator[Place]:
+    def folders(self, home: Home) -> Iterator[ManagedPath]:
         for surface in Surface:
-            yield Place(home.run(surface.service), Account.SYSTEM, Account(surface), 0o2750)
+            yield ManagedPath(home.run(surface.service), Account.SYSTEM, Account(surface), 0o2750)
 
-    def attempts(self, home: Home, account: Account) -> Iterator[Attempt]:
+    def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
         if account is Account.SYSTEM:
             address = make_conninfo(
                 host=str(home.socket_dir), port=PG_PORT, user=Role.SYSTEM, dbname=Database.SYSTEM
             )
             for verb, (statement, allowed) in ON_THE_LOG.items():
                 probe = ("run_sql", address, statement)
-                yield Attempt("tables", f"{verb} the audit log", allowed, probe)
+                yield AccessAttempt("tables", f"{verb} the audit log", allowed, probe)
         for surface in Surface if home.isolated else ():
             users = (Account(surface), Account.SYSTEM)
-            yield attempts.on_socket(home, account, surface.service, *users)
+            yield checks.on_socket(home, account, surface.service, *users)
 
-    def checks(self, home: Home) -> Iterator[Check]:
-        yield Check.of("master key", _open_key_files(home), "Only the system's user can read it.")
-        verdict = checking.verify(home, Role.OWNER)
-        yield Check.of("audit log", verdict.faults, verdict.summary)
+    def checks(self, home: Home) -> Iterator[CheckResult]:
+        yield CheckResult.of(
+            "master key", _open_key_files(home), "Only the system's user can read it."
+        )
+        verdict = audit_chain.verify(home, Role.OWNER)
+        yield CheckResult.of("audit log", verdict.faults, verdict.summary)
 
 
 def _open_key_files(home: Home) -> Iterator[str]:
-    for path in custody.folder(home).glob("*"):
+    for path in master_key.folder(home).glob("*"):
         found = path.lstat()
         if stat.S_IMODE(found.st_mode) & 0o077 or found.st_uid != home.user(Account.SYSTEM).pw_uid:
             yield f"{path} must belong to the system's user, with mode 600."

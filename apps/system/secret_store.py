@@ -6,14 +6,19 @@ from django.utils import timezone
 
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.system import values
-from apps.system.api.audit import Event
-from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretType
-from apps.system.api.wire import Declined, Surface
-from apps.system.audit.writer import AuditLog
-from apps.system.callers import Caller
-from apps.system.keys import custody
-from apps.system.keys.ring import Ring
+from apps.system import master_key
+from apps.system.api.audit import AuditEvent
+from apps.system.api.protocol import Caller, Surface, SystemRefusal
+from apps.system.api.secrets import (
+    KeyRotation,
+    KeyStatus,
+    NewSecret,
+    SecretInfo,
+    SecretType,
+    normalise,
+)
+from apps.system.audit_log import AuditLog
+from apps.system.master_key import KeyRing
 from apps.system.models import Secret
 from apps.system.proxy import headers
 
@@ -37,15 +42,15 @@ def put(new: NewSecret, caller: Caller, log: AuditLog) -> SecretInfo:
     )
     _set_type(secret, new)
     _set_scope(secret, new)
-    value = values.normalise(SecretType(secret.type), new.value)
-    secret.key_id, secret.sealed = custody.ring_for_sealing(settings.HOME).seal(new.name, value)
+    value = normalise(SecretType(secret.type), new.value)
+    secret.key_id, secret.sealed = master_key.ring_for_sealing(settings.HOME).seal(new.name, value)
     secret.version, secret.set_by = secret.version + 1, caller.actor.name
     secret.set_at = timezone.now()
     scope = (
         f"surfaces {', '.join(secret.surfaces)}; connectors {', '.join(secret.connectors) or 'any'}"
     )
     detail = f"Set {new.name}: version {secret.version}; {secret.type}; {scope}."
-    log.add(Event.SECRET, caller, detail=detail).result()
+    log.add(AuditEvent.SECRET, caller, detail=detail).result()
     secret.save()
     return _describe(secret)
 
@@ -75,7 +80,7 @@ def remove(name: str, caller: Caller, log: AuditLog) -> None:
     secret = named(name)
     if users := ", ".join(_describe(secret).used_by):
         raise Refusal(f"{name} is used by {users}. Remove or change that connector first.")
-    log.add(Event.SECRET, caller, detail=f"Removed {name}.").result()
+    log.add(AuditEvent.SECRET, caller, detail=f"Removed {name}.").result()
     secret.delete()
 
 
@@ -89,14 +94,14 @@ def scope_objection(secret: Secret, connector: str, surface: Surface | None = No
     return f"The secret {secret.name} is only for {allowed}. To widen that, set it again."
 
 
-def reveal(secret: Secret, ring: Ring | None = None) -> str:
-    ring = ring or custody.ring(settings.HOME)
+def reveal(secret: Secret, ring: KeyRing | None = None) -> str:
+    ring = ring or master_key.ring(settings.HOME)
     return ring.unseal(secret.name, secret.key_id, bytes(secret.sealed))
 
 
 def renew(secret: Secret, value: str) -> None:
     """Keep a provider's new refresh token, unless a person has set the secret meanwhile."""
-    key_id, sealed = custody.ring_for_sealing(settings.HOME).seal(secret.name, value)
+    key_id, sealed = master_key.ring_for_sealing(settings.HOME).seal(secret.name, value)
     unchanged = Secret.objects.filter(name=secret.name, set_at=secret.set_at)
     unchanged.update(key_id=key_id, sealed=sealed)
 
@@ -104,31 +109,31 @@ def renew(secret: Secret, value: str) -> None:
 def rotate_key(rotation: KeyRotation, caller: Caller, log: AuditLog) -> KeyStatus:
     """The ring gains its key before any secret needs it, and all are sealed anew at once."""
     where = f", to be kept as {rotation.keeper.model_dump_json()}" if rotation.keeper else ""
-    log.add(Event.KEY, caller, detail=f"Began to rotate the master key{where}.").result()
-    ring = custody.add_key(settings.HOME, rotation)
+    log.add(AuditEvent.KEY, caller, detail=f"Began to rotate the master key{where}.").result()
+    ring = master_key.add_key(settings.HOME, rotation)
     with transaction.atomic(using=Database.SYSTEM.alias):
         for secret in Secret.objects.all():
             if _opens(ring, secret):
                 secret.key_id, secret.sealed = ring.seal(secret.name, reveal(secret, ring))
                 secret.save(update_fields=["key_id", "sealed"])
-    log.add(Event.KEY, caller, detail=f"The master key is now {ring.current}.")
+    log.add(AuditEvent.KEY, caller, detail=f"The master key is now {ring.current}.")
     return key_status()
 
 
 def key_status() -> KeyStatus:
-    ring, secrets = custody.ring(settings.HOME), Secret.objects.all()
+    ring, secrets = master_key.ring(settings.HOME), Secret.objects.all()
     return KeyStatus(
-        keeper=custody.current(settings.HOME).keeper,
+        keeper=master_key.current(settings.HOME).keeper,
         key=ring.current,
         secrets=len(secrets),
         unreadable=[secret.name for secret in secrets if not _opens(ring, secret)],
     )
 
 
-def _opens(ring: Ring, secret: Secret) -> bool:
+def _opens(ring: KeyRing, secret: Secret) -> bool:
     try:
         reveal(secret, ring)
-    except Declined:
+    except SystemRefusal:
         return False
     return True
 

@@ -11,7 +11,7 @@ import django
 import uvicorn
 
 from apps.core.home import Home
-from apps.system.api.wire import Surface
+from apps.system.api.protocol import Surface
 from apps.system.exchange import server_settings
 
 

@@ -8,9 +8,9 @@ from django.db import connections, transaction
 
 from apps.core.home import Home
 from apps.core.surfaces import Database
-from apps.stack.parts import Part
+from apps.stack.checks import CheckResult
+from apps.stack.parts import StackPart
 from apps.stack.privileges import grants
-from apps.stack.verification.checks import Check
 
 EVENT_TRIGGERS = (
     *("before_command", "before_query_command", "before_loss", "before_rewrite"),
@@ -35,10 +35,10 @@ def statements() -> Iterator[str]:
         yield file.read_text()
 
 
-class Guard(Part):
+class Guard(StackPart):
     name = "app tables"
 
-    def checks(self, home: Home) -> Iterator[Check]:
+    def checks(self, home: Home) -> Iterator[CheckResult]:
         with grants.connect(home, Database.CONSOLE) as owner:
 
             def problems(view: str) -> list[str]:
@@ -53,8 +53,10 @@ class Guard(Part):
                 for name in EVENT_TRIGGERS
                 if f"bulkhead_{name}" not in active
             ]
-            yield Check.of("undo", off + problems("trigger_drift"), "Every app table is recorded.")
-            yield Check.of(
+            yield CheckResult.of(
+                "undo", off + problems("trigger_drift"), "Every app table is recorded."
+            )
+            yield CheckResult.of(
                 "labels",
                 problems("grant_drift") + problems("invoker_drift"),
                 "Reports can read public and internal columns only.",

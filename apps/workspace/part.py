@@ -5,31 +5,30 @@ from typing import Literal
 
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import generated, probes, services
-from apps.stack.layout import Place
-from apps.stack.parts import Part
-from apps.stack.verification import attempts
+from apps.stack import checks, generated, services
+from apps.stack.layout import ManagedPath
+from apps.stack.parts import StackPart
 
 SERVICE = services.Service(
     "agent",
     Account.AGENT,
     services.python("apps.workspace.service"),
-    probes.replies("agent", b"ping\n", b'{"result":"pong"'),
+    services.replies("agent", b"ping\n", b'{"result":"pong"'),
 )
 
 
-class Workspace(Part):
+class Workspace(StackPart):
     name = "workspace"
 
     def services(self, home: Home) -> Iterator[services.Service]:
         yield SERVICE
 
-    def folders(self, home: Home) -> Iterator[Place]:
-        yield Place(home.run(SERVICE.name), Account.AGENT, Account.CONSOLE, 0o2750)
+    def folders(self, home: Home) -> Iterator[ManagedPath]:
+        yield ManagedPath(home.run(SERVICE.name), Account.AGENT, Account.CONSOLE, 0o2750)
 
     def nginx(self, home: Home) -> dict[Literal["http", "console", "site"], str]:
         return {"console": generated.render(home, "nginx-downloads.conf")}
 
-    def attempts(self, home: Home, account: Account) -> Iterator[attempts.Attempt]:
+    def attempts(self, home: Home, account: Account) -> Iterator[checks.AccessAttempt]:
         if home.isolated:
-            yield attempts.on_socket(home, account, SERVICE.name, Account.AGENT, Account.CONSOLE)
+            yield checks.on_socket(home, account, SERVICE.name, Account.AGENT, Account.CONSOLE)

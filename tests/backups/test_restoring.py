@@ -14,9 +14,8 @@ import pytest
 from apps.core.surfaces import Account, Database
 from apps.stack import supervision
 from apps.stack.privileges import declared, grants
-from apps.system import part
-from apps.system.audit import chain
-from apps.system.keys import custody
+from apps.system import audit_chain, part
+from apps.system.master_key import key_file
 from tests.backups import sample
 from tests.installation import needs_root, open_folder, unstarted
 
@@ -142,7 +141,7 @@ def test_the_archive_holds_no_key_and_nothing_behind_a_link(trip):
         everything = b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
     assert "555-0114" in everything
     assert SECRET not in everything
-    [master_key] = json.loads(custody.key_file(trip.original.home).read_text())["keys"].values()
+    [master_key] = json.loads(key_file(trip.original.home).read_text())["keys"].values()
     assert master_key not in everything
     assert trip.original.home.key_file(Account.CONSOLE).read_text() not in everything
     assert NOT_THE_AGENTS not in everything
@@ -152,7 +151,7 @@ def test_the_audit_log_keeps_its_entries_and_its_head(trip):
     before = trip.original.run("audit", "list")["entries"]
     assert before
     assert trip.copy.run("audit", "list")["entries"] == before
-    assert chain.read_head(trip.copy.home) == chain.read_head(trip.original.home)
+    assert audit_chain.read_head(trip.copy.home) == audit_chain.read_head(trip.original.home)
 
 
 @needs_root

@@ -6,7 +6,7 @@ import socket
 import time
 from statistics import mean, median, quantiles
 
-from apps.system.api.wire import Surface
+from apps.system.api.protocol import Surface
 from tests.installation import running
 
 CALLERS, UPSTREAM_SECONDS, ROUNDS, CALLS_EACH, TARGET = 16, 0.05, 7, 40, 1.2

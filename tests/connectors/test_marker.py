@@ -14,8 +14,8 @@ from playwright.sync_api import expect
 
 from apps.core.surfaces import Database, Role
 from apps.stack import programs
-from apps.system.api.wire import Surface
-from apps.system.keys import custody
+from apps.system import master_key
+from apps.system.api.protocol import Surface
 from tests.system.upstream import Handler
 
 MARKER = f"Marker{secrets.token_hex(12)}"
@@ -189,7 +189,7 @@ def test_a_marker_secret_is_found_nowhere(tour, stack, upstream, tmp_path):
 
     tour.run("backup create", tmp_path / "backup")
     backup = unpacked(tmp_path / "backup")
-    ring = json.loads(custody.key_file(stack.home).read_text())
+    ring = json.loads(master_key.key_file(stack.home).read_text())
     assert holding(ring["keys"][ring["current"]], backup) == []
     assert holding("/babble", backup)
 

@@ -6,7 +6,7 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.system.api import operations
-from apps.system.api.connectors import Revision
+from apps.system.api.connectors import ConnectorChange
 from apps.system.api.secrets import NewSecret
 
 MEMBER = Actor("max", StaffRole.MEMBER)
@@ -44,7 +44,7 @@ def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
     name = connect(surfaces=[], methods=["GET"])
     request, shown = first_use(name), catalog.named(name, by=OPERATOR)
     wider = shown.changed(methods=["GET", "DELETE"])
-    client.ask(operations.CHANGE_CONNECTOR, Revision(before=shown, after=wider), by=OPERATOR)
+    client.ask(operations.CHANGE_CONNECTOR, ConnectorChange(before=shown, after=wider), by=OPERATOR)
     with pytest.raises(Refusal, match="has changed"):
         deciding.approve(request.pk, by=OPERATOR)
     catalog.change(wider, shown.changed(rate=1), by=OPERATOR)

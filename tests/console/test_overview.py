@@ -17,19 +17,18 @@ from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.site import access
 from apps.site.models import Mode
-from apps.stack import layout
+from apps.stack import layout, verification
+from apps.stack.checks import CheckResult, SavedReport, last_report, report_file, save_report
 from apps.stack.drift import repair
 from apps.stack.privileges import roles
-from apps.stack.verification import inspection, last_result, report, trials
-from apps.stack.verification.checks import Check
 from apps.workspace.code_apps import hosting
 
-PASSED = Check(name="folders", ok=True, detail="")
+PASSED = CheckResult(name="folders", ok=True, detail="")
 
 
 @pytest.fixture(autouse=True)
 def never_verified(db):
-    last_result.file(settings.HOME).unlink(missing_ok=True)
+    report_file(settings.HOME).unlink(missing_ok=True)
 
 
 def card(client, title):
@@ -40,12 +39,12 @@ def card(client, title):
 
 def verified(checks=(PASSED,), **ago):
     at = timezone.now() - timedelta(**ago)
-    last_result.save(settings.HOME, last_result.Result(at=at, checks=checks))
+    save_report(settings.HOME, SavedReport(at=at, checks=checks))
 
 
 def test_the_picture_shows_what_each_surface_really_met(console, cli):
     def site_at_console_db():
-        verified(list(trials.run(cli.home)))
+        verified(list(verification.try_as_each_account(cli.home)))
         return re.search(r"console_db</th>\s*(<td.*?</td>)", viewer.get("/").text)[1]
 
     viewer = console("viewer")
@@ -95,10 +94,10 @@ def test_a_check_that_could_not_run_is_not_intact(console, drain_queue, route):
 
 
 def test_a_check_that_crashes_has_failed(console, monkeypatch):
-    monkeypatch.setattr(trials, "run", lambda home: [PASSED])
-    monkeypatch.setattr(inspection, "catalog", lambda home: {}["no such key"])
+    monkeypatch.setattr(verification, "try_as_each_account", lambda home: [PASSED])
+    monkeypatch.setattr(verification, "inspect_catalog", lambda home: {}["no such key"])
     verified()
-    report.verify(settings.HOME)
+    verification.verify(settings.HOME)
     viewer = console("viewer")
     assert re.match(r"Isolation \d+ checks? failed .* catalog", card(viewer, "Isolation"))
     assert "verify failed" in viewer.get("/tables/").text
@@ -110,8 +109,8 @@ def test_a_result_that_cannot_be_written_does_not_leave_the_last_pass(monkeypatc
 
     verified()
     monkeypatch.setattr(layout, "write", full)
-    verified([Check(name="folders", ok=False, detail="")])
-    assert last_result.read(settings.HOME) is None
+    verified([CheckResult(name="folders", ok=False, detail="")])
+    assert last_report(settings.HOME) is None
 
 
 def test_a_site_app_is_public_unless_the_site_is_off(console, monkeypatch):

@@ -7,13 +7,13 @@ import pytest
 from django.conf import settings
 from django.utils import timezone
 
-from apps.stack.sessions import activity, watchdog
+from apps.stack import sessions, watchdog
 from tests.installation import eventually
 
 
 @pytest.fixture
 def operator(db):
-    with activity.connect(settings.HOME) as connection:
+    with sessions.connect(settings.HOME) as connection:
         yield connection
     with suppress(FileNotFoundError):
         (settings.HOME.run("watchdog") / "events.json").unlink()
@@ -32,7 +32,7 @@ def watching(db):
     stop, dog = threading.Event(), watchdog.Watchdog(settings.HOME)
 
     def watch():
-        with activity.connect(settings.HOME) as connection:
+        with sessions.connect(settings.HOME) as connection:
             while not stop.wait(0.05):
                 dog.sweep(connection, timezone.now())
 

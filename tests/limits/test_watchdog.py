@@ -4,9 +4,8 @@ from django.conf import settings
 
 from apps.core import postgres
 from apps.core.surfaces import Database, Role
-from apps.stack import tasks
+from apps.stack import sessions, tasks, watchdog
 from apps.stack.privileges import declared
-from apps.stack.sessions import activity, watchdog
 from apps.store import installation
 from apps.store.notifications import NOTICES, Notice
 from tests.installation import eventually
@@ -136,7 +135,7 @@ def test_leaked_connections_are_closed_to_leave_the_agent_a_quarter(
     writing, ours = login(Role.AGENT), login(Role.AGENT)
     writing.execute("BEGIN; INSERT INTO crm.leads VALUES (2)")
     ours.execute("SET application_name = bulkhead")
-    in_use = sum(each.login == Role.AGENT for each in activity.snapshot(operator))
+    in_use = sum(each.login == Role.AGENT for each in sessions.snapshot(operator))
     for _ in range(room - in_use):
         login(Role.AGENT).execute(left_in)
     sweep(minutes=2)

@@ -5,8 +5,7 @@ import pytest
 
 from apps.core.configuration import SystemdSettings, TlsSettings
 from apps.core.errors import Refusal
-from apps.stack import programs, services
-from apps.stack.production import certificates
+from apps.stack import certificates, parts, programs
 from apps.stack.supervision.systemd import Systemd
 from tests.installation import free_ports, needs_root
 from tests.production import stand_in
@@ -35,7 +34,7 @@ def test_each_service_has_a_unit_with_its_own_user(rendered, stack):
         unit.stem: re.findall(r"^User=(.*)", unit.read_text(), re.M)
         for unit in rendered.glob("*.service")
     }
-    assert users == {f"bulkhead-{s.name}": [s.account.user] for s in services.of(stack.home)}
+    assert users == {f"bulkhead-{s.name}": [s.account.user] for s in parts.all_services(stack.home)}
     assert users["bulkhead-system"] == ["bulkhead_system"]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from apps.core.errors import Refusal
 from apps.core.progress import silent
-from apps.stack import releases, upgrades
+from apps.stack import releases
 
 
 @pytest.fixture
@@ -32,10 +32,13 @@ def test_data_with_an_unknown_migration_is_newer_too(data_from, settings):
 
 def test_nothing_is_migrated_without_a_backup(data_from, settings, monkeypatch):
     data_from(version="0.0.1")
-    monkeypatch.setattr(upgrades.BACKUP_BEFORE_UPGRADE, "paths", [f"{__name__}.fail_to_back_up"])
-    with pytest.raises(Refusal, match="The disk is full"), upgrades.guarded(settings.HOME, silent):
+    monkeypatch.setattr(releases.BACKUP_BEFORE_UPGRADE, "paths", [f"{__name__}.fail_to_back_up"])
+    with (
+        pytest.raises(Refusal, match="The disk is full"),
+        releases.upgrading(settings.HOME, silent),
+    ):
         pytest.fail("It went on.")
-    assert upgrades.is_due(settings.HOME)
+    assert releases.upgrade_is_due(settings.HOME)
 
 
 def fail_to_back_up(home, version, progress):
@@ -45,15 +48,15 @@ def fail_to_back_up(home, version, progress):
 def test_a_failed_upgrade_names_its_backup_and_is_taken_up_again(data_from, settings):
     home = settings.HOME
     data_from(version="0.0.1")
-    with pytest.raises(Refusal) as failure, upgrades.guarded(home, silent) as first:
+    with pytest.raises(Refusal) as failure, releases.upgrading(home, silent) as first:
         raise Refusal("Migrating failed.")
     try:
         assert f"back to 0.0.1 by restoring {first.backup}" in str(failure.value)
-        with upgrades.guarded(home, silent) as second:
+        with releases.upgrading(home, silent) as second:
             assert second == first
         # Only PostgreSQL runs here, so `verify` fails.
         with pytest.raises(Refusal, match="nginx is not running"):
-            upgrades.finish(home, second, silent)
+            releases.finish_upgrade(home, second, silent)
         assert releases.of_data(home).upgrade == first
     finally:
         first.backup.unlink()

@@ -6,7 +6,7 @@ from unittest.mock import ANY
 
 import httpx
 
-from apps.stack import services, supervision
+from apps.stack import parts, supervision
 from tests.installation import IS_ROOT, eventually
 from tests.stack import processes
 
@@ -80,7 +80,10 @@ def test_logs_prints_the_end_of_one_service_or_of_all(stack):
 
 
 def test_killed_services_come_back_and_leave_no_children_behind(stack):
-    essential, pids = [each for each in services.of(stack.home) if each.essential], stack.pids()
+    essential, pids = (
+        [each for each in parts.all_services(stack.home) if each.essential],
+        stack.pids(),
+    )
     before = {service: pids[service.name] for service in essential}
     doomed = set().union(*map(processes.family, before.values()))
     for pid in before.values():

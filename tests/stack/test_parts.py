@@ -5,18 +5,24 @@ import re
 import pytest
 
 from apps.core.surfaces import Account
-from apps.stack import generated, maintenance_service, services, supervision
+from apps.stack import (
+    checks,
+    generated,
+    layout,
+    maintenance_service,
+    parts,
+    supervision,
+)
+from apps.stack.checks import CheckResult
 from apps.stack.drift import repair
-from apps.stack.layout import Place
-from apps.stack.parts import STACK_PARTS, Part
+from apps.stack.layout import ManagedPath
+from apps.stack.parts import STACK_PARTS, StackPart
 from apps.stack.services import Service
-from apps.stack.verification import attempts
-from apps.stack.verification.checks import Check
-from apps.stack.verification.report import verify
+from apps.stack.verification import verify
 from tests.stack import processes
 
 
-class Sleeper(Part):
+class Sleeper(StackPart):
     name, seconds = "sleeper", "600"
 
     def services(self, home):
@@ -25,20 +31,20 @@ class Sleeper(Part):
         yield Service("dud", Account.SYSTEM, lambda home: ["false"], None, essential=False)
 
     def folders(self, home):
-        yield Place(home.run("sleeper"), Account.SYSTEM, Account.AGENT, 0o2750)
+        yield ManagedPath(home.run("sleeper"), Account.SYSTEM, Account.AGENT, 0o2750)
 
     def drift(self, home):
-        place = Place(home.etc / "sleeper.conf", Account.OPERATOR, Account.SYSTEM, 0o640)
-        return generated.file_drift(home, place, "hours 8\n")
+        place = ManagedPath(home.etc / "sleeper.conf", Account.OPERATOR, Account.SYSTEM, 0o640)
+        return layout.file_drift(home, place, "hours 8\n")
 
     def nginx(self, home):
         return {block: f"# Quiet in the {block} block." for block in ("http", "console", "site")}
 
     def attempts(self, home, account):
-        yield attempts.Attempt("naps", "nap", False, ("time:time",))
+        yield checks.AccessAttempt("naps", "nap", False, ("time:time",))
 
     def checks(self, home):
-        yield Check.of("snoring", ["It snores."], "")
+        yield CheckResult.of("snoring", ["It snores."], "")
 
     def verbs(self):
         return {"wake": lambda home: "awake"}
@@ -53,7 +59,7 @@ def home(db, settings, monkeypatch):
 def test_a_service_starts_restarts_and_stops_as_its_part_says(home, settings, monkeypatch):
     postgres = supervision.processes(home)["postgres"].pid
     supervision.update(home)
-    supervision.start(home, services.of(home)[-2:])
+    supervision.start(home, parts.all_services(home)[-2:])
     pid = supervision.processes(home)["sleeper"].pid
     assert processes.alive({pid})
 

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from apps.stack import accounts
-from apps.stack.verification import last_result
+from apps.stack import layout
+from apps.stack.checks import last_report
 from tests.installation import IS_ROOT, needs_root
 from tests.stack.sabotages import SABOTAGES, TABLE
 
@@ -21,10 +21,10 @@ def story(stack):
         for sabotage in SABOTAGES:
             sabotage.do(stack)
         broken = stack.attempt("verify", "--json")
-        before = last_result.read(stack.home)
+        before = last_report(stack.home)
     finally:
         repaired = stack.run("provision")["repaired"]
-    results = before, last_result.read(stack.home)
+    results = before, last_report(stack.home)
     return SimpleNamespace(broken=broken, repaired=repaired, pids=pids, results=results)
 
 
@@ -78,5 +78,5 @@ def test_a_service_user_in_another_group_is_named(stack, monkeypatch):
     """Pretended, because every installation on this machine has the same users."""
     extra = SimpleNamespace(gr_name="bulkhead_agent", gr_mem=["bulkhead_site"])
     monkeypatch.setattr(grp, "getgrall", lambda: [extra])
-    problems = [difference.problem for difference in accounts.drift()]
+    problems = [difference.problem for difference in layout.user_drift()]
     assert problems == ["bulkhead_site is in the group bulkhead_agent."]

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-from apps.stack import inventory, runtime
+from apps.stack import runtime, runtime_copy
 from tests.installation import IS_ROOT, ROOT, Installation, as_user, free_ports, open_folder
 from tests.stack import processes
 from tests.stack.packaging import do_the_main_job, install, uv
@@ -17,8 +17,8 @@ MAX_HOME_LENGTH = 77
 
 def install_wheel(folder):
     uv("build", "--wheel", "--out-dir", folder, ROOT)
-    is_closed = IS_ROOT and runtime.closed_part(inventory.INTERPRETER)
-    python = "/usr/bin/python3" if is_closed else inventory.INTERPRETER
+    is_closed = IS_ROOT and runtime.closed_part(runtime_copy.INTERPRETER)
+    python = "/usr/bin/python3" if is_closed else runtime_copy.INTERPRETER
     return install(next(folder.glob("*.whl")), folder / "venv", python, "--compile-bytecode")
 
 

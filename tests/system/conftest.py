@@ -4,8 +4,8 @@ from apps.connectors import audit, calling
 from apps.core import postgres
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
-from apps.system.api.audit import Search
-from apps.system.api.wire import Declined
+from apps.system.api.audit import AuditSearch
+from apps.system.api.protocol import SystemRefusal
 
 
 def call(name, path="/", method="GET", by=OPERATOR, **options):
@@ -13,13 +13,13 @@ def call(name, path="/", method="GET", by=OPERATOR, **options):
 
 
 def refusal(*arguments, **options):
-    with pytest.raises(Declined) as caught:
+    with pytest.raises(SystemRefusal) as caught:
         call(*arguments, **options)
     return caught.value
 
 
 def entries(name=None, **wanted):
-    return audit.search(Search(connector=name, **wanted), by=OPERATOR).entries
+    return audit.search(AuditSearch(connector=name, **wanted), by=OPERATOR).entries
 
 
 @pytest.fixture

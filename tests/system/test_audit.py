@@ -9,10 +9,10 @@ from apps.connectors import audit, secrets
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Database, Role
-from apps.system.api.audit import Search
+from apps.system import audit_chain
+from apps.system.api.audit import AuditSearch
+from apps.system.api.protocol import SystemRefusal
 from apps.system.api.secrets import NewSecret
-from apps.system.api.wire import Declined
-from apps.system.audit import chain, checking
 from apps.system.part import System
 from tests.system.conftest import call, entries, refusal
 
@@ -57,7 +57,7 @@ def test_without_an_entry_there_is_no_call_and_no_change(connect, upstream, owne
     owner.execute("REVOKE INSERT ON system_entry FROM bulkhead_system")
     try:
         assert "audit log cannot be written" in str(refusal(name))
-        with pytest.raises(Declined, match="audit log cannot be written"):
+        with pytest.raises(SystemRefusal, match="audit log cannot be written"):
             secrets.put(NewSecret(name=name, value="another-value"), by=OPERATOR)
     finally:
         owner.execute("GRANT INSERT ON system_entry TO bulkhead_system")
@@ -77,7 +77,7 @@ def test_the_chain_survives_many_callers_and_a_lost_connection(connect, owner):
         list(threads.map(lambda n: call(name, f"/{n}", by=AGENT), range(24)))
     assert len(entries(name, status=200)) == 25
     assert faults() == []
-    assert len(audit.search(Search(connector=name), by=AGENT).entries) == 24
+    assert len(audit.search(AuditSearch(connector=name), by=AGENT).entries) == 24
 
 
 def test_not_even_the_systems_role_can_change_the_log(system):
@@ -103,7 +103,7 @@ def test_an_edit_is_found_even_after_an_earlier_one_was_accepted(last, owner, sy
 
 def test_an_edit_with_a_new_hash_is_found_by_the_head(last, owner):
     owner.execute("UPDATE system_entry SET status = 418 WHERE id = %s", [last])
-    forged = chain.digest(owner.execute(checking.WALK).fetchall()[-1][:-1])
+    forged = audit_chain.digest(owner.execute(audit_chain.WALK).fetchall()[-1][:-1])
     owner.execute("UPDATE system_entry SET hash = %s WHERE id = %s", [forged, last])
     assert faults()[0].startswith(f"The log was rewritten at or before entry {last}")
 
@@ -118,9 +118,9 @@ def test_a_removed_tail_is_found_and_no_restart_heals_it(last, owner, connect, r
 
 def test_a_head_that_lags_is_no_fault_and_a_lost_one_is(last, system, owner, restart_system):
     earlier = owner.execute("SELECT id, hash FROM system_entry WHERE id = %s", [last - 1])
-    chain.write_head(system, chain.Link(*earlier.fetchone()))
+    audit_chain.write_head(system, audit_chain.ChainLink(*earlier.fetchone()))
     assert faults() == []
-    (chain.folder(system) / "head").unlink()
+    (audit_chain.folder(system) / "head").unlink()
     assert "head is missing" in faults()[0]
     restart_system()
     refusal("nothing")
@@ -131,8 +131,11 @@ def test_a_head_that_lags_is_no_fault_and_a_lost_one_is(last, system, owner, res
 @given(st.text("a\\\"'\0\n%é\u2028🙂", min_size=1), st.sampled_from([1, 2000]))
 def test_any_text_hashes_the_same_when_it_is_read_back(system, owner, text, times):
     refusal("nothing", text, by=Actor(text[:2] * times, StaffRole.MEMBER))
-    *values, hash = owner.execute(f"{checking.WALK} DESC LIMIT 1").fetchone()
-    assert (values[chain.FIELDS.index("connector")], chain.digest(values)) == ("nothing", hash)
+    *values, hash = owner.execute(f"{audit_chain.WALK} DESC LIMIT 1").fetchone()
+    assert (values[audit_chain.FIELDS.index("connector")], audit_chain.digest(values)) == (
+        "nothing",
+        hash,
+    )
 
 
 TEXTS = ["event", "who", "surface", "connector", "method", "path", "detail", "previous", "hash"]
@@ -151,7 +154,7 @@ DAMAGE = [
 @given(st.sampled_from(DAMAGE), st.sets(st.integers(0, 3), min_size=1))
 def test_any_damage_to_any_entries_is_found(last, owner, system, damage, from_the_end):
     def found():
-        return set(checking.Walk(chain.read_head(system)).faults(owner))
+        return set(audit_chain.ChainWalk(audit_chain.read_head(system)).faults(owner))
 
     with owner.transaction(force_rollback=True):
         known = found()

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from apps.connectors import client
 from apps.core.actors import AGENT, Actor, StaffRole
-from apps.system.api.wire import Surface
-from apps.system.callers import Caller
+from apps.system.api.protocol import Caller, Surface
 from apps.system.proxy import headers
 from apps.system.proxy.scrubbing import Scrubber
 from tests.strategies import made_of

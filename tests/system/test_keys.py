@@ -7,9 +7,9 @@ import pytest
 from apps.connectors import secrets
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.home import Home
+from apps.system import master_key
+from apps.system.api.protocol import SystemRefusal
 from apps.system.api.secrets import KeyRotation, NewSecret
-from apps.system.api.wire import Declined
-from apps.system.keys import custody, places
 from apps.system.part import System
 from tests.installation import eventually
 from tests.system import key_servers
@@ -27,7 +27,7 @@ def status():
 
 def test_rotation_seals_every_secret_anew(connect, upstream, owner):
     name, old = connect(), status().key
-    with pytest.raises(Declined, match="Only an owner"):
+    with pytest.raises(SystemRefusal, match="Only an owner"):
         rotate(by=Actor("ana", StaffRole.ADMIN))
     new = rotate().key
     assert new != old
@@ -43,7 +43,7 @@ def test_a_kill_halfway_through_a_rotation_loses_nothing(connect, owner, system,
         rotation = threads.submit(rotate)
         eventually(lambda: owner.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
         restart_system()
-    assert isinstance(rotation.exception(), Declined)
+    assert isinstance(rotation.exception(), SystemRefusal)
     assert status().unreadable == []
     assert (call(first).status, call(second).status) == (200, 200)
     assert rotate().unreadable == []
@@ -51,9 +51,9 @@ def test_a_kill_halfway_through_a_rotation_loses_nothing(connect, owner, system,
 
 def test_a_failure_at_any_write_leaves_a_ring_with_the_old_key(tmp_path, monkeypatch):
     home = Home(tmp_path)
-    custody.folder(home).mkdir(parents=True)
-    key, sealed = custody.ring_for_sealing(home).seal("a", TOKEN)
-    write = places.write_atomically
+    master_key.folder(home).mkdir(parents=True)
+    key, sealed = master_key.ring_for_sealing(home).seal("a", TOKEN)
+    write = master_key.write_atomically
     for fatal in range(2):
         writes = count()
 
@@ -62,11 +62,10 @@ def test_a_failure_at_any_write_leaves_a_ring_with_the_old_key(tmp_path, monkeyp
                 raise KeyboardInterrupt
             write(*arguments, **options)
 
-        monkeypatch.setattr(places, "write_atomically", failing)
-        monkeypatch.setattr(custody, "write_atomically", failing)
+        monkeypatch.setattr(master_key, "write_atomically", failing)
         with pytest.raises(KeyboardInterrupt):
-            custody.add_key(home, KeyRotation())
-        assert custody.ring(home).unseal("a", key, sealed) == TOKEN
+            master_key.add_key(home, KeyRotation())
+        assert master_key.ring(home).unseal("a", key, sealed) == TOKEN
 
 
 def test_a_value_moved_to_another_name_does_not_open(connect, owner, upstream):
@@ -80,7 +79,7 @@ def test_a_value_moved_to_another_name_does_not_open(connect, owner, upstream):
 
 
 def test_a_key_file_that_is_open_or_missing_is_explained(connect, system):
-    name, file = connect(), custody.key_file(system)
+    name, file = connect(), master_key.key_file(system)
     assert file.stat().st_mode & 0o777 == 0o600
     file.chmod(0o644)
     assert "mode 600" in str(refusal(name))
@@ -96,7 +95,7 @@ def _move_there_and_back(keeper, token, connect, system):
     before = connect()
     try:
         assert rotate(keeper, token).keeper.kind == keeper["kind"]
-        assert not custody.key_file(system).exists()
+        assert not master_key.key_file(system).exists()
         assert rotate().unreadable == []
         assert (call(before).status, call(connect()).status) == (200, 200)
     finally:
@@ -106,11 +105,11 @@ def _move_there_and_back(keeper, token, connect, system):
 def test_vault_keeps_the_key(connect, system):
     with key_servers.vault("root-token") as url:
         keeper = {"kind": "vault", "url": url, "entry": "bulkhead/master"}
-        with pytest.raises(Declined, match="Forbidden"):
+        with pytest.raises(SystemRefusal, match="Forbidden"):
             rotate(keeper, "wrong-token")
         _move_there_and_back(keeper, "root-token", connect, system)
-    assert "root-token" not in custody.custody_file(system).read_text()
-    with pytest.raises(Declined, match="did not give or take"):
+    assert "root-token" not in master_key.custody_file(system).read_text()
+    with pytest.raises(SystemRefusal, match="did not give or take"):
         rotate(keeper, "root-token")
     assert status().keeper.kind == "file"
 
@@ -120,10 +119,10 @@ def test_the_keychain_keeps_the_key(connect, system):
         keeper = {"kind": "keychain", "bus": bus, "entry": "test"}
 
         def takes_it():
-            with suppress(Declined):  # The daemon comes onto the bus a moment after it starts.
+            with suppress(SystemRefusal):  # The daemon comes onto the bus a moment after it starts.
                 return rotate(keeper) and rotate({"kind": "file"})
 
         eventually(takes_it, 20)
         _move_there_and_back(keeper, None, connect, system)
-    with pytest.raises(Declined, match="did not give or take"):
+    with pytest.raises(SystemRefusal, match="did not give or take"):
         rotate(keeper)

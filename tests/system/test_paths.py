@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from apps.system.api.connectors import Connector
-from apps.system.api.wire import Declined
+from apps.system.api.protocol import SystemRefusal
 from apps.system.proxy import paths
 from tests.strategies import made_of
 
@@ -24,7 +24,7 @@ TRICKY = made_of(
 def is_allowed(path, *patterns):
     try:
         paths.check(path, "", patterns)
-    except Declined:
+    except SystemRefusal:
         return False
     return True
 
@@ -52,7 +52,7 @@ def test_no_spelling_of_a_path_leaves_the_base():
         r"/a#b",
         r"/%2525252525252e",
     ]:
-        with pytest.raises(Declined):
+        with pytest.raises(SystemRefusal):
             paths.check(path, "", ["/**"])
 
 
@@ -73,7 +73,7 @@ def test_patterns_match_whole_segments(pattern, allowed, refused):
     for path in allowed:
         paths.check(path, "", [pattern])
     for path in refused:
-        with pytest.raises(Declined, match="allows only"):
+        with pytest.raises(SystemRefusal, match="allows only"):
             paths.check(path, "", [pattern])
 
 

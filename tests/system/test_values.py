@@ -10,10 +10,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.system import values
+from apps.system.api import secrets
+from apps.system.api.protocol import SystemRefusal
 from apps.system.api.secrets import SecretType
-from apps.system.api.wire import Declined
-from apps.system.keys.ring import Ring
+from apps.system.master_key import KeyRing
 from apps.system.proxy.credentials import Credential
 from tests.strategies import made_of
 
@@ -24,19 +24,19 @@ PASTED = made_of(
 
 
 def test_a_sealed_value_opens_only_unchanged_and_under_its_own_name():
-    ring = Ring().with_new_key()
+    ring = KeyRing().with_new_key()
     key, sealed = ring.seal("a", SECRET)
     assert ring.with_new_key().unseal("a", key, sealed) == SECRET
     assert ring.seal("a", SECRET)[1] != sealed
     for name, value in (("b", sealed), ("a", sealed[:-1]), ("a", b"")):
-        with pytest.raises(Declined, match="altered"):
+        with pytest.raises(SystemRefusal, match="altered"):
             ring.unseal(name, key, value)
 
 
 def test_a_value_is_the_same_however_it_was_pasted():
     for typed in ("abc123def\n", "\ufeffabc123def\r\n", "  abc123def ", "Bearer abc123def"):
-        assert values.normalise(SecretType.BEARER, typed) == "abc123def"
-    assert values.normalise(SecretType.BASIC, "ana:pass wörd \n") == "ana:pass wörd "
+        assert secrets.normalise(SecretType.BEARER, typed) == "abc123def"
+    assert secrets.normalise(SecretType.BASIC, "ana:pass wörd \n") == "ana:pass wörd "
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_value_is_the_same_however_it_was_pasted():
 )
 def test_a_wrong_value_is_refused_without_being_repeated(type, typed, fault):
     with pytest.raises(Refusal, match=fault) as caught:
-        values.normalise(SecretType(type), typed)
+        secrets.normalise(SecretType(type), typed)
     assert "hunter22" not in str(caught.value)
 
 
@@ -75,7 +75,7 @@ def as_received(type, value):
 @example("ana:hunter22\n")
 def test_any_value_is_refused_or_reaches_the_upstream_as_it_was_kept(type, typed):
     try:
-        value, shown = values.normalise(type, typed), ""
+        value, shown = secrets.normalise(type, typed), ""
     except Refusal as refusal:
         value, shown = None, str(refusal)
     assert "hunter22" not in shown
@@ -97,11 +97,11 @@ def test_any_value_is_refused_or_reaches_the_upstream_as_it_was_kept(type, typed
 @example({"token_url": "https://example.com", "client_id": "me", "refresh_token": " hunter22\n"})
 def test_any_oauth_client_is_refused_or_kept_in_a_form_that_reads_back(client):
     try:
-        kept, shown = values.normalise(SecretType.OAUTH2, json.dumps(client)), ""
+        kept, shown = secrets.normalise(SecretType.OAUTH2, json.dumps(client)), ""
     except Refusal as refusal:
         kept, shown = None, str(refusal)
     assert "hunter22" not in shown
     if kept is not None:
-        assert values.normalise(SecretType.OAUTH2, kept) == kept
+        assert secrets.normalise(SecretType.OAUTH2, kept) == kept
         for name in ("client_secret", "refresh_token"):
             assert json.loads(kept)[name] == (client.get(name) and client[name].strip())

@@ -9,9 +9,8 @@ from apps.backups import checking, creating, ledger, single_table
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
-from apps.stack import extensions, provisioning
+from apps.stack import cluster, provisioning, verification
 from apps.stack.privileges import grants
-from apps.stack.verification import inspection
 from apps.tables import connections, labels, queries, schema_files
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
@@ -19,7 +18,7 @@ from apps.tables.undo import undo
 
 pytestmark = pytest.mark.each_postgres
 
-CREATE_ALL = "".join(f'CREATE EXTENSION IF NOT EXISTS "{name}";' for name in extensions.PROVIDED)
+CREATE_ALL = "".join(f'CREATE EXTENSION IF NOT EXISTS "{name}";' for name in cluster.EXTENSIONS)
 TAGS = """
     CREATE TABLE IF NOT EXISTS crm.tags (
         code citext PRIMARY KEY, title text, id uuid DEFAULT uuid_generate_v4());
@@ -44,7 +43,7 @@ def installed(connection):
 
 
 def problems():
-    return [check for check in inspection.catalog(settings.HOME) if not check.ok]
+    return [check for check in verification.inspect_catalog(settings.HOME) if not check.ok]
 
 
 @pytest.fixture
@@ -54,7 +53,7 @@ def operator(db):
         yield connection
         connection.execute("SET session_replication_role = replica")
         connection.execute("DROP SCHEMA IF EXISTS crm CASCADE")
-        for difference in extensions.drift(connection):
+        for difference in cluster.extension_drift(connection):
             difference.repair()
 
 
@@ -136,7 +135,7 @@ def test_a_masked_citext_column_stays_masked(run, as_agent):
 def test_an_app_installs_and_changes_none(run, agent_sql, statement, message):
     with pytest.raises(errors.InsufficientPrivilege, match=message):
         run(statement)
-    assert installed(agent_sql) == dict.fromkeys([*extensions.PROVIDED, "plpgsql"], "pg_catalog")
+    assert installed(agent_sql) == dict.fromkeys([*cluster.EXTENSIONS, "plpgsql"], "pg_catalog")
 
 
 def test_a_name_that_is_computed_is_found_too(run):

@@ -12,11 +12,11 @@ from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
 from apps.stack import generated, layout, programs
+from apps.stack.checks import AccessAttempt, on_path
 from apps.stack.drift import Drift
-from apps.stack.layout import Place
-from apps.stack.parts import Part
+from apps.stack.layout import ManagedPath
+from apps.stack.parts import StackPart
 from apps.stack.services import Command, Service
-from apps.stack.verification.attempts import Attempt, on_path
 
 TEMPLATES = ("clickhouse.xml", "clickhouse-users.xml")
 _PROBE = "apps.analytics.clickhouse.probe"
@@ -32,8 +32,8 @@ def program() -> Path:
         ) from None
 
 
-def password_place(home: Home, account: Account) -> Place:
-    return Place(address.password_file(home, account), Account.OPERATOR, account, 0o640)
+def password_place(home: Home, account: Account) -> ManagedPath:
+    return ManagedPath(address.password_file(home, account), Account.OPERATOR, account, 0o640)
 
 
 def _command(home: Home) -> Command:
@@ -58,7 +58,7 @@ SERVER = Service(
 )
 
 
-class ClickHousePart(Part):
+class ClickHousePart(StackPart):
     name = "clickhouse"
 
     def services(self, home: Home) -> Iterator[Service]:
@@ -70,16 +70,18 @@ class ClickHousePart(Part):
             yield from _password_drift(home, server)
             yield from _configuration_drift(home, server) if server.private else ()
 
-    def attempts(self, home: Home, account: Account) -> Iterator[Attempt]:
+    def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
         if (server := address.find(home)) is None:
             return
         for user in (*server.users.values(), *(["default"] if server.private else [])):
             probe = (f"{_PROBE}:log_in_bare", str(home.root), user)
-            yield Attempt(self.name, f"enter ClickHouse as {user} with no password", False, probe)
+            yield AccessAttempt(
+                self.name, f"enter ClickHouse as {user} with no password", False, probe
+            )
         if account in USERS:
             for verb, allowed in (("read", True), ("write", account is Account.CONSOLE)):
                 probe = (f"{_PROBE}:{verb}", str(home.root), account.value)
-                yield Attempt(self.name, f"{verb} in ClickHouse", allowed, probe)
+                yield AccessAttempt(self.name, f"{verb} in ClickHouse", allowed, probe)
         if home.isolated:
             yield on_path(account, "write", address.file(home))
             for owner in USERS:
@@ -106,6 +108,6 @@ def _configuration_drift(home: Home, server: Address) -> Iterator[Drift]:
     ]
     limits = {"max_bytes": MAX_BYTES, "max_seconds": AGENT_SECONDS}
     for name in TEMPLATES:
-        place = Place(home.etc / name, Account.OPERATOR, Account.CLICKHOUSE, 0o640)
+        place = ManagedPath(home.etc / name, Account.OPERATOR, Account.CLICKHOUSE, 0o640)
         wanted = generated.render(home, name, server=server, users=users, **limits)
-        yield from generated.file_drift(home, place, wanted)
+        yield from layout.file_drift(home, place, wanted)

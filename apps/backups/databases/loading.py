@@ -14,7 +14,7 @@ from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
 from apps.core.surfaces import Database, Role
-from apps.stack import cluster, extensions
+from apps.stack import cluster
 from apps.stack.drift import repair
 from apps.stack.privileges import roles
 from apps.tables.names import TableName
@@ -108,8 +108,8 @@ def _prepare_for_apps(scratch: Scratch, apps: Apps) -> None:
 
 def _create_extensions(owner: Connection, saved: dict[str, str]) -> None:
     """Each where it was, since the dump names its types and functions by that schema."""
-    provided = [name for name in extensions.PROVIDED if saved.get(name) == "pg_catalog"]
-    repair(extensions.drift(owner, provided))
+    provided = [name for name in cluster.EXTENSIONS if saved.get(name) == "pg_catalog"]
+    repair(cluster.extension_drift(owner, provided))
     if "public" in saved.values():
         owner.execute("REVOKE ALL ON ALL ROUTINES IN SCHEMA public FROM PUBLIC")
         owner.execute(f"GRANT USAGE ON SCHEMA public TO {Role.APPS}")

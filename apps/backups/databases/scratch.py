@@ -14,7 +14,7 @@ from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress
 from apps.core.surfaces import Account
 from apps.stack import cluster, layout, programs, services
-from apps.stack.layout import Place
+from apps.stack.layout import ManagedPath
 
 _LOG_BYTES = 2**30
 _SETTINGS = {
@@ -80,7 +80,7 @@ def _require_room(home: Home, database_bytes: int) -> None:
 @contextmanager
 def _serving(scratch: Scratch) -> Iterator[None]:
     # Only the operator and the server itself can enter the socket's folder.
-    logins = Place(scratch.socket_dir / "pg_hba.conf", Account.DB, Account.DB, 0o600)
+    logins = ManagedPath(scratch.socket_dir / "pg_hba.conf", Account.DB, Account.DB, 0o600)
     layout.write(scratch, logins, "local all all trust\n")
     settings = _SETTINGS | {
         "port": PG_PORT,

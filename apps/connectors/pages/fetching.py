@@ -11,7 +11,7 @@ from apps.connectors.pages.page import Page, PageFailed, Rejected
 from apps.connectors.pages.request import PageRequest
 from apps.connectors.paging import Paging
 from apps.core.actors import Actor
-from apps.system.api.wire import Cause, Declined
+from apps.system.api.protocol import RefusalCause, SystemRefusal
 
 MAX_TRIES = 5
 USUAL_WAIT_SECONDS, MAX_WAIT_SECONDS = 10, 120
@@ -62,8 +62,8 @@ class Fetcher:
                     body=request.body,
                     headers={"accept": "application/json"},
                 )
-            except Declined as declined:
-                if declined.cause is not Cause.RATE:
+            except SystemRefusal as declined:
+                if declined.cause is not RefusalCause.RATE:
                     raise
                 time.sleep(declined.retry_after or 1)
                 continue

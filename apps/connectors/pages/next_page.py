@@ -11,7 +11,7 @@ from apps.connectors.pages.page import Page, Rejected
 from apps.connectors.pages.request import PageRequest
 from apps.connectors.paging import Paging
 from apps.system.api.connectors import Connector
-from apps.system.api.wire import Declined
+from apps.system.api.protocol import SystemRefusal
 from apps.system.proxy import paths
 
 #: Other names under which APIs take a cursor, by the last word of the field that gives it.
@@ -70,7 +70,7 @@ class Address:
         path, _, query = target.partition("?")
         try:
             paths.check(path, query, self.connector.paths)
-        except Declined:
+        except SystemRefusal:
             return False
         return True
 

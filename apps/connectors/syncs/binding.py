@@ -15,7 +15,7 @@ from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.system.api.connectors import Connector
-from apps.system.api.wire import Surface
+from apps.system.api.protocol import Surface
 from apps.tables import catalog, connections
 from apps.tables.catalog import Table
 from apps.tables.identities import Identities

@@ -10,7 +10,7 @@ from apps.connectors.models import Sync
 from apps.connectors.paging import Paging
 from apps.core import schedule_words, zones
 from apps.core.errors import Refusal
-from apps.system.api.wire import Name
+from apps.system.api.protocol import Name
 from apps.tables import terminal
 from apps.tables.importing import Order
 from apps.tables.names import TableName

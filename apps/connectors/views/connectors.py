@@ -13,7 +13,7 @@ from apps.connectors.views.forms import ConnectorForm, faults_shown_on
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.system.api.audit import Search
+from apps.system.api.audit import AuditSearch
 from apps.system.api.connectors import Connector
 
 
@@ -33,7 +33,7 @@ def show(request: HttpRequest, name: str) -> HttpResponse:
         "connector": connector,
         "facts": catalog.facts(connector),
         "schemas": [(side, json.dumps(each, indent=2)) for side, each in schemas.items() if each],
-        "entries": audit.search(Search(connector=name, limit=10), by=by).entries,
+        "entries": audit.search(AuditSearch(connector=name, limit=10), by=by).entries,
         "is_admin": by.has(StaffRole.ADMIN),
     }
     return page(request, "connectors/connector.html", name, context, trail=_trail())

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from apps.connectors.calling import parse_headers
 from apps.console.forms import refusals_shown_on
 from apps.core.errors import Refusal
-from apps.system.api.audit import Event, Search
+from apps.system.api.audit import AuditEvent, AuditSearch
 from apps.system.api.connectors import METHODS, Ceiling, Connector
+from apps.system.api.protocol import Surface
 from apps.system.api.secrets import MAX_VALUE_LENGTH, NewSecret, SecretType
-from apps.system.api.wire import Surface
 
 VERBATIM = {"class": "mono", "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 NAME_HELP = "Letters, digits, - and _."
@@ -173,17 +173,19 @@ class SearchForm(forms.Form):
     who = forms.CharField(required=False)
     surface = forms.ChoiceField(choices=_choices(Surface, blank="any"), required=False)
     event = forms.ChoiceField(
-        choices=_choices((event for event in Event if event is not Event.RESULT), blank="any"),
+        choices=_choices(
+            (event for event in AuditEvent if event is not AuditEvent.RESULT), blank="any"
+        ),
         required=False,
     )
     status = forms.IntegerField(required=False)
     since = _day("From")
     until = _day("To")
 
-    def search(self, before: str | None = None) -> Search:
+    def search(self, before: str | None = None) -> AuditSearch:
         wanted = {name: value for name, value in self.cleaned_data.items() if value}
         for name, days in (("since", 0), ("until", 1)):
             if name in wanted:
                 day = min(wanted[name], date.max - timedelta(2)) + timedelta(days)
                 wanted[name] = timezone.make_aware(datetime.combine(day, time.min))
-        return Search.model_validate(wanted | {"before": before})
+        return AuditSearch.model_validate(wanted | {"before": before})

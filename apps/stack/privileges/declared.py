@@ -13,11 +13,11 @@ from config import paths
 Privileges = list[Annotated[str, Field(pattern=r"^[A-Z]+( \(\w+(, \w+)*\))?$")]]
 
 
-class Declaration(BaseModel):
+class PrivilegeModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class DeclaredRole(Declaration):
+class DeclaredRole(PrivilegeModel):
     logins: list[Account] = []
     acts_as: Role | None = None
     connections: PositiveInt | None = None
@@ -30,7 +30,7 @@ class DeclaredRole(Declaration):
         return self
 
 
-class Timeouts(Declaration):
+class Timeouts(PrivilegeModel):
     """When the watchdog ends a session. One is *blocking* while another waits for its lock."""
 
     #: Idle in a transaction, and blocking.
@@ -47,12 +47,12 @@ class Timeouts(Declaration):
     idle_when_full: timedelta = timedelta.max
 
 
-class TimeoutsByLogin(Declaration):
+class TimeoutsByLogin(PrivilegeModel):
     agent: Timeouts
     services: Timeouts
 
 
-class Rights(Declaration):
+class RolePrivileges(PrivilegeModel):
     """What one role holds in one database, by object name or wildcard."""
 
     database: Privileges = []
@@ -61,13 +61,13 @@ class Rights(Declaration):
     functions: dict[str, Privileges] = {}
 
 
-class PrivilegeTable(Declaration):
+class PrivilegeTable(PrivilegeModel):
     roles: dict[Role, DeclaredRole]
     operator_connections: PositiveInt
     timeouts: TimeoutsByLogin
     closed: list[str]
     app_schemas: dict[Role, Privileges]
-    databases: dict[Database, dict[Role, Rights]]
+    databases: dict[Database, dict[Role, RolePrivileges]]
 
 
 @cache
@@ -104,4 +104,4 @@ def max_connections() -> int:
 
 def may_connect(role: Role, database: str) -> bool:
     declared = {name.value: rights for name, rights in table().databases.items()}
-    return "CONNECT" in declared.get(database, {}).get(role, Rights()).database
+    return "CONNECT" in declared.get(database, {}).get(role, RolePrivileges()).database

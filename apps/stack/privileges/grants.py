@@ -34,7 +34,7 @@ class CatalogObject:
     held: list[list[str]]
 
 
-class Grant(NamedTuple):
+class CatalogGrant(NamedTuple):
     kind: str
     target: str
     column: str
@@ -78,17 +78,17 @@ def _objects(connection: Connection) -> list[CatalogObject]:
     return cursor.execute(OBJECTS, parameters).fetchall()
 
 
-def _compare(connection: Connection) -> tuple[set[Grant], set[Grant]]:
+def _compare(connection: Connection) -> tuple[set[CatalogGrant], set[CatalogGrant]]:
     objects = _objects(connection)
     held = {grant for each in objects for grant in _held(each)}
     return held, set(_wanted(connection.info.dbname, objects))
 
 
-def _held(found: CatalogObject) -> Iterator[Grant]:
+def _held(found: CatalogObject) -> Iterator[CatalogGrant]:
     for grantee, privilege, may_pass_on in found.held:
         column, passes = found.column or "", may_pass_on == "true"
         if passes or found.zone != "app" or not _allowed_in_apps(grantee, privilege):
-            yield Grant(found.kind, found.target, column, grantee, privilege, passes)
+            yield CatalogGrant(found.kind, found.target, column, grantee, privilege, passes)
 
 
 def _allowed_in_apps(grantee: str, privilege: str) -> bool:
@@ -97,7 +97,7 @@ def _allowed_in_apps(grantee: str, privilege: str) -> bool:
     return privilege in most.get(grantee, []) or (grantee, privilege) == (PUBLIC, "EXECUTE")
 
 
-def _wanted(database: str, objects: list[CatalogObject]) -> Iterator[Grant]:
+def _wanted(database: str, objects: list[CatalogObject]) -> Iterator[CatalogGrant]:
     roles = {name.value: rights for name, rights in declared.table().databases.items()}
     closed = declared.table().closed
     ours = [
@@ -118,10 +118,10 @@ def _wanted(database: str, objects: list[CatalogObject]) -> Iterator[Grant]:
                     yield from _expand(each, role, privileges)
 
 
-def _expand(found: CatalogObject, role: Role, privileges: list[str]) -> Iterator[Grant]:
+def _expand(found: CatalogObject, role: Role, privileges: list[str]) -> Iterator[CatalogGrant]:
     for privilege, *columns in (re.findall(r"\w+", text) for text in privileges):
         for column in columns or [""]:
-            yield Grant(found.kind, found.target, column, role.value, privilege)
+            yield CatalogGrant(found.kind, found.target, column, role.value, privilege)
 
 
 def _owner_drift(connection: Connection) -> Iterator[Drift]:

@@ -87,7 +87,7 @@ def _connection_limit_drift(owner: Connection) -> Iterator[Drift]:
             yield _fix(owner, problem, statement, role)
 
 
-class Default(NamedTuple):
+class RoleDefault(NamedTuple):
     """What ALTER ROLE … SET stores. An empty `database` stands for all of them."""
 
     role: str
@@ -113,7 +113,7 @@ def setting_drift(owner: Connection, *, but: Container[str] = ()) -> Iterator[Dr
 
     Values are not quoted, since that SQL chose them. Settings named in `but` are passed over.
     """
-    found = {Default(*row) for row in owner.execute(_DEFAULTS)}
+    found = {RoleDefault(*row) for row in owner.execute(_DEFAULTS)}
     wanted = set(_wanted_defaults())
     for each in sorted(each for each in found - wanted if each.name not in but):
         reset = partial(owner.execute, each.statement("RESET {}"))
@@ -123,14 +123,14 @@ def setting_drift(owner: Connection, *, but: Container[str] = ()) -> Iterator[Dr
         yield Drift(f"{each.role} lacks {each.value} as its {each}.", store)
 
 
-def _wanted_defaults() -> Iterator[Default]:
+def _wanted_defaults() -> Iterator[RoleDefault]:
     for role, rules in declared.table().roles.items():
         if rules.acts_as:
-            yield Default(role.value, Database.CONSOLE.value, "role", rules.acts_as.value)
+            yield RoleDefault(role.value, Database.CONSOLE.value, "role", rules.acts_as.value)
         if rules.temp_files:
-            yield Default(role.value, "", "temp_file_limit", rules.temp_files)
+            yield RoleDefault(role.value, "", "temp_file_limit", rules.temp_files)
         if role in (Role.REPORTER, Role.PUBLIC):  # The gate has each of their plans printed.
-            yield Default(role.value, "", "log_min_messages", "fatal")
+            yield RoleDefault(role.value, "", "log_min_messages", "fatal")
 
 
 def session_drift(owner: Connection) -> Iterator[Drift]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from apps.core.errors import Refusal
 from apps.core.home import Home
-from apps.stack import services
+from apps.stack import parts
 from apps.stack.services import Service
 from apps.stack.supervision.base import START_SECONDS, Process, Supervisor
 from apps.stack.supervision.supervisord import Supervisord
@@ -25,7 +25,7 @@ def is_running(home: Home) -> bool:
 
 def processes(home: Home) -> dict[str, Process]:
     found = {each.name: each for each in of(home).processes()}
-    names = (each.name for each in services.of(home))
+    names = (each.name for each in parts.all_services(home))
     return {name: found.get(name, Process(name, "stopped", None)) for name in names}
 
 
@@ -57,7 +57,7 @@ def update(home: Home) -> None:
     of(home).update()
     now = processes(home)
     if stopped := [
-        each for each in services.of(home) if each.name in running and not now[each.name].pid
+        each for each in parts.all_services(home) if each.name in running and not now[each.name].pid
     ]:
         start(home, stopped)
 

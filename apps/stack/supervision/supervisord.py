@@ -15,7 +15,7 @@ from supervisor.xmlrpc import Faults, SupervisorTransport
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.surfaces import Account
-from apps.stack import generated, reaper, runtime, services
+from apps.stack import generated, parts, reaper, runtime
 from apps.stack.supervision.base import START_SECONDS, Process, Supervisor
 
 STOP_SECONDS = 120
@@ -65,7 +65,9 @@ class Supervisord(Supervisor):
         # A fault means that a service has just died, or that someone else is stopping it too.
         with suppress(Fault):
             # Left to itself, supervisor stops one service at a time, and pauses after each.
-            self.stop_together({each.name for each in services.of(self.home) if each.stops_first})
+            self.stop_together(
+                {each.name for each in parts.all_services(self.home) if each.stops_first}
+            )
             self.stop_together({each.name for each in self.processes()})
         with suppress(Fault):
             self._server.shutdown()
@@ -73,7 +75,7 @@ class Supervisord(Supervisor):
             raise Refusal(f"The supervisor (process {pid}) did not stop. See `bulkhead logs`.")
 
     def log_names(self) -> list[str]:
-        return [*(each.name for each in services.of(self.home)), "supervisor"]
+        return [*(each.name for each in parts.all_services(self.home)), "supervisor"]
 
     def tail(self, name: str, lines: int) -> list[str]:
         path = self.home.logs / f"{name}.log"
@@ -102,7 +104,9 @@ class Supervisord(Supervisor):
             self._file.name,
             operator=home.user(Account.OPERATOR).pw_name,
             reaper=_quoted([str(runtime.of(home).python), "-m", reaper.__name__]),
-            services=[(each, _quoted(each.command_line(home))) for each in services.of(home)],
+            services=[
+                (each, _quoted(each.command_line(home))) for each in parts.all_services(home)
+            ],
         )
 
     def _launch(self) -> None:

@@ -9,8 +9,9 @@ from apps.core.configuration import SystemdSettings
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
-from apps.stack import programs, services
-from apps.stack.supervision import units
+from apps.core.surfaces import Account
+from apps.stack import generated, parts, programs, runtime
+from apps.stack.services import Service
 from apps.stack.supervision.base import Process, Supervisor
 
 STATES = {
@@ -20,6 +21,8 @@ STATES = {
     "inactive": "stopped",
     "failed": "fatal",
 }
+#: In a unit file, % begins a specifier.
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%"})
 
 
 class Systemd(Supervisor):
@@ -33,7 +36,7 @@ class Systemd(Supervisor):
         if not self.settings.folder.is_dir():
             raise Refusal(f"There is no folder {self.settings.folder} for the units.")
         ours = self._installed()
-        for unit in (self.settings.unit(each.name) for each in services.of(self.home)):
+        for unit in (self.settings.unit(each.name) for each in parts.all_services(self.home)):
             if (self.settings.folder / unit).exists() and unit not in ours:
                 raise Refusal(
                     f"{self.settings.folder / unit} is not this installation's. "
@@ -52,7 +55,7 @@ class Systemd(Supervisor):
 
     def update(self) -> None:
         self.check()
-        before, wanted = self._installed(), units.render(self.home, self.settings)
+        before, wanted = self._installed(), render_units(self.home, self.settings)
         self._remove(before.keys() - wanted.keys())
         # PATH differs with who asks, and is no reason to restart anything.
         kept = before.keys() & wanted.keys()
@@ -83,7 +86,7 @@ class Systemd(Supervisor):
         _systemctl("daemon-reload")
 
     def log_names(self) -> list[str]:
-        return [each.name for each in services.of(self.home)]
+        return [each.name for each in parts.all_services(self.home)]
 
     def tail(self, name: str, lines: int) -> list[str]:
         return _run(*self._journal([name], lines), "--output=cat").splitlines()
@@ -127,3 +130,33 @@ def _run(*command: str | Path) -> str:
     if result.returncode:
         raise Refusal(f"`{Path(command[0]).name} {command[1]}` failed: {result.stderr.strip()}")
     return result.stdout
+
+
+def render_units(home: Home, systemd: SystemdSettings) -> dict[str, str]:
+    """The text of each unit, by its file's name."""
+    return {
+        systemd.unit(each.name): _unit(home, systemd, each) for each in parts.all_services(home)
+    }
+
+
+def _unit(home: Home, systemd: SystemdSettings, service: Service) -> str:
+    variables = runtime.of(home).environment | service.environment(home)
+    # Units stop in the reverse of the order in which they start.
+    needed = [
+        each for each in parts.all_services(home) if service.stops_first and not each.stops_first
+    ]
+    writable = [home.root, *([systemd.folder] if service.account is Account.OPERATOR else [])]
+    return generated.render(
+        home,
+        "systemd.service",
+        service=service,
+        after=[systemd.unit(each.name) for each in needed],
+        variables=[_quoted(f"{name}={value}") for name, value in variables.items()],
+        # Only here does systemd expand $NAME.
+        command=[_quoted(part).replace("$", "$$") for part in ("env", *service.command(home))],
+        writable=map(_quoted, writable),
+    )
+
+
+def _quoted(word: object) -> str:
+    return f'"{str(word).translate(_ESCAPES)}"'

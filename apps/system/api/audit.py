@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from apps.system.api.wire import Message, Surface
+from apps.system.api.protocol import Surface, SystemMessage
 
 MAX_PAGE_SIZE = 5000
 Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 
 
-class Event(StrEnum):
+class AuditEvent(StrEnum):
     CALL = "call"
     #: How a call ended. Readers see it as part of the call's entry.
     RESULT = "result"
@@ -23,7 +23,7 @@ class Event(StrEnum):
     LOG = "log"
 
 
-class AuditEntry(Message):
+class AuditEntry(SystemMessage):
     id: int
     at: datetime
     event: str
@@ -41,11 +41,11 @@ class AuditEntry(Message):
     hash: str
 
 
-class Search(Message):
+class AuditSearch(SystemMessage):
     connector: Text | None = None
     surface: Surface | None = None
     who: Text | None = None
-    event: Event | None = None
+    event: AuditEvent | None = None
     status: Annotated[int, Field(ge=100, le=999)] | None = None
     #: Looked for in the path and the detail.
     text: Text | None = None
@@ -56,14 +56,14 @@ class Search(Message):
     limit: Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)] = 100
 
 
-class Entries(Message):
+class AuditPage(SystemMessage):
     """Newest first."""
 
     entries: list[AuditEntry]
     more: bool
 
 
-class Verdict(Message):
+class ChainStatus(SystemMessage):
     ok: bool
     entries: int
     #: The last entry's hash.
@@ -80,5 +80,5 @@ class Verdict(Message):
         return f"The chain of {self.entries:,} entries is whole{but}."
 
 
-class Acceptance(Message):
+class Acceptance(SystemMessage):
     reason: Annotated[str, Field(max_length=500, pattern=r"\S")]

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from apps.system.api import addresses
-from apps.system.api.wire import HEADER_NAME_PATTERN, Message, Name, Surface
+from apps.system.api.protocol import HEADER_NAME_PATTERN, Name, Surface, SystemMessage
 
 MEGABYTE = 1024**2
 
@@ -63,7 +63,7 @@ TypedMethod = Annotated[Method, BeforeValidator(lambda method: str(method).upper
 BaseUrl = Annotated[str, AfterValidator(lambda url: addresses.check_url(url.strip()).rstrip("/"))]
 
 
-class Connector(Message):
+class Connector(SystemMessage):
     name: Name
     url: BaseUrl
     #: None for an open API.
@@ -102,18 +102,18 @@ class Connector(Message):
         return self.model_validate(self.model_dump() | changes)
 
 
-class Connectors(Message):
+class ConnectorList(SystemMessage):
     connectors: list[Connector]
 
 
-class Revision(Message):
+class ConnectorChange(SystemMessage):
     """A change, which holds only if the connector is still what its author saw."""
 
     before: Connector
     after: Connector
 
 
-class FirstUse(Message):
+class FirstUse(SystemMessage):
     """A call that was refused because its surface has no approval."""
 
     connector: Name
@@ -122,5 +122,5 @@ class FirstUse(Message):
     call: str
 
 
-class FirstUses(Message):
+class FirstUses(SystemMessage):
     uses: list[FirstUse]

@@ -11,14 +11,12 @@ import httpcore2
 
 from apps.system import threads
 from apps.system.api.connectors import Connector, FirstUse, Schema
-from apps.system.api.wire import LABEL_HEADER, Cause, Declined
-from apps.system.audit.recording import Recording
-from apps.system.audit.writer import AuditLog
-from apps.system.callers import Caller
+from apps.system.api.protocol import LABEL_HEADER, Caller, RefusalCause, SystemRefusal
+from apps.system.audit_log import AuditLog, Recording
 from apps.system.exchange import Exchange, as_declined
-from apps.system.proxy import admission, headers, network, oauth, schemas
+from apps.system.proxy import headers, network, oauth, schemas
 from apps.system.proxy.credentials import Credential
-from apps.system.proxy.routes import Route, Routes
+from apps.system.proxy.routes import Route, Routes, check_call
 from apps.system.proxy.scrubbing import Scrubber
 
 PREFIX = "/call/"
@@ -28,7 +26,7 @@ MAX_MESSAGE_LENGTH = 1000
 _BODILESS = {HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED}
 
 
-class Call:
+class ProxyCall:
     def __init__(self, exchange: Exchange, caller: Caller, routes: Routes, log: AuditLog) -> None:
         self.exchange, self.caller, self.routes = exchange, caller, routes
         self.name, slash, rest = exchange.path.removeprefix(PREFIX).partition("/")
@@ -43,7 +41,7 @@ class Call:
         except Exception as error:
             fault = as_declined(error)
             message = self.scrubber.clean_text(str(fault))[:MAX_MESSAGE_LENGTH]
-            declined = Declined(fault.cause, message, fault.retry_after)
+            declined = SystemRefusal(fault.cause, message, fault.retry_after)
             await self.recording.fail(declined)
             await self.exchange.decline(declined)
         finally:
@@ -62,7 +60,7 @@ class Call:
                         await self._relay(connector, reply)
         except TimeoutError:
             message = f"The call took longer than {connector.name}'s {connector.timeout:g} seconds."
-            raise Declined(Cause.TIMEOUT, message) from None
+            raise SystemRefusal(RefusalCause.TIMEOUT, message) from None
 
     def _scrub_for(self, credential: Credential) -> None:
         self.scrubber = credential.scrubber
@@ -71,9 +69,9 @@ class Call:
     def _admit(self, route: Route) -> None:
         surface, label = self.caller.surface, self.exchange.header(LABEL_HEADER)
         try:
-            admission.check(route, self.caller, self.method, self.path, self.exchange.query, label)
-        except Declined as declined:
-            if declined.cause is Cause.UNAPPROVED:
+            check_call(route, self.caller, self.method, self.path, self.exchange.query, label)
+        except SystemRefusal as declined:
+            if declined.cause is RefusalCause.UNAPPROVED:
                 call = f"{self.method} {self.recording.path}"[:MAX_MESSAGE_LENGTH]
                 self.routes.first_uses[self.name, surface] = FirstUse(
                     connector=self.name, surface=surface, who=self.caller.actor.name, call=call
@@ -83,19 +81,21 @@ class Call:
 
     async def _request_body(self, connector: Connector) -> bytes:
         if self.exchange.header("content-encoding") not in {None, "identity"}:
-            raise Declined(Cause.INVALID, "Send the request uncompressed.")
+            raise SystemRefusal(RefusalCause.INVALID, "Send the request uncompressed.")
         body = await self.exchange.body(connector.max_request_bytes)
         self.recording.request_bytes = len(body)
         schema = connector.request_schema
         if schema is not None and (body or self.method in {"POST", "PUT", "PATCH"}):
             if "json" not in (self.exchange.header("content-type") or "").partition(";")[0]:
-                raise Declined(Cause.INVALID, f"{connector.name} takes only application/json.")
-            await _hold_against(schema, body, "request", Cause.INVALID)
+                raise SystemRefusal(
+                    RefusalCause.INVALID, f"{connector.name} takes only application/json."
+                )
+            await _hold_against(schema, body, "request", RefusalCause.INVALID)
         return body
 
     async def _send(self, route: Route, body: bytes) -> httpcore2.Response:
         connector, source = route.connector, route.source
-        if not isinstance(source, oauth.Session):
+        if not isinstance(source, oauth.OAuthSession):
             return await self._send_with(source, connector, body)
         credential = await source.credential(connector, self.caller)
         reply = await self._send_with(credential, connector, body)
@@ -125,7 +125,9 @@ class Call:
     async def _relay(self, connector: Connector, reply: httpcore2.Response) -> None:
         returned = headers.for_caller(reply.headers, self.scrubber)
         if not 200 <= reply.status <= 599:
-            raise Declined(Cause.UPSTREAM, f"{reply.status} is not the status of an HTTP reply.")
+            raise SystemRefusal(
+                RefusalCause.UPSTREAM, f"{reply.status} is not the status of an HTTP reply."
+            )
         if self.method == "HEAD" or reply.status in _BODILESS:
             await reply.aread()
             self.recording.end()
@@ -152,7 +154,7 @@ class Call:
         self.recording.reply_bytes = len(received)
         body = self.scrubber.clean(received)
         if schema is not None:
-            await _hold_against(schema, body, "reply", Cause.UPSTREAM)
+            await _hold_against(schema, body, "reply", RefusalCause.UPSTREAM)
         return body
 
     async def _cleaned(self, reply: httpcore2.Response, max_bytes: int) -> AsyncIterator[bytes]:
@@ -168,6 +170,6 @@ def _target(path: str, query: str) -> str:
     return f"{path}?{query}" if query else path
 
 
-async def _hold_against(schema: Schema, body: bytes, side: str, cause: Cause) -> None:
+async def _hold_against(schema: Schema, body: bytes, side: str, cause: RefusalCause) -> None:
     if fault := await threads.run(threads.READS, schemas.fault, schema, body):
-        raise Declined(cause, f"The {side} {fault}.")
+        raise SystemRefusal(cause, f"The {side} {fault}.")

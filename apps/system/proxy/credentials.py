@@ -3,11 +3,10 @@
 from base64 import b64encode
 from urllib.parse import quote
 
-from apps.system.api.secrets import SecretType
+from apps.system.api.secrets import SHORTEST, SecretType
 from apps.system.proxy import paths
 from apps.system.proxy.headers import Headers
 from apps.system.proxy.scrubbing import Scrubber
-from apps.system.values import SHORTEST
 
 #: Some APIs take the key as the user's name. A name this long, with a shorter password, is one.
 KEY_LENGTH = 20

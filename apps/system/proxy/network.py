@@ -16,7 +16,7 @@ import httpcore2
 
 from apps.core.errors import Refusal
 from apps.system.api import addresses
-from apps.system.api.wire import Cause, Declined
+from apps.system.api.protocol import RefusalCause, SystemRefusal
 from apps.system.proxy import headers
 from apps.system.proxy.headers import Headers
 
@@ -46,7 +46,7 @@ class _CheckedBackend(httpcore2.AsyncNetworkBackend):
         *others, last = candidates = [str(entry[4][0]) for entry in found]
         for address in map(ip_address, candidates):
             if reason := addresses.objection(address, allow_private=self._allow_private):
-                raise Declined(Cause.FORBIDDEN, f"{host} is out of bounds: {reason}.")
+                raise SystemRefusal(RefusalCause.FORBIDDEN, f"{host} is out of bounds: {reason}.")
         for other in others:
             try:
                 return await self._plain.connect_tcp(other, port, timeout)
@@ -102,7 +102,9 @@ async def content(reply: httpcore2.Response, max_bytes: int) -> AsyncIterator[by
     encodings = {v.lower() for k, v in reply.headers if k.lower() == b"content-encoding"}
     encodings -= {b"", b"identity"}
     if encodings - {b"gzip", b"deflate"}:
-        raise Declined(Cause.UPSTREAM, "The reply is compressed in a way that was not asked for.")
+        raise SystemRefusal(
+            RefusalCause.UPSTREAM, "The reply is compressed in a way that was not asked for."
+        )
     size = 0
     async for piece in _unpacked(reply) if encodings else reply.aiter_stream():
         size += len(piece)
@@ -111,8 +113,10 @@ async def content(reply: httpcore2.Response, max_bytes: int) -> AsyncIterator[by
         yield piece
 
 
-def too_large(max_bytes: int) -> Declined:
-    return Declined(Cause.UPSTREAM, f"The reply is larger than the limit of {max_bytes:,} bytes.")
+def too_large(max_bytes: int) -> SystemRefusal:
+    return SystemRefusal(
+        RefusalCause.UPSTREAM, f"The reply is larger than the limit of {max_bytes:,} bytes."
+    )
 
 
 async def _unpacked(reply: httpcore2.Response) -> AsyncIterator[bytes]:
@@ -134,12 +138,12 @@ def explained(url: str) -> Iterator[None]:
         yield
     except httpcore2.TimeoutException:
         message = f"{urlsplit(url).netloc} took no connection within {CONNECT_SECONDS} seconds."
-        raise Declined(Cause.TIMEOUT, message) from None
+        raise SystemRefusal(RefusalCause.TIMEOUT, message) from None
     except httpcore2.ProtocolError:
         # Its text may quote a part of the reply, and so a part of a secret.
         message = f"{urlsplit(url).netloc} broke off, or did not answer in HTTP."
-        raise Declined(Cause.UPSTREAM, message) from None
+        raise SystemRefusal(RefusalCause.UPSTREAM, message) from None
     except (httpcore2.NetworkError, OSError, UnicodeError, zlib_error) as error:
         fault = str(error) or "the connection was lost"
         message = f"The call to {urlsplit(url).netloc} failed: {fault}."
-        raise Declined(Cause.UPSTREAM, message) from None
+        raise SystemRefusal(RefusalCause.UPSTREAM, message) from None

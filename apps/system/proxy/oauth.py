@@ -12,17 +12,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from apps.system import secret_store, threads
 from apps.system.api import addresses
-from apps.system.api.audit import Event
+from apps.system.api.audit import AuditEvent
 from apps.system.api.connectors import Connector
-from apps.system.api.secrets import MAX_VALUE_LENGTH, SecretType
-from apps.system.api.wire import Cause, Declined
-from apps.system.audit.recording import Recording
-from apps.system.audit.writer import AuditLog
-from apps.system.callers import Caller
+from apps.system.api.protocol import Caller, RefusalCause, SystemRefusal
+from apps.system.api.secrets import MAX_VALUE_LENGTH, OAuthClient, SecretType, Token
+from apps.system.audit_log import AuditLog, Recording
 from apps.system.models import Secret
 from apps.system.proxy import network
 from apps.system.proxy.credentials import Credential, basic
-from apps.system.values import OAuthClient, Token
 
 PATIENCE_SECONDS = 30
 MAX_REPLY_SIZE = 4 * MAX_VALUE_LENGTH
@@ -32,7 +29,7 @@ USABLE = 0.9
 _DENIALS = {HTTPStatus.OK, HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}
 
 
-class Grant(BaseModel, hide_input_in_errors=True):
+class TokenGrant(BaseModel, hide_input_in_errors=True):
     access_token: Token = Field(repr=False)
     expires_in: Annotated[float, Field(ge=0)] | None = None
     refresh_token: Token | Literal[""] | None = Field(None, repr=False)
@@ -49,7 +46,7 @@ class Denial(BaseModel):
     ]
 
 
-class Session:
+class OAuthSession:
     """One for each secret, because a provider may honour a refresh token only once."""
 
     def __init__(self, secret: Secret, value: str, log: AuditLog) -> None:
@@ -87,7 +84,7 @@ class Session:
         credential = self._credential
         if self._client != client:
             detail = f"The provider replaced the refresh token of {self._secret.name}."
-            self._log.add(Event.SECRET, caller, connector=connector.name, detail=detail)
+            self._log.add(AuditEvent.SECRET, caller, connector=connector.name, detail=detail)
         await self._store()
         return credential
 
@@ -98,27 +95,27 @@ class Session:
             await threads.run(threads.CHANGES, secret_store.renew, self._secret, value)
             self._stored = client
 
-    async def _ask(self, connector: Connector, caller: Caller) -> Grant:
+    async def _ask(self, connector: Connector, caller: Caller) -> TokenGrant:
         url = self._client.token_url
         try:
             addresses.check_destination(url, allow_private=connector.allow_private)
         except ValueError as error:
-            raise Declined(
-                Cause.FORBIDDEN, f"The secret's token_url is refused: {error}."
+            raise SystemRefusal(
+                RefusalCause.FORBIDDEN, f"The secret's token_url is refused: {error}."
             ) from None
         recording = Recording(self._log, caller, connector.name, "POST", url)
         await recording.begin(detail=f"Asked for an access token for {self._secret.name}.")
         try:
             recording.status, body = await self._post_in_time(connector)
             recording.reply_bytes = len(body)
-        except Declined as declined:
+        except SystemRefusal as declined:
             await recording.fail(declined)
             raise
         finally:
             recording.end()
         with suppress(ValidationError):
-            return Grant.model_validate_json(body)
-        raise Declined(Cause.UPSTREAM, self._explain(recording.status, body))
+            return TokenGrant.model_validate_json(body)
+        raise SystemRefusal(RefusalCause.UPSTREAM, self._explain(recording.status, body))
 
     def _explain(self, status: int, body: bytes) -> str:
         """Only a denial calls for a new value, which overwrites the stored refresh token."""
@@ -140,7 +137,9 @@ class Session:
                 with network.explained(url):
                     return await self._post(connector)
         except TimeoutError:
-            raise Declined(Cause.TIMEOUT, f"{url} gave no access token in time.") from None
+            raise SystemRefusal(
+                RefusalCause.TIMEOUT, f"{url} gave no access token in time."
+            ) from None
 
     async def _post(self, connector: Connector) -> tuple[int, bytes]:
         client = self._client

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from urllib.parse import unquote, unquote_plus
 
-from apps.system.api.wire import Cause, Declined
+from apps.system.api.protocol import RefusalCause, SystemRefusal
 
 MAX_TARGET_LENGTH = 16_000
 MAX_DECODINGS = 3
@@ -19,22 +19,24 @@ def check(path: str, query: str, patterns: Sequence[str]) -> None:
     """Both are as they were sent, with their percent signs."""
     if len(path) + len(query) > MAX_TARGET_LENGTH:
         message = f"The path and query have more than {MAX_TARGET_LENGTH:,} characters."
-        raise Declined(Cause.TOO_LARGE, message)
+        raise SystemRefusal(RefusalCause.TOO_LARGE, message)
     if not (readings := _readings(path)):
         message = "The path is not UTF-8, or is percent-encoded over and over."
-        raise Declined(Cause.FORBIDDEN, message)
+        raise SystemRefusal(RefusalCause.FORBIDDEN, message)
     if "#" in path + query or any(_CLIMBS.search(r) or _UNSAFE.search(r) for r in readings):
-        raise Declined(
-            Cause.FORBIDDEN,
+        raise SystemRefusal(
+            RefusalCause.FORBIDDEN,
             "Give a plain path below the connector's address, such as /users?page=2, "
             "with no host, `..`, `//`, `#` or backslash.",
         )
     if "_method" in map(_key, re.split("[&;]", query)):
-        raise Declined(Cause.FORBIDDEN, "Leave out `_method`, and call with the method itself.")
+        raise SystemRefusal(
+            RefusalCause.FORBIDDEN, "Leave out `_method`, and call with the method itself."
+        )
     spellings = _spellings(path, readings)
     if not any(_fits(spellings, _wanted(pattern)) for pattern in patterns):
         message = f"This connector allows only the paths {', '.join(patterns)}."
-        raise Declined(Cause.FORBIDDEN, message)
+        raise SystemRefusal(RefusalCause.FORBIDDEN, message)
 
 
 def _readings(path: str) -> list[str]:

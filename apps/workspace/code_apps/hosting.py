@@ -7,7 +7,7 @@ from pathlib import Path
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import probes, services
+from apps.stack import services
 
 ACCOUNTS = {"console": Account.AGENT, "site": Account.SITE}
 
@@ -48,7 +48,7 @@ class Hosted:
                 *("env", *self.variables(home)),
                 *services.web(self.service_name, threads=4)(home),
             ],
-            probes.healthy(self.service_name),
+            services.healthy(self.service_name),
             stop_seconds=5,
             essential=False,
         )

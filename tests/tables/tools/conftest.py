@@ -7,7 +7,7 @@ import sqlalchemy
 from django.conf import settings
 
 from apps.core.actors import OPERATOR
-from apps.stack.verification import inspection
+from apps.stack import verification
 from apps.tables import client, connections, guard, history
 from apps.tables.undo import undo
 
@@ -61,5 +61,5 @@ def undone_afterwards(run, contents):
 
 def failed_checks():
     """What `verify` finds in the database."""
-    checks = [*inspection.catalog(settings.HOME), *guard.Guard().checks(settings.HOME)]
+    checks = [*verification.inspect_catalog(settings.HOME), *guard.Guard().checks(settings.HOME)]
     return [check for check in checks if not check.ok]

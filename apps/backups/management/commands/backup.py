@@ -13,7 +13,7 @@ from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, print_table, show, warn
 from apps.stack.terminal import OperatorCommand
-from apps.system.keys import custody
+from apps.system import master_key
 from apps.tables.names import TableName
 
 Known = Annotated[Path, Argument(metavar="FILE", help="A path, or a name from `backup list`.")]
@@ -43,7 +43,7 @@ class Command(OperatorCommand):
         message = (
             f"Saved {entry.rows:,} rows in {entry.tables:,} tables to {entry.path} "
             f"({_size(entry)}).\nIt holds {holds}. The secrets in it need the master "
-            f"key, which it does not hold: keep a copy of {custody.folder(home)} elsewhere."
+            f"key, which it does not hold: keep a copy of {master_key.folder(home)} elsewhere."
         )
         show(entry, json, message)
 
@@ -106,7 +106,7 @@ class Command(OperatorCommand):
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
             "Its labels and live pages are those of that time, so raise any later label again.\n"
-            f"For the secrets, copy the master key's folder to {custody.folder(home)}. "
+            f"For the secrets, copy the master key's folder to {master_key.folder(home)}. "
             "Then start it with `bulkhead up`."
         )
         return show(done, json, message)

@@ -9,8 +9,8 @@ from apps.connectors import audit
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
-from apps.system.api.audit import AuditEntry, Event, Search
-from apps.system.api.wire import Surface
+from apps.system.api.audit import AuditEntry, AuditEvent, AuditSearch
+from apps.system.api.protocol import Surface
 
 Text = Annotated[str | None, Option(help="Look for this in paths and details.")]
 Since = Annotated[str | None, Option(help="From this date or time on.")]
@@ -26,7 +26,7 @@ class Command(BulkheadCommand):
         connector: str | None = None,
         surface: Surface | None = None,
         who: str | None = None,
-        event: Event | None = None,
+        event: AuditEvent | None = None,
         status: int | None = None,
         text: Text = None,
         since: Since = None,
@@ -49,7 +49,7 @@ class Command(BulkheadCommand):
         connector: str | None = None,
         surface: Surface | None = None,
         who: str | None = None,
-        event: Event | None = None,
+        event: AuditEvent | None = None,
         status: int | None = None,
         text: Text = None,
         since: Since = None,
@@ -77,10 +77,10 @@ class Command(BulkheadCommand):
         show(verdict, json, verdict.summary)
 
 
-def _search(options: dict[str, Any]) -> Search:
-    wanted = {name: options[name] for name in Search.model_fields.keys() & options.keys()}
+def _search(options: dict[str, Any]) -> AuditSearch:
+    wanted = {name: options[name] for name in AuditSearch.model_fields.keys() & options.keys()}
     moments = {name: audit.moment(wanted[name]) for name in ("since", "until")}
-    return Search.model_validate(wanted | moments)
+    return AuditSearch.model_validate(wanted | moments)
 
 
 def _row(entry: AuditEntry) -> tuple[object, ...]:

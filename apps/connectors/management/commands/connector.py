@@ -12,7 +12,7 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
 from apps.system.api.connectors import MEGABYTE, Ceiling, Connector
-from apps.system.api.wire import Surface
+from apps.system.api.protocol import Surface
 
 Secret = Annotated[str | None, Option(metavar="NAME", help="An open API needs none.")]
 Surfaces = Annotated[list[Surface] | None, Option("--surface", help="Approve this surface.")]

@@ -11,8 +11,8 @@ from apps.console.approvals import asking
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show
+from apps.system.api.protocol import Surface
 from apps.system.api.secrets import MAX_VALUE_LENGTH, KeyRotation, KeyStatus, NewSecret, SecretType
-from apps.system.api.wire import Surface
 
 
 class Command(BulkheadCommand):

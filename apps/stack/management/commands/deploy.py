@@ -6,8 +6,7 @@ from typer import Argument, Option
 
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, show
-from apps.stack import lifecycle
-from apps.stack.production import deploying
+from apps.stack import lifecycle, production
 from apps.stack.terminal import OperatorCommand, show_status
 
 SiteHost = Annotated[str | None, Option(help="The site's host name.")]
@@ -47,9 +46,11 @@ class Command(OperatorCommand):
         --console-host console.example.com --certificate fullchain.pem --key privkey.pem
         """
         home = self.installation()
-        tls = deploying.Choices(site_host, console_host, certificate, key, listen, port, http_port)
-        changes = deploying.changes(home.config, tls, systemd=systemd, name=name)
-        files = deploying.render(home, home.config.changed(**changes), folder)
+        tls = production.TlsChoices(
+            site_host, console_host, certificate, key, listen, port, http_port
+        )
+        changes = production.changes(home.config, tls, systemd=systemd, name=name)
+        files = production.render(home, home.config.changed(**changes), folder)
         advice = "`bulkhead deploy apply` with the same options installs them."
         show({"files": files}, json, "\n".join([*map(str, files), advice]))
 
@@ -75,8 +76,10 @@ class Command(OperatorCommand):
         --console-host console.example.com --certificate fullchain.pem --key privkey.pem
         """
         home = self.installation(must_exist=False)
-        tls = deploying.Choices(site_host, console_host, certificate, key, listen, port, http_port)
-        changes = deploying.changes(home.config, tls, systemd=systemd, name=name)
+        tls = production.TlsChoices(
+            site_host, console_host, certificate, key, listen, port, http_port
+        )
+        changes = production.changes(home.config, tls, systemd=systemd, name=name)
         with progress_bar() as progress:
             status = lifecycle.up(home, changes, progress)
         show_status(status, json)

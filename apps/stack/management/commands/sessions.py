@@ -4,7 +4,7 @@ from django_typer.management import command
 from apps.core.errors import NotRunning
 from apps.core.home import Home
 from apps.core.terminal import Json, Yes, confirm, print_table, show
-from apps.stack.sessions import activity
+from apps.stack import sessions as sessions_
 from apps.stack.terminal import OperatorCommand
 
 
@@ -14,7 +14,7 @@ class Command(OperatorCommand):
     @command("list")
     def list_sessions(self, json: Json = False) -> None:
         """List the sessions, first those that hold others up. Example: bulkhead sessions list"""
-        sessions = activity.summaries(self._running())
+        sessions = sessions_.summaries(self._running())
         headers = ["session", "who", "login", "transaction since", "state", "locks", "holds up"]
         rows = [
             (
@@ -30,9 +30,9 @@ class Command(OperatorCommand):
     def end(self, session: int, yes: Yes = False, json: Json = False) -> None:
         """End a session, and roll back its transaction. Example: bulkhead sessions end 4711"""
         home = self._running()
-        found = activity.find(home, session)
+        found = sessions_.find(home, session)
         confirm(f"End session {session} of {found.who}, which is {found.state}?", yes=yes)
-        show(activity.end(home, found), json, f"Ended session {session} of {found.who}.")
+        show(sessions_.end(home, found), json, f"Ended session {session} of {found.who}.")
 
     def _running(self) -> Home:
         home = self.installation()

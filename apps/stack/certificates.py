@@ -10,8 +10,11 @@ from apps.core.configuration import TlsSettings
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import layout
+from apps.stack import certificates, layout, services
+from apps.stack.checks import AccessAttempt, CheckResult, on_path
 from apps.stack.drift import Drift
+from apps.stack.layout import ManagedPath
+from apps.stack.parts import StackPart
 
 
 def originals(tls: TlsSettings) -> dict[str, Path]:
@@ -22,7 +25,7 @@ def originals(tls: TlsSettings) -> dict[str, Path]:
 def drift(home: Home, tls: TlsSettings) -> Iterator[Drift]:
     check(tls)
     for name, original in originals(tls).items():
-        place = layout.Place(home.etc / name, Account.OPERATOR, Account.NGINX, 0o640)
+        place = layout.ManagedPath(home.etc / name, Account.OPERATOR, Account.NGINX, 0o640)
         wanted = original.read_bytes()
         if not place.path.exists() or place.path.read_bytes() != wanted:
             copy = partial(layout.write, home, place, wanted)
@@ -71,3 +74,28 @@ def _read(path: Path) -> tuple[set[str], datetime]:
         for name in extension.value.get_values_for_type(x509.DNSName)
     }
     return names, certificate.not_valid_after_utc
+
+
+class TlsPart(StackPart):
+    name = "certificate"
+
+    def services(self, home: Home) -> Iterator[services.Service]:
+        for number in range(2, home.config.workers + 1):
+            yield services.worker(f"worker-{number}")
+
+    def folders(self, home: Home) -> Iterator[ManagedPath]:
+        if home.config.tls:
+            yield ManagedPath(home.root / "acme", Account.OPERATOR, Account.OPERATOR, 0o755)
+
+    def drift(self, home: Home) -> Iterator[Drift]:
+        if home.config.tls:
+            yield from certificates.drift(home, home.config.tls)
+
+    def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
+        if home.config.tls and home.isolated:
+            yield on_path(account, "read", home.etc / "tls.key", Account.NGINX)
+
+    def checks(self, home: Home) -> Iterator[CheckResult]:
+        if tls := home.config.tls:
+            valid = f"It is valid until {certificates.expiry(tls):%F}."
+            yield CheckResult.of(self.name, certificates.problems(tls), valid)

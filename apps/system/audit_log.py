@@ -1,9 +1,12 @@
 """Adding to the log. One thread owns the chain's end, and entries that wait share a commit."""
 
+import asyncio
 import json
 import logging
 import threading
+import time
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from queue import SimpleQueue
@@ -14,20 +17,18 @@ import psycopg
 from apps.core import postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
-from apps.system.api.audit import Event
-from apps.system.api.wire import Cause, Declined
-from apps.system.audit import chain
-from apps.system.audit.chain import Link
-from apps.system.callers import Caller
+from apps.system import audit_chain
+from apps.system.api.audit import AuditEvent
+from apps.system.api.protocol import Caller, RefusalCause, SystemRefusal
+from apps.system.audit_chain import ChainLink
 
 logger = logging.getLogger(__name__)
 
 MAX_TEXT_LENGTH = 4000
 LINGER_SECONDS = 0.05
-HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
 
 _INSERT = "INSERT INTO system_entry SELECT * FROM json_populate_recordset(NULL::system_entry, %s)"
-_BLANK = dict.fromkeys(chain.FIELDS) | dict.fromkeys(
+_BLANK = dict.fromkeys(audit_chain.FIELDS) | dict.fromkeys(
     ("who", "surface", "connector", "method", "path", "detail"), ""
 )
 
@@ -43,7 +44,7 @@ class _Waiting:
 
     @property
     def is_result(self) -> bool:
-        return self.facts is not None and self.facts["event"] is Event.RESULT
+        return self.facts is not None and self.facts["event"] is AuditEvent.RESULT
 
 
 class AuditLog:
@@ -53,11 +54,11 @@ class AuditLog:
         #: Set when the queue has something that someone waits for.
         self._awaited = threading.Event()
         self._connection: postgres.Connection | None = None
-        self._end = chain.ORIGIN
-        chain.folder(home).mkdir(mode=0o700, exist_ok=True)
+        self._end = audit_chain.ORIGIN
+        audit_chain.folder(home).mkdir(mode=0o700, exist_ok=True)
         threading.Thread(target=self._work, name="audit", daemon=True).start()
 
-    def add(self, event: Event, caller: Caller, **facts: str | int | None) -> Future[int]:
+    def add(self, event: AuditEvent, caller: Caller, **facts: str | int | None) -> Future[int]:
         """The future gives the entry's id once it is durable, or raises `Declined`."""
         facts |= {"who": caller.actor.name, "surface": caller.surface}
         return self._enqueue(_Waiting(_entry(event, facts)))
@@ -109,26 +110,31 @@ class AuditLog:
     def _find_end(self, connection: postgres.Connection) -> None:
         """Go on from the head if the table has fallen behind it, so that the gap stays in view."""
         row = connection.execute("SELECT id, hash FROM system_entry ORDER BY id DESC LIMIT 1")
-        last, head = Link(*row.fetchone() or chain.ORIGIN), chain.read_head(self._home)
+        last, head = (
+            ChainLink(*row.fetchone() or audit_chain.ORIGIN),
+            audit_chain.read_head(self._home),
+        )
         self._end = last
         if head is None:
             if last.id:
-                self._append(connection, [_entry(Event.LOG, {"detail": HEAD_LOST})])
-            chain.write_head(self._home, self._end)
+                self._append(
+                    connection, [_entry(AuditEvent.LOG, {"detail": audit_chain.HEAD_LOST})]
+                )
+            audit_chain.write_head(self._home, self._end)
         elif head.id >= last.id:
             self._end = head
         elif head.id and not _holds(connection, head):
-            self._end = Link(last.id, head.hash)
+            self._end = ChainLink(last.id, head.hash)
 
     def _append(self, connection: postgres.Connection, entries: list[dict[str, Any]]) -> None:
         end = self._end
         for entry in entries:
             entry |= {"id": end.id + 1, "previous": end.hash}
-            entry["hash"] = chain.digest([entry[name] for name in chain.FIELDS])
-            end = Link(entry["id"], entry["hash"])
+            entry["hash"] = audit_chain.digest([entry[name] for name in audit_chain.FIELDS])
+            end = ChainLink(entry["id"], entry["hash"])
         connection.execute(_INSERT, [json.dumps(entries)])
         self._end = end
-        chain.write_head(self._home, end)
+        audit_chain.write_head(self._home, end)
 
     def _fail(self, batch: list[_Waiting], error: Exception) -> None:
         logger.error("%s entries could not be written to the audit log: %s", len(batch), error)
@@ -138,7 +144,7 @@ class AuditLog:
         )
         for waiting in batch:
             if waiting.facts:
-                waiting.written.set_exception(Declined(Cause.UNAVAILABLE, message))
+                waiting.written.set_exception(SystemRefusal(RefusalCause.UNAVAILABLE, message))
             else:
                 waiting.written.set_result(0)
 
@@ -148,13 +154,13 @@ class AuditLog:
             self._connection = None
 
 
-def _holds(connection: postgres.Connection, link: Link) -> bool:
+def _holds(connection: postgres.Connection, link: ChainLink) -> bool:
     query = "SELECT 1 FROM system_entry WHERE id = %s AND hash = %s"
     return connection.execute(query, link).fetchone() is not None
 
 
-def _entry(event: Event, facts: dict[str, str | int | None]) -> dict[str, Any]:
-    at = datetime.now(UTC).strftime(chain.TIME_FORMAT)
+def _entry(event: AuditEvent, facts: dict[str, str | int | None]) -> dict[str, Any]:
+    at = datetime.now(UTC).strftime(audit_chain.TIME_FORMAT)
     storable = {name: _storable(fact) for name, fact in facts.items()}
     return _BLANK | storable | {"event": event, "at": at}
 
@@ -167,3 +173,57 @@ def _storable(fact: str | int | None) -> str | int | None:
         return fact
     text = fact if len(fact) <= MAX_TEXT_LENGTH else f"{fact[:MAX_TEXT_LENGTH]}…"
     return text.replace("\x00", "\\x00").encode(errors="backslashreplace").decode()
+
+
+@dataclass
+class Recording:
+    log: AuditLog
+    caller: Caller
+    connector: str
+    method: str
+    path: str
+    request_bytes: int | None = None
+    status: int | None = None
+    reply_bytes: int = 0
+    _entry: int | None = field(default=None, init=False)
+    _began: float = field(default=0, init=False)
+
+    async def begin(self, detail: str = "") -> None:
+        """Return once the entry is durable. If this raises, there must be no call."""
+        self._entry = await self._add(AuditEvent.CALL, detail=detail)
+        self._began, self.status, self.reply_bytes = time.monotonic(), None, 0
+
+    def end(self, detail: str = "") -> None:
+        """Nobody waits for this entry. Whoever reads the log next will find it there."""
+        if self._entry is None:
+            return
+        self.log.add(
+            AuditEvent.RESULT,
+            self.caller,
+            call_id=self._entry,
+            status=self.status,
+            duration_ms=round(1000 * (time.monotonic() - self._began)),
+            reply_bytes=self.reply_bytes,
+            detail=detail,
+        )
+        self._entry = None
+
+    async def fail(self, declined: SystemRefusal) -> None:
+        if self._entry is not None:
+            self.status = self.status or declined.cause.status
+            self.end(str(declined))
+            return
+        with suppress(SystemRefusal):
+            await self._add(AuditEvent.REFUSAL, status=declined.cause.status, detail=str(declined))
+
+    async def _add(self, event: AuditEvent, **facts: str | int) -> int:
+        written = self.log.add(
+            event,
+            self.caller,
+            connector=self.connector,
+            method=self.method,
+            path=self.path,
+            request_bytes=self.request_bytes,
+            **facts,
+        )
+        return await asyncio.wrap_future(written)

@@ -1,22 +1,27 @@
 """Going from a local installation to one with TLS, under systemd."""
 
+import subprocess
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+from django.core.checks import CheckMessage, Warning
+
+from apps.core import identity
 from apps.core.configuration import Configuration, SystemdSettings
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
-from apps.stack import generated, preflight
-from apps.stack.production import certificates
-from apps.stack.supervision import units
+from apps.core.surfaces import Account
+from apps.stack import certificates, generated, preflight, runtime, services
+from apps.stack.supervision.systemd import render_units
 
 NEEDED = ("site_host", "console_host", "certificate", "key")
 
 
 @dataclass(frozen=True)
-class Choices:
+class TlsChoices:
     """The keys of `tls` in bulkhead.yaml. One that is None stays as it was."""
 
     site_host: str | None
@@ -29,7 +34,7 @@ class Choices:
 
 
 def changes(
-    config: Configuration, choices: Choices, *, systemd: bool, name: str | None
+    config: Configuration, choices: TlsChoices, *, systemd: bool, name: str | None
 ) -> dict[str, Any]:
     """What to change in the configuration."""
     tls = _over(config.tls.model_dump() if config.tls else {}, asdict(choices))
@@ -48,7 +53,7 @@ def render(home: Home, config: Configuration, folder: Path) -> list[Path]:
     _check_folder(home, folder)
     files = {"nginx.conf": generated.nginx_configuration(home)}
     if config.systemd:
-        files |= units.render(home, config.systemd)
+        files |= render_units(home, config.systemd)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         write_atomically(folder / name, text)
@@ -66,3 +71,24 @@ def _check_folder(home: Home, folder: Path) -> None:
 
 def _over(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return stored | {name: value for name, value in given.items() if value is not None}
+
+
+def check_site() -> list[CheckMessage]:
+    """The site has settings of its own, so Django checks them in a process of the site's."""
+    home: Home = settings.HOME
+    if home.config.tls is None:
+        hint = "Run `bulkhead deploy apply`."
+        return [Warning("The site and the Console speak plain HTTP.", hint, id="bulkhead.W001")]
+    identity.require(home, Account.OPERATOR)
+    program = runtime.of(home)
+    check = ("django", "check", "--deploy", "--fail-level=WARNING")
+    result = subprocess.run(
+        [*services.as_account(home, Account.SITE), program.python, "-m", *check],
+        env=program.environment | services.SITE.environment(home),
+        cwd="/",
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        return [Warning(f"The site's check failed:\n{result.stderr}", id="bulkhead.W002")]
+    return []

@@ -25,8 +25,7 @@ from apps.core.text import counted
 from apps.stack import layout
 from apps.stack.drift import repair
 from apps.stack.privileges import declared, roles
-from apps.stack.sessions import activity
-from apps.stack.sessions.activity import Session
+from apps.stack.sessions import DatabaseSession, connect, explain_wait, snapshot, terminate
 
 INTERVAL_SECONDS = 1
 EVENTS_KEPT = 50
@@ -38,7 +37,7 @@ _LOCK_TABLE_SIZE = """
 logger = logging.getLogger(__name__)
 
 
-class Event(BaseModel, frozen=True):
+class WatchdogEvent(BaseModel, frozen=True):
     """Something that the watchdog did, for staff to be told of."""
 
     at: datetime
@@ -46,10 +45,10 @@ class Event(BaseModel, frozen=True):
     detail: str
 
 
-_EVENTS = TypeAdapter(list[Event])
+_EVENTS = TypeAdapter(list[WatchdogEvent])
 
 
-def events(home: Home) -> list[Event]:
+def events(home: Home) -> list[WatchdogEvent]:
     """The latest first."""
     try:
         return _EVENTS.validate_json(_events_file(home).read_bytes())
@@ -61,7 +60,7 @@ def watch(home: Home) -> NoReturn:
     watchdog = Watchdog(home)
     while True:
         try:
-            with activity.connect(home) as owner:
+            with connect(home) as owner:
                 while True:
                     watchdog.sweep(owner, timezone.now())
                     time.sleep(INTERVAL_SECONDS)
@@ -78,7 +77,7 @@ class Watchdog:
         self._waits: dict[Account, dict[int, Wait]] = {each: {} for each in lock_waits.READERS}
 
     def sweep(self, owner: Connection, now: datetime) -> None:
-        sessions = activity.snapshot(owner)
+        sessions = snapshot(owner)
         watched = [each for each in sessions if not each.is_operators]
         # First what frees others, so that a full disk cannot keep it from being done.
         done = [
@@ -95,13 +94,12 @@ class Watchdog:
         for reader in lock_waits.READERS:
             self._record_waits(reader, sessions)
 
-    def _record_waits(self, reader: Account, sessions: list[Session]) -> None:
+    def _record_waits(self, reader: Account, sessions: list[DatabaseSession]) -> None:
         by_name = reader is not Account.AGENT
         seen = {
             each.pid: Wait(seen_at=time.time(), explanation=explanation)
             for each in sessions
-            if each.blocked_by
-            and (explanation := activity.explain_wait(each, sessions, by_name=by_name))
+            if each.blocked_by and (explanation := explain_wait(each, sessions, by_name=by_name))
         }
         if seen:
             recent = {pid: wait for pid, wait in self._waits[reader].items() if wait.is_fresh}
@@ -110,14 +108,14 @@ class Watchdog:
             self._write(lock_waits.file_for(self.home, reader), reader, content)
 
     def _write(self, path: Path, reader: Account, content: bytes) -> None:
-        layout.write(self.home, layout.Place(path, Account.OPERATOR, reader, 0o640), content)
+        layout.write(self.home, layout.ManagedPath(path, Account.OPERATOR, reader, 0o640), content)
 
 
 def _events_file(home: Home) -> Path:
     return home.run("watchdog") / "events.json"
 
 
-def _timeouts(session: Session) -> declared.Timeouts:
+def _timeouts(session: DatabaseSession) -> declared.Timeouts:
     timeouts = declared.table().timeouts
     return timeouts.agent if session.is_agents else timeouts.services
 
@@ -127,8 +125,11 @@ def _is_past(timeout: timedelta, since: datetime | None, now: datetime) -> bool:
 
 
 def _end_overdue(
-    owner: Connection, watched: list[Session], sessions: list[Session], now: datetime
-) -> Iterator[Event]:
+    owner: Connection,
+    watched: list[DatabaseSession],
+    sessions: list[DatabaseSession],
+    now: datetime,
+) -> Iterator[WatchdogEvent]:
     overdue = {
         each.pid: (each, reason)
         for each in watched
@@ -140,7 +141,9 @@ def _end_overdue(
             yield from _end(owner, session, reason, now)
 
 
-def _why_overdue(session: Session, sessions: list[Session], now: datetime) -> str | None:
+def _why_overdue(
+    session: DatabaseSession, sessions: list[DatabaseSession], now: datetime
+) -> str | None:
     limit = _timeouts(session)
     if _is_past(limit.idle_in_transaction, session.idle_since, now):
         return "It had left its transaction open."
@@ -163,7 +166,9 @@ def _why_overdue(session: Session, sessions: list[Session], now: datetime) -> st
     return None
 
 
-def _end_lock_hoarder(owner: Connection, watched: list[Session], now: datetime) -> Iterator[Event]:
+def _end_lock_hoarder(
+    owner: Connection, watched: list[DatabaseSession], now: datetime
+) -> Iterator[WatchdogEvent]:
     """The server has one table of locks. Once it is full, nobody can even log in."""
     (size,) = next(owner.execute(_LOCK_TABLE_SIZE))
     if sum(each.locks for each in watched) > size // 2:
@@ -172,9 +177,11 @@ def _end_lock_hoarder(owner: Connection, watched: list[Session], now: datetime) 
         yield from _end(owner, worst, reason, now)
 
 
-def _end(owner: Connection, session: Session, reason: str, now: datetime) -> Iterator[Event]:
-    if activity.terminate(owner, session, if_unchanged=True):
-        yield Event(
+def _end(
+    owner: Connection, session: DatabaseSession, reason: str, now: datetime
+) -> Iterator[WatchdogEvent]:
+    if terminate(owner, session, if_unchanged=True):
+        yield WatchdogEvent(
             at=now,
             title=f"A database session of {session.who()} was ended",
             detail=f"It belonged to {session.describe()}. {reason} "
@@ -182,7 +189,9 @@ def _end(owner: Connection, session: Session, reason: str, now: datetime) -> Ite
         )
 
 
-def _end_surplus(owner: Connection, watched: list[Session], now: datetime) -> Iterator[Event]:
+def _end_surplus(
+    owner: Connection, watched: list[DatabaseSession], now: datetime
+) -> Iterator[WatchdogEvent]:
     """Keep a quarter of each of the agent's logins free.
 
     A program that leaks connections would lock out the MCP server, the code apps and `verify`.
@@ -195,8 +204,8 @@ def _end_surplus(owner: Connection, watched: list[Session], now: datetime) -> It
             key=lambda each: (bool(each.tables), bool(each.began_at), each.idle_since),
         )
         doomed = spare[: max(surplus, 0)]
-        if ended := sum(activity.terminate(owner, each, if_unchanged=True) for each in doomed):
-            yield Event(
+        if ended := sum(terminate(owner, each, if_unchanged=True) for each in doomed):
+            yield WatchdogEvent(
                 at=now,
                 title=f"Idle connections of {login} were closed",
                 detail=f"It was using {len(held)} of the {rules.connections} that it may have. "
@@ -204,16 +213,18 @@ def _end_surplus(owner: Connection, watched: list[Session], now: datetime) -> It
             )
 
 
-def _is_spare(session: Session, now: datetime) -> bool:
+def _is_spare(session: DatabaseSession, now: datetime) -> bool:
     """One that has written something gets as long as if it held someone up."""
     limit = _timeouts(session)
     patience = limit.idle_blocking if session.tables else limit.idle_when_full
     return not session.claims_to_be_bulkhead and _is_past(patience, session.idle_since, now)
 
 
-def _reset_defaults(owner: Connection, now: datetime) -> Iterator[Event]:
+def _reset_defaults(owner: Connection, now: datetime) -> Iterator[WatchdogEvent]:
     """One bad default would stop every session of that login. The operator's are for `verify`."""
     # An open transaction may be changing them, which must not stop the rest of the round.
     with suppress(psycopg.errors.LockNotAvailable):
         if found := repair(roles.setting_drift(owner, but={"temp_file_limit"})):
-            yield Event(at=now, title="A role's defaults were reset", detail=" ".join(found[:10]))
+            yield WatchdogEvent(
+                at=now, title="A role's defaults were reset", detail=" ".join(found[:10])
+            )

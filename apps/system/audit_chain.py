@@ -1,37 +1,79 @@
-"""Walking the chain, to find what was edited or removed."""
+"""The audit log's hash chain: its links, its head outside system_db, and finding damage to it."""
 
-from collections.abc import Iterator
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from apps.core import postgres
 from apps.core.files import write_atomically
 from apps.core.home import Home
-from apps.core.surfaces import Database, Role
-from apps.system.api.audit import Event, Verdict
-from apps.system.audit import chain
-from apps.system.audit.chain import Link
-from apps.system.audit.writer import HEAD_LOST
+from apps.core.surfaces import Account, Database, Role
+from apps.system import audit_chain
+from apps.system.api.audit import AuditEvent, ChainStatus
 
-WALK = Path(__file__).with_name("walk.sql").read_text()
+#: What an entry's hash covers, in order. `at` is in UTC, to the microsecond.
+FIELDS = (
+    *("id", "at", "event", "who", "surface", "connector", "method", "path", "status"),
+    *("duration_ms", "request_bytes", "reply_bytes", "detail", "call_id", "previous"),
+)
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
+WALK = Path(__file__).with_suffix(".sql").read_text()
 MAX_FAULTS = 1000
-_EVENT, _DETAIL = chain.FIELDS.index("event"), chain.FIELDS.index("detail")
+HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
+_EVENT, _DETAIL = audit_chain.FIELDS.index("event"), audit_chain.FIELDS.index("detail")
 
 
-class Walk:
+class ChainLink(NamedTuple):
+    id: int
+    hash: str
+
+
+ORIGIN = ChainLink(0, "0" * 64)
+
+
+def digest(values: Sequence[Any]) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
+def folder(home: Home) -> Path:
+    return home.state(Account.SYSTEM) / "audit"
+
+
+def read_head(home: Home) -> ChainLink | None:
+    try:
+        number, hash = (folder(home) / "head").read_text().split()
+        return ChainLink(int(number), hash)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def write_head(home: Home, head: ChainLink) -> None:
+    """One small write in place, with no fsync: after a power cut a head may lag, but never lead."""
+    descriptor = os.open(folder(home) / "head", os.O_WRONLY | os.O_CREAT, 0o600)
+    try:
+        os.write(descriptor, f"{head.id:020} {head.hash}\n".encode())
+    finally:
+        os.close(descriptor)
+
+
+class ChainWalk:
     """One pass over the log. It ends knowing the last link, and how many there are."""
 
-    def __init__(self, head: Link | None) -> None:
-        self.head, self.last, self.count = head, chain.ORIGIN, 0
+    def __init__(self, head: ChainLink | None) -> None:
+        self.head, self.last, self.count = head, audit_chain.ORIGIN, 0
 
     def faults(self, connection: postgres.Connection) -> Iterator[str]:
         with connection.transaction(), connection.cursor("walk") as rows:
             rows.itersize = 2000
             for *values, hash in rows.execute(WALK):
-                link = Link(values[0], hash)
+                link = ChainLink(values[0], hash)
                 yield from self._place(link, previous=values[-1])
-                if (found := chain.digest(values)) != hash:
+                if (found := audit_chain.digest(values)) != hash:
                     yield f"Entry {link.id} was edited: its content now hashes to {found[:16]}."
-                if values[_EVENT] == Event.LOG and values[_DETAIL] == HEAD_LOST:
+                if values[_EVENT] == AuditEvent.LOG and values[_DETAIL] == HEAD_LOST:
                     yield f"The chain's head was missing when entry {link.id} was written."
                 self.last, self.count = link, self.count + 1
         if self.head is None and self.count:
@@ -39,7 +81,7 @@ class Walk:
         elif self.head and self.head.id > self.last.id:
             yield _removed(self.last.id + 1, self.head.id)
 
-    def _place(self, link: Link, previous: str) -> Iterator[str]:
+    def _place(self, link: ChainLink, previous: str) -> Iterator[str]:
         if link.id > self.last.id + 1:
             yield _removed(self.last.id + 1, link.id - 1)
         elif previous != self.last.hash:
@@ -54,13 +96,13 @@ def _removed(first: int, last: int) -> str:
     return f"Entries {first} to {last} were removed."
 
 
-def _rewritten(link: Link) -> str:
+def _rewritten(link: ChainLink) -> str:
     return f"The log was rewritten at or before entry {link.id}, whose hash is {link.hash[:16]}."
 
 
-def verify(home: Home, role: Role = Role.SYSTEM) -> Verdict:
+def verify(home: Home, role: Role = Role.SYSTEM) -> ChainStatus:
     # The head is read first, because the log may grow meanwhile.
-    walk, known = Walk(chain.read_head(home)), set(_accepted(home))
+    walk, known = ChainWalk(audit_chain.read_head(home)), set(_accepted(home))
     faults: list[str] = []
     accepted: list[str] = []
     with postgres.connect(home, Database.SYSTEM, role) as connection:
@@ -68,7 +110,7 @@ def verify(home: Home, role: Role = Role.SYSTEM) -> Verdict:
             found = accepted if fault in known else faults
             if len(found) < MAX_FAULTS:
                 found.append(fault)
-    return Verdict(
+    return ChainStatus(
         ok=not faults, entries=walk.count, head=walk.last.hash, faults=faults, accepted=accepted
     )
 
@@ -84,4 +126,4 @@ def _accepted(home: Home) -> list[str]:
 
 
 def _accepted_file(home: Home) -> Path:
-    return chain.folder(home) / "accepted"
+    return audit_chain.folder(home) / "accepted"

@@ -30,7 +30,7 @@ _OWNERS = {
 }
 
 
-class Session(BaseModel, frozen=True):
+class DatabaseSession(BaseModel, frozen=True):
     pid: int
     login: str
     database: str
@@ -83,7 +83,7 @@ class Session(BaseModel, frozen=True):
         )
 
 
-class Summary(BaseModel, frozen=True):
+class SessionSummary(BaseModel, frozen=True):
     """A session as the Console and `bulkhead sessions list` show it."""
 
     pid: int
@@ -105,7 +105,7 @@ class EndSession(Order, frozen=True):
     pid: int
     connected_at: datetime
 
-    def carry_out(self, home: Home) -> Summary:
+    def carry_out(self, home: Home) -> SessionSummary:
         found = find(home, self.pid)
         if found.connected_at != self.connected_at:
             raise NotFound(f"Session {self.pid} has ended already.")
@@ -120,16 +120,16 @@ def connect(home: Home) -> Connection:
     )
 
 
-def snapshot(owner: Connection) -> list[Session]:
-    return owner.cursor(row_factory=class_row(Session)).execute(QUERY).fetchall()
+def snapshot(owner: Connection) -> list[DatabaseSession]:
+    return owner.cursor(row_factory=class_row(DatabaseSession)).execute(QUERY).fetchall()
 
 
-def summaries(home: Home) -> list[Summary]:
+def summaries(home: Home) -> list[SessionSummary]:
     """Those that hold others up come first, and then the oldest transactions."""
     with connect(home) as owner:
         sessions = snapshot(owner)
     found = (
-        Summary(
+        SessionSummary(
             **dict(each),
             who=each.who(),
             state=each.state(),
@@ -141,21 +141,23 @@ def summaries(home: Home) -> list[Summary]:
     return sorted(found, key=lambda each: not each.blocks)
 
 
-def find(home: Home, pid: int) -> Summary:
+def find(home: Home, pid: int) -> SessionSummary:
     for session in summaries(home):
         if session.pid == pid:
             return session
     raise NotFound(f"There is no session {pid}. It may have ended already.")
 
 
-def end(home: Home, session: Summary) -> Summary:
+def end(home: Home, session: SessionSummary) -> SessionSummary:
     with connect(home) as owner:
         if not terminate(owner, session):
             raise NotFound(f"Session {session.pid} has ended already.")
     return session
 
 
-def terminate(owner: Connection, session: Session | Summary, *, if_unchanged: bool = False) -> bool:
+def terminate(
+    owner: Connection, session: DatabaseSession | SessionSummary, *, if_unchanged: bool = False
+) -> bool:
     """Roll back its transaction and close it. With `if_unchanged`, not if it has moved on."""
     ended = owner.execute(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE (pid, backend_start) = "
@@ -165,7 +167,9 @@ def terminate(owner: Connection, session: Session | Summary, *, if_unchanged: bo
     return ended.fetchone() == (True,)
 
 
-def explain_wait(waiter: Session, sessions: Iterable[Session], *, by_name: bool) -> str | None:
+def explain_wait(
+    waiter: DatabaseSession, sessions: Iterable[DatabaseSession], *, by_name: bool
+) -> str | None:
     """Who holds `waiter` up. Those who only queue before it come after those they wait for."""
     known = {each.pid: each for each in sessions}
     pids = list(dict.fromkeys(waiter.blocked_by))

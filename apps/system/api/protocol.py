@@ -4,12 +4,15 @@ It speaks HTTP. `POST /do/OPERATION` takes and gives JSON, and `/call/CONNECTOR/
 """
 
 import re
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
+from urllib.parse import unquote
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.home import Home
 
@@ -22,6 +25,8 @@ REFUSAL_HEADER = "bulkhead-refusal"
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
 HEADER_NAME_PATTERN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}"
+#: An SDK in one of the Console's processes names nobody.
+UNNAMED = Actor("console", StaffRole.MEMBER)
 
 
 class Surface(StrEnum):
@@ -38,7 +43,7 @@ class Surface(StrEnum):
         return home.socket(self.service)
 
 
-class Cause(StrEnum):
+class RefusalCause(StrEnum):
     INVALID = "invalid"
     FORBIDDEN = "forbidden"
     UNAPPROVED = "unapproved"
@@ -56,28 +61,28 @@ class Cause(StrEnum):
 
 
 _STATUSES = {
-    Cause.INVALID: 400,
-    Cause.FORBIDDEN: 403,
-    Cause.UNAPPROVED: 403,
-    Cause.UNKNOWN: 404,
-    Cause.TOO_LARGE: 413,
-    Cause.RATE: 429,
-    Cause.FAULT: 500,
-    Cause.UPSTREAM: 502,
-    Cause.UNAVAILABLE: 503,
-    Cause.TIMEOUT: 504,
+    RefusalCause.INVALID: 400,
+    RefusalCause.FORBIDDEN: 403,
+    RefusalCause.UNAPPROVED: 403,
+    RefusalCause.UNKNOWN: 404,
+    RefusalCause.TOO_LARGE: 413,
+    RefusalCause.RATE: 429,
+    RefusalCause.FAULT: 500,
+    RefusalCause.UPSTREAM: 502,
+    RefusalCause.UNAVAILABLE: 503,
+    RefusalCause.TIMEOUT: 504,
 }
 
 
-class Declined(Refusal):
+class SystemRefusal(Refusal):
     """A refusal by the system service, with a cause that a program can act on."""
 
-    def __init__(self, cause: Cause, message: str, retry_after: int | None = None) -> None:
+    def __init__(self, cause: RefusalCause, message: str, retry_after: int | None = None) -> None:
         super().__init__(message)
         self.cause, self.retry_after = cause, retry_after
 
 
-class Message(BaseModel):
+class SystemMessage(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
     )
@@ -92,9 +97,28 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(_check_name)]
 
 
-class Named(Message):
+class Named(SystemMessage):
     name: Name
 
 
-class Nothing(Message):
+class Nothing(SystemMessage):
     pass
+
+
+@dataclass(frozen=True)
+class Caller:
+    surface: Surface
+    actor: Actor
+
+    @classmethod
+    def on(cls, surface: Surface, claim: str | None) -> Self:
+        if surface is Surface.AGENT:
+            return cls(surface, AGENT)
+        if claim is None:
+            return cls(surface, UNNAMED)
+        rank, _, name = claim.partition(":")
+        if rank not in list(StaffRole) or not name:
+            raise SystemRefusal(
+                RefusalCause.INVALID, "Name the actor as RANK:NAME, such as member:ana."
+            )
+        return cls(surface, Actor(unquote(name), StaffRole(rank)))

@@ -1,1 +1,0 @@
-"""`bulkhead verify`: evidence that the running installation keeps its surfaces apart."""

@@ -1,1 +1,0 @@
-"""The master key: what it does, and where it is kept."""
