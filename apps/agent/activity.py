@@ -8,8 +8,8 @@ from itertools import islice
 from django.urls import reverse
 
 from apps.agent import audit
-from apps.console.approvals import asking
-from apps.console.approvals.models import Request, State
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request, RequestState
 from apps.core.actors import AGENT, Actor
 from apps.tables import connections, history
 from apps.tables.masks import Mask
@@ -122,7 +122,7 @@ def _of_change(change: history.PastChange) -> Event:
 def _requests(moment: datetime, count: int, steps: list[audit.Step]) -> Iterator[Event]:
     for request in Request.objects.filter(asked_by=AGENT.name, asked_at__lt=moment)[:count]:
         if not any(_filed(step, request) for step in steps):
-            refused = request.state == State.REFUSED
+            refused = request.state == RequestState.REFUSED
             outcome = request.message if refused else f"{request}: {request.state}."
             fault, link = "refused" * refused, _to_request(request.pk)
             yield Event(request.asked_at, "Ask for approval", outcome, fault, link=link)
@@ -130,9 +130,9 @@ def _requests(moment: datetime, count: int, steps: list[audit.Step]) -> Iterator
 
 def _filed(step: audit.Step, request: Request) -> bool:
     """A refused call has no request's number, but gives the request's own words."""
-    if step.ok or request.state != State.REFUSED:
+    if step.ok or request.state != RequestState.REFUSED:
         return step.request == request.pk
-    just_before = timedelta(0) <= request.asked_at - step.at <= timedelta(seconds=asking.PATIENCE)
+    just_before = timedelta(0) <= request.asked_at - step.at <= timedelta(seconds=workflow.PATIENCE)
     return just_before and step.outcome[:30] == request.message[:30]
 
 

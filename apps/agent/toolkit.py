@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, Actor
 from apps.store import installation, taint
@@ -39,7 +39,7 @@ class Asked(ToolResult):
     @classmethod
     def of(cls, request: Request, **more: Any) -> Self:
         facts = {"state": request.state, "url": request.url, "findings": request.findings}
-        return cls(summary=asking.status(request), request=request.pk, **facts, **more)
+        return cls(summary=workflow.status(request), request=request.pk, **facts, **more)
 
 
 Tool = TypeVar("Tool", bound=Callable[..., ToolResult])

@@ -27,7 +27,7 @@ class Wish(BaseModel):
     rollup: Declaration | None = None
 
 
-class AnalyticsKind(kinds.Kind[Wish, Wish]):
+class AnalyticsKind(kinds.RequestKind[Wish, Wish]):
     name, noun = "analytics", "Analytics"
     source_model, details_model = Wish, Wish
     template = "analytics/request.html"

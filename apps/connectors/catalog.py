@@ -1,7 +1,7 @@
 """Listing, adding, changing and removing connectors."""
 
 from apps.connectors import client
-from apps.console.approvals import filing
+from apps.console.approvals import workflow
 from apps.core.actors import Actor
 from apps.system.api import operations
 from apps.system.api.connectors import Connector, ConnectorChange
@@ -41,7 +41,7 @@ def subject(name: str, surface: Surface) -> str:
 
 def _void_requests(name: str, why: str) -> None:
     for surface in Surface:
-        filing.void(subject(name, surface), why)
+        workflow.withdraw(subject(name, surface), why)
 
 
 def header_lines(connector: Connector) -> list[str]:

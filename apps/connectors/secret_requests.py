@@ -6,7 +6,7 @@ from django.utils import timezone
 from pydantic import AwareDatetime, Field
 
 from apps.connectors import client
-from apps.console.approvals import asking, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import Refusal
@@ -25,7 +25,7 @@ class Wish(SystemMessage):
     asked_at: AwareDatetime | None = None
 
 
-class SecretKind(kinds.Kind[Wish, Wish]):
+class SecretKind(kinds.RequestKind[Wish, Wish]):
     name, noun = "secret", "Credential"
     source_model = details_model = Wish
     template = "connectors/review_secret.html"
@@ -57,11 +57,11 @@ KIND = SecretKind()
 
 
 def ask(
-    name: str, type: SecretType, reason: str, *, by: Actor, wait: float = asking.PATIENCE
+    name: str, type: SecretType, reason: str, *, by: Actor, wait: float = workflow.PATIENCE
 ) -> Request:
     """For a secret that exists, this asks for a new value, as when the old one has expired."""
     wish = Wish(name=name, type=type, reason=redact(reason), asked_at=timezone.now())
-    return asking.ask(KIND, wish, by=by, wait=wait)
+    return workflow.ask(KIND, wish, by=by, wait=wait)
 
 
 def subject(name: str) -> str:

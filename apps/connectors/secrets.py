@@ -1,8 +1,8 @@
 """Setting and removing secrets. A value goes straight to the system service, and stays there."""
 
 from apps.connectors import client, secret_requests
-from apps.console.approvals import checking, deciding
-from apps.console.approvals.models import Request, State
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request, RequestState
 from apps.core.actors import Actor
 from apps.system.api import operations
 from apps.system.api.protocol import Named, Nothing
@@ -18,8 +18,8 @@ def put(new: NewSecret, *, by: Actor) -> SecretInfo:
     secret = client.ask(operations.SET_SECRET, new, by=by)
     earlier = Request.objects.inbox().filter(asked_at__lte=secret.set_at)
     for request in earlier.filter(subject=secret_requests.subject(new.name)):
-        if checking.check_again(request.pk, by=by).state == State.WAITING:
-            deciding.approve(request.pk, by=by)
+        if workflow.check_request(request.pk, by=by).state == RequestState.WAITING:
+            workflow.approve_request(request.pk, by=by)
     return secret
 
 

@@ -12,7 +12,7 @@ from apps.connectors.models import Sync
 from apps.connectors.syncs import binding
 from apps.connectors.syncs.binding import Binding
 from apps.connectors.syncs.settings import SyncSettings
-from apps.console.approvals import asking, deciding, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
@@ -40,7 +40,7 @@ class SyncReview(SyncSource):
     accepts: list[str]
 
 
-class SyncKind(kinds.Kind[SyncSource, SyncReview]):
+class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
     name, noun = "sync", "Sync"
     source_model, details_model = SyncSource, SyncReview
     template = "connectors/syncs/review.html"
@@ -112,11 +112,11 @@ class SyncKind(kinds.Kind[SyncSource, SyncReview]):
 KIND = SyncKind()
 
 
-def save(source: SyncSource, *, by: Actor, wait: float = asking.PATIENCE) -> Sync | Request:
+def save(source: SyncSource, *, by: Actor, wait: float = workflow.PATIENCE) -> Sync | Request:
     """An admin's sync is in force at once. Anyone else gets the request that waits for one."""
     if by.has(StaffRole.ADMIN):
-        return Sync.objects.get(request=deciding.ask_and_approve(KIND, source, by=by))
-    return asking.ask(KIND, source, by=by, wait=wait)
+        return Sync.objects.get(request=workflow.ask_and_approve(KIND, source, by=by))
+    return workflow.ask(KIND, source, by=by, wait=wait)
 
 
 def accepted_by_saving(sync: Sync, *, by: Actor = SCHEDULER) -> list[str]:

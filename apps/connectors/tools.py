@@ -9,7 +9,7 @@ from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
 from apps.connectors import calling, catalog, sync_requests, syncs
 from apps.connectors.paging import Paging
 from apps.connectors.syncs.settings import SyncSettings
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.core.jsonable import dumps, jsonable
 from apps.core.text import counted
@@ -103,4 +103,4 @@ def propose_sync(
     )
     version = replaces and syncs.find(replaces).version
     source = sync_requests.SyncSource(settings=wanted, sync=replaces, version=version)
-    return Asked.of(asking.ask(sync_requests.KIND, source, by=AGENT))
+    return Asked.of(workflow.ask(sync_requests.KIND, source, by=AGENT))

@@ -5,7 +5,7 @@ import time
 from django.db import transaction
 
 from apps.connectors import catalog, client
-from apps.console.approvals import filing, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Refusal
@@ -24,7 +24,7 @@ class Use(SystemMessage):
     call: str
 
 
-class UseKind(kinds.Kind[FirstUse, Use]):
+class UseKind(kinds.RequestKind[FirstUse, Use]):
     name, noun = "connector", "Connector"
     source_model, details_model = FirstUse, Use
     template = "connectors/review_use.html"
@@ -78,7 +78,7 @@ def _file(use: FirstUse) -> None:
     except Refusal:
         return  # It has been approved or removed since.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        filing.announce(filing.file(KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER)))
+        workflow.announce(workflow.file(KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER)))
 
 
 def waiting(connector: str, *, by: Actor) -> Request | None:

@@ -5,7 +5,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.demo import sales
@@ -41,7 +41,7 @@ def fill(*, by: Actor) -> Demo:
             _import(name, rows, by)
     if not is_live:
         report = manuscripts.read(Path(__file__).with_name("report.md"))
-        deciding.ask_and_approve(PUBLISH, report, by=by)
+        workflow.ask_and_approve(PUBLISH, report, by=by)
     return Demo([str(name) for name in tables], SLUG, pages.url_of(SLUG))
 
 

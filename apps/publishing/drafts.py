@@ -4,7 +4,7 @@ import hashlib
 
 from django.db import transaction
 
-from apps.console.approvals import filing
+from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
@@ -62,7 +62,9 @@ def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Dr
             )
         draft = Draft(slug=slug, title=sheet.title, text=text, edited_by=by.name)
         draft.save()
-        filing.void(PUBLISH.subject(slug), f"{by.name} edited the page, so it needs a new review.")
+        workflow.withdraw(
+            PUBLISH.subject(slug), f"{by.name} edited the page, so it needs a new review."
+        )
     return draft
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds
-from apps.console.approvals.kinds import Source
+from apps.console.approvals.kinds import SourceT
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
@@ -30,16 +30,16 @@ class Earlier(Target):
     revision: int | None = Field(None, ge=1, lt=2**31)
 
 
-class PageKind(kinds.Kind[Source, Rendition]):
+class PageKind(kinds.RequestKind[SourceT, Rendition]):
     details_model = Rendition
     template = "publishing/review.html"
     verb: str
     cause: Cause
 
     @abstractmethod
-    def render(self, source: Source) -> Rendition: ...
+    def render(self, source: SourceT) -> Rendition: ...
 
-    def prepare(self, source: Source) -> kinds.Proposal[Rendition]:
+    def prepare(self, source: SourceT) -> kinds.Proposal[Rendition]:
         rendition = self.render(source)
         publications.require_free_slugs(rendition)
         waiting = reviews.unlabelled(rendition)

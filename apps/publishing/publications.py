@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from django.db import DatabaseError, connections, transaction
 
-from apps.console.approvals import filing
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -164,4 +164,4 @@ def _taken_down(publication: Publication) -> str:
 def _save(publication: Publication, what: str, request: Request | None, by: Actor) -> None:
     publication.changed_by = by.name
     publication.save()
-    filing.void(f"refresh:{publication}", what, sparing=request)
+    workflow.withdraw(f"refresh:{publication}", what, sparing=request)

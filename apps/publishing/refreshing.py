@@ -6,7 +6,7 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
-from apps.console.approvals import asking, filing
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core import schedule_words, schedules
 from apps.core.actors import SCHEDULER, Actor, StaffRole
@@ -59,8 +59,8 @@ def refresh(slug: str, *, by: Actor) -> Outcome:
     """Only a schedule or an admin can make it go live by itself. Anyone else asks."""
     source = Target(slug=slug)
     if by != SCHEDULER and not by.has(StaffRole.ADMIN):
-        asked = asking.ask(REFRESH, source, by=by)
-        return Outcome(asking.status(asked), asked)
+        asked = workflow.ask(REFRESH, source, by=by)
+        return Outcome(workflow.status(asked), asked)
     publication = publications.require_live(slug)
     live, proposal = publications.require_live_rendition(slug), REFRESH.prepare(source)
     fresh, why = proposal.details, why_it_waits(proposal.details, live)
@@ -68,16 +68,18 @@ def refresh(slug: str, *, by: Actor) -> Outcome:
         if publications.require_live(slug).live != publication.live:
             raise Refusal(f"{slug} was changed while it was being refreshed. Refresh it again.")
         if fresh.sha256 == live.sha256:
-            filing.void(proposal.subject, "The figures are those of the published page again.")
+            workflow.withdraw(
+                proposal.subject, "The figures are those of the published page again."
+            )
             return Outcome(f"Nothing in {slug} has changed.")
         if not why:
             revision = publications.go_live(fresh, Cause.REFRESH, None, by=by)
             off = f" {publications.SITE_IS_OFF}" if publications.site_is_off() else ""
             return Outcome(f"Published {revision}.{off}")
         if not (request := _waiting_already(proposal.subject, fresh)):
-            request = filing.file(REFRESH, source, proposal, by=by)
-            filing.announce(request)
-    return Outcome(f"{why} {asking.status(request)}", request)
+            request = workflow.file(REFRESH, source, proposal, by=by)
+            workflow.announce(request)
+    return Outcome(f"{why} {workflow.status(request)}", request)
 
 
 def why_it_waits(fresh: Rendition, live: Rendition) -> str:

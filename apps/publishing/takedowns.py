@@ -8,7 +8,7 @@ from functools import lru_cache
 from django.db.models import F, QuerySet
 from django.urls import reverse
 
-from apps.console.approvals import filing
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.publishing import closed_columns, outbox, publications
 from apps.publishing.closed_columns import KnownColumn, Labels
@@ -156,7 +156,7 @@ def _void_requests(labels: Labels) -> Iterator[str]:
     for number, subject, reports, made_at in waiting.values_list(*fields) if labels.closed else ():
         if closed := labels.exposed_by(_reports(reports), datetime.fromisoformat(made_at)):
             why = f"{closed_columns.describe(closed, 'became')}, and its figures came from there."
-            filing.void(subject, f"{why} Ask again.", before=number + 1)
+            workflow.withdraw(subject, f"{why} Ask again.", before=number + 1)
             yield f"Request {number} is void: {why}"
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.publishing import manuscripts, outlines
 from apps.publishing.page_requests import PUBLISH
@@ -36,5 +36,5 @@ def submit_page(
         file_masks.write(path, markdown)
     manuscript = manuscripts.read(draft)
     outline = outlines.of(manuscript)
-    request = asking.ask(PUBLISH, manuscript, by=AGENT)
+    request = workflow.ask(PUBLISH, manuscript, by=AGENT)
     return Submitted.of(request, slug=outline.slug, notes=outline.notes)

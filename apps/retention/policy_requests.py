@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from apps.console.approvals import asking, deciding, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -34,7 +34,7 @@ class Proposed(BaseModel, frozen=True, defer_build=True):
         return policies.facts(policy, self.preview) | ({"Problem": problem} if problem else {})
 
 
-class PolicyKind(kinds.Kind[Draft, Proposed]):
+class PolicyKind(kinds.RequestKind[Draft, Proposed]):
     name, noun = "cleanup", "Cleanup policy"
     source_model, details_model = Draft, Proposed
     template = "retention/request.html"
@@ -67,8 +67,8 @@ class PolicyKind(kinds.Kind[Draft, Proposed]):
 KIND = PolicyKind()
 
 
-def add(draft: Draft, *, by: Actor, wait: float = asking.PATIENCE) -> Policy | Request:
+def add(draft: Draft, *, by: Actor, wait: float = workflow.PATIENCE) -> Policy | Request:
     """An admin's policy is in force at once. Anyone else gets the request that waits for one."""
     if by.has(StaffRole.ADMIN):
-        return Policy.objects.get(request=deciding.ask_and_approve(KIND, draft, by=by))
-    return asking.ask(KIND, draft.settled(), by=by, wait=wait)
+        return Policy.objects.get(request=workflow.ask_and_approve(KIND, draft, by=by))
+    return workflow.ask(KIND, draft.settled(), by=by, wait=wait)

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from apps.console import work
-from apps.console.approvals import asking, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Work
 from apps.core.actors import SCHEDULER, Actor
@@ -32,7 +32,7 @@ class Proposed(Wish):
         return policies.facts(policies.find(self.policy), self.preview)
 
 
-class RunKind(kinds.Kind[Wish, Proposed]):
+class RunKind(kinds.RequestKind[Wish, Proposed]):
     name, noun = "cleanup-run", "Large cleanup"
     source_model, details_model = Wish, Proposed
     template = "retention/request.html"
@@ -95,7 +95,7 @@ def _run_or_ask(policy: Policy, *, by: Actor, most: int = 0, **options: Any) -> 
     try:
         done = sweep.run(policy, by=by, allow=lambda seen: seen.rows <= most, **options)
     except sweep.OverCap as stopped:
-        request = asking.ask(KIND, Wish(policy=policy.pk), by=by)
+        request = workflow.ask(KIND, Wish(policy=policy.pk), by=by)
         return f"Held. {stopped.preview.warning} Request {request.pk} asks an admin."
     return done.message
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.core.jsonable import jsonable
 from apps.retention import drafts, policies, policy_requests
@@ -31,5 +31,5 @@ def propose_cleanup(
     draft = drafts.from_sentence(sentence, column=column, timezone=timezone).settled()
     policy = draft.as_policy()
     lines = preview(policy).lines
-    request = asking.ask(policy_requests.KIND, draft, by=AGENT)
+    request = workflow.ask(policy_requests.KIND, draft, by=AGENT)
     return Proposed.of(request, policy=jsonable(policies.as_document(policy)), preview=lines)

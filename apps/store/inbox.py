@@ -15,7 +15,7 @@ RECENT = 500
 
 def notices(store: StorageProvider, person: Actor, *, after: str = "") -> Iterator[Notice]:
     """Newest first, starting past the key `after`."""
-    return (each for each in Notice.scan(store, NOTICES, after=after) if person.has(each.rank))
+    return (each for each in Notice.scan(store, NOTICES, after=after) if each.is_for(person))
 
 
 def count_unread(store: StorageProvider, person: Actor) -> int:
@@ -31,7 +31,7 @@ def mark_read(store: StorageProvider, notice_id: NoticeId, *, by: Actor) -> Noti
         return notice.delivered(read_by=(*notice.read_by, by.name))
 
     notice = Notice.update(store, Namespace.NOTIFICATIONS + notice_id, read)
-    return notice if notice and by.has(notice.rank) else None
+    return notice if notice and notice.is_for(by) else None
 
 
 def mark_all_read(store: StorageProvider, *, newest: NoticeId, by: Actor) -> None:

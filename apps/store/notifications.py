@@ -47,6 +47,8 @@ class Request(Message):
 
 class Notice(Message):
     from_agent: bool = False
+    #: The one person whom it is for. Then `rank` does not count.
+    to: str = ""
     read_by: tuple[str, ...] = ()
     mailed_to: tuple[str, ...] = ()
     #: When it first reached someone, or ceased to matter. Retention counts from here.
@@ -57,8 +59,11 @@ class Notice(Message):
     def key(self) -> str:
         return Namespace.NOTIFICATIONS + self.id
 
+    def is_for(self, person: Actor) -> bool:
+        return person.name == self.to if self.to else person.has(self.rank)
+
     def waits_for(self, person: Actor) -> bool:
-        return person.has(self.rank) and not self.settled and person.name not in self.read_by
+        return self.is_for(person) and not self.settled and person.name not in self.read_by
 
     def delivered(self, **changes: object) -> "Notice":
         return self.changed(delivered_at=self.delivered_at or now(), **changes)
@@ -81,11 +86,12 @@ def notify(
     *,
     link: str = "",
     rank: StaffRole = StaffRole.ADMIN,
+    to: str = "",
     key: str | None = None,
     other_keys: Iterable[str] = (),
     store: StorageProvider | None = None,
 ) -> None:
-    """Tell the staff of `rank` and above. It commits with the caller's transaction.
+    """Tell the staff of `rank` and above, or only `to`. It commits with the caller's transaction.
 
     `title` and `body` are plain text, and are cut if long. `link` is a path in the Console, as
     `reverse` gives it. Of the calls with one `key`, such as "request:12", only the first notifies.
@@ -104,7 +110,7 @@ def notify(
     if installation.is_agent():
         request.save(store)
     else:
-        _post(store, Notice(**dict(request)))
+        _post(store, Notice(**dict(request), to=to))
         for other in other_keys:
             Subject(subject=_subject_of(other), notice=request.id).add(store)
 

@@ -7,7 +7,7 @@ from django import db
 from django.db import transaction
 from pydantic import BaseModel, ConfigDict, Field
 
-from apps.console.approvals import asking, deciding, filing, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -109,7 +109,7 @@ class LabelChange:
     notes: list[str] = field(default_factory=list)
 
 
-class LabelKind(kinds.Kind[LabelRequest, Lowering]):
+class LabelKind(kinds.RequestKind[LabelRequest, Lowering]):
     name, noun = "label", "Label"
     source_model, details_model = LabelRequest, Lowering
     template = "approvals/label.html"
@@ -139,14 +139,14 @@ LABEL_KIND = LabelKind()
 
 
 def label_column(
-    column: ColumnName, label: Label, *, by: Actor, wait: float = asking.PATIENCE
+    column: ColumnName, label: Label, *, by: Actor, wait: float = workflow.PATIENCE
 ) -> LabelChange:
     by.require(StaffRole.MEMBER, "change a label")
     wish = LabelRequest(column=str(column), label=label)
     if _lowering(wish).before.is_above(label):
         if not by.has(StaffRole.ADMIN):
-            return LabelChange(asking.ask(LABEL_KIND, wish, by=by, wait=wait))
-        deciding.ask_and_approve(LABEL_KIND, wish, by=by)
+            return LabelChange(workflow.ask(LABEL_KIND, wish, by=by, wait=wait))
+        workflow.ask_and_approve(LABEL_KIND, wish, by=by)
         return LabelChange()
     mark = rises.latest()
     if by.has(StaffRole.ADMIN):
@@ -154,7 +154,7 @@ def label_column(
     else:
         raise_to(column, label, by=by)
     if not by.is_agent:
-        filing.void(_subject(wish.column), f"{by.name} labelled the column {label}.")
+        workflow.withdraw(_subject(wish.column), f"{by.name} labelled the column {label}.")
     risen = rises.since(mark, wait=min(wait, rises.PATIENCE))
     copies = list(dict.fromkeys(str(each) for each in risen if each.reason))
     if any(each.notes is None for each in risen):
@@ -214,7 +214,7 @@ class Reveal(RevealRequest):
         return "in one conversation" if self.conversation else "for good"
 
 
-class RevealKind(kinds.Kind[RevealRequest, Reveal]):
+class RevealKind(kinds.RequestKind[RevealRequest, Reveal]):
     name, noun = "reveal", "Unmask"
     source_model, details_model = RevealRequest, Reveal
     template = "approvals/reveal.html"
@@ -259,8 +259,8 @@ def reveal_column(
     source = RevealRequest(column=str(column), conversation=conversation, reason=reason)
     _resolve(source)
     if by.has(StaffRole.ADMIN):
-        return deciding.ask_and_approve(REVEAL_KIND, source, by=by)
-    return asking.ask(REVEAL_KIND, source, by=by)
+        return workflow.ask_and_approve(REVEAL_KIND, source, by=by)
+    return workflow.ask(REVEAL_KIND, source, by=by)
 
 
 def mask_again(column: ColumnName, *, by: Actor) -> None:

@@ -19,7 +19,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, ConfigDict, Field
 
-from apps.console.approvals import asking, filing, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Staff
 from apps.core import postgres
@@ -270,7 +270,7 @@ class _Trial:
     losses: list[safeguard.Loss]
 
 
-class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
+class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
     name, noun = "change", "Change"
     source_model, details_model = ChangeSource, ChangePreview
     template = "approvals/change.html"
@@ -372,9 +372,9 @@ class ChangeKind(kinds.Kind[ChangeSource, ChangePreview]):
 KIND = ChangeKind()
 
 
-def propose(operation: Operation, *, by: Actor, wait: float = asking.PATIENCE) -> Request:
+def propose(operation: Operation, *, by: Actor, wait: float = workflow.PATIENCE) -> Request:
     source = ChangeSource(operation=operation, conversation=by.conversation)
-    return asking.ask(KIND, source, by=by, wait=wait)
+    return workflow.ask(KIND, source, by=by, wait=wait)
 
 
 def expire() -> int:
@@ -382,7 +382,7 @@ def expire() -> int:
     period = connections.undo_period()
     old = Request.objects.inbox().filter(kind=KIND.name, asked_at__lt=timezone.now() - period)
     why = f"Nobody decided on it in {period.days} days."
-    return sum(filing.void(each.subject, why, before=each.pk + 1) for each in old)
+    return sum(workflow.withdraw(each.subject, why, before=each.pk + 1) for each in old)
 
 
 def _proposer(name: str, source: ChangeSource) -> Actor:

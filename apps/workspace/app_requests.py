@@ -43,7 +43,7 @@ class Deployment(BaseModel, frozen=True):
         return [(role, ", ".join(privileges)) for role, privileges in held.items() if privileges]
 
 
-class AppKind(kinds.Kind[Bundle, Deployment]):
+class AppKind(kinds.RequestKind[Bundle, Deployment]):
     name, noun = "app", "Code app"
     source_model, details_model = Bundle, Deployment
     template = "workspace/review_app.html"

@@ -28,7 +28,7 @@ class Replacement(BaseModel, frozen=True):
         return reviews.differences(old, {self.script.file: self.script.text})
 
 
-class JobKind(kinds.Kind[Script, Replacement]):
+class JobKind(kinds.RequestKind[Script, Replacement]):
     name, noun = "job", "Job"
     source_model, details_model = Script, Replacement
     template = "workspace/review_job.html"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.text import counted
@@ -129,7 +129,7 @@ def submit_code(
     """
     match files.inside(path).parts[len(files.root().parts) :]:
         case ["jobs", file]:
-            return Asked.of(asking.ask(JOB, scripts.read(file), by=AGENT))
+            return Asked.of(workflow.ask(JOB, scripts.read(file), by=AGENT))
         case ["apps", name]:
-            return Asked.of(asking.ask(DEPLOY, sources.read(name), by=AGENT))
+            return Asked.of(workflow.ask(DEPLOY, sources.read(name), by=AGENT))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

@@ -10,7 +10,7 @@ from apps.analytics.rollups import computing, copying, declaring
 from apps.analytics.rollups.definitions import Bucket
 from apps.analytics.rollups.plans import Plan
 from apps.console import jobs
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
@@ -200,9 +200,9 @@ def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
     member, admin = Actor("max", StaffRole.MEMBER), console("admin")
     follow = Wish(follow=Following(source="shop.orders", name="events"))
     for wish, shown in ((follow, "follows shop.orders"), (Wish(rollup=declaration()), "by day")):
-        request = asking.ask(KIND, wish, by=member)
+        request = workflow.ask(KIND, wish, by=member)
         assert shown in admin.get(request.url).text
-        deciding.approve(request.pk, digest=request.digest, by=OPERATOR)
+        workflow.approve_request(request.pk, digest=request.digest, by=OPERATOR)
     jobs.all_jobs()["sync:events"].run(None)
     assert rows("SELECT count(*) FROM events") == [(1,)]
     assert [count for _, count in declaring.read("daily", by=OPERATOR).rows] == [1]

@@ -13,7 +13,7 @@ class Colour(BaseModel):
     colour: str
 
 
-class Painting(kinds.Kind):
+class Painting(kinds.RequestKind):
     """The smallest kind that uses all of the inbox."""
 
     name, noun = "paint", "Paint"

@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 from django_q.models import OrmQ
 
-from apps.console.approvals import checking
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 
 BLUE = '{"colour": "blue"}'
@@ -40,8 +40,8 @@ def test_the_agents_role_can_set_and_read_nothing_that_decides(agent_sql):
 
 def test_the_console_picks_a_request_up_once_and_hashes_it(painting, agent_asks, drain_queue):
     agent_asks("paint", BLUE)
-    checking.pick_up()
-    checking.pick_up()
+    workflow.pick_up()
+    workflow.pick_up()
     assert drain_queue() == 1
     asked = Request.objects.get()
     assert (asked.state, asked.asked_by, asked.title) == ("waiting", "agent", "Paint it blue")
@@ -50,10 +50,10 @@ def test_the_console_picks_a_request_up_once_and_hashes_it(painting, agent_asks,
 
 def test_a_lost_task_is_sent_again(painting, agent_asks, drain_queue):
     agent_asks("paint", BLUE)
-    checking.pick_up()
+    workflow.pick_up()
     OrmQ.objects.all().delete()
     Request.objects.update(picked_up_at=timezone.now() - timedelta(minutes=1))
-    checking.pick_up()
+    workflow.pick_up()
     drain_queue()
     assert Request.objects.get().state == "waiting"
 
@@ -70,7 +70,7 @@ def test_a_lost_task_is_sent_again(painting, agent_asks, drain_queue):
     ids=range(5),
 )
 def test_a_bad_request_is_refused_with_its_cause(painting, agent_asks, kind, source, message):
-    checking.check(agent_asks(kind, source))
+    workflow.check(agent_asks(kind, source))
     refused = Request.objects.get()
     assert refused.state == "refused"
     assert message in refused.message
@@ -79,27 +79,27 @@ def test_a_bad_request_is_refused_with_its_cause(painting, agent_asks, kind, sou
 
 def test_requests_checked_out_of_order_leave_the_newest_waiting(painting, agent_asks):
     older, newer = agent_asks("paint", BLUE), agent_asks("paint", '{"colour": "red"}')
-    checking.check(newer)
-    checking.check(older)
+    workflow.check(newer)
+    workflow.check(older)
     assert dict(Request.objects.values_list("pk", "state")) == {older: "void", newer: "waiting"}
 
 
 def test_a_request_that_keeps_killing_its_worker_is_given_up(painting, agent_asks):
     number = agent_asks("paint", BLUE)
-    Request.objects.update(attempts=checking.MAX_ATTEMPTS)
-    checking.check(number)
+    Request.objects.update(attempts=workflow.MAX_ATTEMPTS)
+    workflow.check(number)
     assert "worker died" in Request.objects.get(state="refused").message
 
 
 def test_the_agent_cannot_bury_the_inbox(painting, agent_asks):
-    Request.objects.bulk_create(Request(state="waiting") for _ in range(checking.MAX_WAITING))
-    checking.check(agent_asks("paint", BLUE))
+    Request.objects.bulk_create(Request(state="waiting") for _ in range(workflow.MAX_WAITING))
+    workflow.check(agent_asks("paint", BLUE))
     assert "Let an admin decide" in Request.objects.get(state="refused").message
 
 
 def test_the_agents_commands_list_requests_and_decide_none(painting, agent_asks, cli):
     number = agent_asks("paint", BLUE)
-    checking.check(number)
+    workflow.check(number)
     for verb in ("approve", "reject"):
         assert "agent may not" in cli.refusal("--as", "agent", verb, number)
     cli.run("reject", number, "--reason", "Too cold")

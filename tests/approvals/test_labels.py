@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.console.approvals import checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.errors import Refusal
 from apps.tables import labels
@@ -23,7 +23,7 @@ def test_a_member_raises_at_once_and_lowers_by_request(console):
     asked = labels.label_column(NOTE, Label.PUBLIC, by=MEMBER).request
     assert labels.current(NOTE) == "confidential"
     assert "may refresh with nobody looking" in console("admin").get(asked.get_absolute_url()).text
-    deciding.approve(asked.pk, by=ADMIN)
+    workflow.approve_request(asked.pk, by=ADMIN)
     assert labels.current(NOTE) == "public"
 
 
@@ -35,11 +35,11 @@ def test_an_admins_own_lowering_is_on_the_record():
 
 def test_an_approval_does_not_pass_to_a_column_that_took_the_name(agent_sql, agent_asks):
     number = agent_asks("label", '{"column": "crm.leads.note", "label": "public"}')
-    checking.check(number)
+    workflow.check(number)
     agent_sql.execute(
         "RESET ROLE; ALTER TABLE crm.leads RENAME note TO old; "
         "ALTER TABLE crm.leads RENAME other TO note"
     )
     with pytest.raises(Refusal, match="has changed since"):
-        deciding.approve(number, by=ADMIN)
+        workflow.approve_request(number, by=ADMIN)
     assert labels.current(NOTE) == "internal"

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.connectors import calling, catalog, client, secret_requests, secrets, use_requests
-from apps.console.approvals import asking, checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
@@ -26,8 +26,8 @@ def test_a_first_use_is_one_request_and_approval_is_for_that_surface(connect, up
     request = first_use(name)
     assert (first_use(name), request.asked_by, upstream.seen) == (request, "agent", [])
     with pytest.raises(NotAllowed):
-        deciding.approve(request.pk, by=MEMBER)
-    deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=MEMBER)
+    workflow.approve_request(request.pk, by=OPERATOR)
     assert calling.call(name, "GET", "/users", by=AGENT).status == 200
     with pytest.raises(Refusal, match=f"bulkhead approve {request.pk + 1}"):
         calling.call(name, "GET", "/users", by=MEMBER)
@@ -36,7 +36,7 @@ def test_a_first_use_is_one_request_and_approval_is_for_that_surface(connect, up
 def test_both_surfaces_can_wait_at_once(connect):
     name = connect(surfaces=[])
     for request in (first_use(name), first_use(name, MEMBER)):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     assert catalog.named(name, by=OPERATOR).surfaces == ("agent", "console")
 
 
@@ -46,7 +46,7 @@ def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
     wider = shown.changed(methods=["GET", "DELETE"])
     client.ask(operations.CHANGE_CONNECTOR, ConnectorChange(before=shown, after=wider), by=OPERATOR)
     with pytest.raises(Refusal, match="has changed"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     catalog.change(wider, shown.changed(rate=1), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "void"
 
@@ -54,7 +54,7 @@ def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
 def test_filling_in_a_credential_answers_the_request_for_it(system):
     request = secret_requests.ask("asked-for", "bearer", "To read the CRM.", by=MEMBER)
     with pytest.raises(Refusal, match="must enter the value"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     secrets.put(NewSecret(name="asked-for", type="bearer", value="the-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"
 
@@ -63,17 +63,17 @@ def test_a_request_for_a_new_value_is_not_answered_by_the_old_one(connect):
     name = connect()
     request = secret_requests.ask(name, "bearer", "It has expired.", by=MEMBER)
     assert "new value" in request.title
-    assert checking.check_again(request.pk, by=OPERATOR).state == "held"
+    assert workflow.check_request(request.pk, by=OPERATOR).state == "held"
     with pytest.raises(Refusal, match="must enter the value"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     secrets.put(NewSecret(name=name, value="the-new-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"
 
 
 def test_a_request_that_does_not_say_when_it_was_made_needs_a_new_value_too(connect):
     wish = secret_requests.Wish(name=connect(), type="bearer", reason="It has expired.")
-    request = asking.ask(secret_requests.KIND, wish, by=MEMBER)
+    request = workflow.ask(secret_requests.KIND, wish, by=MEMBER)
     with pytest.raises(Refusal, match="no value newer than this request"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     secrets.put(NewSecret(name=wish.name, value="the-new-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"

@@ -16,7 +16,7 @@ from apps.connectors.syncs import running
 from apps.connectors.syncs.settings import SyncSettings
 from apps.connectors.views.syncs import perform
 from apps.console import jobs
-from apps.console.approvals import checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun
 from apps.core.actors import OPERATOR, Actor, StaffRole
@@ -59,7 +59,7 @@ def agent_asks(agent_sql):
         )
         (number,) = agent_sql.execute(query, [source.model_dump_json()]).fetchone()
         agent_sql.execute("RESET ROLE")
-        checking.check(number)
+        workflow.check(number)
         return Request.objects.numbered(number)
 
     return ask
@@ -289,7 +289,7 @@ def test_a_connector_that_leads_elsewhere_or_is_gone_stops_its_sync(add, api, up
 
 
 def test_the_agent_gains_no_connector_unless_an_admin_sees_it(source, api, agent_asks, upstream):
-    deciding.approve(agent_asks(source()).pk, by=OPERATOR)
+    workflow.approve_request(agent_asks(source()).pk, by=OPERATOR)
     sync = Sync.objects.get().pk
     change_connector(api, surfaces=["console"])
     with pytest.raises(Refusal, match="may no longer use"):
@@ -297,11 +297,11 @@ def test_the_agent_gains_no_connector_unless_an_admin_sees_it(source, api, agent
 
     request = agent_asks(again(sync, path="/salaries"))
     with pytest.raises(Refusal, match="The agent may not use"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
     assert upstream.seen == []
     shown = sync_requests.KIND.describe(sync_requests.KIND.details_of(request))
     assert "GET /salaries (was: GET /items)" in shown
-    deciding.approve(request.pk, by=OPERATOR, override="It may read these.")
+    workflow.approve_request(request.pk, by=OPERATOR, override="It may read these.")
     assert Sync.objects.get().path == "/salaries"
 
 
@@ -310,12 +310,12 @@ def test_an_approval_holds_only_for_what_was_shown(source, api, agent_asks, run)
     request = agent_asks(source())
     assert (request.state, "Console" in request.message) == ("held", True)
     change_connector(api, surfaces=["agent", "console"])
-    checking.check_again(request.pk, by=OPERATOR)
+    workflow.check_request(request.pk, by=OPERATOR)
     run("CREATE TABLE crm.items (id int)")
     with pytest.raises(Refusal, match="has changed since"):
-        deciding.approve(request.pk, by=OPERATOR)
-    checking.check_again(request.pk, by=OPERATOR)
-    deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
+    workflow.check_request(request.pk, by=OPERATOR)
+    workflow.approve_request(request.pk, by=OPERATOR)
 
     stale = again(Sync.objects.get().pk)
     sync_requests.save(stale, by=OPERATOR)
@@ -350,7 +350,7 @@ def test_staff_add_run_and_change_a_sync_in_the_console(api, console, drain_queu
     assert set(wrong.context["form"].errors) == {"schedule", "table"}
     review = member.post("/syncs/add/", typed, follow=True)
     assert "POST /items" in review.text
-    deciding.approve(review.context["asked"].pk, by=OPERATOR)
+    workflow.approve_request(review.context["asked"].pk, by=OPERATOR)
     sync = Sync.objects.get()
     page = sync.get_absolute_url()
 

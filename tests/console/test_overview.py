@@ -11,7 +11,7 @@ from django.utils.html import strip_tags
 
 from apps.bridge.models import Entry
 from apps.console import isolation, job_switches, jobs
-from apps.console.approvals.models import Request, State
+from apps.console.approvals.models import Request, RequestState
 from apps.console.models import JobRun, Outcome, Work
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
@@ -156,7 +156,9 @@ def test_a_job_that_nothing_runs_is_shown_as_overdue(console):
 def test_each_person_is_shown_what_they_may_decide(console):
     Entry.objects.create(slug="news", body="From a visitor")
     Entry.objects.create(slug="news", body="From staff", queued_by="mia")
-    Request.objects.create(kind="page", title="News", state=State.WAITING, asked_by="the-member")
+    Request.objects.create(
+        kind="page", title="News", state=RequestState.WAITING, asked_by="the-member"
+    )
     admin, member, viewer = (card(console(role), "Wait") for role in ("admin", "member", "viewer"))
     assert re.match(r"Waiting for you 1 request News .* 2 comments", admin)
     assert re.match(r"Waiting for you 1 comment .* wait for an admin: News", member)

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from apps.console.approvals import filing
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -200,7 +200,7 @@ def test_a_script_that_holds_a_value_is_withheld_in_its_review(staff):
         timezone="UTC",
         timeout=60,
     )
-    asked = filing.file(JOB, script, JOB.prepare(script), by=AGENT)
+    asked = workflow.file(JOB, script, JOB.prepare(script), by=AGENT)
     told = [JOB.why_withheld(JOB.details_of(asked), asked, by=by) for by in (VIEWER, MEMBER)]
     assert list(map(bool, told)) == [True, False]
 

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.agent import audit
-from apps.console.approvals import deciding, filing
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -23,15 +23,15 @@ def seen_by(by):
 
 def asked(**request):
     source = RevealRequest(column=str(FRUIT), **request)
-    return filing.file(REVEAL_KIND, source, REVEAL_KIND.prepare(source), by=AGENT)
+    return workflow.file(REVEAL_KIND, source, REVEAL_KIND.prepare(source), by=AGENT)
 
 
 def test_a_column_is_shown_in_the_conversation_that_asked_once_an_admin_agrees(staff):
     request = asked(conversation=ONE.conversation)
     assert seen_by(ONE) == []
     with pytest.raises(Refusal, match="Only an admin"):
-        deciding.approve(request.pk, by=MEMBER)
-    deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=MEMBER)
+    workflow.approve_request(request.pk, by=OPERATOR)
     assert [seen_by(by) for by in (ONE, OTHER, AGENT, VIEWER)] == [["quince"], [], [], []]
 
 
@@ -54,7 +54,7 @@ def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):
     request = asked()
     run("ALTER TABLE hr.staff RENAME fruit TO was; ALTER TABLE hr.staff RENAME points TO fruit")
     with pytest.raises(Refusal, match="has changed since this was asked"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):
     ],
 )
 def test_a_copy_of_what_one_conversation_was_shown_is_masked_in_the_next(staff, settings, copy):
-    deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
+    workflow.approve_request(asked(conversation=ONE.conversation).pk, by=OPERATOR)
     settings.SURFACE = Account.AGENT
     queries.write_sql(copy, by=ONE)
     queries.write_sql("CREATE TABLE hr.teams AS SELECT DISTINCT team FROM hr.staff", by=ONE)
@@ -74,7 +74,7 @@ def test_a_copy_of_what_one_conversation_was_shown_is_masked_in_the_next(staff, 
 
 
 def test_so_is_a_file_that_the_conversation_wrote_and_imported(staff, settings, load):
-    deciding.approve(asked(conversation=ONE.conversation).pk, by=OPERATOR)
+    workflow.approve_request(asked(conversation=ONE.conversation).pk, by=OPERATOR)
     settings.SURFACE = Account.AGENT
     load("a,b\nquince,1\n", "hr.typed", by=ONE)
     assert queries.read_sql("TABLE hr.typed", by=OTHER).masked == ["hr.typed.a"]

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.publishing import takedowns
 from apps.publishing.manuscripts import Manuscript
@@ -52,12 +52,12 @@ def folder(name="guide", **texts):
 
 
 def submit(body, slug="news"):
-    return asking.ask(PUBLISH, manuscript(body, slug), by=MEMBER)
+    return workflow.ask(PUBLISH, manuscript(body, slug), by=MEMBER)
 
 
 def publish(source, override=""):
     source = manuscript(source) if isinstance(source, str) else source
-    return deciding.ask_and_approve(PUBLISH, source, by=ADMIN, override=override)
+    return workflow.ask_and_approve(PUBLISH, source, by=ADMIN, override=override)
 
 
 def site():

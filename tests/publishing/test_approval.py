@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from apps.console.approvals import checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import NotAllowed, Refusal
@@ -30,9 +30,9 @@ def test_the_approved_bytes_go_live_though_the_data_has_moved_on(crm):
     crm("UPDATE crm.customers SET country = 'Chad'; CREATE TABLE crm.other (id int)")
     for by in (MEMBER, AGENT):
         with pytest.raises(NotAllowed):
-            deciding.approve(asked.pk, by=by)
+            workflow.approve_request(asked.pk, by=by)
     assert site() == {}
-    deciding.approve(asked.pk, by=ADMIN, digest=asked.digest)
+    workflow.approve_request(asked.pk, by=ADMIN, digest=asked.digest)
     live = Page.objects.get()
     assert (live.body, live.published_at) == (shown.body, shown.published_at)
     assert dict(Download.objects.values_list("name", "content")) == shown.files
@@ -42,11 +42,11 @@ def test_the_approved_bytes_go_live_though_the_data_has_moved_on(crm):
 def test_an_edit_voids_the_request(db):
     first, second = submit("One"), submit("Two")
     with pytest.raises(Refusal, match=f"already void. Request {second.pk} replaced it"):
-        deciding.approve(first.pk, by=ADMIN)
+        workflow.approve_request(first.pk, by=ADMIN)
     second.details["pages"][0]["body"] = "Three"
     second.save()
     with pytest.raises(Refusal, match="altered after it was checked"):
-        deciding.approve(second.pk, by=ADMIN)
+        workflow.approve_request(second.pk, by=ADMIN)
     assert site() == {}
 
 
@@ -61,7 +61,7 @@ def test_the_console_renders_the_agents_request_from_its_text_alone(crm):
     forged = agent_asks("page", json.dumps(source | {"pages": [{"body": "<script>"}]}))
     prying = agent_asks("page", manuscript(report("table crm.customers"), "b").model_dump_json())
     for number in (honest, forged, prying):
-        checking.check(number)
+        workflow.check(number)
     outcome = {each.pk: f"{each.state}: {each.message}" for each in Request.objects.all()}
     assert outcome[honest] == "waiting: "
     assert outcome[forged].startswith("refused: This is not a valid page request: pages")
@@ -96,9 +96,9 @@ def test_a_label_raised_after_the_check_stops_the_approval(crm):
     label("crm.customers.country", "confidential")
     label("crm.customers.company", "confidential")
     with pytest.raises(Refusal, match=r"void. crm\.customers\.country became confidential"):
-        deciding.approve(reading.pk, by=ADMIN)
+        workflow.approve_request(reading.pk, by=ADMIN)
     with pytest.raises(Refusal, match="now finds more"):
-        deciding.approve(naming.pk, by=ADMIN)
+        workflow.approve_request(naming.pk, by=ADMIN)
     assert site() == {}
 
 
@@ -107,7 +107,7 @@ def test_a_value_that_arrives_after_the_check_stops_the_approval(crm):
     asked = submit("We thank Anvil Holdings.")
     crm("UPDATE crm.customers SET company = 'Anvil Holdings' WHERE id = 1")
     with pytest.raises(Refusal, match="now finds more"):
-        deciding.approve(asked.pk, by=ADMIN)
+        workflow.approve_request(asked.pk, by=ADMIN)
 
 
 def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):
@@ -116,7 +116,7 @@ def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):
     submit("Replaced at once")
     asked = submit(report())
     assert (inbox.count_unread(store, ADMIN) - before, inbox.count_unread(store, MEMBER)) == (1, 0)
-    deciding.approve(asked.pk, by=ADMIN)
+    workflow.approve_request(asked.pk, by=ADMIN)
     assert inbox.count_unread(store, ADMIN) == before
     [origin] = lineage.PageOrigin.scan(store, lineage.prefix("page", "news"))
     assert (origin.tables, origin.sha256) == (("crm.customers",), Revision.objects.get().sha256)

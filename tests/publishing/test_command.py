@@ -1,6 +1,6 @@
 import pytest
 
-from apps.console.approvals import checking
+from apps.console.approvals import workflow
 from apps.core.surfaces import Database
 from tests.bridge.outages import down
 from tests.installation import open_folder
@@ -32,7 +32,7 @@ def test_the_agent_submits_and_reads_but_only_the_operator_approves(crm, cli, fi
     assert "Only an admin or owner may approve" in cli.refusal(*agent, "publish", file)
     asked = cli.run(*agent, "submit", file, "--wait", "0")
     assert (asked["slug"], asked["state"]) == ("news", "submitted")
-    checking.check(asked["request"])
+    workflow.check(asked["request"])
     assert site() == {}
     cli.run("approve", asked["request"])
     assert "Spain" in site()["news"]

@@ -7,7 +7,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.store import installation, lineage
@@ -72,7 +72,7 @@ def test_a_page_keeps_an_import_that_was_undone_after_it_was_computed(take, cons
     second = take("b", append=True)
     request = submit(COUNT)
     back(second)
-    deciding.approve(request.pk, by=ADMIN)
+    workflow.approve_request(request.pk, by=ADMIN)
 
     assert (files(page()), files(table())) == (["b undone", "a"], ["a"])
     html = console("viewer").get(reverse("store:lineage", args=["news"])).text

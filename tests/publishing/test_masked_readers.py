@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.console.approvals import asking, checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
@@ -23,8 +23,8 @@ def secret(crm):
 
 
 def agent_submits(text, slug):
-    number = asking._insert("page", manuscript(text, slug).model_dump_json())
-    return checking.check_again(number, by=ADMIN)
+    number = workflow._insert("page", manuscript(text, slug).model_dump_json())
+    return workflow.check_request(number, by=ADMIN)
 
 
 def seen(client, *urls):
@@ -38,7 +38,7 @@ def test_the_agent_is_told_the_column_and_an_admin_the_value(console, cli, drain
     assert "crm.customers.company" in told["findings"][0]
     assert SECRET not in str(told)
     with pytest.raises(Refusal, match=f"Found: {SECRET}"):
-        deciding.approve(right.pk, by=ADMIN)
+        workflow.approve_request(right.pk, by=ADMIN)
     admin, url = console("admin"), right.get_absolute_url()
     assert "Override and approve" in admin.get(url).text
     admin.post(url, {"digest": right.digest, "override": "They agreed"})
@@ -52,7 +52,7 @@ def test_the_agent_is_told_the_column_and_an_admin_the_value(console, cli, drain
 def test_a_request_that_holds_a_value_is_shown_only_to_those_who_may_see_it(console, level, masked):
     label("crm.customers.company", level)
     source = Manuscript(texts={"a.md": f"# {SECRET}\n\nIs a customer."}, slug="news")
-    asked = asking.ask(PUBLISH, source, by=ADMIN)
+    asked = workflow.ask(PUBLISH, source, by=ADMIN)
     urls = [asked.get_absolute_url(), f"/pages/preview/request/{asked.pk}/news/"]
     urls += [f"/pages/edit/news/?request={asked.pk}"]
     admin = console("admin")
@@ -64,7 +64,7 @@ def test_a_request_that_holds_a_value_is_shown_only_to_those_who_may_see_it(cons
 def test_figures_from_before_a_rise_are_kept_from_masked_readers(console):
     publish(COMPANIES)
     publish("Nothing to report")
-    rejected = deciding.reject(submit(COMPANIES).pk, by=ADMIN)
+    rejected = workflow.reject_request(submit(COMPANIES).pk, by=ADMIN)
     first = Revision.objects.get(number=1)
     urls = ["/pages/revision/1/news/", "/pages/revision/2/news/", rejected.get_absolute_url()]
     urls += [first.request.get_absolute_url()]

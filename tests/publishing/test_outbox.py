@@ -7,7 +7,7 @@ from itertools import count
 
 from django.db import connections
 
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.core.surfaces import Database, Role
 from apps.publishing import outbox, publications, tasks
 from apps.publishing.models import Delivery
@@ -49,8 +49,8 @@ def test_the_site_converges_wherever_the_process_is_killed(db):
     for step in count():
         before = site()
         source = folder(**{"index": f"# Edition {step}", f"only-{step}": "# Hello"})
-        asked = asking.ask(PUBLISH, source, by=ADMIN)
-        finished = survives(lambda: deciding.approve(asked.pk, by=ADMIN), step)  # noqa: B023
+        asked = workflow.ask(PUBLISH, source, by=ADMIN)
+        finished = survives(lambda: workflow.approve_request(asked.pk, by=ADMIN), step)  # noqa: B023
         assert site() in (before, approved()), "visitors met half of a change"
         seen.add((approved() != before, site() != before, Delivery.objects.exists()))
         tasks.deliver_outbox()

@@ -6,7 +6,7 @@ from django.db import connections
 from django.utils import timezone
 
 from apps.console import jobs
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun
 from apps.core.actors import SCHEDULER
@@ -76,7 +76,7 @@ def test_a_page_that_reads_an_internal_column_waits_with_its_diff(crm):
     assert refresh().request == held.request
     assert set(Request.objects.inbox()) == {edit, held.request}
     assert "Chad" not in site()["news"]
-    deciding.approve(held.request.pk, by=ADMIN)
+    workflow.approve_request(held.request.pk, by=ADMIN)
     assert "Chad" in site()["news"]
 
 
@@ -112,7 +112,7 @@ def test_a_change_to_what_the_page_reads_holds_it_until_an_admin_has_looked(crm,
     assert "has changed since" in held.message
     crm("CREATE TABLE crm.unrelated (id int)")
     assert (refresh().request, site()) == (held.request, before)
-    deciding.approve(held.request.pk, by=ADMIN)
+    workflow.approve_request(held.request.pk, by=ADMIN)
     crm("INSERT INTO crm.customers VALUES (4, 'Fiji', 'Fiji')")
     assert refresh().request is None
     assert "Fiji" in site()["news"]
@@ -144,7 +144,7 @@ def test_a_copy_into_a_public_column_waits_for_a_person(crm, console, copied):
     assert (held.request.state, named in held.message) == ("held", True)
     assert named in console("admin").get(held.request.get_absolute_url()).text
     for attempt in (
-        lambda: deciding.approve(held.request.pk, by=ADMIN, override="Why not"),
+        lambda: workflow.approve_request(held.request.pk, by=ADMIN, override="Why not"),
         lambda: publish(manuscript(report("select max(n) from crm.pub"), "other")),
     ):
         with pytest.raises(Refusal, match=re.escape(named)):
@@ -197,7 +197,7 @@ def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):
     assert "Chad" not in site()["news"]
     publications.unpublish("news", by=ADMIN)
     with pytest.raises(Refusal, match="already void"):
-        deciding.approve(asked.pk, by=ADMIN)
+        workflow.approve_request(asked.pk, by=ADMIN)
     with pytest.raises(Refusal, match="is unpublished"):
         refresh()
     assert site() == {}
@@ -211,7 +211,7 @@ def test_a_rollback_stops_the_schedule_that_would_undo_it(db):
     refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
     publish("Two")
     assert Publication.objects.get().schedule == "0 6 * * *"
-    done = deciding.ask_and_approve(ROLLBACK, Earlier(slug="news"), by=ADMIN)
+    done = workflow.ask_and_approve(ROLLBACK, Earlier(slug="news"), by=ADMIN)
     assert (Publication.objects.get().schedule, "schedule is off" in done.message) == ("", True)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing import diffs, publications, rendering
 from apps.publishing.models import Publication
@@ -19,7 +19,7 @@ from tests.publishing.conftest import (
 
 
 def roll_back(revision=None):
-    deciding.ask_and_approve(ROLLBACK, Earlier(slug="news", revision=revision), by=ADMIN)
+    workflow.ask_and_approve(ROLLBACK, Earlier(slug="news", revision=revision), by=ADMIN)
 
 
 def test_a_rollback_brings_back_the_very_page_even_once_its_table_has_gone(crm):

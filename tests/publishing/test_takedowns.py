@@ -6,7 +6,7 @@ import httpx
 import pytest
 from django.db import transaction
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
@@ -84,7 +84,7 @@ def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER, **op
 
 
 def roll_back(slug="news", override=""):
-    return deciding.ask_and_approve(ROLLBACK, Earlier(slug=slug), by=ADMIN, override=override)
+    return workflow.ask_and_approve(ROLLBACK, Earlier(slug=slug), by=ADMIN, override=override)
 
 
 def as_released(*slugs):
@@ -223,7 +223,7 @@ def test_a_request_that_read_the_column_is_void_and_loses_its_figures(shop):
     reading, other = submit(report(TOTAL), "a"), submit(report(OTHERS["count"]), "b")
     assert raise_label()[0].startswith(f"Request {reading.pk} is void: crm.deals.margin became")
     assert Request.objects.get(pk=reading.pk).details is None
-    deciding.approve(other.pk, by=ADMIN)
+    workflow.approve_request(other.pk, by=ADMIN)
     assert set(site()) == {"b"}
 
 

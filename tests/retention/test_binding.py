@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.analytics.models import Choice
 from apps.console import jobs
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
@@ -150,14 +150,14 @@ def test_a_table_that_takes_the_name_in_mid_run_is_not_cleaned(runs, run, add, m
 def test_a_request_is_for_the_table_that_was_shown(runs, run, add):
     request = add(OLD, by=MEMBER)
     run(f"ALTER TABLE crm.runs RENAME TO moved; {NAMESAKE}")
-    deciding.approve(request.pk, by=OPERATOR)
+    workflow.approve_request(request.pk, by=OPERATOR)
     assert clean(Policy.objects.get()) == {"crm.moved": 9}
 
     request = add(OLD, by=MEMBER)
     trash.drop_table(RUNS, by=OPERATOR)
     run(NAMESAKE)
     with pytest.raises(Refusal, match=r"cannot be approved.*is another table"):
-        deciding.approve(request.pk, by=OPERATOR)
+        workflow.approve_request(request.pk, by=OPERATOR)
 
 
 def upgrade():
@@ -198,7 +198,7 @@ def test_the_migration_binds_policies_and_waiting_requests(run, load, add, as_ow
 
     run("ALTER TABLE crm.kept RENAME TO moved; ALTER TABLE crm.asked RENAME TO asked2")
     trash.restore_table(TableName("crm", "trashed"), by=OPERATOR)
-    deciding.approve(request.pk, by=OPERATOR)
+    workflow.approve_request(request.pk, by=OPERATOR)
     cleaned = [list(clean(each)) for each in (*made[:-1], Policy.objects.last())]
     assert cleaned == [[f"crm.{n}"] for n in ("moved", *names[1:4], "asked2")]
     assert sweep.run(policies.find(signals.pk), by=OPERATOR).result == Result.NOTHING

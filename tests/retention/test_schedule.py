@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console import jobs
-from apps.console.approvals import checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun
 from apps.core.actors import OPERATOR
@@ -51,7 +51,7 @@ def test_a_scheduled_run_over_the_cap_waits_for_an_admin(runs, run, add, drain_q
     request = Request.objects.inbox().get()
     assert request.title == "Delete 89 of the 100 rows of crm.runs"
 
-    deciding.approve(request.pk, by=OPERATOR)
+    workflow.approve_request(request.pk, by=OPERATOR)
     drain_queue()
 
     assert run("SELECT count(*) FROM crm.runs") == [(11,)]
@@ -61,7 +61,7 @@ def test_an_approval_does_not_cover_more_rows_than_were_shown(runs, run, add, dr
     tick(add("delete runs older than 10 days daily"), 1)
     run("UPDATE crm.runs SET day = '2000-01-01'")
 
-    deciding.approve(Request.objects.inbox().get().pk, by=OPERATOR)
+    workflow.approve_request(Request.objects.inbox().get().pk, by=OPERATOR)
     drain_queue()
 
     assert Request.objects.inbox().get().title == "Delete 100 of the 100 rows of crm.runs"
@@ -85,10 +85,10 @@ def test_the_agents_policy_waits_for_approval(runs, cli, agent_sql):
     assert (asked["id"], asked["cron"]) == (None, "0 3 * * *")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         agent_sql.execute("SET ROLE NONE; INSERT INTO public.retention_policy DEFAULT VALUES")
-    checking.check(asked["request"])
+    workflow.check(asked["request"])
     assert not Policy.objects.exists()
 
-    deciding.approve(asked["request"], by=OPERATOR)
+    workflow.approve_request(asked["request"], by=OPERATOR)
 
     assert "only count" in cli.refusal("--as", "agent", "cleanup", "run", Policy.objects.get().pk)
 

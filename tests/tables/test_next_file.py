@@ -9,7 +9,7 @@ import pytest
 from django.db import connections
 
 from apps.analytics.management.commands._tables import TableCommands
-from apps.console.approvals import asking, checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
@@ -231,8 +231,8 @@ def test_a_closed_column_does_not_close_its_neighbours_or_other_sheets(run, by):
 
 
 def test_the_agents_tool_proposes_several_sheets_that_lose_much(load, run, tmp_path, monkeypatch):
-    wait = asking._await_verdict
-    monkeypatch.setattr(asking, "_await_verdict", lambda n, _: checking.check(n) or wait(n, 0))
+    wait = workflow._await_verdict
+    monkeypatch.setattr(workflow, "_await_verdict", lambda n, _: workflow.check(n) or wait(n, 0))
     load("id,n\n" + "".join(f"{n},1\n" for n in range(100)), key=("id",))
     (file := tmp_path / "b.xlsx").write_bytes(workbook(Leads="Nr,n,x\n1,1.5,x", Towns="town\nUlm"))
     options = {"rename": {"leads.Nr": "id"}, "skip": ("leads.x",), "widen": True}
@@ -240,7 +240,7 @@ def test_the_agents_tool_proposes_several_sheets_that_lose_much(load, run, tmp_p
     held = tools.import_file(str(file), app="crm", delete_missing=True, **options)
 
     assert (held.change, held.table) == (None, "crm.leads, crm.towns")
-    deciding.approve(held.request, by=OPERATOR, digest=Request.objects.get().digest)
+    workflow.approve_request(held.request, by=OPERATOR, digest=Request.objects.get().digest)
     assert run("SELECT n::text, town FROM crm.leads, crm.towns") == [("1.5", "Ulm")]
     done = tools.import_file(str(file), app="crm", sheets=("Leads",))
     assert (done.tables[0]["changed"], done.tables[0]["added"]) == (0, 0)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.agent import toolkit
 from apps.console import staff
-from apps.console.approvals import asking, checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
@@ -30,8 +30,8 @@ ADMIN = Actor("ana", StaffRole.ADMIN)
 @pytest.fixture(autouse=True)
 def items(change, monkeypatch):
     """100 rows that the conversation did not make, and a Console that checks requests at once."""
-    wait = asking._await_verdict
-    monkeypatch.setattr(asking, "_await_verdict", lambda n, _: checking.check(n) or wait(n, 0))
+    wait = workflow._await_verdict
+    monkeypatch.setattr(workflow, "_await_verdict", lambda n, _: workflow.check(n) or wait(n, 0))
     return change(
         "CREATE TABLE crm.items (id serial PRIMARY KEY, price int, code text, at timestamptz);"
         "INSERT INTO crm.items (price, code) SELECT n, 'k' || n FROM generate_series(1, 100) n"
@@ -53,7 +53,7 @@ def past(change_id):
 
 
 def approve(number):
-    return int(deciding.approve(number, by=ADMIN).message.rstrip(".").split()[-1])
+    return int(workflow.approve_request(number, by=ADMIN).message.rstrip(".").split()[-1])
 
 
 def close_code(label):
@@ -171,9 +171,9 @@ def test_approval_is_refused_if_the_rows_have_moved_until_it_is_looked_at_again(
     with pytest.raises(Refusal, match="rows have moved"):
         approve(asked.pk)
     assert count() == 100
-    assert "11 rows deleted" in checking.check_again(asked.pk, by=ADMIN).title
+    assert "11 rows deleted" in workflow.check_request(asked.pk, by=ADMIN).title
     with pytest.raises(Refusal, match="not what you were shown"):
-        deciding.approve(asked.pk, by=ADMIN, digest=asked.digest)
+        workflow.approve_request(asked.pk, by=ADMIN, digest=asked.digest)
     run("UPDATE crm.items SET price = 3 WHERE id = 2")
     approve(asked.pk)
     assert count() == 89
@@ -197,7 +197,7 @@ def test_the_time_and_new_ids_may_differ_but_nothing_else(count):
 def test_an_approval_that_was_lost_is_not_applied_twice(count, monkeypatch):
     asked = propose("INSERT INTO crm.items (price) VALUES (0)")
     with monkeypatch.context() as crashing:
-        crashing.setattr(deciding, "_close", lambda *_: 1 / 0)
+        crashing.setattr(workflow, "_close", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             approve(asked.pk)
     approve(asked.pk)

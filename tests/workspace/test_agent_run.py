@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from django.conf import settings
 
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -34,7 +34,7 @@ def test_a_program_runs_as_the_agent_with_the_rules_and_no_stray_variables(db, c
 
 
 def test_the_mark_in_its_environment_keeps_a_command_from_deciding(db, cli):
-    request = asking.ask(
+    request = workflow.ask(
         PUBLISH, Manuscript(texts={"a.md": "# A"}), by=Actor("max", StaffRole.MEMBER)
     )
     script = f"echo $BULKHEAD_AS >&2; bulkhead approve {request.pk}"

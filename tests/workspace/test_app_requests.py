@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
@@ -33,7 +33,7 @@ def leads(db):
 
 def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, console):
     sources.scaffold("contact", "site")
-    request = asking.ask(DEPLOY, sources.read("contact"), by=MEMBER)
+    request = workflow.ask(DEPLOY, sources.read("contact"), by=MEMBER)
     text = DEPLOY.describe(DEPLOY.details_of(request))
     assert "app_contact.messages (id uuid NOT NULL, text text NOT NULL, created_at" in text
     assert "bulkhead_site: INSERT\n" in text
@@ -164,7 +164,7 @@ def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads, console):
     assert DEPLOY.prepare(source).findings == [
         "A value of the confidential column crm.leads.code is in templates/a.html."
     ]
-    asked = asking.ask(DEPLOY, source, by=MEMBER)
+    asked = workflow.ask(DEPLOY, source, by=MEMBER)
     assert asked.findings == [
         "A value of the confidential column crm.leads.code is in templates/a.html."
     ]
@@ -172,10 +172,10 @@ def test_a_confidential_value_in_a_site_apps_files_is_a_finding(leads, console):
 
 
 def test_a_site_app_is_searched_again_as_it_is_approved(leads):
-    asked = asking.ask(DEPLOY, site_app(**{"a.txt": "Mombasa Holdings"}), by=MEMBER)
+    asked = workflow.ask(DEPLOY, site_app(**{"a.txt": "Mombasa Holdings"}), by=MEMBER)
     queries.write_sql("INSERT INTO crm.leads VALUES ('Mombasa Holdings')", by=OPERATOR)
     with pytest.raises(Refusal, match="now finds more"):
-        deciding.approve(asked.pk, by=OPERATOR)
+        workflow.approve_request(asked.pk, by=OPERATOR)
 
 
 @pytest.mark.parametrize("name", ["json", "apps", "site", "class", "My-App", "../x", "a" * 21])

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.console import job_switches, jobs
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.console.models import JobRun
 from apps.core import schedules
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
@@ -35,7 +35,7 @@ print(os.geteuid(), os.getcwd(), *connect().execute("select session_user").fetch
 def approved(put):
     def approve(file, text):
         put(f"jobs/{file}", text)
-        deciding.ask_and_approve(JOB, scripts.read(file), by=OPERATOR)
+        workflow.ask_and_approve(JOB, scripts.read(file), by=OPERATOR)
         return Job.named(file)
 
     return approve
@@ -55,11 +55,11 @@ def tick(hours):
 
 def test_after_one_approval_a_job_runs_as_the_agent_once_in_each_slot(put, console):
     put("jobs/who.py", HOURLY + WHO)
-    request = asking.ask(JOB, scripts.read("jobs/who.py"), by=MEMBER)
+    request = workflow.ask(JOB, scripts.read("jobs/who.py"), by=MEMBER)
     assert not tick(1)
     admin = console("admin")
     assert "+import os" in admin.get(request.get_absolute_url()).text
-    deciding.approve(request.pk, by=OPERATOR)
+    workflow.approve_request(request.pk, by=OPERATOR)
     assert [len(tick(hours)) for hours in (0, 1, 1)] == [0, 1, 0]
     run, output = ended(Job.named("who"))
     uid = settings.HOME.user(Account.AGENT).pw_uid
@@ -75,7 +75,7 @@ def test_an_edit_does_not_run_until_it_is_approved(approved, put, console):
     tick(1)
     assert ended(job)[1] == "approved\n"
     assert "The file has been edited" in console("viewer").get("/agent/jobs/").text
-    request = asking.ask(JOB, scripts.read("bound.sh"), by=MEMBER)
+    request = workflow.ask(JOB, scripts.read("bound.sh"), by=MEMBER)
     assert "-echo approved\n+echo edited" in JOB.describe(JOB.details_of(request))
 
 
@@ -212,4 +212,4 @@ def test_any_settings_are_refused_or_can_be_stored_and_scheduled(header):
 def test_code_that_may_not_be_what_it_seems_needs_an_override(put, line):
     put("jobs/sly.py", f"{HOURLY}{line}\n")
     with pytest.raises(Refusal, match="--override"):
-        deciding.ask_and_approve(JOB, scripts.read("sly.py"), by=OPERATOR)
+        workflow.ask_and_approve(JOB, scripts.read("sly.py"), by=OPERATOR)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.core import markdown
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -110,7 +110,7 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     first = load(days, "web.visits", name="visits.csv").change
     agent_sql.execute("ALTER TABLE web.visits ADD note text")
     queries.write_sql("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
-    deciding.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
+    workflow.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
     publications.unpublish("news", by=OPERATOR)
     draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
     policy = policy_requests.add(draft, by=OPERATOR)
@@ -130,7 +130,7 @@ def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put
     queries.write_sql("CREATE SCHEMA a", by=OPERATOR)
     with agent_sql.transaction():
         agent_sql.execute("CREATE TABLE a.slow ()")
-        deciding.ask_and_approve(PUBLISH, Manuscript(texts={"b.md": "# B"}), by=OPERATOR)
+        workflow.ask_and_approve(PUBLISH, Manuscript(texts={"b.md": "# B"}), by=OPERATOR)
         assert len(told()) == 2
         put("progress.md", "# Mine\n\n")
     [line] = told()

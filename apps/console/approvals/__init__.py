@@ -1,1 +1,1 @@
-"""The one inbox. A feature declares a `kinds.Kind`, and files requests with `asking.ask`."""
+"""The one inbox. A feature declares a `kinds.RequestKind`, and files with `workflow.ask`."""

@@ -8,6 +8,7 @@ from django.db.models.functions import Length, Now
 from django.db.models.lookups import LessThanOrEqual
 from django.urls import reverse
 
+from apps.core import hints
 from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotFound
 
@@ -15,7 +16,7 @@ from apps.core.errors import NotFound
 MAX_SOURCE_LENGTH = 32_000_000
 
 
-class State(models.TextChoices):
+class RequestState(models.TextChoices):
     SUBMITTED = "submitted", "Being checked"
     HELD = "held", "Needs a step"
     WAITING = "waiting"
@@ -26,8 +27,8 @@ class State(models.TextChoices):
 
 
 #: The states in which the next move is a person's.
-IN_INBOX = (State.HELD, State.WAITING)
-UNDECIDED = (State.SUBMITTED, *IN_INBOX)
+IN_INBOX = (RequestState.HELD, RequestState.WAITING)
+UNDECIDED = (RequestState.SUBMITTED, *IN_INBOX)
 
 
 class RequestManager(models.Manager["Request"]):
@@ -46,10 +47,15 @@ class RequestManager(models.Manager["Request"]):
             else self.inbox().filter(asked_by=person.name)
         )
 
+    def setbacks(self, asker: Actor) -> models.QuerySet["Request"]:
+        """The asker's requests that came to nothing or whose approval failed, the latest first."""
+        decided = self.filter(asked_by=asker.name, decided_at__isnull=False)
+        return decided.exclude(state=RequestState.APPROVED).order_by("-decided_at")
+
     def numbered(self, number: int, *, lock: bool = False) -> "Request":
         request = (self.select_for_update() if lock else self.all()).filter(pk=number).first()
         if request is None:
-            raise NotFound(f"There is no request {number}. `bulkhead requests list` shows them.")
+            raise NotFound(f"There is no request {number}. See {hints.command('requests list')}.")
         return request
 
 
@@ -63,7 +69,7 @@ class Request(models.Model):
     source = models.TextField()
     asked_by = models.CharField(max_length=150, db_default=AGENT.name)
     asked_at = models.DateTimeField(db_default=Now())
-    state = models.CharField(max_length=10, choices=State, db_default=State.SUBMITTED)
+    state = models.CharField(max_length=10, choices=RequestState, db_default=RequestState.SUBMITTED)
     picked_up_at = models.DateTimeField(null=True, blank=True)
     attempts = models.PositiveSmallIntegerField(db_default=0)
 
@@ -72,7 +78,7 @@ class Request(models.Model):
     details = models.JSONField(null=True, blank=True)
     findings = models.JSONField(db_default=models.Value([], models.JSONField()))
     digest = models.CharField(max_length=64, db_default="")
-    #: Why it is held, refused or void, or what approving it did.
+    #: Why it is held, refused or void, or what came of approving it.
     message = models.TextField(db_default="")
 
     decided_by = models.CharField(max_length=150, db_default="")
@@ -106,6 +112,11 @@ class Request(models.Model):
     @property
     def is_undecided(self) -> bool:
         return self.state in UNDECIDED
+
+    @property
+    def has_failed(self) -> bool:
+        """An admin approved it, but it could not be carried out. `message` says more."""
+        return self.state == RequestState.WAITING and self.decided_at is not None
 
     def compute_digest(self) -> str:
         """The hash of all that the reviewer is shown and that approval acts on."""

@@ -1,7 +1,7 @@
-from apps.console.approvals import checking
+from apps.console.approvals import workflow
 from apps.core import ticks
 
 
 @ticks.every(2)
 def pick_up_requests() -> None:
-    checking.pick_up()
+    workflow.pick_up()

@@ -1,29 +1,24 @@
+import logging
+
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.console import work
-from apps.console.approvals import checking, deciding, kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.forms import ApprovalForm, RejectionForm
-from apps.console.approvals.models import UNDECIDED, Request, State
+from apps.console.approvals.models import Request, RequestState
 from apps.console.models import Work
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, StaffRole
+from apps.core.errors import Refusal
 from apps.core.progress import Progress
 
+logger = logging.getLogger(__name__)
 
-@staff_view()
-def inbox(request: HttpRequest, decided: bool = False) -> HttpResponse:
-    everything = Request.objects.all()
-    found = (everything.exclude if decided else everything.filter)(state__in=UNDECIDED)
-    listed = Paginator(found, 50).get_page(request.GET.get("page"))
-    nouns = {name: kind.noun for name, kind in kinds.all_kinds().items()}
-    rows = [(asked, nouns.get(asked.kind, asked.kind)) for asked in listed]
-    context = {"rows": rows, "listed": listed, "decided": decided}
-    return page(request, "approvals/inbox.html", "Inbox", context)
+REVIEW = "approvals/review.html"
 
 
 @staff_view()
@@ -39,30 +34,43 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         )
     context: dict[str, object] = {
         "asked": asked,
-        "form": form if asked.state == State.WAITING and by.has(StaffRole.ADMIN) else None,
-        "rejection": RejectionForm() if deciding.may_reject(asked, by) else None,
+        "form": form if asked.state == RequestState.WAITING and by.has(StaffRole.ADMIN) else None,
+        "rejection": RejectionForm() if workflow.may_reject(asked, by) else None,
         "may_ask": by.has(StaffRole.MEMBER),
         "is_admin": by.has(StaffRole.ADMIN),
     }
-    if asked.details is not None:
-        kind = kinds.named(asked.kind)
-        details = kind.details_of(asked)
-        context |= {
-            "kind": kind,
-            "details": details,
-            "evidence": kind.evidence(details) if by.has(StaffRole.ADMIN) else [],
-            "withheld": kind.why_withheld(details, asked, by=by),
-        }
-        context |= kind.review_for(details, asked, by)
     trail = [("Inbox", reverse("approvals:inbox"))]
-    return page(request, "approvals/review.html", str(asked), context, trail=trail)
+    try:
+        shown = page(request, REVIEW, str(asked), context | _details(asked, by), trail=trail)
+        return shown.render()
+    except Refusal as refusal:
+        fault = str(refusal) if by.has(StaffRole.ADMIN) else ""
+    except Exception:
+        logger.exception("Showing request %s failed", pk)
+        fault = ""
+    # What it is about may be gone. It cannot be approved unseen, but it can still be rejected.
+    context |= {"form": None, "withheld": f"What this asks for cannot be shown. {fault}"}
+    return page(request, REVIEW, str(asked), context, trail=trail)
+
+
+def _details(asked: Request, by: Actor) -> dict[str, object]:
+    if asked.details is None:
+        return {}
+    kind = kinds.named(asked.kind)
+    details = kind.details_of(asked)
+    return {
+        "kind": kind,
+        "details": details,
+        "evidence": kind.evidence(details) if by.has(StaffRole.ADMIN) else [],
+        "withheld": kind.why_withheld(details, asked, by=by),
+    } | kind.review_for(details, asked, by)
 
 
 def approve(
     *, by: Actor, progress: Progress, number: int, digest: str, override: str = ""
 ) -> work.Result:
     progress("Carrying it out", 0, 0)
-    approved = deciding.approve(number, by=by, digest=digest, override=override)
+    approved = workflow.approve_request(number, by=by, digest=digest, override=override)
     return work.Result(approved.message, reverse("approvals:inbox"))
 
 
@@ -73,7 +81,7 @@ def reject(request: HttpRequest, pk: int) -> HttpResponse:
     if not form.is_valid():
         messages.error(request, form.errors["reason"].as_text())
         return redirect("approvals:review", pk)
-    rejected = deciding.reject(pk, by=actor(request), **form.cleaned_data)
+    rejected = workflow.reject_request(pk, by=actor(request), **form.cleaned_data)
     messages.success(request, f"Rejected: {rejected}")
     return redirect("approvals:inbox")
 
@@ -92,7 +100,7 @@ def start_check(asked: Request, *, by: Actor) -> Work:
 
 def check_again(*, by: Actor, progress: Progress, number: int) -> work.Result:
     progress("Checking", 0, 0)
-    return work.Result("Checked again.", checking.check_again(number, by=by).get_absolute_url())
+    return work.Result("Checked again.", workflow.check_request(number, by=by).get_absolute_url())
 
 
 def waiting(request: HttpRequest) -> int:

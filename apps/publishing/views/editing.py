@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.console import work
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
@@ -64,7 +64,7 @@ def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
 
 def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.Result:
     progress("Running the reports", 0, 0)
-    asked = asking.ask(PUBLISH, drafts.manuscript_of(text, slug), by=by)
+    asked = workflow.ask(PUBLISH, drafts.manuscript_of(text, slug), by=by)
     return work.Result(
         "Submitted. Nothing is public until it is approved.", asked.get_absolute_url()
     )

@@ -6,8 +6,8 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.console import work
-from apps.console.approvals import asking
-from apps.console.approvals.models import Request, State
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request, RequestState
 from apps.console.approvals.views import start_check
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
@@ -122,7 +122,7 @@ def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
 
 def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.Result:
     progress("Checking it against today's labels", 0, 0)
-    asked = asking.ask(ROLLBACK, Earlier(slug=slug, revision=number), by=by)
+    asked = workflow.ask(ROLLBACK, Earlier(slug=slug, revision=number), by=by)
     return work.Result(
         f"Revision {number} is published once it is approved.", asked.get_absolute_url()
     )
@@ -132,7 +132,7 @@ def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.R
 @staff_view(StaffRole.ADMIN)
 def label(request: HttpRequest, pk: int) -> HttpResponse:
     asked, by = Request.objects.numbered(pk), actor(request)
-    if asked.state != State.HELD or asked.kind not in KINDS:
+    if asked.state != RequestState.HELD or asked.kind not in KINDS:
         raise Refusal(f"Request {pk} waits for no labels.")
     form = LabelsForm(KINDS[asked.kind].details_of(asked).unlabelled, request.POST)
     if not form.is_valid():

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
-from apps.console.approvals import asking
-from apps.console.approvals.models import State
+from apps.console.approvals import workflow
+from apps.console.approvals.models import RequestState
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
 from apps.tables import connections, diffs, proposals, safeguard
@@ -76,8 +76,8 @@ def attempt(
 
 def propose(operation: Operation, why: str = "") -> Changed:
     request = proposals.propose(operation, by=toolkit.actor())
-    status = asking.status(request)
-    if request.state == State.SUBMITTED:
+    status = workflow.status(request)
+    if request.state == RequestState.SUBMITTED:
         status = f"Request {request.pk} will be in the inbox once it is checked: {request.url}"
     then = "Give the user that link, and do not send this again in parts."
     summary = " ".join(filter(None, ["Nothing has changed yet.", why, status, "\n" + then]))

@@ -13,7 +13,7 @@ from apps.analytics.events import parse_name
 from apps.analytics.models import Rollup
 from apps.analytics.rollups import copying, declaring
 from apps.analytics.rollups.definitions import Bucket, Definition
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core import schedule_words
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
@@ -58,8 +58,8 @@ class RollupCommands(BulkheadCommand):
             cron=schedule and schedule_words.parse(schedule),
         )
         if actor.is_agent:
-            request = asking.ask(KIND, Wish(rollup=wanted), by=actor)
-            show(request.summary(), json, asking.status(request))
+            request = workflow.ask(KIND, Wish(rollup=wanted), by=actor)
+            show(request.summary(), json, workflow.status(request))
             return
         rollup = declaring.add(wanted, by=actor)
         copied = f" It is copied into {rollup.target} within a minute." if rollup.target else ""

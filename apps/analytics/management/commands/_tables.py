@@ -10,7 +10,7 @@ from apps.analytics import following, importing, inventory, querying
 from apps.analytics.analytics_requests import KIND, Following, Wish
 from apps.analytics.events import APP, parse_name
 from apps.analytics.rollups import copying
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -83,8 +83,8 @@ class TableCommands(BulkheadCommand):
         name, by = parse_name(table or followed.name), self.begin()
         if by.is_agent:
             wish = Wish(follow=Following(source=str(followed), name=name))
-            request = asking.ask(KIND, wish, by=by)
-            show(request.summary(), json, asking.status(request))
+            request = workflow.ask(KIND, wish, by=by)
+            show(request.summary(), json, workflow.status(request))
             return
         synced = following.start(followed, name, by=by)
         warn(*synced.notes)

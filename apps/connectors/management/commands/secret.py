@@ -7,7 +7,7 @@ from django_typer.management import command
 from typer import Option
 
 from apps.connectors import secret_requests, secrets
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show
@@ -86,7 +86,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """Ask an admin for one. Example: bulkhead secret request crm --type bearer --reason …"""
         asked = secret_requests.ask(name, type, reason, by=self.begin())
-        show(asked.summary(), json, asking.status(asked))
+        show(asked.summary(), json, workflow.status(asked))
 
     @command()
     def key(self, json: Json = False) -> None:

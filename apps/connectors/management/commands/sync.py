@@ -11,7 +11,7 @@ from apps.connectors.paging import Paging
 from apps.connectors.sync_requests import SyncSource
 from apps.connectors.syncs import binding, running
 from apps.connectors.syncs.settings import READING, SyncSettings, read_options
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
 from apps.core.actors import Actor, StaffRole
 from apps.core.commands import BulkheadCommand
@@ -66,7 +66,7 @@ class Command(BulkheadCommand):
         ignore: listing.Ignore = None,
         one_page: listing.OnePage = False,
         max_pages: listing.MaxPages = None,
-        wait: Wait = asking.PATIENCE,
+        wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Add a sync. It runs at its next time, or with `sync run`.
@@ -109,7 +109,7 @@ class Command(BulkheadCommand):
         reset: Annotated[
             list[str] | None, Option(metavar="OPTION", help="Put its default back, as in: skip.")
         ] = None,
-        wait: Wait = asking.PATIENCE,
+        wait: Wait = workflow.PATIENCE,
         yes: Yes = False,
         json: Json = False,
     ) -> None:
@@ -232,7 +232,7 @@ def _save(source: SyncSource, by: Actor, wait: float, json: bool) -> None:
     if isinstance(saved, Sync):
         _show(saved, by, json)
     else:
-        show({"request": saved.pk, "state": saved.state}, json, asking.status(saved))
+        show({"request": saved.pk, "state": saved.state}, json, workflow.status(saved))
 
 
 def _show(sync: Sync, by: Actor, json: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.console.approvals import asking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.approvals.options import Override, Wait
 from apps.core.commands import BulkheadCommand
@@ -33,16 +33,16 @@ class Command(BulkheadCommand):
         file: Source,
         slug: Slug = None,
         exclude: Exclude = None,
-        wait: Wait = asking.PATIENCE,
+        wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Ask an admin to publish a page. Example: bulkhead page submit revenue.md"""
         manuscript = manuscripts.read(file, slug=slug, exclude=exclude or ())
         by = self.begin()
         outline = outlines.of(manuscript)
-        request = asking.ask(PUBLISH, manuscript, by=by, wait=wait)
+        request = workflow.ask(PUBLISH, manuscript, by=by, wait=wait)
         warn(*outline.notes)
-        show({"slug": outline.slug} | request.summary(), json, asking.status(request))
+        show({"slug": outline.slug} | request.summary(), json, workflow.status(request))
 
     @command()
     def publish(
@@ -55,7 +55,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """Submit a page and approve it at once. Example: bulkhead page publish revenue.md"""
         manuscript = manuscripts.read(file, slug=slug, exclude=exclude or ())
-        request = deciding.ask_and_approve(PUBLISH, manuscript, by=self.begin(), override=override)
+        request = workflow.ask_and_approve(PUBLISH, manuscript, by=self.begin(), override=override)
         _show_live(request, json)
 
     @command()
@@ -77,10 +77,10 @@ class Command(BulkheadCommand):
         """Make an earlier revision live again. Example: bulkhead page rollback revenue --to 2"""
         by, earlier = self.begin(), Earlier(slug=slug, revision=to)
         if by.is_agent:
-            request = asking.ask(ROLLBACK, earlier, by=by)
-            show({"slug": slug} | request.summary(), json, asking.status(request))
+            request = workflow.ask(ROLLBACK, earlier, by=by)
+            show({"slug": slug} | request.summary(), json, workflow.status(request))
         else:
-            _show_live(deciding.ask_and_approve(ROLLBACK, earlier, by=by, override=override), json)
+            _show_live(workflow.ask_and_approve(ROLLBACK, earlier, by=by, override=override), json)
 
     @command()
     def refresh(self, slug: str, json: Json = False) -> None:

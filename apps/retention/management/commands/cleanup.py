@@ -4,7 +4,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
 from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
@@ -35,7 +35,7 @@ class Command(BulkheadCommand):
             int, Option(metavar="PERCENT", help="Ask before deleting more of the table.")
         ] = drafts.USUAL_SHARE,
         undo: Annotated[bool, Option(help="Keep a copy of the rows for undo.")] = True,
-        wait: Wait = asking.PATIENCE,
+        wait: Wait = workflow.PATIENCE,
         yes: Yes = False,
         json: Json = False,
     ) -> None:
@@ -52,7 +52,7 @@ class Command(BulkheadCommand):
             _show(added, by, json)
         else:
             document = policies.as_document(draft.settled().as_policy()) | {"request": added.pk}
-            show(document, json, asking.status(added))
+            show(document, json, workflow.status(added))
 
     @command()
     def run(

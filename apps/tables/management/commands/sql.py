@@ -51,9 +51,9 @@ class Command(BulkheadCommand):
 
 def _propose(query: str, by: Actor, as_json: bool) -> None:
     # Imported here, because they load the importer, which a query has no use for.
-    from apps.console.approvals import asking
+    from apps.console.approvals import workflow
     from apps.tables import proposals
 
     request = proposals.propose(proposals.ProposedSql(sql=query), by=by)
     document = request.summary() | {"change": None, "url": request.url}
-    show(document, as_json, f"Nothing has changed yet. {asking.status(request)}")
+    show(document, as_json, f"Nothing has changed yet. {workflow.status(request)}")

@@ -6,7 +6,7 @@ from django.utils.timezone import localtime
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, show, warn
 from apps.tables import (
@@ -116,7 +116,7 @@ class Command(ImportCommand):
         Example: bulkhead table reveal crm.leads.email
         """
         request = labels.reveal_column(ColumnName.parse(name), by=self.begin(), reason=reason)
-        show(request.summary(), json, asking.status(request))
+        show(request.summary(), json, workflow.status(request))
 
     @command()
     def mask(

@@ -3,7 +3,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Option
 
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
 from apps.core.terminal import Json, print_table, show, warn
 from apps.tables.management.commands import app as schemas
@@ -31,11 +31,11 @@ class Command(schemas.Command):
         show({"app": name, "path": folder, "files": made}, json, message)
 
     @command()
-    def deploy(self, name: str, wait: Wait = asking.PATIENCE, json: Json = False) -> None:
+    def deploy(self, name: str, wait: Wait = workflow.PATIENCE, json: Json = False) -> None:
         """Ask an admin to run an app as it is now. Example: bulkhead app deploy desk"""
         by = self.begin()
-        request = asking.ask(DEPLOY, sources.read(name), by=by, wait=wait)
-        show({"app": name} | request.summary(), json, asking.status(request))
+        request = workflow.ask(DEPLOY, sources.read(name), by=by, wait=wait)
+        show({"app": name} | request.summary(), json, workflow.status(request))
 
     @command("list")
     def list_apps(self, json: Json = False) -> None:

@@ -5,7 +5,7 @@ from django_typer.management import command
 from typer import Argument, Exit, Option
 
 from apps.console import job_switches
-from apps.console.approvals import asking
+from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
@@ -23,14 +23,14 @@ class Command(BulkheadCommand):
         file: Annotated[str, Argument(help="A .py or .sh file in jobs/.")],
         schedule: Annotated[str | None, Option(help="Words or cron, in place of its own.")] = None,
         timeout: Annotated[int | None, Option(metavar="SECONDS", help="Likewise.")] = None,
-        wait: Wait = asking.PATIENCE,
+        wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Ask an admin to approve a job. Example: bulkhead job submit jobs/scores.py"""
         by = self.begin()
         script = scripts.read(file, schedule=schedule, timeout=timeout)
-        request = asking.ask(JOB, script, by=by, wait=wait)
-        show({"job": script.name} | request.summary(), json, asking.status(request))
+        request = workflow.ask(JOB, script, by=by, wait=wait)
+        show({"job": script.name} | request.summary(), json, workflow.status(request))
 
     @command("list")
     def list_jobs(self, json: Json = False) -> None:

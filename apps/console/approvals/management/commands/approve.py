@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from apps.console.approvals import checking, deciding
+from apps.console.approvals import workflow
 from apps.console.approvals.options import Override
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
@@ -21,6 +21,5 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         by = self.begin(agent_may=False)
-        checking.check(request)
-        approved = deciding.approve(request, by=by, digest=digest, override=override)
+        approved = workflow.approve_request(request, by=by, digest=digest, override=override)
         show(approved.summary(), json, approved.message)

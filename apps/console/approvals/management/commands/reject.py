@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from apps.console.approvals import deciding
+from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
 
@@ -16,5 +16,5 @@ class Command(BulkheadCommand):
         reason: Annotated[str, Option(help="Whoever asked can read it.")] = "",
         json: Json = False,
     ) -> None:
-        rejected = deciding.reject(request, by=self.begin(agent_may=False), reason=reason)
+        rejected = workflow.reject_request(request, by=self.begin(agent_may=False), reason=reason)
         show(rejected.summary(), json, f"Rejected request {request}: {rejected}")

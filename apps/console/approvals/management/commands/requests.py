@@ -3,8 +3,8 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Option
 
-from apps.console.approvals import asking, checking, kinds
-from apps.console.approvals.models import UNDECIDED, Request
+from apps.console.approvals import kinds, workflow
+from apps.console.approvals.models import Request
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, cell_text, print_table, show
 
@@ -20,9 +20,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """List what waits for a decision, newest first. Example: bulkhead requests list"""
-        self.begin()
-        found = Request.objects.all() if everything else Request.objects.filter(state__in=UNDECIDED)
-        found = found[:limit]
+        found = workflow.list_requests(everything, limit, by=self.begin())
         rows = [(each.pk, each.state, each.asked_by, each.title or each.kind) for each in found]
         show(
             {"requests": [each.summary() for each in found]},
@@ -48,5 +46,5 @@ class Command(BulkheadCommand):
     @command("check")
     def check_request(self, request: int, json: Json = False) -> None:
         """Check a request now, or renew its diff. Example: bulkhead requests check 12"""
-        checked = checking.check_again(request, by=self.begin(agent_may=False))
-        show(checked.summary(), json, asking.status(checked))
+        checked = workflow.check_request(request, by=self.begin(agent_may=False))
+        show(checked.summary(), json, workflow.status(checked))
