@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.fixtures.browser",
     "tests.fixtures.console",
     "tests.fixtures.database",
+    "tests.fixtures.fast",
     "tests.fixtures.stack",
     "tests.fixtures.system",
     "tests.fixtures.tables",

@@ -8,6 +8,8 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.programs import need
+
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "pi"
 PACKAGE = TOOLS / "lib/node_modules/@earendil-works/pi-coding-agent"
 PATIENCE = 60
@@ -16,7 +18,6 @@ ORACLE_HOME = "/nonexistent"
 
 def environment(home):
     """Nothing of this machine's: no key, no proxy and no pi of its user's."""
-    assert PACKAGE.is_dir(), "pi is not installed. Run deploy/tools/pi."
     return {
         "HOME": str(home),
         "PATH": f"{TOOLS / 'bin'}{os.pathsep}{os.defpath}",
@@ -30,6 +31,7 @@ def environment(home):
 
 def run(*arguments):
     """Standard output and error together."""
+    need("pi")
     return subprocess.run(
         ["pi", *map(str, arguments)],
         stdin=subprocess.DEVNULL,
@@ -43,6 +45,7 @@ def run(*arguments):
 @contextmanager
 def oracle():
     """Yields a function that asks a reader in oracle.mjs. What that rejects gives None."""
+    need("pi")
     command = [TOOLS / "bin/node", Path(__file__).with_name("oracle.mjs"), PACKAGE.parents[1]]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env={"HOME": ORACLE_HOME}, **pipes) as node:
@@ -59,6 +62,7 @@ class Session:
     """A running pi, driven through its RPC mode."""
 
     def __init__(self, *arguments, **options):
+        need("pi")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(["pi", "--mode", "rpc", *arguments], **pipes, **options)
         self.events, self.notices = queue.Queue(), []

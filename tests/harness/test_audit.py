@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from apps.core.errors import Refusal
 from apps.harness import audit
 from tests.harness.strategies import on_files
+from tests.programs import need
 from tests.strategies import made_of
 
 
@@ -92,6 +93,7 @@ def test_a_package_is_fetched_by_npm_and_nothing_of_it_runs(agent, provider, tmp
     version = {"name": "@a/b", "version": "1.0.0", "dist": dist, "scripts": scripts}
     listing = {"name": "@a/b", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     provider.pages = {"/@a%2fb": listing, "/b.tgz": Path("b.tgz").read_bytes()}
+    need("pi")  # It brings npm.
     monkeypatch.setenv("npm_config_registry", provider.origin)
     report = agent.do("audit npm:@a/b")
     assert report["integrity"] == dist["integrity"]
@@ -104,6 +106,7 @@ def test_a_package_is_fetched_by_npm_and_nothing_of_it_runs(agent, provider, tmp
     "source", [".", "user/repo", "a@file:.", "a@.", "gone.tgz", "cut.tgz", "text"]
 )
 def test_what_is_not_a_package_is_refused(agent, provider, monkeypatch, source):
+    need("pi")  # It brings npm.
     monkeypatch.setenv("npm_config_registry", provider.origin)
     pack({"a": "".join(map(str, range(9000)))})
     Path("cut.tgz").write_bytes(Path("b.tgz").read_bytes()[:-500])

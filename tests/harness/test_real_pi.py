@@ -8,6 +8,7 @@ import pytest
 from apps.harness.files import schema, validation
 from apps.harness.setup import builtin
 from tests.harness import real_pi
+from tests.programs import need
 
 
 def test_pi_lists_our_models_and_sends_our_key_as_it_was_typed(agent, provider):
@@ -60,6 +61,7 @@ def test_totals_match_the_sessions_and_forks_that_pi_made(agent, acme):
 
 
 def test_the_table_of_built_in_providers_agrees_with_pi():
+    need("pi")
     module = real_pi.PACKAGE / "node_modules/@earendil-works/pi-ai/dist/providers/all.js"
     script = f"""
         const {{ builtinProviders }} = await import({json.dumps(module.as_uri())});
@@ -103,6 +105,7 @@ def examples(node, definitions):
 
 
 def test_our_idea_of_models_json_agrees_with_the_schema_that_pi_ships():
+    need("pi")
     theirs = json.loads((real_pi.PACKAGE / "schemas/models.schema.json").read_text())
     cases = list(examples(theirs, theirs["$defs"]))
     assert len(cases) > 800
