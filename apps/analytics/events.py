@@ -8,7 +8,7 @@ from apps.core.errors import NotFound, Refusal
 from apps.tables import catalog
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
-from apps.tables.reading.inference.targets import INTEGER_BITS, Target
+from apps.tables.reading.options import INTEGER_BITS, ColumnType
 
 #: The app that holds event tables on PostgreSQL, and the private server's database.
 APP = "analytics"
@@ -50,7 +50,7 @@ class Column:
 
     @property
     def kind(self) -> Kind:
-        return _KINDS.get(Target.parse(self.type).base, Kind.TEXT)
+        return _KINDS.get(ColumnType.parse(self.type).base, Kind.TEXT)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from apps.core.progress import Progress, silent
 from apps.store import lineage
 from apps.tables import connections, importing, masks
 from apps.tables.catalog import Label
-from apps.tables.importing import ImportedColumn, Order
+from apps.tables.importing import ImportedColumn, ImportOptions
 from apps.tables.reading import Dataset, read_file
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Imported:
 
 
 def import_file(
-    file: BinaryIO, name: str, order: Order, *, by: Actor, progress: Progress = silent
+    file: BinaryIO, name: str, order: ImportOptions, *, by: Actor, progress: Progress = silent
 ) -> Imported:
     by.require(StaffRole.MEMBER, "import a file")
     table = order.table.name
@@ -56,7 +56,7 @@ def import_file(
 
 
 def _into_postgres(
-    file: BinaryIO, name: str, order: Order, by: Actor, progress: Progress
+    file: BinaryIO, name: str, order: ImportOptions, by: Actor, progress: Progress
 ) -> Imported:
     if not (order.append or order.replace) and order.table.name in engines.Postgres().tables():
         raise _exists(order)
@@ -65,7 +65,12 @@ def _into_postgres(
 
 
 def _into_clickhouse(
-    engine: ClickHouse, file: BinaryIO, name: str, order: Order, by: Actor, progress: Progress
+    engine: ClickHouse,
+    file: BinaryIO,
+    name: str,
+    order: ImportOptions,
+    by: Actor,
+    progress: Progress,
 ) -> Imported:
     from apps.analytics.clickhouse import loading  # It loads Polars.
 
@@ -109,7 +114,7 @@ def _into_clickhouse(
     return Imported(layout.name, dataset.rows, columns, None, notes)
 
 
-def _layout(order: Order, dataset: Dataset, old: Layout | None, notes: list[str]) -> Layout:
+def _layout(order: ImportOptions, dataset: Dataset, old: Layout | None, notes: list[str]) -> Layout:
     """A column keeps at least the label that it had, in a table that is replaced too."""
     columns = {each.column.name: each for each in old.columns} if old and order.append else {}
     names = [read.name for read in dataset.columns]
@@ -173,7 +178,7 @@ def _require_valid(table: EventTable, frame: "DataFrame") -> None:
                 raise Refusal(f"In {column.name}: {failure} Nothing was loaded.") from failure
 
 
-def _exists(order: Order) -> Refusal:
+def _exists(order: ImportOptions) -> Refusal:
     return Refusal(
         f"{order.table.name} exists already. Add the rows with --append, or start afresh with "
         "--replace."

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import replace
 
 from apps.connectors import catalog, documents
-from apps.connectors.pages import Pages
+from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -14,7 +14,7 @@ from apps.system.proxy.scrubbing import REDACTED
 from apps.tables import connections, importing
 from apps.tables.catalog import find as find_table
 from apps.tables.reading import ReadOptions
-from apps.tables.reading.inference.names import name_columns, snake_case
+from apps.tables.reading.columns import name_columns, snake_case
 from apps.tables.reading.limits import FILE_BYTES
 
 
@@ -26,12 +26,12 @@ def import_reply(
     connector: str,
     path: str,
     paging: Paging,
-    order: importing.Order,
+    order: importing.ImportOptions,
     *,
     by: Actor,
     progress: Progress = silent,
     fields_are_optional: bool = False,
-) -> importing.Imported:
+) -> importing.ImportedTable:
     """Every page is fetched before the table is touched.
 
     If `fields_are_optional`, the order may skip, rename or type a field that no record has.
@@ -40,7 +40,7 @@ def import_reply(
     with connections.reading() as connection:
         # An order that cannot be met is refused before any of the API's quota is spent.
         order.mode_for(connection, find_table(connection, order.table))
-    pages, redactions = Pages(catalog.named(connector, by=by), path, paging, by), 0
+    pages, redactions = Listing(catalog.named(connector, by=by), path, paging, by), 0
     fields: set[str] = set()
     with tempfile.TemporaryFile() as spool:
         for records in pages:

@@ -1,20 +1,23 @@
 """Streaming a table or a view out as a file."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from typing import Any, cast
 
-from psycopg import sql
+from psycopg import postgres, sql
+from psycopg.types.string import TextLoader
 
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, connections, screening
+from apps.tables import catalog, connections, screening, writing
 from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from apps.tables.sql_text import AppCode
-from apps.tables.writing.queries import write_query
+from apps.tables.writing import write_rows
 
 # Parallel workers would shuffle the rows, and a synchronised scan would begin in the middle.
 _IN_ORDER = """
@@ -30,6 +33,9 @@ _SOURCES = """
         WHERE refclassid = 'pg_class'::regclass)
     SELECT oid FROM sources
 """
+Texts = Sequence[str | None]
+_BOOLEANS = {"t": "true", "f": "false", None: ""}
+_PLAIN = ("int2", "int4", "int8", "numeric", "float4", "float8", "date", "time", "timestamp")
 
 
 @dataclass(frozen=True)
@@ -111,3 +117,46 @@ def _require_nothing_restricted(view: Table, under: list[Table]) -> None:
             f"The view {view.name} may show {table.name}.{table.restricted[0]}, which is "
             "restricted. An admin can export it with --include-restricted."
         )
+
+
+def write_query(
+    format: str, columns: Sequence[str], connection: Connection, query: sql.Composed
+) -> Iterator[bytes]:
+    """Stream a file in flat memory. Closing the stream cancels the query.
+
+    CSV takes PostgreSQL's own text, and so builds no Python values.
+    """
+    cursor = connection.cursor()
+    rows = cast(Generator[Any, None, None], cursor.stream(query, size=writing.BATCH_ROWS))
+    with cursor, closing(rows):
+        if format != "csv":
+            yield from write_rows(format, columns, rows)
+            return
+        for info in postgres.types:
+            cursor.adapters.register_loader(info.oid, TextLoader)
+            cursor.adapters.register_loader(info.array_oid, TextLoader)
+        batches = (
+            [
+                _FIELDS.get(column.type_code, writing.text_fields)(texts)
+                for column, texts in zip(cursor.description or (), batch, strict=True)
+            ]
+            for batch in writing.in_columns(rows)
+        )
+        yield from writing.write_fields(columns, batches)
+
+
+def _boolean_fields(texts: Texts) -> list[str]:
+    return [_BOOLEANS[text] for text in texts]
+
+
+def _zoned_fields(texts: Texts) -> list[str]:
+    """PostgreSQL shortens the offset +01:00 to +01, which many readers of ISO 8601 refuse."""
+    return writing.plain_fields([f"{t}:00" if t and t[-3] in "+-" else t for t in texts])
+
+
+#: By type, for those that are not written as text is.
+_FIELDS: dict[int, Callable[[Texts], list[str]]] = {
+    postgres.types["bool"].oid: _boolean_fields,
+    **{postgres.types[name].oid: _zoned_fields for name in ("timestamptz", "timetz")},
+    **{postgres.types[name].oid: writing.plain_fields for name in _PLAIN},
+}

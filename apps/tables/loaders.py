@@ -9,7 +9,7 @@ from psycopg.types import datetime
 from psycopg.types.string import TextLoader
 
 from apps.core.postgres import Connection
-from apps.tables.writing.values import RawJson
+from apps.tables.writing import RawJson
 
 _RANGES = ("int4", "int8", "num", "date", "ts", "tstz")
 _AS_TEXT = (

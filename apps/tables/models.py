@@ -17,9 +17,9 @@ class Upload(models.Model):
     name = models.CharField(max_length=255)
     by = models.CharField(max_length=150)
     created_at = models.DateTimeField(auto_now_add=True)
-    #: An `importing.Order` for each table that it is to go into.
+    #: An `importing.ImportOptions` for each table that it is to go into.
     orders = models.JSONField()
-    #: An `importing.previewing.Preview` of those orders, once there is one.
+    #: An `importing.preview.ImportPreview` of those orders, once there is one.
     preview = models.JSONField(null=True)
     #: Rises whenever work on it begins, so that a page from before cannot act.
     revision = models.PositiveIntegerField(default=0)

@@ -121,9 +121,9 @@ class ProposedDrop(_Operation):
 class ProposedImport(_Operation):
     kind: Literal["import"] = "import"
     name: Annotated[str, Field(max_length=255)]
-    order: importing.Order
+    order: importing.ImportOptions
     #: Those of further sheets.
-    others: tuple[importing.Order, ...] = ()
+    others: tuple[importing.ImportOptions, ...] = ()
     #: The file itself, compressed and in Base64, so that a later edit of it changes nothing.
     packed: str
     #: Whether its proposer may read all of the file.
@@ -131,7 +131,7 @@ class ProposedImport(_Operation):
 
     @classmethod
     def of(
-        cls, file: BinaryIO, name: str, orders: Sequence[importing.Order], *, is_open: bool
+        cls, file: BinaryIO, name: str, orders: Sequence[importing.ImportOptions], *, is_open: bool
     ) -> Self:
         order, *others = orders
         content = file.read(MAX_FILE_BYTES + 1)
@@ -146,7 +146,7 @@ class ProposedImport(_Operation):
         return cls(name=name, order=order, others=tuple(others), packed=text, is_open=is_open)
 
     @property
-    def orders(self) -> list[importing.Order]:
+    def orders(self) -> list[importing.ImportOptions]:
         return [self.order, *self.others]
 
     def run(self, by: Actor) -> None:

@@ -20,7 +20,7 @@ from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
 from apps.tables.masks.writing import MaskedRunner
 from apps.tables.names import TableName, respell
 from apps.tables.sql_text import QueryReferences
-from apps.tables.writing.values import RawJson
+from apps.tables.writing import RawJson
 
 DEFAULT_ROWS = 1_000
 MAX_ROWS = 100_000

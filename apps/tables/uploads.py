@@ -9,14 +9,14 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.progress import Progress
 from apps.tables import importing
-from apps.tables.importing import Order, previewing
-from apps.tables.importing.previewing import Preview
+from apps.tables.importing import ImportOptions
+from apps.tables.importing.preview import ImportPreview, expecting, preview_import
 from apps.tables.models import Upload
 
 KEPT_FOR = timedelta(days=1)
 
 
-def receive(name: str, chunks: Iterable[bytes], order: Order, *, by: Actor) -> Upload:
+def receive(name: str, chunks: Iterable[bytes], order: ImportOptions, *, by: Actor) -> Upload:
     by.require(StaffRole.MEMBER, "import a file")
     # The row comes first, so that a file that arrives only in part is cleared away too.
     upload = Upload.objects.create(name=name, by=by.name, orders=[order.model_dump(mode="json")])
@@ -33,15 +33,15 @@ def find(upload_id: str, *, by: Actor, lock: bool = False) -> Upload:
     raise NotFound("That file has been imported already, or was cleared away. Upload it again.")
 
 
-def orders_of(upload: Upload) -> list[Order]:
-    return [Order.model_validate(each) for each in upload.orders]
+def orders_of(upload: Upload) -> list[ImportOptions]:
+    return [ImportOptions.model_validate(each) for each in upload.orders]
 
 
-def preview_of(upload: Upload) -> Preview | None:
-    return Preview.model_validate(upload.preview) if upload.preview else None
+def preview_of(upload: Upload) -> ImportPreview | None:
+    return ImportPreview.model_validate(upload.preview) if upload.preview else None
 
 
-def change_orders(upload: Upload, orders: Sequence[Order]) -> None:
+def change_orders(upload: Upload, orders: Sequence[ImportOptions]) -> None:
     upload.orders, upload.preview = [order.model_dump(mode="json") for order in orders], None
     upload.save(update_fields=["orders", "preview"])
 
@@ -49,14 +49,14 @@ def change_orders(upload: Upload, orders: Sequence[Order]) -> None:
 def preview(upload: Upload, offsets: Mapping[str, int], *, by: Actor, progress: Progress) -> None:
     """Try the import, and keep what it would do or why it would be refused."""
     with upload.path.open("rb") as file:
-        seen = previewing.preview(
+        seen = preview_import(
             file, upload.name, orders_of(upload), by=by, progress=progress, offsets=offsets
         )
     upload.preview = seen.model_dump(mode="json")
     upload.save(update_fields=["preview"])
 
 
-def load(upload: Upload, *, by: Actor, progress: Progress) -> list[importing.Imported]:
+def load(upload: Upload, *, by: Actor, progress: Progress) -> list[importing.ImportedTable]:
     """Do what the preview shows, or nothing."""
     shown = preview_of(upload)
     if not (shown and shown.digest):
@@ -64,7 +64,7 @@ def load(upload: Upload, *, by: Actor, progress: Progress) -> list[importing.Imp
     # A preview serves once, even if this process dies just after the commit.
     change_orders(upload, shown.orders)
     try:
-        with upload.path.open("rb") as file, previewing.expecting(shown):
+        with upload.path.open("rb") as file, expecting(shown):
             done = importing.import_sheets(
                 file, upload.name, shown.orders, by=by, progress=progress
             )

@@ -17,7 +17,7 @@ from apps.tables.catalog import Label, Table
 from apps.tables.masks.reading import mask_of
 from apps.tables.names import ColumnName, TableName
 from apps.tables.personal_data.columns import JSON_PAIR
-from apps.tables.reading.inference.names import name_columns
+from apps.tables.reading.columns import name_columns
 from apps.workspace import files, uploads
 
 MASKED = "[masked]"
@@ -82,15 +82,15 @@ def write(name: str, content: str) -> None:
 
 
 def import_file(
-    path: Path, orders: Sequence[importing.Order], *, by: Actor
-) -> list[importing.Imported]:
+    path: Path, orders: Sequence[importing.ImportOptions], *, by: Actor
+) -> list[importing.ImportedTable]:
     """For an importer who cannot read the file."""
     with files.open_ordinary(path) as file:
         done = importing.import_sheets(file, path.name, orders, by=by)
     return [_with_lines_judged(each, by) for each in done]
 
 
-def _with_lines_judged(done: importing.Imported, by: Actor) -> importing.Imported:
+def _with_lines_judged(done: importing.ImportedTable, by: Actor) -> importing.ImportedTable:
     """A file that is no table comes in as one column of lines, which screening cannot judge."""
     [column, *others] = done.columns
     if others or column.type != "text" or column.label not in (Label.PUBLIC, Label.INTERNAL):

@@ -14,7 +14,7 @@ from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
 from apps.tables import queries as app_sql
-from apps.tables.importing import Order
+from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 
@@ -50,7 +50,7 @@ def either_engine(request, db):
 
 
 def load(text, table="events", *, reading=None, by=OPERATOR, progress=lambda *_: None, **how):
-    order = Order(table=TableName(APP, table), reading=ReadOptions(**reading or {}), **how)
+    order = ImportOptions(table=TableName(APP, table), reading=ReadOptions(**reading or {}), **how)
     file = io.BytesIO(text.encode())
     return importing.import_file(file, "events.csv", order, by=by, progress=progress)
 

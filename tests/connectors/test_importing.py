@@ -4,12 +4,12 @@ import pytest
 
 from apps.connectors import catalog, documents
 from apps.connectors.importing import import_reply
-from apps.connectors.pages import Pages
+from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.store import installation, lineage
-from apps.tables.importing import Order
+from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from tests.tables.labelling import labels_of
 
@@ -20,7 +20,7 @@ RECORDS = [{"id": number} for number in range(1, 6)]
 def fetch(connect):
     def ids(path="/items", **paging):
         connector = catalog.named(connect(base="/v1"), by=OPERATOR)
-        pages = Pages(connector, path, Paging(**paging), OPERATOR)
+        pages = Listing(connector, path, Paging(**paging), OPERATOR)
         return [documents.scalar(documents.find(item, "id")) for page in pages for item in page]
 
     return ids
@@ -110,7 +110,9 @@ def test_values_arrive_exactly_and_their_lineage_is_kept(connect, upstream, agen
     reply = '\ufeff[{"id": 9007199254740993,\r\n "price": 0.10000000000000000001, "who": "Zoë\\n"}]'
     upstream.on("/items", reply.encode())
     name = connect()
-    import_reply(name, "/items", Paging(), Order(table=TableName("shop", "items")), by=OPERATOR)
+    import_reply(
+        name, "/items", Paging(), ImportOptions(table=TableName("shop", "items")), by=OPERATOR
+    )
     rows = agent_sql.execute("SELECT id, price, who FROM shop.items").fetchall()
     assert rows == [(9007199254740993, Decimal("0.10000000000000000001"), "Zoë\n")]
     ((_, origin),) = installation.current().items(lineage.prefix("table", "shop.items"))
@@ -122,13 +124,17 @@ def test_a_page_that_fails_leaves_no_table(connect, upstream, agent_sql):
     upstream.on("/items", RECORDS, link="</broken>; rel=next")
     upstream.on("/broken", {"error": "down"}, 503)
     with pytest.raises(Refusal, match=r"Page 2 .* 503"):
-        import_reply(connect(), "/items", Paging(), Order(table=TableName("a", "b")), by=OPERATOR)
+        import_reply(
+            connect(), "/items", Paging(), ImportOptions(table=TableName("a", "b")), by=OPERATOR
+        )
     assert agent_sql.execute("SELECT to_regclass('a.b')").fetchone() == (None,)
 
 
 def test_personal_data_in_a_reply_is_labelled(connect, upstream):
     record = {"id": 1, "plan": "team", "login": "ana@example.com", "home": {"iban": "DE89 3704"}}
     upstream.on("/items", [record])
-    import_reply(connect(), "/items", Paging(), Order(table=TableName("a", "b")), by=OPERATOR)
+    import_reply(
+        connect(), "/items", Paging(), ImportOptions(table=TableName("a", "b")), by=OPERATOR
+    )
     closed = labels_of("a.b")
     assert (len(closed), set(closed.values()), "login" in closed) == (2, {"confidential"}, True)

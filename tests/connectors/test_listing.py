@@ -10,7 +10,7 @@ import pytest
 
 from apps.connectors import calling, catalog
 from apps.connectors.calling import Reply
-from apps.connectors.pages import Pages
+from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -39,7 +39,7 @@ def read(monkeypatch):
 
         read.calls = 0
         monkeypatch.setattr(calling, "call", call)
-        return ids(Pages(API, path, Paging(**paging), OPERATOR))
+        return ids(Listing(API, path, Paging(**paging), OPERATOR))
 
     return read
 
@@ -86,12 +86,12 @@ def test_each_api_is_read_through_the_proxy(connect, upstream):
         upstream.routes = dict.fromkeys(
             (path.partition("?")[0], "/repositories/42/issues"), served(serve)
         )
-        assert ids(Pages(connector, path, Paging(**paging), OPERATOR)) == [1, 2, 3, 4, 5], name
+        assert ids(Listing(connector, path, Paging(**paging), OPERATOR)) == [1, 2, 3, 4, 5], name
 
 
 def test_the_proxys_own_headers_are_no_obstacle(connect, upstream):
     upstream.routes["/items"] = lambda handler: handler.stream([b'[{"id": 1}', b"]"])
-    assert ids(Pages(catalog.named(connect(), by=OPERATOR), "/items", Paging(), OPERATOR)) == [1]
+    assert ids(Listing(catalog.named(connect(), by=OPERATOR), "/items", Paging(), OPERATOR)) == [1]
 
 
 def served(serve):
@@ -110,7 +110,7 @@ def served(serve):
 def test_githubs_link_is_followed_within_the_connectors_rules(connect, upstream, base, paths, path):
     upstream.routes["/repos/acme/site/issues"] = served(apis.github)
     connector = catalog.named(connect(base=base, paths=paths, methods=["GET"]), by=OPERATOR)
-    assert ids(Pages(connector, f"{path}?per_page=2", Paging(), OPERATOR)) == [1, 2, 3, 4, 5]
+    assert ids(Listing(connector, f"{path}?per_page=2", Paging(), OPERATOR)) == [1, 2, 3, 4, 5]
     assert {seen.target.partition("?")[0] for seen in upstream.seen} == {"/repos/acme/site/issues"}
 
 
@@ -121,7 +121,7 @@ def test_a_link_cannot_widen_the_connectors_rules(connect, upstream, link):
     upstream.on("/repos/acme/site/issues", ONE, link=f"<{link}>; rel=next")
     connector = catalog.named(connect(paths=["/repos/acme/**"]), by=OPERATOR)
     with pytest.raises(Refusal, match="outside what the connector allows"):
-        ids(Pages(connector, "/repos/acme/site/issues", Paging(), OPERATOR))
+        ids(Listing(connector, "/repos/acme/site/issues", Paging(), OPERATOR))
     assert len(upstream.seen) == 1
 
 

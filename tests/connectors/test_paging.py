@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from apps.connectors import documents as reading
 from apps.connectors.calling import Reply
-from apps.connectors.pages import Pages
+from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -40,7 +40,7 @@ def asked_for(first, path="/items", **paging):
         return reply({"data": []}) if asked[1:] else first
 
     with patch("apps.connectors.calling.call", call):
-        list(Pages(API, path, Paging(records="data", **paging), OPERATOR))
+        list(Listing(API, path, Paging(records="data", **paging), OPERATOR))
     return asked
 
 

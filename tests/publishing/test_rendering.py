@@ -86,7 +86,7 @@ def test_a_report_can_be_commented_out_or_quoted(db):
 def test_northwind(db, northwind):
     for name in ("customers", "orders", "order_details"):
         with (northwind / f"{name}.csv").open("rb") as file:
-            order = importing.Order(table=TableName("crm", name))
+            order = importing.ImportOptions(table=TableName("crm", name))
             importing.import_file(file, f"{name}.csv", order, by=OPERATOR)
     revenue = """select country, sum(unit_price * quantity * (1 - discount)) as revenue
                  from crm.customers join crm.orders using (customer_id)

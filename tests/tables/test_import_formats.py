@@ -15,7 +15,7 @@ from tests.tables.reading.test_sheet_values import FILES
 
 
 def load(content, name, **options):
-    order = importing.Order(table=TableName.parse("crm.leads"), **options)
+    order = importing.ImportOptions(table=TableName.parse("crm.leads"), **options)
     return importing.import_file(io.BytesIO(content), name, order, by=OPERATOR)
 
 

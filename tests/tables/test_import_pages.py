@@ -16,7 +16,7 @@ from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
 from apps.tables import labels
 from apps.tables.catalog import Label
-from apps.tables.importing import preview_rows
+from apps.tables.importing import preview
 from apps.tables.models import Upload
 from apps.tables.names import ColumnName
 from tests.tables.workbooks import workbook
@@ -142,7 +142,7 @@ def test_columns_are_chosen_beside_a_refusal_and_remembered(member, console, run
 def test_every_added_changed_and_missing_row_is_reachable_and_masked(
     member, load, run, monkeypatch
 ):
-    monkeypatch.setattr(preview_rows, "WINDOW_ROWS", 50)
+    monkeypatch.setattr(preview, "WINDOW_ROWS", 50)
     load("id,n,pin\n" + "".join(f"{n},0,pin{n}\n" for n in range(120)), key=("id",))
     labels.raise_to(ColumnName.parse("crm.leads.pin"), Label.RESTRICTED, by=OPERATOR)
 
@@ -237,9 +237,9 @@ def as_migrated(order):
 
 
 def test_an_upload_of_the_first_release_is_previewed_anew_before_it_loads(member, run):
-    orders, preview = as_migrated({"table": {"app": "crm", "name": "leads"}, "key": ["n"]})
+    orders, kept = as_migrated({"table": {"app": "crm", "name": "leads"}, "key": ["n"]})
     member.upload("n\n1\n")
-    Upload.objects.update(orders=orders, preview=preview)
+    Upload.objects.update(orders=orders, preview=kept)
     member.open(member.form()[0])
 
     member.load()

@@ -262,7 +262,7 @@ def test_a_proposal_of_the_first_release_still_runs(load, run):
     packed = proposals.ProposedImport.of(
         io.BytesIO(b"id\n1\n"),
         "a.csv",
-        [importing.Order(table=TableName("crm", "a"))],
+        [importing.ImportOptions(table=TableName("crm", "a"))],
         is_open=True,
     ).packed
     order = {"table": {"app": "crm", "name": "a"}, "key": ["id"], "reading": {"types": {}}}

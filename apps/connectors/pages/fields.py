@@ -20,7 +20,7 @@ from apps.core.errors import Refusal
 MAX_FIELDS = 10_000
 
 
-class Role(Enum):
+class FieldRole(Enum):
     #: The next page's address or cursor. An empty one marks the last page.
     NEXT = auto()
     #: A cursor that a last page may have too.
@@ -54,26 +54,30 @@ class Role(Enum):
 _RECORDS = "(records?|results?|items?|rows?|entries|elements|objects|hits|matches|data)"
 _ADDRESS = "(url|uri|link|href|path)"
 _NAMES = {
-    Role.NEXT: f"next(page|batch|{_RECORDS})?(continuation)?"
+    FieldRole.NEXT: f"next(page|batch|{_RECORDS})?(continuation)?"
     f"({_ADDRESS}|token|cursor|marker|offset|start|key|id|number|index)?(str)?",
-    Role.CURSOR: "(after|end|page|pagination)?(cursor|marker)|bookmark|continue|lastid|scrollid"
+    FieldRole.CURSOR: "(after|end|page|pagination)?(cursor|marker)"
+    "|bookmark|continue|lastid|scrollid"
     f"|(page|pagination|paging|continuation|resume)token|continuation|(starting)?after{_ADDRESS}?",
-    Role.MORE: f"(has|is)?(more|next)(pages?|{_RECORDS})?(available|incollection|exists)?",
-    Role.LAST: f"(is)?last(page|batch)|islast|endof(stream|list|{_RECORDS})|listcomplete",
-    Role.TRUNCATED: "(is)?truncated|exceededtransferlimit",
-    Role.DONE: "(is)?(done|complete|finished|last|end)",
-    Role.TOTAL: f"{_RECORDS}?total{_RECORDS}?(count|size)?|numfound|nbhits",
-    Role.COUNT: f"{_RECORDS}?count|size|(num|numberof)?{_RECORDS}(returned)?|returned|length|found",
-    Role.REMAINING: f"{_RECORDS}?remaining{_RECORDS}?(count)?",
-    Role.PAGE_COUNT: "(total|num|nb|numberof)?pages|(total)?pages?count|(last|max|total)page",
-    Role.PAGE: "(current)?page(number|num|no|index)?|number",
-    Role.OFFSET: "(page)?offset|skip|start(at|index|position)?",
-    Role.PAGE_SIZE: f"(page)?limit|(max|{_RECORDS})?perpage|page(size|len)|max{_RECORDS}|top|take",
-    Role.INCOMPLETE: f"(is)?(incomplete|partial)({_RECORDS}|search|reason)?|timedout|unreachable",
+    FieldRole.MORE: f"(has|is)?(more|next)(pages?|{_RECORDS})?(available|incollection|exists)?",
+    FieldRole.LAST: f"(is)?last(page|batch)|islast|endof(stream|list|{_RECORDS})|listcomplete",
+    FieldRole.TRUNCATED: "(is)?truncated|exceededtransferlimit",
+    FieldRole.DONE: "(is)?(done|complete|finished|last|end)",
+    FieldRole.TOTAL: f"{_RECORDS}?total{_RECORDS}?(count|size)?|numfound|nbhits",
+    FieldRole.COUNT: f"{_RECORDS}?count|size|"
+    f"(num|numberof)?{_RECORDS}(returned)?|returned|length|found",
+    FieldRole.REMAINING: f"{_RECORDS}?remaining{_RECORDS}?(count)?",
+    FieldRole.PAGE_COUNT: "(total|num|nb|numberof)?pages|(total)?pages?count|(last|max|total)page",
+    FieldRole.PAGE: "(current)?page(number|num|no|index)?|number",
+    FieldRole.OFFSET: "(page)?offset|skip|start(at|index|position)?",
+    FieldRole.PAGE_SIZE: f"(page)?limit|(max|{_RECORDS})?perpage"
+    f"|page(size|len)|max{_RECORDS}|top|take",
+    FieldRole.INCOMPLETE: f"(is)?(incomplete|partial)({_RECORDS}|search|reason)?"
+    "|timedout|unreachable",
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _NAMES.items()}
-_FLAGS = {Role.MORE, Role.LAST, Role.TRUNCATED, Role.DONE}
-_POINTERS = {Role.NEXT, Role.CURSOR}
+_FLAGS = {FieldRole.MORE, FieldRole.LAST, FieldRole.TRUNCATED, FieldRole.DONE}
+_POINTERS = {FieldRole.NEXT, FieldRole.CURSOR}
 _ERROR = re.compile("err(or)?s?(code|message|msg|description)?|exception|fault")
 _OUTCOME = re.compile("ok|success(ful)?|succeeded|status(code)?|stat|result|code|message|msg")
 #: What the API says of the reply itself, also where that is a list of objects.
@@ -134,13 +138,13 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 @dataclass(frozen=True)
-class Field:
+class ReplyField:
     #: As `--next` and `--ignore` take it.
     name: str
     #: Its own key, without those of the objects that it is in.
     key: str
     node: Raw
-    role: Role = Role.UNKNOWN
+    role: FieldRole = FieldRole.UNKNOWN
 
     @cached_property
     def text(self) -> str:
@@ -176,11 +180,11 @@ def plain(name: str) -> str:
     return re.sub("^(odata|hydra) ", "", words(name)).replace(" ", "")
 
 
-def is_named(role: Role, name: str) -> bool:
+def is_named(role: FieldRole, name: str) -> bool:
     return bool(_PATTERNS[role].fullmatch(plain(name)))
 
 
-def in_body(document: Raw, records: str | None, ignore: tuple[str, ...]) -> list[Field]:
+def in_body(document: Raw, records: str | None, ignore: tuple[str, ...]) -> list[ReplyField]:
     """`records` is the field that has the records."""
 
     def skip(keys: Keys) -> bool:
@@ -196,7 +200,7 @@ def in_body(document: Raw, records: str | None, ignore: tuple[str, ...]) -> list
     return [field for field in fields if field.name not in ignore]
 
 
-def in_headers(headers: Mapping[str, str], ignore: tuple[str, ...]) -> list[Field]:
+def in_headers(headers: Mapping[str, str], ignore: tuple[str, ...]) -> list[ReplyField]:
     ignored = {name.lower() for name in ignore}
     kept = ((name.title(), value) for name, value in headers.items() if name not in ignored)
     fields = (field for name, value in kept for field in _header_fields(name, value.strip()))
@@ -216,8 +220,8 @@ def _with_links(leaves: Iterator[tuple[Keys, Raw]]) -> Iterator[tuple[Keys, Raw]
                 yield (*keys, str(relation)), address
 
 
-def _body_field(keys: Keys, node: Raw, records: str) -> Field:
-    field = Field(".".join(keys), keys[-1], node)
+def _body_field(keys: Keys, node: Raw, records: str) -> ReplyField:
+    field = ReplyField(".".join(keys), keys[-1], node)
     # The objects that hold the records too say nothing of what a field is.
     own = [
         key
@@ -226,101 +230,109 @@ def _body_field(keys: Keys, node: Raw, records: str) -> Field:
     ] or [field.key]
     *around, name = map(plain, own)
     if around and _ERROR.fullmatch(around[0]):
-        return replace(field, role=Role.HARMLESS if field.is_blank else Role.ERROR)
+        return replace(field, role=FieldRole.HARMLESS if field.is_blank else FieldRole.ERROR)
     if any(_NOT_ONWARD.fullmatch(each) for each in (*around, name)):
-        return replace(field, role=Role.HARMLESS)
+        return replace(field, role=FieldRole.HARMLESS)
     if any(_BACKWARD.fullmatch(each) for each in (*around, name)):
-        return replace(field, role=Role.HARMLESS if field.is_blank else Role.PREVIOUS)
+        return replace(field, role=FieldRole.HARMLESS if field.is_blank else FieldRole.PREVIOUS)
     if around and around[-1] in {"next", "nextpage", "last", "total"}:
         # As in {"next": {"href": …}}, {"next": {"after": …}} and {"total": {"value": …}}.
         if re.fullmatch(f"{_ADDRESS}|value", name):
             name = around.pop()
         elif "next" in around[-1] and any(
-            is_named(role, name) for role in (Role.CURSOR, Role.OFFSET, Role.PAGE)
+            is_named(role, name) for role in (FieldRole.CURSOR, FieldRole.OFFSET, FieldRole.PAGE)
         ):
             name = "next"
     known = _known(field, name) if all(map(_ENVELOPE.fullmatch, around)) else None
     return known or replace(field, role=_unrecognised(field, words(".".join(own)), name))
 
 
-def _known(field: Field, name: str) -> Field | None:
+def _known(field: ReplyField, name: str) -> ReplyField | None:
     """The field with its role, if its name is a known one and its value suits that name."""
     if _ERROR.fullmatch(name):
         is_fine = field.is_blank or _GOOD.fullmatch(field.text)
-        return replace(field, role=Role.HARMLESS if is_fine else Role.ERROR)
+        return replace(field, role=FieldRole.HARMLESS if is_fine else FieldRole.ERROR)
     if _OUTCOME.fullmatch(name) and _BAD.fullmatch(field.text):
-        return replace(field, role=Role.ERROR)
+        return replace(field, role=FieldRole.ERROR)
     if name == "relation" and field.text == "gte":  # Elasticsearch: the total is a lower bound.
-        return replace(field, role=Role.INCOMPLETE)
+        return replace(field, role=FieldRole.INCOMPLETE)
     if re.fullmatch(f"last(page)?{_ADDRESS}?", name) and field.is_address:
         if last := _PAGE_IN_ADDRESS.search(field.text):
-            return replace(field, node=documents.encode(last[1]), role=Role.PAGE_COUNT)
-        return replace(field, role=Role.HARMLESS)
+            return replace(field, node=documents.encode(last[1]), role=FieldRole.PAGE_COUNT)
+        return replace(field, role=FieldRole.HARMLESS)
     roles = (role for role, pattern in _PATTERNS.items() if pattern.fullmatch(name))
     if role := next((role for role in roles if _suits(role, field)), None):
         return replace(field, role=role)
     is_opaque_offset = name == "offset" and documents.scalar(field.node)
     if is_opaque_offset or (name == "more" and field.is_address):
-        return replace(field, role=Role.CURSOR)
+        return replace(field, role=FieldRole.CURSOR)
     return None
 
 
-def _suits(role: Role, field: Field) -> bool:
+def _suits(role: FieldRole, field: ReplyField) -> bool:
     if role in _POINTERS:
         return field.is_blank or (documents.scalar(field.node) is not None and field.text != "true")
     if role in _FLAGS:
         # `last_page: 1` is a count of pages.
         return field.flag is not None and (field.number is None or plain(field.key)[:4] != "last")
-    return role is Role.INCOMPLETE or field.number is not None
+    return role is FieldRole.INCOMPLETE or field.number is not None
 
 
-def _unrecognised(field: Field, path: str, name: str) -> Role:
+def _unrecognised(field: ReplyField, path: str, name: str) -> FieldRole:
     if documents.is_empty(field.node) or name in {"type", "typename", "kind", "object"}:
-        return Role.HARMLESS
+        return FieldRole.HARMLESS
     if _PAGING_WORD.search(path):
-        return Role.SUSPECT
+        return FieldRole.SUSPECT
     if _OUTCOME.fullmatch(name) and _GOOD.fullmatch(field.text):
-        return Role.HARMLESS
+        return FieldRole.HARMLESS
     if field.is_address and "?" in field.text:
-        return Role.UNKNOWN
+        return FieldRole.UNKNOWN
     says_more = _PAGING_WORD.search(field.text[:2000].lower())
     if says_more and (_OUTCOME.fullmatch(name) or _REMARK.fullmatch(name)):
-        return Role.SUSPECT
+        return FieldRole.SUSPECT
     if documents.is_list_of_objects(field.node) or _DESCRIPTIVE.fullmatch(name):
-        return Role.HARMLESS
+        return FieldRole.HARMLESS
     is_prose = re.fullmatch(r"[^\W\d]+ \D+", field.text[:2000])
-    return Role.HARMLESS if field.text == "0" or (is_prose and not says_more) else Role.UNKNOWN
+    return (
+        FieldRole.HARMLESS
+        if field.text == "0" or (is_prose and not says_more)
+        else FieldRole.UNKNOWN
+    )
 
 
-def _header_fields(name: str, value: str) -> Iterator[Field]:
+def _header_fields(name: str, value: str) -> Iterator[ReplyField]:
     spaced = words(name)
     short = _HEADER_PREFIX.sub("", spaced)
-    field = Field(name, short.replace(" ", "_"), documents.encode(value))
+    field = ReplyField(name, short.replace(" ", "_"), documents.encode(value))
     if name == "Link":
         yield from _links(value)
     elif name == "Content-Range":
-        total = replace(field, node=documents.encode(value.rpartition("/")[2]), role=Role.TOTAL)
+        total = replace(
+            field, node=documents.encode(value.rpartition("/")[2]), role=FieldRole.TOTAL
+        )
         if total.number is not None:
             yield total
     elif _PLUMBING_HEADER.search(spaced) or _NOT_ONWARD.fullmatch(plain(short)):
         return
     elif _BACKWARD.fullmatch(plain(short)):
-        yield replace(field, role=Role.HARMLESS if field.is_blank else Role.PREVIOUS)
+        yield replace(field, role=FieldRole.HARMLESS if field.is_blank else FieldRole.PREVIOUS)
     elif known := _known(field, plain(short)):
         yield known
     elif value and _PAGING_WORD.search(spaced):
-        yield replace(field, role=Role.SUSPECT)
+        yield replace(field, role=FieldRole.SUSPECT)
     elif re.fullmatch("[^ ;]+", value) and not _ORDINARY_HEADER.search(spaced):
         yield field
 
 
-def _links(header: str) -> Iterator[Field]:
+def _links(header: str) -> Iterator[ReplyField]:
     for address, parameters, *_ in _LINK.findall(header):
         given = dict(reversed(_PARAMETER.findall(parameters.lower())))
         relations = given.get("rel", "").strip("\"'").split()
         # Sentry always links to a next page, and says beside the link whether it has records.
         node = documents.encode("" if given.get("results") == '"false"' else address.strip())
         if "next" in relations:
-            yield Field("Link.next", "next", node, Role.NEXT)
-        elif "last" in relations and (last := _known(Field("Link.last", "last", node), "last")):
+            yield ReplyField("Link.next", "next", node, FieldRole.NEXT)
+        elif "last" in relations and (
+            last := _known(ReplyField("Link.last", "last", node), "last")
+        ):
             yield last

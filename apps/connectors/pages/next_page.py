@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
 
 from apps.connectors import documents
-from apps.connectors.pages.fields import Field, Role, plain, words
-from apps.connectors.pages.page import Page, Rejected
-from apps.connectors.pages.request import PageRequest
+from apps.connectors.pages.fields import FieldRole, ReplyField, plain, words
+from apps.connectors.pages.page import ApiPage, PageRequest, Rejected
 from apps.connectors.paging import Paging
 from apps.system.api.connectors import Connector
 from apps.system.api.protocol import SystemRefusal
@@ -37,14 +36,14 @@ _GRAPHQL_CURSOR = re.compile(r"\bafter\s*:\s*\$(\w+)")
 
 
 @dataclass(frozen=True)
-class Address:
+class NextLink:
     field: str
     connector: Connector
     #: Take only the link's query, for an API that links to the same listing by another path.
     query_only: bool = False
     is_guess = False
 
-    def request_after(self, page: Page) -> PageRequest | None:
+    def request_after(self, page: ApiPage) -> PageRequest | None:
         if (pointer := page.field(self.field)) is None or pointer.is_blank:
             return None
         base = self.connector.url
@@ -81,7 +80,7 @@ class Cursor:
     parameter: str
     is_guess: bool = True
 
-    def request_after(self, page: Page) -> PageRequest | None:
+    def request_after(self, page: ApiPage) -> PageRequest | None:
         if (cursor := page.field(self.field)) is None or cursor.is_blank:
             return None
         return page.request.with_parameter(self.parameter, cursor.node)
@@ -92,66 +91,68 @@ class LastId:
     parameter: str
     is_guess: bool = True
 
-    def request_after(self, page: Page) -> PageRequest | None:
+    def request_after(self, page: ApiPage) -> PageRequest | None:
         if page.records and not page.ids:
             raise Rejected("cannot be asked for, since the records before it lack distinct ids")
         return page.request.with_parameter(self.parameter, page.ids[-1]) if page.ids else None
 
-    def one_back(self, page: Page) -> PageRequest | None:
+    def one_back(self, page: ApiPage) -> PageRequest | None:
         return page.request.with_parameter(self.parameter, page.ids[-2]) if page.ids[1:] else None
 
 
 @dataclass(frozen=True)
-class Counter:
+class PageCounter:
     parameter: str
     #: PAGE or OFFSET.
-    role: Role
+    role: FieldRole
     #: The first page's position, where its request does not give one.
     start: int
     is_guess: bool = True
 
-    def request_after(self, page: Page) -> PageRequest:
+    def request_after(self, page: ApiPage) -> PageRequest:
         return self._request(page, 0)
 
-    def one_back(self, page: Page) -> PageRequest:
+    def one_back(self, page: ApiPage) -> PageRequest:
         return self._request(page, -1)
 
-    def position(self, page: Page) -> int:
+    def position(self, page: ApiPage) -> int:
         sent = documents.whole_number(page.request.parameters.get(self.parameter))
         return self.start if sent is None else sent
 
-    def _request(self, page: Page, shift: int) -> PageRequest:
-        step = 1 if self.role is Role.PAGE else len(page.records)
+    def _request(self, page: ApiPage, shift: int) -> PageRequest:
+        step = 1 if self.role is FieldRole.PAGE else len(page.records)
         position = documents.encode(self.position(page) + step + shift)
         return page.request.with_parameter(self.parameter, position)
 
 
-Way = Address | Cursor | LastId | Counter
+Way = NextLink | Cursor | LastId | PageCounter
 
 
-def chosen_counters(page: Page, paging: Paging) -> list[Way]:
+def chosen_counters(page: ApiPage, paging: Paging) -> list[Way]:
     """Those that the options name."""
     if name := paging.offset_parameter:
-        return [Counter(name, Role.OFFSET, 0, is_guess=False)]
+        return [PageCounter(name, FieldRole.OFFSET, 0, is_guess=False)]
     if not (name := paging.page_parameter):
         return []
     if documents.whole_number(page.request.parameters.get(name)) is not None:
-        return [Counter(name, Role.PAGE, 1, is_guess=False)]
+        return [PageCounter(name, FieldRole.PAGE, 1, is_guess=False)]
     # Some APIs count pages from 0, so taking 1 on trust would skip one.
-    return [Counter(name, Role.PAGE, start) for start in (1, 0)]
+    return [PageCounter(name, FieldRole.PAGE, start) for start in (1, 0)]
 
 
-def pointers(page: Page, paging: Paging, connector: Connector) -> list[Way]:
+def pointers(page: ApiPage, paging: Paging, connector: Connector) -> list[Way]:
     """The addresses and cursors that the page gives, the likeliest first."""
     if paging.next and (named := page.field(paging.next)):
         fields = [named]
     else:
-        fields = page.having(Role.NEXT) + ([] if page.looks_last else page.having(Role.CURSOR))
+        fields = page.having(FieldRole.NEXT) + (
+            [] if page.looks_last else page.having(FieldRole.CURSOR)
+        )
     fields = [field for field in fields if not field.is_blank]
     is_chosen = bool(paging.next and paging.cursor_parameter)
     links = [field for field in fields if field.is_address and not is_chosen]
     addresses: list[Way] = [
-        Address(field.name, connector, query_only)
+        NextLink(field.name, connector, query_only)
         for field in links
         for query_only in (False, True)
     ]
@@ -169,33 +170,33 @@ def pointers(page: Page, paging: Paging, connector: Connector) -> list[Way]:
     return cursors + addresses if is_lossy or page.request.method == "POST" else addresses + cursors
 
 
-def guesses(page: Page, paging: Paging) -> list[Way]:
+def guesses(page: ApiPage, paging: Paging) -> list[Way]:
     """For a page with no pointer: first what it or its request mentions, then what is usual."""
     if paging.cursor_parameter and page.ids:
         return [LastId(paging.cursor_parameter, is_guess=False)]
     ways: list[Way] = [*_mentioned_counters(page)]
     if page.ids and page.more_flag:
         ways += [LastId(_placed(page, name)) for name in ("starting_after", "after")]
-    sizes = page.asked(Role.PAGE_SIZE)
+    sizes = page.asked(FieldRole.PAGE_SIZE)
     usual = [_POSITION_BY_SIZE[name] for name in sizes if name in _POSITION_BY_SIZE]
     for name in (*usual, "page", "offset"):
         if re.search("page(?!.offset)", name):
-            ways += [Counter(_placed(page, name), Role.PAGE, start) for start in (1, 0)]
+            ways += [PageCounter(_placed(page, name), FieldRole.PAGE, start) for start in (1, 0)]
         else:
-            ways.append(Counter(_placed(page, name), Role.OFFSET, 0))
+            ways.append(PageCounter(_placed(page, name), FieldRole.OFFSET, 0))
     return list(dict.fromkeys(ways))
 
 
-def _mentioned_counters(page: Page) -> Iterator[Counter]:
-    for role in (Role.OFFSET, Role.PAGE):
-        yield from (Counter(name, role, start) for name, start in page.asked(role).items())
-    for field in page.having(Role.OFFSET, Role.PAGE):
+def _mentioned_counters(page: ApiPage) -> Iterator[PageCounter]:
+    for role in (FieldRole.OFFSET, FieldRole.PAGE):
+        yield from (PageCounter(name, role, start) for name, start in page.asked(role).items())
+    for field in page.having(FieldRole.OFFSET, FieldRole.PAGE):
         is_label = plain(field.key) in {"currentpage", "number"}
         name = _placed(page, "page" if is_label else field.key)
-        yield Counter(name, field.role, field.number or 0)
+        yield PageCounter(name, field.role, field.number or 0)
 
 
-def _cursor_parameters(page: Page, field: Field) -> list[str]:
+def _cursor_parameters(page: ApiPage, field: ReplyField) -> list[str]:
     if variables := _GRAPHQL_CURSOR.findall(page.request.parameters.get("query", "")):
         return [f"variables.{name}" for name in dict.fromkeys(variables)]
     short = re.sub("^next[_-]?", "", field.key, flags=re.IGNORECASE)
@@ -209,11 +210,11 @@ def _cursor_parameters(page: Page, field: Field) -> list[str]:
     return sorted(dict.fromkeys(usable), key=lambda name: name not in page.request.parameters)
 
 
-def _placed(page: Page, name: str) -> str:
+def _placed(page: ApiPage, name: str) -> str:
     """In a body, a position goes where the request has it already, or beside the page's size."""
     if page.request.method != "POST" or name in page.request.query or "." in name:
         return name
     same = [sent for sent in page.request.parameters if sent.rpartition(".")[2] == name]
-    sizes = [sent for sent in page.asked(Role.PAGE_SIZE) if sent not in page.request.query]
+    sizes = [sent for sent in page.asked(FieldRole.PAGE_SIZE) if sent not in page.request.query]
     holder, dot, _ = next(iter(same + sizes), "").rpartition(".")
     return f"{holder}{dot}{name}"

@@ -1,16 +1,65 @@
-"""One page of a listing: its records, and what the rest of the reply says of further pages."""
+"""One page of a listing: its request, its records, and what the reply says of further pages."""
 
 import re
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from http import HTTPStatus
+from typing import Self
+from urllib.parse import parse_qsl, quote
 
 from msgspec import Raw
 
-from apps.connectors import documents
+from apps.connectors import calling, documents
 from apps.connectors.calling import Reply
-from apps.connectors.pages.fields import Field, Role, in_body, in_headers, is_named, plain, words
-from apps.connectors.pages.request import PageRequest
+from apps.connectors.pages.fields import (
+    FieldRole,
+    ReplyField,
+    in_body,
+    in_headers,
+    is_named,
+    plain,
+    words,
+)
+from apps.connectors.paging import Paging
+from apps.core.actors import Actor
+from apps.system.api.protocol import RefusalCause, SystemRefusal
+from apps.system.proxy import paths
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    method: str
+    #: Below the connector's address, with any query.
+    path: str
+    body: bytes = b""
+
+    @cached_property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.path.partition("?")[2], keep_blank_values=True))
+
+    @cached_property
+    def parameters(self) -> dict[str, str]:
+        """Those of the query and of the body, where dots join the keys of a nested one."""
+        sent = documents.leaves(self._document)
+        values = {".".join(keys): documents.scalar(node) for keys, node in sent}
+        return {name: "" if v is None else str(v) for name, v in values.items()} | self.query
+
+    def with_parameter(self, name: str, value: Raw) -> Self:
+        """`value` is JSON. A POST takes it in its body, unless its query has that name."""
+        if self.method == "POST" and name not in self.query:
+            body = documents.with_value(self._document, name.split("."), value)
+            return replace(self, body=bytes(body))
+        text = documents.scalar(value)
+        encoded = quote(bytes(value) if text is None else str(text).encode(), safe="")
+        location, _, query = self.path.partition("?")
+        pairs = [*paths.without(query, name), f"{quote(name, safe='')}={encoded}"]
+        return replace(self, path=f"{location}?{'&'.join(pairs)}")
+
+    @property
+    def _document(self) -> Raw:
+        return documents.parse(self.body or b"{}")
+
 
 _ID_FIELDS = ("id", "Id", "ID", "_id", "uuid", "gid", "sid", "node.id", "metadata.uid")
 _SIZE_WORD = re.compile(r"\b(limit|size|count|max|first|rows|length|num|n|results)\b")
@@ -26,7 +75,7 @@ class Rejected(PageFailed):
 
 
 @dataclass(frozen=True)
-class Page:
+class ApiPage:
     request: PageRequest
     reply: Reply
     document: Raw
@@ -65,41 +114,51 @@ class Page:
         return [bytes(each) for each in self.ids or self.records]
 
     @cached_property
-    def body_fields(self) -> list[Field]:
+    def body_fields(self) -> list[ReplyField]:
         where = documents.empty_list_field(self.document) if self.where is None else self.where
         return in_body(self.document, where, self.ignore)
 
     @cached_property
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[ReplyField]:
         found = in_headers(self.reply.headers, self.ignore) + self.body_fields
         numbers = {field.role: field.number for field in found}
         return [replace(field, role=self._settle(field, numbers)) for field in found]
 
-    def _settle(self, field: Field, numbers: dict[Role, int | None]) -> Role:
+    def _settle(self, field: ReplyField, numbers: dict[FieldRole, int | None]) -> FieldRole:
         """Decide what only the request, or the other fields, can tell."""
         is_echo, size = field.text == self.sent(field.key), len(self.records)
         key, number = plain(field.key), field.number or 0
         match field.role:
-            case Role.UNKNOWN | Role.SUSPECT | Role.CURSOR if is_echo:
-                return Role.HARMLESS
-            case Role.UNKNOWN | Role.SUSPECT if key in {"from", "to"} and Role.PAGE in numbers:
-                return Role.HARMLESS
+            case FieldRole.UNKNOWN | FieldRole.SUSPECT | FieldRole.CURSOR if is_echo:
+                return FieldRole.HARMLESS
+            case FieldRole.UNKNOWN | FieldRole.SUSPECT if (
+                key in {"from", "to"} and FieldRole.PAGE in numbers
+            ):
+                return FieldRole.HARMLESS
             # An offset that was not asked for is where the next page starts.
-            case Role.OFFSET if key == "offset" and not is_echo and (number > 1 or number == size):
-                return Role.CURSOR
-            case Role.OFFSET if not is_echo and number > 1:
-                return Role.SUSPECT
-            case Role.PAGE if number > 1 and not self.asked(Role.PAGE):
-                return Role.SUSPECT
-            case Role.PREVIOUS:
-                has_skipped = self.asked(Role.PAGE) or self.asked(Role.OFFSET)
-                return Role.HARMLESS if has_skipped else Role.UNKNOWN
-            case Role.COUNT:
-                has_total = numbers.get(Role.TOTAL, size) != size or Role.PAGE_COUNT in numbers
-                is_size = key == "size" and Role.PAGE_SIZE not in numbers
-                if is_echo or (is_size and Role.PAGE in numbers):
-                    return Role.PAGE_SIZE
-                return Role.HARMLESS if has_total and Role.TOTAL in numbers else Role.COUNT
+            case FieldRole.OFFSET if (
+                key == "offset" and not is_echo and (number > 1 or number == size)
+            ):
+                return FieldRole.CURSOR
+            case FieldRole.OFFSET if not is_echo and number > 1:
+                return FieldRole.SUSPECT
+            case FieldRole.PAGE if number > 1 and not self.asked(FieldRole.PAGE):
+                return FieldRole.SUSPECT
+            case FieldRole.PREVIOUS:
+                has_skipped = self.asked(FieldRole.PAGE) or self.asked(FieldRole.OFFSET)
+                return FieldRole.HARMLESS if has_skipped else FieldRole.UNKNOWN
+            case FieldRole.COUNT:
+                has_total = (
+                    numbers.get(FieldRole.TOTAL, size) != size or FieldRole.PAGE_COUNT in numbers
+                )
+                is_size = key == "size" and FieldRole.PAGE_SIZE not in numbers
+                if is_echo or (is_size and FieldRole.PAGE in numbers):
+                    return FieldRole.PAGE_SIZE
+                return (
+                    FieldRole.HARMLESS
+                    if has_total and FieldRole.TOTAL in numbers
+                    else FieldRole.COUNT
+                )
         return field.role
 
     def sent(self, name: str) -> str | None:
@@ -111,69 +170,73 @@ class Page:
         parameters = self.request.parameters.items()
         return {plain(name.rpartition(".")[2]): value for name, value in parameters}
 
-    def asked(self, role: Role) -> dict[str, int]:
+    def asked(self, role: FieldRole) -> dict[str, int]:
         """The request's parameters that give a page's number, offset or size."""
         found = {}
         for name, value in self.request.parameters.items():
             key, number = name.rpartition(".")[2], documents.whole_number(value)
-            is_size = role is Role.PAGE_SIZE and _SIZE_WORD.search(words(key))
+            is_size = role is FieldRole.PAGE_SIZE and _SIZE_WORD.search(words(key))
             # These may as well be a time, or what is searched for.
             is_vague = plain(key) in {"start", "number"} and (number or 0) > 1
             if number is not None and (is_size or is_named(role, key)) and not is_vague:
                 found[name] = number
         return found
 
-    def having(self, *roles: Role) -> list[Field]:
+    def having(self, *roles: FieldRole) -> list[ReplyField]:
         return [field for field in self.fields if field.role in roles]
 
-    def field(self, name: str) -> Field | None:
+    def field(self, name: str) -> ReplyField | None:
         """Any field or header, even one inside the records."""
         if (node := documents.find(self.document, name)) is not None:
-            return Field(name, name.rpartition(".")[2], node, Role.NEXT)
+            return ReplyField(name, name.rpartition(".")[2], node, FieldRole.NEXT)
         if known := [field for field in self.fields if field.name.lower() == name.lower()]:
             return known[0]
         value = self.reply.headers.get(name.lower())
-        return None if value is None else Field(name, name, documents.encode(value), Role.NEXT)
+        return (
+            None
+            if value is None
+            else ReplyField(name, name, documents.encode(value), FieldRole.NEXT)
+        )
 
     @property
-    def more_flag(self) -> Field | None:
+    def more_flag(self) -> ReplyField | None:
         """A field that says outright that there is more."""
         flags = [
-            *(field for field in self.having(Role.MORE, Role.TRUNCATED) if field.flag),
-            *(field for field in self.having(Role.LAST, Role.DONE) if not field.flag),
-            *(field for field in self.having(Role.REMAINING) if field.number),
+            *(field for field in self.having(FieldRole.MORE, FieldRole.TRUNCATED) if field.flag),
+            *(field for field in self.having(FieldRole.LAST, FieldRole.DONE) if not field.flag),
+            *(field for field in self.having(FieldRole.REMAINING) if field.number),
         ]
         return next(iter(flags), None)
 
     @property
     def is_last(self) -> bool:
         """Whether a flag says so, which outweighs a cursor."""
-        return bool(self.having(Role.MORE, Role.LAST)) and not self.more_flag
+        return bool(self.having(FieldRole.MORE, FieldRole.LAST)) and not self.more_flag
 
     @property
     def looks_last(self) -> bool:
         """Whether it has an empty place for the next page, or a weaker flag."""
-        pointers = self.having(Role.NEXT)
-        is_marked = bool(pointers or self.having(Role.DONE, Role.REMAINING))
+        pointers = self.having(FieldRole.NEXT)
+        is_marked = bool(pointers or self.having(FieldRole.DONE, FieldRole.REMAINING))
         return is_marked and all(field.is_blank for field in pointers) and not self.more_flag
 
     @property
-    def totals(self) -> list[Field]:
+    def totals(self) -> list[ReplyField]:
         """Those that count more than this page."""
-        counts = self.having(Role.TOTAL, Role.COUNT)
+        counts = self.having(FieldRole.TOTAL, FieldRole.COUNT)
         return [field for field in counts if (field.number or 0) > len(self.records)]
 
     @property
     def counts_itself(self) -> bool:
         """Whether its total is the number of its own records."""
-        return any(field.number == len(self.records) for field in self.having(Role.TOTAL))
+        return any(field.number == len(self.records) for field in self.having(FieldRole.TOTAL))
 
     @property
-    def unknown(self) -> list[Field]:
+    def unknown(self) -> list[ReplyField]:
         """The fields that may mean anything. A total that is met leaves only flags and counts."""
         return [
             field
-            for field in self.having(Role.UNKNOWN)
+            for field in self.having(FieldRole.UNKNOWN)
             if not self.counts_itself
             or field.text in {"true", "false"}
             or ((field.number or 0) > len(self.records) and not plain(field.key).endswith("id"))
@@ -182,19 +245,108 @@ class Page:
     @property
     def sizes(self) -> set[int | None]:
         """How many records a page was asked, or is said, to hold."""
-        stated = {field.number for field in self.having(Role.PAGE_SIZE)}
+        stated = {field.number for field in self.having(FieldRole.PAGE_SIZE)}
         in_query = _GRAPHQL_SIZE.findall(self.request.parameters.get("query", ""))
-        return {*stated, *self.asked(Role.PAGE_SIZE).values(), *map(int, in_query)}
+        return {*stated, *self.asked(FieldRole.PAGE_SIZE).values(), *map(int, in_query)}
 
     @property
     def is_part(self) -> bool:
         """Whether it has a place in a longer list, and nothing shows that it falls short."""
         partial = "/*" if self.reply.status == HTTPStatus.PARTIAL_CONTENT else ""
         is_range = self.reply.headers.get("content-range", partial).endswith("/*")
-        is_placed = self.having(Role.PAGE, Role.OFFSET) or self.asked(Role.PAGE)
+        is_placed = self.having(FieldRole.PAGE, FieldRole.OFFSET) or self.asked(FieldRole.PAGE)
         return bool(
             is_range
             or self.totals
-            or self.having(Role.PAGE_COUNT)
+            or self.having(FieldRole.PAGE_COUNT)
             or (is_placed and not self.sizes)
         )
+
+
+MAX_TRIES = 5
+USUAL_WAIT_SECONDS, MAX_WAIT_SECONDS = 10, 120
+_SUCCESSES = {HTTPStatus.OK, HTTPStatus.NO_CONTENT, HTTPStatus.PARTIAL_CONTENT}
+#: What an API answers to a parameter that it does not take, or to a page past the end.
+_REJECTIONS = {400, 404, 405, 416, 422}
+
+
+@dataclass(frozen=True)
+class Fetcher:
+    connector: str
+    paging: Paging
+    by: Actor
+
+    def fetch(self, request: PageRequest, previous: ApiPage | None = None) -> ApiPage:
+        reply = self._call(request)
+        if reply.status not in _SUCCESSES:
+            kind = Rejected if reply.status in _REJECTIONS else PageFailed
+            raise kind(f"was answered with {reply.status} {_excerpt(reply.content)}".strip())
+        try:
+            is_blank = reply.status == HTTPStatus.NO_CONTENT
+            document = documents.parse(b"[]" if is_blank else reply.content)
+        except ValueError as error:
+            raise PageFailed(f"is not JSON in UTF-8 ({error})") from None
+        where = previous.where if previous else self.paging.records
+        if where is None and not is_blank:
+            where = documents.records_field(document)
+        page = ApiPage(request, reply, document, where, self.paging.ignore)
+        if errors := page.having(FieldRole.ERROR):
+            # `ok: false` says less than the message beside it.
+            worst = max(errors, key=lambda field: len(field.text))
+            raise PageFailed(
+                f"reports an error in {worst.name[:200]}: {_excerpt(worst.text.encode())}"
+            )
+        if not (is_blank or page.has_list or _omits_empty_list(page, previous)):
+            place = f"at {where or 'its top'}" if where is not None else "of records"
+            raise PageFailed(f"has no list {place}. Check --path and --records")
+        return page
+
+    def _call(self, request: PageRequest) -> Reply:
+        for _ in range(MAX_TRIES):
+            try:
+                reply = calling.call(
+                    self.connector,
+                    request.method,
+                    request.path,
+                    by=self.by,
+                    body=request.body,
+                    headers={"accept": "application/json"},
+                )
+            except SystemRefusal as declined:
+                if declined.cause is not RefusalCause.RATE:
+                    raise
+                time.sleep(declined.retry_after or 1)
+                continue
+            if reply.status != HTTPStatus.TOO_MANY_REQUESTS:
+                return reply
+            time.sleep(_patience(reply.headers.get("retry-after", "")))
+        raise PageFailed(f"was turned away {MAX_TRIES} times for coming too fast")
+
+
+def _patience(retry_after: str) -> int:
+    if (seconds := documents.whole_number(retry_after)) is None:
+        return USUAL_WAIT_SECONDS
+    if seconds > MAX_WAIT_SECONDS:
+        raise PageFailed(f"is over the API's rate limit for another {seconds:,} seconds")
+    return seconds
+
+
+def _excerpt(content: bytes) -> str:
+    return " ".join(content[:200].decode(errors="replace").split())
+
+
+def _omits_empty_list(page: ApiPage, previous: ApiPage | None) -> bool:
+    """Google leaves an empty list out, and Go writes null. But an error has no list either."""
+    if previous is None or not documents.is_object(page.document):
+        return False
+    if page.list_node is not None and not documents.is_empty(page.list_node):
+        return False
+    if page.is_last or any(not field.is_blank for field in page.having(FieldRole.NEXT)):
+        return True
+    before = {field.name: field.text for field in previous.fields}
+    is_unchanged = all(
+        field.name in before and (field.is_blank or field.text == before[field.name])
+        for field in page.body_fields
+        if field.role not in {FieldRole.PAGE, FieldRole.OFFSET}
+    )
+    return is_unchanged and not documents.is_empty(page.document) and not previous.more_flag

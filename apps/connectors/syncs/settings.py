@@ -12,7 +12,7 @@ from apps.core import schedule_words, zones
 from apps.core.errors import Refusal
 from apps.system.api.protocol import Name
 from apps.tables import terminal
-from apps.tables.importing import Order
+from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 
@@ -77,10 +77,10 @@ class SyncSettings(BaseModel):
         return cls.model_validate(sync)
 
     @property
-    def order(self) -> Order:
+    def order(self) -> ImportOptions:
         choices = self.model_dump(include={"key", "add_columns", "widen", "delete_missing"})
         # What the table remembers of other imports is not approved, and could redirect a field.
-        return Order(
+        return ImportOptions(
             table=TableName.parse(self.table), reading=self.reading, forget=True, **choices
         )
 

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from apps.publishing.reports import charts, readable
 from apps.publishing.reports.block import Options
 from apps.publishing.reports.result import Result
-from apps.tables.writing.delimited import write_csv
+from apps.tables.writing import write_csv
 
 
 def as_html(result: Result, options: Options, *, element_id: str, download: str) -> str:

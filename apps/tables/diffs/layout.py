@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from apps.core.text import counted
 from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
-from apps.tables.writing.values import as_text
+from apps.tables.writing import as_text
 
 #: Of a cell, in characters.
 MAX_LENGTH = 300

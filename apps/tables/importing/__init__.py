@@ -1,21 +1,41 @@
 """Loading a file into an app table, or its sheets into several, as one change."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from typing import BinaryIO, Literal
 
-from apps.core.actors import Actor
+from psycopg import sql
+
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.store import lineage
-from apps.tables import catalog, connections, rises, screening
-from apps.tables.catalog import Label
-from apps.tables.importing.batch import Batch
-from apps.tables.importing.loading import Load
-from apps.tables.importing.order import Mode, Order
-from apps.tables.importing.sheets import orders_for_sheets
+from apps.tables import catalog, connections, labels, masks, personal_data, rises, screening
+from apps.tables.catalog import Label, Table
+from apps.tables.importing import loading, remembered
+from apps.tables.importing.loading import Load, RowCounts
+from apps.tables.importing.options import (
+    MAX_SHEETS,
+    Destination,
+    ImportMode,
+    ImportOptions,
+    orders_for_sheets,
+)
+from apps.tables.reading import Dataset, ReadOptions, Surprise, read_file
 
-__all__ = ["Imported", "Mode", "Order", "import_file", "import_sheets", "orders_for_sheets"]
+__all__ = [
+    "ImportMode",
+    "ImportOptions",
+    "ImportedTable",
+    "import_file",
+    "import_sheets",
+    "orders_for_sheets",
+]
 
 
 @dataclass(frozen=True)
@@ -27,7 +47,7 @@ class ImportedColumn:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedTable:
     table: str
     #: How many rows the file has.
     rows: int
@@ -51,12 +71,12 @@ class Imported:
 def import_file(
     file: BinaryIO,
     name: str,
-    order: Order,
+    order: ImportOptions,
     *,
     by: Actor,
     progress: Progress = silent,
     kind: Literal["file", "connector"] = "file",
-) -> Imported:
+) -> ImportedTable:
     [done] = import_sheets(file, name, [order], by=by, progress=progress, kind=kind)
     return done
 
@@ -64,12 +84,12 @@ def import_file(
 def import_sheets(
     file: BinaryIO,
     name: str,
-    orders: Sequence[Order],
+    orders: Sequence[ImportOptions],
     *,
     by: Actor,
     progress: Progress = silent,
     kind: Literal["file", "connector"] = "file",
-) -> list[Imported]:
+) -> list[ImportedTable]:
     """All or none. With several orders, each names its sheet, and `file` must be seekable."""
     mark = rises.latest()
     loads = Batch(file, name, orders, by, progress).run()
@@ -90,12 +110,12 @@ def _record(load: Load, name: str, kind: Literal["file", "connector"]) -> None:
         table_id=load.table_id,
         change=load.change.id,
         made_table=mode.makes_table,
-        replaces=mode in (Mode.SWAP, Mode.REFILL),
-        replaced_id=before.id if before and mode is Mode.SWAP else None,
+        replaces=mode in (ImportMode.SWAP, ImportMode.REFILL),
+        replaced_id=before.id if before and mode is ImportMode.SWAP else None,
     )
 
 
-def _result(load: Load, mark: int) -> Imported:
+def _result(load: Load, mark: int) -> ImportedTable:
     name, dataset = load.order.table, load.dataset
     screened = screening.notes_since(mark, name, wait=rises.PATIENCE if load.target.table else 0)
     with connections.reading() as connection:
@@ -105,4 +125,221 @@ def _result(load: Load, mark: int) -> Imported:
         for read in dataset.columns
     ]
     notes = dataset.notes + load.notes + screened
-    return Imported(str(name), dataset.rows, columns, load.change.id, *load.counts, notes)
+    return ImportedTable(str(name), dataset.rows, columns, load.change.id, *load.counts, notes)
+
+
+@dataclass
+class Batch:
+    #: With several orders, it must be seekable.
+    file: BinaryIO
+    name: str
+    orders: Sequence[ImportOptions]
+    by: Actor
+    progress: Progress
+    #: By their places among the orders, those that `write` has begun.
+    loads: dict[int, Load] = field(default_factory=dict)
+    #: The place of the order that a refusal of `write` was about, if it was about one.
+    at_fault: int | None = None
+
+    def run(self) -> list[Load]:
+        self.check()
+        targets = []
+        with connections.reading() as connection:
+            for place, order in enumerate(self.orders):
+                with self._blaming(place):
+                    targets.append(order.target(connection))
+        try:
+            # If that fails, a new table goes without a trace. An old one would keep dead rows.
+            self._read_and_write(targets, skim=[each.table for each in targets] == [None])
+        except Surprise:
+            self.file.seek(0)
+            self._read_and_write(targets, skim=False)
+        return [self.loads[place] for place in range(len(targets))]
+
+    def _read_and_write(self, targets: list[Destination], *, skim: bool) -> None:
+        with ExitStack() as stack:
+            datasets = []
+            for place, target in enumerate(targets):
+                with self._blaming(place):
+                    datasets.append(stack.enter_context(self.read(target, skim=skim)))
+            self.write(targets, datasets)
+
+    def check(self) -> None:
+        self.by.require(StaffRole.MEMBER, "import a file")
+        if not 0 < len(self.orders) <= MAX_SHEETS:
+            raise Refusal(f"Choose from 1 to {MAX_SHEETS} sheets to import at once.")
+        [(table, count)] = Counter(order.table for order in self.orders).most_common(1)
+        if count > 1:
+            raise Refusal(f"Several sheets would go into {table}. Give each a table of its own.")
+
+    @contextmanager
+    def read(self, target: Destination, *, skim: bool = False) -> Iterator[Dataset]:
+        order = target.order
+        step = f"Reading {order.reading.sheet}"[:100] if self.orders[1:] else "Reading"
+        if self.orders[1:]:
+            self.file.seek(0)
+        with read_file(
+            self.file,
+            self.name,
+            order.reading,
+            existing=target.mode.types_to_fit(target.table),
+            table=order.table.name,
+            progress=lambda done, total: self.progress(step, done, total),
+            masked=masks.sees_only_open(self.by),
+            widen=order.widen,
+            remembered=None if order.forget else target.remembered.reading,
+            skim=skim,
+        ) as dataset:
+            yield dataset
+
+    def write(self, targets: list[Destination], datasets: list[Dataset]) -> None:
+        names = ", ".join(str(order.table) for order in self.orders)
+        with connections.changing(self.by, f"Import {self.name} into {names}") as change:
+            # In one order, so that two imports into the same tables cannot wait for each other.
+            for target in sorted(targets, key=lambda each: each.order.table):
+                _hold(change.connection, target)
+            for place in _parents_first(targets):
+                deletes_last = _is_referred_to(targets[place], self.orders)
+                load = Load(change, targets[place], datasets[place], self.progress, deletes_last)
+                self.loads[place] = load
+                with self._blaming(place):
+                    _load(load)
+            for place, load in reversed(self.loads.items()):
+                if load.deletes_last:
+                    with self._blaming(place):
+                        load.counts = load.counts._replace(deleted=loading.delete_missing(load))
+            for load in self.loads.values():
+                about = f"{load.order.table}: " * bool(self.orders[1:])
+                change.notes.extend(about + note for note in load.dataset.notes + load.notes)
+
+    @contextmanager
+    def _blaming(self, place: int) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            self.at_fault = place
+            if self.orders[1:]:
+                refusal.args = (f"Sheet {self.orders[place].reading.sheet}: {refusal}",)
+            raise
+
+
+def _hold(connection: Connection, target: Destination) -> None:
+    """Keep other writers out, and make sure that the file was read for the table as it is."""
+    if (then := target.table) is None:
+        return
+    connection.execute(sql.SQL("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE").format(then.name.sql))
+    now = catalog.table(connection, then.name)
+    if (now.oid, ImportMode.MERGE.types_to_fit(now)) != (
+        then.oid,
+        ImportMode.MERGE.types_to_fit(then),
+    ):
+        raise Refusal(f"{then.name} was altered while the file was being read. Import it again.")
+
+
+def _parents_first(targets: list[Destination]) -> list[int]:
+    """Their places, with each table after those that its rows refer to."""
+    places = {target.order.table: place for place, target in enumerate(targets)}
+    sorter = TopologicalSorter[int](dict.fromkeys(places.values(), ()))
+    for target in targets:
+        for key in target.table.foreign_keys if target.table else ():
+            if key.source != key.target and {key.source, key.target} <= places.keys():
+                sorter.add(places[key.source], places[key.target])
+    with suppress(CycleError):
+        return list(sorter.static_order())
+    return list(places.values())
+
+
+def _is_referred_to(target: Destination, orders: Sequence[ImportOptions]) -> bool:
+    keys = target.table.foreign_keys if target.table else ()
+    sources = {key.source for key in keys if key.target == target.order.table}
+    return any(order.table in sources for order in orders)
+
+
+def _load(load: Load) -> None:
+    connection, target = load.connection, load.target
+    _require_open_headers(load)
+    load.counts = _apply(load, target.table and catalog.table(connection, target.table.name))
+    _carry_labels(load)
+    _raise_labels(load)
+    table = catalog.table(connection, load.order.table)
+    load.table_id = table.id
+    if load.dataset.contains(masks.PREFIX):
+        masks.refuse_placeholders(connection, table, load.names)
+    load.advance_sequences(table)
+    key = load.key or list(target.remembered.key)
+    remembered.save(connection, table, key, load.dataset, is_new=target.mode.makes_table)
+    # The Console shows the planner's estimate where counting would be slow. A small sample is
+    # enough for that, and autovacuum soon takes a full one.
+    connection.execute("SET LOCAL default_statistics_target = 10")
+    connection.execute(sql.SQL("ANALYZE {}").format(table.name.sql))
+
+
+def _require_open_headers(load: Load) -> None:
+    """A line above a report's table may be taken for the header, and no name is ever masked."""
+    headers = (header for header, _ in load.dataset.headers)
+    if masks.sees_only_open(load.by) and any(map(personal_data.find, headers)):
+        raise Refusal(
+            "The line that was taken for the header has personal data, which would become the "
+            "name of a column. Choose another with --header-line, or ask staff to import the file."
+        )
+
+
+def _apply(load: Load, table: Table | None) -> RowCounts:
+    mode = load.target.mode
+    if table is None:
+        load.create()
+    elif mode is ImportMode.SWAP:
+        load.swap(table)
+    else:
+        load.fit_columns(table)
+        if mode is ImportMode.MERGE:
+            return loading.merge(load)
+        if mode is ImportMode.REFILL:
+            load.empty(table)
+        load.append()
+    return RowCounts(added=load.dataset.rows)
+
+
+def _carry_labels(load: Load) -> None:
+    """A column of the file stays as closed as it was, when it goes into another of the table."""
+    if (before := load.target.table) is None:
+        return
+    then, now = load.target.remembered.reading, load.dataset.settings
+    closed = {
+        c.name: c.label for c in before.columns if c.label and c.label.is_above(Label.UNLABELLED)
+    }
+    table = catalog.table(load.connection, load.order.table)
+    for _, default in load.dataset.headers:
+        old, new = (
+            then.rename.get(default, default) if then else default,
+            now.rename.get(default, default),
+        )
+        if old == new or old not in closed or default in now.skip or new not in load.names:
+            continue
+        if closed[old].is_above(table.column(new).label or Label.PUBLIC):
+            labels.raise_in(load.connection, table.oid, new, closed[old])
+            load.notes.append(f"{new} gets what {old} had, so it is labelled {closed[old]} too.")
+
+
+def _raise_labels(load: Load) -> None:
+    table, matched = catalog.table(load.connection, load.order.table), _newly_matched(load)
+    for read in load.dataset.columns:
+        column = table.column(read.name)
+        is_lower = column.label and Label.CONFIDENTIAL.is_above(column.label)
+        is_judged = column.label_is_decided and read.name not in matched
+        if read.looks_like and is_lower and not is_judged:
+            labels.raise_in(load.connection, table.oid, column.name, Label.CONFIDENTIAL)
+            looks = read.looks_like.description
+            load.notes.append(f"{column.name} looks like {looks}, so it is labelled confidential.")
+
+
+def _newly_matched(load: Load) -> set[str]:
+    """Whoever labelled these columns has not seen what the file now puts into them."""
+    then, now = load.target.remembered.reading or ReadOptions(), load.dataset.settings
+    sources = {default: now.rename.get(default, default) for _, default in load.dataset.headers}
+    return {
+        name
+        for default, name in sources.items()
+        if default not in now.skip
+        and (default in then.skip or name != then.rename.get(default, default))
+    }

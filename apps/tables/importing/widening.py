@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import psycopg
 from psycopg import sql
 
 from apps.core.errors import NotAllowed, Refusal
+from apps.core.postgres import Connection
 from apps.tables import objects, schema_restore
 from apps.tables.catalog import Column, Table
 from apps.tables.connections import OpenChange
-from apps.tables.importing import spellings
 from apps.tables.importing.remembered import Remembered
-from apps.tables.importing.spellings import Spelling
 from apps.tables.masks import Mask, exposure
 from apps.tables.objects import ObjectState
-from apps.tables.reading import Dataset
+from apps.tables.reading import Dataset, ReadOptions
 from apps.tables.schema_restore.build import Build
 from apps.tables.schema_restore.work import Outcome, Work
 
@@ -31,6 +31,25 @@ _DEFAULT = """
     SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
     JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) WHERE (adrelid, attname) = (%s, %s)
 """
+#: Of the file's different values, and of the table's.
+SAMPLE = 5_000
+_GROUPED = r"regexp_replace({0}::text, '(?<!\.\d*)(\d)(?=(\d{{3}})+(?!\d))', '\1,', 'g')"
+_DAYS = {
+    "dmy": ("DD MM YYYY", "FMDD FMMM YYYY"),
+    "mdy": ("MM DD YYYY", "FMMM FMDD YYYY"),
+    "ymd": (),
+}
+_CLEAR_DAYS = ("YYYY-MM-DD", "YYYY/MM/DD", "FMDD Mon YYYY", "DD-Mon-YYYY", "Mon FMDD, YYYY")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    #: SQL that turns `{0}` into text, and loses nothing of it.
+    template: str
+    example: str
+
+    def of(self, value: sql.Composable) -> sql.Composed:
+        return sql.SQL(self.template).format(value)
 
 
 def widen(change: OpenChange, table: Table, dataset: Dataset, before: Remembered) -> list[str]:
@@ -42,7 +61,7 @@ def widen(change: OpenChange, table: Table, dataset: Dataset, before: Remembered
         spelling = None
         if read.type == "text":
             word = before.words.get(column.id or 0)
-            spelling = spellings.of_file(change.connection, table, column, dataset, word)
+            spelling = _spelling_in_file(change.connection, table, column, dataset, word)
         respelled = (
             f" Its old values are written as in the files: {spelling.example}." if spelling else ""
         )
@@ -138,3 +157,62 @@ def _refusing(change: OpenChange, table: Table, column: Column, type: str) -> It
             f"{table.name} needs it to stay {column.type}. Mend the file, or have that changed "
             f"first. ({why})"
         ) from None
+
+
+def _spelling_in_file(
+    connection: Connection, table: Table, column: Column, dataset: Dataset, word: str | None
+) -> Spelling | None:
+    """The one under which most old values are in the file. None if that is PostgreSQL's own.
+
+    A Yes/No column is stored as true and false. Once it is text, its old values must read Yes and
+    No again, or every row would differ from the file's.
+
+    `word` is a value from an earlier file, for when this one has none of the old kind.
+    """
+    templates = ["{0}::text", *_candidates(column, dataset.settings)]
+    if not templates[1:]:
+        return None
+    old: sql.Composable = sql.SQL("SELECT DISTINCT {} FROM {} ORDER BY 1 LIMIT {}").format(
+        sql.Identifier(column.name), table.name.sql, SAMPLE
+    )
+    if column.category == "B":
+        old = sql.SQL("VALUES (true), (false)")
+    spelled = sql.SQL(", ").join(sql.SQL(each).format(sql.Identifier("v")) for each in templates)
+    query = sql.SQL("SELECT {} FROM ({}) old (v) WHERE v IS NOT NULL").format(spelled, old)
+    in_file, texts = _values(dataset, column.name), connection.execute(query).fetchall()
+    if word and not any(in_file.intersection(row) for row in texts):
+        in_file = {word}
+    best = max(range(len(templates)), key=lambda at: sum(row[at] in in_file for row in texts))
+    if not best:
+        return None
+    example = next(row for row in texts if row[best] in in_file and row[best] != row[0])
+    return Spelling(templates[best], f"{example[best]} for {example[0]}")
+
+
+def _candidates(column: Column, reading: ReadOptions) -> Iterator[str]:
+    if column.category == "B":
+        from apps.tables.reading import values  # It loads Polars.
+
+        for pair in (*values.CERTAIN, *values.LIKELY, *values.ON_REQUEST):
+            for case in (str.title, str.upper, str.lower):
+                yes, no = map(case, pair)
+                yield f"CASE {{0}} WHEN true THEN '{yes}' WHEN false THEN '{no}' END"
+    elif column.base_type == "date":
+        ordered = _DAYS[reading.date_order or "ymd"]
+        patterns = [each.replace(" ", mark) for each in ordered for mark in "/.-"]
+        for pattern in (*patterns, *_CLEAR_DAYS):
+            # to_char() has no text for infinity, and would leave out BC.
+            usual = "{0} BETWEEN '0001-01-01' AND '9999-12-31'"
+            yield f"CASE WHEN {usual} THEN to_char({{0}}, '{pattern}') ELSE {{0}}::text END"
+    elif column.base_type in ("smallint", "integer", "bigint", "numeric"):
+        for each in ("{0}::text", _GROUPED, "trim_scale({0}::numeric * 100) || '%'"):
+            yield f"translate({each}, '.,', ',.')" if reading.decimal == "," else each
+
+
+def _values(dataset: Dataset, name: str) -> set[str]:
+    place, found = [column.name for column in dataset.columns].index(name), set[str]()
+    for frame in dataset.frames():
+        found.update(frame.to_series(place).unique())
+        if len(found) >= SAMPLE:
+            break
+    return found

@@ -5,7 +5,6 @@ a value has the shape of one.
 """
 
 from apps.tables.personal_data.columns import classify
-from apps.tables.personal_data.kinds import Kind
-from apps.tables.personal_data.text import Match, find
+from apps.tables.personal_data.text import DataKind, Match, find
 
-__all__ = ["Kind", "Match", "classify", "find"]
+__all__ = ["DataKind", "Match", "classify", "find"]

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from apps.tables.personal_data.kinds import Kind
+from apps.tables.personal_data.text import DataKind
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LETTERS = str.maketrans({"ł": "l", "ø": "o", "æ": "ae", "ð": "d", "þ": "th"})
@@ -25,7 +25,7 @@ class Strength(Enum):
     AT_WORK = auto()
 
 
-class Subject(Enum):
+class TableSubject(Enum):
     PEOPLE = auto()
     #: Customers and the like, who may be people or firms.
     PARTIES = auto()
@@ -36,7 +36,7 @@ class Subject(Enum):
 class Hint:
     """A term in a header."""
 
-    kind: Kind
+    kind: DataKind
     strength: Strength
     #: The header's other words.
     rest: tuple[str, ...]
@@ -83,7 +83,7 @@ def hints(name: str) -> tuple[Hint, ...]:
     """The terms in a header that its other words do not rule out, strongest first."""
     words, found = words_of(name), []
     for strength in Strength:
-        for kind in map(Kind, _sections()):
+        for kind in map(DataKind, _sections()):
             for start, end in terms(kind, strength.name.lower()).spans(words):
                 rest = words[:start] + words[end:]
                 if not _is_ruled_out(kind, rest):
@@ -92,10 +92,12 @@ def hints(name: str) -> tuple[Hint, ...]:
     return tuple(found)
 
 
-def subject_of(words: Sequence[str]) -> Subject | None:
+def subject_of(words: Sequence[str]) -> TableSubject | None:
     """The last word that names one decides: `customer_products` lists products."""
     ends = {
-        end: subject for subject in Subject for _, end in terms(subject.name.lower()).spans(words)
+        end: subject
+        for subject in TableSubject
+        for _, end in terms(subject.name.lower()).spans(words)
     }
     return ends[max(ends)] if ends else None
 
@@ -109,7 +111,7 @@ def names_a_phone(name: str) -> bool:
     """Whether a header is a phone number's, as `work_phone` is and `phone_revenue` is not."""
     last = words_of(name)[-1:]
     return any(
-        (hint.kind, hint.strength) == (Kind.PHONE, Strength.SURE)
+        (hint.kind, hint.strength) == (DataKind.PHONE, Strength.SURE)
         and (hint.rest[-1:] != last or terms("phone", "suffixes").occur_in(last))
         for hint in hints(name)
     )
@@ -142,7 +144,7 @@ def terms(section: str, key: str = "") -> Terms:
     return Terms(listed.get(key, "") if isinstance(listed, dict) else listed)
 
 
-def _is_ruled_out(kind: Kind, rest: Sequence[str]) -> bool:
+def _is_ruled_out(kind: DataKind, rest: Sequence[str]) -> bool:
     others = [word for word in rest if not terms(kind, "despite").occur_in([word])]
     return terms("metadata").occur_in(others) or terms(kind, "unless").occur_in(rest)
 

@@ -1,13 +1,109 @@
-"""Personal data that can be told by its value alone, anywhere in a text."""
+"""The kinds of personal data, and those that can be told by their value alone, in any text."""
 
 import ipaddress
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
+from importlib import import_module
 
-from apps.tables.personal_data.identifiers import SCHEMES, Scheme
-from apps.tables.personal_data.kinds import Kind
+
+class DataKind(StrEnum):
+    NAME = "name"
+    EMAIL = "email"
+    PHONE = "phone"
+    NATIONAL_ID = "national_id"
+    BANK_ACCOUNT = "bank_account"
+    CARD = "card"
+    BIRTH_DATE = "birth_date"
+    PAY = "pay"
+    ADDRESS = "address"
+    HEALTH = "health"
+    IP_ADDRESS = "ip_address"
+    CREDENTIAL = "credential"
+
+    @property
+    def description(self) -> str:
+        """Finishes the sentence "The column looks like …"."""
+        return _WORDING[self][0]
+
+    @property
+    def singular(self) -> str:
+        """One value, with its article: "a bank account"."""
+        return _WORDING[self][1]
+
+
+_WORDING = {
+    DataKind.NAME: ("names of people", "a person's name"),
+    DataKind.EMAIL: ("e-mail addresses", "an e-mail address"),
+    DataKind.PHONE: ("phone numbers", "a phone number"),
+    DataKind.NATIONAL_ID: ("national ids", "a national id"),
+    DataKind.BANK_ACCOUNT: ("bank accounts", "a bank account"),
+    DataKind.CARD: ("card numbers", "a card number"),
+    DataKind.BIRTH_DATE: ("birth dates", "a birth date"),
+    DataKind.PAY: ("people's pay", "someone's pay"),
+    DataKind.ADDRESS: ("home addresses", "a home address"),
+    DataKind.HEALTH: ("health data", "a fact about someone's health"),
+    DataKind.IP_ADDRESS: ("IP addresses", "an IP address"),
+    DataKind.CREDENTIAL: ("credentials", "a credential"),
+}
+
+
+_CARD_ISSUERS = re.compile(
+    r"4\d{15}|(5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3(0[0-5]|[68]\d)\d{11}"
+)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    kind: DataKind
+    #: The module of python-stdnum that checks it, if it has a check.
+    module: str
+    #: How it is written when it can hardly be anything else, so that one is enough.
+    distinct: str = ""
+    #: How it is written when any other number may look the same, and pass its check by chance.
+    bare: str = ""
+
+    def is_valid(self, value: str) -> bool:
+        if self.kind is DataKind.CARD:
+            value = re.sub(r"\D", "", value)
+            if not _CARD_ISSUERS.fullmatch(value):
+                return False
+        return not self.module or import_module(f"stdnum.{self.module}").is_valid(value)
+
+
+_ID = DataKind.NATIONAL_ID
+CARD = Scheme(
+    DataKind.CARD,
+    "luhn",
+    r"\d{4}(?: \d{4}){3}|\d{4}(?:-\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5}",
+    r"\d{14,16}",
+)
+SCHEMES = (
+    CARD,
+    # python-stdnum would let through the few real numbers that have been published.
+    Scheme(_ID, "", r"(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}"),
+    Scheme(_ID, "", r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] \d\d \d\d \d\d [A-D]"),
+    Scheme(_ID, "es.dni", r"\d{8}-?[A-Z]|\d\d\.\d{3}\.\d{3}-?[A-Z]"),
+    Scheme(_ID, "es.nie", r"[XYZ]-?\d{7}-?[A-Z]"),
+    Scheme(_ID, "it.codicefiscale", r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]"),
+    Scheme(_ID, "fr.nir", r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d", r"[12]\d{14}"),
+    Scheme(_ID, "fi.hetu", r"\d{6}[-+A]\d{3}[\dA-Y]"),
+    Scheme(_ID, "se.personnummer", r"(?:19|20)?\d{6}[-+]\d{4}", r"(?:19|20)?\d{10}"),
+    Scheme(_ID, "dk.cpr", bare=r"\d{6}-\d{4}"),
+    Scheme(_ID, "no.fodselsnummer", r"\d{6} \d{5}", r"\d{11}"),
+    Scheme(_ID, "be.nn", r"\d\d\.\d\d\.\d\d-\d{3}\.\d\d", r"\d{11}"),
+    Scheme(_ID, "ch.ssn", r"756\.\d{4}\.\d{4}\.\d\d", r"756\d{10}"),
+    Scheme(_ID, "br.cpf", r"\d{3}\.\d{3}\.\d{3}-\d\d", r"\d{11}"),
+    Scheme(_ID, "pl.pesel", bare=r"\d{11}"),
+    Scheme(_ID, "de.idnr", bare=r"\d\d ?\d{3} ?\d{3} ?\d{3}"),
+    Scheme(_ID, "nl.bsn", bare=r"\d{9}|\d{4}\.\d\d\.\d{3}"),
+    Scheme(_ID, "pt.nif", bare=r"[123]\d{8}"),
+    Scheme(_ID, "gb.nhs", bare=r"\d{3} ?\d{3} ?\d{4}"),
+    Scheme(_ID, "ie.pps", bare=r"\d{7}[A-W][AHW]?"),
+)
+
 
 #: How far before a value a word such as "card" or "version" is looked for.
 CUE_DISTANCE = 30
@@ -50,8 +146,8 @@ _LOCAL_IPV4 = re.compile(
 )
 _VERSION_CUE = re.compile(r"(version|release|build|firmware|section|§|[=<>]=)\W*$", re.I)
 _CUES = {
-    Kind.CARD: re.compile(r"card|visa|amex|karte|carte|tarjeta|cart[aã]|kaart|kort", re.I),
-    Kind.NATIONAL_ID: re.compile(
+    DataKind.CARD: re.compile(r"card|visa|amex|karte|carte|tarjeta|cart[aã]|kaart|kort", re.I),
+    DataKind.NATIONAL_ID: re.compile(
         r"\b(ssn|bsn|pesel|cpr|cpf|nif|nir|nhs|pps|ahv|steuer-?id|personnummer|f.dselsnummer"
         r"|national id|social security|s.curit. sociale)",
         re.I,
@@ -83,7 +179,7 @@ _SEAM = re.compile(rf"[{UNSPACED}](?=[a-z0-9+(])|(?<=[a-z0-9])[{UNSPACED}]", re.
 
 @dataclass(frozen=True)
 class Match:
-    kind: Kind
+    kind: DataKind
     value: str
     start: int
 
@@ -118,13 +214,13 @@ def _credentials(text: str) -> Iterator[Match]:
         for found in pattern.finditer(text):
             secret = found[pattern.groups]
             if not _PLACEHOLDER.search(secret.lstrip("$") if pattern is _KEY else secret):
-                yield Match(Kind.CREDENTIAL, secret, found.start(pattern.groups))
+                yield Match(DataKind.CREDENTIAL, secret, found.start(pattern.groups))
 
 
 def _emails(text: str) -> Iterator[Match]:
     for found in _EMAIL.finditer(text) if "@" in text else ():
         if not _NOT_EMAIL.search(found[0]) and not _URL_LOGIN.search(_before(found)):
-            yield Match(Kind.EMAIL, found[0], found.start())
+            yield Match(DataKind.EMAIL, found[0], found.start())
 
 
 def _ibans(text: str) -> Iterator[Match]:
@@ -135,16 +231,16 @@ def _ibans(text: str) -> Iterator[Match]:
         ends = [word.end() for word in re.finditer(r"\w+", found[0]) if word.end() >= 15]
         for end in reversed(ends):
             if iban.is_valid(found[0][:end], check_country=False):
-                yield Match(Kind.BANK_ACCOUNT, found[0][:end], found.start())
+                yield Match(DataKind.BANK_ACCOUNT, found[0][:end], found.start())
                 break
 
 
 def _identifiers(text: str) -> Iterator[Match]:
     """Where most numbers of one shape fail the check, the rest have passed it by chance."""
-    names_an_id = _CUES[Kind.NATIONAL_ID].search(text)
+    names_an_id = _CUES[DataKind.NATIONAL_ID].search(text)
     for scheme in SCHEMES:
         for shape in filter(None, (scheme.distinct, scheme.bare)):
-            needs_cue = shape == scheme.bare and scheme.kind is not Kind.CARD
+            needs_cue = shape == scheme.bare and scheme.kind is not DataKind.CARD
             if not needs_cue or names_an_id:
                 yield from _of_shape(text, scheme, shape, needs_cue)
 
@@ -170,10 +266,10 @@ def _ip_addresses(text: str) -> Iterator[Match]:
         is_amount = all(len(part) == 3 for part in parts[1:])
         is_other = _LOCAL_IPV4.match(found[0]) or _VERSION_CUE.search(_before(found))
         if not (is_version or is_amount or is_other) and is_ip_address(found[0]):
-            yield Match(Kind.IP_ADDRESS, found[0], found.start())
+            yield Match(DataKind.IP_ADDRESS, found[0], found.start())
     for found in _IPV6.finditer(text):
         if is_ip_address(found[0]):
-            yield Match(Kind.IP_ADDRESS, found[0], found.start())
+            yield Match(DataKind.IP_ADDRESS, found[0], found.start())
 
 
 def is_ip_address(value: str) -> bool:
@@ -187,7 +283,7 @@ def is_ip_address(value: str) -> bool:
 def _phones(text: str) -> Iterator[Match]:
     for found in _PHONE.finditer(without_figures(text)):
         if not _NOT_PHONE.match(found[0]):
-            yield Match(Kind.PHONE, found[0], found.start())
+            yield Match(DataKind.PHONE, found[0], found.start())
 
 
 def _before(found: re.Match[str]) -> str:

@@ -6,9 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from apps.tables.personal_data.headers import fold
-from apps.tables.personal_data.identifiers import SCHEMES
-from apps.tables.personal_data.kinds import Kind
-from apps.tables.personal_data.text import is_ip_address
+from apps.tables.personal_data.text import SCHEMES, DataKind, is_ip_address
 
 #: One random number in ten passes a check digit, so it takes this many to rule out chance.
 MIN_CHECKED = 5
@@ -71,7 +69,7 @@ def share(values: Sequence[str], test: Callable[[str], object]) -> float:
     return sum(bool(test(value)) for value in values) / len(values) if values else 0
 
 
-def checked_kind(values: Sequence[str]) -> Kind | None:
+def checked_kind(values: Sequence[str]) -> DataKind | None:
     """The kind of number whose check nearly all the values pass."""
     if len(values) >= MIN_CHECKED:
         for scheme in SCHEMES:

@@ -11,25 +11,25 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from apps.tables.reading.dataset import (
-    Column,
     Dataset,
+    FileColumn,
     Header,
     Progress,
     Surprise,
     TooNarrow,
-    Unreadable,
+    UnreadableFile,
 )
+from apps.tables.reading.messages import masking
 from apps.tables.reading.options import ReadContext, ReadOptions
-from apps.tables.reading.wording import masking
 
 __all__ = [
-    "Column",
     "Dataset",
+    "FileColumn",
     "Header",
     "ReadOptions",
     "Surprise",
     "TooNarrow",
-    "Unreadable",
+    "UnreadableFile",
     "read_file",
     "sheet_names",
 ]
@@ -61,8 +61,7 @@ def read_file(
     With `skim`, a large file may be checked only as its chunks are taken, which may raise Surprise.
     """
     # Polars is slow to load, and most processes that import this package never read a file.
-    from apps.tables.reading.pipeline import read_dataset
-    from apps.tables.reading.skimming import skim_dataset
+    from apps.tables.reading.pipeline import read_dataset, skim_dataset
 
     context = ReadContext(
         **dict(options),

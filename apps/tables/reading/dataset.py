@@ -1,13 +1,15 @@
 """A file's table, ready for COPY."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from apps.core.errors import Refusal
-from apps.tables.personal_data import Kind
-from apps.tables.reading.ahead import map_ahead
+from apps.tables.personal_data import DataKind
 from apps.tables.reading.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -16,14 +18,17 @@ if TYPE_CHECKING:
     from apps.tables.reading.spool import Conversion
 
 Progress = Callable[[int, int], None]
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+THREADS = 2
 
 
 @dataclass(frozen=True)
-class Column:
+class FileColumn:
     name: str
     header: str
     type: str
-    looks_like: Kind | None = None
+    looks_like: DataKind | None = None
     #: The type that the table's column has, where it must be widened to `type`.
     widens: str | None = None
     #: Of booleans, the first as the file writes it, such as Yes.
@@ -36,14 +41,14 @@ class Header(NamedTuple):
     name: str
 
 
-class Unreadable(Refusal):
+class UnreadableFile(Refusal):
     """The file's columns are known, so other choices for them may make it readable."""
 
     headers: Sequence[Header] = ()
     sheets: Sequence[str] = ()
 
 
-class TooNarrow(Unreadable):
+class TooNarrow(UnreadableFile):
     """The file would fit if some of the table's columns were widened."""
 
 
@@ -53,7 +58,7 @@ class Surprise(Exception):
 
 @dataclass(frozen=True)
 class Dataset:
-    columns: list[Column]
+    columns: list[FileColumn]
     rows: int
     notes: list[str]
     sha256: str
@@ -101,3 +106,18 @@ class Dataset:
     def line_of(self, row_number: int) -> int:
         """The line of the user's file on which a row starts. Both count from 1."""
         return self.conversion.spool.line_of(row_number)
+
+
+def map_ahead(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Done]:
+    """Like `map`, but a few items ahead of the caller, and never more.
+
+    Polars releases the GIL, so this uses a second core.
+    """
+    pending: deque[Future[Done]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in items:
+            pending.append(pool.submit(copy_context().run, work, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -5,19 +5,21 @@ COPY can take a block as it is. An empty field is NULL, and "" is empty text.
 
 import io
 import os
+import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
 from apps.tables.reading import limits
-from apps.tables.reading.ahead import map_ahead
+from apps.tables.reading.dataset import map_ahead
 
 BLOCK_BYTES = 1024**2
+LONG_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 Cells = Sequence[str | None]
 Rewrite = Callable[[pl.Series], pl.Series]
 
@@ -165,3 +167,48 @@ class Conversion:
 def join_cells(cells: Cells, delimiter: str) -> str:
     fields = ["" if cell is None else '"' + cell.replace('"', '""') + '"' for cell in cells]
     return delimiter.join(fields) + "\n"
+
+
+@dataclass
+class FormatHints:
+    """What a format says about a column, beyond the text of its values."""
+
+    decimal_point: bool = False  # Stored numbers were written out with a point.
+    stored_as_text: bool = False  # The author chose text, so "12" is not a number.
+    nested: bool = False  # Each value is JSON.
+    empty_is_null: bool = False  # "" says no more than an empty field does.
+    guarded: bool = False  # '=1+1 stands for =1+1.
+    type: str | None = None  # The format states this type, and values are spelled to suit it.
+
+
+class Stray(NamedTuple):
+    """A line with more or fewer values than the header. It is refused unless it is explained."""
+
+    line: int
+    cells: Cells
+    fault: str
+
+
+@dataclass
+class RawTable:
+    """What the reader of a format hands on: headers, untyped rows, and what the format knows."""
+
+    headers: list[str]
+    spool: Spool
+    hints: list[FormatHints]
+    notes: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+    #: Whether it was laid out for people to read, and so may have totals and footers.
+    is_report: bool = True
+    #: The lines of the empty rows below the header, in order. They are not in the spool.
+    blank_lines: Sequence[int] = ()
+    #: What separates the fields, where the file is delimited text.
+    delimiter: str | None = None
+    header_line: int = 0
+    may_have_totals: bool = False
+    strays: Sequence[Stray] = ()
+
+
+def is_long_number(text: str) -> bool:
+    """Whether a number is stored as text only because a double would round it."""
+    return len(text) > 15 and bool(LONG_NUMBER.fullmatch(text))

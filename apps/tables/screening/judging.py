@@ -226,7 +226,7 @@ class _Screening:
         if not names or (column.decided and not is_renamed):
             return
 
-        def kind_as(name: ColumnName) -> personal_data.Kind | None:
+        def kind_as(name: ColumnName) -> personal_data.DataKind | None:
             others = [each.name for each in table.columns if each is not column]
             return personal_data.classify(
                 name.name, column.type, values, table=name.table.name, neighbours=others

@@ -100,12 +100,12 @@ def import_file(
         return files.open_ordinary(source) if content is None else io.BytesIO(content.encode())
 
     if table:
-        orders = [importing.Order(table=TableName.parse(table), **options)]
+        orders = [importing.ImportOptions(table=TableName.parse(table), **options)]
     else:
         with opened() as file:
             orders = importing.orders_for_sheets(file, source.name, app, sheets, options)
 
-    def load() -> list[importing.Imported]:
+    def load() -> list[importing.ImportedTable]:
         if content is None:
             return file_masks.import_file(source, orders, by=by)
         return importing.import_sheets(opened(), source.name, orders, by=by)
@@ -122,7 +122,10 @@ def import_file(
 
 
 def _imported(
-    done: list[importing.Imported] | Changed, orders: list[importing.Order], *, is_one: bool
+    done: list[importing.ImportedTable] | Changed,
+    orders: list[importing.ImportOptions],
+    *,
+    is_one: bool,
 ) -> Imported:
     names = ", ".join(str(order.table) for order in orders)
     if isinstance(done, Changed):

@@ -10,14 +10,13 @@ from django import forms
 from django.http import QueryDict
 
 from apps.core.errors import Refusal
-from apps.tables.importing import Mode, Order
-from apps.tables.importing.previewing import Preview, TablePreview
-from apps.tables.importing.sheets import table_names
+from apps.tables.importing import ImportMode, ImportOptions
+from apps.tables.importing.options import table_names
+from apps.tables.importing.preview import ImportPreview, TablePreview
 from apps.tables.names import TableName
-from apps.tables.reading import Column, ReadOptions
-from apps.tables.reading.inference.names import name_columns
-from apps.tables.reading.inference.targets import Target
-from apps.tables.reading.options import FORMATS
+from apps.tables.reading import FileColumn, ReadOptions
+from apps.tables.reading.columns import name_columns
+from apps.tables.reading.options import FORMATS, ColumnType
 from apps.tables.views.fields import TableNameField
 from apps.tables.views.import_wording import CONTROLS, TYPES, fields_named
 
@@ -46,7 +45,7 @@ def _switch(flag: str) -> forms.BooleanField:
 
 
 def type_label(type: str) -> str:
-    target = Target.parse(type)
+    target = ColumnType.parse(type)
     return type if target.size else TYPES.get(target.base, type)
 
 
@@ -62,13 +61,13 @@ class TargetForm(forms.Form):
         ],
     )
 
-    def order(self, **more: Any) -> Order:
+    def order(self, **more: Any) -> ImportOptions:
         way = self.cleaned_data["existing"]
         table = self.cleaned_data["table"]
-        return Order(table=table, append=way == "append", replace=way == "replace", **more)
+        return ImportOptions(table=table, append=way == "append", replace=way == "replace", **more)
 
 
-class UploadForm(TargetForm):
+class NewImportForm(TargetForm):
     file = forms.FileField(
         max_length=255,
         help_text="CSV, a workbook, JSON or Parquet, also as gzip or zip, up to 4 GB. You choose "
@@ -79,7 +78,7 @@ class UploadForm(TargetForm):
 
 
 @dataclass(frozen=True)
-class FileColumn:
+class ColumnChoice:
     """A column of the file, with what would become of it if no control were touched."""
 
     header: str
@@ -126,7 +125,7 @@ class TableForm(TargetForm):
     def __init__(
         self,
         data: QueryDict | None,
-        order: Order,
+        order: ImportOptions,
         seen: TablePreview | None = None,
         *,
         prefix: str | None = None,
@@ -171,9 +170,9 @@ class TableForm(TargetForm):
 
     def switches(self) -> list[forms.BoundField]:
         """Those that can make a difference, or are on."""
-        mode = self.seen.mode if self.seen else Mode.MERGE
+        mode = self.seen.mode if self.seen else ImportMode.MERGE
         useful = [] if mode.makes_table else ["add_columns", "widen"]
-        useful += ["delete_missing"] * (mode is Mode.MERGE)
+        useful += ["delete_missing"] * (mode is ImportMode.MERGE)
         names = [name for name in _SWITCHES[:3] if name in useful or self[name].value()]
         return [self[name] for name in names if name not in self.asked_for]
 
@@ -195,7 +194,7 @@ class TableForm(TargetForm):
 
     # From the controls to an order.
 
-    def order(self, **more: Any) -> Order:
+    def order(self, **more: Any) -> ImportOptions:
         typed = self.cleaned_data
         given = {name: typed[name] for name in _READING if typed[name] not in ("", None)}
         choices, key = self._choices()
@@ -230,7 +229,9 @@ class TableForm(TargetForm):
 
     def _asks_to_widen(self, place: int) -> bool:
         stored = self._existing.get(self.cleaned_data[f"to_{place}"])
-        return bool(stored and self.cleaned_data[f"type_{place}"] in Target.parse(stored).wider())
+        return bool(
+            stored and self.cleaned_data[f"type_{place}"] in ColumnType.parse(stored).wider()
+        )
 
     # From an order to the controls.
 
@@ -243,7 +244,7 @@ class TableForm(TargetForm):
         return (self.seen and self.seen.existing) or {}
 
     @cached_property
-    def _read(self) -> dict[str, Column]:
+    def _read(self) -> dict[str, FileColumn]:
         return {column.name: column for column in self.seen.columns} if self.seen else {}
 
     @property
@@ -257,12 +258,12 @@ class TableForm(TargetForm):
     def _spell(self, name: str) -> str:
         return name_columns([name], self._existing)[0]
 
-    def _columns(self, given: ReadOptions) -> list[FileColumn]:
+    def _columns(self, given: ReadOptions) -> list[ColumnChoice]:
         usual = self._remembered or ReadOptions()
         names = usual.rename | given.rename
         skipped = {*usual.skip} - given.rename.keys() | {*given.skip}
         return [
-            FileColumn(
+            ColumnChoice(
                 header, name, self._spell(names[name]) if name in names else name, name in skipped
             )
             for header, name in (self.seen.headers if self.seen else ())
@@ -272,10 +273,10 @@ class TableForm(TargetForm):
         """One of the table's columns can only become wider."""
         if name not in self._existing:
             return list(TYPES)
-        stored = Target.parse(self._existing[name])
+        stored = ColumnType.parse(self._existing[name])
         return [stored.base] * (stored.base in TYPES and not stored.size) + stored.wider()
 
-    def _add_controls(self, place: int, column: FileColumn, taken: set[str]) -> None:
+    def _add_controls(self, place: int, column: ColumnChoice, taken: set[str]) -> None:
         name, title = column.name, column.header or column.default
         free = [(each, each) for each in self._existing if each == name or each not in taken]
         ways = [*free, (NEW, "A new column"), (SKIP, "Skip")]
@@ -302,7 +303,9 @@ class TableForm(TargetForm):
 class ImportForm:
     """A `TableForm` for the file or, where it has several sheets, one for each."""
 
-    def __init__(self, data: QueryDict | None, orders: list[Order], seen: Preview | None) -> None:
+    def __init__(
+        self, data: QueryDict | None, orders: list[ImportOptions], seen: ImportPreview | None
+    ) -> None:
         tables = seen.tables if seen else []
         pairs = list(zip_longest(seen.orders if seen and tables else orders, tables))
         chosen = {order.reading.sheet: (order, table) for order, table in pairs}
@@ -314,7 +317,7 @@ class ImportForm:
             return
         first, self.forms = orders[0], []
         for place, (sheet, name) in enumerate(table_names(sheets).items()):
-            unchosen = Order(
+            unchosen = ImportOptions(
                 table=TableName(first.table.app, name),
                 append=first.append,
                 replace=first.replace,
@@ -327,7 +330,7 @@ class ImportForm:
     def has_changed(self) -> bool:
         return any(form.has_changed() for form in self.forms)
 
-    def orders(self) -> list[Order] | None:
+    def orders(self) -> list[ImportOptions] | None:
         """None if something is wrong, which the forms then show."""
         wanted = [form for form in self.forms if form["wanted"].value()]
         self.error = "" if wanted else "Tick at least one sheet."

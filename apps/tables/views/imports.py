@@ -18,18 +18,17 @@ from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.core.surfaces import Database
 from apps.tables import uploads
-from apps.tables.importing.preview_rows import PAGE_ROWS, Section
-from apps.tables.importing.previewing import Preview
+from apps.tables.importing.preview import PAGE_ROWS, ImportPreview, RowSection
 from apps.tables.models import Upload
 from apps.tables.views import links
-from apps.tables.views.import_forms import ImportForm, UploadForm
+from apps.tables.views.import_forms import ImportForm, NewImportForm
 from apps.tables.views.import_wording import worded
 
 
 @staff_view(StaffRole.MEMBER)
 def upload(request: HttpRequest) -> HttpResponse:
     initial = {"table": request.GET.get("table")}
-    form = UploadForm(request.POST or None, request.FILES or None, initial=initial)
+    form = NewImportForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
             file, by = form.cleaned_data["file"], actor(request)
@@ -81,7 +80,7 @@ def load(*, by: Actor, progress: Progress, upload_id: str) -> work.Result:
 
 
 def _act(
-    request: HttpRequest, found: Upload, seen: Preview | None, form: ImportForm
+    request: HttpRequest, found: Upload, seen: ImportPreview | None, form: ImportForm
 ) -> HttpResponse | None:
     by, sent = actor(request), request.POST
     if "discard" in sent:
@@ -123,7 +122,7 @@ def _start(
     return redirect(found.work)
 
 
-def _rows(request: HttpRequest, sections: list[Section]) -> dict[str, Any]:
+def _rows(request: HttpRequest, sections: list[RowSection]) -> dict[str, Any]:
     section = next((each for each in sections if each.id == request.GET.get("rows")), sections[0])
     offset = _number(request.GET.get("offset", ""))
     offset = offset if section.holds(offset) else section.offset

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from apps.tables.reading.formats.dialect import Dialect
+from apps.tables.reading.formats.delimited import Dialect
 from tests.strategies import made_of
 from tests.tables.reading.tables import read, refusal
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.tables.names import ColumnName
-from apps.tables.reading.inference.names import SYSTEM_COLUMNS, name_columns
+from apps.tables.reading.columns import SYSTEM_COLUMNS, name_columns
 from tests.strategies import made_of
 from tests.tables.reading.tables import read, refusal
 

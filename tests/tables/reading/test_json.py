@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from apps.tables.reading.formats.json_stream import JsonStream
+from apps.tables.reading.formats.json_records import JsonStream
 from tests.strategies import made_of
 from tests.tables.reading.tables import read, refusal
 

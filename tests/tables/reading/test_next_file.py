@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.tables.reading import ReadOptions, TooNarrow, Unreadable
+from apps.tables.reading import ReadOptions, TooNarrow, UnreadableFile
 from tests.tables.reading.tables import column, read, refusal
 
 
@@ -77,7 +77,7 @@ def test_a_remembered_type_yields_to_a_column_that_was_altered_since():
 
 
 def test_two_columns_cannot_get_one_name_and_the_refusal_lists_the_columns():
-    with pytest.raises(Unreadable, match="would all be b") as caught:
+    with pytest.raises(UnreadableFile, match="would all be b") as caught:
         read("A,b\n1,2\n", rename={"a": "b"})
     assert caught.value.headers == [("A", "a"), ("b", "b")]
 

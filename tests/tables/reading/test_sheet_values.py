@@ -10,7 +10,7 @@ import xlsxwriter
 import xlwt
 
 from apps.tables.reading import limits, sheet_names
-from apps.tables.reading.formats.number_formats import NumberFormat
+from apps.tables.reading.formats.cells import NumberFormat
 from tests.tables.reading.tables import read, refusal
 from tests.tables.reading.test_workbook import rewritten, workbook
 

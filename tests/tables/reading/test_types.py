@@ -3,8 +3,8 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from apps.tables.reading.inference.datetimes import PLAIN_DAY
-from apps.tables.reading.inference.interpretation import matches
+from apps.tables.reading.datetimes import PLAIN_DAY
+from apps.tables.reading.values import matches
 from tests.tables.reading.tables import column, read, refusal
 
 

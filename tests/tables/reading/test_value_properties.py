@@ -11,13 +11,9 @@ from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
 from apps.tables.reading import ReadOptions
-from apps.tables.reading.inference.booleans import CERTAIN, LIKELY, Booleans
-from apps.tables.reading.inference.datetimes import Datetimes
-from apps.tables.reading.inference.days import parse_day
-from apps.tables.reading.inference.interpretation import matches
-from apps.tables.reading.inference.numbers import Numbers
-from apps.tables.reading.inference.targets import Target
-from apps.tables.reading.inference.times import Times
+from apps.tables.reading.datetimes import Datetimes, Times, parse_day
+from apps.tables.reading.options import ColumnType
+from apps.tables.reading.values import CERTAIN, LIKELY, Booleans, Numbers, matches
 from tests.strategies import made_of
 from tests.tables.reading.tables import column, read
 
@@ -73,7 +69,7 @@ def test_what_passes_for_a_number_has_the_digits_that_were_written(texts):
     several(st.builds(Decimal.scaleb, st.integers(-2000, 2000).map(Decimal), st.integers(-4, 3))),
 )
 def test_a_number_fits_a_column_only_if_postgresql_would_store_it_as_it_is(size, scale, numbers):
-    reading = Numbers(Target.parse(f"numeric({size},{scale})"), ".")
+    reading = Numbers(ColumnType.parse(f"numeric({size},{scale})"), ".")
     texts = pl.Series([format(number, "f") for number in numbers])
     excess = dict(reading.observe(texts, reading.parse(texts)))["excess"]
 
@@ -124,7 +120,7 @@ def test_a_local_time_is_the_instant_that_zoneinfo_makes_of_it(moments, zone):
         both = {moment.replace(tzinfo=ZoneInfo(zone), fold=n).astimezone(UTC) for n in (0, 1)}
         return both.pop() if len(both) == 1 else None
 
-    texts = parsed(Datetimes(Target.parse("timestamptz"), "dmy", zone), list(map(str, moments)))
+    texts = parsed(Datetimes(ColumnType.parse("timestamptz"), "dmy", zone), list(map(str, moments)))
     assert [text and datetime.fromisoformat(text) for text in texts] == list(map(instant, moments))
 
 
@@ -178,7 +174,7 @@ def test_any_column_is_refused_or_has_only_values_of_its_type(texts, kind):
 def test_any_size_of_a_type_is_refused_or_one_that_postgresql_keeps(base, sizes):
     wanted = base + (f"({', '.join(map(str, sizes))})" if sizes else "")
     try:
-        target = Target.parse(ReadOptions(types={"x": wanted}).types["x"])
+        target = ColumnType.parse(ReadOptions(types={"x": wanted}).types["x"])
     except Refusal:
         return
     least, most = {"numeric": (1, 1000), "varchar": (1, 10_485_760)}.get(target.base, (0, 6))

@@ -4,10 +4,10 @@ import random
 import pytest
 
 from apps.core.actors import OPERATOR
-from apps.tables import connections, exporting, importing
+from apps.tables import connections, exporting, importing, writing
 from apps.tables.connections import QueryFailed
 from apps.tables.names import TableName
-from apps.tables.writing import FORMATS, delimited, write_rows
+from apps.tables.writing import FORMATS, write_rows
 
 #: For each type, values as SQL spells them and as the CSV does.
 VALUES = {
@@ -58,13 +58,13 @@ def test_every_type_is_spelled_safely_and_imported_back_unchanged(run, rows, age
     run("DELETE FROM crm.every t WHERE concat(t.*) ~ 'infinity'")
     file = b"".join(export("crm.every"))
     run("CREATE TABLE crm.again (LIKE crm.every INCLUDING ALL)")
-    order = importing.Order(table=TableName("crm", "again"), key=["id"])
+    order = importing.ImportOptions(table=TableName("crm", "again"), key=["id"])
     importing.import_file(io.BytesIO(file), "every.csv", order, by=OPERATOR)
     assert rows("crm.again") == rows("crm.every")
 
 
 def test_a_batch_is_passed_unchecked_only_if_each_text_would_be(run, agent_sql, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_ROWS", 2)
+    monkeypatch.setattr(writing, "BATCH_ROWS", 2)
     rng = random.Random(1)
     pieces = [*"aaaa1111é ,;|\"'=+-@\t\r\n\\.\x1a\x1f\xa0\ufeff"]
     texts = [None, *("".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(1500))]

@@ -11,7 +11,8 @@ import openpyxl
 import pytest
 
 from apps.core.errors import Refusal
-from apps.tables.writing import FORMATS, RawJson, workbook, write_rows
+from apps.tables import writing
+from apps.tables.writing import FORMATS, RawJson, write_rows
 from tests.tables.reading.tables import read
 
 LONG_ID, LONG_DECIMAL = 1161380288898609914, Decimal("12345678901234567890.123")
@@ -111,7 +112,7 @@ def test_the_first_chunk_does_not_wait_for_the_last_row(kind):
 def test_what_a_sheet_cannot_hold_is_refused_before_any_byte(monkeypatch):
     with pytest.raises(Refusal, match=r"Row 1 of column x .* 32,767"):
         next(write_rows("xlsx", ["x"], [["😀" * 20_000]]))
-    monkeypatch.setattr(workbook, "MAX_ROWS", 2)
+    monkeypatch.setattr(writing, "MAX_ROWS", 2)
     assert export("xlsx", [1], [2])
     with pytest.raises(Refusal, match="at most 2 rows"):
         next(write_rows("xlsx", ["x"], [[1], [2], [3]]))

@@ -20,7 +20,7 @@ from apps.publishing import takedowns
 from apps.tables import labels, rises
 from apps.tables import terminal as options
 from apps.tables.connections import READ_SECONDS
-from apps.tables.importing import Order
+from apps.tables.importing import ImportOptions
 from apps.tables.names import ColumnName, TableName
 from apps.tables.queries import DEFAULT_ROWS
 
@@ -52,7 +52,7 @@ class TableCommands(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Load a file of events. Example: bulkhead analytics import clicks.csv --table clicks"""
-        order = Order(
+        order = ImportOptions(
             table=TableName(APP, parse_name(table)),
             append=append,
             replace=replace,

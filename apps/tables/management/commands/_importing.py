@@ -87,12 +87,12 @@ class ImportCommand(BulkheadCommand):
             "forget": forget,
             "reading": terminal.read_options(locals() | {"sheet": sheets[0] if sheets else None}),
         }
-        orders = [importing.Order(table=TableName.parse(table), **options)] if table else []
+        orders = [importing.ImportOptions(table=TableName.parse(table), **options)] if table else []
         by = self.begin()
         if file and app:
             orders = importing.orders_for_sheets(file, Path(file.name).name, app, sheets, options)
 
-        def run() -> list[importing.Imported]:
+        def run() -> list[importing.ImportedTable]:
             with progress_bar() as progress:
                 if file:
                     name = Path(file.name).name
@@ -113,7 +113,7 @@ class ImportCommand(BulkheadCommand):
         show(document, json, lambda: _draw_import(done))
 
 
-def _draw_import(done: list[importing.Imported]) -> None:
+def _draw_import(done: list[importing.ImportedTable]) -> None:
     for each in done:
         rows = [(column.name, column.type, column.label) for column in each.columns]
         print_table(["column", "type", "label"], rows)

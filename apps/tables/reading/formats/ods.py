@@ -11,9 +11,19 @@ from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 from apps.core.errors import Refusal
-from apps.tables.reading.formats import number_formats as formats
-from apps.tables.reading.formats import sheet
-from apps.tables.reading.formats.sheet import Error, Merge, Sheet, Stored, Values
+from apps.tables.reading.formats.cells import (
+    Error,
+    Merge,
+    TypedCell,
+    Values,
+    Worksheet,
+    check_cells,
+    find_uncalculated,
+    is_code,
+    spell_date,
+    spell_number,
+    spell_time,
+)
 
 OFFICE, STYLE, TABLE, TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -35,7 +45,7 @@ class OdsBook:
         about = archive.read("meta.xml") if "meta.xml" in archive.namelist() else b""
         is_calculated = re.search(rb"generator>[^<]*Office", about)
         self.visible: dict[str, bool] = {}
-        self.sheets: dict[str, Sheet] = {}
+        self.sheets: dict[str, Worksheet] = {}
         hidden, table = set(), _Table(0)
         for _, node in iterparse(archive.open("content.xml")):
             if node.tag == f"{TABLE}table-row":
@@ -47,15 +57,15 @@ class OdsBook:
                 hidden.add(node.get(f"{STYLE}name"))
             elif node.tag == f"{TABLE}table" and (name := node.get(f"{TABLE}name")):
                 self.visible[name] = node.get(f"{TABLE}style-name") not in hidden
-                uncalculated = None if is_calculated else sheet.find_uncalculated(table.formulas)
-                self.sheets[name] = Sheet.of(table.rows, table.merges, uncalculated)
+                uncalculated = None if is_calculated else find_uncalculated(table.formulas)
+                self.sheets[name] = Worksheet.of(table.rows, table.merges, uncalculated)
                 table = _Table(table.cells)
                 node.clear()
 
     def has_values(self, name: str) -> bool:
         return bool(self.sheets[name].columns)
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str) -> Worksheet:
         return self.sheets[name]
 
 
@@ -81,7 +91,7 @@ class _Table:
             if value:
                 self.width = max(self.width, column + repeats)
                 self.cells = self.cells_before + (self.line - 1) * self.width
-                sheet.check_cells(self.cells)
+                check_cells(self.cells)
                 row += [None] * (column - len(row)) + [value] * repeats
                 down, across = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
                 if down * across > 1:
@@ -105,13 +115,13 @@ def _spell(cell: Element) -> str | None:
     if kind in ("float", "currency", "percentage"):
         return _spell_number(cell.attrib[f"{OFFICE}value"], kind, shown)
     if kind == "boolean":
-        return Stored(cell.attrib[f"{OFFICE}boolean-value"].lower())
+        return TypedCell(cell.attrib[f"{OFFICE}boolean-value"].lower())
     if kind == "date":
-        return formats.spell_date(cell.attrib[f"{OFFICE}date-value"], shows_time=":" in shown)
+        return spell_date(cell.attrib[f"{OFFICE}date-value"], shows_time=":" in shown)
     if kind == "time" and (parts := DURATION.fullmatch(cell.attrib[f"{OFFICE}time-value"])):
         days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[1:])
         length = timedelta(days, round(seconds, 3), hours=hours, minutes=minutes)
-        return formats.spell_time(-length if parts[1] else length)
+        return spell_time(-length if parts[1] else length)
     return shown or cell.get(f"{OFFICE}string-value")
 
 
@@ -121,12 +131,12 @@ def _spell_number(stored: str, kind: str, shown: str) -> str:
     if kind != "percentage" and last:
         padded = format(abs(number), f".{len(last[1])}f")
         if abs(int(digits) - int(padded.replace(".", ""))) <= 1 and (number or not int(digits)):
-            return formats.spell_number(number, len(last[1]))
+            return spell_number(number, len(last[1]))
     is_whole = kind == "float" and stored.isdecimal() and "E+" not in shown
     has_all_digits = stored in digits or shown.isalpha()
-    if is_whole and has_all_digits and formats.is_code(THOUSANDS_MARK.sub("", shown.strip())):
+    if is_whole and has_all_digits and is_code(THOUSANDS_MARK.sub("", shown.strip())):
         return shown
-    return formats.spell_number(number, is_percentage=kind == "percentage")
+    return spell_number(number, is_percentage=kind == "percentage")
 
 
 def _texts(node: Element) -> Iterator[str]:

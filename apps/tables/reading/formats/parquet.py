@@ -8,12 +8,11 @@ import polars as pl
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from apps.tables.reading.formats.number_formats import spell_duration
-from apps.tables.reading.grid import Grid, Hints
-from apps.tables.reading.source import Source
-from apps.tables.reading.spool import Spool
-from apps.tables.reading.wording import quoted
-from apps.tables.writing.values import ENCODER
+from apps.tables.reading.formats.cells import spell_duration
+from apps.tables.reading.messages import quoted
+from apps.tables.reading.source import SourceFile
+from apps.tables.reading.spool import FormatHints, RawTable, Spool
+from apps.tables.writing import ENCODER
 
 BATCH_CELLS = 200_000
 TYPES: dict[type[pl.DataType], str] = {
@@ -33,7 +32,7 @@ CLOCKS = {"time": "%T%.f", "timestamp": "%F %T%.f", "timestamptz": "%F %T%.f+00:
 NUL = {"text": r"\x00", "jsonb": r"(?:\A|[^\\])(?:\\\\)*\\u0000"}
 
 
-def read_parquet(source: Source, scratch: BinaryIO) -> Grid:
+def read_parquet(source: SourceFile, scratch: BinaryIO) -> RawTable:
     try:
         source.file.seek(0)
         return _read(pl.scan_parquet(source.file), source, scratch)
@@ -49,7 +48,7 @@ def read_parquet(source: Source, scratch: BinaryIO) -> Grid:
         ) from error
 
 
-def _read(scan: pl.LazyFrame, source: Source, scratch: BinaryIO) -> Grid:
+def _read(scan: pl.LazyFrame, source: SourceFile, scratch: BinaryIO) -> RawTable:
     schema = scan.collect_schema()
     spool, total = Spool(scratch, len(schema)), scan.select(pl.len()).collect().item()
     types = [_type(scan.select(pl.nth(n))) for n in range(len(schema))]
@@ -67,8 +66,8 @@ def _read(scan: pl.LazyFrame, source: Source, scratch: BinaryIO) -> Grid:
             texts, line = texts.slice(rows), line + rows
             limits.check_unpacked(source.name, source.size, scratch.tell(), limits.FILE_BYTES)
         source.report(0.5 * (line - 1) / max(total, 1))
-    hints = [Hints(decimal_point=True, nested=type == "jsonb", type=type) for type in types]
-    return Grid(schema.names(), spool, hints, is_report=False)
+    hints = [FormatHints(decimal_point=True, nested=type == "jsonb", type=type) for type in types]
+    return RawTable(schema.names(), spool, hints, is_report=False)
 
 
 def _batches(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -1,9 +1,10 @@
 """Read one sheet of an XLSX, XLS or ODS workbook."""
 
+import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 from zipfile import ZipFile
 
@@ -11,31 +12,42 @@ from xlrd import colname
 
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
-from apps.tables.reading.formats.dialect import PADDING
-from apps.tables.reading.formats.merged_cells import MergedCells
-from apps.tables.reading.formats.ods import OdsBook
-from apps.tables.reading.formats.sheet import (
+from apps.tables.reading.columns import name_columns
+from apps.tables.reading.formats.cells import (
     Book,
     Duration,
     Error,
+    Merge,
     Number,
     Percentage,
-    Sheet,
-    Stored,
     Time,
+    TypedCell,
     Values,
+    Worksheet,
+    check_cells,
 )
+from apps.tables.reading.formats.delimited import PADDING
+from apps.tables.reading.formats.ods import OdsBook
 from apps.tables.reading.formats.xls import XlsBook
 from apps.tables.reading.formats.xlsx import XlsxBook
-from apps.tables.reading.grid import Grid, Hints, is_long_number
-from apps.tables.reading.inference.header import SAMPLE_ROWS, Row, find_header
+from apps.tables.reading.header import SAMPLE_ROWS, TextRow, find_header
+from apps.tables.reading.messages import listed, quoted
 from apps.tables.reading.options import ReadContext
-from apps.tables.reading.source import Source
-from apps.tables.reading.spool import Spool
-from apps.tables.reading.wording import listed, quoted
+from apps.tables.reading.source import SourceFile
+from apps.tables.reading.spool import FormatHints, RawTable, Spool, is_long_number
+from apps.tables.reading.values import CURRENCY, MONEY_NAME
+
+#: Headers over numbers that name something.
+LABEL = re.compile(
+    r"(?i:(\b|_)(id|no|nr|n[º°]|code|ref|year|week|zip|sku)\.?$|number$)|#|[a-z]I[dD]$"
+)
+TYPED_AMOUNT = re.compile(rf"(?!0\d)[-+(]?({CURRENCY})?\s?-?\d[\d.,'\s]*({CURRENCY}|%)?[-)]?")
+DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d(\d\d)?")
 
 
-def read_workbook(source: Source, kind: str, context: ReadContext, scratch: BinaryIO) -> Grid:
+def read_workbook(
+    source: SourceFile, kind: str, context: ReadContext, scratch: BinaryIO
+) -> RawTable:
     with _refusing_damage(source.name, kind):
         book = _open(source.file, source.name, kind)
         name, sheet = _choose_sheet(
@@ -58,16 +70,16 @@ def read_workbook(source: Source, kind: str, context: ReadContext, scratch: Bina
     rows = merged.uncover(_number_rows(guarded, sheet, source, is_export=book.is_export))
     wanted = context.header_line or (1 if book.is_export else context.header_line)
     sample = list(islice(rows, (wanted or 0) + SAMPLE_ROWS))
-    headings = merged.join_headings([Row(*row) for row in sample], context)
+    headings = merged.join_headings([TextRow(*row) for row in sample], context)
     header = find_header(headings, context.model_copy(update={"header_line": wanted}), notes)
     headers = [header.filled.get(n, "") for n in range(len(sheet.columns))]
-    body = _Body(len(headers), "." if book.is_export else context.decimal or ".")
+    body = _SheetBody(len(headers), "." if book.is_export else context.decimal or ".")
     spool = Spool(scratch, len(headers))
     below = (row for row in chain(sample, rows) if row[0] > header.line)
     spool.add_rows(body.take(merged.fill(below, headers)))
     notes += merged.notes(headers)
     hints = body.hints(is_export=book.is_export)
-    return Grid(
+    return RawTable(
         headers,
         spool,
         hints,
@@ -111,7 +123,7 @@ def _usual_sheet(book: Book, usual: str | None) -> str | None:
     return None if is_only else usual
 
 
-def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Sheet]:
+def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Worksheet]:
     choices = f"--sheet can be {listed(book.visible)}"
     if wanted:
         for name in sorted(book.visible, key=lambda name: name != wanted):
@@ -135,7 +147,7 @@ def _guard(rows: Iterable[Values], name: str, kind: str) -> Iterator[Values]:
 
 
 def _number_rows(
-    rows: Iterator[Values], sheet: Sheet, source: Source, *, is_export: bool
+    rows: Iterator[Values], sheet: Worksheet, source: SourceFile, *, is_export: bool
 ) -> Iterator[tuple[int, Values]]:
     for line, row in enumerate(rows, start=1):
         values = row[sheet.columns.start : sheet.columns.stop]
@@ -146,7 +158,7 @@ def _number_rows(
             source.report(0.5 * line / sheet.height)
 
 
-class _Body:
+class _SheetBody:
     """The rows below the header, and what their cells say about each column."""
 
     def __init__(self, width: int, point: str) -> None:
@@ -171,12 +183,12 @@ class _Body:
                 if issubclass(kind, Number) and "." in value:
                     self.with_decimals.add(column)
                     values[column] = value.replace(".", self.point)
-                self.kinds[column].add(Stored if kind is str and is_long_number(value) else kind)
+                self.kinds[column].add(TypedCell if kind is str and is_long_number(value) else kind)
             yield line, values
 
-    def hints(self, *, is_export: bool) -> list[Hints]:
+    def hints(self, *, is_export: bool) -> list[FormatHints]:
         return [
-            Hints(
+            FormatHints(
                 decimal_point=column in self.with_decimals and self.point == ".",
                 stored_as_text=is_export and kinds <= {str},
                 type=self._type(kinds - {Error}),
@@ -189,3 +201,108 @@ class _Body:
         if Duration in kinds and kinds <= {Duration, Time}:
             return "interval"
         return "numeric" if Percentage in kinds and kinds <= {Percentage, Number} else None
+
+
+class MergedCells:
+    """A merged cell holds its value once, at its top left. This gives it to the cells covered."""
+
+    def __init__(self, sheet: Worksheet) -> None:
+        self.starting: dict[int, list[Merge]] = {}
+        left, right, area = sheet.columns.start, sheet.columns.stop, 0
+        for lines, columns in sheet.merges:
+            if columns.start in sheet.columns:
+                lines = range(lines.start, min(lines.stop, sheet.height + 1))
+                columns = range(columns.start - left, min(columns.stop, right) - left)
+                self.starting.setdefault(lines.start, []).append(Merge(lines, columns))
+                area += len(lines) * max(1, len(columns))
+        check_cells(area)
+        self.repeated: set[int] = set()
+        self.counted_once: set[int] = set()
+
+    def uncover(self, rows: Iterable[tuple[int, Values]]) -> Iterator[tuple[int, Values]]:
+        """Some programs leave values under a merged cell, where the sheet does not show them."""
+        merges: list[Merge] = []
+        for line, values in rows:
+            merges = [merge for merge in merges if line in merge.lines]
+            merges += self.starting.get(line, [])
+            for lines, columns in merges:
+                for column in columns[1:] if line == lines.start else columns:
+                    values[column] = None
+            yield line, values
+
+    def join_headings(self, sample: list[TextRow], context: ReadContext) -> list[TextRow]:
+        """Make one row of names from group headings and the row below: Q1 over Sales, Q1 Sales."""
+        rows = [self._narrow_title(row) for row in sample]
+        covering: list[Merge] = []
+        wanted = context.header_line or context.remembered.header_line
+        for upper_index, lower_index in pairwise(range(len(rows))):
+            upper, lower = rows[upper_index], rows[lower_index]
+            merges = [m for m in covering if upper.line in m.lines]
+            merges += self.starting.get(upper.line, [])
+            if upper.line != wanted and _heads(upper, lower, merges, rows[lower_index + 1 :]):
+                own_names = name_columns(list(lower.filled.values()), context.existing)
+                if context.existing.keys() >= set(own_names):
+                    break  # The table knows the columns by their own names.
+                groups = dict(upper.filled)
+                for _, columns in merges:
+                    under = (n for n in lower.filled if n in columns)
+                    groups |= dict.fromkeys(under, upper.filled.get(columns.start, ""))
+                names = [
+                    f"{groups.get(n, '')} {lower.filled.get(n, '')}".strip() or None
+                    for n in range(len(lower.cells))
+                ]
+                rows[lower_index], covering = TextRow(lower.line, names), merges
+                rows[upper_index] = TextRow(0, [])
+            elif covering:
+                break
+        return [row for row in rows if row.line]
+
+    def _narrow_title(self, row: TextRow) -> TextRow:
+        """A cell that is merged across the table is a row of one field, as a title is in CSV."""
+        spans = (len(merge.columns) for merge in self.starting.get(row.line, []))
+        return TextRow(row.line, row.cells[:1]) if len(row.cells) in spans else row
+
+    def fill(
+        self, rows: Iterable[tuple[int, Values]], headers: Sequence[str]
+    ) -> Iterator[tuple[int, Values]]:
+        """Repeat a label in each row that it covers. An amount would then be counted again."""
+        labels: dict[int, tuple[range, str]] = {}
+        for line, values in rows:
+            for column, (lines, label) in labels.items():
+                if line in lines and values[column] is None and any(values):
+                    values[column] = label
+                    self.repeated.add(column)
+            for lines, columns in self.starting.get(line, ()):
+                column = columns.start
+                if len(lines) > 1 and (value := values[column]):
+                    if _is_label(value, column, headers[column]):
+                        labels[column] = lines, value
+                    else:
+                        self.counted_once.add(column)
+            yield line, values
+
+    def notes(self, headers: Sequence[str]) -> Iterator[str]:
+        for columns, outcome in (
+            (self.repeated, "A label that is merged down is repeated in each of its rows"),
+            (self.counted_once, "A number that is merged down is given to its first row only"),
+        ):
+            if columns:
+                yield f"{outcome}, in {listed(headers[n] for n in sorted(columns))}."
+
+
+def _heads(upper: TextRow, lower: TextRow, merges: list[Merge], below: list[TextRow]) -> bool:
+    merges = [merge for merge in merges if merge.columns.start in upper.filled]
+    groups = [m for m in merges if sum(n in m.columns for n in lower.filled) > 1]
+    is_title = len(upper.filled) == 1 and min(upper.filled) <= min(lower.filled, default=0)
+    if not groups or is_title or not lower.could_be_header:
+        return False
+    # A cell that is merged down, or has nothing below it, shows that the header has two rows.
+    return bool(upper.filled.keys() - lower.filled.keys()) or lower.heads(below)
+
+
+def _is_label(value: str, column: int, header: str) -> bool:
+    if isinstance(value, Number) or TYPED_AMOUNT.fullmatch(value):
+        leads = column == 0 and not MONEY_NAME.search(header.lower())
+        is_name = value.isdecimal() and (leads or bool(LABEL.search(header)))
+        return is_name or bool(DOTTED_DATE.fullmatch(value))
+    return not isinstance(value, Duration)

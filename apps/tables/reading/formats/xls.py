@@ -9,8 +9,15 @@ import olefile
 import xlrd
 
 from apps.core.errors import Refusal
-from apps.tables.reading.formats.number_formats import BUILT_IN, NumberFormat
-from apps.tables.reading.formats.sheet import Error, Merge, Sheet, Stored, find_uncalculated
+from apps.tables.reading.formats.cells import (
+    BUILT_IN,
+    Error,
+    Merge,
+    NumberFormat,
+    TypedCell,
+    Worksheet,
+    find_uncalculated,
+)
 
 PASSWORD = "The workbook has a password. Save a copy without one."
 BEGINNING, WORKSHEET, FORMULA = 0x0809, b"\x10\0", 0x0006
@@ -53,7 +60,7 @@ class XlsBook:
     def has_values(self, name: str) -> bool:
         return bool(self.sheet(name).columns)
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str) -> Worksheet:
         cells = self.book.sheet_by_name(name)
         rows = [list(map(self._spell, row)) for row in cells.get_rows()]
         self.book.unload_sheet(name)
@@ -62,7 +69,7 @@ class XlsBook:
             for top, bottom, left, right in cells.merged_cells
         ]
         formulas = self._formulas(cells.number) if self.is_from_a_library else ()
-        return Sheet.of(rows, merges, find_uncalculated(formulas))
+        return Worksheet.of(rows, merges, find_uncalculated(formulas))
 
     def _spell(self, cell: xlrd.sheet.Cell) -> str | None:
         if cell.value == "":
@@ -70,7 +77,7 @@ class XlsBook:
         if cell.ctype == xlrd.XL_CELL_ERROR:
             return Error(xlrd.error_text_from_code.get(int(cell.value), "#N/A"))
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:
-            return Stored("true" if cell.value else "false")
+            return TypedCell("true" if cell.value else "false")
         number_format = self.formats[cell.xf_index or 0]
         if isinstance(cell.value, str):
             return number_format.spell_text(cell.value)

@@ -14,11 +14,20 @@ from zipfile import ZipFile
 import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from apps.tables.reading.formats import sheet
-from apps.tables.reading.formats.number_formats import BUILT_IN, NumberFormat, spell_number
-from apps.tables.reading.formats.sheet import Error, Merge, Sheet, Stored, Values
-from apps.tables.writing.values import as_text
-from apps.tables.writing.workbook import EXPORT_PROPERTY
+from apps.tables.reading.formats.cells import (
+    BUILT_IN,
+    Error,
+    Merge,
+    NumberFormat,
+    TypedCell,
+    Values,
+    Worksheet,
+    check_cells,
+    find_uncalculated,
+    spell_number,
+    too_large,
+)
+from apps.tables.writing import EXPORT_PROPERTY, as_text
 
 PREFIX = r"(?:[a-z0-9]+:)?"
 ROW = rf"<{PREFIX}row(?:\s[^>]*|/)?>"
@@ -47,7 +56,7 @@ class XlsxBook:
     def has_values(self, name: str) -> bool:
         return any(len(cells) for cells in self._cells(name))
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str) -> Worksheet:
         special = self._special_cells(name)
         cells = self.book.get_sheet_by_name(name)
         (_, left), (bottom, right) = cells.start or (0, 0), cells.end or (-1, -1)
@@ -56,7 +65,9 @@ class XlsxBook:
             for start, end in cells.merged_cell_ranges or []
         ]
         rows = self._rows(cells, special.sort("line").iter_rows())
-        return Sheet(rows, bottom + 1, range(left, right + 1), merges, self._uncalculated(special))
+        return Worksheet(
+            rows, bottom + 1, range(left, right + 1), merges, self._uncalculated(special)
+        )
 
     def _rows(self, cells: CalamineSheet, special: Iterator[tuple[Any, ...]]) -> Iterator[Values]:
         if not cells.start:
@@ -91,7 +102,7 @@ class XlsxBook:
         for cells in self._cells(name):
             height = max([height, *cells["line"].top_k(1)])
             width = max([width, *cells["column"].top_k(1) + 1])
-            sheet.check_cells(height * width)
+            check_cells(height * width)
             frames.append(
                 cells.filter(xml.str.contains(f"{special}|{FORMULA}")).select(
                     pl.col("line", "column").cast(pl.UInt32),
@@ -111,7 +122,7 @@ class XlsxBook:
         if not len(formulas) or not self._is_from_a_library:
             return None
         is_blank = value.fill_null("0").is_in(["0", "0.0"])
-        return sheet.find_uncalculated(formulas.select("line", "column", is_blank).iter_rows())
+        return find_uncalculated(formulas.select("line", "column", is_blank).iter_rows())
 
     @cached_property
     def _is_from_a_library(self) -> bool:
@@ -166,14 +177,12 @@ class XlsxBook:
 
     def _parse(self, path: str) -> ElementTree.Element:
         if self.archive.getinfo(path).file_size > SMALL_PART_BYTES:
-            raise sheet.too_large(
-                f"has more than {SMALL_PART_BYTES >> 20} MB of styles or settings"
-            )
+            raise too_large(f"has more than {SMALL_PART_BYTES >> 20} MB of styles or settings")
         return ElementTree.fromstring(self.archive.read(path))
 
 
 def _spell(value: Any) -> str:
-    return spell_number(value) if type(value) is float else Stored(as_text(value))
+    return spell_number(value) if type(value) is float else TypedCell(as_text(value))
 
 
 def _locate(tags: pl.Series, line: int, column: int) -> pl.DataFrame:

@@ -1,13 +1,204 @@
-"""Numbers, which stay text all the way so that no digit is lost."""
+"""Ways to read a column's values: as text, as true and false, or as numbers.
+
+Numbers stay text all the way, so that no digit is lost. Dates and times are in `datetimes`.
+"""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from typing import NamedTuple
 
 import polars as pl
 
-from apps.tables.reading.inference.interpretation import Cell, Interpretation, matches, only
-from apps.tables.reading.inference.targets import INTEGER_BITS, Target
+from apps.tables.reading.options import INTEGER_BITS, TEXTS, ColumnType
+from apps.tables.reading.spool import FormatHints
+
+#: What stands for no value among numbers or dates. A spreadsheet's errors are in its language.
+MISSING = (
+    r"|--?|[\u2013\u2014]|n/a|N/A|NA|NULL|null|None|\\N|0000-00-00(?: 00:00:00)?"
+    r"|#[¡¿]?[A-ZÀ-Ü/0_]{3,12}[!?]|#N/[ABD]|#NV|Err:5[0-9]{2}"
+)
+
+
+class LineValue(NamedTuple):
+    line: int
+    value: str
+
+
+class Interpretation(ABC):
+    """One way to read the values of a column, such as "numbers with a decimal comma"."""
+
+    noun: str  # What a value must be, as in "is not a number".
+    option = ""  # The option that chooses between the styles of this kind.
+
+    def __init__(self, target: ColumnType | None, style: str = "") -> None:
+        self.target, self.style = target, style
+        self.facts: dict[str, LineValue] = {}  # The first cell of which each fact is true.
+        self.misfit: LineValue | None = None
+        self.rewrites = False
+
+    @property
+    @abstractmethod
+    def type(self) -> str:
+        """The narrowest type that holds the values so far."""
+
+    @property
+    @abstractmethod
+    def plain(self) -> str | None:
+        """A pattern for values that PostgreSQL reads as they are, and that add no new fact."""
+
+    @abstractmethod
+    def parse(self, values: pl.Series) -> pl.Series:
+        """Spell the values as PostgreSQL does, with null for each that doesn't fit."""
+
+    def observe(self, values: pl.Series, parsed: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+        """Name facts, each with a mask of the values of which it is true."""
+        yield from ()
+
+    def convert(self, values: pl.Series) -> pl.Series:
+        return self.parse(values)
+
+    @property
+    def convincing(self) -> bool:
+        """Whether values that all fit are more than a coincidence."""
+        return True
+
+    def reservation(self) -> tuple[LineValue, str] | None:
+        """A value that fits but may mean something else, and what. Only --type overrules it."""
+        return None
+
+    def objections(self) -> dict[str, str]:
+        """The facts that forbid the import, each with its reason."""
+        return {}
+
+    def remarks(self) -> dict[str, str]:
+        """The facts that the user should hear of, each with what became of such a value."""
+        return {}
+
+
+def only(values: pl.Series, mask: pl.Series) -> pl.Series:
+    """The values, with null where the mask is not true."""
+    return values.zip_with(mask.fill_null(False), pl.Series([None], dtype=pl.String))
+
+
+def matches(values: pl.Series, pattern: str) -> pl.Series:
+    return values.str.contains(rf"\A(?:{pattern})\z")
+
+
+ACCENTS = r"\u0300-\u036f\u3099\u309a"
+GUARD = r"\A'('*[=+\-@\t\r])"  # As a CSV export puts it before text that looks like a formula.
+#: As exports make a spreadsheet keep digits as text: ="01569" and '01569.
+FORCED_TEXT = r"""\A(?:="((?:[^"]|"")*)"|'('*[0-9][0-9 .,/-]{2,}))\z"""
+
+
+class Texts(Interpretation):
+    """Text, and any type that is left for PostgreSQL to parse."""
+
+    noun = "text"
+
+    def __init__(self, target: ColumnType | None, hints: FormatHints) -> None:
+        super().__init__(target)
+        self.hints = hints
+        self.verbatim = hints.nested or bool(target and target.insisted and target.base in TEXTS)
+        self.length = target.size if target and target.base in TEXTS else None
+
+    @property
+    def type(self) -> str:
+        return "jsonb" if self.hints.nested else "text"
+
+    @property
+    def plain(self) -> str | None:
+        return None
+
+    def parse(self, values: pl.Series) -> pl.Series:
+        bare = values.str.replace(GUARD, "${1}") if "guard" in self.facts else values
+        if "forced" in self.facts:
+            bare = only(_unforce(values).fill_null(bare), values != '=""')
+        values = bare
+        if "empty" in self.facts:
+            values = only(values, values != "")
+        if "accents" in self.facts:
+            values = values.zip_with(~_has_accents(values), values.str.normalize("NFC"))
+        return values
+
+    def observe(self, values: pl.Series, parsed: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+        if self.hints.empty_is_null:
+            yield "empty", values == ""
+        is_marked = values.str.contains(rf"\A['=]|[{ACCENTS}]").any()
+        if is_marked and self.hints.guarded:
+            yield "forced", values.str.contains(FORCED_TEXT)
+        if is_marked and not self.verbatim:
+            yield "accents", _has_accents(values) & (values != values.str.normalize("NFC"))
+            yield "guard", values.str.contains(GUARD) & self.hints.guarded
+        if self.length is not None:
+            yield "long", self.parse(values).str.len_chars() > self.length
+
+    def objections(self) -> dict[str, str]:
+        return {"long": f"is longer than the {self.length} characters that the column holds"}
+
+    def remarks(self) -> dict[str, str]:
+        return {
+            "guard": "is read without the ' that keeps a spreadsheet from taking it for a formula",
+            "forced": "is read without the marks that make a spreadsheet keep it as text",
+            "accents": "has accents as separate characters, which are joined to their letters",
+        }
+
+
+def _unforce(values: pl.Series) -> pl.Series:
+    """The text inside the marks, and null where there are none."""
+    in_formula, after_quote = values.str.extract_groups(FORCED_TEXT).struct.unnest()
+    return in_formula.str.replace_all('""', '"').fill_null(after_quote)
+
+
+def _has_accents(values: pl.Series) -> pl.Series:
+    return values.str.contains(f"[{ACCENTS}]").fill_null(False)
+
+
+# Excel saves booleans in the language of its user.
+CERTAIN = [
+    ("true", "false"),
+    ("verdadero", "falso"),
+    ("verdadeiro", "falso"),
+    ("wahr", "falsch"),
+    ("vrai", "faux"),
+]
+LIKELY = [("yes", "no"), ("t", "f"), ("y", "n")]
+ON_REQUEST = [("1", "0"), ("on", "off")]
+
+
+def _spellings(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    return {yes: "true" for yes, _ in pairs} | {no: "false" for _, no in pairs}
+
+
+INFERRED = _spellings(CERTAIN + LIKELY)
+
+
+class Booleans(Interpretation):
+    noun = "true or false"
+
+    @property
+    def type(self) -> str:
+        return "boolean"
+
+    @property
+    def plain(self) -> str | None:
+        return "true|false|True|False|TRUE|FALSE|t|f|yes|no|Y|N" if self.convincing else None
+
+    @property
+    def convincing(self) -> bool:
+        # A column of only "NO" or "F" may be countries or sexes.
+        return "certain" in self.facts or self.facts.keys() >= {"true", "false"}
+
+    def parse(self, values: pl.Series) -> pl.Series:
+        spellings = INFERRED | _spellings(ON_REQUEST if self.target else [])
+        return values.str.to_lowercase().replace_strict(spellings, default=None)
+
+    def observe(self, values: pl.Series, parsed: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+        yield "certain", values.str.to_lowercase().is_in(list(_spellings(CERTAIN)))
+        yield "true", parsed == "true"
+        yield "false", parsed == "false"
+
 
 CURRENCY = (
     r"(?:US|CA?|AU?|NZ|HK|MX|R|S)?\$|[€£¥₹₩₪₺₽]|zł|Kč|kr\.?"
@@ -29,7 +220,7 @@ class Numbers(Interpretation):
     noun = "a number"
     option = "--decimal"
 
-    def __init__(self, target: Target | None, style: str, name: str = "") -> None:
+    def __init__(self, target: ColumnType | None, style: str, name: str = "") -> None:
         super().__init__(target, style)
         self.bits = INTEGER_BITS.get(target.base) if target else None
         self.currency = ""
@@ -90,7 +281,7 @@ class Numbers(Interpretation):
         elif self.target and self.target.size is not None:
             yield "excess", _exceeds(parsed, self.target.size, self.target.scale)
 
-    def reservation(self) -> tuple[Cell, str] | None:
+    def reservation(self) -> tuple[LineValue, str] | None:
         facts = self.facts
         is_float = self.target and self.target.base in ("real", "double precision")
         if "shortened" in facts and "measured" not in facts and not is_float:

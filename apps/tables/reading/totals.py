@@ -1,6 +1,6 @@
 """Find the rows that add up others, since they would double every sum.
 
-A row is judged by its label, by whether it lacks what names the other rows, and by arithmetic.
+A row is judged by its label, by how it differs from the usual `RowShape`, and by arithmetic.
 """
 
 import math
@@ -9,17 +9,86 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
+from typing import Self
 
 import polars as pl
 
 from apps.tables.reading import limits
-from apps.tables.reading.ahead import map_ahead
-from apps.tables.reading.dataset import Unreadable
-from apps.tables.reading.inference.header import Row
-from apps.tables.reading.inference.numbers import Numbers
-from apps.tables.reading.inference.shape import FILLER, Shape, rows_of
+from apps.tables.reading.dataset import UnreadableFile, map_ahead
+from apps.tables.reading.header import TextRow
+from apps.tables.reading.messages import listed_lines
 from apps.tables.reading.spool import Block, Spool
-from apps.tables.reading.wording import listed_lines
+from apps.tables.reading.survey import ID_NAME
+from apps.tables.reading.values import CURRENCY, MISSING, Numbers
+
+AMOUNT = re.compile(rf"([-+(\u2212\s]|{CURRENCY})*\d[\d.,'\s]*([-)%]|{CURRENCY})*|\d+:\d\d(:\d\d)?")
+#: No number, but no remark either: 4a, <0.1, 2026 (est).
+FIGURE = re.compile(r"[<>~≤≥]? ?\d.{0,11}")
+DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
+#: What a total has where a row has a name.
+FILLER = re.compile(rf"{MISSING}|(?i:all\b.*|\(all\))|[-*=_]+")
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """Each is a set of columns, by position, and is true of most of the first rows."""
+
+    filled: set[int]
+    typed: set[int]  # With numbers, dates or the like.
+    amounts: set[int]
+    ids: set[int]
+
+    @classmethod
+    def of(cls, rows: Sequence[TextRow], names: Sequence[str]) -> Self:
+        fullest = max(len(row.filled) for row in rows)
+        rows = [row for row in rows if len(row.filled) > fullest / 2]
+        filled, typed, amounts = set(), set(), set()
+        for n in range(len(names)):
+            values = [row.filled[n] for row in rows if n in row.filled]
+            if len(values) > len(rows) / 2:
+                filled.add(n)
+            if sum(n in row.data for row in rows) > len(values) / 2:
+                typed.add(n)
+            if sum(map(is_amount, values)) > len(values) / 2:
+                amounts.add(n)
+        ids = {n for n, name in enumerate(names) if ID_NAME.search(name)}
+        years = {n for n, name in enumerate(names) if name in ("year", "jahr", "año", "année")}
+        return cls(filled, typed | amounts, amounts - years, ids)
+
+    @property
+    def names(self) -> set[int]:
+        """The columns that say which row it is."""
+        return self.filled - (self.amounts - self.ids)
+
+    def lacks_names(self, row: TextRow) -> bool:
+        return bool(self.names) and not self.names & row.filled.keys()
+
+    def lacks_words(self, row: TextRow) -> bool:
+        """A total that comes first may have the report's dates, but no name in words."""
+        words = self.names - self.typed
+        return bool(words) and not words & row.filled.keys()
+
+    def clashes(self, row: TextRow) -> set[int]:
+        """Where the row has words, and the others have numbers or dates."""
+        return {
+            n
+            for n, cell in row.filled.items()
+            if n in self.typed and n not in row.data
+            if not (is_amount(cell) or FILLER.fullmatch(cell) or FIGURE.fullmatch(cell))
+        }
+
+    def is_sparse(self, row: TextRow) -> bool:
+        return len(row.filled) <= len(self.filled) / 2
+
+
+def is_amount(cell: str) -> bool:
+    return len(cell) < 40 and bool(AMOUNT.fullmatch(cell)) and not DOTTED_DATE.fullmatch(cell)
+
+
+def rows_of(frame: pl.DataFrame) -> list[TextRow]:
+    """From a frame that `Spool.numbered` gave."""
+    return [TextRow(line, cells) for *cells, line in frame.iter_rows()]
+
 
 WORD = "totals?|totale?s?|totali|totaal|totais|sum|summe|summa|suma|somme|gesamt|razem|合计|合計"
 SURE = (
@@ -36,7 +105,7 @@ ANY_WORD = (
 MAX_AMOUNTS, MAX_GROUPS = 8, 50
 
 
-class Label(IntEnum):
+class TotalLabel(IntEnum):
     NONE = 0
     PHRASE = 1  # North Total, but also Total Wine.
     WORD = 2  # Total, which is also a firm.
@@ -44,26 +113,28 @@ class Label(IntEnum):
 
 
 _PATTERNS = {
-    Label.SURE: re.compile(rf"(?i)\W*({SURE})\W*(\(.*\))?|\W*({SURE}|{WORD})\s*:.+"),
-    Label.WORD: re.compile(rf"(?i)\W*({WORD})\W*(\(.*\))?"),
-    Label.PHRASE: re.compile(LABEL.replace(r"\z", r"\Z")),
+    TotalLabel.SURE: re.compile(rf"(?i)\W*({SURE})\W*(\(.*\))?|\W*({SURE}|{WORD})\s*:.+"),
+    TotalLabel.WORD: re.compile(rf"(?i)\W*({WORD})\W*(\(.*\))?"),
+    TotalLabel.PHRASE: re.compile(LABEL.replace(r"\z", r"\Z")),
 }
 
 
-def label_of(row: Row) -> tuple[Label, int]:
+def label_of(row: TextRow) -> tuple[TotalLabel, int]:
     """The surest label in the row, and its column."""
-    cells = [(n, cell) for n, cell in row.filled.items() if _PATTERNS[Label.PHRASE].search(cell)]
+    cells = [
+        (n, cell) for n, cell in row.filled.items() if _PATTERNS[TotalLabel.PHRASE].search(cell)
+    ]
     for label, pattern in _PATTERNS.items():
         for n, cell in cells:
-            if label is Label.PHRASE or pattern.fullmatch(cell):
+            if label is TotalLabel.PHRASE or pattern.fullmatch(cell):
                 return label, n
-    return Label.NONE, -1
+    return TotalLabel.NONE, -1
 
 
 @dataclass
 class _Suspect:
-    row: Row
-    label: Label
+    row: TextRow
+    label: TotalLabel
     #: Whether it lacks a name that other rows have, and whether it has one of its own.
     is_hollow: bool
     is_named: bool
@@ -80,14 +151,14 @@ class _Suspect:
 
     @property
     def looks_like_total(self) -> bool:
-        return not self.is_named and self.label + self.is_hollow >= Label.SURE
+        return not self.is_named and self.label + self.is_hollow >= TotalLabel.SURE
 
 
 def find_totals(
-    spool: Spool, shape: Shape, first: Row, choice: str | None, notes: list[str]
-) -> list[Row]:
+    spool: Spool, shape: RowShape, first: TextRow, choice: str | None, notes: list[str]
+) -> list[TextRow]:
     """`choice` is --totals."""
-    reader = _Reader(spool, shape, first)
+    reader = _RunningSums(spool, shape, first)
     suspects = reader.suspects(shape.names)
     if len(suspects) > limits.SKIPPED_LINES:  # Many rows may simply have no name.
         suspects = reader.suspects(())
@@ -104,21 +175,21 @@ def find_totals(
         _do_sums(suspects, reader, fewest=1)
     totals, doubtful = [], []
     for suspect in suspects:
-        if _is_plainly_total(suspect) or (choice == "skip" and suspect.label >= Label.WORD):
+        if _is_plainly_total(suspect) or (choice == "skip" and suspect.label >= TotalLabel.WORD):
             totals.append(suspect)
         elif not suspect.has_id and (suspect.label or not suspect.is_named):
             doubtful.append(suspect)
     # Among true totals, one that only looks the part is one too.
     totals += [each for each in doubtful if each.looks_like_total and totals]
     doubtful = [each for each in doubtful if not (each.looks_like_total and totals)]
-    for label in Label:
+    for label in TotalLabel:
         totals += _settle([each for each in doubtful if each.label is label], choice, bool(totals))
     lines = {each.row.line for each in totals}
     kept = [
         each.row
         for each in suspects
         if each.row.line not in lines
-        and each.label + (each.is_hollow and not each.is_named) >= Label.WORD
+        and each.label + (each.is_hollow and not each.is_named) >= TotalLabel.WORD
     ]
     if kept:
         notes.append(
@@ -132,12 +203,12 @@ def find_totals(
 def _is_plainly_total(suspect: _Suspect) -> bool:
     if suspect.adds_up_all and not suspect.has_id and (suspect.is_hollow or not suspect.is_named):
         return True
-    if suspect.label is Label.NONE:
+    if suspect.label is TotalLabel.NONE:
         return False
     if suspect.adds_up and suspect.is_hollow:
-        return suspect.label >= Label.WORD or not suspect.is_named
+        return suspect.label >= TotalLabel.WORD or not suspect.is_named
     # A count of distinct visitors, for one, is no sum.
-    is_bare = suspect.label + suspect.is_hollow - suspect.repeats >= Label.SURE
+    is_bare = suspect.label + suspect.is_hollow - suspect.repeats >= TotalLabel.SURE
     return is_bare and suspect.is_at_end and not suspect.is_named
 
 
@@ -148,24 +219,24 @@ def _settle(alike: list[_Suspect], choice: str | None, has_totals: bool) -> list
         adding = alike  # The subtotals of a pivot table may be averages.
     if not adding or len(adding) < len(alike) / 2:
         return []
-    is_named = any(each.is_named and each.label < Label.SURE for each in alike)
-    is_pattern = not is_named and (len(alike) > 1 or alike[0].label >= Label.WORD)
+    is_named = any(each.is_named and each.label < TotalLabel.SURE for each in alike)
+    is_pattern = not is_named and (len(alike) > 1 or alike[0].label >= TotalLabel.WORD)
     if choice == "skip" or (is_pattern and all(each.adds_up for each in alike)):
         return adding
     first = listed_lines({each.row.line: each.row.cells for each in adding[:3]})
-    raise Unreadable(
+    raise UnreadableFile(
         f"The file may have totals, as on {first}, or rows that only seem so. "
         "Pass --totals skip or --totals keep."
     )
 
 
-def _do_sums(suspects: list[_Suspect], reader: "_Reader", fewest: int) -> None:
+def _do_sums(suspects: list[_Suspect], reader: "_RunningSums", fewest: int) -> None:
     """A total adds up the rows between it and another total, or an end of the table."""
     ends = [(0, [0.0] * len(reader.columns)), (reader.count, reader.sums)]
     among_data = [0.0] * len(reader.columns)  # Total Wine is in the sum at the foot.
     for index, suspect in enumerate(suspects):
         suspect.is_at_end = suspect.count in (0, reader.count)
-        if suspect.is_at_end and (suspect.label >= Label.WORD or reader.count > 1):
+        if suspect.is_at_end and (suspect.label >= TotalLabel.WORD or reader.count > 1):
             with_data = [-amount for amount in among_data]
             bounds = [*ends, (0, with_data)] if suspect.count else ends
             suspect.adds_up_all = any(reader.matches(suspect, *bound) for bound in bounds)
@@ -173,17 +244,17 @@ def _do_sums(suspects: list[_Suspect], reader: "_Reader", fewest: int) -> None:
         reach = MAX_GROUPS if suspect.is_hollow and suspect.label else 2
         near = suspects[max(0, index - reach) : index + reach + 1]
         bounds = [*((each.count, each.sums) for each in reversed(near)), *ends]
-        if suspect.label < Label.WORD or suspect.is_named:
+        if suspect.label < TotalLabel.WORD or suspect.is_named:
             bounds = [bound for bound in bounds if abs(bound[0] - suspect.count) >= fewest]
         suspect.adds_up = suspect.adds_up_all or any(reader.matches(suspect, *b) for b in bounds)
         if not _is_plainly_total(suspect) and not suspect.adds_up:
             among_data = [a + (b or 0) for a, b in zip(among_data, suspect.amounts, strict=True)]
 
 
-class _Reader:
+class _RunningSums:
     """Goes through the spool, and keeps running sums of its columns of amounts."""
 
-    def __init__(self, spool: Spool, shape: Shape, first: Row) -> None:
+    def __init__(self, spool: Spool, shape: RowShape, first: TextRow) -> None:
         self.spool, self.shape, self.first = spool, shape, first
         amounts = sorted(shape.amounts - shape.ids)[:MAX_AMOUNTS]
         self.columns = [(n, style) for n in amounts for style in ".,"]
@@ -193,7 +264,7 @@ class _Reader:
         """The rows that are called a total, or have nothing in these columns."""
         found: list[_Suspect] = []
         self.sums, self.count = [0.0] * len(self.columns), 0
-        above = Row(0, [])
+        above = TextRow(0, [])
         for frame, amounts, is_suspect in map_ahead(partial(self._parse, names), self.spool.blocks):
             sums = amounts.select((pl.all().fill_null(0) * ~is_suspect).cum_sum())
             counts = (~is_suspect).cum_sum()
@@ -222,7 +293,7 @@ class _Reader:
         if len(agreeing) > len({column for column, _, _ in stated}) / 2:
             return True
         # The others may be rates and averages. But small counts also add up by chance.
-        is_called_total = suspect.label + suspect.is_hollow >= Label.WORD
+        is_called_total = suspect.label + suspect.is_hollow >= TotalLabel.WORD
         chance = 3 if is_called_total or rows > 2 else 99
         return rows > 1 and any(abs(each) > chance or each % 1 for each in agreeing.values())
 
@@ -242,7 +313,7 @@ class _Reader:
         amounts = {f"{n}{style}": _amounts(frame.to_series(n), style) for n, style in self.columns}
         return frame, pl.DataFrame(amounts), frame.select(is_suspect.fill_null(False)).to_series()
 
-    def _traits(self, row: Row, above: Row) -> tuple[Label, bool, bool, bool, bool]:
+    def _traits(self, row: TextRow, above: TextRow) -> tuple[TotalLabel, bool, bool, bool, bool]:
         label, at = label_of(row)
         shape = self.shape
         filled = {n for n, cell in row.filled.items() if not FILLER.fullmatch(cell)} - {at}

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from apps.core.errors import Refusal
 from apps.tables.personal_data import classify
-from apps.tables.reading.inference.interpretation import MISSING
-from apps.tables.reading.inference.names import name_columns
+from apps.tables.reading.columns import name_columns
+from apps.tables.reading.messages import is_masked, listed_lines, quoted_cell
 from apps.tables.reading.options import ReadContext
-from apps.tables.reading.wording import is_masked, listed_lines, quoted_cell
+from apps.tables.reading.values import MISSING
 
 SAMPLE_ROWS = 100
 DATA = re.compile(
@@ -23,7 +23,7 @@ YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     line: int
     cells: Sequence[str | None]
 
@@ -48,7 +48,7 @@ class Row:
     def text(self) -> str:
         return " ".join(self.filled.values())[:300]
 
-    def heads(self, below: Sequence["Row"]) -> bool:
+    def heads(self, below: Sequence["TextRow"]) -> bool:
         """Whether this row has a name above a column of data, or years above other figures."""
         if not self.could_be_header:
             return False
@@ -66,7 +66,7 @@ class Row:
         return any(column and all(column) for column in columns)
 
 
-def _same_table(rows: Sequence[Row]) -> Sequence[Row]:
+def _same_table(rows: Sequence[TextRow]) -> Sequence[TextRow]:
     """The rows up to one that has no data and stands apart, as a footer or the next header does."""
     for n, (above, row) in enumerate(pairwise(rows), start=1):
         if above.data and not row.data and row.line > above.line + 1:
@@ -74,7 +74,7 @@ def _same_table(rows: Sequence[Row]) -> Sequence[Row]:
     return rows
 
 
-def find_header(sample: Sequence[Row], context: ReadContext, notes: list[str]) -> Row:
+def find_header(sample: Sequence[TextRow], context: ReadContext, notes: list[str]) -> TextRow:
     """Choose from the first rows of a file, blank ones included. Line 0 stands for no header."""
     rows = [row for row in sample if row.filled]
     if not rows:
@@ -85,7 +85,7 @@ def find_header(sample: Sequence[Row], context: ReadContext, notes: list[str]) -
     if wanted is not None and is_masked.get():
         _check_header_is_not_passed(rows, wanted)
     if wanted == 0:
-        return Row(0, [None] * len(rows[0].cells))
+        return TextRow(0, [None] * len(rows[0].cells))
     if wanted:
         index = next((n for n, row in enumerate(rows) if row.line == wanted), None)
         if index is None:
@@ -103,7 +103,7 @@ def find_header(sample: Sequence[Row], context: ReadContext, notes: list[str]) -
     return rows[index]
 
 
-def _known_header(rows: list[Row], context: ReadContext) -> int | None:
+def _known_header(rows: list[TextRow], context: ReadContext) -> int | None:
     """The first row that is mostly names of the table's columns."""
     known = {*context.existing, *context.remembered.rename, *context.remembered.skip}
     for n, row in enumerate(rows if known else ()):
@@ -113,7 +113,7 @@ def _known_header(rows: list[Row], context: ReadContext) -> int | None:
     return None
 
 
-def _below_preamble(rows: list[Row], after_gap: set[int]) -> int | None:
+def _below_preamble(rows: list[TextRow], after_gap: set[int]) -> int | None:
     """A header under details such as "Account: 123", or under a short summary."""
     for n, row in enumerate(rows[:DEEPEST]):
         details, below = [each for each in rows[:n] if len(each.filled) > 1], rows[n + 1 :]
@@ -123,7 +123,9 @@ def _below_preamble(rows: list[Row], after_gap: set[int]) -> int | None:
     return None
 
 
-def _ends_preamble(row: Row, details: list[Row], below: list[Row], after_gap: set[int]) -> bool:
+def _ends_preamble(
+    row: TextRow, details: list[TextRow], below: list[TextRow], after_gap: set[int]
+) -> bool:
     is_apart, heads = row.line in after_gap, row.heads(below)
     is_wider = all(len(each.filled) < len(row.filled) for each in details)
     is_longer = all(len(each.cells) < len(row.filled) for each in details)
@@ -141,12 +143,12 @@ def _ends_preamble(row: Row, details: list[Row], below: list[Row], after_gap: se
     return (stands_out and heads and is_wider) or (is_longer and (is_apart or heads))
 
 
-def _is_full(header: Row, below: list[Row]) -> bool:
+def _is_full(header: TextRow, below: list[TextRow]) -> bool:
     """All that speaks for the header of a table of text is that the rows fit under it."""
     return all(row.filled.keys() <= header.filled.keys() for row in below[:20])
 
 
-def _check_header_is_not_passed(rows: list[Row], wanted: int) -> None:
+def _check_header_is_not_passed(rows: list[TextRow], wanted: int) -> None:
     """Values would become column names, and columns lose the names that they are judged by."""
     widest = max(len(row.filled) for row in rows)
     above = [row for row in rows if row.line < wanted] if wanted else rows[:1]
@@ -168,7 +170,7 @@ def _check_header_is_not_passed(rows: list[Row], wanted: int) -> None:
             )
 
 
-def _choose(rows: list[Row], after_gap: set[int]) -> int:
+def _choose(rows: list[TextRow], after_gap: set[int]) -> int:
     wide = _first_wide(rows, after_gap)
     named = next((n for n, row in enumerate(rows[:30]) if row.heads(rows[n + 1 :])), None)
     if all(len(row.filled) == 1 for row in rows):
@@ -192,7 +194,9 @@ def _choose(rows: list[Row], after_gap: set[int]) -> int:
     return wide
 
 
-def _check_single_column(rows: list[Row], top: int, named: int | None, after_gap: set[int]) -> None:
+def _check_single_column(
+    rows: list[TextRow], top: int, named: int | None, after_gap: set[int]
+) -> None:
     """In one column a title has the same shape as a header, so any sign of one is a doubt."""
     gaps = [n for n in range(top + 1, len(rows)) if rows[n].line in after_gap]
     lone_gap = gaps[0] if len(gaps) == 1 and rows[gaps[0]].could_be_header else None
@@ -201,7 +205,7 @@ def _check_single_column(rows: list[Row], top: int, named: int | None, after_gap
         raise _either(rows[top], rows[rival])
 
 
-def _first_wide(rows: list[Row], after_gap: set[int]) -> int:
+def _first_wide(rows: list[TextRow], after_gap: set[int]) -> int:
     """The first row that is neither a comment nor a title in a single cell."""
     widest = max(len(row.filled) for row in rows)
     start = next((n for n, row in enumerate(rows) if not _is_comment(row, widest)), 0)
@@ -216,27 +220,27 @@ def _first_wide(rows: list[Row], after_gap: set[int]) -> int:
     return index
 
 
-def _is_title(row: Row, following: Row, after_gap: set[int]) -> bool:
+def _is_title(row: TextRow, following: TextRow, after_gap: set[int]) -> bool:
     wider = max(following.filled) > max(row.filled)
     return wider and following.line in after_gap and following.could_be_header
 
 
-def _is_comment(row: Row, widest: int) -> bool:
+def _is_comment(row: TextRow, widest: int) -> bool:
     if row.label.startswith("sep="):
         return True
     return row.label.startswith("#") and (len(row.filled) < widest or ": " in row.label)
 
 
-def _is_flush(above: Row, row: Row, after_gap: set[int]) -> bool:
+def _is_flush(above: TextRow, row: TextRow, after_gap: set[int]) -> bool:
     same_width = len(above.cells) == len(row.cells)
     return same_width and row.line not in after_gap and not _is_comment(above, len(row.filled))
 
 
-def _check_is_not_data(header: Row, below: list[Row]) -> None:
+def _check_is_not_data(header: TextRow, below: list[TextRow]) -> None:
     if header.could_be_header or not below:
         return
     alike = (_shape(header.filled[n]) == _shape(below[0].filled.get(n, "")) for n in header.data)
-    words = Row(0, [None if n in header.data else cell for n, cell in enumerate(header.cells)])
+    words = TextRow(0, [None if n in header.data else cell for n, cell in enumerate(header.cells)])
     if header.data <= below[0].data and any(alike) and not words.heads(below):
         raise Refusal(
             f"Line {header.line} looks like data, not like column names: it has "
@@ -249,7 +253,7 @@ def _shape(cell: str) -> str:
     return re.sub(r"[^@/:-]", "", cell.lstrip("-"))
 
 
-def _either(first: Row, second: Row) -> Refusal:
+def _either(first: TextRow, second: TextRow) -> Refusal:
     return Refusal(
         f"The column names could be on line {first.line} ({quoted_cell(first.label)}) or on "
         f"line {second.line} ({quoted_cell(second.label)}). Say which with --header-line."

@@ -1,17 +1,103 @@
-"""Spell a spreadsheet's stored number as its format means it: an amount, a code, a date or a time.
+"""What the readers of XLSX, XLS and ODS share: a sheet of cells, and how each is spelled as text.
 
-A format may add to what is stored, such as zeros, but it never rounds.
+A stored number is spelled as its format means it: as an amount, a code, a date or a time. A format
+may add to what is stored, such as zeros, but it never rounds.
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from operator import eq, ge, gt, le, lt, ne
+from typing import NamedTuple, Protocol
 
-from apps.tables.reading.formats.sheet import Duration, Number, Percentage, Stored, Time
-from apps.tables.reading.inference import numbers
-from apps.tables.writing.values import DOUBLE_DIGITS, DOUBLE_LIMIT
+from apps.core.errors import Refusal
+from apps.tables.reading import limits
+from apps.tables.reading.values import CURRENCY
+from apps.tables.writing import DOUBLE_DIGITS, DOUBLE_LIMIT
+
+Values = list[str | None]
+
+
+class TypedCell(str):
+    """The spelling of a value that the sheet holds as something other than text."""
+
+    __slots__ = ()
+
+
+class Number(TypedCell):
+    __slots__ = ()
+
+
+class Percentage(Number):
+    __slots__ = ()
+
+
+class Time(TypedCell):
+    __slots__ = ()
+
+
+class Duration(TypedCell):
+    __slots__ = ()
+
+
+class Error(TypedCell):
+    __slots__ = ()
+
+
+class Merge(NamedTuple):
+    lines: range  # From 1.
+    columns: range  # From 0.
+
+
+@dataclass
+class Worksheet:
+    rows: Iterable[Values]  # From line 1 and column A. A row may stop at its last value.
+    height: int
+    columns: range  # From the first with a value to the last.
+    merges: list[Merge]
+    uncalculated: tuple[int, int] | None  # The line and column of a formula with no result.
+
+    @classmethod
+    def of(
+        cls, rows: Sequence[Values], merges: list[Merge], uncalculated: tuple[int, int] | None
+    ) -> "Worksheet":
+        filled = {n for row in rows for n, value in enumerate(row) if value}
+        columns = range(min(filled, default=0), max(filled, default=-1) + 1)
+        return cls(rows, len(rows), columns, merges, uncalculated)
+
+
+class Book(Protocol):
+    visible: dict[str, bool]  # By the name of each worksheet.
+    is_export: bool  # Bulkhead wrote it, so its text cells are meant as they are.
+
+    def has_values(self, name: str) -> bool: ...
+
+    def sheet(self, name: str) -> Worksheet: ...
+
+
+def find_uncalculated(formulas: Iterable[tuple[int, int, bool]]) -> tuple[int, int] | None:
+    """Among a library's formulas, each with its line, column and whether its result is 0 or empty.
+
+    A library saves those in place of a result unless it is given one. So they are believed only
+    in a column that has other results too.
+    """
+    first: dict[int, int | None] = {}
+    for line, column, is_blank in formulas:
+        first[column] = first.get(column, line) if is_blank else None
+    return min(((line, column) for column, line in first.items() if line), default=None)
+
+
+def check_cells(count: int) -> None:
+    if count > limits.SHEET_CELLS:
+        raise too_large(f"spans more than {limits.SHEET_CELLS:,} cells")
+
+
+def too_large(problem: str) -> Refusal:
+    return Refusal(f"The workbook {problem}, which is the limit. Save the sheet as CSV.")
+
 
 TOKEN = re.compile(r'(?is)"[^"]*"|[\\_*].|\[[^\]]*\]|general|standard|.')
 PLACEHOLDERS = {"0": "0", "#": "", "?": "", "general": ""}  # With what each shows for no digit.
@@ -20,13 +106,13 @@ COMPARISONS = {"<": lt, "<=": le, "=": eq, "<>": ne, ">=": ge, ">": gt}
 #: Decimals, thousands, percentages, exponents, fractions and currencies.
 ARITHMETIC = re.compile(r"^[^.]*\.[^.]*$|[,%]|e[-+]|[?#]/|\[\$[^-]")
 GROUPED_BY_HAND = re.compile(r"^[^0#]*(#+[\s.,'\u2019])+#[#0]{2}[^0#]*$")
-CURRENCY = (
-    rf"{numbers.CURRENCY}|[A-Z]*[$¢¤฿\u20a0-\u20c0\uffe5]|R[sMp]?|Kr|S?Fr|S/|Bs|Ksh|AED|ARS|CLP|COP"
+SHOWN_CURRENCY = (
+    rf"{CURRENCY}|[A-Z]*[$¢¤฿\u20a0-\u20c0\uffe5]|R[sMp]?|Kr|S?Fr|S/|Bs|Ksh|AED|ARS|CLP|COP"
     "|EGP|HKD|HUF|IDR|ILS|KES|KRW|MYR|NGN|PEN|PHP|PKR|RMB|RON|RUB|SAR|SGD|THB|TRY|TWD|UAH|VND"
 )
 #: A whole number with at most a sign, a currency before it and a unit after it.
 AMOUNT = re.compile(
-    rf"(?!\+\d{{10}})[^\w#]*?((?:{CURRENCY})\.?\W*\d+|0|[1-9]\d*|\d+(?=\s[^\W\d]))"
+    rf"(?!\+\d{{10}})[^\w#]*?((?:{SHOWN_CURRENCY})\.?\W*\d+|0|[1-9]\d*|\d+(?=\s[^\W\d]))"
     r"(?!-\w)\D*((?<=m)[23])?"
 )
 #: The formats that a workbook names by number alone, as far as they matter here.
@@ -144,12 +230,12 @@ def spell_number(number: float, places: int = 0, *, is_percentage: bool = False)
     return Percentage(text) if is_percentage else Number(text)
 
 
-def spell_date(iso: str, *, shows_time: bool) -> Stored:
+def spell_date(iso: str, *, shows_time: bool) -> TypedCell:
     day, _, clock = iso.removesuffix("T00:00:00").partition("T")
-    return Stored(f"{day} {clock or '00:00:00'}" if clock or shows_time else day)
+    return TypedCell(f"{day} {clock or '00:00:00'}" if clock or shows_time else day)
 
 
-def spell_time(length: timedelta) -> Stored:
+def spell_time(length: timedelta) -> TypedCell:
     """A time of day, unless the clock has gone round, as it does for a sum of hours."""
     text = spell_duration(length)
     return Time(text) if length.days == 0 else text

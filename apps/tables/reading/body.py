@@ -8,15 +8,14 @@ from itertools import pairwise
 import polars as pl
 
 from apps.core.text import counted
-from apps.tables.reading.dataset import Unreadable
-from apps.tables.reading.grid import Grid
-from apps.tables.reading.inference import totals
-from apps.tables.reading.inference.header import SAMPLE_ROWS, Row
-from apps.tables.reading.inference.names import name_columns
-from apps.tables.reading.inference.shape import FILLER, Shape, rows_of
-from apps.tables.reading.inference.totals import Label, label_of
+from apps.tables.reading import totals
+from apps.tables.reading.columns import name_columns
+from apps.tables.reading.dataset import UnreadableFile
+from apps.tables.reading.header import SAMPLE_ROWS, TextRow
+from apps.tables.reading.messages import listed_lines, quoted_cell
 from apps.tables.reading.options import ReadContext
-from apps.tables.reading.wording import listed_lines, quoted_cell
+from apps.tables.reading.spool import RawTable
+from apps.tables.reading.totals import FILLER, RowShape, TotalLabel, label_of, rows_of
 
 MAX_FOOTER_LENGTH, MAX_GAPS = 60, 1000
 FOOTER = re.compile(
@@ -45,7 +44,7 @@ UNIT = re.compile(
 )
 
 
-def trim_to_table(grid: Grid, context: ReadContext) -> None:
+def trim_to_table(grid: RawTable, context: ReadContext) -> None:
     """Take out of the grid's spool all that is not a row, name it in the notes, or refuse."""
     body = _Body(grid)
     if context.last_line:
@@ -60,15 +59,15 @@ def trim_to_table(grid: Grid, context: ReadContext) -> None:
             body.skip_totals(choice)
     for stray in grid.strays:
         if stray.line in body.strays:
-            raise Unreadable(stray.fault)
+            raise UnreadableFile(stray.fault)
     if blanks := bisect_right(grid.blank_lines, body.last_line):
         grid.notes.append(f"Skipped {counted(blanks, 'empty row')}.")
 
 
 class _Body:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: RawTable) -> None:
         self.grid, self.spool, self.last_line = grid, grid.spool, 2**62
-        self.strays = {line: Row(line, cells) for line, cells, _ in grid.strays}
+        self.strays = {line: TextRow(line, cells) for line, cells, _ in grid.strays}
         self.names = name_columns(grid.headers)
 
     def end_at(self, line: int, note: str) -> None:
@@ -103,7 +102,7 @@ class _Body:
                 if context.header_line or (context.remembered.header_line and not is_alike):
                     self.end_at(row.line - 1, f"{where}, so all from there on was skipped.")
                     return
-                raise Unreadable(
+                raise UnreadableFile(
                     f"{where}. Pass --header-line {row.line} to read that one, or "
                     f"--header-line {self.grid.header_line} to read the one above it. "
                     f"If all is one table, pass --last-line {self._tail()[-1].line}."
@@ -113,7 +112,7 @@ class _Body:
         if len(head := self._head()) < 2 or head[0].data:
             return
         row, *below = head
-        shape = Shape.of(below, self.names)
+        shape = RowShape.of(below, self.names)
         words = [cell for n, cell in row.filled.items() if n not in shape.typed]
         units = [row.filled[n] for n in shape.clashes(row)]
         is_unnamed = all(UNIT.fullmatch(cell) or FILLER.fullmatch(cell) for cell in words)
@@ -126,17 +125,17 @@ class _Body:
         head, tail = self._head(), self._tail()
         if not head:
             return
-        shape, footer = Shape.of(head, self.names), list[Row]()
+        shape, footer = RowShape.of(head, self.names), list[TextRow]()
         while tail[1:] and self._is_odd(tail[-1], shape):
             footer.insert(0, tail.pop())
         rows = [row for row in head if row.line <= tail[-1].line]
         has_sparse_rows = any(map(shape.is_sparse, rows))
         has_the_like = any(map(_is_summary, rows)) or any(map(self._is_apart, rows[1:]))
-        is_apart, doubtful, skipped = False, list[Row](), list[Row]()
+        is_apart, doubtful, skipped = False, list[TextRow](), list[TextRow]()
         for row in footer:
             is_apart = is_apart or self._is_apart(row)
             is_stray, is_sparse = row.line in self.strays, shape.is_sparse(row)
-            is_called_total = label_of(row)[0] >= Label.WORD or row.filled.keys() == row.data
+            is_called_total = label_of(row)[0] >= TotalLabel.WORD or row.filled.keys() == row.data
             if is_apart and _is_summary(row) and not has_the_like:
                 skipped.append(row)
             elif is_called_total and row.data and not is_stray:
@@ -148,7 +147,7 @@ class _Body:
                 (skipped if skipped else doubtful).append(row)
         if doubtful:
             line = doubtful[0].line
-            raise Unreadable(
+            raise UnreadableFile(
                 f"Line {line:,} ({quoted_cell(doubtful[0].label)}) could be a row or a footer. "
                 f"Pass --last-line {line - 1} to leave it out, or --last-line {footer[-1].line}."
             )
@@ -157,7 +156,7 @@ class _Body:
     def skip_totals(self, choice: str | None) -> None:
         found = [row for row in self.strays.values() if _is_only_a_total(row)]
         if head := self._head():
-            shape = Shape.of([row for row in head if not label_of(row)[0]] or head, self.names)
+            shape = RowShape.of([row for row in head if not label_of(row)[0]] or head, self.names)
             has_unnamed = shape.lacks_words(head[0]) or any(
                 map(shape.lacks_names, head + self._tail()[-1:])
             )
@@ -173,15 +172,15 @@ class _Body:
                 lines.add(row.line)
         self._skip(found, "totals", " --totals can keep them.")
 
-    def _skip(self, rows: Sequence[Row], what: str, advice: str = "") -> None:
+    def _skip(self, rows: Sequence[TextRow], what: str, advice: str = "") -> None:
         if rows:
             lines = {row.line: row.cells for row in rows}
             self.spool.drop(lines)
             self.strays = {at: row for at, row in self.strays.items() if at not in lines}
             self.grid.notes.append(f"Skipped as {what}: {listed_lines(lines)}.{advice}")
 
-    def _starts_table(self, row: Row, below: Row) -> bool:
-        if len(row.filled) < 2 or not row.heads([below]) or label_of(row)[0] >= Label.WORD:
+    def _starts_table(self, row: TextRow, below: TextRow) -> bool:
+        if len(row.filled) < 2 or not row.heads([below]) or label_of(row)[0] >= TotalLabel.WORD:
             return False
         if row.line in self.strays:
             return len(below.cells) == len(row.cells)
@@ -189,11 +188,11 @@ class _Body:
         values = {cell for each in (*above, below) for cell in each.filled.items()}
         if row.data or not above or values.intersection(row.filled.items()):
             return False
-        shape = Shape.of(above, self.names)
+        shape = RowShape.of(above, self.names)
         is_elsewhere = shape.typed and not shape.typed & (row.filled.keys() | below.filled.keys())
         return bool(shape.clashes(row) or is_elsewhere)
 
-    def _is_odd(self, row: Row, shape: Shape) -> bool:
+    def _is_odd(self, row: TextRow, shape: RowShape) -> bool:
         return bool(
             row.line in self.strays
             or not row.filled
@@ -201,10 +200,12 @@ class _Body:
             or shape.clashes(row)
             or FOOTER.match(row.text)
             or _is_summary(row)
-            or label_of(row)[0] >= Label.WORD
+            or label_of(row)[0] >= TotalLabel.WORD
         )
 
-    def _is_remark(self, row: Row, shape: Shape, rows: list[Row], *, is_apart: bool) -> bool:
+    def _is_remark(
+        self, row: TextRow, shape: RowShape, rows: list[TextRow], *, is_apart: bool
+    ) -> bool:
         is_stray, clashes = row.line in self.strays, bool(shape.clashes(row))
         first = list(row.filled.items())[:1]
         if not is_stray and any(each.filled.items() & first for each in rows):
@@ -223,23 +224,23 @@ class _Body:
             is_thin and is_apart and (clashes or words > 5)
         )
 
-    def _is_apart(self, row: Row) -> bool:
+    def _is_apart(self, row: TextRow) -> bool:
         """Whether it follows an empty line."""
         gaps = self.grid.blank_lines
         at = bisect_right(gaps, row.line - 1)
         return bool(at) and gaps[at - 1] == row.line - 1
 
-    def _head(self) -> list[Row]:
+    def _head(self) -> list[TextRow]:
         first = self.spool.blocks[:1]
         rows = [row for b in first for row in rows_of(self.spool.numbered(b).head(SAMPLE_ROWS))]
         return [row for row in rows if row.filled]
 
-    def _tail(self) -> list[Row]:
+    def _tail(self) -> list[TextRow]:
         frames = (self.spool.numbered(b).tail(MAX_FOOTER_LENGTH) for b in self.spool.blocks[-2:])
         rows = [row for frame in frames for row in rows_of(frame)]
         return _in_order([*rows, *self.strays.values()])[-MAX_FOOTER_LENGTH:]
 
-    def _rows_on(self, lines: set[int]) -> list[Row]:
+    def _rows_on(self, lines: set[int]) -> list[TextRow]:
         rows = [row for line, row in self.strays.items() if line in lines]
         for block in self.spool.blocks if lines else ():
             own = self.spool.lines(block)
@@ -248,18 +249,18 @@ class _Body:
         return _in_order(rows)
 
 
-def _is_summary(row: Row) -> bool:
+def _is_summary(row: TextRow) -> bool:
     cells = row.filled.values()
     return bool(cells and SUMMARY.fullmatch(row.label)) or any(map(BALANCE.fullmatch, cells))
 
 
-def _is_only_a_total(row: Row) -> bool:
+def _is_only_a_total(row: TextRow) -> bool:
     """Such as "Total,7" under four columns, and not a row that a stray delimiter has split."""
     label, at = label_of(row)
     others = (cell for n, cell in row.filled.items() if n != at and n not in row.data)
     is_bare = all(map(FILLER.fullmatch, others))
-    return label is Label.SURE or (is_bare and label is Label.WORD)
+    return label is TotalLabel.SURE or (is_bare and label is TotalLabel.WORD)
 
 
-def _in_order(rows: Iterable[Row]) -> list[Row]:
+def _in_order(rows: Iterable[TextRow]) -> list[TextRow]:
     return sorted(rows, key=lambda row: row.line)

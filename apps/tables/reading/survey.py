@@ -1,25 +1,155 @@
-"""Look at every value of each column, and drop each interpretation that a value contradicts."""
+"""Look at every value of each column, and drop each interpretation that a value contradicts.
 
+A column's first value decides which interpretations are tried.
+"""
+
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
-from apps.tables.reading.ahead import map_ahead
-from apps.tables.reading.grid import Grid
-from apps.tables.reading.inference import candidates
-from apps.tables.reading.inference.fields import Field
-from apps.tables.reading.inference.interpretation import (
+from apps.tables.personal_data import DataKind, classify, find, headers
+from apps.tables.reading.columns import ColumnPlan
+from apps.tables.reading.dataset import map_ahead
+from apps.tables.reading.datetimes import DURATION, Datetimes, Intervals, Times
+from apps.tables.reading.options import MOMENTS, NUMBERS, ColumnType, ReadContext
+from apps.tables.reading.spool import FormatHints, RawTable, Spool
+from apps.tables.reading.values import (
+    ACCENTS,
+    CURRENCY,
+    INFERRED,
     MISSING,
-    Cell,
+    OPENING,
+    Booleans,
     Interpretation,
+    LineValue,
+    Numbers,
+    Texts,
     matches,
     only,
 )
-from apps.tables.reading.inference.suspects import SUSPECT, Suspects
-from apps.tables.reading.inference.targets import Target
-from apps.tables.reading.inference.texts import ACCENTS, Texts
-from apps.tables.reading.options import ReadContext
-from apps.tables.reading.spool import Spool
+
+CODE_NAME = re.compile(r"(^|_)(zip|zipcode|postcode|postal_?code|zip_code|plz)$")
+ID_NAME = re.compile(
+    r"(^|_)(id|no|nr|num|number|nummer|numero|número|key|code|ref|reference|sku|rank|n)$|^id_"
+)
+DATE_NAME = re.compile(
+    r"date$|datum|(^|_)(date|day|time|timestamp|datetime|dt|fecha|data|jour|dob|birthday)($|_)"
+    r"|(created|updated|modified|posted|signed|shipped|closed|opened|issued|_at|_on|due|stag)$"
+)
+# Groups of digits that are an IP address or a phone number, not thousands.
+CODE = re.compile(r"((1\d\d|2[0-5]\d|\d\d?)\.)([12]\d\d\.){2}[12]\d\d|[6-9]\d\d \d{3} \d{3}")
+DATE = re.compile(
+    r"\d+([-/.]) ?\d\d?\1 ?\d|\d{4}年|\d{8}[T ]\d\d:?\d\d"
+    r"|.*\d.*[^\W\d_]{3}.*\d|[^\W\d_]{3}.*\d\D+\d"
+)
+COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
+TIME = re.compile(rf"\d\d?:\d\d|({DURATION})$")
+PRICE = re.compile(rf"[-(]?({CURRENCY})\s?[-\d.,' ]+\)?")
+
+
+def for_target(
+    target: ColumnType, first: str, name: str, hints: FormatHints, context: ReadContext
+) -> list[Interpretation]:
+    if target.base in NUMBERS:
+        return _numbers(target, name, hints, context)
+    if target.base in MOMENTS:
+        return _datetimes(target, first, context)
+    if target.base == "boolean":
+        return [Booleans(target)]
+    if target.base == "interval":
+        return [Intervals(target)]
+    return [Times(target)] if target.base == "time" else []
+
+
+def for_value(
+    first: str, name: str, hints: FormatHints, context: ReadContext
+) -> list[Interpretation]:
+    first = first[:100]
+    if TIME.match(first):
+        return [Times(None, name)]
+    if COMPACT_DATE.fullmatch(first) and is_date_name(name):
+        return _datetimes(None, first, context)
+    if DATE.match(first) and not PRICE.fullmatch(first):
+        return _datetimes(None, first, context)
+    if hints.stored_as_text:
+        return []
+    if first.lower() in INFERRED:
+        return [Booleans(None)]
+    if is_code(name) or CODE.fullmatch(first):
+        return []
+    return _numbers(None, name, hints, context) if OPENING.match(first) else []
+
+
+def is_code(name: str) -> bool:
+    """Postcodes and phone numbers are text, even while none of them starts with 0 or +."""
+    return bool(CODE_NAME.search(name)) or headers.names_a_phone(name)
+
+
+def is_date_name(name: str) -> bool:
+    return bool(DATE_NAME.search(name)) and not ID_NAME.search(name)
+
+
+def _numbers(
+    target: ColumnType | None, name: str, hints: FormatHints, context: ReadContext
+) -> list[Interpretation]:
+    styles = "." if hints.decimal_point else context.decimal or ".,"
+    return [Numbers(target, style, name) for style in styles]
+
+
+def _datetimes(target: ColumnType | None, first: str, context: ReadContext) -> list[Interpretation]:
+    orders = ["dmy", "mdy", "ymd"] if re.match(r"\d\d-\d\d-\d\d\b", first) else ["dmy", "mdy"]
+    if context.remembered.date_order == "ymd" and re.match(r"\d\d\D\d\d\D\d\d\b", first):
+        orders = ["dmy", "mdy", "ymd"]
+    zone = context.timezone or context.remembered.timezone
+    chosen = [context.date_order] if context.date_order else orders
+    return [Datetimes(target, order, zone) for order in chosen]
+
+
+MAX_KEPT = 200
+#: Quick and loose: cards, IBANs, social security numbers and keys. The detector has the last word.
+SUSPECT = (
+    r"(?-u:\b)(?:[2-6][0-9]{3}[ -]?[0-9]{4}[ -]?[0-9]{2}[ -]?[0-9]{2}[ -]?[0-9]{3}"
+    r"|[A-Z]{2}[0-9]{2} ?[A-Z0-9]{4} ?[0-9]{4} ?[0-9]{3}|[0-9]{3}-[0-9]{2}-[0-9]{4}(?-u:\b)"
+    r"|AKIA|gh[pousr]_|github_pat_|xox[abpr]-|[sr]k_live_|PRIVATE KEY)"
+)
+_EMAIL = r"[\w.%+'-]@(?:[\w-]+\.)+\p{L}{2,}"
+_NOT_EMAIL = r"@[0-9]x\.[a-z]+\z|\Agit@"
+
+
+class Suspects:
+    """The few values of a whole column that may be personal, which a sample would miss."""
+
+    def __init__(self) -> None:
+        self.has_email = False
+        self.values: list[str] = []
+
+    def take(self, values: pl.Series) -> None:
+        """Look through one block of the column."""
+        if self.has_email:
+            return
+        marked = values.filter(values.str.contains("@", literal=True))
+        marked = marked.filter(marked.str.contains(_EMAIL) & ~marked.str.contains(_NOT_EMAIL))
+        self.has_email = any(
+            match.kind is DataKind.EMAIL
+            for around in _around(marked, _EMAIL, MAX_KEPT)
+            for match in find(around)
+        )
+        if room := MAX_KEPT - len(self.values):
+            self.values += _around(values.filter(values.str.contains(SUSPECT)), SUSPECT, room)
+
+    def kind(self, name: str, type: str) -> DataKind | None:
+        if self.has_email:
+            return DataKind.EMAIL
+        return classify(name, type, self.values) if self.values else None
+
+
+def _around(values: pl.Series, pattern: str, most: int) -> list[str]:
+    """The first match in each value, with the text on either side."""
+    if values.is_empty():
+        return []
+    return values.head(most).str.extract(rf"(?s).{{0,80}}(?:{pattern}).{{0,200}}", 0).to_list()
+
 
 SAMPLE_SIZE = 1000
 FIRST_LOOK = 100
@@ -30,7 +160,7 @@ WIDEST_PATTERN = 200  # Past this many columns, one expression is slower than th
 
 
 def run_surveys(
-    spool: Spool, surveys: Sequence["Survey"], report: Callable[[float], None]
+    spool: Spool, surveys: Sequence["ColumnSurvey"], report: Callable[[float], None]
 ) -> str | None:
     """Most blocks have nothing that those before them lacked. Returns the pattern that tells."""
     stride, familiar = len(spool.blocks) // SAMPLED_BLOCKS + 1, None
@@ -53,7 +183,7 @@ def run_surveys(
     return familiar
 
 
-def _familiar_block(spool: Spool, surveys: Sequence["Survey"]) -> str | None:
+def _familiar_block(spool: Spool, surveys: Sequence["ColumnSurvey"]) -> str | None:
     """A pattern for blocks that would change no survey. It stays true as the surveys go on."""
     if spool.width > WIDEST_PATTERN:
         return None
@@ -64,18 +194,28 @@ def _familiar_block(spool: Spool, surveys: Sequence["Survey"]) -> str | None:
     return rf"\A(?:{row}\n)*\z"
 
 
-class Survey:
+class ColumnSurvey:
     def __init__(
-        self, field: Field, grid: Grid, context: ReadContext, target: Target | None = None
+        self,
+        field: ColumnPlan,
+        grid: RawTable,
+        context: ReadContext,
+        target: ColumnType | None = None,
     ) -> None:
         self.field, self.name, self.grid, self.context = field, field.name, grid, context
         self.hints = hints = grid.hints[field.position]
-        self.target = target or field.target or (Target.parse(hints.type) if hints.type else None)
+        self.target = (
+            target or field.target or (ColumnType.parse(hints.type) if hints.type else None)
+        )
         self.text = Texts(self.target, hints)
         self.tried: list[Interpretation] | None = [] if hints.nested else None
-        self.doubts: dict[tuple[str, str], Cell] = {}  # Where two styles read a value differently.
-        self.first: Cell | None = None
-        self.missing: Cell | None = None  # The first "n/a" or the like, and how many there are.
+        self.doubts: dict[
+            tuple[str, str], LineValue
+        ] = {}  # Where two styles read a value differently.
+        self.first: LineValue | None = None
+        self.missing: LineValue | None = (
+            None  # The first "n/a" or the like, and how many there are.
+        )
         self.missing_count = 0
         self.has_gaps = False
         self.suspects = Suspects()
@@ -167,8 +307,8 @@ class Survey:
 
     def candidates(self, first: str) -> list[Interpretation]:
         if self.target:
-            return candidates.for_target(self.target, first, self.name, self.hints, self.context)
-        return candidates.for_value(first, self.field.default, self.hints, self.context)
+            return for_target(self.target, first, self.name, self.hints, self.context)
+        return for_value(first, self.field.default, self.hints, self.context)
 
 
 class _Cells:
@@ -186,11 +326,13 @@ class _Cells:
         at = mask.arg_true() if self.at is None else self.at.filter(mask)
         return _Cells(self.values.filter(mask), self.lines, at)
 
-    def first(self, mask: pl.Series) -> Cell | None:
+    def first(self, mask: pl.Series) -> LineValue | None:
         if not mask.any():
             return None
         index = mask.arg_true()[0]
-        return Cell(self.lines[index if self.at is None else self.at[index]], self.values[index])
+        return LineValue(
+            self.lines[index if self.at is None else self.at[index]], self.values[index]
+        )
 
 
 def _observe(reading: Interpretation, cells: _Cells, values: pl.Series, parsed: pl.Series) -> None:

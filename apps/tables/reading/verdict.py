@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from apps.tables.reading.dataset import TooNarrow, Unreadable
-from apps.tables.reading.inference.candidates import COMPACT_DATE, is_code, is_date_name
-from apps.tables.reading.inference.interpretation import Cell, Interpretation
-from apps.tables.reading.inference.numbers import Numbers, has_thousands
-from apps.tables.reading.inference.survey import Survey, run_surveys
-from apps.tables.reading.inference.targets import TEXTS, Target
+from apps.tables.reading.dataset import TooNarrow, UnreadableFile
+from apps.tables.reading.messages import is_masked, quoted_cell
+from apps.tables.reading.options import TEXTS, ColumnType
 from apps.tables.reading.spool import Rewrite
-from apps.tables.reading.wording import is_masked, quoted_cell
+from apps.tables.reading.survey import (
+    COMPACT_DATE,
+    ColumnSurvey,
+    is_code,
+    is_date_name,
+    run_surveys,
+)
+from apps.tables.reading.values import Interpretation, LineValue, Numbers, has_thousands
 
 STYLE_NAMES = {
     ".": "a decimal point (1,234.5)",
@@ -32,7 +36,7 @@ Styles = dict[str, set[str]]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ColumnVerdict:
     type: str
     rewrite: Rewrite | None
     notes: list[str]
@@ -43,7 +47,7 @@ class _Misfit(Exception):
     """A value that the column's type cannot hold."""
 
 
-def proven_styles(surveys: Sequence[Survey]) -> Styles:
+def proven_styles(surveys: Sequence[ColumnSurvey]) -> Styles:
     styles: Styles = {"--decimal": set(), "--date-order": set()}
     for survey in filter(_proves_style, surveys):
         styles[survey.alive[0].option].add(survey.alive[0].style)
@@ -52,7 +56,7 @@ def proven_styles(surveys: Sequence[Survey]) -> Styles:
     return styles
 
 
-def judge(surveys: Sequence[Survey], styles: Styles) -> list[Verdict]:
+def judge(surveys: Sequence[ColumnSurvey], styles: Styles) -> list[ColumnVerdict]:
     verdicts, misfits = [], []
     for survey in surveys:
         try:
@@ -67,36 +71,36 @@ def judge(surveys: Sequence[Survey], styles: Styles) -> list[Verdict]:
     return verdicts
 
 
-def _judge_as_asked(survey: Survey, styles: Styles) -> Verdict:
+def _judge_as_asked(survey: ColumnSurvey, styles: Styles) -> ColumnVerdict:
     asked, stored = survey.field.asked, survey.field.stored
-    if asked and stored and asked in (target := Target.parse(stored)).wider():
+    if asked and stored and asked in (target := ColumnType.parse(stored)).wider():
         would_be_number = asked == "text" and target.base not in TEXTS
         if would_be_number or survey.context.widen:
             raise _Misfit(f"The column {survey.name} is {stored}, and --type asks for {asked}")
     return _judge(survey, styles)
 
 
-def _widen(survey: Survey, styles: Styles, fault: str) -> Verdict:
+def _widen(survey: ColumnSurvey, styles: Styles, fault: str) -> ColumnVerdict:
     """The narrowest type that holds both what the table has and what the file has."""
     field = survey.field
-    wider = Target.parse(field.stored).wider() if field.stored else []
+    wider = ColumnType.parse(field.stored).wider() if field.stored else []
     for spelling in wider[wider.index(field.asked) if field.asked in wider else 0 :]:
-        target = Target.parse(spelling, insisted=spelling == field.asked)
-        again = Survey(field, survey.grid, survey.context, target)
+        target = ColumnType.parse(spelling, insisted=spelling == field.asked)
+        again = ColumnSurvey(field, survey.grid, survey.context, target)
         run_surveys(survey.grid.spool, [again], lambda share: None)
         try:
             verdict = _judge(again, styles)
         except _Misfit:
             continue
-        return Verdict(spelling, verdict.rewrite, verdict.notes, widens=field.stored)
-    raise Unreadable(f"{fault}. Correct the value, or leave it empty.")
+        return ColumnVerdict(spelling, verdict.rewrite, verdict.notes, widens=field.stored)
+    raise UnreadableFile(f"{fault}. Correct the value, or leave it empty.")
 
 
-def _proves_style(survey: Survey) -> bool:
+def _proves_style(survey: ColumnSurvey) -> bool:
     return len(survey.alive) == 1 and len(survey.tried or []) > 1
 
 
-def _has_thousands(survey: Survey) -> bool:
+def _has_thousands(survey: ColumnSurvey) -> bool:
     """Whether the commas of "6,718", which could be decimals, are there to group digits."""
     if len(survey.alive) < 2 or not isinstance(reading := survey.alive[0], Numbers):
         return False
@@ -106,7 +110,7 @@ def _has_thousands(survey: Survey) -> bool:
     return is_american and has_thousands(survey.values(), is_money=bool(reading.currency))
 
 
-def _judge(survey: Survey, styles: Styles) -> Verdict:
+def _judge(survey: ColumnSurvey, styles: Styles) -> ColumnVerdict:
     notes: list[str] = []
     if survey.target and survey.tried is None:
         survey.tried = survey.candidates("")
@@ -123,14 +127,14 @@ def _judge(survey: Survey, styles: Styles) -> Verdict:
     for fact, reason in reading.objections().items():
         if cell := reading.facts.get(fact):
             message = f"{_about(survey, cell)} {reason}"
-            raise Unreadable(f"{message}.") if fact in ABOUT_ZONES else _Misfit(message)
+            raise UnreadableFile(f"{message}.") if fact in ABOUT_ZONES else _Misfit(message)
     for fact, remark in reading.remarks().items():
         if cell := reading.facts.get(fact):
             notes.append(f"{_about(survey, cell)} {remark}.")
-    return Verdict(survey.target.spelling if survey.target else reading.type, rewrite, notes)
+    return ColumnVerdict(survey.target.spelling if survey.target else reading.type, rewrite, notes)
 
 
-def _has_reservation(survey: Survey, notes: list[str]) -> bool:
+def _has_reservation(survey: ColumnSurvey, notes: list[str]) -> bool:
     reading, target = survey.alive[0], survey.target
     if not (reservation := reading.reservation()) or (target and target.insisted):
         return False
@@ -147,7 +151,7 @@ def _has_reservation(survey: Survey, notes: list[str]) -> bool:
     return True
 
 
-def _choose_style(survey: Survey, styles: Styles, notes: list[str]) -> Interpretation:
+def _choose_style(survey: ColumnSurvey, styles: Styles, notes: list[str]) -> Interpretation:
     alive = {reading.style: reading for reading in survey.alive}
     first = survey.alive[0]
     doubt = min((c for pair, c in survey.doubts.items() if alive.keys() >= set(pair)), default=None)
@@ -172,13 +176,13 @@ def _choose_style(survey: Survey, styles: Styles, notes: list[str]) -> Interpret
         for style, reading in alive.items()
     )
     or_text = "" if survey.target else f", or keep it as it is with --type {survey.name}=text"
-    raise Unreadable(
+    raise UnreadableFile(
         f"{_about(survey, doubt)} could be {choices}, and nothing else in the file says which. "
         f"Pass {first.option}{or_text}."
     )
 
 
-def _explain_text(survey: Survey) -> list[str]:
+def _explain_text(survey: ColumnSurvey) -> list[str]:
     """Say why a column of mostly numbers or dates is text. Where it may not be text, refuse."""
     misfits = {reading.misfit: reading for reading in survey.tried or [] if reading.misfit}
     if survey.target and misfits:
@@ -204,7 +208,7 @@ def _explain_text(survey: Survey) -> list[str]:
     ]
 
 
-def _explain_missing(survey: Survey) -> list[str]:
+def _explain_missing(survey: ColumnSurvey) -> list[str]:
     if not survey.missing:
         return []
     more = survey.missing_count - 1
@@ -212,7 +216,7 @@ def _explain_missing(survey: Survey) -> list[str]:
     return [f"{_about(survey, survey.missing)} is read as a missing value{others}."]
 
 
-def _suspect_dates(survey: Survey, reading: Interpretation) -> list[str]:
+def _suspect_dates(survey: ColumnSurvey, reading: Interpretation) -> list[str]:
     if survey.target or reading.type not in ("bigint", "numeric"):
         return []
     if all(map(COMPACT_DATE.fullmatch, survey.sample)):
@@ -227,12 +231,12 @@ def _suspect_dates(survey: Survey, reading: Interpretation) -> list[str]:
     ]
 
 
-def _noun(survey: Survey, reading: Interpretation) -> str:
+def _noun(survey: ColumnSurvey, reading: Interpretation) -> str:
     """Name the style too where an option or the other values have chosen it."""
     lines = {other.misfit for other in survey.tried or []}
     chosen = reading.style and (len(lines) > 1 or len(survey.tried or []) == 1)
     return f"{reading.noun} with {STYLE_NAMES[reading.style]}" if chosen else reading.noun
 
 
-def _about(survey: Survey, cell: Cell) -> str:
+def _about(survey: ColumnSurvey, cell: LineValue) -> str:
     return f"Line {cell.line:,}, column {survey.name}: {quoted_cell(cell.value)}"

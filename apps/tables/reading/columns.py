@@ -1,18 +1,69 @@
 """What becomes of each column of a file: its name, the type that is called for, or nothing."""
 
+import hashlib
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from apps.tables.reading.dataset import Unreadable
-from apps.tables.reading.inference.names import name_columns
-from apps.tables.reading.inference.targets import Target
-from apps.tables.reading.options import ReadContext, ReadOptions
-from apps.tables.reading.wording import listed, quoted
+from apps.tables.reading.dataset import UnreadableFile
+from apps.tables.reading.messages import listed, quoted
+from apps.tables.reading.options import ColumnType, ReadContext, ReadOptions
+
+NAME_BYTES = 63
+SYSTEM_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+SYMBOLS = {"%": "percent", "#": "number", "$": "dollar", "€": "euro", "£": "pound", "+": "plus"}
+SPELLED = str.maketrans({symbol: f" {word} " for symbol, word in SYMBOLS.items()})
+CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+
+
+def name_columns(headers: Sequence[str], existing: Collection[str] = ()) -> list[str]:
+    """A header that is exactly the name of an existing column is left as it is."""
+    uses = Counter(map(snake_case, set(headers)))
+    wanted = [
+        header if header in existing else _name(header, position, uses)
+        for position, header in enumerate(headers, start=1)
+    ]
+    names: dict[str, None] = {}
+    reserved = set(wanted)
+    for name in wanted:
+        unique, count = name, 1
+        while unique in names or (count > 1 and unique in reserved):
+            count += 1
+            unique = _shorten(f"{name}_{count}")
+        names[unique] = None
+    return list(names)
+
+
+def snake_case(header: str) -> str:
+    text = CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", header)).lower()
+    text = re.sub("['\u2019\u0307]", "", text)
+    return "_".join(
+        "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
+    )
+
+
+def _name(header: str, position: int, uses: Counter[str]) -> str:
+    name = snake_case(header)
+    if not name or uses[name] > 1:
+        # "Margin" and "Margin %" then keep their names in whichever order they come.
+        name = snake_case(header.translate(SPELLED)) or f"column_{position}"
+    if name[0].isdigit() or name in SYSTEM_COLUMNS:
+        name = f"c_{name}"
+    return _shorten(name)
+
+
+def _shorten(name: str) -> str:
+    encoded = name.encode()
+    if len(encoded) <= NAME_BYTES:
+        return name
+    start = encoded[: NAME_BYTES - 9].decode(errors="ignore").rstrip("_")
+    return f"{start}_{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)
-class Field:
+class ColumnPlan:
     position: int
     header: str
     #: The name that the header gives it.
@@ -24,20 +75,20 @@ class Field:
     stored: str | None = None
 
     @property
-    def target(self) -> Target | None:
+    def target(self) -> ColumnType | None:
         """The table's type wins over --type, so that nothing is rounded on its way in."""
         spelling = self.stored or self.asked
-        return Target.parse(spelling, insisted=bool(self.asked)) if spelling else None
+        return ColumnType.parse(spelling, insisted=bool(self.asked)) if spelling else None
 
 
-def plan_fields(headers: Sequence[str], context: ReadContext) -> list[Field]:
+def plan_columns(headers: Sequence[str], context: ReadContext) -> list[ColumnPlan]:
     defaults = name_columns(headers, context.existing)
     positions = {header: n for n, header in enumerate(headers)}
     positions |= {name: n for n, name in enumerate(defaults)}
 
     def find(column: str, option: str) -> int:
         if column not in positions:
-            raise Unreadable(
+            raise UnreadableFile(
                 f"{option} names {quoted(column)}, but the file's columns are {listed(defaults)}."
             )
         return positions[column]
@@ -57,14 +108,14 @@ def plan_fields(headers: Sequence[str], context: ReadContext) -> list[Field]:
     # To name or type a column that was skipped last time is to want it.
     skipped |= skipped_before - renamed.keys() - asked.keys()
     fields = [
-        Field(n, header, default, name, n in skipped, asked.get(n), context.existing.get(name))
+        ColumnPlan(n, header, default, name, n in skipped, asked.get(n), context.existing.get(name))
         for n, (header, default, name) in enumerate(zip(headers, defaults, names, strict=True))
     ]
     _require_distinct_names(fields)
     return [_as_last_time(field, before) for field in fields]
 
 
-def choices_made(fields: Sequence[Field], before: ReadOptions) -> dict[str, object]:
+def choices_made(fields: Sequence[ColumnPlan], before: ReadOptions) -> dict[str, object]:
     """The options that would give these fields again. Those for other columns stay."""
     present = {field.default for field in fields}
 
@@ -79,18 +130,20 @@ def choices_made(fields: Sequence[Field], before: ReadOptions) -> dict[str, obje
     }
 
 
-def _as_last_time(field: Field, before: ReadOptions) -> Field:
+def _as_last_time(field: ColumnPlan, before: ReadOptions) -> ColumnPlan:
     """A type that was asked for holds until the table's column is given another."""
     kind = before.types.get(field.default)
     if field.asked or not kind:
         return field
-    is_outdated = field.stored and Target.parse(field.stored).base != Target.parse(kind).base
+    is_outdated = (
+        field.stored and ColumnType.parse(field.stored).base != ColumnType.parse(kind).base
+    )
     return field if is_outdated else replace(field, asked=kind)
 
 
-def _require_distinct_names(fields: Sequence[Field]) -> None:
+def _require_distinct_names(fields: Sequence[ColumnPlan]) -> None:
     kept = [field for field in fields if not field.is_skipped]
     for name, uses in Counter(field.name for field in kept).items():
         if uses > 1:
             rivals = listed(field.default for field in kept if field.name == name)
-            raise Unreadable(f"The columns {rivals} would all be {name}. Rename or skip one.")
+            raise UnreadableFile(f"The columns {rivals} would all be {name}. Rename or skip one.")
