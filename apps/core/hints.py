@@ -12,16 +12,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+#: An option that is given once for each item of a list is named for one.
+_SINGULAR = {"types": "type"}
+
 
 class Hints:
     """The command line's terms, which hold until an edge activates its own."""
 
     def option(self, name: str, value: object = None) -> str:
-        flag = f"--{name.replace('_', '-')}"
+        flag = f"--{_SINGULAR.get(name, name).replace('_', '-')}"
         return flag if value is None else f"{flag} {value}"
 
     def command(self, name: str, *arguments: object) -> str:
         return f"`{' '.join(['bulkhead', name, *map(str, arguments)])}`"
+
+    def choice(self, name: str, value: str) -> str:
+        return value
 
 
 _COMMAND_LINE = Hints()
@@ -36,6 +42,11 @@ def option(name: str, value: object = None) -> str:
 def command(name: str, *arguments: object) -> str:
     """Where another job is done, by its command's name, such as "table list". It is a noun."""
     return _active.get().command(name, *arguments)
+
+
+def choice(name: str, value: str) -> str:
+    """One of an option's values, such as a column's type, which a form may have a label for."""
+    return _active.get().choice(name, value)
 
 
 @contextmanager
