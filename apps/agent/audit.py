@@ -10,10 +10,8 @@ from apps.agent import toolkit
 from apps.core.jsonable import dumps
 from apps.store import installation
 from apps.store.credentials import redact
-from apps.store.ids import SessionId
 from apps.store.namespaces import Namespace
-from apps.store.records import Moment, Name, Record
-from apps.workspace.ordering import newest_first
+from apps.store.records import Moment, Name, Record, SessionId, newest_first
 
 PREFIX = f"{Namespace.AUDIT}step:"
 MAX_TEXT_LENGTH = 2_000

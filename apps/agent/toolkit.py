@@ -18,7 +18,7 @@ from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, Actor
 from apps.store import installation, taint
-from apps.store.ids import SessionId
+from apps.store.records import SessionId
 
 #: A result is read by a model, whose context is small.
 MAX_CHARACTERS = 60_000

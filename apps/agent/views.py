@@ -9,8 +9,7 @@ from django.utils import timezone
 from apps.agent import activity
 from apps.console import pages
 from apps.store import installation, taint
-from apps.store.ids import SessionId
-from apps.store.records import EARLIEST
+from apps.store.records import EARLIEST, SessionId
 from apps.tables import connections, history
 
 PAGE = 50

@@ -6,11 +6,9 @@ with open_store("sqlite:///notes.db") as store:
     store.set("sessions:a", "text")
 """
 
-from apps.store.addresses import Address
-from apps.store.backends.base import Backend, Usage
+from apps.store.backends.base import Address, Backend, Usage
 from apps.store.errors import Unavailable, Unreadable, Unstorable
-from apps.store.opening import open_store
-from apps.store.provider import StorageProvider
+from apps.store.provider import StorageProvider, open_store
 
 __all__ = [
     "Address",

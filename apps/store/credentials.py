@@ -1,8 +1,14 @@
-"""Recognising credentials by their published formats. A bare password has none, and passes."""
+"""Credentials: recognising them in text, and reading a file that holds one.
 
+They are recognised by their published formats. A bare password has none, and passes.
+"""
+
+import os
+import pwd
 import re
+from pathlib import Path
 
-from apps.store.errors import Unstorable
+from apps.store.errors import Unavailable, Unstorable
 
 REDACTED = "[redacted]"
 
@@ -60,3 +66,21 @@ def redact(text: str) -> str:
     for kind, pattern in _FORMATS:
         text = pattern.sub(f"://{REDACTED}@" if kind == _IN_URL else REDACTED, text)
     return text
+
+
+def read_private(path: Path, holds: str) -> str:
+    """The text of a file that nobody but this process's user can open."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            found = os.fstat(file.fileno())
+            if found.st_uid != os.geteuid() or found.st_mode & 0o077:
+                user = pwd.getpwuid(os.geteuid()).pw_name
+                raise Unavailable(
+                    f"{path} holds {holds}, so only {user} may be able to open it. "
+                    f"Give it to {user} with chown, and close it with chmod 600."
+                )
+            return file.read()
+    except OSError as error:
+        raise Unavailable(f"{path} should hold {holds}: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise Unavailable(f"{path} should hold {holds} as text. Save it as UTF-8.") from None

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from apps.core.actors import Actor
-from apps.store.ids import NoticeId
 from apps.store.namespaces import Namespace
 from apps.store.notifications import NOTICES, Notice
 from apps.store.provider import StorageProvider
+from apps.store.records import NoticeId
 
 #: Every page of the Console counts unread notices, so it looks no further back than this.
 RECENT = 500

@@ -13,15 +13,12 @@ from django.db import Error, connections
 
 from apps.core.configuration import StoreSettings
 from apps.core.surfaces import Account, Database, Role
-from apps.store.addresses import Address
-from apps.store.backends.base import Backend
-from apps.store.backends.guarded import GuardedBackend
+from apps.store.backends.base import Address, Backend
 from apps.store.backends.postgres import PostgresBackend, execute, refusal_for
-from apps.store.backends.zoned import ZonedBackend
+from apps.store.backends.zoned import GuardedBackend, ZonedBackend
 from apps.store.models import Trail
 from apps.store.namespaces import Zone
-from apps.store.opening import open_backend, open_store
-from apps.store.provider import StorageProvider
+from apps.store.provider import StorageProvider, open_backend, open_store
 
 if TYPE_CHECKING:
     from apps.store.backends.encrypted import Keyring

@@ -14,10 +14,9 @@ from pydantic import BaseModel, Field
 from apps.core.actors import Actor
 from apps.store import installation
 from apps.store.credentials import redact
-from apps.store.ids import LineageId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Moment, Name, Record, now
+from apps.store.records import LineageId, Moment, Name, Record, now
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[int, Field(ge=1, lt=2**63)]

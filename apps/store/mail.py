@@ -13,8 +13,8 @@ from apps.core.actors import Actor
 from apps.core.configuration import EmailSettings
 from apps.core.errors import Refusal
 from apps.store import inbox, installation
+from apps.store.credentials import read_private
 from apps.store.notifications import Notice
-from apps.store.private_files import read_private
 from apps.store.provider import StorageProvider
 
 NOTICES_IN_A_MESSAGE = 50

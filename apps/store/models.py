@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Func, Q
 from django.db.models.lookups import LessThanOrEqual
 
-from apps.store.limits import KEY_BYTES, STORED_BYTES
+from apps.store.backends.base import KEY_BYTES, STORED_BYTES
 from apps.store.namespaces import PREFIXES, Zone
 
 

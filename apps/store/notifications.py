@@ -15,10 +15,9 @@ from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.errors import Unreadable, Unstorable
-from apps.store.ids import NoticeId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Moment, Record, now
+from apps.store.records import Moment, NoticeId, Record, now
 
 TITLE_LENGTH, BODY_LENGTH = 200, 4000
 NOTICES = f"{Namespace.NOTIFICATIONS}{NoticeId.prefix}_"
@@ -28,7 +27,7 @@ REQUESTS = f"{Namespace.AUDIT}notice:"
 REQUESTS_AT_ONCE = 20
 
 
-class Message(Record):
+class NoticeText(Record):
     id: NoticeId
     title: Annotated[str, Field(min_length=1, max_length=TITLE_LENGTH, pattern=r"^[^\r\n]*$")]
     body: Annotated[str, Field(max_length=BODY_LENGTH)] = ""
@@ -39,13 +38,13 @@ class Message(Record):
     subject: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
 
 
-class Request(Message):
+class AgentNotice(NoticeText):
     @property
     def key(self) -> str:
         return REQUESTS + self.id
 
 
-class Notice(Message):
+class Notice(NoticeText):
     from_agent: bool = False
     #: The one person whom it is for. Then `rank` does not count.
     to: str = ""
@@ -69,7 +68,7 @@ class Notice(Message):
         return self.changed(delivered_at=self.delivered_at or now(), **changes)
 
 
-class Subject(Record):
+class NoticeSubject(Record):
     """Marks a thing as notified, for as long as its notice is kept."""
 
     subject: str
@@ -99,7 +98,7 @@ def notify(
     A notice from the agent's process appears a few seconds later, marked as the agent's.
     """
     store = store or installation.current()
-    request = Request(
+    request = AgentNotice(
         id=NoticeId.new(),
         title=_fit(" ".join(title.split()), TITLE_LENGTH),
         body=_fit(body, BODY_LENGTH),
@@ -112,7 +111,7 @@ def notify(
     else:
         _post(store, Notice(**dict(request), to=to))
         for other in other_keys:
-            Subject(subject=_subject_of(other), notice=request.id).add(store)
+            NoticeSubject(subject=_subject_of(other), notice=request.id).add(store)
 
 
 def is_known(key: str) -> bool:
@@ -127,14 +126,14 @@ def settle(key: str, *, store: StorageProvider | None = None) -> None:
     store = store or installation.current()
     for subject in (_subject_of(key), _agents(_subject_of(key))):
         with suppress(Unreadable):
-            if found := Subject.load(store, SUBJECTS + subject):
+            if found := NoticeSubject.load(store, SUBJECTS + subject):
                 notice = Namespace.NOTIFICATIONS + found.notice
                 Notice.update(store, notice, lambda notice: notice.delivered(settled=True))
 
 
 def pass_on_requests(store: StorageProvider) -> None:
     """Turn the agent's requests into notices, under ids that it did not choose."""
-    newest_first = list(islice(Request.scan(store, REQUESTS), REQUESTS_AT_ONCE))
+    newest_first = list(islice(AgentNotice.scan(store, REQUESTS), REQUESTS_AT_ONCE))
     for request in reversed(newest_first):
         subject = request.subject and _agents(request.subject)
         ours = {"id": NoticeId.new(), "at": now(), "subject": subject, "from_agent": True}
@@ -146,7 +145,9 @@ def pass_on_requests(store: StorageProvider) -> None:
 
 def _post(store: StorageProvider, notice: Notice) -> None:
     with transaction.atomic(using=Database.CONSOLE.alias):
-        if notice.subject is None or Subject(subject=notice.subject, notice=notice.id).add(store):
+        if notice.subject is None or NoticeSubject(subject=notice.subject, notice=notice.id).add(
+            store
+        ):
             notice.save(store)
 
 

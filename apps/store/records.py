@@ -1,9 +1,12 @@
-"""Records: frozen models, kept as JSON under a key that they determine."""
+"""Records: frozen models, kept as JSON under a key that they determine, and their typed ids."""
 
+import re
+import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,16 +19,19 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
+from pydantic_core import CoreSchema, core_schema
 
 from apps.core.errors import describe_invalid
 from apps.store.credentials import refuse_credentials
-from apps.store.errors import Unreadable
+from apps.store.errors import Unreadable, Unstorable
 from apps.store.provider import StorageProvider
 
 EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 CLOCK_ERROR = timedelta(days=1)
 #: Records are read this many at a time, since most readers want only the newest few.
 PAGE = 100
+
+_END_OF_TIME = 16**14 - 1
 
 
 def now() -> datetime:
@@ -43,7 +49,7 @@ Moment = Annotated[AwareDatetime, AfterValidator(_has_happened)]
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 
 
-class Stamp(BaseModel):
+class Timestamped(BaseModel):
     """What every record has, and all that retention needs. Unknown fields are passed over."""
 
     model_config = ConfigDict(frozen=True)
@@ -58,7 +64,7 @@ class Stamp(BaseModel):
             raise Unreadable(key, describe_invalid(error)[:300]) from None
 
 
-class Record(Stamp):
+class Record(Timestamped):
     """Subclasses add fields, and say what their `key` is."""
 
     model_config = ConfigDict(extra="forbid")
@@ -132,3 +138,44 @@ def _is_secret(annotation: Any) -> bool:
         return True
     nested = [field.annotation for field in getattr(kind, "__pydantic_fields__", {}).values()]
     return any(_is_secret(each) for each in (*get_args(annotation), *nested))
+
+
+class Id(str):
+    """Later ids sort first, because S3 lists in one direction and people want the newest."""
+
+    __slots__ = ()
+    prefix: ClassVar[str]
+
+    def __new__(cls, text: str) -> Self:
+        if not re.fullmatch(rf"{cls.prefix}_[0-9A-Za-z_-]{{1,64}}", text):
+            raise Unstorable(f"That is not a {cls.__name__}, which looks like {cls.prefix}_1f3a")
+        return super().__new__(cls, text)
+
+    @classmethod
+    def new(cls) -> Self:
+        microseconds = time.time_ns() // 1000
+        return cls(f"{cls.prefix}_{_END_OF_TIME - microseconds:014x}{secrets.token_hex(5)}")
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *context: Any) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+
+class SessionId(Id):
+    prefix = "ses"
+
+
+class LineageId(Id):
+    prefix = "lin"
+
+
+class NoticeId(Id):
+    prefix = "ntc"
+
+
+class SnapshotId(Id):
+    prefix = "cfg"
+
+
+def newest_first(moment: datetime) -> str:
+    return f"{10**17 - (moment - EARLIEST) // timedelta(microseconds=1):017}"

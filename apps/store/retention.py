@@ -10,10 +10,10 @@ from apps.core.text import counted
 from apps.store import taint
 from apps.store.errors import Unreadable, Unstorable
 from apps.store.namespaces import Namespace
-from apps.store.notifications import SUBJECTS, Notice, Subject
+from apps.store.notifications import SUBJECTS, Notice, NoticeSubject
 from apps.store.provider import StorageProvider
-from apps.store.records import Stamp, now
-from apps.store.switches import Snapshot
+from apps.store.records import Timestamped, now
+from apps.store.switches import SwitchSnapshot
 
 #: So many unreadable records are named for each namespace. All are counted.
 NAMED = 20
@@ -23,7 +23,7 @@ Rule = Callable[[str, str], bool]
 
 
 @dataclass
-class Tally:
+class SweepCount:
     namespace: Namespace
     deleted: int = 0
     kept: int = 0
@@ -52,7 +52,7 @@ def describe(policy: Retention, namespace: Namespace) -> str:
     }.get(namespace, days)
 
 
-def sweep(store: StorageProvider, policy: Retention, *, dry_run: bool = False) -> list[Tally]:
+def sweep(store: StorageProvider, policy: Retention, *, dry_run: bool = False) -> list[SweepCount]:
     """Apply `policy` to each namespace. A dry run counts what a real one would delete."""
     for namespace in Namespace:
         # A backend that is down refuses here, before anything is deleted.
@@ -61,7 +61,7 @@ def sweep(store: StorageProvider, policy: Retention, *, dry_run: bool = False) -
     return [sweeping.apply(namespace, dry_run) for namespace in Namespace]
 
 
-def summary(tallies: list[Tally], *, dry_run: bool = False) -> str:
+def summary(tallies: list[SweepCount], *, dry_run: bool = False) -> str:
     deleted = sum(tally.deleted for tally in tallies)
     unreadable = sum(tally.unreadable for tally in tallies)
     verb = "Would delete" if dry_run else "Deleted"
@@ -83,8 +83,8 @@ class _Sweep:
     policy: Retention
     moment: datetime
 
-    def apply(self, namespace: Namespace, dry_run: bool) -> Tally:
-        tally, has_expired = Tally(namespace), self._rule(namespace)
+    def apply(self, namespace: Namespace, dry_run: bool) -> SweepCount:
+        tally, has_expired = SweepCount(namespace), self._rule(namespace)
         if has_expired is None:
             tally.kept = self.store.usage(namespace).keys
             return tally
@@ -116,13 +116,15 @@ class _Sweep:
         if namespace is Namespace.NOTIFICATIONS:
             return lambda key, text: self._was_delivered(key, text, cutoff)
         if namespace is Namespace.TAINT:
-            return lambda key, text: Stamp.parse(key, text).at < cutoff and self._has_ended(key)
-        return lambda key, text: Stamp.parse(key, text).at < cutoff
+            return lambda key, text: (
+                Timestamped.parse(key, text).at < cutoff and self._has_ended(key)
+            )
+        return lambda key, text: Timestamped.parse(key, text).at < cutoff
 
     def _was_delivered(self, key: str, text: str, cutoff: datetime) -> bool:
         """The mark of a notice's subject goes when the notice does."""
         if key.startswith(SUBJECTS):
-            subject = Subject.parse(key, text)
+            subject = NoticeSubject.parse(key, text)
             notice = Notice.load(self.store, Namespace.NOTIFICATIONS + subject.notice)
             if notice is None:
                 return True
@@ -143,7 +145,7 @@ def _past_the_newest(kept: int) -> Rule:
     position = count(1)
 
     def has_expired(key: str, text: str) -> bool:
-        Snapshot.parse(key, text)
+        SwitchSnapshot.parse(key, text)
         return next(position) > kept
 
     return has_expired

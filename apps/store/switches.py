@@ -1,26 +1,27 @@
-"""The switches that apps declare, and snapshots of them to roll back to.
+"""The switches that apps declare, their snapshots, and rolling back to one.
 
 An app lists a function that yields its switches under `SWITCHES` in its `hooks.py`,
 and calls `switches.snapshot(by=by)` after each change, in the same transaction if it has one.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from hashlib import sha256
 from types import EllipsisType
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from apps.core.actors import Actor
+from apps.core.actors import SCHEDULER, Actor, StaffRole
+from apps.core.errors import NotFound, Refusal
 from apps.core.hooks import Hook
-from apps.core.jsonable import jsonable
+from apps.core.jsonable import dumps, jsonable
 from apps.store import installation
-from apps.store.ids import SnapshotId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Record
+from apps.store.records import Record, SnapshotId
 
 #: The note on a snapshot of changes whose author is not known.
 UNRECORDED = "Found on a routine check"
@@ -38,16 +39,16 @@ class Switch:
     initial: JsonValue | EllipsisType = ...
 
 
-class Setting(BaseModel, frozen=True):
+class SwitchValue(BaseModel, frozen=True):
     title: str
     value: JsonValue
 
 
-class Snapshot(Record):
+class SwitchSnapshot(Record):
     id: SnapshotId
     by: str
     note: str = ""
-    switches: dict[str, Setting]
+    switches: dict[str, SwitchValue]
 
     @property
     def key(self) -> str:
@@ -64,19 +65,21 @@ def declared() -> dict[str, Switch]:
     return {switch.key: switch for source in SWITCHES for switch in source()}
 
 
-def settings_now() -> dict[str, Setting]:
+def settings_now() -> dict[str, SwitchValue]:
     return {
-        key: Setting(title=switch.title, value=jsonable(switch.read()))
+        key: SwitchValue(title=switch.title, value=jsonable(switch.read()))
         for key, switch in sorted(declared().items())
     }
 
 
-def history(store: StorageProvider) -> Iterator[Snapshot]:
+def history(store: StorageProvider) -> Iterator[SwitchSnapshot]:
     """Newest first."""
-    return Snapshot.scan(store, Namespace.CONFIG)
+    return SwitchSnapshot.scan(store, Namespace.CONFIG)
 
 
-def snapshot(*, by: Actor, note: str = "", store: StorageProvider | None = None) -> Snapshot | None:
+def snapshot(
+    *, by: Actor, note: str = "", store: StorageProvider | None = None
+) -> SwitchSnapshot | None:
     """Record every switch, unless all are as in the last snapshot.
 
     In the agent's process it does nothing, since `config:` is closed to the agent. A change that
@@ -88,7 +91,7 @@ def snapshot(*, by: Actor, note: str = "", store: StorageProvider | None = None)
     switches, last = settings_now(), next(history(store), None)
     if switches == (last.switches if last else {}):
         return None
-    return Snapshot(id=SnapshotId.new(), by=by.name, note=note, switches=switches).save(store)
+    return SwitchSnapshot(id=SnapshotId.new(), by=by.name, note=note, switches=switches).save(store)
 
 
 @contextmanager
@@ -99,3 +102,79 @@ def as_one_change() -> Iterator[None]:
         yield
     finally:
         _held.reset(token)
+
+
+@dataclass(frozen=True)
+class SwitchChange:
+    key: str
+    title: str
+    before: JsonValue
+    after: JsonValue
+
+
+@dataclass(frozen=True)
+class RollbackPlan:
+    snapshot: SwitchSnapshot
+    changes: list[SwitchChange]
+    #: The titles of switches that are gone, such as the schedule of a deleted page.
+    gone: list[str]
+
+    @property
+    def digest(self) -> str:
+        steps = [[each.key, each.before, each.after] for each in self.changes]
+        return sha256(dumps(steps).encode()).hexdigest()
+
+
+def timeline(store: StorageProvider) -> Iterator[tuple[SwitchSnapshot, list[SwitchChange]]]:
+    """Each snapshot, newest first, with how it differs from the one before it."""
+    snapshots = list(history(store))
+    for snapshot, earlier in zip(snapshots, [*snapshots[1:], None], strict=False):
+        yield snapshot, list(_differences(earlier.switches if earlier else {}, snapshot.switches))
+
+
+def plan_rollback(store: StorageProvider, snapshot_id: SnapshotId) -> RollbackPlan:
+    snapshot = SwitchSnapshot.load(store, Namespace.CONFIG + snapshot_id)
+    if snapshot is None:
+        raise NotFound(f"There is no snapshot {snapshot_id}. `bulkhead switches list` shows them.")
+    known = declared()
+    initial = {
+        key: SwitchValue(title=switch.title, value=switch.initial)
+        for key, switch in known.items()
+        if switch.initial is not ...
+    }
+    wanted = {key: each for key, each in (initial | snapshot.switches).items() if key in known}
+    gone = [each.title for key, each in snapshot.switches.items() if key not in known]
+    return RollbackPlan(snapshot, list(_differences(settings_now(), wanted)), gone)
+
+
+def roll_back(
+    store: StorageProvider, snapshot_id: SnapshotId, *, digest: str, by: Actor
+) -> RollbackPlan:
+    """Make the changes that were shown under `digest`: all of them, or none.
+
+    A rollback can open the site, so it does nothing that its plan did not show.
+    """
+    by.require(StaffRole.ADMIN, "roll the switches back")
+    agreed = plan_rollback(store, snapshot_id)
+    if agreed.digest != digest:
+        raise Refusal("A switch has changed since you looked. Look at the rollback again.")
+    snapshot(by=SCHEDULER, note=UNRECORDED, store=store)
+    known = declared()
+    # Switches live in several databases, so no one transaction can cover them.
+    with as_one_change(), ExitStack() as undo:
+        for change in agreed.changes:
+            known[change.key].write(change.after, by)
+            undo.callback(known[change.key].write, change.before, by)
+        undo.pop_all()
+    note = f"Rolled back to {agreed.snapshot.at:%Y-%m-%d %H:%M} UTC"
+    snapshot(by=by, note=note, store=store)
+    return agreed
+
+
+def _differences(
+    before: Mapping[str, SwitchValue], after: Mapping[str, SwitchValue]
+) -> Iterator[SwitchChange]:
+    for key, setting in sorted(after.items()):
+        earlier = before[key].value if key in before else None
+        if earlier != setting.value:
+            yield SwitchChange(key, setting.title, earlier, setting.value)

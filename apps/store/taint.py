@@ -6,16 +6,15 @@ Each label is a key of its own in a namespace that is only added to, so the high
 from collections.abc import Iterator
 from typing import Literal, get_args
 
-from apps.store.ids import SessionId
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Record
+from apps.store.records import Record, SessionId
 
 Label = Literal["public", "internal", "confidential", "restricted"]
 LABELS: tuple[Label, ...] = get_args(Label)
 
 
-class Mark(Record):
+class TaintMark(Record):
     session: SessionId
     label: Label
 
@@ -25,7 +24,7 @@ class Mark(Record):
 
 
 def mark(store: StorageProvider, session: SessionId, label: Label) -> None:
-    Mark(session=session, label=label).add(store)
+    TaintMark(session=session, label=label).add(store)
 
 
 def highest(store: StorageProvider, session: SessionId) -> Label:

@@ -1,4 +1,4 @@
-"""What the agent is told before it starts: the rules, its skills and the memory."""
+"""What the agent finds when it starts: its folders, the manual, the rules, skills and memory."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +8,10 @@ from django.template.loader import render_to_string
 
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
-from apps.workspace import files, memory, skills
+from apps.workspace import files, notes, skills
+from config import paths
+
+FOLDERS = ("apps", "drafts", "jobs", "scratch", "skills", "uploads")
 
 NAME = "AGENTS.md"
 #: How many seconds the search of the memory may take. A client gives up on a server that is slow
@@ -16,12 +19,23 @@ NAME = "AGENTS.md"
 PATIENCE = 6
 
 
+def prepare_workspace() -> None:
+    """Put back what is missing, and bring the manual up to date."""
+    for name in FOLDERS:
+        with files.refusing(files.root() / name, "made"):
+            (files.root() / name).mkdir(exist_ok=True)
+    for page in paths.DOCS.rglob("*.md"):
+        copy = files.root() / "docs" / page.relative_to(paths.DOCS)
+        files.write_if_changed(copy, page.read_bytes())
+    skills.install_shipped()
+
+
 def compose(*, has_shell: bool) -> str:
     """With a shell it names commands, and otherwise the MCP server's tools."""
     try:
-        remembered = memory.read() if has_shell else _masked_memory()
+        remembered = notes.stored_memory() if has_shell else _masked_memory()
     except Refusal as refusal:
-        remembered = memory.Memory(text="", suggestion=f"The memory could not be read. {refusal}")
+        remembered = notes.Memory(text="", suggestion=f"The memory could not be read. {refusal}")
     context = {
         "shell": has_shell,
         "console_url": settings.CONSOLE_URL,
@@ -31,10 +45,10 @@ def compose(*, has_shell: bool) -> str:
     return render_to_string("workspace/briefing.md", context).strip() + "\n"
 
 
-def _masked_memory() -> memory.Memory:
-    def search() -> memory.Memory:
+def _masked_memory() -> notes.Memory:
+    def search() -> notes.Memory:
         try:
-            return memory.seen_by(AGENT)
+            return notes.read_memory(AGENT)
         finally:
             connections.close_all()
 
@@ -42,7 +56,9 @@ def _masked_memory() -> memory.Memory:
     try:
         return pool.submit(search).result(PATIENCE)
     except TimeoutError:
-        raise Refusal(f"Masking it takes a while. Call `read_file` on {memory.NAME}.") from None
+        raise Refusal(
+            f"Masking it takes a while. Call `read_file` on {notes.MEMORY_FILE}."
+        ) from None
     finally:
         pool.shutdown(wait=False)
 

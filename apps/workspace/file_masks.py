@@ -18,7 +18,7 @@ from apps.tables.masks.reading import mask_of
 from apps.tables.names import ColumnName, TableName
 from apps.tables.personal_data.columns import JSON_PAIR
 from apps.tables.reading.columns import name_columns
-from apps.workspace import files, uploads
+from apps.workspace import files
 
 MASKED = "[masked]"
 #: How many characters at a file's start tell whether it is a table, and what its columns are.
@@ -46,7 +46,7 @@ def excerpt(path: Path, start: int, length: int, *, by: Actor) -> str:
     text = head + body + tail
     spans = _spans(text, tables, is_masked)
     # In a draft or a script, an address is one that the agent wrote.
-    if path.suffix.lower() not in _PROSE_AND_CODE or uploads.holds(path):
+    if path.suffix.lower() not in _PROSE_AND_CODE or files.is_upload(path):
         spans += [(match.start, match.end) for match in personal_data.find(text)]
     masked = _without(body, ((first - len(head), last - len(head)) for first, last in spans))
     return parts[1] if masked == body else masked

@@ -1,10 +1,14 @@
-"""The workspace's files. Only the agent's own processes can open them."""
+"""The workspace's files, and what staff upload. Only the agent's own processes can open them."""
 
 import io
 import os
-from collections.abc import Iterator
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,14 +16,20 @@ from django.conf import settings
 from pydantic import BaseModel
 
 from apps.core.errors import NotFound, Refusal
-from apps.core.files import write_atomically
+from apps.core.files import sync_folder, write_atomically
 from apps.core.terminal import read_text
 from apps.workspace.service import as_agent
 
 MAX_LISTED = 500
 
+UPLOADS = "uploads"
+#: In bytes. It leaves room for a number, under the 255 that file systems allow.
+MAX_NAME_LENGTH = 200
 
-class Entry(BaseModel, frozen=True):
+_EXTENSION = re.compile(r"(\.tar)?\.\w{1,10}$")
+
+
+class FolderEntry(BaseModel, frozen=True):
     name: str
     is_folder: bool
     size: int
@@ -105,18 +115,72 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 
 @as_agent
-def listing(folder: str) -> list[Entry]:
+def listing(folder: str) -> list[FolderEntry]:
     """The newest first, without hidden files."""
     with refusing(folder), os.scandir(inside(folder)) as found:
         entries = [_entry(each) for each in found if not each.name.startswith(".")]
     return sorted(entries, key=lambda entry: entry.changed_at, reverse=True)[:MAX_LISTED]
 
 
-def _entry(found: os.DirEntry[str]) -> Entry:
+def _entry(found: os.DirEntry[str]) -> FolderEntry:
     facts = found.stat(follow_symlinks=False)
-    return Entry(
+    return FolderEntry(
         name=found.name.encode(errors="replace").decode(),
         is_folder=found.is_dir(),
         size=facts.st_size,
         changed_at=datetime.fromtimestamp(facts.st_mtime, UTC),
     )
+
+
+@as_agent
+def save_upload(name: str, size: int, body: Iterable[bytes]) -> str:
+    """The file appears whole or not at all. Return the name that it got."""
+    folder, wanted = root() / UPLOADS, safe_name(name)
+    with refusing(wanted, "saved"):
+        folder.mkdir(exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".part-") as part:
+            part.writelines(body)
+            if part.tell() != size:
+                raise Refusal(f"Only part of {wanted} arrived. Upload it again.")
+            part.flush()
+            os.fsync(part.fileno())
+            given = _link(Path(part.name), wanted)
+        sync_folder(folder)
+    return given
+
+
+def is_upload(path: Path) -> bool:
+    return path.is_relative_to(root() / UPLOADS)
+
+
+def safe_name(name: str) -> str:
+    """Letters of any script stay. What a shell, a path or a terminal would act on does not."""
+    base = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
+    kept = "".join(
+        c if c in " .-_,+%@=" or unicodedata.category(c)[0] in "LMN" else "_" for c in base
+    )
+    stem, extension = _split(kept.rstrip(". "))
+    stem = (
+        stem.lstrip(".- ")
+        .encode()[: MAX_NAME_LENGTH - len(extension.encode())]
+        .decode(errors="ignore")
+    )
+    return (stem or "upload") + extension
+
+
+def _split(name: str) -> tuple[str, str]:
+    match = _EXTENSION.search(name)
+    return (name[: match.start()], match[0]) if match else (name, "")
+
+
+def _link(part: Path, wanted: str) -> str:
+    """Unlike a rename, a link never takes the place of another file."""
+    stem, extension = _split(wanted)
+    for number in count(1):
+        name = wanted if number == 1 else f"{stem}-{number}{extension}"
+        try:
+            os.link(part, part.with_name(name))
+            break
+        except FileExistsError:
+            continue
+    return name

@@ -1,14 +1,190 @@
-"""Markdown lists that programs add to while people edit them."""
+"""The agent's memory and its log of progress: Markdown lists that people may edit too.
+
+`.memory.md` is what it is told at the start of every conversation. `progress.md` has a line for
+each meaningful change, written from what PostgreSQL records anyway, whichever client made it.
+"""
 
 import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
+from textwrap import shorten
 
+from django.utils import timezone
+from pydantic import BaseModel, ValidationError
+
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
-from apps.store.credentials import refuse_credentials
-from apps.workspace import files
+from apps.publishing.models import Cause, Publication, Revision
+from apps.retention.models import Result, Run
+from apps.store.credentials import redact, refuse_credentials
+from apps.tables import connections, history
+from apps.workspace import file_masks, files
+from apps.workspace.service import as_agent
+
+MEMORY_FILE = ".memory.md"
+MAX_MEMORY_BYTES = 64_000
+#: Past these, the memory costs every conversation more than it is likely to be worth.
+NOISY_NOTES, NOISY_CHARACTERS, NOISY_REPEATS = 100, 12_000, 3
+
+_REQUEST = re.compile(r"\A\s*remember this\s*:", re.IGNORECASE)
+_ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(.+)", re.MULTILINE)
+
+PROGRESS_FILE = "progress.md"
+SHOWN_BYTES = 100_000
+
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+BOOKMARK = ".progress.json"
+#: A change is dated by its start and shows when it commits, so each look goes back this far.
+OVERLAP = timedelta(hours=6)
+
+ProgressLine = tuple[datetime, str, str]
 
 MAX_NOTE_LENGTH = 4_000
+
+
+class Memory(BaseModel, frozen=True):
+    text: str
+    #: Why it is due for a clean-up, if it is. Nothing here ever does one.
+    suggestion: str | None
+
+
+@as_agent
+def stored_memory() -> Memory:
+    path = files.root() / MEMORY_FILE
+    text = files.read(path, max_bytes=MAX_MEMORY_BYTES) if path.exists() else ""
+    return Memory(text=text, suggestion=_suggestion(text))
+
+
+def read_memory(by: Actor) -> Memory:
+    """A shell, or a conversation that was shown a column, may have noted its values."""
+    found = stored_memory()
+    return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
+
+
+@as_agent
+def append_memory(text: str) -> Memory:
+    note = checked(_REQUEST.sub("", text))
+    # Half, so that the line ends and indents of what is written cannot pass the limit.
+    if len((stored_memory().text + note).encode()) > MAX_MEMORY_BYTES // 2:
+        raise Refusal(
+            f"Nothing was saved: the memory is full, at {MAX_MEMORY_BYTES // 2:,} bytes. "
+            f"Ask for a clean-up of {files.root() / MEMORY_FILE}."
+        )
+    append(files.root() / MEMORY_FILE, "Memory", [note])
+    return stored_memory()
+
+
+def _suggestion(text: str) -> str | None:
+    items = Counter(" ".join(item.casefold().split()).rstrip(".") for item in _ITEM.findall(text))
+    repeats = items.total() - len(items)
+    if repeats >= NOISY_REPEATS:
+        noise = f"{repeats} of the memory's notes repeat others"
+    elif items.total() > NOISY_NOTES or len(text) > NOISY_CHARACTERS:
+        noise = f"The memory has grown to {items.total():,} notes and {len(text):,} characters"
+    else:
+        return None
+    return f"{noise}. It is due for a clean-up, which the agent does only when a person asks."
+
+
+@as_agent
+def append_progress(text: str, by: str) -> None:
+    _write_progress([(timezone.now(), by, checked(text))])
+
+
+def _write_progress(events: Iterable[tuple[datetime, str, str]]) -> None:
+    """Each is a time, who acted and what they did."""
+    lines = [f"{timezone.localtime(at):%Y-%m-%d %H:%M}, {by}: {what}" for at, by, what in events]
+    append(files.root() / PROGRESS_FILE, "Progress", lines)
+
+
+@as_agent
+def stored_progress() -> str:
+    """The end of the file, from the start of a line."""
+    path = files.root() / PROGRESS_FILE
+    if not path.exists():
+        return ""
+    with files.open_ordinary(path) as file:
+        if file.seek(max(0, file.seek(0, os.SEEK_END) - SHOWN_BYTES)):
+            file.readline()
+        return file.read().decode("utf-8-sig", errors="replace")
+
+
+class ProgressBookmark(BaseModel):
+    """Kept apart from md, so that a line that someone deletes stays deleted."""
+
+    since: datetime = datetime(1970, 1, 2, tzinfo=UTC)
+    #: What has its line already, of all that is dated later.
+    told: dict[str, datetime] = {}
+
+
+@as_agent
+def update_progress() -> None:
+    """The MCP server calls this too, in a process of its own."""
+    with file_lock(files.root()):
+        mark, now = _bookmark(), timezone.now()
+        events = dict(chain(_changes(mark), _pages(mark.since), _cleanups(mark.since)))
+        new = {key: event for key, event in events.items() if key not in mark.told}
+        if new:
+            _write_progress(sorted(new.values()))
+            since = max(mark.since, now - OVERLAP)
+            told = mark.told | {key: event[0] for key, event in new.items()}
+            kept = ProgressBookmark(
+                since=since, told={key: at for key, at in told.items() if at > since}
+            )
+            files.write(files.root() / BOOKMARK, kept.model_dump_json())
+
+
+def _bookmark() -> ProgressBookmark:
+    try:
+        return ProgressBookmark.model_validate_json((files.root() / BOOKMARK).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return ProgressBookmark()
+
+
+def _changes(mark: ProgressBookmark) -> Iterator[tuple[str, ProgressLine]]:
+    with connections.reading() as connection:
+        for number, commands in connection.execute(
+            QUERY, {"since": mark.since, "worded": history.WORDED}
+        ):
+            if (key := f"change {number}") not in mark.told:
+                change = history.change(connection, number)
+                yield key, (change.at, change.by, f"{_describe(change, commands or [])} ({key})")
+
+
+def _describe(change: history.PastChange, commands: list[str]) -> str:
+    effects = "; ".join(map(str, change.effects))
+    what = change.summary if re.match(history.WORDED, change.summary) else ", ".join(commands)
+    return shorten(redact(": ".join(filter(None, [what, effects]))), 400, placeholder=" …")
+
+
+def _pages(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
+    """A refresh that goes live unattended is routine, and gets no line."""
+    for revision in Revision.objects.filter(at__gt=since).exclude(request=None):
+        verb = "Published" if revision.cause == Cause.APPROVAL else revision.get_cause_display()
+        what = f"{verb} the page {revision.publication_id} (revision {revision.number})"
+        yield str(revision), (revision.at, revision.by, what)
+    for page in Publication.objects.filter(live=None, changed_at__gt=since):
+        what = f"Unpublished the page {page.slug}"
+        yield f"{what} after {page.last}", (page.changed_at, page.changed_by, what)
+
+
+def _cleanups(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
+    """A run deletes in batches, so its line waits for its end."""
+    for run in Run.objects.filter(started_at__gt=since).exclude(result=Result.RUNNING):
+        gone = [
+            history.Effect(table=t, action="deleted", rows=n) for t, n in run.deleted.items() if n
+        ]
+        if gone:
+            what = f"Cleanup policy {run.policy_id}: {'; '.join(map(str, gone))}"
+            what += f" (change {run.change})" if run.change else ""
+            yield str(run), (run.started_at, run.by, what)
 
 
 def checked(text: str) -> str:
@@ -38,3 +214,13 @@ def append(path: Path, heading: str, notes: list[str]) -> None:
         file.write(items.encode())
         file.flush()
         os.fsync(file.fileno())
+
+
+@action("upload a file", role=StaffRole.MEMBER)
+def upload_file(name: str, size: int, *, chunks: Iterable[bytes], by: Actor) -> str:
+    """Return the name that it got in `uploads/`."""
+    given = files.save_upload(name, size, chunks)
+    # The file has arrived, so nothing may be refused from here on.
+    with suppress(Refusal):
+        append_progress(redact(f"Uploaded `{files.UPLOADS}/{given}`"), by.name)
+    return given

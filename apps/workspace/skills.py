@@ -30,7 +30,7 @@ class Skill(BaseModel, frozen=True):
     fault: str = ""
 
 
-class Installed(Record):
+class SkillRecord(Record):
     skill: Skill
 
     @property
@@ -57,8 +57,8 @@ def installed() -> list[Skill]:
 def record() -> None:
     """Make the store's `skills:` say what the folder holds."""
     store = installation.current()
-    known = {each.key: each.skill for each in Installed.scan(store, Namespace.SKILLS)}
-    for found in (Installed(skill=skill) for skill in installed() if not skill.fault):
+    known = {each.key: each.skill for each in SkillRecord.scan(store, Namespace.SKILLS)}
+    for found in (SkillRecord(skill=skill) for skill in installed() if not skill.fault):
         if known.pop(found.key, None) != found.skill:
             found.save(store)
     store.delete_many(known)

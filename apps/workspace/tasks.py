@@ -4,7 +4,7 @@ from django.db import OperationalError
 
 from apps.core import ticks
 from apps.workspace import spending
-from apps.workspace.code_apps import deploying
+from apps.workspace.code_apps import deployment
 from apps.workspace.jobs import scheduling
 from apps.workspace.service import Unreachable
 
@@ -25,4 +25,4 @@ def deliver_budget_notices() -> None:
 def reconcile_apps() -> None:
     # The table is locked while an approval is loading an app.
     with suppress(OperationalError):
-        deploying.reconcile()
+        deployment.reconcile()

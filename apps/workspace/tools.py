@@ -12,9 +12,9 @@ from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.tables.names import TableName
-from apps.workspace import chronicle, downloads, file_masks, files, memory, progress, uploads
-from apps.workspace.app_requests import DEPLOY
-from apps.workspace.code_apps import sources
+from apps.workspace import downloads, file_masks, files, notes
+from apps.workspace.code_apps import deploy_requests
+from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.job_requests import JOB
 from apps.workspace.jobs import scripts
 
@@ -47,9 +47,9 @@ def read_file(
             for e in files.listing(path)
         ]
         return Contents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
-    if place == files.root() / progress.NAME:
-        chronicle.catch_up()
-    is_upload, by = uploads.holds(place), toolkit.actor()
+    if place == files.root() / notes.PROGRESS_FILE:
+        notes.update_progress()
+    is_upload, by = files.is_upload(place), toolkit.actor()
     downloads.require_readable(place, by=by)
     if is_upload or place.is_relative_to(settings.HOME.downloads):
         toolkit.mark_read("internal")
@@ -81,7 +81,9 @@ def new_app(name: str, surface: Literal["console", "site"]) -> ToolResult:
 
     Read docs/code-apps.md first. A site app cannot read internal tables.
     """
-    return ToolResult(summary=f"Made apps/{name}: {', '.join(sources.scaffold(name, surface))}.")
+    return ToolResult(
+        summary=f"Made apps/{name}: {', '.join(deploy_requests.scaffold(name, surface))}."
+    )
 
 
 @toolkit.adds
@@ -111,7 +113,7 @@ def remember(
     note: Annotated[str, Field(description="One fact, in a sentence or two.")],
 ) -> ToolResult:
     """Keep a note that every later conversation is given. Use it for "remember this: …"."""
-    suggestion = memory.add(note).suggestion
+    suggestion = notes.append_memory(note).suggestion
     return ToolResult(
         summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else "")
     )
@@ -131,5 +133,5 @@ def submit_code(
         case ["jobs", file]:
             return Asked.of(workflow.ask(JOB, scripts.read(file), by=AGENT))
         case ["apps", name]:
-            return Asked.of(workflow.ask(DEPLOY, sources.read(name), by=AGENT))
+            return Asked.of(workflow.ask(DEPLOY, deploy_requests.read_app(name), by=AGENT))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

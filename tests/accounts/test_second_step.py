@@ -13,7 +13,7 @@ from apps.console.accounts import devices, policy
 from apps.console.accounts.models import RecoveryCode
 from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import NotAllowed, Refusal
-from apps.store import inbox, installation, rollback, switches
+from apps.store import inbox, installation, switches
 from tests.accounts.person import NEW_PASSWORD, after_password, enter, is_in, with_code
 
 
@@ -142,11 +142,11 @@ def test_only_an_owner_requires_it_or_rolls_that_back(console):
     console("owner").post(reverse("staff:require"))
     assert next(switches.history(store)).by == "the-owner"
 
-    digest = rollback.plan(store, before.id).digest
+    digest = switches.plan_rollback(store, before.id).digest
     with pytest.raises(NotAllowed):
-        rollback.roll_back(store, before.id, digest=digest, by=staff.find("the-admin").actor)
+        switches.roll_back(store, before.id, digest=digest, by=staff.find("the-admin").actor)
     assert policy.is_required()
-    rollback.roll_back(store, before.id, digest=digest, by=OPERATOR)
+    switches.roll_back(store, before.id, digest=digest, by=OPERATOR)
     assert not policy.is_required()
 
 

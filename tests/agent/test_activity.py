@@ -7,7 +7,7 @@ from django.utils import timezone
 from apps.agent import activity, audit, toolkit
 from apps.core.actors import AGENT, OPERATOR
 from apps.store import installation
-from apps.store.ids import SessionId
+from apps.store.records import SessionId
 from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName

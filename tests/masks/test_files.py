@@ -14,8 +14,8 @@ from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
-from apps.workspace import briefing, downloads, file_masks, memory, progress
-from apps.workspace.app_requests import DEPLOY
+from apps.workspace import briefing, downloads, file_masks, notes
+from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
 from apps.workspace.job_requests import JOB
 from apps.workspace.jobs import runs
@@ -175,8 +175,8 @@ def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run):
 
 
 def test_notes_are_masked_for_each_reader(staff, console):
-    memory.add("Row one has quince and sapote")
-    progress.add("Mended quince and sapote", "agent")
+    notes.append_memory("Row one has quince and sapote")
+    notes.append_progress("Mended quince and sapote", "agent")
     for role, seen in (("viewer", []), ("member", ["quince"]), ("admin", ["quince", "sapote"])):
         client = console(role)
         for address in ("/agent/notes/", "/agent/notes/progress/"):

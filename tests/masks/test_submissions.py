@@ -2,8 +2,8 @@ import pytest
 
 from apps.core.surfaces import Database, Role
 from apps.tables.tools.tables import read_site_database
-from apps.workspace.app_requests import DEPLOY
 from apps.workspace.code_apps import site_tables, submissions
+from apps.workspace.code_apps.deploy_requests import DEPLOY
 from tests.masks.conftest import MEMBER, VIEWER, leaked, outcome
 from tests.workspace.test_app_requests import site_app
 

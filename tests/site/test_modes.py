@@ -6,7 +6,7 @@ from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import access
 from apps.site.models import Mode, Site
-from apps.store import installation, rollback, switches
+from apps.store import installation, switches
 
 
 def set_mode(mode):
@@ -115,6 +115,8 @@ def test_a_rollback_brings_back_the_mode_but_not_a_replaced_link(db):
     shared = next(switches.history(store)).id
     set_mode(Mode.OFF)
     access.renew_link(by=OPERATOR)
-    rollback.roll_back(store, shared, digest=rollback.plan(store, shared).digest, by=OPERATOR)
+    switches.roll_back(
+        store, shared, digest=switches.plan_rollback(store, shared).digest, by=OPERATOR
+    )
     assert Site.current().mode == Mode.LINK
     assert Site.current().root != leaked

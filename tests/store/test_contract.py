@@ -7,7 +7,7 @@ import pytest
 from pydantic import SecretStr
 
 from apps.store import StorageProvider, Unavailable, Unstorable
-from apps.store.limits import KEY_BYTES, VALUE_BYTES
+from apps.store.backends.base import KEY_BYTES, VALUE_BYTES
 
 AWKWARD_KEYS = [
     *("a", "a/", "a/b", "a//b", "/a", ".", "..", "a/../b", " ", "a ", "a+b", "a%20b", "a?b#c"),

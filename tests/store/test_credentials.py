@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from apps.store import Unstorable
 from apps.store.credentials import redact, refuse_credentials
-from apps.store.ids import SessionId
+from apps.store.records import SessionId
 from tests.store.test_records import Talk
 
 #: Stands in the secret part of every credential.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from apps.store import Address, Unavailable, Unreadable, installation, open_store
 from apps.store.backends.encrypted import Keyring
-from apps.store.opening import open_backend
+from apps.store.provider import open_backend
 from tests.store.conftest import write_key
 
 OLD, NEW = bytes(32), bytes(range(32))

@@ -4,8 +4,7 @@ from django.urls import reverse
 
 from apps.core.actors import OPERATOR
 from apps.store import lineage
-from apps.store.ids import LineageId
-from apps.store.records import now
+from apps.store.records import LineageId, now
 from apps.tables.ancestry import Ancestry
 
 FILE_HASH, PAGE_HASH = "a" * 64, "b" * 64

@@ -10,8 +10,8 @@ from apps.console.models import Staff
 from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import Refusal
 from apps.store import inbox, tasks
-from apps.store.ids import NoticeId
-from apps.store.notifications import Request, notify, settle
+from apps.store.notifications import AgentNotice, notify, settle
+from apps.store.records import NoticeId
 from tests.store import smtp
 
 
@@ -94,7 +94,7 @@ def test_agents_notice_is_marked_and_cannot_silence_the_consoles(as_agent, platf
 
 def test_agents_notices_keep_their_order(platform):
     for title in ("Started", "Finished"):
-        Request(id=NoticeId.new(), title=title).save(platform)
+        AgentNotice(id=NoticeId.new(), title=title).save(platform)
 
     tasks.pass_on_notices()
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from apps.store import Unreadable, Unstorable, open_store, taint
-from apps.store.ids import NoticeId, SessionId
-from apps.store.records import Record, now
+from apps.store.records import NoticeId, Record, SessionId, now
 
 
 class Talk(Record):

@@ -8,10 +8,9 @@ from apps.console import jobs
 from apps.core.actors import OPERATOR
 from apps.core.configuration import Retention
 from apps.store import Unavailable, inbox, installation, notifications, open_store, retention
-from apps.store.ids import SnapshotId
 from apps.store.notifications import NOTICES, Notice
-from apps.store.records import now
-from apps.store.switches import Snapshot
+from apps.store.records import SnapshotId, now
+from apps.store.switches import SwitchSnapshot
 
 
 def aged(days):
@@ -87,9 +86,9 @@ def test_notice_stays_until_a_week_after_its_delivery(platform):
 def test_last_ten_readable_snapshots_stay(memory):
     memory.set("config:a", "damaged")
     for number in range(12):
-        Snapshot(id=SnapshotId.new(), by=str(number), switches={}).save(memory)
+        SwitchSnapshot(id=SnapshotId.new(), by=str(number), switches={}).save(memory)
     assert sweep(memory)["config:"].unreadable == 1
-    assert [int(each.by) for each in Snapshot.scan(memory, "config:")] == [*range(11, 1, -1)]
+    assert [int(each.by) for each in SwitchSnapshot.scan(memory, "config:")] == [*range(11, 1, -1)]
 
 
 def test_unreadable_records_are_kept_and_reported(memory):

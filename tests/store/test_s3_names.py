@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.store.backends.s3_access import PREFIX_BYTES
-from apps.store.backends.s3_names import SEGMENT, key_of, name_of
-from apps.store.limits import KEY_BYTES
+from apps.store.backends.base import KEY_BYTES
+from apps.store.backends.s3 import PREFIX_BYTES, SEGMENT, key_of, name_of
 
 # Each ending may fall on either side of the place where a name is cut into folders.
 stems = st.sampled_from(["", "x" * (SEGMENT - 2), "/" * (SEGMENT // 2 - 1), "/" * (KEY_BYTES - 16)])

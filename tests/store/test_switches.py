@@ -6,7 +6,7 @@ from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import access
 from apps.site.models import Mode, Site
-from apps.store import rollback, switches
+from apps.store import switches
 
 
 @pytest.fixture
@@ -28,8 +28,8 @@ def board(platform, monkeypatch):
 
 
 def roll_back(store, snapshot, by=OPERATOR):
-    digest = rollback.plan(store, snapshot.id).digest
-    return rollback.roll_back(store, snapshot.id, digest=digest, by=by)
+    digest = switches.plan_rollback(store, snapshot.id).digest
+    return switches.roll_back(store, snapshot.id, digest=digest, by=by)
 
 
 def lights(store):
@@ -41,8 +41,11 @@ def test_snapshot_is_taken_only_of_a_change(board, platform):
     assert [job.run(None), job.run(None)] == ["Took a snapshot.", "Nothing had changed."]
     board["light"] = "on"
     switches.snapshot(by=OPERATOR)
-    (newest, changes), _ = rollback.timeline(platform)
-    assert (newest.by, changes) == ("operator", [rollback.Change("light", "Light", "off", "on")])
+    (newest, changes), _ = switches.timeline(platform)
+    assert (newest.by, changes) == (
+        "operator",
+        [switches.SwitchChange("light", "Light", "off", "on")],
+    )
 
 
 def test_rollback_is_one_step_and_can_itself_be_undone(board, platform):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from apps.store import Address, Unavailable, open_store
 from apps.store.backends import postgres, sqlite
-from apps.store.backends.s3_access import Location
+from apps.store.backends.s3 import BucketLocation
 
 TEXT = st.text(
     st.sampled_from("/?#&=%+~ ") | st.characters(codec="utf-8", min_codepoint=1),
@@ -26,7 +26,7 @@ READERS = {
     "memory://": lambda url: open_store(url).close(),
     "sqlite:///": lambda url: open_store(url, create=False, folder=Path("/nonexistent")),
     "postgresql://": postgres.OwnSession,
-    "s3://": lambda url: Location.of(Address(url)),
+    "s3://": lambda url: BucketLocation.of(Address(url)),
 }
 
 
@@ -57,10 +57,10 @@ def test_sqlite_path_is_taken_as_it_is_written(name, option):
 def test_s3_url_gives_back_its_prefix_and_options(prefix, region, safe):
     query = urlencode({"region": region, "credentials": "s3.ini", "endpoint": "http://127.0.0.1"})
 
-    found = Location.of(Address(f"s3://b/{quote(prefix, safe)}?{query}", Path("/var")))
+    found = BucketLocation.of(Address(f"s3://b/{quote(prefix, safe)}?{query}", Path("/var")))
 
     folder = f"{prefix.strip('/')}/"
-    assert found == Location("b", folder, Path("/var/s3.ini"), "http://127.0.0.1", region)
+    assert found == BucketLocation("b", folder, Path("/var/s3.ini"), "http://127.0.0.1", region)
 
 
 @pytest.mark.parametrize(

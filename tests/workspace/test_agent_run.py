@@ -10,7 +10,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
-from apps.workspace import memory
+from apps.workspace import notes
 from apps.workspace.service import server
 from tests.installation import IS_ROOT, as_user
 from tests.workspace.desk import put
@@ -50,13 +50,17 @@ def test_a_missing_program_is_named(db, cli):
 
 def test_without_the_service_the_console_says_where_to_look(console):
     with pytest.raises(Refusal, match="bulkhead logs agent"):
-        memory.read()
+        notes.stored_memory()
     assert "bulkhead logs agent" in console("viewer").get("/agent/notes/").text
     assert console("member").get("/").status_code == 200
 
 
 @pytest.mark.parametrize(
-    "call", [{"verb": "os.system"}, {"verb": "apps.workspace.memory.add", "arguments": {"text": 1}}]
+    "call",
+    [
+        {"verb": "os.system"},
+        {"verb": "apps.workspace.notes.append_memory", "arguments": {"text": 1}},
+    ],
 )
 def test_the_service_refuses_what_it_was_not_made_for(call):
     assert server.answer(json.dumps(call).encode(), ()).refusal

@@ -7,8 +7,8 @@ from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.tables import queries
-from apps.workspace.app_requests import DEPLOY
-from apps.workspace.code_apps import declaring, site_tables, sources
+from apps.workspace.code_apps import deploy_requests, site_tables
+from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
 
 MEMBER = Actor("max", StaffRole.MEMBER)
@@ -32,8 +32,8 @@ def leads(db):
 
 
 def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, console):
-    sources.scaffold("contact", "site")
-    request = workflow.ask(DEPLOY, sources.read("contact"), by=MEMBER)
+    deploy_requests.scaffold("contact", "site")
+    request = workflow.ask(DEPLOY, deploy_requests.read_app("contact"), by=MEMBER)
     text = DEPLOY.describe(DEPLOY.details_of(request))
     assert "app_contact.messages (id uuid NOT NULL, text text NOT NULL, created_at" in text
     assert "bulkhead_site: INSERT\n" in text
@@ -119,7 +119,7 @@ CATALOG = """
 def test_a_declared_table_is_the_one_that_its_sql_would_make(login, columns, key):
     script = f"CREATE TABLE t ({', '.join(f'c{at} {c}' for at, c in enumerate(columns))}{key})"
     bundle = site_app(script)
-    release = declaring.release_of(bundle, bundle.read_manifest())
+    release = deploy_requests.declared_release(bundle, bundle.read_manifest())
     with login(Role.OWNER, Database.BRIDGE) as owner, owner.transaction(force_rollback=True):
         owner.execute(script)
         site_tables.create(owner, release)
@@ -181,7 +181,7 @@ def test_a_site_app_is_searched_again_as_it_is_approved(leads):
 @pytest.mark.parametrize("name", ["json", "apps", "site", "class", "My-App", "../x", "a" * 21])
 def test_a_name_that_would_clash_is_refused(workspace, name):
     with pytest.raises(Refusal, match="name"):
-        sources.scaffold(name, "console")
+        deploy_requests.scaffold(name, "console")
 
 
 @pytest.mark.parametrize("path", ["../x.py", "/x.py", "a/../b", "urls.py/x", "views.pyc"])
@@ -191,12 +191,12 @@ def test_a_request_cannot_name_a_path_outside_its_folder(path):
 
 
 def test_an_apps_folder_is_read_without_litter_or_links(workspace, put):
-    made = sources.scaffold("tidy", "console")
+    made = deploy_requests.scaffold("tidy", "console")
     for litter in ("__pycache__/a.pyc", ".views.py.swp", "views.py~"):
         put(f"apps/tidy/{litter}", b"\xff")
-    assert list(sources.read("tidy").files) == made
+    assert list(deploy_requests.read_app("tidy").files) == made
     with pytest.raises(Refusal, match="exists already"):
-        sources.scaffold("tidy", "site")
+        deploy_requests.scaffold("tidy", "site")
     (workspace / "apps/tidy/more").symlink_to(workspace / "skills")
     with pytest.raises(Refusal, match="symbolic link"):
-        sources.read("tidy")
+        deploy_requests.read_app("tidy")

@@ -16,7 +16,7 @@ from apps.retention import drafts, policy_requests, sweep
 from apps.site import pages
 from apps.store import installation
 from apps.tables import queries
-from apps.workspace import chronicle, memory, notes, progress, skills
+from apps.workspace import notes, skills
 from tests.installation import eventually
 
 
@@ -26,8 +26,8 @@ def no_cache_to_wait_for(monkeypatch):
 
 
 def test_remember_this_appends_a_list_item(workspace):
-    memory.add("Remember this: the year starts in April")
-    memory.add("two\r\nlines")
+    notes.append_memory("Remember this: the year starts in April")
+    notes.append_memory("two\r\nlines")
     expected = "# Memory\n\n- the year starts in April\n- two\n  lines\n"
     assert (workspace / ".memory.md").read_text() == expected
 
@@ -35,7 +35,7 @@ def test_remember_this_appends_a_list_item(workspace):
 def test_a_hand_edit_survives_byte_for_byte(put):
     edited = "\ufeffMy notes\r\n\r\n* café, with no line end".encode()
     path = put(".memory.md", edited)
-    assert memory.add("more").text == "My notes\n\n* café, with no line end\n- more\n"
+    assert notes.append_memory("more").text == "My notes\n\n* café, with no line end\n- more\n"
     assert path.read_bytes() == edited + b"\n- more\n"
 
 
@@ -69,16 +69,16 @@ def test_each_note_is_one_item_of_the_list_whatever_markdown_it_holds(tmp_path_f
 def test_concurrent_appends_all_arrive_whole(workspace):
     written = [f"note {number} {'x' * 200}" for number in range(40)]
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(memory.add, written))
-    heading, _, *lines = memory.read().text.splitlines()
+        list(pool.map(notes.append_memory, written))
+    heading, _, *lines = notes.stored_memory().text.splitlines()
     assert (heading, sorted(lines)) == ("# Memory", sorted(f"- {note}" for note in written))
 
 
 def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
-    suggestions = [memory.add(note).suggestion for note in ("A b", "a  b.", "a b", "A B")]
+    suggestions = [notes.append_memory(note).suggestion for note in ("A b", "a  b.", "a b", "A B")]
     assert suggestions[:3] == [None] * 3
     assert "3 of the memory's notes repeat" in suggestions[3]
-    assert memory.read().text.count("\n- ") == 4
+    assert notes.stored_memory().text.count("\n- ") == 4
 
 
 @pytest.mark.parametrize(
@@ -96,13 +96,13 @@ def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
 def test_a_refused_note_leaves_the_memory_alone(put, before, note, why):
     path = put(".memory.md", before)
     with pytest.raises(Refusal, match=why):
-        memory.add(note)
+        notes.append_memory(note)
     assert path.read_bytes() == before
 
 
 def told():
-    chronicle.catch_up()
-    return [line.partition(", ")[2] for line in progress.latest().splitlines()[2:]]
+    notes.update_progress()
+    return [line.partition(", ")[2] for line in notes.stored_progress().splitlines()[2:]]
 
 
 def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_sql, load):
@@ -141,9 +141,9 @@ def test_the_service_waits_for_another_process_that_is_catching_up(workspace):
     """Or both would find the same change untold, and tell it."""
     with ThreadPoolExecutor() as pool, file_lock(workspace):
         queries.write_sql("CREATE SCHEMA once", by=OPERATOR)
-        wait([pool.submit(chronicle.catch_up)], timeout=0.3)
-        assert "once" not in progress.latest()
-    assert progress.latest().count("CREATE SCHEMA once") == 1
+        wait([pool.submit(notes.update_progress)], timeout=0.3)
+        assert "once" not in notes.stored_progress()
+    assert notes.stored_progress().count("CREATE SCHEMA once") == 1
 
 
 def test_staff_read_both_as_text(workspace, console, cli):

@@ -6,8 +6,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.workspace import progress, uploads
+from apps.workspace import files, notes
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,7 @@ from apps.workspace import progress, uploads
     ],
 )
 def test_a_name_is_made_safe(given, safe):
-    assert uploads.safe_name(given) == safe
+    assert files.safe_name(given) == safe
 
 
 def test_a_member_uploads_and_a_viewer_may_not(workspace, console):
@@ -37,7 +38,7 @@ def test_a_member_uploads_and_a_viewer_may_not(workspace, console):
     assert "as uploads/Año 1.bin" in upload(console("member"), "Año 1.bin").text
     assert (workspace / "uploads/Año 1.bin").read_bytes() == b"\0\xff"
     assert (workspace / "uploads/Año 1.bin").stat().st_uid == workspace.stat().st_uid
-    assert "the-member: Uploaded `uploads/Año 1.bin`" in progress.latest()
+    assert "the-member: Uploaded `uploads/Año 1.bin`" in notes.stored_progress()
     assert "Only a member" in upload(console("viewer"), "no.bin").text
     assert not (workspace / "uploads/no.bin").exists()
 
@@ -47,7 +48,7 @@ def test_uploads_of_one_name_overwrite_nothing(workspace, put):
     (workspace / "uploads/same.tar.gz").symlink_to(target)
 
     def upload(number):
-        return uploads.receive("same.tar.gz", 1, "ana", [str(number).encode()])
+        return files.save_upload("same.tar.gz", 1, [str(number).encode()])
 
     with ThreadPoolExecutor(6) as pool:
         names = list(pool.map(upload, range(6)))
@@ -59,14 +60,14 @@ def test_uploads_of_one_name_overwrite_nothing(workspace, put):
 def test_an_upload_that_is_cut_short_leaves_nothing(workspace):
     before = set((workspace / "uploads").iterdir())
     with pytest.raises(Refusal, match="Only part of cut"):
-        uploads.receive("cut.csv", 10, "ana", [b"12345"])
+        files.save_upload("cut.csv", 10, [b"12345"])
     assert set((workspace / "uploads").iterdir()) == before
 
 
 def test_a_name_that_resembles_a_credential_is_no_reason_to_report_a_failure(workspace):
     name = "sk-Quarterly-figures-for-the-board-2024.csv"
-    assert uploads.receive(name, 1, "ana", [b"x"]) == name
-    assert "ana: Uploaded `uploads/[redacted].csv`" in progress.latest()
+    assert notes.upload_file(name, 1, chunks=[b"x"], by=OPERATOR) == name
+    assert "operator: Uploaded `uploads/[redacted].csv`" in notes.stored_progress()
 
 
 NAME_PIECES = ["..", ".", "-", " ", "/", "\\", ".tar", ".gz", "é" * 99, "a"]
@@ -74,8 +75,8 @@ NAME_PIECES = ["..", ".", "-", " ", "/", "\\", ".tar", ".gz", "é" * 99, "a"]
 
 @given(st.lists(st.sampled_from(NAME_PIECES) | st.characters(), max_size=8).map("".join))
 def test_any_name_becomes_a_visible_file_that_a_shell_reads_as_it_is(given_name):
-    name = uploads.safe_name(given_name)
-    assert 0 < len(name.encode()) <= uploads.MAX_NAME_LENGTH
+    name = files.safe_name(given_name)
+    assert 0 < len(name.encode()) <= files.MAX_NAME_LENGTH
     assert name.isprintable()
     assert name[0] not in ".- "
     assert set("/$`*~").isdisjoint(name)

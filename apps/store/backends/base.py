@@ -1,12 +1,94 @@
-"""What a backend has to provide."""
+"""What a backend is given, what it has to provide, and the limits that every backend keeps to."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
-from apps.store.errors import Unreadable
+from apps.store.errors import Unavailable, Unreadable, Unstorable
+
+#: An S3 object's name has 1,024 bytes, for the bucket's prefix and the escaped key.
+KEY_BYTES = 400
+VALUE_BYTES = 16 * 2**20
+#: A value as a backend holds it, with room for encryption.
+STORED_BYTES = 24 * 2**20
+#: One batch is one statement, which PostgreSQL holds in memory.
+BATCH_CHARACTERS = 128 * 2**20
+
+#: Added to a prefix, it sorts after every key that has the prefix and before all later ones.
+PAST_EVERY_KEY = "\U0010ffff" * (KEY_BYTES // 4 + 1)
 
 PAGE = 1000
+
+
+def check_key(key: str) -> None:
+    if not (type(key) is str and key.isascii() and 0 < len(key) <= KEY_BYTES and "\0" not in key):
+        _check(key, "key", KEY_BYTES)
+        if not key:
+            raise Unstorable("A key cannot be empty. Use one such as sessions:a.")
+
+
+def check_prefix(prefix: str) -> None:
+    _check(prefix, "prefix", KEY_BYTES)
+
+
+def check_value(value: str) -> None:
+    _check(value, "value", VALUE_BYTES)
+
+
+def _check(text: str, what: str, most: int) -> None:
+    if not isinstance(text, str):
+        raise Unstorable(f"A {what} must be a string, and this is {type(text).__name__}.")
+    try:
+        size = len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError as error:
+        raise Unstorable(
+            f"The {what} is not Unicode text at character {error.start + 1:,}. "
+            "Encode binary data as Base64."
+        ) from None
+    if size > most:
+        raise Unstorable(f"The {what} has {size:,} bytes, and the limit is {most:,}. Shorten it.")
+    if "\0" in text:
+        raise Unstorable(
+            f"The {what} has a NUL character, which PostgreSQL cannot hold and so no backend "
+            "takes. Encode it as JSON or Base64."
+        )
+
+
+@dataclass(frozen=True)
+class Address:
+    #: It may hold a password, so no message repeats it.
+    url: str = field(repr=False)
+    #: Where the files that the URL names are, unless their paths are absolute.
+    folder: Path = Path()
+    #: Whether to make the store if it is not there. Someone who only reads has mistyped its name.
+    create: bool = True
+
+    def __post_init__(self) -> None:
+        if "\0" in self.url:
+            raise Unavailable("The store's URL has a NUL character. Remove it.")
+
+    @property
+    def scheme(self) -> str:
+        scheme, found, _ = self.url.partition("://")
+        return scheme.lower() if found else ""
+
+    def options(self, *known: str) -> dict[str, str]:
+        """The query string. A misspelt option is refused, since it would change nothing."""
+        options = dict(parse_qsl(self.url.partition("?")[2], keep_blank_values=True))
+        if unknown := sorted(options.keys() - known):
+            takes = ", ".join(known) or "none"
+            raise Unavailable(f"{self.scheme}:// has no option {unknown[0]}. It takes: {takes}.")
+        if empty := sorted(name for name, value in options.items() if not value):
+            raise Unavailable(f"The store's option {empty[0]} is empty. Fill it in, or remove it.")
+        return options
+
+    def file(self, name: str | Path) -> Path:
+        """As a shell reads a name: `~` is a home folder, if there is such a user."""
+        return self.folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises if not)
 
 
 class Usage(NamedTuple):
@@ -15,7 +97,7 @@ class Usage(NamedTuple):
     bytes: int
 
 
-Found = Iterator[tuple[str, str | Unreadable]]
+FoundValues = Iterator[tuple[str, str | Unreadable]]
 
 
 class Backend(ABC):
@@ -49,7 +131,7 @@ class Backend(ABC):
                 return
             after = keys[-1]
 
-    def get_many(self, keys: Sequence[str]) -> Found:
+    def get_many(self, keys: Sequence[str]) -> FoundValues:
         """Each key that is still there, in order, without holding all the values at once."""
         for key in keys:
             try:

@@ -10,9 +10,9 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from apps.store.backends.base import Backend, Found, Layer
+from apps.store.backends.base import Backend, FoundValues, Layer
+from apps.store.credentials import read_private
 from apps.store.errors import Unavailable, Unreadable
-from apps.store.private_files import read_private
 
 MARK = "bulkhead:aes-gcm:1:"
 NONCE_BYTES = 12
@@ -94,7 +94,7 @@ class EncryptedBackend(Layer):
         stored = self.inner.get(key)
         return None if stored is None else self._keyring.unseal(key, stored)
 
-    def get_many(self, keys: Sequence[str]) -> Found:
+    def get_many(self, keys: Sequence[str]) -> FoundValues:
         for key, stored in self.inner.get_many(keys):
             try:
                 yield key, self._keyring.unseal(key, stored) if isinstance(stored, str) else stored

@@ -4,8 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from threading import RLock
 
-from apps.store.addresses import Address
-from apps.store.backends.base import Backend
+from apps.store.backends.base import Address, Backend
 
 
 class MemoryBackend(Backend):

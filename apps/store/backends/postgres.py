@@ -10,11 +10,9 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus
 
 from apps.core.errors import NotAllowed, Refusal
-from apps.store.addresses import Address
-from apps.store.backends.base import Backend, Found, Usage
+from apps.store.backends.base import PAST_EVERY_KEY, Address, Backend, FoundValues, Usage
 from apps.store.backends.zoned import ZonedBackend
 from apps.store.errors import Unavailable
-from apps.store.limits import PAST_EVERY_KEY
 from apps.store.namespaces import Zone
 
 #: Longer values are fetched one at a time, so that a page of them is never in memory.
@@ -42,7 +40,7 @@ _STATEMENTS = {
 }
 
 
-class Session(Protocol):
+class StatementRunner(Protocol):
     def run(self, statement: str, values: Sequence[Any]) -> tuple[list[Any], int]:
         """The rows, and how many were changed."""
 
@@ -50,7 +48,7 @@ class Session(Protocol):
 
 
 class PostgresBackend(Backend):
-    def __init__(self, session: Session, table: Zone) -> None:
+    def __init__(self, session: StatementRunner, table: Zone) -> None:
         self._session = session
         self._sql = {name: statement.format(table) for name, statement in _STATEMENTS.items()}
 
@@ -58,7 +56,7 @@ class PostgresBackend(Backend):
         rows = self._read("get", key)
         return rows[0][0] if rows else None
 
-    def get_many(self, keys: Sequence[str]) -> Found:
+    def get_many(self, keys: Sequence[str]) -> FoundValues:
         for key, short in self._read("get_short", SHORT_BYTES, list(keys)):
             if (value := self.get(key) if short is None else short) is not None:
                 yield key, value
@@ -154,11 +152,11 @@ def _parameters(url: str) -> dict[str, Any]:
     )
 
 
-def _exists(session: Session, table: Zone) -> bool:
+def _exists(session: StatementRunner, table: Zone) -> bool:
     return session.run("SELECT to_regclass(%s)", [table.value])[0] != [(None,)]
 
 
-def _ensure_table(session: Session) -> None:
+def _ensure_table(session: StatementRunner) -> None:
     """Even with IF NOT EXISTS, all but one of the processes that create it together fail."""
     with suppress(Unavailable):
         if not _exists(session, Zone.OPEN):

@@ -1,26 +1,52 @@
-"""s3://BUCKET/PREFIX?credentials=FILE&endpoint=URL&region=NAME, with an object for each key."""
+"""s3://BUCKET/PREFIX?credentials=FILE&endpoint=URL&region=NAME, with an object for each key.
 
+Servers that keep objects in files tidy `//`, `..` and backslashes, refuse a name that is also a
+folder, and allow 255 bytes between slashes. So keys are escaped, keeping order and prefixes.
+"""
+
+import configparser
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
+from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase, digits
+from threading import Lock
+from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
+import boto3  # type: ignore[import-untyped]
+from botocore.config import Config  # type: ignore[import-untyped]
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 
-from apps.store.addresses import Address
-from apps.store.backends.base import PAGE, Backend, Usage
-from apps.store.backends.s3_access import Location, clients
-from apps.store.backends.s3_names import key_of, name_of
+from apps.store.backends.base import PAGE, STORED_BYTES, Address, Backend, Usage
+from apps.store.credentials import read_private
 from apps.store.errors import Unavailable, Unreadable
-from apps.store.limits import STORED_BYTES
 
 WRITERS = 8
 LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 
+CREDENTIALS = "~/.aws/credentials"
+PREFIX_BYTES = 200
+
+_LOGIN = ("aws_access_key_id", "aws_secret_access_key")
+_session_lock = Lock()
+
+_PLAIN = frozenset((digits + ascii_uppercase + ascii_lowercase + "-:_`").encode())
+_ALPHABET = digits + ascii_uppercase + ascii_lowercase
+#: Each other byte becomes the mark of its range, which sorts where the range does, and a letter.
+_RANGES = {0x00: "!", 0x2E: ".", 0x3B: "=", 0x5B: "^", 0x7B: "{", 0xA0: "}", 0xD0: "~"}
+
+SEGMENT = 200
+#: Makes a folder's name longer than any file's.
+_FOLDER = "+/"
+
 
 class S3Backend(Backend):
     def __init__(self, address: Address) -> None:
-        location = Location.of(address)
+        location = BucketLocation.of(address)
         self._bucket, self._folder = location.bucket, location.folder
         # Sent again after a lost reply, a conditional write would fail against its own result.
         self._client, self._once = clients(location, attempts=(3, 1), connections=2 * WRITERS)
@@ -121,3 +147,103 @@ class S3Backend(Backend):
             f"The S3 bucket {self._bucket} cannot be used: {str(fault).rstrip('.')}. "
             "Check the store's URL and its credentials."
         )
+
+
+class BucketLocation(NamedTuple):
+    bucket: str
+    #: Empty, or ends in a slash.
+    folder: str
+    credentials: Path
+    endpoint: str | None
+    region: str | None
+
+    @classmethod
+    def of(cls, address: Address) -> Self:
+        bucket, _, path = address.url.partition("://")[2].partition("?")[0].partition("/")
+        if not bucket or "@" in bucket or ":" in bucket:
+            raise Unavailable(
+                "Write s3://BUCKET/PREFIX?credentials=FILE, and name another server with "
+                "&endpoint=URL. No credential is taken from the URL or the environment."
+            )
+        prefix = unquote(path, errors="surrogateescape").strip("/")
+        folder = prefix and f"{prefix}/"
+        if not folder.isprintable() or len(folder.encode()) > PREFIX_BYTES:
+            raise Unavailable(f"An S3 store's prefix is plain text of under {PREFIX_BYTES} bytes.")
+        options = address.options("credentials", "endpoint", "region")
+        credentials = address.file(options.get("credentials", CREDENTIALS))
+        return cls(bucket, folder, credentials, options.get("endpoint"), options.get("region"))
+
+
+def clients(location: BucketLocation, *, attempts: Sequence[int], connections: int) -> list[Any]:
+    """One for each number of attempts. They talk to the chosen endpoint alone."""
+    profile = _read_profile(location.credentials)
+    endpoint = location.endpoint or profile.get("endpoint_url")
+    config = Config(
+        connect_timeout=10,
+        read_timeout=60,
+        max_pool_connections=connections,
+        defaults_mode="legacy",
+        ignore_configured_endpoint_urls=True,
+        proxies={},
+        s3={"addressing_style": "path" if endpoint else "auto"},
+        # Not every server that speaks S3 knows the newer checksums.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    where = {
+        "endpoint_url": endpoint,
+        "region_name": location.region or profile.get("region", "us-east-1"),
+        **{name: profile.get(name) for name in (*_LOGIN, "aws_session_token")},
+    }
+    retries = [Config(retries={"mode": "standard", "total_max_attempts": n}) for n in attempts]
+    try:
+        with _session_lock:
+            return [_session().client("s3", **where, config=config.merge(r)) for r in retries]
+    except (BotoCoreError, ValueError) as error:
+        raise Unavailable(f"The S3 store cannot be opened: {error}.") from error
+
+
+@cache
+def _session() -> Any:
+    """It holds no credential, only the description of S3's API, which is slow to load."""
+    return boto3.Session()
+
+
+def _read_profile(path: Path) -> dict[str, str]:
+    """The `[default]` profile of a file in the format of ~/.aws/credentials."""
+    parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
+    try:
+        parser.read_string(read_private(path, "the S3 credentials"))
+        profile = {name: value.strip("\"'") for name, value in parser["default"].items()}
+    except (configparser.Error, KeyError):
+        profile = {}  # The parser's own message would quote the secret.
+    # With either of them empty, boto3 would go looking for credentials elsewhere.
+    if not all(profile.get(name) for name in _LOGIN):
+        raise Unavailable(f"{path} needs a [default] section with {' and '.join(_LOGIN)}.")
+    return profile
+
+
+def _code(byte: int) -> str:
+    if byte in _PLAIN:
+        return chr(byte)
+    start = max(start for start in _RANGES if start <= byte)
+    return _RANGES[start] + _ALPHABET[byte - start]
+
+
+_CODES = [_code(byte) for byte in range(256)]
+_BYTES = {code: byte for byte, code in enumerate(_CODES)}
+_CODE = re.compile(f"[{re.escape(''.join(_RANGES.values()))}]?.", re.DOTALL)
+
+
+def name_of(key: str) -> str:
+    flat = "".join(_CODES[byte] for byte in key.encode())
+    return _FOLDER.join(flat[start : start + SEGMENT] for start in range(0, len(flat), SEGMENT))
+
+
+def key_of(name: str) -> str | None:
+    """None for an object that the store did not write."""
+    try:
+        key = bytes(_BYTES[code] for code in _CODE.findall(name.replace(_FOLDER, ""))).decode()
+    except (KeyError, UnicodeDecodeError):
+        return None
+    return key if key and name_of(key) == name else None

@@ -9,10 +9,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from apps.store.addresses import Address
-from apps.store.backends.base import Backend, Usage
+from apps.store.backends.base import PAST_EVERY_KEY, Address, Backend, Usage
 from apps.store.errors import Unavailable, Unreadable
-from apps.store.limits import PAST_EVERY_KEY
 
 PATIENCE_SECONDS = 60
 

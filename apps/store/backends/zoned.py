@@ -1,4 +1,4 @@
-"""Three backends as one, with each key in the backend of its zone."""
+"""An installation's store: each key in the backend of its zone, under that zone's rules."""
 
 import heapq
 from collections import defaultdict
@@ -7,7 +7,8 @@ from itertools import groupby, islice
 from threading import Lock
 
 from apps.core.errors import NotAllowed
-from apps.store.backends.base import Backend, Found, Usage
+from apps.store.backends.base import Backend, FoundValues, Layer, Usage
+from apps.store.credentials import refuse_credentials
 from apps.store.namespaces import PREFIXES, Zone, zone_of
 
 
@@ -39,7 +40,7 @@ class ZonedBackend(Backend):
         parts = (backend.keys(part, after, limit) for backend, part in self._parts(prefix))
         return list(islice(heapq.merge(*parts), limit))
 
-    def get_many(self, keys: Sequence[str]) -> Found:
+    def get_many(self, keys: Sequence[str]) -> FoundValues:
         for zone, run in groupby(keys, zone_of):
             yield from self._backend(zone).get_many(list(run))
 
@@ -87,3 +88,59 @@ class ZonedBackend(Backend):
                     yield self._backend(zone), namespace.value
         if self._sees_closed:
             yield self._backend(Zone.CLOSED), prefix
+
+
+class GuardedBackend(Layer):
+    def __init__(self, inner: Backend, *, for_agent: bool) -> None:
+        super().__init__(inner)
+        self._for_agent = for_agent
+
+    def get(self, key: str) -> str | None:
+        return self.inner.get(key)
+
+    def get_many(self, keys: Sequence[str]) -> FoundValues:
+        return self.inner.get_many(keys)
+
+    def put(self, key: str, value: str) -> None:
+        refuse_credentials(value)
+        if zone_of(key) is Zone.TRAIL:
+            self._add(key, value)
+        else:
+            self.inner.put(key, value)
+
+    def put_many(self, values: Mapping[str, str]) -> None:
+        for value in values.values():
+            refuse_credentials(value)
+        trail = {key: value for key, value in values.items() if zone_of(key) is Zone.TRAIL}
+        for key, held in self.inner.get_many(sorted(trail)):
+            if held != trail[key]:
+                raise _only_added_to(key)
+        self.inner.put_many({key: value for key, value in values.items() if key not in trail})
+        for key, value in trail.items():
+            self._add(key, value)
+
+    def swap(self, key: str, expected: str | None, value: str | None) -> bool:
+        if value is not None:
+            refuse_credentials(value)
+        changes = expected is not None and (value is not None or self._for_agent)
+        if changes and zone_of(key) is Zone.TRAIL:
+            raise _only_added_to(key)
+        return self.inner.swap(key, expected, value)
+
+    def delete_many(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            if self._for_agent and zone_of(key) is Zone.TRAIL:
+                raise _only_added_to(key)
+        self.inner.delete_many(keys)
+
+    def clear(self) -> None:
+        raise NotAllowed("An installation's store holds its audit trail. Delete keys by name.")
+
+    def _add(self, key: str, value: str) -> None:
+        if not self.inner.swap(key, None, value) and self.inner.get(key) != value:
+            raise _only_added_to(key)
+
+
+def _only_added_to(key: str) -> NotAllowed:
+    namespace = key.partition(":")[0]
+    return NotAllowed(f"{namespace}: can only be added to, so {key} stays. Add another key.")

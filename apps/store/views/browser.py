@@ -14,7 +14,7 @@ from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 from apps.core.progress import Progress
-from apps.store import installation, retention, survey
+from apps.store import actions, installation, retention
 
 KEYS_SHOWN = 100
 CHARACTERS_SHOWN = 100_000
@@ -24,7 +24,7 @@ CHARACTERS_SHOWN = 100_000
 def namespaces(request: HttpRequest) -> HttpResponse:
     chosen = settings.HOME.config.store
     context = {
-        "rows": survey.of_installation(installation.current(), chosen),
+        "rows": actions.of_installation(installation.current(), chosen),
         "encrypted": chosen.key_file is not None,
     }
     return page(request, "store/namespaces.html", "Store", context)

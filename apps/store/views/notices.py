@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from apps.console.pages import actor, page, staff_view
 from apps.store import Unavailable, inbox, installation
-from apps.store.ids import NoticeId
+from apps.store.records import NoticeId
 
 SHOWN = 50
 

@@ -58,11 +58,11 @@ def require_name(name: str) -> str:
     return name
 
 
-class Strict(BaseModel):
+class ReleasePart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Manifest(Strict):
+class Manifest(ReleasePart):
     title: Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]*$")]
     surface: Surface
     #: The one database that its models live in.
@@ -80,7 +80,7 @@ class Manifest(Strict):
         return self
 
 
-class Bundle(Strict):
+class Bundle(ReleasePart):
     """All that a request to deploy holds."""
 
     name: Annotated[str, AfterValidator(require_name)]
@@ -116,7 +116,7 @@ def require_size(files: int, characters: int) -> None:
         raise Refusal(f"An app has at most {MAX_FILES} files and {MAX_CHARACTERS:,} characters.")
 
 
-class Column(Strict):
+class SiteColumn(ReleasePart):
     """The patterns are what keeps the agent's SQL from the superuser, who makes the table."""
 
     name: SqlName
@@ -130,16 +130,16 @@ class Column(Strict):
         return f"{self.type}{' NOT NULL' * self.not_null}{default}"
 
 
-class Table(Strict):
+class SiteTable(ReleasePart):
     name: SqlName
-    columns: list[Column]
+    columns: list[SiteColumn]
     key: list[SqlName]
 
 
 class Release(Bundle):
     manifest: Manifest
     #: Of a site app. A Console app's tables are ordinary app tables.
-    tables: list[Table] = []
+    tables: list[SiteTable] = []
 
     @model_validator(mode="after")
     def _tables_are_the_sites(self) -> Self:

@@ -12,12 +12,12 @@ from apps.core import postgres
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database
-from apps.workspace.code_apps.releases import Release, Table
+from apps.workspace.code_apps.releases import Release, SiteTable
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
 
-class Found(NamedTuple):
+class CatalogRelation(NamedTuple):
     """A relation as the catalog has it, which may be more than a `Table` can say."""
 
     #: The fields of a `Column`, by its name.
@@ -27,9 +27,11 @@ class Found(NamedTuple):
     is_plain: bool
 
 
-def in_schema(connection: Connection, schema: str) -> dict[str, Found]:
+def in_schema(connection: Connection, schema: str) -> dict[str, CatalogRelation]:
     return {
-        name: Found({column["name"]: column for column in json.loads(columns)}, key, is_plain)
+        name: CatalogRelation(
+            {column["name"]: column for column in json.loads(columns)}, key, is_plain
+        )
         for name, columns, key, is_plain in connection.execute(QUERY, [schema])
     }
 
@@ -89,7 +91,7 @@ def fill(connection: Connection, release: Release, *, schema: str) -> None:
         raise Refusal(f"{min(given)} is not rows/TABLE.csv for a table of this app in site_db.")
 
 
-def _copy(connection: Connection, name: sql.Identifier, table: Table, text: str) -> None:
+def _copy(connection: Connection, name: sql.Identifier, table: SiteTable, text: str) -> None:
     header = next(csv.reader(text[:10_000].splitlines()))
     columns = sql.SQL(", ").join(sql.Identifier(each.strip().lower() or "?") for each in header)
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER)").format(name, columns)

@@ -19,7 +19,7 @@ from apps.core.surfaces import Database, Role
 from apps.tables import masks, personal_data, sql_text
 from apps.tables.names import TableName
 from apps.workspace.code_apps import site_tables
-from apps.workspace.code_apps.releases import Release, Table
+from apps.workspace.code_apps.releases import Release, SiteTable
 
 SHOWN = 200
 #: How many of the latest rows the detector reads.
@@ -32,13 +32,13 @@ _PLACEHOLDER = (
 
 
 @dataclass(frozen=True)
-class Sample:
-    table: Table
+class LatestRows:
+    table: SiteTable
     count: int
     rows: list[Sequence[Any]]
 
 
-def latest(release: Release, table: Table, *, by: Actor) -> Sample:
+def latest(release: Release, table: SiteTable, *, by: Actor) -> LatestRows:
     """Rows are only ever added, so without a time their place on disk tells which are newest."""
     name, database = TableName(release.schema_name, table.name), release.manifest.database
     moments = (c.name for c in table.columns if c.default in ("now()", "CURRENT_TIMESTAMP"))
@@ -56,7 +56,7 @@ def latest(release: Release, table: Table, *, by: Actor) -> Sample:
             SHOWN,
         )
         rows = connection.execute(query).fetchall()
-    return Sample(table, rows[0][0] if rows else 0, [row[1:] for row in rows])
+    return LatestRows(table, rows[0][0] if rows else 0, [row[1:] for row in rows])
 
 
 def with_masks(connection: Connection, query: str) -> tuple[str, list[str]]:

@@ -18,7 +18,7 @@ from apps.core.errors import Refusal
 from apps.stack import programs
 from apps.store import installation
 from apps.store.credentials import redact
-from apps.workspace import files, launching
+from apps.workspace import files, shell
 from apps.workspace.jobs import runs
 from apps.workspace.jobs.runs import Output, Run
 from apps.workspace.jobs.scripts import Script
@@ -88,7 +88,7 @@ def _execute(script: Script) -> tuple[int, str]:
                 copy,
             ],
             cwd=files.root(),
-            env=launching.environment(),
+            env=shell.environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -6,9 +6,8 @@ from typing import Literal
 from apps.core.actors import Actor
 from apps.store import installation
 from apps.store.namespaces import Namespace
-from apps.store.records import Moment, Name, Record
+from apps.store.records import Moment, Name, Record, newest_first
 from apps.tables.masks.reading import mask_of
-from apps.workspace.ordering import newest_first
 
 WITHHELD = "The output may hold values that are masked for you. An admin can read it."
 

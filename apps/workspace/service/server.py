@@ -12,7 +12,7 @@ from django.db import connections
 from pydantic import ValidationError, validate_call
 
 from apps.core.errors import NotFound, Refusal, describe_invalid
-from apps.workspace import briefing, chronicle, furnishing, service, skills
+from apps.workspace import briefing, notes, service, skills
 from apps.workspace.jobs import running
 from apps.workspace.service import Call, Reply
 
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 CHUNK_BYTES = 2**20
 CHORE_SECONDS = 5
 CHORES: tuple[Callable[[], object], ...] = (
-    chronicle.catch_up,
+    notes.update_progress,
     briefing.write,
     skills.record,
     running.close_interrupted,
@@ -77,7 +77,7 @@ def do_chores() -> None:
 
 def serve() -> None:
     try:
-        furnishing.furnish()
+        briefing.prepare_workspace()
     except Refusal as refusal:
         logger.warning("%s", refusal)
     threading.Thread(target=do_chores, daemon=True).start()

@@ -11,7 +11,7 @@ from apps.bridge.views import outage
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.publishing import visibility
-from apps.workspace.code_apps import deploying, submissions
+from apps.workspace.code_apps import deployment, submissions
 from apps.workspace.models import App
 
 
@@ -25,7 +25,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @outage.explained()
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     app, by = App.named(name), actor(request)
-    release = deploying.release_of(app)
+    release = deployment.release_of(app)
     is_withheld = app.fault and visibility.why_text_is_withheld(release.files, by=by)
     context = {
         "app": app,
@@ -43,7 +43,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
 @outage.explained()
 def enter(request: HttpRequest, name: str) -> HttpResponse:
     """Where nginx sends a stranger, who then comes back by way of the login page."""
-    return redirect(deploying.address(App.named(name)))
+    return redirect(deployment.address(App.named(name)))
 
 
 @staff_view()
@@ -58,6 +58,6 @@ def admit(request: HttpRequest) -> HttpResponse:
 @require_POST
 @staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, name: str) -> HttpResponse:
-    deploying.remove(App.named(name), by=actor(request))
+    deployment.remove(App.named(name), by=actor(request))
     messages.success(request, f"{name} runs no more. Its tables and its source stay.")
     return redirect("workspace:apps")

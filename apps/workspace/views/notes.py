@@ -3,19 +3,19 @@
 from django.http import HttpRequest, HttpResponse
 
 from apps.console.pages import actor, page, staff_view
-from apps.workspace import chronicle, file_masks, memory, progress, skills
+from apps.workspace import file_masks, notes, skills
 
 
 @staff_view()
 def of_memory(request: HttpRequest) -> HttpResponse:
-    context = {"memory": memory.seen_by(actor(request))}
+    context = {"memory": notes.read_memory(actor(request))}
     return page(request, "workspace/memory.html", "Memory", context)
 
 
 @staff_view()
 def of_progress(request: HttpRequest) -> HttpResponse:
-    chronicle.catch_up()
-    text = file_masks.hide(progress.latest(), by=actor(request))
+    notes.update_progress()
+    text = file_masks.hide(notes.stored_progress(), by=actor(request))
     return page(request, "workspace/progress.html", "Progress", {"text": text})
 
 

@@ -19,7 +19,7 @@ from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables.catalog import Label
-from apps.workspace import downloads, files, uploads
+from apps.workspace import downloads, files, notes
 from apps.workspace.models import Download
 
 LINK_HOURS = {1: "1 hour", 24: "1 day", 24 * 7: "7 days", 24 * 30: "30 days"}
@@ -47,11 +47,11 @@ def index(request: HttpRequest) -> HttpResponse:
         by.require(StaffRole.MEMBER, "upload a file")
         with refusals_shown_on(form):
             file = form.cleaned_data["file"]
-            name = uploads.receive(file.name, file.size, by.name, file.chunks(2**20))
+            name = notes.upload_file(file.name, file.size, chunks=file.chunks(2**20), by=by)
             messages.success(request, f"The agent has it, as uploads/{name}.")
             return redirect("workspace:files")
     try:
-        uploaded = files.listing(uploads.FOLDER)
+        uploaded = files.listing(files.UPLOADS)
     except NotFound:
         uploaded = []
     context = {

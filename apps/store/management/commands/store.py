@@ -15,13 +15,12 @@ from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.jsonable import dumps
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
-from apps.store import StorageProvider, copying, installation, open_store, retention, survey
-from apps.store.addresses import Address
+from apps.store import StorageProvider, actions, installation, open_store, retention
+from apps.store.backends.base import VALUE_BYTES, Address
 from apps.store.backends.encrypted import Keyring
 from apps.store.credentials import refuse_credentials
-from apps.store.limits import VALUE_BYTES
 from apps.store.namespaces import PREFIXES, Namespace, Zone, zone_of
-from apps.store.opening import open_backend
+from apps.store.provider import open_backend
 
 #: In place of a URL.
 INSTALLATION = "installation"
@@ -108,9 +107,9 @@ class Command(BulkheadCommand):
         with self._opened(url) as store:
             if url == INSTALLATION:
                 chosen, for_agent = settings.HOME.config.store, installation.is_agent()
-                rows = survey.of_installation(store, chosen, for_agent=for_agent)
+                rows = actions.of_installation(store, chosen, for_agent=for_agent)
             else:
-                rows = survey.of_another(store, url)
+                rows = actions.of_another(store, url)
             total = store.usage()
         columns = ["namespace", "keys", "bytes", "backend", "kept"]
         cells = [
@@ -165,7 +164,7 @@ class Command(BulkheadCommand):
             prefixes, open_end = prefixes if prefix else [*PREFIXES[Zone.OPEN]], _open_beside
         vet = refuse_credentials if target == INSTALLATION else lambda value: None
         with open_end(*ends[0]) as old, open_end(*ends[1]) as new, progress_bar() as progress:
-            done = copying.copy(old, new, prefixes, overwrite=overwrite, vet=vet, progress=progress)
+            done = actions.copy(old, new, prefixes, overwrite=overwrite, vet=vet, progress=progress)
         scope = f" under {' '.join(prefixes)}" if any(prefixes) else ""
         message = f"Keys copied and checked: {done.keys:,} ({done.bytes:,} bytes){scope}"
         show({**asdict(done), "prefixes": prefixes}, json, message)

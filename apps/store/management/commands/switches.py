@@ -6,8 +6,8 @@ from typer import Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, cell_text, confirm, print_table, printable, show, warn
-from apps.store import installation, rollback
-from apps.store.ids import SnapshotId
+from apps.store import installation, switches
+from apps.store.records import SnapshotId
 
 
 class Command(BulkheadCommand):
@@ -17,7 +17,7 @@ class Command(BulkheadCommand):
     def list_snapshots(self, json: Json = False) -> None:
         """List the snapshots, newest first. Example: bulkhead switches list"""
         self.begin(agent_may=False)
-        timeline = list(rollback.timeline(installation.current()))
+        timeline = list(switches.timeline(installation.current()))
         rows = [
             [each.id, f"{each.at:%Y-%m-%d %H:%M}", each.by, _describe(changes)]
             for each, changes in timeline
@@ -37,18 +37,18 @@ class Command(BulkheadCommand):
         """Set every switch as in a snapshot. Example: bulkhead switches rollback cfg_f9a3…"""
         by = self.begin(agent_may=False)
         store, wanted = installation.current(), SnapshotId(snapshot)
-        plan = rollback.plan(store, wanted)
+        plan = switches.plan_rollback(store, wanted)
         for title in plan.gone:
             warn(f"This switch no longer exists, and is left out: {title}")
         changes = _describe(plan.changes)
         if changes and not dry_run:
             confirm(printable(f"{changes}\nRoll back?"), yes=yes)
-            rollback.roll_back(store, wanted, digest=plan.digest, by=by)
+            switches.roll_back(store, wanted, digest=plan.digest, by=by)
         document = {"changes": [asdict(each) for each in plan.changes], "dry_run": dry_run}
         show(document, json, changes or "Every switch is already as in that snapshot.")
 
 
-def _describe(changes: list[rollback.Change]) -> str:
+def _describe(changes: list[switches.SwitchChange]) -> str:
     return "\n".join(
         f"{each.title}: {_word(each.before)} → {_word(each.after)}" for each in changes
     )

@@ -4,7 +4,7 @@ from django_typer.management import command, initialize
 from typer import Argument, Option
 
 from apps.core.commands import BulkheadCommand
-from apps.workspace import launching
+from apps.workspace import shell
 
 
 class Command(BulkheadCommand):
@@ -24,4 +24,4 @@ class Command(BulkheadCommand):
         ] = None,
     ) -> None:
         """Run a program as the agent, in its workspace. Example: bulkhead agent run -- pi"""
-        launching.run(program, env or [])
+        shell.run(program, env or [])

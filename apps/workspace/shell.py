@@ -14,7 +14,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.core.terminal import warn
 from apps.stack import programs
-from apps.workspace import briefing, files, furnishing
+from apps.workspace import briefing, files
 
 #: What a terminal program needs. The rest of the caller's environment may hold credentials.
 INHERITED = {"COLORTERM", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "NO_COLOR", "TERM", "TZ"}
@@ -53,7 +53,7 @@ def run(command: list[str], passed: list[str]) -> NoReturn:
             f"{variables['USER']} cannot find or run {command[0]}. Install it where every user "
             "can read it, such as /usr/local/bin."
         )
-    furnishing.furnish()
+    briefing.prepare_workspace()
     briefing.write()
     warn(FULL_TRUST)
     setpriv = str(programs.setpriv())

@@ -1,6 +1,6 @@
 """The Console's side of code apps. Its table says what should run, and the loader makes it so."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -15,9 +15,12 @@ from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Database
+from apps.publishing import closed_columns, takedowns
+from apps.publishing.closed_columns import Labels
 from apps.site.models import Mode, Site
 from apps.stack import maintenance
 from apps.store import notifications
+from apps.tables.rises import RaisedColumn
 from apps.workspace.code_apps import hosting
 from apps.workspace.code_apps.releases import Release
 from apps.workspace.models import App
@@ -105,3 +108,25 @@ def _load() -> dict[str, str]:
     write_atomically(hosting.wanted_file(settings.HOME), wanted, mode=0o600)
     faults: dict[str, str] = maintenance.ask(settings.HOME, "apps")
     return faults
+
+
+def stop_exposing_apps(raised: Collection[RaisedColumn]) -> list[str]:
+    running = list(App.objects.filter(surface="site", fault=""))
+    secret = takedowns.newly_secret(Labels.load(), raised) if running else []
+    suspects = {app.name: takedowns.could_have_copied(secret, app.approved_at) for app in running}
+    if not any(suspects.values()):
+        return []
+    files = {app.name: release_of(app).files for app in running}
+    found, gaps = takedowns.values_in(files, suspects)
+    notes = [f"Check the site's apps yourself. {gap}" for gap in gaps]
+    for name, columns in found.items():
+        why = (
+            f"{closed_columns.describe(columns, 'became')}, and the app's files hold values from "
+            f"there. `bulkhead app deploy {name}` asks for it again."
+        )
+        try:
+            stop(name, why)
+            notes.append(f"The site app {name} is stopped: {why}")
+        except Refusal as refusal:
+            notes.append(f"The site app {name} has yet to stop. {refusal} {why}")
+    return notes

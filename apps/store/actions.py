@@ -1,20 +1,61 @@
-"""Moving entries from one store to another."""
+"""What commands and pages do with a store, which the edge opens and passes as `store`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
+from apps.core.configuration import StoreSettings
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
-from apps.store.errors import Unstorable
-from apps.store.limits import VALUE_BYTES, check_key, check_value
+from apps.core.surfaces import Database
+from apps.store import retention
+from apps.store.backends.base import VALUE_BYTES, Address, Usage, check_key, check_value
+from apps.store.errors import Unavailable, Unstorable
+from apps.store.namespaces import Namespace, Zone, zone_of
 from apps.store.provider import StorageProvider
 
 BATCH_KEYS = 500
 
 
 @dataclass(frozen=True)
-class Copy:
+class NamespaceUsage:
+    namespace: Namespace
+    backend: str
+    kept: str
+    usage: Usage | None
+    #: Why there is no usage. One backend that is down does not hide the others.
+    fault: str = ""
+
+
+def of_installation(
+    store: StorageProvider, chosen: StoreSettings, *, for_agent: bool = False
+) -> list[NamespaceUsage]:
+    backends = dict.fromkeys(Zone, Database.CONSOLE.value)
+    if chosen.url:
+        backends[Zone.OPEN] = Address(chosen.url).scheme
+    rows, faults = [], dict[Zone, str]()
+    for namespace in Namespace:
+        zone, usage = zone_of(namespace), None
+        if for_agent and zone is Zone.CLOSED:
+            continue
+        try:
+            usage = None if zone in faults else store.usage(namespace)
+        except Unavailable as error:
+            faults[zone] = str(error)
+        kept = retention.describe(chosen.retention, namespace)
+        rows.append(NamespaceUsage(namespace, backends[zone], kept, usage, faults.get(zone, "")))
+    return rows
+
+
+def of_another(store: StorageProvider, url: str) -> list[NamespaceUsage]:
+    """Nothing sweeps a store that is used alone."""
+    return [
+        NamespaceUsage(each, Address(url).scheme, "always", store.usage(each)) for each in Namespace
+    ]
+
+
+@dataclass(frozen=True)
+class CopiedKeys:
     keys: int
     bytes: int
     #: Of the keys and values as the target gave them back, in order.
@@ -29,7 +70,7 @@ def copy(
     overwrite: bool = False,
     vet: Callable[[str], None] = lambda value: None,
     progress: Progress = silent,
-) -> Copy:
+) -> CopiedKeys:
     """Copy the keys under `prefixes`, and read them back. The source is left as it is.
 
     `vet` refuses what this target alone would. All that can be refused is refused before the
@@ -74,7 +115,7 @@ def _compare(
     target: StorageProvider,
     prefixes: Sequence[str],
     report: Callable[[int], None],
-) -> Copy:
+) -> CopiedKeys:
     digest, keys, size = sha256(), 0, 0
     for batch in _batches(source, prefixes):
         arrived = target.get_many(batch)
@@ -87,7 +128,7 @@ def _compare(
             digest.update(f"{key}\0{value}\0".encode())
             keys, size = keys + 1, size + len(value.encode())
         report(keys)
-    return Copy(keys, size, digest.hexdigest())
+    return CopiedKeys(keys, size, digest.hexdigest())
 
 
 def _batches(store: StorageProvider, prefixes: Sequence[str]) -> Iterator[dict[str, str]]:
