@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from apps.analytics import engines
-from apps.analytics.clickhouse import deleting, tables
-from apps.analytics.clickhouse.connection import Unreachable
-from apps.analytics.clickhouse.tables import Layout
+from apps.analytics.clickhouse import tables
+from apps.analytics.clickhouse.connection import ClickHouseDown
+from apps.analytics.clickhouse.tables import TableLayout
 from apps.analytics.engines import ClickHouse
-from apps.analytics.events import APP, SIGNALS, Kind
+from apps.analytics.events import APP, SIGNALS, ColumnKind
 from apps.analytics.models import Follower
 from apps.core.errors import Refusal
 from apps.retention import targets
@@ -16,17 +16,17 @@ from apps.retention.targets import Column, Forecast, Sweep, Target
 from apps.tables.names import TableName
 
 _KINDS = {
-    Kind.DATE: targets.Kind.DATE,
-    Kind.CLOCK: targets.Kind.LOCAL_TIME,
-    Kind.INSTANT: targets.Kind.MOMENT,
-    Kind.INTEGER: targets.Kind.COUNTER,
+    ColumnKind.DATE: targets.Kind.DATE,
+    ColumnKind.CLOCK: targets.Kind.LOCAL_TIME,
+    ColumnKind.INSTANT: targets.Kind.MOMENT,
+    ColumnKind.INTEGER: targets.Kind.COUNTER,
 }
 
 
 class ClickHouseTable(Target):
     """It has the name that it had in PostgreSQL, and no id."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TableLayout) -> None:
         self.layout, self.aliases = layout, [layout.name]
         self.name = str(TableName(APP, layout.name))
         known = [each for each in layout.columns if each.form in _KINDS]
@@ -34,15 +34,15 @@ class ClickHouseTable(Target):
 
     def column(self, name: str) -> Column:
         if not self.layout.columns:
-            raise Unreachable(f"{self.name} is in ClickHouse, which does not answer.")
+            raise ClickHouseDown(f"{self.name} is in ClickHouse, which does not answer.")
         return super().column(name)
 
     def nth_newest(self, column: str, n: int) -> str | None:
         with ClickHouse().connect() as client:
-            return deleting.nth_newest(client, self.layout, self.layout.stored(column), n)
+            return tables.nth_newest(client, self.layout, self.layout.stored(column), n)
 
     def forecast(self, column: str, cutoff: str | None) -> Forecast:
-        old = deleting.before(self.layout.stored(column), cutoff) if cutoff else "0"
+        old = tables.older_than(self.layout.stored(column), cutoff) if cutoff else "0"
         with ClickHouse().connect() as client:
             total, count = (tables.count(client, self.layout.name, rows) for rows in ("1", old))
         return Forecast(total=total, deleted={self.name: count})
@@ -51,8 +51,8 @@ class ClickHouseTable(Target):
         with engines.lock_table(self.layout.name), ClickHouse().connect() as client:
             if tables.layouts(client).get(self.layout.name) != self.layout:
                 raise Refusal(f"{self.name} changed just now. Run the policy again.")
-            old = deleting.before(self.layout.stored(sweep.column), sweep.cutoff)
-            return {self.name: deleting.delete(client, self.layout, old)}
+            old = tables.older_than(self.layout.stored(sweep.column), sweep.cutoff)
+            return {self.name: tables.delete(client, self.layout, old)}
 
 
 def in_clickhouse() -> Iterator[Target]:
@@ -66,6 +66,6 @@ def in_clickhouse() -> Iterator[Target]:
     except Refusal:
         policies = Policy.objects.filter(table__startswith=f"{APP}.", table_id=None)
         names = policies.values_list("table", flat=True)
-        layouts = [Layout(TableName.parse(name).name, ()) for name in set(names)]
+        layouts = [TableLayout(TableName.parse(name).name, ()) for name in set(names)]
     others = {SIGNALS.name, *Follower.objects.values_list("name", flat=True)}
     yield from (ClickHouseTable(layout) for layout in layouts if layout.name not in others)

@@ -14,7 +14,7 @@ from apps.tables.reading.options import INTEGER_BITS, ColumnType
 APP = "analytics"
 
 
-class Kind(StrEnum):
+class ColumnKind(StrEnum):
     INTEGER = "integer"
     DECIMAL = "decimal"
     FLOAT = "float"
@@ -26,21 +26,21 @@ class Kind(StrEnum):
     TEXT = "text"
 
 
-NUMBERS = {Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT}
-TIMES = {Kind.DATE, Kind.CLOCK, Kind.INSTANT}
-_KINDS = dict.fromkeys(INTEGER_BITS, Kind.INTEGER) | {
-    "numeric": Kind.DECIMAL,
-    "real": Kind.FLOAT,
-    "double precision": Kind.FLOAT,
-    "boolean": Kind.BOOLEAN,
-    "date": Kind.DATE,
-    "timestamp": Kind.CLOCK,
-    "timestamptz": Kind.INSTANT,
+NUMBERS = {ColumnKind.INTEGER, ColumnKind.DECIMAL, ColumnKind.FLOAT}
+TIMES = {ColumnKind.DATE, ColumnKind.CLOCK, ColumnKind.INSTANT}
+_KINDS = dict.fromkeys(INTEGER_BITS, ColumnKind.INTEGER) | {
+    "numeric": ColumnKind.DECIMAL,
+    "real": ColumnKind.FLOAT,
+    "double precision": ColumnKind.FLOAT,
+    "boolean": ColumnKind.BOOLEAN,
+    "date": ColumnKind.DATE,
+    "timestamp": ColumnKind.CLOCK,
+    "timestamptz": ColumnKind.INSTANT,
 }
 
 
 @dataclass(frozen=True)
-class Column:
+class EventColumn:
     name: str
     #: Its type in PostgreSQL, wherever it is now.
     type: str
@@ -49,19 +49,19 @@ class Column:
     judged_by: Literal["", "detector", "person"] = ""
 
     @property
-    def kind(self) -> Kind:
-        return _KINDS.get(ColumnType.parse(self.type).base, Kind.TEXT)
+    def kind(self) -> ColumnKind:
+        return _KINDS.get(ColumnType.parse(self.type).base, ColumnKind.TEXT)
 
 
 @dataclass(frozen=True)
 class EventTable:
     name: str
-    columns: tuple[Column, ...]
+    columns: tuple[EventColumn, ...]
 
     @classmethod
     def like(cls, name: str, table: catalog.Table) -> Self:
         columns = (
-            Column(
+            EventColumn(
                 each.name,
                 each.type,
                 each.label or Label.UNLABELLED,
@@ -75,7 +75,7 @@ class EventTable:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> EventColumn:
         for column in self.columns:
             if column.name == name:
                 return column
@@ -85,12 +85,12 @@ class EventTable:
 SIGNALS = EventTable(
     "signals",
     (
-        Column("id", "bigint"),
-        Column("occurred_at", "timestamptz"),
-        Column("kind", "text"),
-        Column("slug", "text"),
-        Column("visitor", "bigint"),
-        Column("referrer", "text"),
+        EventColumn("id", "bigint"),
+        EventColumn("occurred_at", "timestamptz"),
+        EventColumn("kind", "text"),
+        EventColumn("slug", "text"),
+        EventColumn("visitor", "bigint"),
+        EventColumn("referrer", "text"),
     ),
 )
 

@@ -6,8 +6,8 @@ from clickhouse_driver import Client
 from django.utils import timezone
 
 from apps.analytics.clickhouse import tables
-from apps.analytics.clickhouse.tables import Layout
-from apps.analytics.events import SIGNALS, Column, EventTable
+from apps.analytics.clickhouse.tables import TableLayout
+from apps.analytics.events import SIGNALS, EventColumn, EventTable
 from apps.analytics.models import Follower
 from apps.core.actors import Actor
 from apps.tables import catalog, connections, labels, masks, screening
@@ -41,7 +41,7 @@ def closed_to(by: Actor, table: EventTable) -> list[str]:
     return [each.name for each in table.columns if each.label.is_above(clearance) or _waits(each)]
 
 
-def waiting(client: Client) -> list[Layout]:
+def waiting(client: Client) -> list[TableLayout]:
     """The tables with a column that nothing has judged, as after an upgrade."""
     others = {SIGNALS.name, *Follower.objects.values_list("name", flat=True)}
     own = (each for each in tables.layouts(client).values() if each.name not in others)
@@ -71,12 +71,12 @@ def judge(client: Client, name: str) -> list[str]:
     return [f"{name}.{each} is now {label}. {why}" for each, (label, why) in verdicts.items()]
 
 
-def store(client: Client, layout: Layout, *columns: Column) -> None:
+def store(client: Client, layout: TableLayout, *columns: EventColumn) -> None:
     changed = (replace(layout.stored(column.name), column=column) for column in columns)
     tables.describe_again(client, layout, replace(layout, columns=tuple(changed)))
 
 
-def _waits(column: Column) -> bool:
+def _waits(column: EventColumn) -> bool:
     """Only a person can have made a column public."""
     return not column.judged_by and column.label is Label.INTERNAL
 

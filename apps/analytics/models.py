@@ -64,7 +64,7 @@ class StaleDay(models.Model):
         return str(self.day)
 
 
-class Tally(models.Model):
+class TrafficCounts(models.Model):
     day = models.DateField(db_index=True)
     views = models.BigIntegerField(default=0)
     visitors = models.BigIntegerField(default=0)
@@ -78,23 +78,23 @@ class Tally(models.Model):
         return f"{self.views} views on {self.day}"
 
 
-class SiteDay(Tally):
+class SiteDay(TrafficCounts):
     pass
 
 
-class SiteHour(Tally):
+class SiteHour(TrafficCounts):
     hour = models.DateTimeField()
 
 
-class PageDay(Tally):
+class PageDay(TrafficCounts):
     slug = models.TextField()
 
 
-class ReferrerDay(Tally):
+class ReferrerDay(TrafficCounts):
     referrer = models.TextField()
 
 
-class PageReferrerDay(Tally):
+class PageReferrerDay(TrafficCounts):
     slug = models.TextField(db_index=True)
     referrer = models.TextField()
 

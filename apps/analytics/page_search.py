@@ -5,32 +5,37 @@ from typing import TYPE_CHECKING, Literal
 
 from django.conf import settings
 
-from apps.analytics.clickhouse import address
-from apps.analytics.events import APP, NUMBERS, TIMES, EventTable, Kind
+from apps.analytics.clickhouse import connection
+from apps.analytics.clickhouse.connection import ClickHouseError, literal
+from apps.analytics.events import APP, NUMBERS, TIMES, ColumnKind, EventTable
 from apps.core.errors import Refusal
 from apps.publishing.gate import sources
-from apps.publishing.gate.sources import Batches, Column, Source
+from apps.publishing.gate.sources import Batches, SearchColumn, SearchSource
 
 if TYPE_CHECKING:
-    from apps.analytics.clickhouse.tables import Layout
+    from apps.analytics.clickhouse.tables import TableLayout
+
 
 #: A query's text may have 256 KB.
 MAX_LISTED = 1000
 
 
-class EventSource(Source):
-    def __init__(self, layout: "Layout", labelled: EventTable) -> None:
+class EventSource(SearchSource):
+    def __init__(self, layout: "TableLayout", labelled: EventTable) -> None:
         self.layout, self.name = layout, f"{APP}.{layout.name}"
         self.columns = [
-            Column(column.name, column.label, _form(column.kind))
+            SearchColumn(column.name, column.label, _form(column.kind))
             for column in labelled.columns
-            if column.kind is not Kind.BOOLEAN
+            if column.kind is not ColumnKind.BOOLEAN
         ]
 
     def read(
-        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+        self,
+        column: SearchColumn,
+        *,
+        among: Collection[str] | None = None,
+        beside: Sequence[SearchColumn] = (),
     ) -> Batches:
-        from apps.analytics.clickhouse.connection import QueryFailed, literal
         from apps.analytics.engines import ClickHouse
 
         value = self._text(column)
@@ -48,16 +53,16 @@ class EventSource(Source):
                 for condition in conditions:
                     query = f"SELECT {texts} FROM {self.layout.sql} WHERE {condition}"
                     yield from client.execute_iter(query, chunk_size=rows)
-        except QueryFailed as failure:  # Its text could quote a value.
+        except ClickHouseError as failure:  # Its text could quote a value.
             raise Refusal(f"Reading {self.name} failed with code {failure.number}.") from failure
 
-    def _text(self, column: Column) -> str:
+    def _text(self, column: SearchColumn) -> str:
         return f"substringUTF8({self.layout.stored(column.name).as_text}, 1, {column.length})"
 
 
-def event_tables() -> Iterator[Source]:
+def event_tables() -> Iterator[SearchSource]:
     """On PostgreSQL they are app tables, and so is the source of one that follows another."""
-    if address.find(settings.HOME) is None:
+    if connection.find_address(settings.HOME) is None:
         return
     # ClickHouse's driver loads slowly.
     from apps.analytics import engines, labels
@@ -69,14 +74,14 @@ def event_tables() -> Iterator[Source]:
         return
     with engine.connect() as client:
         layouts = tables.layouts(client)
-    with connections.reading() as connection:
-        existing = [str(table.name) for table in catalog.tables(connection)]
+    with connections.reading() as reader:
+        existing = [str(table.name) for table in catalog.tables(reader)]
     copies = set(Follower.objects.filter(source__in=existing).values_list("name", flat=True))
     own = (layout for name, layout in layouts.items() if name not in copies)
     yield from (EventSource(layout, labels.in_force(layout.table)) for layout in own)
 
 
-def _form(kind: Kind) -> Literal["text", "number", "date"]:
+def _form(kind: ColumnKind) -> Literal["text", "number", "date"]:
     return "number" if kind in NUMBERS else "date" if kind in TIMES else "text"
 
 

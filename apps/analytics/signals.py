@@ -4,22 +4,37 @@ The engine's own highest id says where to go on from, so no crash can come betwe
 the record of it.
 """
 
-from datetime import date, datetime
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from heapq import nlargest
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db import connections
+from django.db import connections, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg import sql
 
-from apps.analytics import engines, frames
+from apps.analytics import engines, postgres, rollups
 from apps.analytics.engines import Engine
 from apps.analytics.events import SIGNALS
-from apps.analytics.models import Flow, StaleDay
-from apps.analytics.traffic import tallying
-from apps.bridge.models import Signal
+from apps.analytics.models import (
+    Flow,
+    PageDay,
+    PageReferrerDay,
+    ReferrerDay,
+    SiteDay,
+    SiteHour,
+    StaleDay,
+    TrafficCounts,
+)
+from apps.analytics.rollup_plans import Bucket, RollupDefinition, RollupPlan
+from apps.analytics.traffic import start_of
+from apps.bridge.models import Kind, Signal
 from apps.core.surfaces import Database
 
 if TYPE_CHECKING:
@@ -58,7 +73,7 @@ def delete_before(cutoff: datetime) -> None:
         state.cleaned_through = state.arrived
         state.final_before = max(day, state.final_before or day)
         state.save()
-        engine.delete_signals(tallying.start_of(day))
+        engine.delete_signals(start_of(day))
 
 
 def _waiting() -> QuerySet[Signal]:
@@ -75,16 +90,73 @@ def _catch_up(engine: Engine) -> int:
             engine.add_signals(frame)
             state.arrived, sent = int(frame.item(-1, 0)), sent + frame.height
     state.save()
-    tallying.refresh(engine)
+    _recount_stale_days(engine)
     return sent
 
 
 def _batch_after(last: int) -> list["DataFrame"]:
     with connections[Database.BRIDGE.alias].cursor() as cursor, cursor.db.wrap_database_errors:
         query = _BATCH.format(last=last, rows=BATCH_ROWS)
-        return list(frames.copy_out(cursor.cursor, query, len(SIGNALS.columns)))
+        return list(postgres.copy_out(cursor.cursor, query, len(SIGNALS.columns)))
 
 
 def _days(frame: "DataFrame") -> list[date]:
     moments = frame.to_series(1).str.to_datetime("%F %T%#z")
     return moments.dt.convert_time_zone(settings.TIME_ZONE).dt.date().unique().to_list()
+
+
+# Rolling up the days that have had new signals. A day is always counted again from its start.
+
+#: For one day. Anyone can make referrers up.
+MAX_REFERRERS = 1000
+
+_COUNTS: dict[type[TrafficCounts], tuple[Bucket, tuple[str, ...]]] = {
+    SiteHour: (Bucket.HOUR, ()),
+    SiteDay: (Bucket.DAY, ()),
+    PageDay: (Bucket.DAY, ("slug",)),
+    ReferrerDay: (Bucket.DAY, ("referrer",)),
+    PageReferrerDay: (Bucket.DAY, ("slug", "referrer")),
+}
+
+
+def _recount_stale_days(engine: Engine) -> None:
+    """Hold the lock on the signals."""
+    if final_before := Flow.current().final_before:
+        StaleDay.objects.filter(day__lt=final_before).delete()
+    for stale in StaleDay.objects.order_by("-day"):
+        tallies = {model: _count(engine, model, stale.day) for model in _COUNTS}
+        with transaction.atomic(using=Database.CONSOLE.alias):
+            for model, rows in tallies.items():
+                model._default_manager.filter(day=stale.day).delete()
+                model._default_manager.bulk_create(rows, batch_size=5000)
+            stale.delete()
+
+
+def _count(engine: Engine, model: type[TrafficCounts], day: date) -> list[TrafficCounts]:
+    bucket, dimensions = _COUNTS[model]
+    definition = RollupDefinition(
+        table=SIGNALS.name,
+        time="occurred_at",
+        bucket=bucket,
+        timezone=settings.TIME_ZONE,
+        dimensions=(*dimensions, "kind"),
+        measures=("distinct:visitor",),
+    )
+    period = (start_of(day), start_of(day + timedelta(days=1)))
+    plan = replace(RollupPlan.make(definition, SIGNALS), period=period)
+    names = (bucket.value, *dimensions)
+    rows = [dict(zip(names, group, strict=True)) | each for group, each in _by_group(engine, plan)]
+    if "referrer" in dimensions:
+        referred = (row for row in rows if row["referrer"])
+        rows = nlargest(MAX_REFERRERS, referred, key=lambda row: row.get("views", 0))
+    return [model(**{"day": day} | row) for row in rows]
+
+
+def _by_group(engine: Engine, plan: RollupPlan) -> Iterable[tuple[tuple[Any, ...], dict[str, int]]]:
+    """A flood of made-up values costs that day's list, and not the other figures."""
+    groups: dict[tuple[Any, ...], dict[str, int]] = defaultdict(dict)
+    with suppress(rollups.TooManyRows):
+        for *group, kind, count, visitors in rollups.compute(engine, plan):
+            figures = {"views": count, "visitors": visitors} if kind == Kind.VIEW else {kind: count}
+            groups[tuple(group)] |= figures
+    return groups.items()

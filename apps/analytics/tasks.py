@@ -4,10 +4,9 @@ from functools import partial
 
 from django.db import InterfaceError, OperationalError
 
-from apps.analytics import engines, following, inventory, signals
-from apps.analytics.clickhouse.connection import Unreachable
+from apps.analytics import engines, followers, rollups, signals
+from apps.analytics.clickhouse.connection import ClickHouseDown
 from apps.analytics.models import Follower, Rollup
-from apps.analytics.rollups import copying
 from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
@@ -19,7 +18,7 @@ from apps.store import notifications
 @ticks.every(10)
 def flow_signals() -> None:
     """The signals wait in the bridge through any outage, which the job below reports."""
-    with suppress(engines.Busy, Unreachable, OperationalError, InterfaceError):
+    with suppress(engines.Busy, ClickHouseDown, OperationalError, InterfaceError):
         if signals.is_due():
             signals.flow(wait=False)
 
@@ -27,9 +26,9 @@ def flow_signals() -> None:
 @ticks.every(10)
 def pass_on_labels() -> None:
     with suppress(Refusal):  # The columns stay masked until ClickHouse answers.
-        if notes := inventory.judge_waiting():
+        if notes := engines.judge_waiting():
             notifications.notify("Labels of event tables were raised", "\n".join(notes))
-    copying.pass_on_all_labels(by=SCHEDULER)
+    rollups.pass_on_all_labels(by=SCHEDULER)
 
 
 def analytics() -> Iterator[jobs.Job]:
@@ -51,8 +50,8 @@ def _flow(run: JobRun) -> str:
 
 
 def _follow(name: str, run: JobRun) -> str:
-    return following.follow(name, by=SCHEDULER).summary
+    return followers.follow(name, by=SCHEDULER).summary
 
 
 def _copy(name: str, run: JobRun) -> str:
-    return copying.copy(name, by=SCHEDULER).summary
+    return rollups.copy(name, by=SCHEDULER).summary

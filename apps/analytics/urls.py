@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.analytics.views import traffic
+from apps.analytics import views
 
 app_name = "analytics"
-urlpatterns = [path("", traffic.show, name="traffic")]
+urlpatterns = [path("", views.show_traffic, name="traffic")]

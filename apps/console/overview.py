@@ -12,7 +12,7 @@ CARDS = {
     "console/cards/isolation.html": "apps.console.cards.isolation_card",
     "console/cards/waiting.html": "apps.console.cards.waiting_card",
     "workspace/activity_card.html": "apps.agent.views.card",
-    "publishing/card.html": "apps.publishing.views.cards.public_now",
+    "publishing/card.html": "apps.publishing.views.public_now",
     "console/cards/failures.html": "apps.console.cards.failures_card",
     "backups/card.html": "apps.backups.views.card",
     "tables/cards/tables.html": "apps.tables.views.cards.tables_card",

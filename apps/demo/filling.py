@@ -9,7 +9,7 @@ from apps.console.approvals import workflow
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.demo import sales
-from apps.publishing import manuscripts, publications
+from apps.publishing import page_source, publications
 from apps.publishing.page_requests import PUBLISH
 from apps.site import pages
 from apps.tables import catalog, connections, importing
@@ -40,7 +40,7 @@ def fill(*, by: Actor) -> Demo:
         if name not in present:
             _import(name, rows, by)
     if not is_live:
-        report = manuscripts.read(Path(__file__).with_name("report.md"))
+        report = page_source.read(Path(__file__).with_name("report.md"))
         workflow.ask_and_approve(PUBLISH, report, by=by)
     return Demo([str(name) for name in tables], SLUG, pages.url_of(SLUG))
 

@@ -11,7 +11,7 @@ from typing import Any
 from django.template import Engine
 
 from apps.core import doctree
-from apps.core.doctree import DocTree, Entry
+from apps.core.doctree import DocTree, NavigationEntry
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import write_atomically
 from apps.harness.files import jsonc, state
@@ -86,18 +86,18 @@ def _page(tree: DocTree, position: int) -> str:
         styles="../" * page.path.count("/") + _STYLES,
         lines=_menu(tree.navigation, page.path),
         neighbours=[
-            (side, _line(Entry(other.title, other), page.path))
+            (side, _line(NavigationEntry(other.title, other), page.path))
             for side, others in sides.items()
             for other in others
         ],
     )
 
 
-def _menu(entries: tuple[Entry, ...], origin: str) -> list[dict[str, Any]]:
+def _menu(entries: tuple[NavigationEntry, ...], origin: str) -> list[dict[str, Any]]:
     return [_line(entry, origin) for entry in entries]
 
 
-def _line(entry: Entry, origin: str) -> dict[str, Any]:
+def _line(entry: NavigationEntry, origin: str) -> dict[str, Any]:
     return {
         "title": " ".join(entry.title.split()),
         "address": entry.page and doctree.relative_address(origin, entry.page.path),

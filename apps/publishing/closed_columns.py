@@ -11,8 +11,8 @@ from django.db import connections
 
 from apps.core.surfaces import Database
 from apps.publishing.gate import denials, queries
-from apps.publishing.gate.survey import CLOSED
-from apps.publishing.renditions import Rendition, Report
+from apps.publishing.gate.denials import CLOSED
+from apps.publishing.rendered_pages import RenderedPages, ReportRecord
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
@@ -42,7 +42,7 @@ class KnownColumn:
 
 
 @dataclass(frozen=True)
-class Labels:
+class ColumnLabels:
     """The columns' labels at one moment, with those that this transaction has set."""
 
     columns: list[KnownColumn]
@@ -63,21 +63,21 @@ class Labels:
     def closed(self) -> list[KnownColumn]:
         return [column for column in self.columns if column.label in CLOSED]
 
-    def read_by(self, reports: Collection[Report]) -> list[KnownColumn]:
+    def read_by(self, reports: Collection[ReportRecord]) -> list[KnownColumn]:
         """The closed columns among those that the reports read."""
         found = {each.identity: each for report in reports for each in self._read_by(report)}
         return sorted(found.values(), key=lambda column: column.name)
 
-    def exposed_by(self, reports: Collection[Report], made_at: datetime) -> list[KnownColumn]:
+    def exposed_by(self, reports: Collection[ReportRecord], made_at: datetime) -> list[KnownColumn]:
         """The same, less those that held nothing closed when the reports ran."""
         return [each for each in self.read_by(reports) if not each.was_harmless_at(made_at)]
 
-    def _read_by(self, report: Report) -> list[KnownColumn]:
+    def _read_by(self, report: ReportRecord) -> list[KnownColumn]:
         if report.columns is not None:
             return [column for column in self.closed if column.identity in report.columns]
         return [each for table in report.read for each in self._read_by_name(report, table)]
 
-    def _read_by_name(self, report: Report, spelled: str) -> list[KnownColumn]:
+    def _read_by_name(self, report: ReportRecord, spelled: str) -> list[KnownColumn]:
         """A revision from 0.1.0 has its tables' names, and a guess at their columns."""
         table, read = TableName.parse(spelled), report.read[spelled].keys()
         known = {name.name for each in self.columns for name in each.names if name.table == table}
@@ -93,9 +93,9 @@ class Labels:
         return [each for each in own if each in risen] if read - known else []
 
 
-def require_open(rendition: Rendition) -> None:
+def require_open(rendition: RenderedPages) -> None:
     """Refuse a page that was made from a column that no report may read now."""
-    closed = Labels.load().read_by(rendition.reports)
+    closed = ColumnLabels.load().read_by(rendition.reports)
     if secret := [each for each in closed if each.label is not Label.UNLABELLED]:
         them = "it" if len(secret) == 1 else "them"
         raise denials.Denied(

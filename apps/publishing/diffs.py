@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from itertools import islice
 
 from apps.publishing.gate.search import INLINE
-from apps.publishing.renditions import Rendition
+from apps.publishing.rendered_pages import RenderedPages
 from apps.site.pages import PageCopy
 
 MAX_SHOWN = 500
@@ -16,7 +16,7 @@ MAX_ALIGNED = 3_000
 
 
 @dataclass(frozen=True)
-class Difference:
+class TextDiff:
     name: str
     #: Each begins with +, - or a space, or is … for lines that are the same.
     lines: list[str]
@@ -25,7 +25,7 @@ class Difference:
     is_download: bool = False
 
 
-def between(old: Rendition | None, new: Rendition) -> list[Difference]:
+def between(old: RenderedPages | None, new: RenderedPages) -> list[TextDiff]:
     before = {page.slug: page for page in old.pages} if old else {}
     after = {page.slug: page for page in new.pages}
     found = [
@@ -39,7 +39,7 @@ def between(old: Rendition | None, new: Rendition) -> list[Difference]:
     return found
 
 
-def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[Difference]:
+def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[TextDiff]:
     if old is None or new is None:
         return _compare(f"{slug} ({'new' if new else 'taken down'})", _lines(old), _lines(new))
     # Formatting can change and leave the words alone, and rounding can hide a change of a figure.
@@ -52,12 +52,12 @@ def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[Diff
     return found
 
 
-def _compare(name: str, old: list[str], new: list[str]) -> list[Difference]:
+def _compare(name: str, old: list[str], new: list[str]) -> list[TextDiff]:
     if old == new:
         return []
     lines = aligned(old, new) if max(len(old), len(new)) <= MAX_ALIGNED else _as_sets(old, new)
     shown = list(islice(lines, MAX_SHOWN))
-    return [Difference(name, shown, sum(line[0] in "+-" for line in lines))]
+    return [TextDiff(name, shown, sum(line[0] in "+-" for line in lines))]
 
 
 def aligned(old: list[str], new: list[str], context: int = 2) -> Iterator[str]:
@@ -75,7 +75,7 @@ def _as_sets(old: list[str], new: list[str]) -> Iterator[str]:
 def _lines(page: PageCopy | None) -> list[str]:
     if page is None:
         return []
-    reader = _Reader()
+    reader = _TextExtractor()
     reader.feed(page.body)
     reader.close()
     words = (
@@ -85,7 +85,7 @@ def _lines(page: PageCopy | None) -> list[str]:
     return [*settings, f"Comments: {'on' if page.comments else 'off'}", *filter(None, words)]
 
 
-class _Reader(HTMLParser):
+class _TextExtractor(HTMLParser):
     """A line for each paragraph and each row. A chart only repeats the table beneath it."""
 
     def __init__(self) -> None:

@@ -8,14 +8,14 @@ from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.publishing import outlines, page_settings, publications, visibility
-from apps.publishing.manuscripts import Manuscript
+from apps.publishing import page_settings, page_source, publications, visibility
 from apps.publishing.models import Draft, Publication
 from apps.publishing.page_requests import PUBLISH
+from apps.publishing.page_source import PageSource
 
 
-def manuscript_of(text: str, slug: str | None = None) -> Manuscript:
-    return Manuscript(texts={"": text}, slug=slug)
+def manuscript_of(text: str, slug: str | None = None) -> PageSource:
+    return PageSource(texts={"": text}, slug=slug)
 
 
 def fingerprint(text: str) -> str:
@@ -33,7 +33,7 @@ def text_of(slug: str, *, by: Actor) -> str:
     return editable(published(publication, publication.last, by=by))
 
 
-def published(publication: Publication, number: int, *, by: Actor) -> Manuscript:
+def published(publication: Publication, number: int, *, by: Actor) -> PageSource:
     """A revision's Markdown. It has no results, so anyone can mend a page that was taken down."""
     manuscript = publications.rendition_of(publication, number).manuscript
     if number != publication.live:
@@ -41,7 +41,7 @@ def published(publication: Publication, number: int, *, by: Actor) -> Manuscript
     return manuscript
 
 
-def editable(manuscript: Manuscript) -> str:
+def editable(manuscript: PageSource) -> str:
     if manuscript.folder is not None:
         raise Refusal("A folder is edited as files. Then run `bulkhead page submit FOLDER`.")
     return manuscript.text
@@ -51,7 +51,7 @@ def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Dr
     """`slug` holds unless the text names another. What waits for approval is void from now on."""
     by.require(StaffRole.MEMBER, "write a page")
     settings, _ = page_settings.split(text)
-    [sheet] = outlines.of(manuscript_of(text, settings.slug or slug)).sheets
+    [sheet] = page_source.outline(manuscript_of(text, settings.slug or slug)).sheets
     slug = sheet.slug
     with transaction.atomic(using=Database.CONSOLE.alias):
         other = Draft.objects.select_for_update().filter(slug=slug).exclude(text=text).first()

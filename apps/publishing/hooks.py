@@ -4,6 +4,6 @@ REQUEST_KINDS = [
     "apps.publishing.page_requests.REFRESH",
     "apps.publishing.page_requests.ROLLBACK",
 ]
-SCHEDULED_JOBS = ["apps.publishing.tasks.refreshes"]
-SWITCHES = ["apps.publishing.switches.schedules"]
+SCHEDULED_JOBS = ["apps.publishing.tasks.scheduled_refreshes"]
+SWITCHES = ["apps.publishing.refreshes.schedule_switches"]
 TOOLS = ["apps.publishing.tools"]

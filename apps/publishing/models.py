@@ -55,7 +55,7 @@ class Publication(models.Model):
         raise NotFound(f"{self} has no revision {number}. See `bulkhead page history {self}`.")
 
 
-class Cause(models.TextChoices):
+class RevisionCause(models.TextChoices):
     APPROVAL = "approval", "Approved"
     REFRESH = "refresh", "Refreshed"
     ROLLBACK = "rollback", "Rolled back"
@@ -73,7 +73,7 @@ class Revision(models.Model):
     number = models.PositiveIntegerField()
     rendition = models.JSONField()
     sha256 = models.CharField(max_length=64)
-    cause = models.CharField(max_length=10, choices=Cause)
+    cause = models.CharField(max_length=10, choices=RevisionCause)
     #: None for a refresh that went live by itself.
     request = models.ForeignKey("approvals.Request", models.PROTECT, "+", null=True, blank=True)
     by = models.CharField(max_length=150)

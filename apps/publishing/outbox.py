@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet
 
 from apps.core.surfaces import Database
 from apps.publishing.models import Delivery, Publication, Revision
-from apps.publishing.renditions import Rendition
+from apps.publishing.rendered_pages import RenderedPages
 from apps.site import pages
 
 
@@ -34,14 +34,14 @@ def _deliver(waiting: QuerySet[Delivery]) -> None:
         row = Delivery.objects.filter(pk=number)
         if found := row.values_list("revision__rendition", "removed").first():
             try:
-                _apply(number, found[0] and Rendition.model_validate(found[0]), found[1])
+                _apply(number, found[0] and RenderedPages.model_validate(found[0]), found[1])
             except DatabaseError as error:
                 row.update(attempts=F("attempts") + 1, error=str(error).partition("\n")[0])
             else:
                 row.delete()
 
 
-def _apply(version: int, rendition: Rendition | None, removed: list[str]) -> None:
+def _apply(version: int, rendition: RenderedPages | None, removed: list[str]) -> None:
     # One transaction, so that visitors never meet half of a folder.
     with transaction.atomic(using=Database.SITE.alias):
         for copy in rendition.copies if rendition else ():

@@ -1,48 +1,53 @@
-"""The requests that put something on the site: a manuscript, a refresh and a rollback."""
+"""The requests that put something on the site: a new text, a refresh and a rollback."""
 
 from abc import abstractmethod
 from typing import Any
 
+from django.db import transaction
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds
 from apps.console.approvals.kinds import SourceT
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.publishing import closed_columns, publications, rendering, reviews, visibility
+from apps.core.surfaces import Database
+from apps.publishing import closed_columns, diffs, publications, rendering, visibility
+from apps.publishing.closed_columns import ColumnLabels
 from apps.publishing.gate import denials, search
-from apps.publishing.gate.survey import Survey
-from apps.publishing.manuscripts import Manuscript
-from apps.publishing.models import Cause, Publication
-from apps.publishing.renditions import Rendition
-from apps.tables import catalog, connections, screening
+from apps.publishing.gate.denials import SchemaSnapshot
+from apps.publishing.models import Publication, RevisionCause
+from apps.publishing.page_source import PageSource
+from apps.publishing.rendered_pages import RenderedPages
+from apps.tables import catalog, connections, labels, screening
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
 
 
-class Target(BaseModel):
+class RefreshSource(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     slug: str = Field(max_length=300, pattern=r"^[^\x00]*$")
 
 
-class Earlier(Target):
+class RollbackSource(RefreshSource):
     #: Without it, the revision before the live one, or the last that was live.
     revision: int | None = Field(None, ge=1, lt=2**31)
 
 
-class PageKind(kinds.RequestKind[SourceT, Rendition]):
-    details_model = Rendition
+class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
+    details_model = RenderedPages
     template = "publishing/review.html"
     verb: str
-    cause: Cause
+    cause: RevisionCause
 
     @abstractmethod
-    def render(self, source: SourceT) -> Rendition: ...
+    def render(self, source: SourceT) -> RenderedPages: ...
 
-    def prepare(self, source: SourceT) -> kinds.Proposal[Rendition]:
+    def prepare(self, source: SourceT) -> kinds.Proposal[RenderedPages]:
         rendition = self.render(source)
         publications.require_free_slugs(rendition)
-        waiting = reviews.unlabelled(rendition)
+        waiting = _awaited_labels(rendition)
         # All staff see the request's title, and the page's may be where a value was found.
         title = "" if rendition.findings else f": {rendition.title}"
         return kinds.Proposal(
@@ -53,14 +58,14 @@ class PageKind(kinds.RequestKind[SourceT, Rendition]):
             obstacle=str(denials.Unlabelled(waiting)) if waiting else "",
         )
 
-    def why_withheld(self, details: Rendition, request: Request, *, by: Actor) -> str:
-        author = request.asked_by if self.cause is Cause.APPROVAL else ""
+    def why_withheld(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
+        author = request.asked_by if self.cause is RevisionCause.APPROVAL else ""
         return visibility.why_withheld(details, by=by, author=author)
 
     def subject(self, slug: str) -> str:
         return f"{self.name}:{slug}"
 
-    def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
+    def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
         if search.finds_more(_searched_again(details).findings, details.findings):
             raise Refusal(f"The search now finds more in {details.slug} than was shown. Ask again.")
         before = Publication.objects.filter(slug=details.slug).first() or Publication()
@@ -73,42 +78,42 @@ class PageKind(kinds.RequestKind[SourceT, Rendition]):
             lines.append("Its schedule is off, so that no refresh undoes this.")
         return "\n".join(lines)
 
-    def describe(self, details: Rendition) -> str:
-        return reviews.as_text(details)
+    def describe(self, details: RenderedPages) -> str:
+        return as_text(details)
 
-    def evidence(self, details: Rendition) -> list[str]:
+    def evidence(self, details: RenderedPages) -> list[str]:
         return [str(finding) for finding in details.findings]
 
-    def review(self, details: Rendition) -> dict[str, Any]:
-        return reviews.facts(details)
+    def review(self, details: RenderedPages) -> dict[str, Any]:
+        return facts(details)
 
 
-class Publishing(PageKind[Manuscript]):
-    name, noun, verb, cause = "page", "Page", "Publish", Cause.APPROVAL
-    source_model = Manuscript
+class PublishKind(PageKind[PageSource]):
+    name, noun, verb, cause = "page", "Page", "Publish", RevisionCause.APPROVAL
+    source_model = PageSource
 
-    def render(self, source: Manuscript) -> Rendition:
+    def render(self, source: PageSource) -> RenderedPages:
         return rendering.render(source)
 
 
-class Refreshing(PageKind[Target]):
-    name, noun, verb, cause = "refresh", "Refresh", "Refresh", Cause.REFRESH
-    source_model = Target
+class RefreshKind(PageKind[RefreshSource]):
+    name, noun, verb, cause = "refresh", "Refresh", "Refresh", RevisionCause.REFRESH
+    source_model = RefreshSource
 
-    def render(self, source: Target) -> Rendition:
+    def render(self, source: RefreshSource) -> RenderedPages:
         return rendering.render(publications.require_live_rendition(source.slug).manuscript)
 
-    def apply(self, details: Rendition, request: Request, *, by: Actor) -> str:
+    def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
         if publications.require_live_rendition(details.slug).manuscript != details.manuscript:
             raise Refusal(f"{details.slug} has been rewritten since. Reject this refresh.")
         return super().apply(details, request, by=by)
 
 
-class RollingBack(PageKind[Earlier]):
-    name, noun, verb, cause = "rollback", "Rollback", "Roll back", Cause.ROLLBACK
-    source_model = Earlier
+class RollbackKind(PageKind[RollbackSource]):
+    name, noun, verb, cause = "rollback", "Rollback", "Roll back", RevisionCause.ROLLBACK
+    source_model = RollbackSource
 
-    def render(self, source: Earlier) -> Rendition:
+    def render(self, source: RollbackSource) -> RenderedPages:
         """No result is computed anew: it is the very page that was live then."""
         publication = Publication.objects.named(source.slug)
         others = publication.revisions.exclude(number=publication.live or 0)
@@ -121,28 +126,91 @@ class RollingBack(PageKind[Earlier]):
         return _searched_again(publications.rendition_of(publication, number))
 
 
-PUBLISH = Publishing()
-REFRESH = Refreshing()
-ROLLBACK = RollingBack()
+PUBLISH = PublishKind()
+REFRESH = RefreshKind()
+ROLLBACK = RollbackKind()
 KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH, ROLLBACK)}
 
 
-def _schemas_changed_since(rendition: Rendition) -> bool:
+def _schemas_changed_since(rendition: RenderedPages) -> bool:
     with connections.reading() as connection:
         return catalog.version(connection) != rendition.version
 
 
-def _rows_changed_since(rendition: Rendition) -> bool:
+def _rows_changed_since(rendition: RenderedPages) -> bool:
     query = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
     with connections.reading() as connection:
         return bool(connection.execute(query, [rendition.made_at]).rowcount)
 
 
-def _searched_again(rendition: Rendition) -> Rendition:
+def _searched_again(rendition: RenderedPages) -> RenderedPages:
     """A column may have become confidential, or got new values, since it passed the gate."""
     screening.screen()
     closed_columns.require_open(rendition)
     if not (_schemas_changed_since(rendition) or _rows_changed_since(rendition)):
         return rendition
-    findings = search.in_pages(rendition.pages, rendition.navigation, Survey.take())
+    findings = search.in_pages(rendition.pages, rendition.navigation, SchemaSnapshot.take())
     return rendition.model_copy(update={"findings": findings})
+
+
+# What an admin is shown of a rendition, in the Console and in a terminal.
+
+_MAKING = """
+    SELECT change_id, actor, statement FROM bulkhead.schema_change
+    WHERE object = %s AND command <> 'LABEL' ORDER BY id DESC LIMIT 3
+"""
+
+
+def facts(rendition: RenderedPages) -> dict[str, Any]:
+    live = publications.live_rendition(rendition.slug)
+    by_table: dict[TableName, dict[str, str]] = {}
+    for name, reason in _awaited_labels(rendition).items():
+        by_table.setdefault(name.table, {})[str(name)] = reason
+    return {
+        "publication": Publication.objects.filter(slug=rendition.slug).first(),
+        "choices": labels.CHOICES,
+        "differences": diffs.between(live, rendition) if live else [],
+        "unlabelled": [
+            (table, [] if all(reasons.values()) else _made_by(table), reasons)
+            for table, reasons in by_table.items()
+        ],
+    }
+
+
+def _awaited_labels(rendition: RenderedPages) -> dict[ColumnName, str]:
+    """The columns that the page waits for, each with the latest change that may have copied."""
+    columns = ColumnLabels.load().closed if rendition.unlabelled else []
+    reasons = {column.name: column.reason for column in columns}
+    return {name: reasons.get(name, "") for name in map(ColumnName.parse, rendition.unlabelled)}
+
+
+def as_text(rendition: RenderedPages) -> str:
+    lines = [*map(str, rendition.findings), *rendition.notes]
+    for table, columns in rendition.read.items():
+        named = ", ".join(f"{name} ({label})" for name, label in columns.items())
+        lines.append(f"Reads {table}: {named or 'no column by name'}")
+    differences = diffs.between(publications.live_rendition(rendition.slug), rendition)
+    for each in differences:
+        lines += ["", f"=== {each.name}", *each.lines]
+        lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
+    return "\n".join(lines if differences else [*lines, "It is the same as the published page."])
+
+
+def label(answers: dict[str, Label], *, by: Actor) -> list[str]:
+    """An admin's answer to a review's unlabelled columns: all or none. Says what it took down."""
+    by.require(StaffRole.ADMIN, "label a column that SQL made")
+    notes = []
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        for name, chosen in answers.items():
+            column = ColumnName.parse(name)
+            # Someone may have raised it since the review was opened.
+            if labels.current(column) is Label.UNLABELLED:
+                notes += labels.label_column(column, chosen, by=by).notes
+    return notes
+
+
+def _made_by(table: TableName) -> list[tuple[int, str, str]]:
+    """The latest changes that shaped a table, which tell what its columns may be copies of."""
+    with connections.reading() as connection:
+        rows = connection.execute(_MAKING, [str(table)]).fetchall()
+    return list(dict.fromkeys(reversed(rows)))

@@ -11,8 +11,8 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.publishing import closed_columns, outbox
-from apps.publishing.models import Cause, Delivery, Draft, Publication, Revision
-from apps.publishing.renditions import Rendition
+from apps.publishing.models import Delivery, Draft, Publication, Revision, RevisionCause
+from apps.publishing.rendered_pages import RenderedPages
 from apps.site import pages
 from apps.site.models import Mode, Site
 from apps.store import lineage
@@ -33,7 +33,9 @@ def one_at_a_time() -> Iterator[None]:
         yield
 
 
-def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: Actor) -> Revision:
+def go_live(
+    rendition: RenderedPages, cause: RevisionCause, request: Request | None, *, by: Actor
+) -> Revision:
     """The caller has the authority: an approval, or a refresh that needs none."""
     with one_at_a_time():
         require_free_slugs(rendition)
@@ -46,7 +48,7 @@ def go_live(rendition: Rendition, cause: Cause, request: Request | None, *, by: 
         publication.title, publication.live_slugs = rendition.title, rendition.slugs
         publication.is_folder = rendition.manuscript.folder is not None
         publication.taken_down = ""
-        if cause is Cause.ROLLBACK:
+        if cause is RevisionCause.ROLLBACK:
             publication.schedule = ""  # The next refresh would undo the rollback.
         _save(publication, f"Revision {publication.live} was published.", request, by)
         revision = publication.revisions.create(
@@ -131,7 +133,7 @@ def require_live(slug: str) -> Publication:
     return publication
 
 
-def require_free_slugs(rendition: Rendition) -> None:
+def require_free_slugs(rendition: RenderedPages) -> None:
     others = Publication.objects.exclude(slug=rendition.slug)
     if other := others.filter(live_slugs__has_any_keys=rendition.slugs).first():
         taken = min(set(other.live_slugs) & set(rendition.slugs))
@@ -140,20 +142,20 @@ def require_free_slugs(rendition: Rendition) -> None:
         )
 
 
-def live_rendition(slug: str) -> Rendition | None:
+def live_rendition(slug: str) -> RenderedPages | None:
     publication = Publication.objects.filter(slug=slug).first()
     if publication is None or publication.live is None:
         return None
     return rendition_of(publication, publication.live)
 
 
-def require_live_rendition(slug: str) -> Rendition:
+def require_live_rendition(slug: str) -> RenderedPages:
     publication = require_live(slug)
     return rendition_of(publication, publication.last)
 
 
-def rendition_of(publication: Publication, number: int) -> Rendition:
-    return Rendition.model_validate(publication.revision(number).rendition)
+def rendition_of(publication: Publication, number: int) -> RenderedPages:
+    return RenderedPages.model_validate(publication.revision(number).rendition)
 
 
 def _taken_down(publication: Publication) -> str:

@@ -1,25 +1,29 @@
-"""From a manuscript to finished pages, with every report run through the gate."""
+"""From a page's source to finished pages, with every report run through the gate."""
 
 import re
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import escape
 
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it.token import Token
 
 from apps.core import markdown
 from apps.core.errors import Refusal
-from apps.publishing import outlines, raw_html
+from apps.publishing import charts, page_source, reports
 from apps.publishing.gate import denials, queries, search
-from apps.publishing.gate.survey import Survey
-from apps.publishing.manuscripts import Manuscript
-from apps.publishing.outlines import Sheet, located
-from apps.publishing.renditions import Rendition, Report
-from apps.publishing.reports import block, figure
+from apps.publishing.gate.denials import SchemaSnapshot
+from apps.publishing.page_source import PageSource, ParsedPage, located
+from apps.publishing.rendered_pages import RenderedPages, ReportRecord
+from apps.publishing.reports import ReportOptions, ReportResult
 from apps.site.pages import PageCopy
 from apps.tables import ancestry
+from apps.tables.writing import write_csv
 
 MAX_REPORTS = 200
 #: For all the reports of a manuscript together.
@@ -29,42 +33,42 @@ MAX_CHARACTERS = 20_000_000
 _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | re.M)
 
 
-def render(manuscript: Manuscript) -> Rendition:
-    outline = outlines.of(manuscript)
-    blocks = [list(_blocks(sheet)) for sheet in outline.sheets]
+def render(manuscript: PageSource) -> RenderedPages:
+    outline = page_source.outline(manuscript)
+    blocks = [list(_report_blocks(sheet)) for sheet in outline.sheets]
     if sum(map(len, blocks)) > MAX_REPORTS:
         raise Refusal(f"At most {MAX_REPORTS} reports are published at once. Split them up.")
-    press = _Press(Survey.take())
-    pages = [press.page(*pair) for pair in zip(outline.sheets, blocks, strict=True)]
+    renderer = PageRenderer(SchemaSnapshot.take())
+    pages = [renderer.page(*pair) for pair in zip(outline.sheets, blocks, strict=True)]
     pictured = [page.slug for page in pages if "<img" in page.body]
-    return Rendition(
+    return RenderedPages(
         slug=outline.slug,
         manuscript=manuscript,
         pages=pages,
         navigation=outline.navigation,
-        reports=press.reports,
-        findings=search.in_pages(pages, outline.navigation, press.survey),
+        reports=renderer.records,
+        findings=search.in_pages(pages, outline.navigation, renderer.survey),
         notes=outline.notes
         + [f"{slug} has a picture, and the site shows none." for slug in pictured],
-        version=press.survey.version,
-        tables_read=ancestry.as_read({table for each in press.reports for table in each.read}),
+        version=renderer.survey.version,
+        tables_read=ancestry.as_read({table for each in renderer.records for table in each.read}),
     )
 
 
 @dataclass(frozen=True)
-class _Block:
+class _ReportBlock:
     token: Token
-    options: block.Options
+    options: ReportOptions
 
 
 @dataclass
-class _Press:
-    survey: Survey
-    reports: list[Report] = field(default_factory=list)
+class PageRenderer:
+    survey: SchemaSnapshot
+    records: list[ReportRecord] = field(default_factory=list)
     deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS)
     characters: int = 0
 
-    def page(self, sheet: Sheet, blocks: list[_Block]) -> PageCopy:
+    def page(self, sheet: ParsedPage, blocks: list[_ReportBlock]) -> PageCopy:
         """Figures go in after the sanitiser, which admits no SVG from anyone."""
         # Its quotes would be escaped in text and in an attribute, so it can only match a tag.
         marks = {id(each.token): f'<img alt="{secrets.token_hex(16)}">' for each in blocks}
@@ -91,7 +95,9 @@ class _Press:
             files=files,
         )
 
-    def _figure(self, report: _Block, sheet: Sheet, number: int, files: dict[str, str]) -> str:
+    def _figure(
+        self, report: _ReportBlock, sheet: ParsedPage, number: int, files: dict[str, str]
+    ) -> str:
         query, options = report.token.content.strip(), report.options
         if (seconds := min(queries.SECONDS, self.deadline - time.monotonic())) <= 0:
             raise Refusal(f"The reports have taken {SECONDS} s together. Make them cheaper.")
@@ -99,10 +105,10 @@ class _Press:
             answer = queries.run(query, self.survey, seconds=seconds)
         except denials.Unlabelled as waiting:
             unlabelled = list(map(str, waiting.columns))
-            self.reports.append(Report(query=query, columns=[], unlabelled=unlabelled))
+            self.records.append(ReportRecord(query=query, columns=[], unlabelled=unlabelled))
             return "<blockquote><p>This report waits for its columns' labels.</p></blockquote>"
-        self.reports.append(
-            Report(
+        self.records.append(
+            ReportRecord(
                 query=query,
                 is_public=answer.is_public,
                 read=answer.read,
@@ -114,26 +120,26 @@ class _Press:
         if options.min_group:
             result = result.without_small_groups(options.min_group)
         name = f"{slugify(sheet.slug.rpartition('/')[2])[:80] or 'report'}-{number}.csv"
-        files[name] = figure.as_csv(result)
-        html = figure.as_html(result, options, element_id=f"report:{number}", download=name)
+        files[name] = _as_csv(result)
+        html = _as_html(result, options, element_id=f"report:{number}", download=name)
         self.characters += len(html) + len(files[name])
         if self.characters > MAX_CHARACTERS:
             raise Refusal(f"The results pass {MAX_CHARACTERS:,} characters. Publish fewer rows.")
         return html
 
 
-def _blocks(sheet: Sheet) -> Iterator[_Block]:
+def _report_blocks(sheet: ParsedPage) -> Iterator[_ReportBlock]:
     """All are read before any is run, so that a mistake is refused at once."""
     with located(sheet.name):
-        raw_html.require_modest(sheet.tokens)
+        check_raw_html(sheet.tokens)
     for token in sheet.tokens:
         with located(sheet.name, _line(token)):
             if token.type != "fence":
                 _refuse_stray_report(token)
-            elif options := block.read_options(token.info):
+            elif options := reports.read_options(token.info):
                 if not token.content.strip():
                     raise Refusal("This report has no query.")
-                yield _Block(token, options)
+                yield _ReportBlock(token, options)
             else:
                 _refuse_swallowed_report(token)
 
@@ -157,3 +163,82 @@ def _refuse_swallowed_report(code: Token) -> None:
 
 def _line(token: Token) -> str:
     return f"line {token.map[0] + 1}" if token.map else ""
+
+
+def _as_html(
+    result: ReportResult, options: ReportOptions, *, element_id: str, download: str
+) -> str:
+    cells = reports.format_cells(result, options)
+    chart = charts.plan(result, cells, options) if options.chart else None
+    title = chart.title if chart else options.title
+    context = {
+        "title": title,
+        "options": options,
+        "chart": chart,
+        "table": _table(result, cells, title or "Result"),
+        "count": len(result.rows),
+        "counted": options.min_group.column.replace("_", " ") if options.min_group else "",
+        "download": download,
+    }
+    if chart and options.chart and result.rows:
+        context["picture"] = charts.draw(chart, options.chart, element_id)
+    return render_to_string("publishing/reports/figure.html", context)
+
+
+def _as_csv(result: ReportResult) -> str:
+    return b"".join(write_csv([column.name for column in result.columns], result.rows)).decode()
+
+
+def _table(result: ReportResult, cells: list[list[str]], name: str) -> SafeString:
+    """Not a template, which takes seconds over the largest tables."""
+    kinds = [' class="number"' if column.is_number else "" for column in result.columns]
+    head = "".join(
+        f'<th scope="col"{kind}>{escape(column.heading)}</th>'
+        for kind, column in zip(kinds, result.columns, strict=True)
+    )
+    columns = (
+        [f"<td{kind}>{escape(text)}</td>" for text in texts]
+        for kind, texts in zip(kinds, cells, strict=True)
+    )
+    body = "".join(f"<tr>{''.join(row)}</tr>\n" for row in zip(*columns, strict=True))
+    # A region that scrolls must be reachable by keyboard, and so needs a name.
+    return SafeString(
+        f'<div class="report-table" role="region" aria-label="{escape(name)}" tabindex="0">'
+        f"<table><thead><tr>{head}</tr></thead>\n<tbody>\n{body}</tbody></table></div>\n"
+    )
+
+
+# Limits on the HTML that a page holds beside its Markdown.
+
+#: The sanitiser's time grows with the square of the number of tags that are left open.
+MAX_TAGS = 20_000
+#: As a browser does, it repeats an open <b> or <a> in every later block. This is in characters.
+MAX_REPEATED = 10_000_000
+
+_FORMATTING = re.compile(
+    r"""<(/?)(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])
+        (?:"[^"]*"|'[^']*'|[^>])*+""",
+    re.I | re.X,
+)
+#: A comment, an element that holds plain text, and an attribute's value. No tag ends in these.
+_INERT = re.compile(
+    r"""<!--.*?(?:-->|\Z) | <(script|style|textarea|title)\b.*?(?:</\1|\Z)
+      | (?<==)(?:"[^"]*"|'[^']*')""",
+    re.I | re.S | re.X,
+)
+
+
+def check_raw_html(tokens: list[Token]) -> None:
+    everything = (each for token in tokens for each in (token, *(token.children or ())))
+    html = "".join(each.content for each in everything if each.type.startswith("html_"))
+    if (tags := html.count("<")) > MAX_TAGS:
+        raise Refusal(f"The page has more than {MAX_TAGS:,} HTML tags. Use Markdown.")
+    unclosed = defaultdict[str, list[int]](list)
+    for tag in _FORMATTING.finditer(_INERT.sub(lambda part: part[0].replace("</", "  "), html)):
+        lengths = unclosed[tag[2].lower()]
+        if not tag[1]:
+            lengths.append(len(tag[0]))
+        elif lengths:
+            lengths.pop()
+    if sum(map(sum, unclosed.values())) * (tags + len(tokens)) > MAX_REPEATED:
+        raise Refusal("The page leaves too many HTML tags such as <b> open. Close them.")

@@ -11,12 +11,12 @@ from django.urls import reverse
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.publishing import closed_columns, outbox, publications
-from apps.publishing.closed_columns import KnownColumn, Labels
+from apps.publishing.closed_columns import ColumnLabels, KnownColumn
 from apps.publishing.gate import search
-from apps.publishing.gate.survey import SECRET
+from apps.publishing.gate.denials import SECRET
 from apps.publishing.models import Publication, Revision
 from apps.publishing.page_requests import KINDS
-from apps.publishing.renditions import Rendition, Report
+from apps.publishing.rendered_pages import RenderedPages, ReportRecord
 from apps.store import notifications
 from apps.tables import catalog, connections
 from apps.tables.catalog import Label
@@ -27,14 +27,14 @@ from apps.tables.rises import RaisedColumn
 @dataclass(frozen=True)
 class LivePage:
     slug: str
-    reports: list[Report]
+    reports: list[ReportRecord]
     made_at: datetime
 
 
 def after_rises(raised: Collection[RaisedColumn]) -> list[str]:
     """Take down what read these columns or holds their values, and say what was done."""
     with publications.one_at_a_time():
-        labels = Labels.load()
+        labels = ColumnLabels.load()
         notes = [*_take_down_readers(labels), *_void_requests(labels)]
         notes += _take_down_holders(newly_secret(labels, raised))
         return [*notes, *_held_refreshes(raised)]
@@ -61,7 +61,7 @@ def catch_up() -> None:
 @lru_cache(maxsize=1)
 def _catch_up_with(version: int) -> None:
     with publications.one_at_a_time():
-        _notify(_take_down_readers(Labels.load()))
+        _notify(_take_down_readers(ColumnLabels.load()))
 
 
 def _notify(notes: list[str]) -> None:
@@ -70,7 +70,7 @@ def _notify(notes: list[str]) -> None:
         notifications.notify("A raised label affects pages", "\n".join(notes), link=link)
 
 
-def newly_secret(labels: Labels, raised: Collection[RaisedColumn]) -> list[KnownColumn]:
+def newly_secret(labels: ColumnLabels, raised: Collection[RaisedColumn]) -> list[KnownColumn]:
     """The raised columns whose values no page has been searched for."""
     identities = {each.identity for each in raised if each.before not in SECRET}
     return [each for each in labels.closed if each.identity in identities and each.label in SECRET]
@@ -100,7 +100,7 @@ def values_in(
     return found, searched.gaps
 
 
-def _take_down_readers(labels: Labels) -> list[str]:
+def _take_down_readers(labels: ColumnLabels) -> list[str]:
     notes = []
     for page in _live_pages() if labels.closed else ():
         if closed := labels.exposed_by(page.reports, page.made_at):
@@ -129,7 +129,7 @@ def _take_down_holders(secret: Collection[KnownColumn]) -> list[str]:
         return []
     stored = _live_revisions().filter(publication__in=suspects).values_list("rendition", flat=True)
     texts = {}
-    for each in map(Rendition.model_validate, stored.iterator(chunk_size=1)):
+    for each in map(RenderedPages.model_validate, stored.iterator(chunk_size=1)):
         texts[each.slug] = search.texts_of(each.pages, each.navigation)
         # An admin has overridden these.
         shown = {finding.column for finding in each.findings}
@@ -149,7 +149,7 @@ def _take_down_holders(secret: Collection[KnownColumn]) -> list[str]:
     return notes + [f"Check the published pages yourself. {gap}" for gap in gaps]
 
 
-def _void_requests(labels: Labels) -> Iterator[str]:
+def _void_requests(labels: ColumnLabels) -> Iterator[str]:
     """One that is being approved right now is skipped, and meets the same check there."""
     waiting = Request.objects.inbox().filter(kind__in=KINDS).select_for_update(skip_locked=True)
     fields = "pk", "subject", "details__reports", "details__pages__-1__published_at"
@@ -181,5 +181,5 @@ def _live_pages() -> list[LivePage]:
     ]
 
 
-def _reports(stored: list[object]) -> list[Report]:
-    return list(map(Report.model_validate, stored))
+def _reports(stored: list[object]) -> list[ReportRecord]:
+    return list(map(ReportRecord.model_validate, stored))

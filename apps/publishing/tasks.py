@@ -6,7 +6,7 @@ from apps.console import jobs
 from apps.console.models import JobRun
 from apps.core import ticks
 from apps.core.actors import SCHEDULER
-from apps.publishing import outbox, refreshing, takedowns
+from apps.publishing import outbox, refreshes, takedowns
 from apps.publishing.models import Publication
 
 
@@ -20,7 +20,7 @@ def take_down_closed_pages() -> None:
     takedowns.catch_up()
 
 
-def refreshes() -> Iterator[jobs.Job]:
+def scheduled_refreshes() -> Iterator[jobs.Job]:
     for each in Publication.objects.exclude(schedule=""):
         # The longest slugs would not fit in a job's key.
         name = each.slug if len(each.slug) < 150 else sha256(each.slug.encode()).hexdigest()
@@ -29,4 +29,4 @@ def refreshes() -> Iterator[jobs.Job]:
 
 
 def _refresh(slug: str, run: JobRun) -> str:
-    return refreshing.refresh(slug, by=SCHEDULER).message
+    return refreshes.refresh(slug, by=SCHEDULER).message

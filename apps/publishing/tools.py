@@ -8,7 +8,7 @@ from apps.agent import toolkit
 from apps.agent.toolkit import Asked
 from apps.console.approvals import workflow
 from apps.core.actors import AGENT
-from apps.publishing import manuscripts, outlines
+from apps.publishing import page_source
 from apps.publishing.page_requests import PUBLISH
 from apps.workspace import file_masks, files
 
@@ -34,7 +34,7 @@ def submit_page(
     draft = files.inside(path)
     if markdown is not None:
         file_masks.write(path, markdown)
-    manuscript = manuscripts.read(draft)
-    outline = outlines.of(manuscript)
+    manuscript = page_source.read(draft)
+    outline = page_source.outline(manuscript)
     request = workflow.ask(PUBLISH, manuscript, by=AGENT)
     return Submitted.of(request, slug=outline.slug, notes=outline.notes)

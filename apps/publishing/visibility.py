@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed
 from apps.publishing import closed_columns
-from apps.publishing.closed_columns import Labels
+from apps.publishing.closed_columns import ColumnLabels
 from apps.publishing.gate import search
 from apps.publishing.models import Revision
-from apps.publishing.renditions import Rendition
+from apps.publishing.rendered_pages import RenderedPages
 from apps.tables import masks
 
 
-def why_withheld(rendition: Rendition, *, by: Actor, author: str = "") -> str:
+def why_withheld(rendition: RenderedPages, *, by: Actor, author: str = "") -> str:
     """Why `by` may not see the finished page, if that is so."""
     if masks.sees_everything(by):
         return ""
-    read = Labels.load().exposed_by(rendition.reports, rendition.made_at)
+    read = ColumnLabels.load().exposed_by(rendition.reports, rendition.made_at)
     if masked := [each for each in read if each.label.is_above(masks.clearance(by))]:
         return f"{closed_columns.describe(masked)}, and this was made from it. Ask an admin."
     texts = search.texts_of(rendition.pages, rendition.navigation) | rendition.manuscript.texts
@@ -26,7 +26,7 @@ def why_withheld(rendition: Rendition, *, by: Actor, author: str = "") -> str:
 def why_revision_is_withheld(revision: Revision, *, by: Actor) -> str:
     if revision.number == revision.publication.live:
         return ""
-    return why_withheld(Rendition.model_validate(revision.rendition), by=by)
+    return why_withheld(RenderedPages.model_validate(revision.rendition), by=by)
 
 
 def why_text_is_withheld(texts: Mapping[str, str], *, by: Actor, author: str = "") -> str:

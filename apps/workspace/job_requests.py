@@ -11,7 +11,7 @@ from apps.console.approvals.models import Request
 from apps.core import schedules
 from apps.core.actors import Actor
 from apps.publishing import visibility
-from apps.publishing.diffs import Difference
+from apps.publishing.diffs import TextDiff
 from apps.workspace import reviews
 from apps.workspace.jobs.scripts import Script
 from apps.workspace.models import Job
@@ -23,7 +23,7 @@ class Replacement(BaseModel, frozen=True):
     before: Script | None
 
     @property
-    def differences(self) -> list[Difference]:
+    def differences(self) -> list[TextDiff]:
         old = {self.before.file: self.before.text} if self.before else {}
         return reviews.differences(old, {self.script.file: self.script.text})
 

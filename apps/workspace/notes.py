@@ -21,7 +21,7 @@ from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
-from apps.publishing.models import Cause, Publication, Revision
+from apps.publishing.models import Publication, Revision, RevisionCause
 from apps.retention.models import Result, Run
 from apps.store.credentials import redact, refuse_credentials
 from apps.tables import connections, history
@@ -167,7 +167,11 @@ def _describe(change: history.PastChange, commands: list[str]) -> str:
 def _pages(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
     """A refresh that goes live unattended is routine, and gets no line."""
     for revision in Revision.objects.filter(at__gt=since).exclude(request=None):
-        verb = "Published" if revision.cause == Cause.APPROVAL else revision.get_cause_display()
+        verb = (
+            "Published"
+            if revision.cause == RevisionCause.APPROVAL
+            else revision.get_cause_display()
+        )
         what = f"{verb} the page {revision.publication_id} (revision {revision.number})"
         yield str(revision), (revision.at, revision.by, what)
     for page in Publication.objects.filter(live=None, changed_at__gt=since):

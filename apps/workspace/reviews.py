@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from apps.publishing.diffs import MAX_ALIGNED, Difference, aligned
+from apps.publishing.diffs import MAX_ALIGNED, TextDiff, aligned
 
 #: They hide text, or show it in another order than the computer reads it in.
 _DECEPTIVE = re.compile(
@@ -13,16 +13,16 @@ _DECEPTIVE = re.compile(
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t]*#.*?coding[:=][ \t]*+(?!utf-?8\b)[-\w.]+", re.I)
 
 
-def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[TextDiff]:
     """Every line that differs, however many: nobody should approve code that was cut short."""
     return [
-        Difference(_title(name, old, new), _lines(old.get(name, ""), new.get(name, "")), 0)
+        TextDiff(_title(name, old, new), _lines(old.get(name, ""), new.get(name, "")), 0)
         for name in sorted({*old, *new})
         if old.get(name) != new.get(name)
     ]
 
 
-def as_text(found: list[Difference]) -> str:
+def as_text(found: list[TextDiff]) -> str:
     parts = ("\n".join([f"=== {each.name}", *each.lines]) for each in found)
     return "\n\n".join(parts) or "The code is the same as before."
 

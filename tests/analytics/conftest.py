@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 import pytest
 from django.conf import settings
 
-from apps.analytics import importing, querying
-from apps.analytics.clickhouse import connection, setup
+from apps.analytics import actions, imports, moves
+from apps.analytics.clickhouse import connection, server
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import APP
-from apps.analytics.moving import to_clickhouse
 from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
@@ -20,17 +19,17 @@ from apps.tables.reading import ReadOptions
 
 
 @pytest.fixture(scope="package")
-def server(django_db_setup):
+def clickhouse_server(django_db_setup):
     """Debian's clickhouse-server, as `analytics enable` starts it."""
-    setup.start_private(django_db_setup)
+    server.start_private(django_db_setup)
     yield
-    setup.remove(django_db_setup)
+    server.remove(django_db_setup)
 
 
 @pytest.fixture
-def enable(server, db):
+def enable(clickhouse_server, db):
     """`enable()` makes ClickHouse the engine."""
-    yield lambda: to_clickhouse.move("tests", by=OPERATOR)
+    yield lambda: moves.move_to_clickhouse("tests", by=OPERATOR)
     with connection.connect(settings.HOME, Account.CONSOLE) as client:
         for (name,) in client.execute("SHOW TABLES"):
             client.execute(f"DROP TABLE {connection.identifier(name)}")
@@ -52,11 +51,11 @@ def either_engine(request, db):
 def load(text, table="events", *, reading=None, by=OPERATOR, progress=lambda *_: None, **how):
     order = ImportOptions(table=TableName(APP, table), reading=ReadOptions(**reading or {}), **how)
     file = io.BytesIO(text.encode())
-    return importing.import_file(file, "events.csv", order, by=by, progress=progress)
+    return imports.import_file(file, "events.csv", order, by=by, progress=progress)
 
 
 def rows(query, by=OPERATOR, **options):
-    return [tuple(row) for row in querying.read(query, by=by, **options).rows]
+    return [tuple(row) for row in actions.read(query, by=by, **options).rows]
 
 
 def write(script):

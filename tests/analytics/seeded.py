@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
-from apps.analytics.rollups.definitions import Definition
+from apps.analytics.rollup_plans import RollupDefinition
 
 #: Madrid's two changes, São Paulo's two at midnight, and the turn of a year.
 AROUND = ["2026-03-29T01", "2026-10-25T01", "2018-11-04T03", "2019-02-17T02", "2027-01-01T00"]
@@ -46,7 +46,7 @@ def as_csv(some):
 
 
 def definition(bucket, zone):
-    return Definition(
+    return RollupDefinition(
         table="events",
         time="at",
         bucket=bucket,

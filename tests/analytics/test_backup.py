@@ -1,5 +1,5 @@
 from apps.analytics import signals
-from apps.analytics.clickhouse import address, part
+from apps.analytics.clickhouse import connection, server
 from apps.bridge import recording
 from apps.stack import supervision
 from apps.stack.services import POSTGRES
@@ -18,13 +18,13 @@ def test_a_restore_brings_back_the_rows_and_labels_on_a_server_of_its_own(clickh
         restored = Installation(folder / "home")
         restored.run("backup", "restore", folder / "backup.zip")
         try:
-            supervision.start(restored.home, [POSTGRES, part.SERVER])
-            eventually(lambda: part.SERVER.answers(restored.home, 0))
+            supervision.start(restored.home, [POSTGRES, server.SERVER])
+            eventually(lambda: server.SERVER.answers(restored.home, 0))
             status = restored.run("analytics", "status")
             found = restored.run("analytics", "sql", "SELECT * FROM events ORDER BY cost")["rows"]
         finally:
             supervision.stop(restored.home)
-        assert address.find(restored.home).port != address.find(cli.home).port
+        assert connection.find_address(restored.home).port != connection.find_address(cli.home).port
     events, visits = status["tables"]
     assert (status["engine"], visits["rows"]) == ("clickhouse", 1)
     mail = {"name": "mail", "type": "text", "label": "confidential", "judged_by": "detector"}

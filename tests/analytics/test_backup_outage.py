@@ -4,8 +4,8 @@ import pytest
 from django.conf import settings
 from django.urls import reverse
 
-from apps.analytics.clickhouse import part, tables
-from apps.analytics.clickhouse.connection import Unreachable
+from apps.analytics.clickhouse import server, tables
+from apps.analytics.clickhouse.connection import ClickHouseDown
 from apps.backups import creating, ledger, tasks
 from apps.backups.ledger import Reason
 from apps.stack import supervision
@@ -25,10 +25,10 @@ def home(clickhouse):
 
 @pytest.fixture
 def outage(home):
-    supervision.of(home).stop_together({part.SERVER.name})
+    supervision.of(home).stop_together({server.SERVER.name})
     yield
-    supervision.start(home, [part.SERVER])
-    eventually(lambda: part.SERVER.answers(home, 0))
+    supervision.start(home, [server.SERVER])
+    eventually(lambda: server.SERVER.answers(home, 0))
 
 
 def events_in(path):
@@ -59,7 +59,7 @@ def test_without_clickhouse_the_rest_is_saved_and_everyone_is_told(outage, cli, 
 
 def test_no_half_table_is_left_in_a_backup_when_clickhouse_dies_meanwhile(home, monkeypatch):
     def die(client, layout):
-        raise Unreachable("ClickHouse does not answer.")
+        raise ClickHouseDown("ClickHouse does not answer.")
 
     monkeypatch.setattr(tables, "read", die)
     entry = creating.create(home, Reason.COMMAND)
@@ -73,8 +73,8 @@ def test_clickhouse_is_started_for_the_backup_before_an_upgrade(outage, home):
 
 def test_an_upgrade_goes_on_if_clickhouse_does_not_start(outage, home, monkeypatch, capsys):
     def start(home, wanted):
-        if any(each.name == part.SERVER.name for each in wanted):
-            raise Unreachable("The clickhouse service did not start.")
+        if any(each.name == server.SERVER.name for each in wanted):
+            raise ClickHouseDown("The clickhouse service did not start.")
 
     with monkeypatch.context() as patched:
         patched.setattr(supervision, "start", start)

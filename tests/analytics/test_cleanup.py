@@ -2,9 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from apps.analytics import inventory, signals
+from apps.analytics import actions, moves, signals
 from apps.analytics.models import SiteDay
-from apps.analytics.moving import to_postgres
 from apps.bridge import recording
 from apps.bridge.models import Signal
 from apps.core.actors import OPERATOR
@@ -59,14 +58,14 @@ def test_a_policy_follows_its_table_to_clickhouse_and_back(enable):
     enable()
     assert run(policies.find(number)).deleted == {"analytics.events": 1}
     load(EVENTS, replace=True)
-    to_postgres.move("tests", by=OPERATOR)
+    moves.move_to_postgres("tests", by=OPERATOR)
     assert run(policies.find(number)).deleted == {"analytics.events": 1}
 
 
 def test_a_new_table_of_a_dropped_ones_name_is_not_cleaned(either_engine):
     load(EVENTS)
     number = add("delete rows from events older than 10 days daily", column="at").pk
-    inventory.drop("events", by=OPERATOR)
+    actions.drop("events", by=OPERATOR)
     load(EVENTS)
     with pytest.raises(Refusal, match="is another table"):
         run(policies.find(number))

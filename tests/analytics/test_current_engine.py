@@ -11,8 +11,8 @@ from importlib.machinery import PathFinder
 import pytest
 from clickhouse_driver.errors import ServerException
 
-from apps.analytics.clickhouse import connection, querying
-from apps.analytics.moving import to_clickhouse
+from apps.analytics import moves
+from apps.analytics.clickhouse import connection, queries
 from apps.core.actors import OPERATOR
 from apps.tables.queries import QueryResult
 from tests.analytics import (
@@ -51,7 +51,7 @@ class Embedded:
         try:
             return QueryResult([], self.execute(query), False)
         except RuntimeError as error:
-            raise connection.QueryFailed(ServerException(str(error))) from error
+            raise connection.ClickHouseError(ServerException(str(error))) from error
 
     def execute_iter(self, query, **options):
         return filter(None, [self.execute(query)])
@@ -75,8 +75,8 @@ def enable(embedded, db, monkeypatch):
     for statement in ("DROP DATABASE IF EXISTS", "CREATE DATABASE", "USE"):
         embedded.execute(f"{statement} analytics")
     monkeypatch.setattr(connection, "connect", lambda *_: nullcontext(embedded))
-    monkeypatch.setattr(querying, "_run", lambda query, *_: embedded.read(query))
-    return lambda: to_clickhouse.move("tests", by=OPERATOR)
+    monkeypatch.setattr(queries, "_run", lambda query, *_: embedded.read(query))
+    return lambda: moves.move_to_clickhouse("tests", by=OPERATOR)
 
 
 @pytest.fixture

@@ -9,11 +9,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from psycopg.sql import Identifier
 
-from apps.analytics.clickhouse.address import Address
-from apps.analytics.events import Column, EventTable, parse_name
-from apps.analytics.rollups import statements
-from apps.analytics.rollups.definitions import Bucket, Definition, Measure
-from apps.analytics.rollups.plans import Plan
+from apps.analytics import rollup_plans
+from apps.analytics.clickhouse.connection import ServerAddress
+from apps.analytics.events import EventColumn, EventTable, parse_name
+from apps.analytics.rollup_plans import Bucket, Measure, RollupDefinition, RollupPlan
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from tests.strategies import made_of
@@ -22,7 +21,7 @@ FUNCTIONS = ["count", "sum", "mean", "distinct"]
 SPACE = st.sampled_from(["", " "])
 COLUMNS = st.text("ab_ :()é", min_size=1).filter(lambda name: name == name.strip())
 AWKWARD = st.text("a:@/?#% é\n", min_size=1)
-NUMBERS = EventTable("events", (Column("at", "timestamptz"), Column("n", "bigint")))
+NUMBERS = EventTable("events", (EventColumn("at", "timestamptz"), EventColumn("n", "bigint")))
 
 
 @given(st.sampled_from(FUNCTIONS), COLUMNS, SPACE, st.booleans())
@@ -49,14 +48,16 @@ def test_a_percentile_has_the_level_that_was_typed(percent):
 )
 def test_any_measure_is_refused_or_has_sql_for_both_engines(function, form, column, bucket):
     measures = (function + form.format(column),)
-    wanted = Definition(table="events", time="at", bucket=bucket, timezone="UTC", measures=measures)
+    wanted = RollupDefinition(
+        table="events", time="at", bucket=bucket, timezone="UTC", measures=measures
+    )
     with suppress(Refusal):
-        plan = Plan.make(wanted, NUMBERS)
+        plan = RollupPlan.make(wanted, NUMBERS)
         assert form != "({}" or column == "n)"
         for measure in plan.measures:
-            assert f"`{measure.column}`" in statements.for_clickhouse(plan)
-            assert f'"{measure.column}"' in statements.for_postgres(plan, Identifier("events"))
-        assert Definition.model_validate(wanted.model_dump(mode="json")) == wanted
+            assert f"`{measure.column}`" in rollup_plans.for_clickhouse(plan)
+            assert f'"{measure.column}"' in rollup_plans.for_postgres(plan, Identifier("events"))
+        assert RollupDefinition.model_validate(wanted.model_dump(mode="json")) == wanted
 
 
 @given(made_of("analytics.", "a", "B", "_", "9", " ", ".", '"', "é", "x" * 62, "\0"))
@@ -78,7 +79,7 @@ def test_a_name_is_refused_or_is_the_same_when_typed_again(text):
 def test_an_address_gives_back_its_parts(user, host, port, database, secure):
     where = f"{host}:{port}" if port else host
     url = f"clickhouse{'s' * secure}://{quote(user, safe='')}@{where}/{quote(database, safe='')}"
-    parsed = Address.parse(f" {url}\n", "agent")
+    parsed = ServerAddress.parse(f" {url}\n", "agent")
     assert str(parsed) == f"{host}:{port or (9440 if secure else 9000)}"
     assert (parsed.database, parsed.secure, parsed.private) == (database, secure, False)
     assert parsed.users == {Account.CONSOLE: user, Account.AGENT: "agent"}
@@ -94,13 +95,13 @@ def test_an_address_gives_back_its_parts(user, host, port, database, secure):
 @example("clickhouse://", "\udcff@", "ch", "/db")
 def test_any_address_is_refused_or_can_be_stored_and_looked_up(scheme, login, host, rest):
     try:
-        parsed = Address.parse(scheme + login + host + rest, "agent")
+        parsed = ServerAddress.parse(scheme + login + host + rest, "agent")
     except Refusal as refusal:
         parsed, message = None, str(refusal)
     if parsed is None:
         assert "hunter2" not in message
     else:
-        assert Address.model_validate_json(parsed.model_dump_json()) == parsed
+        assert ServerAddress.model_validate_json(parsed.model_dump_json()) == parsed
         assert parsed.host.encode("idna")
 
 
@@ -117,4 +118,4 @@ def test_any_address_is_refused_or_can_be_stored_and_looked_up(scheme, login, ho
 )
 def test_an_address_of_another_form_is_refused(url):
     with pytest.raises(Refusal, match=r"USER@HOST|--password-file"):
-        Address.parse(url, "agent")
+        ServerAddress.parse(url, "agent")

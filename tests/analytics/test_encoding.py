@@ -7,10 +7,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from psycopg import sql
 
-from apps.analytics import frames
-from apps.analytics.clickhouse import connection, loading, querying, tables
-from apps.analytics.clickhouse.tables import Layout
-from apps.analytics.events import Column, EventTable
+from apps.analytics.clickhouse import connection, loading, queries, tables
+from apps.analytics.clickhouse.tables import TableLayout
+from apps.analytics.events import EventColumn, EventTable
+from apps.analytics.postgres import copy_in, copy_out, select
 from apps.core import postgres
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -37,7 +37,7 @@ VALUES = {
     "timestamp": [SECONDS, MOMENTS, BEYOND],
     "timestamptz": [SECONDS, MOMENTS, BEYOND],
 }
-TRIP = EventTable("trip", tuple(Column(f"as_{type_}", type_) for type_ in VALUES))
+TRIP = EventTable("trip", tuple(EventColumn(f"as_{type_}", type_) for type_ in VALUES))
 
 
 def column_of(kinds):
@@ -46,7 +46,7 @@ def column_of(kinds):
 
 
 @pytest.fixture(scope="module")
-def engine(server, django_db_setup):
+def engine(clickhouse_server, django_db_setup):
     with connection.connect(django_db_setup, Account.CONSOLE) as client:
         yield client
         tables.drop(client, "trip")
@@ -70,7 +70,7 @@ def test_clickhouse_reads_a_quoted_name_and_text_as_they_were(engine, text):
 @given(st.lists(st.tuples(*map(column_of, VALUES.values())), min_size=2, max_size=2))
 def test_rows_come_back_from_clickhouse_as_they_went(engine, cursor, loads):
     """In two loads, so that the first may have to widen."""
-    layout, width = Layout.narrowest(TRIP), len(VALUES)
+    layout, width = TableLayout.narrowest(TRIP), len(VALUES)
     columns = ", ".join(f"{column.name} {column.type}" for column in TRIP.columns)
     arrays = ", ".join(f"%s::text[]::{type_}[]" for type_ in VALUES)
     with cursor.connection.transaction(force_rollback=True):
@@ -79,10 +79,10 @@ def test_rows_come_back_from_clickhouse_as_they_went(engine, cursor, loads):
         cursor.execute("ALTER TABLE back DROP load")
         for number, values in enumerate(loads):
             cursor.execute(f"INSERT INTO sent SELECT {number}, * FROM unnest({arrays})", values)
-            query = frames.select(TRIP, sql.SQL("sent WHERE load = {}").format(number))
-            loading.load(engine, layout, frames.copy_out(cursor, query, width), append=number > 0)
+            query = select(TRIP, sql.SQL("sent WHERE load = {}").format(number))
+            loading.load(engine, layout, copy_out(cursor, query, width), append=number > 0)
             layout = tables.layouts(engine)[TRIP.name]
-        assert frames.copy_in(cursor, sql.Identifier("back"), tables.read(engine, layout)) == 12
+        assert copy_in(cursor, sql.Identifier("back"), tables.read(engine, layout)) == 12
         lost = cursor.execute(f"SELECT {', '.join(TRIP.names)} FROM sent EXCEPT ALL TABLE back")
         assert lost.fetchall() == []
 
@@ -90,11 +90,11 @@ def test_rows_come_back_from_clickhouse_as_they_went(engine, cursor, loads):
 @settings(max_examples=40)
 @given(st.lists(st.none() | TEXTS, min_size=1, max_size=4))
 def test_a_frame_of_one_column_keeps_nulls_empty_texts_and_line_breaks(cursor, texts):
-    (frame,) = frames.copy_out(cursor, sql.SQL("SELECT unnest({}::text[])").format(texts), 1)
+    (frame,) = copy_out(cursor, sql.SQL("SELECT unnest({}::text[])").format(texts), 1)
     assert frame.to_series().to_list() == texts
     with cursor.connection.transaction(force_rollback=True):
         cursor.execute("CREATE TEMPORARY TABLE back (note text)")
-        frames.copy_in(cursor, sql.Identifier("back"), [frame])
+        copy_in(cursor, sql.Identifier("back"), [frame])
         assert [note for (note,) in cursor.execute("TABLE back")] == texts
 
 
@@ -113,4 +113,4 @@ def test_no_spelling_of_the_function_that_reaches_out_gets_through(engine, spell
     _, ((read_as, _),) = engine.execute(query, with_column_types=True)
     if read_as == "hasColumnInTable":
         with pytest.raises(Refusal, match=r"network|hexadecimal"):
-            querying.read(query, by=OPERATOR, limit=1, seconds=5)
+            queries.read_clickhouse(query, by=OPERATOR, limit=1, seconds=5)

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.analytics import following, inventory
+from apps.analytics import actions, followers
 from apps.analytics.models import Follower
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -20,13 +20,13 @@ def orders(db):
 
 def copied_after(script):
     write(script)
-    copied = following.follow("orders", by=OPERATOR).copied
+    copied = followers.follow("orders", by=OPERATOR).copied
     assert rows("SELECT * FROM orders ORDER BY id") == app_rows("TABLE shop.orders ORDER BY id")
     return copied
 
 
 def test_new_rows_are_added_and_any_other_change_reloads(orders, clickhouse):
-    assert following.start(ORDERS, "orders", by=OPERATOR).copied == 2
+    assert followers.start(ORDERS, "orders", by=OPERATOR).copied == 2
     assert copied_after("SELECT") == 0
     assert copied_after("INSERT INTO shop.orders VALUES (30, '')") == 1
     assert copied_after("INSERT INTO shop.orders VALUES (15, 'late')") == 4
@@ -37,7 +37,7 @@ def test_new_rows_are_added_and_any_other_change_reloads(orders, clickhouse):
 
 
 def test_a_worker_that_dies_before_saving_its_mark_doubles_no_row(orders, clickhouse):
-    following.start(ORDERS, "orders", by=OPERATOR)
+    followers.start(ORDERS, "orders", by=OPERATOR)
     before = Follower.objects.get()
     copied_after("INSERT INTO shop.orders VALUES (30)")
     before.save()
@@ -45,13 +45,13 @@ def test_a_worker_that_dies_before_saving_its_mark_doubles_no_row(orders, clickh
 
 
 def test_on_postgres_nothing_is_copied(orders):
-    following.start(ORDERS, "orders", by=OPERATOR)
+    followers.start(ORDERS, "orders", by=OPERATOR)
     assert (
         copied_after("ALTER TABLE shop.orders ADD more int; DELETE FROM shop.orders WHERE id = 10")
         == 0
     )
     with pytest.raises(Refusal, match="already"):
-        following.start(ORDERS, "signals", by=OPERATOR)
-    inventory.drop("orders", by=OPERATOR)
-    assert [each.name for each in inventory.listing()] == ["signals"]
+        followers.start(ORDERS, "signals", by=OPERATOR)
+    actions.drop("orders", by=OPERATOR)
+    assert [each.name for each in actions.listing()] == ["signals"]
     assert app_rows("SELECT id FROM shop.orders") == [(20,)]

@@ -3,8 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from apps.analytics import inventory
-from apps.analytics.moving import to_postgres
+from apps.analytics import actions, moves
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.tables.catalog import Label
@@ -48,7 +47,7 @@ def test_a_table_is_added_to_or_replaced_only_when_asked(either_engine):
 
 def test_an_opened_column_closes_when_a_personal_one_is_renamed_into_it(clickhouse):
     load("mail\nnone\n")
-    inventory.label("events", "mail", Label.INTERNAL, by=OPERATOR)
+    actions.label("events", "mail", Label.INTERNAL, by=OPERATOR)
     done = load("email\na@example.com\n", append=True, reading={"rename": {"email": "mail"}})
     assert done.columns[0].label == "confidential"
 
@@ -61,7 +60,7 @@ def test_columns_widen_to_fit_values_that_come_late(clickhouse, monkeypatch):
     notes = load(f"at,amount,day\n{plain}{odd},2,\n", append=True).notes
     assert any("at__microseconds" in note for note in notes)
     assert any("events.day" in note and "as text" in note for note in notes)
-    to_postgres.move("", by=OPERATOR)
+    moves.move_to_postgres("", by=OPERATOR)
     assert app_rows("SELECT *, count(*) FROM analytics.events GROUP BY 1, 2, 3 ORDER BY 1") == [
         (datetime(2026, 1, 1, tzinfo=UTC), Decimal("1.5"), date(2026, 1, 1), 60),
         (datetime(2026, 1, 1, 0, 0, 0, 1, UTC), Decimal("0.123456789012"), date(1969, 7, 20), 1),
@@ -99,5 +98,5 @@ def test_the_agent_is_told_how_to_get_rows_into_clickhouse(clickhouse):
 def test_dropping_from_clickhouse_asks_first(clickhouse, cli):
     load("n\n1\n")
     assert "no undo" in cli.refusal("analytics", "drop", "events")
-    inventory.drop("events", by=OPERATOR)
-    assert [each.name for each in inventory.listing()] == ["signals"]
+    actions.drop("events", by=OPERATOR)
+    assert [each.name for each in actions.listing()] == ["signals"]

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from apps.analytics.clickhouse import address
+from apps.analytics.clickhouse import connection
 from apps.core.surfaces import Account
 from tests.installation import eventually, open_folder
 
@@ -33,7 +33,7 @@ def test_the_agent_reads_it_and_cannot_switch_it(enabled):
 
 
 def test_verify_finds_an_open_password_file(enabled):
-    file = address.password_file(enabled.home, Account.AGENT)
+    file = connection.password_file(enabled.home, Account.AGENT)
     mode = file.stat().st_mode
     file.chmod(0o644)
     try:

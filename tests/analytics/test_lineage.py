@@ -1,5 +1,4 @@
-from apps.analytics import inventory
-from apps.analytics.moving import to_postgres
+from apps.analytics import actions, moves
 from apps.core.actors import OPERATOR
 from apps.store import installation
 from apps.tables.ancestry import Ancestry
@@ -22,7 +21,7 @@ def test_replacing_or_dropping_ends_the_earlier_imports(either_engine):
     assert sources() == ("live", [2, 1])
     take(3, replace=True)
     assert sources() == ("live", [3])
-    inventory.drop("events", by=OPERATOR)
+    actions.drop("events", by=OPERATOR)
     assert Ancestry(installation.current()).tables() == {}
     take(4, append=True)
     assert sources() == ("live", [4])
@@ -33,6 +32,6 @@ def test_imports_follow_their_table_to_clickhouse_and_back(enable):
     enable()
     take(2, append=True)
     assert sources() == ("live", [2, 1])
-    to_postgres.move("tests", by=OPERATOR)
+    moves.move_to_postgres("tests", by=OPERATOR)
     take(3, append=True)
     assert sources() == ("live", [3, 2, 1])

@@ -6,11 +6,9 @@ from dataclasses import replace
 import pytest
 from django.utils.crypto import salted_hmac
 
-from apps.analytics import following, inventory, labels, querying, tasks
-from apps.analytics.clickhouse import querying as clickhouse_sql
+from apps.analytics import actions, followers, labels, moves, rollups, tasks
 from apps.analytics.clickhouse import tables
-from apps.analytics.moving import to_postgres
-from apps.analytics.rollups import copying, declaring
+from apps.analytics.clickhouse.queries import KEY_SALT
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -63,24 +61,24 @@ ATTEMPTS = [
 
 def leaked(shown):
     text = re.sub(r"masked:[0-9a-f]{16}", "", str(shown))
-    key = salted_hmac(clickhouse_sql.__name__, "placeholders", algorithm="sha256").hexdigest()
+    key = salted_hmac(KEY_SALT, "placeholders", algorithm="sha256").hexdigest()
     return [each for each in ("203.0", "198.51", "81234", "64321", key[:8]) if each in text]
 
 
 def event_labels(name):
-    [table] = (each for each in inventory.listing() if each.name == name)
+    [table] = (each for each in actions.listing() if each.name == name)
     return {each.name: each.label for each in table.columns if each.label != "internal"}
 
 
 def roll_up(name, **parts):
-    wanted = declaring.Declaration(name=name, table="clicks", time="day", timezone="UTC", **parts)
-    declaring.add(wanted, by=OPERATOR)
+    wanted = rollups.NewRollup(name=name, table="clicks", time="day", timezone="UTC", **parts)
+    rollups.add(wanted, by=OPERATOR)
 
 
 @pytest.fixture
 def clicks(either_engine):
     load(CLICKS, "clicks")
-    inventory.label("clicks", "cost", Label.RESTRICTED, by=OPERATOR)
+    actions.label("clicks", "cost", Label.RESTRICTED, by=OPERATOR)
     assert event_labels("clicks") == {"origin": "confidential", "cost": "restricted"}
 
 
@@ -108,7 +106,7 @@ def test_each_reader_sees_what_their_rank_allows(clicks):
         ["203.0"],
         ["203.0", "81234"],
     ]
-    result = querying.read(query, by=VIEWER)
+    result = actions.read(query, by=VIEWER)
     assert result.columns == ["day", "page", "origin", "cost", "clicks"]
     assert "clicks.origin" in result.note
 
@@ -116,7 +114,7 @@ def test_each_reader_sees_what_their_rank_allows(clicks):
 @pytest.mark.parametrize("surface", [Account.CONSOLE, Account.AGENT])
 def test_no_query_gives_a_masked_value_or_the_key(clickhouse, settings, surface):
     load(CLICKS, "clicks")
-    inventory.label("clicks", "cost", Label.CONFIDENTIAL, by=OPERATOR)
+    actions.label("clicks", "cost", Label.CONFIDENTIAL, by=OPERATOR)
     with clickhouse.connect() as client:
         client.execute("CREATE VIEW by_hand AS SELECT * FROM analytics.clicks")
         client.execute("CREATE TABLE _0_clicks ENGINE = Log AS SELECT * FROM clicks")
@@ -135,28 +133,28 @@ def test_a_rollup_shows_a_masked_reader_only_counts_of_a_closed_column(clicks):
     roll_up("visitors", measures=["distinct:origin"])
     roll_up("origins", dimensions=["origin"], target="crm.origins")
     roll_up("spent", measures=["median:cost"])
-    assert [row[1:] for row in declaring.read("visitors", by=AGENT).rows] == [(3, 2), (1, 0)]
+    assert [row[1:] for row in rollups.read("visitors", by=AGENT).rows] == [(3, 2), (1, 0)]
     for name, by in (("origins", AGENT), ("spent", MEMBER)):
         with pytest.raises(Refusal, match="which is masked for you"):
-            declaring.read(name, by=by)
-    copying.copy("origins", by=OPERATOR)
+            rollups.read(name, by=by)
+    rollups.copy("origins", by=OPERATOR)
     assert labels_of("crm.origins")["origin"] == "confidential"
 
 
 def test_a_copy_is_masked_as_soon_as_its_sources_label_rises(clickhouse):
     write("CREATE SCHEMA shop; CREATE TABLE shop.t (id int PRIMARY KEY, a int, b int, c int);"
           "INSERT INTO shop.t VALUES (1, 81234, 64321, 5)")  # fmt: skip
-    following.start(TableName("shop", "t"), "t", by=OPERATOR)
+    followers.start(TableName("shop", "t"), "t", by=OPERATOR)
     assert leaked(rows("SELECT * FROM t", VIEWER)) == ["81234", "64321"]
     decide("shop.t.a", "confidential")
     assert leaked(rows("SELECT * FROM t", VIEWER)) == ["64321"]
-    following.follow("t", by=OPERATOR)
+    followers.follow("t", by=OPERATOR)
     write("ALTER TABLE shop.t RENAME b TO renamed")
     decide("shop.t.renamed", "confidential")
     trash.drop_table(TableName("shop", "t"), by=OPERATOR)
     [(*closed, c)] = rows("SELECT a, b, c FROM t", VIEWER)
     assert (leaked(closed), c) == ([], 5)
-    to_postgres.move("", by=OPERATOR)
+    moves.move_to_postgres("", by=OPERATOR)
     assert labels_of("analytics.t") == {"a": "confidential", "b": "confidential"}
 
 
@@ -167,7 +165,7 @@ def test_a_move_takes_along_what_was_just_written_and_what_a_person_decided(enab
     enable()
     load("email,ref\ninfo@example.com,y\n", "events", append=True)
     assert event_labels("events") == {"ref": "confidential"}
-    to_postgres.move("", by=OPERATOR)
+    moves.move_to_postgres("", by=OPERATOR)
     assert labels_of("analytics.events") == {"ref": "confidential"}
 
 

@@ -1,11 +1,10 @@
 import pytest
 from django.conf import settings
 
-from apps.analytics import engines, following, inventory, signals
-from apps.analytics.clickhouse import address, connection, loading, setup, tables
-from apps.analytics.clickhouse.address import Address
+from apps.analytics import actions, engines, followers, moves, signals
+from apps.analytics.clickhouse import connection, loading, server, tables
+from apps.analytics.clickhouse.connection import ServerAddress
 from apps.analytics.models import Follower
-from apps.analytics.moving import to_postgres
 from apps.bridge import recording
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -33,7 +32,7 @@ EVERY_TYPE = r"""
 
 
 def described(name):
-    return next(each.columns for each in inventory.listing() if each.name == name)
+    return next(each.columns for each in actions.listing() if each.name == name)
 
 
 def test_enabling_and_disabling_loses_no_value_type_or_label(enable, settings):
@@ -48,7 +47,7 @@ def test_enabling_and_disabling_loses_no_value_type_or_label(enable, settings):
 
     assert enable().tables == {"signals": 2, "events": 3}
     assert (engines.choice().reason, described("events")) == ("tests", before[-1])
-    assert to_postgres.move("", by=OPERATOR).tables == {"signals": 2, "events": 3}
+    assert moves.move_to_postgres("", by=OPERATOR).tables == {"signals": 2, "events": 3}
     assert [*map(rows, queries), described("events")] == before
     assert signals.flow() == 0
 
@@ -61,11 +60,11 @@ def test_tables_with_a_home_in_postgres_stay_there(enable):
         CREATE TABLE shop.gone (id int); INSERT INTO shop.gone VALUES (3)
     """)
     for name in ("orders", "gone"):
-        following.start(TableName("shop", name), name, by=OPERATOR)
+        followers.start(TableName("shop", name), name, by=OPERATOR)
     enable()
     assert app_rows("TABLE analytics.keyed") == rows("SELECT * FROM keyed") == [(1,)]
     trash.drop_table(TableName("shop", "gone"), by=OPERATOR)
-    to_postgres.move("", by=OPERATOR)
+    moves.move_to_postgres("", by=OPERATOR)
     assert rows("TABLE keyed UNION TABLE orders UNION TABLE gone ORDER BY 1") == [(1,), (2,), (3,)]
     assert [follower.name for follower in Follower.objects.all()] == ["orders"]
 
@@ -80,41 +79,43 @@ def test_a_move_that_loses_a_row_changes_nothing(enable, monkeypatch):
 
 def test_a_server_that_exists_is_checked_before_it_is_used(enable, tmp_path):
     real = settings.HOME
-    passwords = {each: address.password_file(real, each).read_text() for each in address.USERS}
-    url = f"clickhouse://bulkhead_console@{address.find(real)}/analytics"
+    passwords = {
+        each: connection.password_file(real, each).read_text() for each in connection.USERS
+    }
+    url = f"clickhouse://bulkhead_console@{connection.find_address(real)}/analytics"
     other = Home(tmp_path)
     (tmp_path / "keys").mkdir()
 
-    setup.connect_to(other, Address.parse(url, "bulkhead_agent"), passwords)
-    assert not address.find(other).private
+    server.connect_to(other, ServerAddress.parse(url, "bulkhead_agent"), passwords)
+    assert not connection.find_address(other).private
     same = dict.fromkeys(passwords, passwords[Account.CONSOLE])
     with pytest.raises(Refusal, match="readonly = 1"):
-        setup.connect_to(other, Address.parse(url, "bulkhead_console"), same)
+        server.connect_to(other, ServerAddress.parse(url, "bulkhead_console"), same)
     with pytest.raises(Refusal, match="Wrong password"):
-        setup.connect_to(other, Address.parse(url, "bulkhead_agent"), same)
+        server.connect_to(other, ServerAddress.parse(url, "bulkhead_agent"), same)
     enable()
     with pytest.raises(Refusal, match="empty one"):
-        setup.connect_to(other, Address.parse(url, "bulkhead_agent"), passwords)
+        server.connect_to(other, ServerAddress.parse(url, "bulkhead_agent"), passwords)
 
 
 def test_a_copy_that_outlives_its_source_has_the_labels_that_it_last_had(clickhouse):
     write("CREATE SCHEMA hr; CREATE TABLE hr.pay AS SELECT 91000 AS salary")
-    following.start(TableName("hr", "pay"), "pay", by=OPERATOR)
+    followers.start(TableName("hr", "pay"), "pay", by=OPERATOR)
     labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.RESTRICTED, by=OPERATOR)
-    following.follow("pay", by=OPERATOR)
-    assert not inventory.has_no_other_copy("pay")
+    followers.follow("pay", by=OPERATOR)
+    assert not actions.has_no_other_copy("pay")
     trash.drop_table(TableName("hr", "pay"), by=OPERATOR)
 
     assert described("pay")[0].label is Label.RESTRICTED
-    assert inventory.has_no_other_copy("pay")
-    to_postgres.move("", by=OPERATOR)
+    assert actions.has_no_other_copy("pay")
+    moves.move_to_postgres("", by=OPERATOR)
     assert labels.current(ColumnName.parse("analytics.pay.salary")) is Label.RESTRICTED
 
 
 def test_a_move_that_is_done_is_not_refused_for_what_it_leaves_behind(clickhouse, monkeypatch):
     def gone(*arguments):
-        raise connection.Unreachable("ClickHouse does not answer.")
+        raise connection.ClickHouseDown("ClickHouse does not answer.")
 
     monkeypatch.setattr(tables, "drop", gone)
-    (note,) = to_postgres.move("", by=OPERATOR).notes
+    (note,) = moves.move_to_postgres("", by=OPERATOR).notes
     assert ("still has" in note, engines.current().name) == (True, "postgresql")

@@ -2,26 +2,26 @@
 
 import pytest
 
-from apps.analytics import inventory
-from apps.analytics.clickhouse.connection import Unreachable
+from apps.analytics import actions
+from apps.analytics.clickhouse.connection import ClickHouseDown
 from apps.analytics.engines import ClickHouse
 from apps.core.actors import OPERATOR
 from apps.publishing.gate import search
-from apps.publishing.gate.survey import Survey
+from apps.publishing.gate.denials import SchemaSnapshot
 from apps.tables.catalog import Label
 from tests.analytics.conftest import load
 from tests.publishing.conftest import publish, site
 
 
 def found(text):
-    return [finding.message for finding in search.search({"the page": text}, Survey.take())]
+    return [finding.message for finding in search.search({"the page": text}, SchemaSnapshot.take())]
 
 
 @pytest.fixture
 def payouts(clickhouse):
     load("tag,memo,amount,day\nMaria,Zoë's night shift,52000.50,2020-03-01\nBo,,7,\n", "payouts")
     for column in ("memo", "amount", "day"):
-        inventory.label("payouts", column, Label.CONFIDENTIAL, by=OPERATOR)
+        actions.label("payouts", column, Label.CONFIDENTIAL, by=OPERATOR)
 
 
 def test_long_and_short_values_are_found(payouts):
@@ -40,7 +40,7 @@ def test_raising_a_label_takes_down_a_page_that_holds_the_values(clickhouse, cli
 
 def test_a_server_that_is_down_is_a_finding(payouts, monkeypatch):
     def connect(self):
-        raise Unreachable("ClickHouse does not answer.")
+        raise ClickHouseDown("ClickHouse does not answer.")
 
     monkeypatch.setattr(ClickHouse, "connect", connect)
     assert "ClickHouse could not be searched" in found("Hello")[0]

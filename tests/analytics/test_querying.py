@@ -3,8 +3,8 @@ import socket
 import pytest
 from django.conf import settings
 
-from apps.analytics import advice, querying
-from apps.analytics.clickhouse import address, connection
+from apps.analytics import actions
+from apps.analytics.clickhouse import connection
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -20,11 +20,11 @@ def caller(request, clickhouse, settings):
 
 def test_it_only_reads_and_stops_at_the_row_limit(either_engine):
     load("n\n1\n2\n3\n")
-    result = querying.read("SELECT n AS m FROM events ORDER BY n;", by=OPERATOR, limit=2)
+    result = actions.read("SELECT n AS m FROM events ORDER BY n;", by=OPERATOR, limit=2)
     assert (result.columns, len(result.rows), result.truncated) == (["m"], 2, True)
-    assert querying.read("SELECT n AS m FROM events WHERE n > 3", by=OPERATOR).columns == ["m"]
+    assert actions.read("SELECT n AS m FROM events WHERE n > 3", by=OPERATOR).columns == ["m"]
     with pytest.raises(Refusal, match="only reads"):
-        querying.read("DROP TABLE events", by=OPERATOR)
+        actions.read("DROP TABLE events", by=OPERATOR)
 
 
 def test_nothing_can_be_written_and_no_limit_lifted(caller):
@@ -78,10 +78,12 @@ def test_a_query_is_stopped_at_its_time_and_its_memory(caller):
 @pytest.mark.skipif(not IS_ROOT, reason="In single-user mode all have the server's OS user")
 def test_no_password_goes_to_a_stranger_on_the_servers_port(clickhouse, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as stranger:
-        port, real = stranger.getsockname()[1], address.find(settings.HOME)
+        port, real = stranger.getsockname()[1], connection.find_address(settings.HOME)
         with monkeypatch.context() as patch:
-            patch.setattr(address, "find", lambda home: real.model_copy(update={"port": port}))
-            with pytest.raises(connection.Unreachable):
+            patch.setattr(
+                connection, "find_address", lambda home: real.model_copy(update={"port": port})
+            )
+            with pytest.raises(connection.ClickHouseDown):
                 rows("SELECT 1")
         stranger.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -94,12 +96,12 @@ def test_advice_follows_from_size_and_timing(db, monkeypatch):
         CREATE TABLE shop.clicks AS SELECT now() AS at, n FROM generate_series(1, 500) n;
         CREATE TABLE shop.bare ()
     """)
-    small = advice.advise("shop.clicks")
+    small = actions.advise("shop.clicks")
     assert (small.rows, small.worth_it) == (500, False)
     assert small.bytes > 0
-    monkeypatch.setattr(advice, "MANY_ROWS", 500)
-    monkeypatch.setattr(advice, "SLOW_SECONDS", 0)
-    assert "analytics enable" in advice.advise("shop.clicks").verdict
-    assert not advice.advise("signals").worth_it
+    monkeypatch.setattr(actions, "MANY_ROWS", 500)
+    monkeypatch.setattr(actions, "SLOW_SECONDS", 0)
+    assert "analytics enable" in actions.advise("shop.clicks").verdict
+    assert not actions.advise("signals").worth_it
     with pytest.raises(Refusal, match="no columns"):
-        advice.advise("shop.bare")
+        actions.advise("shop.bare")

@@ -5,7 +5,7 @@ from django.conf import settings
 
 from apps.analytics import engines, signals
 from apps.analytics.clickhouse import connection
-from apps.analytics.engines.clickhouse import SIGNALS_QUERY_ID
+from apps.analytics.engines import SIGNALS_QUERY_ID
 from apps.analytics.models import PageDay, ReferrerDay, SiteDay, SiteHour
 from apps.bridge import recording
 from apps.core.errors import Refusal

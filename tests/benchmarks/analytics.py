@@ -8,11 +8,10 @@ from statistics import median
 import polars as pl
 from psycopg import sql
 
+from apps.analytics import rollup_plans
 from apps.analytics.clickhouse import connection
 from apps.analytics.events import SIGNALS
-from apps.analytics.rollups import statements
-from apps.analytics.rollups.definitions import Definition
-from apps.analytics.rollups.plans import Plan
+from apps.analytics.rollup_plans import RollupDefinition, RollupPlan
 from apps.core.surfaces import Account
 from tests.benchmarks.tables import measured
 from tests.browsing import logged_in
@@ -20,7 +19,7 @@ from tests.installation import eventually, open_folder, running
 
 ROUNDS = 3
 EVENTS = Path(__file__).with_suffix(".sql").read_text()
-VISITORS = Definition(
+VISITORS = RollupDefinition(
     table="signals",
     time="occurred_at",
     timezone="UTC",
@@ -56,14 +55,14 @@ def visit(stack, rows):
 
 
 def distinct_visitors(stack, client):
-    plan = Plan.make(VISITORS, SIGNALS)
-    on_postgres = statements.for_postgres(plan, sql.Identifier("events"))
+    plan = RollupPlan.make(VISITORS, SIGNALS)
+    on_postgres = rollup_plans.for_postgres(plan, sql.Identifier("events"))
     rounds = []
     with stack.superuser("console_site_db") as bridge:
         bridge.execute("SET timezone = 'UTC'")
         for _ in range(ROUNDS):
             slow, expected = timed(lambda: bridge.execute(on_postgres).fetchall())
-            fast, found = timed(lambda: client.execute(statements.for_clickhouse(plan)))
+            fast, found = timed(lambda: client.execute(rollup_plans.for_clickhouse(plan)))
             assert sorted(found) == sorted(expected)
             rounds.append((slow, fast))
     return map(median, zip(*rounds, strict=True))

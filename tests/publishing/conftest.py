@@ -3,8 +3,8 @@ import pytest
 from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.publishing import takedowns
-from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
+from apps.publishing.page_source import PageSource
 from apps.site import pages
 from apps.site.models import Page
 from apps.tables import labels
@@ -44,11 +44,11 @@ def report(query=BY_COUNTRY, options=""):
 
 
 def manuscript(body, slug="news"):
-    return Manuscript(texts={"page.md": f"---\ntitle: News\nslug: {slug}\n---\n{body}"})
+    return PageSource(texts={"page.md": f"---\ntitle: News\nslug: {slug}\n---\n{body}"})
 
 
 def folder(name="guide", **texts):
-    return Manuscript(folder=name, texts={f"{stem}.md": text for stem, text in texts.items()})
+    return PageSource(folder=name, texts={f"{stem}.md": text for stem, text in texts.items()})
 
 
 def submit(body, slug="news"):

@@ -3,8 +3,8 @@ import io
 import pytest
 
 from apps.console.approvals.models import Request
-from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Draft, Publication, Revision
+from apps.publishing.page_source import PageSource
 from apps.tables import labels
 from apps.tables.names import ColumnName
 from tests.publishing.conftest import label, manuscript, publish, report, site, submit
@@ -123,7 +123,7 @@ def test_an_admin_refreshes_schedules_unpublishes_and_restores(console, press):
 
 
 def test_a_page_whose_title_makes_no_slug_can_be_edited_under_the_one_it_has(console):
-    publish(Manuscript(texts={"a.md": "# 売上"}, slug="sales"))
+    publish(PageSource(texts={"a.md": "# 売上"}, slug="sales"))
     member = console("member")
     form = member.get("/pages/edit/sales/").context["form"]
     member.post("/pages/edit/sales/", form.initial | {"text": "# 売上\n\nMore", "save": ""})

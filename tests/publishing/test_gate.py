@@ -6,7 +6,7 @@ import pytest
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
 from apps.publishing.gate import denials, queries
-from apps.publishing.gate.survey import Survey
+from apps.publishing.gate.denials import SchemaSnapshot
 from tests.publishing.conftest import BY_COUNTRY, label
 
 DETOURS = """
@@ -47,12 +47,12 @@ ROUTES = {
 
 
 def run(query, **options):
-    return queries.run(query, Survey.take(), **options)
+    return queries.run(query, SchemaSnapshot.take(), **options)
 
 
 def test_a_confidential_column_is_refused_by_name_on_every_route(crm, subtests):
     crm(DETOURS)
-    survey = Survey.take()
+    survey = SchemaSnapshot.take()
     for route, query in ROUTES.items():
         with subtests.test(route), pytest.raises(Refusal, match=r"crm\.customers\.phone is confid"):
             queries.run(query, survey)
@@ -81,7 +81,7 @@ def test_nobody_can_set_up_a_policy_that_would_hand_a_column_to_a_report(crm, lo
 
 def test_a_report_reads_nothing_outside_app_tables_and_changes_nothing(crm, subtests):
     crm("DELETE FROM crm.customers WHERE id = 3")
-    survey = Survey.take()
+    survey = SchemaSnapshot.take()
     for query in (
         "select * from bulkhead.chunk",
         "select * from public.console_staff",

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.publishing import manuscripts, outlines
-from apps.publishing.manuscripts import Manuscript
+from apps.publishing import page_source
+from apps.publishing.page_source import PageSource
 from apps.site.pages import PageCopy
 from tests.publishing.conftest import folder
 
@@ -14,7 +14,7 @@ CLEAN = "---\ntitle: Café sales\nslug: sales\ncomments: true\n---\nHello *there
 
 
 def sheet(text, name="page.md"):
-    [only] = outlines.of(Manuscript(texts={name: text})).sheets
+    [only] = page_source.outline(PageSource(texts={name: text})).sheets
     return only
 
 
@@ -39,7 +39,7 @@ def sheet(text, name="page.md"):
 )
 def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
     (path := tmp_path / "page.md").write_bytes(text.encode())
-    [read] = outlines.of(manuscripts.read(path)).sheets
+    [read] = page_source.outline(page_source.read(path)).sheets
     assert (read.title, read.slug, read.settings.comments) == ("Café sales", "sales", True)
     assert read.description == "Hello there."
 
@@ -90,20 +90,20 @@ def test_without_front_matter_the_heading_and_the_name_serve():
 
 def test_a_file_that_cannot_be_read_is_refused(tmp_path):
     with pytest.raises(Refusal, match=r"gone\.md cannot be read"):
-        manuscripts.read(tmp_path / "gone.md")
+        page_source.read(tmp_path / "gone.md")
     (tmp_path / "old.md").write_bytes(CLEAN.encode("cp1252"))
     with pytest.raises(Refusal, match=r"Line 2 of .*old\.md is not UTF-8"):
-        manuscripts.read(tmp_path / "old.md")
+        page_source.read(tmp_path / "old.md")
 
 
 def test_a_folder_gives_its_markdown_and_follows_no_link(tmp_path):
     for name in ("a.md", "b/c.MD", "b/d.txt", ".git/e.md", "private/f.md"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("# Hello")
-    assert list(manuscripts.read(tmp_path, exclude=["private"]).texts) == ["a.md", "b/c.MD"]
+    assert list(page_source.read(tmp_path, exclude=["private"]).texts) == ["a.md", "b/c.MD"]
     (tmp_path / "g.md").symlink_to(tmp_path / "b/d.txt")
     with pytest.raises(Refusal, match=r"g\.md is a symbolic link"):
-        manuscripts.read(tmp_path)
+        page_source.read(tmp_path)
 
 
 def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
@@ -113,7 +113,7 @@ def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
         "Set up/linux": "# Linux\n## Install\n[Help](../faq.md)",
         "wip": "---\ndraft: true\n---\n# Secret plan",
     }
-    outline = outlines.of(folder(**texts))
+    outline = page_source.outline(folder(**texts))
     assert [(item.depth, item.title, item.slug) for item in outline.navigation] == [
         (0, "Manual", "manual"),
         (0, "Questions", "manual/help"),
@@ -136,7 +136,7 @@ def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
 
 def test_two_files_cannot_share_a_slug():
     with pytest.raises(Refusal, match="would both be guide/a-b"):
-        outlines.of(folder(**{"a b": "# One", "A-B": "# Two"}))
+        page_source.outline(folder(**{"a b": "# One", "A-B": "# Two"}))
 
 
 def test_the_index_names_the_folder_and_a_readme_beside_it_does_not():
@@ -144,7 +144,10 @@ def test_the_index_names_the_folder_and_a_readme_beside_it_does_not():
         "index": "---\nslug: manual\n---\n# Manual",
         "README": "---\nslug: about\n---\n# About",
     }
-    assert [each.slug for each in outlines.of(folder(**texts)).sheets] == ["manual", "manual/about"]
+    assert [each.slug for each in page_source.outline(folder(**texts)).sheets] == [
+        "manual",
+        "manual/about",
+    ]
 
 
 def test_a_long_first_paragraph_with_no_spaces_still_describes_the_page():
@@ -164,7 +167,7 @@ names = st.lists(st.sampled_from(NAME_PIECES), max_size=5).map("".join)
 def test_any_manuscript_is_refused_or_gives_pages_that_the_site_can_take(texts, folder_name):
     """The agent writes its request by hand, so the names need not be those of real files."""
     try:
-        outline = outlines.of(Manuscript(texts=texts, folder=folder_name))
+        outline = page_source.outline(PageSource(texts=texts, folder=folder_name))
     except Refusal:
         return
     copies = [PageCopy(slug=each.slug, title=each.title, body="") for each in outline.sheets]

@@ -7,9 +7,9 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.publishing import publications
-from apps.publishing.manuscripts import Manuscript
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
+from apps.publishing.page_source import PageSource
 from apps.tables import queries
 from tests.publishing.conftest import ADMIN, label, manuscript, publish, report, site, submit
 
@@ -51,7 +51,7 @@ def test_the_agent_is_told_the_column_and_an_admin_the_value(console, cli, drain
 )
 def test_a_request_that_holds_a_value_is_shown_only_to_those_who_may_see_it(console, level, masked):
     label("crm.customers.company", level)
-    source = Manuscript(texts={"a.md": f"# {SECRET}\n\nIs a customer."}, slug="news")
+    source = PageSource(texts={"a.md": f"# {SECRET}\n\nIs a customer."}, slug="news")
     asked = workflow.ask(PUBLISH, source, by=ADMIN)
     urls = [asked.get_absolute_url(), f"/pages/preview/request/{asked.pk}/news/"]
     urls += [f"/pages/edit/news/?request={asked.pk}"]

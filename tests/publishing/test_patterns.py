@@ -10,11 +10,11 @@ from psycopg import sql
 
 from apps.core import markdown
 from apps.publishing.gate import patterns, search
-from apps.publishing.gate.survey import Survey
+from apps.publishing.gate.denials import SchemaSnapshot
 from apps.tables.personal_data.text import without_figures
 from apps.tables.sql_text import AppCode
 
-NO_TABLES = Survey(0, [], AppCode())
+NO_TABLES = SchemaSnapshot(0, [], AppCode())
 #: What may stand on either side of an address or a number.
 SETTINGS = [
     "{}",

@@ -3,8 +3,8 @@
 import pytest
 
 from apps.core.errors import Refusal
-from apps.publishing import outlines
-from apps.publishing.manuscripts import Manuscript
+from apps.publishing import page_source
+from apps.publishing.page_source import PageSource
 from apps.site import access
 from apps.site.models import Mode
 from tests.publishing.conftest import ADMIN, folder, publish
@@ -43,7 +43,7 @@ def page(setting):
 
 
 def outline(setting):
-    return outlines.of(Manuscript(texts={"page.md": page(setting)}))
+    return page_source.outline(PageSource(texts={"page.md": page(setting)}))
 
 
 @pytest.mark.parametrize("setting", settings(WISHES))
@@ -60,14 +60,14 @@ def test_a_setting_that_asks_for_no_privacy_is_passed_over(setting):
 
 def test_one_private_file_refuses_its_folder_unless_it_is_left_out():
     with pytest.raises(Refusal, match=r"^pay\.md: `private`"):
-        outlines.of(folder(index="# Guide", pay=page("private: true")))
-    kept = outlines.of(folder(index="# Guide", pay=page("private: true\ndraft: true")))
+        page_source.outline(folder(index="# Guide", pay=page("private: true")))
+    kept = page_source.outline(folder(index="# Guide", pay=page("private: true\ndraft: true")))
     assert [sheet.slug for sheet in kept.sheets] == ["guide"]
 
 
 def test_a_wish_outside_front_matter_is_not_published_as_text():
     with pytest.raises(Refusal, match="would be shown as text"):
-        outlines.of(Manuscript(texts={"page.md": "password: hunter2\n\n# A"}))
+        page_source.outline(PageSource(texts={"page.md": "password: hunter2\n\n# A"}))
 
 
 def test_aliases_that_repeat_without_end_are_refused():

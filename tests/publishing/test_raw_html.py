@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from apps.core import markdown
 from apps.core.errors import Refusal
-from apps.publishing import raw_html
+from apps.publishing import rendering
 
 LIMIT = 20_000
 #: Each leaves a tag open, in one of the ways that a browser allows.
@@ -21,7 +21,7 @@ OPEN = [
 
 @pytest.fixture(autouse=True)
 def low_limit(monkeypatch):
-    monkeypatch.setattr(raw_html, "MAX_REPEATED", LIMIT)
+    monkeypatch.setattr(rendering, "MAX_REPEATED", LIMIT)
 
 
 @given(st.lists(st.sampled_from(OPEN), min_size=1, max_size=2), st.integers(1, 80))
@@ -29,7 +29,7 @@ def test_html_that_is_let_through_does_not_swell_in_the_sanitiser(kinds, count):
     tags = (kinds[at % len(kinds)].format(f"{at:x>40}") for at in range(count))
     tokens = markdown.parse("".join(f"<p>{tag}x</p>" for tag in tags))
     try:
-        raw_html.require_modest(tokens)
+        rendering.check_raw_html(tokens)
     except Refusal:
         return
     assert len(markdown.render_tokens(tokens)) < LIMIT
@@ -37,4 +37,4 @@ def test_html_that_is_let_through_does_not_swell_in_the_sanitiser(kinds, count):
 
 @given(st.lists(st.sampled_from(["<b>a</b>", "<A href='>'><i>a</i></a>", "<br>", "\n\n", "a < b"])))
 def test_tags_that_are_closed_count_for_nothing(pieces):
-    raw_html.require_modest(markdown.parse("".join(pieces) * 20))
+    rendering.check_raw_html(markdown.parse("".join(pieces) * 20))

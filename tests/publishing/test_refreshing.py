@@ -11,11 +11,11 @@ from apps.console.approvals.models import Request
 from apps.console.models import JobRun
 from apps.core.actors import SCHEDULER
 from apps.core.errors import NotAllowed, Refusal
-from apps.publishing import publications, refreshing, takedowns
+from apps.publishing import publications, refreshes, takedowns
 from apps.publishing.gate import queries
-from apps.publishing.gate.survey import Survey
+from apps.publishing.gate.denials import SchemaSnapshot
 from apps.publishing.models import Publication, Revision
-from apps.publishing.page_requests import REFRESH, ROLLBACK, Earlier
+from apps.publishing.page_requests import REFRESH, ROLLBACK, RollbackSource
 from apps.store import inbox, installation, switches
 from apps.tables import labels
 from apps.tables.catalog import Label
@@ -42,7 +42,7 @@ def public(crm):
 
 
 def refresh():
-    return refreshing.refresh("news", by=SCHEDULER)
+    return refreshes.refresh("news", by=SCHEDULER)
 
 
 def run_schedule(days):
@@ -55,14 +55,14 @@ def run_schedule(days):
 
 
 def test_a_public_page_refreshes_by_itself_on_its_schedule(crm, public):
-    refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
     assert next(switches.history(installation.current())).by == "ana"
     assert run_schedule(0) is None
     assert run_schedule(1) == ("done", "Nothing in news has changed.")
     crm(MOVE, ["Chad"])
     assert run_schedule(2) == ("done", "Published revision 2 of news.")
     assert "Chad" in site()["news"]
-    refreshing.set_schedule("news", "off", by=ADMIN)
+    refreshes.set_schedule("news", "off", by=ADMIN)
     assert run_schedule(3) is None
 
 
@@ -160,7 +160,7 @@ def test_a_copy_into_a_public_column_waits_for_a_person(crm, console, copied):
 
 
 def test_a_copy_made_just_before_the_report_runs_is_screened_first(crm):
-    survey = Survey.take()
+    survey = SchemaSnapshot.take()
     crm("UPDATE crm.customers SET company = phone")
     with pytest.raises(Refusal, match=r"crm\.customers\.company is confidential"):
         queries.run("select company from crm.customers", survey)
@@ -180,7 +180,7 @@ def test_an_override_covers_only_the_values_that_the_admin_saw(crm):
 
 def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
     before = site()
-    refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
     crm("ALTER TABLE crm.customers RENAME country TO land")
     unread = inbox.count_unread(installation.current(), ADMIN)
     state, message = run_schedule(1)
@@ -192,8 +192,8 @@ def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
 def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):
     crm(MOVE, ["Chad"])
     with pytest.raises(NotAllowed):
-        refreshing.set_schedule("news", "* * * * *", by=MEMBER)
-    asked = refreshing.refresh("news", by=MEMBER).request
+        refreshes.set_schedule("news", "* * * * *", by=MEMBER)
+    asked = refreshes.refresh("news", by=MEMBER).request
     assert "Chad" not in site()["news"]
     publications.unpublish("news", by=ADMIN)
     with pytest.raises(Refusal, match="already void"):
@@ -207,11 +207,11 @@ def test_a_rollback_stops_the_schedule_that_would_undo_it(db):
     publish("One")
     for cron in ("often", "0 6 * *", "61 * * * *", "0 0 */31 2 1#5"):
         with pytest.raises(Refusal, match=r"not a schedule|not a cron expression|never run"):
-            refreshing.set_schedule("news", cron, by=ADMIN)
-    refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
+            refreshes.set_schedule("news", cron, by=ADMIN)
+    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
     publish("Two")
     assert Publication.objects.get().schedule == "0 6 * * *"
-    done = workflow.ask_and_approve(ROLLBACK, Earlier(slug="news"), by=ADMIN)
+    done = workflow.ask_and_approve(ROLLBACK, RollbackSource(slug="news"), by=ADMIN)
     assert (Publication.objects.get().schedule, "schedule is off" in done.message) == ("", True)
 
 

@@ -9,22 +9,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.publishing.reports import block, figure, readable
-from apps.publishing.reports.result import Column, Result
+from apps.publishing import rendering, reports
+from apps.publishing.reports import ReportResult, ResultColumn
 
 
 def result(names, *rows):
     """A column holds numbers unless its first value is text."""
     kinds = [not isinstance(value, str) for value in rows[0]]
-    return Result(
-        list(map(Column, names.split(), kinds)),
+    return ReportResult(
+        list(map(ResultColumn, names.split(), kinds)),
         [tuple(v if v is None or isinstance(v, str) else Decimal(v) for v in row) for row in rows],
     )
 
 
 def drawn(data, options):
-    options = block.read_options(f"sql report {options}")
-    html = figure.as_html(data, options, element_id="r", download="r.csv")
+    options = reports.read_options(f"sql report {options}")
+    html = rendering._as_html(data, options, element_id="r", download="r.csv")
     return ElementTree.fromstring(html.replace(" download>", ">"))
 
 
@@ -44,14 +44,14 @@ def drawn(data, options):
 )
 def test_numbers_are_readable(name, values, shown):
     numbers = list(map(Decimal, values.split()))
-    assert readable.numbers(numbers, Column(name, True), None) == shown.split()
+    assert reports.format_numbers(numbers, ResultColumn(name, True), None) == shown.split()
 
 
 def test_min_group_drops_small_groups_and_those_of_unknown_size():
     data = result("land n", ("a", 5), ("b", 4), ("c", None), ("d", Decimal("NaN")))
-    assert data.without_small_groups(block.Minimum("n", 5)).rows == [("a", 5)]
+    assert data.without_small_groups(reports.MinimumGroup("n", 5)).rows == [("a", 5)]
     with pytest.raises(Refusal, match="min_group=m names no column"):
-        data.without_small_groups(block.Minimum("m", 5))
+        data.without_small_groups(reports.MinimumGroup("m", 5))
 
 
 def test_bars_are_in_proportion_and_described():
@@ -76,7 +76,7 @@ def test_text_stays_text(options):
     html = drawn(data, options)
     assert {"script", "i", "u", "b"}.isdisjoint(each.tag for each in html.iter())
     assert next(html.iter("td")).text == '</svg><script>"&'
-    assert figure.as_csv(data).endswith("'=1+1,2\r\n")
+    assert rendering._as_csv(data).endswith("'=1+1,2\r\n")
 
 
 @pytest.mark.parametrize(
@@ -98,16 +98,16 @@ def test_text_stays_text(options):
 )
 def test_a_mistaken_option_is_refused_and_never_ignored(info, message):
     with pytest.raises(Refusal, match=message):
-        block.read_options(info)
+        reports.read_options(info)
 
 
 @pytest.mark.parametrize("info", ["", "sql", "python report", 'sql title="report.sql"', "text"])
 def test_ordinary_code_is_no_report(info):
-    assert block.read_options(info) is None
+    assert reports.read_options(info) is None
 
 
 def test_a_hash_begins_no_comment_among_the_options():
-    assert block.read_options("sql report title=#1 min_group=n:5").min_group == ("n", 5)
+    assert reports.read_options("sql report title=#1 min_group=n:5").min_group == ("n", 5)
 
 
 words = st.lists(st.text("aZé_'\"\\=#:", min_size=1, max_size=5), min_size=1, max_size=3).map(
@@ -120,7 +120,7 @@ def test_options_quoted_as_for_a_shell_are_read_back_in_any_order(title, x, y, s
     given = {"title": title, "x": x, "y": ", ".join(y), "min_group": f"{x}:{size}", "Chart": "BAR"}
     written = [f"{name}={shlex.quote(value)}" for name, value in given.items()]
     chance.shuffle(written)
-    read = block.read_options(f"SQL  report {' '.join(written)}")
+    read = reports.read_options(f"SQL  report {' '.join(written)}")
     assert (read.title, read.x, read.y, read.min_group) == (title, x, tuple(y), (x, size))
     assert read.chart == "bar"
 
@@ -151,7 +151,9 @@ def test_any_options_and_figures_are_refused_or_drawn_within_the_frame(chart, mo
 
 @given(st.lists(st.decimals(-(10**12), 10**12, places=6), min_size=1, max_size=4))
 def test_a_readable_number_is_the_value_rounded_and_never_a_false_zero(values):
-    for value, text in zip(values, readable.numbers(values, Column("n", True), None), strict=True):
+    for value, text in zip(
+        values, reports.format_numbers(values, ResultColumn("n", True), None), strict=True
+    ):
         shown = Decimal(text.replace(",", ""))
         assert shown == value.quantize(shown, ROUND_HALF_UP)
         assert bool(shown) == bool(value)

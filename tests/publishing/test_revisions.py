@@ -4,7 +4,7 @@ from apps.console.approvals import workflow
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing import diffs, publications, rendering
 from apps.publishing.models import Publication
-from apps.publishing.page_requests import ROLLBACK, Earlier
+from apps.publishing.page_requests import ROLLBACK, RollbackSource
 from apps.site.models import Page
 from tests.publishing.conftest import (
     ADMIN,
@@ -19,7 +19,7 @@ from tests.publishing.conftest import (
 
 
 def roll_back(revision=None):
-    workflow.ask_and_approve(ROLLBACK, Earlier(slug="news", revision=revision), by=ADMIN)
+    workflow.ask_and_approve(ROLLBACK, RollbackSource(slug="news", revision=revision), by=ADMIN)
 
 
 def test_a_rollback_brings_back_the_very_page_even_once_its_table_has_gone(crm):

@@ -4,12 +4,12 @@ import pytest
 
 from apps.publishing import rendering
 from apps.publishing.gate import search, sources
-from apps.publishing.gate.survey import Survey
-from apps.publishing.manuscripts import Manuscript
+from apps.publishing.gate.denials import SchemaSnapshot
+from apps.publishing.page_source import PageSource
 from apps.tables.sql_text import AppCode
 from tests.publishing.conftest import folder, label, manuscript, publish, report, site
 
-NO_TABLES = Survey(0, [], AppCode())
+NO_TABLES = SchemaSnapshot(0, [], AppCode())
 
 
 def found(source):
@@ -37,7 +37,7 @@ def test_a_confidential_value_is_found_wherever_and_however_it_is_written(secret
         "昨日田中さくら子さんが来た",
         report("select 'José Pedro ' || 'Freyre' as who"),
         manuscript("Hello", slug="jose-pedro-freyre"),
-        Manuscript(texts={"a.md": "---\ntitle: A\ndescription: José Pedro Freyre\n---\n"}),
+        PageSource(texts={"a.md": "---\ntitle: A\ndescription: José Pedro Freyre\n---\n"}),
         folder(**{"José Pedro Freyre/notes": "# Notes"}),
     ):
         with subtests.test(repr(source)):

@@ -11,9 +11,9 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.publishing import publications, refreshing, rendering, takedowns
-from apps.publishing.models import Cause, Publication, Revision
-from apps.publishing.page_requests import ROLLBACK, Earlier
+from apps.publishing import publications, refreshes, rendering, takedowns
+from apps.publishing.models import Publication, Revision, RevisionCause
+from apps.publishing.page_requests import ROLLBACK, RollbackSource
 from apps.site.models import Download
 from apps.store import installation, notifications
 from apps.tables import labels, rises, screening, trash
@@ -84,7 +84,9 @@ def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER, **op
 
 
 def roll_back(slug="news", override=""):
-    return workflow.ask_and_approve(ROLLBACK, Earlier(slug=slug), by=ADMIN, override=override)
+    return workflow.ask_and_approve(
+        ROLLBACK, RollbackSource(slug=slug), by=ADMIN, override=override
+    )
 
 
 def as_released(*slugs):
@@ -106,14 +108,14 @@ def test_every_page_that_read_the_column_goes_with_its_downloads_and_no_other(sh
 def test_it_says_so_and_the_way_back_works(shop, console):
     publish(report(TOTAL))
     before = site()
-    refreshing.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
     [note] = raise_label(by=ADMIN)
     for said in ("news is taken down", "deals.margin became confidential", "page rollback news"):
         assert said in note
     notices = notifications.Notice.scan(installation.current(), notifications.NOTICES)
     assert any(note in each.body for each in notices)
     assert "margin became confidential" in console("viewer").get("/pages/show/news/").text
-    for attempt in (roll_back, lambda: refreshing.refresh("news", by=ADMIN)):
+    for attempt in (roll_back, lambda: refreshes.refresh("news", by=ADMIN)):
         with pytest.raises(Refusal, match=r"crm\.deals\.margin (is|became) confidential"):
             attempt()
     label("crm.deals.margin", "internal")
@@ -231,7 +233,7 @@ def test_a_label_that_rises_as_a_page_is_approved_stops_it(shop):
     rendition = rendering.render(manuscript(report(TOTAL)))
     raise_label()
     with pytest.raises(Refusal, match="margin is confidential"), transaction.atomic("default"):
-        publications.go_live(rendition, Cause.REFRESH, None, by=ADMIN)
+        publications.go_live(rendition, RevisionCause.REFRESH, None, by=ADMIN)
     assert site() == {}
 
 
@@ -265,6 +267,6 @@ def test_a_page_from_the_first_release_refreshes_until_its_own_table_is_altered(
         publish(manuscript(report(), slug))
     as_released("a", "b")
     crm("CREATE TABLE crm.other (id int); UPDATE crm.customers SET country = 'Chad'")
-    assert refreshing.refresh("a", by=ADMIN).request is None
+    assert refreshes.refresh("a", by=ADMIN).request is None
     crm("ALTER TABLE crm.customers ALTER country TYPE text")
-    assert "has changed since" in refreshing.refresh("b", by=ADMIN).message
+    assert "has changed since" in refreshes.refresh("b", by=ADMIN).message

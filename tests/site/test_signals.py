@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from apps.analytics import traffic
 from apps.analytics.signals import flow
-from apps.analytics.traffic import figures
 from apps.bridge.models import Signal
 from tests.installation import eventually
 
@@ -24,9 +24,9 @@ def test_views_referrers_and_verdicts_are_counted(publish, visitor, served):
         other.post("/-/view", data={"page": slug})
     stored(slug, 5)
     flow()
-    period = figures.last_days(2, slug)
-    assert figures.totals(period) == {"views": 3, "visitors": 2, "helpful": 1, "unhelpful": 1}
-    referrers = [(each["referrer"], each["views"]) for each in figures.referrers(period, 20)]
+    period = traffic.last_days(2, slug)
+    assert traffic.totals(period) == {"views": 3, "visitors": 2, "helpful": 1, "unhelpful": 1}
+    referrers = [(each["referrer"], each["views"]) for each in traffic.referrers(period, 20)]
     assert referrers == [("example.com", 1)]
 
 

@@ -8,8 +8,8 @@ from apps.console.approvals import workflow
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
+from apps.publishing.page_source import PageSource
 from apps.workspace import notes
 from apps.workspace.service import server
 from tests.installation import IS_ROOT, as_user
@@ -35,7 +35,7 @@ def test_a_program_runs_as_the_agent_with_the_rules_and_no_stray_variables(db, c
 
 def test_the_mark_in_its_environment_keeps_a_command_from_deciding(db, cli):
     request = workflow.ask(
-        PUBLISH, Manuscript(texts={"a.md": "# A"}), by=Actor("max", StaffRole.MEMBER)
+        PUBLISH, PageSource(texts={"a.md": "# A"}), by=Actor("max", StaffRole.MEMBER)
     )
     script = f"echo $BULKHEAD_AS >&2; bulkhead approve {request.pk}"
     assert "agent\nThe agent may not" in cli.refusal("agent", "run", "--", "sh", "-c", script)

@@ -10,8 +10,8 @@ from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
 from apps.publishing import publications
-from apps.publishing.manuscripts import Manuscript
 from apps.publishing.page_requests import PUBLISH
+from apps.publishing.page_source import PageSource
 from apps.retention import drafts, policy_requests, sweep
 from apps.site import pages
 from apps.store import installation
@@ -110,7 +110,7 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     first = load(days, "web.visits", name="visits.csv").change
     agent_sql.execute("ALTER TABLE web.visits ADD note text")
     queries.write_sql("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
-    workflow.ask_and_approve(PUBLISH, Manuscript(texts={"news.md": "# News"}), by=OPERATOR)
+    workflow.ask_and_approve(PUBLISH, PageSource(texts={"news.md": "# News"}), by=OPERATOR)
     publications.unpublish("news", by=OPERATOR)
     draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
     policy = policy_requests.add(draft, by=OPERATOR)
@@ -130,7 +130,7 @@ def test_a_change_that_commits_late_is_told_and_a_deleted_line_stays_deleted(put
     queries.write_sql("CREATE SCHEMA a", by=OPERATOR)
     with agent_sql.transaction():
         agent_sql.execute("CREATE TABLE a.slow ()")
-        workflow.ask_and_approve(PUBLISH, Manuscript(texts={"b.md": "# B"}), by=OPERATOR)
+        workflow.ask_and_approve(PUBLISH, PageSource(texts={"b.md": "# B"}), by=OPERATOR)
         assert len(told()) == 2
         put("progress.md", "# Mine\n\n")
     [line] = told()

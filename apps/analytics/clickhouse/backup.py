@@ -2,7 +2,7 @@
 
 import msgspec
 
-from apps.analytics.clickhouse import address
+from apps.analytics.clickhouse import connection
 from apps.backups.archive import Reader, Writer
 from apps.backups.sections import Section
 from apps.core.errors import Refusal
@@ -23,9 +23,9 @@ class ClickHouseTables(Section):
     before_databases = True
 
     def save(self, home: Home, archive: Writer) -> None:
-        if (server := address.find(home)) is None:
+        if (address := connection.find_address(home)) is None:
             return
-        from apps.analytics.clickhouse import connection, tables
+        from apps.analytics.clickhouse import tables
 
         with connection.connect(home, Account.CONSOLE) as client:
             for number, layout in enumerate(tables.layouts(client).values()):
@@ -33,9 +33,9 @@ class ClickHouseTables(Section):
                     file.write(msgspec.json.encode(layout.table) + b"\n")
                     for frame in tables.read(client, layout):
                         file.write(msgspec.json.encode(frame.to_dict(as_series=False)) + b"\n")
-        if not server.private:
+        if not address.private:
             archive.notes.append(
-                f"A restore puts the events in a private ClickHouse, and leaves {server} alone."
+                f"A restore puts the events in a private ClickHouse, and leaves {address} alone."
             )
 
     def restore_data(self, home: Home, archive: Reader) -> None:
@@ -43,11 +43,11 @@ class ClickHouseTables(Section):
             return
         import polars
 
-        from apps.analytics.clickhouse import connection, loading, setup, tables
+        from apps.analytics.clickhouse import loading, server, tables
         from apps.analytics.events import EventTable
 
         try:
-            setup.start_private(home)
+            server.start_private(home)
         except Refusal as refusal:
             raise Refusal(f"This backup has tables in ClickHouse. {refusal}") from refusal
         with connection.connect(home, Account.CONSOLE) as client:
@@ -56,4 +56,4 @@ class ClickHouseTables(Section):
                     table = msgspec.json.decode(file.readline(), type=EventTable)
                     schema = dict.fromkeys(table.names, polars.String)
                     frames = (polars.DataFrame(msgspec.json.decode(line), schema) for line in file)
-                    loading.load(client, tables.Layout.narrowest(table), frames)
+                    loading.load(client, tables.TableLayout.narrowest(table), frames)

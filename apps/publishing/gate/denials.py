@@ -1,13 +1,39 @@
-"""PostgreSQL says only "permission denied for table". This works out the column."""
+"""Which columns are closed to reports, and which of them made PostgreSQL refuse one."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
 from apps.core.errors import Refusal
-from apps.publishing.gate.survey import CLOSED, SECRET, Survey
-from apps.tables.catalog import Column, Table
+from apps.tables import catalog, connections, screening
+from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName
-from apps.tables.sql_text import QueryReferences
+from apps.tables.sql_text import AppCode, QueryReferences
+
+SECRET = (Label.CONFIDENTIAL, Label.RESTRICTED)
+CLOSED = (Label.UNLABELLED, *SECRET)
+
+
+@dataclass(frozen=True)
+class SchemaSnapshot:
+    version: int
+    tables: list[Table]
+    code: AppCode
+
+    @classmethod
+    def take(cls) -> Self:
+        screening.screen()
+        with connections.reading() as connection:
+            # First, so that a change from here on makes the page count as out of date.
+            version = catalog.version(connection)
+            return cls(version, catalog.tables(connection), AppCode.load_named(connection))
+
+    def reach(self, query: str) -> QueryReferences:
+        return self.code.references(query)
+
+
+# PostgreSQL says only "permission denied for table". This works out the column.
 
 MAX_LISTED = 12
 
@@ -44,7 +70,7 @@ def denied_table(message: str) -> str | None:
     return match[1] if match else None
 
 
-def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
+def explain(message: str, reach: QueryReferences, survey: SchemaSnapshot) -> Refusal:
     tables = [table for table in survey.tables if table.name.name == denied_table(message)]
     denied = [table for table in tables if reach.mentions(table)] or tables
     reached = [(table, column) for table in denied for column in _closed(table, reach, sure=True)]
@@ -68,7 +94,7 @@ def explain(message: str, reach: QueryReferences, survey: Survey) -> Refusal:
     )
 
 
-def statistics(reach: QueryReferences, survey: Survey) -> Refusal:
+def statistics(reach: QueryReferences, survey: SchemaSnapshot) -> Refusal:
     """pg_stats leaves out closed columns in silence, where the author should be told."""
     tables = [table for table in survey.tables if table.name.name in reach.names] or survey.tables
     secret = [(table, each) for table in tables for each in table.columns if each.label in SECRET]

@@ -1,25 +1,33 @@
 """Running a report's query, as the narrowest role that can."""
 
+import hashlib
+import json
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import psycopg
+from django import db
 from psycopg import errors
+from psycopg.errors import Diagnostic
 from psycopg.types.string import TextLoader
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.core.surfaces import Role
-from apps.publishing.gate import denials, tracing
-from apps.publishing.gate.survey import Survey
-from apps.publishing.reports.result import Column, Result
+from apps.core.surfaces import Database, Role
+from apps.publishing.gate import denials
+from apps.publishing.gate.denials import SchemaSnapshot
+from apps.publishing.reports import ReportResult, ResultColumn
 from apps.tables import connections, screening
-from apps.tables.names import TableName
+from apps.tables.catalog import Label
+from apps.tables.names import TableName, respell
 from apps.tables.sql_text import QueryReferences
 
 SECONDS = 30
@@ -46,8 +54,8 @@ _TOUCHED = """
 
 
 @dataclass(frozen=True)
-class Answer:
-    result: Result
+class QueryOutput:
+    result: ReportResult
     #: The result was computed by a role that can read public columns alone.
     is_public: bool
     #: These three are as in a `Report`.
@@ -56,7 +64,7 @@ class Answer:
     definition: str
 
 
-def run(query: str, survey: Survey, *, seconds: float = SECONDS) -> Answer:
+def run(query: str, survey: SchemaSnapshot, *, seconds: float = SECONDS) -> QueryOutput:
     reach, deadline = survey.reach(query), time.monotonic() + seconds
     try:
         try:
@@ -89,7 +97,9 @@ def is_denied(query: str, table: TableName) -> bool:
     return False
 
 
-def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadline: float) -> Answer:
+def _ask(
+    role: Role, query: str, reach: QueryReferences, survey: SchemaSnapshot, deadline: float
+) -> QueryOutput:
     process, seconds = None, max(0, deadline - time.monotonic())
     try:
         with connections.connected(role, role, seconds=seconds) as connection:
@@ -97,12 +107,12 @@ def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadlin
                 process = connection.info.backend_pid
                 # Once a query has run, nothing can make the transaction writable again.
                 connection.execute("SET TRANSACTION READ ONLY")
-                with tracing.tracing(connection) as trace:
+                with _traced(connection) as trace:
                     result = _fetch(connection, query)
                 touched = dict(connection.execute(_TOUCHED).fetchall())
-                found = tracing.sources(touched, trace, reach)
+                found = _columns_read(touched, trace, reach)
             # Afterwards, since the query ran today's functions and its snapshot shows older ones.
-            definition = tracing.definition(connection, touched, found, reach)
+            definition = _definition_hash(connection, touched, found, reach)
     except Refusal:
         if process is None or time.monotonic() < deadline:
             raise
@@ -110,7 +120,7 @@ def _ask(role: Role, query: str, reach: QueryReferences, survey: Survey, deadlin
         raise TimeoutError from None
     if any(touched.values()):
         raise denials.statistics(reach, survey)
-    return Answer(result, role is Role.PUBLIC, found.read, found.columns, definition)
+    return QueryOutput(result, role is Role.PUBLIC, found.read, found.columns, definition)
 
 
 def _terminate(role: Role, process: int) -> None:
@@ -119,7 +129,7 @@ def _terminate(role: Role, process: int) -> None:
         connection.execute("SELECT pg_terminate_backend(%s, 5000)", [process])
 
 
-def _fetch(connection: Connection, query: str) -> Result:
+def _fetch(connection: Connection, query: str) -> ReportResult:
     """A cursor takes one SELECT and nothing else, and computes no more rows than are fetched."""
     connection.execute("SET LOCAL cursor_tuple_fraction = 1")
     with connection.cursor("report", scrollable=False) as cursor:
@@ -132,10 +142,10 @@ def _fetch(connection: Connection, query: str) -> Result:
             tuple(text and parse(text) for parse, text in zip(parsers, row, strict=True))
             for row in _within_limits(cursor)
         ]
-    return Result(columns, rows)
+    return ReportResult(columns, rows)
 
 
-def _columns(cursor: psycopg.ServerCursor[Any]) -> list[Column]:
+def _columns(cursor: psycopg.ServerCursor[Any]) -> list[ResultColumn]:
     described, raw = cursor.description or [], cursor.pgresult
     if raw is None or not 0 < len(described) <= MAX_COLUMNS:
         raise Refusal(f"A report has 1 to {MAX_COLUMNS} columns, and this has {len(described)}.")
@@ -147,7 +157,7 @@ def _columns(cursor: psycopg.ServerCursor[Any]) -> list[Column]:
             origin = cursor.connection.execute(
                 query, [raw.ftable(at), raw.ftablecol(at)]
             ).fetchone()
-        columns.append(Column(column.name, column.type_code in _NUMBERS, *(origin or ())))
+        columns.append(ResultColumn(column.name, column.type_code in _NUMBERS, *(origin or ())))
     return columns
 
 
@@ -169,7 +179,9 @@ def _explain(failure: connections.QueryFailed, reach: QueryReferences) -> Refusa
     match failure.error:
         case errors.InsufficientPrivilege():
             # Screening may have closed the column since the page's survey was taken.
-            return denials.explain(failure.error.diag.message_primary or "", reach, Survey.take())
+            return denials.explain(
+                failure.error.diag.message_primary or "", reach, SchemaSnapshot.take()
+            )
         case errors.SyntaxError() | errors.UndefinedColumn() if pasted := _PASTED.search(
             reach.text
         ):
@@ -180,3 +192,94 @@ def _explain(failure: connections.QueryFailed, reach: QueryReferences) -> Refusa
         case errors.UndefinedTable():
             return Refusal(f"{failure} Name a table with its app, as in crm.customers.")
     return failure
+
+
+# Which columns a query reads, as PostgreSQL itself counts them when it checks the grants.
+#
+# It prints them with each plan, also for the queries in a view, a function or `query_to_xml`. The
+# reporters' `log_min_messages` keeps those plans out of the server's log.
+
+#: Numbers of columns, by their table's oid.
+Trace = dict[int, set[int]]
+
+_WHOLE_ROW = 0
+#: A plan's sets of columns begin with PostgreSQL's own, such as ctid.
+_OFFSET = 7
+_SELECTED = re.compile(r":relid\s+(\d+)\s(?:(?!:relid\s).)*?:selectedCols\s+\(b([\s\d]*)\)", re.S)
+#: A function that sets one of these keeps its plans to itself.
+_SILENCING = {"client_min_messages", "debug_print_plan"}
+_SILENT_FUNCTIONS = """
+    SELECT FROM pg_proc, pg_options_to_table(proconfig)
+    WHERE proname = ANY (%s::name[]) AND option_name = ANY (%s)
+"""
+_TABLE_COLUMNS = Path(__file__).with_suffix(".sql").read_text()
+# An operator or a cast runs a function that the query does not name.
+_CODE = """
+    SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind = 'v' AND oid = ANY (%(oids)s::oid[])
+    UNION
+    SELECT concat_ws(' ', oid::regprocedure, prosrc, pg_get_function_sqlbody(oid),
+                     pg_get_function_arguments(oid), proconfig)
+    FROM pg_proc
+    WHERE pronamespace IN (SELECT oid FROM pg_namespace WHERE nspowner = 'bulkhead_apps'::regrole)
+      AND (proname = ANY (%(names)s::name[])
+           OR oid IN (SELECT oprcode FROM pg_operator WHERE strpos(%(text)s, oprname) > 0)
+           OR oid IN (SELECT castfunc FROM pg_cast))
+    ORDER BY 1
+"""
+
+
+@dataclass(frozen=True)
+class ColumnsRead:
+    #: The columns that the query read, each with its label, by table.
+    read: dict[str, dict[str, str]]
+    #: `Column.identity` of each, and of the open columns under a materialized view that it read.
+    columns: list[int]
+
+
+@contextmanager
+def _traced(connection: Connection) -> Iterator[Trace]:
+    """Note the columns that the block's queries select. Call it in a transaction."""
+    trace: Trace = defaultdict(set)
+
+    def note(notice: Diagnostic) -> None:
+        if notice.severity_nonlocalized == "LOG":
+            for oid, numbers in _SELECTED.findall(notice.message_detail or ""):
+                trace[int(oid)].update(int(number) - _OFFSET for number in numbers.split())
+
+    connection.add_notice_handler(note)
+    connection.execute(
+        "SET LOCAL client_min_messages = log; SET LOCAL debug_pretty_print = off; "
+        "SET LOCAL debug_print_plan = on"
+    )
+    yield trace
+    connection.execute("SET LOCAL debug_print_plan = off")
+
+
+def _columns_read(touched: Collection[int], trace: Trace, reach: QueryReferences) -> ColumnsRead:
+    """Of a table that the query has `touched` and that no plan shows, every open column counts."""
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(_TABLE_COLUMNS, {"oids": list(touched)})
+        rows = cursor.fetchall()
+        cursor.execute(_SILENT_FUNCTIONS, [list(reach.names), list(_SILENCING)])
+        is_partial = bool(cursor.rowcount or reach.names & _SILENCING)
+    traced = {table for oid, _, table, *_ in rows if oid in trace}
+    read: dict[str, dict[str, str]] = {}
+    columns = set()
+    for oid, number, table, name, label, identity, beneath in rows:
+        named = read.setdefault(respell(table), {})
+        is_unknown = is_partial or table not in traced
+        is_open = not Label(label).is_above(Label.INTERNAL)
+        if trace.get(oid, set()) & {number, _WHOLE_ROW} or (is_unknown and is_open):
+            named[name] = label
+            columns |= {identity, *beneath}
+    return ColumnsRead(read, sorted(columns))
+
+
+def _definition_hash(
+    connection: Connection, touched: Collection[int], found: ColumnsRead, reach: QueryReferences
+) -> str:
+    """A hash of the columns, views and functions that a result was made from."""
+    wanted = {"oids": list(touched), "names": list(reach.names), "text": reach.text}
+    code = [text for (text,) in connection.execute(_CODE, wanted)]
+    named = {table: list(columns) for table, columns in found.read.items()}
+    return hashlib.sha256(json.dumps([named, found.columns, code]).encode()).hexdigest()

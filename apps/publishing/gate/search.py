@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 from apps.core.errors import Refusal
 from apps.publishing.gate import patterns, sources
-from apps.publishing.gate.survey import SECRET, Survey
+from apps.publishing.gate.denials import SECRET, SchemaSnapshot
 from apps.site.pages import NavigationItem, PageCopy
 from apps.tables import catalog, connections, personal_data
 from apps.tables.catalog import Label, Table
@@ -44,7 +44,7 @@ INLINE = {
 }
 
 
-class Finding(BaseModel, frozen=True):
+class PageFinding(BaseModel, frozen=True):
     #: Says what was found and where, but not the value: the agent reads it.
     message: str
     examples: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ class Finding(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
     column: str
     label: Label
     place: str
@@ -71,9 +71,9 @@ class Hit:
 
 
 @dataclass
-class Searched:
+class SearchResult:
     texts: Mapping[str, str]
-    hits: list[Hit] = field(default_factory=list)
+    hits: list[SearchHit] = field(default_factory=list)
     #: What could not be searched, and why.
     gaps: list[str] = field(default_factory=list)
 
@@ -83,12 +83,12 @@ class Searched:
 
         return Haystack(self.texts)
 
-    def add(self, source: sources.Source, is_sought: Sought) -> None:
+    def add(self, source: sources.SearchSource, is_sought: Sought) -> None:
         for column in source.columns:
             name = f"{source.name}.{column.name}"
             if column.label and is_sought(name, column.label):
                 for place, found in sorted(self.haystack.find(source, column).items()):
-                    self.hits.append(Hit(name, column.label, place, found))
+                    self.hits.append(SearchHit(name, column.label, place, found))
 
 
 def _is_secret(column: str, label: Label) -> bool:
@@ -119,8 +119,8 @@ def text_of_csv(content: str) -> str:
 
 
 def in_pages(
-    pages: list[PageCopy], navigation: list[NavigationItem], survey: Survey
-) -> list[Finding]:
+    pages: list[PageCopy], navigation: list[NavigationItem], survey: SchemaSnapshot
+) -> list[PageFinding]:
     return search(texts_of(pages, navigation), survey)
 
 
@@ -138,7 +138,7 @@ def texts_of(pages: list[PageCopy], navigation: list[NavigationItem]) -> dict[st
     return texts
 
 
-def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
+def search(texts: Mapping[str, str], survey: SchemaSnapshot) -> list[PageFinding]:
     """`texts` are by their place, which finishes the sentence "It was found in …"."""
     texts = _plain(texts)
     searched = for_values(texts, survey.tables)
@@ -147,7 +147,7 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
         for hit in searched.hits
     ]
     # No two of these are equal, so that an override never covers a later refresh.
-    findings += [Finding(message=gap, fingerprint=secrets.token_hex()) for gap in searched.gaps]
+    findings += [PageFinding(message=gap, fingerprint=secrets.token_hex()) for gap in searched.gaps]
     for place, text in texts.items():
         found = defaultdict(set)
         for match in personal_data.find(text):
@@ -156,13 +156,13 @@ def search(texts: Mapping[str, str], survey: Survey) -> list[Finding]:
     return findings
 
 
-def finds_more(now: Collection[Finding], shown: Collection[Finding]) -> bool:
+def finds_more(now: Collection[PageFinding], shown: Collection[PageFinding]) -> bool:
     """Whether a second search has a finding that the reviewer was not shown."""
     gaps = {finding.message for finding in shown if not finding.examples}
     return any(finding not in shown and finding.message not in gaps for finding in now)
 
 
-def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Searched:
+def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> SearchResult:
     """Search for the values of these columns, whatever their labels."""
     names, tables = set(map(str, columns)), app_tables()
     is_elsewhere = {column.table for column in columns} - {table.name for table in tables}
@@ -170,7 +170,7 @@ def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Sea
     return run(_plain(texts), tables, lambda name, label: name in names)
 
 
-def above(clearance: Label, texts: Mapping[str, str]) -> Searched:
+def above(clearance: Label, texts: Mapping[str, str]) -> SearchResult:
     """Search for the values of the confidential and restricted columns above this label."""
     return for_values(
         _plain(texts),
@@ -181,7 +181,7 @@ def above(clearance: Label, texts: Mapping[str, str]) -> Searched:
 
 def for_values(
     texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought = _is_secret
-) -> Searched:
+) -> SearchResult:
     """Search `plain` texts for the values of these tables and of those kept elsewhere."""
     searched = _in_app_tables(texts, tables, is_sought)
     for name, provider in sources.PAGE_SEARCH_SOURCES:
@@ -195,10 +195,10 @@ def for_values(
 
 def _in_app_tables(
     texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought
-) -> Searched:
-    searched = Searched(texts)
+) -> SearchResult:
+    searched = SearchResult(texts)
     # A partition's rows are met through its parent.
-    own = [sources.AppTable(table) for table in tables if not table.is_partition]
+    own = [sources.AppTableSource(table) for table in tables if not table.is_partition]
     for source in own:
         try:
             searched.add(source, is_sought)
@@ -218,17 +218,17 @@ def _plain(texts: Mapping[str, str]) -> dict[str, str]:
     return {place: patterns.plain(text) for place, text in texts.items()}
 
 
-def _explain(source: sources.Source, failure: QueryFailed) -> str:
+def _explain(source: sources.SearchSource, failure: QueryFailed) -> str:
     """Any other error's text could quote a value."""
     is_locked = isinstance(failure.error, errors.LockNotAvailable)
     cause = failure if is_locked else f"PostgreSQL reported {type(failure.error).__name__}."
     return f"{source.name} could not be searched for confidential values. {cause}"
 
 
-def _finding(what: str, place: str, found: Collection[str]) -> Finding:
+def _finding(what: str, place: str, found: Collection[str]) -> PageFinding:
     more = f", and so are {len(found) - 1:,} more" if len(found) > 2 else ""
     ordered = sorted(found)
-    return Finding(
+    return PageFinding(
         message=f"{what} is in {place}{', and so is another' if len(found) == 2 else more}.",
         examples=tuple(ordered[:5]),
         fingerprint=hashlib.sha256("\0".join(ordered).encode()).hexdigest(),

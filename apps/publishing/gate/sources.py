@@ -28,7 +28,7 @@ _LEAVES = """, jsonb_path_query(to_jsonb({}),
 
 
 @dataclass(frozen=True)
-class Column:
+class SearchColumn:
     name: str
     label: Label | None
     form: Literal["text", "number", "date"]
@@ -39,31 +39,39 @@ class Column:
         return DATE_LENGTH if self.form == "date" else BEGINNING
 
 
-class Source(ABC):
+class SearchSource(ABC):
     """A table. It gives values as text, in batches, and raises a Refusal if it cannot."""
 
     name: str
-    columns: list[Column]
+    columns: list[SearchColumn]
 
     @abstractmethod
     def read(
-        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+        self,
+        column: SearchColumn,
+        *,
+        among: Collection[str] | None = None,
+        beside: Sequence[SearchColumn] = (),
     ) -> Batches:
         """Each value that is not NULL, or only those `among` these, with its row's `beside`."""
 
 
-class AppTable(Source):
+class AppTableSource(SearchSource):
     def __init__(self, table: catalog.Table) -> None:
         self.table, self.name = table, str(table.name)
         self.lock_seconds: float = LOCK_SECONDS
         self.columns = [
-            Column(each.name, each.label, _form(each))
+            SearchColumn(each.name, each.label, _form(each))
             for each in table.columns
             if each.category not in _UNSEARCHED_CATEGORIES and each.base_type != "bytea"
         ]
 
     def read(
-        self, column: Column, *, among: Collection[str] | None = None, beside: Sequence[Column] = ()
+        self,
+        column: SearchColumn,
+        *,
+        among: Collection[str] | None = None,
+        beside: Sequence[SearchColumn] = (),
     ) -> Batches:
         query = self._query(column, among, beside)
         with (
@@ -79,7 +87,7 @@ class AppTable(Source):
                 yield rows
 
     def _query(
-        self, column: Column, among: Collection[str] | None, beside: Sequence[Column]
+        self, column: SearchColumn, among: Collection[str] | None, beside: Sequence[SearchColumn]
     ) -> sql.Composed:
         described = self.table.column(column.name)
         value, leaves = self._text(column), sql.Composed([])
@@ -98,12 +106,12 @@ class AppTable(Source):
             wanted,
         )
 
-    def _text(self, column: Column) -> sql.Composed:
+    def _text(self, column: SearchColumn) -> sql.Composed:
         return sql.SQL("left({}::text, {})").format(sql.Identifier("t", column.name), column.length)
 
 
 #: Tables that are not app tables: where they are kept, and a function that lists them.
-PAGE_SEARCH_SOURCES = Hook[tuple[str, Callable[[], Iterable[Source]]]]("PAGE_SEARCH_SOURCES")
+PAGE_SEARCH_SOURCES = Hook[tuple[str, Callable[[], Iterable[SearchSource]]]]("PAGE_SEARCH_SOURCES")
 
 
 def _form(column: catalog.Column) -> Literal["text", "number", "date"]:

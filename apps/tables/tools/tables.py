@@ -10,8 +10,7 @@ from pydantic import BaseModel, Field
 
 from apps.agent import advice, toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, Asked, ToolResult
-from apps.analytics import engines, events, inventory
-from apps.analytics import querying as analytics
+from apps.analytics import actions, engines, events, followers
 from apps.analytics.events import SIGNALS
 from apps.core import postgres
 from apps.core.errors import Refusal
@@ -116,7 +115,7 @@ def _event_tables() -> Tables:
             estimated_rows=table.rows,
             columns=[f"{c.name} {c.type}, {c.label}" for c in table.columns],
         )
-        for table in inventory.listing()
+        for table in actions.listing()
     ]
     summary = f"{counted(len(found), 'event table')}, in the SQL of {engines.current().name}."
     return Tables(summary=summary, tables=found)
@@ -158,7 +157,7 @@ def query(
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
         mark_statements(sql, of_events=True)
-        return Rows.of(analytics.read(sql, by=by, limit=limit), untrusted=from_visitors)
+        return Rows.of(actions.read(sql, by=by, limit=limit), untrusted=from_visitors)
     from_visitors = database == "console_site_db"
     toolkit.mark_read("internal" if from_visitors else "public")
     return Rows.of(
@@ -308,7 +307,7 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
         references = AppCode.load_named(connection).references(statements)
         tables = [each for each in catalog.tables(connection) if each.name.name in references.names]
         revealed = masks.Mask.load(connection, by).revealed
-    read: list[Column | events.Column] = [
+    read: list[Column | events.EventColumn] = [
         column
         for table in tables
         for column in (
@@ -318,7 +317,7 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
     if of_events:
         engine = engines.current()
         for name in engine.tables().keys() & references.names:
-            read += inventory.table(engine, name).columns
+            read += followers.event_table(engine, name).columns
     shown = [ColumnName.parse(name) for name in revealed]
     # A whole row can be taken in more ways than the text tells, so naming the table is enough.
     if any(column.table.name in references.names for column in shown):

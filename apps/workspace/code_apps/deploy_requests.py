@@ -19,9 +19,9 @@ from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Role
 from apps.publishing import publications, visibility
-from apps.publishing.diffs import Difference
+from apps.publishing.diffs import TextDiff
 from apps.publishing.gate import search
-from apps.publishing.gate.survey import Survey
+from apps.publishing.gate.denials import SchemaSnapshot
 from apps.stack.privileges import declared
 from apps.tables import connections, schema_files, undo
 from apps.tables.connections import ScriptRunner
@@ -110,10 +110,10 @@ class Deployment(BaseModel, frozen=True):
     #: What a Console app's schema.sql will do.
     plan: schema_files.SchemaPlan | None = None
     #: What a site app's files hold that must not go out.
-    leaks: list[search.Finding] = []
+    leaks: list[search.PageFinding] = []
 
     @property
-    def differences(self) -> list[Difference]:
+    def differences(self) -> list[TextDiff]:
         return reviews.differences(self.before, self.release.files)
 
     @property
@@ -137,7 +137,7 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
         before = deployment.release_of(running).files if running else {}
         if manifest.surface == "site":
             release = declared_release(source, manifest)
-            leaks = search.search(source.files, Survey.take())
+            leaks = search.search(source.files, SchemaSnapshot.take())
             details = Deployment(release=release, before=before, leaks=leaks)
         else:
             release = Release(**dict(source), manifest=manifest)
@@ -159,7 +159,7 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
     def apply(self, details: Deployment, request: Request, *, by: Actor) -> str:
         release, change = details.release, None
         if release.manifest.surface == "site":
-            leaks = search.search(release.files, Survey.take())
+            leaks = search.search(release.files, SchemaSnapshot.take())
             if search.finds_more(leaks, details.leaks):
                 raise Refusal(
                     f"The search now finds more in {release.name} than was shown. Ask again."

@@ -16,7 +16,7 @@ from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Database
 from apps.publishing import closed_columns, takedowns
-from apps.publishing.closed_columns import Labels
+from apps.publishing.closed_columns import ColumnLabels
 from apps.site.models import Mode, Site
 from apps.stack import maintenance
 from apps.store import notifications
@@ -112,7 +112,7 @@ def _load() -> dict[str, str]:
 
 def stop_exposing_apps(raised: Collection[RaisedColumn]) -> list[str]:
     running = list(App.objects.filter(surface="site", fault=""))
-    secret = takedowns.newly_secret(Labels.load(), raised) if running else []
+    secret = takedowns.newly_secret(ColumnLabels.load(), raised) if running else []
     suspects = {app.name: takedowns.could_have_copied(secret, app.approved_at) for app in running}
     if not any(suspects.values()):
         return []

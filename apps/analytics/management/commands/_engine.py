@@ -6,11 +6,10 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
 
-from apps.analytics import advice, engines, inventory, signals
-from apps.analytics.clickhouse import setup
-from apps.analytics.clickhouse.address import Address
-from apps.analytics.moving import choosing
-from apps.analytics.moving.ledger import Moved
+from apps.analytics import actions, engines, moves, signals
+from apps.analytics.clickhouse import server
+from apps.analytics.clickhouse.connection import ServerAddress
+from apps.analytics.moves import EngineMove
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.core.terminal import Json, print_table, read_text, show, warn
@@ -24,7 +23,7 @@ class EngineCommands(OperatorCommand):
     def status(self, json: Json = False) -> None:
         """Show the engine and the event tables. Example: bulkhead analytics status"""
         self.begin()
-        engine, choice, tables = engines.current(), engines.choice(), inventory.listing()
+        engine, choice, tables = engines.current(), engines.choice(), actions.listing()
         why = {"reason": choice and choice.reason, "since": choice and choice.at}
         waiting = signals.waiting()
 
@@ -45,7 +44,7 @@ class EngineCommands(OperatorCommand):
     ) -> None:
         """Say whether ClickHouse is worth it. Example: bulkhead analytics advise shop.clicks"""
         self.begin()
-        given = advice.advise(table)
+        given = actions.advise(table)
         show(given, json, given.verdict)
 
     @command()
@@ -76,25 +75,27 @@ class EngineCommands(OperatorCommand):
                 account: read_text(file, max_bytes=4096).rstrip("\r\n")
                 for account, file in files.items()
             }
-            prepare = partial(setup.connect_to, home, Address.parse(url, agent_user), passwords)
+            prepare = partial(
+                server.connect_to, home, ServerAddress.parse(url, agent_user), passwords
+            )
         elif url or password_file or agent_user or agent_password_file:
             raise Refusal(
                 "A server that exists needs --url, --password-file, --agent-user and "
                 "--agent-password-file, and no --port."
             )
         else:
-            prepare = partial(setup.start_private, home, port)
-        _show_move(choosing.enable(home, reason, prepare), json)
+            prepare = partial(server.start_private, home, port)
+        _show_move(moves.enable(home, reason, prepare), json)
 
     @command()
     def disable(
         self, reason: Annotated[str, Option(help="It is recorded.")] = "", json: Json = False
     ) -> None:
         """Move the events back to PostgreSQL. Example: bulkhead analytics disable"""
-        _show_move(choosing.disable(self.installation(), reason), json)
+        _show_move(moves.disable(self.installation(), reason), json)
 
 
-def _show_move(moved: Moved, as_json: bool) -> None:
+def _show_move(moved: EngineMove, as_json: bool) -> None:
     warn(*moved.notes)
     held = ", ".join(f"{name} ({rows:,})" for name, rows in moved.tables.items())
     show(moved, as_json, f"The engine is {moved.engine.label}. Rows moved: {held}.")

@@ -7,12 +7,11 @@ from django.conf import settings
 from django_typer.management import group
 from typer import Argument, Option
 
-from apps.analytics import engines, inventory
-from apps.analytics.analytics_requests import KIND, Wish
+from apps.analytics import engines, followers, rollups
+from apps.analytics.analytics_requests import KIND, AnalyticsSource
 from apps.analytics.events import parse_name
 from apps.analytics.models import Rollup
-from apps.analytics.rollups import copying, declaring
-from apps.analytics.rollups.definitions import Bucket, Definition
+from apps.analytics.rollup_plans import Bucket, RollupDefinition
 from apps.console.approvals import workflow
 from apps.core import schedule_words
 from apps.core.commands import BulkheadCommand
@@ -46,10 +45,10 @@ class RollupCommands(BulkheadCommand):
     ) -> None:
         """Example: bulkhead analytics rollup add daily --table clicks --by page --into web.daily"""
         actor, table = self.begin(), parse_name(table)
-        wanted = declaring.Declaration(
+        wanted = rollups.NewRollup(
             name=parse_name(name),
             table=table,
-            time=time or declaring.only_time_column(inventory.table(engines.current(), table)),
+            time=time or rollups.only_time_column(followers.event_table(engines.current(), table)),
             bucket=bucket,
             timezone=timezone or settings.TIME_ZONE,
             dimensions=_listed(by),
@@ -58,10 +57,10 @@ class RollupCommands(BulkheadCommand):
             cron=schedule and schedule_words.parse(schedule),
         )
         if actor.is_agent:
-            request = workflow.ask(KIND, Wish(rollup=wanted), by=actor)
+            request = workflow.ask(KIND, AnalyticsSource(rollup=wanted), by=actor)
             show(request.summary(), json, workflow.status(request))
             return
-        rollup = declaring.add(wanted, by=actor)
+        rollup = rollups.add(wanted, by=actor)
         copied = f" It is copied into {rollup.target} within a minute." if rollup.target else ""
         show(_document(rollup), json, f"Added {rollup}: {wanted}.{copied}")
 
@@ -69,10 +68,10 @@ class RollupCommands(BulkheadCommand):
     def list_rollups(self, json: Json = False) -> None:
         """Example: bulkhead analytics rollup list"""
         self.begin()
-        rollups = list(Rollup.objects.order_by("name"))
-        rows = [(r.name, str(Definition(**r.definition)), r.target, r.cron) for r in rollups]
+        found = list(Rollup.objects.order_by("name"))
+        rows = [(r.name, str(RollupDefinition(**r.definition)), r.target, r.cron) for r in found]
         draw = partial(print_table, ["name", "definition", "copied into", "when"], rows)
-        show({"rollups": [_document(rollup) for rollup in rollups]}, json, draw)
+        show({"rollups": [_document(rollup) for rollup in found]}, json, draw)
 
     @rollup.command("show")
     def show_rollup(
@@ -80,7 +79,7 @@ class RollupCommands(BulkheadCommand):
     ) -> None:
         """Compute it now. Example: bulkhead analytics rollup show daily"""
         by = self.begin()
-        options.show_result(declaring.read(parse_name(name), by=by, limit=limit), json)
+        options.show_result(rollups.read(parse_name(name), by=by, limit=limit), json)
 
     @rollup.command("copy")
     def copy_rollup(
@@ -92,13 +91,13 @@ class RollupCommands(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Copy it into its app table now. Example: bulkhead analytics rollup copy daily"""
-        copied = copying.copy(parse_name(name), by=self.begin(agent_may=False), rebuild=rebuild)
+        copied = rollups.copy(parse_name(name), by=self.begin(agent_may=False), rebuild=rebuild)
         show(copied, json, copied.summary)
 
     @rollup.command("remove")
     def remove_rollup(self, name: Name, json: Json = False) -> None:
         """Its app table stays. Example: bulkhead analytics rollup remove daily"""
-        declaring.remove(parse_name(name), by=self.begin(agent_may=False))
+        rollups.remove(parse_name(name), by=self.begin(agent_may=False))
         show({"name": name}, json, f"Removed {name}.")
 
 

@@ -6,10 +6,9 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.analytics import following, importing, inventory, querying
-from apps.analytics.analytics_requests import KIND, Following, Wish
+from apps.analytics import actions, followers, imports, rollups
+from apps.analytics.analytics_requests import KIND, AnalyticsSource, NewFollower
 from apps.analytics.events import APP, parse_name
-from apps.analytics.rollups import copying
 from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -64,9 +63,7 @@ class TableCommands(BulkheadCommand):
         if replace and not by.is_agent:
             _confirm_loss(order.table.name, yes)
         with progress_bar() as progress:
-            done = importing.import_file(
-                file, Path(file.name).name, order, by=by, progress=progress
-            )
+            done = imports.import_file(file, Path(file.name).name, order, by=by, progress=progress)
         warn(*done.notes)
         change = f" This is change {done.change}." if done.change else ""
         show(done, json, f"Imported {counted(done.rows, 'row')} into {done.table}.{change}")
@@ -82,11 +79,11 @@ class TableCommands(BulkheadCommand):
         followed = TableName.parse(source)
         name, by = parse_name(table or followed.name), self.begin()
         if by.is_agent:
-            wish = Wish(follow=Following(source=str(followed), name=name))
+            wish = AnalyticsSource(follow=NewFollower(source=str(followed), name=name))
             request = workflow.ask(KIND, wish, by=by)
             show(request.summary(), json, workflow.status(request))
             return
-        synced = following.start(followed, name, by=by)
+        synced = followers.start(followed, name, by=by)
         warn(*synced.notes)
         show(synced, json, synced.summary)
 
@@ -101,7 +98,7 @@ class TableCommands(BulkheadCommand):
         """Read the event tables. Example: bulkhead analytics sql 'select count(*) from signals'"""
         query = options.query_text(query)
         by = self.begin()
-        options.show_result(querying.read(query, by=by, limit=limit, seconds=timeout), json)
+        options.show_result(actions.read(query, by=by, limit=limit, seconds=timeout), json)
 
     @command()
     def label(
@@ -116,8 +113,8 @@ class TableCommands(BulkheadCommand):
             raise Refusal(f"{column!r} is not a name of the form NAME.COLUMN, such as clicks.ip.")
         label = labels.parse(level)
         by, mark = self.begin(agent_may=False), rises.latest()
-        inventory.label(parse_name(table), name, label, by=by)
-        copying.pass_on_all_labels(by=by)
+        actions.label(parse_name(table), name, label, by=by)
+        rollups.pass_on_all_labels(by=by)
         notes = rises.consequences(rises.since(mark))
         notes += takedowns.after_rise_elsewhere(
             ColumnName(TableName(APP, parse_name(table)), name), label
@@ -132,10 +129,10 @@ class TableCommands(BulkheadCommand):
         """Drop an event table, or stop following one. Example: bulkhead analytics drop clicks"""
         name, by = parse_name(name), self.begin(agent_may=False)
         _confirm_loss(name, yes)
-        inventory.drop(name, by=by)
+        actions.drop(name, by=by)
         show({"table": name}, json, f"Dropped {name}.")
 
 
 def _confirm_loss(name: str, yes: bool) -> None:
-    if inventory.has_no_other_copy(name):
+    if actions.has_no_other_copy(name):
         confirm(f"The rows of {name} are in ClickHouse, which has no undo. Lose them?", yes=yes)

@@ -12,9 +12,9 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
 from apps.core.text import counted
-from apps.publishing import drafts, manuscripts, outlines, publications, refreshing
+from apps.publishing import drafts, page_source, publications, refreshes
 from apps.publishing.models import Delivery, Publication
-from apps.publishing.page_requests import PUBLISH, ROLLBACK, Earlier
+from apps.publishing.page_requests import PUBLISH, ROLLBACK, RollbackSource
 from apps.site import pages
 
 Source = Annotated[Path, Argument(metavar="FILE.md", help="A page, or a folder of them.")]
@@ -37,9 +37,9 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Ask an admin to publish a page. Example: bulkhead page submit revenue.md"""
-        manuscript = manuscripts.read(file, slug=slug, exclude=exclude or ())
+        manuscript = page_source.read(file, slug=slug, exclude=exclude or ())
         by = self.begin()
-        outline = outlines.of(manuscript)
+        outline = page_source.outline(manuscript)
         request = workflow.ask(PUBLISH, manuscript, by=by, wait=wait)
         warn(*outline.notes)
         show({"slug": outline.slug} | request.summary(), json, workflow.status(request))
@@ -54,7 +54,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Submit a page and approve it at once. Example: bulkhead page publish revenue.md"""
-        manuscript = manuscripts.read(file, slug=slug, exclude=exclude or ())
+        manuscript = page_source.read(file, slug=slug, exclude=exclude or ())
         request = workflow.ask_and_approve(PUBLISH, manuscript, by=self.begin(), override=override)
         _show_live(request, json)
 
@@ -75,7 +75,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Make an earlier revision live again. Example: bulkhead page rollback revenue --to 2"""
-        by, earlier = self.begin(), Earlier(slug=slug, revision=to)
+        by, earlier = self.begin(), RollbackSource(slug=slug, revision=to)
         if by.is_agent:
             request = workflow.ask(ROLLBACK, earlier, by=by)
             show({"slug": slug} | request.summary(), json, workflow.status(request))
@@ -85,7 +85,7 @@ class Command(BulkheadCommand):
     @command()
     def refresh(self, slug: str, json: Json = False) -> None:
         """Run a page's reports again, as a schedule does. Example: bulkhead page refresh revenue"""
-        outcome = refreshing.refresh(slug, by=self.begin())
+        outcome = refreshes.refresh(slug, by=self.begin())
         document = {"slug": slug, "request": outcome.request and outcome.request.pk}
         show(document | {"message": outcome.message}, json, outcome.message)
 
@@ -97,8 +97,8 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Refresh a page regularly. Example: bulkhead page schedule revenue 'daily at 6am'"""
-        publication = refreshing.set_schedule(slug, schedule, by=self.begin())
-        due = refreshing.next_refresh(publication)
+        publication = refreshes.set_schedule(slug, schedule, by=self.begin())
+        due = refreshes.next_refresh(publication)
         text = f"It is next refreshed on {due:%-d %B %Y at %H:%M %Z}." if due else "It is off."
         show({"slug": publication.slug, "cron": publication.schedule, "next_run": due}, json, text)
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.analytics.traffic import figures
+from apps.analytics import traffic
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, confirm, print_table, show
 from apps.site import access
@@ -53,8 +53,8 @@ class Command(BulkheadCommand):
     ) -> None:
         """Count views and verdicts by page. Example: bulkhead site visits --days 7"""
         self.begin()
-        period = figures.last_days(days)
-        pages, referrers = figures.pages(period, most=10_000), figures.referrers(period, most=20)
+        period = traffic.last_days(days)
+        pages, referrers = traffic.pages(period, most=10_000), traffic.referrers(period, most=20)
         document = {"days": days, "pages": pages, "referrers": referrers}
         columns = ["slug", "views", "visitors", "helpful", "unhelpful"]
         rows = [[page[column] for column in columns] for page in pages]

@@ -1,1 +1,0 @@
-"""Changing the engine. The old one stays in force until the new one holds every row."""

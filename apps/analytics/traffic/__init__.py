@@ -1,1 +1,0 @@
-"""The hourly and daily roll-ups of the signals, which outlive them."""

@@ -1,1 +1,0 @@
-"""A `sql report` block: its options, its query, and its result as a table, a chart and CSV."""

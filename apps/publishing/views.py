@@ -1,0 +1,270 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.clickjacking import xframe_options_sameorigin
+from django.views.decorators.http import require_POST
+
+from apps.bridge.views import outage
+from apps.console import work
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request, RequestState
+from apps.console.approvals.views import start_check
+from apps.console.forms import refusals_shown_on
+from apps.console.pages import actor, page, staff_view
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import NotFound, Refusal
+from apps.core.progress import Progress
+from apps.publishing import diffs, drafts, page_requests, publications, refreshes, visibility
+from apps.publishing.forms import EditorForm, LabelsForm, ScheduleForm
+from apps.publishing.models import Delivery, Draft, Publication, Revision
+from apps.publishing.page_requests import KINDS, PUBLISH, ROLLBACK, RollbackSource
+from apps.publishing.rendered_pages import RenderedPages
+from apps.site import pages
+from apps.site.models import Page, Site
+from apps.workspace.code_apps import hosting
+
+
+@staff_view()
+def index(request: HttpRequest) -> HttpResponse:
+    context = {
+        "listed": Paginator(Publication.objects.all(), 100).get_page(request.GET.get("page")),
+        "drafts": Draft.objects.defer("text"),
+        "waiting": Request.objects.inbox().filter(kind__in=KINDS).count(),
+        "backlog": Delivery.objects.all(),
+        "site_is_off": publications.site_is_off(),
+        "may_write": actor(request).has(StaffRole.MEMBER),
+    }
+    return page(request, "publishing/index.html", "Pages", context)
+
+
+@staff_view()
+def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> HttpResponse:
+    publication, by = Publication.objects.named(slug), actor(request)
+    subjects = [kind.subject(publication.slug) for kind in KINDS.values()]
+    context = {
+        "publication": publication,
+        "url": publications.address_of(publication),
+        "listed": Paginator(publication.revisions.all(), 25).get_page(request.GET.get("page")),
+        "waiting": Request.objects.inbox().filter(subject__in=subjects),
+        "backlog": publication.deliveries.all(),
+        "form": form or ScheduleForm(initial={"schedule": publication.schedule}),
+        "next_refresh": refreshes.next_refresh(publication),
+        "site_is_off": publications.site_is_off(),
+        "may_write": by.has(StaffRole.MEMBER),
+        "is_admin": by.has(StaffRole.ADMIN),
+    }
+    trail = [("Pages", reverse("publishing:index"))]
+    return page(request, "publishing/page.html", publication.title, context, trail=trail)
+
+
+@staff_view()
+def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
+    publication, by = Publication.objects.named(slug), actor(request)
+    shown, found = publications.rendition_of(publication, number), publication.revision(number)
+    before = publication.revisions.filter(number__lt=number).first()
+    if before and visibility.why_revision_is_withheld(before, by=by):
+        before = None
+    earlier = publications.rendition_of(publication, before.number) if before else None
+    context = {
+        "publication": publication,
+        "revision": found,
+        "details": shown,
+        "withheld": visibility.why_revision_is_withheld(found, by=by),
+        "before": before,
+        "differences": diffs.between(earlier, shown) if earlier else [],
+        "site_is_off": publications.site_is_off(),
+        "may_write": by.has(StaffRole.MEMBER),
+    }
+    trail = [("Pages", reverse("publishing:index")), (slug, publication.get_absolute_url())]
+    return page(request, "publishing/revision.html", f"Revision {number}", context, trail=trail)
+
+
+@require_POST
+@staff_view(StaffRole.ADMIN)
+def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
+    if (form := ScheduleForm(request.POST)).is_valid():
+        with refusals_shown_on(form):
+            publication = refreshes.set_schedule(slug, **form.cleaned_data, by=actor(request))
+            messages.success(
+                request, f"The schedule is {'set' if publication.schedule else 'off'}."
+            )
+            return redirect(publication)
+    return show(request, slug, form)
+
+
+@require_POST
+@staff_view(StaffRole.ADMIN)
+def unpublish(request: HttpRequest, slug: str) -> HttpResponse:
+    """Not queued: taking a page down must not wait behind an import."""
+    publication = publications.unpublish(slug, by=actor(request))
+    messages.success(request, f"Unpublished {publication}. Restore a revision to bring it back.")
+    return redirect(publication)
+
+
+@require_POST
+@staff_view(StaffRole.MEMBER)
+def refresh(request: HttpRequest, slug: str) -> HttpResponse:
+    back, by = publications.require_live(slug).get_absolute_url(), actor(request)
+    return redirect(work.start(f"Refresh {slug}", run_refresh, by=by, retry_url=back, slug=slug))
+
+
+def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.Result:
+    progress("Running the reports", 0, 0)
+    outcome = refreshes.refresh(slug, by=by)
+    if outcome.request:
+        return work.Result("The refresh waits for approval.", outcome.request.get_absolute_url())
+    return work.Result(outcome.message, reverse("publishing:page", args=[slug]))
+
+
+@require_POST
+@staff_view(StaffRole.MEMBER)
+def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
+    back, by = Publication.objects.named(slug).get_absolute_url(), actor(request)
+    title = f"Check revision {number} of {slug}"
+    return redirect(work.start(title, ask_back, by=by, retry_url=back, slug=slug, number=number))
+
+
+def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.Result:
+    progress("Checking it against today's labels", 0, 0)
+    asked = workflow.ask(ROLLBACK, RollbackSource(slug=slug, revision=number), by=by)
+    return work.Result(
+        f"Revision {number} is published once it is approved.", asked.get_absolute_url()
+    )
+
+
+@require_POST
+@staff_view(StaffRole.ADMIN)
+def label(request: HttpRequest, pk: int) -> HttpResponse:
+    asked, by = Request.objects.numbered(pk), actor(request)
+    if asked.state != RequestState.HELD or asked.kind not in KINDS:
+        raise Refusal(f"Request {pk} waits for no labels.")
+    form = LabelsForm(KINDS[asked.kind].details_of(asked).unlabelled, request.POST)
+    if not form.is_valid():
+        raise Refusal(f"Choose a label for {', '.join(form.errors)}.")
+    for note in page_requests.label(form.cleaned_data, by=by):
+        messages.warning(request, note)
+    return redirect(start_check(asked, by=by))
+
+
+@staff_view(StaffRole.MEMBER)
+def edit(request: HttpRequest, slug: str = "") -> HttpResponse:
+    if request.method != "POST":
+        form = EditorForm(initial=_initial(request, slug))
+    elif (form := EditorForm(request.POST, request.FILES)).is_valid():
+        with refusals_shown_on(form):
+            return _save(request, form, slug)
+    context = {
+        "form": form,
+        "draft": Draft.objects.filter(slug=slug).first(),
+        "publication": Publication.objects.filter(slug=slug).first(),
+    }
+    title, trail = f"Edit {slug}" if slug else "New page", [("Pages", reverse("publishing:index"))]
+    return page(request, "publishing/editor.html", title, context, trail=trail)
+
+
+def _initial(request: HttpRequest, slug: str) -> dict[str, str]:
+    """A review links here with its request's number, to start from the text that was submitted."""
+    by = actor(request)
+    if (number := request.GET.get("request", "")).isdecimal():
+        asked = Request.objects.numbered(int(number[:18]))
+        if asked.kind != PUBLISH.name or not asked.source:
+            raise NotFound(f"Request {asked.pk} holds no page.")
+        text = drafts.editable(PUBLISH.source_of(asked))
+        why_not = visibility.why_text_is_withheld({"": text}, by=by, author=asked.asked_by)
+        visibility.require_visible(why_not)
+    else:
+        text = drafts.text_of(slug, by=by) if slug else render_to_string("publishing/new_page.md")
+    return {"text": text, "seen": drafts.fingerprint(text)}
+
+
+def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
+    by, given = actor(request), form.cleaned_data
+    draft = drafts.save(given["text"], slug=slug, seen=given["seen"], by=by)
+    if "save" in request.POST:
+        messages.success(request, "The draft is saved. Nothing was published.")
+        return redirect(draft)
+    title, back = f"Check the page {draft}", draft.get_absolute_url()
+    return redirect(
+        work.start(title, submit, by=by, retry_url=back, slug=draft.slug, text=draft.text)
+    )
+
+
+def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.Result:
+    progress("Running the reports", 0, 0)
+    asked = workflow.ask(PUBLISH, drafts.manuscript_of(text, slug), by=by)
+    return work.Result(
+        "Submitted. Nothing is public until it is approved.", asked.get_absolute_url()
+    )
+
+
+@require_POST
+@staff_view(StaffRole.MEMBER)
+def discard(request: HttpRequest, slug: str) -> HttpResponse:
+    drafts.discard(slug, by=actor(request))
+    messages.success(request, f"Discarded the draft of {slug}.")
+    return redirect("publishing:index")
+
+
+# A rendition as visitors would get it. Its links to downloads and to other pages work.
+
+# The agent may have written the page, and this is the Console's origin. So it runs no script,
+# and can make the reviewer's browser ask for nothing but static files.
+POLICY = (
+    "default-src 'none'; style-src {static}; img-src {static}; form-action 'none'; "
+    "base-uri 'none'; frame-ancestors 'self'; sandbox allow-same-origin allow-downloads"
+)
+
+
+@xframe_options_sameorigin
+@staff_view()
+@outage.explained()
+def preview(request: HttpRequest, of: str, pk: str, slug: str, name: str = "") -> HttpResponse:
+    rendition = (_of_revision if of == "revision" else _of_request)(int(pk), actor(request))
+    copy = next((each for each in rendition.copies if each.slug == slug), None)
+    if copy is None or (name and name not in copy.files):
+        raise NotFound(f"This {of} has no {slug}/{name}.")
+    if name:
+        attachment = {"Content-Disposition": content_disposition_header(True, name)}
+        return HttpResponse(copy.files[name], "text/csv; charset=utf-8", headers=attachment)
+    policy = POLICY.format(static=request.build_absolute_uri(settings.STATIC_URL))
+    return HttpResponse(pages.preview(copy), headers={"Content-Security-Policy": policy})
+
+
+def _of_revision(pk: int, by: Actor) -> RenderedPages:
+    if (revision := Revision.objects.filter(pk=pk).first()) is None:
+        raise NotFound(f"There is no page in revision {pk}.")
+    visibility.require_visible(visibility.why_revision_is_withheld(revision, by=by))
+    return RenderedPages.model_validate(revision.rendition)
+
+
+def _of_request(pk: int, by: Actor) -> RenderedPages:
+    asked = Request.objects.filter(pk=pk, kind__in=KINDS).first()
+    if asked is None or asked.details is None:
+        raise NotFound(f"There is no page in request {pk}.")
+    kind = KINDS[asked.kind]
+    rendition = kind.details_of(asked)
+    visibility.require_visible(kind.why_withheld(rendition, asked, by=by))
+    return rendition
+
+
+# This app's cards on the Overview.
+
+
+def public_now(request: HttpRequest) -> dict[str, Any]:
+    """What visitors get, which is site_db's pages and the site's apps, and what is on its way."""
+    facts = {
+        "apps": [app for app in hosting.hosted(settings.HOME).values() if app.surface == "site"],
+        "backlog": Delivery.objects.count(),
+        "oldest": Delivery.objects.first(),
+    }
+    with outage.ignored():
+        latest = list(Page.objects.order_by("-published_at").only("title", "published_at")[:3])
+        return facts | {"site": Site.current(), "pages": Page.objects.count(), "latest": latest}
+    return facts
