@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from apps.analytics.models import Choice
-from apps.retention.targets import Target
+from apps.retention.targets import CleanupTarget
 
 
-def event_tables() -> Iterable[Target]:
+def event_tables() -> Iterable[CleanupTarget]:
     if not Choice.objects.exists():
         return ()
     from apps.analytics import event_targets

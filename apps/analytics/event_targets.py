@@ -10,29 +10,28 @@ from apps.analytics.engines import ClickHouse
 from apps.analytics.events import APP, SIGNALS, ColumnKind
 from apps.analytics.models import Follower
 from apps.core.errors import Refusal
-from apps.retention import targets
 from apps.retention.models import Policy
-from apps.retention.targets import Column, Forecast, Sweep, Target
+from apps.retention.targets import CleanupTarget, Deletion, Forecast, TimeColumn, TimeKind
 from apps.tables.names import TableName
 
 _KINDS = {
-    ColumnKind.DATE: targets.Kind.DATE,
-    ColumnKind.CLOCK: targets.Kind.LOCAL_TIME,
-    ColumnKind.INSTANT: targets.Kind.MOMENT,
-    ColumnKind.INTEGER: targets.Kind.COUNTER,
+    ColumnKind.DATE: TimeKind.DATE,
+    ColumnKind.CLOCK: TimeKind.LOCAL_TIME,
+    ColumnKind.INSTANT: TimeKind.MOMENT,
+    ColumnKind.INTEGER: TimeKind.COUNTER,
 }
 
 
-class ClickHouseTable(Target):
+class ClickHouseTable(CleanupTarget):
     """It has the name that it had in PostgreSQL, and no id."""
 
     def __init__(self, layout: TableLayout) -> None:
         self.layout, self.aliases = layout, [layout.name]
         self.name = str(TableName(APP, layout.name))
         known = [each for each in layout.columns if each.form in _KINDS]
-        self.columns = [Column(each.column.name, _KINDS[each.form]) for each in known]
+        self.columns = [TimeColumn(each.column.name, _KINDS[each.form]) for each in known]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> TimeColumn:
         if not self.layout.columns:
             raise ClickHouseDown(f"{self.name} is in ClickHouse, which does not answer.")
         return super().column(name)
@@ -47,15 +46,17 @@ class ClickHouseTable(Target):
             total, count = (tables.count(client, self.layout.name, rows) for rows in ("1", old))
         return Forecast(total=total, deleted={self.name: count})
 
-    def delete(self, sweep: Sweep) -> dict[str, int]:
+    def delete(self, deletion: Deletion) -> dict[str, int]:
         with engines.lock_table(self.layout.name), ClickHouse().connect() as client:
             if tables.layouts(client).get(self.layout.name) != self.layout:
                 raise Refusal(f"{self.name} changed just now. Run the policy again.")
-            old = tables.older_than(self.layout.stored(sweep.column), sweep.cutoff)
+            old = tables.older_than(self.layout.stored(deletion.column), deletion.cutoff)
+            if deletion.is_limited:
+                deletion.require_allowed(tables.count(client, self.layout.name, old))
             return {self.name: tables.delete(client, self.layout, old)}
 
 
-def in_clickhouse() -> Iterator[Target]:
+def in_clickhouse() -> Iterator[CleanupTarget]:
     """A table that follows another is cleaned by cleaning that one."""
     engine = engines.current()
     if not isinstance(engine, ClickHouse):

@@ -28,7 +28,8 @@ from apps.core.locks import file_lock
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, progress_bar, silent
 from apps.core.surfaces import Account, Database
-from apps.retention import binding, policies
+from apps.retention import binding
+from apps.retention.actions import pause_policy
 from apps.retention.models import Policy
 from apps.store import lineage
 from apps.tables import catalog, connections, labels, screening, trash
@@ -170,7 +171,7 @@ def move_to_clickhouse(reason: str, *, by: Actor, progress: Progress = silent) -
         screening.screen([str(table.name) for table in leaving])
         leaving = [catalog.table(change.connection, table.name) for table in leaving]
         ids = {table.id for table in leaving}
-        cleanups = [policy for policy, _ in policies.listed() if policy.table_id in ids]
+        cleanups = binding.policies_of(ids)
         try:
             with connections.reading(seconds=None) as reader:
                 _send(reader, client, SIGNALS, moved, progress)
@@ -251,7 +252,7 @@ def _move_policies(cleanups: list[Policy], moved: EngineMove, by: Actor) -> None
     """They follow their tables, and are paused: whoever approved one counted on its undo."""
     for policy in cleanups:
         binding.leave_postgres(policy)
-        policies.pause(policy, by=by)
+        pause_policy(policy.pk, by=by)
         moved.notes.append(
             f"ClickHouse has no undo, so the cleanup of {policy.table} is paused. To accept that, "
             f"run `bulkhead cleanup resume {policy.pk}`."

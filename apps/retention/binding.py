@@ -4,6 +4,7 @@ An app table is known by its id. Only `table import --replace` passes a policy o
 The bridge's and ClickHouse's tables have no ids, and cannot be renamed.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Self
 
@@ -11,12 +12,13 @@ from django import db
 from django.utils import timezone
 from pydantic import BaseModel
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.retention import targets
+from apps.retention.app_tables import AppTableTarget
 from apps.retention.models import Policy
-from apps.retention.targets import Column, Target
-from apps.retention.targets.app_tables import AppTable
+from apps.retention.targets import CleanupTarget, TimeColumn
 from apps.store import installation
 from apps.tables import connections
 from apps.tables.ancestry import Ancestry
@@ -30,8 +32,8 @@ _FIELDS = ("table", "column", "table_id", "column_id", "column_identity", "forge
 _NAMES = "SELECT id, name FROM bulkhead.relation WHERE id = ANY (%s) AND name !~ '^bulkhead_'"
 
 
-class Binding(BaseModel, frozen=True, defer_build=True):
-    """What a request's reviewer is shown, as the fields of a `Policy` have it."""
+class PolicyBinding(BaseModel, frozen=True, defer_build=True):
+    """The ids of the table and column that a request's reviewer is shown."""
 
     table_id: int | None
     column_id: int | None
@@ -39,7 +41,7 @@ class Binding(BaseModel, frozen=True, defer_build=True):
     at: datetime
 
     @classmethod
-    def to(cls, target: Target, column_name: str) -> Self:
+    def to(cls, target: CleanupTarget, column_name: str) -> Self:
         column = target.column(column_name)
         return cls(
             table_id=target.id,
@@ -54,7 +56,7 @@ class Binding(BaseModel, frozen=True, defer_build=True):
         return policy
 
 
-def target_of(policy: Policy) -> Target:
+def target_of(policy: Policy) -> CleanupTarget:
     """What the policy cleans, or a refusal. It brings `policy` up to date, and saves nothing."""
     return _locate(policy, targets.all_targets())
 
@@ -75,6 +77,11 @@ def follow_all(policies: list[Policy]) -> list[str]:
     return problems
 
 
+def policies_of(table_ids: Collection[int | None]) -> list[Policy]:
+    follow_all(found := list(Policy.objects.all()))
+    return [policy for policy in found if policy.table_id in table_ids]
+
+
 def with_current_names(policies: list[Policy]) -> list[Policy]:
     """Only their tables' names, in one query that is cheap enough for every tick."""
     with db.connections[Database.CONSOLE.alias].cursor() as cursor:
@@ -86,7 +93,7 @@ def with_current_names(policies: list[Policy]) -> list[Policy]:
 
 
 def save(policy: Policy) -> None:
-    """Keep where it has got to, since the record of a `--replace` expires."""
+    """Store the table and column that it has now, since the record of a `--replace` expires."""
     Policy.objects.filter(pk=policy.pk).update(**{name: getattr(policy, name) for name in _FIELDS})
 
 
@@ -98,7 +105,7 @@ def leave_postgres(policy: Policy) -> None:
 
 def enter_postgres(table: Table) -> None:
     """The table has come from ClickHouse, and its policies with it."""
-    target = AppTable(table)
+    target = AppTableTarget(table)
     for policy in Policy.objects.filter(table=target.name, table_id=None):
         column = next((each for each in target.columns if each.name == policy.column), None)
         policy.table_id = target.id
@@ -114,7 +121,7 @@ def orphan(name: TableName) -> None:
     Policy.objects.filter(table=str(name), table_id=None).update(table_id=GONE)
 
 
-def _locate(policy: Policy, candidates: list[Target]) -> Target:
+def _locate(policy: Policy, candidates: list[CleanupTarget]) -> CleanupTarget:
     if policy.table_id is None:
         return _by_name(policy, candidates)
     _follow_replacements(policy, candidates)
@@ -133,7 +140,7 @@ def _locate(policy: Policy, candidates: list[Target]) -> Target:
     return target
 
 
-def _by_name(policy: Policy, candidates: list[Target]) -> Target:
+def _by_name(policy: Policy, candidates: list[CleanupTarget]) -> CleanupTarget:
     """A draft has not been bound yet, and so may name an app table."""
     for target in candidates:
         if target.name == policy.table and (target.id is None or policy.created_at is None):
@@ -141,24 +148,24 @@ def _by_name(policy: Policy, candidates: list[Target]) -> Target:
     raise _missing(policy, candidates)
 
 
-def _follow_replacements(policy: Policy, candidates: list[Target]) -> None:
-    """The agent can write lineage, so the guard too must know the column as the old one's heir."""
-    heirs: dict[int | None, Column] = {
+def _follow_replacements(policy: Policy, candidates: list[CleanupTarget]) -> None:
+    """The agent can write lineage, so the new column must also have the old one's identity."""
+    successors: dict[int | None, TimeColumn] = {
         target.id: column
         for target in candidates
         for column in target.columns
         if column.identity and column.identity == policy.column_identity
     }
     old_id = policy.table_id
-    if not old_id or heirs.keys() <= {old_id}:
+    if not old_id or successors.keys() <= {old_id}:
         return
     new_id = Ancestry(installation.current()).successor(old_id, policy.created_at)
-    if new_id != old_id and new_id in heirs:
-        policy.table_id, policy.column_id = new_id, heirs[new_id].id
+    if new_id != old_id and new_id in successors:
+        policy.table_id, policy.column_id = new_id, successors[new_id].id
         policy.forgettable = [new_id if each == old_id else each for each in policy.forgettable]
 
 
-def _missing(policy: Policy, candidates: list[Target]) -> Refusal:
+def _missing(policy: Policy, candidates: list[CleanupTarget]) -> Refusal:
     with connections.reading() as connection:
         known = Identities.load(connection).by_id.get(policy.table_id or GONE)
     policy.table = known.name if known else policy.table
@@ -171,5 +178,5 @@ def _missing(policy: Policy, candidates: list[Target]) -> Refusal:
             "a new policy, which takes a new approval."
         )
     if is_trashed:
-        return Refusal(f"{said} `bulkhead table restore {policy.table}` brings it back.")
+        return Refusal(f"{said} Bring it back with {hints.command('table restore', policy.table)}.")
     return Refusal(f"{said} If it is not coming back, remove the policy.")

@@ -1,12 +1,58 @@
-from datetime import datetime
+from calendar import monthrange
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from pydantic import BaseModel, Field
 
 from apps.core import schedules
-from apps.retention.rules import Rule, Unit
+from apps.core.errors import Refusal
+
+
+class Unit(StrEnum):
+    MINUTES = "minutes"
+    HOURS = "hours"
+    DAYS = "days"
+    WEEKS = "weeks"
+    MONTHS = "months"
+    YEARS = "years"
+    ROWS = "rows"
+
+
+class KeepRule(BaseModel, frozen=True, extra="forbid", defer_build=True):
+    """Which rows a policy keeps: those younger than an age, or the newest so many."""
+
+    amount: int = Field(ge=1, le=10**12)
+    unit: Unit
+
+    def __str__(self) -> str:
+        amount = f"{self.amount:,} {self.unit.removesuffix('s' * (self.amount == 1))}"
+        return (
+            f"all but the newest {amount}"
+            if self.unit is Unit.ROWS
+            else f"rows older than {amount}"
+        )
+
+    def cutoff(self, now: datetime) -> datetime:
+        """The age's cutoff. Days and longer go by the calendar in the time zone of `now`."""
+        try:
+            if self.unit in (Unit.MONTHS, Unit.YEARS):
+                return _months_before(now, self.amount * (12 if self.unit is Unit.YEARS else 1))
+            age = timedelta(**{self.unit.value: self.amount})
+            if self.unit in (Unit.MINUTES, Unit.HOURS):
+                return (now.astimezone(UTC) - age).astimezone(now.tzinfo)
+            return now - age
+        except (OverflowError, ValueError):
+            raise Refusal(f"There can be no {self}: that is before the year 1.") from None
+
+
+def _months_before(now: datetime, months: int) -> datetime:
+    year, month = divmod(now.year * 12 + now.month - 1 - months, 12)
+    return now.replace(year, month + 1, min(now.day, monthrange(year, month + 1)[1]))
 
 
 class Policy(models.Model):
@@ -47,8 +93,8 @@ class Policy(models.Model):
         return reverse("retention:policy", args=[self.pk])
 
     @property
-    def rule(self) -> Rule:
-        return Rule(amount=self.amount, unit=Unit(self.unit))
+    def rule(self) -> KeepRule:
+        return KeepRule(amount=self.amount, unit=Unit(self.unit))
 
     @property
     def zone(self) -> ZoneInfo:
@@ -58,11 +104,16 @@ class Policy(models.Model):
     def job_key(self) -> str:
         return f"cleanup:{self.pk}"
 
+    @property
+    def request_subject(self) -> str:
+        """Of the requests to run it above its cap."""
+        return f"cleanup-run:{self.pk}"
+
     def next_runs(self) -> list[datetime]:
         return schedules.next_slots(self.cron, self.zone, timezone.now(), 3) if self.cron else []
 
 
-class Result(models.TextChoices):
+class CleanupResult(models.TextChoices):
     RUNNING = "running"
     DELETED = "deleted"
     NOTHING = "nothing to do"
@@ -70,7 +121,13 @@ class Result(models.TextChoices):
     FAILED = "failed"
 
 
-class Run(models.Model):
+class CleanupRunManager(models.Manager["CleanupRun"]):
+    def unfinished(self) -> models.QuerySet["CleanupRun"]:
+        """Waiting for a worker, under way or interrupted."""
+        return self.filter(result=CleanupResult.RUNNING)
+
+
+class CleanupRun(models.Model):
     policy = models.ForeignKey(Policy, models.CASCADE, related_name="runs")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(auto_now_add=True)
@@ -78,14 +135,21 @@ class Run(models.Model):
     slot = models.DateTimeField(null=True, blank=True)
     #: Fixed once, as text that the column's type reads. Rows before it go.
     cutoff = models.CharField(max_length=100, blank=True)
-    result = models.CharField(max_length=20, choices=Result, default=Result.RUNNING)
+    result = models.CharField(max_length=20, choices=CleanupResult, default=CleanupResult.RUNNING)
     message = models.TextField(blank=True)
     #: By table, how many rows went.
     deleted = models.JSONField(default=dict)
     change = models.BigIntegerField(null=True, blank=True, unique=True)
     undone = models.BooleanField(default=False)
+    #: If someone agreed to a preview: what is left of its `Forecast`. The run deletes no more.
+    limit = models.JSONField(null=True, blank=True)
+
+    objects: ClassVar[CleanupRunManager] = CleanupRunManager()
+    #: How many rows are to go, in the process that has counted them.
+    expected: int | None = None
 
     class Meta:
+        db_table = "retention_run"
         ordering = ["-pk"]
 
     def __str__(self) -> str:

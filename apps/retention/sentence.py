@@ -1,4 +1,4 @@
-"""From "delete rows from runs older than 90 days every Sunday" to its parts.
+"""From "delete rows from runs older than 90 days every Sunday" to a policy's draft.
 
 Every word must be accounted for. A sentence with a condition that is not understood would
 otherwise delete more than its author meant.
@@ -7,10 +7,12 @@ otherwise delete more than its author meant.
 import re
 from dataclasses import dataclass
 
-from apps.core import schedule_words
-from apps.core.errors import Refusal
+from apps.core import hints, schedule_words
+from apps.core.errors import InvalidInput
 from apps.core.phrases import NUMBER, Text, number
-from apps.retention.rules import Rule, Unit
+from apps.retention import targets
+from apps.retention.models import KeepRule, Unit
+from apps.retention.policies import DEFAULT_MAX_SHARE, PolicyDraft
 
 EXAMPLES = (
     '"delete rows from crm.runs older than 90 days every Sunday"',
@@ -67,9 +69,9 @@ _UNITS |= {unit[0]: unit for unit in (Unit.HOURS, Unit.DAYS, Unit.WEEKS, Unit.YE
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedSentence:
     table: str
-    rule: Rule
+    rule: KeepRule
     #: Each is None where the sentence does not say.
     cron: str | None
     column: str | None
@@ -78,7 +80,29 @@ class Reading:
     other_tables: list[str]
 
 
-def read(sentence: str) -> Reading:
+def parse(
+    sentence: str,
+    *,
+    column: str | None = None,
+    timezone: str | None = None,
+    max_share: int = DEFAULT_MAX_SHARE,
+    keeps_undo: bool = True,
+) -> PolicyDraft:
+    """The options say what the sentence does not. Where both do, they must agree."""
+    said = read(sentence)
+    _require_one_table(said.table, said.other_tables)
+    return PolicyDraft(
+        table=said.table,
+        rule=said.rule,
+        column=_either("column", said.column and said.column.strip('"'), column),
+        cron=said.cron,
+        timezone=_either("timezone", said.timezone, timezone),
+        max_share=max_share,
+        keeps_undo=keeps_undo,
+    )
+
+
+def read(sentence: str) -> ParsedSentence:
     text = Text(sentence)
     text.take("please")
     if re.search(rf"\b{_KEEP}\b", text.rest, re.IGNORECASE):
@@ -95,7 +119,7 @@ def read(sentence: str) -> Reading:
         )
         if rule and not text.rest:
             fault = "found no table"
-        raise Refusal(
+        raise _unclear(
             f"Bulkhead {fault} in that sentence, and will not guess. It understands these:\n  "
             + "\n  ".join(EXAMPLES)
             + f"\nThe schedule can be {schedule_words.EXAMPLES}."
@@ -103,7 +127,7 @@ def read(sentence: str) -> Reading:
     name = table["table"]
     _require_no_adjective(sentence, name)
     others = [table["before"], table["after"], table["after"] and f"{name}_{table['after']}"]
-    return Reading(
+    return ParsedSentence(
         name,
         rule,
         cron,
@@ -113,6 +137,25 @@ def read(sentence: str) -> Reading:
     )
 
 
+def _unclear(message: str) -> InvalidInput:
+    return InvalidInput(message, field="sentence")
+
+
+def _either(option: str, said: str | None, given: str | None) -> str | None:
+    if said and given and said.lower() != given.lower():
+        raise InvalidInput(
+            f"The sentence says {said}, but {hints.option(option)} says {given}. Give one of them.",
+            field=option,
+        )
+    return given or said
+
+
+def _require_one_table(name: str, others: list[str]) -> None:
+    for other in (target for each in others for target in targets.named(each)):
+        if (meant := targets.find(name).name) != other.name:
+            raise _unclear(f'That could be {meant} or {other.name}. Say "rows from" one of them.')
+
+
 def _require_no_adjective(sentence: str, table: str) -> None:
     """To "keep the last 12 monthly reports" is not to keep 12 of all reports, monthly."""
     pattern = (
@@ -120,13 +163,13 @@ def _require_no_adjective(sentence: str, table: str) -> None:
         rf"(?:old )?(?:{_THINGS}|{re.escape(table)})(?!\w)"
     )
     if found := re.search(pattern, " ".join(sentence.split()), re.IGNORECASE):
-        raise Refusal(
+        raise _unclear(
             f"Does {found[1]!r} say which rows, or when to run? A policy cannot choose among "
             "the old rows. If it is the schedule, put it at the end of the sentence."
         )
 
 
-def _take_rule(text: Text) -> Rule | None:
+def _take_rule(text: Text) -> KeepRule | None:
     for verb, forms in _RULES.items():
         if text.take(verb):
             found = next(filter(None, map(text.take, forms)), None)
@@ -134,9 +177,9 @@ def _take_rule(text: Text) -> Rule | None:
     return None
 
 
-def _rule(found: re.Match[str]) -> Rule:
+def _rule(found: re.Match[str]) -> KeepRule:
     parts = found.groupdict()
     amount, word = number(parts.get("amount", "1")), parts.get("unit", "").lower()
     if amount == 0:
-        raise Refusal("That would keep nothing. To empty a table, use `bulkhead sql --write`.")
-    return Rule(amount=amount, unit=_UNITS.get(word[:2]) or _UNITS.get(word[:1], Unit.ROWS))
+        raise _unclear(f"That would keep nothing. To empty a table, use {hints.command('sql')}.")
+    return KeepRule(amount=amount, unit=_UNITS.get(word[:2]) or _UNITS.get(word[:1], Unit.ROWS))

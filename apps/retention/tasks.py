@@ -3,7 +3,7 @@ from functools import partial
 
 from apps.console import jobs
 from apps.console.models import JobRun
-from apps.retention import binding, run_requests
+from apps.retention import binding, sweep
 from apps.retention.models import Policy
 
 
@@ -16,4 +16,4 @@ def cleanups() -> Iterator[jobs.Job]:
 
 
 def _run(policy: Policy, run: JobRun) -> str:
-    return run_requests.run_on_schedule(policy, run.slot)
+    return sweep.run_on_schedule(policy, run.slot)

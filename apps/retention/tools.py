@@ -6,14 +6,15 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
-from apps.console.approvals import workflow
-from apps.core.actors import AGENT
+from apps.console.approvals.models import Request
 from apps.core.jsonable import jsonable
-from apps.retention import drafts, policies, policy_requests
-from apps.retention.preview import preview
+from apps.retention import actions
+from apps.retention.sentence import parse
+
+_LEFT_OUT = {"title", "preview", "cutoff"}
 
 
-class Proposed(Asked):
+class CleanupProposed(Asked):
     #: How the sentence was understood.
     policy: dict[str, Any]
     preview: list[str]
@@ -26,10 +27,11 @@ def propose_cleanup(
     ],
     column: Annotated[str | None, Field(description="The column that tells a row's age.")] = None,
     timezone: Annotated[str | None, Field(description="If not the installation's.")] = None,
-) -> Proposed:
+) -> CleanupProposed:
     """Ask an admin for a policy that deletes old rows on a schedule. It deletes nothing yet."""
-    draft = drafts.from_sentence(sentence, column=column, timezone=timezone).settled()
-    policy = draft.as_policy()
-    lines = preview(policy).lines
-    request = workflow.ask(policy_requests.KIND, draft, by=AGENT)
-    return Proposed.of(request, policy=jsonable(policies.as_document(policy)), preview=lines)
+    by, draft = toolkit.actor(), parse(sentence, column=column, timezone=timezone)
+    policy, request = actions.preview_policy(draft, by=by), actions.add_policy(draft, by=by)
+    assert isinstance(request, Request)  # The agent is no admin.
+    lines = policy.preview.lines if policy.preview else []
+    understood = {key: value for key, value in jsonable(policy).items() if key not in _LEFT_OUT}
+    return CleanupProposed.of(request, policy=understood, preview=lines)

@@ -1,81 +1,84 @@
 from typing import Any
 
 from django.contrib import messages
+from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from apps.console.forms import refusals_shown_on
+from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
-from apps.core.errors import Refusal
-from apps.retention import policies, policy_requests, run_requests
+from apps.core.errors import Outdated
+from apps.retention import actions, sweep
 from apps.retention.forms import PolicyForm
-from apps.retention.models import Policy
-from apps.retention.preview import preview
+from apps.retention.models import CleanupResult, Policy
+from apps.retention.policies import CleanupPreview
 
-
-@staff_view()
-def index(request: HttpRequest) -> HttpResponse:
-    rows = [
-        (each, problem, policies.is_paused(each), each.runs.first())
-        for each, problem in policies.listed()
-    ]
-    return page(request, "retention/index.html", "Cleanup", {"rows": rows} | rights(request))
+RUNS_SHOWN = 50
 
 
 @staff_view(StaffRole.MEMBER)
 def add(request: HttpRequest) -> HttpResponse:
-    form = PolicyForm(request.POST or None)
+    by, form, previewed = actor(request), PolicyForm(request.POST or None), None
     if form.is_valid():
         with refusals_shown_on(form):
-            added = policy_requests.add(form.draft(), by=actor(request))
-            if isinstance(added, Policy):
+            if "preview" in request.POST:
+                previewed = actions.preview_policy(form.draft(), by=by)
+            else:
+                added = actions.add_policy(form.draft(), by=by)
+                if not isinstance(added, Policy):
+                    messages.info(request, "The policy waits for an admin's approval.")
                 return redirect(added)
-            messages.info(request, "The policy waits for an admin's approval.")
-            return redirect(added.url)
-    return _page(request, "retention/add.html", "New policy", {"form": form})
+    return _page(request, "retention/add.html", "New policy", {"form": form, "policy": previewed})
 
 
 @staff_view()
 def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
-    found = policies.find(policy_id)
-    runs = list(found.runs.all()[:50])
-    cutoffs = policies.shown_cutoffs(found, [each.cutoff for each in runs], by=actor(request))
-    for each, cutoff in zip(runs, cutoffs, strict=True):
-        each.cutoff = cutoff
-    context: dict[str, Any] = {"policy": found, "paused": policies.is_paused(found), "runs": runs}
-    try:
-        context["preview"] = seen = preview(found)
-        context["facts"] = policies.facts(found, seen)
-    except Refusal as refusal:
-        context |= {"problem": refusal, "facts": policies.facts(found)}
-    return _page(request, "retention/policy.html", str(found), context)
+    found = actions.show_policy(policy_id, by=actor(request))
+    runs = actions.list_runs(policy_id, by=actor(request))[:RUNS_SHOWN]
+    # Signed, since a cutoff of one's own choice would test guesses at a masked column.
+    shown = found.preview and _signer(policy_id).sign_object(found.preview.model_dump())
+    context = {"policy": found, "runs": runs, "shown": shown}
+    return _page(request, "retention/policy.html", found.title, context)
 
 
 @require_POST
 @staff_view(StaffRole.MEMBER)
 def run(request: HttpRequest, policy_id: int) -> HttpResponse:
-    seen = request.POST.get("most", "")
-    most = int(seen) if seen.isdecimal() and len(seen) < 19 else 0
-    return redirect(run_requests.start(policies.find(policy_id), by=actor(request), most=most))
+    by, confirm = actor(request), confirmation(request)
+    try:
+        shown = CleanupPreview(**_signer(policy_id).unsign_object(request.POST.get("shown", "")))
+        started = actions.start_run(policy_id, by=by, confirm=confirm, shown=shown)
+    except signing.BadSignature:
+        messages.error(request, "Nothing was deleted, since that page was out of date.")
+    except Outdated as refusal:
+        messages.error(request, str(refusal))
+    else:
+        if started.result == CleanupResult.RUNNING:
+            return redirect(sweep.queue(started, by=by))
+        messages.info(request, started.message)
+    return redirect("retention:policy", policy_id)
 
 
 @require_POST
 @staff_view(StaffRole.MEMBER)
 def switch(request: HttpRequest, policy_id: int) -> HttpResponse:
-    found = policies.find(policy_id)
-    (policies.resume if "on" in request.POST else policies.pause)(found, by=actor(request))
-    return redirect(found)
+    turn = actions.resume_policy if "on" in request.POST else actions.pause_policy
+    return redirect(turn(policy_id, by=actor(request)))
 
 
 @require_POST
 @staff_view(StaffRole.ADMIN)
 def remove(request: HttpRequest, policy_id: int) -> HttpResponse:
-    policies.remove(policies.find(policy_id), by=actor(request))
-    messages.success(request, "The policy is removed. Its runs can still be undone, in Changes.")
+    actions.remove_policy(policy_id, by=actor(request), confirm=confirmation(request))
+    messages.success(request, "The policy is removed. Its runs are still listed in Changes.")
     return redirect("retention:index")
+
+
+def _signer(policy_id: int) -> signing.Signer:
+    return signing.Signer(salt=f"cleanup preview {policy_id}")
 
 
 def _page(request: HttpRequest, template: str, title: str, context: dict[str, Any]) -> HttpResponse:

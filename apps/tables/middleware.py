@@ -30,7 +30,7 @@ QUERIES = Limit("queries", each=2, in_all=4)
 EXPORTS = Limit("exports", each=2, in_all=4)
 TABLE_PAGES = Limit("table pages", each=4, in_all=8)
 #: They count the rows of a table.
-_ALSO_SLOW = {"retention:policy", "retention:add", "analytics:traffic"}
+_ALSO_SLOW = {"retention:policy", "retention:add", "retention:run", "analytics:traffic"}
 
 
 class Throttle:

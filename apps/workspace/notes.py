@@ -22,7 +22,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
 from apps.publishing.models import Publication, Revision, RevisionCause
-from apps.retention.models import Result, Run
+from apps.retention.models import CleanupResult, CleanupRun
 from apps.store.credentials import redact, refuse_credentials
 from apps.tables import connections, history
 from apps.workspace import file_masks, files
@@ -181,7 +181,9 @@ def _pages(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
 
 def _cleanups(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
     """A run deletes in batches, so its line waits for its end."""
-    for run in Run.objects.filter(started_at__gt=since).exclude(result=Result.RUNNING):
+    for run in CleanupRun.objects.filter(started_at__gt=since).exclude(
+        result=CleanupResult.RUNNING
+    ):
         gone = [
             history.Effect(table=t, action="deleted", rows=n) for t, n in run.deleted.items() if n
         ]

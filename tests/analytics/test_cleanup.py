@@ -8,8 +8,10 @@ from apps.bridge import recording
 from apps.bridge.models import Signal
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.retention import drafts, policies, policy_requests, sweep
+from apps.retention import policies
+from apps.retention.actions import show_policy
 from tests.analytics.conftest import load, rows, signal
+from tests.retention.conftest import add_policy, run_policy
 
 NOW = datetime(2020, 1, 12, 12, tzinfo=UTC)
 EVENTS = """n,at,day
@@ -20,12 +22,8 @@ EVENTS = """n,at,day
 """
 
 
-def add(words, **options):
-    return policy_requests.add(drafts.from_sentence(words, **options), by=OPERATOR)
-
-
 def run(policy):
-    return sweep.run(policy, by=OPERATOR, as_of=NOW, allow=lambda seen: True)
+    return run_policy(policy, as_of=NOW)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +36,8 @@ def run(policy):
 )
 def test_a_policy_keeps_rows_on_the_cutoff_and_nulls(clickhouse, words, column, left):
     load(EVENTS)
-    policy = add(words, column=column)
-    assert "gone for good" in policies.facts(policy)["Undo"]
+    policy = add_policy(words, column=column)
+    assert "gone for good" in show_policy(policy.pk, by=OPERATOR).facts["Undo"]
     done = run(policy)
     assert (done.deleted, done.change) == ({"analytics.events": 4 - len(left)}, None)
     assert rows("SELECT n FROM events ORDER BY n") == [(n,) for n in left]
@@ -47,14 +45,14 @@ def test_a_policy_keeps_rows_on_the_cutoff_and_nulls(clickhouse, words, column, 
 
 def test_a_policy_that_counted_on_undo_is_paused_by_the_move(enable):
     load(EVENTS)
-    policy = add("delete rows from events older than 10 days daily", column="at")
+    policy = add_policy("delete rows from events older than 10 days daily", column="at")
     assert any(f"cleanup resume {policy.pk}" in note for note in enable().notes)
     assert policies.is_paused(policy)
 
 
 def test_a_policy_follows_its_table_to_clickhouse_and_back(enable):
     load(EVENTS)
-    number = add("delete rows from events older than 10 days daily", column="at").pk
+    number = add_policy("delete rows from events older than 10 days daily", column="at").pk
     enable()
     assert run(policies.find(number)).deleted == {"analytics.events": 1}
     load(EVENTS, replace=True)
@@ -64,7 +62,7 @@ def test_a_policy_follows_its_table_to_clickhouse_and_back(enable):
 
 def test_a_new_table_of_a_dropped_ones_name_is_not_cleaned(either_engine):
     load(EVENTS)
-    number = add("delete rows from events older than 10 days daily", column="at").pk
+    number = add_policy("delete rows from events older than 10 days daily", column="at").pk
     actions.drop("events", by=OPERATOR)
     load(EVENTS)
     with pytest.raises(Refusal, match="is another table"):
@@ -74,7 +72,7 @@ def test_a_new_table_of_a_dropped_ones_name_is_not_cleaned(either_engine):
 
 def test_rollups_outlive_the_signals(either_engine):
     recording.write(list(map(signal, ["2020-01-02 06:00", "2020-01-02 18:00", "2020-01-01"])))
-    run(add("delete signals older than 10 days daily"))
+    run(add_policy("delete signals older than 10 days daily"))
     assert (Signal.objects.count(), rows("SELECT count(*) FROM signals")) == (1, [(2,)])
     recording.write([signal("2020-01-01"), signal("2020-01-02")])
     assert signals.flow() == 2

@@ -7,9 +7,7 @@ from apps.console.approvals import workflow
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.retention import policies, policy_requests, sweep
-from apps.retention.drafts import from_sentence
-from apps.retention.preview import preview
+from apps.retention import actions
 from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.names import TableName
@@ -21,6 +19,7 @@ from apps.workspace.job_requests import JOB
 from apps.workspace.jobs import runs
 from apps.workspace.jobs.scripts import Script
 from tests.masks.conftest import CONFIDENTIAL, MEMBER, VIEWER, label, leaked, outcome
+from tests.retention.conftest import add_policy, run_policy
 from tests.workspace.conftest import agent_service, put, workspace  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -163,14 +162,12 @@ def test_a_jobs_output_is_for_those_from_whom_nothing_is_masked(staff):
     assert told == [runs.WITHHELD, runs.WITHHELD, "sapote"]
 
 
-def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run):
+def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run, console):
     run("ALTER TABLE hr.staff ADD salary int DEFAULT 81234567")
-    policy = (
-        from_sentence("keep the newest 1 rows of hr.staff", column="salary").settled().as_policy()
-    )
-    seen = preview(policy)
-    assert not leaked(policies.facts(policy, seen))
-    told = [policies.shown_cutoff(policy, seen.cutoff, by=by) for by in (VIEWER, MEMBER)]
+    policy = add_policy("keep the newest 1 rows of hr.staff", column="salary")
+    assert not leaked(actions.show_policy(policy.pk, by=VIEWER))
+    assert not leaked(console("viewer").get(policy.get_absolute_url()).text)
+    told = [actions.show_policy(policy.pk, by=by).cutoff for by in (VIEWER, MEMBER)]
     assert told == ["masked", "81234567"]
 
 
@@ -211,10 +208,9 @@ def test_a_cleanups_history_keeps_no_value_that_a_trigger_quoted(staff, run):
             AS $$ BEGIN RAISE 'Keep %', OLD.fruit; END $$;
         CREATE TRIGGER no BEFORE DELETE ON hr.staff FOR EACH ROW EXECUTE FUNCTION hr.no()
     """)
-    draft = from_sentence("keep the newest 2 rows of hr.staff", column="id")
-    policy = policy_requests.add(draft, by=OPERATOR)
-    assert "Keep quince" in outcome(sweep.run, policy, by=OPERATOR)
-    assert "hr.no raised an error" in outcome(sweep.run, policy, by=SCHEDULER)
+    policy = add_policy("keep the newest 2 rows of hr.staff", column="id")
+    assert "Keep quince" in outcome(run_policy, policy, by=OPERATOR)
+    assert "hr.no raised an error" in outcome(run_policy, policy, by=SCHEDULER)
     assert [leaked(each.message) for each in policy.runs.all()] == [[], []]
 
 

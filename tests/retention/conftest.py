@@ -1,14 +1,23 @@
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
-from apps.retention import drafts, policy_requests
+from apps.core.progress import silent
+from apps.retention import actions, sentence, sweep
+
+
+def add_policy(words, by=OPERATOR, **options):
+    return actions.add_policy(sentence.parse(words, **options), by=by)
+
+
+def run_policy(policy, *, by=OPERATOR, as_of=None, progress=silent, confirm=agreed):
+    started = actions.start_run(policy.pk, as_of, by=by, confirm=confirm)
+    return sweep.perform(started, by=by, progress=progress)
 
 
 @pytest.fixture
 def add(db):
-    return lambda words, by=OPERATOR, **options: policy_requests.add(
-        drafts.from_sentence(words, **options), by=by
-    )
+    return add_policy
 
 
 @pytest.fixture

@@ -15,13 +15,13 @@ from apps.console.approvals.models import Request
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.retention import policies, sweep
-from apps.retention.models import Policy, Result
-from apps.retention.targets import batches
+from apps.retention import actions, app_tables, policies
+from apps.retention.models import CleanupResult, Policy
 from apps.store import installation, lineage
 from apps.tables import queries, trash
 from apps.tables.names import TableName
 from apps.tables.undo import undo
+from tests.retention.conftest import run_policy
 
 OLD = "delete rows from crm.runs older than 90 days daily"
 RUNS, MEMBER = TableName("crm", "runs"), Actor("max", StaffRole.MEMBER)
@@ -34,8 +34,7 @@ FILE = f"id,day\n1,2000-01-01\n2,{timezone.localdate()}\n3,{timezone.localdate()
 
 
 def clean(policy):
-    """As the scheduler does: from what is stored."""
-    return sweep.run(Policy.objects.get(pk=policy.pk), by=OPERATOR).deleted
+    return run_policy(policy).deleted
 
 
 def test_a_renamed_table_and_column_are_cleaned_and_their_namesakes_are_not(runs, run, add, cli):
@@ -60,9 +59,12 @@ def test_a_new_table_of_the_old_name_is_not_cleaned_and_everyone_is_told(
 
     words = "The crm.runs that exists now is another table"
     assert words in cli.refusal("cleanup", "run", policy.pk)
-    assert words in cli.run("cleanup", "show", policy.pk)["problem"]
-    assert words in cli.run("cleanup", "list")["policies"][0]["problem"]
-    assert (policy.runs.get().result, words in policy.runs.get().message) == (Result.FAILED, True)
+    assert words in actions.show_policy(policy.pk, by=OPERATOR).problem
+    assert words in actions.list_policies(by=OPERATOR)[0].problem
+    assert (policy.runs.get().result, words in policy.runs.get().message) == (
+        CleanupResult.FAILED,
+        True,
+    )
     viewer = console("viewer")
     assert words in viewer.get(reverse("retention:index")).text
     assert words in viewer.get(policy.get_absolute_url()).text
@@ -141,9 +143,9 @@ def test_a_table_that_takes_the_name_in_mid_run_is_not_cleaned(runs, run, add, m
             run("CREATE TABLE crm.runs AS SELECT generate_series(1, 200), date '2000-01-01' AS day")
 
     run("UPDATE crm.runs SET day = '2000-01-01' WHERE id < 30")
-    monkeypatch.setattr(batches, "MIN_ROWS", 1)
+    monkeypatch.setattr(app_tables, "MIN_ROWS", 1)
     with pytest.raises(Refusal, match=r"Another table took the name crm\.runs"):
-        sweep.run(add(OLD), by=OPERATOR, progress=swap)
+        run_policy(add(OLD), progress=swap)
     assert run("SELECT count(*) FROM crm.runs") == [(200,)]
 
 
@@ -201,7 +203,7 @@ def test_the_migration_binds_policies_and_waiting_requests(run, load, add, as_ow
     workflow.approve_request(request.pk, by=OPERATOR)
     cleaned = [list(clean(each)) for each in (*made[:-1], Policy.objects.last())]
     assert cleaned == [[f"crm.{n}"] for n in ("moved", *names[1:4], "asked2")]
-    assert sweep.run(policies.find(signals.pk), by=OPERATOR).result == Result.NOTHING
+    assert run_policy(policies.find(signals.pk)).result == CleanupResult.NOTHING
     with pytest.raises(Refusal, match="is another table"):
         clean(made[-1])
 

@@ -11,13 +11,16 @@ from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import JobRun
-from apps.core.actors import OPERATOR
-from apps.retention import policies
-from apps.retention.models import Policy, Result
+from apps.core.actors import AGENT, OPERATOR
+from apps.core.errors import NotAllowed
+from apps.retention import actions
+from apps.retention.models import CleanupResult, Policy
 from apps.tables import trash
 from apps.tables.names import TableName
 from apps.tables.undo import AFTER_UNDO, undo
 from tests.installation import eventually
+from tests.retention.conftest import run_policy
+from tests.retention.test_console import shown
 
 DAILY = "delete rows from runs older than 90 days daily"
 
@@ -33,13 +36,13 @@ def tick(policy, days):
 def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
     policy = add(DAILY)
     assert tick(policy, 0) == []
-    assert tick(policy, 1) == tick(policy, 1) == [Result.DELETED]
+    assert tick(policy, 1) == tick(policy, 1) == [CleanupResult.DELETED]
     JobRun.objects.update(finished_at=None)  # As if the worker had died just after the run.
     tick(policy, 2)
     tick(policy, 2)
     trash.drop_table(TableName("crm", "runs"), by=OPERATOR)
 
-    assert tick(policy, 3) == [Result.DELETED, Result.NOTHING, Result.FAILED]
+    assert tick(policy, 3) == [CleanupResult.DELETED, CleanupResult.NOTHING, CleanupResult.FAILED]
     admin = console("admin")
     assert "is in the trash" in admin.get(reverse("store:notices")).text
     assert "is in the trash" in admin.get(policy.get_absolute_url()).text
@@ -47,7 +50,7 @@ def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
 
 def test_a_scheduled_run_over_the_cap_waits_for_an_admin(runs, run, add, drain_queue):
     policy = add("delete runs older than 10 days daily")
-    assert tick(policy, 1) == [Result.HELD]
+    assert tick(policy, 1) == [CleanupResult.HELD]
     request = Request.objects.inbox().get()
     assert request.title == "Delete 89 of the 100 rows of crm.runs"
 
@@ -75,9 +78,9 @@ def test_an_undone_policy_stays_paused_even_if_the_undo_died_before_saying_so(
     monkeypatch.setattr(AFTER_UNDO, "paths", [])
     undo(policy.runs.get().change, by=OPERATOR)
 
-    assert tick(policy, 2) == tick(policy, 3) == [Result.DELETED]
-    policies.resume(policy, by=OPERATOR)
-    assert tick(policy, 4) == [Result.DELETED, Result.DELETED]
+    assert tick(policy, 2) == tick(policy, 3) == [CleanupResult.DELETED]
+    actions.resume_policy(policy.pk, by=OPERATOR)
+    assert tick(policy, 4) == [CleanupResult.DELETED, CleanupResult.DELETED]
 
 
 def test_the_agents_policy_waits_for_approval(runs, cli, agent_sql):
@@ -90,7 +93,8 @@ def test_the_agents_policy_waits_for_approval(runs, cli, agent_sql):
 
     workflow.approve_request(asked["request"], by=OPERATOR)
 
-    assert "only count" in cli.refusal("--as", "agent", "cleanup", "run", Policy.objects.get().pk)
+    with pytest.raises(NotAllowed, match="The agent may not run a policy"):
+        run_policy(Policy.objects.get(), by=AGENT)
 
 
 def test_staff_add_run_and_pause_a_policy_in_the_console(runs, run, console, drain_queue):
@@ -105,7 +109,7 @@ def test_staff_add_run_and_pause_a_policy_in_the_console(runs, run, console, dra
     policy = Policy.objects.get()
 
     for client, left in ((member, 100), (admin, 11)):
-        client.post(reverse("retention:run", args=[policy.pk]), {"most": 89})
+        client.post(reverse("retention:run", args=[policy.pk]), shown(client, policy))
         drain_queue()
         assert run("SELECT count(*) FROM crm.runs") == [(left,)]
     switch = reverse("retention:switch", args=[policy.pk])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from apps.core import schedules
 from apps.core.errors import Refusal
 from apps.retention import sentence
-from apps.retention.rules import Rule
+from apps.retention.models import KeepRule
 
 SCHEDULES = {
     "daily": "0 3 * * *",
@@ -77,7 +77,7 @@ def test_every_rule_goes_with_every_schedule_before_or_after_it():
             for said in (f"{words} {when}", f"{when}, {words}"):
                 read = sentence.read(said)
                 found = (read.table, read.rule, read.cron)
-                assert found == ("vsg_runs", Rule(amount=amount, unit=unit), cron), said
+                assert found == ("vsg_runs", KeepRule(amount=amount, unit=unit), cron), said
 
 
 def test_a_table_may_be_spelled_like_an_age():
@@ -149,7 +149,7 @@ TABLES = st.tuples(*[st.sampled_from(["daily", "keep", "rows", "d", "in", "w2"])
 @given(
     st.sampled_from(FORMS),
     TABLES,
-    st.builds(Rule, amount=st.integers(1, 10**9), unit=st.sampled_from(list(UNITS))),
+    st.builds(KeepRule, amount=st.integers(1, 10**9), unit=st.sampled_from(list(UNITS))),
     st.sampled_from(["{0} {1}", "{0:,} {1}", "{0}{2}", "{0}-{2}"]),
     st.sampled_from(list(SCHEDULES)),
 )
@@ -204,4 +204,4 @@ def test_any_jumble_of_words_is_refused_or_gives_a_schedule_that_fires():
 )
 def test_days_go_by_the_calendar_and_hours_by_the_clock(now, amount, unit, cutoff):
     local = datetime.fromisoformat(now).replace(tzinfo=ZoneInfo("Europe/Madrid"))
-    assert str(Rule(amount=amount, unit=unit).moment(local)) == cutoff
+    assert str(KeepRule(amount=amount, unit=unit).cutoff(local)) == cutoff

@@ -6,11 +6,10 @@ from django.utils import timezone
 from apps.bridge.models import Entry, Signal
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.retention import policies, sweep
-from apps.retention.models import Result
-from apps.retention.preview import preview
-from apps.retention.targets import batches
+from apps.retention import app_tables, policies
+from apps.retention.models import CleanupResult
 from apps.tables.undo import undo
+from tests.retention.conftest import add_policy, run_policy
 
 OLD = "delete rows from runs older than 90 days"
 NEW_YEAR = datetime(2026, 1, 1)  # noqa: DTZ001 - it is in the policy's zone
@@ -18,20 +17,14 @@ NEW_YEAR = datetime(2026, 1, 1)  # noqa: DTZ001 - it is in the policy's zone
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "MIN_ROWS", 1)
-    monkeypatch.setattr(batches, "MAX_ROWS", 7)
-    monkeypatch.setattr(batches, "WINDOW", 1)
+    monkeypatch.setattr(app_tables, "MIN_ROWS", 1)
+    monkeypatch.setattr(app_tables, "MAX_ROWS", 7)
+    monkeypatch.setattr(app_tables, "WINDOW", 1)
 
 
-def force(policy, **options):
-    return sweep.run(policy, by=OPERATOR, allow=lambda seen: True, **options)
-
-
-def test_northwind_as_of_its_last_order(cli, run, rows, northwind):
+def test_northwind_as_of_its_last_order(cli, run, rows, load, northwind):
     for name, key in (("orders", "order_id"), ("order_details", "order_id,product_id")):
-        cli.run(
-            "table", "import", northwind / f"{name}.csv", "--table", f"crm.{name}", "--key", key
-        )
+        load((northwind / f"{name}.csv").read_text(), f"crm.{name}", key=key.split(","))
     run(
         "ALTER TABLE crm.order_details ADD FOREIGN KEY (order_id) "
         "REFERENCES crm.orders ON DELETE CASCADE"
@@ -40,7 +33,8 @@ def test_northwind_as_of_its_last_order(cli, run, rows, northwind):
         rows("crm.orders", "crm.order_details"),
         "delete rows from orders older than 90 days every Sunday",
     )
-    assert "order_date or required_date or shipped_date" in cli.refusal("cleanup", "add", words)
+    with pytest.raises(Refusal, match="order_date or required_date or shipped_date, with --column"):
+        add_policy(words)
     policy = cli.run("cleanup", "add", words, "--column", "order_date")
     command = ("cleanup", "run", policy["id"], "--as-of", "1998-05-06")
     counts = {"crm.orders": 623, "crm.order_details": 1635}
@@ -51,9 +45,9 @@ def test_northwind_as_of_its_last_order(cli, run, rows, northwind):
     done = cli.run(*command, "--yes")
     assert done["deleted"] == counts
     assert run("SELECT count(*) FROM crm.orders WHERE order_date <= '1998-02-05'") == [(2,)]
-    assert cli.run("undo", done["change"])["restored"] == 623 + 1635
+    assert undo(done["change"], by=OPERATOR).restored == 623 + 1635
     assert rows("crm.orders", "crm.order_details") == before
-    assert cli.run("cleanup", "list")["policies"][0]["paused"]
+    assert cli.run("cleanup", "show", policy["id"])["paused"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +64,7 @@ def test_rows_on_the_cutoff_and_without_a_time_stay(run, add, kind, goes, stays)
         f"INSERT INTO crm.runs VALUES ('{goes}'), ('{stays}'), (NULL)"
     )
 
-    done = force(add("delete runs older than 1 day", timezone="Asia/Tokyo"), as_of=NEW_YEAR)
+    done = run_policy(add("delete runs older than 1 day", timezone="Asia/Tokyo"), as_of=NEW_YEAR)
 
     assert done.deleted == {"crm.runs": 1}
     assert run(f"SELECT count(*) FROM crm.runs WHERE at = '{stays}' OR at IS NULL") == [(2,)]
@@ -87,7 +81,7 @@ def test_partitions_with_no_key_lose_only_their_old_rows_as_one_change(run, rows
     """)
     before, policy = rows("crm.runs"), add(OLD + " daily")
 
-    done = sweep.run(policy, by=OPERATOR)
+    done = run_policy(policy)
 
     assert done.deleted == {"crm.runs": 60}
     assert run("SELECT count(*), min(day) = current_date FROM crm.runs") == [(60, True)]
@@ -107,11 +101,11 @@ def test_the_preview_counts_what_the_run_then_does(runs, run, add):
     """)
     policy = add(OLD)
 
-    forecast = preview(policy).forecast
+    forecast = policies.preview(policy).forecast
 
     assert forecast.deleted == {"crm.runs": 9, "crm.steps": 3, "crm.logs": 2}
     assert forecast.detached == {"crm.notes": 1}
-    assert sweep.run(policy, by=OPERATOR).deleted == forecast.deleted
+    assert run_policy(policy).deleted == forecast.deleted
 
 
 def test_a_foreign_key_that_forbids_it_stops_the_run_before_any_row_goes(runs, run, add):
@@ -119,10 +113,10 @@ def test_a_foreign_key_that_forbids_it_stops_the_run_before_any_row_goes(runs, r
     policy = add(OLD)
 
     with pytest.raises(Refusal, match=r"1 of crm\.bills refer to them"):
-        sweep.run(policy, by=OPERATOR)
+        run_policy(policy)
 
     assert run("SELECT count(*) FROM crm.runs") == [(100,)]
-    assert policy.runs.get().result == Result.FAILED
+    assert policy.runs.get().result == CleanupResult.FAILED
 
 
 def test_a_chain_of_old_rows_does_not_take_a_pass_for_each_link(runs, run, add):
@@ -130,7 +124,7 @@ def test_a_chain_of_old_rows_does_not_take_a_pass_for_each_link(runs, run, add):
     run("UPDATE crm.runs SET after = id - 1 WHERE id > 60")
     policy, steps = add("delete runs older than 60 days"), []
 
-    done = sweep.run(policy, by=OPERATOR, progress=lambda *step: steps.append(step))
+    done = run_policy(policy, progress=lambda *step: steps.append(step))
 
     assert done.deleted == {"crm.runs": 39}
     assert len(steps) < 5
@@ -142,14 +136,16 @@ def test_old_rows_that_refer_to_each_other_in_a_cycle_go_together(runs, run, row
     run("UPDATE crm.runs SET twin = 160 - id WHERE id > 60")
     before = rows("crm.runs")
 
-    done = sweep.run(add("delete runs older than 60 days"), by=OPERATOR)
+    done = run_policy(add("delete runs older than 60 days"))
 
     assert done.deleted == {"crm.runs": 39}
     undo(done.change, by=OPERATOR)
     assert rows("crm.runs") == before
 
 
-@pytest.mark.parametrize(("kept", "result"), [(2, Result.DELETED), (9, Result.NOTHING)])
+@pytest.mark.parametrize(
+    ("kept", "result"), [(2, CleanupResult.DELETED), (9, CleanupResult.NOTHING)]
+)
 def test_old_rows_that_a_trigger_keeps_are_reported(runs, run, add, kept, result):
     run(f"""
         CREATE FUNCTION crm.keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
@@ -157,7 +153,7 @@ def test_old_rows_that_a_trigger_keeps_are_reported(runs, run, add, kept, result
             EXECUTE FUNCTION crm.keep()
     """)
 
-    done = sweep.run(add(OLD), by=OPERATOR)
+    done = run_policy(add(OLD))
 
     assert done.result == result
     assert f"crm.runs still has {kept} old rows" in done.message
@@ -165,29 +161,29 @@ def test_old_rows_that_a_trigger_keeps_are_reported(runs, run, add, kept, result
 
 
 def test_pages_full_of_old_rows_lose_those_and_no_others(run, add, monkeypatch):
-    monkeypatch.setattr(batches, "MAX_ROWS", 600)
-    monkeypatch.setattr(batches, "MIN_ROWS", 50)
+    monkeypatch.setattr(app_tables, "MAX_ROWS", 600)
+    monkeypatch.setattr(app_tables, "MIN_ROWS", 50)
     run("""
         CREATE TABLE crm.runs AS SELECT n, current_date - (n % 5000 < 2000)::int * 100 AS day
         FROM generate_series(0, 9999) n
     """)
 
-    assert sweep.run(add(OLD), by=OPERATOR).deleted == {"crm.runs": 4000}
+    assert run_policy(add(OLD)).deleted == {"crm.runs": 4000}
     assert run("SELECT count(*), min(day) = current_date FROM crm.runs") == [(6000, True)]
 
 
 def test_keeping_the_newest_keeps_ties(runs, run, add):
     run("INSERT INTO crm.runs VALUES (100, current_date - 79), (101, NULL)")
-    assert force(add("keep the newest 80 in runs")).deleted == {"crm.runs": 20}
-    assert force(add("keep the newest 500 in runs")).result == Result.NOTHING
-    assert force(add("keep the newest 2 in runs", column="id")).deleted == {"crm.runs": 80}
+    assert run_policy(add("keep the newest 80 in runs")).deleted == {"crm.runs": 20}
+    assert run_policy(add("keep the newest 500 in runs")).result == CleanupResult.NOTHING
+    assert run_policy(add("keep the newest 2 in runs", column="id")).deleted == {"crm.runs": 80}
 
 
 def test_only_an_admin_passes_the_cap(runs, add):
     policy = add("delete runs older than 10 days", max_share=88)
-    with pytest.raises(sweep.OverCap, match="89 of the 100 rows"):
-        sweep.run(policy, by=Actor("max", StaffRole.MEMBER), allow=lambda seen: True)
-    assert force(policy).deleted == {"crm.runs": 89}
+    held = run_policy(policy, by=Actor("max", StaffRole.MEMBER))
+    assert (held.result, "89 of the 100 rows" in held.message) == (CleanupResult.HELD, True)
+    assert run_policy(policy).deleted == {"crm.runs": 89}
 
 
 def test_an_interrupted_run_goes_on_with_its_cutoff_and_its_change(runs, rows, add):
@@ -197,10 +193,10 @@ def test_an_interrupted_run_goes_on_with_its_cutoff_and_its_change(runs, rows, a
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        force(policy, as_of=timezone.now() + timedelta(days=30), progress=die)
+        run_policy(policy, as_of=timezone.now() + timedelta(days=30), progress=die)
     assert 61 < len(rows("crm.runs")[0]) < 100
 
-    done = sweep.run(policy, by=OPERATOR)
+    done = run_policy(policy)
 
     assert (done, done.deleted) == (policy.runs.get(), {"crm.runs": 39})
     undo(done.change, by=OPERATOR)
@@ -210,7 +206,7 @@ def test_an_interrupted_run_goes_on_with_its_cutoff_and_its_change(runs, rows, a
 def test_undoing_a_run_that_is_under_way_stops_it(runs, rows, add):
     before, policy = rows("crm.runs"), add("delete runs older than 60 days")
     with pytest.raises(Refusal, match="undone while it was under way"):
-        force(policy, progress=lambda *_: undo(policy.runs.get().change, by=OPERATOR))
+        run_policy(policy, progress=lambda *_: undo(policy.runs.get().change, by=OPERATOR))
     assert rows("crm.runs") == before
 
 
@@ -223,7 +219,7 @@ def test_with_no_undo_only_the_approved_tables_leave_no_copy(runs, run, add):
         CREATE TRIGGER sly AFTER DELETE ON crm.runs EXECUTE FUNCTION crm.sly()
     """)
 
-    done = sweep.run(policy, by=OPERATOR)
+    done = run_policy(policy)
 
     assert done.deleted == {"crm.runs": 9, "crm.precious": 1}
     assert undo(done.change, by=OPERATOR).tables == {"crm.precious": 1}
@@ -239,7 +235,7 @@ def test_the_bridges_signals_and_rejected_entries_are_cleaned(add):
 
     for what in ("signals", "rejected comments"):
         policy = add(f"delete {what} older than 30 days")
-        assert "There is no undo" in sweep.run(policy, by=OPERATOR).message
+        assert "There is no undo" in run_policy(policy).message
 
     assert (Signal.objects.get().occurred_at.year, Entry.objects.count()) == (2100, 5)
 
@@ -285,7 +281,7 @@ def test_a_domain_over_a_timestamp_is_a_time_column(run, add):
 
     with pytest.raises(Refusal, match="made or born"):
         add(OLD)
-    force(add(OLD, column="made"))
+    run_policy(add(OLD, column="made"))
 
     assert run("SELECT born::text FROM crm.runs") == [("1980-01-01",)]
 
@@ -298,4 +294,6 @@ def test_a_table_that_postgresql_would_quote_is_counted_under_one_name(run, add)
     """)
     policy = add("delete rows from crm.order older than 90 days")
 
-    assert preview(policy).forecast.deleted == force(policy).deleted == {"crm.order": 2}
+    assert (
+        policies.preview(policy).forecast.deleted == run_policy(policy).deleted == {"crm.order": 2}
+    )

@@ -12,12 +12,12 @@ from apps.core.locks import file_lock
 from apps.publishing import publications
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
-from apps.retention import drafts, policy_requests, sweep
 from apps.site import pages
 from apps.store import installation
 from apps.tables import queries
 from apps.workspace import notes, skills
 from tests.installation import eventually
+from tests.retention.conftest import add_policy, run_policy
 
 
 @pytest.fixture(autouse=True)
@@ -112,9 +112,8 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     queries.write_sql("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
     workflow.ask_and_approve(PUBLISH, PageSource(texts={"news.md": "# News"}), by=OPERATOR)
     publications.unpublish("news", by=OPERATOR)
-    draft = drafts.from_sentence("delete rows from web.visits older than 9 days every Sunday")
-    policy = policy_requests.add(draft, by=OPERATOR)
-    run = sweep.run(policy, by=OPERATOR)
+    policy = add_policy("delete rows from web.visits older than 9 days every Sunday")
+    run = run_policy(policy)
     lines = told()
     assert lines == [
         f"operator: Import visits.csv into web.visits: made web.visits (change {first})",
