@@ -12,34 +12,23 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import Progress
-from apps.stack.maintenance import Order
 from apps.tables.names import TableName
 
 logger = logging.getLogger(__name__)
 
 
-class TableRestore(Order, frozen=True):
-    #: Its number in the ledger.
-    backup: int
-    table: str
-    new_name: str
-    trash_id: int | None = None
-    by: Actor
-
-    def carry_out(self, home: Home) -> None:
-        self.by.require(StaffRole.ADMIN, "restore a table")
-        path, table = ledger.numbered(home, self.backup).path, TableName.parse(self.table)
-        new_name = TableName.parse(self.new_name) if self.new_name else None
-        restore = partial(single_table.restore, by=self.by, trash_id=self.trash_id)
-        _start(partial(restore, home, path, table, new_name))
+def start_table_restore(
+    home: Home, backup: int, table: str, new_name: str, trash_id: int | None = None, *, by: Actor
+) -> None:
+    """`backup` is its number in the ledger."""
+    by.require(StaffRole.ADMIN, "restore a table")
+    path, name = ledger.numbered(home, backup).path, TableName.parse(table)
+    renamed = TableName.parse(new_name) if new_name else None
+    _start(partial(single_table.restore, home, path, name, renamed, by=by, trash_id=trash_id))
 
 
-class ChecksumTest(Order, frozen=True):
-    #: Its number in the ledger.
-    backup: int
-
-    def carry_out(self, home: Home) -> bool:
-        return checking.is_undamaged(home, ledger.numbered(home, self.backup))
+def is_undamaged(home: Home, backup: int) -> bool:
+    return checking.is_undamaged(home, ledger.numbered(home, backup))
 
 
 def back_up_and_check(home: Home) -> ledger.Entry:

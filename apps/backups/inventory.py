@@ -2,11 +2,10 @@
 
 from django.conf import settings
 
-from apps.backups import ledger
-from apps.backups.errands import ChecksumTest
+from apps.backups import errands, ledger
 from apps.backups.ledger import FileState, Listed
 from apps.core.errors import Refusal
-from apps.stack import maintenance
+from apps.stack.maintenance import as_operator
 
 LOOK_SECONDS = 5
 CHECKSUM_SECONDS = 3600
@@ -17,10 +16,9 @@ def backups() -> list[Listed]:
     if not (known := ledger.entries(settings.HOME)):
         return []
     try:
-        reply = maintenance.ask(settings.HOME, "list-backups", seconds=LOOK_SECONDS)
+        return as_operator(ledger.listing, seconds=LOOK_SECONDS)(settings.HOME)
     except Refusal:
         return [Listed(**dict(each), file=FileState.UNKNOWN) for each in known]
-    return [Listed.model_validate(each) for each in reply]
 
 
 def held_trash(wanted: set[int]) -> set[int]:
@@ -28,7 +26,7 @@ def held_trash(wanted: set[int]) -> set[int]:
     held: set[int] = set()
     for backup in ledger.entries(settings.HOME):
         if backup.passed and (found := wanted & backup.trash_ids - held):
-            test = ChecksumTest(backup=backup.number)
-            if maintenance.ask(settings.HOME, "test-checksum", test, seconds=CHECKSUM_SECONDS):
+            test = as_operator(errands.is_undamaged, seconds=CHECKSUM_SECONDS)
+            if test(settings.HOME, backup.number):
                 held |= found
     return held

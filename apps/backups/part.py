@@ -1,7 +1,6 @@
 """Backups' place in the stack."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from apps.backups import ledger, restoring
 from apps.backups.databases.scratch import Scratch
@@ -10,7 +9,6 @@ from apps.core.surfaces import Account
 from apps.stack import checks
 from apps.stack.drift import Drift
 from apps.stack.layout import ManagedPath
-from apps.stack.maintenance import Order
 from apps.stack.parts import SafeguardStatus, StackPart
 
 
@@ -40,19 +38,3 @@ class Backups(StackPart):
             )
         else:
             yield SafeguardStatus("backup", "none", None, "`bulkhead backup create` makes one now.")
-
-    def verbs(self) -> dict[str, Callable[[Home], Any]]:
-        # Every operator's command loads the parts, and only the maintenance service needs this.
-        from apps.backups import errands
-
-        return {
-            "backup": errands.back_up_and_check,
-            "list-backups": ledger.listing,
-            "start-backup": errands.start_backup,
-            "start-backup-check": errands.start_check,
-        }
-
-    def orders(self) -> dict[str, type[Order]]:
-        from apps.backups import errands
-
-        return {"start-table-restore": errands.TableRestore, "test-checksum": errands.ChecksumTest}

@@ -8,14 +8,14 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.backups.ledger import Entry
+from apps.backups import errands
 from apps.backups.models import Schedule
 from apps.console import job_switches, jobs
 from apps.core import schedule_words, schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
-from apps.stack import maintenance
+from apps.stack.maintenance import as_operator
 
 JOB = "backup"
 MAX_WORDS_LENGTH = 200
@@ -62,7 +62,6 @@ def remove(*, by: Actor) -> None:
 
 
 def run() -> str:
-    reply = maintenance.ask(settings.HOME, "backup", seconds=MAX_BACKUP_SECONDS)
-    entry = Entry.model_validate(reply)
+    entry = as_operator(errands.back_up_and_check, seconds=MAX_BACKUP_SECONDS)(settings.HOME)
     saved = f"Saved {entry.rows:,} rows to {entry.path.name}, and checked that it restores."
     return f"{saved} It lacks {entry.lacks}." if entry.missing else saved

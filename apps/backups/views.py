@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -9,8 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.backups import activity, inventory, ledger, scheduling
-from apps.backups.errands import TableRestore
+from apps.backups import activity, errands, inventory, ledger, scheduling
 from apps.backups.forms import TableRestoreForm
 from apps.backups.ledger import Listed
 from apps.backups.manifest import Trashed
@@ -18,7 +18,8 @@ from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.stack import maintenance
+from apps.core.home import Home
+from apps.stack.maintenance import as_operator
 from apps.system import master_key
 
 #: A backup is late once it was due this long ago.
@@ -67,9 +68,9 @@ def _schedule(request: HttpRequest, words: str) -> None:
 
 @require_POST
 @staff_view(StaffRole.ADMIN)
-def start(request: HttpRequest, verb: str) -> HttpResponse:
+def start(request: HttpRequest, procedure: Callable[[Home], None]) -> HttpResponse:
     if not activity.is_under_way(settings.HOME):
-        maintenance.ask(settings.HOME, verb, seconds=30)
+        as_operator(procedure, seconds=30)(settings.HOME)
     return redirect("backups:index")
 
 
@@ -81,8 +82,8 @@ def restore_table(request: HttpRequest, number: int) -> HttpResponse:
         with refusals_shown_on(form):
             if activity.is_under_way(settings.HOME):
                 raise Refusal("A backup is being made or opened. Try again when that is done.")
-            order = TableRestore(backup=number, by=actor(request), **form.cleaned_data)
-            maintenance.ask(settings.HOME, "start-table-restore", order, seconds=30)
+            restore = as_operator(errands.start_table_restore, seconds=30)
+            restore(settings.HOME, number, by=actor(request), **form.cleaned_data)
             return redirect("backups:index")
     context, trail = {"backup": backup, "form": form}, [("Backups", reverse("backups:index"))]
     return page(request, "backups/restore_table.html", "Restore a table", context, trail=trail)

@@ -8,21 +8,17 @@ import httpx
 from django.conf import settings
 
 from apps.core.actors import Actor
-from apps.core.errors import NotFound
+from apps.core.rpc import REFUSAL_HEADER, RefusalReply, ServiceUnavailable
 from apps.system.api.operations import In, Operation, Out
 from apps.system.api.protocol import (
     ACTOR_HEADER,
-    REFUSAL_HEADER,
     RefusalCause,
     Surface,
     SystemRefusal,
+    UnknownName,
 )
 
 PATIENCE_SECONDS = 120
-
-
-class Unknown(SystemRefusal, NotFound):
-    """There is no such secret or connector."""
 
 
 def surface_of(actor: Actor) -> Surface:
@@ -52,11 +48,14 @@ def base_url(connector: str) -> str:
 
 
 def ask(operation: Operation[In, Out], asked: In, *, by: Actor) -> Out:
-    with connected(by) as service:
-        content = asked.model_dump_json()
-        reply = service.post(operation.path, content=content, timeout=PATIENCE_SECONDS)
-    raise_refusal(reply)
-    return operation.gives.model_validate_json(reply.content)
+    return surface_of(by).endpoint.post(
+        settings.HOME,
+        operation.name,
+        asked.model_dump(mode="json"),
+        operation.gives,
+        seconds=PATIENCE_SECONDS,
+        headers=identity(by),
+    )
 
 
 @contextmanager
@@ -65,15 +64,14 @@ def connected(by: Actor) -> Iterator[httpx.Client]:
         with http_client(by) as service:
             yield service
     except httpx.TransportError as error:
-        message = f"The system service did not answer ({error}). See `bulkhead status`."
-        raise SystemRefusal(RefusalCause.UNAVAILABLE, message) from None
+        raise ServiceUnavailable.of("system", error) from None
 
 
 def raise_refusal(reply: httpx.Response) -> None:
     if cause := reply.headers.get(REFUSAL_HEADER):
-        reply.read()
+        if content := reply.read():
+            raise RefusalReply.load(content)
         # The reply to a HEAD has no body.
-        message = reply.json()["error"]["message"] if reply.content else f"Refused: {cause}."
         wait = reply.headers.get("retry-after")
-        kind = Unknown if cause == RefusalCause.UNKNOWN else SystemRefusal
-        raise kind(RefusalCause(cause), message, int(wait) if wait else None)
+        kind = UnknownName if cause == RefusalCause.UNKNOWN else SystemRefusal
+        raise kind(RefusalCause(cause), f"Refused: {cause}.", int(wait) if wait else None)

@@ -12,7 +12,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api import operations
 from apps.system.api.connectors import Connector, ConnectorChange, FirstUse
-from apps.system.api.protocol import Nothing, RefusalCause, Surface, SystemMessage, SystemRefusal
+from apps.system.api.protocol import Nothing, RefusalCause, Surface, SystemMessage
 
 #: How many seconds the agent waits to be told its request's number.
 PATIENCE = 6
@@ -65,8 +65,8 @@ def collect() -> None:
     try:
         for use in client.ask(operations.COLLECT_FIRST_USES, Nothing(), by=SCHEDULER).uses:
             _file(use)
-    except SystemRefusal as declined:
-        if declined.cause is not RefusalCause.UNAVAILABLE:
+    except Refusal as refusal:
+        if refusal.code != RefusalCause.UNAVAILABLE:
             raise
 
 

@@ -16,7 +16,8 @@ from apps.console.approvals.models import Request
 from apps.console.models import JobRun, Outcome, Work
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.stack import maintenance
+from apps.stack import supervision
+from apps.stack.maintenance import as_operator
 from apps.store.views import notices
 
 SERVICES_SECONDS = 5
@@ -25,7 +26,7 @@ SERVICES_SECONDS = 5
 def services_card(request: HttpRequest) -> dict[str, Any]:
     """Shown only when one is down, since what the other cards promise then does not happen."""
     try:
-        states = maintenance.ask(settings.HOME, "services", seconds=SERVICES_SECONDS)
+        states = as_operator(supervision.states, seconds=SERVICES_SECONDS)(settings.HOME)
     except Refusal:
         return {"is_unknown": True}
     return {"down": {name: state for name, state in states.items() if state != "running"}}

@@ -12,8 +12,9 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.core.surfaces import SURFACES
-from apps.stack import checks, maintenance
-from apps.stack.checks import SavedReport, VerifyReport
+from apps.stack import checks, verification
+from apps.stack.checks import SavedReport
+from apps.stack.maintenance import as_operator
 
 JOB = "verify"
 TITLE = "Verify isolation"
@@ -21,7 +22,7 @@ TITLE = "Verify isolation"
 
 def verify() -> str:
     """Refuses, naming the failed checks, if there are any."""
-    report = VerifyReport.model_validate(maintenance.ask(settings.HOME, "verify"))
+    report = as_operator(verification.verify)(settings.HOME)
     if failed := [check.name for check in report.checks if not check.ok]:
         raise Refusal(f"Failed: {'; '.join(failed)}.")
     return f"All {len(report.checks)} checks passed."

@@ -1,39 +1,32 @@
-"""How the Console asks the maintenance service for work that needs the operator's rights.
+"""How the Console has the maintenance service do work that needs the operator's rights."""
 
-A request is a verb on one line, and for some verbs an `Order` on the next. The reply is one JSON
-document.
-"""
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import json
-import socket
-from abc import ABC, abstractmethod
-from typing import Any
+from django.conf import settings
 
-from pydantic import BaseModel
-
-from apps.core.errors import Refusal
 from apps.core.home import Home
+from apps.core.hooks import Hook
+from apps.core.rpc import Endpoint
+from apps.core.surfaces import Account
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ENDPOINT = Endpoint("maintenance", max_request_bytes=4096)
+#: All that the service runs. Each is given the service's own `home`. Its other parameters name
+#: things that the operator knows, and never a path or SQL.
+PROCEDURES = Hook[Callable[..., Any]]("MAINTENANCE_PROCEDURES")
 
 
-class Order(BaseModel, ABC, frozen=True, extra="forbid"):
-    """A verb that needs a choice. It names things that the operator knows, never a path or SQL."""
+def as_operator(
+    function: Callable[Concatenate[Home, P], T], *, seconds: float = 300
+) -> Callable[Concatenate[Home, P], T]:
+    """One of `PROCEDURES`, run in place for the operator and in the service for the Console."""
 
-    @abstractmethod
-    def carry_out(self, home: Home) -> Any: ...
+    def call(home: Home, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        arguments = inspect.signature(function).bind(home, *args, **kwargs).arguments
+        return ENDPOINT.call(arguments.pop("home"), function, arguments, seconds=seconds)
 
-
-def ask(home: Home, verb: str, order: Order | None = None, *, seconds: float = 300) -> Any:
-    lines = [verb, order.model_dump_json()] if order else [verb]
-    try:
-        with socket.socket(socket.AF_UNIX) as service:
-            service.settimeout(seconds)
-            service.connect(str(home.socket("maintenance")))
-            service.sendall("".join(f"{line}\n" for line in lines).encode())
-            reply = json.loads(service.makefile("rb").read())
-    except (OSError, json.JSONDecodeError) as error:
-        raise Refusal(
-            f"The maintenance service did not answer ({error}). See `bulkhead logs maintenance`."
-        ) from error
-    if "refusal" in reply:
-        raise Refusal(reply["refusal"])
-    return reply["result"]
+    return function if settings.SURFACE is Account.OPERATOR else call

@@ -1,9 +1,9 @@
 """How an app above the stack adds to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from apps.core.home import Home
 from apps.core.hooks import Hook
@@ -12,7 +12,6 @@ from apps.stack import layout
 from apps.stack.checks import AccessAttempt, CheckResult
 from apps.stack.drift import Drift
 from apps.stack.layout import ManagedPath
-from apps.stack.maintenance import Order
 from apps.stack.services import SERVICES, Service
 
 
@@ -58,14 +57,6 @@ class StackPart:
     def safeguards(self, home: Home) -> Iterable[SafeguardStatus]:
         """For `status`, so it must work while nothing runs."""
         return ()
-
-    def verbs(self) -> Mapping[str, Callable[[Home], Any]]:
-        """What the Console may ask of the maintenance service."""
-        return {}
-
-    def orders(self) -> Mapping[str, type[Order]]:
-        """More verbs, each of which comes with a choice."""
-        return {}
 
 
 STACK_PARTS = Hook[type[StackPart]]("STACK_PARTS")

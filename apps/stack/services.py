@@ -197,7 +197,7 @@ SERVICES = (
         "maintenance",
         Account.OPERATOR,
         python("apps.stack.maintenance_service"),
-        replies("maintenance", b"ping\n", b'{"result"'),
+        healthy("maintenance"),
         stops_first=False,
     ),
 )

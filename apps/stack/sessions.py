@@ -5,20 +5,24 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from django.conf import settings
 from django.utils import timezone
 from psycopg.rows import class_row
 from pydantic import BaseModel
 
 from apps.core import postgres
+from apps.core.actions import Confirm, action
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound
 from apps.core.home import Home
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
-from apps.stack.maintenance import Order
+from apps.stack.maintenance import as_operator
 from apps.stack.privileges import declared
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 MAX_HOLDERS_NAMED = 3
+SERVICE_SECONDS = 15
 
 # As apps/tables/connections.py sets it. Any other name is a client's own text, and is never shown.
 _APPLICATION = re.compile(r"bulkhead(?: (?P<actor>[\w.@+-]+))?")
@@ -99,21 +103,6 @@ class SessionSummary(BaseModel, frozen=True):
     is_operators: bool
 
 
-class EndSession(Order, frozen=True):
-    """An admin's wish. `connected_at` keeps it from hitting a later session with the same id."""
-
-    pid: int
-    connected_at: datetime
-
-    def carry_out(self, home: Home) -> SessionSummary:
-        found = find(home, self.pid)
-        if found.connected_at != self.connected_at:
-            raise NotFound(f"Session {self.pid} has ended already.")
-        if found.is_operators:
-            raise NotAllowed(f"Only the operator may end it: `bulkhead sessions end {self.pid}`.")
-        return end(home, found)
-
-
 def connect(home: Home) -> Connection:
     return postgres.connect(
         home, Database.CONSOLE, Role.OWNER, search_path="", lock_timeout="200ms"
@@ -141,18 +130,54 @@ def summaries(home: Home) -> list[SessionSummary]:
     return sorted(found, key=lambda each: not each.blocks)
 
 
-def find(home: Home, pid: int) -> SessionSummary:
-    for session in summaries(home):
-        if session.pid == pid:
+@action("see the database sessions", role=StaffRole.ADMIN, agent=False)
+def list_sessions(*, by: Actor) -> list[SessionSummary]:
+    return as_operator(summaries, seconds=SERVICE_SECONDS)(settings.HOME)
+
+
+@action("end a database session", role=StaffRole.ADMIN, agent=False)
+def end_session(
+    pid: int, connected_at: datetime | None = None, *, by: Actor, confirm: Confirm
+) -> SessionSummary:
+    """`connected_at` keeps it from hitting a later session with the same id."""
+    session = _find(list_sessions(by=by), pid, connected_at)
+    if by != OPERATOR:
+        _require_unprivileged(session)
+    question = f"End session {pid} of {session.who}? What it has not committed is rolled back."
+    confirm(question, session.connected_at)
+    if by == OPERATOR:
+        _end(settings.HOME, session)
+    else:
+        end = as_operator(end_unprivileged, seconds=SERVICE_SECONDS)
+        end(settings.HOME, pid, session.connected_at)
+    return session
+
+
+def end_unprivileged(home: Home, pid: int, connected_at: datetime) -> None:
+    """The maintenance service does not take the Console's word for whose session it is."""
+    session = _find(summaries(home), pid, connected_at)
+    _require_unprivileged(session)
+    _end(home, session)
+
+
+def _find(
+    sessions: list[SessionSummary], pid: int, connected_at: datetime | None
+) -> SessionSummary:
+    for session in sessions:
+        if session.pid == pid and connected_at in (None, session.connected_at):
             return session
-    raise NotFound(f"There is no session {pid}. It may have ended already.")
+    raise NotFound(f"There is no session {pid}. It may have ended already.", field="pid")
 
 
-def end(home: Home, session: SessionSummary) -> SessionSummary:
+def _require_unprivileged(session: SessionSummary) -> None:
+    if session.is_operators:
+        raise NotAllowed(f"Only the operator may end it: `bulkhead sessions end {session.pid}`.")
+
+
+def _end(home: Home, session: SessionSummary) -> None:
     with connect(home) as owner:
         if not terminate(owner, session):
             raise NotFound(f"Session {session.pid} has ended already.")
-    return session
 
 
 def terminate(

@@ -1,27 +1,25 @@
 """The page on which an admin sees PostgreSQL's sessions, and ends one."""
 
 from collections import Counter
+from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
-from pydantic import ValidationError
 
-from apps.console import pages
+from apps.console import forms, pages
 from apps.core.actors import StaffRole
-from apps.core.errors import Refusal, describe_invalid
-from apps.stack import maintenance, watchdog
+from apps.core.errors import Refusal
+from apps.stack import watchdog
 from apps.stack.privileges import declared
-from apps.stack.sessions import EndSession, SessionSummary
+from apps.stack.sessions import end_session, list_sessions
 
 
 @pages.staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
-    sessions = [
-        SessionSummary(**each) for each in maintenance.ask(settings.HOME, "sessions", seconds=15)
-    ]
+    sessions = list_sessions(by=pages.actor(request))
     in_use = Counter(each.login for each in sessions)
     context = {
         "sessions": [each for each in sessions if each.began_at or each.blocks],
@@ -38,11 +36,11 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_POST
 @pages.staff_view(StaffRole.ADMIN)
 def end(request: HttpRequest, pid: int) -> HttpResponse:
+    connected_at: Any = request.POST.get("connected_at", "")
     try:
-        order = EndSession(pid=pid, connected_at=request.POST.get("connected_at"))
-        ended = SessionSummary(**maintenance.ask(settings.HOME, "end-session", order, seconds=15))
-    except ValidationError as error:
-        messages.error(request, describe_invalid(error))
+        ended = end_session(
+            pid, connected_at, by=pages.actor(request), confirm=forms.confirmation(request)
+        )
     except Refusal as refusal:
         messages.error(request, str(refusal))
     else:

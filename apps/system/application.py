@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q
 
+from apps.core import hints, rpc
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.home import Home
 from apps.system import audit_chain, connector_store, secret_store, threads
@@ -22,7 +23,6 @@ from apps.system.api.audit import (
     ChainStatus,
 )
 from apps.system.api.connectors import (
-    MEGABYTE,
     Connector,
     ConnectorChange,
     ConnectorList,
@@ -32,12 +32,10 @@ from apps.system.api.operations import In, Operation, Out
 from apps.system.api.protocol import ACTOR_HEADER, Caller, Named, Nothing, Surface, SystemRefusal
 from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretList
 from apps.system.audit_log import AuditLog
-from apps.system.exchange import JSON, Exchange, Receive, Send, as_declined
+from apps.system.exchange import JSON, Exchange, Receive, Send, as_system_refusal
 from apps.system.models import Entry
 from apps.system.proxy import calls
 from apps.system.proxy.routes import Routes
-
-MAX_REQUEST_SIZE = 2 * MEGABYTE
 
 Handler = Callable[["Dispatcher", In], Out]
 _handlers: dict[str, tuple[Operation[Any, Any], ThreadPoolExecutor, Handler[Any, Any]]] = {}
@@ -58,18 +56,19 @@ class Application:
         surface = self._surfaces[scope["server"][0]]
         try:
             caller = Caller.on(surface, exchange.header(ACTOR_HEADER))
-        except SystemRefusal as declined:
-            await exchange.decline(declined)
+        except SystemRefusal as refusal:
+            await exchange.decline(refusal)
             return
         handler = calls.ProxyCall if exchange.path.startswith(calls.PREFIX) else Dispatcher
-        await handler(exchange, caller, self._routes, self.log).answer()
+        with hints.using(exchange.hints):
+            await handler(exchange, caller, self._routes, self.log).answer()
 
 
 def handles(
     operation: Operation[In, Out], where: ThreadPoolExecutor = threads.CHANGES
 ) -> Callable[[Handler[In, Out]], Handler[In, Out]]:
     def register(handler: Handler[In, Out]) -> Handler[In, Out]:
-        _handlers[operation.path] = (operation, where, handler)
+        _handlers[rpc.PREFIX + operation.name] = (operation, where, handler)
         return handler
 
     return register
@@ -83,14 +82,14 @@ class Dispatcher:
         try:
             await self.exchange.reply(200, [JSON], await self._carry_out())
         except Exception as error:
-            declined = as_declined(error)
-            facts = {"path": self.exchange.path, "detail": str(declined)}
+            refusal = as_system_refusal(error)
+            facts = {"path": self.exchange.path, "detail": str(refusal)}
             entry = self.log.add(
-                AuditEvent.REFUSAL, self.caller, status=declined.cause.status, **facts
+                AuditEvent.REFUSAL, self.caller, status=refusal.cause.status, **facts
             )
             with suppress(SystemRefusal):
                 await asyncio.wrap_future(entry)
-            await self.exchange.decline(declined)
+            await self.exchange.decline(error if isinstance(error, Refusal) else refusal)
 
     async def _carry_out(self) -> bytes:
         if self.exchange.scope["method"] != "POST" or self.exchange.path not in _handlers:
@@ -99,101 +98,102 @@ class Dispatcher:
         if self.caller.surface is Surface.AGENT and not operation.agent_may:
             raise NotAllowed(f"The agent may not {operation.action}. Ask an admin to do it.")
         self.caller.actor.require(operation.rank, operation.action)
-        asked = operation.takes.model_validate_json(await self.exchange.body(MAX_REQUEST_SIZE))
+        body = await self.exchange.body(self.caller.surface.endpoint.max_request_bytes)
+        asked = operation.takes.model_validate_json(body)
         result = await threads.run(where, handler, self, asked)
         return str(result.model_dump_json()).encode()
 
 
 @handles(operations.LIST_SECRETS, threads.READS)
-def list_secrets(desk: Dispatcher, _: Nothing) -> SecretList:
+def list_secrets(request: Dispatcher, _: Nothing) -> SecretList:
     secrets = secret_store.listed()
-    if desk.caller.surface is Surface.AGENT:
+    if request.caller.surface is Surface.AGENT:
         secrets = [secret for secret in secrets if Surface.AGENT in secret.surfaces]
     return SecretList(secrets=secrets)
 
 
 @handles(operations.SET_SECRET)
-def set_secret(desk: Dispatcher, new: NewSecret) -> SecretInfo:
-    secret = secret_store.put(new, desk.caller, desk.log)
-    desk.routes.forget_secret(new.name)
+def set_secret(request: Dispatcher, new: NewSecret) -> SecretInfo:
+    secret = secret_store.put(new, request.caller, request.log)
+    request.routes.forget_secret(new.name)
     return secret
 
 
 @handles(operations.REMOVE_SECRET)
-def remove_secret(desk: Dispatcher, secret: Named) -> Nothing:
-    secret_store.remove(secret.name, desk.caller, desk.log)
-    desk.routes.forget_secret(secret.name)
+def remove_secret(request: Dispatcher, secret: Named) -> Nothing:
+    secret_store.remove(secret.name, request.caller, request.log)
+    request.routes.forget_secret(secret.name)
     return Nothing()
 
 
 @handles(operations.CHECK_KEY)
-def check_key(desk: Dispatcher, _: Nothing) -> KeyStatus:
+def check_key(request: Dispatcher, _: Nothing) -> KeyStatus:
     return secret_store.key_status()
 
 
 @handles(operations.ROTATE_KEY)
-def rotate_key(desk: Dispatcher, rotation: KeyRotation) -> KeyStatus:
-    return secret_store.rotate_key(rotation, desk.caller, desk.log)
+def rotate_key(request: Dispatcher, rotation: KeyRotation) -> KeyStatus:
+    return secret_store.rotate_key(rotation, request.caller, request.log)
 
 
 @handles(operations.LIST_CONNECTORS, threads.READS)
-def list_connectors(desk: Dispatcher, _: Nothing) -> ConnectorList:
+def list_connectors(request: Dispatcher, _: Nothing) -> ConnectorList:
     return ConnectorList(connectors=connector_store.listed())
 
 
 @handles(operations.GET_CONNECTOR, threads.READS)
-def get_connector(desk: Dispatcher, connector: Named) -> Connector:
+def get_connector(request: Dispatcher, connector: Named) -> Connector:
     return connector_store.named(connector.name)
 
 
 @handles(operations.ADD_CONNECTOR)
-def add_connector(desk: Dispatcher, connector: Connector) -> Connector:
-    connector_store.add(connector, desk.caller, desk.log)
+def add_connector(request: Dispatcher, connector: Connector) -> Connector:
+    connector_store.add(connector, request.caller, request.log)
     return connector
 
 
 @handles(operations.CHANGE_CONNECTOR)
-def change_connector(desk: Dispatcher, revision: ConnectorChange) -> Connector:
-    connector_store.change(revision, desk.caller, desk.log)
-    desk.routes.forget_connector(revision.after.name)
+def change_connector(request: Dispatcher, revision: ConnectorChange) -> Connector:
+    connector_store.change(revision, request.caller, request.log)
+    request.routes.forget_connector(revision.after.name)
     return revision.after
 
 
 @handles(operations.REMOVE_CONNECTOR)
-def remove_connector(desk: Dispatcher, connector: Named) -> Nothing:
-    connector_store.remove(connector.name, desk.caller, desk.log)
-    desk.routes.forget_connector(connector.name)
-    desk.routes.windows.pop(connector.name, None)
+def remove_connector(request: Dispatcher, connector: Named) -> Nothing:
+    connector_store.remove(connector.name, request.caller, request.log)
+    request.routes.forget_connector(connector.name)
+    request.routes.windows.pop(connector.name, None)
     return Nothing()
 
 
 @handles(operations.COLLECT_FIRST_USES)
-def collect_first_uses(desk: Dispatcher, _: Nothing) -> FirstUses:
-    waiting = desk.routes.first_uses
+def collect_first_uses(request: Dispatcher, _: Nothing) -> FirstUses:
+    waiting = request.routes.first_uses
     return FirstUses(uses=[waiting.pop(key) for key in list(waiting)])
 
 
 @handles(operations.SEARCH_AUDIT, threads.READS)
-def search_audit(desk: Dispatcher, wanted: AuditSearch) -> AuditPage:
-    if desk.caller.surface is Surface.AGENT:
+def search_audit(request: Dispatcher, wanted: AuditSearch) -> AuditPage:
+    if request.caller.surface is Surface.AGENT:
         wanted = wanted.model_copy(update={"surface": Surface.AGENT})
-    desk.log.flush().result()
+    request.log.flush().result()
     return search(wanted)
 
 
 @handles(operations.VERIFY_AUDIT, threads.READS)
-def verify_audit(desk: Dispatcher, _: Nothing) -> ChainStatus:
-    desk.log.flush().result()
+def verify_audit(request: Dispatcher, _: Nothing) -> ChainStatus:
+    request.log.flush().result()
     return audit_chain.verify(settings.HOME)
 
 
 @handles(operations.ACCEPT_FAULTS, threads.READS)
-def accept_faults(desk: Dispatcher, acceptance: Acceptance) -> ChainStatus:
-    if verify_audit(desk, Nothing()).ok:
+def accept_faults(request: Dispatcher, acceptance: Acceptance) -> ChainStatus:
+    if verify_audit(request, Nothing()).ok:
         raise Refusal("The audit log has no damage to accept.")
     # Written first, because it is the next entry that fixes a removed tail as a gap.
     detail = f"Accepted the damage found up to here: {acceptance.reason}"
-    desk.log.add(AuditEvent.LOG, desk.caller, detail=detail).result()
+    request.log.add(AuditEvent.LOG, request.caller, detail=detail).result()
     audit_chain.accept(settings.HOME, audit_chain.verify(settings.HOME).faults)
     return audit_chain.verify(settings.HOME)
 

@@ -208,13 +208,13 @@ class Recording:
         )
         self._entry = None
 
-    async def fail(self, declined: SystemRefusal) -> None:
+    async def fail(self, refusal: SystemRefusal) -> None:
         if self._entry is not None:
-            self.status = self.status or declined.cause.status
-            self.end(str(declined))
+            self.status = self.status or refusal.cause.status
+            self.end(str(refusal))
             return
         with suppress(SystemRefusal):
-            await self._add(AuditEvent.REFUSAL, status=declined.cause.status, detail=str(declined))
+            await self._add(AuditEvent.REFUSAL, status=refusal.cause.status, detail=str(refusal))
 
     async def _add(self, event: AuditEvent, **facts: str | int) -> int:
         written = self.log.add(

@@ -2,7 +2,8 @@
 
 import json
 
-from apps.core.errors import NotFound, Refusal
+from apps.core import hints
+from apps.core.errors import NotFound, Outdated, Refusal
 from apps.system import models, secret_store
 from apps.system.api.audit import AuditEvent
 from apps.system.api.connectors import Connector, ConnectorChange
@@ -14,7 +15,7 @@ from apps.system.proxy import headers, network, schemas
 def named(name: str) -> Connector:
     row = models.Connector.objects.filter(name=name).first()
     if row is None:
-        raise NotFound(f"There is no connector {name}. `bulkhead connector list` shows them.")
+        raise NotFound(f"There is no connector {name}. See {hints.command('connector list')}.")
     return _connector(row)
 
 
@@ -24,14 +25,16 @@ def listed() -> list[Connector]:
 
 def add(connector: Connector, caller: Caller, log: AuditLog) -> None:
     if models.Connector.objects.filter(name=connector.name).exists():
-        raise Refusal(f"There is a connector {connector.name} already. Change it, or remove it.")
+        raise Refusal(
+            f"There is a connector {connector.name} already. Change it, or remove it.", field="name"
+        )
     chosen = connector.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
     _save(connector, caller, log, f"Added: {json.dumps(chosen)}")
 
 
 def change(revision: ConnectorChange, caller: Caller, log: AuditLog) -> None:
     if named(revision.after.name) != revision.before:
-        raise Refusal(f"{revision.after.name} has changed since you saw it. Look at it again.")
+        raise Outdated(f"{revision.after.name} has changed since you saw it. Look at it again.")
     old, new = revision.before.model_dump(mode="json"), revision.after.model_dump(mode="json")
     if changed := {name: value for name, value in new.items() if value != old[name]}:
         _save(revision.after, caller, log, f"Changed: {json.dumps(changed)}")
@@ -47,7 +50,7 @@ def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> N
     secret = secret_store.named(connector.secret) if connector.secret else None
     for surface in connector.surfaces or [None]:
         if objection := secret and secret_store.scope_objection(secret, connector.name, surface):
-            raise Refusal(objection)
+            raise Refusal(objection, field="secret")
     headers.check_fixed(connector.headers)
     schemas.check_schema("request", connector.request_schema)
     schemas.check_schema("reply", connector.reply_schema)

@@ -1,11 +1,10 @@
 """One HTTP request and its reply, over ASGI."""
 
 import asyncio
-import json
 import logging
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import psycopg
@@ -13,8 +12,10 @@ import uvicorn
 from django.db import OperationalError
 from pydantic import ValidationError
 
+from apps.core import hints
 from apps.core.errors import NotAllowed, NotFound, Refusal, describe_invalid
-from apps.system.api.protocol import REFUSAL_HEADER, RefusalCause, SystemRefusal
+from apps.core.rpc import REFUSAL_HEADER, RecordedHints, RefusalReply
+from apps.system.api.protocol import RefusalCause, SystemRefusal, UnknownName
 from apps.system.proxy import headers
 from apps.system.proxy.headers import Headers
 
@@ -48,6 +49,7 @@ class Exchange:
     receive: Receive
     send: Send
     has_started: bool = False
+    hints: RecordedHints = field(default_factory=RecordedHints)
 
     @property
     def path(self) -> str:
@@ -100,37 +102,38 @@ class Exchange:
         await self.start(status, [*reply_headers, (b"content-length", b"%d" % len(body))])
         await self.write(body)
 
-    async def decline(self, declined: SystemRefusal) -> None:
+    async def decline(self, refusal: Refusal) -> None:
         """A reply that has begun is left unfinished, which every HTTP client takes for an error."""
         if self.has_started:
             return
-        marks = [JSON, (REFUSAL_HEADER.encode(), declined.cause.encode())]
-        if declined.retry_after is not None:
-            marks.append((b"retry-after", b"%d" % declined.retry_after))
-        # The shape in which model SDKs look for a message.
-        document = {"error": {"type": declined.cause, "message": str(declined)}}
-        await self.reply(declined.cause.status, marks, json.dumps(document).encode())
+        marks = [JSON, (REFUSAL_HEADER.encode(), refusal.code.encode())]
+        if (wait := refusal.facts.get("retry_after")) is not None:
+            marks.append((b"retry-after", b"%d" % wait))
+        status = as_system_refusal(refusal).cause.status
+        await self.reply(status, marks, RefusalReply.dump(refusal, self.hints))
 
 
-def as_declined(error: Exception) -> SystemRefusal:
+def as_system_refusal(error: Exception) -> SystemRefusal:
     match error:
         case SystemRefusal():
             return error
         case NotAllowed():
             return SystemRefusal(RefusalCause.FORBIDDEN, str(error))
         case NotFound():
-            return SystemRefusal(RefusalCause.UNKNOWN, str(error))
+            return UnknownName(RefusalCause.UNKNOWN, str(error))
         case Refusal():
             return SystemRefusal(RefusalCause.INVALID, str(error))
         case ValidationError():
             return SystemRefusal(RefusalCause.INVALID, describe_invalid(error))
         case OperationalError() | psycopg.OperationalError():
             return SystemRefusal(
-                RefusalCause.UNAVAILABLE, "system_db does not answer. See `bulkhead status`."
+                RefusalCause.UNAVAILABLE,
+                f"system_db does not answer. See {hints.command('status')}.",
             )
     # Where it happened, and not what it says, which could be a secret.
     kind, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
     logger.error("Unexpected %s at:\n%s", kind, frames)
     return SystemRefusal(
-        RefusalCause.FAULT, f"An unexpected {kind} stopped this. See `bulkhead logs system`."
+        RefusalCause.FAULT,
+        f"An unexpected {kind} stopped this. See {hints.command('logs', 'system')}.",
     )

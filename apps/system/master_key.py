@@ -17,6 +17,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import Field, ValidationError
 
+from apps.core import hints
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -241,7 +242,8 @@ def _moved(old: Custody, rotation: KeyRotation) -> Custody:
     token = rotation.vault_token or (old.vault_token if keeper == old.keeper else "")
     if not token:
         raise SystemRefusal(
-            RefusalCause.INVALID, "Vault needs a token. Give one with --token-stdin."
+            RefusalCause.INVALID,
+            f"Vault needs a token. Give one with {hints.option('token_stdin')}.",
         )
     return Custody(keeper=keeper, vault_token=token)
 

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from apps.core import hints
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
 from apps.system import master_key
@@ -28,7 +29,7 @@ USUAL_PARAMETERS = {SecretType.HEADER: "X-API-Key", SecretType.QUERY: "api_key"}
 def named(name: str) -> Secret:
     secret = Secret.objects.filter(name=name).first()
     if secret is None:
-        raise NotFound(f"There is no secret {name}. `bulkhead secret list` shows them.")
+        raise NotFound(f"There is no secret {name}. See {hints.command('secret list')}.")
     return secret
 
 
@@ -57,15 +58,21 @@ def put(new: NewSecret, caller: Caller, log: AuditLog) -> SecretInfo:
 
 def _set_type(secret: Secret, new: NewSecret) -> None:
     if new.type is None and not secret.type:
-        raise Refusal(f"{new.name} is new, so give its type: {', '.join(SecretType)}.")
+        raise Refusal(
+            f"{new.name} is new, so give its type: {', '.join(SecretType)}.", field="type"
+        )
     if new.type not in {None, secret.type}:
         secret.type, secret.parameter = new.type, USUAL_PARAMETERS.get(new.type, "")
     if new.parameter is None:
         return
     if secret.type not in USUAL_PARAMETERS:
-        raise Refusal("Only a header or query secret has a parameter. Leave it out.")
+        raise Refusal(
+            "Only a header or query secret has a parameter. Leave it out.", field="parameter"
+        )
     if secret.type == SecretType.HEADER and new.parameter.lower().encode() in headers.FRAMING:
-        raise Refusal(f"{new.parameter} is part of HTTP itself, and cannot carry a secret.")
+        raise Refusal(
+            f"{new.parameter} is part of HTTP itself, and cannot carry a secret.", field="parameter"
+        )
     secret.parameter = new.parameter
 
 

@@ -2,6 +2,7 @@ AFTER_LABELS_RAISED = [
     "apps.workspace.code_apps.deployment.stop_exposing_apps",
     "apps.workspace.downloads.follow_labels",
 ]
+MAINTENANCE_PROCEDURES = ["apps.workspace.code_apps.loader.load"]
 REQUEST_KINDS = [
     "apps.workspace.code_apps.deploy_requests.DEPLOY",
     "apps.workspace.job_requests.JOB",

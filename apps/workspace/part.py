@@ -1,8 +1,7 @@
 """The places of the agent service and of the code apps in the stack."""
 
-from collections.abc import Callable, Iterator
-from importlib import import_module
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Literal
 
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -15,8 +14,8 @@ from apps.workspace.code_apps import hosting
 SERVICE = services.Service(
     "agent",
     Account.AGENT,
-    services.python("apps.workspace.service"),
-    services.replies("agent", b"ping\n", b'{"result":"pong"'),
+    services.python("apps.workspace.agent_service"),
+    services.healthy("agent"),
 )
 
 
@@ -71,6 +70,3 @@ class CodeApps(StackPart):
             yield checks.on_path(
                 account, "enter", app.socket(home).parent, app.account, Account.NGINX
             )
-
-    def verbs(self) -> dict[str, Callable[[Home], Any]]:
-        return {"apps": import_module("apps.workspace.code_apps.loader").load}

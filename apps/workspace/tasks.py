@@ -3,10 +3,10 @@ from contextlib import suppress
 from django.db import OperationalError
 
 from apps.core import ticks
+from apps.core.rpc import ServiceUnavailable
 from apps.workspace import spending
 from apps.workspace.code_apps import deployment
 from apps.workspace.jobs import scheduling
-from apps.workspace.service import Unreachable
 
 
 @ticks.every(20)
@@ -17,7 +17,7 @@ def report_failed_jobs() -> None:
 @ticks.every(30)
 def deliver_budget_notices() -> None:
     # A notice is offered for as long as it holds, so the next tick makes up for this one.
-    with suppress(Unreachable):
+    with suppress(ServiceUnavailable):
         spending.deliver_notices()
 
 

@@ -6,11 +6,12 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.backups import activity, checking, ledger, scheduling
+from apps.backups import activity, checking, errands, ledger, scheduling
 from apps.console import jobs
 from apps.console.models import JobRun
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.stack.maintenance import Order, ask
+from apps.stack.maintenance import as_operator
 from tests.installation import eventually
 
 
@@ -61,7 +62,7 @@ def test_a_backup_whose_file_is_gone_has_not_passed(console, cli, maintenance, b
 
     assert shown() == ("passed", True, True)
     with pytest.MonkeyPatch.context() as patched:
-        patched.setattr("apps.stack.maintenance.ask", Mock(side_effect=Refusal("It is down.")))
+        patched.setattr("apps.core.rpc.Endpoint.call", Mock(side_effect=Refusal("It is down.")))
         assert shown() == ("passed", False, False)
     path.write_bytes(bytes(path.stat().st_size))
     assert shown() == ("unchecked", False, False)
@@ -73,13 +74,10 @@ def test_a_backup_whose_file_is_gone_has_not_passed(console, cli, maintenance, b
 
 
 def test_the_console_can_name_no_file_to_restore_from(home, maintenance):
-    class Forged(Order, frozen=True):
-        backup: str = "/etc/passwd"
-
-        def carry_out(self, home): ...
-
     with pytest.raises(Refusal, match="backup: Input should be a valid integer"):
-        ask(home, "start-table-restore", Forged())
+        as_operator(errands.start_table_restore)(
+            home, backup="/etc/passwd", table="a.b", new_name="", by=OPERATOR
+        )
 
 
 def test_a_schedule_in_words_is_run_by_the_maintenance_service(console, home, maintenance):

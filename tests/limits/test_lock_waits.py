@@ -1,6 +1,6 @@
 """A wait names who holds the lock, and an admin or the operator can end that session."""
 
-import json
+import re
 
 import pytest
 from django.conf import settings
@@ -9,12 +9,14 @@ from django.db import connection as django_connection
 from apps.backups.databases import snapshots
 from apps.core import lock_waits
 from apps.core.actors import OPERATOR
-from apps.core.errors import Refusal
-from apps.core.jsonable import dumps
+from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account, Role
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.stack import maintenance, maintenance_service
+from apps.stack.maintenance import as_operator
+from apps.stack.sessions import end_unprivileged
 from apps.tables import connections, queries
+from tests.core.test_rpc import serving
 from tests.installation import eventually
 
 
@@ -28,16 +30,10 @@ def holder(run, login):
 
 
 @pytest.fixture
-def service(monkeypatch):
-    """The maintenance service's answers, without its socket."""
-
-    def ask(home, verb, order=None, seconds=0):
-        reply = json.loads(dumps(maintenance_service.answer(verb, lambda: order.model_dump_json())))
-        if "refusal" in reply:
-            raise Refusal(reply["refusal"])
-        return reply["result"]
-
-    monkeypatch.setattr(maintenance, "ask", ask)
+def service(db):
+    """The maintenance service without its watchdog."""
+    with serving(maintenance.ENDPOINT, settings.HOME, maintenance_service.find):
+        yield
 
 
 def assert_names(refusal, holder, table="crm.leads"):
@@ -128,7 +124,12 @@ def test_an_admin_ends_the_session_that_was_shown_and_no_other(holder, login, co
     shown = {each.pid: each.connected_at.isoformat() for each in page.context["sessions"]}
 
     def end(client, pid, connected_at):
-        return client.post(f"/sessions/{pid}/end/", {"connected_at": connected_at}, follow=True)
+        form = {"connected_at": connected_at}
+        page = client.post(f"/sessions/{pid}/end/", form, follow=True)
+        if asked := re.search(r'name="confirmed" value="(\w+)"', page.text):
+            assert "rolled back" in page.text
+            page = client.post(f"/sessions/{pid}/end/", form | {"confirmed": asked[1]}, follow=True)
+        return page
 
     assert end(console("member"), pid, shown[pid]).status_code == 403
     assert "ended already" in end(admin, pid, "2020-01-01T00:00:00Z").text
@@ -136,5 +137,9 @@ def test_an_admin_ends_the_session_that_was_shown_and_no_other(holder, login, co
         "Only the operator"
         in end(admin, backup.info.backend_pid, shown[backup.info.backend_pid]).text
     )
+    with pytest.raises(NotAllowed):
+        as_operator(end_unprivileged)(
+            settings.HOME, backup.info.backend_pid, shown[backup.info.backend_pid]
+        )
     assert f"Ended session {pid} of the agent" in end(admin, pid, shown[pid]).text
     assert queries.write_sql("TABLE crm.leads", by=OPERATOR).columns == ["id"]

@@ -3,12 +3,14 @@
 import json
 import zipfile
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import pytest
 
-from apps.stack import maintenance, releases
+from apps.backups.errands import back_up_and_check
+from apps.stack import releases
+from apps.stack.maintenance import as_operator
+from apps.stack.verification import verify
 from tests.fixtures.browser import PATIENCE_MS, log_in
 from tests.installation import eventually, needs_root
 from tests.production.deployment import OLD_VERSION, deployed
@@ -165,8 +167,8 @@ def test_two_workers_run_each_job_once_and_either_is_enough(production):
 
 
 def test_the_maintenance_service_verifies_and_backs_up_within_its_capabilities(production):
-    assert maintenance.ask(production.home, "verify")["ok"]
-    assert Path(maintenance.ask(production.home, "backup")["path"]).is_file()
+    assert as_operator(verify)(production.home).ok
+    assert as_operator(back_up_and_check)(production.home).path.is_file()
 
 
 def test_the_site_reads_the_replica(production, client, tmp_path):

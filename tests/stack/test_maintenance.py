@@ -1,11 +1,16 @@
+import inspect
 import subprocess
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
+from apps.core.home import Home
 from apps.core.surfaces import SERVICE_ACCOUNTS
-from apps.stack import maintenance, runtime
+from apps.stack import lifecycle, maintenance, runtime, supervision
+from apps.stack.maintenance import as_operator
 from tests.installation import as_user, eventually, needs_root
 
 CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
@@ -34,7 +39,17 @@ def test_only_the_console_may_open_the_socket(stack):
         assert "PermissionError" in attempt(user), user
 
 
-@pytest.mark.parametrize("request_", ["provision", "verify /etc", "x" * 60])
-def test_the_service_takes_only_its_fixed_verbs(stack, request_):
-    with pytest.raises(Refusal, match="knows only ping, verify"):
-        maintenance.ask(stack.home, request_)
+def test_the_service_runs_only_its_procedures(stack):
+    assert as_operator(supervision.states)(stack.home)["maintenance"] == "running"
+    with pytest.raises(Refusal, match="no such procedure"):
+        as_operator(lifecycle.provision)(stack.home)
+
+
+def test_a_procedure_takes_no_more_than_numbers_times_names_and_an_actor():
+    taken = {
+        (name, each.annotation)
+        for procedure in maintenance.PROCEDURES
+        for name, each in inspect.signature(procedure).parameters.items()
+        if each.annotation not in (int, int | None, datetime, Actor)
+    }
+    assert taken == {("home", Home), ("table", str), ("new_name", str)}

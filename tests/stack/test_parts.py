@@ -9,7 +9,6 @@ from apps.stack import (
     checks,
     generated,
     layout,
-    maintenance_service,
     parts,
     supervision,
 )
@@ -45,9 +44,6 @@ class Sleeper(StackPart):
 
     def checks(self, home):
         yield CheckResult.of("snoring", ["It snores."], "")
-
-    def verbs(self):
-        return {"wake": lambda home: "awake"}
 
 
 @pytest.fixture
@@ -92,7 +88,3 @@ def test_a_part_adds_to_nginx(home, settings):
     repair(each for each in generated.drift(home) if "nginx.conf" in each.problem)
     blocks = [re.findall(r"Quiet in the (\w+)", block) for block in text.split("server {")]
     assert blocks == [["http"], ["console"], ["site"]]
-
-
-def test_a_part_adds_verbs_to_the_maintenance_service(home):
-    assert maintenance_service.answer("wake") == {"result": "awake"}

@@ -6,6 +6,7 @@ import pytest
 
 from apps.connectors import secrets
 from apps.core.actors import OPERATOR, Actor, StaffRole
+from apps.core.errors import NotAllowed, Refusal
 from apps.core.home import Home
 from apps.system import master_key
 from apps.system.api.protocol import SystemRefusal
@@ -27,7 +28,7 @@ def status():
 
 def test_rotation_seals_every_secret_anew(connect, upstream, owner):
     name, old = connect(), status().key
-    with pytest.raises(SystemRefusal, match="Only an owner"):
+    with pytest.raises(NotAllowed, match="Only an owner"):
         rotate(by=Actor("ana", StaffRole.ADMIN))
     new = rotate().key
     assert new != old
@@ -43,7 +44,7 @@ def test_a_kill_halfway_through_a_rotation_loses_nothing(connect, owner, system,
         rotation = threads.submit(rotate)
         eventually(lambda: owner.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
         restart_system()
-    assert isinstance(rotation.exception(), SystemRefusal)
+    assert isinstance(rotation.exception(), Refusal)
     assert status().unreadable == []
     assert (call(first).status, call(second).status) == (200, 200)
     assert rotate().unreadable == []

@@ -14,7 +14,7 @@ from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.system.api import operations
 from apps.system.api.connectors import Connector
-from apps.system.api.protocol import Named, SystemRefusal
+from apps.system.api.protocol import Named
 from apps.system.api.secrets import NewSecret
 from tests.installation import eventually
 from tests.system.conftest import call, entries, refusal
@@ -146,7 +146,7 @@ def test_a_secret_keeps_to_its_connectors(connect):
     assert call(name).status == 200
     secrets.put(NewSecret(name=name, value=TOKEN, connectors=["other"]), by=OPERATOR)
     assert "only for the connectors other" in str(refusal(name))
-    with pytest.raises(SystemRefusal, match="only for the connectors"):
+    with pytest.raises(Refusal, match="only for the connectors"):
         catalog.add(catalog.named(name, by=OPERATOR).changed(name="third"), by=OPERATOR)
 
 
@@ -156,7 +156,7 @@ def test_a_rotated_secret_is_used_at_once_and_one_in_use_stays(connect, upstream
     assert secrets.put(NewSecret(name=name, value="second-value"), by=OPERATOR).version == 2
     call(name)
     assert [seen.headers["x-token"] for seen in upstream.seen] == [TOKEN, "second-value"]
-    with pytest.raises(SystemRefusal, match=f"used by {name}"):
+    with pytest.raises(Refusal, match=f"used by {name}"):
         client.ask(operations.REMOVE_SECRET, Named(name=name), by=OPERATOR)
     catalog.remove(name, by=OPERATOR)
     assert refusal(name).cause == "unknown"
@@ -272,9 +272,9 @@ def test_schemas_hold_requests_and_replies(connect, upstream):
     assert call(name, "/good", "POST", body=b'{"n": 1}').body == {"n": 1}
     assert "at $.n, '[redacted]' is not" in str(refusal(name, "/bad"))
     assert call(name, "/error").status == 404
-    with pytest.raises(SystemRefusal, match="not a JSON Schema"):
+    with pytest.raises(Refusal, match="not a JSON Schema"):
         connect(reply_schema={"type": "thing"})
-    with pytest.raises(SystemRefusal, match="refers to"):
+    with pytest.raises(Refusal, match="refers to"):
         connect(reply_schema={"items": {"$ref": f"{upstream.url}/schema"}})
 
 

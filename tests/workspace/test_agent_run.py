@@ -1,4 +1,3 @@
-import json
 import subprocess
 
 import pytest
@@ -10,8 +9,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
-from apps.workspace import notes
-from apps.workspace.service import server
+from apps.workspace import notes, service
 from tests.installation import IS_ROOT, as_user
 from tests.workspace.desk import put
 
@@ -55,15 +53,10 @@ def test_without_the_service_the_console_says_where_to_look(console):
     assert console("member").get("/").status_code == 200
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        {"verb": "os.system"},
-        {"verb": "apps.workspace.notes.append_memory", "arguments": {"text": 1}},
-    ],
-)
-def test_the_service_refuses_what_it_was_not_made_for(call):
-    assert server.answer(json.dumps(call).encode(), ()).refusal
+def test_the_service_offers_only_what_is_marked_for_it():
+    assert service.find("apps.workspace.notes.append_memory") is notes.append_memory.__wrapped__
+    for name in ("os.system", "apps.workspace.service.find", "apps.workspace.nothing.add"):
+        assert service.find(name) is None
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="only an isolated installation has users to tell apart")

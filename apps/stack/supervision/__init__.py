@@ -29,6 +29,10 @@ def processes(home: Home) -> dict[str, Process]:
     return {name: found.get(name, Process(name, "stopped", None)) for name in names}
 
 
+def states(home: Home) -> dict[str, str]:
+    return {name: process.state for name, process in processes(home).items()}
+
+
 def start(home: Home, wanted: Collection[Service]) -> None:
     """Start those of `wanted` that are not running, and return when the essential ones answer."""
     now = processes(home)

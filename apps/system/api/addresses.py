@@ -3,6 +3,8 @@
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
+from apps.core import hints
+
 Address = IPv4Address | IPv6Address
 
 MAX_URL_LENGTH = 2000
@@ -21,7 +23,8 @@ def objection(address: Address, *, allow_private: bool) -> str | None:
         is_public = False
     if is_public or allow_private:
         return None
-    return f"{address} is a private address, which takes a connector with --allow-private"
+    option = hints.option("allow_private")
+    return f"{address} is a private address, which takes a connector with {option}"
 
 
 def _unwrapped(address: Address) -> Address:
@@ -57,5 +60,5 @@ def check_destination(url: str, *, allow_private: bool) -> None:
     if parts.scheme == "http" and not allow_private:
         raise ValueError(
             "http:// would send the credential in the clear. "
-            "Use https://, or --allow-private for a server on your own network"
+            f"Use https://, or {hints.option('allow_private')} for a server on your own network"
         )

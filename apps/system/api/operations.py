@@ -23,8 +23,8 @@ class Operation(Generic[In, Out]):
     agent_may: bool = False
 
     @property
-    def path(self) -> str:
-        return f"/do/{self.action.replace(' ', '-')}"
+    def name(self) -> str:
+        return self.action.replace(" ", "-")
 
 
 LIST_SECRETS = Operation("list secrets", Nothing, SecretList, StaffRole.VIEWER, agent_may=True)

@@ -1,6 +1,6 @@
 """The service's sockets, headers and refusals.
 
-It speaks HTTP. `POST /do/OPERATION` takes and gives JSON, and `/call/CONNECTOR/PATH` is the proxy.
+It takes operations as `apps.core.rpc` does, and `/call/CONNECTOR/PATH` is the proxy.
 """
 
 import re
@@ -13,15 +13,14 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from apps.core.actors import AGENT, Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import NotFound, Refusal
 from apps.core.home import Home
+from apps.core.rpc import Endpoint
 
-#: RANK:NAME of the person for whom the Console asks. The agent's socket ignores it.
+#: ROLE:NAME of the person for whom the Console asks. The agent's socket ignores it.
 ACTOR_HEADER = "bulkhead-actor"
 #: The highest label of the data that the caller has read.
 LABEL_HEADER = "bulkhead-label"
-#: Marks a reply as the service's own, and not the upstream's. It holds a `Cause`.
-REFUSAL_HEADER = "bulkhead-refusal"
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
 HEADER_NAME_PATTERN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}"
@@ -41,6 +40,10 @@ class Surface(StrEnum):
 
     def socket(self, home: Home) -> Path:
         return home.socket(self.service)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint("system", max_request_bytes=2 * 2**20, folder=self.service)
 
 
 class RefusalCause(StrEnum):
@@ -78,8 +81,19 @@ class SystemRefusal(Refusal):
     """A refusal by the system service, with a cause that a program can act on."""
 
     def __init__(self, cause: RefusalCause, message: str, retry_after: int | None = None) -> None:
-        super().__init__(message)
-        self.cause, self.retry_after = cause, retry_after
+        super().__init__(message, code=cause.value, retry_after=retry_after)
+
+    @property
+    def cause(self) -> RefusalCause:
+        return RefusalCause(self.code)
+
+    @property
+    def retry_after(self) -> int | None:
+        return self.facts.get("retry_after")
+
+
+class UnknownName(SystemRefusal, NotFound):
+    """There is no such secret or connector."""
 
 
 class SystemMessage(BaseModel):
@@ -116,9 +130,9 @@ class Caller:
             return cls(surface, AGENT)
         if claim is None:
             return cls(surface, UNNAMED)
-        rank, _, name = claim.partition(":")
-        if rank not in list(StaffRole) or not name:
+        role, _, name = claim.partition(":")
+        if role not in list(StaffRole) or not name:
             raise SystemRefusal(
-                RefusalCause.INVALID, "Name the actor as RANK:NAME, such as member:ana."
+                RefusalCause.INVALID, "Name the actor as ROLE:NAME, such as member:ana."
             )
-        return cls(surface, Actor(unquote(name), StaffRole(rank)))
+        return cls(surface, Actor(unquote(name), StaffRole(role)))

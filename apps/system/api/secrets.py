@@ -122,15 +122,21 @@ def normalise(type: SecretType, typed: str) -> str:
     value = typed.lstrip("\ufeff").strip("\r\n" if type is SecretType.BASIC else None)
     if type is SecretType.BEARER and value.lower().startswith("bearer "):
         value = value.partition(" ")[2].lstrip()
-    if not value.isprintable():
-        raise Refusal("The value has a line break or an invisible character in it. Copy it again.")
-    if type in {SecretType.BEARER, SecretType.HEADER} and not value.isascii():
-        raise Refusal("The value has a character that is not ASCII, which a header cannot carry.")
-    if type is SecretType.BASIC and ":" not in value:
-        raise Refusal("A basic secret is USER:PASSWORD, and this value has no colon.")
-    if max(map(len, value.split(":", 1) if type is SecretType.BASIC else [value])) < SHORTEST:
-        raise Refusal(f"The value is empty or too short. It takes at least {SHORTEST} characters.")
+    if fault := _fault(type, value):
+        raise Refusal(fault, field="value")
     return value
+
+
+def _fault(type: SecretType, value: str) -> str | None:
+    if not value.isprintable():
+        return "The value has a line break or an invisible character in it. Copy it again."
+    if type in {SecretType.BEARER, SecretType.HEADER} and not value.isascii():
+        return "The value has a character that is not ASCII, which a header cannot carry."
+    if type is SecretType.BASIC and ":" not in value:
+        return "A basic secret is USER:PASSWORD, and this value has no colon."
+    if max(map(len, value.split(":", 1) if type is SecretType.BASIC else [value])) < SHORTEST:
+        return f"The value is empty or too short. It takes at least {SHORTEST} characters."
+    return None
 
 
 def _oauth_client(text: str) -> OAuthClient:
@@ -139,5 +145,6 @@ def _oauth_client(text: str) -> OAuthClient:
     except ValidationError as error:
         raise Refusal(
             "An oauth2 secret is JSON with token_url, client_id, and a refresh_token, "
-            f"a client_secret or both. In this one, {describe_invalid(error)}"
+            f"a client_secret or both. In this one, {describe_invalid(error)}",
+            field="value",
         ) from None

@@ -13,7 +13,7 @@ from apps.system import threads
 from apps.system.api.connectors import Connector, FirstUse, Schema
 from apps.system.api.protocol import LABEL_HEADER, Caller, RefusalCause, SystemRefusal
 from apps.system.audit_log import AuditLog, Recording
-from apps.system.exchange import Exchange, as_declined
+from apps.system.exchange import Exchange, as_system_refusal
 from apps.system.proxy import headers, network, oauth, schemas
 from apps.system.proxy.credentials import Credential
 from apps.system.proxy.routes import Route, Routes, check_call
@@ -39,11 +39,11 @@ class ProxyCall:
         try:
             await self._make(await self.routes.named(self.name))
         except Exception as error:
-            fault = as_declined(error)
+            fault = as_system_refusal(error)
             message = self.scrubber.clean_text(str(fault))[:MAX_MESSAGE_LENGTH]
-            declined = SystemRefusal(fault.cause, message, fault.retry_after)
-            await self.recording.fail(declined)
-            await self.exchange.decline(declined)
+            refusal = type(fault)(fault.cause, message, fault.retry_after)
+            await self.recording.fail(refusal)
+            await self.exchange.decline(refusal)
         finally:
             self.recording.end("The service stopped during the call.")
 
@@ -70,8 +70,8 @@ class ProxyCall:
         surface, label = self.caller.surface, self.exchange.header(LABEL_HEADER)
         try:
             check_call(route, self.caller, self.method, self.path, self.exchange.query, label)
-        except SystemRefusal as declined:
-            if declined.cause is RefusalCause.UNAPPROVED:
+        except SystemRefusal as refusal:
+            if refusal.cause is RefusalCause.UNAPPROVED:
                 call = f"{self.method} {self.recording.path}"[:MAX_MESSAGE_LENGTH]
                 self.routes.first_uses[self.name, surface] = FirstUse(
                     connector=self.name, surface=surface, who=self.caller.actor.name, call=call

@@ -36,10 +36,13 @@ def check_fixed(fixed: Mapping[str, str]) -> None:
         if _CREDENTIAL_NAME.search(name) or redact(value) != value:
             raise Refusal(
                 f"The header {name} looks like a credential, and all staff and the agent can read "
-                "a fixed header. Keep it as a secret, of the type header."
+                "a fixed header. Keep it as a secret, of the type header.",
+                field="headers",
             )
         if not _is_sent(name.encode()):
-            raise Refusal(f"The proxy never passes on the header {name}. Leave it out.")
+            raise Refusal(
+                f"The proxy never passes on the header {name}. Leave it out.", field="headers"
+            )
 
 
 def for_upstream(headers: Iterable[tuple[bytes, bytes]], fixed: Mapping[str, str]) -> Headers:

@@ -60,7 +60,9 @@ def trusting(authority: str) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cadata=authority or None)
     except (ssl.SSLError, TypeError):
-        raise Refusal("The certificate authority is not a certificate in PEM form.") from None
+        raise Refusal(
+            "The certificate authority is not a certificate in PEM form.", field="authority"
+        ) from None
 
 
 @cache

@@ -108,8 +108,8 @@ class OAuthSession:
         try:
             recording.status, body = await self._post_in_time(connector)
             recording.reply_bytes = len(body)
-        except SystemRefusal as declined:
-            await recording.fail(declined)
+        except SystemRefusal as refusal:
+            await recording.fail(refusal)
             raise
         finally:
             recording.end()

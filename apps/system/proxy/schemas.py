@@ -27,7 +27,7 @@ def check_schema(side: str, schema: Schema | None) -> None:
     except RecursionError:
         objection = "is nested too deeply"
     if objection:
-        raise Refusal(f"The {side} schema {objection}.")
+        raise Refusal(f"The {side} schema {objection}.", field=f"{side}_schema")
 
 
 def _objections(schema: Schema) -> Iterator[str]:

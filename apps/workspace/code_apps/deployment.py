@@ -18,10 +18,10 @@ from apps.core.surfaces import Database
 from apps.publishing import closed_columns, takedowns
 from apps.publishing.closed_columns import ColumnLabels
 from apps.site.models import Mode, Site
-from apps.stack import maintenance
+from apps.stack.maintenance import as_operator
 from apps.store import notifications
 from apps.tables.rises import RaisedColumn
-from apps.workspace.code_apps import hosting
+from apps.workspace.code_apps import hosting, loader
 from apps.workspace.code_apps.releases import Release
 from apps.workspace.models import App
 
@@ -106,8 +106,7 @@ def _load() -> dict[str, str]:
     releases = [release_of(app) for app in App.objects.filter(fault="").order_by("name")]
     wanted = TypeAdapter(list[Release]).dump_json(releases)
     write_atomically(hosting.wanted_file(settings.HOME), wanted, mode=0o600)
-    faults: dict[str, str] = maintenance.ask(settings.HOME, "apps")
-    return faults
+    return as_operator(loader.load)(settings.HOME)
 
 
 def stop_exposing_apps(raised: Collection[RaisedColumn]) -> list[str]:

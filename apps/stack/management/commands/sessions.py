@@ -1,10 +1,10 @@
 from django.utils import timezone
 from django_typer.management import command
 
+from apps.core.actors import OPERATOR, Actor
 from apps.core.errors import NotRunning
-from apps.core.home import Home
-from apps.core.terminal import Json, Yes, confirm, print_table, show
-from apps.stack import sessions as sessions_
+from apps.core.terminal import Json, Yes, confirmation, print_table, show
+from apps.stack.sessions import end_session, list_sessions
 from apps.stack.terminal import OperatorCommand
 
 
@@ -12,9 +12,9 @@ class Command(OperatorCommand):
     help = "See who is connected to PostgreSQL and who holds a lock, and end a session."
 
     @command("list")
-    def list_sessions(self, json: Json = False) -> None:
+    def list_(self, json: Json = False) -> None:
         """List the sessions, first those that hold others up. Example: bulkhead sessions list"""
-        sessions = sessions_.summaries(self._running())
+        sessions = list_sessions(by=self._operator())
         headers = ["session", "who", "login", "transaction since", "state", "locks", "holds up"]
         rows = [
             (
@@ -29,13 +29,11 @@ class Command(OperatorCommand):
     @command()
     def end(self, session: int, yes: Yes = False, json: Json = False) -> None:
         """End a session, and roll back its transaction. Example: bulkhead sessions end 4711"""
-        home = self._running()
-        found = sessions_.find(home, session)
-        confirm(f"End session {session} of {found.who}, which is {found.state}?", yes=yes)
-        show(sessions_.end(home, found), json, f"Ended session {session} of {found.who}.")
+        ended = end_session(session, by=self._operator(), confirm=confirmation(yes))
+        show(ended, json, f"Ended session {session} of {ended.who}.")
 
-    def _running(self) -> Home:
+    def _operator(self) -> Actor:
         home = self.installation()
         if not home.socket("postgres").exists():
             raise NotRunning(home.root)
-        return home
+        return OPERATOR

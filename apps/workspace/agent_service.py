@@ -1,0 +1,51 @@
+"""The agent service. It runs as the agent, and only the Console can reach its socket."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+import django
+from django.conf import settings
+from django.db import connections
+
+from apps.core.errors import Refusal
+from apps.workspace import service
+
+logger = logging.getLogger(__name__)
+
+CHORE_SECONDS = 5
+
+
+def do_chores(*chores: Callable[[], object]) -> None:
+    """For ever. A chore that fails, as while PostgreSQL is down, is logged once and tried again."""
+    faults: dict[object, str] = {}
+    while True:
+        for chore in chores:
+            try:
+                chore()
+                faults.pop(chore, None)
+            except Exception as error:
+                if faults.get(chore) != str(error):
+                    logger.warning("%s failed: %s", chore.__module__, error)
+                faults[chore] = str(error)
+                connections.close_all()
+        time.sleep(CHORE_SECONDS)
+
+
+def main() -> None:
+    django.setup()
+    from apps.workspace import briefing, notes, skills
+    from apps.workspace.jobs import running
+
+    try:
+        briefing.prepare_workspace()
+    except Refusal as refusal:
+        logger.warning("%s", refusal)
+    chores = (notes.update_progress, briefing.write, skills.record, running.close_interrupted)
+    threading.Thread(target=do_chores, args=chores, daemon=True).start()
+    service.ENDPOINT.server(settings.HOME, service.find).serve_forever()
+
+
+if __name__ == "__main__":
+    main()
