@@ -10,7 +10,7 @@ from apps.analytics.clickhouse.tables import TableLayout
 from apps.analytics.events import SIGNALS, EventColumn, EventTable
 from apps.analytics.models import Follower
 from apps.core.actors import Actor
-from apps.tables import catalog, connections, labels, masks, screening
+from apps.tables import catalog, connections, masks, screening
 from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName, TableName
 
@@ -27,7 +27,9 @@ def in_force(table: EventTable) -> EventTable:
             return EventTable.like(table.name, source)
         columns = []
         for column in table.columns:
-            since = labels.highest_since(connection, ColumnName(name, column.name), timezone.now())
+            since = catalog.highest_label_since(
+                connection, ColumnName(name, column.name), timezone.now()
+            )
             label = highest(column.label, since)
             columns.append(replace(column, label=label, judged_by="detector"))
     return replace(table, columns=tuple(columns))

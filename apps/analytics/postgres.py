@@ -10,7 +10,7 @@ from psycopg import Cursor, sql
 
 from apps.analytics.events import ColumnKind, EventColumn, EventTable
 from apps.core.postgres import Connection
-from apps.tables import catalog, labels
+from apps.tables import catalog
 from apps.tables.names import TableName
 
 if TYPE_CHECKING:
@@ -70,5 +70,5 @@ def create_table(
     connection.execute(statement)
     oid = catalog.table(connection, name).oid
     for column in columns:
-        labels.raise_in(connection, oid, column.name, column.label)
+        catalog.raise_label(connection, oid, column.name, column.label)
     return catalog.table(connection, name)

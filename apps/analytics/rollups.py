@@ -30,8 +30,7 @@ from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.text import counted
 from apps.tables import catalog, connections, queries
-from apps.tables.catalog import Label
-from apps.tables.labels import raise_in
+from apps.tables.catalog import Label, raise_label
 from apps.tables.names import TableName
 
 HOURLY = "10 * * * *"
@@ -304,7 +303,7 @@ def _due(rollup: Rollup, plan: RollupPlan, table: catalog.Table) -> dict[str, La
 
 def _raise(connection: Connection, table: catalog.Table, due: dict[str, Label]) -> None:
     for name, label in due.items():
-        raise_in(connection, table.oid, name, label)
+        raise_label(connection, table.oid, name, label)
 
 
 def _by_bucket(rows: Iterable[Row]) -> Buckets:

@@ -18,7 +18,7 @@ from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.surfaces import Database, Role
 from apps.core.text import counted
-from apps.tables import catalog, connections, labels
+from apps.tables import catalog, connections
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName, TableName
 
@@ -121,9 +121,9 @@ def _label(
     for column in table.columns:
         then = column.label or Label.INTERNAL
         source = ColumnName(original, column.name)
-        since = labels.highest_since(live, source, saved_at, column.identity)
+        since = catalog.highest_label_since(live, source, saved_at, column.identity)
         for label in (then, since):
-            labels.raise_in(live, copy.oid, column.name, label)
+            catalog.raise_label(live, copy.oid, column.name, label)
         if since.is_above(then) and since.is_above(Label.INTERNAL):
             yield f"{column.name} is {since}, as it has been labelled since the backup was made."
 

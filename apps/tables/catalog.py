@@ -1,6 +1,7 @@
 """What the app schemas hold right now. Nothing is cached, so an ALTER shows at once."""
 
 from collections.abc import Callable
+from datetime import datetime
 from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Json
 
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
-from apps.tables.names import TableName
+from apps.tables.names import ColumnName, TableName
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
@@ -222,3 +223,19 @@ def is_plain(connection: Connection, table: Table) -> bool:
 def stands_alone(connection: Connection, table: Table) -> bool:
     attached = connection.execute(_ATTACHMENTS, [table.oid]).rowcount
     return not (attached or table.is_partition or any(each.has_default for each in table.columns))
+
+
+def raise_label(connection: Connection, table_oid: int, column: str, label: Label) -> None:
+    connection.execute(
+        "SELECT bulkhead.raise_label(%s::oid, %s, %s)", [table_oid, column, label.value]
+    )
+
+
+def highest_label_since(
+    connection: Connection, column: ColumnName, moment: datetime, identity: int | None = None
+) -> Label:
+    """The highest label that a column has had since then, under any name, even if it is gone."""
+    query = "SELECT bulkhead.remembered_label(%s, format('%%I.%%I.%%I', VARIADIC %s::text[]), %s)"
+    parts = [column.table.app, column.table.name, column.name]
+    (label,) = next(connection.execute(query, [identity, parts, moment]))
+    return Label(label or Label.PUBLIC)

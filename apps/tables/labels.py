@@ -1,7 +1,6 @@
 """Changing columns' labels. PostgreSQL changes the reporter's grants in the same transaction."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from django import db
 from django.db import transaction
@@ -11,7 +10,6 @@ from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.core.postgres import Connection
 from apps.core.surfaces import Database
 from apps.tables import catalog, connections, rises, screening
 from apps.tables.catalog import Label, Table
@@ -35,24 +33,8 @@ def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """Anyone who may change tables may do this. A label that is higher already stays."""
     table, _ = look_up(column)
     with connections.changing(by, f"Label {column} {label}") as change:
-        raise_in(change.connection, table.oid, column.name, label)
+        catalog.raise_label(change.connection, table.oid, column.name, label)
     rises.announce()
-
-
-def raise_in(connection: Connection, table_oid: int, column: str, label: Label) -> None:
-    connection.execute(
-        "SELECT bulkhead.raise_label(%s::oid, %s, %s)", [table_oid, column, label.value]
-    )
-
-
-def highest_since(
-    connection: Connection, column: ColumnName, moment: datetime, identity: int | None = None
-) -> Label:
-    """The highest label that a column has had since then, under any name, even if it is gone."""
-    query = "SELECT bulkhead.remembered_label(%s, format('%%I.%%I.%%I', VARIADIC %s::text[]), %s)"
-    parts = [column.table.app, column.table.name, column.name]
-    (label,) = next(connection.execute(query, [identity, parts, moment]))
-    return Label(label or Label.PUBLIC)
 
 
 def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:

@@ -43,6 +43,7 @@ def test_slow_queries_past_the_limit_are_refused_and_the_console_answers(stack, 
         owner_page.goto(f"{stack.console_url}/sessions/")
         for _ in range(2):
             owner_page.get_by_role("row", name="olive").get_by_role("button").first.click()
+            owner_page.locator("form:has([name=confirmed]) button").first.click()
             owner_page.get_by_text("Ended session").wait_for()
         eventually(lambda: not operator.execute(f"SELECT {ASLEEP}").rowcount, 10)
 

@@ -135,7 +135,7 @@ def test_the_socket_says_who_calls_and_no_header_does(connect):
     with client.http_client(AGENT) as http:
         http.headers.update(client.identity(OPERATOR) | {"bulkhead-surface": "console"})
         assert "only for the console" in http.get(f"/call/{name}/").text
-        removal = http.post(operations.REMOVE_CONNECTOR.path, json={"name": name})
+        removal = http.post(f"/do/{operations.REMOVE_CONNECTOR.name}", json={"name": name})
     assert removal.status_code == 403
     assert {(e.who, e.surface) for e in entries(event="refusal", limit=2)} == {("agent", "agent")}
     assert name not in [secret.name for secret in secrets.listed(by=AGENT)]

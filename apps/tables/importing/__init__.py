@@ -15,7 +15,7 @@ from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.store import lineage
-from apps.tables import catalog, connections, labels, masks, personal_data, rises, screening
+from apps.tables import catalog, connections, masks, personal_data, rises, screening
 from apps.tables.catalog import Label, Table
 from apps.tables.importing import loading, remembered
 from apps.tables.importing.loading import Load, RowCounts
@@ -317,7 +317,7 @@ def _carry_labels(load: Load) -> None:
         if old == new or old not in closed or default in now.skip or new not in load.names:
             continue
         if closed[old].is_above(table.column(new).label or Label.PUBLIC):
-            labels.raise_in(load.connection, table.oid, new, closed[old])
+            catalog.raise_label(load.connection, table.oid, new, closed[old])
             load.notes.append(f"{new} gets what {old} had, so it is labelled {closed[old]} too.")
 
 
@@ -328,7 +328,7 @@ def _raise_labels(load: Load) -> None:
         is_lower = column.label and Label.CONFIDENTIAL.is_above(column.label)
         is_judged = column.label_is_decided and read.name not in matched
         if read.looks_like and is_lower and not is_judged:
-            labels.raise_in(load.connection, table.oid, column.name, Label.CONFIDENTIAL)
+            catalog.raise_label(load.connection, table.oid, column.name, Label.CONFIDENTIAL)
             looks = read.looks_like.description
             load.notes.append(f"{column.name} looks like {looks}, so it is labelled confidential.")
 
