@@ -1,5 +1,6 @@
 """Runs one Django command, and words the faults that any command can meet."""
 
+import gc
 import os
 import re
 from difflib import get_close_matches
@@ -17,6 +18,7 @@ def dispatch(arguments: list[str]) -> None:
     # Typer loads rich only to draw its help, and that takes a tenth of a command's start.
     os.environ["TYPER_USE_RICH"] = str(int("--help" in arguments))
     django.setup()
+    gc.freeze()  # Or loading the command sets off a collection of all of Django, for nothing.
     name, commands = arguments[0], get_commands()
     if name not in commands:
         near = "".join(

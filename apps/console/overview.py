@@ -15,8 +15,8 @@ CARDS = {
     "publishing/card.html": "apps.publishing.views.public_now",
     "console/cards/failures.html": "apps.console.cards.failures_card",
     "backups/card.html": "apps.backups.views.card",
-    "tables/cards/tables.html": "apps.tables.views.cards.tables_card",
-    "tables/cards/changes.html": "apps.tables.views.cards.changes_card",
+    "tables/cards/tables.html": "apps.tables.views.browse.tables_card",
+    "tables/cards/changes.html": "apps.tables.views.browse.changes_card",
 }
 
 

@@ -11,6 +11,7 @@ from psycopg import sql
 from psycopg.rows import dict_row
 from pydantic import BaseModel, ConfigDict, Json
 
+from apps.core import hints
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
 from apps.tables.names import ColumnName, TableName
@@ -129,7 +130,7 @@ class Table(_Described):
             if column.name == name:
                 return column
         names = ", ".join(column.name for column in self.columns)
-        raise NotFound(f"{self.name} has no column {name}. It has {names}.")
+        raise NotFound(f"{self.name} has no column {name}. It has {names}.", column=name)
 
 
 def tables(connection: Connection) -> list[Table]:
@@ -144,8 +145,9 @@ def table(connection: Connection, name: TableName) -> Table:
     if found := find(connection, name):
         return found
     near = get_close_matches(str(name), [str(each.name) for each in tables(connection)], 1)
-    hint = f"Did you mean {near[0]}?" if near else "`bulkhead table list` shows those that exist."
-    raise NotFound(f"There is no table {name}. {hint}")
+    listed = f"{hints.command('table list')} shows those that exist."
+    hint = f"Did you mean {near[0]}?" if near else listed
+    raise NotFound(f"There is no table {name}. {hint}", table=str(name))
 
 
 def version(connection: Connection) -> int:

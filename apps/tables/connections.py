@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import psycopg
 from django.conf import settings
+from django.utils.text import camel_case_to_spaces
 from psycopg import Error, errors
 
 from apps.core import lock_waits, postgres
@@ -44,16 +45,33 @@ _SETTINGS: dict[str, str | int] = {
     "default_transaction_read_only": "on",
     "lock_timeout": f"{lock_waits.TIMEOUT_SECONDS}s",
 }
+# PostgreSQL has no field for the object that is missing or denied, and always speaks English here.
+_ABOUT = re.compile(
+    r'permission denied for (?:materialized )?\w+ (.+)|\w+ "(.+)" does not exist'
+    r'|cross-database references are not implemented: "?(.+?)"?'
+)
+_COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
 
 
 class QueryFailed(Refusal):
-    """PostgreSQL would not run a statement. `error` is what it said."""
+    """PostgreSQL would not run a statement. `error` is what it said.
 
-    def __init__(self, error: psycopg.Error, message: str | None = None) -> None:
+    `code` is its name for the condition, such as `undefined_table`. The facts are `sqlstate` and,
+    where known, `about` (the object that is missing or denied), `table`, `column` and `constraint`.
+    """
+
+    code = "query_failed"
+
+    def __init__(self, error: psycopg.Error, censored: str | None = None) -> None:
         notes = getattr(error, "__notes__", [])
-        super().__init__(" ".join(dict.fromkeys([message or postgres.explain(error), *notes])))
+        super().__init__(" ".join(dict.fromkeys([censored or postgres.explain(error), *notes])))
         self.error = error
+        # A trigger can put a masked value in any part of its error, even the SQLSTATE.
+        if error.sqlstate and not censored:
+            self.facts = _facts(error)
+            if type(error).sqlstate:
+                self.code = camel_case_to_spaces(type(error).__name__).replace(" ", "_")
 
 
 class _RollBack(BaseException):
@@ -228,6 +246,19 @@ def _connect(login: Role, role: Role) -> Connection:
     return connection
 
 
+def _facts(error: psycopg.Error) -> dict[str, str]:
+    found = error.diag
+    about = _ABOUT.fullmatch(found.message_primary or "")
+    facts = {
+        "sqlstate": found.sqlstate,
+        "about": about and about[about.lastindex or 0],
+        "table": found.table_name and f"{found.schema_name}.{found.table_name}",
+        "column": found.column_name,
+        "constraint": found.constraint_name,
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
 @contextmanager
 def _refusing() -> Iterator[None]:
     try:
@@ -278,10 +309,8 @@ def _terminate(login: str, pid: int) -> None:
 
 
 def undo_period() -> timedelta:
+    """How long a change can be undone, and the least that a table stays in the trash."""
     return timedelta(days=settings.HOME.config.undo_days)
-
-
-_COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 
 
 @dataclass(frozen=True)

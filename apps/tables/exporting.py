@@ -12,10 +12,10 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, screening, writing
-from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
+from apps.tables.rows.selection import RowSelection
 from apps.tables.sql_text import AppCode
 from apps.tables.writing import write_rows
 
@@ -49,19 +49,15 @@ class Export:
     by: Actor
 
     def chunks(
-        self,
-        format: str,
-        *,
-        where: sql.Composable | None = None,
-        order: sql.Composable | None = None,
+        self, format: str, selection: RowSelection | None = None
     ) -> Generator[bytes, None, None]:
-        """The file. `where` and `order` are as a `Selection` gives them."""
+        selection = selection or RowSelection()
         with reading.table(self.table.name, by=self.by, seconds=None) as (connection, table):
             query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
                 sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
                 table.source,
-                where or True,
-                order or Selection(table).order,
+                selection.where(table),
+                selection.order(table),
             )
             connection.execute(_IN_ORDER)
             if table.key:

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import Confirm, action, agreed
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, connections, rises, screening
 from apps.tables.catalog import Label, Table
@@ -120,12 +121,18 @@ class LabelKind(kinds.RequestKind[LabelRequest, Lowering]):
 LABEL_KIND = LabelKind()
 
 
+@action("change a label", role=StaffRole.MEMBER)
 def label_column(
-    column: ColumnName, label: Label, *, by: Actor, wait: float = workflow.PATIENCE
+    column: ColumnName, label: Label, seen: str = "", wait: float = workflow.PATIENCE, *, by: Actor
 ) -> LabelChange:
-    by.require(StaffRole.MEMBER, "change a label")
+    """Raise a label, or lower it with an admin's approval. `seen` is what `by` was shown."""
     wish = LabelRequest(column=str(column), label=label)
-    if _lowering(wish).before.is_above(label):
+    before = _lowering(wish).before
+    if before.is_above(label):
+        if seen not in ("", before):
+            raise Outdated(
+                f"{column} has become {before} since you looked, and stays so. Look again."
+            )
         if not by.has(StaffRole.ADMIN):
             return LabelChange(workflow.ask(LABEL_KIND, wish, by=by, wait=wait))
         workflow.ask_and_approve(LABEL_KIND, wish, by=by)
@@ -233,21 +240,31 @@ class Reveals:
     conversations: int
 
 
+@action("ask for approval", role=StaffRole.MEMBER)
 def reveal_column(
-    column: ColumnName, *, by: Actor, for_good: bool = True, reason: str = ""
+    column: ColumnName,
+    for_good: bool = True,
+    reason: str = "",
+    *,
+    by: Actor,
+    confirm: Confirm = agreed,
 ) -> Request:
     """An admin's is carried out at once. Anyone else's waits in the inbox."""
     conversation = "" if for_good else by.conversation
     source = RevealRequest(column=str(column), conversation=conversation, reason=reason)
     _resolve(source)
     if by.has(StaffRole.ADMIN):
+        confirm(
+            f"Show {column} to the agent in every conversation? What it reads goes to its model's "
+            "provider, and cannot be taken back."
+        )
         return workflow.ask_and_approve(REVEAL_KIND, source, by=by)
     return workflow.ask(REVEAL_KIND, source, by=by)
 
 
-def mask_again(column: ColumnName, *, by: Actor) -> None:
+@action("mask a column again", role=StaffRole.ADMIN)
+def mask_column(column: ColumnName, *, by: Actor) -> None:
     """In every conversation."""
-    by.require(StaffRole.ADMIN, "mask a column again")
     _set(column, None, by)
 
 

@@ -22,9 +22,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Staff
-from apps.core import postgres
-from apps.core.actors import AGENT, OPERATOR, Actor
-from apps.core.errors import NotAllowed, Refusal
+from apps.core import hints, postgres
+from apps.core.actions import action
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
+from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.core.terminal import cell_text
 from apps.tables import (
@@ -174,8 +175,7 @@ class ProposedUndo(_Operation):
     change: ChangeId
 
     def run(self, by: Actor) -> None:
-        with connections.inspecting(_require_own):
-            undoing.undo(self.change, by=by)
+        undoing.undo(self.change, by=by)
 
     def __str__(self) -> str:
         return f"Undo change {self.change}"
@@ -187,8 +187,7 @@ class ProposedRewind(_Operation):
     change: ChangeId
 
     def run(self, by: Actor) -> None:
-        with connections.inspecting(_require_own):
-            rewind.to_change(parse_app(self.app), self.change, by=by)
+        rewind.to_change(parse_app(self.app), self.change, by=by)
 
     def __str__(self) -> str:
         return f"Rewind {self.app} to change {self.change}"
@@ -209,13 +208,6 @@ def taken_back(change: connections.OpenChange) -> list[history.PastChange]:
     """The changes that an open undo or rewind takes back."""
     undone = (each for each in change.reports if isinstance(each, undoing.Undone))
     return [history.change(change.connection, id) for each in undone for id in each.changes]
-
-
-def _require_own(change: connections.OpenChange) -> None:
-    """PostgreSQL holds the agent's own login to this, and here the Console logs in for it."""
-    for past in taken_back(change) if change.by.is_agent else ():
-        if past.by != change.by.name:
-            raise NotAllowed(f"The agent can undo only its own changes, and {past.id} is not one.")
 
 
 #: Of each table, and of each value and the statement. The digest covers all the rest too.
@@ -337,7 +329,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
                 return f"Applied as change {change_id}."
         raise Refusal(
             f"Request {request.pk} was not applied. {fault} Reject it, or have its diff worked out "
-            f"again: on its page, or with `bulkhead requests check {request.pk}`."
+            f"again: see {hints.command('requests check', request.pk)}."
         )
 
     def describe(self, details: ChangePreview) -> str:
@@ -372,7 +364,8 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
 KIND = ChangeKind()
 
 
-def propose(operation: Operation, *, by: Actor, wait: float = workflow.PATIENCE) -> Request:
+@action("ask for approval", role=StaffRole.MEMBER)
+def propose(operation: Operation, wait: float = workflow.PATIENCE, *, by: Actor) -> Request:
     source = ChangeSource(operation=operation, conversation=by.conversation)
     return workflow.ask(KIND, source, by=by, wait=wait)
 

@@ -1,4 +1,4 @@
-"""Running SQL that a person or the agent typed."""
+"""Describing and altering app tables, and running SQL that a person or the agent typed."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +10,13 @@ from typing import Any
 import psycopg
 from psycopg import errors, sql
 
-from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core import hints
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import InvalidInput, Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, screening
+from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange, ScriptRunner, require_sendable
 from apps.tables.masks import reading as masked_reading
 from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
@@ -28,6 +31,11 @@ MAX_SECONDS = 3_600
 #: Rows stop coming once their text has passed this many characters.
 MAX_CHARACTERS = 50_000_000
 MAX_SQL_LENGTH = 5_000_000
+
+_COPIED = """
+    SELECT name FROM bulkhead.step WHERE change_id = %s AND action IN ('copied', 'trashed')
+    GROUP BY name ORDER BY min(id)
+"""
 
 
 @dataclass(frozen=True)
@@ -47,13 +55,37 @@ class WriteResult(QueryResult):
     statuses: list[str]
 
 
+@dataclass(frozen=True)
+class AlteredTable:
+    table: str
+    change: int
+    #: The tables that lost data, of which a copy is in the trash.
+    copied: list[str]
+
+
+@action("read tables")
+def list_tables(*, by: Actor) -> list[Table]:
+    """It does not wait for screening, so the label of a column that was just written may rise."""
+    with connections.reading() as connection:
+        return catalog.tables(connection)
+
+
+@action("read tables")
+def describe_table(name: TableName, *, by: Actor) -> Table:
+    """As it is declared. `masks.reading` has it as a reader sees its rows."""
+    screening.screen([str(name)])
+    with connections.reading() as connection:
+        return catalog.table(connection, name)
+
+
+@action("read tables")
 def read_sql(
     query: str,
-    *,
-    by: Actor,
     limit: int = DEFAULT_ROWS,
     seconds: float = connections.READ_SECONDS,
     schemas: Sequence[str] = (),
+    *,
+    by: Actor,
 ) -> QueryResult:
     """Run one statement that only reads, with the masks that `by` needs."""
     check(query, limit, seconds)
@@ -64,12 +96,14 @@ def read_sql(
             return _fetch(connection, query, limit, schemas)
     except connections.QueryFailed as failure:
         if isinstance(failure.error, errors.ReadOnlySqlTransaction):
-            raise Refusal(f"{failure} To change data, ask for it with --write.") from failure
+            way_out = f"To change data, ask for it with {hints.option('write')}."
+            raise Refusal(f"{failure} {way_out}", code=failure.code, **failure.facts) from failure
         raise
 
 
+@action("change tables", role=StaffRole.MEMBER)
 def write_sql(
-    script: str, *, by: Actor, limit: int = DEFAULT_ROWS, seconds: float = MAX_SECONDS
+    script: str, limit: int = DEFAULT_ROWS, seconds: float = MAX_SECONDS, *, by: Actor
 ) -> WriteResult:
     """Run any number of statements as one change, and return the rows of the last."""
     check(script, limit, seconds)
@@ -78,6 +112,31 @@ def write_sql(
         rows, truncated = take(done.rows, limit)
         facts: dict[str, Any] = {"masked": done.masked, "note": done.note or describe(done.masked)}
         return WriteResult(done.columns, rows, truncated, runner.change.id, done.statuses, **facts)
+
+
+@action("change tables", role=StaffRole.MEMBER)
+def alter_table(name: TableName, alteration: str, *, by: Actor) -> AlteredTable:
+    """Run `ALTER TABLE name alteration`. The guard keeps a copy first, if that loses data."""
+    with scripting(by, f"Alter {name}: {alteration}") as runner:
+        catalog.table(runner.connection, name)
+        runner.run(f"ALTER TABLE {name.sql.as_string()} {alteration}")
+        return AlteredTable(str(name), runner.change.id, copied_in(runner.change))
+
+
+@action("change tables", role=StaffRole.MEMBER)
+def rename_table(name: TableName, new_name: TableName, *, by: Actor) -> AlteredTable:
+    if new_name.app != name.app:
+        raise InvalidInput(f"The table stays in its app. Begin with {name.app}.", field="new_name")
+    with connections.reading() as connection:
+        if catalog.find(connection, new_name):
+            raise Refusal(f"There is a {new_name} already.", code="taken", field="new_name")
+    altered = alter_table(name, f"RENAME TO {sql.Identifier(new_name.name).as_string()}", by=by)
+    return replace(altered, table=str(new_name))
+
+
+def copied_in(change: OpenChange) -> list[str]:
+    """The tables of which the change has put a copy in the trash so far."""
+    return [respell(name) for (name,) in change.connection.execute(_COPIED, [change.id])]
 
 
 @contextmanager
@@ -138,9 +197,13 @@ def check(query: str, limit: int, seconds: float) -> None:
         )
     require_sendable(query)
     if not 1 <= limit <= MAX_ROWS:
-        raise Refusal(f"The row limit must be from 1 to {MAX_ROWS:,}. Export a view for more.")
+        raise InvalidInput(
+            f"The row limit must be from 1 to {MAX_ROWS:,}. Export a view for more.", field="limit"
+        )
     if not 0 < seconds <= MAX_SECONDS:
-        raise Refusal(f"The time limit must be above 0 and at most {MAX_SECONDS} seconds.")
+        raise InvalidInput(
+            f"The time limit must be above 0 and at most {MAX_SECONDS} seconds.", field="seconds"
+        )
 
 
 def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]], bool]:
@@ -162,30 +225,3 @@ def _names_of_last(connection: Connection) -> list[str]:
     """A stream with no rows leaves no description, but the server still has the statement."""
     described = connection.pgconn.describe_prepared(b"")
     return [(described.fname(index) or b"").decode() for index in range(described.nfields)]
-
-
-_COPIED = """
-    SELECT name FROM bulkhead.step WHERE change_id = %s AND action IN ('copied', 'trashed')
-    GROUP BY name ORDER BY min(id)
-"""
-
-
-@dataclass(frozen=True)
-class AlteredTable:
-    table: str
-    change: int
-    copied: list[str]
-
-
-def alter_table(name: TableName, action: str, *, by: Actor) -> AlteredTable:
-    """Run `ALTER TABLE name action`."""
-    with scripting(by, f"Alter {name}: {action}") as runner:
-        catalog.table(runner.connection, name)
-        runner.run(sql.SQL("ALTER TABLE {} ").format(name.sql).as_string() + action)
-        return AlteredTable(str(name), runner.change.id, copied_in(runner.change))
-
-
-def copied_in(change: OpenChange) -> list[str]:
-    """The tables of which the change has put a copy in the trash so far."""
-    rows = change.connection.execute(_COPIED, [change.id])
-    return [respell(name) for (name,) in rows]

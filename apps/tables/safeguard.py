@@ -13,6 +13,7 @@ from django.db import transaction
 from django.utils import timezone
 from psycopg import errors, sql
 
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
@@ -94,8 +95,8 @@ def is_on() -> bool:
     return not Safeguard.objects.filter(is_on=False).exists()
 
 
-def turn(on: bool, by: Actor) -> None:
-    by.require(StaffRole.ADMIN, "switch the safeguard")
+@action("switch the safeguard", role=StaffRole.ADMIN)
+def set_safeguard(on: bool, *, by: Actor) -> None:
     with transaction.atomic(using=Database.CONSOLE.alias):
         Safeguard.objects.update_or_create(pk=1, defaults={"is_on": on})
         switches.snapshot(by=by)
@@ -190,6 +191,6 @@ def large_losses() -> Iterator[Switch]:
         "tables.safeguard",
         "The agent's large deletes wait for approval",
         read=is_on,
-        write=turn,
+        write=lambda on, by: set_safeguard(on, by=by),
         initial=True,
     )

@@ -14,8 +14,9 @@ from typing import BinaryIO, NamedTuple
 import psycopg
 from psycopg import sql
 
-from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import Outdated, Refusal
 from apps.core.home import Home
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, queries
@@ -79,6 +80,7 @@ class SchemaPlan:
         return not (self.diff or self.writes or self.copied)
 
 
+@action("change tables", role=StaffRole.MEMBER)
 def plan_schema(app: str, script: str, *, by: Actor) -> SchemaPlan:
     build = partial(_execute, app=app, script=script, by=by)
     try:
@@ -95,6 +97,7 @@ def plan_schema(app: str, script: str, *, by: Actor) -> SchemaPlan:
     return planned if is_new else replace(planned, drift=_find_drift(app, after, build, by=by))
 
 
+@action("change tables", role=StaffRole.MEMBER)
 def apply_schema(approved: SchemaPlan, script: str, *, by: Actor) -> int | None:
     """Apply the script if it still does what was approved. None if someone else just has."""
     with queries.scripting(by, f"Apply {approved.app}/schema.sql") as runner:
@@ -102,7 +105,7 @@ def apply_schema(approved: SchemaPlan, script: str, *, by: Actor) -> int | None:
         if done.is_empty:
             raise psycopg.Rollback
         if done != approved:
-            raise Refusal(f"{approved.app} has changed since the plan was made. Run this again.")
+            raise Outdated(f"{approved.app} has changed since the plan was made. Run this again.")
         return runner.change.id
     return None
 

@@ -7,7 +7,9 @@ import psycopg
 from psycopg import sql
 from psycopg.rows import class_row
 
-from apps.core.actors import Actor
+from apps.core import hints
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, objects, schema_restore
@@ -82,14 +84,22 @@ def entry(entry_id: int) -> TrashedTable:
     raise NotFound("That table is no longer in the trash.")
 
 
+@action("read tables")
+def list_trash(*, by: Actor) -> list[TrashedTable]:
+    with connections.reading() as connection:
+        return entries(connection)
+
+
+@action("change tables", role=StaffRole.MEMBER)
 def drop_table(name: TableName, *, by: Actor) -> MovedTable:
     with connections.changing(by, f"Drop {name}") as change:
         put(change.connection, catalog.table(change.connection, name))
     return MovedTable(str(name), change.id, [])
 
 
+@action("change tables", role=StaffRole.MEMBER)
 def restore_table(
-    name: TableName, *, by: Actor, new_name: TableName | None = None, entry_id: int | None = None
+    name: TableName, new_name: TableName | None = None, entry_id: int | None = None, *, by: Actor
 ) -> MovedTable:
     """Bring back the table of this name that was dropped last, or the entry that is named."""
     with connections.changing(by, f"Restore {name}") as change:
@@ -97,8 +107,8 @@ def restore_table(
         found = next((each for each in matches if entry_id in (None, each.id)), None)
         if found is None:
             raise NotFound(
-                f"{name} is not in the trash. `bulkhead table trash` shows what is, and the "
-                f"operator's `bulkhead backup list --table {name}` which backups hold it."
+                f"{name} is not in the trash. {hints.command('table trash')} shows what is, and "
+                f"{hints.command('backup list', '--table', name)} which backups hold it."
             )
         notes = take(change, found, new_name or name)
     return MovedTable(str(new_name or name), change.id, notes)
@@ -115,8 +125,10 @@ def take(change: connections.OpenChange, entry: TrashedTable, name: TableName) -
     if catalog.find(connection, name):
         other = TableName(name.app, f"{name.name}_old")
         raise Refusal(
-            f"There is another {name} now. Restore this one under a new name, with "
-            f"`bulkhead table restore {entry.table} --as {other}`."
+            f"There is another {name} now. Rename that one first, or restore this one under a new "
+            f"name, with {hints.option('as', other)}.",
+            code="taken",
+            field="as",
         )
     catalog.ensure_app(connection, name.app)
     schema_restore.pin_settings(connection)
@@ -132,8 +144,8 @@ def take(change: connections.OpenChange, entry: TrashedTable, name: TableName) -
         notes.append(f"It has no defaults, checks, other indexes or triggers, {why}.")
     connection.execute("SELECT bulkhead.restore_table(%s, %s, %s)", [entry.id, name.app, name.name])
     for column, spelled in entry.types:
-        action = sql.SQL("ALTER {0} TYPE {1} USING {0}::{1}")
-        retyping = action.format(sql.Identifier(column), sql.SQL(spelled))
+        template = sql.SQL("ALTER {0} TYPE {1} USING {0}::{1}")
+        retyping = template.format(sql.Identifier(column), sql.SQL(spelled))
         notes += _attempt(change, name, retyping, f"Left {column} as text")
     for key, definition in entry.constraints:
         # A key's name is that of its index, which another table may have.
@@ -184,11 +196,11 @@ def _belonging(dropped: dict[int, objects.ObjectState], own: set[int]) -> set[in
 
 
 def _attempt(
-    change: connections.OpenChange, name: TableName, action: sql.Composable, failing: str
+    change: connections.OpenChange, name: TableName, step: sql.Composable, failing: str
 ) -> list[str]:
     try:
         with change.connection.transaction():
-            change.connection.execute(sql.SQL("ALTER TABLE {} {}").format(name.sql, action))
+            change.connection.execute(sql.SQL("ALTER TABLE {} {}").format(name.sql, step))
     except _MISFITS as error:
         return [f"{failing}: {_explain(change, error)}"]
     return []

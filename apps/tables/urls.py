@@ -2,16 +2,14 @@ from django.urls import path, register_converter
 
 from apps.tables.views import (
     browse,
-    bulk,
     changes,
     imports,
     rows,
-    safeguard,
     sql,
     structure,
     undoing,
 )
-from apps.tables.views.links import TableNameConverter
+from apps.tables.views.frame import TableNameConverter
 
 register_converter(TableNameConverter, "table")
 
@@ -25,10 +23,11 @@ urlpatterns = [
     path("tables/<table:name>/row/history/", rows.history, name="row_history"),
     path("tables/<table:name>/row/revert/<int:version>/", rows.revert, name="revert_row"),
     path("tables/<table:name>/add/", rows.add, name="add"),
-    path("tables/<table:name>/bulk/", bulk.act, name="bulk"),
+    path("tables/<table:name>/bulk/", browse.bulk, name="bulk"),
     path("tables/<table:name>/columns/", structure.columns, name="columns"),
     path("tables/<table:name>/label/", structure.label, name="label"),
     path("tables/<table:name>/reveal/", structure.reveal, name="reveal"),
+    path("tables/<table:name>/rename/", structure.rename, name="rename"),
     path("tables/<table:name>/drop/", structure.drop, name="drop"),
     path("tables/<table:name>/changes/", changes.of_table, name="table_changes"),
     path("import/", imports.upload, name="upload"),
@@ -40,7 +39,7 @@ urlpatterns = [
     path("changes/rewind/", undoing.rewind_to, name="rewind"),
     path("changes/<int:change_id>/erase/", changes.erase, name="erase"),
     path("changes/schema/", changes.of_schemas, name="schema_changes"),
-    path("changes/safeguard/", safeguard.switch, name="safeguard"),
+    path("changes/safeguard/", structure.switch_safeguard, name="safeguard"),
     path("trash/", structure.trashed, name="trash"),
     path("trash/<int:entry_id>/restore/", structure.restore, name="restore"),
     path("trash/<int:entry_id>/erase/", structure.erase, name="erase_trashed"),

@@ -6,6 +6,7 @@ from apps.console.models import Work
 from apps.core.actors import OPERATOR
 from apps.tables import queries
 from tests.masks.conftest import CONFIDENTIAL, RESTRICTED, leaked
+from tests.tables.shop import confirmed
 
 GRID = "/tables/hr.staff/"
 ROW = f"{GRID}row/?key=%7B%22id%22:%221%22%7D"
@@ -47,23 +48,25 @@ def test_a_search_or_filter_meets_placeholders_and_not_values(staff, console):
 
 def test_a_member_edits_a_row_and_its_restricted_value_stays(staff, console, run):
     member = console("member")
-    form = member.get(ROW).context["form"]
-    assert form.fields["value:tree"].disabled
-    posted = {name: form[name].value() or "" for name in form.fields}
+    fields = {field.html_name: field for field, _ in member.get(ROW).context["fields"]}
+    assert fields["value:tree"].field.disabled
+    posted = {name: field.value() or "" for name, field in fields.items()}
     posted |= {f"initial-{name}": value for name, value in posted.items()}
     assert member.post(ROW, posted | {"value:team": "Export"}).status_code == 302
     assert run("SELECT team, tree FROM hr.staff WHERE id = 1") == [("Export", "sapote")]
 
 
 def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, run):
-    member, everything = console("member"), {"everything": "on", "confirmed": "1"}
+    member, everything = console("member"), {"everything": "on"}
     refused = member.post(f"{GRID}bulk/?q=sapote", everything | {"action": "delete"})
     assert "No row was changed" in refused.text
     run("ALTER TABLE hr.staff DROP CONSTRAINT staff_pkey")
     address = member.get(f"{GRID}?q=medlar").context["lines"][0]["address"]
-    member.post(f"{GRID}bulk/", {"row": address, "action": "delete", "confirmed": "1"})
-    member.post(
-        f"{GRID}bulk/?q=sales", everything | {"action": "set", "column": "note", "value": "x"}
+    confirmed(member, f"{GRID}bulk/", {"row": address, "action": "delete"})
+    confirmed(
+        member,
+        f"{GRID}bulk/?q=sales",
+        everything | {"action": "set", "column": "note", "value": "x"},
     )
     assert run("SELECT id, note FROM hr.staff ORDER BY 1") == [(1, "x"), (3, None)]
     assert member.get(GRID).context["table"].column("note").label == "internal"

@@ -12,6 +12,7 @@ from apps.tables import labels, queries
 from apps.tables.labels import REVEAL_KIND, RevealRequest
 from apps.tables.names import ColumnName
 from tests.masks.conftest import MEMBER, VIEWER, label, leaked
+from tests.tables.shop import confirmed
 
 FRUIT = ColumnName.parse("hr.staff.fruit")
 ONE, OTHER = (replace(AGENT, conversation=f"ses_{name}") for name in ("one", "other"))
@@ -38,7 +39,9 @@ def test_a_column_is_shown_in_the_conversation_that_asked_once_an_admin_agrees(s
 def test_a_column_shown_for_good_is_masked_again_by_an_admin_or_by_its_label(staff, console):
     admin, form = console("admin"), {"column": "fruit"}
     assert console("member").post("/tables/hr.staff/reveal/", form).status_code == 403
-    admin.post("/tables/hr.staff/reveal/", form)
+    assert "cannot be taken back" in admin.post("/tables/hr.staff/reveal/", form).text
+    assert seen_by(ONE) == []
+    confirmed(admin, "/tables/hr.staff/reveal/", form)
     assert [seen_by(by) for by in (ONE, AGENT, VIEWER)] == [["quince"], ["quince"], []]
     assert "by an admin" in admin.get("/tables/hr.staff/columns/").text
     admin.post("/tables/hr.staff/reveal/", form | {"mask": ""})

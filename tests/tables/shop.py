@@ -18,5 +18,11 @@ SHOP = """
 SHOP_TABLES = ("crm.orders", "crm.lines", "crm.calls")
 
 
+def confirmed(client, url, data, **options):
+    """Post a form, and say yes to the question that follows."""
+    digest = client.post(url, data).context["digest"]
+    return client.post(url, data | {"confirmed": digest}, **options)
+
+
 def undo(change_id):
     return undo_as(change_id, by=OPERATOR)

@@ -12,6 +12,7 @@ from apps.core.actors import OPERATOR
 from apps.tables import labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from tests.tables.shop import confirmed
 
 SHOP = """
     CREATE TYPE crm.stage AS ENUM ('new', 'won');
@@ -46,9 +47,8 @@ def shown(client, table="crm.people", **query):
 
 def save(client, table, address, **typed):
     """Post the row's form as a browser would: every field, with line breaks as CR LF."""
-    form = client.get(url("row", table, key=address)).context["form"]
     data = {}
-    for field in form:
+    for field, _ in client.get(url("row", table, key=address)).context["fields"]:
         data[field.html_name] = data[field.html_initial_name] = field.value() or ""
     data |= {f"value:{name}": text for name, text in typed.items()}
     data = {name: text.replace("\n", "\r\n") for name, text in data.items()}
@@ -120,7 +120,7 @@ def test_pages_cover_every_row_once(member, run):
 def test_foreign_keys_lead_both_ways(member):
     link = member.get(url("rows", "crm.calls")).context["lines"][0]["cells"][0][2]
     person = member.get(link)
-    assert person.context["form"]["value:name"].value() == "Ana <b>50%</b>"
+    assert person.context["fields"][1][0].value() == "Ana <b>50%</b>"
 
     ((_, back),) = person.context["referring"]
     assert [row.texts["note"] for row in member.get(back).context["shown"].rows] == ["a", "b"]
@@ -153,7 +153,7 @@ def test_what_would_be_rounded_or_guessed_is_refused(member, rows):
         ({"score": "1.234"}, "would round"),
         ({"seen": "05/02/26"}, "year first"),
         ({"seen": "2026-02-05 10:00+02"}, "offset"),
-        ({"id": "2"}, "duplicate key"),
+        ({"id": "2"}, "Another row already has this id."),
     ]:
         assert message in save(member, "crm.people", '{"id": "1"}', **typed)().text
     assert rows("crm.people") == before
@@ -197,7 +197,7 @@ def test_bulk_actions_ask_first_and_can_be_undone(member, run, rows, drain_queue
     assert "2 rows" in member.post(url("bulk"), delete).text
     assert rows("crm.people", "crm.calls") == before
 
-    page = member.post(url("bulk"), delete | {"confirmed": ""}, follow=True).text
+    page = confirmed(member, url("bulk"), delete, follow=True).text
 
     assert "Deleted 2 rows in crm.people; deleted 2 rows in crm.calls." in page
     member.post(re.search(r'href="(/changes/\d+/undo/)"', page)[1])
@@ -206,8 +206,8 @@ def test_bulk_actions_ask_first_and_can_be_undone(member, run, rows, drain_queue
 
 
 def test_setting_a_column_reaches_all_that_the_filter_matches(member, run):
-    data = {"action": "set", "everything": "on", "column": "note", "value": "z", "confirmed": ""}
-    member.post(url("bulk", "crm.calls", **{"is:person": "1"}), data)
+    data = {"action": "set", "everything": "on", "column": "note", "value": "z"}
+    confirmed(member, url("bulk", "crm.calls", **{"is:person": "1"}), data)
     assert run("SELECT note FROM crm.calls ORDER BY person, n") == [("z",), ("z",), ("c",)]
 
 
@@ -253,7 +253,10 @@ def test_a_viewer_reads_everything_and_changes_nothing(member, console, rows, ch
 def test_the_sql_page_writes_only_when_asked(member, run):
     sql = reverse("tables:sql")
     assert "Ana &lt;b&gt;50%" in member.post(sql, {"query": "TABLE crm.people"}).text
-    assert "--write" in member.post(sql, {"query": "DELETE FROM crm.tally"}).text
+    assert (
+        "ask for it with “Allow changes”"
+        in member.post(sql, {"query": "DELETE FROM crm.tally"}).text
+    )
     assert "DELETE 3" in member.post(sql, {"query": "DELETE FROM crm.tally", "write": "on"}).text
     assert run("TABLE crm.tally") == []
 
@@ -263,13 +266,32 @@ def test_a_table_is_dropped_restored_and_erased(member, console, run):
         return member.get(reverse("tables:trash")).context["entries"][0].id
 
     member.post(url("drop", "crm.tally"))
-    member.post(reverse("tables:restore", args=[entry()]), {"name": "crm.marks"})
+    member.post(reverse("tables:restore", args=[entry()]), {"as": "crm.marks"})
     assert len(run("TABLE crm.marks")) == 3
 
     member.post(url("drop", "crm.marks"))
     console("admin").post(reverse("tables:erase_trashed", args=[entry()]))
     assert "The trash is empty" in member.get(reverse("tables:trash")).text
     assert "CREATE TYPE" in member.get(reverse("tables:schema_changes")).text
+
+
+def test_a_table_is_renamed_but_not_to_a_name_in_use(member, run):
+    taken = member.post(url("rename", "crm.tally"), {"new_name": "crm.calls"})
+    assert taken.context["form"].errors == {"new_name": ["There is a crm.calls already."]}
+
+    member.post(url("rename", "crm.tally"), {"new_name": "crm.marks"})
+
+    assert len(run("TABLE crm.marks")) == 3
+
+
+def test_an_old_page_does_not_lower_a_label_that_was_raised_since(member, console):
+    name = ColumnName.parse("crm.people.score")
+    labels.raise_to(name, Label.RESTRICTED, by=OPERATOR)
+
+    data = {"column": "score", "label": "confidential", "seen": "internal"}
+
+    assert "has become restricted" in console("admin").post(url("label"), data).text
+    assert labels.current(name) is Label.RESTRICTED
 
 
 def test_a_member_raises_a_label_and_asks_to_lower_it(member):

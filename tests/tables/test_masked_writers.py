@@ -1,14 +1,14 @@
 """What a masked writer makes is screened like anything else, and closed only if it is a copy."""
 
 import pytest
-from psycopg import sql
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Account
 from apps.tables import labels, queries
-from apps.tables.browsing import editing
-from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
+from apps.tables.rows import actions
+from apps.tables.rows.selection import RowSelection
 from tests.tables.labelling import column, decide, labels_of
 
 MEMBER = Actor("max", StaffRole.MEMBER)
@@ -47,8 +47,8 @@ def test_what_the_agent_makes_from_open_columns_stays_open(as_agent):
 
 
 def test_a_members_write_through_masks_closes_only_what_it_copies_into():
-    table = reading.look_up(STAFF, by=MEMBER)
-    editing.update_all(table, sql.SQL("t.tree IS NOT NULL"), {"team": "Support"}, by=MEMBER)
+    selection = RowSelection.parse({"empty:tree": "no"})
+    actions.set_column(STAFF, selection, "team", "Support", by=MEMBER, confirm=agreed)
     update = "UPDATE crm.staff SET {} WHERE tree IS NOT NULL"
     queries.write_sql(update.format("points = points + 1, team = 'A'"), by=MEMBER)
     assert labels_of("crm.staff") == CLOSED

@@ -31,6 +31,25 @@ def test_reading_cannot_write(run):
     assert len(run("TABLE crm.t")) == 3
 
 
+def test_a_failed_query_says_what_it_is_about_in_its_code_and_facts(run):
+    run("CREATE TABLE crm.u (n int NOT NULL)")
+    for script, code, facts in [
+        ("TABLE leads", "undefined_table", {"sqlstate": "42P01", "about": "leads"}),
+        ("TABLE public.console_staff", "insufficient_privilege", {"about": "public"}),
+        ("TABLE site_db.public.x", "feature_not_supported", {"about": "site_db.public.x"}),
+        ("INSERT INTO crm.u VALUES (NULL)", "not_null_violation", {"column": "n"}),
+        (
+            "GRANT ALL ON crm.u TO PUBLIC",
+            "insufficient_privilege",
+            {"constraint": "grants_follow_labels"},
+        ),
+    ]:
+        with pytest.raises(Refusal) as caught:
+            queries.write_sql(script, by=OPERATOR)
+        assert caught.value.code == code
+        assert facts.items() <= caught.value.facts.items()
+
+
 def test_rows_are_limited_without_computing_the_rest():
     result = queries.read_sql("SELECT generate_series(1, 10000000000) AS n", by=OPERATOR, limit=2)
     assert (result.columns, result.rows, result.truncated) == (["n"], [(1,), (2,)], True)

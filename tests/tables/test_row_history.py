@@ -7,13 +7,12 @@ from django.urls import reverse
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, labels, queries, row_history
-from apps.tables.browsing import addresses, grid
-from apps.tables.browsing.selection import Selection
 from apps.tables.catalog import Label
-from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
+from apps.tables.rows.actions import read_rows
+from apps.tables.rows.selection import RowSelection, format_address
 from apps.tables.undo import undo
-from apps.tables.views import links
+from apps.tables.views import frame
 
 ITEMS = TableName("crm", "items")
 COLUMNS = ("id", "kind", "price", "tag")
@@ -157,8 +156,7 @@ def test_a_row_with_no_key_is_followed_by_its_values(run):
     run("UPDATE crm.items SET n = 2")
     run("ALTER TABLE crm.items ADD note text")
     run("UPDATE crm.items SET kind = 'nib' WHERE kind = 'pen'")
-    with reading.table(ITEMS, by=OPERATOR) as (connection, table):
-        address = grid.page(connection, Selection(table)).rows[-1].address
+    address = read_rows(ITEMS, RowSelection(), by=OPERATOR).rows[-1].address
     assert told(address) == [
         ("updated", "kind: pen → nib"),
         ("updated", "n: 1 → 2"),
@@ -214,13 +212,13 @@ def test_values_from_before_a_label_was_lowered_stay_masked(made, run):
 
 
 def test_the_console_shows_it_and_brings_a_deleted_row_back(made, run, console):
-    member, viewer, address = console("member"), console("viewer"), addresses.spell({"id": "1"})
+    member, viewer, address = console("member"), console("viewer"), format_address({"id": "1"})
     run("UPDATE crm.items SET kind = '<b>nib' WHERE id = 1")
-    page = viewer.get(links.to_row(ITEMS, address)).text
+    page = viewer.get(frame.to_row(ITEMS, address)).text
     assert "<ins>&lt;b&gt;nib</ins>" in page
     assert "Go back" not in page
     run("DELETE FROM crm.items")
-    assert "Bring it back" in member.get(links.to_row(ITEMS, address)).text
+    assert "Bring it back" in member.get(frame.to_row(ITEMS, address)).text
     url = reverse("tables:revert_row", args=[ITEMS, made], query={"key": address})
     digest = member.get(url).context["plan"].digest
     assert viewer.post(url, {"digest": digest}).status_code == 403
@@ -283,6 +281,5 @@ def test_a_viewer_follows_a_masked_row_with_no_key_in_any_time_zone(run, setting
     run("CREATE TABLE crm.items (at timestamptz, n int)")
     run("INSERT INTO crm.items VALUES ('2020-01-01 12:00Z', 1)")
     labels.set_to(ColumnName(ITEMS, "at"), Label.CONFIDENTIAL, by=OPERATOR)
-    with reading.table(ITEMS, by=VIEWER) as (connection, table):
-        [row] = grid.page(connection, Selection(table)).rows
+    [row] = read_rows(ITEMS, RowSelection(), by=VIEWER).rows
     assert told(row.address, by=VIEWER) == [("inserted", f"at: {row.texts['at']}\nn: 1")]

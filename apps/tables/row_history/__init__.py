@@ -17,11 +17,11 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
 from apps.core.text import counted
 from apps.tables import connections, history, screening
-from apps.tables.browsing import editing
 from apps.tables.names import TableName
 from apps.tables.row_history.lookup import Row, find
 from apps.tables.row_history.records import Cells
 from apps.tables.row_history.versions import NOW, Action, Step
+from apps.tables.rows import actions as row_actions
 
 __all__ = ["History", "Reversion", "Version", "history_of", "plan", "revert"]
 
@@ -136,12 +136,12 @@ def plan(name: TableName, key: str | Sequence[str], version: int, *, by: Actor) 
 
 def revert(
     name: TableName, key: str | Sequence[str], version: int, *, digest: str, by: Actor
-) -> editing.Edited:
+) -> row_actions.EditedRows:
     """Give the row the values of that version, if that still does what `digest` was shown for."""
     _require_right(by)
     screening.screen()
     summary = f"Revert a row of {name} to " + (f"change {version}" if version else "its oldest")
-    with connections.changing(by, summary, seconds=editing.MAX_SECONDS) as change:
+    with connections.changing(by, summary, seconds=row_actions.MAX_SECONDS) as change:
         row = find(change.connection, name, key, by=by, lock=True)
         planned = _plan(row, version)
         if planned.digest != digest:
@@ -154,7 +154,7 @@ def revert(
             else "UPDATE {0} t SET ({1}) = ROW({2}) WHERE {3}"
         )
         change.connection.execute(statement.format(name.sql, names, values, row.place))
-        return editing.described(change)
+        return row_actions.described(change)
 
 
 def _require_right(by: Actor) -> None:

@@ -10,7 +10,6 @@ from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, masks
-from apps.tables.browsing import addresses, values
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import through_masks
@@ -18,6 +17,7 @@ from apps.tables.masks.views import PLACEHOLDER
 from apps.tables.names import TableName
 from apps.tables.row_history.records import Cells, TableRecords
 from apps.tables.row_history.versions import Walk
+from apps.tables.rows import selection
 
 _ROOT = """
     SELECT id, bulkhead.key_of(id) FROM bulkhead.relation
@@ -92,7 +92,9 @@ def find(
     names = table.key or [table_column.name for table_column in _having(table, key_ids or ())]
     stored = [c for c in table.columns if not c.is_generated or c.name in names]
     records = TableRecords(connection, root_id, {c.id: c for c in stored if c.id})
-    given = addresses.parse(table, key) if isinstance(key, str) else _by_name(table, names, key)
+    given = (
+        selection.parse_address(table, key) if isinstance(key, str) else _by_name(table, names, key)
+    )
     seen = through_masks(connection, table, by=by) if table.oid in mask.columns else table
     found = _place(connection, table, seen, given, lock)
     gone = None if found or set(given) != set(names) else _deleted_key(records, seen, given)
@@ -102,7 +104,7 @@ def find(
             raise NotFound(f"{name} has no such row, and no record of one.")
         gone = {column: _spelled(connection, table, column, gone[column]) for column in gone}
         return Row(connection, table, mask, lowered, records, gone, None, sql.SQL("false"))
-    texts = sql.SQL(", ").join(values.as_text(column.name, most=2**30) for column in stored)
+    texts = sql.SQL(", ").join(selection.as_text(column.name, most=2**30) for column in stored)
     query = sql.SQL("SELECT ARRAY[{}]::text[] FROM {} t WHERE {}").format(texts, name.sql, found)
     cells = dict(zip((c.name for c in stored), next(connection.execute(query))[0], strict=True))
     own_key = {name: cells[name] for name in names}
@@ -128,7 +130,7 @@ def _place(
     if lock and seen.mask_view:
         connection.execute(sql.SQL("LOCK {} IN SHARE ROW EXCLUSIVE MODE").format(table.name.sql))
     query = sql.SQL("SELECT t.tableoid, t.ctid::text FROM {} t WHERE {}").format(
-        seen.source, addresses.matching(given)
+        seen.source, selection.matching(given)
     )
     for oid, ctid in connection.execute(query + sql.SQL(" FOR UPDATE" * (lock and seen is table))):
         return sql.SQL("(t.tableoid, t.ctid) = ({}::oid, {}::tid)").format(oid, ctid)

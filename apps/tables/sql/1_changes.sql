@@ -35,10 +35,11 @@ BEGIN
     RETURN coalesce(bulkhead.change_so_far(), bulkhead.new_change());
 END $$;
 
+-- The Console carries out the agent's proposals with its own login, and in the agent's name.
 CREATE OR REPLACE FUNCTION bulkhead.require_own(change_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF bulkhead.login_name() = 'agent'
+    IF 'agent' IN (bulkhead.login_name(), (SELECT actor FROM bulkhead.change WHERE id = bulkhead.change_so_far()))
        AND NOT EXISTS (SELECT FROM bulkhead.change WHERE id = change_id AND actor = 'agent') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('The agent can undo only its own changes, and %s is not one.', change_id),

@@ -29,6 +29,7 @@ BEGIN
     END IF;
     RAISE insufficient_privilege USING
         MESSAGE = 'Privileges in app schemas follow the columns'' labels, and are not granted by hand.',
+        CONSTRAINT = 'grants_follow_labels',
         HINT = 'To show data to visitors, write a page with a report and run `bulkhead page submit`.';
 END $$;
 

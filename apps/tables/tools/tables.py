@@ -96,14 +96,12 @@ def describe(
     """List the internal tables and views, with their columns' types and labels. Start here."""
     if name == "analytics":
         return _event_tables()
-    screening.screen()
-    with connections.reading() as connection:
-        if "." in name:
-            found = [catalog.table(connection, TableName.parse(name))]
-        else:
-            app = name and parse_app(name)
-            everything = catalog.tables(connection)
-            found = [t for t in everything if app in ("", t.name.app) and not t.is_partition]
+    if "." in name:
+        found = [queries.describe_table(TableName.parse(name), by=toolkit.actor())]
+    else:
+        screening.screen()
+        app, everything = name and parse_app(name), queries.list_tables(by=toolkit.actor())
+        found = [t for t in everything if app in ("", t.name.app) and not t.is_partition]
     return Tables(summary=f"{counted(len(found), 'table')}.", tables=[_facts(t) for t in found])
 
 

@@ -1,68 +1,118 @@
-"""The list of tables, a table's rows, and their export."""
+"""The list of tables and a table's rows: browsing, exporting and changing many at once."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
-from psycopg import sql
+from django.views.decorators.http import require_POST
 
+from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
+from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.tables import catalog, connections, exporting
-from apps.tables.browsing import grid
-from apps.tables.browsing.selection import Selection
-from apps.tables.catalog import Table
+from apps.tables import connections, exporting, history, queries
+from apps.tables.forms import ColumnFilterForm, SetColumnForm
 from apps.tables.masks import reading
 from apps.tables.names import TableName
-from apps.tables.views import frame, links
-from apps.tables.views.filter_form import FilterForm
+from apps.tables.rows import actions
+from apps.tables.rows.selection import RowSelection
+from apps.tables.views import frame
 from apps.tables.writing import FORMATS
+
+
+def tables_card(request: HttpRequest) -> dict[str, Any]:
+    return {"tables": [t for t in queries.list_tables(by=actor(request)) if not t.is_partition]}
+
+
+def changes_card(request: HttpRequest) -> dict[str, Any]:
+    with connections.reading() as connection:
+        return {"changes": history.changes(connection, by=actor(request), limit=5)}
 
 
 @staff_view()
 def index(request: HttpRequest) -> HttpResponse:
-    with connections.reading() as connection:
-        tables = catalog.tables(connection)
-    return page(request, "tables/index.html", "Tables", {"tables": tables} | rights(request))
+    context = {"tables": queries.list_tables(by=actor(request))} | rights(request)
+    return page(request, "tables/index.html", "Tables", context)
 
 
 @staff_view()
 def rows(request: HttpRequest, name: TableName) -> HttpResponse:
-    query, number = request.GET.dict(), request.GET.get("page", "")
+    by, query = actor(request), request.GET.dict()
     context: dict[str, Any] = {"formats": FORMATS}
     try:
-        with reading.table(name, by=actor(request)) as (connection, table):
-            context["table"] = table
-            context["selection"] = selection = Selection.parse(table, query)
-            shown = grid.page(connection, selection, _page_number(number))
+        selection = RowSelection.parse(query)
+        context |= {"selection": selection, "chips": list(_chips(request, selection))}
+        shown = actions.read_rows(name, selection, _page_number(query.get("page", "")), by=by)
     except Refusal as refusal:
         # A filter that PostgreSQL refuses, or a slow search, stays on the page to be mended.
-        if "table" not in context:
-            raise
-        context["problem"] = refusal
+        table, context["problem"] = reading.look_up(name, by=by), refusal
     else:
-        context |= {"shown": shown, "lines": [_line(table, row) for row in shown.rows]}
+        table = shown.table
+        context |= {"shown": shown, "lines": [_line(row) for row in shown.rows]}
     if query.get("filter"):
-        context["filter_form"] = FilterForm(table.column(query["filter"]), query)
-    context["chips"] = list(_chips(request, context.get("selection")))
+        context["filter_form"] = ColumnFilterForm(table.column(query["filter"]), query)
     context["kept"] = {k: v for k, v in query.items() if v and k not in ("page", "filter")}
     return frame.table_page(request, "tables/rows.html", table, context)
 
 
+@require_POST
+@staff_view()
+def bulk(request: HttpRequest, name: TableName) -> HttpResponseBase:
+    """Act on the ticked rows, or on all that the search and the filters match."""
+    selection = RowSelection.parse(request.GET.dict())
+    if not request.POST.get("everything"):
+        if not (ticked := tuple(request.POST.getlist("row"))):
+            raise Refusal("No row is ticked. Go back and tick some.")
+        selection = RowSelection(
+            addresses=ticked, sort=selection.sort, descending=selection.descending
+        )
+    back = frame.to_rows(name, {k: v for k, v in request.GET.dict().items() if k != "page"})
+    match request.POST.get("action", ""):
+        case "set":
+            return _set_column(request, name, selection, back)
+        case "delete":
+            done = actions.delete_rows(
+                name, selection, by=actor(request), confirm=confirmation(request)
+            )
+            frame.announce(request, done.summary, done.change)
+            return redirect(back)
+        case format:
+            return _download(request, name, selection, format)
+
+
+@staff_view(StaffRole.MEMBER)
+def _set_column(
+    request: HttpRequest, name: TableName, selection: RowSelection, back: str
+) -> HttpResponse:
+    by = actor(request)
+    table = reading.look_up(name, by=by)
+    form = SetColumnForm(table, request.POST if "column" in request.POST else None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            done = actions.set_column(
+                name, selection, **form.cleaned_data, by=by, confirm=confirmation(request)
+            )
+            frame.announce(request, done.summary, done.change)
+            return redirect(back)
+    context = {"form": form, "ticked": selection.addresses, "back": back}
+    return frame.table_page(request, "tables/set_column.html", table, context, "Set a column")
+
+
 @staff_view()
 def export(request: HttpRequest, name: TableName) -> StreamingHttpResponse:
-    selection = Selection.parse(reading.look_up(name, by=actor(request)), request.GET.dict())
-    return download(request, selection, selection.where, request.GET.get("format", "csv"))
+    selection = RowSelection.parse(request.GET.dict())
+    return _download(request, name, selection, request.GET.get("format", "csv"))
 
 
-def download(
-    request: HttpRequest, selection: Selection, where: sql.Composable, format: str
+def _download(
+    request: HttpRequest, name: TableName, selection: RowSelection, format: str
 ) -> StreamingHttpResponse:
-    name, everything = selection.table.name, "restricted" in request.GET
+    everything = "restricted" in request.GET
     prepared = exporting.prepare(name, by=actor(request), include_restricted=everything)
-    chunks = prepared.chunks(format, where=where, order=selection.order)
+    chunks = prepared.chunks(format, selection)
     # A refusal comes with the first chunk, while it can still be a page.
     response = StreamingHttpResponse(_resumed(next(chunks, b""), chunks))
     file_name = f"{name.app}.{name.name}.{FORMATS[format].extension}"
@@ -82,21 +132,19 @@ def _page_number(text: str) -> int:
     return max(1, int(text)) if text.isdecimal() and len(text) < 12 else 1
 
 
-def _line(table: Table, row: grid.Row) -> dict[str, Any]:
-    leads_to = links.referred_to(table, row)
+def _line(row: actions.TableRow) -> dict[str, Any]:
+    leads_to, columns = frame.referred_to(row), row.table.columns
     return {
         "address": row.address,
-        "url": row.address and links.to_row(table.name, row.address),
-        "cells": [
-            (c, c.for_people(row.texts[c.name]), leads_to.get(c.name)) for c in table.columns
-        ],
+        "url": row.address and frame.to_row(row.table.name, row.address),
+        "cells": [(c, c.for_people(row.texts[c.name]), leads_to.get(c.name)) for c in columns],
     }
 
 
-def _chips(request: HttpRequest, selection: Selection | None) -> Iterator[tuple[str, str, str]]:
+def _chips(request: HttpRequest, selection: RowSelection) -> Iterator[tuple[str, str, str]]:
     """Each filter, its column, and the query string without it."""
-    for each in selection.filters if selection else ():
+    for each in selection.filters:
         without = request.GET.copy()
-        for name in (each.parameter, "page"):
+        for name in (each.test.parameter(each.column), "page"):
             without.pop(name, None)
-        yield str(each), each.column.name, without.urlencode()
+        yield str(each), each.column, without.urlencode()

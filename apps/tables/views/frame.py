@@ -1,6 +1,8 @@
-"""What the pages of one table share."""
+"""What the pages of tables share: their frame, their addresses, and links along foreign keys."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -9,17 +11,25 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from apps.console.pages import page, rights
-from apps.tables import catalog, connections, screening
+from apps.core.errors import Refusal
 from apps.tables.catalog import Table
 from apps.tables.names import TableName
-from apps.tables.views import links
+from apps.tables.rows.actions import TableRow
+from apps.tables.rows.selection import FilterTest, format_address
 
 
-def look_up(name: TableName) -> Table:
-    """The table as it is declared. `masks.reading` has it as a reader sees its rows."""
-    screening.screen()
-    with connections.reading() as connection:
-        return catalog.table(connection, name)
+class TableNameConverter:
+    regex = "[^/]+"
+
+    def to_python(self, value: str) -> TableName:
+        try:
+            return TableName.parse(unquote(value))
+        except Refusal as refusal:
+            raise ValueError(value) from refusal
+
+    def to_url(self, value: TableName | str) -> str:
+        # Quoted once more than Django does, so that a slash in a name stays in its segment.
+        return quote(str(value), safe="")
 
 
 def table_page(
@@ -28,7 +38,7 @@ def table_page(
     """A page of the table itself or, with a `title`, one below it."""
     trail = [("Tables", reverse("tables:index"))]
     if title:
-        trail.append((str(table.name), links.to_rows(table.name)))
+        trail.append((str(table.name), to_rows(table.name)))
     context = context | rights(request) | {"table": table}
     context["may_edit"] = context["is_member"] and table.kind == "table"
     return page(request, template, title or str(table.name), context, trail=trail)
@@ -38,3 +48,40 @@ def announce(request: HttpRequest, summary: str, change: int) -> None:
     """Say what was done, with a button that takes it back."""
     context = {"summary": summary, "change": change}
     messages.success(request, mark_safe(render_to_string("tables/done.html", context, request)))
+
+
+def to_rows(name: TableName | str, query: Mapping[str, str] | None = None) -> str:
+    return reverse("tables:rows", args=[name], query=query)
+
+
+def to_row(name: TableName, address: str) -> str:
+    return reverse("tables:row", args=[name], query={"key": address})
+
+
+def to_history(name: TableName, address: str) -> str:
+    return reverse("tables:row_history", args=[name], query={"key": address})
+
+
+def referred_to(row: TableRow) -> dict[str, str]:
+    """By column, the link to the row that its value refers to."""
+    links: dict[str, str] = {}
+    for key in row.table.foreign_keys:
+        values = key.source == row.table.name and _whole(row, key.columns, key.target_columns)
+        if values:
+            links |= dict.fromkeys(key.columns, to_row(key.target, format_address(values)))
+    return links
+
+
+def referring(row: TableRow) -> Iterator[tuple[str, str]]:
+    """Titles and links for the rows of any table that refer to this one."""
+    for key in row.table.foreign_keys:
+        values = key.target == row.table.name and _whole(row, key.target_columns, key.columns)
+        if values:
+            filters = {FilterTest.IS.parameter(name): text for name, text in values.items()}
+            yield f"{key.source}, by {', '.join(key.columns)}", to_rows(key.source, filters)
+
+
+def _whole(row: TableRow, own: list[str], others: list[str]) -> dict[str, str] | None:
+    if any(not row.texts[name] or row.is_cut(name) for name in own):
+        return None
+    return {other: row.texts[name] or "" for name, other in zip(own, others, strict=True)}

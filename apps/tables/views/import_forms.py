@@ -10,6 +10,7 @@ from django import forms
 from django.http import QueryDict
 
 from apps.core.errors import Refusal
+from apps.tables.forms import TableNameField
 from apps.tables.importing import ImportMode, ImportOptions
 from apps.tables.importing.options import table_names
 from apps.tables.importing.preview import ImportPreview, TablePreview
@@ -17,7 +18,6 @@ from apps.tables.names import TableName
 from apps.tables.reading import FileColumn, ReadOptions
 from apps.tables.reading.columns import name_columns
 from apps.tables.reading.options import FORMATS, ColumnType
-from apps.tables.views.fields import TableNameField
 from apps.tables.views.import_wording import CONTROLS, TYPES, fields_named
 
 #: Where a column of the file goes, if not to one of the table's. No column has such a name.

@@ -20,7 +20,7 @@ from apps.core.surfaces import Database
 from apps.tables import uploads
 from apps.tables.importing.preview import PAGE_ROWS, ImportPreview, RowSection
 from apps.tables.models import Upload
-from apps.tables.views import links
+from apps.tables.views import frame
 from apps.tables.views.import_forms import ImportForm, NewImportForm
 from apps.tables.views.import_wording import worded
 
@@ -76,7 +76,7 @@ def load(*, by: Actor, progress: Progress, upload_id: str) -> work.Result:
         told = " ".join(each.summary for each in done)
         return work.Result(told, reverse("tables:change", args=[done[0].change]))
     told = " ".join([done[0].summary, *map(worded, done[0].notes)])
-    return work.Result(told, links.to_rows(done[0].table))
+    return work.Result(told, frame.to_rows(done[0].table))
 
 
 def _act(

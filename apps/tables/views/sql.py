@@ -5,7 +5,6 @@ from functools import partial
 from numbers import Number
 from typing import Any
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -13,32 +12,15 @@ from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
 from apps.tables import connections, diffs, middleware, proposals, queries
-from apps.tables.browsing.editing import MAX_SECONDS
-from apps.tables.browsing.grid import IN_A_PAGE
+from apps.tables.forms import SqlForm
+from apps.tables.rows.actions import IN_A_PAGE, MAX_SECONDS
 
 PREVIEW_ROWS = 50
-EXAMPLE = "select country, count(*) from crm.customers group by 1 order by 2 desc"
-
-
-class QueryForm(forms.Form):
-    query = forms.CharField(
-        label="SQL",
-        widget=forms.Textarea(
-            {"rows": 8, "class": "mono", "placeholder": EXAMPLE, "spellcheck": "false"}
-        ),
-    )
-    write = forms.BooleanField(label="Allow changes (--write)", required=False)
-    #: Of the preview that is being applied.
-    digest = forms.CharField(required=False)
-
-    def clean_query(self) -> str:
-        """A browser's CR LF would end up inside the SQL's strings."""
-        return str(self.cleaned_data["query"]).replace("\r\n", "\n")
 
 
 @staff_view()
 def run(request: HttpRequest) -> HttpResponse:
-    form = QueryForm(request.POST or None)
+    form = SqlForm(request.POST or None)
     result: queries.QueryResult | None = None
     tried: diffs.DryRun | None = None
     if form.is_valid():
@@ -55,7 +37,7 @@ def run(request: HttpRequest) -> HttpResponse:
                 with diffs.expecting(digest, salt=query) if digest else nullcontext():
                     result = write()
                 # Writing is asked for each time.
-                form = QueryForm(initial={"query": query})
+                form = SqlForm(initial={"query": query})
             else:
                 result = queries.read_sql(query, by=by)
     context = {

@@ -1,27 +1,22 @@
-"""A table's columns and labels, dropping it, and the trash."""
+"""A table's columns and labels, renaming and dropping it, the trash, and the safeguard."""
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from apps.console.forms import refusals_shown_on
+from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
-from apps.tables import connections, erasing, labels, trash
+from apps.tables import connections, erasing, labels, queries, safeguard, trash
+from apps.tables.forms import RenameTableForm, RestoreTableForm
 from apps.tables.names import ColumnName, TableName
-from apps.tables.views import frame, links
-from apps.tables.views.fields import TableNameField
-
-
-class RestoreForm(forms.Form):
-    name = TableNameField(label="Restore as")
+from apps.tables.views import frame
 
 
 @staff_view()
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
-    table = frame.look_up(name)
+    table = queries.describe_table(name, by=actor(request))
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
     reveals = labels.reveals_of(table)
     context = {
@@ -38,7 +33,7 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
 def label(request: HttpRequest, name: TableName) -> HttpResponse:
     column = ColumnName(name, request.POST.get("column", ""))
     chosen = labels.parse(request.POST.get("label", ""))
-    done = labels.label_column(column, chosen, by=actor(request))
+    done = labels.label_column(column, chosen, seen=request.POST.get("seen", ""), by=actor(request))
     if done.request:
         messages.info(request, f"Lowering the label of {column} waits for an admin's approval.")
     else:
@@ -53,10 +48,12 @@ def label(request: HttpRequest, name: TableName) -> HttpResponse:
 def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
     column, by = ColumnName(name, request.POST.get("column", "")), actor(request)
     if "mask" in request.POST:
-        labels.mask_again(column, by=by)
+        labels.mask_column(column, by=by)
         messages.success(request, f"The agent gets {column} as placeholders again.")
     else:
-        messages.success(request, labels.reveal_column(column, by=by).message)
+        messages.success(
+            request, labels.reveal_column(column, by=by, confirm=confirmation(request)).message
+        )
     return redirect("tables:columns", name)
 
 
@@ -68,25 +65,50 @@ def drop(request: HttpRequest, name: TableName) -> HttpResponse:
     return redirect("tables:index")
 
 
+@staff_view(StaffRole.MEMBER)
+def rename(request: HttpRequest, name: TableName) -> HttpResponse:
+    by = actor(request)
+    form = RenameTableForm(request.POST or None, initial={"new_name": name})
+    if form.is_valid():
+        with refusals_shown_on(form):
+            done = queries.rename_table(name, **form.cleaned_data, by=by)
+            frame.announce(request, f"{name} is now {done.table}.", done.change)
+            return redirect(frame.to_rows(done.table))
+    table = queries.describe_table(name, by=by)
+    return frame.table_page(request, "tables/rename.html", table, {"form": form}, "Rename")
+
+
+@staff_view()
+def switch_safeguard(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        on = request.POST.get("position") != "off"
+        safeguard.set_safeguard(on, by=actor(request))
+        messages.success(request, f"Switched the safeguard {'on' if on else 'off'}.")
+        return redirect("tables:safeguard")
+    is_on = safeguard.is_on()
+    context = {"is_on": is_on, "meaning": safeguard.MEANINGS[is_on]} | rights(request)
+    return page(request, "tables/safeguard.html", "Changes", context)
+
+
 @staff_view()
 def trashed(request: HttpRequest) -> HttpResponse:
-    with connections.reading() as connection:
-        context = {"entries": trash.entries(connection), "days": connections.undo_period().days}
+    context = {
+        "entries": trash.list_trash(by=actor(request)),
+        "days": connections.undo_period().days,
+    }
     return page(request, "tables/trash.html", "Trash", context | rights(request))
 
 
 @staff_view(StaffRole.MEMBER)
 def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
     entry = trash.entry(entry_id)
-    form = RestoreForm(request.POST or None, initial={"name": entry.table})
+    form = RestoreTableForm(entry.table, request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
-            name = form.cleaned_data["name"]
-            moved = trash.restore_table(
-                entry.table, by=actor(request), new_name=name, entry_id=entry.id
-            )
+            name = form.cleaned_data["as"]
+            moved = trash.restore_table(entry.table, name, entry.id, by=actor(request))
             frame.announce(request, " ".join([f"Restored {name}.", *moved.notes]), moved.change)
-            return redirect(links.to_rows(name))
+            return redirect(frame.to_rows(name))
     return page(request, "tables/restore.html", f"Restore {entry.table}", {"form": form})
 
 

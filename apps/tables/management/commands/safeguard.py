@@ -8,7 +8,7 @@ from apps.core.terminal import Json, show
 from apps.tables import safeguard
 
 
-class Position(StrEnum):
+class OnOrOff(StrEnum):
     ON = "on"
     OFF = "off"
 
@@ -21,11 +21,11 @@ class Command(BulkheadCommand):
 
     def handle(
         self,
-        position: Annotated[Position | None, Argument(help="Leave it out to look.")] = None,
+        position: Annotated[OnOrOff | None, Argument(help="Leave it out to look.")] = None,
         json: Json = False,
     ) -> None:
         by = self.begin(agent_may=position is None)
         if position:
-            safeguard.turn(position is Position.ON, by)
+            safeguard.set_safeguard(position is OnOrOff.ON, by=by)
         is_on = safeguard.is_on()
         show({"on": is_on}, json, safeguard.MEANINGS[is_on])

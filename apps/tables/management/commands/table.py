@@ -10,14 +10,11 @@ from apps.console.approvals import workflow
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, show, warn
 from apps.tables import (
-    catalog,
-    connections,
     erasing,
     exporting,
     labels,
     queries,
     row_history,
-    screening,
     trash,
 )
 from apps.tables.diffs.terminal import DryRun, show_dry_run
@@ -25,6 +22,7 @@ from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
 
 Name = Annotated[str, Argument(metavar="APP.NAME")]
+Column = Annotated[str, Argument(metavar="APP.NAME.COLUMN")]
 Key = Annotated[list[str], Argument(help="A value for each column of the primary key.")]
 
 
@@ -54,9 +52,7 @@ class Command(ImportCommand):
     @command("list")
     def list_tables(self, json: Json = False) -> None:
         """List the tables and views. Example: bulkhead table list"""
-        self.begin()
-        with connections.reading() as connection:
-            tables = catalog.tables(connection)
+        tables = queries.list_tables(by=self.begin())
         keys = ["table", "kind", "columns", "estimated_rows"]
         rows = [(str(t.name), t.kind, len(t.columns), t.estimated_rows) for t in tables]
         document = {"tables": [dict(zip(keys, row, strict=True)) for row in rows]}
@@ -65,11 +61,7 @@ class Command(ImportCommand):
     @command()
     def describe(self, name: Name, json: Json = False) -> None:
         """Show the columns and their labels. Example: bulkhead table describe crm.leads"""
-        self.begin()
-        wanted = TableName.parse(name)
-        screening.screen([str(wanted)])
-        with connections.reading() as connection:
-            table = catalog.table(connection, wanted)
+        table = queries.describe_table(TableName.parse(name), by=self.begin())
         keys = ["name", "type", "label", "key", "reason"]
         rows = [
             (c.name, c.type, c.label, c.name in table.key, c.label_reason) for c in table.columns
@@ -87,7 +79,7 @@ class Command(ImportCommand):
     @command()
     def label(
         self,
-        name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")],
+        name: Column,
         level: Annotated[str, Argument(help="public, internal, confidential or restricted.")],
         json: Json = False,
     ) -> None:
@@ -107,7 +99,7 @@ class Command(ImportCommand):
     @command()
     def reveal(
         self,
-        name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")],
+        name: Column,
         reason: Annotated[str, Option(help="Why the agent needs the values.")] = "",
         json: Json = False,
     ) -> None:
@@ -119,12 +111,10 @@ class Command(ImportCommand):
         show(request.summary(), json, workflow.status(request))
 
     @command()
-    def mask(
-        self, name: Annotated[str, Argument(metavar="APP.NAME.COLUMN")], json: Json = False
-    ) -> None:
+    def mask(self, name: Column, json: Json = False) -> None:
         """Mask a column for the agent again. Example: bulkhead table mask crm.leads.email"""
         column = ColumnName.parse(name)
-        labels.mask_again(column, by=self.begin(agent_may=False))
+        labels.mask_column(column, by=self.begin(agent_may=False))
         show({"masked": str(column)}, json, f"The agent is no longer shown {column} by exception.")
 
     @command()
@@ -170,9 +160,7 @@ class Command(ImportCommand):
     ) -> None:
         """Bring a table back. Example: bulkhead table restore crm.leads --as crm.old_leads"""
         target = TableName.parse(new_name) if new_name else None
-        done = trash.restore_table(
-            TableName.parse(name), by=self.begin(), new_name=target, entry_id=entry
-        )
+        done = trash.restore_table(TableName.parse(name), target, entry, by=self.begin())
         show(done, json, "\n".join([f"Restored {done.table}.", *done.notes]))
 
     @command()
@@ -219,9 +207,7 @@ class Command(ImportCommand):
     @command("trash")
     def list_trash(self, json: Json = False) -> None:
         """List the tables in the trash. Example: bulkhead table trash"""
-        self.begin()
-        with connections.reading() as connection:
-            entries = trash.entries(connection)
+        entries = trash.list_trash(by=self.begin())
         keys = ["id", "table", "is_copy", "by", "at", "kept_until"]
         rows = [(e.id, str(e.table), e.is_copy, e.by, e.at, e.kept_until) for e in entries]
         document = {"trash": [dict(zip(keys, row, strict=True)) for row in rows]}
