@@ -1,15 +1,40 @@
 from http import HTTPStatus
 from typing import Any
 
+from django.contrib import auth
+from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 
+from apps.console import submissions
+from apps.console.accounts import sessions, two_step
 from apps.console.forms import ConfirmationNeeded
 from apps.console.hints import ConsoleHints
 from apps.console.models import Staff
-from apps.console.pages import page
+from apps.console.pages import page, previous_page
 from apps.core import hints
 from apps.core.errors import NotAllowed, NotFound, Refusal
+
+#: All that is open to someone who must set up a device and has not.
+BEFORE_ENROLMENT = {"accounts:enrol", "accounts:link", "admin:logout"}
+
+
+class SecondStepMiddleware(MiddlewareMixin):
+    """Stands before every view, those that need no login included: they may still honour one."""
+
+    def process_view(self, request: HttpRequest, *view: Any) -> HttpResponse | None:
+        if not isinstance(request.user, Staff):
+            return None
+        device, match = two_step.device_of(request.user), request.resolver_match
+        if not sessions.is_bound_to(request, device):
+            auth.logout(request)
+            return None
+        if "CSRF_COOKIE" not in request.META:
+            sessions.sign_csrf_secret(request, request.user)
+        if device or (match and match.view_name in BEFORE_ENROLMENT) or not two_step.is_required():
+            return None
+        return redirect_to_login(request.get_full_path(), "accounts:enrol")
 
 
 class RefusalMiddleware(MiddlewareMixin):
@@ -18,6 +43,9 @@ class RefusalMiddleware(MiddlewareMixin):
     def __call__(self, request: HttpRequest) -> Any:
         with hints.using(ConsoleHints()):
             return super().__call__(request)
+
+    def process_view(self, request: HttpRequest, *view: Any) -> None:
+        submissions.note_admitted(request)
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         reason = str(exception)
@@ -39,12 +67,16 @@ class RefusalMiddleware(MiddlewareMixin):
 
 
 def _ask(request: HttpRequest, needed: ConfirmationNeeded) -> HttpResponse:
-    own = {"csrfmiddlewaretoken", "confirmed"}
-    fields = [
-        (name, each) for name, sent in request.POST.lists() if name not in own for each in sent
-    ]
-    context = vars(needed) | {"fields": fields, "is_asked_again": "confirmed" in request.POST}
-    return page(request, "console/confirm.html", "Are you sure?", context)
+    submissions.allow_repeat(request)
+    context = vars(needed) | {
+        "fields": submissions.posted_fields(request),
+        "files": list(request.FILES),
+        "is_asked_again": "confirmed" in request.POST,
+        "back": previous_page(request),
+    }
+    response = page(request, "console/confirm.html", "Are you sure?", context)
+    add_never_cache_headers(response)
+    return response
 
 
 def client_address(request: HttpRequest) -> str:

@@ -45,6 +45,9 @@ class Staff(AbstractBaseUser):
             )
         ]
 
+    def get_absolute_url(self) -> str:
+        return reverse("staff:person", args=[self.pk])
+
     @property
     def actor(self) -> Actor:
         return Actor(self.username, StaffRole(self.role))

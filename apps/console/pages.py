@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
+from http import HTTPStatus
 from typing import Any, Concatenate, ParamSpec, cast
+from urllib.parse import urlsplit
 
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
-from django.views.decorators.cache import never_cache
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.console.models import Staff
 from apps.core.actors import Actor, StaffRole
@@ -28,15 +31,15 @@ def rights(request: HttpRequest) -> dict[str, bool]:
 
 
 def staff_view(rank: StaffRole = StaffRole.VIEWER) -> Callable[[View[P]], View[P]]:
-    """Admit staff of `rank` and above, and keep the page out of every cache."""
+    """Make it a view of the admin site, which no cache keeps, for staff of `rank` and above."""
 
     def decorate(view: View[P]) -> View[P]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
             actor(request).require(rank, "use this page")
-            return view(request, *args, **kwargs)
+            return admin.site.admin_view(view)(request, *args, **kwargs)
 
-        return never_cache(guarded)
+        return guarded
 
     return decorate
 
@@ -53,3 +56,33 @@ def page(
     """Render a child of console/page.html. `trail` has the parent pages' titles and URLs."""
     frame = admin.site.each_context(request) | {"title": title, "trail": trail}
     return TemplateResponse(request, template, frame | (context or {}), status=status)
+
+
+def plain_page(title: str, advice: str, status: HTTPStatus) -> HttpResponse:
+    """For when no view could answer. It needs no database and no login."""
+    text = render_to_string("console/failure.html", {"title": title, "advice": advice})
+    return HttpResponse(text, status=status, headers={"Cache-Control": "no-store"})
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return plain_page(
+        "Something went wrong",
+        "Try again in a moment. If it goes on, the operator can see why with bulkhead status "
+        "and bulkhead logs console.",
+        HTTPStatus.INTERNAL_SERVER_ERROR,
+    )
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return plain_page(
+        "That form is out of date",
+        "Nothing was changed. This happens after logging in again in another tab, or with cookies "
+        "turned off. Go back, copy what you typed, and reload the page.",
+        HTTPStatus.FORBIDDEN,
+    )
+
+
+def previous_page(request: HttpRequest) -> str:
+    """The path of the page that the request came from, or else the Overview's."""
+    path = urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl()
+    return path if path.startswith("/") and url_has_allowed_host_and_scheme(path, None) else "/"

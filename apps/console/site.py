@@ -9,7 +9,7 @@ from django.template.response import TemplateResponse
 from unfold.sites import UnfoldAdminSite
 
 from apps.console import overview
-from apps.console.accounts import entering
+from apps.console.accounts.login import log_in
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -28,7 +28,7 @@ class ConsoleSite(UnfoldAdminSite):
 
     @login_not_required
     def login(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return entering.log_in(request)
+        return log_in(request)
 
     def password_change(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return redirect("accounts:password")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
-from apps.console.approvals.models import Request
+from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
@@ -23,7 +23,9 @@ def list_requests(
     request: Annotated[int | None, Field(ge=1, lt=2**63, description="Only this one.")] = None,
 ) -> Requests:
     """See how your latest requests stand, and why one was rejected. Only an admin decides."""
-    own = Request.objects.filter(asked_by=AGENT.name)
-    found = [Request.objects.numbered(request)] if request else own[:LISTED]
+    if request:
+        found = [workflow.show_request(request, by=AGENT)]
+    else:
+        found = workflow.list_requests(everything=True, limit=LISTED, own=True, by=AGENT)
     listed = [jsonable(each.summary()) | {"url": each.url} for each in found]
     return Requests(summary=f"{counted(len(listed), 'request')}.", requests=listed)

@@ -47,11 +47,12 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "apps.console.submissions.SubmissionMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "apps.console.accounts.middleware.SecondStepMiddleware",
+    "apps.console.middleware.SecondStepMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -112,7 +113,7 @@ AXES_SENSITIVE_PARAMETERS = [
 ]
 AXES_CLIENT_IP_CALLABLE = "apps.console.middleware.client_address"
 AXES_USERNAME_CALLABLE = "apps.console.middleware.login_name"
-AXES_LOCKOUT_CALLABLE = "apps.console.accounts.entering.locked_out"
+AXES_LOCKOUT_CALLABLE = "apps.console.accounts.login.locked_out"
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
 
@@ -129,7 +130,7 @@ if HOME.config.tls:
     CSRF_COOKIE_NAME = f"__Host-{CSRF_COOKIE_NAME}"
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "apps.console.failures.stale_form"
+CSRF_FAILURE_VIEW = "apps.console.pages.stale_form"
 CSRF_TRUSTED_ORIGINS = [CONSOLE_URL]
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 

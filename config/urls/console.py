@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
-from apps.console import failures
+from apps.console import pages
 from apps.core import overload
 from apps.core.views import health, ready
 
@@ -18,8 +18,7 @@ urlpatterns = [
     path("backups/", include("apps.backups.urls")),
     path("", include("apps.bridge.urls")),
     path("", include("apps.connectors.urls")),
-    path("staff/", include("apps.console.accounts.staff_urls")),
-    path("account/", include("apps.console.accounts.urls")),
+    path("", include("apps.console.accounts.urls")),
     path("inbox/", include("apps.console.approvals.urls")),
     path("pages/", include("apps.publishing.urls")),
     path("cleanup/", include("apps.retention.urls")),
@@ -31,4 +30,4 @@ urlpatterns = [
     path("", admin.site.urls),
 ]
 
-handler500 = overload.handler500(failures.server_error)
+handler500 = overload.handler500(pages.server_error)

@@ -6,7 +6,7 @@ from django.conf import settings
 from django_otp.util import random_hex
 
 from apps.console import staff
-from apps.console.accounts import devices
+from apps.console.accounts import two_step
 from apps.core.actors import OPERATOR, StaffRole
 from tests.accounts.person import code_for
 from tests.installation import PASSWORD
@@ -15,7 +15,7 @@ from tests.store import smtp
 
 @pytest.fixture
 def ana(db):
-    return staff.add("ana", StaffRole.MEMBER, PASSWORD, email="ana@example.org", by=OPERATOR)
+    return staff.add_staff("ana", StaffRole.MEMBER, PASSWORD, email="ana@example.org", by=OPERATOR)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def wait(monkeypatch):
 def phone(ana, wait):
     """Ana's app, which she set up a minute ago."""
     key = random_hex(20)
-    recovery_codes = devices.enrol(devices.Offer(ana, key), code_for(key))
+    recovery_codes = two_step.enrol_device(key, code_for(key), by=ana.actor)
     wait(60)
     return SimpleNamespace(code=lambda: code_for(key), recovery_codes=recovery_codes)
 

@@ -2,7 +2,6 @@ import pytest
 from django.urls import reverse
 
 from apps.console import staff
-from apps.console.accounts import links
 from apps.console.accounts.models import Link
 from apps.core.actors import OPERATOR, StaffRole
 from apps.store import inbox, installation
@@ -41,9 +40,10 @@ def test_the_link_does_not_skip_the_second_step(ask, phone, mailbox, drain_queue
 
 
 def test_every_name_gets_the_same_answer_and_only_active_staff_get_mail(ask, mailbox, drain_queue):
-    links.invite("invited", StaffRole.VIEWER, email="invited@example.org", by=OPERATOR)
-    staff.add("left", StaffRole.VIEWER, PASSWORD, email="left@example.org", by=OPERATOR)
-    staff.change("left", active=False, by=OPERATOR)
+    staff.invite_staff("invited", StaffRole.VIEWER, email="invited@example.org", by=OPERATOR)
+    staff.add_staff("left", StaffRole.VIEWER, PASSWORD, email="left@example.org", by=OPERATOR)
+    staff.change_staff("left", active=False, by=OPERATOR)
+    mailbox.clear()
     answers = [ask(name) for name in ("ana", "invited", "left", "stranger")]
     assert len({(answer.status_code, answer.url, answer.text) for answer in answers}) == 1
     assert mailbox == []
@@ -52,18 +52,19 @@ def test_every_name_gets_the_same_answer_and_only_active_staff_get_mail(ask, mai
 
 
 def test_asking_again_and_again_fills_no_mailbox_and_spoils_no_link(ask, mailbox, drain_queue):
-    from_admin = token_in(links.reset("ana", by=OPERATOR).url)
+    from_admin = token_in(staff.reset_password("ana", by=OPERATOR).url)
+    mailbox.clear()
     for _ in range(10):
         ask("ana")
     assert "too many requests" in ask("ana").text
     assert ask("ana", "203.0.113.6").status_code == 302
     drain_queue()
     assert len(mailbox) == 3
-    assert links.find(from_admin)
+    assert staff.find_link(from_admin)
 
 
 def test_the_admins_hear_of_mail_that_failed(ask, mailbox, drain_queue):
-    staff.change("ana", email="nobody@example.org", by=OPERATOR)
+    staff.change_staff("ana", email="nobody@example.org", by=OPERATOR)
     ask("ana")
     drain_queue()
     [notice] = inbox.notices(installation.current(), OPERATOR)

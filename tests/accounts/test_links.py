@@ -6,7 +6,7 @@ from django.test import Client
 from django.urls import reverse
 
 from apps.console import staff
-from apps.console.accounts import links, tasks
+from apps.console.accounts import tasks
 from apps.console.accounts.models import Link
 from apps.console.models import Staff
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
@@ -49,7 +49,7 @@ def test_the_commands_print_links_and_the_later_replaces_the_earlier(cli, client
 
 
 def test_a_reset_ends_sessions_when_it_is_used(ana, client):
-    before, token = after_password(), token_in(links.reset("ana", by=OPERATOR).url)
+    before, token = after_password(), token_in(staff.reset_password("ana", by=OPERATOR).url)
     assert is_in(before)
     choose_password(client, token)
     assert not is_in(before)
@@ -57,7 +57,7 @@ def test_a_reset_ends_sessions_when_it_is_used(ana, client):
 
 
 def test_a_reset_does_not_skip_the_second_step(phone, client):
-    choose_password(client, token_in(links.reset("ana", by=OPERATOR).url))
+    choose_password(client, token_in(staff.reset_password("ana", by=OPERATOR).url))
     assert not is_in(client)
     enter(client, phone.code())
     assert is_in(client)
@@ -65,35 +65,35 @@ def test_a_reset_does_not_skip_the_second_step(phone, client):
 
 ENDINGS = {
     "a day passes": lambda: age_links(timedelta(days=1)),
-    "she is promoted": lambda: staff.change("ana", role=StaffRole.OWNER, by=OPERATOR),
-    "her address changes": lambda: staff.change("ana", email="", by=OPERATOR),
-    "her password changes": lambda: staff.change("ana", password=PASSWORD, by=OPERATOR),
+    "she is promoted": lambda: staff.change_staff("ana", role=StaffRole.OWNER, by=OPERATOR),
+    "her address changes": lambda: staff.change_staff("ana", email="", by=OPERATOR),
+    "her password changes": lambda: staff.change_staff("ana", password=PASSWORD, by=OPERATOR),
     "she is switched off and on": lambda: [
-        staff.change("ana", active=active, by=OPERATOR) for active in (False, True)
+        staff.change_staff("ana", active=active, by=OPERATOR) for active in (False, True)
     ],
-    "its maker is switched off": lambda: staff.change("ada", active=False, by=OPERATOR),
-    "its maker is demoted": lambda: staff.change("ada", role=StaffRole.VIEWER, by=OPERATOR),
+    "its maker is switched off": lambda: staff.change_staff("ada", active=False, by=OPERATOR),
+    "its maker is demoted": lambda: staff.change_staff("ada", role=StaffRole.VIEWER, by=OPERATOR),
 }
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_link_stops_working_when(ana, client, ending):
-    ada = staff.add("ada", StaffRole.ADMIN, PASSWORD, by=OPERATOR)
-    token = token_in(links.reset("ana", by=ada.actor).url)
-    staff.change("ana", role=StaffRole.MEMBER, email=ana.email, by=OPERATOR)
-    assert links.find(token)
+    ada = staff.add_staff("ada", StaffRole.ADMIN, PASSWORD, by=OPERATOR)
+    token = token_in(staff.reset_password("ana", by=ada.actor).url)
+    staff.change_staff("ana", role=StaffRole.MEMBER, email=ana.email, by=OPERATOR)
+    assert staff.find_link(token)
     ENDINGS[ending]()
     assert choose_password(client, token).status_code == 404
 
 
 def test_nobody_invites_or_resets_above_what_they_manage(db):
     admin = Actor("ada", StaffRole.ADMIN)
-    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     for forbidden in (
-        lambda: links.invite("eve", StaffRole.OWNER, by=admin),
-        lambda: links.invite("eve", StaffRole.ADMIN, by=admin),
-        lambda: links.invite("eve", StaffRole.VIEWER, by=AGENT),
-        lambda: links.reset("olga", by=admin),
+        lambda: staff.invite_staff("eve", StaffRole.OWNER, by=admin),
+        lambda: staff.invite_staff("eve", StaffRole.ADMIN, by=admin),
+        lambda: staff.invite_staff("eve", StaffRole.VIEWER, by=AGENT),
+        lambda: staff.reset_password("olga", by=admin),
     ):
         with pytest.raises(NotAllowed):
             forbidden()
@@ -113,12 +113,12 @@ def test_the_link_is_still_shown_when_the_mail_is_refused(console, mailbox):
     form = {"name": "luc", "role": "member", "email": "nobody@example.org"}
     shown = console("admin").post(reverse("staff:invite"), form).text
     assert "could not be mailed" in shown
-    assert links.find(token_in(shown)).person.username == "luc"
+    assert staff.find_link(token_in(shown)).person.username == "luc"
 
 
 def test_the_nightly_job_deletes_only_expired_links(ana):
-    links.reset("ana", by=OPERATOR)
-    links.invite("luc", StaffRole.VIEWER, by=OPERATOR)
+    staff.reset_password("ana", by=OPERATOR)
+    staff.invite_staff("luc", StaffRole.VIEWER, by=OPERATOR)
     age_links(timedelta(days=2))
     next(tasks.upkeep()).run(None)
     assert Link.objects.get().person.username == "luc"

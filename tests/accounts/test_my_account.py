@@ -2,7 +2,7 @@ from axes.models import AccessAttempt
 from django.urls import reverse
 
 from apps.console import staff
-from apps.console.accounts import devices, policy
+from apps.console.accounts import two_step
 from apps.core.actors import OPERATOR
 from tests.accounts.person import (
     NEW_PASSWORD,
@@ -29,7 +29,7 @@ def test_enrolment_takes_a_confirming_code_and_logs_other_browsers_out(ana, wait
     key = offered_key(here)
     assert offered_key(elsewhere) != key
     assert "not the code" in send(here, "enrol", code=code_for(key, 5)).text
-    assert devices.of(ana) is None
+    assert two_step.device_of(ana) is None
 
     shown = send(here, "enrol", code=code_for(key))
     assert len(set(recovery_codes_on(shown.text))) == 10
@@ -37,7 +37,7 @@ def test_enrolment_takes_a_confirming_code_and_logs_other_browsers_out(ana, wait
     assert is_in(here)
     assert offered_key(here) != key
     assert not is_in(with_code(code_for(key)))
-    devices.reset("ana", by=OPERATOR)
+    two_step.reset_two_step("ana", by=OPERATOR)
     assert not is_in(elsewhere)
 
 
@@ -46,18 +46,18 @@ def test_a_browser_that_was_left_open_cannot_enrol_without_the_password(ana, wai
     wait(601)
     code = code_for(offered_key(client))
     send(client, "enrol", code=code)
-    assert devices.of(ana) is None
+    assert two_step.device_of(ana) is None
     send(client, "enrol", code=code, password=PASSWORD)
-    assert devices.of(ana)
+    assert two_step.device_of(ana)
 
 
 def test_moving_to_another_app_takes_a_code_of_the_old_one(ana, phone):
     client = with_code(phone.code())
     key = offered_key(client)
     send(client, "enrol", code=code_for(key))
-    assert devices.of(ana).key != key
+    assert two_step.device_of(ana).key != key
     send(client, "enrol", code=code_for(key), current_code=phone.recovery_codes[0])
-    assert devices.of(ana).key == key
+    assert two_step.device_of(ana).key == key
     assert not is_in(with_code(phone.recovery_codes[1]))
 
 
@@ -71,11 +71,11 @@ def test_new_recovery_codes_replace_the_old(phone):
 def test_turning_it_off_takes_both_steps_and_is_refused_while_required(ana, phone):
     client, code = with_code(phone.code()), phone.recovery_codes[0]
     assert "not your password" in send(client, "turn_off", password="wrong", code=code).text
-    policy.set_required(True, OPERATOR)
+    two_step.require_two_step(True, by=OPERATOR)
     assert "owner requires" in send(client, "turn_off", password=PASSWORD, code=code).text
-    policy.set_required(False, OPERATOR)
+    two_step.require_two_step(False, by=OPERATOR)
     send(client, "turn_off", password=PASSWORD, code=code)
-    assert devices.of(ana) is None
+    assert two_step.device_of(ana) is None
     assert is_in(client)
 
 

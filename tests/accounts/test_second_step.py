@@ -9,7 +9,7 @@ from django.utils.regex_helper import normalize
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from apps.console import staff
-from apps.console.accounts import devices, policy
+from apps.console.accounts import two_step
 from apps.console.accounts.models import RecoveryCode
 from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import NotAllowed, Refusal
@@ -69,9 +69,9 @@ def test_the_first_step_does_not_keep(phone, wait, meanwhile):
         case "time passes":
             wait(601)
         case "password changes":
-            staff.change("ana", password=NEW_PASSWORD, by=OPERATOR)
+            staff.change_staff("ana", password=NEW_PASSWORD, by=OPERATOR)
         case "switched off":
-            staff.change("ana", active=False, by=OPERATOR)
+            staff.change_staff("ana", active=False, by=OPERATOR)
     assert enter(client, phone.code()).url.startswith("/login/")
 
 
@@ -118,7 +118,7 @@ def test_wrong_codes_pause_the_account_in_every_browser_and_the_admins_hear(phon
 def test_one_code_sent_several_times_at_once_passes_once(ana, phone):
     def passes(code):
         try:
-            return bool(devices.check(ana, code))
+            return bool(two_step.check(ana, code))
         except Refusal:
             return False
         finally:
@@ -130,7 +130,7 @@ def test_one_code_sent_several_times_at_once_passes_once(ana, phone):
 
 def test_when_it_is_required_every_url_leads_to_enrolment(ana):
     client = after_password()
-    policy.set_required(True, OPERATOR)
+    two_step.require_two_step(True, by=OPERATOR)
     others = not_sent_to(client, "/account/two-step/?")
     assert others == {"/account/two-step/", "/account/link/", "/logout/"}
 
@@ -145,9 +145,9 @@ def test_only_an_owner_requires_it_or_rolls_that_back(console):
     digest = switches.plan_rollback(store, before.id).digest
     with pytest.raises(NotAllowed):
         switches.roll_back(store, before.id, digest=digest, by=staff.find("the-admin").actor)
-    assert policy.is_required()
+    assert two_step.is_required()
     switches.roll_back(store, before.id, digest=digest, by=OPERATOR)
-    assert not policy.is_required()
+    assert not two_step.is_required()
 
 
 def test_an_admin_resets_a_lost_device_which_logs_it_out(ana, phone, console):
@@ -161,9 +161,9 @@ def test_an_admin_resets_a_lost_device_which_logs_it_out(ana, phone, console):
 
 
 def test_nobody_resets_their_own_device_without_a_code(phone):
-    owner = staff.change("ana", role=StaffRole.OWNER, by=OPERATOR)
+    owner = staff.change_staff("ana", role=StaffRole.OWNER, by=OPERATOR)
     with pytest.raises(Refusal, match="That is you"):
-        devices.reset("ana", by=owner.actor)
+        two_step.reset_two_step("ana", by=owner.actor)
 
 
 def test_the_operator_resets_a_device_and_requires_one(phone, cli):

@@ -8,7 +8,7 @@ from tests.installation import PASSWORD
 
 @pytest.fixture
 def log_in(db, client):
-    staff.add("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
+    staff.add_staff("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
 
     def attempt(password, name="ana", address="203.0.113.5"):
         form = {"username": name, "password": password}
@@ -41,21 +41,21 @@ def test_a_strangers_guesses_do_not_lock_the_person_out(log_in):
 def test_a_new_password_lifts_the_pause(log_in):
     for _ in range(5):
         log_in("wrong")
-    staff.change("ana", password="another good one", by=OPERATOR)
+    staff.change_staff("ana", password="another good one", by=OPERATOR)
     assert log_in("another good one") == 302
 
 
 def test_a_disabled_person_is_shut_out_at_once(log_in, client):
     log_in(PASSWORD)
     assert client.get("/").status_code == 200
-    staff.change("ana", active=False, by=OPERATOR)
+    staff.change_staff("ana", active=False, by=OPERATOR)
     assert client.get("/").status_code == 302
 
 
 def test_a_session_does_not_come_back_when_the_person_is_switched_on_again(log_in, client):
     log_in(PASSWORD)
-    staff.change("ana", active=False, by=OPERATOR)
-    staff.change("ana", active=True, by=OPERATOR)
+    staff.change_staff("ana", active=False, by=OPERATOR)
+    staff.change_staff("ana", active=True, by=OPERATOR)
     assert client.get("/").status_code == 302
 
 

@@ -5,6 +5,7 @@ from apps.console import staff
 from apps.console.models import Staff
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
+from tests.forms import agree
 from tests.installation import PASSWORD
 
 ADMIN = Actor("ada", StaffRole.ADMIN)
@@ -39,20 +40,20 @@ def test_the_agent_cannot_add_staff(cli):
     ],
 )
 def test_a_bad_name_or_password_is_refused(db, name, password, complaint):
-    staff.add("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
+    staff.add_staff("ana", StaffRole.MEMBER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match=complaint):
-        staff.add(name, StaffRole.MEMBER, password, by=OPERATOR)
+        staff.add_staff(name, StaffRole.MEMBER, password, by=OPERATOR)
     assert Staff.objects.count() == 1
 
 
 def test_an_admin_manages_members_but_not_admins_or_owners(db):
-    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
-    staff.add("max", StaffRole.MEMBER, PASSWORD, by=ADMIN)
+    staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add_staff("max", StaffRole.MEMBER, PASSWORD, by=ADMIN)
     for forbidden in (
-        lambda: staff.change("max", role=StaffRole.ADMIN, by=ADMIN),
-        lambda: staff.change("olga", password="taken over now", by=ADMIN),
-        lambda: staff.add("eve", StaffRole.OWNER, PASSWORD, by=ADMIN),
-        lambda: staff.add("eve", StaffRole.VIEWER, PASSWORD, by=AGENT),
+        lambda: staff.change_staff("max", role=StaffRole.ADMIN, by=ADMIN),
+        lambda: staff.change_staff("olga", password="taken over now", by=ADMIN),
+        lambda: staff.add_staff("eve", StaffRole.OWNER, PASSWORD, by=ADMIN),
+        lambda: staff.add_staff("eve", StaffRole.VIEWER, PASSWORD, by=AGENT),
     ):
         with pytest.raises(NotAllowed):
             forbidden()
@@ -60,14 +61,15 @@ def test_an_admin_manages_members_but_not_admins_or_owners(db):
 
 @pytest.mark.parametrize("change", [{"role": StaffRole.ADMIN}, {"active": False}])
 def test_the_last_owner_stays(db, change):
-    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
-        staff.change("olga", by=OPERATOR, **change)
+        staff.change_staff("olga", by=OPERATOR, **change)
     assert Staff.objects.filter(role="owner", is_active=True).exists()
 
 
 def test_the_first_owner_is_made_once(db):
-    person, password = staff.add_first_owner(by=OPERATOR)
+    password = staff.add_first_owner(by=OPERATOR)
+    person = Staff.objects.get()
     assert person.role == "owner"
     assert person.check_password(password)
     assert staff.add_first_owner(by=OPERATOR) is None
@@ -81,29 +83,29 @@ def test_only_admins_and_owners_see_the_staff_list(console, role, status):
 
 
 def test_an_owner_who_is_only_invited_does_not_count_as_the_last(db):
-    staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
-    staff.add("otto", StaffRole.OWNER, None, by=OPERATOR)
+    staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add_staff("otto", StaffRole.OWNER, None, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
-        staff.change("olga", role=StaffRole.ADMIN, by=OPERATOR)
+        staff.change_staff("olga", role=StaffRole.ADMIN, by=OPERATOR)
 
 
 def test_nobody_switches_themselves_off(db):
-    staff.add("otto", StaffRole.OWNER, PASSWORD, by=OPERATOR)
-    olga = staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    staff.add_staff("otto", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    olga = staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="yourself"):
-        staff.change("olga", active=False, by=olga.actor)
+        staff.change_staff("olga", active=False, by=olga.actor)
 
 
 def test_the_console_applies_the_same_rules(console):
-    client, eve = console("admin"), staff.add("eve", StaffRole.VIEWER, PASSWORD, by=OPERATOR)
+    client, eve = console("admin"), staff.add_staff("eve", StaffRole.VIEWER, PASSWORD, by=OPERATOR)
     url = reverse("staff:person", args=[eve.pk])
     assert "valid choice" in client.post(url, {"role": "owner"}).text
     client.post(url, {"role": "member", "email": "eve@example.org"})
-    client.post(reverse("staff:switch_off", args=[eve.pk]))
+    agree(client, client.post(reverse("staff:switch_off", args=[eve.pk])))
     eve.refresh_from_db()
     assert (eve.role, eve.email, eve.is_active) == ("member", "eve@example.org", False)
 
-    olga = staff.add("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
+    olga = staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     refused = client.post(reverse("staff:person", args=[olga.pk]), {"role": "viewer"})
     assert "Only an owner" in refused.text
     for action in ("switch_off", "switch_on", "reset_password", "reset_device"):

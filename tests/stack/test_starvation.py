@@ -28,13 +28,15 @@ def test_slow_queries_past_the_limit_are_refused_and_the_console_answers(stack, 
     owner_page.goto(f"{stack.console_url}/sql/")
     token = owner_page.locator("[name=csrfmiddlewaretoken]").first.input_value()
     cookies = {each["name"]: each["value"] for each in owner_page.context.cookies()}
-    form = {"query": "select pg_sleep(29)", "csrfmiddlewaretoken": token}
+    forms = [
+        {"query": f"select {n}, pg_sleep(29)", "csrfmiddlewaretoken": token} for n in range(24)
+    ]
     with (
         httpx2.Client(base_url=stack.console_url, cookies=cookies, timeout=60) as client,
         ThreadPoolExecutor(24) as pool,
         stack.superuser("postgres") as operator,
     ):
-        sent = [pool.submit(client.post, "/sql/", data=form) for _ in range(24)]
+        sent = [pool.submit(client.post, "/sql/", data=form) for form in forms]
         for refused in islice(as_completed(sent), 22):
             assert "You have 2 queries under way" in refused.result().text
         assert client.get("/").status_code == client.get("/tables/").status_code == 200

@@ -224,7 +224,7 @@ def test_each_reviewer_sees_what_their_labels_allow(console):
 
     deleting = propose("DELETE FROM crm.items WHERE id = 77")
     assert seeing(deleting) == ["admin", "member"]
-    mia = staff.add("mia", StaffRole.MEMBER, PASSWORD, by=OPERATOR).actor
+    mia = staff.add_staff("mia", StaffRole.MEMBER, PASSWORD, by=OPERATOR).actor
     copying = propose("CREATE TABLE crm.copy AS SELECT code || '' AS c FROM crm.items", mia)
     assert "viewer" not in seeing(copying)
     assert seeing(propose("DELETE FROM crm.items WHERE code = 'k77'", mia)) == ["admin", "member"]

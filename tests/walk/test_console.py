@@ -13,7 +13,7 @@ from django.test import Client
 from django.urls import resolve, reverse
 from psycopg import sql
 
-from apps.console.accounts.models import Policy
+from apps.console.accounts.models import LoginPolicy
 from apps.core import postgres
 from apps.core.actors import StaffRole
 from apps.core.surfaces import Database, Role
@@ -84,7 +84,7 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
     assert contents() == before, "a GET changed something"
     for _, path in walked:
         assert status(client.post(path)) != 500, path
-        Policy.objects.all().delete()  # Or requiring two-step login would end the owner's walk.
+        LoginPolicy.objects.all().delete()  # Or requiring two-step login would end the walk.
 
     assert SESSION_KEY in client.session, "the walk lost its login"
     if role is StaffRole.VIEWER:

@@ -125,13 +125,13 @@ def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monk
 @pytest.mark.parametrize("change", [{"active": False}, {"role": StaffRole.VIEWER}])
 def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change):
     put("downloads/a.csv", "one")
-    maker = staff.add("mia", StaffRole.MEMBER, None, by=OPERATOR).actor
+    maker = staff.add_staff("mia", StaffRole.MEMBER, None, by=OPERATOR).actor
     theirs, operators = (
         downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=by)[0]
         for by in (maker, OPERATOR)
     )
     assert client.get(theirs).status_code == 200
-    staff.change("mia", **change, by=OPERATOR)
+    staff.change_staff("mia", **change, by=OPERATOR)
     assert (client.get(theirs).status_code, client.get(operators).status_code) == (403, 200)
 
 

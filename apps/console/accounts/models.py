@@ -11,10 +11,13 @@ def digest_of(secret: str) -> str:
     return sha256(secret.encode()).hexdigest()
 
 
-class Policy(models.Model):
+class LoginPolicy(models.Model):
     """One row at most."""
 
     requires_second_step = models.BooleanField(default=False)
+
+    class Meta:
+        db_table = "accounts_policy"
 
     def __str__(self) -> str:
         return "Login policy"
@@ -30,7 +33,7 @@ class RecoveryCode(models.Model):
         return f"A recovery code of {self.device.user}"
 
 
-class Purpose(models.TextChoices):
+class LinkPurpose(models.TextChoices):
     INVITATION = "invitation"
     RESET = "reset"
     FORGOTTEN = "forgotten"
@@ -40,7 +43,7 @@ class Link(models.Model):
     """Lets whoever holds it choose a person's password, once."""
 
     person = models.ForeignKey(Staff, models.CASCADE, related_name="links")
-    purpose = models.CharField(max_length=10, choices=Purpose)
+    purpose = models.CharField(max_length=10, choices=LinkPurpose)
     digest = models.CharField(max_length=64, unique=True)
     by = models.CharField(max_length=150)
     expires_at = models.DateTimeField()
@@ -50,7 +53,7 @@ class Link(models.Model):
 
     @property
     def is_invitation(self) -> bool:
-        return self.purpose == Purpose.INVITATION
+        return self.purpose == LinkPurpose.INVITATION
 
 
 class ResetRequest(models.Model):
@@ -61,3 +64,17 @@ class ResetRequest(models.Model):
 
     def __str__(self) -> str:
         return f"A request from {self.address}"
+
+
+class Submission(models.Model):
+    """A form that was sent. `apps.console.submissions` explains it."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    at = models.DateTimeField(auto_now_add=True)
+    #: Encrypted: the response to replay, or the fields of a form that is unsent.
+    sealed = models.TextField(blank=True)
+    #: Whose it is, if it came after their login had ended and so was not acted on.
+    unsent_by = models.ForeignKey(Staff, models.CASCADE, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"A form sent at {self.at}"

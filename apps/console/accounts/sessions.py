@@ -6,7 +6,9 @@ from datetime import timedelta
 from django.contrib import auth
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
+from django.middleware.csrf import _unmask_cipher_token  # type: ignore[attr-defined]
 from django.utils import timezone
+from django.utils.crypto import constant_time_compare, get_random_string, salted_hmac
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from apps.console.models import Staff
@@ -35,6 +37,7 @@ def awaited(request: HttpRequest) -> Staff | None:
 
 def log_in(request: HttpRequest, person: Staff, device: TOTPDevice | None) -> None:
     auth.login(request, person, _BACKEND)
+    sign_csrf_secret(request, person)
     request.session.pop(_WAITING, None)
     request.session[_PASSWORD_AT] = time.time()
     bind(request, device)
@@ -63,3 +66,20 @@ def end_all(person: Staff, *, but: str | None = None) -> None:
         if session.pk != but and session.get_decoded().get(auth.SESSION_KEY) == str(person.pk)
     ]
     Session.objects.filter(pk__in=theirs).delete()
+
+
+def sign_csrf_secret(request: HttpRequest, person: Staff) -> None:
+    """Make the CSRF secret name its person, so that a form says whose it is after the login."""
+    request.META["CSRF_COOKIE"] = _signed(get_random_string(16), person)
+    request.META["CSRF_COOKIE_NEEDS_UPDATE"] = True
+
+
+def token_owner(token: str) -> Staff | None:
+    """For whom the form with this masked CSRF token was rendered. It grants nothing."""
+    secret = _unmask_cipher_token(token) if token.isascii() and token.isalnum() else ""
+    people = Staff.objects.filter(is_active=True)
+    return next((p for p in people if constant_time_compare(secret, _signed(secret[:16], p))), None)
+
+
+def _signed(nonce: str, person: Staff) -> str:
+    return nonce + salted_hmac("csrf", f"{nonce}:{person.pk}", algorithm="sha256").hexdigest()[:16]

@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from django.contrib.sessions.backends.db import SessionStore
 from django.utils import timezone
 
-from apps.console import jobs
-from apps.console.accounts import forgotten
+from apps.console import jobs, staff, submissions
 from apps.console.accounts.models import Link, ResetRequest
 from apps.console.models import JobRun
 
@@ -16,6 +15,7 @@ def upkeep() -> Iterator[jobs.Job]:
 def _sweep(run: JobRun) -> str:
     now = timezone.now()
     SessionStore.clear_expired()
-    ResetRequest.objects.filter(created_at__lt=now - forgotten.WINDOW).delete()
+    submissions.sweep()
+    ResetRequest.objects.filter(created_at__lt=now - staff.WINDOW).delete()
     expired, _ = Link.objects.filter(expires_at__lt=now).delete()
     return f"Links that expired unused: {expired:,}."

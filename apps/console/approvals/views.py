@@ -23,7 +23,8 @@ REVIEW = "approvals/review.html"
 
 @staff_view()
 def review(request: HttpRequest, pk: int) -> HttpResponse:
-    asked, by = Request.objects.numbered(pk), actor(request)
+    by = actor(request)
+    asked = workflow.show_request(pk, by=by)
     form = ApprovalForm(asked, request.POST if request.method == "POST" else None)
     if form.is_bound:
         by.require(StaffRole.ADMIN, "approve a request")

@@ -227,11 +227,20 @@ def _prepare(request: Request) -> None:
 
 @action("list requests")
 def list_requests(
-    everything: bool = False, limit: Annotated[int, Field(ge=1, le=100_000)] = 200, *, by: Actor
+    everything: bool = False,
+    limit: Annotated[int, Field(ge=1, le=100_000)] = 200,
+    own: bool = False,
+    *,
+    by: Actor,
 ) -> list[Request]:
     """Newest first. Without `everything`, only those that are undecided."""
     found = Request.objects.all() if everything else Request.objects.filter(state__in=UNDECIDED)
-    return list(found[:limit])
+    return list((found.filter(asked_by=by.name) if own else found)[:limit])
+
+
+@action("see a request")
+def show_request(number: int, *, by: Actor) -> Request:
+    return Request.objects.numbered(number)
 
 
 @action("approve a request", role=StaffRole.ADMIN, agent=False)

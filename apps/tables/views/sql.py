@@ -8,6 +8,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from apps.console import submissions
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.terminal import cell_text
@@ -30,6 +31,7 @@ def run(request: HttpRequest) -> HttpResponse:
             if "propose" in request.POST:
                 return redirect(proposals.propose(proposals.ProposedSql(sql=query), by=by))
             if "preview" in request.POST:
+                submissions.allow_repeat(request)
                 tried = diffs.dry_run(
                     write, by=by, limit=PREVIEW_ROWS, with_digest=True, salt=query
                 )
@@ -39,6 +41,7 @@ def run(request: HttpRequest) -> HttpResponse:
                 # Writing is asked for each time.
                 form = SqlForm(initial={"query": query})
             else:
+                submissions.allow_repeat(request)
                 result = queries.read_sql(query, by=by)
     context = {
         "form": form,

@@ -7,7 +7,7 @@ from django_typer.management import command
 from typer import Option
 
 from apps.console import staff
-from apps.console.accounts import devices, links, mail, policy
+from apps.console.accounts import two_step
 from apps.console.models import Staff
 from apps.core.actors import StaffRole
 from apps.core.commands import BulkheadCommand
@@ -33,7 +33,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """Add a person. Example: bulkhead staff add ana --role admin"""
         by = self.begin(agent_may=False)
-        person = staff.add(name, role, _password(password_stdin), email=email, by=by)
+        person = staff.add_staff(name, role, _password(password_stdin), email=email, by=by)
         show(_describe(person), json, f"Added {person} as {person.role}.")
 
     @command()
@@ -45,22 +45,24 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Add a person who chooses their own password. Example: bulkhead staff invite ana"""
-        _hand_over(links.invite(name, role, email=email, by=self.begin(agent_may=False)), json)
+        _show_link(
+            staff.invite_staff(name, role, email=email, by=self.begin(agent_may=False)), json
+        )
 
     @command()
     def reset(self, name: str, json: Json = False) -> None:
         """Make a link for choosing a new password. Example: bulkhead staff reset ana"""
-        _hand_over(links.reset(name, by=self.begin(agent_may=False)), json)
+        _show_link(staff.reset_password(name, by=self.begin(agent_may=False)), json)
 
     @command("reset-two-step")
     def reset_two_step(self, name: str, json: Json = False) -> None:
         """Remove a lost authenticator app. Example: bulkhead staff reset-two-step ana"""
-        person = devices.reset(name, by=self.begin(agent_may=False))
+        person = two_step.reset_two_step(name, by=self.begin(agent_may=False))
         text = f"{person} can log in with the password and set up a new app."
         show(_describe(person), json, text)
 
     @command("two-step")
-    def two_step(
+    def require_two_step(
         self,
         required: Annotated[
             bool | None, Option("--required/--optional", help="For everyone.")
@@ -70,22 +72,21 @@ class Command(BulkheadCommand):
         """Show or set whether logins need a code. Example: bulkhead staff two-step --required"""
         by = self.begin(agent_may=False)
         if required is not None:
-            policy.set_required(required, by)
-        required = policy.is_required()
+            two_step.require_two_step(required, by=by)
+        required = two_step.is_required()
         text = f"Two-step login is {'required' if required else 'optional'}."
         show({"required": required}, json, text)
 
     @command()
     def first(self, json: Json = False) -> None:
         """Add an owner with a random password, if nobody is there. Example: bulkhead staff first"""
-        made = staff.add_first_owner(by=self.begin(agent_may=False))
-        if made is None:
+        password = staff.add_first_owner(by=self.begin(agent_may=False))
+        if password is None:
             hint = "Login:    as before; `bulkhead staff password NAME` sets a new password"
             show({"name": None, "password": None}, json, hint)
         else:
-            name, password = made[0].username, made[1]
-            text = f"Login:    {name}\nPassword: {password}  (shown only now)"
-            show({"name": name, "password": password}, json, text)
+            text = f"Login:    {staff.FIRST_NAME}\nPassword: {password}  (shown only now)"
+            show({"name": staff.FIRST_NAME, "password": password}, json, text)
 
     @command()
     def change(
@@ -98,7 +99,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """Change a person's role or shut them out. Example: bulkhead staff change ana --disable"""
         by = self.begin(agent_may=False)
-        person = staff.change(name, role=role, active=active, email=email, by=by)
+        person = staff.change_staff(name, role=role, active=active, email=email, by=by)
         state = "can" if person.is_active else "cannot"
         show(_describe(person), json, f"{person} is {person.role} and {state} log in.")
 
@@ -108,14 +109,13 @@ class Command(BulkheadCommand):
     ) -> None:
         """Set a password and lift a lockout. Example: bulkhead staff password ana"""
         by = self.begin(agent_may=False)
-        person = staff.change(name, password=_password(password_stdin), by=by)
+        person = staff.change_staff(name, password=_password(password_stdin), by=by)
         show(_describe(person), json, f"{person} has a new password.")
 
     @command("list")
     def list_staff(self, json: Json = False) -> None:
         """List everyone. Example: bulkhead staff list"""
-        self.begin(agent_may=False)
-        people = [_describe(person) for person in Staff.objects.all()]
+        people = [_describe(person) for person in staff.list_staff(by=self.begin(agent_may=False))]
         rows = [list(person.values()) for person in people]
         headers = ["name", "role", "email", "active", "invited", "two-step"]
         show({"staff": people}, json, lambda: print_table(headers, rows))
@@ -128,16 +128,14 @@ def _describe(person: Staff) -> dict[str, object]:
         "email": person.email,
         "active": person.is_active,
         "invited": not person.has_usable_password(),
-        "two_step": devices.of(person) is not None,
+        "two_step": two_step.device_of(person) is not None,
     }
 
 
-def _hand_over(issued: links.Issued, as_json: bool) -> None:
-    link, mailed = issued.link, False
-    try:
-        mailed = mail.send(issued)
-    except Refusal as refusal:
-        warn(str(refusal))
+def _show_link(issued: staff.IssuedLink, as_json: bool) -> None:
+    link, mailed = issued.link, issued.mailed
+    if issued.fault:
+        warn(issued.fault)
     lead = f"Mailed to {link.person.email}" if mailed else f"Give this link to {link.person}"
     until = timezone.localtime(link.expires_at)
     text = f"{lead}. It works once, until {until:%Y-%m-%d %H:%M %Z}:\n{issued.url}"

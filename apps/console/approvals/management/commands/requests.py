@@ -4,7 +4,6 @@ from django_typer.management import command
 from typer import Option
 
 from apps.console.approvals import kinds, workflow
-from apps.console.approvals.models import Request
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, cell_text, print_table, show
 
@@ -34,7 +33,7 @@ class Command(BulkheadCommand):
     def show_request(self, request: int, json: Json = False) -> None:
         """Show what a request would do. Example: bulkhead requests show 12"""
         by = self.begin()
-        asked = Request.objects.numbered(request)
+        asked = workflow.show_request(request, by=by)
         document = asked.summary()
         lines = [f"{name}: {cell_text(value)}" for name, value in document.items() if value]
         if not by.is_agent and asked.details is not None:

@@ -14,7 +14,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from apps.console.accounts import devices, forgotten, links, mail, recovery, sessions
+from apps.console import staff
+from apps.console.accounts import sessions, two_step
 from apps.console.accounts.forms import CodeForm, ForgottenForm, LoginForm, NewPasswordForm
 from apps.console.forms import refusals_shown_on
 from apps.console.middleware import client_address
@@ -43,7 +44,8 @@ def log_in(request: HttpRequest) -> HttpResponse:
     form = LoginForm(request, request.POST or None)
     if form.is_valid():
         return _after_password(request, form.get_user())
-    return page(request, "accounts/login.html", "Log in", {"form": form})
+    context = {"form": form, "has_unsent": destination(request).startswith("/unsent/")}
+    return page(request, "accounts/login.html", "Log in", context)
 
 
 @_open_view
@@ -53,9 +55,9 @@ def second_step(request: HttpRequest) -> HttpResponse:
         return redirect_to_login(destination(request))
     if form.is_valid():
         with refusals_shown_on(form):
-            device = devices.check(person, form.cleaned_data["code"])
+            device = two_step.check(person, form.cleaned_data["code"])
             sessions.log_in(request, person, device)
-            if (left := recovery.left(device)) <= FEW_CODES:
+            if (left := device.recovery_codes.count()) <= FEW_CODES:
                 few = f"You have {left} recovery code{pluralize(left)} left."
                 messages.warning(request, f"{few} Make new ones under My account.")
             return HttpResponseRedirect(destination(request))
@@ -66,11 +68,11 @@ def second_step(request: HttpRequest) -> HttpResponse:
 @_open_view
 def forgot(request: HttpRequest) -> HttpResponse:
     form = ForgottenForm(request.POST or None)
-    if mail.is_set_up() and form.is_valid():
+    if staff.sends_mail() and form.is_valid():
         with refusals_shown_on(form):
-            forgotten.ask(form.cleaned_data["name"], address=client_address(request))
+            staff.ask_for_reset(form.cleaned_data["name"], address=client_address(request))
             return redirect(f"{request.path}?sent")
-    context = {"form": form, "mails": mail.is_set_up(), "sent": "sent" in request.GET}
+    context = {"form": form, "mails": staff.sends_mail(), "sent": "sent" in request.GET}
     return page(request, "accounts/forgot.html", "Forgot your password?", context)
 
 
@@ -81,14 +83,16 @@ def follow_link(request: HttpRequest) -> HttpResponse:
         return page(request, "accounts/open_link.html", "Choose your password")
     token = request.POST.get("token", "")
     try:
-        link = links.find(token)
+        link = staff.find_link(token)
     except NotFound as reason:
         title, status = "This link does not work", HTTPStatus.NOT_FOUND
         return page(request, "accounts/open_link.html", title, {"reason": reason}, status=status)
     form = NewPasswordForm(request.POST if "new_password" in request.POST else None)
     if form.is_valid():
         with refusals_shown_on(form):
-            return _after_password(request, links.redeem(token, form.cleaned_data["new_password"]))
+            return _after_password(
+                request, staff.redeem_link(token, form.cleaned_data["new_password"])
+            )
     title = "Welcome" if link.is_invitation else "Choose a new password"
     context = {"form": form, "link": link, "token": token}
     return page(request, "accounts/choose_password.html", title, context)
@@ -101,7 +105,7 @@ def locked_out(request: HttpRequest, *details: Any) -> HttpResponse:
 
 
 def _after_password(request: HttpRequest, person: Staff) -> HttpResponse:
-    if devices.of(person):
+    if two_step.device_of(person):
         sessions.await_code(request, person)
         return redirect_to_login(destination(request), "accounts:second_step")
     sessions.log_in(request, person, None)

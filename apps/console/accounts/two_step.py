@@ -1,9 +1,10 @@
-"""A person's authenticator app: setting it up, checking its codes and taking it away."""
+"""Two-step login: authenticator apps, their recovery codes, and whether everyone must use one."""
 
 import re
 import time
 import unicodedata
 from base64 import b32encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 from textwrap import wrap
@@ -12,27 +13,33 @@ from urllib.parse import quote, urlencode, urlsplit
 import segno
 from django.conf import settings
 from django.db import transaction
-from django.urls import reverse
 from django.utils import timezone
+from django.utils.crypto import get_random_string
 from django.utils.timesince import timeuntil
 from django_otp.oath import TOTP
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from apps.console import staff
-from apps.console.accounts import policy, recovery
+from apps.console.accounts.models import LoginPolicy, RecoveryCode, digest_of
 from apps.console.models import Staff
-from apps.core.actors import Actor
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
-from apps.store import notifications
+from apps.store import notifications, switches
 
 #: After this many wrong codes in a row, the admins are told.
 SUSPICIOUS = 5
 _APP_CODE = re.compile(r"[0-9]{6}")
 
+RECOVERY_CODES = 10
+#: Crockford's 32 characters. Sixteen of them hold 80 bits.
+ALPHABET, LENGTH = "0123456789abcdefghjkmnpqrstvwxyz", 16
+_LOOKALIKES = str.maketrans("oil", "011")
+
 
 @dataclass(frozen=True)
-class Offer:
+class DeviceOffer:
     """A key that is no device until a code shows that an app holds it."""
 
     person: Staff
@@ -59,30 +66,52 @@ class Offer:
         return b32encode(bytes.fromhex(self.key)).decode()
 
 
-def of(person: Staff) -> TOTPDevice | None:
+def device_of(person: Staff) -> TOTPDevice | None:
     device: TOTPDevice | None = TOTPDevice.objects.filter(user=person).first()
     return device
 
 
-def enrol(offer: Offer, code: str, *, current_code: str = "") -> list[str]:
-    """Make the offer the person's one device, and give its recovery codes.
+def is_required() -> bool:
+    return LoginPolicy.objects.filter(requires_second_step=True).exists()
+
+
+@action("decide whether two-step login is required", role=StaffRole.OWNER, agent=False)
+def require_two_step(required: bool, *, by: Actor) -> None:
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        LoginPolicy.objects.update_or_create(pk=1, defaults={"requires_second_step": required})
+        switches.snapshot(by=by)
+
+
+def switch() -> Iterator[switches.Switch]:
+    yield switches.Switch(
+        "staff.two_step",
+        "Two-step login is required",
+        read=is_required,
+        write=lambda required, by: require_two_step(required, by=by),
+        initial=False,
+    )
+
+
+@action("set up two-step login", agent=False)
+def enrol_device(key: str, code: str, current_code: str = "", *, by: Actor) -> list[str]:
+    """Make an offer's key the person's one device, and give its recovery codes.
 
     To replace a device takes one of its codes as well.
     """
-    totp, code = TOTP(bytes.fromhex(offer.key)), _plain(code)
+    person, totp, code = staff.find(by.name), TOTP(bytes.fromhex(key)), _plain(code)
     totp.time = time.time()  # Held still, so that `t()` below is the step that matched.
     if not (_APP_CODE.fullmatch(code) and totp.verify(int(code), tolerance=1)):
         raise Refusal(
             "That is not the code for this key. Enter the six digits that the app shows now, "
             "and check that the phone's clock is right."
         )
-    if of(offer.person):
-        check(offer.person, current_code)
+    if device_of(person):
+        check(person, current_code)
     with transaction.atomic(using=Database.CONSOLE.alias):
-        person = Staff.objects.select_for_update().get(pk=offer.person.pk)
+        Staff.objects.select_for_update().get(pk=person.pk)
         TOTPDevice.objects.filter(user=person).delete()
-        device = TOTPDevice.objects.create(user=person, name="app", key=offer.key, last_t=totp.t())
-        return recovery.renew(device)
+        device = TOTPDevice.objects.create(user=person, name="app", key=key, last_t=totp.t())
+        return _renew_codes(device)
 
 
 def check(person: Staff, code: str) -> TOTPDevice:
@@ -109,25 +138,39 @@ def check(person: Staff, code: str) -> TOTPDevice:
     raise Refusal("That code is wrong, or has been used. Wait for the app's next one.")
 
 
-def renew_recovery_codes(person: Staff, code: str) -> list[str]:
-    return recovery.renew(check(person, code))
+@action("make new recovery codes", agent=False)
+def renew_recovery_codes(code: str, *, by: Actor) -> list[str]:
+    return _renew_codes(check(staff.find(by.name), code))
 
 
-def turn_off(person: Staff, code: str) -> None:
-    if policy.is_required():
+@action("turn two-step login off", agent=False)
+def turn_off_two_step(code: str, *, by: Actor) -> None:
+    if is_required():
         raise Refusal("An owner requires two-step login. You can move it to another app instead.")
-    check(person, code).delete()
+    check(staff.find(by.name), code).delete()
 
 
-def reset(name: str, *, by: Actor) -> Staff:
+@action("manage staff", role=StaffRole.ADMIN, agent=False)
+def reset_two_step(name: str, *, by: Actor) -> Staff:
     """Take away a lost device and its recovery codes, which also ends the person's sessions."""
     with transaction.atomic(using=Database.CONSOLE.alias):
-        person = staff.hold_other(name, by=by)
+        person = staff.lock_other(name, by)
         deleted, _ = TOTPDevice.objects.filter(user=person).delete()
         if not deleted:
             raise Refusal(f"{person} has not set up two-step login, so there is nothing to reset.")
         _tell_admins(person, f"{by.name} reset the two-step login of {person}")
     return person
+
+
+def _renew_codes(device: TOTPDevice) -> list[str]:
+    """Only their hashes are kept, so this is the one chance to show them."""
+    codes = [get_random_string(LENGTH, ALPHABET) for _ in range(RECOVERY_CODES)]
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        RecoveryCode.objects.filter(device=device).delete()
+        RecoveryCode.objects.bulk_create(
+            RecoveryCode(device=device, digest=digest_of(code)) for code in codes
+        )
+    return ["-".join(wrap(code, 4)) for code in codes]
 
 
 def _plain(code: str) -> str:
@@ -139,7 +182,9 @@ def _accepts(device: TOTPDevice, code: str) -> bool:
     """Wrong codes of both kinds count towards one pause, which doubles each time."""
     if _APP_CODE.fullmatch(code):
         return bool(device.verify_token(code))
-    if recovery.spend(device, code):
+    digest = digest_of(code.lower().translate(_LOOKALIKES))
+    spent, _ = RecoveryCode.objects.filter(device=device, digest=digest).delete()
+    if spent:
         device.throttle_reset()
         return True
     device.throttle_increment()
@@ -156,4 +201,4 @@ def _refuse_while_paused(device: TOTPDevice) -> None:
 
 
 def _tell_admins(person: Staff, title: str, body: str = "") -> None:
-    notifications.notify(title, body, link=reverse("staff:person", args=[person.pk]))
+    notifications.notify(title, body, link=person.get_absolute_url())
