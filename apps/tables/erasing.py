@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from django import db
 from django.utils import timezone
 
+from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database
@@ -31,22 +32,26 @@ class WholeCopy(NamedTuple):
     table_id: int | None
 
 
-def erase_change(change_id: int, *, by: Actor) -> None:
+@action("erase for good", role=StaffRole.ADMIN, agent=False)
+def erase_change(change_id: int, *, by: Actor, confirm: Confirm) -> None:
     """Erase the rows that a change removed or overwrote, and the tables that it trashed."""
-    by.require(StaffRole.ADMIN, "erase for good")
-    with connections.reading() as connection:
-        history.change(connection, change_id)
+    outcome = history.show_change(change_id, by=by).outcome
+    what = f"change {change_id} ({outcome})" if outcome else f"change {change_id}"
+    confirm(f"Erase what is kept of {what}, so that it can never be undone?")
     _call("erase_change(%s)", change_id)
 
 
-def erase_trashed(entry_id: int, *, by: Actor) -> None:
-    by.require(StaffRole.ADMIN, "erase for good")
+@action("erase for good", role=StaffRole.ADMIN, agent=False)
+def erase_trashed(entry_id: int, *, by: Actor, confirm: Confirm) -> TableName:
+    name = trash.entry(entry_id).table
+    confirm(f"Erase {name} as it is in the trash, with its past, for good?", entry_id)
     _call("erase_trash(%s)", entry_id)
+    return name
 
 
-def erase_table(name: TableName, *, by: Actor) -> None:
+@action("erase for good", role=StaffRole.ADMIN, agent=False)
+def erase_table(name: TableName, *, by: Actor, confirm: Confirm) -> None:
     """Erase all that is kept of a table's past. If the table still exists, its rows stay."""
-    by.require(StaffRole.ADMIN, "erase for good")
     with connections.reading() as connection:
         trashed = {entry.table for entry in trash.entries(connection)}
         table = catalog.find(connection, name)
@@ -54,6 +59,7 @@ def erase_table(name: TableName, *, by: Actor) -> None:
         raise NotFound(f"There is no table {name}, in the trash or out of it.")
     if name not in trashed and table and table.is_partition:
         raise Refusal(f"{name} is a partition. Erase the past of the table that it is part of.")
+    confirm(f"Erase all that is kept of {name}'s past, for good?")
     _call("erase_table(%s, %s)", name.app, name.name)
 
 

@@ -5,19 +5,21 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from psycopg.rows import class_row
-from pydantic import BaseModel, ConfigDict, Json
+from pydantic import BaseModel, ConfigDict, Field, Json
 
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
 from apps.core.text import counted
-from apps.tables import connections, objects
-from apps.tables.catalog import Table
+from apps.tables import catalog, connections, objects
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
+from apps.tables.names import TableName
 from apps.tables.objects import Alteration
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
@@ -65,6 +67,14 @@ _APPS = """
     WHERE change_id >= %(change)s GROUP BY name
     HAVING max(statement) > max(statement) FILTER (WHERE change_id = %(change)s) ORDER BY name
 """
+_SCHEMA_CHANGES = """
+    SELECT id, at, actor AS by, command, object, statement,
+           (SELECT id FROM bulkhead.change WHERE id = s.change_id) AS change
+    FROM bulkhead.schema_change s
+    WHERE (%(app)s::text IS NULL OR app = %(app)s)
+      AND (%(before)s::bigint IS NULL OR id < %(before)s)
+    ORDER BY id DESC LIMIT %(limit)s
+"""
 _IN_EFFECT = """
     SELECT DISTINCT conversation FROM bulkhead.change c
     WHERE conversation = ANY (%s::text[]) AND bulkhead.position_of(id) > 0
@@ -72,6 +82,9 @@ _IN_EFFECT = """
       AND NOT EXISTS (SELECT FROM bulkhead.reversal JOIN bulkhead.change o ON o.id = change_id
                       WHERE undo_id = c.id AND o.conversation = c.conversation)
 """
+
+PastId = Annotated[int, Field(ge=0, lt=2**63)]
+Limit = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class Effect(BaseModel, frozen=True, defer_build=True):
@@ -166,31 +179,58 @@ def summary_for(summary: str, mask: Mask) -> str:
     return summary if re.match(WORDED, summary) else mask.statement(summary)
 
 
-def changes(
-    connection: Connection,
+@action("list changes")
+def list_changes(
+    table: TableName | None = None,
+    conversation: str | None = None,
+    before: PastId | None = None,
+    limit: Limit = 50,
     *,
     by: Actor,
-    table: Table | None = None,
-    conversation: str | None = None,
-    before: int | None = None,
-    limit: int = 50,
 ) -> list[PastChange]:
     """The newest first. `before` is a change's id, for the next page."""
     mask = mask_of(by)
-    table_id = (table.id or 0) if table else None
-    found = _select(
-        connection, table=table_id, conversation=conversation, before=before, limit=limit
-    )
+    with connections.reading() as connection:
+        table_id = (catalog.table(connection, table).id or 0) if table else None
+        found = _select(
+            connection, table=table_id, conversation=conversation, before=before, limit=limit
+        )
     return [each.masked_by(mask) for each in found]
+
+
+@action("see a change")
+def show_change(change_id: int, *, by: Actor) -> PastChange:
+    """Who made it, and what it did in all. `diffs.show_diff` has its rows."""
+    with connections.reading() as connection:
+        found = change(connection, change_id)
+    return found.masked_by(mask_of(by))
+
+
+@action("list schema changes")
+def list_schema_changes(
+    app: str | None = None, before: PastId | None = None, limit: Limit = 50, *, by: Actor
+) -> list[SchemaChange]:
+    """The newest first."""
+    with connections.reading() as connection:
+        cursor = connection.cursor(row_factory=class_row(SchemaChange))
+        wanted = {"app": app, "before": before, "limit": limit}
+        found = cursor.execute(_SCHEMA_CHANGES, wanted).fetchall()
+    mask = mask_of(by)
+    return [replace(each, statement=mask.statement(each.statement)) for each in found]
 
 
 def change(connection: Connection, change_id: int) -> PastChange:
     for found in _select(connection, id=change_id) if abs(change_id) < 2**63 else ():
         return found
     raise NotFound(
-        f"There is no change {change_id}. `bulkhead changes` lists those of the last "
+        f"There is no change {change_id}. See {hints.command('changes')} for those of the last "
         f"{connections.undo_period().days} days."
     )
+
+
+def position_of(connection: Connection, change_id: int) -> int:
+    """Of its last write, in the order of all writes. It is 0 for a change that left no record."""
+    return int(next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))[0])
 
 
 def standing_since(
@@ -261,28 +301,6 @@ def apps_changed_after(connection: Connection, change_id: int) -> list[str]:
 def conversations_in_effect(connection: Connection, conversations: Collection[str]) -> set[str]:
     """Those that have a change which has not been undone."""
     return {found for (found,) in connection.execute(_IN_EFFECT, [list(conversations)])}
-
-
-def schema_changes(
-    connection: Connection,
-    *,
-    by: Actor,
-    app: str | None = None,
-    before: int | None = None,
-    limit: int = 50,
-) -> list[SchemaChange]:
-    query = """
-        SELECT id, at, actor AS by, command, object, statement,
-               (SELECT id FROM bulkhead.change WHERE id = s.change_id) AS change
-        FROM bulkhead.schema_change s
-        WHERE (%(app)s::text IS NULL OR app = %(app)s)
-          AND (%(before)s::bigint IS NULL OR id < %(before)s)
-        ORDER BY id DESC LIMIT %(limit)s
-    """
-    cursor = connection.cursor(row_factory=class_row(SchemaChange))
-    found = cursor.execute(query, {"app": app, "before": before, "limit": limit}).fetchall()
-    mask = mask_of(by)
-    return [replace(each, statement=mask.statement(each.statement)) for each in found]
 
 
 def _select(connection: Connection, **wanted: int | str | None) -> list[PastChange]:

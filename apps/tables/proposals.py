@@ -25,7 +25,7 @@ from apps.console.models import Staff
 from apps.core import hints, postgres
 from apps.core.actions import action
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.surfaces import Database, Role
 from apps.core.terminal import cell_text
 from apps.tables import (
@@ -49,7 +49,6 @@ from apps.tables.diffs.terminal import draw
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
 from apps.tables.names import ColumnName, TableName, parse_app
-from apps.tables.undo import rewind
 
 MAX_SECONDS = 600
 #: Of a file, as it is and compressed. A request holds 32 million characters.
@@ -187,7 +186,7 @@ class ProposedRewind(_Operation):
     change: ChangeId
 
     def run(self, by: Actor) -> None:
-        rewind.to_change(parse_app(self.app), self.change, by=by)
+        undoing.rewind(parse_app(self.app), self.change, by=by)
 
     def __str__(self) -> str:
         return f"Rewind {self.app} to change {self.change}"
@@ -321,7 +320,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
                     if not applied():
                         source.operation.run(proposer)
                 fault = "It would now change nothing."
-            except diffs.Moved:
+            except Outdated:
                 fault = "The rows have moved since it was shown, so it would now do something else."
             except Refusal as refusal:
                 fault = str(refusal)

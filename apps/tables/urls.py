@@ -7,7 +7,6 @@ from apps.tables.views import (
     rows,
     sql,
     structure,
-    undoing,
 )
 from apps.tables.views.frame import TableNameConverter
 
@@ -35,8 +34,8 @@ urlpatterns = [
     path("sql/", sql.run, name="sql"),
     path("changes/", changes.of_rows, name="changes"),
     path("changes/<int:change_id>/", changes.detail, name="change"),
-    path("changes/<int:change_id>/undo/", undoing.undo, name="undo"),
-    path("changes/rewind/", undoing.rewind_to, name="rewind"),
+    path("changes/<int:change_id>/undo/", changes.undo, name="undo"),
+    path("changes/rewind/", changes.rewind_to, name="rewind"),
     path("changes/<int:change_id>/erase/", changes.erase, name="erase"),
     path("changes/schema/", changes.of_schemas, name="schema_changes"),
     path("changes/safeguard/", structure.switch_safeguard, name="safeguard"),

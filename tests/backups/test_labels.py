@@ -1,6 +1,7 @@
 """A restore brings back no column more open than it has been since, or than it looks."""
 
 from apps.backups import single_table
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.tables import connections, erasing, trash
@@ -27,7 +28,7 @@ def test_a_backup_that_is_older_than_a_label_does_not_lower_it(run, home, back_u
     trash.drop_table(TableName("crm", "gone"), by=OPERATOR)
     with connections.reading() as connection:
         [entry] = trash.entries(connection)
-    erasing.erase_trashed(entry.id, by=OPERATOR)
+    erasing.erase_trashed(entry.id, by=OPERATOR, confirm=agreed)
 
     gone = single_table.restore(home, path, TableName("crm", "gone"), by=OPERATOR)
     assert labels_of(gone.table) == {"n": "confidential"}

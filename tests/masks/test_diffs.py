@@ -24,11 +24,11 @@ def test_placeholders_are_those_of_a_query(staff, run, change, settings):
     read = queries.read_sql("SELECT * FROM hr.staff ORDER BY id", by=VIEWER)
     made = change("DELETE FROM hr.staff")
 
-    [table] = diffs.stored(made, by=VIEWER).tables
+    [table] = diffs.show_diff(made, by=VIEWER).tables
 
     assert [tuple(row.before.values()) for row in table.rows] == [tuple(r) for r in read.rows]
     assert table.masked == ["fruit", "points", "tree", "at", "code"]
-    assert leaked(diffs.stored(made, by=MEMBER)) == list(CONFIDENTIAL)
+    assert leaked(diffs.show_diff(made, by=MEMBER)) == list(CONFIDENTIAL)
 
 
 @pytest.mark.parametrize(
@@ -46,16 +46,16 @@ def test_placeholders_are_those_of_a_query(staff, run, change, settings):
 def test_no_masked_value_shows(staff, change, script):
     made = change(script)
 
-    assert leaked(diffs.stored(made, by=OPERATOR))
-    assert not leaked(diffs.stored(made, by=VIEWER))
-    assert not leaked(diffs.stored(made, by=MEMBER), RESTRICTED)
+    assert leaked(diffs.show_diff(made, by=OPERATOR))
+    assert not leaked(diffs.show_diff(made, by=VIEWER))
+    assert not leaked(diffs.show_diff(made, by=MEMBER), RESTRICTED)
 
 
 def test_values_from_before_a_label_was_lowered_stay_masked(staff, change):
     made = change("UPDATE hr.staff SET tree = NULL")
     label("hr.staff.tree", "internal")
 
-    assert not leaked(diffs.stored(made, by=MEMBER), RESTRICTED)
+    assert not leaked(diffs.show_diff(made, by=MEMBER), RESTRICTED)
 
 
 def test_a_table_that_was_dropped_unscreened_is_judged_by_its_values(run, change):
@@ -63,7 +63,7 @@ def test_a_table_that_was_dropped_unscreened_is_judged_by_its_values(run, change
     run("INSERT INTO crm.t SELECT n || 'ann@example.com' FROM generate_series(1, 9) n")
     made = change("DROP TABLE crm.t")
 
-    assert "example.com" not in repr(diffs.stored(made, by=VIEWER))
+    assert "example.com" not in repr(diffs.show_diff(made, by=VIEWER))
 
 
 def test_a_revealed_column_shows_and_raises_the_label(staff, change, settings, request):
@@ -71,7 +71,7 @@ def test_a_revealed_column_shows_and_raises_the_label(staff, change, settings, r
     made = change("DELETE FROM hr.staff")
     request.getfixturevalue("as_agent")
 
-    diff = diffs.stored(made, by=AGENT)
+    diff = diffs.show_diff(made, by=AGENT)
 
     assert (leaked(diff), diff.label) == (["quince", "medlar"], Label.CONFIDENTIAL)
 
@@ -84,7 +84,7 @@ def test_the_agents_dry_run_is_masked_as_its_diff(write):
 
     assert not leaked(found)
     with diffs.expecting(found.digest):
-        assert diffs.stored(action().change, by=AGENT) == found.diff
+        assert diffs.show_diff(action().change, by=AGENT) == found.diff
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.store import installation, lineage
@@ -117,7 +118,7 @@ def test_a_new_table_of_the_old_name_inherits_nothing(take, run, console):
     assert (files(page()), page().state) == (["a"], "trashed")
     assert Ancestry(installation.current()).tables() == {}
 
-    erasing.erase_table(SALES, by=OPERATOR)
+    erasing.erase_table(SALES, by=OPERATOR, confirm=agreed)
     assert (files(page()), page().state) == (["a"], "gone")
     assert "no longer exists" in console("viewer").get(reverse("store:lineage", args=["news"])).text
 

@@ -9,13 +9,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console.models import Work
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Account
 from apps.tables import erasing, labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.templatetags.changes import link_changes
-from apps.tables.views import undoing
+from apps.tables.views import changes as change_views
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_a_viewer_gets_masks_and_no_way_to_act(member, console, change):
 
 def test_an_erased_change_shows_no_row(member, change):
     made = change("DELETE FROM crm.items WHERE id = 1")
-    erasing.erase_change(made, by=OPERATOR)
+    erasing.erase_change(made, by=OPERATOR, confirm=agreed)
 
     page = member.get(to("change", made)).text
 
@@ -130,7 +131,7 @@ def test_a_refused_undo_links_to_what_is_in_its_way(member, change):
 def test_a_large_preview_is_worked_out_by_the_queue(
     member, change, prices, drain_queue, monkeypatch
 ):
-    monkeypatch.setattr(undoing, "MAX_AT_ONCE", 10)
+    monkeypatch.setattr(change_views, "MAX_AT_ONCE", 10)
     made = change("UPDATE crm.items SET price = 0")
     assert 'name="count"' in member.get(to("undo", made)).text
 

@@ -270,7 +270,8 @@ def test_a_table_is_dropped_restored_and_erased(member, console, run):
     assert len(run("TABLE crm.marks")) == 3
 
     member.post(url("drop", "crm.marks"))
-    console("admin").post(reverse("tables:erase_trashed", args=[entry()]))
+    admin, erase = console("admin"), reverse("tables:erase_trashed", args=[entry()])
+    admin.post(erase, {"confirmed": admin.get(erase).context["digest"]})
     assert "The trash is empty" in member.get(reverse("tables:trash")).text
     assert "CREATE TYPE" in member.get(reverse("tables:schema_changes")).text
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import connections, erasing, history, queries
@@ -46,8 +47,7 @@ def test_changes_say_who_did_what(run, change):
         run("DELETE FROM crm.lines; SELECT 1 / 0")
     queries.write_sql("UPDATE crm.orders SET note = ''", by=Actor("ana", StaffRole.MEMBER))
 
-    with connections.reading() as connection:
-        newest, earlier = history.changes(connection, by=OPERATOR, limit=2)
+    newest, earlier = history.list_changes(by=OPERATOR, limit=2)
 
     assert (newest.by, list(map(str, newest.effects))) == ("ana", ["updated 2 rows in crm.orders"])
     assert (earlier.by, earlier.summary) == ("agent", "DELETE FROM crm.orders WHERE id = 2")
@@ -62,9 +62,9 @@ def test_erasing_leaves_no_trace_of_the_values(run, change):
     run(SHOP)
     mistaken = change("DELETE FROM crm.orders WHERE note = 'two'")
     with pytest.raises(NotAllowed):
-        erasing.erase_change(mistaken, by=Actor("ana", StaffRole.MEMBER))
+        erasing.erase_change(mistaken, by=Actor("ana", StaffRole.MEMBER), confirm=agreed)
 
-    erasing.erase_change(mistaken, by=OPERATOR)
+    erasing.erase_change(mistaken, by=OPERATOR, confirm=agreed)
 
     assert run("SELECT FROM bulkhead.chunk WHERE lines::text ~ 'two'") == []
     assert run(f"SELECT summary FROM bulkhead.change WHERE id = {mistaken}") == [("",)]

@@ -4,6 +4,7 @@ from random import Random
 import pytest
 from django.urls import reverse
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, labels, queries, row_history
@@ -28,19 +29,19 @@ def made(change):
 
 
 def told(*key, by=OPERATOR, table=ITEMS):
-    past = row_history.history_of(table, key[0] if key[0][0] == "{" else key, by=by)
+    past = row_history.show_row_history(table, key[0] if key[0][0] == "{" else key, by=by)
     return [(version.action, version.in_words) for version in past.versions]
 
 
 def revert(key, version, by=OPERATOR):
-    digest = row_history.plan(ITEMS, [key], version, by=by).digest
-    return row_history.revert(ITEMS, [key], version, digest=digest, by=by)
+    digest = row_history.preview_revert(ITEMS, [key], version, by=by).digest
+    return row_history.revert_row(ITEMS, [key], version, digest=digest, by=by)
 
 
 def test_it_says_who_changed_what_and_going_back_can_be_undone(made, change, run):
     bulk = change("UPDATE crm.items SET price = price * 10")
     queries.write_sql("UPDATE crm.items SET kind = 'nib' WHERE id = 1", by=MEMBER)
-    versions = row_history.history_of(ITEMS, ["1"], by=OPERATOR).versions
+    versions = row_history.show_row_history(ITEMS, ["1"], by=OPERATOR).versions
     assert [(v.by, v.action, v.in_words) for v in versions] == [
         ("mia", "updated", "kind: pen → nib"),
         ("agent", "updated", "price: 2 → 20"),
@@ -59,10 +60,10 @@ def test_it_says_who_changed_what_and_going_back_can_be_undone(made, change, run
 
 def test_going_back_is_refused_if_the_row_has_moved_and_happens_once(made, run):
     run("UPDATE crm.items SET price = 5 WHERE id = 1")
-    shown = row_history.plan(ITEMS, ["1"], made, by=MEMBER)
+    shown = row_history.preview_revert(ITEMS, ["1"], made, by=MEMBER)
     run("UPDATE crm.items SET price = 6 WHERE id = 1")
     with pytest.raises(Refusal, match="changed since you were shown"):
-        row_history.revert(ITEMS, ["1"], made, digest=shown.digest, by=MEMBER)
+        row_history.revert_row(ITEMS, ["1"], made, digest=shown.digest, by=MEMBER)
     revert("1", made, MEMBER)
     with pytest.raises(Refusal, match="already"):
         revert("1", made)
@@ -107,7 +108,7 @@ def test_any_text_can_be_a_key_in_any_place(run, agent_sql, key):
     agent_sql.execute(insert, [key, "other"])
     run("UPDATE crm.items SET n = 1")
     run("DELETE FROM crm.items")
-    past = row_history.history_of(ITEMS, [key, "2020-01-01 12:00+02"], by=OPERATOR)
+    past = row_history.show_row_history(ITEMS, [key, "2020-01-01 12:00+02"], by=OPERATOR)
     assert [(v.action, v.row and v.row["a"]) for v in past.versions] == [
         ("deleted", None),
         ("updated", "x,"),
@@ -125,7 +126,7 @@ def test_renamed_added_and_rewritten_columns(made, run):
         ("column rewritten", "price: 2.5"),
         ("updated", "sort: pen → nib\nprice: 2 → 250"),
     ]
-    assert row_history.plan(ITEMS, ["1"], made, by=OPERATOR).unknown == ["price", "stock"]
+    assert row_history.preview_revert(ITEMS, ["1"], made, by=OPERATOR).unknown == ["price", "stock"]
     revert("1", made)
     assert run("SELECT * FROM crm.items WHERE id = 1") == [(1, "pen", 2.5, 7)]
 
@@ -162,17 +163,19 @@ def test_a_row_with_no_key_is_followed_by_its_values(run):
         ("updated", "n: 1 → 2"),
         ("inserted", "kind: pen\nn: 1"),
     ]
-    assert "has no key" in row_history.history_of(ITEMS, address, by=OPERATOR).notes[0]
+    assert "has no key" in row_history.show_row_history(ITEMS, address, by=OPERATOR).notes[0]
 
 
 def test_nothing_is_claimed_across_an_erased_or_expired_change(made, change, run):
-    erasing.erase_change(change("UPDATE crm.items SET kind = 'secret'"), by=OPERATOR)
-    past = row_history.history_of(ITEMS, ["1"], by=OPERATOR)
+    erasing.erase_change(
+        change("UPDATE crm.items SET kind = 'secret'"), by=OPERATOR, confirm=agreed
+    )
+    past = row_history.show_row_history(ITEMS, ["1"], by=OPERATOR)
     assert [version.row for version in past.versions] == [{"id": "1"}]
     assert "erased" in past.notes[0]
     erasing._call("expire(now())")
     run("UPDATE crm.items SET price = 0")
-    past = row_history.history_of(ITEMS, ["1"], by=OPERATOR)
+    past = row_history.show_row_history(ITEMS, ["1"], by=OPERATOR)
     assert [version.action for version in past.versions] == ["updated", "earlier"]
     assert "Nothing older is known" in past.notes[0]
     revert("1", 0)
@@ -187,7 +190,7 @@ def test_a_masked_reader_gets_placeholders_and_cannot_probe_a_key(made, change, 
     ).rows
     run("UPDATE crm.items SET kind = 'nib' WHERE id = 1")
     for _ in ("there", "deleted"):
-        past = row_history.history_of(ITEMS, [key], by=VIEWER)
+        past = row_history.show_row_history(ITEMS, [key], by=VIEWER)
         assert past.versions[-1].row == {"id": key, "kind": kind, "price": "2"}
         assert "nib" not in str(past)
         refusals = set()
@@ -197,7 +200,7 @@ def test_a_masked_reader_gets_placeholders_and_cannot_probe_a_key(made, change, 
             refusals.add(str(refused.value))
         assert len(refusals) == 1
         run("DELETE FROM crm.items WHERE id = 1")
-    assert "pen" not in str(row_history.plan(ITEMS, [key], made, by=MEMBER))
+    assert "pen" not in str(row_history.preview_revert(ITEMS, [key], made, by=MEMBER))
     revert(key, made, MEMBER)
     assert run("SELECT * FROM crm.items WHERE id = 1") == [(1, "pen", 2)]
 
@@ -246,7 +249,7 @@ def test_each_version_is_what_the_table_held_then(made, change, run, seed):
         number = change(script)
         held[number] = run("SELECT id::text, kind, price::text, tag::text FROM crm.items")
     for row in held[number]:
-        versions = row_history.history_of(ITEMS, [row[0]], by=OPERATOR).versions
+        versions = row_history.show_row_history(ITEMS, [row[0]], by=OPERATOR).versions
         states = [(n, each) for n in held for each in held[n] if each[3] == row[3]]
         expected = [now for then, now in pairwise([(0, ()), *states]) if then[1] != now[1]]
         own = [v for v in versions if v.row and v.row.get("tag") == row[3]]

@@ -6,6 +6,7 @@ import pytest
 from psycopg import errors
 
 from apps.core import lock_waits
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
@@ -170,7 +171,9 @@ def test_no_login_that_runs_others_sql_can_read_or_clear_the_queue(login, role):
 
 def test_erasing_a_change_reaches_the_statement_in_the_queue(run, change, login):
     run("CREATE TABLE crm.t (note text)")
-    erasing.erase_change(change("INSERT INTO crm.t VALUES ('forget me')"), by=OPERATOR)
+    erasing.erase_change(
+        change("INSERT INTO crm.t VALUES ('forget me')"), by=OPERATOR, confirm=agreed
+    )
     query = "SELECT count(*) FROM bulkhead.evidence WHERE statement ~ 'forget me'"
     assert login(Role.OWNER).execute(query).fetchone() == (0,)
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Role
@@ -134,7 +135,7 @@ def test_the_trash_is_erased_for_good(leads, run, monkeypatch, how):
         erasing.expire()
         erasing.expire_trash(erasing.overdue_trash())
     else:
-        erasing.erase_table(LEADS, by=OPERATOR)
+        erasing.erase_table(LEADS, by=OPERATOR, confirm=agreed)
 
     assert run("SELECT FROM pg_class WHERE relname = 'leads'") == []
     with pytest.raises(NotFound, match="not in the trash"):
@@ -202,4 +203,4 @@ def test_a_partition_has_no_past_of_its_own_to_erase(run):
     """)
 
     with pytest.raises(Refusal, match="is a partition"):
-        erasing.erase_table(TableName("crm", "rest"), by=OPERATOR)
+        erasing.erase_table(TableName("crm", "rest"), by=OPERATOR, confirm=agreed)

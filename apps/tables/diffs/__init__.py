@@ -1,19 +1,21 @@
 """What a change did, or is about to do: its rows before and after, and its schema's difference.
 
-`stored` is for a change that has committed. `pending` and `digest` are for one that is still open,
-and are called under `sessions.inspecting`. `dry_run` and `expecting` do that for any action.
+`show_diff` is for a change that has committed. `pending` and `digest` are for one that is open,
+and are called under `connections.inspecting`. `dry_run` and `expecting` do that for any action.
 """
 
 import hmac
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from psycopg import IsolationLevel
+from pydantic import Field
 
+from apps.core.actions import action
 from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import connections, history, masks, screening
@@ -23,7 +25,7 @@ from apps.tables.diffs import fingerprints, masking, rows, schema, tables
 from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
 from apps.tables.masks import Mask
 
-__all__ = ["ColumnSummary", "Diff", "DryRun", "Moved", "Row", "TableDiff"]
+__all__ = ["ColumnSummary", "Diff", "DryRun", "Row", "TableDiff"]
 
 #: Of each table.
 DEFAULT_ROWS = 1_000
@@ -65,17 +67,14 @@ class DryRun:
     notes: list[str] = field(default_factory=list)
 
 
-class Moved(Refusal):
-    """An action would now do something other than what was shown."""
-
-
-def stored(
+@action("see a change")
+def show_diff(
     change_id: int,
+    limit: Annotated[int, Field(ge=0)] = DEFAULT_ROWS,
+    offset: Annotated[int, Field(ge=0, lt=2**62)] = 0,
+    table_id: int | None = None,
     *,
     by: Actor,
-    limit: int = DEFAULT_ROWS,
-    offset: int = 0,
-    table_id: int | None = None,
 ) -> Diff:
     """`offset` passes over the first rows of each table. `table_id` leaves the other tables out."""
     with connections.connected(Role.READER, Role.READER, seconds=MAX_SECONDS) as connection:
@@ -93,7 +92,7 @@ def stored(
 
 
 def pending(change: OpenChange, *, by: Actor, limit: int = DEFAULT_ROWS) -> Diff:
-    """What `stored` will give `by`, less what screening has yet to judge. It changes nothing."""
+    """What `show_diff` will give `by`, less what screening has yet to judge. It changes nothing."""
     with _looking(change.connection) as connection:
         found = tables.touched(connection, change.id, by)
         rules = masking.Rules.before_commit(change, found, by)
@@ -116,7 +115,7 @@ def digest(change: OpenChange, salt: str = "") -> str:
 
 
 def dry_run(
-    action: Callable[[], object],
+    write: Callable[[], object],
     *,
     by: Actor,
     limit: int = DEFAULT_ROWS,
@@ -132,7 +131,7 @@ def dry_run(
 
     if not masks.sees_everything(by):
         screening.screen()
-    return connections.rolled_back(action, look) or DryRun(Diff([], []))
+    return connections.rolled_back(write, look) or DryRun(Diff([], []))
 
 
 @contextmanager
@@ -141,7 +140,7 @@ def expecting(shown: str, salt: str = "") -> Iterator[None]:
 
     def compare(change: OpenChange) -> None:
         if not hmac.compare_digest(digest(change, salt).encode(), shown.encode(errors="replace")):
-            raise Moved(
+            raise Outdated(
                 "Nothing was changed, because the data has moved since the preview, and this "
                 "would now do something else. Look at it again."
             )

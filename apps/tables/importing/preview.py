@@ -15,7 +15,7 @@ from psycopg import sql
 from pydantic import BaseModel
 
 from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.progress import Progress
 from apps.tables import catalog, connections, diffs, masks, rises, screening
 from apps.tables.catalog import Label
@@ -168,7 +168,7 @@ def expecting(shown: ImportPreview) -> Iterator[None]:
     def compare(change: connections.OpenChange) -> None:
         (now,) = next(change.connection.execute(_OTHER_CHANGES, [change.id]))
         if now != shown.last_change and not hmac.compare_digest(diffs.digest(change), shown.digest):
-            raise diffs.Moved(
+            raise Outdated(
                 "Nothing was loaded, because the table has changed since the preview, and the "
                 "import would now do something else."
             )

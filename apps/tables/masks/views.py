@@ -13,6 +13,7 @@ from typing import Any, Literal
 import psycopg
 from psycopg import errors, sql
 
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.postgres import Connection
@@ -163,7 +164,7 @@ class MaskViews:
         return NotAllowed(f"{misuse.explain(what, masked)} {self._way_out(masked[0])}")
 
     def _way_out(self, column: str) -> str:
-        ask = f"`bulkhead table reveal {column}` asks an admin to show one."
+        ask = f"{hints.command('table reveal', column)} asks an admin to show one."
         return ask if self.by.is_agent else "An admin sees the values."
 
     def _mask(self, names: list[TableName], purpose: str) -> list[tuple[Any, ...]]:

@@ -1,17 +1,21 @@
 """A row's history, and the way back to any version of it."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
+from typing import Annotated
 
 from django.conf import settings
 from psycopg import sql
+from pydantic import Field
 
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import NotAllowed, NotFound, Refusal
+from apps.core.errors import NotAllowed, NotFound, Outdated, Refusal
 from apps.core.jsonable import dumps
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
@@ -22,8 +26,6 @@ from apps.tables.row_history.lookup import Row, find
 from apps.tables.row_history.records import Cells
 from apps.tables.row_history.versions import NOW, Action, Step
 from apps.tables.rows import actions as row_actions
-
-__all__ = ["History", "Reversion", "Version", "history_of", "plan", "revert"]
 
 DEFAULT_VERSIONS, MAX_VERSIONS = 50, 10_000
 _CHANGES = """
@@ -103,8 +105,13 @@ class Reversion:
         return "\n".join([*map(str, self.cells), *[self.caveat] * bool(self.unknown)])
 
 
-def history_of(
-    name: TableName, key: str | Sequence[str], *, by: Actor, limit: int = DEFAULT_VERSIONS
+@action("see a row's history")
+def show_row_history(
+    name: TableName,
+    key: str | list[str],
+    limit: Annotated[int, Field(ge=1, le=MAX_VERSIONS)] = DEFAULT_VERSIONS,
+    *,
+    by: Actor,
 ) -> History:
     """`key` is the row's address, or the values of the key's columns, as `by` sees them."""
     with _reading() as connection:
@@ -128,24 +135,26 @@ def history_of(
         return History(str(name), row.cells is not None, versions, truncated, row.masked, notes)
 
 
-def plan(name: TableName, key: str | Sequence[str], version: int, *, by: Actor) -> Reversion:
-    _require_right(by)
+@action("change tables", role=StaffRole.MEMBER)
+def preview_revert(name: TableName, key: str | list[str], version: int, *, by: Actor) -> Reversion:
+    _require_shell_of_agent(by)
     with _reading() as connection:
         return _plan(find(connection, name, key, by=by), version)
 
 
-def revert(
-    name: TableName, key: str | Sequence[str], version: int, *, digest: str, by: Actor
+@action("change tables", role=StaffRole.MEMBER)
+def revert_row(
+    name: TableName, key: str | list[str], version: int, digest: str, *, by: Actor
 ) -> row_actions.EditedRows:
     """Give the row the values of that version, if that still does what `digest` was shown for."""
-    _require_right(by)
+    _require_shell_of_agent(by)
     screening.screen()
     summary = f"Revert a row of {name} to " + (f"change {version}" if version else "its oldest")
     with connections.changing(by, summary, seconds=row_actions.MAX_SECONDS) as change:
         row = find(change.connection, name, key, by=by, lock=True)
         planned = _plan(row, version)
         if planned.digest != digest:
-            raise Refusal("The row has changed since you were shown this. Look at it again.")
+            raise Outdated("The row has changed since you were shown this. Look at it again.")
         names = sql.SQL(", ").join(map(sql.Identifier, planned.values))
         values = sql.SQL(", ").join(map(sql.Literal, planned.values.values()))
         statement = sql.SQL(
@@ -157,10 +166,10 @@ def revert(
         return row_actions.described(change)
 
 
-def _require_right(by: Actor) -> None:
-    by.require(StaffRole.MEMBER, "change tables")
+def _require_shell_of_agent(by: Actor) -> None:
     if by.is_agent and not by.has_shell:
-        raise NotAllowed("The agent can take back only its own changes. Use `bulkhead undo`.")
+        undoing = hints.command("undo")
+        raise NotAllowed(f"The agent can take back only its own changes. Use {undoing}.")
 
 
 @contextmanager

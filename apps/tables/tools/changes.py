@@ -6,35 +6,34 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
-from apps.core.errors import Refusal
+from apps.core.errors import NotFound, Refusal
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
-from apps.tables import catalog, connections, diffs, history, proposals, trash
+from apps.tables import connections, diffs, history, proposals, trash
 from apps.tables import undo as undoing
 from apps.tables.names import TableName, parse_app
 from apps.tables.tools import writes
 from apps.tables.tools.writes import Changed, DryRun
-from apps.tables.undo import rewind as rewinding
 
 ChangeId = Annotated[int, Field(description="The id that the change returned.")]
 LISTED, EFFECTS = 20, 5
 
 
-class Changes(ToolResult):
+class ChangesReply(ToolResult):
     changes: list[dict[str, Any]]
     trash: list[dict[str, Any]]
     #: The `before` of the next page.
     older: int | None
 
 
-class Difference(ToolResult):
+class DiffReply(ToolResult):
     tables: list[dict[str, Any]]
     schema_changes: list[str] = Field(serialization_alias="schema", validation_alias="schema")
     #: How many more tables and lines of the schema there are.
     left_out: int
 
 
-class Undone(Changed):
+class UndoReply(Changed):
     restored: int = 0
     notes: list[str] = []
     #: The changes that were taken back.
@@ -46,7 +45,7 @@ def list_changes(
     table: Annotated[str | None, Field(description="Only those of this APP.NAME.")] = None,
     own: Annotated[bool, Field(description="Only those of this conversation.")] = False,
     before: Annotated[int | None, Field(ge=1, lt=2**63, description="For older ones.")] = None,
-) -> Changes:
+) -> ChangesReply:
     """List the latest changes of the internal tables, by anyone, and the tables in the trash.
 
     `diff` shows one. You can take back those whose `by` is "agent". Statements are other
@@ -56,17 +55,14 @@ def list_changes(
     toolkit.mark_read("internal")
     with connections.reading() as connection:
         trashed = [each for each in trash.entries(connection) if name in (None, each.table)]
-        wanted = name and catalog.find(connection, name)
-        if name and not wanted and not trashed:
-            catalog.table(connection, name)
-        found = history.changes(
-            connection,
-            by=by,
-            table=wanted or None,
-            conversation=by.conversation if own else None,
-            before=before,
-            limit=0 if name and not wanted else LISTED + 1,
+    try:
+        found = history.list_changes(
+            name, by.conversation if own else None, before, LISTED + 1, by=by
         )
+    except NotFound:
+        if not trashed:
+            raise
+        found = []
     listed = [_listed(each, by.conversation) for each in found[:LISTED]]
     facts = ("is_copy", "change", "by", "at", "kept_until")
     entries = [
@@ -74,7 +70,7 @@ def list_changes(
         for each in trashed[:LISTED]
     ]
     latest = f", of which the latest {LISTED} are listed" * (len(trashed) > LISTED)
-    return Changes(
+    return ChangesReply(
         summary=f"{counted(len(listed), 'change')}. {len(trashed):,} in the trash{latest}.",
         changes=jsonable(listed),
         trash=jsonable(entries),
@@ -87,20 +83,19 @@ def diff(
     change: ChangeId,
     limit: Annotated[int, Field(ge=0, le=200, description="The most rows of each table.")] = 20,
     offset: Annotated[int, Field(ge=0, lt=2**62, description="How many rows to pass over.")] = 0,
-) -> Difference:
+) -> DiffReply:
     """Show what a change did: rows before and after, counts by column, and the schema's difference.
 
     Masked columns come as placeholders. Fewer rows than `limit` come if more would not fit.
     """
-    found = diffs.stored(change, by=toolkit.actor(), limit=limit, offset=offset)
-    with connections.reading() as connection:
-        is_erased = history.change(connection, change).erased
+    found = diffs.show_diff(change, by=toolkit.actor(), limit=limit, offset=offset)
+    is_erased = history.show_change(change, by=toolkit.actor()).erased
     summary = "Its rows are no longer kept." if is_erased else writes.in_words(found)
-    return Difference.model_validate(writes.shown(found) | {"summary": summary})
+    return DiffReply.model_validate(writes.shown(found) | {"summary": summary})
 
 
 @toolkit.changes_data
-def undo(change: ChangeId, dry_run: DryRun = False) -> Undone:
+def undo(change: ChangeId, dry_run: DryRun = False) -> UndoReply:
     """Take one of your changes back, of rows or of a schema: a DROP or a TRUNCATE too.
 
     Cells that have changed since are left alone, and another undo tries those again. An undo is a
@@ -121,7 +116,7 @@ def rewind(
     app: Annotated[str | None, Field(description="With `to`: the app to put back.")] = None,
     to: Annotated[int | None, Field(description="The last change that is to stay.")] = None,
     dry_run: DryRun = False,
-) -> Undone:
+) -> UndoReply:
     """Take back many of your changes as one: all of them, or none.
 
     With no `app`, it is all that this conversation has changed. With `app` and `to`, the app is put
@@ -130,11 +125,11 @@ def rewind(
     by = toolkit.actor()
     if app is None and to is None:
         done = writes.attempt(
-            lambda: rewinding.conversation(by.conversation, by=by), None, dry_run=dry_run
+            lambda: undoing.rewind(conversation=by.conversation, by=by), None, dry_run=dry_run
         )
     elif app is not None and to is not None:
         done = writes.attempt(
-            lambda: rewinding.to_change(parse_app(app), to, by=by),
+            lambda: undoing.rewind(parse_app(app), to, by=by),
             lambda: proposals.ProposedRewind(app=app, change=to),
             dry_run=dry_run,
         )
@@ -143,10 +138,10 @@ def rewind(
     return _undone(done)
 
 
-def _undone(done: undoing.Undone | Changed) -> Undone:
+def _undone(done: undoing.Undone | Changed) -> UndoReply:
     if isinstance(done, Changed):
-        return Undone(**dict(done))
-    return Undone(
+        return UndoReply(**dict(done))
+    return UndoReply(
         summary=done.summary,
         restored=done.restored,
         notes=done.notes,

@@ -4,13 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
 from itertools import groupby
 
 import psycopg
 from psycopg import errors
 
-from apps.core.actors import Actor
-from apps.core.errors import Refusal
+from apps.core import hints
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import InvalidInput, Refusal
 from apps.core.hooks import Hook
 from apps.core.postgres import Connection
 from apps.core.text import counted
@@ -18,10 +22,8 @@ from apps.tables import connections, history, masks, objects, schema_restore, sc
 from apps.tables.history import Moment
 from apps.tables.masks import exposure, schema_changes
 from apps.tables.masks.exposure import Exposure
-from apps.tables.undo import phases, rows, whole_tables
+from apps.tables.undo import phases, rewinds, rows, whole_tables
 from apps.tables.undo.plan import Conflict, Run
-
-__all__ = ["Conflict", "Undone", "take_back", "undo"]
 
 _STATEMENTS = "SELECT DISTINCT statement FROM bulkhead.chunk WHERE change_id = %s"
 _ONLY_ROWS = """
@@ -106,14 +108,45 @@ class Undone:
         self.tables = dict(totals)
 
 
+@action("change tables", role=StaffRole.MEMBER)
 def undo(change_id: int, *, by: Actor) -> Undone:
     """Put back all that has not changed since. What has is left alone, and can be undone later."""
     with connections.reading() as connection:
         history.change(connection, change_id)
-    return take_back(f"Undo change {change_id}", lambda _: [change_id], by=by, may_skip=True)
+    return _take_back(f"Undo change {change_id}", lambda _: [change_id], by=by, may_skip=True)
 
 
-def take_back(
+@action("change tables", role=StaffRole.MEMBER)
+def rewind(
+    app: str | None = None,
+    to: int | None = None,
+    at: datetime | None = None,
+    conversation: str | None = None,
+    *,
+    by: Actor,
+) -> Undone:
+    """Take back many changes as one, all or none: an app's since a point, or a conversation's."""
+    match app, to, at, conversation:
+        case None, None, None, str():
+            choose = partial(rewinds.changes_in, conversation)
+            return _take_back(f"Rewind the conversation {conversation}", choose, by=by)
+        case str(), int(), None, None:
+            point = rewinds.RewindPoint.after_change(app, to)
+        case str(), None, datetime(), None:
+            point = rewinds.RewindPoint.at_time(app, at)
+        case _:
+            points = f"{hints.option('to')} or {hints.option('at')}"
+            raise InvalidInput(
+                f"Give an app with {points}, or only {hints.option('conversation')}."
+            )
+    choose, sparing = (
+        partial(rewinds.changes_since, point),
+        partial(rewinds.other_apps_tables, point),
+    )
+    return _take_back(f"Rewind {app} to {point.name}", choose, by=by, sparing=sparing)
+
+
+def _take_back(
     summary: str,
     choose: Callable[[Connection], list[int]],
     *,
@@ -253,21 +286,26 @@ def _vetting(change: connections.OpenChange, past: history.PastChange) -> Iterat
 @contextmanager
 def _refusing(change: connections.OpenChange, change_id: int) -> Iterator[None]:
     """The savepoint lets an error be worded for its reader, who may not see the values in it."""
-    start = f"Nothing was undone, because change {change_id} cannot be taken back now."
+
+    def obstacle(why: object) -> Refusal:
+        reason = f"{change_id} cannot be taken back now. {why}"
+        message = f"Nothing was undone, because change {reason}"
+        return Refusal(message, code="cannot_undo", reason=f"Change {reason}")
+
     try:
         with change.connection.transaction():
             change.connection.execute("SET CONSTRAINTS ALL DEFERRED")
             yield
             change.connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
     except Refusal as refusal:
-        raise Refusal(f"{start} {refusal}") from refusal
+        raise obstacle(refusal) from refusal
     except errors.RaiseException as error:
-        raise Refusal(f"{start} {error.diag.message_primary}") from error
+        raise obstacle(error.diag.message_primary) from error
     except _MISFITS as error:
         if isinstance(error, errors.InsufficientPrivilege):
             raise
         said = exposure.explain(change.connection, error, by=change.by)
-        raise Refusal(f"{start} {said} If a later change is why, undo that first.") from None
+        raise obstacle(f"{said} If a later change is why, undo that first.") from None
 
 
 def _require_undoable(past: history.PastChange) -> None:

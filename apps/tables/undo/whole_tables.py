@@ -23,8 +23,7 @@ _STEPS = """
 
 def reverse(change: OpenChange, change_id: int) -> Outcome:
     connection, moved = change.connection, Outcome()
-    (position,) = next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))
-    moment = history.Moment(change_id, position, change.id)
+    moment = history.Moment(change_id, history.position_of(connection, change_id), change.id)
     steps = connection.execute(_STEPS, [change_id]).fetchall()
     for action, relation_id, name_then, name_now in steps:
         if name_now is None:

@@ -13,7 +13,7 @@ from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.tables import connections, exporting, history, queries
+from apps.tables import exporting, history, queries
 from apps.tables.forms import ColumnFilterForm, SetColumnForm
 from apps.tables.masks import reading
 from apps.tables.names import TableName
@@ -28,8 +28,7 @@ def tables_card(request: HttpRequest) -> dict[str, Any]:
 
 
 def changes_card(request: HttpRequest) -> dict[str, Any]:
-    with connections.reading() as connection:
-        return {"changes": history.changes(connection, by=actor(request), limit=5)}
+    return {"changes": history.list_changes(by=actor(request), limit=5)}
 
 
 @staff_view()

@@ -53,7 +53,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
     if table.kind == "table":
         # The row can be read and edited even while its history cannot be told.
         try:
-            past = row_history.history_of(name, address, by=by, limit=BESIDE_THE_FORM)
+            past = row_history.show_row_history(name, address, by=by, limit=BESIDE_THE_FORM)
             context |= {"history": past, "key": address}
         except Refusal as refusal:
             context["no_history"] = str(refusal)
@@ -110,20 +110,20 @@ def revert(request: HttpRequest, name: TableName, version: int) -> HttpResponse:
     if request.method == "POST":
         digest = request.POST.get("digest", "")
         try:
-            done = row_history.revert(name, address, version, digest=digest, by=by)
+            done = row_history.revert_row(name, address, version, digest=digest, by=by)
         except Refusal as refusal:
             messages.error(request, str(refusal))
             return redirect(frame.to_history(name, address))
         frame.announce(request, done.summary, done.change)
         return redirect(frame.to_rows(name))
-    planned = row_history.plan(name, address, version, by=by)
+    planned = row_history.preview_revert(name, address, version, by=by)
     context = {"plan": planned, "back": frame.to_history(name, address)}
     table = queries.describe_table(name, by=by)
     return frame.table_page(request, "tables/revert.html", table, context, "Go back")
 
 
 def _history_page(request: HttpRequest, name: TableName, address: str) -> HttpResponse:
-    past = row_history.history_of(name, address, by=actor(request), limit=IN_FULL)
+    past = row_history.show_row_history(name, address, by=actor(request), limit=IN_FULL)
     context = {"history": past, "key": address, "row_url": frame.to_row(name, address)}
     table = queries.describe_table(name, by=actor(request))
     return frame.table_page(request, "tables/row_history.html", table, context, "A row's history")

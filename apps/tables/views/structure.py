@@ -114,13 +114,6 @@ def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
 
 @staff_view(StaffRole.ADMIN)
 def erase(request: HttpRequest, entry_id: int) -> HttpResponse:
-    entry = trash.entry(entry_id)
-    if request.method == "POST":
-        erasing.erase_trashed(entry.id, by=actor(request))
-        messages.success(request, f"Erased {entry.table} from the trash.")
-        return redirect("tables:trash")
-    context = {
-        "what": f"{entry.table} as it is in the trash, with its past",
-        "back": "tables:trash",
-    }
-    return page(request, "tables/erase.html", "Erase for good", context)
+    name = erasing.erase_trashed(entry_id, by=actor(request), confirm=confirmation(request))
+    messages.success(request, f"Erased {name} from the trash.")
+    return redirect("tables:trash")

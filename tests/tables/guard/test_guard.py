@@ -8,7 +8,7 @@ from psycopg import errors
 from apps.core import postgres
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
-from apps.tables import connections, history, queries, tasks
+from apps.tables import history, queries, tasks
 from apps.tables.undo import undo
 from tests.tables.undo.dumps import dump
 
@@ -184,8 +184,7 @@ def test_every_schema_change_is_recorded_with_who_and_when(run):
     queries.write_sql("ALTER TABLE crm.t ADD b int", by=OPERATOR)
     run("DROP INDEX crm.by_a")
 
-    with connections.reading() as connection:
-        changes = history.schema_changes(connection, by=OPERATOR, app="crm")
+    changes = history.list_schema_changes(by=OPERATOR, app="crm")
 
     assert [(each.by, each.command, each.object) for each in reversed(changes)] == [
         ("agent", "CREATE SCHEMA", "crm"),

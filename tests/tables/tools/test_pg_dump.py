@@ -7,6 +7,7 @@ import pytest
 from django.conf import settings
 from psycopg import errors
 
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
 from apps.stack import programs
@@ -120,7 +121,7 @@ def test_an_older_dump_does_not_open_a_column_that_was_closed_since(dump, login)
 def test_labels_come_back_after_the_table_has_left_the_trash(dump, run):
     load = dump("custom")
     run("DROP SCHEMA crm CASCADE")
-    erasing.erase_table(TableName.parse("crm.leads"), by=OPERATOR)
+    erasing.erase_table(TableName.parse("crm.leads"), by=OPERATOR, confirm=agreed)
     load()
     assert CLOSED.items() <= labels_of("crm.leads").items()
 

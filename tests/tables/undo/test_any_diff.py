@@ -30,17 +30,17 @@ def test_a_diff_outlasts_later_changes_and_an_undo_matches_its_dry_run(run, agen
     for _ in range(10):
         script = make_change(agent_sql, chance)
         if (change := newest()) > start and change not in made:
-            made[change] = script, diffs.stored(change, by=OPERATOR)
+            made[change] = script, diffs.show_diff(change, by=OPERATOR)
     story = "\n".join(f"-- {change}\n{script};" for change, (script, _) in made.items())
 
     for change, (_, first) in reversed(made.items()):
-        then, now = rows_of(first), rows_of(later := diffs.stored(change, by=OPERATOR))
+        then, now = rows_of(first), rows_of(later := diffs.show_diff(change, by=OPERATOR))
         assert later.schema == first.schema
-        assert len(diffs.stored(change, by=masks.ANY_VIEWER).tables) == len(first.tables)
+        assert len(diffs.show_diff(change, by=masks.ANY_VIEWER).tables) == len(first.tables)
         for table in then.keys() & now.keys():
             assert now[table] == then[table], f"{story}\n-- diff {change}"
         action = partial(undo, change, by=OPERATOR)
         tried = diffs.dry_run(action, by=OPERATOR, with_digest=True)
         with diffs.expecting(tried.digest):
-            done = diffs.stored(action().change, by=OPERATOR)
+            done = diffs.show_diff(action().change, by=OPERATOR)
         assert (rows_of(done), done.schema) == (rows_of(tried.diff), tried.diff.schema), story

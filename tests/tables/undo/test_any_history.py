@@ -9,7 +9,7 @@ import pytest
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables import connections, history
+from apps.tables import history
 from apps.tables.connections import QueryFailed
 from apps.tables.undo import rewind
 from tests.tables.shop import undo
@@ -47,8 +47,7 @@ def make_change(connection, chance):
 
 
 def newest():
-    with connections.reading() as connection:
-        return history.changes(connection, by=OPERATOR, limit=1)[0].id
+    return history.list_changes(by=OPERATOR, limit=1)[0].id
 
 
 def story_of(past):
@@ -129,7 +128,7 @@ def test_a_conversation_is_rewound_in_one_change_which_can_be_undone(past, cli):
         owner.execute("UPDATE bulkhead.change SET conversation = 'c' WHERE id >= %s", [past[0][0]])
 
     try:
-        rewound = rewind.conversation("c", by=OPERATOR)
+        rewound = rewind(conversation="c", by=OPERATOR)
     except Refusal as refusal:
         pytest.fail(f"{story}\n{refusal}", pytrace=False)
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from apps.core.actors import OPERATOR
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.jsonable import jsonable
 from apps.store.models import Entry
 from apps.tables import connections, diffs, queries, trash
@@ -24,7 +24,7 @@ def write(script):
 
 
 def shown(change_id, **options):
-    return jsonable(diffs.stored(change_id, by=OPERATOR, **options).document())
+    return jsonable(diffs.show_diff(change_id, by=OPERATOR, **options).document())
 
 
 def pairs(change_id, **options):
@@ -230,7 +230,7 @@ def test_a_change_is_refused_once_what_it_would_lose_has_moved(run, rows, script
     before = digest(script)
     run("UPDATE crm.items SET price = 7 WHERE id = 3")
 
-    with diffs.expecting(before), pytest.raises(diffs.Moved):
+    with diffs.expecting(before), pytest.raises(Outdated):
         write(script)()
     assert "(3,cog,7,)" in rows("crm.items")[0]
 

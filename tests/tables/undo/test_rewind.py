@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.tables import erasing, queries
@@ -27,13 +28,13 @@ def test_an_app_goes_back_through_undos_drops_and_renames_in_one_change(run, cha
     run("ALTER SCHEMA crm RENAME TO sales")
     now = dump()
 
-    rewound = rewind.to_change("sales", point, by=OPERATOR)
+    rewound = rewind("sales", point, by=OPERATOR)
 
     dump().assert_is(then)
     assert rewound.summary.startswith("Undone 6 changes: ")
     undo(rewound.change)
     dump().assert_is(now)
-    rewind.to_change("crm", point, by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
     dump().assert_is(then)
     assert undo(earlier).restored == 4
 
@@ -44,13 +45,13 @@ def test_another_apps_rows_stay_and_can_still_be_undone(run, change):
     both = change("DELETE FROM crm.calls; INSERT INTO ops.log VALUES (1)")
     run("INSERT INTO ops.log VALUES (2)")
 
-    rewind.to_change("crm", point, by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
 
     counts = "SELECT (SELECT count(*) FROM crm.calls), (SELECT sum(n) FROM ops.log)"
     assert run(counts) == [(4, 3)]
     with pytest.raises(Refusal, match="nothing to take back"):
-        rewind.to_change("crm", change("SELECT"), by=OPERATOR)
-    rewind.to_change("crm", point, by=OPERATOR)
+        rewind("crm", change("SELECT"), by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
     assert run(counts) == [(4, 3)]
     undo(both)
     assert run(counts) == [(4, 2)]
@@ -62,7 +63,7 @@ def test_a_change_that_came_to_nothing_and_its_undo_are_passed_over(run, change)
     undo(change("INSERT INTO crm.orders VALUES (9); DELETE FROM crm.orders WHERE id = 9"))
     run("DELETE FROM crm.calls")
 
-    rewind.to_change("crm", point, by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
 
     dump().assert_is(then)
 
@@ -74,7 +75,7 @@ def test_a_change_of_two_apps_is_passed_over_once_it_is_undone(run, change):
     run("DELETE FROM crm.lines")
     undo(change("DROP TABLE crm.calls, ops.log"))
 
-    rewind.to_change("crm", point, by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
 
     dump().assert_is(then)
 
@@ -84,7 +85,7 @@ def test_many_small_changes_go_back_at_once(run, change):
     for n in range(30):
         run(f"INSERT INTO crm.t VALUES ({n}, 0); UPDATE crm.t SET n = n + 1")
 
-    rewound = rewind.to_change("crm", point, by=OPERATOR)
+    rewound = rewind("crm", point, by=OPERATOR)
 
     assert (len(rewound.changes), rewound.restored, run("TABLE crm.t")) == (30, 30, [])
     undo(rewound.change)
@@ -96,13 +97,13 @@ def test_an_app_goes_back_to_a_time(run):
     then, moment = dump(), timezone.now()
     run("TRUNCATE crm.orders CASCADE")
 
-    rewind.to_time("crm", moment, by=OPERATOR)
+    rewind("crm", at=moment, by=OPERATOR)
 
     dump().assert_is(then)
     with pytest.raises(Refusal, match="kept for 7 days"):
-        rewind.to_time("crm", moment - timedelta(days=8), by=OPERATOR)
+        rewind("crm", at=moment - timedelta(days=8), by=OPERATOR)
     with pytest.raises(NotFound, match="no app nothing"):
-        rewind.to_time("nothing", moment, by=OPERATOR)
+        rewind("nothing", at=moment, by=OPERATOR)
 
 
 @pytest.mark.parametrize("obstacle", ["erased", "reaches another app", "a colleague's"])
@@ -110,7 +111,7 @@ def test_a_rewind_that_cannot_be_whole_changes_nothing(run, change, request, obs
     run(OPS)
     point = change(SHOP)
     if obstacle == "erased":
-        erasing.erase_change(change("DELETE FROM crm.calls"), by=OPERATOR)
+        erasing.erase_change(change("DELETE FROM crm.calls"), by=OPERATOR, confirm=agreed)
     elif obstacle == "reaches another app":
         run("DROP TABLE crm.calls, ops.log")
     else:
@@ -120,7 +121,7 @@ def test_a_rewind_that_cannot_be_whole_changes_nothing(run, change, request, obs
     now = dump()
 
     with pytest.raises(Refusal, match=r"no longer kept|beyond crm|only its own"):
-        rewind.to_change("crm", point, by=AGENT if "colleague" in obstacle else OPERATOR)
+        rewind("crm", point, by=AGENT if "colleague" in obstacle else OPERATOR)
 
     assert dump() == now
 
@@ -138,14 +139,14 @@ def test_a_conversation_is_taken_back_around_a_colleagues_work(run, change, rows
     now = dump()
 
     with pytest.raises(Refusal, match=r"Nothing was undone.*Its note has been changed since"):
-        rewind.conversation("ses_1", by=OPERATOR)
+        rewind(conversation="ses_1", by=OPERATOR)
     assert dump() == now
     undo(clash)
 
-    assert len(rewind.conversation("ses_1", by=OPERATOR).changes) == 3
+    assert len(rewind(conversation="ses_1", by=OPERATOR).changes) == 3
     assert rows("crm.orders") == [["(1,one,ana)", "(2,two,b)", "(3,,)"]]
     with pytest.raises(NotFound, match="no change that is still in effect"):
-        rewind.conversation("ses_1", by=OPERATOR)
+        rewind(conversation="ses_1", by=OPERATOR)
 
 
 def test_changes_go_back_in_the_order_of_their_writes(run, change, login):
@@ -158,6 +159,6 @@ def test_changes_go_back_in_the_order_of_their_writes(run, change, login):
         run("UPDATE crm.t SET n = 1")
         slow.execute("UPDATE crm.t SET n = 2")
 
-    rewind.to_change("crm", point, by=OPERATOR)
+    rewind("crm", point, by=OPERATOR)
 
     assert run("TABLE crm.t") == [(1, 0)]

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
@@ -364,7 +365,7 @@ def test_what_was_dropped_under_another_name_still_counts_as_the_tables(run, sta
     run(statement)
     old = TableName("crm", "old")
     if then == "erase":
-        erasing.erase_table(T, by=OPERATOR)
+        erasing.erase_table(T, by=OPERATOR, confirm=agreed)
         assert run("TABLE bulkhead.trash") == []
     else:
         labels.raise_to(ColumnName(T, "note"), Label.RESTRICTED, by=OPERATOR)

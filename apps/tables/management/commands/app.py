@@ -6,7 +6,7 @@ from typer import Argument, FileBinaryRead, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show, warn
-from apps.tables import connections, history, queries, rises, schema_files, screening
+from apps.tables import history, queries, rises, schema_files, screening
 from apps.tables.names import parse_app
 
 App = Annotated[str, Argument(help="The app, whose schema has the same name.")]
@@ -56,10 +56,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """List schema changes by any client. Example: bulkhead app history crm"""
         by = self.begin()
-        with connections.reading() as connection:
-            changes = history.schema_changes(
-                connection, by=by, app=app and parse_app(app), limit=limit
-            )
+        changes = history.list_schema_changes(app and parse_app(app), limit=limit, by=by)
         rows = [(f"{c.at:%Y-%m-%d %H:%M}", c.by, c.command, c.object) for c in changes]
         show({"changes": changes}, json, lambda: print_table(["when", "who", "what", "on"], rows))
 

@@ -4,7 +4,7 @@ from typer import Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
-from apps.tables import catalog, connections, history
+from apps.tables import history
 from apps.tables.names import TableName
 
 
@@ -24,12 +24,8 @@ class Command(BulkheadCommand):
         before: Annotated[int | None, Option(help="Only those before this id.")] = None,
         json: Json = False,
     ) -> None:
-        by = self.begin()
-        with connections.reading() as connection:
-            only = catalog.table(connection, TableName.parse(table)) if table else None
-            changes = history.changes(
-                connection, by=by, table=only, conversation=conversation, before=before, limit=limit
-            )
+        by, name = self.begin(), TableName.parse(table) if table else None
+        changes = history.list_changes(name, conversation, before, limit, by=by)
         rows = [(each.id, f"{each.at:%Y-%m-%d %H:%M}", each.by, _what(each)) for each in changes]
         show({"changes": changes}, json, lambda: print_table(["id", "when", "who", "what"], rows))
 

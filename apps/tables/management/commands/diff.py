@@ -4,9 +4,8 @@ from typer import Argument, Option
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, printable, show, warn
-from apps.tables import connections, diffs, history, queries
+from apps.tables import diffs, history, queries
 from apps.tables.diffs import terminal
-from apps.tables.masks.reading import mask_of
 
 
 class Command(BulkheadCommand):
@@ -26,9 +25,10 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         by = self.begin()
-        with connections.reading() as connection:
-            past = history.change(connection, change).masked_by(mask_of(by))
-        diff = diffs.stored(change, by=by, limit=terminal.rows_wanted(limit, json), offset=offset)
+        past = history.show_change(change, by=by)
+        diff = diffs.show_diff(
+            change, by=by, limit=terminal.rows_wanted(limit, json), offset=offset
+        )
 
         def draw() -> None:
             state = f" ({past.state})" if past.state else ""

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument
 
 from apps.core.commands import BulkheadCommand
-from apps.core.terminal import Json, Yes, confirm, show
+from apps.core.terminal import Json, Yes, confirmation, show
 from apps.tables import erasing
 
 
@@ -19,7 +19,5 @@ class Command(BulkheadCommand):
         yes: Yes = False,
         json: Json = False,
     ) -> None:
-        by = self.begin(agent_may=False)
-        confirm(f"Erase what change {change} removed, so that it can never be undone?", yes=yes)
-        erasing.erase_change(change, by=by)
+        erasing.erase_change(change, by=self.begin(), confirm=confirmation(yes))
         show({"erased": change}, json, f"Erased what change {change} removed.")

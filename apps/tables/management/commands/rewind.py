@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
 from datetime import datetime
 from functools import partial
@@ -14,7 +13,7 @@ from apps.core.terminal import Json, Yes, confirm, show, warn
 from apps.tables import diffs
 from apps.tables.diffs import terminal
 from apps.tables.names import parse_app
-from apps.tables.undo import Undone, rewind
+from apps.tables.undo import rewind
 
 
 class Command(BulkheadCommand):
@@ -38,9 +37,8 @@ class Command(BulkheadCommand):
         yes: Yes = False,
         json: Json = False,
     ) -> None:
-        chosen = _chosen(app, to, at, conversation)
-        by = self.begin()
-        action = partial(chosen, by=by)
+        by, moment = self.begin(), None if at is None else _moment(at)
+        action = partial(rewind, app and parse_app(app), to, moment, conversation, by=by)
         if dry_run:
             terminal.show_dry_run(action, by=by, as_json=json)
             return
@@ -57,25 +55,11 @@ class Command(BulkheadCommand):
         show(done, json, f"{done.summary} `bulkhead undo {done.change}` takes that back.")
 
 
-def _chosen(
-    app: str | None, to: int | None, at: str | None, conversation: str | None
-) -> Callable[..., Undone]:
-    match app, to, at, conversation:
-        case str(), int(), None, None:
-            return partial(rewind.to_change, parse_app(app), to)
-        case str(), None, str(), None:
-            return partial(rewind.to_time, parse_app(app), _moment(at))
-        case None, None, None, str():
-            return partial(rewind.conversation, conversation)
-    raise Refusal("Give APP --to CHANGE, or APP --at TIME, or --conversation ID.")
-
-
 def _moment(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text.strip())
+        return datetime.fromisoformat(text.strip())
     except ValueError:
         raise Refusal(
             f"{text!r} is not a time. Write it as '2026-03-01 14:30', which is in "
             f"{timezone.get_current_timezone_name()} unless it ends in an offset such as +01:00."
         ) from None
-    return moment if timezone.is_aware(moment) else timezone.make_aware(moment)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from apps.console.approvals import workflow
 from apps.core.errors import Refusal
-from apps.core.terminal import Json, Yes, confirm, print_table, printable, show, warn
+from apps.core.terminal import Json, Yes, confirm, confirmation, print_table, printable, show, warn
 from apps.tables import (
     erasing,
     exporting,
@@ -174,7 +174,9 @@ class Command(ImportCommand):
         json: Json = False,
     ) -> None:
         """Show who changed what in one row. Example: bulkhead table history crm.leads 7"""
-        past = row_history.history_of(TableName.parse(name), key, by=self.begin(), limit=limit)
+        past = row_history.show_row_history(
+            TableName.parse(name), key, by=self.begin(), limit=limit
+        )
         rows = [
             (v.change, v.at and f"{localtime(v.at):%Y-%m-%d %H:%M}", v.by, v.action, v.in_words)
             for v in past.versions
@@ -198,9 +200,9 @@ class Command(ImportCommand):
         Example: bulkhead table revert crm.leads 7 --to 12
         """
         table, by = TableName.parse(name), self.begin()
-        planned = row_history.plan(table, key, to, by=by)
+        planned = row_history.preview_revert(table, key, to, by=by)
         confirm(printable(f"{planned}\nGo ahead?"), yes=yes)
-        done = row_history.revert(table, key, to, digest=planned.digest, by=by)
+        done = row_history.revert_row(table, key, to, digest=planned.digest, by=by)
         document = {"change": done.change, "cells": planned.cells, "unknown": planned.unknown}
         show(document, json, f"{planned}\n{done.summary} That is change {done.change}.")
 
@@ -217,6 +219,5 @@ class Command(ImportCommand):
     def erase(self, name: Name, yes: Yes = False, json: Json = False) -> None:
         """Erase a table's past for good. Example: bulkhead table erase crm.leads"""
         table, by = TableName.parse(name), self.begin(agent_may=False)
-        confirm(f"Erase all that is kept of {table}'s past, for good?", yes=yes)
-        erasing.erase_table(table, by=by)
+        erasing.erase_table(table, by=by, confirm=confirmation(yes))
         show({"erased": str(table)}, json, f"Erased the past of {table}.")

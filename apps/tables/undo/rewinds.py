@@ -1,15 +1,15 @@
-"""Taking back many changes as one: an app's since some point, or a conversation's."""
+"""Choosing the changes that a rewind takes back: an app's since some point, or a conversation's."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from typing import Self
 
 from django.utils import timezone
 
-from apps.core.actors import Actor
-from apps.core.errors import NotFound, Refusal
+from apps.core import hints
+from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, history
-from apps.tables.undo import Undone, take_back
 
 # An app is any schema that has had its name since, and its tables are all that have lain there.
 _APP = """
@@ -76,59 +76,57 @@ _CANCELLED = """
 _OWN_ID = "SELECT max(id) FROM bulkhead.change WHERE xid = pg_current_xact_id()"
 
 
-def to_change(app: str, change_id: int, *, by: Actor) -> Undone:
-    """Put the app as it was just after that change."""
-    with connections.reading() as connection:
-        history.change(connection, change_id)
-        (position,) = next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))
-    return _rewind(app, f"change {change_id}", {"to": change_id, "position": position}, by)
+@dataclass(frozen=True)
+class RewindPoint:
+    app: str
+    #: As a summary names it.
+    name: str
+    #: For the queries: `app`, `position`, and `to` or `at`.
+    parameters: dict[str, object]
+
+    @classmethod
+    def after_change(cls, app: str, change_id: int) -> Self:
+        with connections.reading() as connection:
+            history.change(connection, change_id)
+            position = history.position_of(connection, change_id)
+        parameters = {"app": app, "position": position, "to": change_id, "at": None}
+        return cls(app, f"change {change_id}", parameters)
+
+    @classmethod
+    def at_time(cls, app: str, moment: datetime) -> Self:
+        moment = moment if timezone.is_aware(moment) else timezone.make_aware(moment)
+        if moment < timezone.now() - (period := connections.undo_period()):
+            raise InvalidInput(
+                f"Changes are kept for {period.days} days, so {app} cannot go back that far. "
+                "Restore a backup instead.",
+                field="at",
+            )
+        if moment > timezone.now():
+            raise InvalidInput("That time has not come yet. Choose one in the past.", field="at")
+        with connections.reading() as connection:
+            (position,) = next(connection.execute(_POSITION_AT, [moment]))
+        parameters = {"app": app, "position": position, "to": None, "at": moment}
+        return cls(app, f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S}", parameters)
 
 
-def to_time(app: str, moment: datetime, *, by: Actor) -> Undone:
-    """Take back every change of the app that began after that time."""
-    if moment < timezone.now() - connections.undo_period():
-        raise Refusal(
-            f"Changes are kept for {connections.undo_period().days} days, "
-            f"so {app} cannot go back that far. "
-            "Restore a backup instead."
-        )
-    with connections.reading() as connection:
-        (position,) = next(connection.execute(_POSITION_AT, [moment]))
-    if moment > timezone.now():
-        raise Refusal("That time has not come yet. Choose one in the past.")
-    point = f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S}"
-    return _rewind(app, point, {"at": moment, "position": position}, by)
+def changes_in(conversation: str, connection: Connection) -> list[int]:
+    (own_id,) = next(connection.execute(_OWN_ID))
+    if ids := [
+        id for (id,) in connection.execute(_OF_CONVERSATION, [conversation or None, own_id])
+    ]:
+        return ids
+    raise NotFound(f"The conversation {conversation} has no change that is still in effect.")
 
 
-def conversation(conversation_id: str, *, by: Actor) -> Undone:
-    """Take back all that the agent changed in it. Other people's work stays."""
-
-    def choose(connection: Connection) -> list[int]:
-        (own_id,) = next(connection.execute(_OWN_ID))
-        found = connection.execute(_OF_CONVERSATION, [conversation_id or None, own_id])
-        if ids := [id for (id,) in found]:
-            return ids
-        raise NotFound(f"The conversation {conversation_id} has no change that is still in effect.")
-
-    return take_back(f"Rewind the conversation {conversation_id}", choose, by=by)
+def other_apps_tables(point: RewindPoint, connection: Connection) -> set[int]:
+    return {id for (id,) in connection.execute(_OTHER_TABLES, point.parameters)}
 
 
-def _rewind(app: str, point: str, since: dict[str, object], by: Actor) -> Undone:
-    wanted = {"app": app, "to": None, "at": None} | since
-
-    def other_tables(connection: Connection) -> set[int]:
-        return {id for (id,) in connection.execute(_OTHER_TABLES, wanted)}
-
-    choose = partial(_changes_of, app=app, point=point, wanted=wanted)
-    return take_back(f"Rewind {app} to {point}", choose, by=by, sparing=other_tables)
-
-
-def _changes_of(
-    connection: Connection, *, app: str, point: str, wanted: dict[str, object]
-) -> list[int]:
+def changes_since(point: RewindPoint, connection: Connection) -> list[int]:
     """Undos too, so that the app passes backwards through the very states that it has had."""
+    app, wanted = point.app, point.parameters
     if not connection.execute(f"{_APP} TABLE app", wanted).rowcount:
-        raise NotFound(f"There is no app {app}. `bulkhead table list` shows those that exist.")
+        raise NotFound(f"There is no app {app}. See {hints.command('table list')}.")
     catalog.lock_app(connection, app)
     if tables := [name for (name,) in connection.execute(_LOCKS, [app])]:
         connection.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
@@ -149,5 +147,5 @@ def _changes_of(
                 f"taken back whole. Rewind {app} to that change, and then undo it."
             )
     if not found:
-        raise Refusal(f"{app} has not changed since {point}: there is nothing to take back.")
+        raise Refusal(f"{app} has not changed since {point.name}: there is nothing to take back.")
     return [change_id for change_id, *_ in found]
