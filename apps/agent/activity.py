@@ -14,7 +14,7 @@ from apps.core.actors import AGENT, Actor
 from apps.tables import connections, history
 from apps.tables.masks import Mask
 from apps.tables.masks.reading import mask_of
-from apps.workspace.jobs import runs
+from apps.workspace.jobs import runner
 from apps.workspace.models import Job
 
 TITLES = {
@@ -140,7 +140,7 @@ def _runs(moment: datetime) -> Iterator[Event]:
     """Only each job's latest, or one that runs every minute would bury all else."""
     for name in Job.objects.values_list("name", flat=True):
         link = ("All runs", reverse("workspace:job", args=[name]))
-        for run in (run for run in runs.latest(name) if run.slot < moment):
+        for run in (run for run in runner.latest(name) if run.slot < moment):
             outcome, fault = f"{run.outcome.capitalize()}.", run.state * run.went_wrong
             yield Event(run.slot, f"Run the job {name}", outcome, fault, link=link)
 

@@ -1,6 +1,7 @@
 BACKUP_SECTIONS = ["apps.analytics.clickhouse.backup.ClickHouseTables"]
 BEFORE_DELETING_SIGNALS = ["apps.analytics.cleanup.delete_signals"]
 CLEANUP_TARGETS = ["apps.analytics.cleanup.event_tables"]
+LISTENERS = ["apps.analytics.tasks.flow_signals", "apps.analytics.tasks.pass_on_labels"]
 PAGE_SEARCH_SOURCES = ["apps.analytics.page_search.SOURCE"]
 REQUEST_KINDS = ["apps.analytics.analytics_requests.KIND"]
 SCHEDULED_JOBS = ["apps.analytics.tasks.analytics"]

@@ -50,11 +50,6 @@ def flow(*, wait: bool = True) -> int:
         return _catch_up(engines.current())
 
 
-def is_due() -> bool:
-    """A cheap look, which asks the engine nothing."""
-    return _waiting().exists() or StaleDay.objects.exists()
-
-
 def waiting() -> int:
     return _waiting().count()
 

@@ -4,6 +4,7 @@ BACKUP_SECTIONS = [
     "apps.backups.folders.Workspace",
     "apps.backups.folders.Downloads",
 ]
+LISTENERS = ["apps.backups.tasks.report_partial_backups"]
 MAINTENANCE_PROCEDURES = [
     "apps.backups.errands.back_up_and_check",
     "apps.backups.errands.is_undamaged",

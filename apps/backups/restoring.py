@@ -101,7 +101,7 @@ def _finish(home: Home, reader: Reader, progress: Progress) -> None:
         section.restore_data(home, reader)
     # The original's backups and checks say nothing of this installation, so its own are due.
     with clients.connect(home, Database.CONSOLE, Role.OWNER) as owner:
-        owner.execute("DELETE FROM public.console_jobrun WHERE job IN ('backup', 'verify')")
+        owner.execute("DELETE FROM public.console_run WHERE job IN ('backup', 'verify')")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.backups import errands
 from apps.backups.models import Schedule
-from apps.console import job_switches, jobs
+from apps.console import jobs
 from apps.core import schedule_words, schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -35,7 +35,7 @@ def current() -> Plan:
     schedule, zone = Schedule.objects.first(), ZoneInfo(settings.TIME_ZONE)
     if schedule is None:
         return Plan(None, None, zone.key, [])
-    count = 3 if job_switches.is_on(JOB) else 0
+    count = 3 if jobs.is_on(JOB) else 0
     after = max(timezone.now(), schedule.starts_at)
     next_runs = schedules.next_slots(schedule.cron, zone, after, count)
     return Plan(schedule.words, schedule.cron, zone.key, next_runs)
@@ -53,7 +53,7 @@ def set_to(words: str, *, by: Actor) -> None:
     values = {"words": words.strip(), "cron": schedule_words.parse(words), "by": by.name}
     with transaction.atomic(using=Database.CONSOLE.alias):
         Schedule.objects.update_or_create(id=1, defaults=values)
-        job_switches.record(JOB, on=True, by=by)
+        jobs.record_switch(JOB, on=True, by=by)
 
 
 def remove(*, by: Actor) -> None:

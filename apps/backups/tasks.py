@@ -8,16 +8,16 @@ from django.utils import timezone
 from apps.backups import inventory, ledger, scheduling
 from apps.backups.models import Schedule
 from apps.console import jobs
-from apps.console.models import JobRun
-from apps.core import ticks
+from apps.console.models import Run
+from apps.core import channels
 from apps.core.text import counted
 from apps.store import notifications
 from apps.tables import erasing
 
 
-def backups() -> Iterator[jobs.Job]:
+def backups() -> Iterator[jobs.ScheduledJob]:
     for schedule in Schedule.objects.all():
-        yield jobs.Job(
+        yield jobs.ScheduledJob(
             scheduling.JOB,
             "Back up",
             schedule.cron,
@@ -26,10 +26,10 @@ def backups() -> Iterator[jobs.Job]:
             retry_after=timedelta(hours=1),
         )
     title = "Remove old tables from the trash, once a backup holds them"
-    yield jobs.Job("expire-trash", title, "25 * * * *", _expire_trash)
+    yield jobs.ScheduledJob("expire-trash", title, "25 * * * *", _expire_trash)
 
 
-def _expire_trash(run: JobRun) -> str:
+def _expire_trash(run: Run) -> str:
     if not (overdue := erasing.overdue_trash()):
         return "Nothing was old enough."
     held = inventory.held_trash(overdue)
@@ -39,7 +39,7 @@ def _expire_trash(run: JobRun) -> str:
     return removed
 
 
-@ticks.every(60)
+@channels.on()
 def report_partial_backups() -> None:
     """Once a day, whoever made them. The operator's processes cannot post a notice themselves."""
     for entry in ledger.entries(settings.HOME):

@@ -1,4 +1,5 @@
 AFTER_UNDO = ["apps.connectors.syncs.pause_after_undo"]
+LISTENERS = ["apps.connectors.tasks.collect_first_uses"]
 REQUEST_KINDS = [
     "apps.connectors.secret_requests.KIND",
     "apps.connectors.sync_requests.KIND",

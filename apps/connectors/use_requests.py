@@ -7,7 +7,9 @@ from django.db import transaction
 from apps.connectors import catalog, client
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
+from apps.core import channels
 from apps.core.actors import SCHEDULER, Actor, StaffRole
+from apps.core.channels import Channel
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.system.api import operations
@@ -83,7 +85,9 @@ def _file(use: FirstUse) -> None:
 
 def waiting(connector: str, *, by: Actor) -> Request | None:
     """The request that a call which was just refused has led to."""
-    if not by.is_agent:
+    if by.is_agent:
+        channels.notify(Channel.CONNECTOR_USES)
+    else:
         collect()
     surface, deadline = client.surface_of(by), time.monotonic() + PATIENCE
     while not (request := _in_inbox(connector, surface)) and time.monotonic() < deadline:

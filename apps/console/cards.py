@@ -13,7 +13,7 @@ from apps.bridge.models import Status
 from apps.bridge.views import outage
 from apps.console import isolation, jobs, pages
 from apps.console.approvals.models import Request
-from apps.console.models import JobRun, Outcome, Work
+from apps.console.models import Run, RunState
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.stack import supervision
@@ -58,16 +58,16 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
 def failures_card(request: HttpRequest) -> dict[str, Any]:
     """One line for each job or piece of work, however often it failed."""
     now = timezone.now()
-    runs = _failures(JobRun.objects.all(), "job", now)
+    runs = _failures(Run.objects.exclude(slot=None), "job", now)
     titles = {key: job.title for key, job in jobs.all_jobs().items()}
     return {
         "overdue": list(jobs.overdue(now)),
         "jobs": [{**each, "title": titles.get(each["job"], each["job"])} for each in runs],
-        "work": _failures(Work.objects.all(), "title", now),
+        "work": _failures(Run.objects.filter(slot=None), "title", now),
     }
 
 
 def _failures(runs: QuerySet[Any], name: str, now: datetime) -> list[dict[str, Any]]:
-    failed = runs.filter(state=Outcome.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
+    failed = runs.filter(state=RunState.FAILED, finished_at__gt=now - jobs.FAILURES_KEPT)
     totals = failed.values(name).annotate(times=Count("pk"), last=Max("finished_at"), id=Max("pk"))
     return list(totals.order_by("-last"))

@@ -1,3 +1,4 @@
+LISTENERS = ["apps.console.approvals.tasks.pick_up_requests", "apps.console.tasks.recover_work"]
 SCHEDULED_JOBS = ["apps.console.accounts.tasks.upkeep", "apps.console.tasks.verification"]
-SWITCHES = ["apps.console.accounts.two_step.switch", "apps.console.switches.scheduled_jobs"]
+SWITCHES = ["apps.console.accounts.two_step.switch", "apps.console.jobs.job_switches"]
 TOOLS = ["apps.console.tools"]

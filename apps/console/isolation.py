@@ -6,8 +6,8 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
-from apps.console import job_switches, work
-from apps.console.models import JobRun, Outcome, Run, Work
+from apps.console import jobs, work
+from apps.console.models import Run, RunState
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
@@ -28,9 +28,9 @@ def verify() -> str:
     return f"All {len(report.checks)} checks passed."
 
 
-def verify_on_demand(*, by: Actor, progress: Progress) -> work.Result:
+def verify_on_demand(*, by: Actor, progress: Progress) -> work.WorkResult:
     progress("Trying as each surface", 0, 0)
-    return work.Result(verify(), reverse("console:isolation"))
+    return work.WorkResult(verify(), reverse("console:isolation"))
 
 
 def status() -> dict[str, Any]:
@@ -48,7 +48,7 @@ def status() -> dict[str, Any]:
         "state": "unknown" if attempt else state,
         "result": result,
         "attempt": attempt,
-        "is_hourly": job_switches.is_on(JOB),
+        "is_hourly": jobs.is_on(JOB),
         "isolated": settings.HOME.isolated,
         "surfaces": SURFACES,
         "grid": [(place, [doors.get((each, place)) for each in SURFACES]) for place in places],
@@ -66,7 +66,5 @@ def badge(request: HttpRequest) -> tuple[str, str]:
 def _failed_attempt(result: SavedReport | None) -> Run | None:
     """The last try since that result, if it brought none of its own."""
     since = {"finished_at__gt": result.at} if result else {}
-    tries = (JobRun.objects.filter(job=JOB), Work.objects.filter(title=TITLE))
-    failed = (each.filter(state=Outcome.FAILED, **since).order_by("finished_at") for each in tries)
-    found = filter(None, (each.last() for each in failed))
-    return max(found, key=lambda run: run.finished_at or run.created_at, default=None)
+    failed = Run.objects.filter(job=JOB, state=RunState.FAILED, **since)
+    return failed.order_by("finished_at").last()

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -6,7 +7,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from apps.core.actors import Actor, StaffRole
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 
 
 class StaffManager(BaseUserManager["Staff"]):
@@ -60,7 +61,7 @@ class Staff(AbstractBaseUser):
         return False
 
 
-class Outcome(models.TextChoices):
+class RunState(models.TextChoices):
     WAITING = "waiting"
     RUNNING = "running"
     DONE = "done"
@@ -68,33 +69,35 @@ class Outcome(models.TextChoices):
 
 
 class Run(models.Model):
-    """What background work of either kind records about itself."""
+    """One piece of background work: a slot of a scheduled job, or something a person asked for."""
 
-    state = models.CharField(max_length=10, choices=Outcome, default=Outcome.WAITING)
+    title = models.CharField(max_length=300)
+    by = models.CharField(max_length=150, default=SCHEDULER.name)
+    rank = models.CharField(max_length=10, default=SCHEDULER.rank.value)
+    #: The key of the scheduled job that it belongs to, even if a person started it.
+    job = models.CharField(max_length=200, blank=True)
+    #: When it was due. The unique row is what makes a slot happen once.
+    slot = models.DateTimeField(null=True, blank=True)
+    #: What django-q2 calls, if it has no slot.
+    function = models.CharField(max_length=200, blank=True)
+    arguments = models.JSONField(default=dict)
+
+    state = models.CharField(max_length=10, choices=RunState, default=RunState.WAITING)
+    #: Another service carries it on, and whoever handed it over will finish this row.
+    is_delegated = models.BooleanField(default=False)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    step = models.CharField(max_length=100, blank=True)
+    percent = models.PositiveSmallIntegerField(null=True, blank=True)
+    #: Its steps as they began, or what its script printed.
+    output = models.TextField(blank=True)
     message = models.TextField(blank=True)
+    next_url = models.TextField(blank=True)
+    retry_url = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
-        abstract = True
-
-    @property
-    def is_finished(self) -> bool:
-        return self.finished_at is not None
-
-
-class Work(Run):
-    """Something that a person asked for and django-q2 does, such as an import."""
-
-    title = models.CharField(max_length=300)
-    function = models.CharField(max_length=200)
-    arguments = models.JSONField(default=dict)
-    by = models.CharField(max_length=150)
-    rank = models.CharField(max_length=10)
-    step = models.CharField(max_length=100, blank=True)
-    percent = models.PositiveSmallIntegerField(null=True, blank=True)
-    next_url = models.TextField(blank=True)
-    retry_url = models.TextField(blank=True)
+        constraints = [models.UniqueConstraint(fields=["job", "slot"], name="one_run_for_a_slot")]
 
     def __str__(self) -> str:
         return self.title
@@ -103,22 +106,21 @@ class Work(Run):
         return reverse("console:work", args=[self.pk])
 
     @property
+    def is_finished(self) -> bool:
+        return self.finished_at is not None
+
+    @property
+    def due_at(self) -> datetime:
+        return self.slot or self.created_at
+
+    @property
     def heading(self) -> str:
-        return "Waiting for a worker" if self.state == Outcome.WAITING else self.step or "Working"
+        return "Waiting for a worker" if self.state == RunState.WAITING else self.step or "Working"
 
-
-class JobRun(Run):
-    """One time slot of a scheduled job. The unique row is what makes it happen once."""
-
-    job = models.CharField(max_length=200)
-    slot = models.DateTimeField()
-    attempts = models.PositiveSmallIntegerField(default=0)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["job", "slot"], name="one_run_per_slot")]
-
-    def __str__(self) -> str:
-        return f"{self.job} at {self.slot:%Y-%m-%d %H:%M}"
+    @property
+    def lock_name(self) -> str:
+        """The process that does the run holds this lock, so a free lock means that it has died."""
+        return f"job:{self.job}" if self.slot else f"run:{self.pk}"
 
 
 class JobSwitch(models.Model):

@@ -1,21 +1,16 @@
 from collections.abc import Iterator
 
-from celery import current_task
-from django.utils import timezone
-
 from apps.console import isolation, jobs, work
-from apps.core import ticks
+from apps.core import channels
+from apps.core.channels import Channel
 
 
-@ticks.every(5)
-def perform_due_jobs() -> None:
-    jobs.perform_due(timezone.now(), worker=str(current_task.request.hostname))
-
-
-@ticks.every(15)
+@channels.on(Channel.RUNS)
 def recover_work() -> None:
     work.recover()
 
 
-def verification() -> Iterator[jobs.Job]:
-    yield jobs.Job(isolation.JOB, isolation.TITLE, "0 * * * *", lambda run: isolation.verify())
+def verification() -> Iterator[jobs.ScheduledJob]:
+    yield jobs.ScheduledJob(
+        isolation.JOB, isolation.TITLE, "0 * * * *", lambda run: isolation.verify()
+    )

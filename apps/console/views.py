@@ -5,12 +5,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.console import isolation, job_switches, jobs, work
-from apps.console.models import JobRun, Outcome, Work
+from apps.console import isolation, jobs, work
+from apps.console.models import Run, RunState
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core import schedules
 from apps.core.actors import StaffRole
-from apps.core.errors import NotFound
 
 
 @staff_view()
@@ -22,19 +21,20 @@ def isolation_report(request: HttpRequest) -> HttpResponse:
 @staff_view(StaffRole.MEMBER)
 def verify_now(request: HttpRequest) -> HttpResponse:
     by, back = actor(request), reverse("console:isolation")
-    return redirect(work.start(isolation.TITLE, isolation.verify_on_demand, by=by, retry_url=back))
+    verify = isolation.verify_on_demand
+    return redirect(work.start(isolation.TITLE, verify, by=by, retry_url=back, job=isolation.JOB))
 
 
 @staff_view()
 def scheduled_jobs(request: HttpRequest) -> HttpResponse:
-    latest = JobRun.objects.order_by("job", "-slot").distinct("job")
+    latest = Run.objects.exclude(job="").order_by("job", "-pk").defer("output").distinct("job")
     last = {run.job: run for run in latest}
-    last_failed = {run.job: run for run in latest.filter(state=Outcome.FAILED)}
+    last_failed = {run.job: run for run in latest.filter(state=RunState.FAILED)}
     now = timezone.now()
     rows = [
         (
             job,
-            job_switches.is_on(key),
+            jobs.is_on(key),
             last.get(key),
             last_failed.get(key),
             *schedules.next_slots(job.cron, job.zone, now),
@@ -47,20 +47,21 @@ def scheduled_jobs(request: HttpRequest) -> HttpResponse:
 @require_POST
 @staff_view(StaffRole.ADMIN)
 def switch_job(request: HttpRequest) -> HttpResponse:
-    key = request.POST.get("job", "")
-    if key not in jobs.all_jobs():
-        raise NotFound("That job no longer exists.")
-    job_switches.turn(key, on="on" in request.POST, by=actor(request))
+    jobs.switch_job(request.POST.get("job", ""), "on" in request.POST, by=actor(request))
     return redirect("console:jobs")
 
 
 @staff_view()
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
-    watched, by = get_object_or_404(Work, pk=pk), actor(request)
-    if watched.message and not (by.has(StaffRole.ADMIN) or by.has(StaffRole(watched.rank))):
+    watched, by = get_object_or_404(Run, pk=pk), actor(request)
+    may_read = by.has(StaffRole.ADMIN) or by.has(StaffRole(watched.rank))
+    # A script can read every column.
+    if not (by.has(StaffRole.ADMIN) if watched.is_delegated else may_read):
+        watched.output = ""
+    if watched.message and not may_read:
         watched.message = f"What {watched.by} was told may quote values that are masked for you."
     # The card's script must not use up the message that is meant for the next page.
-    if watched.state == Outcome.DONE and watched.next_url and "X-Progress" not in request.headers:
+    if watched.state == RunState.DONE and watched.next_url and "X-Progress" not in request.headers:
         if watched.message:
             messages.success(request, watched.message)
         return redirect(watched.next_url)

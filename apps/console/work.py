@@ -1,6 +1,12 @@
-"""Work on demand: django-q2 does it, and the person who asked watches its progress."""
+"""Runs of background work: starting one on demand, recording any, and recovering those that died.
 
-from collections.abc import Callable
+django-q2 does what a person asks for. apps.console.jobs has what Celery does on a schedule.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -9,73 +15,145 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
-from django_q.tasks import async_task
 
-from apps.console import runs
-from apps.console.models import Outcome, Work
+from apps.console.hints import ConsoleHints
+from apps.console.models import Run, RunState
+from apps.core import hints
 from apps.core.actors import Actor, StaffRole
+from apps.core.errors import Refusal
 from apps.core.locks import try_lock
-from apps.core.progress import saved_by
+from apps.core.progress import Progress, saved_by
 from apps.core.surfaces import Database
 
+logger = logging.getLogger(__name__)
+
 #: A cluster that is killed loses the tasks that it had fetched and not begun.
-RESEND_AFTER = timedelta(seconds=20)
+RESEND_AFTER = timedelta(seconds=5)
 KEPT_FOR = timedelta(days=30)
+MAX_STEPS_LENGTH = 20_000
+
+_current: ContextVar[Run | None] = ContextVar("run", default=None)
 
 
 @dataclass(frozen=True)
-class Result:
+class WorkResult:
     message: str
     next_url: str = ""
 
 
 def start(
-    title: str, function: Callable[..., Result], *, by: Actor, retry_url: str = "", **arguments: Any
-) -> Work:
+    title: str,
+    function: Callable[..., WorkResult],
+    *,
+    by: Actor,
+    retry_url: str = "",
+    job: str = "",
+    **arguments: Any,
+) -> Run:
     """Queue `function(by=, progress=, **arguments)`, in the caller's transaction if it has one.
 
     The arguments must be JSON. If the function fails, the person is sent back to `retry_url`.
+    `job` is the key of a scheduled job that does the same.
     """
     with transaction.atomic(using=Database.CONSOLE.alias):
-        work = Work.objects.create(
+        run = Run.objects.create(
             title=title[:300],
             function=f"{function.__module__}.{function.__qualname__}",
             arguments=arguments,
             by=by.name,
             rank=by.rank,
+            job=job,
             retry_url=retry_url,
         )
-        async_task(perform, work.pk)
-    return work
+        _send(run)
+    return run
 
 
-def perform(work_id: int) -> None:
+def _send(run: Run) -> None:
+    from django_q.tasks import async_task  # Slow to load, and most commands never get here.
+
+    # A scheduled job has its own time limit, and a backup's is hours.
+    async_task(perform, run.pk, q_options={"timeout": -1} if run.job else {})
+
+
+def perform(run_id: int) -> None:
     """Do the work, unless it has been begun. A task may be delivered more than once."""
-    with try_lock(f"work:{work_id}") as taken:
-        work = Work.objects.filter(pk=work_id, state=Outcome.WAITING).first()
-        if not taken or work is None:
+    with try_lock(Run(pk=run_id).lock_name) as taken:
+        run = Run.objects.filter(pk=run_id, state=RunState.WAITING).first()
+        if not taken or run is None:
             return
-        with runs.recorded(work):
-            by, function = Actor(work.by, StaffRole(work.rank)), import_string(work.function)
-            progress = saved_by(partial(_save_progress, work))
-            result: Result = function(by=by, progress=progress, **work.arguments)
-            work.message, work.next_url = result.message, result.next_url
+        with recorded(run):
+            by, function = Actor(run.by, StaffRole(run.rank)), import_string(run.function)
+            result: WorkResult = function(by=by, progress=progress_of(run), **run.arguments)
+            run.message, run.next_url = result.message, result.next_url
+
+
+def current() -> Run | None:
+    """The run that this code is part of, for an app's own history to link to."""
+    return _current.get()
+
+
+@contextmanager
+def recorded(run: Run) -> Iterator[None]:
+    """Mark `run` as running, and then as done or failed. The block sets its message.
+
+    A block that saves `is_delegated` leaves the run going. The caller holds `run.lock_name`.
+    """
+    run.state, run.attempts = RunState.RUNNING, run.attempts + 1
+    run.save()
+    token = _current.set(run)
+    try:
+        with hints.using(ConsoleHints()):
+            yield
+    except Refusal as refusal:
+        finish(run, RunState.FAILED, str(refusal))
+    except Exception as error:
+        logger.exception("%s failed", run)
+        finish(run, RunState.FAILED, unexpected(error))
+    else:
+        if not run.is_delegated:
+            finish(run, RunState.DONE, run.message)
+    finally:
+        _current.reset(token)
+
+
+def unexpected(error: Exception) -> str:
+    """Without the error's own text, which may quote data."""
+    logs = ConsoleHints().command("logs")
+    return f"An unexpected {type(error).__name__} stopped it. The details are in {logs}."
+
+
+def progress_of(run: Run) -> Progress:
+    return saved_by(partial(_save_progress, run))
+
+
+def _save_progress(run: Run, step: str, percent: int | None) -> None:
+    if step[:100] != run.step:
+        run.output = f"{run.output}{timezone.localtime():%T} {step}\n"[-MAX_STEPS_LENGTH:]
+    run.step, run.percent = step[:100], percent
+    run.save(update_fields=["step", "percent", "output"])
+
+
+def finish(run: Run, state: RunState, message: str) -> None:
+    # PostgreSQL stores neither NUL nor half a surrogate pair, and a refusal may quote a file.
+    run.message = message.replace("\0", "").encode(errors="replace").decode()
+    run.state, run.finished_at = state, timezone.now()
+    run.save(update_fields=["state", "message", "next_url", "retry_url", "finished_at"])
 
 
 def recover() -> None:
-    """Send lost tasks again, and fail work whose process died."""
-    now = timezone.now()
-    if not Work.objects.filter(state=Outcome.RUNNING).exists():
-        for work in Work.objects.filter(state=Outcome.WAITING, created_at__lt=now - RESEND_AFTER):
-            async_task(perform, work.pk)
-    for work in Work.objects.filter(state=Outcome.RUNNING):
-        with try_lock(f"work:{work.pk}") as abandoned:
-            work.refresh_from_db()
-            if abandoned and not work.is_finished:
-                runs.finish(work, Outcome.FAILED, "It was interrupted. Check, and start it again.")
-    Work.objects.filter(finished_at__lt=now - KEPT_FOR).delete()
-
-
-def _save_progress(work: Work, step: str, percent: int | None) -> None:
-    work.step, work.percent = step, percent
-    work.save(update_fields=["step", "percent"])
+    """Send lost tasks again, and end the runs whose process died. A slot's run is begun again."""
+    now, on_demand = timezone.now(), Run.objects.filter(slot=None)
+    for run in Run.objects.filter(state=RunState.RUNNING, is_delegated=False):
+        with try_lock(run.lock_name) as abandoned:
+            run.refresh_from_db()
+            if not abandoned or run.state != RunState.RUNNING or run.is_delegated:
+                continue
+            if run.slot:
+                Run.objects.filter(pk=run.pk).update(state=RunState.WAITING)
+            else:
+                finish(run, RunState.FAILED, "It was interrupted. Check, and start it again.")
+    if not on_demand.filter(state=RunState.RUNNING, is_delegated=False).exists():
+        for run in on_demand.filter(state=RunState.WAITING, created_at__lt=now - RESEND_AFTER):
+            _send(run)
+    on_demand.filter(finished_at__lt=now - KEPT_FOR).delete()

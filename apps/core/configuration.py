@@ -26,7 +26,7 @@ from apps.core.errors import Refusal, describe_invalid
 from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Mode
 
-#: Scheduled jobs may take all but one, which is left for the ticks.
+#: Scheduled jobs may take all but one, which is left for the listeners.
 WORKER_PROCESSES = 3
 
 # nginx runs without privileges, so it cannot take a lower port.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 import environ
 
@@ -106,6 +107,10 @@ class Home:
     def run(self, service: str) -> Path:
         """A service's socket folder, whose permissions decide who may connect."""
         return self.root / "run" / service
+
+    @property
+    def broker_url(self) -> str:
+        return f"redis+socket://{quote(str(self.socket('redis')))}"
 
     def socket(self, service: str) -> Path:
         return self.run(service) / (f".s.PGSQL.{PG_PORT}" if service == "postgres" else "socket")

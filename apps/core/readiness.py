@@ -2,21 +2,24 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from apps.core.files import write_atomically
-from apps.core.home import Home
 from apps.core.surfaces import Account
 
-
-def announce(home: Home, service: str) -> None:
-    write_atomically(_note(home, service), str(os.getpgid(0)), mode=0o600)
-
-
-def has_announced(home: Home, service: str, pid: int) -> bool:
-    """Whether this very run of the service has announced itself, and not an earlier one."""
-    note = _note(home, service)
-    return note.is_file() and note.read_text() == str(pid)
+if TYPE_CHECKING:
+    from apps.core.home import Home  # Beat does without the configuration and its libraries.
 
 
-def _note(home: Home, service: str) -> Path:
+def note(home: "Home", service: str) -> Path:
     return home.state(Account.CONSOLE) / f"{service}.ready"
+
+
+def announce(path: Path) -> None:
+    write_atomically(path, str(os.getpgid(0)), mode=0o600)
+
+
+def has_announced(home: "Home", service: str, pid: int) -> bool:
+    """Whether this very run of the service has announced itself, and not an earlier one."""
+    path = note(home, service)
+    return path.is_file() and path.read_text() == str(pid)

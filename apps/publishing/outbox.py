@@ -14,7 +14,7 @@ from apps.site import pages
 
 
 def send(publication: Publication, revision: Revision | None, removed: list[str]) -> None:
-    """Call it in the change's transaction. If this process dies, the next tick delivers."""
+    """Call it in the change's transaction. If this process dies, the worker delivers."""
     Delivery.objects.create(publication=publication, revision=revision, removed=removed)
     transaction.on_commit(_deliver_and_wait, using=Database.CONSOLE.alias, robust=True)
 

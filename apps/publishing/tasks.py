@@ -3,30 +3,35 @@ from functools import partial
 from hashlib import sha256
 
 from apps.console import jobs
-from apps.console.models import JobRun
-from apps.core import ticks
+from apps.console.models import Run
+from apps.core import channels
 from apps.core.actors import SCHEDULER
+from apps.core.channels import Channel
 from apps.publishing import outbox, refreshes, takedowns
-from apps.publishing.models import Publication
+from apps.publishing.models import Delivery, Publication
 
 
-@ticks.every(2)
+@channels.on(Channel.OUTBOX)
 def deliver_outbox() -> None:
     outbox.deliver()
+    if Delivery.objects.exists():
+        channels.notify(Channel.OUTBOX)  # site_db did not take it, so try again shortly.
 
 
-@ticks.every(30)
+@channels.on(Channel.LABELS, sweep_minutes=30)
 def take_down_closed_pages() -> None:
     takedowns.catch_up()
 
 
-def scheduled_refreshes() -> Iterator[jobs.Job]:
+def scheduled_refreshes() -> Iterator[jobs.ScheduledJob]:
     for each in Publication.objects.exclude(schedule=""):
         # The longest slugs would not fit in a job's key.
         name = each.slug if len(each.slug) < 150 else sha256(each.slug.encode()).hexdigest()
         title, run = f"Refresh the page {each}", partial(_refresh, each.slug)
-        yield jobs.Job(f"refresh:{name}", title, each.schedule, run, since=each.scheduled_at)
+        yield jobs.ScheduledJob(
+            f"refresh:{name}", title, each.schedule, run, since=each.scheduled_at
+        )
 
 
-def _refresh(slug: str, run: JobRun) -> str:
+def _refresh(slug: str, run: Run) -> str:
     return refreshes.refresh(slug, by=SCHEDULER).message

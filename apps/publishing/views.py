@@ -115,12 +115,14 @@ def refresh(request: HttpRequest, slug: str) -> HttpResponse:
     return redirect(work.start(f"Refresh {slug}", run_refresh, by=by, retry_url=back, slug=slug))
 
 
-def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.Result:
+def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.WorkResult:
     progress("Running the reports", 0, 0)
     outcome = refreshes.refresh(slug, by=by)
     if outcome.request:
-        return work.Result("The refresh waits for approval.", outcome.request.get_absolute_url())
-    return work.Result(outcome.message, reverse("publishing:page", args=[slug]))
+        return work.WorkResult(
+            "The refresh waits for approval.", outcome.request.get_absolute_url()
+        )
+    return work.WorkResult(outcome.message, reverse("publishing:page", args=[slug]))
 
 
 @require_POST
@@ -131,10 +133,10 @@ def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     return redirect(work.start(title, ask_back, by=by, retry_url=back, slug=slug, number=number))
 
 
-def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.Result:
+def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.WorkResult:
     progress("Checking it against today's labels", 0, 0)
     asked = workflow.ask(ROLLBACK, RollbackSource(slug=slug, revision=number), by=by)
-    return work.Result(
+    return work.WorkResult(
         f"Revision {number} is published once it is approved.", asked.get_absolute_url()
     )
 
@@ -196,10 +198,10 @@ def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
     )
 
 
-def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.Result:
+def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.WorkResult:
     progress("Running the reports", 0, 0)
     asked = workflow.ask(PUBLISH, drafts.manuscript_of(text, slug), by=by)
-    return work.Result(
+    return work.WorkResult(
         "Submitted. Nothing is public until it is approved.", asked.get_absolute_url()
     )
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db import transaction
 
-from apps.console import job_switches
+from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actions import Confirm, action
@@ -102,14 +102,14 @@ def start_run(
 @action("pause a policy", role=StaffRole.MEMBER, agent=False)
 def pause_policy(policy_id: int, *, by: Actor) -> Policy:
     policy = policies.find(policy_id)
-    job_switches.record(policy.job_key, on=False, by=by)
+    jobs.record_switch(policy.job_key, on=False, by=by)
     return policy
 
 
 @action("resume a policy", role=StaffRole.ADMIN, agent=False)
 def resume_policy(policy_id: int, *, by: Actor) -> Policy:
     policy = policies.find(policy_id)
-    job_switches.record(policy.job_key, on=True, by=by)
+    jobs.record_switch(policy.job_key, on=True, by=by)
     return policy
 
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from apps.console import job_switches
+from apps.console import jobs
 from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core import hints, schedule_words, schedules, zones
@@ -170,7 +170,7 @@ def find(policy_id: int) -> Policy:
 
 
 def is_paused(policy: Policy) -> bool:
-    return not job_switches.is_on(policy.job_key)
+    return not jobs.is_on(policy.job_key)
 
 
 def preview(

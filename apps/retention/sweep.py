@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from apps.console import job_switches, work
+from apps.console import jobs, work
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
-from apps.console.models import Work
+from apps.console.models import Run
 from apps.core import hints
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import NotFound, Outdated, Overloaded, Refusal
@@ -90,17 +90,17 @@ def perform(run: CleanupRun, *, by: Actor, progress: Progress = silent) -> Clean
     return run
 
 
-def queue(run: CleanupRun, *, by: Actor) -> Work:
+def queue(run: CleanupRun, *, by: Actor) -> Run:
     """Have a worker perform it."""
     title, back = str(run.policy), run.policy.get_absolute_url()
     return work.start(title, perform_queued, by=by, retry_url=back, run_id=run.pk)
 
 
-def perform_queued(*, by: Actor, progress: Progress, run_id: int) -> work.Result:
+def perform_queued(*, by: Actor, progress: Progress, run_id: int) -> work.WorkResult:
     if not (run := CleanupRun.objects.filter(pk=run_id).first()):
         raise NotFound("The policy was removed before it ran.")
     perform(run, by=by, progress=progress)
-    return work.Result(run.message, run.policy.get_absolute_url())
+    return work.WorkResult(run.message, run.policy.get_absolute_url())
 
 
 def run_on_schedule(policy: Policy, slot: datetime) -> str:
@@ -124,7 +124,7 @@ def pause_after_undo(change: int, *, by: Actor) -> str | None:
     run = None if by.is_agent else CleanupRun.objects.filter(change=change, undone=False).first()
     if run is None:
         return None
-    job_switches.record(run.policy.job_key, on=False, by=by)
+    jobs.record_switch(run.policy.job_key, on=False, by=by)
     run.undone = True
     run.save(update_fields=["undone"])
     resuming = hints.command("cleanup resume", run.policy_id)

@@ -1,3 +1,4 @@
+LISTENERS = ["apps.stack.tasks.report_watchdog_events"]
 MAINTENANCE_PROCEDURES = [
     "apps.stack.sessions.end_unprivileged",
     "apps.stack.sessions.summaries",

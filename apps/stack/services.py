@@ -156,19 +156,15 @@ def _nginx(home: Home) -> Command:
 
 
 def _beat(home: Home) -> Command:
-    schedule = home.state(Account.CONSOLE) / "beat-schedule"
-    # Django's checks would load every page of the Console, which beat has no use for.
-    return [*_celery("--skip-checks", "beat")(home), "--schedule", schedule]
-
-
-def _celery(*arguments: str) -> Callable[[Home], Command]:
-    return python("celery", "--app=config.celery", "--quiet", *arguments, "--loglevel=WARNING")
+    return [*python("config.beat", home.broker_url)(home), readiness.note(home, "beat")]
 
 
 def worker(name: str) -> Service:
+    # Django's checks would load every page of the Console.
+    celery = ("celery", "--app=config.celery", "--quiet", "--skip-checks", "worker")
     alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
-    own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}")
-    return Service(name, Account.CONSOLE, _celery("worker", *own, *alone), announced(name))
+    own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}", "--loglevel=WARNING")
+    return Service(name, Account.CONSOLE, python(*celery, *own, *alone), announced(name))
 
 
 POSTGRES = Service(

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.core import ticks
+from apps.core import channels
 from apps.stack import watchdog
 from apps.store import notifications
 
@@ -12,10 +12,10 @@ from apps.store import notifications
 NEWS = timedelta(hours=12)
 
 
-@ticks.every(15)
+@channels.on()
 def report_watchdog_events() -> None:
     """Admins hear of each kind of event once an hour. The page that it links to has them all."""
     for event in reversed(watchdog.events(settings.HOME)):
-        if timezone.now() - event.at < NEWS:
-            key = f"watchdog:{event.at:%F %H}:{event.title}"
+        key = f"watchdog:{event.at:%F %H}:{event.title}"
+        if timezone.now() - event.at < NEWS and not notifications.is_known(key):
             notifications.notify(event.title, event.detail, link=reverse("sessions:index"), key=key)

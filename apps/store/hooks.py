@@ -1,1 +1,2 @@
+LISTENERS = ["apps.store.tasks.pass_on_notices"]
 SCHEDULED_JOBS = ["apps.store.tasks.upkeep"]

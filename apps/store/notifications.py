@@ -10,7 +10,9 @@ from django.conf import settings
 from django.db import transaction
 from pydantic import Field
 
+from apps.core import channels
 from apps.core.actors import Actor, StaffRole
+from apps.core.channels import Channel
 from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
@@ -108,6 +110,7 @@ def notify(
     )
     if installation.is_agent():
         request.save(store)
+        channels.notify(Channel.NOTICES)
     else:
         _post(store, Notice(**dict(request), to=to))
         for other in other_keys:

@@ -4,26 +4,31 @@ from django.conf import settings
 from django.urls import reverse
 
 from apps.console import jobs
-from apps.console.models import JobRun, Staff
-from apps.core import ticks
+from apps.console.models import Run, Staff
+from apps.core import channels
 from apps.core.actors import SCHEDULER
+from apps.core.channels import Channel
 from apps.core.configuration import EmailSettings
 from apps.store import installation, mail, notifications, retention, switches
 
 
-@ticks.every(5)
+@channels.on(Channel.NOTICES)
 def pass_on_notices() -> None:
     notifications.pass_on_requests(installation.current())
 
 
-def upkeep() -> Iterator[jobs.Job]:
-    yield jobs.Job("sweep-store", "Delete the store's expired records", "40 3 * * *", _sweep)
-    yield jobs.Job("snapshot-switches", "Record the switches", "10 * * * *", _snapshot)
+def upkeep() -> Iterator[jobs.ScheduledJob]:
+    yield jobs.ScheduledJob(
+        "sweep-store", "Delete the store's expired records", "40 3 * * *", _sweep
+    )
+    yield jobs.ScheduledJob("snapshot-switches", "Record the switches", "10 * * * *", _snapshot)
     if server := settings.HOME.config.email:
-        yield jobs.Job("mail-notices", "E-mail notices", "* * * * *", lambda run: _mail(server))
+        yield jobs.ScheduledJob(
+            "mail-notices", "E-mail notices", "* * * * *", lambda run: _mail(server)
+        )
 
 
-def _sweep(run: JobRun) -> str:
+def _sweep(run: Run) -> str:
     tallies = retention.sweep(installation.current(), settings.HOME.config.store.retention)
     if faults := "\n".join(fault for tally in tallies for fault in tally.faults):
         title = "The store has records that it cannot read, and has kept them"
@@ -31,7 +36,7 @@ def _sweep(run: JobRun) -> str:
     return retention.summary(tallies)
 
 
-def _snapshot(run: JobRun) -> str:
+def _snapshot(run: Run) -> str:
     taken = switches.snapshot(by=SCHEDULER, note=switches.UNRECORDED)
     return "Took a snapshot." if taken else "Nothing had changed."
 

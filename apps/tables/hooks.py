@@ -1,3 +1,9 @@
+LISTENERS = [
+    "apps.tables.tasks.adopt_strays",
+    "apps.tables.tasks.announce_rises",
+    "apps.tables.tasks.thin_out_rebuilds",
+    "apps.tables.tasks.announce_losses",
+]
 REQUEST_KINDS = [
     "apps.tables.proposals.KIND",
     "apps.tables.labels.LABEL_KIND",

@@ -24,7 +24,7 @@ class Upload(models.Model):
     #: Rises whenever work on it begins, so that a page from before cannot act.
     revision = models.PositiveIntegerField(default=0)
     #: The latest preview or load.
-    work = models.ForeignKey("console.Work", models.SET_NULL, null=True, related_name="+")
+    work = models.ForeignKey("console.Run", models.SET_NULL, null=True, related_name="+")
 
     def __str__(self) -> str:
         return self.name

@@ -95,7 +95,7 @@ def consequences(found: list[Rise]) -> list[str]:
 
 
 def announce() -> None:
-    """Act on the rises that nobody has acted on. In the agent's processes, leave it to the tick."""
+    """Act on the rises that nobody has acted on. The agent's processes leave it to the worker."""
     if settings.SURFACE is Account.AGENT:
         return
     with transaction.atomic(using=Database.CONSOLE.alias):

@@ -3,14 +3,15 @@ from collections.abc import Iterator
 from django.db import connections
 
 from apps.console import jobs
-from apps.console.models import JobRun
-from apps.core import ticks
+from apps.console.models import Run
+from apps.core import channels
+from apps.core.channels import Channel
 from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.tables import erasing, proposals, rises, safeguard, screening, uploads
 
 
-@ticks.every(15)
+@channels.on(Channel.CHANGES)
 def adopt_strays() -> None:
     """Guard any table that was made in a way that fires no event trigger, and screen all."""
     with connections[Database.CONSOLE.alias].cursor() as cursor:
@@ -18,35 +19,37 @@ def adopt_strays() -> None:
     screening.screen(catch_up=True)
 
 
-@ticks.every(2)
+@channels.on(Channel.RISES)
 def announce_rises() -> None:
     """Take down what read a column whose label the agent, or plain SQL, has raised."""
     rises.announce()
 
 
-@ticks.every(600)
+@channels.on(sweep_minutes=10)
 def thin_out_rebuilds() -> None:
     erasing.thin_out_rebuilds()
 
 
-@ticks.every(5)
+@channels.on(Channel.CHANGES)
 def announce_losses() -> None:
     safeguard.announce()
 
 
-def expiry() -> Iterator[jobs.Job]:
-    yield jobs.Job(
+def expiry() -> Iterator[jobs.ScheduledJob]:
+    yield jobs.ScheduledJob(
         "expire-undo", "Erase undo records past their grace period", "20 * * * *", _expire
     )
-    yield jobs.Job("expire-uploads", "Delete uploads that were not imported", "25 3 * * *", _clear)
+    yield jobs.ScheduledJob(
+        "expire-uploads", "Delete uploads that were not imported", "25 3 * * *", _clear
+    )
 
 
-def _expire(run: JobRun) -> str:
+def _expire(run: Run) -> str:
     proposals.expire()
     expired = erasing.expire()
     return f"Erased {counted(expired, 'change')}." if expired else "Nothing was old enough."
 
 
-def _clear(run: JobRun) -> str:
+def _clear(run: Run) -> str:
     cleared = uploads.discard_stale()
     return f"Deleted {counted(cleared, 'upload')}." if cleared else "Nothing was old enough."

@@ -36,13 +36,13 @@ def do_chores(*chores: Callable[[], object]) -> None:
 def main() -> None:
     django.setup()
     from apps.workspace import briefing, notes, skills
-    from apps.workspace.jobs import running
+    from apps.workspace.jobs import runner
 
     try:
         briefing.prepare_workspace()
     except Refusal as refusal:
         logger.warning("%s", refusal)
-    chores = (notes.update_progress, briefing.write, skills.record, running.close_interrupted)
+    chores = (notes.update_progress, briefing.write, skills.record, runner.close_interrupted)
     threading.Thread(target=do_chores, args=chores, daemon=True).start()
     service.ENDPOINT.server(settings.HOME, service.find).serve_forever()
 

@@ -2,11 +2,16 @@ AFTER_LABELS_RAISED = [
     "apps.workspace.code_apps.deployment.stop_exposing_apps",
     "apps.workspace.downloads.follow_labels",
 ]
+LISTENERS = [
+    "apps.workspace.tasks.finish_job_runs",
+    "apps.workspace.tasks.deliver_budget_notices",
+    "apps.workspace.tasks.reconcile_apps",
+]
 MAINTENANCE_PROCEDURES = ["apps.workspace.code_apps.loader.load"]
 REQUEST_KINDS = [
     "apps.workspace.code_apps.deploy_requests.DEPLOY",
-    "apps.workspace.job_requests.JOB",
+    "apps.workspace.jobs.actions.JOB",
 ]
-SCHEDULED_JOBS = ["apps.workspace.jobs.scheduling.scheduled"]
+SCHEDULED_JOBS = ["apps.workspace.jobs.actions.scheduled"]
 STACK_PARTS = ["apps.workspace.part.Workspace", "apps.workspace.part.CodeApps"]
 TOOLS = ["apps.workspace.tools"]

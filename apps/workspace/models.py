@@ -4,6 +4,7 @@ from urllib.parse import quote
 from django.conf import settings
 from django.db import models
 
+from apps.core import hints
 from apps.core.actors import StaffRole
 from apps.core.errors import NotFound
 from apps.tables import masks
@@ -70,18 +71,20 @@ class Approved(models.Model):
 
 
 class Job(Approved):
+    KEY_PREFIX = "agent:"
+
     script = models.JSONField()
 
     @property
     def key(self) -> str:
         """Its name among all the scheduled jobs."""
-        return f"agent:{self.name}"
+        return self.KEY_PREFIX + self.name
 
     @classmethod
     def named(cls, name: str) -> "Job":
         if found := cls.objects.filter(name=PurePath(name).stem).first():
             return found
-        raise NotFound(f"No job {name} has been approved. `bulkhead job list` shows the jobs.")
+        raise NotFound(f"No job {name} has been approved. See {hints.command('job list')}.")
 
 
 class App(Approved):

@@ -2,26 +2,27 @@ from contextlib import suppress
 
 from django.db import OperationalError
 
-from apps.core import ticks
+from apps.core import channels
+from apps.core.channels import Channel
 from apps.core.rpc import ServiceUnavailable
 from apps.workspace import spending
 from apps.workspace.code_apps import deployment
-from apps.workspace.jobs import scheduling
+from apps.workspace.jobs import actions
 
 
-@ticks.every(20)
-def report_failed_jobs() -> None:
-    scheduling.report_failures()
+@channels.on(Channel.AGENT_JOBS)
+def finish_job_runs() -> None:
+    actions.finish_runs()
 
 
-@ticks.every(30)
+@channels.on()
 def deliver_budget_notices() -> None:
-    # A notice is offered for as long as it holds, so the next tick makes up for this one.
+    # A notice is offered for as long as it holds, so the next sweep makes up for this one.
     with suppress(ServiceUnavailable):
         spending.deliver_notices()
 
 
-@ticks.every(10)
+@channels.on()
 def reconcile_apps() -> None:
     # The table is locked while an approval is loading an app.
     with suppress(OperationalError):

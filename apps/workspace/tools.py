@@ -15,8 +15,7 @@ from apps.tables.names import TableName
 from apps.workspace import downloads, file_masks, files, notes
 from apps.workspace.code_apps import deploy_requests
 from apps.workspace.code_apps.deploy_requests import DEPLOY
-from apps.workspace.job_requests import JOB
-from apps.workspace.jobs import scripts
+from apps.workspace.jobs import actions as job_actions
 
 PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
 
@@ -131,7 +130,7 @@ def submit_code(
     """
     match files.inside(path).parts[len(files.root().parts) :]:
         case ["jobs", file]:
-            return Asked.of(workflow.ask(JOB, scripts.read(file), by=AGENT))
+            return Asked.of(job_actions.submit_job(file, by=AGENT))
         case ["apps", name]:
             return Asked.of(workflow.ask(DEPLOY, deploy_requests.read_app(name), by=AGENT))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

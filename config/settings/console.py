@@ -1,7 +1,6 @@
 """The Console: its web process, Celery, django-q2 and the commands that staff run."""
 
 from datetime import timedelta
-from urllib.parse import quote
 
 from apps.core.surfaces import Account, Database, Role
 from config import paths
@@ -138,8 +137,11 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 Q_CLUSTER = {
     "name": "bulkhead",
+    "broker_class": "apps.console.broker.ListeningBroker",
     "orm": Database.CONSOLE.alias,
-    "workers": 2,
+    "poll": 0,
+    # A backup may take one of them for hours.
+    "workers": 3,
     "timeout": 3600,
     "retry": 3660,
     "ack_failures": True,
@@ -148,10 +150,14 @@ Q_CLUSTER = {
     "scheduler": False,
 }
 
-CELERY_BROKER_URL = f"redis+socket://{quote(str(HOME.socket('redis')))}"
+CELERY_BROKER_URL = HOME.broker_url
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_MAX_TASKS_PER_CHILD = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+# How long one BRPOP blocks. A message ends it at once.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 30}
 
 # Look
 

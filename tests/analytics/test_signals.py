@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from django.conf import settings
 
-from apps.analytics import engines, signals
+from apps.analytics import engines, signals, tasks
 from apps.analytics.clickhouse import connection
 from apps.analytics.engines import SIGNALS_QUERY_ID
 from apps.analytics.models import PageDay, ReferrerDay, SiteDay, SiteHour
@@ -37,7 +37,7 @@ def test_each_signal_arrives_once_wherever_a_worker_dies(either_engine, monkeypa
     assert (signals.flow(), signals.flow()) == (0 if is_written else 3, 0)
     assert rows("SELECT visitor FROM signals ORDER BY id") == [(n,) for n in range(6)]
     assert days() == {1: (2, 2), 2: (2, 2), 3: (2, 2)}
-    assert not signals.is_due()
+    assert not tasks._has_signals_waiting()
 
 
 def test_nothing_is_sent_while_a_dead_workers_batch_is_still_being_written(clickhouse):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.backups import activity, checking, errands, ledger, scheduling
 from apps.console import jobs
-from apps.console.models import JobRun
+from apps.console.models import Run
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.stack.maintenance import as_operator
@@ -87,13 +87,13 @@ def test_a_schedule_in_words_is_run_by_the_maintenance_service(console, home, ma
     assert scheduling.current().cron == "0 3 * * 0"
 
     jobs.due(timezone.now())
-    assert not JobRun.objects.filter(job=scheduling.JOB).exists()
+    assert not Run.objects.filter(job=scheduling.JOB).exists()
     jobs.due(timezone.now() + timedelta(days=7))
-    jobs.perform(JobRun.objects.get(job=scheduling.JOB).pk)
+    jobs.perform(Run.objects.get(job=scheduling.JOB).pk)
 
     [entry] = ledger.entries(home)
     assert (entry.reason, entry.problems) == ("schedule", [])
     assert entry.checked_at
-    assert entry.path.name in JobRun.objects.get(job=scheduling.JOB).message
+    assert entry.path.name in Run.objects.get(job=scheduling.JOB).message
     admin.post("/backups/", {"words": "", "stop": ""})
     assert scheduling.JOB not in jobs.all_jobs()

@@ -3,20 +3,21 @@ from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
-from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
 from apps.backups import scheduling
 from apps.backups.models import Schedule
-from apps.console import job_switches, jobs
-from apps.console.models import JobRun
+from apps.console import jobs
+from apps.console.models import Run
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 
 
 def migrate():
     migration = import_module("apps.backups.migrations.0002_daily_by_default")
+    models = {"Schedule": Schedule, "JobRun": Run}
+    apps = SimpleNamespace(get_model=lambda app, name: models[name])
     migration.schedule_daily(apps, SimpleNamespace(connection=connection))
 
 
@@ -25,7 +26,7 @@ def at(day, hour, minute=0):
 
 
 def backups_due(now):
-    return list(JobRun.objects.filter(pk__in=jobs.due(now), job=scheduling.JOB))
+    return list(Run.objects.filter(pk__in=jobs.due(now), job=scheduling.JOB))
 
 
 @pytest.fixture
@@ -48,13 +49,13 @@ def test_an_upgrade_keeps_a_schedule_that_someone_chose(db):
 
 
 def test_an_upgrade_does_not_bring_back_a_schedule_that_someone_stopped(db):
-    JobRun.objects.create(job=scheduling.JOB, slot=at(1, 3))
+    Run.objects.create(job=scheduling.JOB, slot=at(1, 3))
     migrate()
     assert scheduling.current().next_runs == []
 
 
 def test_an_upgrade_does_not_switch_the_job_on(db):
-    job_switches.turn(scheduling.JOB, on=False, by=OPERATOR)
+    jobs.record_switch(scheduling.JOB, on=False, by=OPERATOR)
     migrate()
     assert scheduling.current().next_runs == []
 

@@ -18,7 +18,7 @@ from apps.connectors.views.syncs import perform
 from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.console.models import JobRun
+from apps.console.models import Run
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import silent
@@ -124,7 +124,7 @@ def test_a_failing_page_leaves_the_table_and_staff_hear_of_it_once(add, upstream
 
     def tick(hours):
         for run_id in jobs.due(now + timedelta(hours=hours)):
-            if JobRun.objects.get(pk=run_id).job == f"sync:{sync}":
+            if Run.objects.get(pk=run_id).job == f"sync:{sync}":
                 jobs.perform(run_id)
 
     tick(0)
@@ -141,7 +141,7 @@ def test_a_failing_page_leaves_the_table_and_staff_hear_of_it_once(add, upstream
     assert "403" in told[0].details
     (notice,) = notifications.Notice.scan(installation.current(), notifications.NOTICES)
     assert "Sync crm.items" in notice.title
-    assert "403" not in notice.body + JobRun.objects.filter(state="failed")[0].message
+    assert "403" not in notice.body + Run.objects.filter(state="failed")[0].message
 
 
 def test_a_fault_after_the_commit_does_not_hide_the_change(add, monkeypatch):

@@ -10,9 +10,9 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from apps.bridge.models import Entry
-from apps.console import isolation, job_switches, jobs
+from apps.console import isolation, jobs
 from apps.console.approvals.models import Request, RequestState
-from apps.console.models import JobRun, Outcome, Work
+from apps.console.models import Run, RunState
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.site import access
@@ -72,7 +72,7 @@ def test_isolation_is_intact_only_after_a_recent_pass(console, cli):
             verified(hours=age)
         shown, told = states()
         assert (shown.startswith(f"Isolation {words}"), told) == (True, state)
-    job_switches.turn(isolation.JOB, on=False, by=OPERATOR)
+    jobs.record_switch(isolation.JOB, on=False, by=OPERATOR)
     assert "The hourly check is switched off." in card(viewer, "Isolation")
 
 
@@ -82,7 +82,7 @@ def test_a_check_that_could_not_run_is_not_intact(console, drain_queue, route):
     member = console("member")
     verified(minutes=5)
     if route == "hourly":
-        jobs.perform(JobRun.objects.create(job=isolation.JOB, slot=timezone.now()).pk)
+        jobs.perform(Run.objects.create(job=isolation.JOB, slot=timezone.now()).pk)
     else:
         member.post("/isolation/verify/")
         drain_queue()
@@ -127,15 +127,19 @@ def test_a_site_app_is_public_unless_the_site_is_off(console, monkeypatch):
     assert card(viewer, "Public now") == "Public now Nothing The site's mode: Off"
 
 
+def record_failure(job, slot, message, *, at):
+    Run.objects.create(job=job, slot=slot, message=message, state=RunState.FAILED, finished_at=at)
+
+
 def test_what_fails_all_the_time_hides_no_other_failure(console):
     now = timezone.now()
-    jobs.record_failure("sweep-store", now, "The disk is full.", at=now - timedelta(days=6))
-    JobRun.objects.create(job="sweep-store", slot=now + timedelta(1), state=Outcome.DONE)
-    Work.objects.create(title="Import a.csv", state=Outcome.FAILED, finished_at=now)
+    record_failure("sweep-store", now, "The disk is full.", at=now - timedelta(days=6))
+    Run.objects.create(job="sweep-store", slot=now + timedelta(1), state=RunState.DONE)
+    Run.objects.create(title="Import a.csv", state=RunState.FAILED, finished_at=now)
     for number in range(20):
-        jobs.record_failure("noisy", now - timedelta(minutes=number), "Again.", at=now)
+        record_failure("noisy", now - timedelta(minutes=number), "Again.", at=now)
         title = f"Import {number % 10}.csv"
-        Work.objects.create(title=title, state=Outcome.FAILED, finished_at=timezone.now())
+        Run.objects.create(title=title, state=RunState.FAILED, finished_at=timezone.now())
     viewer = console("viewer")
     shown = card(viewer, "Failed this week")
     assert "noisy 20 times" in shown
@@ -149,7 +153,7 @@ def test_a_job_that_nothing_runs_is_shown_as_overdue(console):
     viewer = console("viewer")
     assert "Verify isolation overdue" in card(viewer, "Failed this week")
     jobs.due(timezone.now())
-    JobRun.objects.update(state=Outcome.DONE, finished_at=timezone.now())
+    Run.objects.update(state=RunState.DONE, finished_at=timezone.now())
     assert card(viewer, "Failed this week").startswith("Failed this week Nothing")
 
 

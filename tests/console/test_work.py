@@ -5,8 +5,9 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.models import OrmQ
 
-from apps.console import work
-from apps.console.models import Work
+from apps.console import jobs, work
+from apps.console.models import Run
+from apps.core import hints
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import try_lock
@@ -19,9 +20,13 @@ def greet(*, by, progress, name):
     progress("Greeting", 1, 4)
     if name == "nobody":
         raise Refusal("There is nobody to greet.")
+    if name == "?":
+        raise Refusal(f"Choose from {hints.command('staff list')}.")
+    if name == "killed":
+        raise SystemExit
     if name == "bug":
         raise KeyError("a customer's secret")
-    return work.Result(f"{by.name} greets {name}.", "/jobs/")
+    return work.WorkResult(f"{by.name} greets {name}.", "/jobs/")
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +60,12 @@ def test_a_task_that_is_delivered_twice_runs_once():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("nobody", "There is nobody to greet."), ("bug", "unexpected KeyError")]
+    ("name", "message"),
+    [
+        ("nobody", "There is nobody to greet."),
+        ("bug", "unexpected KeyError"),
+        ("?", "Choose from “Staff” in the sidebar."),
+    ],
 )
 def test_a_failure_is_recorded(drain_queue, name, message):
     started = work.start("Greet", greet, by=OPERATOR, name=name)
@@ -69,7 +79,7 @@ def test_a_failure_is_recorded(drain_queue, name, message):
 def test_a_lost_task_is_sent_again(drain_queue):
     work.start("Greet", greet, by=OPERATOR, name="Ana")
     OrmQ.objects.all().delete()
-    Work.objects.update(created_at=timezone.now() - timedelta(minutes=1))
+    Run.objects.update(created_at=timezone.now() - timedelta(minutes=1))
     work.recover()
     drain_queue()
     assert calls == ["Ana"]
@@ -77,9 +87,45 @@ def test_a_lost_task_is_sent_again(drain_queue):
 
 def test_work_fails_once_its_process_is_gone_and_not_before():
     started = work.start("Greet", greet, by=OPERATOR, name="Ana")
-    Work.objects.update(state="running")
-    with try_lock(f"work:{started.pk}"):
+    Run.objects.update(state="running")
+    with try_lock(started.lock_name):
         work.recover()
-        assert Work.objects.get().state == "running"
+        assert Run.objects.get().state == "running"
     work.recover()
-    assert Work.objects.get().state == "failed"
+    assert Run.objects.get().state == "failed"
+
+
+def test_a_killed_run_keeps_its_steps_for_those_who_may_read_them(console):
+    started = work.start("Greet", greet, by=OPERATOR, name="killed")
+    with pytest.raises(SystemExit):
+        work.perform(started.pk)
+    work.recover()
+    shown = console("admin").get(started.get_absolute_url()).text
+    assert "It was interrupted" in shown
+    assert "Greeting" in shown
+    assert "Greeting" not in console("member").get(started.get_absolute_url()).text
+
+
+def test_an_upgrade_keeps_the_runs_of_both_earlier_tables(cli):
+    def migrate(*target):
+        result = cli.attempt("migrate", *target)
+        assert result.returncode == 0, result.stderr
+
+    migrate("console", "0003")
+    try:
+        with cli.superuser("console_db") as owner:
+            owner.execute("""
+                INSERT INTO console_work (title, state, finished_at, created_at, message, function,
+                                          arguments, by, rank, step, next_url, retry_url)
+                SELECT *, now(), 'Said.', 'gone.away', '{}', 'mia', 'member', '', '', ''
+                FROM (VALUES ('Old', 'done', now()), ('Cut', 'running', NULL)) AS work;
+                INSERT INTO console_jobrun (job, slot, state, attempts, message, created_at)
+                VALUES ('backup', '2026-03-01 03:00Z', 'running', 2, '', now());
+            """)
+    finally:
+        migrate()
+    old, cut, scheduled = Run.objects.order_by("pk")
+    assert (old.title, old.state, old.message, old.by) == ("Old", "done", "Said.", "mia")
+    assert (cut.state, cut.is_finished) == ("failed", True)
+    assert (scheduled.job, scheduled.slot.day, scheduled.attempts) == ("backup", 1, 2)
+    assert scheduled.pk in jobs.due(timezone.now())

@@ -2,7 +2,7 @@ import re
 
 from django.utils import timezone
 
-from apps.console.models import Work
+from apps.console.models import Run
 from apps.core.actors import OPERATOR
 from apps.tables import queries
 from tests.masks.conftest import CONFIDENTIAL, RESTRICTED, leaked
@@ -78,6 +78,6 @@ def test_what_someones_import_was_told_is_not_for_those_who_see_less(console):
         "finished_at": timezone.now(),
         "message": 'Line 2: "quince" is not a number.',
     }
-    url = Work.objects.create(title="Import", by="max", rank="member", **failed).get_absolute_url()
+    url = Run.objects.create(title="Import", by="max", rank="member", **failed).get_absolute_url()
     told = [leaked(console(role).get(url).text) for role in ("viewer", "member")]
     assert told == [[], ["quince"]]

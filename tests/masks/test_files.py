@@ -15,8 +15,9 @@ from apps.tables.reading import ReadOptions
 from apps.workspace import briefing, downloads, file_masks, notes
 from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
-from apps.workspace.job_requests import JOB
-from apps.workspace.jobs import runs
+from apps.workspace.jobs import actions as job_actions
+from apps.workspace.jobs import runner
+from apps.workspace.jobs.actions import JOB
 from apps.workspace.jobs.scripts import Script
 from tests.masks.conftest import CONFIDENTIAL, MEMBER, VIEWER, label, leaked, outcome
 from tests.retention.conftest import add_policy, run_policy
@@ -156,10 +157,10 @@ def test_the_agent_cannot_make_a_title_the_name_of_a_column(load, as_agent, opti
 
 
 def test_a_jobs_output_is_for_those_from_whom_nothing_is_masked(staff):
-    run = runs.Run(job="a", slot=runs.Output(run="a", text="").at, sha256="")
-    runs.Output(run=run.id, text="sapote").save(runs.installation.current())
-    told = [runs.with_output([run], by=by)[0][1] for by in (AGENT, MEMBER, OPERATOR)]
-    assert told == [runs.WITHHELD, runs.WITHHELD, "sapote"]
+    run = runner.ScriptRun(job="a", slot=runner.ScriptOutput(run="a", text="").at, sha256="")
+    runner.ScriptOutput(run=run.id, text="sapote").save(runner.installation.current())
+    told = [job_actions.with_output([run], by=by)[0].output for by in (AGENT, MEMBER, OPERATOR)]
+    assert told == [job_actions.WITHHELD, job_actions.WITHHELD, "sapote"]
 
 
 def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run, console):
@@ -184,7 +185,7 @@ def test_notes_are_masked_for_each_reader(staff, console):
 
 def test_the_store_keeps_outputs_and_other_conversations_from_the_masked_agent(staff, cli):
     for key in ("exec:a", "audit:a"):
-        runs.installation.current().set(key, "sapote")
+        runner.installation.current().set(key, "sapote")
         assert "masked for you" in cli.refusal("--as", "agent", "store", "get", key)
     assert cli.run("store", "get", "exec:a")["value"] == "sapote"
 

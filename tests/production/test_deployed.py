@@ -34,7 +34,7 @@ def client(production):
 
 def job_runs(production):
     with production.superuser("console_db") as connection:
-        query = "SELECT job, state, attempts, finished_at IS NOT NULL FROM console_jobrun"
+        query = "SELECT job, state, attempts, finished_at IS NOT NULL FROM console_run"
         return connection.execute(query).fetchall()
 
 
@@ -160,7 +160,7 @@ def test_two_workers_run_each_job_once_and_either_is_enough(production):
     production.systemctl("stop", "worker")
     try:
         with production.superuser("console_db") as connection:
-            connection.execute("DELETE FROM console_jobrun WHERE job = 'sweep-store'")
+            connection.execute("DELETE FROM console_run WHERE job = 'sweep-store'")
         eventually(lambda: ("sweep-store", "done", 1, True) in job_runs(production))
     finally:
         production.systemctl("start", "worker")

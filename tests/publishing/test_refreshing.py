@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.console.models import JobRun
+from apps.console.models import Run
 from apps.core.actors import SCHEDULER
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing import publications, refreshes, takedowns
@@ -47,7 +47,7 @@ def refresh():
 
 def run_schedule(days):
     jobs.due(timezone.now() + timedelta(days=days))
-    run = JobRun.objects.filter(job="refresh:news", finished_at=None).first()
+    run = Run.objects.filter(job="refresh:news", finished_at=None).first()
     if run:
         jobs.perform(run.pk)
         run.refresh_from_db()

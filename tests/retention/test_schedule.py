@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.console.models import JobRun
+from apps.console.models import Run
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed
 from apps.retention import actions
@@ -28,7 +28,7 @@ DAILY = "delete rows from runs older than 90 days daily"
 def tick(policy, days):
     """What beat and a worker do for this policy, so many days from now."""
     jobs.due(timezone.now() + timedelta(days=days))
-    for run in JobRun.objects.filter(job=policy.job_key):
+    for run in Run.objects.filter(job=policy.job_key):
         jobs.perform(run.pk)
     return [run.result for run in policy.runs.order_by("pk")]
 
@@ -37,7 +37,7 @@ def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
     policy = add(DAILY)
     assert tick(policy, 0) == []
     assert tick(policy, 1) == tick(policy, 1) == [CleanupResult.DELETED]
-    JobRun.objects.update(finished_at=None)  # As if the worker had died just after the run.
+    Run.objects.update(finished_at=None)  # As if the worker had died just after the run.
     tick(policy, 2)
     tick(policy, 2)
     trash.drop_table(TableName("crm", "runs"), by=OPERATOR)
@@ -143,7 +143,7 @@ def test_the_real_worker_is_killed_in_mid_run_and_the_run_resumes(stack):
         os.killpg(stack.pid("worker"), signal.SIGKILL)
         sql("DELETE FROM sweep.gate")
 
-        finished = "SELECT attempts FROM public.console_jobrun WHERE job = %s AND state = 'done'"
+        finished = "SELECT attempts FROM public.console_run WHERE job = %s AND state = 'done'"
         assert eventually(lambda: owner.execute(finished, [f"cleanup:{policy}"]).fetchall()) == [
             (2,)
         ]

@@ -17,7 +17,7 @@ CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1]
 
 
 def test_beat_has_the_installation_verified_and_the_console_shows_it(stack, owner_page):
-    done = "SELECT message FROM console_jobrun WHERE job = 'verify' AND finished_at IS NOT NULL"
+    done = "SELECT message FROM console_run WHERE job = 'verify' AND finished_at IS NOT NULL"
     message = eventually(lambda: stack.psql("bulkhead_console", "console_db", done).stdout)
     assert "checks passed" in message
 

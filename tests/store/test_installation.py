@@ -5,7 +5,7 @@ from django.db import close_old_connections, connection
 from django.urls import reverse
 from pydantic import ValidationError
 
-from apps.console.models import Work
+from apps.console.models import Run
 from apps.core.configuration import StoreSettings
 from apps.store import installation, open_store
 from tests.store.test_retention import aged
@@ -35,7 +35,7 @@ def test_dry_run_from_the_console_deletes_nothing(console, platform, drain_queue
     platform.set("exec:old", aged(31))
     console("admin").post(reverse("store:dry_run"))
     drain_queue()
-    assert Work.objects.get().message == "Would delete 1 expired record."
+    assert Run.objects.get().message == "Would delete 1 expired record."
     assert platform.has("exec:old")
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.console.models import Work
+from apps.console.models import Run
 from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Account
@@ -114,7 +114,7 @@ def test_undo_does_nothing_once_the_rows_have_moved(member, run, change, prices,
     member.post(to("undo", made), {"digest": field(page, "digest")})
     drain_queue()
 
-    assert "has moved since the preview" in Work.objects.get().message
+    assert "has moved since the preview" in Run.objects.get().message
     assert prices() == 100
 
 
@@ -165,7 +165,7 @@ def test_a_rewind_is_previewed_and_done_once(member, change, prices, drain_queue
 
     assert "takes back 2 changes" in page
     assert prices() == 60
-    assert sorted(Work.objects.values_list("state", flat=True)) == ["done", "failed"]
+    assert sorted(Run.objects.values_list("state", flat=True)) == ["done", "failed"]
 
 
 def test_the_sql_page_previews_a_write_and_applies_it_once(member, prices):

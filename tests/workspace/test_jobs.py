@@ -9,17 +9,17 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.console import job_switches, jobs
+from apps.console import jobs
 from apps.console.approvals import workflow
-from apps.console.models import JobRun
+from apps.console.models import Run
 from apps.core import schedules
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation
-from apps.workspace.job_requests import JOB
-from apps.workspace.jobs import running, runs, scheduling, scripts
-from apps.workspace.jobs.runs import Run
+from apps.workspace.jobs import actions, runner, scripts
+from apps.workspace.jobs.actions import JOB
 from apps.workspace.models import Job
 from tests.installation import eventually
 
@@ -42,14 +42,15 @@ def approved(put):
 
 
 def ended(job):
-    [run] = eventually(lambda: [run for run in runs.latest(job.name) if run.state != "running"])
-    return runs.with_output([run], by=OPERATOR)[0]
+    [run] = eventually(lambda: [run for run in runner.latest(job.name) if run.state != "running"])
+    [logged] = actions.with_output([run], by=OPERATOR)
+    return logged, logged.output
 
 
 def tick(hours):
     """What beat's tick and a worker do, so many hours from now. It returns the runs begun."""
     jobs.due(timezone.now() + timedelta(hours=hours))
-    due = JobRun.objects.filter(job__startswith="agent:", finished_at=None)
+    due = Run.objects.filter(job__startswith="agent:", finished_at=None, is_delegated=False)
     return [jobs.perform(run.pk) for run in due]
 
 
@@ -64,9 +65,13 @@ def test_after_one_approval_a_job_runs_as_the_agent_once_in_each_slot(put, conso
     run, output = ended(Job.named("who"))
     uid = settings.HOME.user(Account.AGENT).pw_uid
     assert (run.exit_code, output) == (0, f"{uid} {settings.HOME.workspace} bulkhead_agent\n")
-    assert running.start(scripts.read("who.py"), run.slot) == run
+    assert runner.start(scripts.read("who.py"), run.slot).key == run.key
     assert [len(installation.current().list(each)) for each in ("cron:", "exec:")] == [1, 1]
-    assert output in admin.get("/agent/jobs/who/").text
+    shown = admin.get("/agent/jobs/who/").text
+    assert output in shown
+    assert "Runs every hour" in shown
+    actions.finish_runs()
+    assert Run.objects.filter(job="agent:who", state="done", output=output).count() == 1
 
 
 def test_an_edit_does_not_run_until_it_is_approved(approved, put, console):
@@ -88,15 +93,15 @@ def test_the_agent_cannot_write_an_approval(approved, agent_sql):
     ):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             agent_sql.execute(statement)
-    with pytest.raises(Refusal, match="Only staff"):
-        scheduling.run_now(job, by=AGENT)
+    with pytest.raises(Refusal, match="The agent may not"):
+        actions.run_job(job.name, by=AGENT)
 
 
 def test_the_time_limit_ends_a_job_and_its_children(approved):
     job = approved("slow.sh", f"{HOURLY}# timeout: 2\n(trap '' TERM; sleep 60) &\necho $!\nwait\n")
-    scheduling.run_now(job, by=MEMBER)
+    actions.run_job(job.name, by=MEMBER)
     with pytest.raises(Refusal, match="still running"):
-        scheduling.run_now(job, by=MEMBER)
+        actions.run_job(job.name, by=MEMBER)
     run, output = ended(job)
     assert run.state == "timed out"
     eventually(lambda: not is_alive(int(output)), seconds=20)
@@ -121,9 +126,11 @@ def test_a_failure_keeps_the_ends_of_its_output_and_is_reported_once(approved, c
     assert output.endswith("last \ufffd\ufffd [redacted]")
     assert len(output) < 65_000
     assert "Exit code 3" in member.get("/agent/jobs/loud/").text
-    scheduling.report_failures()
-    scheduling.report_failures()
-    assert console("admin").get("/notices/").text.count("job loud went wrong") == 1
+    actions.finish_runs()
+    actions.finish_runs()
+    assert console("admin").get("/notices/").text.count("job loud") == 1
+    address = Run.objects.get(job=job.key).get_absolute_url()
+    assert "first" not in member.get(address).text.partition("went wrong")[2][:2_000]
     assert "failed with exit code 3" in member.get("/jobs/").text
 
 
@@ -131,15 +138,28 @@ def test_a_paused_or_removed_job_does_not_run(approved, console):
     job, admin = approved("idle.sh", HOURLY), console("admin")
     admin.post("/agent/jobs/idle/act/", {"action": "pause"})
     assert not tick(1)
-    job_switches.turn(job.key, on=True, by=OPERATOR)
+    jobs.record_switch(job.key, on=True, by=OPERATOR)
     assert console("member").post("/agent/jobs/idle/act/", {"action": "remove"}).status_code == 403
-    admin.post("/agent/jobs/idle/act/", {"action": "remove"})
+    asked = admin.post("/agent/jobs/idle/act/", {"action": "remove"})
+    assert Job.objects.exists()
+    admin.post("/agent/jobs/idle/act/", {"action": "remove", "confirmed": asked.context["digest"]})
     assert not tick(2)
 
 
-def test_a_run_that_outlived_its_service_is_closed(approved):
+def test_approving_an_edit_leaves_a_paused_job_paused(approved):
+    job = approved("nap.sh", HOURLY)
+    actions.pause_job("nap", by=OPERATOR)
+    approved("nap.sh", f"{HOURLY}echo edited\n")
+    assert not tick(1)
+    actions.remove_job("nap", by=OPERATOR, confirm=agreed)
+    approved("nap.sh", HOURLY)
+    assert jobs.is_on(job.key)
+
+
+def test_a_new_service_closes_the_runs_of_the_one_before(approved):
     job = approved("lost.sh", HOURLY)
-    Run(job="lost", slot=timezone.now(), sha256="").save(installation.current())
+    runner.ScriptRun(job="lost", slot=timezone.now(), sha256="").save(installation.current())
+    runner.close_interrupted.__wrapped__()
     assert ended(job)[0].state == "interrupted"
 
 
@@ -203,7 +223,7 @@ def test_any_settings_are_refused_or_can_be_stored_and_scheduled(header):
         script = scripts.parse("a.sh", header)
     except Refusal:
         return
-    stored = scheduling.script_of(Job(script=script.model_dump(mode="json")))
+    stored = actions.script_of(Job(script=script.model_dump(mode="json")))
     assert stored == script
     assert schedules.next_slots(stored.schedule, stored.timezone, timezone.now())
 
@@ -213,3 +233,23 @@ def test_code_that_may_not_be_what_it_seems_needs_an_override(put, line):
     put("jobs/sly.py", f"{HOURLY}{line}\n")
     with pytest.raises(Refusal, match="--override"):
         workflow.ask_and_approve(JOB, scripts.read("sly.py"), by=OPERATOR)
+
+
+def test_a_run_that_dies_with_its_service_keeps_what_it_printed(approved, agent_service):
+    """It comes last, since the module's tests share that service."""
+    job = approved("lost.sh", f"{HOURLY}echo so far\nsleep 60\n")
+    started = actions.run_job("lost", by=MEMBER)
+    eventually(started.read_output)
+    actions.finish_runs()
+    assert Run.objects.get(job=job.key).state == "running"
+
+    agent_service.kill()
+    agent_service.wait()
+    actions.finish_runs()
+    assert started.reloaded().state == "interrupted"
+    run = Run.objects.get(job=job.key)
+    assert (run.state, run.output) == ("failed", "so far\n")
+
+    Run.objects.update(finished_at=timezone.now() - timedelta(days=31))
+    actions.finish_runs()
+    assert Run.objects.get(job=job.key).output == ""

@@ -7,7 +7,7 @@ does a run. `sync_requests` saves one.
 from datetime import datetime
 
 from apps.connectors.models import Sync, SyncRun
-from apps.console import job_switches
+from apps.console import jobs
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound
 from apps.tables.masks import reading
@@ -35,7 +35,7 @@ def runs(sync: Sync, *, by: Actor, limit: int | None = None) -> list[SyncRun]:
 
 
 def is_paused(sync: Sync) -> bool:
-    return not job_switches.is_on(sync.job_key)
+    return not jobs.is_on(sync.job_key)
 
 
 def next_runs(sync: Sync) -> list[datetime]:
@@ -44,12 +44,12 @@ def next_runs(sync: Sync) -> list[datetime]:
 
 def pause(sync: Sync, *, by: Actor) -> None:
     by.require(StaffRole.MEMBER, "pause a sync")
-    job_switches.record(sync.job_key, on=False, by=by)
+    jobs.record_switch(sync.job_key, on=False, by=by)
 
 
 def resume(sync: Sync, *, by: Actor) -> None:
     by.require(StaffRole.ADMIN, "resume a sync")
-    job_switches.record(sync.job_key, on=True, by=by)
+    jobs.record_switch(sync.job_key, on=True, by=by)
 
 
 def remove(sync: Sync, *, by: Actor) -> None:

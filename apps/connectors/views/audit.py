@@ -54,9 +54,9 @@ def start_verifying(request: HttpRequest) -> HttpResponse:
     return redirect(work.start("Check the audit log", verify, by=actor(request), retry_url=back))
 
 
-def verify(*, by: Actor, progress: Progress) -> work.Result:
+def verify(*, by: Actor, progress: Progress) -> work.WorkResult:
     progress("Walking the chain", 0, 0)
     verdict = audit.verify(by=by)
     if not verdict.ok:
         raise Refusal(verdict.summary)
-    return work.Result(verdict.summary, reverse("connectors:audit"))
+    return work.WorkResult(verdict.summary, reverse("connectors:audit"))

@@ -88,7 +88,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def perform(*, by: Actor, progress: Progress, pk: int, may_delete: int) -> work.Result:
+def perform(*, by: Actor, progress: Progress, pk: int, may_delete: int) -> work.WorkResult:
     try:
         done = running.run(pk, by=by, may_delete=may_delete, progress=progress)
     except (Stopped, running.AlreadyRunning):
@@ -97,7 +97,7 @@ def perform(*, by: Actor, progress: Progress, pk: int, may_delete: int) -> work.
         if not syncs.sees_details(by):
             raise Refusal("The run failed. An admin sees why on the sync's page.") from None
         raise Refusal(f"{refusal}" + f" {OPTIONS_HELP}" * ("--" in str(refusal))) from None
-    return work.Result(done.message, reverse("connectors:sync", args=[pk]))
+    return work.WorkResult(done.message, reverse("connectors:sync", args=[pk]))
 
 
 @require_POST

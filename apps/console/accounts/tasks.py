@@ -5,14 +5,16 @@ from django.utils import timezone
 
 from apps.console import jobs, staff, submissions
 from apps.console.accounts.models import Link, ResetRequest
-from apps.console.models import JobRun
+from apps.console.models import Run
 
 
-def upkeep() -> Iterator[jobs.Job]:
-    yield jobs.Job("sweep-logins", "Delete expired sessions and links", "50 3 * * *", _sweep)
+def upkeep() -> Iterator[jobs.ScheduledJob]:
+    yield jobs.ScheduledJob(
+        "sweep-logins", "Delete expired sessions and links", "50 3 * * *", _sweep
+    )
 
 
-def _sweep(run: JobRun) -> str:
+def _sweep(run: Run) -> str:
     now = timezone.now()
     SessionStore.clear_expired()
     submissions.sweep()

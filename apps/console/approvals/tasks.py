@@ -1,7 +1,11 @@
 from apps.console.approvals import workflow
-from apps.core import ticks
+from apps.console.approvals.models import Request, RequestState
+from apps.core import channels
+from apps.core.channels import Channel
 
 
-@ticks.every(2)
+@channels.on(Channel.REQUESTS)
 def pick_up_requests() -> None:
     workflow.pick_up()
+    if Request.objects.filter(state=RequestState.SUBMITTED, picked_up_at=None).exists():
+        channels.notify(Channel.REQUESTS)

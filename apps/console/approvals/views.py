@@ -10,7 +10,7 @@ from apps.console import work
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.forms import ApprovalForm, RejectionForm
 from apps.console.approvals.models import Request, RequestState
-from apps.console.models import Work
+from apps.console.models import Run
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -69,10 +69,10 @@ def _details(asked: Request, by: Actor) -> dict[str, object]:
 
 def approve(
     *, by: Actor, progress: Progress, number: int, digest: str, override: str = ""
-) -> work.Result:
+) -> work.WorkResult:
     progress("Carrying it out", 0, 0)
     approved = workflow.approve_request(number, by=by, digest=digest, override=override)
-    return work.Result(approved.message, reverse("approvals:inbox"))
+    return work.WorkResult(approved.message, reverse("approvals:inbox"))
 
 
 @require_POST
@@ -93,15 +93,17 @@ def check(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(start_check(Request.objects.numbered(pk), by=actor(request)))
 
 
-def start_check(asked: Request, *, by: Actor) -> Work:
+def start_check(asked: Request, *, by: Actor) -> Run:
     """For a kind's own view, once it has removed what held the request."""
     back = asked.get_absolute_url()
     return work.start(f"Check: {asked}", check_again, by=by, retry_url=back, number=asked.pk)
 
 
-def check_again(*, by: Actor, progress: Progress, number: int) -> work.Result:
+def check_again(*, by: Actor, progress: Progress, number: int) -> work.WorkResult:
     progress("Checking", 0, 0)
-    return work.Result("Checked again.", workflow.check_request(number, by=by).get_absolute_url())
+    return work.WorkResult(
+        "Checked again.", workflow.check_request(number, by=by).get_absolute_url()
+    )
 
 
 def waiting(request: HttpRequest) -> int:

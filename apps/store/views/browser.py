@@ -61,10 +61,10 @@ def start_dry_run(request: HttpRequest) -> HttpResponse:
     return redirect(work.start(title, dry_run, by=actor(request), retry_url=back))
 
 
-def dry_run(*, by: Actor, progress: Progress) -> work.Result:
+def dry_run(*, by: Actor, progress: Progress) -> work.WorkResult:
     policy = settings.HOME.config.store.retention
     tallies = retention.sweep(installation.current(), policy, dry_run=True)
-    return work.Result(retention.summary(tallies, dry_run=True), reverse("store:namespaces"))
+    return work.WorkResult(retention.summary(tallies, dry_run=True), reverse("store:namespaces"))
 
 
 def _laid_out(text: str) -> str:

@@ -142,18 +142,18 @@ def rewind_to(request: HttpRequest) -> HttpResponse:
     return _confirm(request, f"Rewind {target['app']}", target, context)
 
 
-def take_back(*, by: Actor, progress: Progress, target: UndoTarget, digest: str) -> work.Result:
+def take_back(*, by: Actor, progress: Progress, target: UndoTarget, digest: str) -> work.WorkResult:
     progress("Putting rows back", 0, 0)
     with diffs.expecting(digest) if digest else nullcontext():
         done = _action(target, by)()
     report = "\n".join(map(str, [done.summary, *done.notes, *done.conflicts]))
     if done.skipped:
         # The rows that were left alone are too many, and matter too much, for a passing message.
-        return work.Result(f"{report}\nThis is change {done.change}.")
-    return work.Result(report, reverse("tables:change", args=[done.change]))
+        return work.WorkResult(f"{report}\nThis is change {done.change}.")
+    return work.WorkResult(report, reverse("tables:change", args=[done.change]))
 
 
-def count(*, by: Actor, progress: Progress, target: UndoTarget, url: str) -> work.Result:
+def count(*, by: Actor, progress: Progress, target: UndoTarget, url: str) -> work.WorkResult:
     """Any of the staff can follow the result, so it has no more than a viewer may see."""
     progress("Working out what would happen", 0, 0)
     tried = diffs.dry_run(_action(target, by), by=masks.ANY_VIEWER, limit=0, with_digest=True)
@@ -165,7 +165,7 @@ def count(*, by: Actor, progress: Progress, target: UndoTarget, url: str) -> wor
         "lines": [line[:150] for line in lines[:MAX_LINES]] + more,
     }
     signed = signing.dumps(counted, salt=_salt(target), compress=True)
-    return work.Result("", f"{url}{'&' if '?' in url else '?'}counted={signed}")
+    return work.WorkResult("", f"{url}{'&' if '?' in url else '?'}counted={signed}")
 
 
 def _number(request: HttpRequest, name: str) -> int | None:

@@ -60,23 +60,23 @@ def preview(request: HttpRequest, upload_id: UUID) -> HttpResponse:
 
 def read(
     *, by: Actor, progress: Progress, upload_id: str, rows: str = "", offset: int = 0
-) -> work.Result:
+) -> work.WorkResult:
     """`rows` is the id of the section to be shown, from `offset` on."""
     found = uploads.find(upload_id, by=by)
     uploads.preview(found, {rows: offset}, by=by, progress=progress)
-    return work.Result("", _to_rows(found, rows, offset) if rows else found.get_absolute_url())
+    return work.WorkResult("", _to_rows(found, rows, offset) if rows else found.get_absolute_url())
 
 
-def load(*, by: Actor, progress: Progress, upload_id: str) -> work.Result:
+def load(*, by: Actor, progress: Progress, upload_id: str) -> work.WorkResult:
     try:
         done = uploads.load(uploads.find(upload_id, by=by), by=by, progress=progress)
     except Refusal as refusal:
         raise Refusal(worded(str(refusal))) from refusal
     if done[1:]:
         told = " ".join(each.summary for each in done)
-        return work.Result(told, reverse("tables:change", args=[done[0].change]))
+        return work.WorkResult(told, reverse("tables:change", args=[done[0].change]))
     told = " ".join([done[0].summary, *map(worded, done[0].notes)])
-    return work.Result(told, frame.to_rows(done[0].table))
+    return work.WorkResult(told, frame.to_rows(done[0].table))
 
 
 def _act(
@@ -109,7 +109,7 @@ def _act(
 
 
 def _start(
-    function: Callable[..., work.Result], found: Upload, by: Actor, **more: Any
+    function: Callable[..., work.WorkResult], found: Upload, by: Actor, **more: Any
 ) -> HttpResponse:
     title = f"{'Import' if function is load else 'Preview'} {found}"
     back = found.get_absolute_url()

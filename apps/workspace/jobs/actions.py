@@ -1,0 +1,265 @@
+"""The Console's side of the agent's jobs: approving, starting, pausing and following them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from apps.console import jobs, work
+from apps.console.approvals import kinds, workflow
+from apps.console.approvals.models import Request
+from apps.console.models import Run, RunState
+from apps.core import channels, schedule_words, schedules
+from apps.core.actions import Confirm, action
+from apps.core.actors import Actor, StaffRole
+from apps.core.channels import Channel
+from apps.core.errors import Refusal
+from apps.core.locks import try_lock
+from apps.core.rpc import ServiceUnavailable
+from apps.publishing import visibility
+from apps.publishing.diffs import TextDiff
+from apps.store import installation
+from apps.tables.masks.reading import mask_of
+from apps.workspace import reviews
+from apps.workspace.jobs import runner, scripts
+from apps.workspace.jobs.runner import ScriptRun
+from apps.workspace.jobs.scripts import Script
+from apps.workspace.models import Job
+
+WITHHELD = "The output may hold values that are masked for you. An admin can read it."
+
+
+class JobDetails(BaseModel, frozen=True):
+    script: Script
+    #: What runs under that name now.
+    before: Script | None
+
+    @property
+    def differences(self) -> list[TextDiff]:
+        old = {self.before.file: self.before.text} if self.before else {}
+        return reviews.differences(old, {self.script.file: self.script.text})
+
+
+class JobKind(kinds.RequestKind[Script, JobDetails]):
+    name, noun = "job", "Job"
+    source_model, details_model = Script, JobDetails
+    template = "workspace/review_job.html"
+
+    def prepare(self, source: Script) -> kinds.Proposal[JobDetails]:
+        before = Job.objects.filter(name=source.name).values_list("script", flat=True).first()
+        return kinds.Proposal(
+            title=f"Run jobs/{source.file} {schedule_words.describe(source.schedule)}",
+            subject=f"job:{source.name}",
+            details=JobDetails(script=source, before=before),
+            findings=reviews.findings({source.file: source.text}),
+        )
+
+    def why_withheld(self, details: JobDetails, request: Request, *, by: Actor) -> str:
+        scripts = {"the script": details.script, "the script as it was": details.before}
+        texts = {place: script.text for place, script in scripts.items() if script}
+        return visibility.why_text_is_withheld(texts, by=by)
+
+    def apply(self, details: JobDetails, request: Request, *, by: Actor) -> str:
+        script, now = details.script, timezone.now()
+        frozen = script.model_dump(mode="json")
+        job = Job(script.name, request=request, approved_by=by.name, script=frozen)
+        if not Job.objects.filter(name=job.name).exists():
+            # One of this name may have been paused before it was removed.
+            jobs.record_switch(job.key, on=True, by=by)
+        job.save()
+        if not jobs.is_on(job.key):
+            return f"The edit is approved. {script.name} stays paused until an admin resumes it."
+        [first] = schedules.next_slots(script.schedule, script.timezone, now)
+        return f"{script.name} is scheduled. It next runs on {first:%-d %B %Y at %H:%M %Z}."
+
+    def describe(self, details: JobDetails) -> str:
+        script = details.script
+        when = schedule_words.describe(script.schedule)
+        terms = f"{when} ({script.timezone}), for at most {script.timeout:,} s"
+        return f"It runs as the agent {terms}.\n\n{reviews.as_text(details.differences)}"
+
+    def review(self, details: JobDetails) -> dict[str, Any]:
+        script = details.script
+        slots = schedules.next_slots(script.schedule, script.timezone, timezone.now(), 3)
+        return {"next_runs": [f"{slot:%a %-d %b %Y, %H:%M}" for slot in slots]}
+
+
+JOB = JobKind()
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    job: str
+    on: bool
+    file: str
+    schedule: str
+    timezone: str
+    timeout: int
+    last: ScriptRun | None
+    next_run: datetime | None
+    #: How the file in the workspace differs from what runs.
+    note: str
+
+
+class LoggedRun(ScriptRun):
+    output: str
+
+
+@action("submit a job", role=StaffRole.MEMBER)
+def submit_job(
+    file: str,
+    schedule: str | None = None,
+    timeout: int | None = None,
+    wait: float = workflow.PATIENCE,
+    *,
+    by: Actor,
+) -> Request:
+    return workflow.ask(
+        JOB, scripts.read(file, schedule=schedule, timeout=timeout), by=by, wait=wait
+    )
+
+
+@action("list the jobs")
+def list_jobs(*, by: Actor) -> list[JobStatus]:
+    return [status_of(job) for job in Job.objects.order_by("name")]
+
+
+@action("read a job's log")
+def read_job_log(
+    name: str, limit: Annotated[int, Field(ge=1, le=1_000)] = 5, *, by: Actor
+) -> list[LoggedRun]:
+    return with_output(runner.latest(Job.named(name).name, limit), by=by)
+
+
+@action("start a job out of turn", role=StaffRole.MEMBER, agent=False)
+def run_job(name: str, *, by: Actor) -> ScriptRun:
+    """Returns once the script has started."""
+    job = Job.named(name)
+    if not jobs.is_on(job.key):
+        raise Refusal(f"{job} is paused. An admin can resume it.", code="paused")
+    if runner.is_running(job.name):
+        raise Refusal(f"{job} is still running. Wait for that run to end.", code="running")
+    run = Run.objects.create(title=_title(job), job=job.key, by=by.name, rank=by.rank)
+    with try_lock(run.lock_name), work.recorded(run):
+        _hand_over(script_of(job), run)
+    if run.state == RunState.FAILED:
+        raise Refusal(run.message)
+    return _report_of(run)
+
+
+@action("pause a job", role=StaffRole.ADMIN)
+def pause_job(name: str, *, by: Actor) -> None:
+    jobs.record_switch(Job.named(name).key, on=False, by=by)
+
+
+@action("resume a job", role=StaffRole.ADMIN)
+def resume_job(name: str, *, by: Actor) -> None:
+    jobs.record_switch(Job.named(name).key, on=True, by=by)
+
+
+@action("remove a job", role=StaffRole.ADMIN)
+def remove_job(name: str, *, by: Actor, confirm: Confirm) -> None:
+    job = Job.named(name)
+    question = f"Remove the job {job}? Its file stays, and runs again only after a new approval."
+    confirm(question, job.request_id)
+    job.delete()
+
+
+def script_of(job: Job) -> Script:
+    return Script.model_validate(job.script)
+
+
+def status_of(job: Job) -> JobStatus:
+    script, is_on = script_of(job), jobs.is_on(job.key)
+    [due] = schedules.next_slots(script.schedule, script.timezone, timezone.now())
+    return JobStatus(
+        job=job.name,
+        on=is_on,
+        file=script.file,
+        schedule=script.schedule,
+        timezone=script.timezone.key,
+        timeout=script.timeout,
+        last=next(iter(runner.latest(job.name)), None),
+        next_run=due if is_on else None,
+        note=_note(script),
+    )
+
+
+def _note(script: Script) -> str:
+    try:
+        edited = scripts.text_of(script.file) != script.text
+    except Refusal as refusal:
+        return f"The approved copy is what runs. {refusal}"
+    return "The file has been edited. The approved copy runs until the edit is approved." * edited
+
+
+def with_output(runs: list[ScriptRun], *, by: Actor) -> list[LoggedRun]:
+    """A job can read every column, so its output is for those from whom none is masked."""
+    is_withheld = bool(mask_of(by))
+    outputs = ((run, run.read_output()) for run in runs)
+    return [
+        LoggedRun(**dict(run), output=text and WITHHELD if is_withheld else text)
+        for run, text in outputs
+    ]
+
+
+def scheduled() -> Iterator[jobs.ScheduledJob]:
+    for job in Job.objects.all():
+        script = script_of(job)
+        start = partial(_hand_over, script)
+        yield jobs.ScheduledJob(
+            job.key, _title(job), script.schedule, start, script.timezone, job.approved_at
+        )
+
+
+def _title(job: Job) -> str:
+    return f"Run the agent's job {job.name}"
+
+
+def _hand_over(script: Script, run: Run) -> str:
+    runner.start(script, run.due_at)
+    run.is_delegated = True
+    run.save(update_fields=["is_delegated"])
+    channels.notify(Channel.AGENT_JOBS)  # A quick script has ended already.
+    return ""
+
+
+def finish_runs() -> None:
+    """Finish the record of each run whose script has ended, or has died with the agent service."""
+    delegated = Run.objects.filter(job__startswith=Job.KEY_PREFIX, is_delegated=True)
+    for run in delegated.filter(finished_at=None):
+        # Asked first, since a script that ends writes its report before it ceases to be running.
+        is_running, report = _is_running(run), _report_of(run)
+        if report.state == "running":
+            if is_running:
+                continue
+            report = report.changed(state="interrupted").save(installation.current())
+        run.output = report.read_output()
+        run.save(update_fields=["output"])
+        if report.went_wrong:
+            run.retry_url = reverse("workspace:job", args=[report.job])
+            work.finish(run, RunState.FAILED, f"The script went wrong: {report.outcome}.")
+            jobs.report_failure(run)
+        else:
+            work.finish(run, RunState.DONE, "The script ran to its end.")
+    if (days := settings.HOME.config.store.retention.exec_days) != "always":
+        expired = delegated.filter(finished_at__lt=timezone.now() - timedelta(days=days))
+        expired.exclude(output="").update(output="")
+
+
+def _is_running(run: Run) -> bool:
+    try:
+        return runner.is_running(run.job.removeprefix(Job.KEY_PREFIX))
+    except ServiceUnavailable:
+        return False
+
+
+def _report_of(run: Run) -> ScriptRun:
+    name, slot = run.job.removeprefix(Job.KEY_PREFIX), run.due_at
+    return ScriptRun(job=name, slot=slot, sha256="").reloaded()
