@@ -52,7 +52,7 @@ def waiting(client: Client) -> list[TableLayout]:
 
 def judge(client: Client, name: str) -> list[str]:
     """Judge the columns that wait, and say which are closed now. Hold the table's lock."""
-    from apps.tables.screening import outside  # The detector takes a while to load.
+    from apps.tables.screening import screener  # The detector takes a while to load.
 
     layout = next((each for each in waiting(client) if each.name == name), None)
     if layout is None:
@@ -60,7 +60,7 @@ def judge(client: Client, name: str) -> list[str]:
     values, table = tables.sample(client, layout), layout.table
     types = {each.name: each.type for each in table.columns}
     unjudged = {each.name: values[each.name] for each in table.columns if _waits(each)}
-    verdicts = outside.judge(name, types, unjudged)
+    verdicts = screener.judge_external(name, types, unjudged)
     judged = {
         column: replace(
             table.column(column),

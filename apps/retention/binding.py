@@ -21,9 +21,8 @@ from apps.retention.models import Policy
 from apps.retention.targets import CleanupTarget, TimeColumn
 from apps.store import installation
 from apps.tables import connections
-from apps.tables.ancestry import Ancestry
+from apps.tables.ancestry import Ancestry, Identities
 from apps.tables.catalog import Table
-from apps.tables.identities import Identities
 from apps.tables.names import TableName, respell
 
 #: No table has this id, so a policy that has it cleans none.

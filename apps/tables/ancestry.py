@@ -1,6 +1,6 @@
-"""Reading lineage: the chain from a source through a table to a page.
+"""Which table is which through renaming and the trash, and the chain from its sources to its pages.
 
-The records say what happened. Which of them still hold is worked out here, from what has been
+Lineage records say what happened. Which of them still hold is worked out here, from what has been
 renamed, replaced, truncated and undone since.
 """
 
@@ -8,14 +8,28 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
+from apps.core.errors import Refusal
+from apps.core.postgres import Connection
 from apps.store import installation, lineage
 from apps.store.lineage import PageOrigin, TableMove, TableOrigin, TablesRead
 from apps.store.provider import StorageProvider
 from apps.store.records import now
 from apps.tables import connections, history
-from apps.tables.identities import Identities
+from apps.tables.names import ColumnName, respell
+
+_TABLES = Path(__file__).with_name("identities.sql").read_text()
+# The log has a table's name after the command, and not its id.
+_NAMINGS = r"""
+    SELECT object, at, id, command = 'RESTORE' FROM bulkhead.schema_change
+    WHERE command = 'RESTORE'
+       OR (command = 'ALTER TABLE' AND statement ~* '\m(rename\s+to|set\s+schema)\M')
+"""
+_TRUNCATIONS = """
+    SELECT object, at, id, change_id FROM bulkhead.schema_change WHERE command = 'TRUNCATE'
+"""
 
 IMPORTS_SHOWN = 20
 
@@ -28,7 +42,97 @@ _DROPPED = 0
 
 
 @dataclass(frozen=True)
-class Source:
+class KnownTable:
+    id: int
+    #: In the trash, the name that it had last.
+    name: str
+    trashed_at: datetime | None
+    made_at: datetime | None
+    first_name: str | None
+    #: Every name that it is known to have had.
+    names: frozenset[str]
+
+    @property
+    def is_live(self) -> bool:
+        return self.trashed_at is None
+
+    def was_live_at(self, moment: datetime) -> bool:
+        return (self.made_at or moment) <= moment <= (self.trashed_at or moment)
+
+
+@dataclass(frozen=True)
+class Truncation:
+    at: datetime
+    change: int
+
+
+class Identities:
+    """The tables that are live or in the trash, as one transaction of the reader saw them."""
+
+    def __init__(
+        self, tables: list[KnownTable], namings: list[tuple[str, datetime, int, bool]]
+    ) -> None:
+        self.by_id = {table.id: table for table in tables}
+        self.live = {table.name: table for table in tables if table.is_live}
+        self._by_name: dict[str, list[KnownTable]] = defaultdict(list)
+        for table in tables:
+            for name in table.names:
+                self._by_name[name].append(table)
+        #: By name, when a table last came to have it by being renamed, and by being restored.
+        self._taken = {
+            (name, is_restore): (at, position) for name, at, position, is_restore in sorted(namings)
+        }
+
+    @classmethod
+    def load(cls, connection: Connection) -> Self:
+        tables = []
+        for table_id, spelled, trashed_at, made_at, first, columns in connection.execute(_TABLES):
+            name, first = respell(spelled), first and respell(first)
+            names = {name, first or name, *(str(ColumnName.parse(each).table) for each in columns)}
+            tables.append(KnownTable(table_id, name, trashed_at, made_at, first, frozenset(names)))
+        namings = connection.execute(_NAMINGS)
+        return cls(tables, [(_table_in(name), at, n, how) for name, at, n, how in namings])
+
+    def is_live(self, table_id: int | None) -> bool:
+        return table_id in self.by_id and self.by_id[table_id].is_live
+
+    def holder(self, name: str, at: datetime, position: int = 0) -> int | None:
+        """The table that had the name then, for a record that has no id. None if it is gone.
+
+        `position` is the record's id in bulkhead.schema_change, which orders one transaction.
+        """
+
+        def is_taken_since(is_restore: bool) -> bool:
+            return self._taken.get((name, is_restore), (at, position)) > (at, position)
+
+        tables = [each for each in self._by_name.get(name, ()) if each.was_live_at(at)]
+        if (present := self.live.get(name)) and present in tables:
+            if not (is_taken_since(False) or is_taken_since(True)):
+                return present.id
+            came_later = is_taken_since(False) and present.first_name not in (None, name)
+            if came_later or len(tables) > 1:
+                tables.remove(present)
+        return max((each.id for each in tables), default=None)
+
+    def truncations(self, connection: Connection) -> dict[int, list[Truncation]]:
+        """By table, those that were undone too."""
+        found = defaultdict(list)
+        for name, at, position, change in connection.execute(_TRUNCATIONS):
+            if table_id := self.holder(_table_in(name), at, position):
+                found[table_id].append(Truncation(at, change))
+        return found
+
+
+def _table_in(logged: str) -> str:
+    """A logged table's name in Bulkhead's quoting. A column's or constraint's is left as it is."""
+    try:
+        return respell(logged)
+    except Refusal:
+        return logged
+
+
+@dataclass(frozen=True)
+class ChainImport:
     origin: TableOrigin
     #: For a page: why the table no longer has these rows, if that is so.
     since: Loss = ""
@@ -37,7 +141,7 @@ class Source:
 @dataclass(frozen=True)
 class Chain:
     #: The newest first.
-    sources: list[Source]
+    sources: list[ChainImport]
     #: Its name now, or the last that it had.
     table: str
     pages: list[PageOrigin]
@@ -77,7 +181,7 @@ class Ancestry:
             reads = (self._read(page, name) for page in publications if name in page.tables)
             table = next(reads, name)
         readers = [page for page in publications if self._reads(page, table)]
-        sources = [Source(origin) for origin in self._standing_now(table)]
+        sources = [ChainImport(origin) for origin in self._in_effect_now(table)]
         withdrawn = len(self._imports.get(table, ())) - len(sources)
         return self._chain(table, name, sources, readers, withdrawn=withdrawn)
 
@@ -90,13 +194,13 @@ class Ancestry:
         """By its name now, when each table last got rows that it still has from an import."""
         last = {}
         for table, origins in self._imports.items():
-            name, state = self._whereabouts(table, origins[0].table)
-            if state == "live" and (standing := self._standing_now(table)):
-                last[name] = standing[0].at
+            name, state = self._name_and_state(table, origins[0].table)
+            if state == "live" and (in_effect := self._in_effect_now(table)):
+                last[name] = in_effect[0].at
         return dict(sorted(last.items()))
 
     def as_read(self, names: Collection[str]) -> TablesRead:
-        """What a page must keep of this moment, since a rename or a redo leaves no trace of it."""
+        """The tables' state, for a page to store. A rename or a redo would leave no trace of it."""
         ids = {name: self.known.live[name].id for name in names if name in self.known.live}
         changes = {each.change for table in ids.values() for each in self._imports.get(table, ())}
         return TablesRead(
@@ -129,23 +233,25 @@ class Ancestry:
     ) -> Chain:
         at, table = page.computed_at, self._in_its_place(page, name)
         read = self._identify(name, page.read.ids.get(name), at, until=at)
-        present = self._standing_now(table)
+        present = self._in_effect_now(table)
         kept = {origin.id for origin in present}
-        standing = _standing(then.get(read, []), page.read.undone, page.read.truncated_at.get(name))
+        in_effect = _in_effect(
+            then.get(read, []), page.read.undone, page.read.truncated_at.get(name)
+        )
         sources = [
-            Source(origin, "" if origin.id in kept else self._loss_of(origin, table))
-            for origin in standing
+            ChainImport(origin, "" if origin.id in kept else self._loss_of(origin, table))
+            for origin in in_effect
         ]
         newer = sum(origin.at > at for origin in present)
         return self._chain(table, name, sources, [page], newer=newer)
 
-    def _standing_now(self, table: Identity) -> list[TableOrigin]:
+    def _in_effect_now(self, table: Identity) -> list[TableOrigin]:
         origins = self._imports.get(table, [])
         is_live = not isinstance(table, int) or self.known.is_live(table)
         # Before a move to ClickHouse and back, the table had another id.
         ids = {table, *(origin.table_id for origin in origins)}
         truncated_at = max(filter(None, map(self._truncated_at, ids)), default=None)
-        return _standing(origins, self._undone, truncated_at, is_live=is_live)
+        return _in_effect(origins, self._undone, truncated_at, is_live=is_live)
 
     def _truncated_at(self, table: Identity | None) -> datetime | None:
         truncations = self._truncations.get(table, ()) if isinstance(table, int) else ()
@@ -162,15 +268,15 @@ class Ancestry:
         self,
         table: Identity,
         name: str,
-        sources: list[Source],
+        sources: list[ChainImport],
         pages: list[PageOrigin],
         **counts: int,
     ) -> Chain:
-        current, state = self._whereabouts(table, name)
+        current, state = self._name_and_state(table, name)
         shown, former = sources[:IMPORTS_SHOWN], name if name != current else ""
         return Chain(shown, current, pages, len(sources) > len(shown), state, former, **counts)
 
-    def _whereabouts(self, table: Identity, name: str) -> tuple[str, State]:
+    def _name_and_state(self, table: Identity, name: str) -> tuple[str, State]:
         if isinstance(table, str):
             return table, "gone" if table in self.known.live else "live"
         if known := self.known.by_id.get(table):
@@ -240,28 +346,28 @@ def as_read(names: Collection[str]) -> TablesRead:
     return Ancestry(installation.current(), only=names).as_read(names) if names else TablesRead()
 
 
-def _standing(
+def _in_effect(
     origins: list[TableOrigin],
     undone: Collection[int],
     truncated_at: datetime | None,
     *,
     is_live: bool = True,
 ) -> list[TableOrigin]:
-    """Those of one table's imports, the newest first, whose rows it has."""
-    standing = []
+    """Those of a table's imports, given newest first, whose rows it still has."""
+    in_effect = []
     for origin in origins:
         if truncated_at and origin.at < truncated_at:
             break
         # Undoing the import that made a table trashes it with the rows, and it can be restored.
         if origin.change not in undone or (origin.made_table and is_live):
-            standing.append(origin)
+            in_effect.append(origin)
             if origin.replaces:
                 break
-    return standing
+    return in_effect
 
 
 def _moves(store: StorageProvider) -> list[TableMove]:
-    """The oldest first. The agent cannot move a table, so its word for it does not count."""
+    """The moves between engines, oldest first. The agent makes none, so its records are ignored."""
     moves = list(lineage.moves(store))
     forged = installation.added_by_agent([each.key for each in moves])
     return sorted((each for each in moves if each.key not in forged), key=lambda each: each.at)

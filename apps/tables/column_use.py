@@ -61,7 +61,7 @@ def _with_strings_opened(text: str) -> Iterator[SqlToken]:
 
 
 def _declarations(words: list[SqlToken], table: str) -> Iterator[tuple[int, str | None]]:
-    """The places that name the table or give it an alias. None means that all of it is taken."""
+    """The indexes of the words that name the table or its alias. None means that all is used."""
     for at, word in enumerate(words):
         is_qualified = words[at - 1].text == "."
         if word.name != table or words[at + 1].text == ".":

@@ -77,7 +77,7 @@ def expire() -> int:
 
 
 def thin_out_rebuilds() -> int:
-    """Let go of most copies of a table that is rebuilt often, and count those that went."""
+    """Erase most copies of a table that is rebuilt often, and count those that went."""
     with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute("SELECT * FROM bulkhead.whole_copies() ORDER BY series, change DESC")
         copies = [WholeCopy(*row) for row in cursor.fetchall()]

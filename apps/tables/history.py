@@ -26,7 +26,7 @@ QUERY = Path(__file__).with_suffix(".sql").read_text()
 #: The summaries that Bulkhead words itself. Any other may be SQL, which may hold people's data.
 WORDED = r"^(Import|Apply|Undo|Rewind|Revert) "
 # An undo of what came later itself only cancels that.
-_STANDING = """
+_IN_EFFECT_SINCE = """
     SELECT id FROM bulkhead.change c
     WHERE id <> ALL (%(own)s::bigint[]) AND id IN (
         SELECT change_id FROM bulkhead.chunk
@@ -104,8 +104,8 @@ class Effect(BaseModel, frozen=True, defer_build=True):
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A place in the order of all writes: a statement or a phase of a change."""
+class HistoryPoint:
+    """A point in the order of all writes: one statement or one phase of a change."""
 
     change: int
     position: int
@@ -154,7 +154,7 @@ class PastChange(BaseModel):
 
     @property
     def outcome(self) -> str:
-        """Its first effects, in words."""
+        """Its first five effects, in words."""
         told = [each for each in self.effects if each.action != "copied"] or self.effects
         more = [f"and {len(told) - 5:,} more"] if len(told) > 5 else []
         return "; ".join([*map(str, told[:5]), *more])
@@ -173,6 +173,11 @@ class SchemaChange:
     statement: str
     #: Its change, for as long as that is kept.
     change: int | None
+
+
+def text_array(terms: list[str]) -> str:
+    """The SQL for a row as undo records are read: an array of the text of its cells."""
+    return f"ARRAY[{', '.join(terms)}]::text[]"
 
 
 def summary_for(summary: str, mask: Mask) -> str:
@@ -233,9 +238,9 @@ def position_of(connection: Connection, change_id: int) -> int:
     return int(next(connection.execute("SELECT bulkhead.position_of(%s)", [change_id]))[0])
 
 
-def standing_since(
+def in_effect_since(
     connection: Connection,
-    moment: Moment,
+    moment: HistoryPoint,
     *,
     table_id: int | None = None,
     object_ids: Collection[int] = (),
@@ -254,27 +259,27 @@ def standing_since(
         "objects": list(object_ids),
         "whole": whole_table_id,
     }
-    return [later for (later,) in connection.execute(_STANDING, wanted)]
+    return [later for (later,) in connection.execute(_IN_EFFECT_SINCE, wanted)]
 
 
 def altered_since(
-    connection: Connection, moment: Moment, object_ids: Collection[int]
+    connection: Connection, moment: HistoryPoint, object_ids: Collection[int]
 ) -> list[Alteration]:
     """What the later changes that are in effect have done to these objects in all, newest first."""
-    later = standing_since(connection, moment, object_ids=object_ids)
+    later = in_effect_since(connection, moment, object_ids=object_ids)
     found = objects.alterations_of(connection, object_ids, later) if later else []
     net = objects.in_all(each for each in found if each.phase > moment.position)
     return sorted(net, key=lambda each: (-each.phase, each.object_id))
 
 
 def undo_first(later: list[int]) -> str:
-    """The way out of a refusal that these changes have caused."""
+    """A sentence that names the later changes to undo first."""
     more = f" and {len(later) - 5:,} more" if len(later) > 5 else ""
     return f"Undo change {', '.join(map(str, later[:5]))}{more} first."
 
 
 def undone_among(connection: Connection, change_ids: list[int | None]) -> list[int]:
-    """Those that are wholly undone now. This is known for good."""
+    """Those of the changes that are wholly undone. The record of that never expires."""
     query = "SELECT change_id FROM bulkhead.undone WHERE change_id = ANY (%s::bigint[])"
     return [undone for (undone,) in connection.execute(query, [change_ids])]
 
@@ -294,12 +299,12 @@ def rows_at_stake(
 
 
 def apps_changed_after(connection: Connection, change_id: int) -> list[str]:
-    """Those that the change touched, and a later one too."""
+    """The apps that both this change and a later one touched."""
     return [app for (app,) in connection.execute(_APPS, {"change": change_id})]
 
 
 def conversations_in_effect(connection: Connection, conversations: Collection[str]) -> set[str]:
-    """Those that have a change which has not been undone."""
+    """The conversations among these that have a change which is not undone."""
     return {found for (found,) in connection.execute(_IN_EFFECT, [list(conversations)])}
 
 

@@ -19,8 +19,8 @@ from apps.tables import catalog, connections, screening
 from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange, ScriptRunner, require_sendable
 from apps.tables.masks import reading as masked_reading
+from apps.tables.masks.runner import MaskedRunner
 from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
-from apps.tables.masks.writing import MaskedRunner
 from apps.tables.names import TableName, respell
 from apps.tables.sql_text import QueryReferences
 from apps.tables.writing import RawJson

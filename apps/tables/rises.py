@@ -71,7 +71,7 @@ def count(connection: Connection) -> tuple[int, bool]:
 
 
 def latest() -> int:
-    """A mark for `since`."""
+    """The id of the latest rise, to pass to `since` later."""
     with connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute("SELECT coalesce(max(id), 0) FROM bulkhead.rise")
         return int(cursor.fetchone()[0])

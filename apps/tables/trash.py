@@ -168,7 +168,7 @@ def _make_again(change: connections.OpenChange, entry: TrashedTable, phase: int)
         raise Refusal("Its definitions are no longer kept.")
     keys = {id: dropped[id] for id in own if dropped[id].variety == "f"}
     targets = {id: dropped[id] for id in own - keys.keys()}
-    schema_restore.restore(change, targets, schema_restore.Sources(phase))
+    schema_restore.restore(change, targets, schema_restore.SavedValues(phase))
     others = dropped.keys() - objects.states(connection, dropped).keys() - keys.keys()
     notes = [
         f"The {state} was dropped with it, and is not back."
@@ -178,7 +178,7 @@ def _make_again(change: connections.OpenChange, entry: TrashedTable, phase: int)
     for id, key in keys.items():
         try:
             with connection.transaction():
-                schema_restore.restore(change, {id: key}, schema_restore.Sources(phase))
+                schema_restore.restore(change, {id: key}, schema_restore.SavedValues(phase))
         except (Refusal, *_MISFITS) as error:
             notes.append(f"Left out its {key.definition}: {_explain(change, error)}")
     return notes

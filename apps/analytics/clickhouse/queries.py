@@ -19,8 +19,8 @@ from apps.core.deadlines import socket_timeout
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.tables import masks, queries
-from apps.tables.masks import PREFIX, misuse
-from apps.tables.masks.views import describe
+from apps.tables.masks import PREFIX
+from apps.tables.masks.views import describe, explain_misuse, takes_value
 
 SUFFIX = "__masked"
 #: Another would change every placeholder.
@@ -237,8 +237,8 @@ def _through(mask: QueryMasker, query: str, limit: int, seconds: float) -> queri
     columns = [name.replace(key, "").replace(SUFFIX, "") for name in result.columns]
     masked = sorted(set(mask.used))
     for column in masked:
-        if misuse.takes_value(query, column.partition(".")[2]):
-            raise NotAllowed(f"{misuse.explain('This', [column])} An admin sees the values.")
+        if takes_value(query, column.partition(".")[2]):
+            raise NotAllowed(f"{explain_misuse('This', [column])} An admin sees the values.")
     return replace(result, columns=columns, masked=masked, note=describe(masked))
 
 

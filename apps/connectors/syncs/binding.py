@@ -17,8 +17,8 @@ from apps.core.postgres import Connection
 from apps.system.api.connectors import Connector
 from apps.system.api.protocol import Surface
 from apps.tables import catalog, connections
+from apps.tables.ancestry import Identities
 from apps.tables.catalog import Table
-from apps.tables.identities import Identities
 from apps.tables.names import TableName
 
 

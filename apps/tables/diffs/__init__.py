@@ -21,11 +21,11 @@ from apps.core.surfaces import Role
 from apps.tables import connections, history, masks, screening
 from apps.tables.catalog import Label, highest
 from apps.tables.connections import OpenChange
-from apps.tables.diffs import fingerprints, masking, rows, schema, tables
-from apps.tables.diffs.results import ColumnSummary, Row, TableDiff
+from apps.tables.diffs import rows, schema, tables
+from apps.tables.diffs.results import ColumnSummary, RowDiff, TableDiff
 from apps.tables.masks import Mask
 
-__all__ = ["ColumnSummary", "Diff", "DryRun", "Row", "TableDiff"]
+__all__ = ["ColumnSummary", "Diff", "DryRun", "RowDiff", "TableDiff"]
 
 #: Of each table.
 DEFAULT_ROWS = 1_000
@@ -83,19 +83,19 @@ def show_diff(
             screening.screen([effect.table for effect in past.effects])
         connection.isolation_level = IsolationLevel.REPEATABLE_READ
         connection.read_only = False  # For temporary views. The role can write to no table.
-        with _looking(connection):
+        with _inspection(connection):
             found = tables.touched(connection, change_id, by)
             found = [each for each in found if table_id in (None, each.id)]
             return _diff(
-                connection, change_id, found, masking.Rules(by), range(offset, offset + limit)
+                connection, change_id, found, rows.DiffMask(by), range(offset, offset + limit)
             )
 
 
 def pending(change: OpenChange, *, by: Actor, limit: int = DEFAULT_ROWS) -> Diff:
     """What `show_diff` will give `by`, less what screening has yet to judge. It changes nothing."""
-    with _looking(change.connection) as connection:
+    with _inspection(change.connection) as connection:
         found = tables.touched(connection, change.id, by)
-        rules = masking.Rules.before_commit(change, found, by)
+        rules = rows.DiffMask.before_commit(change, found, by)
         return _diff(connection, change.id, found, rules, range(limit))
 
 
@@ -106,11 +106,11 @@ def digest(change: OpenChange, salt: str = "") -> str:
     Comparing two digests compares values, so one that a masked writer is to see takes
     that writer's SQL as `salt`.
     """
-    with _looking(change.connection) as connection:
+    with _inspection(change.connection) as connection:
         (key,) = next(connection.execute("SELECT * FROM bulkhead.digest_key(%s)", [f"diff {salt}"]))
         parts = schema.lines(connection, change.id, Mask())
         for table in tables.touched(connection, change.id, change.by):
-            parts += fingerprints.of_table(connection, change.id, table, key)
+            parts += tables.fingerprints(connection, change.id, table, key)
     return hmac.new(key, repr(sorted(parts)).encode(), "sha256").hexdigest()
 
 
@@ -152,8 +152,8 @@ def expecting(shown: str, salt: str = "") -> Iterator[None]:
 def _diff(
     connection: Connection,
     change_id: int,
-    found: list[tables.Touched],
-    rules: masking.Rules,
+    found: list[tables.TouchedTable],
+    rules: rows.DiffMask,
     page: range,
 ) -> Diff:
     told = (table for table in found if table.id not in rules.withheld)
@@ -163,8 +163,8 @@ def _diff(
 
 
 @contextmanager
-def _looking(connection: Connection) -> Iterator[Connection]:
-    """Whatever a script has set, and with no lent view left behind."""
+def _inspection(connection: Connection) -> Iterator[Connection]:
+    """A savepoint with fixed settings, whatever a script has set. Its views end with it."""
     with connection.transaction(force_rollback=True):
         connection.execute(_SETTINGS)
         yield connection

@@ -48,7 +48,7 @@ def lines(connection: Connection, change_id: int, mask: Mask) -> list[str]:
 
 
 def _is_implied(each: Alteration) -> bool:
-    """A partition's share of its table's, and PostgreSQL 18's constraint for each NOT NULL."""
+    """Whether to leave it out: a partition inherits it, or it is PostgreSQL 18's NOT NULL."""
     state = each.latest
     is_part = state.is_inherited and not each.changed - {"type", "name", "not_null"}
     return is_part or (state.kind, state.variety, each.changed) == ("constraint", "n", set())

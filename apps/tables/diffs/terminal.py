@@ -8,7 +8,7 @@ from typer import Option
 from apps.core.actors import Actor
 from apps.core.terminal import print_table, printable, show, warn
 from apps.tables import diffs
-from apps.tables.diffs import layout
+from apps.tables.diffs import results
 
 #: Of each table, for a person. A script gets `diffs.DEFAULT_ROWS`.
 SCREENFUL = 20
@@ -50,7 +50,7 @@ def draw(diff: diffs.Diff) -> None:
         print("No row and no schema differs.")
     for line in diff.schema:
         print(printable(line).replace("\n", "\n    "))
-    for place, grid in enumerate(map(layout.grid, diff.tables)):
+    for place, grid in enumerate(map(results.grid, diff.tables)):
         table = grid.table
         lines = [f"{table.table}: {grid.heading}."]
         lines += [f"  {name}: {words}" for name, words in grid.summaries]
@@ -63,7 +63,7 @@ def draw(diff: diffs.Diff) -> None:
             print(printable(str(note)))
 
 
-def _text(cell: layout.Cell) -> str:
+def _text(cell: results.DiffCell) -> str:
     texts = ["NULL" if text is None else text or "''" for text in cell.texts]
     sides = {"added": ["", *texts], "dropped": [*texts, "(dropped)"]}.get(cell.mark, texts)
     return " → ".join(sides).strip()

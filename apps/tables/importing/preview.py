@@ -20,12 +20,12 @@ from apps.core.progress import Progress
 from apps.tables import catalog, connections, diffs, masks, rises, screening
 from apps.tables.catalog import Label
 from apps.tables.connections import OpenChange
-from apps.tables.diffs import Row, TableDiff, layout, masking, rows, tables
+from apps.tables.diffs import RowDiff, TableDiff, results, rows, tables
 from apps.tables.importing import Batch, loading
 from apps.tables.importing.loading import Load, RowCounts, identifiers
 from apps.tables.importing.options import Destination, ImportMode, ImportOptions, table_names
 from apps.tables.importing.remembered import Remembered, recall
-from apps.tables.masks import Mask, exposure
+from apps.tables.masks import Mask, exposure, placeholders
 from apps.tables.masks.reading import mask_of
 from apps.tables.reading import Dataset, FileColumn, UnreadableFile, sheet_names
 
@@ -59,7 +59,7 @@ class RowSection:
     count: int
     #: The window: `lines` follow `offset` others.
     offset: int
-    lines: list[layout.Line]
+    lines: list[results.DiffLine]
     columns: list[str]
     masked: list[str]
 
@@ -240,7 +240,7 @@ def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) 
     with exposure.pinned(change.connection):
         change.connection.execute(_PLANNING)
         touched = tables.touched(change.connection, change.id, change.by)
-        rules = masking.Rules.before_commit(change, touched, change.by)
+        rules = rows.DiffMask.before_commit(change, touched, change.by)
         found = [each for table in touched for each in _written(change, table, rules, offsets)]
         found += [
             _missing(each, offsets) for each in loads if each.counts.missing > each.counts.deleted
@@ -253,7 +253,7 @@ def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) 
 
 
 def _written(
-    change: OpenChange, table: tables.Touched, rules: masking.Rules, offsets: Mapping[str, int]
+    change: OpenChange, table: tables.TouchedTable, rules: rows.DiffMask, offsets: Mapping[str, int]
 ) -> Iterator[RowSection]:
     describe = partial(rows.describe, change.connection, change.id, _as_widened(table), rules)
     size = _window(len(table.columns))
@@ -271,13 +271,13 @@ def _written(
         start += count
 
 
-def _as_widened(table: tables.Touched) -> tables.Touched:
+def _as_widened(table: tables.TouchedTable) -> tables.TouchedTable:
     """Columns widen before any row is written, so both sides of a record have the new type."""
     columns = [
         each.model_copy(update={"before": each.after}) if each.before and each.after else each
         for each in table.columns
     ]
-    return tables.Touched(**dict(table) | {"columns": columns})
+    return tables.TouchedTable(**dict(table) | {"columns": columns})
 
 
 def _kinds(change: OpenChange, diff: TableDiff) -> list[tuple[str, int]]:
@@ -305,7 +305,7 @@ def _missing(load: Load, offsets: Mapping[str, int]) -> RowSection:
     def cell(column: catalog.Column) -> sql.Composed:
         text = "CASE num_nulls(t.{0}) WHEN 0 THEN concat(t.{0}) END"
         if column.name not in hidden:
-            text = "t.{0}" if column.category == "B" else f"left({text}, {layout.MAX_LENGTH + 1})"
+            text = "t.{0}" if column.category == "B" else f"left({text}, {results.MAX_LENGTH + 1})"
         return sql.SQL(text).format(sql.Identifier(column.name))
 
     # The order of a masked key would say something of its values.
@@ -320,17 +320,18 @@ def _missing(load: Load, offsets: Mapping[str, int]) -> RowSection:
     names = [column.name for column in table.columns]
     found = [dict(zip(names, values, strict=True)) for values in connection.execute(query)]
     for name in hidden:
-        shape = tables.Shape(name=name, type=table.column(name).type, built_in=None)
         texts = [row[name] for row in found if row[name] is not None]
-        shown = masking.placeholders(connection, shape, texts)
+        shown = dict(
+            zip(texts, placeholders(connection, texts, table.column(name).type), strict=True)
+        )
         found = [row | {name: shown.get(row[name])} for row in found]
-    page = [Row(row, None) for row in found]
+    page = [RowDiff(row, None) for row in found]
     diff = TableDiff(str(table.name), 0, key=load.key, columns=names, masked=hidden, rows=page)
     return _section(diff, "missing", count, offset)
 
 
 def _section(diff: TableDiff, kind: str, count: int, offset: int) -> RowSection:
-    grid = layout.grid(diff)
+    grid = results.grid(diff)
     return RowSection(diff.table, kind, count, offset, grid.lines, grid.columns, diff.masked)
 
 

@@ -16,8 +16,7 @@ from apps.tables.importing.remembered import Remembered
 from apps.tables.masks import Mask, exposure
 from apps.tables.objects import ObjectState
 from apps.tables.reading import Dataset, ReadOptions
-from apps.tables.schema_restore.build import Build
-from apps.tables.schema_restore.work import Outcome, Work
+from apps.tables.schema_restore.teardown import Restoration, RestoredTables
 
 _MISFITS = (
     psycopg.DataError,
@@ -126,12 +125,12 @@ def _views_aside(change: OpenChange, column: Column, notes: list[str]) -> Iterat
         aside |= more
     if any(each.kind == "table" for each in objects.states(connection, _parents(aside)).values()):
         raise Refusal("Another table is built on one of its views.")
-    schema_restore.restore(change, dict.fromkeys(aside), schema_restore.Sources(phase=0))
+    schema_restore.restore(change, dict.fromkeys(aside), schema_restore.SavedValues(phase=0))
     yield
     # Not with `restore`, which would insist that their columns have the types that they had.
-    work = Work(connection, dict(aside), Outcome())
+    work = Restoration(connection, dict(aside), RestoredTables())
     connection.execute("SELECT bulkhead.await_objects(%s::bigint[])", [list(aside)])
-    Build(work, phase=0, rewritten=(), names={}, keys={}).run()
+    schema_restore.Rebuild(work, schema_restore.SavedValues(phase=0), keys={}).run()
     connection.execute("SELECT bulkhead.await_objects('{}'), bulkhead.end_phase()")
     if work.outcome.notes:
         raise Refusal(work.outcome.notes[0])

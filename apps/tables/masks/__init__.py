@@ -1,6 +1,6 @@
 """Who sees which columns. The others are masked: each value becomes a keyed placeholder.
 
-`reading` and `writing` run a masked reader's SQL, and sql/0_masks.sql is PostgreSQL's side of it.
+`reading` and `runner` run a masked reader's SQL, and sql/0_masks.sql is PostgreSQL's side of it.
 """
 
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def clearance(by: Actor) -> Label:
 
 
 def lowest_rank(label: Label) -> StaffRole:
-    """Of the staff who see what has this label."""
+    """The lowest staff role that sees columns with this label."""
     return next(rank for rank in StaffRole if not label.is_above(clearance(Actor("", rank))))
 
 
@@ -80,12 +80,18 @@ class Mask:
         return not set(names).isdisjoint(self.columns.get(table.oid, ()))
 
     def statement(self, text: str) -> str:
-        """Someone else's SQL, whose literals may be a masked column's values."""
+        """Someone else's SQL without its literals, which may be a masked column's values."""
         return sql_text.without_values(text) if self else text
 
 
+def placeholders(connection: Connection, texts: list[str], type_name: str) -> list[str]:
+    """What a query would show in place of these recorded values of that type."""
+    call = "SELECT * FROM bulkhead.placeholders(%s, %s)"
+    return [text for (text,) in connection.execute(call, [texts, type_name])]
+
+
 def refuse_placeholders(connection: Connection, table: Table, names: Iterable[str]) -> None:
-    """For the import of a masked export. A new table's rows have no record to be noticed in."""
+    """Refuse a new table that holds placeholders, as the import of a masked export would."""
     texts = [sql.Identifier(name) for name in names if table.column(name).category == "S"]
     if texts:
         tests = sql.SQL(" OR ").join(sql.SQL("{} ^@ {}").format(text, PREFIX) for text in texts)

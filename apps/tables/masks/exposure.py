@@ -1,26 +1,28 @@
-"""Code that sees masked values whoever runs it, and keeping those values out of errors.
+"""Code that sees masked values whoever runs it: finding it, refusing more, and muting its errors.
 
 Grants bind a statement, but not what it sets off. A trigger, a CHECK or a generated column is given
-the whole row, and a rule or a cascade runs as the table's owner.
+the whole row, and a rule, a cascade or a schema change runs as the table's owner.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
 import psycopg
 
 from apps.core import postgres
 from apps.core.actors import SCHEDULER, Actor
+from apps.core.errors import NotAllowed
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
 from apps.tables import catalog, masks, sql_text
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.names import ColumnName
-from apps.tables.sql_text import AppCode, CodeDefinition
+from apps.tables.sql_text import AppCode, CodeDefinition, SqlToken
 
 #: Unless they call a function, these can pass a value on only in an error.
 _EXPRESSIONS = ("check", "index", "generated column")
@@ -30,10 +32,28 @@ _KEY = re.compile(r"Key \((.*?)\)=\(")
 _QUOTED = re.compile(r':? ".*"|: .*| -?\d[\d.]*', re.S)
 _APP_FUNCTION = re.compile(r"^\S+ function (?!bulkhead\.|pg_temp_\d+\.as_owner\(\))([^ (]*)", re.M)
 
+_COMPUTES_NOTHING = re.compile(
+    r"drop |comment |grant |revoke |truncate "
+    r"|create (or replace )?(recursive |constraint )?"
+    r"(function|procedure|view|trigger|rule|schema|sequence|type|domain|cast|operator|aggregate) "
+    r"|alter (function|procedure|routine|view|index|sequence|type|schema|trigger|materialized) "
+)
+_BEGINS_EXPRESSION = {
+    "check",
+    "default",
+    "exclude",
+    "expression",
+    "generated",
+    "partition",
+    "using",
+}
+_OWNERS_VERBS = {"alter", "comment", "create", "drop", "grant", "refresh", "revoke", "truncate"}
+_OPTIONAL = {"column", "concurrently", "exists", "if", "not", "only"}
+
 
 @contextmanager
 def pinned(connection: Connection) -> Iterator[None]:
-    """For Bulkhead's own queries, which no setting or namesake of the session's may mislead."""
+    """A savepoint for Bulkhead's own queries, safe from the session's settings and search path."""
     with connection.transaction(force_rollback=True):
         connection.execute(
             "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL client_encoding = utf8; "
@@ -42,9 +62,15 @@ def pinned(connection: Connection) -> Iterator[None]:
         yield
 
 
+def written_tables(connection: Connection) -> set[int]:
+    """The oids of those that the open transaction has written to."""
+    query = "SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = %s"
+    return {oid for (oid,) in connection.execute(query, ["RowExclusiveLock"])}
+
+
 @dataclass(frozen=True)
 class Exposure:
-    """The apps' code, held against one reader's mask."""
+    """The apps' code, and what it can see of the columns that are masked from one reader."""
 
     mask: Mask
     code: AppCode
@@ -80,6 +106,10 @@ class Exposure:
 
     def exposed(self) -> list[CodeDefinition]:
         return [each for each in self.code.automatic if self.seen_by_definition(each)]
+
+    def acting(self) -> list[CodeDefinition]:
+        """The code that sees masked values and could leave them somewhere."""
+        return list(filter(self.can_act, self.exposed()))
 
     def can_act(self, definition: CodeDefinition) -> bool:
         """Whether it can write what it sees, or put it in a message of its own."""
@@ -134,3 +164,133 @@ def withholding(connection: Connection, error: psycopg.Error, *, by: Actor) -> s
 def explain(connection: Connection, error: psycopg.Error, *, by: Actor) -> str:
     message = withholding(connection, error, by=by) or postgres.explain(error)
     return " ".join([message, *getattr(error, "__notes__", [])])
+
+
+def needs_owner(statement: str) -> bool:
+    """Whether it is DDL, other than a table or materialized view that a query fills."""
+    keys = [token.key for token, depth in sql_text.nested(sql_text.tokens(statement)) if not depth]
+    if keys[:1] == ["create"] and {"table", "materialized"}.intersection(keys[1:4]):
+        return "as" not in keys
+    return keys[0] in _OWNERS_VERBS
+
+
+def require_no_masked_reads(statement: str, exposure: Exposure) -> None:
+    """Refuse a schema change that could compute anything from a masked column as it runs.
+
+    Only the apps' owner can alter a table, and that lets a CHECK, a USING or a generated column
+    read all of it.
+    """
+    for part, own in _computed_parts(statement, exposure):
+        if seen := exposure.seen_by(" ".join(token.text for token in part), own=own):
+            raise would_expose("This statement", seen)
+
+
+def fingerprints(exposure: Exposure) -> dict[tuple[object, ...], CodeDefinition]:
+    """The code that runs by itself, by keys that change with it, but not with a column's name."""
+    return {
+        (*each[:3], exposure.can_act(each) and exposure.code.references(each.text).text): each
+        for each in exposure.code.automatic
+    }
+
+
+def would_expose(what: str, seen: list[str]) -> NotAllowed:
+    listed = ", ".join(seen[:5])
+    return NotAllowed(
+        f"{what} would run with the table's owner's rights, and could see {listed}, which you get "
+        "only as placeholders. Leave that out, or ask an admin to run it."
+    )
+
+
+def _computed_parts(
+    statement: str, exposure: Exposure
+) -> Iterator[tuple[list[SqlToken], set[int | None]]]:
+    """What it evaluates, each with the tables whose rows that is given."""
+    tokens = sql_text.tokens(statement)
+    keys = [token.key for token in tokens]
+    head = " ".join(keys[:6]) + " "
+    if _COMPUTES_NOTHING.match(head):
+        return
+    if head.startswith("create table "):
+        yield tokens[keys.index("values") if "values" in keys else len(keys) :], set()
+    elif head.startswith("alter table "):
+        tables, actions = _target(tokens[2:], exposure)
+        for action in sql_text.split(actions):
+            yield _without_words(_expressions_of(action, tables)), {table.oid for table in tables}
+    elif re.match("create (unique )?index ", head) and "on" in keys:
+        tables, rest = _target(tokens[keys.index("on") + 1 :], exposure)
+        own: set[int | None] = {table.oid for table in tables}
+        known = {(e.name, e.table_oid) for e in exposure.code.automatic if e.kind == "index"}
+        name = tokens[keys.index("on") - 1].name
+        is_there = bool(own) and all((name, oid) in known for oid in own)
+        if not is_there and (
+            "where" in keys or any(depth > 1 for _, depth in sql_text.nested(rest))
+        ):
+            yield _without_words(list(_without_plain_keys(rest))), own
+    else:
+        # A domain's CHECK is given the values of every column of that type.
+        names = {token.name for token in tokens}
+        for table in exposure.tables:
+            typed = [c.name for c in table.columns if _last_name(c.bare_type) in names]
+            if head.startswith("alter domain ") and exposure.mask.hides(table, typed):
+                raise would_expose("This statement", [f"{table.name}.{name}" for name in typed])
+        yield tokens, set()
+
+
+def _target(tokens: list[SqlToken], exposure: Exposure) -> tuple[list[Table], list[SqlToken]]:
+    """The tables with masked columns that may be meant, and what follows the name."""
+    start = len(list(takewhile(lambda token: token.key in _OPTIONAL | {"("}, tokens)))
+    end = start
+    while end + 2 < len(tokens) and tokens[end + 1].text == ".":
+        end += 2
+    parts = [token.name for token in tokens[start : end + 1 : 2]]
+    if not parts or None in parts or (tokens[end + 1 : end + 2] and tokens[end + 1].text == "&"):
+        return exposure.tables, tokens
+    # A table may itself be called "if" or "exists".
+    names = {token.name for token in tokens[: end + 1]}
+    meant = [
+        table
+        for table in exposure.tables
+        if table.name.name in names and (len(parts) == 1 or table.name.app in names)
+    ]
+    return meant, tokens[end + 1 :]
+
+
+def _expressions_of(action: list[SqlToken], tables: list[Table]) -> list[SqlToken]:
+    keys = [token.key for token in action]
+    if keys[:1] == ["add"] and "exists" in keys[3:5] and len(keys) > keys.index("exists") + 1:
+        name = action[keys.index("exists") + 1].name
+        if tables and all(name in {c.name for c in table.columns} for table in tables):
+            return []  # The column is there, so PostgreSQL skips all of it.
+    if "type" in keys and "add" not in keys[:1]:
+        return action
+    start = next((at for at, key in enumerate(keys) if key in _BEGINS_EXPRESSION), len(keys))
+    return list(_without_foreign_key(action[start:]))
+
+
+def _without_words(tokens: list[SqlToken]) -> list[SqlToken]:
+    return [token for token in tokens if not WORD_LITERAL.fullmatch(token.text)]
+
+
+def _without_plain_keys(index: list[SqlToken]) -> Iterator[SqlToken]:
+    """An index's tokens without the columns that are keys by themselves, which are only sorted."""
+    keys, is_predicate = ["", *(token.key for token in index), ""], False
+    for at, (token, depth) in enumerate(sql_text.nested(index), 1):
+        is_predicate = is_predicate or token.key == "where"
+        is_alone = keys[at - 1] in ("(", ",") and keys[at + 1] in (")", ",", "asc", "desc")
+        if is_predicate or depth != 1 or not is_alone:
+            yield token
+
+
+def _without_foreign_key(tokens: list[SqlToken]) -> Iterator[SqlToken]:
+    """The tokens without REFERENCES and its table, which is named only to compare keys."""
+    is_in_name = False
+    for token in tokens:
+        is_in_name = token.key == "references" or (
+            is_in_name and token.text != "(" and token.key not in _BEGINS_EXPRESSION
+        )
+        if not is_in_name:
+            yield token
+
+
+def _last_name(type_name: str) -> str | None:
+    return [token.name for token in sql_text.tokens(type_name) if token.name][-1]

@@ -22,7 +22,7 @@ _AS_TEXT = dict.fromkeys(("type", "bare_type", "base_type", "stored_type"), "tex
 
 
 def is_needed(by: Actor) -> bool:
-    """A member reads and writes as an admin does, for as long as no column is restricted."""
+    """Whether `by` needs the masked role. A member does only while a column is restricted."""
     if masks.clearance(by) is not Label.CONFIDENTIAL:
         return not masks.sees_everything(by)
     return bool(mask_of(by))

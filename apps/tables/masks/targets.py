@@ -76,7 +76,7 @@ class _Write:
                 yield from _listed(item)
 
     def _passes_on(self, assignment: list[SqlToken]) -> bool:
-        """As `x = excluded.x` and `x = coalesce(excluded.x, t.x)` do."""
+        """Whether it passes a value on, as `x = excluded.x` and `coalesce(excluded.x, t.x)` do."""
         column, _, *value = [token.name or token.text for token in assignment]
         new, old = ["excluded", ".", column], [self.called.name, ".", column]
         either = [["coalesce", "(", *a, ",", *b, ")"] for a, b in ((new, old), (old, new))]

@@ -1,13 +1,15 @@
-"""Finding one row's records among all that the guard has kept of a table."""
+"""Finding one row's undo records, and walking back through them from the row as it is now."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal
 
 from psycopg import sql
 from psycopg.rows import class_row
 
+from apps.core.errors import NotFound
 from apps.core.postgres import Connection
 from apps.tables.catalog import Column, Label, Table
 
@@ -66,9 +68,27 @@ _PREDECESSOR = """
     ORDER BY phase DESC LIMIT 1
 """
 
+#: How many of a row's records are fetched at a time.
+BATCH = 1_000
+#: How many tables that had the name before are searched. One that a job rebuilds has hundreds.
+MAX_TABLES = 10
+#: Later than any change or statement.
+NOW = 2**63 - 1
+
+RowAction = Literal[
+    "inserted",
+    "updated",
+    "deleted",
+    "column added",
+    "column rewritten",
+    "table made",
+    "replaced",
+    "earlier",
+]
+
 
 @dataclass(frozen=True)
-class Event:
+class RowWrite:
     """What one statement did to one row. A side is None where the row did not exist."""
 
     change: int
@@ -78,7 +98,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Break:
+class SchemaBreak:
     """A change of the table's schema, across which values are not carried."""
 
     change: int
@@ -99,8 +119,8 @@ class TableRecords:
     def __post_init__(self) -> None:
         self.shapes = self.connection.execute(_SHAPES, [self.relation_id]).fetchall()
 
-    def events(self, key: Cells, *, below: int, most: int, keyless: bool) -> list[Event]:
-        """The newest, of rows that had this key before or after. Without one, it is all cells."""
+    def events(self, key: Cells, *, below: int, most: int, keyless: bool) -> list[RowWrite]:
+        """The newest writes of rows that had this key before or after. With none, all cells do."""
         cases = [
             sql.SQL("WHEN attributes = {}::bigint[] THEN {}::text[]").format(attributes, patterns)
             for attributes in map(list, {tuple(each) for each, _ in self.shapes})
@@ -128,7 +148,7 @@ class TableRecords:
             if is_sparse and before is not None and after is not None:
                 for name in [name for name in before if before[name] is after[name] is None]:
                     del before[name], after[name]
-            found.append(Event(change, position, before, after))
+            found.append(RowWrite(change, position, before, after))
         return found
 
     def cells(self, line: str | None, attributes: Sequence[int]) -> Cells | None:
@@ -145,18 +165,18 @@ class TableRecords:
             if sparse
         )
 
-    def breaks(self) -> list[Break]:
+    def breaks(self) -> list[SchemaBreak]:
         """Newest first."""
-        cursor = self.connection.cursor(row_factory=class_row(Break))
+        cursor = self.connection.cursor(row_factory=class_row(SchemaBreak))
         found = cursor.execute(_BREAKS, {"table": self.relation_id})
         return [each for each in found if each.attribute in (None, *self.columns)]
 
     def erased(self) -> dict[int, bool]:
-        """The changes whose records are gone, newest first. False for one that only deleted."""
+        """The erased changes, newest first. False means that only deleted rows were erased."""
         return dict(self.connection.execute(_ERASED, [self.relation_id]).fetchall())
 
     def predecessor(self, table: Table) -> "TableRecords | None":
-        """Its columns are matched by name. One that was more closed than it is now is left out."""
+        """The table that had the name before. Columns match by name, unless more closed then."""
         query = "SELECT format('%%I.%%I', %s::text, %s::text)"
         (name,) = next(self.connection.execute(query, [table.name.app, table.name.name]))
         wanted = {"name": name, "table": self.relation_id}
@@ -173,7 +193,7 @@ class TableRecords:
     def _patterns(self, attributes: list[int], key: Cells, keyless: bool) -> list[str] | None:
         """For LIKE, which passes over most lines quickly, and a regular expression for the rest."""
         names = [self.columns[id].name if id in self.columns else "" for id in attributes]
-        fields = [_spell(key[name]) if name in key else None for name in names]
+        fields = [_as_field(key[name]) if name in key else None for name in names]
         if not (key.keys() & names if keyless else key.keys() <= set(names)):
             return None
         if keyless and None not in fields:
@@ -204,7 +224,7 @@ def _parse(line: str) -> Iterator[str | None]:
         yield re.sub(r'(["\\])\1', r"\1", text[1:-1]) if text[:1] == '"' else text or None
 
 
-def _spell(text: str | None) -> str:
+def _as_field(text: str | None) -> str:
     if text is None or re.fullmatch(r'[^"\\(),\s]+', text, re.A):
         return text or ""
     return '"' + re.sub(r'["\\]', r"\g<0>\g<0>", text) + '"'
@@ -212,3 +232,187 @@ def _spell(text: str | None) -> str:
 
 def _for_like(text: str) -> str:
     return re.sub(r"[\\%_]", r"\\\g<0>", text)
+
+
+@dataclass(frozen=True)
+class RowStep:
+    """What one change did to the row. A side is None where it did not exist, or is not known."""
+
+    change: int
+    action: RowAction
+    before: Cells | None
+    after: Cells | None
+    #: The columns that have been rewritten since, so that these values may mean something else.
+    stale: frozenset[str] = frozenset()
+
+
+@dataclass
+class HistoryWalk:
+    table: Table
+    records: TableRecords
+    #: What the row is known by, at the point that has been reached. Without a key, all its cells.
+    key: Cells
+    #: What is known of it at that point, or None while it did not exist.
+    row: Cells | None
+    keyless: bool
+    #: What may be missing, and why.
+    notes: list[str] = field(default_factory=list)
+    #: Whether the row was there before the oldest step, so that its beginning is not known.
+    is_open_ended: bool = True
+    _stale: frozenset[str] = frozenset()
+    _made_in: int | None = None
+
+    def oldest(self) -> RowStep | None:
+        """After `steps`: the row as it was before them all, as the version of change 0."""
+        if not self.is_open_ended or self.row is None:
+            return None
+        return RowStep(0, "earlier", None, self.row, self._stale)
+
+    def steps(self) -> Iterator[RowStep]:
+        """One for each change, newest first."""
+        last: RowStep | None = None
+        for step in self._through_tables():
+            if last and last.change == step.change:
+                last = _as_one(step, last)
+                continue
+            if last and last.before != last.after:
+                yield last
+            last = step
+        if last and last.before != last.after:
+            yield last
+
+    def _through_tables(self) -> Iterator[RowStep]:
+        lacking = None
+        for depth in range(MAX_TABLES):
+            for step in self._through_table():
+                if lacking and step.after is not None:
+                    yield RowStep(lacking, "deleted", step.after, None)
+                lacking = None
+                yield step
+            if (made := self._made_in) is None:
+                return
+            earlier = None if self.keyless else self.records.predecessor(self.table)
+            if self.row is not None:
+                action: RowAction = "replaced" if earlier else "table made"
+                yield RowStep(made, action, None, self.row, stale=self._stale)
+            self.is_open_ended = False
+            if earlier is None:
+                return
+            lacking = made if self.row is None and not depth else None
+            self.records, self.row, self._made_in = earlier, None, None
+
+    def _through_table(self) -> Iterator[RowStep]:
+        breaks, erased = self.records.breaks(), self.records.erased()
+        if erased:
+            listed = ", ".join(map(str, list(erased)[:5])) + " and others" * (len(erased) > 5)
+            self.notes.append(f"What change {listed} did to the table is erased, and not shown.")
+        if self.records.lacks(self.key):
+            self.notes.append("Updates of many rows from when the key was another are not shown.")
+        for found in self._newest_first(breaks):
+            self._pass_erased(erased, found.change)
+            if isinstance(found, RowWrite):
+                if not self._is_keyed(found.after) and (self.row or found.after):
+                    self._stop_at_other_row(found)
+                    return
+                yield self._undo(found)
+            elif found.kind == "made":
+                self._made_in = found.change
+                return
+            else:
+                yield from self._cross(found)
+        self._pass_erased(erased, 0)
+
+    def _newest_first(self, breaks: list[SchemaBreak]) -> Iterator[RowWrite | SchemaBreak]:
+        """The breaks, and the records under whichever key the row has by then."""
+        waiting, below, is_all = list[RowWrite](), NOW, False
+        while self.key and (self.row or not self.keyless):
+            if not (waiting or is_all):
+                waiting, is_all = self._fetch(below)
+            found: RowWrite | SchemaBreak | None = self._choose(waiting)
+            if breaks and (found is None or breaks[0].position > found.position):
+                found = breaks.pop(0)
+            if found is None:
+                return
+            key = self.key
+            yield found
+            waiting = [each for each in waiting if each.position != found.position]
+            below = min(below, found.position)
+            if self.key != key:
+                waiting, below, is_all = [], found.position, False
+
+    def _stop_at_other_row(self, event: RowWrite) -> None:
+        """Another row had the key earlier. Refuse if that row is the one that was meant."""
+        if self.row is None and self.is_open_ended:
+            raise NotFound(
+                f"Change {event.change} gave that row of {self.table.name} another key. Its "
+                "history is under that one."
+            )
+
+    def _fetch(self, below: int) -> tuple[list[RowWrite], bool]:
+        """The next records under the key, and whether those are all."""
+        most = 1 if self.keyless else BATCH
+        found = self.records.events(self.key, below=below, most=most, keyless=self.keyless)
+        ours = [each for each in found if self._is_keyed(each.before) or self._is_keyed(each.after)]
+        return ours, len(found) < most / 2
+
+    def _is_keyed(self, cells: Cells | None) -> bool:
+        return agrees(cells, self.key) and (self.keyless or self.key.keys() <= set(cells or ()))
+
+    def _choose(self, waiting: list[RowWrite]) -> RowWrite | None:
+        """The next write to take back. An AFTER trigger's is recorded before its cause."""
+        for each in waiting if self.row else ():
+            if each.change != waiting[0].change:
+                break
+            if self._is_keyed(each.after) and agrees(each.after, self.row or {}):
+                return each
+        latest = takewhile(lambda each: each.change == waiting[0].change, waiting)
+        ours = (each for each in latest if not self.row or self._is_keyed(each.after))
+        return next(ours, waiting[0] if waiting else None)
+
+    def _undo(self, event: RowWrite) -> RowStep:
+        after = None if event.after is None else (self.row or self.key) | event.after
+        before = None if event.before is None else (after or {}) | event.before
+        self.row, self.is_open_ended = before, before is not None
+        if before is not None:
+            self.key = {name: before[name] for name in self.key if name in before}
+        action: RowAction = (
+            "inserted" if before is None else "deleted" if after is None else "updated"
+        )
+        return RowStep(event.change, action, before, after, stale=self._stale)
+
+    def _cross(self, found: SchemaBreak) -> Iterator[RowStep]:
+        name, after = self.records.columns[found.attribute or 0].name, self.row
+        if after is not None:
+            self.row = {each: text for each, text in after.items() if each != name}
+            if found.kind == "rewritten":
+                yield RowStep(found.change, "column rewritten", self.row, after, self._stale)
+            elif found.kind == "added" and after.get(name) is not None:
+                yield RowStep(found.change, "column added", self.row, after, self._stale)
+        if found.kind == "rewritten":
+            self._stale |= {name}
+        if name in self.key and self.keyless:
+            self.key = {each: text for each, text in self.key.items() if each != name}
+        elif name in self.key:
+            self.key, self.is_open_ended = {}, False
+            self.notes.append(
+                f"Change {found.change} {found.kind} {name}, which is part of the key, so the row "
+                "cannot be followed further back."
+            )
+
+    def _pass_erased(self, erased: dict[int, bool], change: int) -> None:
+        """Forget all but the key on passing an erased change, which may have set any cell."""
+        for later in [each for each in erased if each > change]:
+            if erased.pop(later) and self.row is not None:
+                self.row = dict(self.key)
+
+
+def _as_one(first: RowStep, then: RowStep) -> RowStep:
+    """Combine two steps of one change. A delete and an insert come to an update."""
+    if then.action in ("table made", "replaced"):
+        return then
+    action: RowAction = first.action if first.action == then.action else "updated"
+    if then.after is None:
+        action = "deleted"
+    elif first.before is None:
+        action = first.action
+    return RowStep(first.change, action, first.before, then.after, then.stale)

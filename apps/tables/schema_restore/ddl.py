@@ -46,7 +46,7 @@ def with_rules(column: ObjectState, parts: list[ObjectState]) -> str:
 
 
 def create(state: ObjectState, parent: ObjectState | None) -> str:
-    """Of anything but a table, a column and an identity's sequence. `adjust` does the rest."""
+    """The statement that makes any object but a table, a column or an identity's sequence."""
     name, definition = name_of(state.name), _as_written(state.definition or "")
     if parent is None:
         return f"CREATE SCHEMA {name}"
@@ -156,7 +156,7 @@ def _comment(state: ObjectState, parent: ObjectState | None, text: str | None) -
     return f"COMMENT ON {target} IS {sql.quote(text)}"
 
 
-def reworded(definition: str, names: dict[str, str]) -> str:
+def with_new_names(definition: str, names: dict[str, str]) -> str:
     """The definition with tables under the names that they have now. `names` maps old to new."""
     if not (renamed := {old: new for old, new in names.items() if old != new}):
         return definition

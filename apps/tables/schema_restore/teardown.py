@@ -1,15 +1,16 @@
-"""Giving objects their old names, and dropping those that are to go or to be made again."""
+"""The first half of a restoration: old names, and dropping what is to go or to be made again."""
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import psycopg
 
 from apps.core.errors import Refusal
+from apps.core.postgres import Connection
 from apps.tables import objects
 from apps.tables.objects import ObjectState
 from apps.tables.schema_restore import ddl
-from apps.tables.schema_restore.work import Work
 
 #: The order of dropping. Columns that hold a type that goes become text before it does.
 _BEFORE_TYPES = (
@@ -24,16 +25,49 @@ _MOVE_TO_TRASH = """
 """
 
 
+@dataclass
+class RestoredTables:
+    #: By table, how many rows came back, went to the trash or got old values again.
+    tables: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Restoration:
+    connection: Connection
+    #: By object, what it is to be. What has to make way meanwhile is added, as it is now.
+    targets: dict[int, ObjectState | None]
+    outcome: RestoredTables
+
+    def now(self, id: int | None) -> ObjectState | None:
+        return objects.states(self.connection, [id]).get(id) if id else None
+
+    def needed(self, id: int | None, by: ObjectState) -> ObjectState:
+        if state := self.now(id):
+            return state
+        raise Refusal(f"What the {by} belongs to is no longer there.")
+
+    def wanted(self) -> dict[int, ObjectState]:
+        return {id: state for id, state in self.targets.items() if state}
+
+    def run(self, statement: str) -> None:
+        """Run a statement whose names and definitions were written out by PostgreSQL itself."""
+        self.connection.execute(statement, prepare=False)
+
+    def count(self, table: ObjectState) -> int:
+        return int(next(self.connection.execute(f"SELECT count(*) FROM {table.spelled}"))[0])
+
+
 class Teardown:
-    def __init__(self, work: Work, rewritten: Collection[int]) -> None:
+    def __init__(self, work: Restoration, rewritten: Collection[int]) -> None:
         self.work, self.rewritten = work, rewritten
         self.live = objects.states(work.connection, work.targets)
         #: To be dropped, for good or to be made again.
-        self.doomed: dict[int, ObjectState] = {}
+        self.to_drop: dict[int, ObjectState] = {}
         self.to_text: list[int] = []
 
     def rename(self) -> None:
-        """Tables first: sequences move with them, and partitions follow their columns' names."""
+        """Restore old names, tables first, since sequences and partitions follow them."""
         work, wanted = self.work, self.work.wanted()
         alive = [id for id in wanted if id in self.live]
         for id in sorted(
@@ -55,8 +89,8 @@ class Teardown:
                 work.targets[id] = renamed
 
     def run(self) -> None:
-        self._let_go()
-        self._find_doomed()
+        self._detach()
+        self._find_what_to_drop()
         self.work.connection.execute(
             "SELECT bulkhead.await_objects(%s::bigint[])", [list(self.work.wanted())]
         )
@@ -69,8 +103,8 @@ class Teardown:
         for kind in _FROM_TYPES:
             self._drop(kind)
 
-    def _let_go(self) -> None:
-        """Or a partition would go with its table, and a sequence with its column."""
+    def _detach(self) -> None:
+        """Detach the partitions and sequences that are to outlive their table or column."""
         for id, wanted in self.work.wanted().items():
             if (now := self.live.get(id)) is None:
                 continue
@@ -81,15 +115,15 @@ class Teardown:
                 self.work.run(f"ALTER SEQUENCE {now.spelled} OWNED BY NONE")
         self.live = objects.states(self.work.connection, self.work.targets)
 
-    def _find_doomed(self) -> None:
+    def _find_what_to_drop(self) -> None:
         targets, retyped = self.work.targets, set()
         for id, now in self.live.items():
             wanted = targets[id]
             if wanted is None or self._must_be_remade(now, wanted):
-                self.doomed[id] = now
+                self.to_drop[id] = now
             elif id in self.rewritten or is_retyped(now, wanted):
                 retyped.add(id)
-        reached = retyped | {id for id, each in self.doomed.items() if each.kind != "schema"}
+        reached = retyped | {id for id, each in self.to_drop.items() if each.kind != "schema"}
         frontier = set(reached)
         while frontier:
             found = objects.dependants(self.work.connection, frontier)
@@ -110,7 +144,7 @@ class Teardown:
         return not (now.kind == "function" and self._replace(wanted))
 
     def _replace(self, function: ObjectState) -> bool:
-        """This spares the indexes, triggers and views that use it."""
+        """Try CREATE OR REPLACE, which spares the indexes, triggers and views that use it."""
         if all(self.work.targets.get(id, function) for id in function.needs):
             with suppress(psycopg.ProgrammingError), self.work.connection.transaction():
                 self.work.run(function.definition or "")
@@ -120,9 +154,9 @@ class Teardown:
         return False
 
     def _makes_way(self, id: int, state: ObjectState) -> bool:
-        """Note what a dependant of a doomed or retyped object has to do, if anything."""
+        """Note how a dependant of a dropped or retyped object must make way, if at all."""
         targets, parent = self.work.targets, self.work.now(state.parent)
-        is_gone = not state.needs.isdisjoint(self.doomed)
+        is_gone = not state.needs.isdisjoint(self.to_drop)
         if (state.kind == "sequence" or state.variety == "n") and not is_gone:
             return False  # A column can change its type under these.
         # What was added to a table later goes to the trash with it.
@@ -133,14 +167,14 @@ class Teardown:
         if is_stored and targets[id] and parent and parent.kind == "table":
             self.to_text.append(id)
         else:
-            self.doomed[id] = state
+            self.to_drop[id] = state
         return True
 
     def _is_removed(self, id: int) -> bool:
-        return id in self.doomed and self.work.targets[id] is None
+        return id in self.to_drop and self.work.targets[id] is None
 
     def _is_of_removed_table(self, id: int) -> bool:
-        state = self.doomed[id]
+        state = self.to_drop[id]
         if state.kind == "column":
             return self._is_removed(state.parent) and self._is_of_removed_table(state.parent)
         return state.kind == "table"
@@ -148,28 +182,28 @@ class Teardown:
     def _require_unneeded(self) -> None:
         for state in self.work.wanted().values():
             for id in filter(self._is_removed, state.needs):
-                if self.doomed[id].kind not in ("schema", "constraint", "index"):
-                    raise Refusal(f"The {state} came later, and needs the {self.doomed[id]}.")
-        for id, state in self.doomed.items():
+                if self.to_drop[id].kind not in ("schema", "constraint", "index"):
+                    raise Refusal(f"The {state} came later, and needs the {self.to_drop[id]}.")
+        for id, state in self.to_drop.items():
             if state.kind in ("table", "other") and self.work.targets[id]:
                 raise Refusal(f"The {state} is in the way, and could not be made again.")
         # A column whose type is about to go may be due for another in any case.
         self.to_text += [
             id
             for id, state in self.live.items()
-            if state.kind == "column" and id not in self.doomed and id not in self.to_text
-            if not state.needs.isdisjoint(self.doomed)
+            if state.kind == "column" and id not in self.to_drop and id not in self.to_text
+            if not state.needs.isdisjoint(self.to_drop)
         ]
 
     def _drop(self, kind: str) -> None:
         # A key before the NOT NULL that it rests on, and a table's index before its partitions'.
-        found = [(id, state) for id, state in self.doomed.items() if _stage(state) == kind]
+        found = [(id, state) for id, state in self.to_drop.items() if _stage(state) == kind]
         found.sort(key=lambda pair: (pair[1].is_inherited, pair[1].variety == "n", -pair[0]))
         for id, state in found:
             if self._goes_with_another(state) or (now := self.work.now(id)) is None:
                 continue
             if kind == "table":
-                self._put_away(id, now)
+                self._move_to_trash(id, now)
             elif kind == "schema" and objects.dependants(self.work.connection, [id]):
                 self.work.targets[id] = now
                 self.work.outcome.notes.append(f"The {now} stays, since it holds later work.")
@@ -178,12 +212,12 @@ class Teardown:
                 self.work.run(ddl.drop(now, parent, owner))
 
     def _goes_with_another(self, state: ObjectState) -> bool:
-        if state.variety == "n" and not state.needs.isdisjoint(self.doomed):
+        if state.variety == "n" and not state.needs.isdisjoint(self.to_drop):
             return True
-        owner = self.doomed.get(state.owned_by or state.partition_of or state.parent)
+        owner = self.to_drop.get(state.owned_by or state.partition_of or state.parent)
         return owner is not None and owner.kind != "schema"
 
-    def _put_away(self, id: int, table: ObjectState) -> None:
+    def _move_to_trash(self, id: int, table: ObjectState) -> None:
         work = self.work
         work.outcome.tables[table.spelled] = work.count(table)
         work.outcome.notes.append(f"{table.spelled}, as it was until now, is in the trash.")

@@ -8,6 +8,7 @@ from psycopg import errors
 
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
+from apps.tables.history import text_array
 from apps.tables.objects import ObjectState
 from apps.tables.schema_restore.ddl import column_type, name_of
 
@@ -55,10 +56,6 @@ def cell(column: str, of: str = "t.") -> str:
     return f"CASE num_nulls({value}) WHEN 0 THEN concat({value}) END"
 
 
-def cells(terms: list[str]) -> str:
-    return f"ARRAY[{', '.join(terms)}]::text[]"
-
-
 def fill_table(
     connection: Connection, table: ObjectState, columns: list[ObjectState], trash_id: int
 ) -> int:
@@ -98,10 +95,10 @@ def refill(
         matching = _MATCH.format(
             table=table.spelled,
             copy=copy,
-            live_ident=cells(list(map(cell, by))),
-            copy_ident=cells(list(map(cell, by.values()))),
-            live_cells=cells(live),
-            copy_cells=cells([cell(each.name_in_copy) for each in columns]),
+            live_ident=text_array(list(map(cell, by))),
+            copy_ident=text_array(list(map(cell, by.values()))),
+            live_cells=text_array(live),
+            copy_cells=text_array([cell(each.name_in_copy) for each in columns]),
         )
         connection.execute(matching)
     found, gone = next(connection.execute(_COUNTS))
@@ -129,7 +126,7 @@ def _retype(
 def _require_fitting(
     connection: Connection, table: ObjectState, now: ObjectState, wanted: ObjectState, rows: str
 ) -> None:
-    """A cast cuts a long text, and rounds a number, without a word."""
+    """Refuse if the old type would alter a value, since a cast cuts text and rounds silently."""
     query = (
         f"SELECT FROM (SELECT {cell(now.name)} AS cell FROM {table.spelled} t WHERE {rows} "
         f"OFFSET 0) texts WHERE concat(cell::{wanted.type}::{now.type}) <> cell LIMIT 1"

@@ -12,7 +12,7 @@ from apps.core.postgres import Connection
 from apps.tables import rises
 from apps.tables.names import TableName
 from apps.tables.screening import evidence
-from apps.tables.screening.evidence import Outcome
+from apps.tables.screening.evidence import ScreeningResult
 
 ATTEMPTS = 5
 
@@ -26,18 +26,18 @@ _READ = """
 """
 
 
-def screen(needed: Collection[str] = (), *, catch_up: bool = False) -> Outcome:
+def screen(needed: Collection[str] = (), *, catch_up: bool = False) -> ScreeningResult:
     """Judge all that waits. Refuse if a table whose name is among `needed` cannot be judged now.
 
     A name may be with its app or without. To `catch_up` is also to compare values with the tables
     that were locked at the time.
     """
     with evidence.connected() as connection:
-        outcome = Outcome()
+        outcome = ScreeningResult()
         if ids := evidence.waiting(connection, catch_up=catch_up):
-            from apps.tables.screening import judging  # The detector takes a while to load.
+            from apps.tables.screening import screener  # The detector takes a while to load.
 
-            outcome = judging.judge(connection, ids, needed)
+            outcome = screener.judge(connection, ids, needed)
         outcome.rises, is_unannounced = rises.count(connection)
     if is_unannounced:
         rises.announce()
@@ -66,7 +66,7 @@ def transaction(connection: Connection, needed: Collection[str]) -> Iterator[Non
             cursor.nextset()
             (rises_seen,) = next(cursor)
             # The snapshot stays, so what is written from now on cannot keep this reader waiting.
-            outcome = Outcome() if rises_seen is None else screen(needed)
+            outcome = ScreeningResult() if rises_seen is None else screen(needed)
             if rises_seen is None or outcome.rises == rises_seen:
                 yield
                 _require_unread(connection, outcome)
@@ -74,8 +74,8 @@ def transaction(connection: Connection, needed: Collection[str]) -> Iterator[Non
     raise Refusal("Labels kept changing while the tables were being screened. Try again.")
 
 
-def _require_unread(connection: Connection, outcome: Outcome) -> None:
-    """SQL can reach a table without naming it."""
+def _require_unread(connection: Connection, outcome: ScreeningResult) -> None:
+    """Refuse if the transaction read an unscreened table, which SQL can do without naming it."""
     for held in outcome.held:
         if connection.execute(_READ, [held.table.oids]).rowcount:
             raise held.refusal()

@@ -29,14 +29,14 @@ Operation = Literal[
 ]
 
 
-class PastColumn(NamedTuple):
+class LockedColumn(NamedTuple):
     id: int
     name: str
     label: Label
     decided: bool
 
 
-class Relation(BaseModel, frozen=True, defer_build=True):
+class LockedRelation(BaseModel, frozen=True, defer_build=True):
     """A table or view that the transaction had locked, as it was then."""
 
     oid: int
@@ -50,11 +50,11 @@ class Relation(BaseModel, frozen=True, defer_build=True):
     definition: str | None
     #: Of the app's own. Rules count too.
     has_triggers: bool
-    columns: tuple[PastColumn, ...]
+    columns: tuple[LockedColumn, ...]
 
     @property
     def was_read(self) -> bool:
-        """A foreign key's check takes another lock, and so does a write."""
+        """By a query. A foreign key's check takes another lock, and so does a write."""
         return "AccessShareLock" in self.locks
 
     @property
@@ -65,7 +65,7 @@ class Relation(BaseModel, frozen=True, defer_build=True):
     def was_altered(self) -> bool:
         return bool(self.locks & {"ShareRowExclusiveLock", "AccessExclusiveLock"})
 
-    def name_of(self, column: PastColumn) -> str:
+    def name_of(self, column: LockedColumn) -> str:
         return str(ColumnName(TableName(self.app, self.name), column.name))
 
 
@@ -102,16 +102,16 @@ class Evidence:
         return self.actor == "agent"
 
     @cached_property
-    def locked(self) -> tuple[Relation, ...]:
+    def locked(self) -> tuple[LockedRelation, ...]:
         return _relations(self.relations)
 
     @property
-    def targets(self) -> list[Relation]:
+    def targets(self) -> list[LockedRelation]:
         """The table that was written, and those of its partitions that were locked."""
         return [each for each in self.locked if each.root == self.relation_id]
 
 
-class Attribute(BaseModel, defer_build=True):
+class ScreenedColumn(BaseModel, defer_build=True):
     id: int
     name: str
     type: str
@@ -138,7 +138,7 @@ class ScreenedTable(BaseModel, defer_build=True):
     #: Its own, and those of its partitions.
     oids: list[int]
     part_names: list[str]
-    columns: list[Json[Attribute]]
+    columns: list[Json[ScreenedColumn]]
 
     @property
     def is_readable(self) -> bool:
@@ -154,7 +154,7 @@ class ScreenedTable(BaseModel, defer_build=True):
 
 
 @dataclass(frozen=True)
-class Held:
+class UnscreenedTable:
     """A table whose evidence could not be judged now."""
 
     table: ScreenedTable
@@ -168,8 +168,8 @@ class Held:
 
 
 @dataclass
-class Outcome:
-    held: list[Held] = field(default_factory=list)
+class ScreeningResult:
+    held: list[UnscreenedTable] = field(default_factory=list)
     #: How many rises of labels there have ever been.
     rises: int = 0
 
@@ -204,10 +204,10 @@ def tables(connection: Connection, ids: Collection[int]) -> dict[int, ScreenedTa
 
 
 @lru_cache(maxsize=256)
-def _relations(text: str) -> tuple[Relation, ...]:
+def _relations(text: str) -> tuple[LockedRelation, ...]:
     return _adapter().validate_json(text)
 
 
 @lru_cache
-def _adapter() -> TypeAdapter[tuple[Relation, ...]]:
-    return TypeAdapter(tuple[Relation, ...])
+def _adapter() -> TypeAdapter[tuple[LockedRelation, ...]]:
+    return TypeAdapter(tuple[LockedRelation, ...])

@@ -15,25 +15,25 @@ from sqlglot import exp
 
 from apps.tables.names import fold
 from apps.tables.screening import statements
-from apps.tables.screening.evidence import Relation
+from apps.tables.screening.evidence import LockedRelation
 from apps.tables.screening.statements import UNKNOWN, Unresolved
 
 # It warns of each statement that it takes only as a command, and quotes the statement.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-class Source(NamedTuple):
+class ColumnSource(NamedTuple):
     attribute: int
     #: The values are the source's own, and not computed from them.
     is_plain: bool
 
 
-Flow = frozenset[Source]
+Flow = frozenset[ColumnSource]
 NOTHING: Flow = frozenset()
 
 
 @dataclass(frozen=True)
-class Rows:
+class TracedRows:
     """What a table or a query gives: its columns in order, and any whose names are not known."""
 
     columns: tuple[tuple[str, Flow], ...] = ()
@@ -47,30 +47,30 @@ class Rows:
         return [flow for own, flow in self.columns if own == name]
 
     def flows(self, count: int) -> list[Flow]:
-        """Those of the first columns, by their place."""
+        """The flows of the first `count` columns."""
         if self.rest is not None:
             return [self.whole] * count
         return [*(flow for _, flow in self.columns), *[NOTHING] * count][:count]
 
-    def renamed(self, names: Sequence[str]) -> "Rows":
+    def renamed(self, names: Sequence[str]) -> "TracedRows":
         given = tuple(zip(names, self.flows(len(names)), strict=True))
         kept = self.columns if self.rest is not None else self.columns[len(names) :]
-        return Rows(given + kept, self.rest)
+        return TracedRows(given + kept, self.rest)
 
 
 @dataclass(frozen=True)
-class Scope:
-    ranges: tuple[tuple[str, Rows], ...] = ()
-    ctes: dict[str, Rows] = field(default_factory=dict)
-    outer: "Scope | None" = None
+class NameScope:
+    ranges: tuple[tuple[str, TracedRows], ...] = ()
+    ctes: dict[str, TracedRows] = field(default_factory=dict)
+    outer: "NameScope | None" = None
 
-    def inner(self) -> "Scope":
-        return Scope((), self.ctes, self)
+    def inner(self) -> "NameScope":
+        return NameScope((), self.ctes, self)
 
-    def including(self, alias: str, rows: Rows) -> "Scope":
+    def including(self, alias: str, rows: TracedRows) -> "NameScope":
         return replace(self, ranges=(*self.ranges, (alias, rows)))
 
-    def range(self, alias: str) -> Rows | None:
+    def range(self, alias: str) -> TracedRows | None:
         found = next((rows for own, rows in self.ranges if own == alias), None)
         return found or (self.outer.range(alias) if self.outer else None)
 
@@ -86,13 +86,16 @@ class Scope:
 
 
 def written(
-    shapes: Iterable[str], locked: Sequence[Relation], targets: Sequence[Relation], own: str
+    shapes: Iterable[str],
+    locked: Sequence[LockedRelation],
+    targets: Sequence[LockedRelation],
+    own: str,
 ) -> dict[int, Flow]:
     """By attribute, what the statements write to `targets`. `own` is a harmless temporary table."""
     tracer = _Tracer(locked, targets, own)
     try:
         for shape in shapes:
-            tracer.statement(_parse(shape), Scope())
+            tracer.statement(_parse(shape), NameScope())
     except RecursionError:
         raise Unresolved from None
     if not tracer.is_target_found:
@@ -109,7 +112,7 @@ def _parse(shape: str) -> Any:
 
 
 def _derived(flows: Iterable[Flow]) -> Flow:
-    return frozenset(Source(source.attribute, False) for flow in flows for source in flow)
+    return frozenset(ColumnSource(source.attribute, False) for flow in flows for source in flow)
 
 
 def _name(node: Any) -> str:
@@ -122,13 +125,13 @@ def _name(node: Any) -> str:
 
 @dataclass
 class _Tracer:
-    locked: Sequence[Relation]
-    targets: Sequence[Relation]
+    locked: Sequence[LockedRelation]
+    targets: Sequence[LockedRelation]
     own: str
     written: dict[int, Flow] = field(default_factory=lambda: defaultdict(frozenset))
     is_target_found: bool = False
 
-    def statement(self, node: Any, scope: Scope) -> Rows:
+    def statement(self, node: Any, scope: NameScope) -> TracedRows:
         scope = self._with_ctes(node, scope)
         match node:
             case exp.Select():
@@ -145,19 +148,19 @@ class _Tracer:
             case exp.Create() if node.expression:
                 table = node.this.this if isinstance(node.this, exp.Schema) else node.this
                 self._write(table, None, self.statement(node.expression, scope))
-                return Rows()
+                return TracedRows()
             case exp.Insert():
                 return self._insert(node, scope)
             case exp.Update() | exp.Delete() | exp.Merge() | exp.Alter():
                 return self._change(node, scope)
         raise Unresolved
 
-    def _with_ctes(self, node: Any, scope: Scope) -> Scope:
+    def _with_ctes(self, node: Any, scope: NameScope) -> NameScope:
         clause = node.args.get("with_")
         for cte in clause.expressions if clause else ():
             alias = cte.args["alias"]
             name, names = _name(alias), [_name(each) for each in alias.columns]
-            rows, before = Rows(rest=NOTHING), None
+            rows, before = TracedRows(rest=NOTHING), None
             while rows != before:
                 inside = replace(scope, ctes=scope.ctes | {name: rows})
                 found = self.statement(cte.this, inside if clause.recursive else scope)
@@ -166,16 +169,16 @@ class _Tracer:
             scope = replace(scope, ctes=scope.ctes | {name: rows})
         return scope
 
-    def _select(self, node: Any, scope: Scope) -> Rows:
+    def _select(self, node: Any, scope: NameScope) -> TracedRows:
         source, joins = node.args.get("from_"), node.args.get("joins") or []
         scope = self._from([*([source.this] if source else []), *joins], scope.inner())
         rows = self._outputs(node.expressions, scope)
         # These put the columns that they join on first, and once.
         merges = any(join.args.get("using") or join.method for join in node.find_all(exp.Join))
         has_star = any(isinstance(each, exp.Star) for each in node.expressions)
-        return Rows(rows.columns, rows.rest or NOTHING) if merges and has_star else rows
+        return TracedRows(rows.columns, rows.rest or NOTHING) if merges and has_star else rows
 
-    def _outputs(self, nodes: Iterable[Any], scope: Scope) -> Rows:
+    def _outputs(self, nodes: Iterable[Any], scope: NameScope) -> TracedRows:
         parts = []
         for node in nodes:
             if isinstance(node, exp.Star):
@@ -183,14 +186,14 @@ class _Tracer:
             elif isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
                 parts.append(self._range(node, scope))
             elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
-                parts.append(Rows(rest=_derived([self._flow(node.this, scope)])))
+                parts.append(TracedRows(rest=_derived([self._flow(node.this, scope)])))
             else:
-                parts.append(Rows(((_output_name(node), self._flow(node, scope)),)))
+                parts.append(TracedRows(((_output_name(node), self._flow(node, scope)),)))
         rests = [part.rest for part in parts if part.rest is not None]
         columns = tuple(column for part in parts for column in part.columns)
-        return Rows(columns, _derived(rests) if rests else None)
+        return TracedRows(columns, _derived(rests) if rests else None)
 
-    def _row(self, node: Any, scope: Scope) -> Rows:
+    def _row(self, node: Any, scope: NameScope) -> TracedRows:
         is_row = isinstance(node, exp.Anonymous) and node.name.lower() == "row"
         if is_row or isinstance(node, exp.Tuple):
             return self._outputs(node.expressions, scope)
@@ -198,7 +201,7 @@ class _Tracer:
             return self.statement(node, scope)
         return self._outputs([node], scope)
 
-    def _flow(self, node: Any, scope: Scope) -> Flow:
+    def _flow(self, node: Any, scope: NameScope) -> Flow:
         match node:
             case exp.Column() if not node.table:
                 return scope.column(_name(node.this))
@@ -221,12 +224,12 @@ class _Tracer:
                 raise Unresolved
         return _derived(self._flow(child, scope) for child in node.iter_expressions())
 
-    def _range(self, column: Any, scope: Scope) -> Rows:
+    def _range(self, column: Any, scope: NameScope) -> TracedRows:
         if rows := scope.range(_name(column.args["table"])):
             return rows
         raise Unresolved
 
-    def _from(self, nodes: Iterable[Any], scope: Scope) -> Scope:
+    def _from(self, nodes: Iterable[Any], scope: NameScope) -> NameScope:
         for node in nodes:
             node = node.this if isinstance(node, exp.Join) else node
             alias, inner = node.args.get("alias"), node.this
@@ -241,28 +244,30 @@ class _Tracer:
             scope = self._from(node.args.get("joins") or (), scope)
         return scope
 
-    def _rows_of(self, node: Any, scope: Scope) -> Rows:
+    def _rows_of(self, node: Any, scope: NameScope) -> TracedRows:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             return self._table(node, scope)
         if isinstance(node, exp.Values):
             rows = self.statement(node, scope)
-            return rows if node.alias_column_names else Rows(rest=rows.whole)
+            return rows if node.alias_column_names else TracedRows(rest=rows.whole)
         if isinstance(node.this, exp.Query | exp.Values):
             return self.statement(node.this, scope)
         calls = [node.this, *node.expressions, *(node.args.get("rows_from") or ())]
-        return Rows(rest=_derived(self._flow(call, scope) for call in calls if call))
+        return TracedRows(rest=_derived(self._flow(call, scope) for call in calls if call))
 
-    def _table(self, node: Any, scope: Scope) -> Rows:
+    def _table(self, node: Any, scope: NameScope) -> TracedRows:
         name, app = _name(node.this), _name(node.args.get("db"))
         if not app and name in scope.ctes:
             return scope.ctes[name]
         if statements.holds_any_value(name):
-            return Rows(rest=frozenset({Source(UNKNOWN, False)}))
+            return TracedRows(rest=frozenset({ColumnSource(UNKNOWN, False)}))
         found = [self._relation(each) for each in self._relations(node)]
-        return found[0] if len(found) == 1 else Rows(rest=_derived(rows.whole for rows in found))
+        return (
+            found[0] if len(found) == 1 else TracedRows(rest=_derived(rows.whole for rows in found))
+        )
 
-    def _relations(self, node: Any) -> list[Relation]:
-        """Several if the search path chose, and none if it is not an app's."""
+    def _relations(self, node: Any) -> list[LockedRelation]:
+        """The relations that a name may mean: several for a bare one, and none outside the apps."""
         name, app = _name(node.this), _name(node.args.get("db"))
         return [
             each
@@ -270,33 +275,35 @@ class _Tracer:
             if each.name == name and app in ("", each.app, "pg_temp" * each.is_temporary)
         ]
 
-    def _relation(self, relation: Relation) -> Rows:
+    def _relation(self, relation: LockedRelation) -> TracedRows:
         if relation.kind == "v" and relation.definition:
             others = [each for each in self.locked if each is not relation]
             tracer = _Tracer(others, (), self.own)
-            return tracer.statement(_parse(statements.shape(relation.definition)), Scope())
+            return tracer.statement(_parse(statements.shape(relation.definition)), NameScope())
         if relation.is_temporary and relation.name != self.own:
             raise Unresolved
-        columns = [(each.name, frozenset({Source(each.id, True)})) for each in relation.columns]
-        return Rows(tuple(columns), NOTHING if relation.is_temporary else None)
+        columns = [
+            (each.name, frozenset({ColumnSource(each.id, True)})) for each in relation.columns
+        ]
+        return TracedRows(tuple(columns), NOTHING if relation.is_temporary else None)
 
-    def _insert(self, node: Any, scope: Scope) -> Rows:
+    def _insert(self, node: Any, scope: NameScope) -> TracedRows:
         table = node.this.this if isinstance(node.this, exp.Schema) else node.this
         alias = table.args.get("alias")
         listed = node.this.expressions or (alias.columns if alias else ())
         names = [_name(each) for each in listed] or None
-        rows = self.statement(node.expression, scope) if node.expression else Rows()
+        rows = self.statement(node.expression, scope) if node.expression else TracedRows()
         self._write(table, names, rows)
         stored = self._table(table, replace(scope, ctes={}))
         scope = scope.inner().including(_name(alias) or _name(table.this), stored)
         if conflict := node.args.get("conflict"):
             given = rows.renamed(names or [name for name, _ in stored.columns])
             unset = tuple((name, NOTHING) for name, _ in stored.columns if not given.named(name))
-            excluded = Rows(given.columns + unset, given.rest)
+            excluded = TracedRows(given.columns + unset, given.rest)
             self._assign(table, conflict.expressions, scope.including("excluded", excluded))
         return self._returning(node, scope, rows.whole)
 
-    def _change(self, node: Any, scope: Scope) -> Rows:
+    def _change(self, node: Any, scope: NameScope) -> TracedRows:
         table, source, using = node.this, node.args.get("from_"), node.args.get("using") or []
         stored = self._table(table, replace(scope, ctes={}))
         scope = scope.inner().including(_name(table.args.get("alias")) or _name(table.this), stored)
@@ -316,8 +323,8 @@ class _Tracer:
                 self._write(table, [_name(action.this)], self._outputs([using], scope))
         return self._returning(node, scope, given)
 
-    def _assign(self, table: Any, assignments: Iterable[Any], scope: Scope) -> Flow:
-        self._write(table, [], Rows())
+    def _assign(self, table: Any, assignments: Iterable[Any], scope: NameScope) -> Flow:
+        self._write(table, [], TracedRows())
         flows = []
         for each in assignments:
             # `SET a = b OR c` is parsed as a comparison that is part of something larger.
@@ -329,7 +336,7 @@ class _Tracer:
             left = equals.this.unnest()
             names = left.expressions if isinstance(left, exp.Tuple) else [left]
             if equals is not each:
-                rows = Rows(rest=self._flow(each, scope))
+                rows = TracedRows(rest=self._flow(each, scope))
             elif left is equals.this and not isinstance(left, exp.Tuple):
                 rows = self._outputs([each.expression], scope)
             else:
@@ -338,12 +345,12 @@ class _Tracer:
             flows.append(rows.whole)
         return _derived(flows)
 
-    def _returning(self, node: Any, scope: Scope, given: Flow) -> Rows:
+    def _returning(self, node: Any, scope: NameScope, given: Flow) -> TracedRows:
         clause = node.args.get("returning")
         rows = self._outputs(clause.expressions if clause else (), scope)
-        return Rows(tuple((name, flow | given) for name, flow in rows.columns), rows.rest)
+        return TracedRows(tuple((name, flow | given) for name, flow in rows.columns), rows.rest)
 
-    def _write(self, table: Any, names: list[str] | None, rows: Rows) -> None:
+    def _write(self, table: Any, names: list[str] | None, rows: TracedRows) -> None:
         for relation in self._relations(table):
             if relation in self.targets:
                 self.is_target_found = True
@@ -358,8 +365,10 @@ class _Tracer:
                 self.is_target_found = True
                 self._write_through(relation, names, rows)
 
-    def _write_through(self, view: Relation, names: list[str] | None, rows: Rows) -> None:
-        """A view's column that is a table's own stands for it. Any other may stand for any."""
+    def _write_through(
+        self, view: LockedRelation, names: list[str] | None, rows: TracedRows
+    ) -> None:
+        """Trace a write through a view. A computed column may stand for any of the table's."""
         shown = self._relation(view)
         own = {column.id for target in self.targets for column in target.columns}
         is_direct = shown.rest is None and not any(
@@ -374,7 +383,7 @@ class _Tracer:
                 self.written[target] |= flow
 
 
-def _merged(branches: list[Rows]) -> Rows:
+def _merged(branches: list[TracedRows]) -> TracedRows:
     """The rows of a UNION, whose columns have the names of its first branch."""
     first = branches[0]
     flows = zip(*(branch.flows(len(first.columns)) for branch in branches), strict=True)
@@ -382,7 +391,7 @@ def _merged(branches: list[Rows]) -> Rows:
         (name for name, _ in first.columns), (NOTHING.union(*f) for f in flows), strict=True
     )
     rest = None if first.rest is None else _derived(branch.whole for branch in branches)
-    return Rows(tuple(columns), rest)
+    return TracedRows(tuple(columns), rest)
 
 
 def _output_name(node: Any) -> str:

@@ -32,7 +32,7 @@ class Unresolved(Exception):
 
 
 @dataclass(frozen=True)
-class Statement:
+class ScriptStatement:
     text: str
 
     @cached_property
@@ -63,12 +63,12 @@ class Statement:
 
 
 @lru_cache(maxsize=8)
-def split(script: str) -> list[Statement]:
-    return [Statement(text) for _, text in sql_text.statements(script)]
+def split(script: str) -> list[ScriptStatement]:
+    return [ScriptStatement(text) for _, text in sql_text.statements(script)]
 
 
 def holds_any_value(table: str) -> bool:
-    """The undo records and PostgreSQL's statistics do."""
+    """Whether it can hold any column's values, as the undo records and pg_stats do."""
     return bool(_HOLDS_ANY_VALUE.fullmatch(table))
 
 

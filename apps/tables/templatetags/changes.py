@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.tables.diffs import Diff, layout
+from apps.tables.diffs import Diff, results
 
 register = template.Library()
 
@@ -34,7 +34,7 @@ def link_changes(text: object) -> SafeString:
 def show_diff(diff: Diff, change: int | None = None, page: int = 1) -> dict[str, Any]:
     """Given the stored `change`, a table with more rows has links to its other pages."""
     schema = [(_SIGNS[line[0]], _SCHEMA_WORDS[line[0]], line[2:]) for line in diff.schema]
-    grids = [layout.grid(table) for table in diff.tables]
+    grids = [results.grid(table) for table in diff.tables]
     return {"grids": grids, "schema": schema, "change": change, "page": page}
 
 

@@ -19,11 +19,11 @@ from apps.core.hooks import Hook
 from apps.core.postgres import Connection
 from apps.core.text import counted
 from apps.tables import connections, history, masks, objects, schema_restore, screening
-from apps.tables.history import Moment
-from apps.tables.masks import exposure, schema_changes
+from apps.tables.history import HistoryPoint
+from apps.tables.masks import exposure
 from apps.tables.masks.exposure import Exposure
-from apps.tables.undo import phases, rewinds, rows, whole_tables
-from apps.tables.undo.plan import Conflict, Run
+from apps.tables.undo import phases, rewinds, rows
+from apps.tables.undo.plan import Conflict, StatementRange
 
 _STATEMENTS = "SELECT DISTINCT statement FROM bulkhead.chunk WHERE change_id = %s"
 _ONLY_ROWS = """
@@ -50,7 +50,7 @@ _UNRECORDED = """
     FROM bulkhead.change c WHERE id = %s
 """
 #: These are about the change that is being undone. Any other is about the server.
-_MISFITS = (
+_UNDO_ERRORS = (
     psycopg.IntegrityError,
     psycopg.DataError,
     psycopg.ProgrammingError,
@@ -163,7 +163,7 @@ def _take_back(
         connection.execute("CREATE TEMP TABLE left_alone (LIKE bulkhead.leftover)")
         connection.execute("ALTER TABLE pg_temp.left_alone ALTER reversal_id DROP NOT NULL")
         spared = sparing(connection)
-        waiting: list[Run] = []
+        waiting: list[StatementRange] = []
         for change_id in choose(connection):
             connection.execute("SELECT bulkhead.begin_undo(%s)", [change_id])
             past = history.change(connection, change_id)
@@ -173,7 +173,7 @@ def _take_back(
             run = None if may_skip else _as_one_run(change, past, spared)
             if run is None:
                 _reverse_together(change, waiting, done)
-            with _refusing(change, change_id), _vetting(change, past):
+            with _refusing(change, change_id), _checking_exposure(change, past):
                 if run is None:
                     _reverse(change, past, done, may_skip, spared)
                 connection.execute(_FINISH.format(change_id))
@@ -187,20 +187,24 @@ def _take_back(
 
 def _as_one_run(
     change: connections.OpenChange, past: history.PastChange, spared: Collection[int]
-) -> Run | None:
-    """If it wrote only rows, and all of those are to go back."""
+) -> StatementRange | None:
+    """The change's statements as one range, if it wrote only rows and all are to go back."""
     found = change.connection.execute(_ONLY_ROWS, [past.id, list(spared)]).fetchone()
     if found is None or past.alters_schema or past.partly_undone_by:
         return None
     first, last = found
-    return Run([past.id], first, last, Moment(past.id, last, change.id))
+    return StatementRange([past.id], first, last, HistoryPoint(past.id, last, change.id))
 
 
-def _reverse_together(change: connections.OpenChange, runs: list[Run], done: Undone) -> None:
-    """Far sooner than one by one, which is left for where that fails. `runs` are newest first."""
+def _reverse_together(
+    change: connections.OpenChange, runs: list[StatementRange], done: Undone
+) -> None:
+    """Undo the ranges, given newest first, as one. That is far quicker, but may fail."""
     if runs[1:]:
         changes = [id for run in runs for id in run.changes]
-        whole = Run(changes, min(run.first for run in runs), runs[0].last, runs[-1].since)
+        whole = StatementRange(
+            changes, min(run.first for run in runs), runs[0].last, runs[-1].since
+        )
         with suppress(Refusal):
             _reverse_whole(change, whole, done)
             return
@@ -208,7 +212,7 @@ def _reverse_together(change: connections.OpenChange, runs: list[Run], done: Und
         _reverse_whole(change, run, done)
 
 
-def _reverse_whole(change: connections.OpenChange, run: Run, done: Undone) -> None:
+def _reverse_whole(change: connections.OpenChange, run: StatementRange, done: Undone) -> None:
     with _refusing(change, run.changes[0]):
         reversal = rows.reverse(change, run)
         if reversal.skipped:
@@ -223,7 +227,7 @@ def _reverse(
     may_skip: bool,
     spared: Collection[int],
 ) -> None:
-    """Walk its phases and its runs of statements backwards."""
+    """Undo one change, by walking its phases and its ranges of statements backwards."""
     connection = change.connection
     _reverse_unrecorded(change, past, done, may_skip)
     by_phase = defaultdict(list)
@@ -236,11 +240,15 @@ def _reverse(
     for _, group in groupby(sorted(places, reverse=True), dividing.__contains__):
         found = list(group)
         for phase in filter(by_phase.__contains__, found):
-            outcome = phases.reverse(change, Moment(past.id, phase, change.id), by_phase[phase])
+            outcome = phases.reverse(
+                change, HistoryPoint(past.id, phase, change.id), by_phase[phase]
+            )
             done.add(outcome.tables, outcome.notes)
         if statements := [place for place in found if place not in by_phase]:
-            end = Moment(past.id, statements[0], change.id)
-            run = Run([past.id], statements[-1], statements[0], end, remains and remains[0])
+            end = HistoryPoint(past.id, statements[0], change.id)
+            run = StatementRange(
+                [past.id], statements[-1], statements[0], end, remains and remains[0]
+            )
             reversal = rows.reverse(change, run, spared)
             done.add(reversal.tables)
             done.skipped, done.conflicts = reversal.skipped, reversal.conflicts
@@ -253,39 +261,39 @@ def _reverse(
 def _reverse_unrecorded(
     change: connections.OpenChange, past: history.PastChange, done: Undone, may_skip: bool
 ) -> None:
-    """Of a change from before schemas were recorded, whole tables can be moved back."""
+    """For a change of release 0.1.0, which recorded no schemas: move its whole tables back."""
     has_alterations, commands = next(change.connection.execute(_UNRECORDED, [past.id]))
     if has_alterations or past.partly_undone_by:
         return
     if commands and not may_skip:
         raise Refusal(f"It is from before schema changes were recorded: {commands[0]}.")
-    moved = whole_tables.reverse(change, past.id)
+    moved = phases.reverse_whole_tables(change, past.id)
     stays = [f"{each} stays, since it is from before those were recorded." for each in commands]
     done.add(moved.tables, moved.notes + stays)
 
 
 @contextmanager
-def _vetting(change: connections.OpenChange, past: history.PastChange) -> Iterator[None]:
-    """Undone out of order, an old function could come to see what its author may not."""
+def _checking_exposure(change: connections.OpenChange, past: history.PastChange) -> Iterator[None]:
+    """Refuse an undo that is out of order and lets old code see columns masked from its author."""
     connection = change.connection
     is_needed = past.alters_schema and not masks.sees_everything(change.by)
     if is_needed:
         position, since = next(connection.execute(_ALTERED_SINCE, [past.id]))
-        moment = Moment(past.id, position, change.id)
+        moment = HistoryPoint(past.id, position, change.id)
         is_needed = bool(history.altered_since(connection, moment, since))
-    known = schema_changes.fingerprints(Exposure.load(connection, change.by)) if is_needed else {}
+    known = exposure.fingerprints(Exposure.load(connection, change.by)) if is_needed else {}
     yield
     if is_needed:
         now = Exposure.load(connection, change.by)
-        for fingerprint, each in schema_changes.fingerprints(now).items():
+        for fingerprint, each in exposure.fingerprints(now).items():
             is_altered = fingerprint not in known and fingerprint[:3] in {old[:3] for old in known}
             if is_altered and (seen := now.seen_by_definition(each)):
-                raise schema_changes.refusal(f"The {each.kind} {each.name}", seen)
+                raise exposure.would_expose(f"The {each.kind} {each.name}", seen)
 
 
 @contextmanager
 def _refusing(change: connections.OpenChange, change_id: int) -> Iterator[None]:
-    """The savepoint lets an error be worded for its reader, who may not see the values in it."""
+    """Turn an error into a refusal, in a savepoint, so that masked values can be left out of it."""
 
     def obstacle(why: object) -> Refusal:
         reason = f"{change_id} cannot be taken back now. {why}"
@@ -301,7 +309,7 @@ def _refusing(change: connections.OpenChange, change_id: int) -> Iterator[None]:
         raise obstacle(refusal) from refusal
     except errors.RaiseException as error:
         raise obstacle(error.diag.message_primary) from error
-    except _MISFITS as error:
+    except _UNDO_ERRORS as error:
         if isinstance(error, errors.InsufficientPrivilege):
             raise
         said = exposure.explain(change.connection, error, by=change.by)

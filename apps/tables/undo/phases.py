@@ -1,13 +1,17 @@
-"""Undoing one phase of a change: a run of schema changes, with no recorded rows between them."""
+"""Undoing one phase of a change: schema changes with no recorded rows between them."""
 
 from collections.abc import Iterator
 
+from psycopg import sql
+
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import history, objects, schema_restore
+from apps.tables import catalog, history, objects, schema_restore, trash
+from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange
+from apps.tables.names import TableName
 from apps.tables.objects import Alteration, ObjectState
-from apps.tables.schema_restore import Outcome
+from apps.tables.schema_restore.teardown import RestoredTables
 
 _ROOT = """
     SELECT root.id FROM bulkhead.relation r JOIN bulkhead.relation root ON root.relid = r.root_relid
@@ -18,7 +22,7 @@ _TABLES = """
     WHERE r.id = ANY (%s::bigint[]) AND relkind <> 'm' AND r.name !~ '^bulkhead_trash_'
     ORDER BY r.id
 """
-_TELLING = """
+_IDENTIFYING = """
     SELECT unnest(part.needs || part.id) FROM bulkhead.object t
     JOIN bulkhead.object part ON part.parent_id = t.id AND part.kind = 'column'
     WHERE (t.known_id, t.kind) = (%(table)s, 'table') AND t.state IS NOT NULL
@@ -33,8 +37,17 @@ _WRITTEN = """
 _HAS_VALUE = "after[%(from)s] IS NOT NULL AND before[%(from)s] IS DISTINCT FROM after[%(from)s]"
 _IS_UPDATED = "before IS NOT NULL AND before <> after"
 
+_STEPS = """
+    SELECT action, root.id, step.name, r.name
+    FROM bulkhead.step LEFT JOIN bulkhead.relation r ON r.id = relation_id
+    LEFT JOIN bulkhead.relation root ON root.relid = r.root_relid
+    WHERE change_id = %s ORDER BY step.id DESC
+"""
 
-def reverse(change: OpenChange, moment: history.Moment, altered: list[Alteration]) -> Outcome:
+
+def reverse(
+    change: OpenChange, moment: history.HistoryPoint, altered: list[Alteration]
+) -> RestoredTables:
     connection = change.connection
     # Writers wait from here on, so what is found out about later changes stays true.
     tables = connection.execute(_TABLES, [[each.relation_id for each in altered]]).fetchall()
@@ -44,7 +57,7 @@ def reverse(change: OpenChange, moment: history.Moment, altered: list[Alteration
     _require_unaltered(connection, moment, altered, live)
     _require_unwritten(connection, moment, altered)
     _require_same_keys(connection, moment, altered)
-    sources = schema_restore.Sources(
+    sources = schema_restore.SavedValues(
         moment.position,
         rewritten={each.object_id for each in altered if each.is_rewritten},
         names={each.object_id: each.before.name for each in altered if each.before},
@@ -59,7 +72,7 @@ def reverse(change: OpenChange, moment: history.Moment, altered: list[Alteration
 def _targets(
     altered: list[Alteration], live: dict[int, ObjectState]
 ) -> Iterator[tuple[int, ObjectState | None]]:
-    """Of an object that has lived on, only what the phase changed goes back."""
+    """The state that each object is to get. Of one that remains, only what changed goes back."""
     for each in altered:
         now, before = live.get(each.object_id), each.before
         if now and before and each.after:
@@ -73,7 +86,7 @@ def _targets(
 
 def _require_unaltered(
     connection: Connection,
-    moment: history.Moment,
+    moment: history.HistoryPoint,
     altered: list[Alteration],
     live: dict[int, ObjectState],
 ) -> None:
@@ -104,9 +117,9 @@ def _clashes(own: Alteration, later: Alteration, new_tables: set[int | None]) ->
 
 
 def _require_unwritten(
-    connection: Connection, moment: history.Moment, altered: list[Alteration]
+    connection: Connection, moment: history.HistoryPoint, altered: list[Alteration]
 ) -> None:
-    """Later rows must not go with a table or a column, nor get a value that is not theirs."""
+    """Refuse if later rows would be dropped with a table or column, or get another row's value."""
     by_table: dict[int, list[Alteration]] = {}
     for each in altered:
         if (
@@ -117,19 +130,19 @@ def _require_unwritten(
             by_table.setdefault(each.relation_id, []).append(each)
     for table_id, own in by_table.items():
         root_id = next((id for (id,) in connection.execute(_ROOT, [table_id])), None)
-        later = history.standing_since(connection, moment, table_id=root_id) if root_id else []
+        later = history.in_effect_since(connection, moment, table_id=root_id) if root_id else []
         if root_id and later and (what := _written(connection, root_id, own, later)):
             raise Refusal(f"{what} since. {history.undo_first(later)}")
 
 
 def _require_same_keys(
-    connection: Connection, moment: history.Moment, altered: list[Alteration]
+    connection: Connection, moment: history.HistoryPoint, altered: list[Alteration]
 ) -> None:
-    """Lost values find their rows by the key or, without one, by all the other columns."""
+    """Refuse if the columns that match saved values to their rows have been altered since."""
     own = {each.object_id for each in altered}
     for table_id in {each.relation_id for each in altered if _lost_values(each)}:
-        telling = {id for (id,) in connection.execute(_TELLING, {"table": table_id})}
-        for each in history.altered_since(connection, moment, telling - own):
+        identifying = {id for (id,) in connection.execute(_IDENTIFYING, {"table": table_id})}
+        for each in history.altered_since(connection, moment, identifying - own):
             if each.before and ("type" in each.changed or not each.after):
                 raise Refusal(
                     f"The {each.latest}, by which the rows are told apart, has been altered since. "
@@ -169,3 +182,64 @@ def _written(connection: Connection, table_id: int, own: list[Alteration], later
         if any_row(_IS_UPDATED, rewritten):
             return f"Rows with the {lost[0].latest} have been given other keys or values"
     return ""
+
+
+def reverse_whole_tables(change: OpenChange, change_id: int) -> RestoredTables:
+    """For a change of release 0.1.0, which recorded only the tables that it moved or copied."""
+    connection, moved = change.connection, RestoredTables()
+    moment = history.HistoryPoint(change_id, history.position_of(connection, change_id), change.id)
+    steps = connection.execute(_STEPS, [change_id]).fetchall()
+    for action, relation_id, name_then, name_now in steps:
+        if name_now is None:
+            raise Refusal(f"{name_then} has been dropped since.")
+        entry = next((e for e in trash.entries(connection) if e.relation_id == relation_id), None)
+        if action in ("made", "restored") and entry is None:
+            table = catalog.table(connection, TableName.parse(name_now))
+            _require_untouched(connection, table, moment)
+            _move_to_trash(connection, table, moved)
+        elif action in ("trashed", "copied") and entry is not None:
+            name = _make_room(connection, entry, moment, moved) if entry.is_copy else entry.table
+            moved.notes += trash.take(change, entry, name)
+            moved.tables[str(name)] = _count(connection, name)
+        else:
+            where = "in the trash" if entry else "back from the trash"
+            raise Refusal(f"{name_then} is {where} already.")
+    return moved
+
+
+def _make_room(
+    connection: Connection,
+    copy: trash.TrashedTable,
+    moment: history.HistoryPoint,
+    moved: RestoredTables,
+) -> TableName:
+    """The name to restore a copy under: its table's, unless later work there would be lost."""
+    table = catalog.find(connection, copy.table)
+    if table is None:
+        return copy.table
+    if catalog.stands_alone(connection, table) and not _later_changes(connection, table, moment):
+        _move_to_trash(connection, table, moved)
+        return copy.table
+    beside = TableName(copy.app, f"{copy.name[:20]}_before_{moment.change}")
+    moved.notes.append(f"{table.name} stays as it is. Its rows from before are in {beside}.")
+    return beside
+
+
+def _move_to_trash(connection: Connection, table: Table, moved: RestoredTables) -> None:
+    moved.tables[str(table.name)] = _count(connection, table.name)
+    trash.put(connection, table)
+    moved.notes.append(f"{table.name}, as it was until now, is in the trash.")
+
+
+def _require_untouched(connection: Connection, table: Table, moment: history.HistoryPoint) -> None:
+    if later := _later_changes(connection, table, moment):
+        raise Refusal(f"Rows of {table.name} have changed since. {history.undo_first(later)}")
+
+
+def _later_changes(connection: Connection, table: Table, moment: history.HistoryPoint) -> list[int]:
+    connection.execute(sql.SQL("LOCK TABLE {}").format(table.name.sql))
+    return history.in_effect_since(connection, moment, table_id=table.id, whole_table_id=table.id)
+
+
+def _count(connection: Connection, name: TableName) -> int:
+    return int(next(connection.execute(sql.SQL("SELECT count(*) FROM {}").format(name.sql)))[0])

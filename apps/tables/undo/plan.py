@@ -1,9 +1,9 @@
-"""Working out, for one table, which cells to put back and which have changed since.
+"""Working out, for one table, which cells to put back, and which cells and keys others have taken.
 
 A row is an array of the text of its cells, in the columns that the table had then and still has.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,9 +13,10 @@ from psycopg import Cursor, sql
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import history, objects
-from apps.tables.catalog import Column, Table
+from apps.tables.catalog import Column, ForeignKey, Table
+from apps.tables.history import text_array
 from apps.tables.masks import Mask
-from apps.tables.schema_restore.values import cell, cells
+from apps.tables.schema_restore.values import cell
 
 CHANGED = "It has been changed or deleted since."
 
@@ -30,7 +31,7 @@ _ATTRIBUTES = """
     WHERE relation_id = %s AND attgenerated <> 'v' ORDER BY known.attnum
 """
 # The columns with all that they need, the table, and whatever has been a partition of it.
-_FOUNDATIONS = """
+_DEPENDENCIES = """
     WITH RECURSIVE found (id) AS (
         SELECT id FROM bulkhead.object
         WHERE (kind = 'column' AND known_id = ANY (%(attributes)s::bigint[]))
@@ -116,16 +117,55 @@ _LEFT = """
     FROM {plan} WHERE conflict IS NOT NULL OR stays <> '{{}}'
 """
 
+TAKEN = "Another row has its key now."
+
+# Each unique index's terms and condition as SQL, and the columns that they read. One on the whole
+# row, which is column 0, cannot be worked out from a record.
+_UNIQUE_INDEXES = """
+    SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, n, false)
+                 FROM generate_series(1, indnkeyatts) n),
+           coalesce(pg_get_expr(indpred, indrelid), 'true'),
+           ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND (
+                 attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])
+                 OR concat(indexprs, indpred) ~ format(':varattno %%s ', attnum)))
+    FROM pg_index
+    WHERE indrelid = %s AND indisunique AND concat(indexprs, indpred) !~ ':varattno 0 '
+"""
+_MARK_TAKEN = """
+    UPDATE {plan} SET conflict = {reason} WHERE conflict IS NULL AND id IN (
+        SELECT p.id FROM (SELECT * FROM {plan} WHERE before IS NOT NULL AND conflict IS NULL
+                          AND {may_clash} OFFSET 0) p
+        CROSS JOIN LATERAL (
+            SELECT {terms} FROM (SELECT {values}) r ({columns}) WHERE {condition})
+            AS old ({names})
+        JOIN (SELECT {terms}, tableoid AS at_table, ctid AS at_tuple FROM {table} WHERE {condition})
+            AS live ({names}) USING ({names})
+        WHERE NOT EXISTS (
+            SELECT FROM {plan} leaving
+            WHERE (leaving.at_table, leaving.at_tuple) = (live.at_table, live.at_tuple)
+              AND leaving.conflict IS NULL AND {may_clash}))
+"""
+_OTHER_PARENT = """
+    SELECT concat_ws(', ', {key}) FROM {plan} p
+    JOIN {table} t ON ({key}) = ({old_key})
+    JOIN {children} child ON ({old_key}) = ({reference})
+    WHERE p.conflict IS NOT NULL AND child.conflict IS NULL AND {row} <> p.before
+      AND (p.after IS NULL OR ({old_key}) <> ({new_key}))
+      AND NOT EXISTS (SELECT FROM {plan} leaving
+                      WHERE (leaving.at_table, leaving.at_tuple) = (t.tableoid, t.ctid))
+    LIMIT 1
+"""
+
 
 @dataclass(frozen=True)
-class Run:
+class StatementRange:
     """Statements of one change or of several, with no change of a schema between them."""
 
     changes: list[int]
     first: int
     last: int
     #: What others have done after this has to be reckoned with.
-    since: history.Moment
+    since: history.HistoryPoint
     #: The reversal whose leftovers are all that is still to be undone.
     remains_of: int | None = None
 
@@ -141,19 +181,17 @@ class Conflict:
         return f"{self.table}, row {self.row}: {self.reason}"
 
 
-class Plan:
+class UndoPlan:
     """A temporary table of rows: what each is to be (`before`), what it is (`after`), and where.
 
     A row with a `conflict` is left alone. Of any other, the attributes in `stays` are.
     """
 
-    def __init__(self, connection: Connection, table: Table, relation_id: int, run: Run) -> None:
-        self.connection, self.table, self.relation_id, self.span = (
-            connection,
-            table,
-            relation_id,
-            run,
-        )
+    def __init__(
+        self, connection: Connection, table: Table, relation_id: int, run: StatementRange
+    ) -> None:
+        self.connection, self.table = connection, table
+        self.relation_id, self.span = relation_id, run
         self.name = sql.Identifier("pg_temp", f"plan_{relation_id}")
         span = [run.changes, relation_id, run.first, run.last]
         shapes = connection.execute(_SHAPES, span).fetchall()
@@ -167,15 +205,18 @@ class Plan:
         self.key: list[int] = self.sparse_key or (
             key if set(key or [0]) <= {*self.attributes} else []
         )
-        self.later = history.standing_since(connection, run.since, table_id=relation_id)
+        self.later = history.in_effect_since(connection, run.since, table_id=relation_id)
 
-    def work_out(self) -> None:
+    def compute(self) -> None:
         self._require_same_meaning()
         self._read_records()
         if self.key:
             names = [self.current[id] for id in self.key]
             self.run(
-                _FIND_BY_KEY, live=self.live(), own=own(names), key=self.fields("after", names)
+                _FIND_BY_KEY,
+                live=self.live(),
+                own=_live_columns(names),
+                key=self.fields("after", names),
             )
         else:
             self.run(_FIND_BY_CELLS, live=self.live(), wanted=sql.SQL(_AS_LEFT))
@@ -186,8 +227,8 @@ class Plan:
         if self.later and newer:
             self._mark_filled_in(newer)
 
-    def leave_rest(self, most: int, mask: Mask) -> tuple[int, list[Conflict]]:
-        """Note what is left alone for the next undo. Count those rows, and name the first."""
+    def record_skipped(self, most: int, mask: Mask) -> tuple[int, list[Conflict]]:
+        """Record the skipped rows for the next undo. Return their count, and the first of them."""
         skipped = self.run(_LEFT).rowcount
         shown = [self.current[id] for id in self.key or self.attributes]
         shown = [name for name in shown if not mask.hides(self.table, [name])]
@@ -218,7 +259,9 @@ class Plan:
     def differs_in(self, names: Iterable[str]) -> sql.SQL:
         """The SQL for whether a row of the plan comes, goes or changes in these columns."""
         places = [n for n, column in self._numbered() if column.name in names]
-        before, after = (cells([f"{side}[{n}]" for n in places]) for side in ("before", "after"))
+        before, after = (
+            text_array([f"{side}[{n}]" for n in places]) for side in ("before", "after")
+        )
         return sql.SQL(f"(before IS NULL OR after IS NULL OR {before} <> {after})")
 
     def fields(self, side: str, names: Iterable[str], of: str = "p") -> sql.Composed:
@@ -251,7 +294,7 @@ class Plan:
         return sql.SQL("{}[{}]").format(sql.Identifier(of, side), place)
 
     def live(self) -> sql.SQL:
-        return sql.SQL(cells([cell(column.name) for column in self.columns]))
+        return sql.SQL(text_array([cell(column.name) for column in self.columns]))
 
     def _why(self, reason: str | None, stays: list[int]) -> str:
         if stays and reason in (None, CHANGED):
@@ -260,10 +303,10 @@ class Plan:
         return reason or CHANGED
 
     def _require_same_meaning(self) -> None:
-        """A recorded text must stand for the value that it did, and must have a place to go."""
+        """Refuse if a later change dropped a recorded column, or altered what its text means."""
         connection, end = self.connection, self.span.since
         wanted = {"attributes": list(self.written), "position": end.position}
-        ids = [id for (id,) in connection.execute(_FOUNDATIONS, wanted)]
+        ids = [id for (id,) in connection.execute(_DEPENDENCIES, wanted)]
         for each in history.altered_since(connection, end, ids):
             if how := self._how_it_differs(each):
                 raise Refusal(f"The {each.latest} {how} since. {history.undo_first([each.change])}")
@@ -279,13 +322,7 @@ class Plan:
         if before.partition_of and not (after and after.partition_of):
             return "has left its table"
         if before.kind == "column" and after is None and not before.generated:
-            which = [
-                span.changes,
-                self.relation_id,
-                each.object_id,
-                span.first,
-                span.last,
-            ]
+            which = [span.changes, self.relation_id, each.object_id, span.first, span.last]
             if self.connection.execute(_HAS_VALUES, which).rowcount:
                 return "has been dropped"
         return ""
@@ -306,7 +343,7 @@ class Plan:
         )
 
     def _respelled(self, side: str) -> sql.SQL:
-        """A column may be of a wider type now, which spells a day or a time another way."""
+        """The recorded cells as text of today's types, since a date may have become a timestamp."""
         terms = [
             f"CASE WHEN {side}[{n}] LIKE '%+00' THEN {side}[{n}] "
             f"WHEN {side}[{n}] IS NOT NULL THEN concat({side}[{n}]::{column.type}) END"
@@ -314,7 +351,7 @@ class Plan:
             else f"{side}[{n}]"
             for n, column in self._numbered()
         ]
-        return sql.SQL(f"CASE WHEN {side} IS NOT NULL THEN {cells(terms)} END")
+        return sql.SQL(f"CASE WHEN {side} IS NOT NULL THEN {text_array(terms)} END")
 
     def _compare_cells(self) -> None:
         """A cell gets its old value if it still has the one that the change gave it."""
@@ -333,23 +370,70 @@ class Plan:
         stored = [n for n, column in self._numbered() if not column.is_generated]
         self.run(
             _PLAN,
-            merged=sql.SQL(cells(merged)),
+            merged=sql.SQL(text_array(merged)),
             stays=sql.SQL(f"ARRAY[{', '.join(stays)}]::bigint[]"),
-            stored_before=sql.SQL(cells([f"before[{n}]" for n in stored])),
-            stored_after=sql.SQL(cells([f"after[{n}]" for n in stored])),
+            stored_before=sql.SQL(text_array([f"before[{n}]" for n in stored])),
+            stored_after=sql.SQL(text_array([f"after[{n}]" for n in stored])),
         )
 
     def _mark_filled_in(self, newer: list[int]) -> None:
-        """A row that would go may have been changed only in a column that was added since."""
+        """Keep an inserted row if a column that was added later has been given a value in it."""
         places = [self.attributes.index(id) + 1 for id in self.key or self.attributes]
         self.run(
             _MARK_FILLED_IN,
-            ident=sql.SQL(cells([f"p.after[{n}]" for n in places])),
+            ident=sql.SQL(text_array([f"p.after[{n}]" for n in places])),
             attributes=sql.Literal([*self.attributes, *newer]),
             width=sql.Literal(len(self.attributes)),
         )
 
 
-def own(names: Iterable[str]) -> sql.Composed:
+def _live_columns(names: Iterable[str]) -> sql.Composed:
     """The named columns of the live table, which statements call `t`."""
     return sql.SQL(", ").join(sql.Identifier("t", name) for name in names)
+
+
+def mark_taken_keys(plan: UndoPlan) -> None:
+    """Mark the rows whose unique key belongs to another row now, unless that is undone too."""
+    indexes = plan.connection.execute(_UNIQUE_INDEXES, [plan.table.oid]).fetchall()
+    for terms, condition, columns in indexes:
+        if columns and plan.recorded.issuperset(columns):
+            plan.run(
+                _MARK_TAKEN,
+                terms=sql.SQL(", ").join(map(sql.SQL, terms)),
+                names=sql.SQL(", ").join(sql.Identifier(f"term {n}") for n in range(len(terms))),
+                condition=sql.SQL(condition),
+                values=plan.fields("before", columns),
+                columns=sql.SQL(", ").join(map(sql.Identifier, columns)),
+                may_clash=plan.differs_in(columns),
+                reason=sql.Literal(TAKEN),
+            )
+
+
+def require_same_parents(plans: list[UndoPlan], mask: Mask) -> None:
+    """Rows must not come back under another row that has taken their parent's key."""
+    for parent, child, key in _references(plans):
+        for (value,) in parent.run(
+            _OTHER_PARENT,
+            children=child.name,
+            row=parent.live(),
+            key=_live_columns(key.target_columns),
+            old_key=parent.fields("before", key.target_columns),
+            new_key=parent.fields("after", key.target_columns),
+            reference=child.fields("before", key.columns, of="child"),
+        ):
+            shown = "the same" if mask.hides(parent.table, key.target_columns) else value
+            raise Refusal(
+                f"Rows of {key.source} would refer to another row "
+                f"than they did: the one of {key.target} whose {', '.join(key.target_columns)} is "
+                f"{shown} now. Give that row another key, or undo the change that wrote it, first."
+            )
+
+
+def _references(plans: list[UndoPlan]) -> Iterator[tuple[UndoPlan, UndoPlan, ForeignKey]]:
+    by_name = {plan.table.name: plan for plan in plans}
+    for child in plans:
+        for key in child.table.foreign_keys:
+            parent = by_name.get(key.target) if key.source == child.table.name else None
+            is_recorded = parent and parent.recorded.issuperset(key.target_columns)
+            if parent and is_recorded and child.recorded.issuperset(key.columns):
+                yield parent, child, key

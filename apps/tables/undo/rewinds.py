@@ -123,7 +123,7 @@ def other_apps_tables(point: RewindPoint, connection: Connection) -> set[int]:
 
 
 def changes_since(point: RewindPoint, connection: Connection) -> list[int]:
-    """Undos too, so that the app passes backwards through the very states that it has had."""
+    """The app's changes, newest first. Undos count too, so it retraces the states it had."""
     app, wanted = point.app, point.parameters
     if not connection.execute(f"{_APP} TABLE app", wanted).rowcount:
         raise NotFound(f"There is no app {app}. See {hints.command('table list')}.")

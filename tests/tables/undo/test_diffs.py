@@ -135,7 +135,7 @@ def test_a_large_change_is_read_a_page_at_a_time(run, change, monkeypatch):
     made = change("DELETE FROM crm.items WHERE id > 500; UPDATE crm.items SET price = 9")
     pages = [{"offset": offset, "limit": 30} for offset in (0, 1080, 2490, 2990, 4000)]
     netted = [pairs(made, **page) for page in pages]
-    monkeypatch.setattr(diffs.sources, "MAX_NETTED", 10)
+    monkeypatch.setattr(diffs.tables, "MAX_NETTED", 10)
     monkeypatch.setattr(diffs.rows, "SAMPLED_ROWS", 100)
 
     [table] = shown(made)["tables"]

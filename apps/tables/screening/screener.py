@@ -1,7 +1,7 @@
-"""Judging evidence, and closing the columns that it speaks against."""
+"""Judging the queued evidence, and raising the labels of the columns that it speaks against."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,28 +15,29 @@ from psycopg import errors
 from apps.core import lock_waits
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import connections, personal_data, sql_text
+from apps.tables import connections, personal_data, screening, sql_text
 from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName
-from apps.tables.screening import copies, evidence, matching, samples, statements
-from apps.tables.screening.copies import Copy
+from apps.tables.screening import copies, evidence, samples, statements
+from apps.tables.screening.copies import PossibleCopy
 from apps.tables.screening.evidence import (
-    Attribute,
     Evidence,
-    Held,
-    Outcome,
-    PastColumn,
+    LockedColumn,
+    ScreenedColumn,
     ScreenedTable,
+    ScreeningResult,
+    UnscreenedTable,
 )
 
 BATCH = 5_000
 #: How long to wait for a table that the reader does not need.
-GLANCE = "100ms"
+SHORT_WAIT = "100ms"
 #: An app's code runs as PostgreSQL plans a query on its table, and may never return.
 STATEMENT_SECONDS = 300
 #: Fewer new values than this are judged together with those that the column has already.
 FEW = 50
 
+_CLOSE = "SELECT bulkhead.close_column(%s, %s, %s, %s::bigint[], %s)"
 _RAISED = """
     SELECT id, label FROM bulkhead.attribute WHERE label > 'internal'
     UNION ALL SELECT id, label FROM bulkhead.former_attribute
@@ -44,7 +45,7 @@ _RAISED = """
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LabelVerdict:
     evidence: Evidence
     attribute: int
     label: Label
@@ -54,16 +55,16 @@ class Verdict:
     overrules: bool = True
 
 
-def judge(connection: Connection, ids: list[int], needed: Collection[str]) -> Outcome:
-    held: dict[int, Held] = {}
+def judge(connection: Connection, ids: list[int], needed: Collection[str]) -> ScreeningResult:
+    held: dict[int, UnscreenedTable] = {}
     for start in range(0, len(ids), BATCH):
         if queued := evidence.load(connection, ids[start : start + BATCH]):
             with ExitStack() as exits:
-                held |= _Screening(connection, exits, queued, needed).run()
-    return Outcome(list(held.values()))
+                held |= _Screener(connection, exits, queued, needed).run()
+    return ScreeningResult(list(held.values()))
 
 
-class _Screening:
+class _Screener:
     def __init__(
         self,
         connection: Connection,
@@ -79,18 +80,18 @@ class _Screening:
         self.columns = {each.id: each for table in self.tables.values() for each in table.columns}
         #: Of the closed columns, with the verdicts so far.
         self.labels = {id: Label(label) for id, label in connection.execute(_RAISED)}
-        self.code = copies.Code(connection, min(e.schema_mark or 2**62 for e in queued))
-        self.verdicts: dict[int, list[Verdict]] = defaultdict(list)
-        self.samples: list[tuple[Evidence, matching.Sample]] = []
+        self.code = copies.AppCodeHistory(connection, min(e.schema_mark or 2**62 for e in queued))
+        self.verdicts: dict[int, list[LabelVerdict]] = defaultdict(list)
+        self.samples: list[tuple[Evidence, samples.ValueSample]] = []
         self.scripts: dict[tuple[int | None, datetime], str] = {}
         self.written: dict[tuple[int, int], set[int] | None] = {}
         #: By attribute, the open ones that it was filled from.
         self.fillings: dict[int, set[int]] = defaultdict(set)
-        self.held: dict[int, Held] = {}
+        self.held: dict[int, UnscreenedTable] = {}
         #: The tables whose values could not be compared with one that is locked.
         self.uncompared: set[int] = set()
 
-    def run(self) -> dict[int, Held]:
+    def run(self) -> dict[int, UnscreenedTable]:
         self._follow_names()
         for table in self._written_tables():
             with self._holding(table):
@@ -118,27 +119,33 @@ class _Screening:
         reader.execute(f"SET statement_timeout = '{STATEMENT_SECONDS}s'; SET timezone = 'UTC'")
         return reader
 
-    def _patience(self, table: ScreenedTable | None) -> str:
+    def _lock_timeout(self, table: ScreenedTable | None) -> str:
         is_needed = table and table.is_among(self.needed)
-        return f"{lock_waits.TIMEOUT_SECONDS}s" if is_needed else GLANCE
+        return f"{lock_waits.TIMEOUT_SECONDS}s" if is_needed else SHORT_WAIT
 
     def _reader_of(self, table: ScreenedTable | None) -> Connection:
-        self.reader.execute("SELECT set_config('lock_timeout', %s, false)", [self._patience(table)])
+        self.reader.execute(
+            "SELECT set_config('lock_timeout', %s, false)", [self._lock_timeout(table)]
+        )
         return self.reader
 
     @contextmanager
     def _holding(self, table: ScreenedTable) -> Iterator[None]:
-        """Trouble with one table must hold up only those who read it."""
+        """Record a table's error, so that it holds up only those who read that table."""
         try:
             yield
         except errors.LockNotAvailable:
-            self.held[table.id] = Held(table, "Another transaction has it locked. End that first.")
+            self.held[table.id] = UnscreenedTable(
+                table, "Another transaction has it locked. End that first."
+            )
         except psycopg.Error as error:
             # The message could quote a value.
-            self.held[table.id] = Held(table, f"Reading it failed ({type(error).__name__}).")
+            self.held[table.id] = UnscreenedTable(
+                table, f"Reading it failed ({type(error).__name__})."
+            )
 
     def _follow_names(self) -> None:
-        """A column that takes the name of a closed one most likely holds the same kind of thing."""
+        """Give a column the label of an earlier one of its name, which likely held the same."""
         named = {
             column.id: each
             for table in self._written_tables()
@@ -150,7 +157,7 @@ class _Screening:
         query = "SELECT * FROM bulkhead.labels_of_namesakes(%s::bigint[])"
         for id, label in self.connection.execute(query, [list(named)]) if named else ():
             reason = f"An earlier column of this name was {label}."
-            self._add(Verdict(named[id], id, Label(label), reason, overrules=False))
+            self._add(LabelVerdict(named[id], id, Label(label), reason, overrules=False))
 
     def _look_at_values(self, table: ScreenedTable) -> None:
         """Run the detector, and keep the samples that are worth comparing."""
@@ -185,7 +192,7 @@ class _Screening:
         if self._has_reveals:
             typed = [(each, values) for each, values in parts if each.is_by_agent]
             self.samples += [
-                (each, matching.Quotation(column, values[column.id]))
+                (each, samples.Quotation(column, values[column.id]))
                 for each, values in typed[-FEW:]
                 for column in judged
                 if values.get(column.id) and not each.is_undo
@@ -198,8 +205,8 @@ class _Screening:
             own = [(each, values[column.id]) for each, values in parts if values.get(column.id)]
             if len(own) > 1:  # A client may commit each row by itself.
                 own = [*own, (own[-1][0], [value for _, values in own for value in values])]
-            found = [(each, matching.Sample(column, values)) for each, values in own]
-            self.samples += [pair for pair in found if pair[1].could_tell][-FEW:]
+            found = [(each, samples.ValueSample(column, values)) for each, values in own]
+            self.samples += [pair for pair in found if pair[1].is_distinctive][-FEW:]
 
     @cached_property
     def _has_reveals(self) -> bool:
@@ -208,7 +215,7 @@ class _Screening:
     def _is_open(self, attribute: int) -> bool:
         return attribute not in self.labels
 
-    def _is_about(self, each: Evidence, column: Attribute, table: ScreenedTable) -> bool:
+    def _is_about(self, each: Evidence, column: ScreenedColumn, table: ScreenedTable) -> bool:
         return (
             each.attributes is None or column.id in each.attributes or each.relation_id != table.id
         )
@@ -217,7 +224,7 @@ class _Screening:
         self,
         latest: Evidence,
         table: ScreenedTable,
-        column: Attribute,
+        column: ScreenedColumn,
         values: list[str],
         *,
         is_renamed: bool,
@@ -239,36 +246,38 @@ class _Screening:
         earlier = [name for name in names[:-1] if name.name != column.name]
         if kind and (not column.decided or (earlier and kind not in map(kind_as, earlier))):
             reason = f"It looks like {kind.description}."
-            self._add(Verdict(latest, column.id, Label.CONFIDENTIAL, reason, (), column.decided))
+            self._add(
+                LabelVerdict(latest, column.id, Label.CONFIDENTIAL, reason, (), column.decided)
+            )
 
     def _follow_statements(self) -> None:
-        """In order, since a copy may be copied again."""
+        """Find the copies that statements made, in order, since a copy may be copied again."""
         for each in (each for each in self.queued if each.locked and not each.is_judged):
             if each.is_undo and (each.writes_rows or each.operation in ("add", "rewrite")):
                 self._follow_undo(each)
                 continue
-            inquiry = copies.Inquiry(each, self._script(each), self.code, self._is_closed)
-            for copy in inquiry.fillings():
+            finder = copies.CopyFinder(each, self._script(each), self.code, self._is_closed)
+            for copy in finder.fillings():
                 for target in [copy.target] if copy.target else self._written_by(each):
                     if target != copy.source and self._is_open(copy.source):
                         self.fillings[target] |= {copy.source, *self.fillings[copy.source]}
-            by_target: dict[int, list[Copy]] = defaultdict(list)
-            for copy in filter(lambda copy: self._source_label(each, copy), set(inquiry.copies())):
+            by_target: dict[int, list[PossibleCopy]] = defaultdict(list)
+            for copy in filter(lambda copy: self._source_label(each, copy), set(finder.copies())):
                 for target in [copy.target] if copy.target else self._written_by(each):
                     if target != copy.source and not self._is_settled(target, copy):
                         by_target[target].append(copy)
             for target, found in by_target.items():
                 self._add(self._verdict_on_copies(each, target, found))
 
-    def _is_closed(self, column: PastColumn) -> bool:
+    def _is_closed(self, column: LockedColumn) -> bool:
         return self._label_of(column) is not None
 
-    def _label_of(self, column: PastColumn) -> Label | None:
+    def _label_of(self, column: LockedColumn) -> Label | None:
         """The higher of its labels then and now, if that is closed."""
         label = highest(column.label, self.labels.get(column.id, Label.PUBLIC))
         return label if label.is_above(Label.INTERNAL) else self._label_if_gone(column)
 
-    def _label_if_gone(self, column: PastColumn) -> Label | None:
+    def _label_if_gone(self, column: LockedColumn) -> Label | None:
         """A column that was dropped before it was screened can be judged by its name alone."""
         if column.id in self._gone and personal_data.classify(column.name, "text", []):
             return Label.CONFIDENTIAL
@@ -279,16 +288,16 @@ class _Screening:
         found = (each.attributes or () for each in self.queued if each.operation == "found")
         return {id for attributes in found for id in attributes} - self.columns.keys()
 
-    def _source(self, each: Evidence, attribute: int) -> tuple[str, PastColumn] | None:
+    def _source(self, each: Evidence, attribute: int) -> tuple[str, LockedColumn] | None:
         pairs = ((relation, column) for relation in each.locked for column in relation.columns)
         return next(((r.name_of(c), c) for r, c in pairs if c.id == attribute), None)
 
-    def _source_label(self, each: Evidence, copy: Copy) -> Label | None:
+    def _source_label(self, each: Evidence, copy: PossibleCopy) -> Label | None:
         if source := self._source(each, copy.source):
             return self._label_of(source[1])
         return Label.UNLABELLED if self.labels else None
 
-    def _is_settled(self, target: int, copy: Copy) -> bool:
+    def _is_settled(self, target: int, copy: PossibleCopy) -> bool:
         column = self.columns.get(target)
         return bool(
             column and copy.is_told_once and column.decided and copy.source in column.sources
@@ -308,7 +317,7 @@ class _Screening:
         return written - {c.id for c in bound if any(map(self._is_open, c.refers_to))}
 
     def _follow_undo(self, each: Evidence) -> None:
-        """A person who lowered a label did not see the values that an undo now puts back."""
+        """Raise a lowered label again if an undo puts back values from before it was lowered."""
         for column in self.tables[each.table_id].columns if each.table_id in self.tables else ():
             if not (
                 column.lowered_at and each.undone_from and column.lowered_at > each.undone_from
@@ -317,9 +326,11 @@ class _Screening:
             if column.lowered_from and column.id in self._written_by(each):
                 reason = f"Values from when it was {column.lowered_from} were put back"
                 label = _label_of_copy([column.lowered_from], is_plain=False)
-                self._add(Verdict(each, column.id, label, f"{reason} by {_change(each)}."))
+                self._add(LabelVerdict(each, column.id, label, f"{reason} by {_change(each)}."))
 
-    def _verdict_on_copies(self, each: Evidence, target: int, found: list[Copy]) -> Verdict:
+    def _verdict_on_copies(
+        self, each: Evidence, target: int, found: list[PossibleCopy]
+    ) -> LabelVerdict:
         labels = [label for copy in found if (label := self._source_label(each, copy))]
         plain = [self._source_label(each, copy) for copy in found if copy.is_plain]
         is_plain = Label.CONFIDENTIAL in plain and each.operation not in ("query", "refresh")
@@ -331,10 +342,10 @@ class _Screening:
         else:
             reason = f"It may hold a copy of {what}, written by {self._described(each)}"
         label = _label_of_copy(labels, is_plain=is_plain and not self._was_decided(target))
-        return Verdict(each, target, label, reason, tuple(sources))
+        return LabelVerdict(each, target, label, reason, tuple(sources))
 
     def _was_decided(self, attribute: int) -> bool:
-        """What a person has opened goes back to a person, and not straight to confidential."""
+        """Whether a person chose its label. Then it becomes unlabelled, and not confidential."""
         column = self.columns.get(attribute)
         return bool(column and (column.decided or column.label is Label.PUBLIC))
 
@@ -362,7 +373,7 @@ class _Screening:
             try:
                 if wanted and table.id not in locked:
                     reader = self._reader_of(None)
-                    found = list(matching.copies(reader, table, source, list(wanted)))
+                    found = list(samples.copied_from(reader, table, source, list(wanted)))
             except psycopg.Error:
                 locked.add(table.id)
             if table.id in locked:
@@ -373,7 +384,7 @@ class _Screening:
                 reason = f"It holds values of {name}, written by {self._described(each)}"
                 is_plain = sample.is_whole and not self._was_decided(sample.column.id)
                 closed = _label_of_copy([label], is_plain=is_plain)
-                self._add(Verdict(each, sample.column.id, closed, reason, (source.id,)))
+                self._add(LabelVerdict(each, sample.column.id, closed, reason, (source.id,)))
         return is_found
 
     def _script(self, each: Evidence) -> str:
@@ -397,18 +408,18 @@ class _Screening:
         through = " through a trigger" if each.caller == "trigger" else ""
         return f"{_change(each)}{through}: {text}" if text else f"{_change(each)}{through}."
 
-    def _add(self, verdict: Verdict) -> None:
+    def _add(self, verdict: LabelVerdict) -> None:
         self.verdicts[verdict.evidence.table_id].append(verdict)
         if verdict.label.is_above(self.labels.get(verdict.attribute, Label.INTERNAL)):
             self.labels[verdict.attribute] = verdict.label
 
     def _close(self, table_id: int) -> None:
-        """Carry out the verdicts together with passing their evidence, and so only once."""
+        """Apply the verdicts in the transaction that removes their evidence, and so only once."""
         run, ids = self.connection.execute, [each.id for each in self.by_table[table_id]]
         with self.connection.transaction():
-            patience = self._patience(self.tables.get(table_id))
+            timeout = self._lock_timeout(self.tables.get(table_id))
             passing = "SELECT bulkhead.pass_evidence(%s::bigint[], %s)"
-            run("SELECT set_config('lock_timeout', %s, true)", [patience])
+            run("SELECT set_config('lock_timeout', %s, true)", [timeout])
             passed = {id for (id,) in run(passing, [ids, table_id not in self.uncompared])}
             for column in self.tables[table_id].columns if table_id in self.tables else ():
                 if sources := self.fillings[column.id]:
@@ -419,19 +430,13 @@ class _Screening:
                 if each.evidence.id in passed
             }
             for each in latest.values():
-                run(
-                    "SELECT bulkhead.close_column(%s, %s, %s, %s::bigint[], %s)",
-                    [
-                        each.attribute,
-                        each.label.value,
-                        each.reason,
-                        list(each.sources),
-                        each.overrules,
-                    ],
-                )
+                facts = [each.label.value, each.reason, list(each.sources), each.overrules]
+                run(_CLOSE, [each.attribute, *facts])
 
 
-def _would_rise(column: Attribute, closed: Label | None, source: Attribute, label: Label) -> bool:
+def _would_rise(
+    column: ScreenedColumn, closed: Label | None, source: ScreenedColumn, label: Label
+) -> bool:
     """Whether a match with a source of this label would matter, if the column is `closed` so."""
     is_told = column.decided and source.id in column.sources
     is_higher = closed is None or (label is Label.RESTRICTED and closed is not label)
@@ -439,7 +444,7 @@ def _would_rise(column: Attribute, closed: Label | None, source: Attribute, labe
 
 
 def _label_of_copy(sources: Iterable[Label], *, is_plain: bool) -> Label:
-    """Members see unlabelled columns, so whatever comes of a restricted one is restricted."""
+    """Members see unlabelled columns, so a copy of a restricted column is restricted too."""
     if Label.RESTRICTED in sources:
         return Label.RESTRICTED
     return Label.CONFIDENTIAL if is_plain else Label.UNLABELLED
@@ -452,3 +457,33 @@ def _change(each: Evidence) -> str:
 def _listed(names: list[str]) -> str:
     more = [f"{len(names) - 3} more"] if len(names) > 3 else []
     return " or ".join([*names[:3], *more])
+
+
+def judge_external(
+    table: str, types: Mapping[str, str], values: Mapping[str, list[str]]
+) -> dict[str, tuple[Label, str]]:
+    """For a table outside PostgreSQL: the columns among `values` to close, with label and why."""
+    screening.screen()
+    verdicts = {}
+    for name, sample in values.items():
+        others = [other for other in types if other != name]
+        kind = personal_data.classify(name, types[name], sample, table=table, neighbours=others)
+        if kind:
+            verdicts[name] = Label.CONFIDENTIAL, f"It looks like {kind.description}."
+    columns = (
+        ScreenedColumn(id=0, name=name, type=types[name], category="", label=Label.INTERNAL)
+        for name in values
+    )
+    found = (samples.ValueSample(column, values[column.name]) for column in columns)
+    wanted = [sample for sample in found if sample.is_distinctive]
+    with evidence.connected() as connection:
+        sources = evidence.tables(connection, ()).values() if wanted else ()
+    with connections.reading(seconds=STATEMENT_SECONDS) as reader:
+        for source in (each for each in sources if each.is_readable and each.filled):
+            for column in (c for c in source.columns if c.label.is_above(Label.UNLABELLED)):
+                reason = f"It holds values of {ColumnName(source.table_name, column.name)}."
+                for copy in samples.copied_from(reader, source, column, wanted):
+                    before = verdicts.get(copy.column.name)
+                    if before is None or column.label.is_above(before[0]):
+                        verdicts[copy.column.name] = column.label, reason
+    return verdicts
