@@ -17,7 +17,7 @@ from apps.stack import programs, runtime, services
 from apps.stack.drift import Drift
 
 # This collation's order is the same in every C library, so an OS upgrade breaks no index.
-_INITDB = ("--auth=peer", "--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums")
+_INITDB = ("--auth=peer", "--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums", "--no-sync")
 #: In console_db. None reads a table, a file or the network. They are in pg_catalog, which is on
 #: every search path and in which no app can make anything. Anywhere else, a session that left their
 #: schema out would compare citext by case, and see no error.
@@ -51,6 +51,8 @@ def initialise(home: Home) -> None:
         "initdb",
         [*services.as_account(home, Account.DB), initdb, *_INITDB, "-U", Role.OWNER, draft],
     )
+    # One flush of the filesystem is much quicker than initdb's, of a thousand files in turn.
+    _run(home, "sync", ["sync", "--file-system", draft])
     draft.rename(home.pg_data)
 
 

@@ -54,7 +54,8 @@ def configure(home: Home) -> list[str]:
 
 
 def provision_databases(home: Home) -> list[str]:
-    with postgres.connect(home, "postgres", Role.OWNER) as owner:
+    # A crash can lose the last of these commits, and the next `up` repeats them.
+    with postgres.connect(home, "postgres", Role.OWNER, synchronous_commit="off") as owner:
         repaired = repair(roles.drift(owner)) + repair(cluster.database_drift(owner))
         repaired += repair(roles.setting_drift(owner))
         with grants.connect(home, Database.CONSOLE) as connection:

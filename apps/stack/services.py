@@ -46,6 +46,8 @@ class Service:
         return identity.environment(home, self.account) | {
             "DJANGO_SETTINGS_MODULE": f"config.settings.{self.account}",
             "BULKHEAD_LOG_FORMAT": "json",
+            # Or glibc keeps a heap for each thread, and gives little of it back.
+            "MALLOC_ARENA_MAX": "2",
         }
 
     def command_line(self, home: Home) -> list[str]:
@@ -71,17 +73,12 @@ def python(*arguments: str) -> Callable[[Home], Command]:
     return lambda home: [runtime.of(home).python, "-m", *arguments]
 
 
-def web(
-    name: str, threads: int, application: str = "config.wsgi:application"
-) -> Callable[[Home], Command]:
+def web(name: str, threads: int, *options: str) -> Callable[[Home], Command]:
     return lambda home: [
-        # granian will not replace the socket that a kill or a power cut has left behind.
-        *("sh", "-c", 'rm -f "$0" && exec "$@"', home.socket(name)),
-        *python("granian", application, "--interface=wsgi", "--no-ws")(home),
-        # Without the leading zero, granian reads the mode as a decimal number.
-        *("--uds", home.socket(name), "--uds-permissions=0660"),
-        f"--blocking-threads={threads}",
-        *("--log-level=error", "--respawn-failed-workers", "--workers-kill-timeout=3"),
+        *python("config.web_server")(home),
+        home.socket(name),
+        str(threads),
+        *options,
     ]
 
 
@@ -184,7 +181,9 @@ SERVICES = (
         networked=False,
     ),
     NGINX,
-    Service("console", Account.CONSOLE, web("console", CONSOLE_THREADS), healthy("console")),
+    Service(
+        "console", Account.CONSOLE, web("console", CONSOLE_THREADS, "--shed"), healthy("console")
+    ),
     SITE,
     worker("worker"),
     BEAT,

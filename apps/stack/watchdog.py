@@ -1,7 +1,7 @@
 """Keeping the limits that a session could lift for itself. It runs in the maintenance service.
 
 Every second it writes down who waits for whom, ends the sessions that are past their timeouts,
-and resets the defaults that a role has given itself.
+and resets the defaults that a role has given itself. While nothing changes, it looks less often.
 """
 
 import logging
@@ -27,8 +27,14 @@ from apps.stack.drift import repair
 from apps.stack.privileges import declared, roles
 from apps.stack.sessions import DatabaseSession, connect, explain_wait, snapshot, terminate
 
-INTERVAL_SECONDS = 1
+INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 1, 10
 EVENTS_KEPT = 50
+#: Whether a transaction is open, how many sessions there are, and the roles' defaults.
+_GLANCE = """
+    SELECT bool_or(xact_start IS NOT NULL AND pid <> pg_backend_pid()), count(*),
+           (SELECT string_agg(xmin::text, ' ') FROM pg_db_role_setting)
+    FROM pg_stat_get_activity(NULL) WHERE backend_type = 'client backend'
+"""
 _LOCK_TABLE_SIZE = """
     SELECT current_setting('max_locks_per_transaction')::int
            * current_setting('max_connections')::int
@@ -62,7 +68,8 @@ def watch(home: Home) -> NoReturn:
         try:
             with connect(home) as owner:
                 while True:
-                    watchdog.sweep(owner, timezone.now())
+                    if watchdog.is_due(owner):
+                        watchdog.sweep(owner, timezone.now())
                     time.sleep(INTERVAL_SECONDS)
         except psycopg.OperationalError as error:
             logger.warning("The watchdog cannot reach PostgreSQL: %s", error)
@@ -74,7 +81,17 @@ def watch(home: Home) -> NoReturn:
 class Watchdog:
     def __init__(self, home: Home) -> None:
         self.home = home
+        self._summary: list[object] = []
+        self._next_sweep = 0.0
         self._waits: dict[Account, dict[int, Wait]] = {each: {} for each in lock_waits.READERS}
+
+    def is_due(self, owner: Connection) -> bool:
+        """A sweep reads every lock, which an idle server is spared."""
+        is_busy, *summary = next(owner.execute(_GLANCE, prepare=True))
+        if is_busy or summary != self._summary or time.monotonic() > self._next_sweep:
+            self._summary, self._next_sweep = summary, time.monotonic() + IDLE_INTERVAL_SECONDS
+            return True
+        return False
 
     def sweep(self, owner: Connection, now: datetime) -> None:
         sessions = snapshot(owner)

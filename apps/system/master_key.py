@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import Field, ValidationError
 
 from apps.core import hints
@@ -53,14 +51,19 @@ class KeyRing(SystemMessage):
                 f"The secret {name} needs the master key {key_id}, which is not here. "
                 "Put the key back, or set the secret again.",
             )
+        from cryptography.exceptions import InvalidTag
+
         nonce, content = sealed[:NONCE_BYTES], sealed[NONCE_BYTES:]
         try:
-            return self._cipher(key_id).decrypt(nonce, content, name.encode()).decode()
+            return str(self._cipher(key_id).decrypt(nonce, content, name.encode()), "utf-8")
         except (InvalidTag, ValueError):
             message = f"The stored value of the secret {name} was altered. Set it again."
             raise SystemRefusal(RefusalCause.UNAVAILABLE, message) from None
 
-    def _cipher(self, key_id: str) -> AESGCM:
+    def _cipher(self, key_id: str) -> Any:
+        # Every process that names the key's folder would load it.
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         return AESGCM(bytes.fromhex(self.keys[key_id]))
 
 

@@ -188,7 +188,7 @@ class RevealRequest(BaseModel):
 
     column: str = Field(max_length=400)
     #: Empty for every conversation, from now on.
-    conversation: str = Field("", pattern=r"^(ses_[\w-]{1,64})?$")
+    conversation: str = Field("", pattern=r"^(ses_[A-Za-z0-9_-]{1,64})?$")
     reason: str = Field("", max_length=1000, pattern=r"^[^\x00]*$")
 
 

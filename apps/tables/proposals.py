@@ -232,7 +232,7 @@ class ChangeSource(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     operation: Annotated[Operation, Field(discriminator="kind")]
-    conversation: Annotated[str, Field(pattern=r"^[\w-]{0,100}$")] = ""
+    conversation: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,100}$")] = ""
 
 
 class ChangePreview(BaseModel):

@@ -159,3 +159,16 @@ def test_defaults_that_the_agent_gives_itself_are_reset(login, sweep):
         query = "SELECT current_user, current_setting('default_transaction_read_only')"
         assert agent.execute(query).fetchone() == ("bulkhead_apps", "off")
     assert "a secret" not in eventually(ended)[0]
+
+
+def test_an_idle_server_is_swept_only_when_something_changes(operator, login, settings):
+    dog, agent = watchdog.Watchdog(settings.HOME), login(Role.AGENT, Database.SITE)
+    assert dog.is_due(operator)
+    eventually(lambda: not dog.is_due(operator))
+    agent.execute("ALTER ROLE bulkhead_agent SET work_mem = '5MB'")
+    assert dog.is_due(operator)
+    agent.execute("ALTER ROLE bulkhead_agent RESET work_mem")
+    eventually(lambda: not dog.is_due(operator))
+    agent.execute("BEGIN; SELECT")
+    assert dog.is_due(operator)
+    assert dog.is_due(operator)

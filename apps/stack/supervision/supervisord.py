@@ -15,10 +15,11 @@ from supervisor.xmlrpc import Faults, SupervisorTransport
 from apps.core.errors import Refusal
 from apps.core.files import write_atomically
 from apps.core.surfaces import Account
-from apps.stack import generated, parts, reaper, runtime
+from apps.stack import generated, parts, runtime
 from apps.stack.supervision.base import START_SECONDS, Process, Supervisor
 
 STOP_SECONDS = 120
+_NOT_RUNNING = (FileNotFoundError, ConnectionError, Fault)
 
 
 class Supervisord(Supervisor):
@@ -26,10 +27,11 @@ class Supervisord(Supervisor):
         return self._own_pid() is not None
 
     def processes(self) -> list[Process]:
-        return [
-            Process(info["name"], info["statename"].lower(), info["pid"] or None)
-            for info in (self._server.getAllProcessInfo() if self.is_running() else ())
-        ]
+        try:
+            known = self._server.getAllProcessInfo()
+        except _NOT_RUNNING:
+            return []
+        return [Process(it["name"], it["statename"].lower(), it["pid"] or None) for it in known]
 
     def update(self) -> None:
         write_atomically(self._file, self._configuration(), mode=0o600)
@@ -103,7 +105,6 @@ class Supervisord(Supervisor):
             home,
             self._file.name,
             operator=home.user(Account.OPERATOR).pw_name,
-            reaper=_quoted([str(runtime.of(home).python), "-m", reaper.__name__]),
             services=[
                 (each, _quoted(each.command_line(home))) for each in parts.all_services(home)
             ],
@@ -130,7 +131,7 @@ class Supervisord(Supervisor):
     def _own_pid(self) -> int | None:
         try:
             return int(self._server.getPID())
-        except (FileNotFoundError, ConnectionError, Fault):
+        except _NOT_RUNNING:
             return None
 
 
