@@ -1,3 +1,5 @@
+"""The logic is imported late, to keep the pages' libraries out of an idle worker."""
+
 from collections.abc import Iterator
 from functools import partial
 from hashlib import sha256
@@ -7,19 +9,23 @@ from apps.console.models import Run
 from apps.core import channels
 from apps.core.actors import SCHEDULER
 from apps.core.channels import Channel
-from apps.publishing import outbox, refreshes, takedowns
 from apps.publishing.models import Delivery, Publication
 
 
 @channels.on(Channel.OUTBOX)
 def deliver_outbox() -> None:
-    outbox.deliver()
     if Delivery.objects.exists():
-        channels.notify(Channel.OUTBOX)  # site_db did not take it, so try again shortly.
+        from apps.publishing import outbox
+
+        outbox.deliver()
+        if Delivery.objects.exists():
+            channels.notify(Channel.OUTBOX)  # site_db did not take it, so try again shortly.
 
 
 @channels.on(Channel.LABELS, sweep_minutes=30)
 def take_down_closed_pages() -> None:
+    from apps.publishing import takedowns
+
     takedowns.catch_up()
 
 
@@ -34,4 +40,6 @@ def scheduled_refreshes() -> Iterator[jobs.ScheduledJob]:
 
 
 def _refresh(slug: str, run: Run) -> str:
+    from apps.publishing import refreshes
+
     return refreshes.refresh(slug, by=SCHEDULER).message

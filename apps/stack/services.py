@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import psycopg
 
 from apps.core import identity, postgres, readiness
-from apps.core.configuration import WORKER_PROCESSES
 from apps.core.home import Home
 from apps.core.surfaces import Account, Role
 from apps.stack import programs, runtime
@@ -157,11 +156,7 @@ def _beat(home: Home) -> Command:
 
 
 def worker(name: str) -> Service:
-    # Django's checks would load every page of the Console.
-    celery = ("celery", "--app=config.celery", "--quiet", "--skip-checks", "worker")
-    alone = ("--without-gossip", "--without-heartbeat", "--without-mingle")
-    own = (f"--hostname={name}@bulkhead", f"--concurrency={WORKER_PROCESSES}", "--loglevel=WARNING")
-    return Service(name, Account.CONSOLE, python(*celery, *own, *alone), announced(name))
+    return Service(name, Account.CONSOLE, python("config.worker", name), announced(name))
 
 
 POSTGRES = Service(

@@ -12,6 +12,6 @@ REQUEST_KINDS = [
     "apps.workspace.code_apps.deploy_requests.DEPLOY",
     "apps.workspace.jobs.actions.JOB",
 ]
-SCHEDULED_JOBS = ["apps.workspace.jobs.actions.scheduled"]
+SCHEDULED_JOBS = ["apps.workspace.jobs.handover.scheduled"]
 STACK_PARTS = ["apps.workspace.part.Workspace", "apps.workspace.part.CodeApps"]
 TOOLS = ["apps.workspace.tools"]

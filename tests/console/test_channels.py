@@ -99,8 +99,8 @@ def test_the_broker_reads_its_table_only_when_it_is_notified(db, django_assert_n
         ("import config.beat", {"django.conf", "psycopg", "pydantic"}),
         ("import apps.console.qcluster", {"django.db", "celery"}),
         (
-            "import django; django.setup(); from config import celery; list(celery.LISTENERS)",
-            {"polars", "sqlglot", "clickhouse_driver", "phonenumbers", "config.urls.console"},
+            "from config import worker; worker.preload()",
+            {"polars", "sqlglot", "clickhouse_driver", "markdown_it", "config.urls.console"},
         ),
     ],
 )

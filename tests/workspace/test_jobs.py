@@ -18,7 +18,7 @@ from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation
-from apps.workspace.jobs import actions, runner, scripts
+from apps.workspace.jobs import actions, handover, runner, scripts
 from apps.workspace.jobs.actions import JOB
 from apps.workspace.models import Job
 from tests.installation import eventually
@@ -70,7 +70,7 @@ def test_after_one_approval_a_job_runs_as_the_agent_once_in_each_slot(put, conso
     shown = admin.get("/agent/jobs/who/").text
     assert output in shown
     assert "Runs every hour" in shown
-    actions.finish_runs()
+    handover.finish_runs()
     assert Run.objects.filter(job="agent:who", state="done", output=output).count() == 1
 
 
@@ -126,8 +126,8 @@ def test_a_failure_keeps_the_ends_of_its_output_and_is_reported_once(approved, c
     assert output.endswith("last \ufffd\ufffd [redacted]")
     assert len(output) < 65_000
     assert "Exit code 3" in member.get("/agent/jobs/loud/").text
-    actions.finish_runs()
-    actions.finish_runs()
+    handover.finish_runs()
+    handover.finish_runs()
     assert console("admin").get("/notices/").text.count("job loud") == 1
     address = Run.objects.get(job=job.key).get_absolute_url()
     assert "first" not in member.get(address).text.partition("went wrong")[2][:2_000]
@@ -223,7 +223,7 @@ def test_any_settings_are_refused_or_can_be_stored_and_scheduled(header):
         script = scripts.parse("a.sh", header)
     except Refusal:
         return
-    stored = actions.script_of(Job(script=script.model_dump(mode="json")))
+    stored = handover.script_of(Job(script=script.model_dump(mode="json")))
     assert stored == script
     assert schedules.next_slots(stored.schedule, stored.timezone, timezone.now())
 
@@ -240,16 +240,16 @@ def test_a_run_that_dies_with_its_service_keeps_what_it_printed(approved, agent_
     job = approved("lost.sh", f"{HOURLY}echo so far\nsleep 60\n")
     started = actions.run_job("lost", by=MEMBER)
     eventually(started.read_output)
-    actions.finish_runs()
+    handover.finish_runs()
     assert Run.objects.get(job=job.key).state == "running"
 
     agent_service.kill()
     agent_service.wait()
-    actions.finish_runs()
+    handover.finish_runs()
     assert started.reloaded().state == "interrupted"
     run = Run.objects.get(job=job.key)
     assert (run.state, run.output) == ("failed", "so far\n")
 
     Run.objects.update(finished_at=timezone.now() - timedelta(days=31))
-    actions.finish_runs()
+    handover.finish_runs()
     assert Run.objects.get(job=job.key).output == ""

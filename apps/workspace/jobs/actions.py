@@ -1,13 +1,9 @@
-"""The Console's side of the agent's jobs: approving, starting, pausing and following them."""
+"""The Console's side of the agent's jobs: approving, starting and pausing them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
 from typing import Annotated, Any
 
-from django.conf import settings
-from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
@@ -15,19 +11,16 @@ from apps.console import jobs, work
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Run, RunState
-from apps.core import channels, schedule_words, schedules
+from apps.core import schedule_words, schedules
 from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
-from apps.core.channels import Channel
 from apps.core.errors import Refusal
 from apps.core.locks import try_lock
-from apps.core.rpc import ServiceUnavailable
 from apps.publishing import visibility
 from apps.publishing.diffs import TextDiff
-from apps.store import installation
 from apps.tables.masks.reading import mask_of
 from apps.workspace import reviews
-from apps.workspace.jobs import runner, scripts
+from apps.workspace.jobs import handover, runner, scripts
 from apps.workspace.jobs.runner import ScriptRun
 from apps.workspace.jobs.scripts import Script
 from apps.workspace.models import Job
@@ -145,12 +138,12 @@ def run_job(name: str, *, by: Actor) -> ScriptRun:
         raise Refusal(f"{job} is paused. An admin can resume it.", code="paused")
     if runner.is_running(job.name):
         raise Refusal(f"{job} is still running. Wait for that run to end.", code="running")
-    run = Run.objects.create(title=_title(job), job=job.key, by=by.name, rank=by.rank)
+    run = Run.objects.create(title=handover.title_of(job), job=job.key, by=by.name, rank=by.rank)
     with try_lock(run.lock_name), work.recorded(run):
-        _hand_over(script_of(job), run)
+        handover.hand_over(handover.script_of(job), run)
     if run.state == RunState.FAILED:
         raise Refusal(run.message)
-    return _report_of(run)
+    return handover.report_of(run)
 
 
 @action("pause a job", role=StaffRole.ADMIN)
@@ -171,12 +164,8 @@ def remove_job(name: str, *, by: Actor, confirm: Confirm) -> None:
     job.delete()
 
 
-def script_of(job: Job) -> Script:
-    return Script.model_validate(job.script)
-
-
 def status_of(job: Job) -> JobStatus:
-    script, is_on = script_of(job), jobs.is_on(job.key)
+    script, is_on = handover.script_of(job), jobs.is_on(job.key)
     [due] = schedules.next_slots(script.schedule, script.timezone, timezone.now())
     return JobStatus(
         job=job.name,
@@ -207,59 +196,3 @@ def with_output(runs: list[ScriptRun], *, by: Actor) -> list[LoggedRun]:
         LoggedRun(**dict(run), output=text and WITHHELD if is_withheld else text)
         for run, text in outputs
     ]
-
-
-def scheduled() -> Iterator[jobs.ScheduledJob]:
-    for job in Job.objects.all():
-        script = script_of(job)
-        start = partial(_hand_over, script)
-        yield jobs.ScheduledJob(
-            job.key, _title(job), script.schedule, start, script.timezone, job.approved_at
-        )
-
-
-def _title(job: Job) -> str:
-    return f"Run the agent's job {job.name}"
-
-
-def _hand_over(script: Script, run: Run) -> str:
-    runner.start(script, run.due_at)
-    run.is_delegated = True
-    run.save(update_fields=["is_delegated"])
-    channels.notify(Channel.AGENT_JOBS)  # A quick script has ended already.
-    return ""
-
-
-def finish_runs() -> None:
-    """Finish the record of each run whose script has ended, or has died with the agent service."""
-    delegated = Run.objects.filter(job__startswith=Job.KEY_PREFIX, is_delegated=True)
-    for run in delegated.filter(finished_at=None):
-        # Asked first, since a script that ends writes its report before it ceases to be running.
-        is_running, report = _is_running(run), _report_of(run)
-        if report.state == "running":
-            if is_running:
-                continue
-            report = report.changed(state="interrupted").save(installation.current())
-        run.output = report.read_output()
-        run.save(update_fields=["output"])
-        if report.went_wrong:
-            run.retry_url = reverse("workspace:job", args=[report.job])
-            work.finish(run, RunState.FAILED, f"The script went wrong: {report.outcome}.")
-            jobs.report_failure(run)
-        else:
-            work.finish(run, RunState.DONE, "The script ran to its end.")
-    if (days := settings.HOME.config.store.retention.exec_days) != "always":
-        expired = delegated.filter(finished_at__lt=timezone.now() - timedelta(days=days))
-        expired.exclude(output="").update(output="")
-
-
-def _is_running(run: Run) -> bool:
-    try:
-        return runner.is_running(run.job.removeprefix(Job.KEY_PREFIX))
-    except ServiceUnavailable:
-        return False
-
-
-def _report_of(run: Run) -> ScriptRun:
-    name, slot = run.job.removeprefix(Job.KEY_PREFIX), run.due_at
-    return ScriptRun(job=name, slot=slot, sha256="").reloaded()
