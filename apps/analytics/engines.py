@@ -18,6 +18,7 @@ from apps.analytics.clickhouse.queries import read_clickhouse
 from apps.analytics.events import APP, SIGNALS, EventTable
 from apps.analytics.models import Choice, EngineName, Signal
 from apps.analytics.rollup_plans import RollupPlan
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.locks import try_lock
@@ -95,9 +96,8 @@ class Postgres(Engine):
             )
         except Refusal as refusal:
             if isinstance(getattr(refusal.__cause__, "error", None), errors.ReadOnlySqlTransaction):
-                raise Refusal(
-                    f"`analytics sql` only reads. Change {APP}.NAME with `bulkhead sql --write`."
-                ) from refusal
+                way_out = f"Change {APP}.NAME with {hints.command('sql', '--write')}."
+                raise Refusal(f"SQL on the event tables only reads. {way_out}") from refusal
             raise
 
     def aggregate(self, plan: RollupPlan) -> list[Sequence[Any]]:

@@ -1,5 +1,6 @@
 """An event table that follows an app table: a view on PostgreSQL, and a copy on ClickHouse."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine
 from apps.analytics.events import APP, SIGNALS, ColumnKind, EventTable
 from apps.analytics.models import Follower
-from apps.core.actors import Actor, StaffRole
+from apps.core import hints
+from apps.core.actions import Confirm
+from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.core.text import counted
@@ -35,20 +38,10 @@ class SyncResult:
         return f"{self.table} is up to date with {self.source}.{copied}"
 
 
-def start(source: TableName, name: str, *, by: Actor) -> SyncResult:
-    """If it follows the source already, it is only brought up to date."""
-    by.require(StaffRole.ADMIN, "have a table followed")
-    with engines.lock_table(name):
-        engine = engines.current()
-        follower = Follower.objects.filter(name=name, source=str(source)).first()
-        if follower is None:
-            require_free(engine, name)
-        return catch_up(engine, follower or Follower(name, str(source), by=by.name), by=by)
-
-
 def require_free(engine: Engine, name: str) -> None:
     if name == SIGNALS.name or name in engine.tables() or Follower.objects.filter(name=name):
-        raise Refusal(f"There is an event table {name} already. Choose a name with --table.")
+        way_out = f"Choose a name with {hints.option('table')}."
+        raise Refusal(f"There is an event table {name} already. {way_out}", field="table")
 
 
 def follow(name: str, *, by: Actor) -> SyncResult:
@@ -206,3 +199,18 @@ def require_own(name: str) -> None:
         raise Refusal("signals is Bulkhead's own table, for what visitors do. Use another name.")
     if follower := Follower.objects.filter(name=name).first():
         raise Refusal(f"{name} follows {follower.source}. Make the change there.")
+
+
+def has_no_other_copy(name: str) -> bool:
+    """Whether dropping or replacing it would be for good."""
+    engine = engines.current()
+    if follower := Follower.objects.filter(name=name).first():
+        with suppress(NotFound):
+            source_of(follower)
+            return False
+    return isinstance(engine, ClickHouse) and name != SIGNALS.name and name in engine.tables()
+
+
+def confirm_loss(name: str, confirm: Confirm) -> None:
+    if has_no_other_copy(name):
+        confirm(f"The rows of {name} are in ClickHouse, which has no undo. Lose them?")

@@ -11,6 +11,8 @@ from apps.analytics.clickhouse import tables
 from apps.analytics.clickhouse.tables import StoredColumn, TableLayout
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import ColumnKind, EventColumn, EventTable
+from apps.core import hints
+from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import Progress, silent
@@ -34,77 +36,92 @@ class ImportedEvents:
     notes: list[str]
 
 
-def import_file(
-    file: BinaryIO, name: str, order: ImportOptions, *, by: Actor, progress: Progress = silent
+@action("import a file", role=StaffRole.MEMBER)
+def import_events(
+    name: str,
+    options: ImportOptions,
+    *,
+    file: BinaryIO,
+    by: Actor,
+    confirm: Confirm,
+    progress: Progress = silent,
 ) -> ImportedEvents:
-    by.require(StaffRole.MEMBER, "import a file")
-    table = order.table.name
+    """`name` is the file's."""
+    table = options.table.name
     followers.require_own(table)
     if by.is_agent:
         if isinstance(engines.current(), ClickHouse):
             raise NotAllowed(
-                "ClickHouse has no undo, so the agent only reads it. Load the file with `bulkhead "
-                "table import`, and have that table followed with `bulkhead analytics sync`."
+                "ClickHouse has no undo, so the agent only reads it. Load the file with "
+                f"{hints.command('table import')}, and have that table followed with "
+                f"{hints.command('analytics sync')}."
             )
-        return _into_postgres(file, name, order, by, progress)
+        return _into_postgres(file, name, options, by, progress)
+    if options.replace:
+        followers.confirm_loss(table, confirm)
     with engines.lock_table(table):
         engine = engines.current()
         if isinstance(engine, ClickHouse):
-            return _into_clickhouse(engine, file, name, order, by, progress)
-        return _into_postgres(file, name, order, by, progress)
+            return _into_clickhouse(engine, file, name, options, by, progress)
+        return _into_postgres(file, name, options, by, progress)
 
 
 def _into_postgres(
-    file: BinaryIO, name: str, order: ImportOptions, by: Actor, progress: Progress
+    file: BinaryIO, name: str, options: ImportOptions, by: Actor, progress: Progress
 ) -> ImportedEvents:
-    if not (order.append or order.replace) and order.table.name in engines.Postgres().tables():
-        raise _exists(order)
-    done = importing.import_file(file, name, order, by=by, progress=progress)
-    return ImportedEvents(order.table.name, done.rows, done.columns, done.change, done.notes)
+    if (
+        not (options.append or options.replace)
+        and options.table.name in engines.Postgres().tables()
+    ):
+        raise _exists(options)
+    done = importing.import_file(file, name, options, by=by, progress=progress)
+    return ImportedEvents(options.table.name, done.rows, done.columns, done.change, done.notes)
 
 
 def _into_clickhouse(
     engine: ClickHouse,
     file: BinaryIO,
     name: str,
-    order: ImportOptions,
+    options: ImportOptions,
     by: Actor,
     progress: Progress,
 ) -> ImportedEvents:
     from apps.analytics.clickhouse import loading  # It loads Polars.
 
     with engine.connect() as client:
-        old = tables.layouts(client).get(order.table.name)
-    if old and not (order.append or order.replace):
-        raise _exists(order)
-    existing = {each.name: each.type for each in old.table.columns} if old and order.append else {}
+        old = tables.layouts(client).get(options.table.name)
+    if old and not (options.append or options.replace):
+        raise _exists(options)
+    existing = (
+        {each.name: each.type for each in old.table.columns} if old and options.append else {}
+    )
     with (
         read_file(
             file,
             name,
-            order.reading,
+            options.reading,
             existing=existing,
-            widen=order.widen,
-            table=order.table.name,
+            widen=options.widen,
+            table=options.table.name,
             progress=lambda done, total: progress("Reading", done, total),
             masked=masks.sees_only_open(by),
         ) as dataset,
         engine.connect() as client,
     ):
         notes = list(dataset.notes)
-        layout = _layout(order, dataset, old, notes)
+        layout = _layout(options, dataset, old, notes)
         frames = _frames(dataset, layout, progress)
-        notes += loading.load(client, layout, frames, append=order.append).notes
+        notes += loading.load(client, layout, frames, append=options.append).notes
         notes += labels.judge(client, layout.name)
         layout = tables.layouts(client)[layout.name]
     lineage.record_table(
-        order.table,
+        options.table,
         source=name,
         sha256=dataset.sha256,
         rows=dataset.rows,
         by=by,
         in_clickhouse=True,
-        replaces=not (old and order.append),
+        replaces=not (old and options.append),
     )
     columns = [
         ImportedColumn(read.name, read.header, read.type, layout.table.column(read.name).label)
@@ -114,20 +131,21 @@ def _into_clickhouse(
 
 
 def _layout(
-    order: ImportOptions, dataset: Dataset, old: TableLayout | None, notes: list[str]
+    options: ImportOptions, dataset: Dataset, old: TableLayout | None, notes: list[str]
 ) -> TableLayout:
     """A column keeps at least the label that it had, in a table that is replaced too."""
-    columns = {each.column.name: each for each in old.columns} if old and order.append else {}
+    columns = {each.column.name: each for each in old.columns} if old and options.append else {}
     names = [read.name for read in dataset.columns]
-    if columns and (new := [n for n in names if n not in columns]) and not order.add_columns:
+    if columns and (new := [n for n in names if n not in columns]) and not options.add_columns:
         raise Refusal(
-            f"{order.table.name} has no column {', '.join(new)}. Mend the file's header, or pass "
-            "--add-columns."
+            f"{options.table.name} has no column {', '.join(new)}. Mend the file's header, or pass "
+            f"{hints.option('add_columns')}.",
+            field="add_columns",
         )
     if narrow := [read.name for read in dataset.columns if read.widens]:
         raise Refusal(
             f"ClickHouse has no undo, so {', '.join(narrow)} is not widened in place. Mend the "
-            "file, or load all the events again with --replace."
+            f"file, or load all the events again with {hints.option('replace')}."
         )
     if absent := [name for name in columns if name not in names]:
         notes.append(f"The file has no values for {', '.join(absent)}.")
@@ -140,14 +158,14 @@ def _layout(
             if before.column.judged_by == "person":
                 column = replace(column, judged_by="person")
         is_open = Label.CONFIDENTIAL.is_above(column.label)
-        # Whoever labelled the column did not know what --rename would put into it.
+        # Whoever labelled the column did not know what a rename would put into it.
         is_judged = column.judged_by == "person" and read.name not in renamed
         if read.looks_like and is_open and not is_judged:
             column = replace(column, label=Label.CONFIDENTIAL, judged_by="detector")
             looks = read.looks_like.description
             notes.append(f"{read.name} looks like {looks}, so it is labelled confidential.")
         columns[read.name] = replace(stored, column=column)
-    return TableLayout(order.table.name, tuple(columns.values()))
+    return TableLayout(options.table.name, tuple(columns.values()))
 
 
 def _frames(dataset: Dataset, layout: TableLayout, progress: Progress) -> Iterator["DataFrame"]:
@@ -179,8 +197,8 @@ def _require_valid(table: EventTable, frame: "DataFrame") -> None:
                 raise Refusal(f"In {column.name}: {failure} Nothing was loaded.") from failure
 
 
-def _exists(order: ImportOptions) -> Refusal:
+def _exists(options: ImportOptions) -> Refusal:
     return Refusal(
-        f"{order.table.name} exists already. Add the rows with --append, or start afresh with "
-        "--replace."
+        f"{options.table.name} exists already. Add the rows with {hints.option('append')}, or "
+        f"start afresh with {hints.option('replace')}."
     )

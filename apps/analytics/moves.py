@@ -20,7 +20,7 @@ from apps.analytics.engines import ClickHouse, relation
 from apps.analytics.events import APP, SIGNALS, EventTable
 from apps.analytics.labels import in_force
 from apps.analytics.models import Choice, EngineName, Follower
-from apps.core import identity
+from apps.core import hints, identity
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotFound, NotRunning, Refusal
 from apps.core.home import Home
@@ -207,7 +207,7 @@ def _sort_out(
         if table.is_partition:
             continue
         if table.kind != "table" or name == SIGNALS.name or not name[0].isalpha():
-            moved.notes.append(f"{table.name} stays in PostgreSQL, where `bulkhead sql` reads it.")
+            moved.notes.append(f"{table.name} stays in PostgreSQL, as an app table.")
         elif _is_only_rows(connection, table, followed):
             connection.execute(sql.SQL("LOCK TABLE {} IN EXCLUSIVE MODE").format(table.name.sql))
             leaving.append(table)
@@ -255,7 +255,7 @@ def _move_policies(cleanups: list[Policy], moved: EngineMove, by: Actor) -> None
         pause_policy(policy.pk, by=by)
         moved.notes.append(
             f"ClickHouse has no undo, so the cleanup of {policy.table} is paused. To accept that, "
-            f"run `bulkhead cleanup resume {policy.pk}`."
+            f"run {hints.command('cleanup resume', policy.pk)}."
         )
 
 

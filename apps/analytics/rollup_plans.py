@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from apps.analytics import postgres
 from apps.analytics.clickhouse.connection import identifier, literal
 from apps.analytics.events import NUMBERS, TIMES, ColumnKind, EventColumn, EventTable
-from apps.core import zones
+from apps.core import hints, zones
 from apps.core.errors import Refusal
 from apps.tables.catalog import highest
 from apps.tables.names import MAX_NAME_LENGTH
@@ -186,7 +186,10 @@ class RollupPlan:
         if self.time.kind not in TIMES:
             raise Refusal(f"{self.time.name} is {self.time.type}. Choose a date or a timestamp.")
         if self.bucket is Bucket.HOUR and self.time.kind is ColumnKind.DATE:
-            raise Refusal(f"{self.time.name} is a date, so it has no hours. Use --bucket day.")
+            way_out = f"Use {hints.option('bucket', 'day')}."
+            raise Refusal(
+                f"{self.time.name} is a date, so it has no hours. {way_out}", field="bucket"
+            )
 
     def _check_columns(self) -> None:
         distinct = [term.column for term in self.terms if term.function == "distinct"]

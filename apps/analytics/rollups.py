@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Annotated, Any
 
 from django.conf import settings
 from psycopg import sql
+from pydantic import Field
 
 from apps.analytics import engines, followers, labels, postgres
 from apps.analytics.engines import ClickHouse, Engine
@@ -24,7 +25,8 @@ from apps.analytics.rollup_plans import (
     RollupPlan,
     Term,
 )
-from apps.core import schedules
+from apps.core import hints, schedules
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.postgres import Connection
@@ -50,7 +52,8 @@ def only_time_column(table: EventTable) -> str:
     if not names:
         raise Refusal(f"{table.name} has no date or timestamp, so it cannot be rolled up.")
     if len(names) > 1:
-        raise Refusal(f"Say which of {', '.join(names)} is the time of an event, with --time.")
+        which = f"Say which of {', '.join(names)} is the time of an event"
+        raise Refusal(f"{which}, with {hints.option('time')}.", field="time")
     return names[0]
 
 
@@ -63,20 +66,23 @@ def check(wanted: NewRollup) -> RollupPlan:
     if plan.time.kind is not ColumnKind.INSTANT and wanted.timezone != settings.TIME_ZONE:
         raise Refusal(
             f"The values of {wanted.time} have no time zone, so they cannot be turned into "
-            f"{wanted.timezone}. Leave --timezone out, or import the file with it."
+            f"{wanted.timezone}. Leave {hints.option('timezone')} out, or import the file with it.",
+            field="timezone",
         )
     if plan.bucket is Bucket.HOUR and plan.zone in _UNEVEN_ZONES:
-        raise Refusal(f"Not every hour in {plan.zone} has 60 minutes. Use --timezone UTC.")
+        utc = hints.option("timezone", "UTC")
+        raise Refusal(f"Not every hour in {plan.zone} has 60 minutes. Use {utc}.", field="timezone")
     if wanted.target:
         _require_new(TableName.parse(wanted.target))
         schedules.validate(wanted.cron or HOURLY)
     elif wanted.cron:
-        raise Refusal("--schedule says when the roll-up is copied, so it needs --into APP.NAME.")
+        when, into = hints.option("schedule"), hints.option("into", "APP.NAME")
+        raise Refusal(f"{when} says when the roll-up is copied, so it needs {into}.", field="into")
     return plan
 
 
 def add(wanted: NewRollup, *, by: Actor) -> Rollup:
-    by.require(StaffRole.ADMIN, "declare a roll-up")
+    """The caller is an admin, or carries out an approval."""
     check(wanted)
     return Rollup.objects.create(
         name=wanted.name,
@@ -88,14 +94,19 @@ def add(wanted: NewRollup, *, by: Actor) -> Rollup:
 
 
 def named(name: str) -> Rollup:
-    if rollup := Rollup.objects.filter(name=name).first():
+    if rollup := Rollup.objects.filter(name=parse_name(name)).first():
         return rollup
-    raise NotFound(f"There is no roll-up {name}. `bulkhead analytics rollup list` shows them.")
+    raise NotFound(f"There is no roll-up {name}. See {hints.command('analytics rollup list')}.")
 
 
-def remove(name: str, *, by: Actor) -> None:
+@action("list the roll-ups")
+def list_rollups(*, by: Actor) -> list[Rollup]:
+    return list(Rollup.objects.order_by("name"))
+
+
+@action("remove a roll-up", role=StaffRole.ADMIN, agent=False)
+def remove_rollup(name: str, *, by: Actor) -> None:
     """The app table that it was copied into stays."""
-    by.require(StaffRole.ADMIN, "remove a roll-up")
     named(name).delete()
 
 
@@ -104,10 +115,11 @@ def plan_of(engine: Engine, rollup: Rollup) -> RollupPlan:
     return RollupPlan.make(definition, followers.event_table(engine, definition.table))
 
 
-def read(name: str, *, by: Actor, limit: int = queries.DEFAULT_ROWS) -> queries.QueryResult:
+@action("read a roll-up")
+def compute_rollup(
+    name: str, limit: Annotated[int, Field(ge=1)] = queries.DEFAULT_ROWS, *, by: Actor
+) -> queries.QueryResult:
     """Computed from the events that there are now."""
-    if limit < 1:
-        raise Refusal("The row limit must be at least 1.")
     engine = engines.current()
     plan = plan_of(engine, named(name))
     # The rows of a copy that is behind have the labels that they came with.
@@ -117,7 +129,7 @@ def read(name: str, *, by: Actor, limit: int = queries.DEFAULT_ROWS) -> queries.
     if shown := sorted(closed & {column.name for column in plan.shown}):
         raise NotAllowed(
             f"{name} shows values of {plan.table.name}.{shown[0]}, which is masked for you. "
-            "`bulkhead analytics sql` can count and group by its placeholders."
+            f"{hints.command('analytics sql')} can count and group by its placeholders."
         )
     rows, truncated = queries.take(compute(engine, plan), limit)
     return queries.QueryResult([column.name for column in plan.outputs], rows, truncated)
@@ -231,10 +243,12 @@ class RollupCopy:
         return f"Wrote {count} of {self.table}. This is change {self.change}."
 
 
-def copy(name: str, *, by: Actor, rebuild: bool = False) -> RollupCopy:
+@action("copy a roll-up", role=StaffRole.MEMBER, agent=False)
+def copy_rollup(name: str, rebuild: bool = False, *, by: Actor) -> RollupCopy:
     """With `rebuild`, the table ends up with only what the present events give."""
     if rebuild:
         by.require(StaffRole.ADMIN, "rebuild a roll-up")
+    name = parse_name(name)
     engines.judge_waiting()
     # The labels will be those of the source as it is now, so the rows must be too.
     if follower := Follower.objects.filter(name=named(name).definition["table"]).first():
@@ -242,7 +256,8 @@ def copy(name: str, *, by: Actor, rebuild: bool = False) -> RollupCopy:
     with engines.lock_table(f"rollup:{name}"):
         rollup, engine = named(name), engines.current()
         if not rollup.target:
-            raise Refusal(f"{name} has no table to be copied into. Add it again, with --into.")
+            way_out = f"Add it again, with {hints.option('into')}."
+            raise Refusal(f"{name} has no table to be copied into. {way_out}")
         plan, target = plan_of(engine, rollup), TableName.parse(rollup.target)
         fresh = _by_bucket(compute(engine, plan))
         with connections.reading(seconds=None) as connection:

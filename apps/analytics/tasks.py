@@ -78,4 +78,4 @@ def _follow(name: str, run: Run) -> str:
 def _copy(name: str, run: Run) -> str:
     from apps.analytics import rollups
 
-    return rollups.copy(name, by=SCHEDULER).summary
+    return rollups.copy_rollup(name, by=SCHEDULER).summary

@@ -30,7 +30,7 @@ def fill(*, by: Actor) -> Demo:
     tables = {TableName.parse(f"demo.{name}"): rows for name, rows in sales.tables().items()}
     with connections.reading() as connection:
         present = [name for name in tables if catalog.find(connection, name)]
-    is_live = publications.live_rendition(SLUG) is not None
+    is_live = publications.load_live(SLUG) is not None
     if present and not is_live:
         raise Refusal(
             f"{present[0]} exists and may hold your own data, which the demo would publish. "

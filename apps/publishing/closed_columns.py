@@ -93,13 +93,13 @@ class ColumnLabels:
         return [each for each in own if each in risen] if read - known else []
 
 
-def require_open(rendition: RenderedPages) -> None:
+def require_open(rendered: RenderedPages) -> None:
     """Refuse a page that was made from a column that no report may read now."""
-    closed = ColumnLabels.load().read_by(rendition.reports)
+    closed = ColumnLabels.load().read_by(rendered.reports)
     if secret := [each for each in closed if each.label is not Label.UNLABELLED]:
         them = "it" if len(secret) == 1 else "them"
         raise denials.Denied(
-            f"{describe(secret)}, and this version of {rendition.slug} read {them}. Leave {them} "
+            f"{describe(secret)}, and this version of {rendered.slug} read {them}. Leave {them} "
             "out and submit the page again, or ask an admin to lower the label."
         )
     if closed:

@@ -1,4 +1,4 @@
-"""How two renditions differ, in the words and figures that a visitor reads."""
+"""How two versions of a page differ, in the words and figures that a visitor reads."""
 
 import difflib
 from collections.abc import Iterator
@@ -35,24 +35,24 @@ def between(old: RenderedPages | None, new: RenderedPages) -> list[TextDiff]:
     ]
     if old and old.navigation != new.navigation:
         lists = ([f"{'  ' * i.depth}{i.title}" for i in each.navigation] for each in (old, new))
-        found += _compare("The navigation", *lists)
+        found += compare("The navigation", *lists)
     return found
 
 
 def _of_page(slug: str, old: PageCopy | None, new: PageCopy | None) -> list[TextDiff]:
     if old is None or new is None:
-        return _compare(f"{slug} ({'new' if new else 'taken down'})", _lines(old), _lines(new))
+        return compare(f"{slug} ({'new' if new else 'taken down'})", _lines(old), _lines(new))
     # Formatting can change and leave the words alone, and rounding can hide a change of a figure.
-    found = _compare(slug, _lines(old), _lines(new)) or _compare(
+    found = compare(slug, _lines(old), _lines(new)) or compare(
         f"{slug} (HTML)", old.body.splitlines(), new.body.splitlines()
     )
     for name in sorted(new.files.keys() & old.files.keys()):
         texts = (each.files[name].splitlines() for each in (old, new))
-        found += [replace(each, is_download=True) for each in _compare(f"{slug}/{name}", *texts)]
+        found += [replace(each, is_download=True) for each in compare(f"{slug}/{name}", *texts)]
     return found
 
 
-def _compare(name: str, old: list[str], new: list[str]) -> list[TextDiff]:
+def compare(name: str, old: list[str], new: list[str]) -> list[TextDiff]:
     if old == new:
         return []
     lines = aligned(old, new) if max(len(old), len(new)) <= MAX_ALIGNED else _as_sets(old, new)
@@ -61,7 +61,7 @@ def _compare(name: str, old: list[str], new: list[str]) -> list[TextDiff]:
 
 
 def aligned(old: list[str], new: list[str], context: int = 2) -> Iterator[str]:
-    """The lines of a `Difference`."""
+    """The lines of a `TextDiff`."""
     for line in islice(difflib.unified_diff(old, new, n=context, lineterm=""), 3, None):
         yield "…" if line.startswith("@@") else line
 

@@ -1,74 +1,201 @@
-"""What staff type in the Console's editor."""
+"""What staff type in the Console's editor. A save never replaces what its author has not seen."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
 
-from django.db import transaction
+from django.template.loader import render_to_string
+from pydantic import BaseModel
 
 from apps.console.approvals import workflow
+from apps.console.approvals.models import Request
+from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import NotFound, Refusal
-from apps.core.surfaces import Database
-from apps.publishing import page_settings, page_source, publications, visibility
-from apps.publishing.models import Draft, Publication
+from apps.core.errors import NotAllowed, NotFound, Outdated, Refusal
+from apps.publishing import actions, diffs, page_settings, page_source, publications, visibility
+from apps.publishing.diffs import TextDiff
+from apps.publishing.models import Draft, Publication, Revision
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
 
 
-def manuscript_of(text: str, slug: str | None = None) -> PageSource:
+class EditorState(BaseModel, frozen=True):
+    """What a page had when an editor was opened. The editor sends it back with each save."""
+
+    revision: int = 0
+    #: A hash of its draft.
+    draft: str = ""
+    #: The request that waited to publish it.
+    request: int = 0
+
+
+NEW = EditorState()
+
+
+@dataclass(frozen=True)
+class OpenedPage:
+    text: str
+    seen: EditorState
+
+
+def source_of(text: str, slug: str | None = None) -> PageSource:
+    """Only a text from the editor has no file name."""
     return PageSource(texts={"": text}, slug=slug)
 
 
-def fingerprint(text: str) -> str:
-    """An editor keeps that of the text that it opened, to notice someone else's save."""
-    return hashlib.sha256(text.encode()).hexdigest()
+def waiting_request(slug: str) -> Request | None:
+    return Request.objects.inbox().filter(subject=PUBLISH.subject(slug)).first()
 
 
-def text_of(slug: str, *, by: Actor) -> str:
-    """The draft, or else what was last published."""
-    if draft := Draft.objects.filter(slug=slug).first():
-        why_not = visibility.why_text_is_withheld({"": draft.text}, by=by, author=draft.edited_by)
-        visibility.require_visible(why_not)
-        return draft.text
-    publication = Publication.objects.named(slug)
-    return editable(published(publication, publication.last, by=by))
+@action("write a page", role=StaffRole.MEMBER, agent=False)
+def open_editor(slug: str = "", request: int | None = None, *, by: Actor) -> OpenedPage:
+    """Start from the request's text, or else the draft, or else what was last published."""
+    if not slug:
+        return OpenedPage(render_to_string("publishing/new_page.md"), NEW)
+    now, draft = _current_state(slug), Draft.objects.filter(slug=slug).first()
+    if request is not None:
+        asked = Request.objects.numbered(request)
+        text = _submitted_text(asked, by)
+        seen = {"revision": _revision_at(slug, asked.asked_at), "draft": _hash(text)}
+    elif draft:
+        text = _visible(draft.text, draft.edited_by, by)
+        seen = {"revision": _revision_at(slug, draft.edited_at), "draft": _hash(text)}
+    else:
+        text, seen = _published_text(slug, now.revision, by), {"draft": ""}
+    return OpenedPage(text, now.model_copy(update=seen))
 
 
-def published(publication: Publication, number: int, *, by: Actor) -> PageSource:
-    """A revision's Markdown. It has no results, so anyone can mend a page that was taken down."""
-    manuscript = publications.rendition_of(publication, number).manuscript
-    if number != publication.live:
-        visibility.require_visible(visibility.why_text_is_withheld(manuscript.texts, by=by))
-    return manuscript
+@action("write a page", role=StaffRole.MEMBER, agent=False)
+def save_draft(text: str, slug: str = "", seen: EditorState = NEW, *, by: Actor) -> Draft:
+    """`slug` is the page that was opened. A text that names another is saved as a new page.
 
-
-def editable(manuscript: PageSource) -> str:
-    if manuscript.folder is not None:
-        raise Refusal("A folder is edited as files. Then run `bulkhead page submit FOLDER`.")
-    return manuscript.text
-
-
-def save(text: str, *, slug: str | None = None, seen: str = "", by: Actor) -> Draft:
-    """`slug` holds unless the text names another. What waits for approval is void from now on."""
-    by.require(StaffRole.MEMBER, "write a page")
+    If the page has changed since `seen`, the refusal has the `changes`, and the `seen` with which
+    a second save replaces them.
+    """
     settings, _ = page_settings.split(text)
-    [sheet] = page_source.outline(manuscript_of(text, settings.slug or slug)).sheets
-    slug = sheet.slug
-    with transaction.atomic(using=Database.CONSOLE.alias):
-        other = Draft.objects.select_for_update().filter(slug=slug).exclude(text=text).first()
-        if other and fingerprint(other.text) != seen:
-            raise Refusal(
-                f"{other.edited_by} has saved another draft of {slug}. Copy your text, and open "
-                "that draft from Pages, or choose another slug."
-            )
-        draft = Draft(slug=slug, title=sheet.title, text=text, edited_by=by.name)
-        draft.save()
-        workflow.withdraw(
-            PUBLISH.subject(slug), f"{by.name} edited the page, so it needs a new review."
+    [page] = page_source.outline(source_of(text, settings.slug or slug)).pages
+    now = _current_state(page.slug)
+    if page.slug != slug:
+        _require_new(page.slug, text, now)
+    elif changes := list(_unseen_changes(slug, text, seen, now, by)):
+        raise Outdated(
+            f"{slug} has changed since your text was begun, so nothing was saved. Work the "
+            "changes shown above into your text, and save again. That replaces theirs.",
+            changes=list(map(asdict, changes)),
+            seen=now.model_dump(),
         )
+    with publications.one_at_a_time():
+        if _current_state(page.slug) != now:
+            raise Outdated(f"Someone changed {page.slug} just now. Save again to see what.")
+        draft = Draft(slug=page.slug, title=page.title, text=text, edited_by=by.name)
+        draft.save()
     return draft
 
 
-def discard(slug: str, *, by: Actor) -> None:
-    by.require(StaffRole.MEMBER, "discard a draft")
-    if not Draft.objects.filter(slug=slug).delete()[0]:
+@action("discard a draft", role=StaffRole.MEMBER, agent=False)
+def discard_draft(slug: str, *, by: Actor, confirm: Confirm) -> Draft:
+    """A request that was submitted from the editor goes with it. One made from a file stays."""
+    now = _current_state(slug)
+    if not (draft := Draft.objects.filter(slug=slug).first()):
         raise NotFound(f"{slug} has no draft.")
+    question = f"Discard the draft of {slug} that {draft.edited_by} saved? It cannot be restored."
+    asked = waiting_request(slug)
+    if asked and (is_from_editor := "" in PUBLISH.source_of(asked).texts):
+        question += f"\nRequest {asked.pk}, from {asked.asked_by}, is withdrawn."
+    confirm(question, now.draft)
+    with publications.one_at_a_time():
+        if _current_state(slug) != now:
+            raise Outdated(f"Someone changed {slug} just now. Look at it again.")
+        Draft.objects.filter(slug=slug).delete()
+        if asked and is_from_editor:
+            workflow.withdraw(asked.subject, f"{by.name} discarded the draft.", by=by)
+    return draft
+
+
+def _current_state(slug: str) -> EditorState:
+    publication, asked = Publication.objects.filter(slug=slug).first(), waiting_request(slug)
+    draft = Draft.objects.filter(slug=slug).first()
+    return EditorState(
+        revision=publication.last if publication else 0,
+        draft=_hash(draft.text) if draft else "",
+        request=asked.pk if asked else 0,
+    )
+
+
+def _require_new(slug: str, text: str, now: EditorState) -> None:
+    is_own = now.draft == _hash(text)  # The same form, sent again.
+    in_folder = Publication.objects.filter(live_slugs__has_key=slug).exists()
+    if now.revision or in_folder or ((now.draft or now.request) and not is_own):
+        raise Refusal(
+            f"Another page has the slug {slug}. Give yours another, as `slug:` in the front "
+            "matter. To change that page, open it from Pages or the Inbox.",
+            code="slug_taken",
+        )
+
+
+def _unseen_changes(
+    slug: str, text: str, seen: EditorState, now: EditorState, by: Actor
+) -> Iterator[TextDiff]:
+    """What others have published, saved or submitted since `seen`, and that `text` would undo."""
+    if now == seen:
+        return
+    # Of a draft only the hash is known, so the others are then compared with what was typed.
+    before, known = text, {_hash(text), seen.draft}
+    with suppress(NotAllowed):
+        # An unattended refresh may have been deleted. It had the text of the revision before it.
+        if base := Revision.objects.filter(publication=slug, number__lte=seen.revision).first():
+            before = _published_text(slug, base.number, by)
+    others = {}
+    if (
+        now.revision != seen.revision
+        and (live := _published_text(slug, now.revision, by)) != before
+    ):
+        others["Published"] = before, live
+    opened = text if seen.draft else before
+    if draft := Draft.objects.filter(slug=slug).first():
+        others[f"Saved as a draft by {draft.edited_by}"] = opened, draft.text
+        if _hash(draft.text) not in known:
+            _visible(draft.text, draft.edited_by, by)
+    if now.request not in (0, seen.request):
+        asked = Request.objects.numbered(now.request)
+        others[f"Submitted by {asked.asked_by}"] = opened, _submitted_text(asked, by)
+    for title, (old, new) in others.items():
+        if _hash(new) not in known:
+            known.add(_hash(new))
+            title += ", compared with your text" if old == text else ""
+            yield from diffs.compare(title, old.splitlines(), new.splitlines())
+
+
+def _revision_at(slug: str, moment: datetime) -> int:
+    revision = Revision.objects.filter(publication=slug, at__lte=moment).first()
+    return revision.number if revision else 0
+
+
+def _published_text(slug: str, number: int, by: Actor) -> str:
+    found = actions.read_source(slug, number, by=by)
+    return _only_text(found.files, found.is_folder)
+
+
+def _submitted_text(asked: Request, by: Actor) -> str:
+    if asked.kind != PUBLISH.name or not asked.source:
+        raise NotFound(f"Request {asked.pk} holds no page.")
+    source = PUBLISH.source_of(asked)
+    return _visible(_only_text(source.texts, source.folder is not None), asked.asked_by, by)
+
+
+def _only_text(texts: dict[str, str], is_folder: bool) -> str:
+    if is_folder:
+        raise Refusal("This is a folder, which is edited as files. The agent can do that for you.")
+    [text] = texts.values()
+    return text
+
+
+def _visible(text: str, author: str, by: Actor) -> str:
+    visibility.require_visible(visibility.why_text_is_withheld({"": text}, by=by, author=author))
+    return text
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

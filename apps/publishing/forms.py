@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django import forms
@@ -6,8 +7,6 @@ from apps.core import schedule_words
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing.page_source import MAX_PAGE_SIZE
-from apps.tables import labels
-from apps.tables.catalog import Label
 
 
 class EditorForm(forms.Form):
@@ -23,7 +22,7 @@ class EditorForm(forms.Form):
         widget=forms.FileInput({"accept": ".md,.markdown,.txt"}),
         help_text="It takes the place of the text above.",
     )
-    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
 
     def clean(self) -> dict[str, Any]:
         if file := self.cleaned_data.get("file"):
@@ -35,6 +34,11 @@ class EditorForm(forms.Form):
         self.cleaned_data["text"] = self.cleaned_data.get("text", "").replace("\r\n", "\n")
         return self.cleaned_data
 
+    def keep(self, seen: object) -> None:
+        """Show the text again after a refusal, a loaded file's too, and perhaps a newer `seen`."""
+        seen = json.dumps(seen or self.cleaned_data["seen"])
+        self.data = {"text": self.cleaned_data["text"], "seen": seen}
+
 
 class ScheduleForm(forms.Form):
     schedule = forms.CharField(
@@ -43,13 +47,3 @@ class ScheduleForm(forms.Form):
         widget=forms.TextInput({"placeholder": "every Monday at 7am"}),
         help_text=f"Such as {schedule_words.EXAMPLES}. Empty it to switch it off.",
     )
-
-
-class LabelsForm(forms.Form):
-    """A field for each column, under its full name."""
-
-    def __init__(self, columns: list[str], data: Any) -> None:
-        super().__init__(data)
-        choices = [(label.value, label.value) for label in labels.CHOICES]
-        for name in columns:
-            self.fields[name] = forms.TypedChoiceField(choices=choices, coerce=Label)

@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
 
+from apps.core import hints
 from apps.core.errors import NotFound
 from apps.site.slugs import MAX_LENGTH
 
@@ -15,7 +16,7 @@ class PublicationManager(models.Manager["Publication"]):
             return found
         if folder := self.filter(live_slugs__has_key=slug).first():
             raise NotFound(f"{slug} is a page of the folder {folder}. Name the folder instead.")
-        raise NotFound(f"{slug} has never been published. `bulkhead page list` shows what has.")
+        raise NotFound(f"{slug} has never been published. See {hints.command('page list')}.")
 
 
 class Publication(models.Model):
@@ -49,10 +50,15 @@ class Publication(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("publishing:page", args=[self.slug])
 
+    def save_as_unpublished(self, by: str) -> None:
+        self.live, self.live_slugs, self.schedule, self.changed_by = None, [], "", by
+        self.save()
+
     def revision(self, number: int) -> "Revision":
         if found := self.revisions.filter(number=number).first():
             return found
-        raise NotFound(f"{self} has no revision {number}. See `bulkhead page history {self}`.")
+        history = hints.command("page history", self)
+        raise NotFound(f"{self} has no revision {number}. See {history}.")
 
 
 class RevisionCause(models.TextChoices):

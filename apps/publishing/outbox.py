@@ -41,10 +41,10 @@ def _deliver(waiting: QuerySet[Delivery]) -> None:
                 row.delete()
 
 
-def _apply(version: int, rendition: RenderedPages | None, removed: list[str]) -> None:
+def _apply(version: int, rendered: RenderedPages | None, removed: list[str]) -> None:
     # One transaction, so that visitors never meet half of a folder.
     with transaction.atomic(using=Database.SITE.alias):
-        for copy in rendition.copies if rendition else ():
+        for copy in rendered.copies if rendered else ():
             pages.put(copy, version)
         for slug in removed:
             pages.remove(slug, version)

@@ -3,15 +3,15 @@
 from abc import abstractmethod
 from typing import Any
 
-from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds
 from apps.console.approvals.kinds import SourceT
 from apps.console.approvals.models import Request
-from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
-from apps.core.surfaces import Database
+from apps.core import hints
+from apps.core.actors import Actor
+from apps.core.errors import Outdated, Refusal
 from apps.publishing import closed_columns, diffs, publications, rendering, visibility
 from apps.publishing.closed_columns import ColumnLabels
 from apps.publishing.gate import denials, search
@@ -20,7 +20,6 @@ from apps.publishing.models import Publication, RevisionCause
 from apps.publishing.page_source import PageSource
 from apps.publishing.rendered_pages import RenderedPages
 from apps.tables import catalog, connections, labels, screening
-from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
 
@@ -45,16 +44,16 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
     def render(self, source: SourceT) -> RenderedPages: ...
 
     def prepare(self, source: SourceT) -> kinds.Proposal[RenderedPages]:
-        rendition = self.render(source)
-        publications.require_free_slugs(rendition)
-        waiting = _awaited_labels(rendition)
+        rendered = self.render(source)
+        publications.require_free_slugs(rendered)
+        waiting = _awaited_labels(rendered)
         # All staff see the request's title, and the page's may be where a value was found.
-        title = "" if rendition.findings else f": {rendition.title}"
+        title = "" if rendered.findings else f": {rendered.title}"
         return kinds.Proposal(
-            title=f"{self.verb} {rendition.slug}{title}",
-            subject=self.subject(rendition.slug),
-            details=rendition,
-            findings=[finding.message for finding in rendition.findings],
+            title=f"{self.verb} {rendered.slug}{title}",
+            subject=self.subject(rendered.slug),
+            details=rendered,
+            findings=[finding.message for finding in rendered.findings],
             obstacle=str(denials.Unlabelled(waiting)) if waiting else "",
         )
 
@@ -67,10 +66,14 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
 
     def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
         if search.finds_more(_searched_again(details).findings, details.findings):
-            raise Refusal(f"The search now finds more in {details.slug} than was shown. Ask again.")
+            raise Outdated(
+                f"The search now finds more in {details.slug} than was shown. Ask again."
+            )
         before = Publication.objects.filter(slug=details.slug).first() or Publication()
         revision = publications.go_live(details, self.cause, request, by=by)
-        lines = [publications.announce(revision, details.slugs[0])]
+        url = publications.address(details.slugs[0]) or "it reaches the site when site_db is back."
+        off = publications.site_off_note()
+        lines = [f"Published {revision}. {off}" if off else f"Published {revision}: {url}"]
         lines += [
             f"{slug} is taken down." for slug in before.live_slugs if slug not in details.slugs
         ]
@@ -79,13 +82,13 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
         return "\n".join(lines)
 
     def describe(self, details: RenderedPages) -> str:
-        return as_text(details)
+        return _review_text(details)
 
     def evidence(self, details: RenderedPages) -> list[str]:
         return [str(finding) for finding in details.findings]
 
     def review(self, details: RenderedPages) -> dict[str, Any]:
-        return facts(details)
+        return _review_context(details)
 
 
 class PublishKind(PageKind[PageSource]):
@@ -101,11 +104,11 @@ class RefreshKind(PageKind[RefreshSource]):
     source_model = RefreshSource
 
     def render(self, source: RefreshSource) -> RenderedPages:
-        return rendering.render(publications.require_live_rendition(source.slug).manuscript)
+        return rendering.render(publications.require_live_revision(source.slug).source)
 
     def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
-        if publications.require_live_rendition(details.slug).manuscript != details.manuscript:
-            raise Refusal(f"{details.slug} has been rewritten since. Reject this refresh.")
+        if publications.require_live_revision(details.slug).source != details.source:
+            raise Outdated(f"{details.slug} has been rewritten since. Reject this refresh.")
         return super().apply(details, request, by=by)
 
 
@@ -121,9 +124,9 @@ class RollbackKind(PageKind[RollbackSource]):
         if number in (None, publication.live):
             raise Refusal(
                 f"Revision {publication.live} of {publication} is the current one, and a rollback "
-                f"needs an earlier one. See `bulkhead page history {publication}`."
+                f"needs an earlier one. See {hints.command('page history', publication)}."
             )
-        return _searched_again(publications.rendition_of(publication, number))
+        return _searched_again(publications.load_revision(publication, number))
 
 
 PUBLISH = PublishKind()
@@ -132,28 +135,26 @@ ROLLBACK = RollbackKind()
 KINDS: dict[str, PageKind[Any]] = {kind.name: kind for kind in (PUBLISH, REFRESH, ROLLBACK)}
 
 
-def _schemas_changed_since(rendition: RenderedPages) -> bool:
-    with connections.reading() as connection:
-        return catalog.version(connection) != rendition.version
+def waiting_requests(slug: str) -> QuerySet[Request]:
+    return Request.objects.inbox().filter(
+        subject__in=[each.subject(slug) for each in KINDS.values()]
+    )
 
 
-def _rows_changed_since(rendition: RenderedPages) -> bool:
-    query = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
-    with connections.reading() as connection:
-        return bool(connection.execute(query, [rendition.made_at]).rowcount)
-
-
-def _searched_again(rendition: RenderedPages) -> RenderedPages:
+def _searched_again(rendered: RenderedPages) -> RenderedPages:
     """A column may have become confidential, or got new values, since it passed the gate."""
     screening.screen()
-    closed_columns.require_open(rendition)
-    if not (_schemas_changed_since(rendition) or _rows_changed_since(rendition)):
-        return rendition
-    findings = search.in_pages(rendition.pages, rendition.navigation, SchemaSnapshot.take())
-    return rendition.model_copy(update={"findings": findings})
+    closed_columns.require_open(rendered)
+    with connections.reading() as connection:
+        written = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
+        has_new_schema = catalog.version(connection) != rendered.version
+        if not (has_new_schema or connection.execute(written, [rendered.made_at]).rowcount):
+            return rendered
+    findings = search.in_pages(rendered.pages, rendered.navigation, SchemaSnapshot.take())
+    return rendered.model_copy(update={"findings": findings})
 
 
-# What an admin is shown of a rendition, in the Console and in a terminal.
+# What an admin is shown of the pages, in the Console and in a terminal.
 
 _MAKING = """
     SELECT change_id, actor, statement FROM bulkhead.schema_change
@@ -161,15 +162,15 @@ _MAKING = """
 """
 
 
-def facts(rendition: RenderedPages) -> dict[str, Any]:
-    live = publications.live_rendition(rendition.slug)
+def _review_context(rendered: RenderedPages) -> dict[str, Any]:
+    live = publications.load_live(rendered.slug)
     by_table: dict[TableName, dict[str, str]] = {}
-    for name, reason in _awaited_labels(rendition).items():
+    for name, reason in _awaited_labels(rendered).items():
         by_table.setdefault(name.table, {})[str(name)] = reason
     return {
-        "publication": Publication.objects.filter(slug=rendition.slug).first(),
+        "publication": Publication.objects.filter(slug=rendered.slug).first(),
         "choices": labels.CHOICES,
-        "differences": diffs.between(live, rendition) if live else [],
+        "differences": diffs.between(live, rendered) if live else [],
         "unlabelled": [
             (table, [] if all(reasons.values()) else _made_by(table), reasons)
             for table, reasons in by_table.items()
@@ -177,36 +178,23 @@ def facts(rendition: RenderedPages) -> dict[str, Any]:
     }
 
 
-def _awaited_labels(rendition: RenderedPages) -> dict[ColumnName, str]:
+def _awaited_labels(rendered: RenderedPages) -> dict[ColumnName, str]:
     """The columns that the page waits for, each with the latest change that may have copied."""
-    columns = ColumnLabels.load().closed if rendition.unlabelled else []
+    columns = ColumnLabels.load().closed if rendered.unlabelled else []
     reasons = {column.name: column.reason for column in columns}
-    return {name: reasons.get(name, "") for name in map(ColumnName.parse, rendition.unlabelled)}
+    return {name: reasons.get(name, "") for name in map(ColumnName.parse, rendered.unlabelled)}
 
 
-def as_text(rendition: RenderedPages) -> str:
-    lines = [*map(str, rendition.findings), *rendition.notes]
-    for table, columns in rendition.read.items():
+def _review_text(rendered: RenderedPages) -> str:
+    lines = [*map(str, rendered.findings), *rendered.notes]
+    for table, columns in rendered.read.items():
         named = ", ".join(f"{name} ({label})" for name, label in columns.items())
         lines.append(f"Reads {table}: {named or 'no column by name'}")
-    differences = diffs.between(publications.live_rendition(rendition.slug), rendition)
+    differences = diffs.between(publications.load_live(rendered.slug), rendered)
     for each in differences:
         lines += ["", f"=== {each.name}", *each.lines]
         lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
     return "\n".join(lines if differences else [*lines, "It is the same as the published page."])
-
-
-def label(answers: dict[str, Label], *, by: Actor) -> list[str]:
-    """An admin's answer to a review's unlabelled columns: all or none. Says what it took down."""
-    by.require(StaffRole.ADMIN, "label a column that SQL made")
-    notes = []
-    with transaction.atomic(using=Database.CONSOLE.alias):
-        for name, chosen in answers.items():
-            column = ColumnName.parse(name)
-            # Someone may have raised it since the review was opened.
-            if labels.current(column) is Label.UNLABELLED:
-                notes += labels.label_column(column, chosen, by=by).notes
-    return notes
 
 
 def _made_by(table: TableName) -> list[tuple[int, str, str]]:

@@ -8,7 +8,7 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
-from apps.core import front_matter
+from apps.core import front_matter, hints
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.front_matter import FrontMatter
 from apps.tables.personal_data.headers import fold
@@ -64,7 +64,8 @@ def split(text: str) -> tuple[PageSettings, str]:
 def _refuse_if_mistaken(name: str) -> None:
     """Other generators' settings, such as `author`, are passed over."""
     if name in ("refresh", "schedule"):
-        raise Refusal(f"Remove `{name}`. An admin sets a schedule, with `bulkhead page schedule`.")
+        where = hints.command("page schedule")
+        raise Refusal(f"Remove `{name}`. An admin sets a schedule, with {where}.")
     ours = ("title", "slug", "description", "comments", "draft")
     if name != "subtitle" and (near := get_close_matches(name, ours, 1, cutoff=0.75)):
         raise Refusal(f"The front matter has `{name}`. Did you mean `{near[0]}`?")
@@ -128,7 +129,8 @@ def _refuse_privacy(given: FrontMatter, *, honoured: Sequence[str]) -> None:
                 f"`{'.'.join(path)[:80]}` in the front matter asks for privacy that the site does "
                 "not give: everyone who can open the site can find and read every page. Remove it "
                 "to publish the page all the same, or write `draft: true` to keep the page back. "
-                "`bulkhead site mode link` limits the whole site to those who have its link."
+                f"{hints.command('site mode', 'link')} can limit the whole site to those who have "
+                "its link."
             )
 
 

@@ -13,7 +13,7 @@ from django.utils.text import Truncator, slugify
 from markdown_it.token import Token
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from apps.core import doctree, markdown
+from apps.core import doctree, hints, markdown
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing import page_settings
@@ -87,7 +87,7 @@ def _markdown_in(root: Path, exclude: Collection[str], prefix: str = "") -> Iter
         if entry.is_symlink() and (is_page or entry.is_dir()):
             raise Refusal(
                 f"{name} is a symbolic link, which could lead to anything. Put a copy in its "
-                "place, or leave it out with --exclude."
+                f"place, or leave it out with {hints.option('exclude')}."
             )
         if entry.is_dir():
             yield from _markdown_in(root, exclude, f"{name}/")
@@ -95,7 +95,7 @@ def _markdown_in(root: Path, exclude: Collection[str], prefix: str = "") -> Iter
             yield name
 
 
-# A manuscript as pages with slugs, titles and navigation, before any report has run.
+# A page's source as pages with slugs, titles and navigation, before any report has run.
 
 
 @dataclass(frozen=True)
@@ -118,21 +118,21 @@ class ParsedPage:
 class Outline:
     slug: str
     #: In reading order.
-    sheets: list[ParsedPage]
+    pages: list[ParsedPage]
     navigation: list[NavigationItem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def outline(manuscript: PageSource) -> Outline:
+def outline(source: PageSource) -> Outline:
     parts = {}
-    for name, text in sorted(manuscript.texts.items()):
+    for name, text in sorted(source.texts.items()):
         with located(name):
             parts[name] = page_settings.split(text)
-    if manuscript.folder is not None:
-        return _folder(parts, manuscript.folder, manuscript.slug)
+    if source.folder is not None:
+        return _folder(parts, source.folder, source.slug)
     [(name, (settings, body))] = parts.items()
     with located(name):
-        return _single(name, settings, body, manuscript.slug)
+        return _single(name, settings, body, source.slug)
 
 
 @contextmanager
@@ -142,7 +142,8 @@ def located(*where: str) -> Iterator[None]:
         yield
     except Refusal as refusal:
         place = ", ".join(filter(None, where))
-        raise Refusal(f"{place}: {refusal}" if place else str(refusal)) from None
+        message = f"{place}: {refusal}" if place else str(refusal)
+        raise Refusal(message, code=refusal.code) from None
 
 
 def _single(name: str, settings: PageSettings, body: str, slug: str | None) -> Outline:
@@ -178,24 +179,24 @@ def _folder(parts: dict[str, tuple[PageSettings, str]], folder: str, slug: str |
             posixpath.relpath(f"/{slug_of(to)}", f"/{slug_of(origin)}") + "/"
         ),
     )
-    sheets = [
+    pages = [
         ParsedPage(page.source, slug_of(page.path), page.title, kept[page.source][0], page.tokens)
         for page in tree.pages
     ]
-    _require_distinct(sheets)
+    _require_distinct(pages)
     notes = [f"{name} is marked as a draft, and is left out." for name in parts if name not in kept]
     notes += [f"{each.source} links to {each.target}: {each.reason}." for each in tree.broken_links]
-    slugs = {sheet.name: sheet.slug for sheet in sheets}
-    return Outline(root, sheets, list(_navigation(tree.navigation, slugs)), notes)
+    slugs = {page.name: page.slug for page in pages}
+    return Outline(root, pages, list(_navigation(tree.navigation, slugs)), notes)
 
 
-def _require_distinct(sheets: list[ParsedPage]) -> None:
-    if not sheets:
+def _require_distinct(pages: list[ParsedPage]) -> None:
+    if not pages:
         raise Refusal("Every page of the folder is left out, so there is nothing to publish.")
     owners: dict[str, str] = {}
-    for sheet in sheets:
-        if (owner := owners.setdefault(sheet.slug, sheet.name)) != sheet.name:
-            raise Refusal(f"{owner} and {sheet.name} would both be {sheet.slug}. Rename one.")
+    for page in pages:
+        if (owner := owners.setdefault(page.slug, page.name)) != page.name:
+            raise Refusal(f"{owner} and {page.name} would both be {page.slug}. Rename one.")
 
 
 def _navigation(

@@ -1,4 +1,4 @@
-"""Putting a rendition on the site, and taking it off again."""
+"""Putting rendered pages on the site, and taking them off again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ from django.db import DatabaseError, connections, transaction
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core import hints, schedule_words
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
@@ -21,7 +22,6 @@ from apps.store import lineage
 REFRESHES_KEPT = 100
 #: Who is on record as having taken down a page whose column was closed.
 GATE = Actor("the gate", StaffRole.MEMBER)
-SITE_IS_OFF = "The site is off, so nobody can read it. `bulkhead site mode open` opens it."
 
 
 @contextmanager
@@ -34,65 +34,59 @@ def one_at_a_time() -> Iterator[None]:
 
 
 def go_live(
-    rendition: RenderedPages, cause: RevisionCause, request: Request | None, *, by: Actor
+    rendered: RenderedPages, cause: RevisionCause, request: Request | None, *, by: Actor
 ) -> Revision:
     """The caller has the authority: an approval, or a refresh that needs none."""
     with one_at_a_time():
-        require_free_slugs(rendition)
+        require_free_slugs(rendered)
         # Under the lock, so that a label rises either before this or with the page to take down.
-        closed_columns.require_open(rendition)
-        publication = Publication.objects.filter(slug=rendition.slug).first()
-        publication = publication or Publication(slug=rendition.slug)
-        removed = sorted(set(publication.live_slugs) - set(rendition.slugs))
+        closed_columns.require_open(rendered)
+        publication = Publication.objects.filter(slug=rendered.slug).first()
+        publication = publication or Publication(slug=rendered.slug)
+        removed = sorted(set(publication.live_slugs) - set(rendered.slugs))
         publication.live = publication.last = publication.last + 1
-        publication.title, publication.live_slugs = rendition.title, rendition.slugs
-        publication.is_folder = rendition.manuscript.folder is not None
+        publication.title, publication.live_slugs = rendered.title, rendered.slugs
+        publication.is_folder = rendered.source.folder is not None
         publication.taken_down = ""
         if cause is RevisionCause.ROLLBACK:
             publication.schedule = ""  # The next refresh would undo the rollback.
-        _save(publication, f"Revision {publication.live} was published.", request, by)
+        publication.changed_by = by.name
+        publication.save()
+        why = f"Revision {publication.live} was published."
+        workflow.withdraw(f"refresh:{publication}", why, by=by, sparing=request)
         revision = publication.revisions.create(
             number=publication.live,
-            rendition=rendition.model_dump(mode="json"),
-            sha256=rendition.sha256,
+            rendition=rendered.model_dump(mode="json"),
+            sha256=rendered.sha256,
             cause=cause,
             request=request,
             by=by.name,
         )
         outbox.send(publication, revision, removed)
         lineage.record_page(
-            rendition.slug,
-            tables=rendition.read,
+            rendered.slug,
+            tables=rendered.read,
             sha256=revision.sha256,
             by=by,
-            computed_at=rendition.pages[0].published_at,
-            read=rendition.tables_read,
+            computed_at=rendered.pages[0].published_at,
+            read=rendered.tables_read,
         )
-        Draft.objects.filter(slug=rendition.slug, text=rendition.manuscript.text).delete()
+        Draft.objects.filter(slug=rendered.slug, text=rendered.source.text).delete()
         stale = publication.revisions.filter(request=None).values("pk")[REFRESHES_KEPT:]
         Revision.objects.filter(pk__in=stale, deliveries=None).delete()
     return revision
-
-
-def unpublish(slug: str, *, by: Actor) -> Publication:
-    """Its revisions stay, so a rollback brings it back."""
-    by.require(StaffRole.ADMIN, "unpublish a page")
-    with one_at_a_time():
-        publication = require_live(slug)
-        outbox.send(publication, None, publication.live_slugs)
-        publication.live, publication.live_slugs, publication.schedule = None, [], ""
-        _save(publication, f"{by.name} unpublished the page.", None, by)
-    return publication
 
 
 def take_down(slug: str, why: str, way_back: str) -> str:
     """Unpublish a page for the gate, and say so. The caller has the lock, and then delivers."""
     publication = require_live(slug)
     Delivery.objects.create(publication=publication, removed=publication.live_slugs)
-    schedule = f" Its schedule ({publication.schedule}) is off." if publication.schedule else ""
-    publication.taken_down = f"{why}{schedule} {way_back}"
-    publication.live, publication.live_slugs, publication.schedule = None, [], ""
-    _save(publication, f"The page was taken down: {why}", None, GATE)
+    if words := schedule_words.describe(publication.schedule):
+        way_back = f"Its schedule ({words}) is off. {way_back}"
+    publication.taken_down = f"{why} {way_back}"
+    publication.save_as_unpublished(GATE.name)
+    # A waiting edit may be the very one that mends it.
+    workflow.withdraw(f"refresh:{publication}", f"The page was taken down: {why}")
     return _taken_down(publication)
 
 
@@ -103,11 +97,10 @@ def site_is_off() -> bool:
         return False
 
 
-def announce(revision: Revision, slug: str) -> str:
-    """Say that a revision is published, and where visitors find it if they can."""
-    if site_is_off():
-        return f"Published {revision}. {SITE_IS_OFF}"
-    return f"Published {revision}: {address(slug) or 'it reaches the site when site_db is back.'}"
+def site_off_note() -> str:
+    """What to say in place of an address while the site is off, and otherwise nothing."""
+    opener = hints.command("site mode", "open")
+    return f"The site is off, so nobody can read it. {opener} opens it." if site_is_off() else ""
 
 
 def address(slug: str) -> str | None:
@@ -128,42 +121,36 @@ def require_live(slug: str) -> Publication:
     if publication.taken_down:
         raise Refusal(_taken_down(publication))
     if publication.live is None:
-        back = f"`bulkhead page rollback {publication}` brings it back"
-        raise Refusal(f"{publication} is unpublished. {back}.")
+        back = hints.command("page rollback", publication)
+        raise Refusal(f"{publication} is unpublished. {back} can bring it back.")
     return publication
 
 
-def require_free_slugs(rendition: RenderedPages) -> None:
-    others = Publication.objects.exclude(slug=rendition.slug)
-    if other := others.filter(live_slugs__has_any_keys=rendition.slugs).first():
-        taken = min(set(other.live_slugs) & set(rendition.slugs))
+def require_free_slugs(rendered: RenderedPages) -> None:
+    others = Publication.objects.exclude(slug=rendered.slug)
+    if other := others.filter(live_slugs__has_any_keys=rendered.slugs).first():
+        taken = min(set(other.live_slugs) & set(rendered.slugs))
         raise Refusal(
             f"{taken} is published as part of {other}. Change the slug, or unpublish {other}."
         )
 
 
-def live_rendition(slug: str) -> RenderedPages | None:
+def load_live(slug: str) -> RenderedPages | None:
     publication = Publication.objects.filter(slug=slug).first()
     if publication is None or publication.live is None:
         return None
-    return rendition_of(publication, publication.live)
+    return load_revision(publication, publication.live)
 
 
-def require_live_rendition(slug: str) -> RenderedPages:
+def require_live_revision(slug: str) -> RenderedPages:
     publication = require_live(slug)
-    return rendition_of(publication, publication.last)
+    return load_revision(publication, publication.last)
 
 
-def rendition_of(publication: Publication, number: int) -> RenderedPages:
+def load_revision(publication: Publication, number: int) -> RenderedPages:
     return RenderedPages.model_validate(publication.revision(number).rendition)
 
 
 def _taken_down(publication: Publication) -> str:
     what = "folder" if publication.is_folder else "page"
     return f"The {what} {publication} is taken down, with its downloads: {publication.taken_down}"
-
-
-def _save(publication: Publication, what: str, request: Request | None, by: Actor) -> None:
-    publication.changed_by = by.name
-    publication.save()
-    workflow.withdraw(f"refresh:{publication}", what, sparing=request)

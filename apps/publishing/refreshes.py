@@ -11,8 +11,9 @@ from django.utils import timezone
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core import schedule_words, schedules
+from apps.core.actions import action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated
 from apps.publishing import publications
 from apps.publishing.models import Publication, RevisionCause
 from apps.publishing.page_requests import REFRESH, RefreshSource
@@ -36,9 +37,9 @@ class RefreshResult:
     request: Request | None = None
 
 
-def set_schedule(slug: str, schedule: str, *, by: Actor) -> Publication:
+@action("schedule a page", role=StaffRole.ADMIN)
+def schedule_page(slug: str, schedule: str, *, by: Actor) -> Publication:
     """`schedule` is words or cron. "off" switches it off, and so does an empty one."""
-    by.require(StaffRole.ADMIN, "schedule a page")
     cron = "" if schedule.strip().lower() in ("", OFF) else schedule_words.parse(schedule)
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
@@ -57,18 +58,19 @@ def next_refresh(publication: Publication) -> datetime | None:
     return due
 
 
-def refresh(slug: str, *, by: Actor) -> RefreshResult:
+@action("refresh a page", role=StaffRole.MEMBER)
+def refresh_page(slug: str, *, by: Actor) -> RefreshResult:
     """Only a schedule or an admin can make it go live by itself. Anyone else asks."""
     source = RefreshSource(slug=slug)
     if by != SCHEDULER and not by.has(StaffRole.ADMIN):
         asked = workflow.ask(REFRESH, source, by=by)
         return RefreshResult(workflow.status(asked), asked)
     publication = publications.require_live(slug)
-    live, proposal = publications.require_live_rendition(slug), REFRESH.prepare(source)
-    fresh, why = proposal.details, why_it_waits(proposal.details, live)
+    live, proposal = publications.require_live_revision(slug), REFRESH.prepare(source)
+    fresh, why = proposal.details, _why_it_waits(proposal.details, live)
     with publications.one_at_a_time():
         if publications.require_live(slug).live != publication.live:
-            raise Refusal(f"{slug} was changed while it was being refreshed. Refresh it again.")
+            raise Outdated(f"{slug} was changed while it was being refreshed. Refresh it again.")
         if fresh.sha256 == live.sha256:
             workflow.withdraw(
                 proposal.subject, "The figures are those of the published page again."
@@ -76,15 +78,14 @@ def refresh(slug: str, *, by: Actor) -> RefreshResult:
             return RefreshResult(f"Nothing in {slug} has changed.")
         if not why:
             revision = publications.go_live(fresh, RevisionCause.REFRESH, None, by=by)
-            off = f" {publications.SITE_IS_OFF}" if publications.site_is_off() else ""
-            return RefreshResult(f"Published {revision}.{off}")
+            return RefreshResult(f"Published {revision}. {publications.site_off_note()}".strip())
         if not (request := _waiting_already(proposal.subject, fresh)):
             request = workflow.file(REFRESH, source, proposal, by=by)
             workflow.announce(request)
     return RefreshResult(f"{why} {workflow.status(request)}", request)
 
 
-def why_it_waits(fresh: RenderedPages, live: RenderedPages) -> str:
+def _why_it_waits(fresh: RenderedPages, live: RenderedPages) -> str:
     if fresh.unlabelled:
         return "It reads columns that an admin has yet to label."
     if not all(report.is_public for report in fresh.reports):
@@ -134,4 +135,4 @@ def schedule_switches() -> Iterator[switches.Switch]:
 
 
 def _set(slug: str, cron: str, by: Actor) -> None:
-    set_schedule(slug, cron, by=by)
+    schedule_page(slug, cron, by=by)

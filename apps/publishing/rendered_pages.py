@@ -4,7 +4,7 @@ import hashlib
 import json
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from apps.publishing.gate.search import PageFinding
 from apps.publishing.page_source import PageSource
@@ -29,10 +29,12 @@ class ReportRecord(BaseModel):
 
 
 class RenderedPages(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    """Requests and revisions store it, so a field that is renamed keeps its key as an alias."""
+
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     slug: str
-    manuscript: PageSource
+    source: PageSource = Field(validation_alias="manuscript", serialization_alias="manuscript")
     #: In reading order, and without the navigation, which they share.
     pages: list[PageCopy]
     navigation: list[NavigationItem]

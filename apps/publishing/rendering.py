@@ -26,31 +26,31 @@ from apps.tables import ancestry
 from apps.tables.writing import write_csv
 
 MAX_REPORTS = 200
-#: For all the reports of a manuscript together.
+#: For all the reports of a page or a folder together.
 SECONDS = 300
 MAX_CHARACTERS = 20_000_000
 
 _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | re.M)
 
 
-def render(manuscript: PageSource) -> RenderedPages:
-    outline = page_source.outline(manuscript)
-    blocks = [list(_report_blocks(sheet)) for sheet in outline.sheets]
+def render(source: PageSource) -> RenderedPages:
+    outline = page_source.outline(source)
+    blocks = [list(_report_blocks(page)) for page in outline.pages]
     if sum(map(len, blocks)) > MAX_REPORTS:
         raise Refusal(f"At most {MAX_REPORTS} reports are published at once. Split them up.")
     renderer = PageRenderer(SchemaSnapshot.take())
-    pages = [renderer.page(*pair) for pair in zip(outline.sheets, blocks, strict=True)]
+    pages = [renderer.page(*pair) for pair in zip(outline.pages, blocks, strict=True)]
     pictured = [page.slug for page in pages if "<img" in page.body]
     return RenderedPages(
         slug=outline.slug,
-        manuscript=manuscript,
+        source=source,
         pages=pages,
         navigation=outline.navigation,
         reports=renderer.records,
-        findings=search.in_pages(pages, outline.navigation, renderer.survey),
+        findings=search.in_pages(pages, outline.navigation, renderer.snapshot),
         notes=outline.notes
         + [f"{slug} has a picture, and the site shows none." for slug in pictured],
-        version=renderer.survey.version,
+        version=renderer.snapshot.version,
         tables_read=ancestry.as_read({table for each in renderer.records for table in each.read}),
     )
 
@@ -63,12 +63,12 @@ class _ReportBlock:
 
 @dataclass
 class PageRenderer:
-    survey: SchemaSnapshot
+    snapshot: SchemaSnapshot
     records: list[ReportRecord] = field(default_factory=list)
     deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS)
     characters: int = 0
 
-    def page(self, sheet: ParsedPage, blocks: list[_ReportBlock]) -> PageCopy:
+    def page(self, page: ParsedPage, blocks: list[_ReportBlock]) -> PageCopy:
         """Figures go in after the sanitiser, which admits no SVG from anyone."""
         # Its quotes would be escaped in text and in an attribute, so it can only match a tag.
         marks = {id(each.token): f'<img alt="{secrets.token_hex(16)}">' for each in blocks}
@@ -77,32 +77,32 @@ class PageRenderer:
                 Token("html_block", "", 0, content=marks[id(token)])
                 if id(token) in marks
                 else token
-                for token in sheet.tokens
+                for token in page.tokens
             ]
         )
         files: dict[str, str] = {}
         for number, each in enumerate(blocks, 1):
-            with located(sheet.name, _line(each.token)):
+            with located(page.name, _line(each.token)):
                 if (mark := marks[id(each.token)]) not in body:
                     raise Refusal("HTML that is left open hides this report. Close it first.")
-                body = body.replace(mark, self._figure(each, sheet, number, files))
+                body = body.replace(mark, self._figure(each, page, number, files))
         return PageCopy(
-            slug=sheet.slug,
-            title=sheet.title,
-            description=sheet.description,
+            slug=page.slug,
+            title=page.title,
+            description=page.description,
             body=body,
-            comments=sheet.settings.comments,
+            comments=page.settings.comments,
             files=files,
         )
 
     def _figure(
-        self, report: _ReportBlock, sheet: ParsedPage, number: int, files: dict[str, str]
+        self, report: _ReportBlock, page: ParsedPage, number: int, files: dict[str, str]
     ) -> str:
         query, options = report.token.content.strip(), report.options
         if (seconds := min(queries.SECONDS, self.deadline - time.monotonic())) <= 0:
             raise Refusal(f"The reports have taken {SECONDS} s together. Make them cheaper.")
         try:
-            answer = queries.run(query, self.survey, seconds=seconds)
+            answer = queries.run(query, self.snapshot, seconds=seconds)
         except denials.Unlabelled as waiting:
             unlabelled = list(map(str, waiting.columns))
             self.records.append(ReportRecord(query=query, columns=[], unlabelled=unlabelled))
@@ -119,7 +119,7 @@ class PageRenderer:
         result = answer.result
         if options.min_group:
             result = result.without_small_groups(options.min_group)
-        name = f"{slugify(sheet.slug.rpartition('/')[2])[:80] or 'report'}-{number}.csv"
+        name = f"{slugify(page.slug.rpartition('/')[2])[:80] or 'report'}-{number}.csv"
         files[name] = _as_csv(result)
         html = _as_html(result, options, element_id=f"report:{number}", download=name)
         self.characters += len(html) + len(files[name])
@@ -128,12 +128,12 @@ class PageRenderer:
         return html
 
 
-def _report_blocks(sheet: ParsedPage) -> Iterator[_ReportBlock]:
+def _report_blocks(page: ParsedPage) -> Iterator[_ReportBlock]:
     """All are read before any is run, so that a mistake is refused at once."""
-    with located(sheet.name):
-        check_raw_html(sheet.tokens)
-    for token in sheet.tokens:
-        with located(sheet.name, _line(token)):
+    with located(page.name):
+        check_raw_html(page.tokens)
+    for token in page.tokens:
+        with located(page.name, _line(token)):
             if token.type != "fence":
                 _refuse_stray_report(token)
             elif options := reports.read_options(token.info):

@@ -110,7 +110,7 @@ def _take_down_readers(labels: ColumnLabels) -> list[str]:
             why = f"{closed_columns.describe(closed, 'became')}, and the page {read} {them}."
             back = (
                 f"To bring it back, leave {them} out and submit the page again, or have an admin "
-                f"lower the label and run `bulkhead page rollback {page.slug}`."
+                "lower the label and roll the page back."
             )
             notes.append(publications.take_down(page.slug, why, back))
     if notes:
@@ -139,8 +139,8 @@ def _take_down_holders(secret: Collection[KnownColumn]) -> list[str]:
     for slug, columns in found.items():
         why = f"{closed_columns.describe(columns, 'became')}, and the page holds values from there."
         back = (
-            "To bring it back, leave them out and submit the page again, or have an admin run "
-            f'`bulkhead page rollback {slug} --override "REASON"`.'
+            "To bring it back, leave them out and submit the page again, or have an admin roll "
+            "it back with a reason to override the finding."
         )
         notes.append(publications.take_down(slug, why, back))
         Publication.objects.filter(slug=slug).update(title=slug)  # It may be what holds one.

@@ -42,4 +42,4 @@ def scheduled_refreshes() -> Iterator[jobs.ScheduledJob]:
 def _refresh(slug: str, run: Run) -> str:
     from apps.publishing import refreshes
 
-    return refreshes.refresh(slug, by=SCHEDULER).message
+    return refreshes.refresh_page(slug, by=SCHEDULER).message

@@ -6,14 +6,12 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
-from apps.console.approvals import workflow
 from apps.core.actors import AGENT
-from apps.publishing import page_source
-from apps.publishing.page_requests import PUBLISH
+from apps.publishing import actions, page_source
 from apps.workspace import file_masks, files
 
 
-class Submitted(Asked):
+class PageRequested(Asked):
     slug: str
     notes: list[str]
 
@@ -24,7 +22,7 @@ def submit_page(
     markdown: Annotated[
         str | None, Field(description="It is saved at `path` first. Leave it out to use the file.")
     ] = None,
-) -> Submitted:
+) -> PageRequested:
     """Draft a public page and ask an admin to publish it. It is the way to show data in public.
 
     A page is Markdown with YAML front matter: title, slug and comments (true or false). A fenced
@@ -34,7 +32,5 @@ def submit_page(
     draft = files.inside(path)
     if markdown is not None:
         file_masks.write(path, markdown)
-    manuscript = page_source.read(draft)
-    outline = page_source.outline(manuscript)
-    request = workflow.ask(PUBLISH, manuscript, by=AGENT)
-    return Submitted.of(request, slug=outline.slug, notes=outline.notes)
+    done = actions.submit_page(page_source.read(draft), by=AGENT)
+    return PageRequested.of(done.request, slug=done.slug, notes=done.notes)

@@ -5,7 +5,6 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
-from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.views.decorators.clickjacking import xframe_options_sameorigin
@@ -13,18 +12,26 @@ from django.views.decorators.http import require_POST
 
 from apps.bridge.views import outage
 from apps.console import work
-from apps.console.approvals import workflow
-from apps.console.approvals.models import Request, RequestState
+from apps.console.approvals.models import Request
 from apps.console.approvals.views import start_check
-from apps.console.forms import refusals_shown_on
-from apps.console.pages import actor, page, staff_view
+from apps.console.forms import confirmation, refusals_shown_on
+from apps.console.pages import actor, page, rights, staff_view
+from apps.core import schedule_words
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.progress import Progress
-from apps.publishing import diffs, drafts, page_requests, publications, refreshes, visibility
-from apps.publishing.forms import EditorForm, LabelsForm, ScheduleForm
+from apps.publishing import (
+    actions,
+    diffs,
+    drafts,
+    page_requests,
+    publications,
+    refreshes,
+    visibility,
+)
+from apps.publishing.forms import EditorForm, ScheduleForm
 from apps.publishing.models import Delivery, Draft, Publication, Revision
-from apps.publishing.page_requests import KINDS, PUBLISH, ROLLBACK, RollbackSource
+from apps.publishing.page_requests import KINDS, RollbackSource
 from apps.publishing.rendered_pages import RenderedPages
 from apps.site import pages
 from apps.site.models import Page, Site
@@ -39,26 +46,25 @@ def index(request: HttpRequest) -> HttpResponse:
         "waiting": Request.objects.inbox().filter(kind__in=KINDS).count(),
         "backlog": Delivery.objects.all(),
         "site_is_off": publications.site_is_off(),
-        "may_write": actor(request).has(StaffRole.MEMBER),
+        **rights(request),
     }
     return page(request, "publishing/index.html", "Pages", context)
 
 
 @staff_view()
 def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> HttpResponse:
-    publication, by = Publication.objects.named(slug), actor(request)
-    subjects = [kind.subject(publication.slug) for kind in KINDS.values()]
+    publication = Publication.objects.named(slug)
+    initial = {"schedule": schedule_words.as_typed(publication.schedule)}
     context = {
         "publication": publication,
         "url": publications.address_of(publication),
         "listed": Paginator(publication.revisions.all(), 25).get_page(request.GET.get("page")),
-        "waiting": Request.objects.inbox().filter(subject__in=subjects),
+        "waiting": page_requests.waiting_requests(publication.slug),
         "backlog": publication.deliveries.all(),
-        "form": form or ScheduleForm(initial={"schedule": publication.schedule}),
+        "form": form or ScheduleForm(initial=initial),
         "next_refresh": refreshes.next_refresh(publication),
         "site_is_off": publications.site_is_off(),
-        "may_write": by.has(StaffRole.MEMBER),
-        "is_admin": by.has(StaffRole.ADMIN),
+        **rights(request),
     }
     trail = [("Pages", reverse("publishing:index"))]
     return page(request, "publishing/page.html", publication.title, context, trail=trail)
@@ -67,11 +73,11 @@ def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> H
 @staff_view()
 def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     publication, by = Publication.objects.named(slug), actor(request)
-    shown, found = publications.rendition_of(publication, number), publication.revision(number)
+    shown, found = publications.load_revision(publication, number), publication.revision(number)
     before = publication.revisions.filter(number__lt=number).first()
     if before and visibility.why_revision_is_withheld(before, by=by):
         before = None
-    earlier = publications.rendition_of(publication, before.number) if before else None
+    earlier = publications.load_revision(publication, before.number) if before else None
     context = {
         "publication": publication,
         "revision": found,
@@ -80,7 +86,7 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
         "before": before,
         "differences": diffs.between(earlier, shown) if earlier else [],
         "site_is_off": publications.site_is_off(),
-        "may_write": by.has(StaffRole.MEMBER),
+        **rights(request),
     }
     trail = [("Pages", reverse("publishing:index")), (slug, publication.get_absolute_url())]
     return page(request, "publishing/revision.html", f"Revision {number}", context, trail=trail)
@@ -91,21 +97,13 @@ def revision(request: HttpRequest, slug: str, number: int) -> HttpResponse:
 def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
     if (form := ScheduleForm(request.POST)).is_valid():
         with refusals_shown_on(form):
-            publication = refreshes.set_schedule(slug, **form.cleaned_data, by=actor(request))
+            publication = refreshes.schedule_page(slug, **form.cleaned_data, by=actor(request))
+            words = schedule_words.describe(publication.schedule)
             messages.success(
-                request, f"The schedule is {'set' if publication.schedule else 'off'}."
+                request, f"It is refreshed {words}." if words else "The schedule is off."
             )
             return redirect(publication)
     return show(request, slug, form)
-
-
-@require_POST
-@staff_view(StaffRole.ADMIN)
-def unpublish(request: HttpRequest, slug: str) -> HttpResponse:
-    """Not queued: taking a page down must not wait behind an import."""
-    publication = publications.unpublish(slug, by=actor(request))
-    messages.success(request, f"Unpublished {publication}. Restore a revision to bring it back.")
-    return redirect(publication)
 
 
 @require_POST
@@ -117,7 +115,7 @@ def refresh(request: HttpRequest, slug: str) -> HttpResponse:
 
 def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.WorkResult:
     progress("Running the reports", 0, 0)
-    outcome = refreshes.refresh(slug, by=by)
+    outcome = refreshes.refresh_page(slug, by=by)
     if outcome.request:
         return work.WorkResult(
             "The refresh waits for approval.", outcome.request.get_absolute_url()
@@ -135,60 +133,62 @@ def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
 
 def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.WorkResult:
     progress("Checking it against today's labels", 0, 0)
-    asked = workflow.ask(ROLLBACK, RollbackSource(slug=slug, revision=number), by=by)
-    return work.WorkResult(
-        f"Revision {number} is published once it is approved.", asked.get_absolute_url()
-    )
+    asked = actions.request_rollback(RollbackSource(slug=slug, revision=number), by=by)
+    message = f"Revision {number} is published once it is approved."
+    return work.WorkResult(message, asked.get_absolute_url())
+
+
+@require_POST
+@staff_view(StaffRole.ADMIN)
+def unpublish(request: HttpRequest, slug: str) -> HttpResponse:
+    """Not queued: taking a page down must not wait behind an import."""
+    publication = actions.unpublish_page(slug, by=actor(request), confirm=confirmation(request))
+    messages.success(request, f"Unpublished {publication}. Restore a revision to bring it back.")
+    return redirect(publication)
 
 
 @require_POST
 @staff_view(StaffRole.ADMIN)
 def label(request: HttpRequest, pk: int) -> HttpResponse:
-    asked, by = Request.objects.numbered(pk), actor(request)
-    if asked.state != RequestState.HELD or asked.kind not in KINDS:
-        raise Refusal(f"Request {pk} waits for no labels.")
-    form = LabelsForm(KINDS[asked.kind].details_of(asked).unlabelled, request.POST)
-    if not form.is_valid():
-        raise Refusal(f"Choose a label for {', '.join(form.errors)}.")
-    for note in page_requests.label(form.cleaned_data, by=by):
+    answers = {name: request.POST.get(name, "") for name in request.POST}
+    for note in actions.label_for_review(pk, answers, by=actor(request)):
         messages.warning(request, note)
-    return redirect(start_check(asked, by=by))
+    return redirect(start_check(Request.objects.numbered(pk), by=actor(request)))
 
 
 @staff_view(StaffRole.MEMBER)
 def edit(request: HttpRequest, slug: str = "") -> HttpResponse:
+    differences = []
     if request.method != "POST":
-        form = EditorForm(initial=_initial(request, slug))
+        # A review links here with its request's number, to start from the text that was submitted.
+        given = request.GET.get("request", "")[:18]
+        opened = drafts.open_editor(
+            slug, int(given) if given.isdecimal() else None, by=actor(request)
+        )
+        form = EditorForm(initial={"text": opened.text, "seen": opened.seen.model_dump()})
     elif (form := EditorForm(request.POST, request.FILES)).is_valid():
         with refusals_shown_on(form):
-            return _save(request, form, slug)
+            try:
+                return _save(request, form, slug)
+            except Refusal as refusal:
+                differences = refusal.facts.get("changes", [])
+                form.keep(refusal.facts.get("seen"))
+                raise
     context = {
         "form": form,
+        "differences": differences,
         "draft": Draft.objects.filter(slug=slug).first(),
-        "publication": Publication.objects.filter(slug=slug).first(),
+        "waiting": drafts.waiting_request(slug),
     }
     title, trail = f"Edit {slug}" if slug else "New page", [("Pages", reverse("publishing:index"))]
     return page(request, "publishing/editor.html", title, context, trail=trail)
 
 
-def _initial(request: HttpRequest, slug: str) -> dict[str, str]:
-    """A review links here with its request's number, to start from the text that was submitted."""
-    by = actor(request)
-    if (number := request.GET.get("request", "")).isdecimal():
-        asked = Request.objects.numbered(int(number[:18]))
-        if asked.kind != PUBLISH.name or not asked.source:
-            raise NotFound(f"Request {asked.pk} holds no page.")
-        text = drafts.editable(PUBLISH.source_of(asked))
-        why_not = visibility.why_text_is_withheld({"": text}, by=by, author=asked.asked_by)
-        visibility.require_visible(why_not)
-    else:
-        text = drafts.text_of(slug, by=by) if slug else render_to_string("publishing/new_page.md")
-    return {"text": text, "seen": drafts.fingerprint(text)}
-
-
 def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
     by, given = actor(request), form.cleaned_data
-    draft = drafts.save(given["text"], slug=slug, seen=given["seen"], by=by)
+    draft = drafts.save_draft(given["text"], slug, given["seen"] or drafts.NEW, by=by)
+    if slug and draft.slug != slug:
+        messages.warning(request, f"{draft} is a new page, and {slug} stays as it was.")
     if "save" in request.POST:
         messages.success(request, "The draft is saved. Nothing was published.")
         return redirect(draft)
@@ -200,21 +200,18 @@ def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
 
 def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.WorkResult:
     progress("Running the reports", 0, 0)
-    asked = workflow.ask(PUBLISH, drafts.manuscript_of(text, slug), by=by)
-    return work.WorkResult(
-        "Submitted. Nothing is public until it is approved.", asked.get_absolute_url()
-    )
+    asked = actions.submit_page(drafts.source_of(text, slug), by=by).request
+    message = "Submitted. Nothing is public until it is approved."
+    return work.WorkResult(message, asked.get_absolute_url())
 
 
 @require_POST
 @staff_view(StaffRole.MEMBER)
 def discard(request: HttpRequest, slug: str) -> HttpResponse:
-    drafts.discard(slug, by=actor(request))
+    drafts.discard_draft(slug, by=actor(request), confirm=confirmation(request))
     messages.success(request, f"Discarded the draft of {slug}.")
     return redirect("publishing:index")
 
-
-# A rendition as visitors would get it. Its links to downloads and to other pages work.
 
 # The agent may have written the page, and this is the Console's origin. So it runs no script,
 # and can make the reviewer's browser ask for nothing but static files.
@@ -228,8 +225,9 @@ POLICY = (
 @staff_view()
 @outage.explained()
 def preview(request: HttpRequest, of: str, pk: str, slug: str, name: str = "") -> HttpResponse:
-    rendition = (_of_revision if of == "revision" else _of_request)(int(pk), actor(request))
-    copy = next((each for each in rendition.copies if each.slug == slug), None)
+    """A page as visitors would get it. Its links to downloads and to other pages work."""
+    rendered = (_of_revision if of == "revision" else _of_request)(int(pk), actor(request))
+    copy = next((each for each in rendered.copies if each.slug == slug), None)
     if copy is None or (name and name not in copy.files):
         raise NotFound(f"This {of} has no {slug}/{name}.")
     if name:
@@ -251,16 +249,13 @@ def _of_request(pk: int, by: Actor) -> RenderedPages:
     if asked is None or asked.details is None:
         raise NotFound(f"There is no page in request {pk}.")
     kind = KINDS[asked.kind]
-    rendition = kind.details_of(asked)
-    visibility.require_visible(kind.why_withheld(rendition, asked, by=by))
-    return rendition
-
-
-# This app's cards on the Overview.
+    rendered = kind.details_of(asked)
+    visibility.require_visible(kind.why_withheld(rendered, asked, by=by))
+    return rendered
 
 
 def public_now(request: HttpRequest) -> dict[str, Any]:
-    """What visitors get, which is site_db's pages and the site's apps, and what is on its way."""
+    """The Overview's card: the pages and apps that visitors get, and what is on its way."""
     facts = {
         "apps": [app for app in hosting.hosted(settings.HOME).values() if app.surface == "site"],
         "backlog": Delivery.objects.count(),

@@ -12,14 +12,14 @@ from apps.publishing.rendered_pages import RenderedPages
 from apps.tables import masks
 
 
-def why_withheld(rendition: RenderedPages, *, by: Actor, author: str = "") -> str:
+def why_withheld(rendered: RenderedPages, *, by: Actor, author: str = "") -> str:
     """Why `by` may not see the finished page, if that is so."""
     if masks.sees_everything(by):
         return ""
-    read = ColumnLabels.load().exposed_by(rendition.reports, rendition.made_at)
+    read = ColumnLabels.load().exposed_by(rendered.reports, rendered.made_at)
     if masked := [each for each in read if each.label.is_above(masks.clearance(by))]:
         return f"{closed_columns.describe(masked)}, and this was made from it. Ask an admin."
-    texts = search.texts_of(rendition.pages, rendition.navigation) | rendition.manuscript.texts
+    texts = search.texts_of(rendered.pages, rendered.navigation) | rendered.source.texts
     return why_text_is_withheld(texts, by=by, author=author)
 
 

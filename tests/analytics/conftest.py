@@ -10,6 +10,7 @@ from apps.analytics.clickhouse import connection, server
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import APP
 from apps.bridge import recording
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
 from apps.tables import queries as app_sql
@@ -51,11 +52,13 @@ def either_engine(request, db):
 def load(text, table="events", *, reading=None, by=OPERATOR, progress=lambda *_: None, **how):
     order = ImportOptions(table=TableName(APP, table), reading=ReadOptions(**reading or {}), **how)
     file = io.BytesIO(text.encode())
-    return imports.import_file(file, "events.csv", order, by=by, progress=progress)
+    return imports.import_events(
+        "events.csv", order, file=file, by=by, confirm=agreed, progress=progress
+    )
 
 
 def rows(query, by=OPERATOR, **options):
-    return [tuple(row) for row in actions.read(query, by=by, **options).rows]
+    return [tuple(row) for row in actions.query_events(query, by=by, **options).rows]
 
 
 def write(script):

@@ -6,6 +6,7 @@ from apps.analytics import actions, moves, signals
 from apps.analytics.models import SiteDay
 from apps.bridge import recording
 from apps.bridge.models import Signal
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.retention import policies
@@ -63,7 +64,7 @@ def test_a_policy_follows_its_table_to_clickhouse_and_back(enable):
 def test_a_new_table_of_a_dropped_ones_name_is_not_cleaned(either_engine):
     load(EVENTS)
     number = add_policy("delete rows from events older than 10 days daily", column="at").pk
-    actions.drop("events", by=OPERATOR)
+    actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
     load(EVENTS)
     with pytest.raises(Refusal, match="is another table"):
         run(policies.find(number))

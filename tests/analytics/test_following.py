@@ -2,12 +2,12 @@ import pytest
 
 from apps.analytics import actions, followers
 from apps.analytics.models import Follower
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.tables.names import TableName
 from tests.analytics.conftest import app_rows, rows, write
 
-ORDERS = TableName("shop", "orders")
+ORDERS = "shop.orders"
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def copied_after(script):
 
 
 def test_new_rows_are_added_and_any_other_change_reloads(orders, clickhouse):
-    assert followers.start(ORDERS, "orders", by=OPERATOR).copied == 2
+    assert actions.follow_table(ORDERS, "orders", by=OPERATOR).copied == 2
     assert copied_after("SELECT") == 0
     assert copied_after("INSERT INTO shop.orders VALUES (30, '')") == 1
     assert copied_after("INSERT INTO shop.orders VALUES (15, 'late')") == 4
@@ -37,7 +37,7 @@ def test_new_rows_are_added_and_any_other_change_reloads(orders, clickhouse):
 
 
 def test_a_worker_that_dies_before_saving_its_mark_doubles_no_row(orders, clickhouse):
-    followers.start(ORDERS, "orders", by=OPERATOR)
+    actions.follow_table(ORDERS, "orders", by=OPERATOR)
     before = Follower.objects.get()
     copied_after("INSERT INTO shop.orders VALUES (30)")
     before.save()
@@ -45,13 +45,13 @@ def test_a_worker_that_dies_before_saving_its_mark_doubles_no_row(orders, clickh
 
 
 def test_on_postgres_nothing_is_copied(orders):
-    followers.start(ORDERS, "orders", by=OPERATOR)
+    actions.follow_table(ORDERS, "orders", by=OPERATOR)
     assert (
         copied_after("ALTER TABLE shop.orders ADD more int; DELETE FROM shop.orders WHERE id = 10")
         == 0
     )
     with pytest.raises(Refusal, match="already"):
-        followers.start(ORDERS, "signals", by=OPERATOR)
-    actions.drop("orders", by=OPERATOR)
-    assert [each.name for each in actions.listing()] == ["signals"]
+        actions.follow_table(ORDERS, "signals", by=OPERATOR)
+    actions.drop_event_table("orders", by=OPERATOR, confirm=agreed)
+    assert [each.name for each in actions.list_event_tables(by=OPERATOR)] == ["signals"]
     assert app_rows("SELECT id FROM shop.orders") == [(20,)]

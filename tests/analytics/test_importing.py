@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from apps.analytics import actions, moves
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.tables.catalog import Label
@@ -47,7 +48,7 @@ def test_a_table_is_added_to_or_replaced_only_when_asked(either_engine):
 
 def test_an_opened_column_closes_when_a_personal_one_is_renamed_into_it(clickhouse):
     load("mail\nnone\n")
-    actions.label("events", "mail", Label.INTERNAL, by=OPERATOR)
+    actions.label_event_column("events.mail", Label.INTERNAL, by=OPERATOR)
     done = load("email\na@example.com\n", append=True, reading={"rename": {"email": "mail"}})
     assert done.columns[0].label == "confidential"
 
@@ -98,5 +99,5 @@ def test_the_agent_is_told_how_to_get_rows_into_clickhouse(clickhouse):
 def test_dropping_from_clickhouse_asks_first(clickhouse, cli):
     load("n\n1\n")
     assert "no undo" in cli.refusal("analytics", "drop", "events")
-    actions.drop("events", by=OPERATOR)
-    assert [each.name for each in actions.listing()] == ["signals"]
+    actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
+    assert [each.name for each in actions.list_event_tables(by=OPERATOR)] == ["signals"]

@@ -1,4 +1,5 @@
 from apps.analytics import actions, moves
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.store import installation
 from apps.tables.ancestry import Ancestry
@@ -21,7 +22,7 @@ def test_replacing_or_dropping_ends_the_earlier_imports(either_engine):
     assert sources() == ("live", [2, 1])
     take(3, replace=True)
     assert sources() == ("live", [3])
-    actions.drop("events", by=OPERATOR)
+    actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
     assert Ancestry(installation.current()).tables() == {}
     take(4, append=True)
     assert sources() == ("live", [4])

@@ -66,7 +66,7 @@ def leaked(shown):
 
 
 def event_labels(name):
-    [table] = (each for each in actions.listing() if each.name == name)
+    [table] = (each for each in actions.list_event_tables(by=OPERATOR) if each.name == name)
     return {each.name: each.label for each in table.columns if each.label != "internal"}
 
 
@@ -78,7 +78,7 @@ def roll_up(name, **parts):
 @pytest.fixture
 def clicks(either_engine):
     load(CLICKS, "clicks")
-    actions.label("clicks", "cost", Label.RESTRICTED, by=OPERATOR)
+    actions.label_event_column("clicks.cost", Label.RESTRICTED, by=OPERATOR)
     assert event_labels("clicks") == {"origin": "confidential", "cost": "restricted"}
 
 
@@ -106,7 +106,7 @@ def test_each_reader_sees_what_their_rank_allows(clicks):
         ["203.0"],
         ["203.0", "81234"],
     ]
-    result = actions.read(query, by=VIEWER)
+    result = actions.query_events(query, by=VIEWER)
     assert result.columns == ["day", "page", "origin", "cost", "clicks"]
     assert "clicks.origin" in result.note
 
@@ -114,7 +114,7 @@ def test_each_reader_sees_what_their_rank_allows(clicks):
 @pytest.mark.parametrize("surface", [Account.CONSOLE, Account.AGENT])
 def test_no_query_gives_a_masked_value_or_the_key(clickhouse, settings, surface):
     load(CLICKS, "clicks")
-    actions.label("clicks", "cost", Label.CONFIDENTIAL, by=OPERATOR)
+    actions.label_event_column("clicks.cost", Label.CONFIDENTIAL, by=OPERATOR)
     with clickhouse.connect() as client:
         client.execute("CREATE VIEW by_hand AS SELECT * FROM analytics.clicks")
         client.execute("CREATE TABLE _0_clicks ENGINE = Log AS SELECT * FROM clicks")
@@ -133,18 +133,21 @@ def test_a_rollup_shows_a_masked_reader_only_counts_of_a_closed_column(clicks):
     roll_up("visitors", measures=["distinct:origin"])
     roll_up("origins", dimensions=["origin"], target="crm.origins")
     roll_up("spent", measures=["median:cost"])
-    assert [row[1:] for row in rollups.read("visitors", by=AGENT).rows] == [(3, 2), (1, 0)]
+    assert [row[1:] for row in rollups.compute_rollup("visitors", by=AGENT).rows] == [
+        (3, 2),
+        (1, 0),
+    ]
     for name, by in (("origins", AGENT), ("spent", MEMBER)):
         with pytest.raises(Refusal, match="which is masked for you"):
-            rollups.read(name, by=by)
-    rollups.copy("origins", by=OPERATOR)
+            rollups.compute_rollup(name, by=by)
+    rollups.copy_rollup("origins", by=OPERATOR)
     assert labels_of("crm.origins")["origin"] == "confidential"
 
 
 def test_a_copy_is_masked_as_soon_as_its_sources_label_rises(clickhouse):
     write("CREATE SCHEMA shop; CREATE TABLE shop.t (id int PRIMARY KEY, a int, b int, c int);"
           "INSERT INTO shop.t VALUES (1, 81234, 64321, 5)")  # fmt: skip
-    followers.start(TableName("shop", "t"), "t", by=OPERATOR)
+    actions.follow_table("shop.t", "t", by=OPERATOR)
     assert leaked(rows("SELECT * FROM t", VIEWER)) == ["81234", "64321"]
     decide("shop.t.a", "confidential")
     assert leaked(rows("SELECT * FROM t", VIEWER)) == ["64321"]

@@ -32,7 +32,9 @@ EVERY_TYPE = r"""
 
 
 def described(name):
-    return next(each.columns for each in actions.listing() if each.name == name)
+    return next(
+        each.columns for each in actions.list_event_tables(by=OPERATOR) if each.name == name
+    )
 
 
 def test_enabling_and_disabling_loses_no_value_type_or_label(enable, settings):
@@ -60,7 +62,7 @@ def test_tables_with_a_home_in_postgres_stay_there(enable):
         CREATE TABLE shop.gone (id int); INSERT INTO shop.gone VALUES (3)
     """)
     for name in ("orders", "gone"):
-        followers.start(TableName("shop", name), name, by=OPERATOR)
+        actions.follow_table(f"shop.{name}", by=OPERATOR)
     enable()
     assert app_rows("TABLE analytics.keyed") == rows("SELECT * FROM keyed") == [(1,)]
     trash.drop_table(TableName("shop", "gone"), by=OPERATOR)
@@ -100,14 +102,14 @@ def test_a_server_that_exists_is_checked_before_it_is_used(enable, tmp_path):
 
 def test_a_copy_that_outlives_its_source_has_the_labels_that_it_last_had(clickhouse):
     write("CREATE SCHEMA hr; CREATE TABLE hr.pay AS SELECT 91000 AS salary")
-    followers.start(TableName("hr", "pay"), "pay", by=OPERATOR)
+    actions.follow_table("hr.pay", "pay", by=OPERATOR)
     labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.RESTRICTED, by=OPERATOR)
     followers.follow("pay", by=OPERATOR)
-    assert not actions.has_no_other_copy("pay")
+    assert not followers.has_no_other_copy("pay")
     trash.drop_table(TableName("hr", "pay"), by=OPERATOR)
 
     assert described("pay")[0].label is Label.RESTRICTED
-    assert actions.has_no_other_copy("pay")
+    assert followers.has_no_other_copy("pay")
     moves.move_to_postgres("", by=OPERATOR)
     assert labels.current(ColumnName.parse("analytics.pay.salary")) is Label.RESTRICTED
 

@@ -21,7 +21,7 @@ def found(text):
 def payouts(clickhouse):
     load("tag,memo,amount,day\nMaria,Zoë's night shift,52000.50,2020-03-01\nBo,,7,\n", "payouts")
     for column in ("memo", "amount", "day"):
-        actions.label("payouts", column, Label.CONFIDENTIAL, by=OPERATOR)
+        actions.label_event_column(f"payouts.{column}", Label.CONFIDENTIAL, by=OPERATOR)
 
 
 def test_long_and_short_values_are_found(payouts):

@@ -20,11 +20,13 @@ def caller(request, clickhouse, settings):
 
 def test_it_only_reads_and_stops_at_the_row_limit(either_engine):
     load("n\n1\n2\n3\n")
-    result = actions.read("SELECT n AS m FROM events ORDER BY n;", by=OPERATOR, limit=2)
+    result = actions.query_events("SELECT n AS m FROM events ORDER BY n;", by=OPERATOR, limit=2)
     assert (result.columns, len(result.rows), result.truncated) == (["m"], 2, True)
-    assert actions.read("SELECT n AS m FROM events WHERE n > 3", by=OPERATOR).columns == ["m"]
+    assert actions.query_events("SELECT n AS m FROM events WHERE n > 3", by=OPERATOR).columns == [
+        "m"
+    ]
     with pytest.raises(Refusal, match="only reads"):
-        actions.read("DROP TABLE events", by=OPERATOR)
+        actions.query_events("DROP TABLE events", by=OPERATOR)
 
 
 def test_nothing_can_be_written_and_no_limit_lifted(caller):
@@ -96,12 +98,12 @@ def test_advice_follows_from_size_and_timing(db, monkeypatch):
         CREATE TABLE shop.clicks AS SELECT now() AS at, n FROM generate_series(1, 500) n;
         CREATE TABLE shop.bare ()
     """)
-    small = actions.advise("shop.clicks")
+    small = actions.advise_on_table("shop.clicks", by=OPERATOR)
     assert (small.rows, small.worth_it) == (500, False)
     assert small.bytes > 0
     monkeypatch.setattr(actions, "MANY_ROWS", 500)
     monkeypatch.setattr(actions, "SLOW_SECONDS", 0)
-    assert "analytics enable" in actions.advise("shop.clicks").verdict
-    assert not actions.advise("signals").worth_it
+    assert "analytics enable" in actions.advise_on_table("shop.clicks", by=OPERATOR).verdict
+    assert not actions.advise_on_table("signals", by=OPERATOR).worth_it
     with pytest.raises(Refusal, match="no columns"):
-        actions.advise("shop.bare")
+        actions.advise_on_table("shop.bare", by=OPERATOR)

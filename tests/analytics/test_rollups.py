@@ -3,18 +3,19 @@ from itertools import product
 
 import pytest
 
-from apps.analytics import actions, engines, followers, rollups, tasks
+from apps.analytics import actions, engines, rollups, tasks
 from apps.analytics.analytics_requests import KIND, AnalyticsSource, NewFollower
 from apps.analytics.models import Rollup
 from apps.analytics.rollup_plans import Bucket, RollupPlan
 from apps.console import jobs
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
 from apps.tables import connections, labels
 from apps.tables.catalog import Label
-from apps.tables.names import ColumnName, TableName
+from apps.tables.names import ColumnName
 from tests.analytics import seeded
 from tests.analytics.conftest import app_rows, load, rows, write
 
@@ -29,7 +30,7 @@ def declare(**more):
 
 
 def copy(**how):
-    return rollups.copy("daily", by=OPERATOR, **how)
+    return rollups.copy_rollup("daily", by=OPERATOR, **how)
 
 
 def label_of(column):
@@ -62,11 +63,11 @@ def test_quantiles_dates_and_wall_clocks_agree(either_engine):
     load("at,on,n,even\n" + "".join(lines))
     levels = ("p0:n", "p7:n", "p29:n", "p99.9:n", "p100:n")
     declare(name="hours", bucket="hour", measures=levels)
-    ((hour, *figures),) = rollups.read("hours", by=OPERATOR).rows
+    ((hour, *figures),) = rollups.compute_rollup("hours", by=OPERATOR).rows
     assert (hour.isoformat(), figures) == ("2026-03-29T02:00:00", [100, 1, 7, 29, 100, 100])
     declare(name="weeks", time="on", bucket="week", dimensions=("even",))
     monday = date(2026, 3, 23)
-    assert repr(rollups.read("weeks", by=OPERATOR).rows) == repr(
+    assert repr(rollups.compute_rollup("weeks", by=OPERATOR).rows) == repr(
         [(monday, False, 50), (monday, True, 50)]
     )
 
@@ -84,7 +85,7 @@ def test_the_command_finds_the_time_and_splits_lists_at_commas(cli):
         "sum(ms)",
     )
     assert cli.run("analytics", "rollup", "add", "daily", *typed)["time"] == "at"
-    assert rollups.read("daily", by=OPERATOR).columns == [
+    assert rollups.compute_rollup("daily", by=OPERATOR).columns == [
         "day",
         "page",
         "count",
@@ -119,7 +120,7 @@ def test_values_that_only_postgres_has_are_rolled_up_or_explained(db):
             ('2026-01-01', 1, '2026-01-01'), ('2026-01-01', 'Infinity', NULL)
     """)
     declare(dimensions=("size",), measures=("mean:size",), target="stats.daily")
-    assert [str(row[-1]) for row in rollups.read("daily", by=OPERATOR).rows] == [
+    assert [str(row[-1]) for row in rollups.compute_rollup("daily", by=OPERATOR).rows] == [
         "1",
         "Infinity",
         "NaN",
@@ -128,7 +129,7 @@ def test_values_that_only_postgres_has_are_rolled_up_or_explained(db):
     for name, more in (("by_due", {"dimensions": ("due",)}), ("on_due", {"time": "due"})):
         declare(name=name, **more)
         with pytest.raises(Refusal, match="due has the value infinity"):
-            rollups.read(name, by=OPERATOR)
+            rollups.compute_rollup(name, by=OPERATOR)
 
 
 def test_a_copy_takes_in_late_events_and_outlives_deleted_ones(either_engine):
@@ -163,7 +164,7 @@ def test_a_confidential_column_stays_so_through_a_sync_and_a_rollup(either_engin
         INSERT INTO hr.pay VALUES ('2026-01-01', 'ops', 91000, 40)
     """)
     labels.raise_to(ColumnName.parse("hr.pay.salary"), Label.CONFIDENTIAL, by=OPERATOR)
-    followers.start(TableName("hr", "pay"), "events", by=OPERATOR)
+    actions.follow_table("hr.pay", "events", by=OPERATOR)
     declare(dimensions=("team",), measures=("sum:salary", "sum:hours"), target="stats.daily")
     copy()
     assert label_of("stats.daily.sum_salary") is Label.CONFIDENTIAL
@@ -186,13 +187,13 @@ def test_a_confidential_column_stays_so_through_a_sync_and_a_rollup(either_engin
 
 def test_the_label_of_an_imported_column_reaches_its_rollup(either_engine):
     load("at,ip\n2026-01-01,one\n")
-    actions.label("events", "ip", Label.RESTRICTED, by=OPERATOR)
+    actions.label_event_column("events.ip", Label.RESTRICTED, by=OPERATOR)
     declare(measures=("distinct:ip",), target="stats.daily")
     copy()
     assert label_of("stats.daily.distinct_ip") is Label.RESTRICTED
     assert label_of("stats.daily.count") is Label.INTERNAL
     with pytest.raises(Refusal, match="Remove it first"):
-        actions.drop("events", by=OPERATOR)
+        actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
 
 
 def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
@@ -208,4 +209,4 @@ def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
         workflow.approve_request(request.pk, digest=request.digest, by=OPERATOR)
     jobs.all_jobs()["sync:events"].run(None)
     assert rows("SELECT count(*) FROM events") == [(1,)]
-    assert [count for _, count in rollups.read("daily", by=OPERATOR).rows] == [1]
+    assert [count for _, count in rollups.compute_rollup("daily", by=OPERATOR).rows] == [1]

@@ -77,7 +77,7 @@ def test_a_backup_gives_up_and_names_the_holder(holder, watching, monkeypatch):
 def test_what_does_not_read_a_locked_table_does_not_wait_for_it(run, login):
     run("CREATE TABLE crm.leads (id serial CHECK (id > 0)); CREATE VIEW crm.one AS SELECT 1 AS n")
     login(Role.AGENT).execute("BEGIN; ALTER TABLE crm.leads ADD note text")
-    assert "n" in SchemaSnapshot.take().reach("TABLE crm.one").names
+    assert "n" in SchemaSnapshot.take().references("TABLE crm.one").names
 
 
 def test_staff_are_named_to_staff_but_not_to_the_agent(run, login, blocked, sweep):

@@ -63,3 +63,12 @@ def publish(source, override=""):
 def site():
     """What site_db holds: each page's body, by its slug."""
     return dict(Page.objects.values_list("slug", "body"))
+
+
+def fields(response):
+    """What a browser would send of the editor as it is."""
+    return {name: response.context["form"][name].value() for name in ("text", "seen")}
+
+
+def confirmed(client, url):
+    return client.post(url, {"confirmed": client.post(url).context["digest"]}, follow=True)

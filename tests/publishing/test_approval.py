@@ -120,3 +120,15 @@ def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):
     assert inbox.count_unread(store, ADMIN) == before
     [origin] = lineage.PageOrigin.scan(store, lineage.prefix("page", "news"))
     assert (origin.tables, origin.sha256) == (("crm.customers",), Revision.objects.get().sha256)
+
+
+def test_a_request_stored_by_the_first_release_is_approved_with_its_override(crm):
+    asked = submit("Call (91) 555 22 82")
+    found = [each.pop("column") for each in asked.details["findings"]]
+    assert "manuscript" in asked.details
+    asked.digest = asked.compute_digest()
+    asked.save()
+    crm("CREATE TABLE crm.other (id int)")  # So that it is searched again.
+    workflow.approve_request(asked.pk, override="Our own", by=ADMIN)
+    assert [each.column for each in PUBLISH.details_of(asked).findings] == found
+    assert "crm.customers.phone" in found

@@ -4,10 +4,18 @@ import pytest
 
 from apps.console.approvals.models import Request
 from apps.publishing.models import Draft, Publication, Revision
-from apps.publishing.page_source import PageSource
 from apps.tables import labels
 from apps.tables.names import ColumnName
-from tests.publishing.conftest import label, manuscript, publish, report, site, submit
+from tests.publishing.conftest import (
+    confirmed,
+    fields,
+    label,
+    manuscript,
+    publish,
+    report,
+    site,
+    submit,
+)
 
 
 @pytest.fixture
@@ -31,8 +39,10 @@ def approve(press, client, **form):
 def test_a_member_writes_a_page_and_an_admin_reviews_and_publishes_it(crm, console, press):
     member, admin = console("member"), console("admin")
     publish("Old words")
-    assert "Old words" in member.get("/pages/edit/news/").text
-    press(member, "/pages/edit/news/", text=manuscript(report()).text.replace("\n", "\r\n"))
+    form = fields(member.get("/pages/edit/news/"))
+    assert "Old words" in form["text"]
+    form["text"] = manuscript(report()).text.replace("\n", "\r\n")
+    press(member, "/pages/edit/news/", **form)
     asked = Request.objects.inbox().get()
     review = admin.get(asked.get_absolute_url()).text
     for shown in ("-Old words</del>", "+Spain | 2</ins>", "crm.customers", "<code>country</code>"):
@@ -79,22 +89,6 @@ def test_the_review_shows_what_was_found_and_records_the_override(console, press
     assert "example.org" in site()["news"]
 
 
-def test_saving_an_edit_voids_the_request_and_loses_nobodys_text(console):
-    member, asked = console("member"), submit("From the inbox")
-    form = member.get(f"/pages/edit/news/?request={asked.pk}").context["form"]
-    assert "From the inbox" in form.initial["text"]
-    edit = form.initial | {"text": manuscript("Mine").text, "save": ""}
-    assert member.post("/pages/edit/news/", edit).status_code == 302
-    assert Request.objects.get().state == "void"
-    for text, fault in ((manuscript("Theirs").text, "another draft"), ("Theirs", "no title")):
-        refused = member.post("/pages/edit/news/", edit | {"text": text}).text
-        assert fault in refused
-        assert "Theirs</textarea>" in refused
-    assert "Mine" in Draft.objects.get().text
-    member.post("/pages/discard/news/")
-    assert not Draft.objects.exists()
-
-
 def test_a_refused_page_is_kept_as_a_draft(crm, console, press):
     text = f"\ufeff# Phones\r\n\r\n{report('select phone from crm.customers')}"
     member, file = console("member"), io.BytesIO(text.encode())
@@ -115,16 +109,11 @@ def test_an_admin_refreshes_schedules_unpublishes_and_restores(console, press):
     assert "not a schedule" in admin.post("/pages/schedule/a/b/", {"schedule": "often"}).text
     admin.post("/pages/schedule/a/b/", {"schedule": "every Monday at 7am"})
     assert Publication.objects.get().schedule == "0 7 * * 1"
-    assert "Unpublished" in admin.post("/pages/unpublish/a/b/", follow=True).text
+    for address in ("/pages/", "/pages/show/a/b/"):
+        shown = admin.get(address).text
+        assert ("very Monday at 7am" in shown, "0 7 * * 1" in shown) == (True, False)
+    assert "Unpublished" in confirmed(admin, "/pages/unpublish/a/b/").text
     press(member, "/pages/rollback/1/a/b/")
     assert site() == {}
     approve(press, admin)
     assert site() == {"a/b": "<p>One</p>\n"}
-
-
-def test_a_page_whose_title_makes_no_slug_can_be_edited_under_the_one_it_has(console):
-    publish(PageSource(texts={"a.md": "# 売上"}, slug="sales"))
-    member = console("member")
-    form = member.get("/pages/edit/sales/").context["form"]
-    member.post("/pages/edit/sales/", form.initial | {"text": "# 売上\n\nMore", "save": ""})
-    assert Draft.objects.get().slug == "sales"

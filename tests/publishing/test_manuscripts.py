@@ -14,7 +14,7 @@ CLEAN = "---\ntitle: Café sales\nslug: sales\ncomments: true\n---\nHello *there
 
 
 def sheet(text, name="page.md"):
-    [only] = page_source.outline(PageSource(texts={name: text})).sheets
+    [only] = page_source.outline(PageSource(texts={name: text})).pages
     return only
 
 
@@ -39,7 +39,7 @@ def sheet(text, name="page.md"):
 )
 def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
     (path := tmp_path / "page.md").write_bytes(text.encode())
-    [read] = page_source.outline(page_source.read(path)).sheets
+    [read] = page_source.outline(page_source.read(path)).pages
     assert (read.title, read.slug, read.settings.comments) == ("Café sales", "sales", True)
     assert read.description == "Hello there."
 
@@ -122,7 +122,7 @@ def test_a_folder_becomes_pages_with_navigation_and_links_that_work():
     ]
     links = [
         child.attrs["href"]
-        for each in outline.sheets
+        for each in outline.pages
         for token in each.tokens
         for child in token.children or ()
         if "href" in child.attrs
@@ -144,7 +144,7 @@ def test_the_index_names_the_folder_and_a_readme_beside_it_does_not():
         "index": "---\nslug: manual\n---\n# Manual",
         "README": "---\nslug: about\n---\n# About",
     }
-    assert [each.slug for each in page_source.outline(folder(**texts)).sheets] == [
+    assert [each.slug for each in page_source.outline(folder(**texts)).pages] == [
         "manual",
         "manual/about",
     ]
@@ -170,6 +170,6 @@ def test_any_manuscript_is_refused_or_gives_pages_that_the_site_can_take(texts, 
         outline = page_source.outline(PageSource(texts=texts, folder=folder_name))
     except Refusal:
         return
-    copies = [PageCopy(slug=each.slug, title=each.title, body="") for each in outline.sheets]
+    copies = [PageCopy(slug=each.slug, title=each.title, body="") for each in outline.pages]
     assert len({copy.slug for copy in copies}) == len(copies)
     assert all(f"{copy.slug}/".startswith(f"{outline.slug}/") for copy in copies)

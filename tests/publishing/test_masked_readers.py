@@ -4,9 +4,10 @@ import pytest
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import agreed
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
-from apps.publishing import publications
+from apps.publishing import actions
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
@@ -81,7 +82,7 @@ def test_figures_from_before_a_rise_are_kept_from_masked_readers(console):
 def test_the_agent_gets_the_markdown_of_a_page_that_is_down_unless_it_holds_a_value(cli):
     publish(COMPANIES)
     publish(manuscript(f"We thank {SECRET}.", "thanks"))
-    publications.unpublish("thanks", by=ADMIN)
+    actions.unpublish_page("thanks", by=ADMIN, confirm=agreed)
     label("crm.customers.company", "confidential")
     assert "substr(company" in cli.attempt("--as", "agent", "page", "source", "news").stdout
     assert "masked for you" in cli.refusal("--as", "agent", "page", "source", "thanks")

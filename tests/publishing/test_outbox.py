@@ -8,8 +8,9 @@ from itertools import count
 from django.db import connections
 
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.surfaces import Database, Role
-from apps.publishing import outbox, publications, tasks
+from apps.publishing import actions, outbox, publications, tasks
 from apps.publishing.models import Delivery
 from apps.publishing.page_requests import PUBLISH
 from tests.publishing.conftest import ADMIN, folder, publish, site
@@ -40,7 +41,7 @@ def survives(work, statements):
 
 
 def approved():
-    return {page.slug: page.body for page in publications.live_rendition("guide").pages}
+    return {page.slug: page.body for page in publications.load_live("guide").pages}
 
 
 def test_the_site_converges_wherever_the_process_is_killed(db):
@@ -66,7 +67,7 @@ def test_a_late_delivery_does_not_undo_a_later_one(db, monkeypatch):
         stalled.setattr(outbox, "deliver", lambda: None)
         publish("Hello")
     late = Delivery.objects.get()
-    publications.unpublish("news", by=ADMIN)
+    actions.unpublish_page("news", by=ADMIN, confirm=agreed)
     late.save()
     outbox.deliver()
     assert (site(), Delivery.objects.count()) == ({}, 0)

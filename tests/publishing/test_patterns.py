@@ -109,7 +109,7 @@ def test_the_search_sees_each_cell_of_a_download(rows):
 @given(st.lists(st.text("aB é\"'-/*\n", min_size=1, max_size=5), min_size=1, max_size=3), texts)
 def test_a_query_reaches_the_names_that_it_quotes_and_none_in_a_comment(names, comment):
     columns = sql.SQL(", ").join(map(sql.Identifier, names)).as_string()
-    reach = NO_TABLES.reach(
+    reach = NO_TABLES.references(
         f"-- hidden {comment}\nSELECT /* hidden {comment} */ {columns} FROM Crm"
     )
     assert reach.names == {"select", *names, "from", "crm"}

@@ -62,7 +62,7 @@ def test_one_private_file_refuses_its_folder_unless_it_is_left_out():
     with pytest.raises(Refusal, match=r"^pay\.md: `private`"):
         page_source.outline(folder(index="# Guide", pay=page("private: true")))
     kept = page_source.outline(folder(index="# Guide", pay=page("private: true\ndraft: true")))
-    assert [sheet.slug for sheet in kept.sheets] == ["guide"]
+    assert [sheet.slug for sheet in kept.pages] == ["guide"]
 
 
 def test_a_wish_outside_front_matter_is_not_published_as_text():

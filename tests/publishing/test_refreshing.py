@@ -9,9 +9,10 @@ from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Run
+from apps.core.actions import agreed
 from apps.core.actors import SCHEDULER
 from apps.core.errors import NotAllowed, Refusal
-from apps.publishing import publications, refreshes, takedowns
+from apps.publishing import actions, publications, refreshes, takedowns
 from apps.publishing.gate import queries
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.publishing.models import Publication, Revision
@@ -42,7 +43,7 @@ def public(crm):
 
 
 def refresh():
-    return refreshes.refresh("news", by=SCHEDULER)
+    return refreshes.refresh_page("news", by=SCHEDULER)
 
 
 def run_schedule(days):
@@ -55,14 +56,14 @@ def run_schedule(days):
 
 
 def test_a_public_page_refreshes_by_itself_on_its_schedule(crm, public):
-    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.schedule_page("news", "0 6 * * *", by=ADMIN)
     assert next(switches.history(installation.current())).by == "ana"
     assert run_schedule(0) is None
     assert run_schedule(1) == ("done", "Nothing in news has changed.")
     crm(MOVE, ["Chad"])
     assert run_schedule(2) == ("done", "Published revision 2 of news.")
     assert "Chad" in site()["news"]
-    refreshes.set_schedule("news", "off", by=ADMIN)
+    refreshes.schedule_page("news", "off", by=ADMIN)
     assert run_schedule(3) is None
 
 
@@ -180,7 +181,7 @@ def test_an_override_covers_only_the_values_that_the_admin_saw(crm):
 
 def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
     before = site()
-    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.schedule_page("news", "0 6 * * *", by=ADMIN)
     crm("ALTER TABLE crm.customers RENAME country TO land")
     unread = inbox.count_unread(installation.current(), ADMIN)
     state, message = run_schedule(1)
@@ -192,10 +193,10 @@ def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
 def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):
     crm(MOVE, ["Chad"])
     with pytest.raises(NotAllowed):
-        refreshes.set_schedule("news", "* * * * *", by=MEMBER)
-    asked = refreshes.refresh("news", by=MEMBER).request
+        refreshes.schedule_page("news", "* * * * *", by=MEMBER)
+    asked = refreshes.refresh_page("news", by=MEMBER).request
     assert "Chad" not in site()["news"]
-    publications.unpublish("news", by=ADMIN)
+    actions.unpublish_page("news", by=ADMIN, confirm=agreed)
     with pytest.raises(Refusal, match="already void"):
         workflow.approve_request(asked.pk, by=ADMIN)
     with pytest.raises(Refusal, match="is unpublished"):
@@ -207,8 +208,8 @@ def test_a_rollback_stops_the_schedule_that_would_undo_it(db):
     publish("One")
     for cron in ("often", "0 6 * *", "61 * * * *", "0 0 */31 2 1#5"):
         with pytest.raises(Refusal, match=r"not a schedule|not a cron expression|never run"):
-            refreshes.set_schedule("news", cron, by=ADMIN)
-    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
+            refreshes.schedule_page("news", cron, by=ADMIN)
+    refreshes.schedule_page("news", "0 6 * * *", by=ADMIN)
     publish("Two")
     assert Publication.objects.get().schedule == "0 6 * * *"
     done = workflow.ask_and_approve(ROLLBACK, RollbackSource(slug="news"), by=ADMIN)

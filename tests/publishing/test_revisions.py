@@ -1,8 +1,9 @@
 import pytest
 
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.errors import NotAllowed, Refusal
-from apps.publishing import diffs, publications, rendering
+from apps.publishing import actions, diffs, rendering
 from apps.publishing.models import Publication
 from apps.publishing.page_requests import ROLLBACK, RollbackSource
 from apps.site.models import Page
@@ -48,11 +49,11 @@ def test_a_rollback_does_not_bring_back_what_is_confidential_now(crm):
 def test_an_admin_can_unpublish_and_undo_that(db):
     publish("Hello")
     with pytest.raises(NotAllowed):
-        publications.unpublish("news", by=MEMBER)
-    publications.unpublish("news", by=ADMIN)
+        actions.unpublish_page("news", by=MEMBER, confirm=agreed)
+    actions.unpublish_page("news", by=ADMIN, confirm=agreed)
     assert site() == {}
     with pytest.raises(Refusal, match="news is unpublished"):
-        publications.unpublish("news", by=ADMIN)
+        actions.unpublish_page("news", by=ADMIN, confirm=agreed)
     roll_back()
     assert site() == {"news": "<p>Hello</p>\n"}
 
@@ -62,12 +63,12 @@ def test_a_folder_changes_as_one_and_keeps_its_slugs(db):
     with pytest.raises(Refusal, match="guide/old is published as part of guide"):
         publish(manuscript("Mine", "guide/old"))
     with pytest.raises(Refusal, match="a page of the folder guide"):
-        publications.unpublish("guide/old", by=ADMIN)
+        actions.unpublish_page("guide/old", by=ADMIN, confirm=agreed)
     assert "guide/old is taken down" in publish(folder(index="# Guide", new="# New")).message
     assert set(site()) == {"guide", "guide/new"}
     assert [item["title"] for item in Page.objects.first().navigation] == ["Guide", "New"]
     publish(manuscript("Mine", "guide/old"))
-    publications.unpublish("guide", by=ADMIN)
+    actions.unpublish_page("guide", by=ADMIN, confirm=agreed)
     assert set(site()) == {"guide/old"}
 
 

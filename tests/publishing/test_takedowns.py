@@ -108,14 +108,14 @@ def test_every_page_that_read_the_column_goes_with_its_downloads_and_no_other(sh
 def test_it_says_so_and_the_way_back_works(shop, console):
     publish(report(TOTAL))
     before = site()
-    refreshes.set_schedule("news", "0 6 * * *", by=ADMIN)
+    refreshes.schedule_page("news", "0 6 * * *", by=ADMIN)
     [note] = raise_label(by=ADMIN)
-    for said in ("news is taken down", "deals.margin became confidential", "page rollback news"):
+    for said in ("news is taken down", "deals.margin became confidential", "roll the page back"):
         assert said in note
     notices = notifications.Notice.scan(installation.current(), notifications.NOTICES)
     assert any(note in each.body for each in notices)
     assert "margin became confidential" in console("viewer").get("/pages/show/news/").text
-    for attempt in (roll_back, lambda: refreshes.refresh("news", by=ADMIN)):
+    for attempt in (roll_back, lambda: refreshes.refresh_page("news", by=ADMIN)):
         with pytest.raises(Refusal, match=r"crm\.deals\.margin (is|became) confidential"):
             attempt()
     label("crm.deals.margin", "internal")
@@ -267,6 +267,6 @@ def test_a_page_from_the_first_release_refreshes_until_its_own_table_is_altered(
         publish(manuscript(report(), slug))
     as_released("a", "b")
     crm("CREATE TABLE crm.other (id int); UPDATE crm.customers SET country = 'Chad'")
-    assert refreshes.refresh("a", by=ADMIN).request is None
+    assert refreshes.refresh_page("a", by=ADMIN).request is None
     crm("ALTER TABLE crm.customers ALTER country TYPE text")
-    assert "has changed since" in refreshes.refresh("b", by=ADMIN).message
+    assert "has changed since" in refreshes.refresh_page("b", by=ADMIN).message

@@ -8,7 +8,7 @@ from inspect import signature
 import pytest
 from django.db import connections
 
-from apps.analytics.management.commands._tables import TableCommands
+from apps.analytics.management.commands.analytics import Command as AnalyticsCommand
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR
@@ -247,7 +247,7 @@ def test_the_agents_tool_proposes_several_sheets_that_lose_much(load, run, tmp_p
 
 
 @pytest.mark.parametrize(
-    "edge", [tools.import_file, ImportCommand.import_file, TableCommands.import_file]
+    "edge", [tools.import_file, ImportCommand.import_file, AnalyticsCommand.import_file]
 )
 def test_every_reading_option_is_offered(edge):
     assert signature(edge).parameters.keys() >= ReadOptions.model_fields.keys()

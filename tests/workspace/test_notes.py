@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from apps.console.approvals import workflow
 from apps.core import markdown
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
-from apps.publishing import publications
+from apps.publishing import actions
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
 from apps.site import pages
@@ -111,7 +112,7 @@ def test_progress_tells_meaningful_changes_by_any_client_once(workspace, agent_s
     agent_sql.execute("ALTER TABLE web.visits ADD note text")
     queries.write_sql("UPDATE web.visits SET note = 'a secret'", by=OPERATOR)
     workflow.ask_and_approve(PUBLISH, PageSource(texts={"news.md": "# News"}), by=OPERATOR)
-    publications.unpublish("news", by=OPERATOR)
+    actions.unpublish_page("news", by=OPERATOR, confirm=agreed)
     policy = add_policy("delete rows from web.visits older than 9 days every Sunday")
     run = run_policy(policy)
     lines = told()

@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -168,7 +169,7 @@ def _address(home: Home) -> ServerAddress:
 
 
 def _unreachable(where: ServerAddress) -> ClickHouseDown:
-    hint = "See `bulkhead logs clickhouse`" if where.private else "Check the server"
+    hint = f"See {hints.command('logs', 'clickhouse')}" if where.private else "Check the server"
     return ClickHouseDown(f"ClickHouse does not answer at {where}. {hint}, and try again.")
 
 

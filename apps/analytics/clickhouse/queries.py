@@ -14,6 +14,7 @@ from apps.analytics import labels
 from apps.analytics.clickhouse import connection, tables
 from apps.analytics.clickhouse.connection import MAX_BYTES, identifier, literal
 from apps.analytics.clickhouse.tables import NO_ZONE, StoredColumn, TableLayout
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.deadlines import socket_timeout
 from apps.core.errors import NotAllowed, Refusal
@@ -107,8 +108,8 @@ class QueryMasker:
     def _check(self, words: list[SqlToken]) -> None:
         if next((each.key for each in words[3:] if each.key != "("), "") not in ("select", "with"):
             raise Refusal(
-                "`analytics sql` only reads, and with SELECT alone while a column is masked. "
-                "`bulkhead analytics status` lists the tables and their columns."
+                "SQL on the event tables only reads, and with SELECT alone while a column is "
+                f"masked. {hints.command('analytics status')} lists the tables and columns."
             )
         for token, after, next_but_one in zip(words, words[1:], words[2:], strict=False):
             is_system = token.name.lower() == "system" and after.key == "."
@@ -208,8 +209,8 @@ def read_clickhouse(query: str, *, by: Actor, limit: int, seconds: float) -> que
     except connection.ClickHouseError as failure:
         if failure.number == ErrorCodes.READONLY:
             raise Refusal(
-                f"{failure} `analytics sql` only reads event tables. To add rows, use "
-                "`bulkhead analytics import`."
+                f"{failure} SQL on the event tables only reads. To add rows, use "
+                f"{hints.command('analytics import')}."
             ) from failure
         raise
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.tables import catalog, connections, screening
 from apps.tables.catalog import Column, Label, Table
@@ -29,7 +30,7 @@ class SchemaSnapshot:
             version = catalog.version(connection)
             return cls(version, catalog.tables(connection), AppCode.load_named(connection))
 
-    def reach(self, query: str) -> QueryReferences:
+    def references(self, query: str) -> QueryReferences:
         return self.code.references(query)
 
 
@@ -43,9 +44,13 @@ _DENIED = re.compile(r"permission denied for (?:table|materialized view) (.+)", 
 class Denied(Refusal):
     """The report reaches for a column that no report may read."""
 
+    code = "closed_column"
+
 
 class Unlabelled(Denied):
     """The report needs columns that may hold a copy, and that no person has judged since."""
+
+    code = "unlabelled"
 
     def __init__(self, reasons: Mapping[ColumnName, str]) -> None:
         """`reasons` has, for each column, why screening closed it, if it did."""
@@ -57,7 +62,7 @@ class Unlabelled(Denied):
                 [
                     f"SQL wrote {listed(self.columns)}, which may hold a copy of closed data, so "
                     f"no report reads {them} until an admin has labelled {them}, in the page's "
-                    f"review or with `bulkhead table label {self.columns[0]} LEVEL`.",
+                    f"review or with {hints.command('table label', self.columns[0], 'LEVEL')}.",
                     *told[:MAX_LISTED],
                 ]
             )
@@ -70,17 +75,19 @@ def denied_table(message: str) -> str | None:
     return match[1] if match else None
 
 
-def explain(message: str, reach: QueryReferences, survey: SchemaSnapshot) -> Refusal:
-    tables = [table for table in survey.tables if table.name.name == denied_table(message)]
-    denied = [table for table in tables if reach.mentions(table)] or tables
-    reached = [(table, column) for table in denied for column in _closed(table, reach, sure=True)]
+def explain(message: str, references: QueryReferences, snapshot: SchemaSnapshot) -> Refusal:
+    tables = [table for table in snapshot.tables if table.name.name == denied_table(message)]
+    denied = [table for table in tables if references.mentions(table)] or tables
+    reached = [
+        (table, column) for table in denied for column in _closed(table, references, sure=True)
+    ]
     if secret := [(table, column) for table, column in reached if column.label in SECRET]:
-        unnamed = any(column.name not in reach.names for _, column in secret)
+        unnamed = any(column.name not in references.names for _, column in secret)
         return _secret(secret, "Name only the columns that it needs" if unnamed else None)
     if reached:
         # PostgreSQL stops at the first table, and the reviewer should meet them all at once.
-        others = [table for table in survey.tables if reach.mentions(table)]
-        reached += [(table, column) for table in others for column in _closed(table, reach)]
+        others = [table for table in snapshot.tables if references.mentions(table)]
+        reached += [(table, column) for table in others for column in _closed(table, references)]
         return Unlabelled(
             {
                 ColumnName(table.name, each.name): each.label_reason
@@ -94,21 +101,23 @@ def explain(message: str, reach: QueryReferences, survey: SchemaSnapshot) -> Ref
     )
 
 
-def statistics(reach: QueryReferences, survey: SchemaSnapshot) -> Refusal:
+def statistics(references: QueryReferences, snapshot: SchemaSnapshot) -> Refusal:
     """pg_stats leaves out closed columns in silence, where the author should be told."""
-    tables = [table for table in survey.tables if table.name.name in reach.names] or survey.tables
+    tables = [
+        table for table in snapshot.tables if table.name.name in references.names
+    ] or snapshot.tables
     secret = [(table, each) for table in tables for each in table.columns if each.label in SECRET]
     why = "PostgreSQL's statistics hold samples of columns' values, so no report reads them."
-    if named := [pair for pair in secret if pair[1].name in reach.names] or secret:
+    if named := [pair for pair in secret if pair[1].name in references.names] or secret:
         return Refusal(f"{why} {_secret(named, 'Query the table itself')}")
     return Refusal(f"{why} Query the table itself.")
 
 
-def _closed(table: Table, reach: QueryReferences, *, sure: bool = False) -> list[Column]:
+def _closed(table: Table, references: QueryReferences, *, sure: bool = False) -> list[Column]:
     """`sure` says that PostgreSQL has refused this table, so some column must be the cause."""
     closed = [column for column in table.columns if column.label in CLOSED]
-    named = [column for column in closed if column.name in reach.names]
-    return named or (closed if sure or reach.takes_whole_rows(table) else [])
+    named = [column for column in closed if column.name in references.names]
+    return named or (closed if sure or references.takes_whole_rows(table) else [])
 
 
 def _secret(found: list[tuple[Table, Column]], way_out: str | None) -> Refusal:

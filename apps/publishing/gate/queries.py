@@ -64,17 +64,17 @@ class QueryOutput:
     definition: str
 
 
-def run(query: str, survey: SchemaSnapshot, *, seconds: float = SECONDS) -> QueryOutput:
-    reach, deadline = survey.reach(query), time.monotonic() + seconds
+def run(query: str, snapshot: SchemaSnapshot, *, seconds: float = SECONDS) -> QueryOutput:
+    references, deadline = snapshot.references(query), time.monotonic() + seconds
     try:
         try:
-            return _ask(Role.PUBLIC, query, reach, survey, deadline)
+            return _ask(Role.PUBLIC, query, references, snapshot, deadline)
         except connections.QueryFailed as failure:
             if not isinstance(failure.error, errors.InsufficientPrivilege):
                 raise
-        return _ask(Role.REPORTER, query, reach, survey, deadline)
+        return _ask(Role.REPORTER, query, references, snapshot, deadline)
     except connections.QueryFailed as failure:
-        raise _explain(failure, reach) from None
+        raise _explain(failure, references) from None
     except TimeoutError:
         raise Refusal(
             f"The query was stopped at its limit of {seconds:.0f} s. Make it cheaper, or have it "
@@ -98,28 +98,28 @@ def is_denied(query: str, table: TableName) -> bool:
 
 
 def _ask(
-    role: Role, query: str, reach: QueryReferences, survey: SchemaSnapshot, deadline: float
+    role: Role, query: str, references: QueryReferences, snapshot: SchemaSnapshot, deadline: float
 ) -> QueryOutput:
     process, seconds = None, max(0, deadline - time.monotonic())
     try:
         with connections.connected(role, role, seconds=seconds) as connection:
-            with screening.transaction(connection, reach.names):
+            with screening.transaction(connection, references.names):
                 process = connection.info.backend_pid
                 # Once a query has run, nothing can make the transaction writable again.
                 connection.execute("SET TRANSACTION READ ONLY")
                 with _traced(connection) as trace:
                     result = _fetch(connection, query)
                 touched = dict(connection.execute(_TOUCHED).fetchall())
-                found = _columns_read(touched, trace, reach)
+                found = _columns_read(touched, trace, references)
             # Afterwards, since the query ran today's functions and its snapshot shows older ones.
-            definition = _definition_hash(connection, touched, found, reach)
+            definition = _definition_hash(connection, touched, found, references)
     except Refusal:
         if process is None or time.monotonic() < deadline:
             raise
         _terminate(role, process)
         raise TimeoutError from None
     if any(touched.values()):
-        raise denials.statistics(reach, survey)
+        raise denials.statistics(references, snapshot)
     return QueryOutput(result, role is Role.PUBLIC, found.read, found.columns, definition)
 
 
@@ -175,15 +175,15 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
         yield from rows
 
 
-def _explain(failure: connections.QueryFailed, reach: QueryReferences) -> Refusal:
+def _explain(failure: connections.QueryFailed, references: QueryReferences) -> Refusal:
     match failure.error:
         case errors.InsufficientPrivilege():
-            # Screening may have closed the column since the page's survey was taken.
+            # Screening may have closed the column since the page's snapshot was taken.
             return denials.explain(
-                failure.error.diag.message_primary or "", reach, SchemaSnapshot.take()
+                failure.error.diag.message_primary or "", references, SchemaSnapshot.take()
             )
         case errors.SyntaxError() | errors.UndefinedColumn() if pasted := _PASTED.search(
-            reach.text
+            references.text
         ):
             name = unicodedata.name(pasted[0]).lower()
             return Refusal(f"{failure} The query has a {name}, which may be the cause.")
@@ -255,13 +255,15 @@ def _traced(connection: Connection) -> Iterator[Trace]:
     connection.execute("SET LOCAL debug_print_plan = off")
 
 
-def _columns_read(touched: Collection[int], trace: Trace, reach: QueryReferences) -> ColumnsRead:
+def _columns_read(
+    touched: Collection[int], trace: Trace, references: QueryReferences
+) -> ColumnsRead:
     """Of a table that the query has `touched` and that no plan shows, every open column counts."""
     with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute(_TABLE_COLUMNS, {"oids": list(touched)})
         rows = cursor.fetchall()
-        cursor.execute(_SILENT_FUNCTIONS, [list(reach.names), list(_SILENCING)])
-        is_partial = bool(cursor.rowcount or reach.names & _SILENCING)
+        cursor.execute(_SILENT_FUNCTIONS, [list(references.names), list(_SILENCING)])
+        is_partial = bool(cursor.rowcount or references.names & _SILENCING)
     traced = {table for oid, _, table, *_ in rows if oid in trace}
     read: dict[str, dict[str, str]] = {}
     columns = set()
@@ -276,10 +278,13 @@ def _columns_read(touched: Collection[int], trace: Trace, reach: QueryReferences
 
 
 def _definition_hash(
-    connection: Connection, touched: Collection[int], found: ColumnsRead, reach: QueryReferences
+    connection: Connection,
+    touched: Collection[int],
+    found: ColumnsRead,
+    references: QueryReferences,
 ) -> str:
     """A hash of the columns, views and functions that a result was made from."""
-    wanted = {"oids": list(touched), "names": list(reach.names), "text": reach.text}
+    wanted = {"oids": list(touched), "names": list(references.names), "text": references.text}
     code = [text for (text,) in connection.execute(_CODE, wanted)]
     named = {table: list(columns) for table, columns in found.read.items()}
     return hashlib.sha256(json.dumps([named, found.columns, code]).encode()).hexdigest()

@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from django.utils.text import capfirst
 from psycopg import errors
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from apps.core.errors import Refusal
 from apps.publishing.gate import patterns, sources
@@ -50,11 +50,16 @@ class PageFinding(BaseModel, frozen=True):
     examples: tuple[str, ...] = ()
     #: Of all the values, so that an override can cover these and no others.
     fingerprint: str = ""
+    #: The column whose values were found, if it is one.
+    column: str = ""
 
-    @property
-    def column(self) -> str | None:
-        found = _ABOUT_COLUMN.match(self.message)
-        return found[1] if found else None
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """0.1.0 stored the column only in the message, and an approval's hash covers that form."""
+        if "column" not in stored and (found := _ABOUT_COLUMN.match(stored["message"])):
+            return stored | {"column": found[1]}
+        return stored
 
     def __str__(self) -> str:
         return (
@@ -119,9 +124,9 @@ def text_of_csv(content: str) -> str:
 
 
 def in_pages(
-    pages: list[PageCopy], navigation: list[NavigationItem], survey: SchemaSnapshot
+    pages: list[PageCopy], navigation: list[NavigationItem], snapshot: SchemaSnapshot
 ) -> list[PageFinding]:
-    return search(texts_of(pages, navigation), survey)
+    return search(texts_of(pages, navigation), snapshot)
 
 
 def texts_of(pages: list[PageCopy], navigation: list[NavigationItem]) -> dict[str, str]:
@@ -138,12 +143,14 @@ def texts_of(pages: list[PageCopy], navigation: list[NavigationItem]) -> dict[st
     return texts
 
 
-def search(texts: Mapping[str, str], survey: SchemaSnapshot) -> list[PageFinding]:
+def search(texts: Mapping[str, str], snapshot: SchemaSnapshot) -> list[PageFinding]:
     """`texts` are by their place, which finishes the sentence "It was found in …"."""
     texts = _plain(texts)
-    searched = for_values(texts, survey.tables)
+    searched = for_values(texts, snapshot.tables)
     findings = [
-        _finding(f"A value of the {hit.label} column {hit.column}", hit.place, hit.values)
+        _finding(
+            f"A value of the {hit.label} column {hit.column}", hit.place, hit.values, hit.column
+        )
         for hit in searched.hits
     ]
     # No two of these are equal, so that an override never covers a later refresh.
@@ -225,11 +232,12 @@ def _explain(source: sources.SearchSource, failure: QueryFailed) -> str:
     return f"{source.name} could not be searched for confidential values. {cause}"
 
 
-def _finding(what: str, place: str, found: Collection[str]) -> PageFinding:
+def _finding(what: str, place: str, found: Collection[str], column: str = "") -> PageFinding:
     more = f", and so are {len(found) - 1:,} more" if len(found) > 2 else ""
     ordered = sorted(found)
     return PageFinding(
         message=f"{what} is in {place}{', and so is another' if len(found) == 2 else more}.",
         examples=tuple(ordered[:5]),
         fingerprint=hashlib.sha256("\0".join(ordered).encode()).hexdigest(),
+        column=column,
     )

@@ -113,7 +113,7 @@ def _event_tables() -> Tables:
             estimated_rows=table.rows,
             columns=[f"{c.name} {c.type}, {c.label}" for c in table.columns],
         )
-        for table in actions.listing()
+        for table in actions.list_event_tables(by=toolkit.actor())
     ]
     summary = f"{counted(len(found), 'event table')}, in the SQL of {engines.current().name}."
     return Tables(summary=summary, tables=found)
@@ -155,7 +155,7 @@ def query(
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
         mark_statements(sql, of_events=True)
-        return Rows.of(actions.read(sql, by=by, limit=limit), untrusted=from_visitors)
+        return Rows.of(actions.query_events(sql, by=by, limit=limit), untrusted=from_visitors)
     from_visitors = database == "console_site_db"
     toolkit.mark_read("internal" if from_visitors else "public")
     return Rows.of(

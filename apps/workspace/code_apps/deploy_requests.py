@@ -174,7 +174,7 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
                     undo.undo(change, by=by)
             raise
         if deployment.is_switched_off(app):
-            return f"Deployed {app.name}. {publications.SITE_IS_OFF}"
+            return f"Deployed {app.name}. {publications.site_off_note()}"
         return f"Deployed {app.name}: {deployment.address(app)}"
 
     def describe(self, details: Deployment) -> str:

@@ -15,5 +15,5 @@ class Command(BulkheadCommand):
     def handle(self, json: Json = False) -> None:
         demo = filling.fill(by=self.begin(agent_may=False))
         tables = f"{', '.join(demo.tables)}, in the Console at {settings.CONSOLE_URL}"
-        report = publications.SITE_IS_OFF if publications.site_is_off() else demo.url
+        report = publications.site_off_note() or demo.url
         show(demo, json, f"Tables:   {tables}\nReport:   {report}")

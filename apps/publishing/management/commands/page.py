@@ -1,23 +1,24 @@
 import re
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from django_typer.management import command
 from typer import Argument, Option
 
 from apps.console.approvals import workflow
-from apps.console.approvals.models import Request
 from apps.console.approvals.options import Override, Wait
+from apps.core.actions import agreed
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
+from apps.core.schedule_words import describe
 from apps.core.terminal import Json, print_table, show, warn
 from apps.core.text import counted
-from apps.publishing import drafts, page_source, publications, refreshes
-from apps.publishing.models import Delivery, Publication
-from apps.publishing.page_requests import PUBLISH, ROLLBACK, RollbackSource
-from apps.site import pages
+from apps.publishing import actions, page_source, publications, refreshes
+from apps.publishing.page_requests import RollbackSource
 
-Source = Annotated[Path, Argument(metavar="FILE.md", help="A page, or a folder of them.")]
+SourcePath = Annotated[Path, Argument(metavar="FILE.md", help="A page, or a folder of them.")]
 Slug = Annotated[str | None, Option(help="Publish under this slug.")]
 Exclude = Annotated[
     list[str] | None, Option(metavar="PATTERN", help="Leave these out of a folder.")
@@ -30,39 +31,35 @@ class Command(BulkheadCommand):
     @command()
     def submit(
         self,
-        file: Source,
+        file: SourcePath,
         slug: Slug = None,
         exclude: Exclude = None,
         wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Ask an admin to publish a page. Example: bulkhead page submit revenue.md"""
-        manuscript = page_source.read(file, slug=slug, exclude=exclude or ())
-        by = self.begin()
-        outline = page_source.outline(manuscript)
-        request = workflow.ask(PUBLISH, manuscript, by=by, wait=wait)
-        warn(*outline.notes)
-        show({"slug": outline.slug} | request.summary(), json, workflow.status(request))
+        source = page_source.read(file, slug=slug, exclude=exclude or ())
+        done = actions.submit_page(source, wait, by=self.begin())
+        warn(*done.notes)
+        show({"slug": done.slug} | done.request.summary(), json, workflow.status(done.request))
 
     @command()
     def publish(
         self,
-        file: Source,
+        file: SourcePath,
         slug: Slug = None,
         exclude: Exclude = None,
         override: Override = "",
         json: Json = False,
     ) -> None:
         """Submit a page and approve it at once. Example: bulkhead page publish revenue.md"""
-        manuscript = page_source.read(file, slug=slug, exclude=exclude or ())
-        request = workflow.ask_and_approve(PUBLISH, manuscript, by=self.begin(), override=override)
-        _show_live(request, json)
+        source = page_source.read(file, slug=slug, exclude=exclude or ())
+        _show_published(actions.publish_page(source, override, by=self.begin()), json)
 
     @command()
     def unpublish(self, slug: str, json: Json = False) -> None:
         """Take a page off the site. Example: bulkhead page unpublish revenue"""
-        publication = publications.unpublish(slug, by=self.begin())
-        _require_delivered(publication.slug)
+        publication = actions.unpublish_page(slug, by=self.begin(), confirm=agreed)
         back = f"`bulkhead page rollback {publication}` brings it back"
         show({"slug": publication.slug}, json, f"Unpublished {publication}. {back}.")
 
@@ -77,15 +74,15 @@ class Command(BulkheadCommand):
         """Make an earlier revision live again. Example: bulkhead page rollback revenue --to 2"""
         by, earlier = self.begin(), RollbackSource(slug=slug, revision=to)
         if by.is_agent:
-            request = workflow.ask(ROLLBACK, earlier, by=by)
+            request = actions.request_rollback(earlier, by=by)
             show({"slug": slug} | request.summary(), json, workflow.status(request))
         else:
-            _show_live(workflow.ask_and_approve(ROLLBACK, earlier, by=by, override=override), json)
+            _show_published(actions.roll_back_page(earlier, override, by=by), json)
 
     @command()
     def refresh(self, slug: str, json: Json = False) -> None:
         """Run a page's reports again, as a schedule does. Example: bulkhead page refresh revenue"""
-        outcome = refreshes.refresh(slug, by=self.begin())
+        outcome = refreshes.refresh_page(slug, by=self.begin())
         document = {"slug": slug, "request": outcome.request and outcome.request.pk}
         show(document | {"message": outcome.message}, json, outcome.message)
 
@@ -97,7 +94,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Refresh a page regularly. Example: bulkhead page schedule revenue 'daily at 6am'"""
-        publication = refreshes.set_schedule(slug, schedule, by=self.begin())
+        publication = refreshes.schedule_page(slug, schedule, by=self.begin())
         due = refreshes.next_refresh(publication)
         text = f"It is next refreshed on {due:%-d %B %Y at %H:%M %Z}." if due else "It is off."
         show({"slug": publication.slug, "cron": publication.schedule, "next_run": due}, json, text)
@@ -105,70 +102,32 @@ class Command(BulkheadCommand):
     @command("list")
     def list_pages(self, json: Json = False) -> None:
         """List what is or has been published. Example: bulkhead page list"""
-        self.begin()
-        is_off = publications.site_is_off()
-        rows = [
-            (p.slug, p.title, p.live, p.schedule, None if is_off else publications.address_of(p))
-            for p in Publication.objects.all()
-        ]
-        if is_off:
-            warn(publications.SITE_IS_OFF)
-        for page in Publication.objects.exclude(taken_down=""):
-            warn(f"{page} is taken down: {page.taken_down}")
-        if backlog := Delivery.objects.count():
-            warn(f"The site has yet to get {counted(backlog, 'change')}.")
-        keys = ["slug", "title", "revision", "schedule", "url"]
-        _show_rows("pages", keys, rows, json, backlog=backlog, site_is_off=is_off)
+        found = actions.list_pages(by=self.begin())
+        if found.site_is_off:
+            warn(publications.site_off_note())
+        warn(*(f"{p.slug} is taken down: {p.taken_down}" for p in found.pages if p.taken_down))
+        if found.backlog:
+            warn(f"The site has yet to get {counted(found.backlog, 'change')}.")
+        rows = [(p.slug, p.title, p.revision, describe(p.schedule), p.url) for p in found.pages]
+        draw = partial(print_table, ["slug", "title", "revision", "schedule", "url"], rows)
+        show(found, json, draw if rows else "Nothing is published.")
 
     @command()
     def history(self, slug: str, json: Json = False) -> None:
         """List a page's revisions. Example: bulkhead page history revenue"""
-        self.begin()
-        publication = Publication.objects.named(slug)
-        rows = [
-            (r.number, r.number == publication.live, r.cause, r.by, r.at, r.request_id, r.sha256)
-            for r in publication.revisions.all()
-        ]
-        is_off = publications.site_is_off()
-        keys = ["revision", "live" if json else "current", "cause", "by", "at", "request", "sha256"]
-        _show_rows("revisions", keys, rows, json, slug=publication.slug, site_is_off=is_off)
+        found = actions.list_revisions(slug, by=self.begin())
+        headers = ["revision", "current", "cause", "by", "at", "request", "sha256"]
+        show(found, json, partial(print_table, headers, map(astuple, found.revisions)))
 
     @command()
     def source(self, slug: str, revision: int | None = None, json: Json = False) -> None:
         """Print a page's Markdown. Example: bulkhead page source revenue > revenue.md"""
-        by = self.begin()
-        publication = Publication.objects.named(slug)
-        number = revision or publication.last
-        manuscript = drafts.published(publication, number, by=by)
-        if manuscript.folder is not None and not json:
-            raise Refusal(f"{publication} is a folder. --json prints all of its files.")
-        text = re.sub(r"\r\n?", "\n", manuscript.text).removesuffix("\n")
-        show({"slug": publication.slug, "revision": number, "files": manuscript.texts}, json, text)
+        found = actions.read_source(slug, revision, by=self.begin())
+        if found.is_folder and not json:
+            raise Refusal(f"{found.slug} is a folder. --json prints all of its files.")
+        show(found, json, re.sub(r"\r\n?", "\n", "".join(found.files.values())).removesuffix("\n"))
 
 
-def _show_live(request: Request, as_json: bool) -> None:
-    rendition = PUBLISH.details_of(request)
-    _require_delivered(rendition.slug)
-    warn(*rendition.notes)
-    document = {
-        "slug": rendition.slug,
-        "url": pages.url_of(rendition.slugs[0]),
-        "site_is_off": publications.site_is_off(),
-        "request": request.pk,
-        "revision": Publication.objects.named(rendition.slug).live,
-        "pages": rendition.slugs,
-    }
-    show(document, as_json, request.message)
-
-
-def _require_delivered(slug: str) -> None:
-    if stuck := Delivery.objects.filter(publication=slug).last():
-        raise Refusal(
-            f"The change is recorded, but has not reached the site: {stuck.error}. "
-            "The worker tries again every few seconds, and `bulkhead page list` shows the backlog."
-        )
-
-
-def _show_rows(name: str, keys: list[str], rows: list[Any], as_json: bool, **more: Any) -> None:
-    document = more | {name: [dict(zip(keys, row, strict=True)) for row in rows]}
-    show(document, as_json, (lambda: print_table(keys, rows)) if rows else "Nothing is published.")
+def _show_published(done: actions.PublishedPage, as_json: bool) -> None:
+    warn(*done.notes)
+    show(done, as_json, done.message)
