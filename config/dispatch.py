@@ -7,11 +7,13 @@ from difflib import get_close_matches
 
 import django
 import psycopg
+from django.conf import settings
 from django.core.management import get_commands, load_command_class
 from django.db import OperationalError
 from pydantic import ValidationError
 
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.surfaces import Account
 
 
 def dispatch(arguments: list[str]) -> None:
@@ -27,6 +29,7 @@ def dispatch(arguments: list[str]) -> None:
         raise Refusal(f"There is no command `{name}`.{near} `bulkhead --help` lists them.")
     try:
         load_command_class(commands[name], name).run_from_argv(["bulkhead", *arguments])
+        _tell_the_agent(name)
     except ValidationError as error:
         raise Refusal(describe_invalid(error)) from error
     except UnicodeEncodeError as error:
@@ -41,3 +44,13 @@ def dispatch(arguments: list[str]) -> None:
             f"PostgreSQL could not do this: {str(error).splitlines()[0]}. "
             "See `bulkhead status` and `bulkhead logs postgres`."
         ) from error
+
+
+def _tell_the_agent(command: str) -> None:
+    """Nobody reads what a job prints, and the MCP server tells its client itself."""
+    is_read = command != "mcp" and "BULKHEAD_UNATTENDED" not in os.environ
+    if settings.SURFACE is Account.AGENT and is_read:
+        from apps.core.terminal import warn
+        from apps.workspace import news  # Its models need Django to be set up.
+
+        warn(*news.take(lambda request: "shell"))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 from django.urls import reverse
 
 from apps.agent import audit
-from apps.console.approvals import workflow
 from apps.console.approvals.models import Request, RequestState
 from apps.core.actors import AGENT, Actor
 from apps.tables import connections, history
@@ -19,6 +18,7 @@ from apps.workspace.models import Job
 
 TITLES = {
     "apply_schema": "Apply a schema",
+    "add_progress": "Note its progress",
     "ask_to_see": "Ask to see a column",
     "call_connector": "Call a connector",
     "change_table": "Change a table",
@@ -35,25 +35,27 @@ TITLES = {
     "query": "Query",
     "read_file": "Read a file",
     "register_download": "Offer a download",
+    "relay_connector": "Open a relay to a connector",
     "remember": "Remember",
     "rewind": "Rewind",
     "submit_code": "Submit code",
     "submit_page": "Submit a page",
     "undo": "Undo",
+    "withdraw_download": "Withdraw a download",
     "write": "Write",
     "write_file": "Write a file",
 }
 _SQL = {"sql", "alteration"}
 #: Any other argument may quote a value, as a draft or a note does.
 _NAMING = {"action", "app", "change", "column", "label", "name", "path", "request", "table"}
-_NAMING |= {"dry_run", "propose", "to"}
+_NAMING |= {"dry_run", "method", "propose", "to"}
 _OWN_CHANGES = """
     SELECT id FROM bulkhead.change WHERE actor = %s AND began_at < %s ORDER BY id DESC LIMIT %s
 """
 
 
 @dataclass(frozen=True)
-class Event:
+class ActivityEvent:
     at: datetime
     title: str
     outcome: str
@@ -70,45 +72,56 @@ class Event:
         return list(self.arguments.items())
 
 
-def before(moment: datetime, count: int, *, by: Actor) -> list[Event]:
+def before(moment: datetime, count: int, *, by: Actor) -> list[ActivityEvent]:
+    """Each source gives its newest by index, and what a call names by number is not told twice."""
     mask = mask_of(by)
     # A call begins before its change does, so some older ones are needed to tell whose that is.
-    steps = list(islice(audit.before(moment), count + 10))
+    calls = list(islice(audit.before(moment), count + 10))
+    requests = Request.objects.in_bulk({call.request for call in calls if call.request})
+    changes = {call.change for call in calls}
+    others = Request.objects.filter(asked_by=AGENT.name, asked_at__lt=moment)[:count]
+    with connections.reading() as connection:
+        undone = history.undone_among(connection, [*changes])
+        latest = connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall()
+        made = [history.change(connection, pk) for (pk,) in latest if pk not in changes]
     events = [
-        *(_of_step(step, mask) for step in steps),
-        *_changes(moment, count, {step.change for step in steps}, mask),
-        *_requests(moment, count, steps),
+        *(
+            _of_call(call, requests.get(call.request), call.change in undone, mask)
+            for call in calls
+        ),
+        *(_of_change(change.masked_by(mask)) for change in made),
+        *(_of_request(request) for request in others if request.pk not in requests),
         *_runs(moment),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:count]
 
 
-def _of_step(step: audit.Step, mask: Mask) -> Event:
-    link = _to_request(step.request) if step.request else None
-    link = _to_change(step.change) if step.change else link
-    title, fault = TITLES.get(step.tool, f"Call “{step.tool}”"), "" if step.ok else "refused"
-    arguments = {name: _argument(step, name, mask) for name in step.arguments}
-    # A refusal may quote what the agent had been shown.
-    outcome = "It was refused." if mask and not step.ok else step.outcome
-    return Event(step.at, title, outcome, fault, arguments, step.session, link)
+def _of_call(
+    call: audit.AgentCall, request: Request | None, is_undone: bool, mask: Mask
+) -> ActivityEvent:
+    """The record has what the agent was told then. Its request and change are shown as they are."""
+    outcome, fault, link = call.outcome, "", None
+    if request:
+        (outcome, fault), link = _state_of(request), _to_request(request.pk)
+    if call.change:
+        outcome, link = outcome + " It has been undone." * is_undone, _to_change(call.change)
+    if not call.ok:
+        # A refusal may quote what the agent had been shown.
+        outcome, fault = "It was refused." if mask else call.outcome, "refused"
+    title = TITLES.get(call.tool, f"Call “{call.tool}”")
+    arguments = {name: _argument(call, name, mask) for name in call.arguments}
+    return ActivityEvent(call.at, title, outcome, fault, arguments, call.session or "", link)
 
 
-def _argument(step: audit.Step, name: str, mask: Mask) -> str:
-    text = step.arguments[name]
+def _argument(call: audit.AgentCall, name: str, mask: Mask) -> str:
+    text = call.arguments[name]
     if name in _SQL:
         return mask.statement(text)
-    is_name = name in _NAMING and (name, step.tool) != ("path", "call_connector")
+    is_name = name in _NAMING and (name, call.tool) != ("path", "call_connector")
     return text if is_name or not mask else "…"
 
 
-def _changes(moment: datetime, count: int, told: set[int | None], mask: Mask) -> Iterator[Event]:
-    with connections.reading() as connection:
-        for (number,) in connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall():
-            if number not in told:
-                yield _of_change(history.change(connection, number).masked_by(mask))
-
-
-def _of_change(change: history.PastChange) -> Event:
+def _of_change(change: history.PastChange) -> ActivityEvent:
     title = "Rewind" if len(change.takes_back) > 1 else "Undo" if change.takes_back else "Change"
     outcome = f"It {change.outcome or 'changed no row and no schema'}."
     if change.erased:
@@ -116,33 +129,38 @@ def _of_change(change: history.PastChange) -> Event:
     elif change.state:
         outcome += f" It was {change.state.replace(' by ', ' by change ')}."
     arguments, link = {"": change.summary} if change.summary else {}, _to_change(change.id)
-    return Event(change.at, title, outcome, "", arguments, change.conversation, link)
+    return ActivityEvent(change.at, title, outcome, "", arguments, change.conversation, link)
 
 
-def _requests(moment: datetime, count: int, steps: list[audit.Step]) -> Iterator[Event]:
-    for request in Request.objects.filter(asked_by=AGENT.name, asked_at__lt=moment)[:count]:
-        if not any(_filed(step, request) for step in steps):
-            refused = request.state == RequestState.REFUSED
-            outcome = request.message if refused else f"{request}: {request.state}."
-            fault, link = "refused" * refused, _to_request(request.pk)
-            yield Event(request.asked_at, "Ask for approval", outcome, fault, link=link)
+def _of_request(request: Request) -> ActivityEvent:
+    link = _to_request(request.pk)
+    return ActivityEvent(request.asked_at, "Ask for approval", *_state_of(request), link=link)
 
 
-def _filed(step: audit.Step, request: Request) -> bool:
-    """A refused call has no request's number, but gives the request's own words."""
-    if step.ok or request.state != RequestState.REFUSED:
-        return step.request == request.pk
-    just_before = timedelta(0) <= request.asked_at - step.at <= timedelta(seconds=workflow.PATIENCE)
-    return just_before and step.outcome[:30] == request.message[:30]
+def _state_of(request: Request) -> tuple[str, str]:
+    """A sentence, and a word for what went wrong."""
+    name, title = f"Request {request.pk}", f": {request.title}" if request.title else "."
+    match request.state:
+        case RequestState.SUBMITTED:
+            return f"{name} is being checked.", ""
+        case RequestState.REFUSED:
+            return request.message, "refused"
+        case RequestState.VOID:
+            return f"{name} was withdrawn{title}", ""
+        case RequestState.APPROVED:
+            return f"{name} was approved by {request.decided_by}{title}", ""
+        case RequestState.REJECTED:
+            return f"{name} was rejected by {request.decided_by}{title}", "rejected"
+    return f"{name} waits for an admin{title}", "failed" if request.decided_at else ""
 
 
-def _runs(moment: datetime) -> Iterator[Event]:
+def _runs(moment: datetime) -> Iterator[ActivityEvent]:
     """Only each job's latest, or one that runs every minute would bury all else."""
     for name in Job.objects.values_list("name", flat=True):
         link = ("All runs", reverse("workspace:job", args=[name]))
         for run in (run for run in runner.latest(name) if run.slot < moment):
             outcome, fault = f"{run.outcome.capitalize()}.", run.state * run.went_wrong
-            yield Event(run.slot, f"Run the job {name}", outcome, fault, link=link)
+            yield ActivityEvent(run.slot, f"Run the job {name}", outcome, fault, link=link)
 
 
 def _to_change(number: int) -> tuple[str, str]:

@@ -1,7 +1,12 @@
-"""Telling an agent the right way, when it has tried a wrong one."""
+"""Telling an MCP client the way out of a refusal, in terms of the tools that it has."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+
+import psycopg
+from psycopg import errors
+
+from apps.core.errors import Refusal
+from apps.core.hints import Hints
 
 PUBLISHING = (
     "The public site cannot read internal tables, and no grant or setting changes that. To show "
@@ -12,55 +17,99 @@ DECIDING = (
     "The agent may not decide on requests. Give the user the request's link: an admin or owner "
     "approves it in the Console's inbox. `list_requests` shows how it stands."
 )
+NAMING = "Internal tables are named APP.NAME, and `describe` lists them."
 
-_BY_MESSAGE = [
-    (r"table approvals_request\b", DECIDING),
-    (r"not granted by hand|site_db|bulkhead_site|relation \"(public\.)?site_", PUBLISHING),
-    (r"`bulkhead table restore", "The tool for that is `change_table`."),
-    (r'schema public|relation "[^."]+" does not', "Internal tables are named APP.NAME."),
-]
-_BY_TOOL = [
-    (r"approv|reject|decide", DECIDING),
-    (r"propos", "To propose a change of tables, call `write` with `propose`."),
-    (r"trash|histor", "`list_changes` lists the changes and the trash, and `diff` shows a change."),
-    (r"publi|expose|grant|share", PUBLISHING),
-]
-#: The commands that refusals name, and the tools that do the same.
-_TOOLS = {
-    "ask for it with --write": "use the tool `write`",
-    "`bulkhead page submit`": "`submit_page`",
-    "`bulkhead requests list`": "`list_requests`",
-    "`bulkhead table list`": "`describe`",
-    "`bulkhead connector list`": "`list_connectors`",
-    "`bulkhead changes`": "`list_changes`",
-    "`bulkhead table trash`": "`list_changes`",
-    "`bulkhead undo`": "`undo`",
+#: The commands whose job each tool does.
+COMMANDS = {
+    "apply_schema": ["app apply"],
+    "ask_to_see": ["table reveal"],
+    "call_connector": ["connector call"],
+    "change_table": ["table alter", "table drop", "table restore"],
+    "describe": ["table list", "table describe"],
+    "diff": ["diff"],
+    "import_file": ["table import"],
+    "label_column": ["table label"],
+    "list_changes": ["changes", "table trash"],
+    "list_connectors": ["connector list", "connector show"],
+    "list_requests": ["requests list", "requests show"],
+    "new_app": ["app new"],
+    "propose_cleanup": ["cleanup add"],
+    "propose_sync": ["sync add", "sync change"],
+    "query": ["sql", "analytics sql"],
+    "register_download": ["download add"],
+    "remember": ["memory add"],
+    "rewind": ["rewind"],
+    "submit_code": ["app deploy", "job submit"],
+    "submit_page": ["page submit"],
+    "undo": ["undo"],
+}
+
+_BY_CODE = {
+    "outdated": "Look at it again before you repeat the call.",
+    "overloaded": "Nothing is wrong with the call itself.",
+}
+#: By a word in the name of a tool that does not exist.
+_BY_WORD = {
+    ("approv", "reject", "decide"): DECIDING,
+    ("propos",): "To propose a change of tables, call `write` with `propose`.",
+    ("trash", "histor"): "`list_changes` lists the changes and the trash, and `diff` shows one.",
+    ("publi", "expose", "grant", "share"): PUBLISHING,
 }
 
 
-def for_refusal(message: str, parameters: Collection[str], arguments: str) -> str:
-    """The refusal in the terms of tools, with the supported route if it lacks one."""
-    routes = [route for pattern, route in _BY_MESSAGE if re.search(pattern, message)]
-    if "permission denied" in message and "approvals_request" in arguments:
-        routes = [DECIDING]
-    message = re.sub(r"`bulkhead table reveal [^`]*`", "`ask_to_see`", message)
-    for command, tool in _TOOLS.items():
-        message = message.replace(command, tool)
-    for name in parameters:
-        message = re.sub(rf"--{name.replace('_', '-')}(?![\w-])", f"`{name}`", message)
-    return " ".join([message, *routes[:1]])
+class ToolHints(Hints):
+    def __init__(self, parameters: Collection[str]) -> None:
+        self.parameters = parameters
+
+    def option(self, name: str, value: object = None) -> str:
+        name = name.replace("-", "_")
+        # An option that is repeated on the command line is one parameter, in the plural.
+        for parameter in (name, f"{name}s"):
+            if parameter in self.parameters:
+                return f"`{parameter}`" if value is None else f"`{parameter}: {value}`"
+        if name == "write":
+            return "the tool `write`"
+        return f"the operator's {super().option(name, value)} (ask the user)"
+
+    def command(self, name: str, *arguments: object) -> str:
+        for tool, commands in COMMANDS.items():
+            if name in commands:
+                return f"`{tool}`"
+        return f"the operator's {super().command(name, *arguments)} (ask the user)"
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and each one that it was raised from or in place of."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def for_refusal(refusal: Refusal, sql: str) -> str:
+    """What to add to the message, if anything. `sql` is what the call asked to run."""
+    for cause in causes(refusal):
+        if isinstance(cause, psycopg.Error):
+            return _for_postgres(cause, sql)
+    return _BY_CODE.get(refusal.code, "")
+
+
+def _for_postgres(error: psycopg.Error, sql: str) -> str:
+    """PostgreSQL gives no table's name with these errors, but does give the function at fault."""
+    match error, error.diag.source_function:
+        case errors.InsufficientPrivilege(), _ if (
+            error.diag.constraint_name == "grants_follow_labels"
+        ):
+            return PUBLISHING
+        case errors.InsufficientPrivilege(), "aclcheck_error":
+            return DECIDING if "approvals_request" in sql.lower() else NAMING
+        case errors.FeatureNotSupported(), str(function) if function.startswith("RangeVarGet"):
+            return PUBLISHING  # The statement names another database.
+        case errors.UndefinedTable() | errors.InvalidSchemaName(), _:
+            return NAMING
+    return ""
 
 
 def for_unknown_tool(name: str, known: Collection[str]) -> str:
-    routes = (route for pattern, route in _BY_TOOL if re.search(pattern, name.lower()))
-    return f"There is no tool {name[:100]!r}. {next(routes, f'The tools are {_listed(known)}.')}"
-
-
-def for_unknown_arguments(tool: str, unknown: Collection[str], known: Collection[str]) -> str:
-    return (
-        f"{tool} takes no {_listed(unknown)[:200]}, so nothing was done. It takes {_listed(known)}."
-    )
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(names) or "nothing"
+    ways = (way for words, way in _BY_WORD.items() if any(word in name.lower() for word in words))
+    way = next(ways, f"The tools are {', '.join(known)}.")
+    return f"There is no tool {name[:100]!r}. {way}"

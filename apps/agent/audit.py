@@ -1,17 +1,25 @@
-"""A record under `audit:` for each call of a tool, done or refused."""
+"""A record under `audit:` for each call of a tool, and for commands that leave no other trace."""
 
-from collections.abc import Iterator
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db import Error
+from django.utils import timezone
 from pydantic import Field
 
-from apps.agent import toolkit
+from apps.core.actors import Actor
+from apps.core.errors import Refusal
 from apps.core.jsonable import dumps
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.namespaces import Namespace
 from apps.store.records import Moment, Name, Record, SessionId, newest_first
+
+logger = logging.getLogger(__name__)
 
 PREFIX = f"{Namespace.AUDIT}step:"
 MAX_TEXT_LENGTH = 2_000
@@ -21,7 +29,7 @@ UNRECORDED = {"body", "content"}
 Number = Annotated[int, Field(ge=1, lt=2**63)]
 
 
-class Session(Record):
+class Conversation(Record):
     """Its `at` is the time of the latest call."""
 
     id: SessionId
@@ -33,10 +41,11 @@ class Session(Record):
         return Namespace.SESSIONS + self.id
 
 
-class Step(Record):
+class AgentCall(Record):
     """Its `at` is when the call began."""
 
-    session: SessionId
+    #: None for a command.
+    session: SessionId | None = None
     tool: Name
     arguments: dict[str, str]
     ok: bool
@@ -47,30 +56,53 @@ class Step(Record):
 
     @property
     def key(self) -> str:
-        return f"{PREFIX}{newest_first(self.at)}:{self.session}"
+        return f"{PREFIX}{newest_first(self.at)}:{self.session or 'command'}"
 
 
 def record(
-    tool: str, arguments: dict[str, Any], began: datetime, client: str, outcome: str, **facts: Any
+    tool: str,
+    arguments: dict[str, Any],
+    began: datetime,
+    outcome: str,
+    *,
+    client: str = "",
+    **facts: Any,
 ) -> None:
-    store, session = installation.current(), toolkit.conversation()
+    """What was done has been done, so a failure to record it is only logged."""
     kept = {
         _fit(name): f"({len(str(value)):,} characters)" if name in UNRECORDED else _fit(value)
         for name, value in arguments.items()
     }
     named = _fit(tool)[:100] or "(none)"
-    step = Step(
-        at=began, session=session, tool=named, arguments=kept, outcome=_fit(outcome), **facts
-    )
-    step.add(store)
-    earlier = Session.load(store, Namespace.SESSIONS + session)
-    began_at = earlier.began_at if earlier else began
-    Session(id=session, began_at=began_at, client=_fit(client)[:100]).save(store)
+    call = AgentCall(at=began, tool=named, arguments=kept, outcome=_fit(outcome), **facts)
+    try:
+        store = installation.current()
+        call.add(store)
+        if call.session:
+            earlier = Conversation.load(store, Namespace.SESSIONS + call.session)
+            began_at = earlier.began_at if earlier else began
+            Conversation(id=call.session, began_at=began_at, client=_fit(client)[:100]).save(store)
+    except (Refusal, Error) as error:
+        logger.error("A call of %r could not be recorded: %s", tool, error)
 
 
-def before(moment: datetime) -> Iterator[Step]:
+@contextmanager
+def command(by: Actor, tool: str, /, **arguments: Any) -> Iterator[Callable[[str], None]]:
+    """Record the agent's command as a call of `tool`. The block says what came of it."""
+    began, said = timezone.now(), ["It was cut short."]
+    try:
+        yield said.append
+    except Refusal as refusal:
+        said.append(str(refusal))
+        raise
+    finally:
+        if by.is_agent:
+            record(tool, arguments, began, said[-1], ok=sys.exception() is None)
+
+
+def before(moment: datetime) -> Iterator[AgentCall]:
     """The newest first."""
-    return Step.scan(installation.current(), PREFIX, after=f"{PREFIX}{newest_first(moment)};")
+    return AgentCall.scan(installation.current(), PREFIX, after=f"{PREFIX}{newest_first(moment)};")
 
 
 def _fit(value: Any) -> str:

@@ -20,41 +20,47 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
-from apps.agent import advice, audit
+from apps.agent import advice, audit, toolkit
 from apps.agent.toolkit import ToolResult
-from apps.core.errors import Refusal, describe_invalid
+from apps.core import hints
+from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.hooks import Hook
-from apps.workspace import briefing
+from apps.workspace import briefing, news
 
 logger = logging.getLogger(__name__)
 
 TOOLS = Hook[ModuleType]("TOOLS")
+#: Where a refusal's code and field are, in the result's `_meta`.
+REFUSAL = "bulkhead/refusal"
 
 
 @dataclass
-class Call:
+class ToolCall:
     tool: str
     arguments: dict[str, Any]
     client: str
     began: datetime = field(default_factory=timezone.now)
-    #: What the model is told, once the call has been refused.
-    refusal: str = ""
+    refusal: Refusal | None = None
+    #: What the model has yet to learn of its earlier requests.
+    news: str = ""
 
-    def refuse(self, message: str) -> None:
-        self.refusal = message
-        self.record(message, ok=False)
+    def refuse(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+        self.finish(str(refusal), ok=False, request=refusal.facts.get("request"))
 
-    def record(self, outcome: str, **facts: Any) -> None:
-        """What was done has been done, so the model hears of it even if this fails."""
-        try:
-            audit.record(self.tool, self.arguments, self.began, self.client, outcome, **facts)
-        except (Refusal, Error) as error:
-            logger.error("A call of %r could not be recorded: %s", self.tool, error)
-        finally:
-            connections.close_all()
+    def finish(self, outcome: str, **facts: Any) -> None:
+        session = toolkit.conversation()
+        facts |= {"session": session, "client": self.client}
+        audit.record(self.tool, self.arguments, self.began, outcome, **facts)
+        _own_requests.add(facts["request"])
+        # Another conversation must not use up the news of what this one asked for.
+        told = news.take(lambda request: session if request in _own_requests else "mcp")
+        self.news = "".join(f"\n\nTell the user: {text}" for text in told)
+        connections.close_all()
 
 
-_call: ContextVar[Call] = ContextVar("call")
+_call: ContextVar[ToolCall] = ContextVar("call")
+_own_requests: set[int | None] = set()
 
 
 def offered() -> list[Callable[..., ToolResult]]:
@@ -64,45 +70,50 @@ def offered() -> list[Callable[..., ToolResult]]:
     return sorted(tools, key=lambda tool: tool.__name__ != "describe")
 
 
-class Server(MCPServer[None]):
+class ToolServer(MCPServer[None]):
     def __init__(self) -> None:
         instructions = briefing.compose(has_shell=False)
         super().__init__(
             "bulkhead", instructions=instructions, version=version("bulkhead"), log_level=None
         )
         self.parameters: dict[str, list[str]] = {}
-        for function in offered():
-            hints = ToolAnnotations(**vars(function)["tool_annotations"])
+        for tool in offered():
+            annotations = ToolAnnotations(**vars(tool)["tool_annotations"])
             self.add_tool(
-                _recorded(function), description=inspect.getdoc(function), annotations=hints
+                _recorded(tool), description=inspect.getdoc(tool), annotations=annotations
             )
-            self.parameters[function.__name__] = list(inspect.signature(function).parameters)
+            self.parameters[tool.__name__] = list(inspect.signature(tool).parameters)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        call = Call(name, arguments, _client_of(context))
+        greeting = context and context.session.client_params
+        call = ToolCall(name, arguments, greeting.client_info.name if greeting else "")
         _call.set(call)
-        mistake = self._mistake_in(call)
-        if not mistake:
-            try:
-                return await super().call_tool(name, arguments, context)
-            except ToolError as error:
-                cause = error.__cause__
-                mistake = (
-                    describe_invalid(cause) if isinstance(cause, ValidationError) else str(error)
-                )
-        if not call.refusal:
-            await anyio.to_thread.run_sync(call.refuse, mistake)
-        return CallToolResult(content=[TextContent(type="text", text=call.refusal)], is_error=True)
+        try:
+            self._require_known(call)
+            return await super().call_tool(name, arguments, context)
+        except (Refusal, ToolError) as error:
+            refusal = call.refusal or _as_refusal(error)
+        if call.refusal is None:
+            await anyio.to_thread.run_sync(call.refuse, refusal)
+        return CallToolResult(
+            content=[TextContent(type="text", text=f"{refusal}{call.news}")],
+            is_error=True,
+            _meta={REFUSAL: {"code": refusal.code, "field": refusal.field or None}},
+        )
 
-    def _mistake_in(self, call: Call) -> str:
+    def _require_known(self, call: ToolCall) -> None:
         """The SDK passes over an unknown argument, and would do something else than was meant."""
         known = self.parameters.get(call.tool)
         if known is None:
-            return advice.for_unknown_tool(call.tool, self.parameters)
-        unknown = [name for name in call.arguments if name not in known]
-        return advice.for_unknown_arguments(call.tool, unknown, known) if unknown else ""
+            raise NotFound(advice.for_unknown_tool(call.tool, self.parameters), code="unknown_tool")
+        if unknown := [name for name in call.arguments if name not in known]:
+            raise InvalidInput(
+                f"{call.tool} takes no {', '.join(unknown)[:200]}, so nothing was done. "
+                f"It takes {', '.join(known) or 'nothing'}.",
+                field=unknown[0][:200],
+            )
 
 
 def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
@@ -112,32 +123,41 @@ def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
     def run(**arguments: Any) -> ToolResult:
         call = _call.get()
         try:
-            outcome = tool(**arguments)
+            with hints.using(advice.ToolHints(arguments)):
+                result = tool(**arguments)
         except Exception as error:
-            call.refuse(advice.for_refusal(_explain(error), arguments, str(call.arguments)))
+            call.refuse(_advised(_as_refusal(error), str(arguments.get("sql"))))
             raise ToolError from None
-        made = {name: getattr(outcome, name, None) for name in ("change", "request")}
-        call.record(outcome.summary, ok=True, **made)
-        return outcome
+        made = {name: getattr(result, name, None) for name in ("change", "request")}
+        call.finish(result.summary, ok=True, **made)
+        result.summary += call.news
+        return result
 
     return run
 
 
-def _explain(error: Exception) -> str:
+def _advised(refusal: Refusal, sql: str) -> Refusal:
+    """With the supported route, and the number of the request that was refused, if one was."""
+    message = f"{refusal} {advice.for_refusal(refusal, sql)}".rstrip()
+    facts = (each.facts for each in advice.causes(refusal) if isinstance(each, Refusal))
+    request = next(filter(None, (each.get("request") for each in facts)), None)
+    return Refusal(message, code=refusal.code, field=refusal.field, request=request)
+
+
+def _as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
-            return str(error)
+            return error
         case ValidationError():
-            return describe_invalid(error)
+            return InvalidInput.from_error(error)
+        case ToolError() if isinstance(error.__cause__, ValidationError):
+            return InvalidInput.from_error(error.__cause__)
         case Error() | psycopg.OperationalError():
             fault = str(error).partition("\n")[0]
-            return (
-                f"PostgreSQL could not do this: {fault}. Ask the operator if Bulkhead is running."
+            return Refusal(
+                f"PostgreSQL could not do this: {fault}. Ask the operator if Bulkhead is running.",
+                code="not_running",
             )
     logger.error("A tool failed", exc_info=error)
-    return f"An unexpected {type(error).__name__} stopped it. The server's log has the details."
-
-
-def _client_of(context: Context[None, Any] | None) -> str:
-    parameters = context and context.session.client_params
-    return parameters.client_info.name if parameters else ""
+    message = f"An unexpected {type(error).__name__} stopped it. The server's log has the details."
+    return Refusal(message, code="unexpected")

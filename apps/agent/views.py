@@ -15,13 +15,13 @@ from apps.tables import connections, history
 PAGE = 50
 
 
-class Position(forms.Form):
+class FeedPositionForm(forms.Form):
     before = forms.DateTimeField(required=False)
 
 
 @pages.staff_view()
 def feed(request: HttpRequest) -> HttpResponse:
-    position, now = Position(request.GET), timezone.now()
+    position, now = FeedPositionForm(request.GET), timezone.now()
     before = position.is_valid() and position.cleaned_data["before"]
     events = activity.before(
         before if before and EARLIEST < before < now else now, PAGE, by=pages.actor(request)

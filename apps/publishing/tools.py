@@ -8,7 +8,8 @@ from apps.agent import toolkit
 from apps.agent.toolkit import Asked
 from apps.core.actors import AGENT
 from apps.publishing import actions, page_source
-from apps.workspace import file_masks, files
+from apps.workspace import files
+from apps.workspace.actions import write_file
 
 
 class PageRequested(Asked):
@@ -31,6 +32,6 @@ def submit_page(
     """
     draft = files.inside(path)
     if markdown is not None:
-        file_masks.write(path, markdown)
+        write_file(path, markdown, by=toolkit.actor())
     done = actions.submit_page(page_source.read(draft), by=AGENT)
     return PageRequested.of(done.request, slug=done.slug, notes=done.notes)

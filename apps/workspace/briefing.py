@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
-from apps.workspace import files, notes, skills
+from apps.workspace import files, news, notes, skills
 from config import paths
 
 FOLDERS = ("apps", "drafts", "jobs", "scratch", "skills", "uploads")
@@ -41,6 +41,7 @@ def compose(*, has_shell: bool) -> str:
         "console_url": settings.CONSOLE_URL,
         "skills": [skill for skill in skills.installed() if not skill.fault],
         "memory": remembered,
+        "setbacks": news.recent(),
     }
     return render_to_string("workspace/briefing.md", context).strip() + "\n"
 
@@ -48,7 +49,7 @@ def compose(*, has_shell: bool) -> str:
 def _masked_memory() -> notes.Memory:
     def search() -> notes.Memory:
         try:
-            return notes.read_memory(AGENT)
+            return notes.read_memory(by=AGENT)
         finally:
             connections.close_all()
 

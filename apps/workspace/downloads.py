@@ -6,8 +6,10 @@ import secrets
 import stat
 import tempfile
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path, PurePath
+from typing import Annotated
 from urllib.parse import quote
 
 from django.conf import settings
@@ -16,10 +18,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg import OperationalError
+from pydantic import Field
 
 from apps.console.models import Staff
+from apps.core import hints
+from apps.core.actions import Confirm, action
 from apps.core.actors import OPERATOR, Actor, StaffRole
-from apps.core.errors import NotAllowed, NotFound, Refusal
+from apps.core.errors import InvalidInput, NotAllowed, NotFound, Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.tables import exporting, masks, screening
 from apps.tables.catalog import Label
@@ -30,7 +35,7 @@ from apps.workspace import file_masks, files
 from apps.workspace.models import MAX_PATH_LENGTH, Download
 from apps.workspace.service import as_agent
 
-MAX_LINK_LENGTH = timedelta(days=30)
+MAX_LINK_HOURS = 30 * 24
 #: How many characters of an unlabelled file are searched for restricted values.
 MAX_SEARCHED = 5_000_000
 _SALT = "workspace.download"
@@ -38,29 +43,45 @@ _SALT = "workspace.download"
 _UNFIT = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 
 
-def add(path: str) -> Download:
+@dataclass(frozen=True)
+class ExportedDownload:
+    download: Download
+    #: The restricted columns.
+    left_out: list[str]
+
+
+@dataclass(frozen=True)
+class DownloadLink:
+    url: str
+    expires_at: datetime
+
+
+@action("offer a download", role=StaffRole.MEMBER)
+def add_download(path: str, *, by: Actor) -> Download:
     """Register a file. `path` is absolute, or starts at the workspace or at its `downloads/`."""
     name = _relative(path)
     if len(name) > MAX_PATH_LENGTH:
-        raise Refusal(f"A download's path has at most {MAX_PATH_LENGTH:,} characters. Shorten it.")
-    version, known = open_to_nginx(name), Download.objects.filter(path=name).first()
-    if known is None:
-        return Download.objects.get_or_create(path=name)[0]
-    if known.is_withdrawn:  # A new number, so that the old address and links stay dead.
-        with transaction.atomic(using=Database.CONSOLE.alias):
-            known.delete()
-            known.is_withdrawn = False
-            known.save(force_insert=True)
-    if known.version not in ("", version):
-        _label(known, Label.UNLABELLED, "", [])
-    return known
+        too_long = f"A download's path has at most {MAX_PATH_LENGTH:,} characters. Shorten it."
+        raise InvalidInput(too_long, field="path")
+    version = open_to_nginx(name)
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        download, _ = Download.objects.select_for_update().get_or_create(path=name)
+        if download.is_withdrawn:
+            download.delete()  # It gets a new number, so that the old address and links stay dead.
+        download.is_withdrawn, download.added_at = False, timezone.now()
+        download.save()
+        if download.version not in ("", version):
+            _label(download, Label.UNLABELLED, "", [])
+    return download
 
 
-def export(table: TableName, path: str) -> tuple[Download, list[str]]:
-    """Export a table for staff, with its real values. Return the restricted columns left out.
+@action("export a table for staff", role=StaffRole.MEMBER)
+def export_download(name: str, path: str, *, by: Actor) -> ExportedDownload:
+    """Export the table of this name for staff, with its real values.
 
     The agent does not see the file, unless every column in it is open.
     """
+    table = TableName.parse(name)
     sources = exporting.sources(table)  # First, so that no rise of a label can pass unnoticed.
     prepared = exporting.prepare(table, by=masks.ANY_VIEWER)
     is_open = not prepared.masked
@@ -75,20 +96,30 @@ def export(table: TableName, path: str) -> tuple[Download, list[str]]:
             f"{table} could not be read ({type(failure.error).__name__}). PostgreSQL's words are "
             "withheld, since they may quote a masked value. Staff get them if they export it."
         ) from None
-    download = add(path)
+    download = add_download(path, by=by)
     label = Label.INTERNAL if is_open else Label.CONFIDENTIAL
     _label(download, label, open_to_nginx(download.path), sources)
-    return download, prepared.left_out
+    return ExportedDownload(download, prepared.left_out)
 
 
-def set_label(download: Download, label: Label, *, by: Actor) -> None:
-    """For the file as it is now. Whoever may see a column with this label may fetch it."""
-    by.require(StaffRole.ADMIN, "label a download")
-    _label(download, label, open_to_nginx(download.path), download.sources)
+@action("label a download", role=StaffRole.ADMIN, agent=False)
+def label_download(
+    file: int | str, label: Label, version: str | None = None, *, by: Actor
+) -> Download:
+    """Whoever may see a column with this label may fetch the file, for as long as it is unchanged.
+
+    `version` is that of the file when it was listed.
+    """
+    download = find(file)
+    current = open_to_nginx(download.path)
+    if version not in (None, current):
+        raise Outdated(f"{download.name} has changed since it was listed. Look at it again.")
+    _label(download, label, current, download.sources)
+    return download
 
 
 def follow_labels(columns: list[RaisedColumn]) -> list[str]:
-    """Close the exports of columns that have been closed, and end their links."""
+    """Raise the labels of exports to those of their columns, and end their links."""
     notes = []
     for download in Download.objects.exclude(sources=[]):
         read = [each for each in columns if each.identity in download.sources]
@@ -167,13 +198,14 @@ def served() -> QuerySet[Download]:
     return Download.objects.filter(is_withdrawn=False)
 
 
-def listed() -> list[Download]:
-    """The served files, each with the label that it has now."""
-    found = list(served())
-    labelled = [each for each in found if each.version]
-    versions = _versions([each.path for each in labelled]) if labelled else []
-    for each, version in zip(labelled, versions, strict=True):
-        each.label = each.label if each.version == version else Label.UNLABELLED.value
+@action("list the downloads")
+def list_downloads(*, by: Actor) -> list[Download]:
+    """The latest first, each with the version and the label that its file has now."""
+    found = list(served().order_by("-added_at"))
+    versions = _versions([each.path for each in found]) if found else []
+    for each, version in zip(found, versions, strict=True):
+        if each.version != version or not version:
+            each.label, each.version = Label.UNLABELLED.value, version
     return found
 
 
@@ -187,35 +219,40 @@ def _version(facts: os.stat_result) -> str:
     return f"{facts.st_size}-{facts.st_mtime_ns}"
 
 
-def named(path: str) -> Download:
-    name = _relative(path)
-    if found := served().filter(path=name).first():
+def find(file: int | str) -> Download:
+    """By its number, or by its path."""
+    wanted = {"pk": file} if isinstance(file, int) else {"path": _relative(file)}
+    if found := served().filter(**wanted).first():
         return found
-    raise NotFound(f"{name} is not registered. `bulkhead download list` shows what is.")
+    raise NotFound(
+        f"No such file is registered, or it was withdrawn. See {hints.command('download list')}."
+    )
 
 
-def withdraw(download: Download, *, by: Actor) -> None:
-    """Its address and all its links stop working. The file stays."""
-    by.require(StaffRole.MEMBER, "withdraw a download")
+@action("withdraw a download", role=StaffRole.MEMBER)
+def withdraw_download(file: int | str, *, by: Actor, confirm: Confirm) -> Download:
+    download = find(file)
+    confirm(
+        f"Withdraw {download.name}? Its address and all its links stop working for good. The "
+        "agent keeps the file, and can offer it again.",
+        download.added_at,
+    )
     download.is_withdrawn = True
     download.save(update_fields=["is_withdrawn"])
+    return download
 
 
-def link(download: Download, lasting: timedelta, *, by: Actor) -> tuple[str, datetime]:
-    """An address that needs no login, for the file as it is now, and when it expires."""
-    if by.is_agent:
-        raise NotAllowed(
-            "A link needs no login, so only staff may make one. Give them the download's address."
-        )
-    by.require(StaffRole.MEMBER, "make a link")
-    if not timedelta(0) < lasting <= MAX_LINK_LENGTH:
-        raise Refusal(f"A link lasts for at most {MAX_LINK_LENGTH.days} days.")
-    expires = timezone.now() + lasting
+@action("make a link", role=StaffRole.MEMBER, agent=False)
+def share_download(
+    file: int | str, hours: Annotated[float, Field(gt=0, le=MAX_LINK_HOURS)] = 24, *, by: Actor
+) -> DownloadLink:
+    """An address that needs no login, for the file as it is now."""
+    download, expires = find(file), timezone.now() + timedelta(hours=hours)
     maker = None if by == OPERATOR else Staff.objects.get_by_natural_key(by.name).pk
     version = require_fetchable(download, by=by)
     claim = [download.pk, version + download.salt, expires.timestamp(), maker]
     token = signing.dumps(claim, salt=_SALT).replace(":", "~")
-    return f"{settings.CONSOLE_URL}/shared/{token}/{quote(download.name)}", expires
+    return DownloadLink(f"{settings.CONSOLE_URL}/shared/{token}/{quote(download.name)}", expires)
 
 
 def linked(token: str) -> Download:

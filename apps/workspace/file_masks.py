@@ -70,17 +70,6 @@ def hide(text: str, *, by: Actor) -> str:
     return _without(plain, spans) if spans else text
 
 
-def write(name: str, content: str) -> None:
-    """Replace a file for a masked reader. A placeholder is never stored over a real value."""
-    path = files.writable(name)
-    if MASKED in content and path.is_file() and MASKED not in files.excerpt(path, 0, HEAD):
-        raise Refusal(
-            f"This would replace values in {name} with {MASKED}. Write another file, or leave "
-            "those parts out."
-        )
-    files.write(path, content)
-
-
 def import_file(
     path: Path, orders: Sequence[importing.ImportOptions], *, by: Actor
 ) -> list[importing.ImportedTable]:

@@ -26,6 +26,7 @@ UPLOADS = "uploads"
 #: In bytes. It leaves room for a number, under the 255 that file systems allow.
 MAX_NAME_LENGTH = 200
 
+_UNSAFE = frozenset('"$`!*?<>|:;~')
 _EXTENSION = re.compile(r"(\.tar)?\.\w{1,10}$")
 
 
@@ -43,7 +44,7 @@ def root() -> Path:
 
 @contextmanager
 def refusing(name: str | Path, verb: str = "read") -> Iterator[None]:
-    """Word what the operating system says about a file."""
+    """Turn the operating system's error about a file into a Refusal."""
     try:
         yield
     except FileNotFoundError:
@@ -88,7 +89,7 @@ def excerpt(path: Path, start: int, length: int) -> str:
                 start -= len(skipped)
             return file.read(length)
     except UnicodeDecodeError:
-        raise Refusal(f"{path.name} is not UTF-8 text. If it is data, use `import_file`.") from None
+        raise Refusal(f"{path.name} is not UTF-8 text. If it is data, import it.") from None
 
 
 def read(path: Path, *, max_bytes: int) -> str:
@@ -154,18 +155,12 @@ def is_upload(path: Path) -> bool:
 
 
 def safe_name(name: str) -> str:
-    """Letters of any script stay. What a shell, a path or a terminal would act on does not."""
+    """It keeps all but what a terminal, a path or a shell within double quotes would act on."""
     base = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
-    kept = "".join(
-        c if c in " .-_,+%@=" or unicodedata.category(c)[0] in "LMN" else "_" for c in base
-    )
+    kept = "".join(c if c.isprintable() and c not in _UNSAFE else "_" for c in base)
     stem, extension = _split(kept.rstrip(". "))
-    stem = (
-        stem.lstrip(".- ")
-        .encode()[: MAX_NAME_LENGTH - len(extension.encode())]
-        .decode(errors="ignore")
-    )
-    return (stem or "upload") + extension
+    room = MAX_NAME_LENGTH - len(extension.encode())
+    return (stem.lstrip(".- ").encode()[:room].decode(errors="ignore") or "upload") + extension
 
 
 def _split(name: str) -> tuple[str, str]:

@@ -100,4 +100,4 @@ class App(Approved):
     def named(cls, name: str) -> "App":
         if found := cls.objects.filter(name=name).first():
             return found
-        raise NotFound(f"No app {name} is deployed. `bulkhead app list` shows the apps.")
+        raise NotFound(f"No app {name} is deployed. See {hints.command('app list')}.")

@@ -8,7 +8,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
@@ -30,6 +29,7 @@ from apps.workspace.service import as_agent
 
 MEMORY_FILE = ".memory.md"
 MAX_MEMORY_BYTES = 64_000
+MAX_NOTE_LENGTH = 4_000
 #: Past these, the memory costs every conversation more than it is likely to be worth.
 NOISY_NOTES, NOISY_CHARACTERS, NOISY_REPEATS = 100, 12_000, 3
 
@@ -44,9 +44,8 @@ BOOKMARK = ".progress.json"
 #: A change is dated by its start and shows when it commits, so each look goes back this far.
 OVERLAP = timedelta(hours=6)
 
+#: A time, who acted and what they did.
 ProgressLine = tuple[datetime, str, str]
-
-MAX_NOTE_LENGTH = 4_000
 
 
 class Memory(BaseModel, frozen=True):
@@ -62,15 +61,21 @@ def stored_memory() -> Memory:
     return Memory(text=text, suggestion=_suggestion(text))
 
 
-def read_memory(by: Actor) -> Memory:
+@action("read the memory")
+def read_memory(*, by: Actor) -> Memory:
     """A shell, or a conversation that was shown a column, may have noted its values."""
     found = stored_memory()
     return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
 
 
+@action("add to the memory", role=StaffRole.MEMBER)
+def add_memory(text: str, *, by: Actor) -> str | None:
+    """Return the suggestion of a clean-up, if one is due."""
+    return append_memory(checked(_REQUEST.sub("", text))).suggestion
+
+
 @as_agent
-def append_memory(text: str) -> Memory:
-    note = checked(_REQUEST.sub("", text))
+def append_memory(note: str) -> Memory:
     # Half, so that the line ends and indents of what is written cannot pass the limit.
     if len((stored_memory().text + note).encode()) > MAX_MEMORY_BYTES // 2:
         raise Refusal(
@@ -93,13 +98,23 @@ def _suggestion(text: str) -> str | None:
     return f"{noise}. It is due for a clean-up, which the agent does only when a person asks."
 
 
+@action("read the progress")
+def read_progress(*, by: Actor) -> str:
+    update_progress()
+    return file_masks.hide(stored_progress(), by=by)
+
+
+@action("add to the progress", role=StaffRole.MEMBER)
+def add_progress(text: str, *, by: Actor) -> None:
+    append_progress(checked(text), by.name)
+
+
 @as_agent
 def append_progress(text: str, by: str) -> None:
-    _write_progress([(timezone.now(), by, checked(text))])
+    _write_progress([(timezone.now(), by, text)])
 
 
-def _write_progress(events: Iterable[tuple[datetime, str, str]]) -> None:
-    """Each is a time, who acted and what they did."""
+def _write_progress(events: Iterable[ProgressLine]) -> None:
     lines = [f"{timezone.localtime(at):%Y-%m-%d %H:%M}, {by}: {what}" for at, by, what in events]
     append(files.root() / PROGRESS_FILE, "Progress", lines)
 
@@ -117,7 +132,7 @@ def stored_progress() -> str:
 
 
 class ProgressBookmark(BaseModel):
-    """Kept apart from md, so that a line that someone deletes stays deleted."""
+    """Kept apart from progress.md, so that a line that someone deletes stays deleted."""
 
     since: datetime = datetime(1970, 1, 2, tzinfo=UTC)
     #: What has its line already, of all that is dated later.
@@ -126,7 +141,7 @@ class ProgressBookmark(BaseModel):
 
 @as_agent
 def update_progress() -> None:
-    """The MCP server calls this too, in a process of its own."""
+    """Add the lines that are due. The lock is against the MCP server, which does this too."""
     with file_lock(files.root()):
         mark, now = _bookmark(), timezone.now()
         events = dict(chain(_changes(mark), _pages(mark.since), _cleanups(mark.since)))
@@ -220,13 +235,3 @@ def append(path: Path, heading: str, notes: list[str]) -> None:
         file.write(items.encode())
         file.flush()
         os.fsync(file.fileno())
-
-
-@action("upload a file", role=StaffRole.MEMBER)
-def upload_file(name: str, size: int, *, chunks: Iterable[bytes], by: Actor) -> str:
-    """Return the name that it got in `uploads/`."""
-    given = files.save_upload(name, size, chunks)
-    # The file has arrived, so nothing may be refused from here on.
-    with suppress(Refusal):
-        append_progress(redact(f"Uploaded `{files.UPLOADS}/{given}`"), by.name)
-    return given

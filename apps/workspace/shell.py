@@ -38,6 +38,8 @@ def environment(passed: Iterable[str] = ()) -> dict[str, str]:
         | {"BULKHEAD_AS": "agent", "SHELL": "/bin/bash", "PWD": str(files.root())}
         # A program can read every column with psql, so masking its commands would be a pretence.
         | {"BULKHEAD_SHELL": "1"}
+        # A job's commands leave the agent's news to a program that someone is using.
+        | {"BULKHEAD_UNATTENDED": "1"}
         | {"PATH": os.pathsep.join(dict.fromkeys(map(str, folders)))}
     )
 
@@ -47,6 +49,7 @@ def run(command: list[str], passed: list[str]) -> NoReturn:
     if unset := [name.partition("=")[0] for name in passed if name not in os.environ]:
         raise Refusal(f"--env takes the name of a variable that is set, and {unset[0]} is not.")
     variables = environment(passed)
+    del variables["BULKHEAD_UNATTENDED"]
     os.chdir(files.root())
     if shutil.which(command[0], path=variables["PATH"]) is None:
         raise Refusal(

@@ -17,7 +17,7 @@ DAYS = 30
 Amount = Annotated[float, Field(allow_inf_nan=False)]
 
 
-class Sums(BaseModel):
+class SpendingSums(BaseModel):
     records: int
     input: int
     output: int
@@ -27,35 +27,35 @@ class Sums(BaseModel):
     unpriced: int
 
 
-class Day(Sums):
+class DailySpending(SpendingSums):
     date: date
 
 
-class Model(Sums):
+class ModelSpending(SpendingSums):
     provider: str | None
     model: str | None
 
 
-class Usage(BaseModel):
-    totals: Sums
-    days: list[Day]
-    models: list[Model]
+class SpendingHistory(BaseModel):
+    totals: SpendingSums
+    days: list[DailySpending]
+    models: list[ModelSpending]
     warnings: list[str]
 
 
-class Budget(BaseModel):
+class SpendingCap(BaseModel):
     cap: Amount | None
     spent: Amount
     level: str
 
 
-class Notice(BaseModel):
+class SpendingNotice(BaseModel):
     key: Annotated[str, Field(max_length=100)]
     level: str
     message: str
 
 
-class Probe(BaseModel):
+class ShownProbe(BaseModel):
     at: AwareDatetime | str = Field(union_mode="left_to_right")
     provider: str
     ok: bool
@@ -63,25 +63,25 @@ class Probe(BaseModel):
     error: str | None
 
 
-class Provider(BaseModel):
+class ShownProvider(BaseModel):
     provider: str
     probes: int
     succeeded: int
     median_latency_ms: Amount | None
-    last: Probe
+    last: ShownProbe
 
 
-class Figures(BaseModel):
-    usage: Usage
-    budget: Budget
-    notices: Annotated[list[Notice], Field(max_length=2)]
-    providers: list[Provider]
-    probes: list[Probe]
+class SpendingFigures(BaseModel):
+    usage: SpendingHistory
+    budget: SpendingCap
+    notices: Annotated[list[SpendingNotice], Field(max_length=2)]
+    providers: list[ShownProvider]
+    probes: list[ShownProbe]
 
 
 @as_agent
-def figures(days: int = DAYS) -> Figures:
-    return Figures.model_validate(overview.figures(days, ZoneInfo(settings.TIME_ZONE)))
+def figures(days: int = DAYS) -> SpendingFigures:
+    return SpendingFigures.model_validate(overview.figures(days, ZoneInfo(settings.TIME_ZONE)))
 
 
 def deliver_notices() -> None:

@@ -2,31 +2,27 @@
 
 from typing import Annotated, Literal
 
-from django.conf import settings
 from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
-from apps.console.approvals import workflow
 from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.text import counted
-from apps.tables.names import TableName
-from apps.workspace import downloads, file_masks, files, notes
+from apps.workspace import actions, downloads, file_masks, files, notes
 from apps.workspace.code_apps import deploy_requests
-from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.jobs import actions as job_actions
 
 PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
 
 
-class Contents(ToolResult):
+class FileContents(ToolResult):
     text: str
     #: Where to go on, if there is more.
     next_offset: int | None = None
 
 
-class Registered(ToolResult):
+class DownloadAddress(ToolResult):
     url: str
 
 
@@ -34,34 +30,22 @@ class Registered(ToolResult):
 def read_file(
     path: PathArgument = ".",
     offset: Annotated[int, Field(ge=0, le=10**8, description="In characters.")] = 0,
-) -> Contents:
+) -> FileContents:
     """Read a text file in the workspace, or list a folder: uploads, drafts, skills, docs and so on.
 
     progress.md says what has been done so far. To use a file of data, import it.
     """
-    place = files.inside(path)
-    if place.is_dir():
+    if files.inside(path).is_dir():
         names = [
             f"{e.name}/" if e.is_folder else f"{e.name} ({e.size:,} bytes)"
             for e in files.listing(path)
         ]
-        return Contents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
-    if place == files.root() / notes.PROGRESS_FILE:
-        notes.update_progress()
-    is_upload, by = files.is_upload(place), toolkit.actor()
-    downloads.require_readable(place, by=by)
-    if is_upload or place.is_relative_to(settings.HOME.downloads):
-        toolkit.mark_read("internal")
-    text = file_masks.excerpt(place, offset, MAX_CHARACTERS, by=by)
-    more = bool(files.excerpt(place, offset + MAX_CHARACTERS, 1))
+        return FileContents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
+    read = actions.read_file(path, offset, MAX_CHARACTERS, by=toolkit.actor())
     masked = f" Personal or confidential values read {file_masks.MASKED}."
-    return Contents(
-        summary=f"Read {'part of ' * more}{path}."
-        + masked * (file_masks.MASKED in text)
-        + f" {UNTRUSTED}" * is_upload,
-        text=text,
-        next_offset=offset + MAX_CHARACTERS if more else None,
-    )
+    summary = f"Read {'part of ' if read.next_offset else ''}{path}."
+    summary += masked * (file_masks.MASKED in read.text) + f" {UNTRUSTED}" * read.is_upload
+    return FileContents(summary=summary, text=read.text, next_offset=read.next_offset)
 
 
 @toolkit.changes_data
@@ -70,7 +54,7 @@ def write_file(path: PathArgument, content: str) -> ToolResult:
 
     Rewrite .memory.md only when the user has asked for a clean-up. To add to it, use `remember`.
     """
-    file_masks.write(path, content)
+    actions.write_file(path, content, by=toolkit.actor())
     return ToolResult(summary=f"Wrote {path}.")
 
 
@@ -80,9 +64,8 @@ def new_app(name: str, surface: Literal["console", "site"]) -> ToolResult:
 
     Read docs/code-apps.md first. A site app cannot read internal tables.
     """
-    return ToolResult(
-        summary=f"Made apps/{name}: {', '.join(deploy_requests.scaffold(name, surface))}."
-    )
+    made = deploy_requests.new_app(name, surface, by=toolkit.actor())
+    return ToolResult(summary=f"Made apps/{name}: {', '.join(made)}.")
 
 
 @toolkit.adds
@@ -92,19 +75,20 @@ def register_download(
         str | None,
         Field(description="Export this table or view there first, as .csv, .xlsx or .jsonl."),
     ] = None,
-) -> Registered:
+) -> DownloadAddress:
     """Hand a file to staff. The address that comes back needs a staff login.
 
     An export has the real values of confidential columns, so you cannot read it back.
     """
     left_out: list[str] = []
     if table is None:
-        download = downloads.add(path)
+        download = downloads.add_download(path, by=toolkit.actor())
     else:
-        download, left_out = downloads.export(TableName.parse(table), path)
+        exported = downloads.export_download(table, path, by=toolkit.actor())
+        download, left_out = exported.download, exported.left_out
     summary = f"{download.audience} can download {download.path}."
     summary += f" Left out, being restricted: {', '.join(left_out)}." * bool(left_out)
-    return Registered(summary=summary, url=download.url)
+    return DownloadAddress(summary=summary, url=download.url)
 
 
 @toolkit.adds
@@ -112,7 +96,7 @@ def remember(
     note: Annotated[str, Field(description="One fact, in a sentence or two.")],
 ) -> ToolResult:
     """Keep a note that every later conversation is given. Use it for "remember this: …"."""
-    suggestion = notes.append_memory(note).suggestion
+    suggestion = notes.add_memory(note, by=toolkit.actor())
     return ToolResult(
         summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else "")
     )
@@ -132,5 +116,5 @@ def submit_code(
         case ["jobs", file]:
             return Asked.of(job_actions.submit_job(file, by=AGENT))
         case ["apps", name]:
-            return Asked.of(workflow.ask(DEPLOY, deploy_requests.read_app(name), by=AGENT))
+            return Asked.of(deploy_requests.submit_app(name, by=toolkit.actor()))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -5,9 +6,11 @@ import pytest
 from django.utils import timezone
 
 from apps.agent import activity, audit, toolkit
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, OPERATOR
 from apps.store import installation
-from apps.store.records import SessionId
+from apps.store.records import SessionId, newest_first
 from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
@@ -17,7 +20,8 @@ from apps.tables.undo import undo
 
 def step(tool="query", ago=0, **more):
     began = timezone.now() - timedelta(seconds=ago)
-    audit.record(tool, more.pop("arguments", {}), began, "client", "It went well.", ok=True, **more)
+    facts = {"ok": True, "session": toolkit.conversation()}
+    audit.record(tool, more.pop("arguments", {}), began, "It went well.", **facts | more)
 
 
 def test_the_feed_has_what_came_by_any_route_once(agent_sql):
@@ -83,3 +87,50 @@ def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(d
     labels.reveal_column(ColumnName.parse("a.shown.salary"), by=OPERATOR)
     mark_statements(sql)
     assert toolkit.highest_read() == label
+
+
+def feed(count=10):
+    events = activity.before(timezone.now(), count, by=OPERATOR)
+    return [(event.title, event.outcome, event.fault) for event in events]
+
+
+def test_a_call_shows_its_request_and_its_change_as_they_stand_now(db):
+    made = queries.write_sql("CREATE SCHEMA a", by=AGENT).change
+    asked = Request.objects.create(kind="app", state="waiting", title="Deploy desk")
+    step("write", ago=9, change=made)
+    step("submit_code", ago=8, request=asked.pk)
+    assert feed()[0] == ("Submit code", f"Request {asked.pk} waits for an admin: Deploy desk", "")
+
+    workflow.reject_request(asked.pk, by=OPERATOR)
+    undo(made, by=OPERATOR)
+
+    assert feed() == [
+        ("Submit code", f"Request {asked.pk} was rejected by operator: Deploy desk", "rejected"),
+        ("Write", "It went well. It has been undone.", ""),
+    ]
+
+
+def test_a_refused_call_hides_only_its_own_request_however_alike_the_others(db):
+    own, _ = (
+        Request.objects.create(kind="app", state="refused", message="It went well.") for _ in "ab"
+    )
+    step("submit_code", ago=1, ok=False, request=own.pk)
+    assert [title for title, _, _ in feed()] == ["Ask for approval", "Submit code"]
+
+
+def test_a_call_that_the_released_version_stored_still_shows(db):
+    at = timezone.now()
+    stored = {"at": at.isoformat(), "session": "ses_1", "tool": "query", "arguments": {}}
+    stored |= {"ok": True, "outcome": "2 rows.", "change": None, "request": None}
+    installation.current().set(f"audit:step:{newest_first(at)}:ses_1", json.dumps(stored))
+    assert feed() == [("Query", "2 rows.", "")]
+
+
+def test_the_feed_reads_no_more_of_a_long_history(db, reads):
+    costs = []
+    for more in (100, 200):
+        for _ in range(more):
+            asked = Request.objects.create(kind="app", state="waiting")
+            step("submit_code", request=asked.pk)
+        costs.append(reads(feed))
+    assert costs[0] == costs[1]

@@ -50,6 +50,8 @@ def test_it_runs_as_the_agent_whoever_starts_it(stack, agent):
             "an admin or owner",
         ),
         ("query", {"sql": "DELETE FROM mcp.leads"}, "use the tool `write`"),
+        ("query", {"sql": "TABLE leads"}, "named APP.NAME"),
+        ("write", {"sql": "CREATE TABLE public.t ()"}, "named APP.NAME"),
         ("query", {"sql": "SELECT", "limit": 0}, "limit: Input should be greater"),
         ("undo", {"change": 1, "force": True}, "undo takes no force"),
         (
@@ -166,6 +168,7 @@ def test_a_new_conversation_has_the_memory_and_a_taint_of_its_own(stack, agent):
         assert fresh.do("call_connector", name="mcp", path="/x")["status"] == 200
         assert [json.loads(seen.body or "0") for seen in upstream.seen] == [{"city": "Vigo"}, 0]
         assert agent.do("call_connector", **post | {"body": None})["status"] == 200
+        stack.run("--as", "agent", "connector", "call", "mcp", "GET", "/from-a-shell")
 
     with stack.superuser("console_db") as owner:
         (key,) = owner.execute(
@@ -176,6 +179,9 @@ def test_a_new_conversation_has_the_memory_and_a_taint_of_its_own(stack, agent):
             "SELECT key, value FROM store_trail WHERE key ~ %s ORDER BY key", [session]
         )
         records = dict(trail.fetchall())
+        shell = "SELECT value FROM store_trail WHERE value LIKE '%/from-a-shell%'"
+        [(call,)] = owner.execute(shell).fetchall()
+    assert json.loads(call)["outcome"] == "mcp answered with status 200."
     assert f"taint:{session}:confidential" in records
     steps = [json.loads(value) for key, value in records.items() if key.startswith("audit:")]
     assert [step["ok"] for step in steps] == [True, False, True, True, True, True]
@@ -195,3 +201,33 @@ def test_a_schema_that_has_drifted_is_not_called_up_to_date(agent):
         "only in schema.sql: column drifting.leads.name text",
         "only in the database: column drifting.leads.title text",
     ]
+
+
+def test_a_client_gets_a_refusals_code_and_field(agent):
+    for tool, arguments, code, field in [
+        ("query", {"sql": "SELECT", "limit": 0}, "invalid", "limit"),
+        ("undo", {"change": 1, "force": True}, "invalid", "force"),
+        ("read_file", {"path": "none.txt"}, "not_found", None),
+        ("nothing", {}, "unknown_tool", None),
+    ]:
+        meta = agent.attempt(tool, **arguments).meta
+        assert meta["bulkhead/refusal"] == {"code": code, "field": field}
+
+
+def test_the_next_result_tells_of_a_rejection_once(stack, agent):
+    agent.do("write_file", path="jobs/news.sh", content="# schedule: 0 3 * * *\necho hi\n")
+    number = agent.do("submit_code", path="jobs/news.sh")["request"]
+    stack.run("reject", number, "--reason", "Not at night.")
+    first, second = (agent.do("query", sql="SELECT 1")["summary"] for _ in range(2))
+    assert f"Your request {number} " in first
+    assert "was rejected by operator. Not at night." in first
+    assert second == "1 row."
+
+
+def test_a_refused_request_is_linked_to_its_call(stack, agent):
+    page = "---\ntitle: T\nslug: t\n---\n```sql report\nTABLE mcp.none\n```"
+    agent.refusal("submit_page", path="drafts/none.md", markdown=page)
+    with stack.superuser("console_db") as owner:
+        call = "SELECT value FROM store_trail WHERE key LIKE 'audit:step:%' ORDER BY key LIMIT 1"
+        (number,) = owner.execute("SELECT max(id) FROM approvals_request").fetchone()
+        assert json.loads(owner.execute(call).fetchone()[0])["request"] == number

@@ -1,18 +1,18 @@
 import os
-from datetime import timedelta
 
 import pytest
 
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.retention import actions
 from apps.tables import rises
 from apps.tables.catalog import Label
-from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 from apps.workspace import briefing, downloads, file_masks, notes
+from apps.workspace.actions import write_file
 from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
 from apps.workspace.jobs import actions as job_actions
@@ -72,20 +72,20 @@ def test_closed_values_in_prose_are_masked_and_never_written_back(staff, shown, 
     )
     assert shown("drafts/a.md", "A quince.", start=4) == repr("[masked].")
     with pytest.raises(Refusal, match=r"would replace values in drafts/a\.md"):
-        file_masks.write("drafts/a.md", "A ripe [masked].")
+        write_file("drafts/a.md", "A ripe [masked].", by=AGENT)
 
 
 def test_an_export_has_real_values_for_members_and_is_closed_to_the_agent(
     staff, as_agent, settings
 ):
-    download, left_out = downloads.export(TableName("hr", "staff"), "staff.csv")
+    download, left_out = vars(downloads.export_download("hr.staff", "staff.csv", by=AGENT)).values()
     path = settings.HOME.downloads / "staff.csv"
     assert (leaked(path.read_text()), left_out) == (list(CONFIDENTIAL), ["tree"])
     assert may_fetch(download) == ["max", "operator"]
-    downloads.withdraw(download, by=OPERATOR)
+    downloads.withdraw_download(download.pk, by=OPERATOR, confirm=agreed)
     with pytest.raises(Refusal, match="is for staff"):
         downloads.require_readable(path, by=AGENT)
-    again = downloads.add("staff.csv")
+    again = downloads.add_download("staff.csv", by=OPERATOR)
     assert (again.label, again.pk > download.pk) == ("confidential", True)
 
 
@@ -93,7 +93,7 @@ def test_a_view_that_fails_in_an_export_quotes_no_value(staff, run, as_agent):
     run("CREATE VIEW hr.v AS SELECT fruit::int FROM hr.orders")
     run("CREATE VIEW hr.w AS SELECT fruit::jsonb FROM hr.orders")
     for view in "vw":
-        assert not leaked(outcome(downloads.export, TableName("hr", view), "v.csv"))
+        assert not leaked(outcome(downloads.export_download, f"hr.{view}", "v.csv", by=AGENT))
 
 
 @pytest.mark.parametrize("source", ["hr.orders", "hr.counted() AS crates"])
@@ -104,11 +104,11 @@ def test_raising_a_label_closes_the_exports_of_the_column_and_ends_their_links(
     run(f"CREATE FUNCTION hr.counted() RETURNS SETOF int AS '{body}' LANGUAGE sql")
     run(f"CREATE VIEW hr.crates AS SELECT crates FROM {source}")
     surface, settings.SURFACE = settings.SURFACE, Account.AGENT
-    download, _ = downloads.export(TableName("hr", "crates"), "crates.csv")
+    download, _ = vars(downloads.export_download("hr.crates", "crates.csv", by=AGENT)).values()
     settings.SURFACE = surface
     os.chown(settings.HOME.downloads / "crates.csv", settings.HOME.workspace.stat().st_uid, -1)
     assert may_fetch(download) == ["vera", "max", "operator"]
-    token = downloads.link(download, timedelta(hours=1), by=OPERATOR)[0].split("/")[-2]
+    token = downloads.share_download(download.pk, 1, by=OPERATOR).url.split("/")[-2]
     assert downloads.linked(token) == download
     mark = rises.latest()
     label("hr.orders.crates", "confidential")
@@ -120,7 +120,7 @@ def test_raising_a_label_closes_the_exports_of_the_column_and_ends_their_links(
 
 def test_any_other_file_is_for_members_until_an_admin_opens_it(staff, put, console):  # noqa: F811
     put("downloads/a.txt", "Seven crates.")
-    download, admin = downloads.add("a.txt"), console("admin")
+    download, admin = downloads.add_download("a.txt", by=OPERATOR), console("admin")
     viewer = console("viewer")
     assert may_fetch(download) == ["max", "operator"]
     assert f"{download.pk}/a.txt" not in viewer.get("/agent/files/").text

@@ -85,7 +85,7 @@ def test_so_is_a_file_that_the_conversation_wrote_and_imported(staff, settings, 
 
 def test_what_the_conversation_then_said_is_kept_from_a_viewer(staff, console):
     arguments = {"path": "drafts/a.md", "markdown": "quince"}
-    audit.record("submit_page", arguments, timezone.now(), "", "No medlar.", ok=False)
+    audit.record("submit_page", arguments, timezone.now(), "No medlar.", ok=False)
     request = asked(reason="To compare with quince")
     viewer, admin = console("viewer"), console("admin")
     for address in ("/agent/activity/", request.get_absolute_url()):

@@ -6,10 +6,13 @@ from apps.console.approvals import workflow
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
+from apps.store import installation
+from apps.store.notifications import NOTICES, Notice
 from apps.tables import queries
-from apps.workspace.code_apps import deploy_requests, site_tables
+from apps.workspace.code_apps import deploy_requests, deployment, site_tables
 from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
+from apps.workspace.models import App
 
 MEMBER = Actor("max", StaffRole.MEMBER)
 
@@ -32,7 +35,7 @@ def leads(db):
 
 
 def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, console):
-    deploy_requests.scaffold("contact", "site")
+    deploy_requests.new_app("contact", "site", by=OPERATOR)
     request = workflow.ask(DEPLOY, deploy_requests.read_app("contact"), by=MEMBER)
     text = DEPLOY.describe(DEPLOY.details_of(request))
     assert "app_contact.messages (id uuid NOT NULL, text text NOT NULL, created_at" in text
@@ -181,7 +184,7 @@ def test_a_site_app_is_searched_again_as_it_is_approved(leads):
 @pytest.mark.parametrize("name", ["json", "apps", "site", "class", "My-App", "../x", "a" * 21])
 def test_a_name_that_would_clash_is_refused(workspace, name):
     with pytest.raises(Refusal, match="name"):
-        deploy_requests.scaffold(name, "console")
+        deploy_requests.new_app(name, "console", by=OPERATOR)
 
 
 @pytest.mark.parametrize("path", ["../x.py", "/x.py", "a/../b", "urls.py/x", "views.pyc"])
@@ -191,12 +194,46 @@ def test_a_request_cannot_name_a_path_outside_its_folder(path):
 
 
 def test_an_apps_folder_is_read_without_litter_or_links(workspace, put):
-    made = deploy_requests.scaffold("tidy", "console")
+    made = deploy_requests.new_app("tidy", "console", by=OPERATOR)
     for litter in ("__pycache__/a.pyc", ".views.py.swp", "views.py~"):
         put(f"apps/tidy/{litter}", b"\xff")
     assert list(deploy_requests.read_app("tidy").files) == made
     with pytest.raises(Refusal, match="exists already"):
-        deploy_requests.scaffold("tidy", "site")
+        deploy_requests.new_app("tidy", "site", by=OPERATOR)
     (workspace / "apps/tidy/more").symlink_to(workspace / "skills")
     with pytest.raises(Refusal, match="symbolic link"):
         deploy_requests.read_app("tidy")
+
+
+@pytest.fixture
+def faults(db, monkeypatch):
+    """Why the loader could not load each app. The real one is in test_code_apps.py."""
+    found = {}
+    monkeypatch.setattr(deployment, "_load", lambda: found)
+    return found
+
+
+def test_taking_an_app_down_asks_first_and_withdraws_its_requests(faults, console):
+    workflow.ask_and_approve(DEPLOY, site_app(), by=OPERATOR)
+    admin, url = console("admin"), "/agent/apps/poll/remove/"
+    early = admin.post(url).context["digest"]
+    update = workflow.ask(DEPLOY, site_app(**{"a.txt": "new"}), by=MEMBER)
+
+    asked = admin.post(url, {"confirmed": early})
+    assert "This withdraws 1 request" in asked.text
+    assert console("member").post(url, {"confirmed": asked.context["digest"]}).status_code == 403
+    assert App.objects.exists()
+    admin.post(url, {"confirmed": asked.context["digest"]})
+
+    update.refresh_from_db()
+    assert (App.objects.exists(), update.state) == (False, "void")
+
+
+def test_whoever_asked_learns_why_a_deployment_failed_without_masked_values(faults, leads):
+    asked = workflow.ask(DEPLOY, site_app(), by=MEMBER)
+    faults["poll"] = "KeyError: 'Zanzibar Holdings'"
+    with pytest.raises(Refusal, match="Zanzibar"):
+        workflow.approve_request(asked.pk, by=OPERATOR)
+    notice = next(Notice.scan(installation.current(), NOTICES))
+    assert (notice.to, notice.title) == ("max", "Failed: Deploy poll on the public site: Poll")
+    assert notice.body.endswith("it was not deployed.\nKeyError: '[masked]'")

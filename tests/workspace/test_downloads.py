@@ -1,6 +1,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import astuple
 from datetime import timedelta
 from urllib.parse import quote, unquote
 
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 from apps.console import staff
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, StaffRole
 from apps.core.errors import Refusal
 from apps.workspace import downloads
@@ -23,7 +25,7 @@ from tests.workspace import desk, memory_use
 )
 def test_only_a_name_inside_downloads_can_be_registered(workspace, path):
     with pytest.raises(Refusal, match=r"not a file inside|Rename the file"):
-        downloads.add(path)
+        downloads.add_download(path, by=OPERATOR)
 
 
 def test_links_pipes_folders_and_missing_files_are_refused(workspace, put):
@@ -41,14 +43,14 @@ def test_links_pipes_folders_and_missing_files_are_refused(workspace, put):
         "gone.txt": "does not exist",
     }.items():
         with pytest.raises(Refusal, match=why):
-            downloads.add(name)
+            downloads.add_download(name, by=OPERATOR)
     assert secret.stat().st_mode & 0o777 == 0o600
 
 
 def test_every_spelling_of_a_path_is_one_download(workspace, put):
     path = put("downloads/q/a.csv", "x")
     spellings = ["q/a.csv", "./downloads/q/a.csv", str(path), str(path.resolve())]
-    assert len({downloads.add(each).url for each in spellings}) == 1
+    assert len({downloads.add_download(each, by=OPERATOR).url for each in spellings}) == 1
 
 
 PATH_PIECES = [
@@ -80,10 +82,10 @@ def test_a_path_is_refused_or_its_link_leads_nginx_to_that_file(put, workspace, 
         if ".." not in path:
             put(path, "x")
     try:
-        download = downloads.add(path)
+        download = downloads.add_download(path, by=OPERATOR)
     except Refusal:
         return
-    url, _ = downloads.link(download, timedelta(hours=1), by=OPERATOR)
+    url, _ = astuple(downloads.share_download(download.pk, 1, by=OPERATOR))
     handed = unquote(client.get(url)["X-Accel-Redirect"]).removeprefix("/-/")
     assert ".." not in handed.split("/")
     assert (workspace / handed).samefile(workspace / path)
@@ -91,7 +93,9 @@ def test_a_path_is_refused_or_its_link_leads_nginx_to_that_file(put, workspace, 
 
 def test_no_link_works_with_a_character_changed(put):
     put("downloads/a.csv", "one")
-    url, _ = downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=OPERATOR)
+    url, _ = astuple(
+        downloads.share_download(downloads.add_download("a.csv", by=OPERATOR).pk, 1, by=OPERATOR)
+    )
     token = url.split("/")[-2]
     assert downloads.linked(token).path == "a.csv"
 
@@ -106,10 +110,10 @@ def test_no_link_works_with_a_character_changed(put):
 
 def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monkeypatch):
     put("downloads/a.csv", "one")
-    download = downloads.add("a.csv")
-    with pytest.raises(Refusal, match="only staff"):
-        downloads.link(download, timedelta(hours=1), by=AGENT)
-    url, expires = downloads.link(download, timedelta(hours=1), by=OPERATOR)
+    download = downloads.add_download("a.csv", by=OPERATOR)
+    with pytest.raises(Refusal, match="may not make a link"):
+        downloads.share_download(download.pk, 1, by=AGENT)
+    url, expires = astuple(downloads.share_download(download.pk, 1, by=OPERATOR))
     assert client.get(url)["X-Accel-Redirect"] == "/-/downloads/a.csv"
     assert client.get(url.replace("/shared/", "/shared/x")).status_code == 403
     with monkeypatch.context() as later:
@@ -117,8 +121,8 @@ def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monk
         assert "expired" in client.get(url).text
     put("downloads/a.csv", "another")
     assert "has changed" in client.get(url).text
-    url, _ = downloads.link(download, timedelta(hours=1), by=OPERATOR)
-    downloads.withdraw(download, by=OPERATOR)
+    url, _ = astuple(downloads.share_download(download.pk, 1, by=OPERATOR))
+    downloads.withdraw_download(download.pk, by=OPERATOR, confirm=agreed)
     assert client.get(url).status_code == 403
 
 
@@ -127,7 +131,7 @@ def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change)
     put("downloads/a.csv", "one")
     maker = staff.add_staff("mia", StaffRole.MEMBER, None, by=OPERATOR).actor
     theirs, operators = (
-        downloads.link(downloads.add("a.csv"), timedelta(hours=1), by=by)[0]
+        downloads.share_download(downloads.add_download("a.csv", by=OPERATOR).pk, 1, by=by).url
         for by in (maker, OPERATOR)
     )
     assert client.get(theirs).status_code == 200
@@ -188,3 +192,34 @@ def test_a_large_file_passes_both_ways_in_flat_memory(stack, olive, tmp_path):
     passage = memory_use.round_trip(stack, olive, tmp_path, megabytes=96)
     assert passage.arrived_whole
     assert max(passage.growth_mb.values()) < 40, passage.growth_mb
+
+
+def test_a_file_that_is_handed_back_again_comes_first_with_a_new_date(put):
+    for name in ("a.csv", "b.csv"):
+        put(f"downloads/{name}", "one")
+    first, second = (downloads.add_download(name, by=AGENT) for name in ("a.csv", "b.csv"))
+    put("downloads/a.csv", "corrected")
+    downloads.add_download("a.csv", by=AGENT)
+    again, _ = downloads.list_downloads(by=OPERATOR)
+    assert (again.url, again.added_at > second.added_at) == (first.url, True)
+
+
+def test_staff_open_and_withdraw_only_the_file_that_they_were_shown(put, console):
+    put("downloads/a.csv", "totals")
+    admin, pk = console("admin"), downloads.add_download("a.csv", by=AGENT).pk
+
+    def form():
+        [(listed, _)] = admin.get("/agent/files/").context["downloads"]
+        return {"label": "internal", "version": listed.version}
+
+    stale = form()
+    put("downloads/a.csv", "every salary")
+    assert "has changed since" in admin.post(f"/agent/files/{pk}/label/", stale).text
+    assert downloads.find(pk).label == "unlabelled"
+    admin.post(f"/agent/files/{pk}/label/", form())
+    assert downloads.find(pk).label == "internal"
+
+    asked = admin.post(f"/agent/files/{pk}/withdraw/")
+    assert ("Withdraw a.csv?" in asked.text, downloads.served().count()) == (True, 1)
+    admin.post(f"/agent/files/{pk}/withdraw/", {"confirmed": asked.context["digest"]})
+    assert not downloads.served().exists()

@@ -26,9 +26,13 @@ def no_cache_to_wait_for(monkeypatch):
     monkeypatch.setattr(pages, "wait_until_visible", lambda: None)
 
 
+def remember(text):
+    return notes.add_memory(text, by=OPERATOR)
+
+
 def test_remember_this_appends_a_list_item(workspace):
-    notes.append_memory("Remember this: the year starts in April")
-    notes.append_memory("two\r\nlines")
+    remember("Remember this: the year starts in April")
+    remember("two\r\nlines")
     expected = "# Memory\n\n- the year starts in April\n- two\n  lines\n"
     assert (workspace / ".memory.md").read_text() == expected
 
@@ -70,13 +74,13 @@ def test_each_note_is_one_item_of_the_list_whatever_markdown_it_holds(tmp_path_f
 def test_concurrent_appends_all_arrive_whole(workspace):
     written = [f"note {number} {'x' * 200}" for number in range(40)]
     with ThreadPoolExecutor(20) as pool:
-        list(pool.map(notes.append_memory, written))
+        list(pool.map(remember, written))
     heading, _, *lines = notes.stored_memory().text.splitlines()
     assert (heading, sorted(lines)) == ("# Memory", sorted(f"- {note}" for note in written))
 
 
 def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
-    suggestions = [notes.append_memory(note).suggestion for note in ("A b", "a  b.", "a b", "A B")]
+    suggestions = [remember(note) for note in ("A b", "a  b.", "a b", "A B")]
     assert suggestions[:3] == [None] * 3
     assert "3 of the memory's notes repeat" in suggestions[3]
     assert notes.stored_memory().text.count("\n- ") == 4
@@ -97,7 +101,7 @@ def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
 def test_a_refused_note_leaves_the_memory_alone(put, before, note, why):
     path = put(".memory.md", before)
     with pytest.raises(Refusal, match=why):
-        notes.append_memory(note)
+        remember(note)
     assert path.read_bytes() == before
 
 
@@ -152,6 +156,20 @@ def test_staff_read_both_as_text(workspace, console, cli):
     viewer = console("viewer")
     assert "&lt;img src=x&gt; ![](http://localhost/leak)" in viewer.get("/agent/notes/").text
     assert "agent: checked &lt;b&gt;totals" in viewer.get("/agent/notes/progress/").text
+
+
+def test_activity_has_the_notes_and_downloads_of_an_agent_with_a_shell(put, console, cli):
+    put("downloads/totals.csv", "1")
+    script = (
+        "bulkhead memory add Galicia; bulkhead download add totals.csv; bulkhead progress add ''"
+    )
+    cli.attempt("agent", "run", "--", "sh", "-c", script)
+    events = [each for each, _ in console("admin").get("/agent/activity/").context["events"]]
+    assert [(each.title, each.arguments, each.fault) for each in events] == [
+        ("Note its progress", {"note": ""}, "refused"),
+        ("Offer a download", {"path": "totals.csv"}, ""),
+        ("Remember", {"note": "Galicia"}, ""),
+    ]
 
 
 def test_skills_are_shipped_found_and_recorded(put, console):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.workspace import files, notes
+from apps.workspace import actions, files, notes
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,9 @@ from apps.workspace import files, notes
         ("顧客.xlsx", "顧客.xlsx"),
         ("../../.memory.md", "memory.md"),
         ("C:\\Users\\ana\\a.csv", "a.csv"),
-        ("-rf $(x);`y`.sh", "rf __x___y_.sh"),
+        ("-rf $(x);`y`.sh", "rf _(x)__y_.sh"),
+        ("Q3 P&L (final).xlsx", "Q3 P&L (final).xlsx"),
+        ("Ana's #2 [v1] – 5€.csv", "Ana's #2 [v1] – 5€.csv"),  # noqa: RUF001
         ("a\nb\u202efdp.exe", "a_b_fdp.exe"),
         ("..", "upload"),
         (".env", "upload.env"),
@@ -66,7 +68,7 @@ def test_an_upload_that_is_cut_short_leaves_nothing(workspace):
 
 def test_a_name_that_resembles_a_credential_is_no_reason_to_report_a_failure(workspace):
     name = "sk-Quarterly-figures-for-the-board-2024.csv"
-    assert notes.upload_file(name, 1, chunks=[b"x"], by=OPERATOR) == name
+    assert actions.upload_file(name, 1, chunks=[b"x"], by=OPERATOR) == name
     assert "operator: Uploaded `uploads/[redacted].csv`" in notes.stored_progress()
 
 

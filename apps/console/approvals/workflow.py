@@ -128,7 +128,7 @@ def _await_verdict(number: int, seconds: float) -> Request:
         time.sleep(0.2)
         request = Request.objects.numbered(number)
     if request.state == RequestState.REFUSED:
-        raise Refusal(request.message)
+        raise Refusal(request.message, request=number)
     return request
 
 

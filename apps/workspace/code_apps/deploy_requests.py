@@ -12,10 +12,11 @@ import psycopg
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
 
-from apps.console.approvals import kinds
+from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
-from apps.core import postgres
-from apps.core.actors import SCHEDULER, Actor
+from apps.core import hints, postgres
+from apps.core.actions import action
+from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Role
 from apps.publishing import publications, visibility
@@ -23,9 +24,9 @@ from apps.publishing.diffs import TextDiff
 from apps.publishing.gate import search
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.stack.privileges import declared
-from apps.tables import connections, schema_files, undo
+from apps.tables import connections, masks, schema_files, undo
 from apps.tables.connections import ScriptRunner
-from apps.workspace import files, reviews
+from apps.workspace import file_masks, files, reviews
 from apps.workspace.code_apps import deployment, releases, site_tables
 from apps.workspace.code_apps.releases import (
     SCHEMA,
@@ -61,26 +62,39 @@ _TOUCHED_APPS = """
 """
 
 
-@as_agent
-def scaffold(name: str, surface: Surface) -> list[str]:
-    folder = _folder(name)
-    if folder.exists():
-        raise Refusal(f"apps/{name} exists already. Choose another name, such as {name}_tools.")
+@action("start an app", role=StaffRole.MEMBER)
+def new_app(name: str, surface: Surface, *, by: Actor) -> list[str]:
+    """Return the paths of the scaffold's files."""
     values = {"name": name, "title": name.replace("_", " ").capitalize()}
     made = {"__init__.py": ""}
     for source in (*(SCAFFOLD / "common").iterdir(), *(SCAFFOLD / surface).iterdir()):
         file = source.name.removesuffix("-tpl")
         made[PLACES.get(file, file)] = Template(source.read_text()).substitute(values)
-    for path, text in made.items():
-        files.write(folder / path, text)
+    _write_app(name, made)
     return sorted(made)
+
+
+@action("ask to deploy an app", role=StaffRole.MEMBER)
+def submit_app(name: str, wait: float = workflow.PATIENCE, *, by: Actor) -> Request:
+    return workflow.ask(DEPLOY, read_app(name), by=by, wait=wait)
+
+
+@as_agent
+def _write_app(name: str, texts: dict[str, str]) -> None:
+    folder = _folder(name)
+    if folder.exists():
+        taken = f"apps/{name} exists already. Choose another name, such as {name}_tools."
+        raise Refusal(taken, field="name")
+    for path, text in texts.items():
+        files.write(folder / path, text)
 
 
 @as_agent
 def read_app(name: str) -> Bundle:
     folder = _folder(name)
     if not folder.is_dir():
-        raise NotFound(f"There is no apps/{name} in the workspace. Start with `bulkhead app new`.")
+        start = hints.command("app new")
+        raise NotFound(f"There is no apps/{name} in the workspace. Start with {start}.")
     found: dict[str, str] = {}
     for parent, folders, names in os.walk(folder):
         folders[:] = filter(_is_source, folders)
@@ -162,7 +176,8 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
             leaks = search.search(release.files, SchemaSnapshot.take())
             if search.finds_more(leaks, details.leaks):
                 raise Refusal(
-                    f"The search now finds more in {release.name} than was shown. Ask again."
+                    f"The search now finds more in {release.name} than was shown. Ask again.",
+                    code=deployment.NOT_DEPLOYED,
                 )
         if details.plan:
             change = schema_files.apply_schema(details.plan, release.files[SCHEMA], by=by)
@@ -176,6 +191,13 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
         if deployment.is_switched_off(app):
             return f"Deployed {app.name}. {publications.site_off_note()}"
         return f"Deployed {app.name}: {deployment.address(app)}"
+
+    def describe_failure(self, refusal: Refusal) -> str:
+        """A Console app reads every column, so its traceback may quote a masked value."""
+        if refusal.code == deployment.NOT_DEPLOYED:
+            with suppress(Refusal):
+                return file_masks.hide(str(refusal), by=masks.ANY_VIEWER)
+        return ""
 
     def describe(self, details: Deployment) -> str:
         release, manifest = details.release, details.release.manifest
@@ -220,6 +242,11 @@ def _require_python(bundle: Bundle) -> None:
 
 
 def declared_release(bundle: Bundle, manifest: Manifest) -> Release:
+    """Read a site app's schema.sql as data, so that it never runs with the rights to make tables.
+
+    PostgreSQL is the parser: the script runs as the masked writer, on temporary tables, and is
+    rolled back. What it made is read from the catalog.
+    """
     try:
         with connections.changing(
             SCHEDULER, f"Read {bundle.name}", seconds=SECONDS, masked=True

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -9,12 +10,15 @@ from django.db import connections, transaction
 from django.urls import reverse
 from pydantic import TypeAdapter
 
+from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Database
+from apps.core.text import counted
 from apps.publishing import closed_columns, takedowns
 from apps.publishing.closed_columns import ColumnLabels
 from apps.site.models import Mode, Site
@@ -27,6 +31,8 @@ from apps.workspace.models import App
 
 #: Each is a process.
 MAX_APPS = 20
+#: The code of a refusal that whoever asked for the deployment may read.
+NOT_DEPLOYED = "not_deployed"
 
 
 def release_of(app: App) -> Release:
@@ -49,7 +55,7 @@ def address(app: App) -> str:
 def deploy(release: Release, request: Request, *, by: Actor) -> App:
     with _alone():
         if App.objects.exclude(name=release.name).count() >= MAX_APPS:
-            raise Refusal(f"{MAX_APPS} apps run already. Remove one first.")
+            raise Refusal(f"{MAX_APPS} apps run already. Remove one first.", code=NOT_DEPLOYED)
         was_running = App.objects.filter(name=release.name).exists()
         app = App(
             name=release.name,
@@ -63,16 +69,49 @@ def deploy(release: Release, request: Request, *, by: Actor) -> App:
         app.save()
         if fault := _load().get(release.name):
             stays = "the version before it still runs" if was_running else "it was not deployed"
-            raise Refusal(f"{release.name} could not be loaded, so {stays}.\n{fault}")
+            raise Refusal(
+                f"{release.name} could not be loaded, so {stays}.\n{fault}", code=NOT_DEPLOYED
+            )
     return app
 
 
-def remove(app: App, *, by: Actor) -> None:
-    """Its tables and its source stay."""
-    by.require(StaffRole.ADMIN, "remove an app")
-    with _alone():
-        App.objects.filter(pk=app.pk).delete()
-        _load()
+@dataclass(frozen=True)
+class DeployedApp:
+    app: str
+    surface: str
+    url: str
+    approved_by: str
+    fault: str
+
+
+@action("list the apps")
+def list_apps(*, by: Actor) -> list[DeployedApp]:
+    return [
+        DeployedApp(app.name, app.surface, address(app), app.approved_by, app.fault)
+        for app in App.objects.defer("release").order_by("name")
+    ]
+
+
+@action("remove an app", role=StaffRole.ADMIN, agent=False)
+def remove_app(name: str, *, by: Actor, confirm: Confirm) -> App:
+    app, subject = App.named(name), f"app:{name}"
+    waiting = list(Request.objects.inbox().filter(subject=subject).values_list("pk", flat=True))
+    users = "Visitors" if app.surface == "site" else "Staff"
+    confirm(
+        f"Take {app.title} down? {users} lose it until it is deployed and approved again. Its "
+        "tables and its source stay."
+        + f" This withdraws {counted(len(waiting), 'request')} to deploy it."
+        * bool(waiting),
+        (app.digest, waiting),
+    )
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        # First, since an approval too locks its request before the table.
+        workflow.withdraw(subject, f"{by.name} took the app down.", by=by)
+        with _alone():
+            if not App.objects.filter(pk=app.pk, digest=app.digest).delete()[0]:
+                raise Outdated(f"{name} has just been removed or deployed anew. Look at it again.")
+            _load()
+    return app
 
 
 def stop(name: str, why: str) -> None:
@@ -110,6 +149,7 @@ def _load() -> dict[str, str]:
 
 
 def stop_exposing_apps(raised: Collection[RaisedColumn]) -> list[str]:
+    """Stop each site app whose files, such as its rows, hold values that are now confidential."""
     running = list(App.objects.filter(surface="site", fault=""))
     secret = takedowns.newly_secret(ColumnLabels.load(), raised) if running else []
     suspects = {app.name: takedowns.could_have_copied(secret, app.approved_at) for app in running}
@@ -121,7 +161,7 @@ def stop_exposing_apps(raised: Collection[RaisedColumn]) -> list[str]:
     for name, columns in found.items():
         why = (
             f"{closed_columns.describe(columns, 'became')}, and the app's files hold values from "
-            f"there. `bulkhead app deploy {name}` asks for it again."
+            "there. It runs again once a new request to deploy it is approved."
         )
         try:
             stop(name, why)

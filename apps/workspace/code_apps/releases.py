@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from apps.core import hints
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Database
@@ -97,7 +98,8 @@ class Bundle(ReleasePart):
                 raise Refusal(f"{path} is compiled code, which nobody can review. Remove it.")
         for needed in (MANIFEST, "urls.py"):
             if needed not in self.files:
-                raise Refusal(f"apps/{self.name} has no {needed}. Start with `bulkhead app new`.")
+                start = hints.command("app new")
+                raise Refusal(f"apps/{self.name} has no {needed}. Start with {start}.")
         return self
 
     def read_manifest(self) -> Manifest:

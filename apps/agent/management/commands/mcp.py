@@ -14,6 +14,6 @@ class Command(BulkheadCommand):
         self.begin()
         os.chdir(files.root())
 
-        from apps.agent.server import Server  # The SDK takes a second to load.
+        from apps.agent.server import ToolServer  # The SDK takes a second to load.
 
-        Server().run()
+        ToolServer().run()

@@ -7,6 +7,7 @@ from typing import Annotated, Any, BinaryIO
 from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
 
+from apps.agent import audit
 from apps.connectors import calling, catalog
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -136,17 +137,22 @@ class Command(BulkheadCommand):
             raise Refusal("Give the body with --data or with --file, and not both.")
         body = file.read(100 * MEGABYTE + 1) if file else os.fsencode(data or "")
         headers, by = calling.parse_headers(header or []), self.begin()
-        if json:
-            reply = calling.call(name, method, path, by=by, body=body, headers=headers)
-            show({"status": reply.status, "body": reply.body, "headers": reply.headers}, json, "")
-            return
-        with calling.stream(name, method, path, by=by, body=body, headers=headers) as streamed:
-            if not streamed.is_success:
-                warn(f"{name} answered {streamed.status_code} {streamed.reason_phrase}.")
-            shown = (printable(text).encode() for text in streamed.iter_text())
-            for piece in shown if sys.stdout.isatty() else streamed.iter_bytes():
-                sys.stdout.buffer.write(piece)
-                sys.stdout.buffer.flush()
+        with audit.command(by, "call_connector", name=name, method=method, path=path) as outcome:
+            if json:
+                reply = calling.call(name, method, path, by=by, body=body, headers=headers)
+                outcome(f"{name} answered with status {reply.status}.")
+                show(
+                    {"status": reply.status, "body": reply.body, "headers": reply.headers}, json, ""
+                )
+                return
+            with calling.stream(name, method, path, by=by, body=body, headers=headers) as streamed:
+                outcome(f"{name} answered with status {streamed.status_code}.")
+                if not streamed.is_success:
+                    warn(f"{name} answered {streamed.status_code} {streamed.reason_phrase}.")
+                shown = (printable(text).encode() for text in streamed.iter_text())
+                for piece in shown if sys.stdout.isatty() else streamed.iter_bytes():
+                    sys.stdout.buffer.write(piece)
+                    sys.stdout.buffer.flush()
 
     @command("relay")
     def run_relay(
@@ -156,7 +162,10 @@ class Command(BulkheadCommand):
         from apps.connectors import relay  # A web server is slow to load.
 
         by = self.begin()
-        relay.serve(catalog.named(name, by=by), port, by=by, announce=partial(print, flush=True))
+        with audit.command(by, "relay_connector", name=name) as outcome:
+            connector = catalog.named(name, by=by)
+            outcome("Its calls are in the connector audit.")
+        relay.serve(connector, port, by=by, announce=partial(print, flush=True))
 
 
 def _chosen(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from django_typer.management import command
 
+from apps.agent import audit
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show, warn
 from apps.workspace import notes
@@ -12,17 +13,14 @@ class Command(BulkheadCommand):
     def add(self, text: str, json: Json = False) -> None:
         """Append a note. Example: bulkhead memory add 'Our year starts in April.'"""
         by = self.begin()
-        added = notes.append_memory(text)
-        _show(notes.read_memory(by) if json else added, json, "Remembered.")
+        with audit.command(by, "remember", note=text) as outcome:
+            warn(*filter(None, [notes.add_memory(text, by=by)]))
+            outcome("Remembered.")
+        show(json and notes.read_memory(by=by), json, "Remembered.")
 
     @command("show")
     def show_memory(self, json: Json = False) -> None:
         """Print the memory. Example: bulkhead memory show"""
-        found = notes.read_memory(self.begin())
-        _show(found, json, found.text.rstrip() or "The memory is empty.")
-
-
-def _show(found: notes.Memory, as_json: bool, message: str) -> None:
-    if found.suggestion:
-        warn(found.suggestion)
-    show(found, as_json, message)
+        found = notes.read_memory(by=self.begin())
+        warn(*filter(None, [found.suggestion]))
+        show(found, json, found.text.rstrip() or "The memory is empty.")

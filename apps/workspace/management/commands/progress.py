@@ -1,8 +1,9 @@
 from django_typer.management import command
 
+from apps.agent import audit
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
-from apps.workspace import file_masks, notes
+from apps.workspace import notes
 
 
 class Command(BulkheadCommand):
@@ -11,12 +12,14 @@ class Command(BulkheadCommand):
     @command()
     def add(self, text: str, json: Json = False) -> None:
         """Append a line. Example: bulkhead progress add 'Checked the totals with Ana.'"""
-        notes.append_progress(text, self.begin().name)
-        show({"added": text}, json, f"Added to {notes.PROGRESS_FILE}.")
+        by, done = self.begin(), f"Added to {notes.PROGRESS_FILE}."
+        with audit.command(by, "add_progress", note=text) as outcome:
+            notes.add_progress(text, by=by)
+            outcome(done)
+        show({"added": text}, json, done)
 
     @command("show")
     def show_progress(self, json: Json = False) -> None:
         """Print the latest lines. Example: bulkhead progress show"""
-        by = self.begin()
-        text = file_masks.hide(notes.stored_progress(), by=by)
+        text = notes.read_progress(by=self.begin())
         show({"text": text}, json, text.rstrip() or "Nothing has been done yet.")

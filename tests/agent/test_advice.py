@@ -1,0 +1,28 @@
+import pytest
+
+from apps.agent import advice, server
+from apps.core import hints
+from config import commands
+
+
+@pytest.mark.parametrize(
+    ("hint", "words"),
+    [
+        (lambda: hints.option("date_order", "dmy"), "`date_order: dmy`"),
+        (lambda: hints.option("type"), "`types`"),
+        (lambda: hints.option("write"), "the tool `write`"),
+        (lambda: hints.option("timeout"), "the operator's --timeout (ask the user)"),
+        (lambda: hints.command("table reveal", "a.b.c"), "`ask_to_see`"),
+        (lambda: hints.command("approve", 3), "the operator's `bulkhead approve 3` (ask the user)"),
+    ],
+)
+def test_a_hint_names_a_parameter_a_tool_or_whom_to_ask(hint, words):
+    with hints.using(advice.ToolHints(["date_order", "types"])):
+        assert hint() == words
+
+
+@pytest.mark.filterwarnings("ignore:In Typer:DeprecationWarning")
+def test_the_hints_name_only_tools_and_commands_that_exist():
+    known = {" ".join(each.words) for each in commands.walk(commands.top_level())}
+    assert set(advice.COMMANDS) <= {tool.__name__ for tool in server.offered()}
+    assert {name for names in advice.COMMANDS.values() for name in names} <= known
