@@ -1,4 +1,4 @@
-"""What the app schemas hold right now. Nothing is cached, so an ALTER shows at once."""
+"""App schemas, their tables and their columns. Nothing is cached, so an ALTER shows at once."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -17,6 +17,27 @@ from apps.core.postgres import Connection
 from apps.tables.names import ColumnName, TableName
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+#: The types that an import gives columns.
+IMPORTED_TYPES = {
+    "bigint",
+    "boolean",
+    "date",
+    "interval",
+    "jsonb",
+    "numeric",
+    "text",
+    "time without time zone",
+    "timestamp with time zone",
+    "timestamp without time zone",
+}
+
+# Indexes, defaults, views, foreign keys, partitions and the like all depend on their table.
+_ATTACHMENTS = """
+    SELECT FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = %s AND deptype IN ('a', 'n')
+      AND objid NOT IN (SELECT oid FROM pg_constraint WHERE contype IN ('p', 'n'))
+      AND objid NOT IN (SELECT oid FROM pg_trigger WHERE tgisinternal)
+"""
 
 
 class Label(StrEnum):
@@ -189,29 +210,6 @@ def apps_with_history(connection: Connection) -> list[str]:
         WHERE kind = 'schema' AND name !~ '^bulkhead_' ORDER BY name
     """
     return [name for (name,) in connection.execute(query)]
-
-
-#: The types that an import gives columns.
-IMPORTED_TYPES = {
-    "bigint",
-    "boolean",
-    "date",
-    "interval",
-    "jsonb",
-    "numeric",
-    "text",
-    "time without time zone",
-    "timestamp with time zone",
-    "timestamp without time zone",
-}
-
-# Indexes, defaults, views, foreign keys, partitions and the like all depend on their table.
-_ATTACHMENTS = """
-    SELECT FROM pg_depend
-    WHERE refclassid = 'pg_class'::regclass AND refobjid = %s AND deptype IN ('a', 'n')
-      AND objid NOT IN (SELECT oid FROM pg_constraint WHERE contype IN ('p', 'n'))
-      AND objid NOT IN (SELECT oid FROM pg_trigger WHERE tgisinternal)
-"""
 
 
 def is_plain(connection: Connection, table: Table) -> bool:

@@ -29,6 +29,7 @@ from apps.core.errors import Outdated, Refusal
 from apps.core.surfaces import Database, Role
 from apps.core.terminal import cell_text
 from apps.tables import (
+    catalog,
     connections,
     diffs,
     history,
@@ -53,6 +54,23 @@ from apps.tables.names import ColumnName, TableName, parse_app
 MAX_SECONDS = 600
 #: Of a file, as it is and compressed. A request holds 32 million characters.
 MAX_FILE_BYTES, MAX_PACKED_BYTES = 200_000_000, 20_000_000
+#: Of each table, and of each value and the statement. The digest covers all the rest too.
+SHOWN_ROWS, SHOWN_CHARACTERS, STATEMENT_CHARACTERS = 50, 2_000, 100_000
+
+_READERS = (OPERATOR, masks.ANY_MEMBER, masks.ANY_VIEWER)
+_LAST_COLUMN = "SELECT coalesce(max(id), 0) FROM bulkhead.attribute"
+_APPLIED = """
+    SELECT id FROM bulkhead.approval JOIN bulkhead.change ON id = change_id WHERE request = %s
+"""
+_APPLYING = """
+    INSERT INTO bulkhead.approval (request, change_id, approved_by) VALUES (%s, %s, %s)
+    ON CONFLICT (request) DO UPDATE
+    SET change_id = excluded.change_id, approved_by = excluded.approved_by
+"""
+_NOT_SCREENED = (
+    "Its new values are not shown to you beforehand, because they may come from data that is "
+    "masked for you."
+)
 
 ChangeId = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -209,25 +227,6 @@ def taken_back(change: connections.OpenChange) -> list[history.PastChange]:
     return [history.change(change.connection, id) for each in undone for id in each.changes]
 
 
-#: Of each table, and of each value and the statement. The digest covers all the rest too.
-SHOWN_ROWS, SHOWN_CHARACTERS, STATEMENT_CHARACTERS = 50, 2_000, 100_000
-
-_READERS = (OPERATOR, masks.ANY_MEMBER, masks.ANY_VIEWER)
-_LAST_COLUMN = "SELECT coalesce(max(id), 0) FROM bulkhead.attribute"
-_APPLIED = """
-    SELECT id FROM bulkhead.approval JOIN bulkhead.change ON id = change_id WHERE request = %s
-"""
-_APPLYING = """
-    INSERT INTO bulkhead.approval (request, change_id, approved_by) VALUES (%s, %s, %s)
-    ON CONFLICT (request) DO UPDATE
-    SET change_id = excluded.change_id, approved_by = excluded.approved_by
-"""
-_NOT_SCREENED = (
-    "Its new values are not shown to you beforehand, because they may come from data that is "
-    "masked for you."
-)
-
-
 class ChangeSource(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -250,6 +249,8 @@ class ChangePreview(BaseModel):
     labels_at: int
     last_column: int
     made_at: str
+    #: Those that it changes, and that existed then.
+    tables: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -276,6 +277,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
         labels_at = rises.latest()
         with connections.reading() as connection:
             (last_column,) = next(connection.execute(_LAST_COLUMN))
+            existing = {str(table.name) for table in catalog.tables(connection)}
         trial = _repeatable(partial(operation.run, by), operation)
         if trial is None and isinstance(operation, ProposedSql):
             trial = _repeatable(partial(operation.run_without_using_ids, by), operation)
@@ -286,7 +288,11 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
                 "value such as random() or clock_timestamp(). Write such values out. now() is "
                 "fine, and so are ids that new rows get by default."
             )
+        changed = {table.table for table in trial.diff.tables}
+        if isinstance(operation, ProposedAlter | ProposedDrop):
+            changed.add(str(TableName.parse(operation.table)))
         preview = ChangePreview(
+            tables=sorted(changed & existing),
             statement=_cut(str(operation), STATEMENT_CHARACTERS),
             conversation=by.conversation,
             losses=safeguard.in_words(trial.losses),
@@ -375,6 +381,16 @@ def expire() -> int:
     old = Request.objects.inbox().filter(kind=KIND.name, asked_at__lt=timezone.now() - period)
     why = f"Nobody decided on it in {period.days} days."
     return sum(workflow.withdraw(each.subject, why, before=each.pk + 1) for each in old)
+
+
+def withdraw_obsolete() -> None:
+    """Withdraw the proposals that change a table which has been dropped or renamed."""
+    waiting = Request.objects.inbox().filter(kind=KIND.name)
+    for pk, subject, names in waiting.values_list("pk", "subject", "details__tables"):
+        with connections.reading() as connection:
+            gone = [n for n in names or () if not catalog.find(connection, TableName.parse(n))]
+        if gone:
+            workflow.withdraw(subject, f"{gone[0]} has been dropped or renamed.", before=pk + 1)
 
 
 def _proposer(name: str, source: ChangeSource) -> Actor:

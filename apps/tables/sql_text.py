@@ -1,4 +1,8 @@
-"""SQL text cut into tokens, by PostgreSQL's own rules."""
+"""Reading SQL without running it: its tokens, by PostgreSQL's own rules, and what it refers to.
+
+References go by the text and that of the views and functions that it names. A name in a string
+counts too, since EXECUTE and query_to_xml take their SQL in one.
+"""
 
 import re
 from collections import defaultdict
@@ -15,6 +19,8 @@ from apps.tables import sql_text
 from apps.tables.catalog import Column, Table
 from apps.tables.names import fold, quote_identifier
 
+QUERY = Path(__file__).with_suffix(".sql").read_text()
+
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _TOKEN = re.compile(
     rf"""
@@ -29,6 +35,21 @@ _TOKEN = re.compile(
     re.X | re.S,
 )
 _COMMENT_MARK = re.compile(r"/\*|\*/")
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
+_WORD = re.compile(r"[^\W\d]\w*(?:\$\w+)*")
+_STAR = re.compile(r"(\bselect|\bdistinct|\breturning|[,.])\s*\*|\btable\s|\btable_to_xml", re.I)
+#: SQL that is put together as it runs, names in escapes, and what holds every table's values.
+_READS_ANYTHING = re.compile(
+    r"\bexecute\b(?!\s+(function|procedure)\b)|\bu&\"|_to_xml|\bts_(stat|rewrite)\b"
+    r"|\bpg_stat(s|istic)|\bbulkhead\b\"?\s*\.|\bchunk\b",
+    re.I,
+)
+#: Uses of a trigger's rows that show nothing of them.
+_PASSES_ROW_ON = re.compile(
+    r"\breturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;"
+    r"|\b(new|old)(\.\*)?\s+is\s+(not\s+)?distinct\s+from\s+(new|old)\b(\.\*|(?!\s*\.))",
+    re.I,
+)
 
 
 class SqlToken(NamedTuple):
@@ -135,25 +156,6 @@ def _comment_end(text: str, start: int) -> int:
         if not depth:
             return mark.end()
     return len(text)
-
-
-QUERY = Path(__file__).with_suffix(".sql").read_text()
-
-_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
-_WORD = re.compile(r"[^\W\d]\w*(?:\$\w+)*")
-_STAR = re.compile(r"(\bselect|\bdistinct|\breturning|[,.])\s*\*|\btable\s|\btable_to_xml", re.I)
-#: SQL that is put together as it runs, names in escapes, and what holds every table's values.
-_READS_ANYTHING = re.compile(
-    r"\bexecute\b(?!\s+(function|procedure)\b)|\bu&\"|_to_xml|\bts_(stat|rewrite)\b"
-    r"|\bpg_stat(s|istic)|\bbulkhead\b\"?\s*\.|\bchunk\b",
-    re.I,
-)
-#: Uses of a trigger's rows that show nothing of them.
-_PASSES_ROW_ON = re.compile(
-    r"\breturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;"
-    r"|\b(new|old)(\.\*)?\s+is\s+(not\s+)?distinct\s+from\s+(new|old)\b(\.\*|(?!\s*\.))",
-    re.I,
-)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from apps.core import channels
 from apps.core.channels import Channel
 from apps.core.surfaces import Database
 from apps.core.text import counted
-from apps.tables import erasing, proposals, rises, safeguard, screening, uploads
+from apps.tables import erasing, labels, proposals, rises, safeguard, screening, uploads
 
 
 @channels.on(Channel.CHANGES)
@@ -33,6 +33,13 @@ def thin_out_rebuilds() -> None:
 @channels.on(Channel.CHANGES)
 def announce_losses() -> None:
     safeguard.announce()
+
+
+@channels.on(Channel.CHANGES)
+def withdraw_obsolete_requests() -> None:
+    """Any client can drop a table, so no action could do this as it drops one."""
+    labels.withdraw_obsolete()
+    proposals.withdraw_obsolete()
 
 
 def expiry() -> Iterator[jobs.ScheduledJob]:

@@ -2,7 +2,7 @@ import pytest
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
-from apps.demo import filling, sales
+from apps.demo import actions, sales
 from apps.publishing.models import Revision
 from apps.site.models import Page
 
@@ -19,10 +19,10 @@ def test_the_report_shows_the_generated_data_in_charts_and_a_table(cli):
 
 
 def test_a_second_run_changes_nothing(agent_sql):
-    first = filling.fill(by=OPERATOR)
+    first = actions.install_demo(by=OPERATOR)
     agent_sql.execute("DELETE FROM demo.orders WHERE id > 10")
 
-    assert filling.fill(by=OPERATOR) == first
+    assert actions.install_demo(by=OPERATOR) == first
     assert agent_sql.execute("SELECT count(*) FROM demo.orders").fetchone() == (10,)
     assert Revision.objects.count() == 1
 
@@ -31,6 +31,6 @@ def test_a_table_of_the_teams_own_is_not_published(agent_sql):
     agent_sql.execute("CREATE SCHEMA demo CREATE TABLE orders (id int)")
 
     with pytest.raises(Refusal, match=r"demo\.orders exists and may hold your own data"):
-        filling.fill(by=OPERATOR)
+        actions.install_demo(by=OPERATOR)
     assert not Page.objects.exists()
     assert agent_sql.execute("SELECT to_regclass('demo.customers')").fetchone() == (None,)

@@ -5,8 +5,9 @@ import pytest
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Role
-from apps.tables import queries, schema_files
-from apps.tables.names import TableName
+from apps.tables import labels, queries, schema_files
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName, TableName
 from tests.installation import eventually
 
 SCHEMA = """
@@ -39,9 +40,10 @@ def columns_in(differences):
 
 
 @pytest.fixture
-def applied(run, load):
-    schema_files.apply_schema(plan(), SCHEMA, by=OPERATOR)
-    load("name,email,fax\nAda,ada@example.org,1\nBo,bo@example.org,2\n", append=True)
+def applied(run):
+    run(f"SET LOCAL search_path = crm; {SCHEMA}")
+    run("INSERT INTO crm.leads (name, fax) VALUES ('Ada', '1'), ('Bo', '2')")
+    labels.raise_to(ColumnName.parse("crm.leads.email"), Label.CONFIDENTIAL, by=OPERATOR)
 
 
 @pytest.fixture
@@ -50,8 +52,11 @@ def drifted(applied, run):
     queries.alter_table(TableName("crm", "leads"), "DROP fax, DROP telex", by=OPERATOR)
 
 
-def test_an_app_that_the_file_built_has_no_drift(applied):
-    assert (plan().is_empty, plan().drift) == (True, [])
+def test_an_app_that_the_file_built_has_no_drift(run, load):
+    schema_files.apply_schema(plan(), SCHEMA, by=OPERATOR)
+    load("name,email,fax\nAda,ada@example.org,1\nBo,bo@example.org,2\n", append=True)
+    planned = plan()
+    assert (planned.is_empty, planned.drift) == (True, [])
 
 
 def test_the_command_reports_a_rename_and_two_dropped_columns(drifted, cli, tmp_path):
@@ -67,28 +72,34 @@ def test_the_masked_agent_gets_the_same_report(drifted, as_agent):
     assert columns_in(plan(by=AGENT).drift) == RENAMED_AND_DROPPED
 
 
-@pytest.mark.parametrize(
-    ("statement", "named"),
-    [
-        ("ALTER TABLE crm.leads ALTER score TYPE bigint", "crm.leads.score bigint"),
-        ("ALTER TABLE crm.leads ALTER stage DROP DEFAULT", "DEFAULT 'new'"),
-        ("ALTER TABLE crm.leads ALTER id SET GENERATED ALWAYS", "ALWAYS IDENTITY"),
-        ("ALTER TABLE crm.leads ALTER id SET INCREMENT 2", "INCREMENT 2"),
-        ('ALTER TABLE crm.notes ALTER body TYPE text COLLATE "C"', 'COLLATE "C"'),
-        ("ALTER TABLE crm.leads SET (fillfactor = 50)", "fillfactor=50"),
-        ("ALTER TABLE crm.leads DROP CONSTRAINT leads_score_check", "0)) on crm.leads"),
-        ("ALTER TABLE crm.notes DROP CONSTRAINT notes_lead_fkey", "FOREIGN KEY"),
-        ("DROP INDEX crm.by_score; CREATE INDEX by_score ON crm.leads (id)", "btree (id)"),
-        ("ALTER TYPE crm.stage ADD VALUE 'lost'", "'lost'"),
-        ("ALTER SEQUENCE crm.tickets MAXVALUE 9 CYCLE", "MAXVALUE 9 CYCLE"),
-        ("CREATE VIEW crm.extra AS SELECT 1", "view crm.extra"),
-    ],
-)
-def test_what_the_file_passes_over_is_drift(applied, run, statement, named):
-    run(statement)
+#: Each statement, and what the drift then names. No two of one group change the same line.
+PASSED_OVER = [
+    {
+        "ALTER TABLE crm.leads ALTER score TYPE bigint": "crm.leads.score bigint",
+        "ALTER TABLE crm.leads ALTER stage DROP DEFAULT": "DEFAULT 'new'",
+        "ALTER TABLE crm.leads ALTER id SET GENERATED ALWAYS": "ALWAYS IDENTITY",
+        'ALTER TABLE crm.notes ALTER body TYPE text COLLATE "C"': 'COLLATE "C"',
+        "ALTER TABLE crm.leads SET (fillfactor = 50)": "fillfactor=50",
+        "ALTER SEQUENCE crm.tickets MAXVALUE 9 CYCLE": "MAXVALUE 9 CYCLE",
+    },
+    {
+        "ALTER TABLE crm.leads ALTER id SET INCREMENT 2": "INCREMENT 2",
+        "ALTER TABLE crm.leads DROP CONSTRAINT leads_score_check": "0)) on crm.leads",
+        "ALTER TABLE crm.notes DROP CONSTRAINT notes_lead_fkey": "FOREIGN KEY",
+        "DROP INDEX crm.by_score; CREATE INDEX by_score ON crm.leads (id)": "btree (id)",
+        "ALTER TYPE crm.stage ADD VALUE 'lost'": "'lost'",
+        "CREATE VIEW crm.extra AS SELECT 1": "view crm.extra",
+    },
+]
+
+
+@pytest.mark.parametrize("group", PASSED_OVER, ids=["columns and settings", "other objects"])
+def test_what_the_file_passes_over_is_drift(applied, run, group):
+    for statement in group:
+        run(statement)
     planned = plan()
     assert planned.is_empty
-    assert named in "\n".join(planned.drift)
+    assert [named for named in group.values() if named not in "\n".join(planned.drift)] == []
 
 
 def test_a_table_that_the_file_lacks_is_named_once_and_other_apps_are_not(applied, load):
@@ -129,15 +140,12 @@ def test_the_check_keeps_nothing(drifted, rows, login):
 
 
 def test_live_tables_are_read_and_written_while_the_file_is_built(applied, run, login):
-    def build(runner):
-        runner.run("CREATE SCHEMA crm; SET LOCAL search_path = crm")
-        runner.run(f"{SCHEMA} SELECT pg_advisory_xact_lock(17)")
-
+    script = f"{SCHEMA} SELECT pg_advisory_xact_lock(17)"
     gate = login(Role.OWNER)
     gate.execute("SELECT pg_advisory_lock(17)")
     run("SET lock_timeout = '2s'")
     with ThreadPoolExecutor(1) as pool:
-        building = pool.submit(schema_files._build, "crm", build, by=OPERATOR)
+        building = pool.submit(schema_files._build, "crm", script, OPERATOR)
         try:
             eventually(lambda: gate.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
             assert run("UPDATE crm.leads SET score = 1 RETURNING 1") == [(1,), (1,)]

@@ -15,7 +15,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation, switches
 from apps.store.notifications import NOTICES, Notice
-from apps.tables import connections, history, labels, proposals, queries, safeguard
+from apps.tables import connections, history, labels, proposals, queries, safeguard, tasks
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.proposals import ProposedSql, ProposedUndo
@@ -64,6 +64,46 @@ def notices():
     safeguard.announce()
     found = Notice.scan(installation.current(), NOTICES)
     return [(each.title, each.link) for each in found if each.link.startswith("/changes/")]
+
+
+def test_requests_are_withdrawn_when_their_own_table_or_column_is_gone(run):
+    run("CREATE TABLE crm.other (n int)")
+    for name in ("price", "code", "at"):
+        labels.set_to(ColumnName.parse(f"crm.items.{name}"), Label.CONFIDENTIAL, by=OPERATOR)
+    price, code = ColumnName.parse("crm.items.price"), ColumnName.parse("crm.items.code")
+    gone = [
+        labels.label_column(price, Label.PUBLIC, by=AGENT).request,
+        labels.reveal_column(price, by=AGENT),
+        propose("INSERT INTO crm.other VALUES (1)"),
+        proposals.propose(proposals.ProposedDrop(table="crm.other"), by=AGENT),
+    ]
+    lowering = labels.label_column(code, Label.PUBLIC, by=AGENT).request
+    others = [lowering, propose("CREATE TABLE crm.new AS SELECT 1 AS n")]
+
+    run("ALTER TABLE crm.items DROP price; DROP TABLE crm.other")
+    tasks.withdraw_obsolete_requests()
+
+    assert set(Request.objects.inbox()) == set(others)
+    assert [Request.objects.numbered(each.pk).message for each in gone] == [
+        *["crm.items.price has been dropped, renamed or replaced."] * 2,
+        *["crm.other has been dropped or renamed."] * 2,
+    ]
+    workflow.approve_request(lowering.pk, by=ADMIN)
+    assert labels.current(code) is Label.PUBLIC
+
+
+def test_a_label_request_that_was_stored_without_the_columns_id_is_still_approved():
+    close_code(Label.CONFIDENTIAL)
+    code = ColumnName.parse("crm.items.code")
+    asked = labels.label_column(code, Label.PUBLIC, by=AGENT).request
+    del asked.details["column_id"]
+    asked.digest = asked.compute_digest()
+    asked.save()
+
+    labels.withdraw_obsolete()
+    workflow.approve_request(asked.pk, by=ADMIN)
+
+    assert labels.current(code) is Label.PUBLIC
 
 
 def test_a_large_delete_waits_and_then_is_the_agents_own_change(count):

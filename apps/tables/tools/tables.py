@@ -41,7 +41,7 @@ from apps.workspace.code_apps import submissions
 Limit = Annotated[int, Field(ge=1, le=1_000, description="The most rows to return.")]
 
 
-class Rows(ToolResult):
+class QueryRows(ToolResult):
     columns: list[str]
     rows: list[list[Any]]
     truncated: bool
@@ -75,7 +75,7 @@ class Tables(ToolResult):
     tables: list[TableFacts]
 
 
-class Written(Rows, Changed):
+class Written(QueryRows, Changed):
     pass
 
 
@@ -139,7 +139,7 @@ def query(
     sql: Annotated[str, Field(description="One SELECT.")],
     database: Literal["console_db", "site_db", "console_site_db", "analytics"] = "console_db",
     limit: Limit = 100,
-) -> Rows:
+) -> QueryRows:
     """Read with SQL. It changes nothing. Decimals and very large integers come as strings.
 
     console_db has the internal tables. site_db has what is published (site_page).
@@ -151,14 +151,14 @@ def query(
     by = toolkit.actor()
     if database == "console_db":
         mark_statements(sql)
-        return Rows.of(queries.read_sql(sql, by=by, limit=limit))
+        return QueryRows.of(queries.read_sql(sql, by=by, limit=limit))
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
         mark_statements(sql, of_events=True)
-        return Rows.of(actions.query_events(sql, by=by, limit=limit), untrusted=from_visitors)
+        return QueryRows.of(actions.query_events(sql, by=by, limit=limit), untrusted=from_visitors)
     from_visitors = database == "console_site_db"
     toolkit.mark_read("internal" if from_visitors else "public")
-    return Rows.of(
+    return QueryRows.of(
         read_site_database(Database(database), sql, limit=limit), untrusted=from_visitors
     )
 

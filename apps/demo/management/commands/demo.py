@@ -2,7 +2,7 @@ from django.conf import settings
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
-from apps.demo import filling
+from apps.demo import actions
 from apps.publishing import publications
 
 
@@ -13,7 +13,7 @@ class Command(BulkheadCommand):
     """
 
     def handle(self, json: Json = False) -> None:
-        demo = filling.fill(by=self.begin(agent_may=False))
+        demo = actions.install_demo(by=self.begin(agent_may=False))
         tables = f"{', '.join(demo.tables)}, in the Console at {settings.CONSOLE_URL}"
         report = publications.site_off_note() or demo.url
         show(demo, json, f"Tables:   {tables}\nReport:   {report}")

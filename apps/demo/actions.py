@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from apps.console.approvals import workflow
-from apps.core.actors import Actor
+from apps.core import hints
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.demo import sales
 from apps.publishing import page_source, publications
@@ -25,7 +27,8 @@ class Demo:
     url: str
 
 
-def fill(*, by: Actor) -> Demo:
+@action("install the demo", role=StaffRole.ADMIN, agent=False)
+def install_demo(*, by: Actor) -> Demo:
     """Add what is missing. What is there already is left as it is."""
     tables = {TableName.parse(f"demo.{name}"): rows for name, rows in sales.tables().items()}
     with connections.reading() as connection:
@@ -34,7 +37,7 @@ def fill(*, by: Actor) -> Demo:
     if present and not is_live:
         raise Refusal(
             f"{present[0]} exists and may hold your own data, which the demo would publish. "
-            f"Move it to the trash with `bulkhead table drop {present[0]}`."
+            f"Move it to the trash with {hints.command('table drop', present[0])}."
         )
     for name, rows in tables.items():
         if name not in present:
