@@ -34,7 +34,7 @@ from apps.analytics.models import (
 )
 from apps.analytics.rollup_plans import Bucket, RollupDefinition, RollupPlan
 from apps.analytics.traffic import start_of
-from apps.bridge.models import Kind, Signal
+from apps.bridge.models import Signal, SignalKind
 from apps.core.surfaces import Database
 
 if TYPE_CHECKING:
@@ -152,6 +152,8 @@ def _by_group(engine: Engine, plan: RollupPlan) -> Iterable[tuple[tuple[Any, ...
     groups: dict[tuple[Any, ...], dict[str, int]] = defaultdict(dict)
     with suppress(rollups.TooManyRows):
         for *group, kind, count, visitors in rollups.compute(engine, plan):
-            figures = {"views": count, "visitors": visitors} if kind == Kind.VIEW else {kind: count}
+            figures = (
+                {"views": count, "visitors": visitors} if kind == SignalKind.VIEW else {kind: count}
+            )
             groups[tuple(group)] |= figures
     return groups.items()

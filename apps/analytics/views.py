@@ -14,10 +14,10 @@ from django.utils.text import slugify
 from apps.analytics import signals, traffic
 from apps.analytics.forms import USUAL_DAYS, PeriodForm, as_query
 from apps.analytics.traffic import Period, last_days
-from apps.bridge.views import outage
+from apps.bridge import outage
 from apps.console.pages import page, staff_view
 from apps.publishing import charts
-from apps.site.models import Page
+from apps.site.models import LivePage
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def show_traffic(request: HttpRequest) -> HttpResponse:
     found, titles = _figures(period), {}
     with outage.ignored():
         slugs = [period.slug, *(row["slug"] for row in found["pages"])]
-        titles = dict(Page.objects.filter(slug__in=slugs).values_list("slug", "title"))
+        titles = dict(LivePage.objects.filter(slug__in=slugs).values_list("slug", "title"))
         since = signals.waiting_since()
         found["stuck_since"] = since if since and timezone.now() - since > USUAL_DELAY else None
     for row in found["pages"]:

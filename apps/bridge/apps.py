@@ -11,6 +11,6 @@ class BridgeConfig(AppConfig):
 
     def ready(self) -> None:
         if settings.SURFACE is Account.SITE:
-            from apps.bridge import recording
+            from apps.bridge import visits
 
-            recording.start()
+            visits.start()

@@ -1,4 +1,4 @@
-"""What an entry may hold, whoever writes it."""
+"""What a comment may hold, whoever writes it."""
 
 import re
 from typing import Any
@@ -22,7 +22,7 @@ class PlainTextField(forms.CharField):
         return {}
 
 
-class EntryForm(forms.Form):
+class CommentForm(forms.Form):
     body = PlainTextField(
         label="Comment",
         max_length=BODY_LENGTH,
@@ -50,5 +50,5 @@ class EntryForm(forms.Form):
     )
 
     @property
-    def entry(self) -> dict[str, str]:
-        return {name: self.cleaned_data.get(name, "") for name in EntryForm.base_fields}
+    def comment(self) -> dict[str, str]:
+        return {name: self.cleaned_data.get(name, "") for name in CommentForm.base_fields}

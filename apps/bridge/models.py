@@ -7,16 +7,16 @@ SLUG_LENGTH = 200
 HOST_LENGTH = 253
 
 
-class Status(models.TextChoices):
+class CommentStatus(models.TextChoices):
     PENDING = "pending"
     APPROVED = "approved"
     REJECTED = "rejected"
 
 
-class Entry(models.Model):
+class Comment(models.Model):
     """A comment on a page.
 
-    The site's role may insert the first four columns and nothing else, so the others have their
+    The site's role may insert the first five columns and nothing else, so the others have their
     defaults in PostgreSQL.
     """
 
@@ -24,8 +24,12 @@ class Entry(models.Model):
     author = models.CharField(max_length=AUTHOR_LENGTH, blank=True)
     email = models.EmailField("e-mail", blank=True)
     body = models.CharField("comment", max_length=BODY_LENGTH)
+    #: A day's hash of the visitor and the comment, so that one that is sent twice is stored once.
+    key = models.BigIntegerField(null=True, blank=True, unique=True)
 
-    status = models.CharField(max_length=10, choices=Status, db_default=Status.PENDING)
+    status = models.CharField(
+        max_length=10, choices=CommentStatus, db_default=CommentStatus.PENDING
+    )
     created_at = models.DateTimeField("received", db_default=Now())
     #: The member of staff who wrote it. Empty for a visitor's.
     queued_by = models.CharField(max_length=150, blank=True, db_default="")
@@ -33,11 +37,11 @@ class Entry(models.Model):
     decided_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
-        verbose_name = "comment"
+        db_table = "bridge_entry"
         indexes = [models.Index(name="bridge_entry_thread", fields=["status", "slug", "id"])]
         constraints = [
             models.CheckConstraint(
-                name="bridge_entry_status", condition=models.Q(status__in=Status.values)
+                name="bridge_entry_status", condition=models.Q(status__in=CommentStatus.values)
             )
         ]
 
@@ -45,8 +49,8 @@ class Entry(models.Model):
         return f"Comment {self.pk} on {self.slug}"
 
 
-class ApprovedEntry(models.Model):
-    """A view of the entries, and all that the site's role can read of them."""
+class ApprovedComment(models.Model):
+    """A view of the comments, and all that the site's role can read of them."""
 
     slug = models.CharField(max_length=SLUG_LENGTH)
     author = models.CharField(max_length=AUTHOR_LENGTH)
@@ -62,7 +66,7 @@ class ApprovedEntry(models.Model):
         return f"Comment {self.pk} on {self.slug}"
 
 
-class Kind(models.TextChoices):
+class SignalKind(models.TextChoices):
     VIEW = "view"
     HELPFUL = "helpful"
     UNHELPFUL = "unhelpful"
@@ -77,7 +81,7 @@ class Signal(models.Model):
     #: Chosen by the site, so that a batch that is sent twice is stored once.
     key = models.UUIDField(unique=True)
     occurred_at = models.DateTimeField(db_index=True)
-    kind = models.CharField(max_length=10, choices=Kind)
+    kind = models.CharField(max_length=10, choices=SignalKind)
     slug = models.CharField(max_length=SLUG_LENGTH)
     #: A hash that means nothing outside its day.
     visitor = models.BigIntegerField()
@@ -87,7 +91,7 @@ class Signal(models.Model):
     class Meta:
         constraints = [
             models.CheckConstraint(
-                name="bridge_signal_kind", condition=models.Q(kind__in=Kind.values)
+                name="bridge_signal_kind", condition=models.Q(kind__in=SignalKind.values)
             )
         ]
 

@@ -1,10 +1,10 @@
 from django.urls import path
 
-from apps.bridge.views import comments
+from apps.bridge import admin
 
 app_name = "bridge"
 urlpatterns = [
-    path("comments/", comments.queue, name="comments"),
-    path("comments/decide/", comments.decide, name="decide"),
-    path("comments/write/", comments.write, name="write"),
+    path("comments/", admin.CommentAdmin.as_view(), name="comments"),
+    path("comments/decide/", admin.reject_all, name="reject_all"),
+    path("comments/write/", admin.write, name="write"),
 ]

@@ -8,9 +8,8 @@ from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from apps.bridge import moderation
-from apps.bridge.models import Status
-from apps.bridge.views import outage
+from apps.bridge import outage
+from apps.bridge.models import Comment, CommentStatus
 from apps.console import isolation, jobs, pages
 from apps.console.approvals.models import Request
 from apps.console.models import Run, RunState
@@ -43,7 +42,7 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
     comments = None if by.has(StaffRole.MEMBER) else 0
     if by.has(StaffRole.MEMBER):
         with outage.ignored():
-            pending = moderation.find(Status.PENDING)
+            pending = Comment.objects.filter(status=CommentStatus.PENDING)
             comments = (
                 pending if by.has(StaffRole.ADMIN) else pending.filter(queued_by="")
             ).count()

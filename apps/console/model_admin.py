@@ -28,7 +28,9 @@ the sortable columns whatever some readers may not see.
 from typing import Any, ClassVar
 
 from django.contrib import admin
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.templatetags.admin_list import result_list
+from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
@@ -38,6 +40,7 @@ from unfold.views import ChangeList
 
 from apps.console.pages import View, actor, rights, staff_view
 from apps.core.actors import StaffRole
+from apps.core.errors import InvalidInput
 
 
 class ConsoleChangeList(ChangeList):
@@ -48,7 +51,11 @@ class ConsoleChangeList(ChangeList):
         ]
         allowed = [getattr(each, "parameter_name", each) for each in filters]
         given = super().get_filters_params(params)
-        return {key: given[key] for key in given if key.removesuffix("__exact") in allowed}
+        return {
+            key: given[key]
+            for key in given
+            if key.removesuffix("__exact") in allowed and "\0" not in "".join(given[key])
+        }
 
     def url_for_result(self, result: Any) -> str:
         return str(result.get_absolute_url())
@@ -85,6 +92,7 @@ class ConsoleModelAdmin(ModelAdmin):
             """Unfold keeps the request on the instance, so threads must not share one."""
             if request.method == "POST":
                 actor(request).require(cls.action_role, "change these")
+                ticked(request, cls.model)
             self = cls(cls.model, admin.site)
             # With `opts`, Unfold's heading would link to the stock pages.
             frame = {"title": cls.title, "trail": cls.trail, "opts": None}
@@ -109,6 +117,14 @@ class ConsoleModelAdmin(ModelAdmin):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """The other three are Django's, and `Staff.has_perm` grants none."""
         return actor(request).has(self.role)
+
+
+def ticked(request: HttpRequest, model: type[Model]) -> list[Any]:
+    """The keys of the ticked rows. An action's queryset lacks those that have left the list."""
+    try:
+        return list(map(model._meta.pk.to_python, request.POST.getlist(ACTION_CHECKBOX_NAME)))
+    except ValidationError:
+        raise InvalidInput("Those are not rows of this list.") from None
 
 
 def badge(text: object, tone: str = "") -> SafeString:

@@ -42,9 +42,7 @@ SIDEBAR = {
     ],
     "Public site": [
         MenuItem("Pages", "article", "publishing:index"),
-        MenuItem(
-            "Comments", "forum", "bridge:comments", waiting="apps.bridge.views.comments.waiting"
-        ),
+        MenuItem("Comments", "forum", "bridge:comments", waiting="apps.bridge.admin.waiting"),
         MenuItem("Traffic", "monitoring", "analytics:traffic"),
         MenuItem("Access", "public", "site:access"),
     ],

@@ -16,11 +16,6 @@ class ConsoleSite(UnfoldAdminSite):
     index_title = "Overview"
     index_template = "console/overview.html"
 
-    def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
-        """Libraries' stock pages stay out. They would show people's keys and the task queue."""
-        if admin_class and admin_class.__module__.startswith("apps."):
-            super().register(model_or_iterable, admin_class, **options)
-
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> TemplateResponse:

@@ -18,7 +18,8 @@ from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing import page_settings
 from apps.publishing.page_settings import PageSettings
-from apps.site.pages import NavigationItem, validate_slug
+from apps.site.pages import NavigationItem
+from apps.site.slugs import validate_slug
 
 MAX_PAGE_SIZE = 1_000_000
 MAX_FOLDER_SIZE = 10_000_000

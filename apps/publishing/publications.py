@@ -15,7 +15,7 @@ from apps.publishing import closed_columns, outbox
 from apps.publishing.models import Delivery, Draft, Publication, Revision, RevisionCause
 from apps.publishing.rendered_pages import RenderedPages
 from apps.site import pages
-from apps.site.models import Mode, Site
+from apps.site.models import Site, SiteMode
 from apps.store import lineage
 
 #: Of the revisions that no person approved. The others are kept for good.
@@ -92,7 +92,7 @@ def take_down(slug: str, why: str, way_back: str) -> str:
 
 def site_is_off() -> bool:
     try:
-        return Site.current().mode == Mode.OFF
+        return Site.current().mode == SiteMode.OFF
     except DatabaseError:
         return False
 

@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_POST
 
-from apps.bridge.views import outage
+from apps.bridge import outage
 from apps.console import work
 from apps.console.approvals.models import Request
 from apps.console.approvals.views import start_check
@@ -34,7 +34,7 @@ from apps.publishing.models import Delivery, Draft, Publication, Revision
 from apps.publishing.page_requests import KINDS, RollbackSource
 from apps.publishing.rendered_pages import RenderedPages
 from apps.site import pages
-from apps.site.models import Page, Site
+from apps.site.models import LivePage, Site
 from apps.workspace.code_apps import hosting
 
 
@@ -262,6 +262,6 @@ def public_now(request: HttpRequest) -> dict[str, Any]:
         "oldest": Delivery.objects.first(),
     }
     with outage.ignored():
-        latest = list(Page.objects.order_by("-published_at").only("title", "published_at")[:3])
-        return facts | {"site": Site.current(), "pages": Page.objects.count(), "latest": latest}
+        latest = list(LivePage.objects.order_by("-published_at").only("title", "published_at")[:3])
+        return facts | {"site": Site.current(), "pages": LivePage.objects.count(), "latest": latest}
     return facts

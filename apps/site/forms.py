@@ -3,10 +3,10 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.bridge.forms import EntryForm
+from apps.bridge.forms import CommentForm
 
 
-class CommentForm(EntryForm):
+class VisitorCommentForm(CommentForm):
     page = forms.CharField(widget=forms.HiddenInput)
     #: People never see it, and form-filling robots cannot resist it.
     subject = forms.CharField(

@@ -1,1 +1,1 @@
-SWITCHES = ["apps.site.switches.mode"]
+SWITCHES = ["apps.site.actions.mode_switch"]

@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable
 from hmac import compare_digest
 from http import HTTPStatus
+from typing import Any
 
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.cache import patch_cache_control
 from django.utils.encoding import escape_uri_path
 
-from apps.site import editions, responses
-from apps.site.changes import current_second
-from apps.site.models import Mode, Site
+from apps.site import cache, pages
+from apps.site.models import Site, SiteMode
+from config import paths
 
 ALWAYS_OPEN = {"/-/health", "/-/ready", "/robots.txt"}
 
@@ -23,8 +24,8 @@ _SHARED = re.compile(r"/~(?P<key>[0-9a-f]+)(?P<rest>/(?!/).*)?", re.S)
 class Visit(HttpRequest):
     """A request that was let in. Its `path_info` is without the share link."""
 
-    edition: editions.Edition
-    #: When the edition was read.
+    cache: cache.SiteCache
+    #: When the site's edition was read.
     second: int
 
 
@@ -36,18 +37,18 @@ class AdmissionMiddleware:
         if request.path_info in ALWAYS_OPEN:
             return self.get_response(request)
         try:
-            request.second, request.edition = current_second(), editions.current()
+            request.second, request.cache = pages.current_second(), cache.current()
         except (InterfaceError, OperationalError):
-            return responses.fixed_page(HTTPStatus.SERVICE_UNAVAILABLE)
-        site, shared = request.edition.site, _SHARED.fullmatch(request.path_info)
-        if site.mode == Mode.OPEN:
+            return fixed_page(HTTPStatus.SERVICE_UNAVAILABLE)
+        site, shared = request.cache.site, _SHARED.fullmatch(request.path_info)
+        if site.mode == SiteMode.OPEN:
             # Links that were handed out before the site opened keep working.
             return _redirect(shared["rest"] or "/") if shared else self.get_response(request)
-        if site.mode == Mode.LINK and shared and compare_digest(shared["key"], site.share_key):
+        if site.mode == SiteMode.LINK and shared and compare_digest(shared["key"], site.share_key):
             return self._with_link(request, shared["rest"] or "/")
-        if site.mode == Mode.LINK and not shared and _came_by_link(request, site):
+        if site.mode == SiteMode.LINK and not shared and _came_by_link(request, site):
             return _redirect(site.root + request.path_info.removeprefix("/"))
-        return responses.not_found(None)
+        return uncached("404.html", None, HTTPStatus.NOT_FOUND)
 
     def _with_link(self, request: Visit, path: str) -> HttpResponse:
         request.path_info = path
@@ -66,3 +67,14 @@ def _came_by_link(request: HttpRequest, site: Site) -> bool:
 def _redirect(path: str) -> HttpResponse:
     headers = {"Cache-Control": "no-store"}
     return HttpResponseRedirect(escape_uri_path(path), preserve_request=True, headers=headers)
+
+
+def uncached(template: str, site: Site | None, status: HTTPStatus, **context: Any) -> HttpResponse:
+    content = pages.render(template, site, **context)
+    return HttpResponse(content, status=status, headers={"Cache-Control": "no-store"})
+
+
+def fixed_page(status: HTTPStatus) -> HttpResponse:
+    """One of the pages that nginx shows when it refuses a request or cannot reach the site."""
+    content = (paths.STATIC / "site" / "errors" / f"{status.value}.html").read_bytes()
+    return HttpResponse(content, status=status, headers={"Cache-Control": "no-store"})

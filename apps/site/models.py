@@ -9,7 +9,7 @@ from apps.site import slugs
 NAME_LENGTH = 80
 
 
-class Mode(models.TextChoices):
+class SiteMode(models.TextChoices):
     OFF = "off", "Off"
     LINK = "link", "Share link only"
     OPEN = "open", "Open"
@@ -24,7 +24,7 @@ class Site(models.Model):
 
     id = models.SmallIntegerField(primary_key=True, default=1)
     name = models.CharField(max_length=NAME_LENGTH, default="Reports")
-    mode = models.CharField(max_length=10, choices=Mode, default=Mode.OPEN)
+    mode = models.CharField(max_length=10, choices=SiteMode, default=SiteMode.OPEN)
     share_key = models.CharField(max_length=32, default=new_share_key)
     #: New with every change to the site or a page. What was rendered under it stays right.
     edition = models.UUIDField(default=uuid.uuid4)
@@ -34,7 +34,7 @@ class Site(models.Model):
     class Meta:
         constraints = [
             models.CheckConstraint(name="site_is_one_row", condition=models.Q(id=1)),
-            models.CheckConstraint(name="site_mode", condition=models.Q(mode__in=Mode.values)),
+            models.CheckConstraint(name="site_mode", condition=models.Q(mode__in=SiteMode.values)),
         ]
 
     def __str__(self) -> str:
@@ -47,14 +47,14 @@ class Site(models.Model):
     @property
     def root(self) -> str:
         """The path that every page's own path starts with."""
-        return f"/~{self.share_key}/" if self.mode == Mode.LINK else "/"
+        return f"/~{self.share_key}/" if self.mode == SiteMode.LINK else "/"
 
     @property
     def url(self) -> str:
         return f"{settings.SITE_URL}{self.root}"
 
 
-class Page(models.Model):
+class LivePage(models.Model):
     """A live page. Its fields are those of `PageCopy`."""
 
     slug = models.CharField(primary_key=True, max_length=slugs.MAX_LENGTH)
@@ -65,27 +65,34 @@ class Page(models.Model):
     navigation = models.JSONField(default=list)
     published_at = models.DateTimeField()
 
+    class Meta:
+        db_table = "site_page"
+
     def __str__(self) -> str:
         return self.slug
 
 
-class Download(models.Model):
-    page = models.ForeignKey(Page, models.CASCADE, related_name="downloads", db_index=False)
+class PageFile(models.Model):
+    page = models.ForeignKey(LivePage, models.CASCADE, related_name="downloads", db_index=False)
     name = models.CharField(max_length=100)
     content = models.TextField()
 
     class Meta:
+        db_table = "site_download"
         constraints = [models.UniqueConstraint(name="site_download_name", fields=["page", "name"])]
 
     def __str__(self) -> str:
         return f"{self.page_id}/{self.name}"
 
 
-class Version(models.Model):
+class SlugVersion(models.Model):
     """The last change to a slug. It outlives the page, so a late copy cannot bring that back."""
 
     slug = models.CharField(primary_key=True, max_length=slugs.MAX_LENGTH)
     number = models.BigIntegerField()
+
+    class Meta:
+        db_table = "site_version"
 
     def __str__(self) -> str:
         return f"{self.slug} at {self.number}"

@@ -14,7 +14,7 @@ SLUG = rf"{_SEGMENT}(?:/{_SEGMENT})*"
 FILE_NAME = r"[a-z0-9][a-z0-9_.-]{0,95}\.csv"
 
 
-def validate(slug: str) -> str:
+def validate_slug(slug: str) -> str:
     if len(slug) > MAX_LENGTH:
         raise Refusal(f"A slug may have {MAX_LENGTH} characters, and this one has {len(slug):,}.")
     if not re.fullmatch(SLUG, slug):

@@ -1,11 +1,11 @@
 from django.urls import path
 
-from apps.site.views import access
+from apps.site import admin
 
 app_name = "site"
 urlpatterns = [
-    path("", access.show, name="access"),
-    path("mode/", access.set_mode, name="mode"),
-    path("link/", access.renew_link, name="link"),
-    path("name/", access.rename, name="name"),
+    path("", admin.show, name="access"),
+    path("mode/", admin.set_mode, name="mode"),
+    path("link/", admin.renew_link, name="link"),
+    path("name/", admin.rename, name="name"),
 ]

@@ -6,9 +6,6 @@ from apps.console import pages
 from apps.core import overload
 from apps.core.views import health, ready
 
-# Discovered here and not at start-up, so that commands do not pay for the Console's pages.
-admin.autodiscover()
-
 urlpatterns = [
     path("-/health", login_not_required(health)),
     path("-/ready", login_not_required(ready)),

@@ -1,22 +1,22 @@
 from django.urls import path, re_path
 
 from apps.core.views import health, ready
+from apps.site import views
 from apps.site.slugs import FILE_NAME, SLUG
-from apps.site.views import answering, reading
 
 urlpatterns = [
-    re_path(rf"^(?P<slug>{SLUG})/$", reading.page),
-    path("", reading.index),
-    path("-/view", answering.beacon),
-    path("-/feedback", answering.feedback),
-    path("-/comment", answering.comment),
+    re_path(rf"^(?P<slug>{SLUG})/$", views.page),
+    path("", views.index),
+    path("-/view", views.beacon),
+    path("-/feedback", views.feedback),
+    path("-/comment", views.comment),
     path("-/health", health),
     path("-/ready", ready),
-    path("robots.txt", reading.robots),
-    path("sitemap.xml", reading.sitemap),
-    re_path(rf"^(?P<slug>{SLUG})/(?P<name>{FILE_NAME})$", reading.download),
-    re_path(rf"^(?P<slug>{SLUG})$", reading.page_without_slash),
+    path("robots.txt", views.robots),
+    path("sitemap.xml", views.sitemap),
+    re_path(rf"^(?P<slug>{SLUG})/(?P<name>{FILE_NAME})$", views.download),
+    re_path(rf"^(?P<slug>{SLUG})$", views.page_without_slash),
 ]
 
-handler404 = reading.not_found
-handler500 = reading.failed
+handler404 = views.not_found
+handler500 = views.failed

@@ -9,7 +9,7 @@ from apps.analytics import actions, imports, moves
 from apps.analytics.clickhouse import connection, server
 from apps.analytics.engines import ClickHouse
 from apps.analytics.events import APP
-from apps.bridge import recording
+from apps.bridge import visits
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
@@ -71,4 +71,4 @@ def app_rows(query):
 
 def signal(at, slug="revenue", kind="view", visitor=1, referrer=""):
     moment = datetime.fromisoformat(at).replace(tzinfo=UTC) if isinstance(at, str) else at
-    return recording.Row(uuid.uuid4(), moment, kind, slug, visitor, referrer)
+    return visits.PendingSignal(uuid.uuid4(), moment, kind, slug, visitor, referrer)

@@ -1,6 +1,6 @@
 from apps.analytics import signals
 from apps.analytics.clickhouse import connection, server
-from apps.bridge import recording
+from apps.bridge.visits import write
 from apps.stack import supervision
 from apps.stack.services import POSTGRES
 from tests.analytics.conftest import load, signal
@@ -11,7 +11,7 @@ EVENTS = 'at,mail,cost,note\n2026-01-01T00:00:00.5Z,a@example.com,0.10,"é\n"\n,
 
 def test_a_restore_brings_back_the_rows_and_labels_on_a_server_of_its_own(clickhouse, cli):
     load(EVENTS)
-    recording.write([signal("2026-01-01")])
+    write([signal("2026-01-01")])
     signals.flow()
     with open_folder() as folder:
         cli.run("backup", "create", folder / "backup.zip")

@@ -5,7 +5,7 @@ from apps.analytics import actions, engines, followers, moves, signals
 from apps.analytics.clickhouse import connection, loading, server, tables
 from apps.analytics.clickhouse.connection import ServerAddress
 from apps.analytics.models import Follower
-from apps.bridge import recording
+from apps.bridge import visits
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.home import Home
@@ -42,7 +42,7 @@ def test_enabling_and_disabling_loses_no_value_type_or_label(enable, settings):
     write(EVERY_TYPE)
     for column, label in (("money", Label.RESTRICTED), ("id", Label.PUBLIC)):
         labels.set_to(ColumnName.parse(f"analytics.events.{column}"), label, by=OPERATOR)
-    recording.write([signal("2026-01-01", referrer="example.org"), signal("2026-01-02")])
+    visits.write([signal("2026-01-01", referrer="example.org"), signal("2026-01-02")])
     signals.flow()
     queries = ("SELECT e::text FROM events e ORDER BY id", "TABLE signals ORDER BY id")
     before = [*map(rows, queries), described("events")]

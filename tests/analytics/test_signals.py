@@ -7,7 +7,7 @@ from apps.analytics import engines, signals, tasks
 from apps.analytics.clickhouse import connection
 from apps.analytics.engines import SIGNALS_QUERY_ID
 from apps.analytics.models import PageDay, ReferrerDay, SiteDay, SiteHour
-from apps.bridge import recording
+from apps.bridge import visits
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from tests.analytics.conftest import rows, signal
@@ -19,7 +19,7 @@ def days():
 
 @pytest.mark.parametrize("is_written", [False, True])
 def test_each_signal_arrives_once_wherever_a_worker_dies(either_engine, monkeypatch, is_written):
-    recording.write([signal(f"2026-01-0{1 + n % 3} 12:00", visitor=n) for n in range(6)])
+    visits.write([signal(f"2026-01-0{1 + n % 3} 12:00", visitor=n) for n in range(6)])
     kind = type(engines.current())
     add, calls = kind.add_signals, []
 
@@ -41,7 +41,7 @@ def test_each_signal_arrives_once_wherever_a_worker_dies(either_engine, monkeypa
 
 
 def test_nothing_is_sent_while_a_dead_workers_batch_is_still_being_written(clickhouse):
-    recording.write([signal("2026-01-01")])
+    visits.write([signal("2026-01-01")])
     with connection.connect(settings.HOME, Account.CONSOLE) as dead:
         dead.connection.send_query("INSERT INTO signals VALUES", query_id=SIGNALS_QUERY_ID)
         dead.connection.send_external_tables(None)
@@ -53,10 +53,10 @@ def test_nothing_is_sent_while_a_dead_workers_batch_is_still_being_written(click
 def test_rollups_follow_the_installations_days_and_take_in_late_signals(either_engine, settings):
     settings.TIME_ZONE = "Europe/Madrid"
     long_day = ["2026-10-24 22:00", "2026-10-25 00:30", "2026-10-25 01:30", "2026-10-25 22:59:59.9"]
-    recording.write([*map(signal, long_day), signal("2026-10-25 23:00")])
+    visits.write([*map(signal, long_day), signal("2026-10-25 23:00")])
     signals.flow()
     late = {"slug": "it's", "visitor": -(2**63)}
-    recording.write(
+    visits.write(
         [
             signal("2026-10-25 01:45", referrer="example.org", **late),
             signal("2026-10-25 01:46", kind="helpful", **late),
@@ -71,6 +71,6 @@ def test_rollups_follow_the_installations_days_and_take_in_late_signals(either_e
 
 
 def test_a_time_that_clickhouse_cannot_hold_does_not_stop_the_flow(clickhouse):
-    recording.write([signal("0001-01-02"), signal("9999-01-01"), signal("2026-01-05")])
+    visits.write([signal("0001-01-02"), signal("9999-01-01"), signal("2026-01-05")])
     assert signals.flow() == 3
     assert SiteDay.objects.get(day=date(2026, 1, 5)).views == 1

@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.analytics import signals
-from apps.bridge import recording
+from apps.bridge import visits
 from apps.core.surfaces import Database
 from apps.site import pages
 from tests.analytics.conftest import signal
@@ -23,7 +23,7 @@ def show(console):
 @pytest.fixture
 def visited(db):
     pages.put(pages.PageCopy(slug="revenue", title="Revenue <b>", body=""), 1)
-    recording.write(
+    visits.write(
         [
             *(signal(at) for at in ("2025-12-31 23:59", "2026-01-01", "2026-01-07 23:59")),
             signal("2026-01-08", referrer="example.com"),
@@ -76,7 +76,7 @@ def test_a_range_that_makes_no_sense_is_explained(show):
 
 def test_signals_that_are_held_up_are_mentioned(show):
     assert "No visits" in show().text
-    recording.write([signal(timezone.now() - timedelta(hours=1))])
+    visits.write([signal(timezone.now() - timedelta(hours=1))])
     assert "not counted yet" in show().text
     signals.flow()
     assert "not counted yet" not in show().text
@@ -84,7 +84,7 @@ def test_signals_that_are_held_up_are_mentioned(show):
 
 def test_the_agent_can_count_by_page(cli):
     now = timezone.now()
-    recording.write([signal(now), signal(now, referrer="example.com"), signal(now, kind="helpful")])
+    visits.write([signal(now), signal(now, referrer="example.com"), signal(now, kind="helpful")])
     signals.flow()
     counted = cli.run("--as", "agent", "site", "visits")
     figures = {"views": 2, "visitors": 1, "helpful": 1, "unhelpful": 0, "views_before": 0}

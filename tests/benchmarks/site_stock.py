@@ -38,9 +38,9 @@ application = get_wsgi_application()
 
 
 def page(request, slug):
-    from apps.site.models import Page
+    from apps.site.models import LivePage
 
-    return render(request, "page.html", {"page": get_object_or_404(Page, slug=slug)})
+    return render(request, "page.html", {"page": get_object_or_404(LivePage, slug=slug)})
 
 
 urlpatterns = [path("<slug:slug>/", page)]

@@ -3,9 +3,9 @@ import unicodedata
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from apps.bridge import entries
-from apps.bridge.forms import EntryForm
-from apps.bridge.models import Entry
+from apps.bridge import comments
+from apps.bridge.forms import CommentForm
+from apps.bridge.models import Comment
 
 DISTURBING = {"RLO", "LRO", "RLE", "LRE", "PDF", "RLI", "LRI", "FSI", "PDI"}
 typed = st.text(
@@ -18,11 +18,11 @@ typed = st.text(
 def test_a_comment_is_refused_or_stored_with_its_words_and_nothing_disturbing(
     db, body, author, email
 ):
-    form = EntryForm({"body": body, "author": author, "email": email})
+    form = CommentForm({"body": body, "author": author, "email": email})
     if not form.is_valid():
         return
-    entries.submit("a", **form.entry)
-    stored = Entry.objects.latest("id")
+    comments.submit("a", **form.comment, key=Comment.objects.count())
+    stored = Comment.objects.latest("id")
     for sent, kept in ((body, stored.body), (author, stored.author)):
         assert list(filter(str.isalnum, kept)) == list(filter(str.isalnum, sent))
         assert {each for each in kept if unicodedata.category(each) == "Cc"} <= {"\n", "\t"}

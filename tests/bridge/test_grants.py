@@ -3,7 +3,7 @@
 import pytest
 from psycopg.errors import InsufficientPrivilege, InvalidRegularExpression
 
-from apps.bridge.models import Entry, Status
+from apps.bridge.models import Comment, CommentStatus
 from apps.core.surfaces import Database, Role
 
 SUBMIT = "INSERT INTO bridge_entry (slug, author, email, body) VALUES ('a', '', '', 'Hello')"
@@ -42,8 +42,8 @@ def allowed(connection, statements):
 
 @pytest.fixture
 def site(login):
-    for status in Status:
-        Entry.objects.create(slug="a", body=status, email="z@example.com", status=status)
+    for status in CommentStatus:
+        Comment.objects.create(slug="a", body=status, email="z@example.com", status=status)
     return login(Role.SITE, Database.BRIDGE)
 
 
@@ -67,16 +67,16 @@ def test_the_site_cannot_read_pending_entries_addresses_or_signals(site):
 def test_a_condition_of_the_sites_is_never_tried_on_a_pending_entry(site):
     site.execute("SET enable_indexscan = off; SET enable_bitmapscan = off")
     fails_on_a_bracket = "SELECT FROM bridge_approved_entry WHERE 'approved' ~ body"
-    Entry.objects.create(slug="a", body="(")
+    Comment.objects.create(slug="a", body="(")
     assert site.execute(fails_on_a_bracket).rowcount == 1
-    Entry.objects.update(status=Status.APPROVED)
+    Comment.objects.update(status=CommentStatus.APPROVED)
     with pytest.raises(InvalidRegularExpression):
         site.execute(fails_on_a_bracket)
 
 
 def test_the_site_can_submit_but_not_set_a_status_or_change_a_row(site):
     assert allowed(site, [SUBMIT, *CHANGES]) == [SUBMIT]
-    assert Entry.objects.get(body="Hello").status == Status.PENDING
+    assert Comment.objects.get(body="Hello").status == CommentStatus.PENDING
 
 
 def test_the_agent_reads_entries_but_no_address_and_changes_nothing(login):

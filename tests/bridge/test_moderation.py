@@ -1,13 +1,14 @@
 import pytest
 from django.urls import reverse
 
-from apps.bridge import moderation
-from apps.bridge.models import Entry, Status
+from apps.bridge import comments
+from apps.bridge.models import Comment, CommentStatus
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
-from apps.site import pages, replies
+from apps.site import actions, pages
 from tests.bridge.outages import down
+from tests.forms import agree
 
 MEMBER = Actor("mia", StaffRole.MEMBER)
 
@@ -18,46 +19,58 @@ def revenue(db):
 
 
 def queued(*bodies, **fields):
-    return [Entry.objects.create(slug="revenue", body=body, **fields).pk for body in bodies]
+    return [Comment.objects.create(slug="revenue", body=body, **fields).pk for body in bodies]
 
 
 def statuses():
-    return list(Entry.objects.order_by("id").values_list("status", flat=True))
+    return list(Comment.objects.order_by("id").values_list("status", flat=True))
 
 
-def test_a_member_decides_in_bulk(console):
-    ids = queued("One", "Two", "Three")
-    sent = {"ids": ids[:2], "decision": "approved"}
-    page = console("member").post(reverse("bridge:decide"), sent, follow=True).text
-    assert "Approved 2 comments." in page
-    assert statuses() == ["approved", "approved", "pending"]
-    assert Entry.objects.get(pk=ids[0]).decided_by == "the-member"
+def decide(client, action, ids, status="pending"):
+    sent = {"action": action, "index": 0, "_selected_action": ids}
+    return client.post(reverse("bridge:comments", query={"status": status}), sent, follow=True)
 
 
-def test_a_decision_can_be_taken_back(db):
-    entries = moderation.by_ids(queued("One", status=Status.REJECTED))
-    assert moderation.decide(entries, Status.APPROVED, by=MEMBER) == 1
-    assert moderation.decide(entries, Status.APPROVED, by=MEMBER) == 0
+def test_a_member_decides_in_bulk_and_can_take_it_back(console):
+    ids, member = queued("One", "Two", "Three"), console("member")
+    assert "Approved 2 comments." in decide(member, "approve", ids[:2]).text
+    assert Comment.objects.get(pk=ids[0]).decided_by == "the-member"
+    decide(member, "reject", ids[:1], "approved")
+    assert statuses() == ["rejected", "approved", "pending"]
+    assert comments.decide_comments(ids[:2], CommentStatus.APPROVED, by=MEMBER) == 1
 
 
-def test_rejecting_all_spares_what_the_search_missed_and_what_came_later(console):
+@pytest.mark.parametrize(("meanwhile", "action"), [("rejected", "approve"), ("approved", "reject")])
+def test_an_old_list_does_not_overturn_a_colleagues_decision(console, meanwhile, action):
+    ids = queued("One", "Two")
+    comments.decide_comments(ids[:1], meanwhile, by=MEMBER)
+    assert f"mia has {meanwhile} 1 comment" in decide(console("member"), action, ids).text
+    assert statuses() == [meanwhile, "pending"]
+
+
+def test_rejecting_all_asks_and_spares_what_the_search_missed_and_what_came_later(console):
     *_, last, _ = queued("Cheap watches", "A question", "CHEAP pills", "cheap, and later")
-    sent = {"search": "cheap", "reject_up_to": last}
-    console("member").post(reverse("bridge:decide"), sent)
+    member = console("member")
+    question = member.post(reverse("bridge:reject_all"), {"search": "cheap", "up_to": last})
+    assert "Reject 2 comments" in question.text
+    assert set(statuses()) == {"pending"}
+    agree(member, question)
     assert statuses() == ["rejected", "pending", "rejected", "pending"]
 
 
 def test_a_long_queue_comes_in_pages_that_keep_the_search(console):
     queued(*["Cheap watches"] * 101)
-    page = console("member").get(reverse("bridge:comments"), {"search": "cheap"}).text
+    page = console("member").get(reverse("bridge:comments"), {"q": "cheap"}).text
     assert "Page 1 of 2" in page
-    assert 'href="?search=cheap&amp;page=2">Next' in page
+    assert "Reject all 101" in page
+    assert 'href="?q=cheap&amp;p=2">Next' in page
 
 
-def test_deciding_with_nothing_ticked_says_so(console):
+def test_deciding_with_nothing_or_nonsense_ticked_says_so(console):
     queued("One")
-    page = console("member").post(reverse("bridge:decide"), {"decision": "approved"}, follow=True)
-    assert "Nothing was changed" in page.text
+    member = console("member")
+    assert "No items have been changed" in decide(member, "approve", []).text
+    assert "not rows of this list" in decide(member, "approve", ["x"]).text
     assert statuses() == ["pending"]
 
 
@@ -65,22 +78,25 @@ def test_a_viewer_neither_decides_nor_sees_addresses(console):
     ids, viewer = queued("One", email="z@example.com"), console("viewer")
     assert "z@example.com" in console("member").get(reverse("bridge:comments")).text
     assert "z@example.com" not in viewer.get(reverse("bridge:comments")).text
-    refused = viewer.post(reverse("bridge:decide"), {"ids": ids, "decision": "approved"})
+    refused = decide(viewer, "approve", ids)
     assert refused.status_code == 403
     assert statuses() == ["pending"]
 
 
 def test_an_unknown_id_is_named(db):
     with pytest.raises(NotFound, match=f"no comment {10**20}"):
-        moderation.by_ids([*queued("One"), 10**20])
+        comments.decide_comments([*queued("One"), 10**20], CommentStatus.APPROVED, by=MEMBER)
 
 
 def test_what_staff_write_waits_for_an_admin(revenue, console):
     console("member").post(reverse("bridge:write"), {"page": "revenue", "body": "Fixed, thanks."})
-    assert Entry.objects.values_list("queued_by", "status").get() == ("the-member", "pending")
+    assert Comment.objects.values_list("queued_by", "status").get() == ("the-member", "pending")
     with pytest.raises(NotAllowed, match="that staff wrote"):
-        moderation.decide(Entry.objects.all(), Status.APPROVED, by=MEMBER)
-    assert moderation.decide(Entry.objects.all(), Status.APPROVED, by=OPERATOR) == 1
+        comments.decide_comments([Comment.objects.get().pk], CommentStatus.APPROVED, by=MEMBER)
+    assert (
+        comments.decide_comments([Comment.objects.get().pk], CommentStatus.APPROVED, by=OPERATOR)
+        == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,7 +105,7 @@ def test_what_staff_write_waits_for_an_admin(revenue, console):
 )
 def test_staff_are_told_why_a_comment_cannot_be_queued(revenue, slug, body, complaint):
     with pytest.raises(Refusal, match=complaint):
-        replies.queue(slug, body, by=MEMBER)
+        actions.add_comment(slug, body, by=MEMBER)
 
 
 def test_the_operator_moderates_from_the_command_line_and_the_agent_only_reads(cli):

@@ -6,7 +6,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.bridge import visitors
+from apps.bridge import visits
 from apps.core.home import Home
 
 
@@ -18,8 +18,8 @@ def test_a_visitor_is_known_for_a_day_and_then_cannot_be_worked_out(
 
     def identify(day, address="192.0.2.1", browser="Firefox"):
         monkeypatch.setattr(timezone, "localdate", lambda: date(2026, 3, day))
-        visitors.discard_old_salts()
-        return visitors.identify(address, browser)
+        visits.discard_old_salts()
+        return visits.identify(address, browser)
 
     first = identify(1)
     assert identify(1) == first
@@ -43,7 +43,7 @@ def test_a_visitor_is_known_for_a_day_and_then_cannot_be_worked_out(
     ],
 )
 def test_only_the_name_of_another_site_is_kept_of_a_referrer(url, host):
-    assert visitors.referring_host(url) == host
+    assert visits.referring_host(url) == host
 
 
 URL_PIECES = [*"/:@?#[]. \0\\=", "//", "www.", "zoe", "Example.com", "192.0.2.1", "é", "\u2100"]
@@ -51,7 +51,5 @@ URL_PIECES = [*"/:@?#[]. \0\\=", "//", "www.", "zoe", "Example.com", "192.0.2.1"
 
 @given(st.lists(st.sampled_from(URL_PIECES), max_size=6).map("".join))
 def test_nothing_but_a_host_name_is_kept_of_any_referrer(rest):
-    assert re.fullmatch(
-        r"([a-z0-9_.-]*[a-z][a-z0-9-]*)?", visitors.referring_host(f"http://{rest}")
-    )
-    assert visitors.referring_host(f"https://example.com/{rest}") == "example.com"
+    assert re.fullmatch(r"([a-z0-9_.-]*[a-z][a-z0-9-]*)?", visits.referring_host(f"http://{rest}"))
+    assert visits.referring_host(f"https://example.com/{rest}") == "example.com"

@@ -9,14 +9,14 @@ from django.db import connections
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from apps.bridge.models import Entry
+from apps.bridge.models import Comment
 from apps.console import isolation, jobs
 from apps.console.approvals.models import Request, RequestState
 from apps.console.models import Run, RunState
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
-from apps.site import access
-from apps.site.models import Mode
+from apps.site import actions
+from apps.site.models import SiteMode
 from apps.stack import layout, verification
 from apps.stack.checks import CheckResult, SavedReport, last_report, report_file, save_report
 from apps.stack.drift import repair
@@ -123,7 +123,7 @@ def test_a_site_app_is_public_unless_the_site_is_off(console, monkeypatch):
     assert card(viewer, "Public now") == (
         "Public now 0 pages and 1 app The site's mode: Open signup app"
     )
-    access.set_mode(Mode.OFF, by=OPERATOR)
+    actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
     assert card(viewer, "Public now") == "Public now Nothing The site's mode: Off"
 
 
@@ -158,8 +158,8 @@ def test_a_job_that_nothing_runs_is_shown_as_overdue(console):
 
 
 def test_each_person_is_shown_what_they_may_decide(console):
-    Entry.objects.create(slug="news", body="From a visitor")
-    Entry.objects.create(slug="news", body="From staff", queued_by="mia")
+    Comment.objects.create(slug="news", body="From a visitor")
+    Comment.objects.create(slug="news", body="From staff", queued_by="mia")
     Request.objects.create(
         kind="page", title="News", state=RequestState.WAITING, asked_by="the-member"
     )

@@ -5,12 +5,12 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import router
 
-from apps.bridge.models import Entry
+from apps.bridge.models import Comment
 from apps.console.models import Staff
 from apps.core.surfaces import Database
-from apps.site.models import Page
+from apps.site.models import LivePage
 
-PINS = {Staff: "default", Session: "default", Page: "site_db", Entry: "console_site_db"}
+PINS = {Staff: "default", Session: "default", LivePage: "site_db", Comment: "console_site_db"}
 
 
 def findings():
@@ -31,12 +31,12 @@ def test_a_model_is_read_written_and_migrated_in_one_database(model, alias):
 
 def test_rows_may_be_related_only_within_a_database():
     assert router.allow_relation(Staff(), Session())
-    assert not router.allow_relation(Staff(), Page())
+    assert not router.allow_relation(Staff(), LivePage())
 
 
 def test_an_app_that_declares_no_database_does_not_fall_through(site_declares_nothing):
     with pytest.raises(ImproperlyConfigured, match="'site' declares no database"):
-        Page.objects.count()
+        LivePage.objects.count()
 
 
 def test_the_check_passes_as_shipped():

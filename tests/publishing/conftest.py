@@ -6,7 +6,7 @@ from apps.publishing import takedowns
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource
 from apps.site import pages
-from apps.site.models import Page
+from apps.site.models import LivePage
 from apps.tables import labels
 from apps.tables.names import ColumnName
 
@@ -62,7 +62,7 @@ def publish(source, override=""):
 
 def site():
     """What site_db holds: each page's body, by its slug."""
-    return dict(Page.objects.values_list("slug", "body"))
+    return dict(LivePage.objects.values_list("slug", "body"))
 
 
 def fields(response):

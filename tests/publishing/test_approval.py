@@ -10,7 +10,7 @@ from apps.core.actors import AGENT
 from apps.core.errors import NotAllowed, Refusal
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
-from apps.site.models import Download, Page
+from apps.site.models import LivePage, PageFile
 from apps.store import inbox, installation, lineage
 from tests.publishing.conftest import (
     ADMIN,
@@ -33,9 +33,9 @@ def test_the_approved_bytes_go_live_though_the_data_has_moved_on(crm):
             workflow.approve_request(asked.pk, by=by)
     assert site() == {}
     workflow.approve_request(asked.pk, by=ADMIN, digest=asked.digest)
-    live = Page.objects.get()
+    live = LivePage.objects.get()
     assert (live.body, live.published_at) == (shown.body, shown.published_at)
-    assert dict(Download.objects.values_list("name", "content")) == shown.files
+    assert dict(PageFile.objects.values_list("name", "content")) == shown.files
     assert "Spain" in live.body
 
 

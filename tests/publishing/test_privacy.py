@@ -5,8 +5,8 @@ import pytest
 from apps.core.errors import Refusal
 from apps.publishing import page_source
 from apps.publishing.page_source import PageSource
-from apps.site import access
-from apps.site.models import Mode
+from apps.site import actions
+from apps.site.models import SiteMode
 from tests.publishing.conftest import ADMIN, folder, publish
 
 WISHES = """
@@ -77,7 +77,7 @@ def test_aliases_that_repeat_without_end_are_refused():
 
 def test_nothing_is_called_live_while_the_site_is_off(cli, console):
     admin = console("admin")
-    access.set_mode(Mode.OFF, by=ADMIN)
+    actions.set_site_mode(SiteMode.OFF, by=ADMIN)
     message = publish("Hello").message
     assert "The site is off" in message
     assert cli.site_url not in message + cli.attempt("page", "list").stdout
@@ -85,5 +85,5 @@ def test_nothing_is_called_live_while_the_site_is_off(cli, console):
     for text in (admin.get(address).text for address in addresses):
         assert ("Site is off" in text, ">Live<" in text) == (True, False)
         assert f"{cli.site_url}/news/" not in text
-    access.set_mode(Mode.OPEN, by=ADMIN)
+    actions.set_site_mode(SiteMode.OPEN, by=ADMIN)
     assert all(">Live<" in admin.get(address).text for address in addresses)

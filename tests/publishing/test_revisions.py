@@ -6,7 +6,7 @@ from apps.core.errors import NotAllowed, Refusal
 from apps.publishing import actions, diffs, rendering
 from apps.publishing.models import Publication
 from apps.publishing.page_requests import ROLLBACK, RollbackSource
-from apps.site.models import Page
+from apps.site.models import LivePage
 from tests.publishing.conftest import (
     ADMIN,
     MEMBER,
@@ -66,7 +66,7 @@ def test_a_folder_changes_as_one_and_keeps_its_slugs(db):
         actions.unpublish_page("guide/old", by=ADMIN, confirm=agreed)
     assert "guide/old is taken down" in publish(folder(index="# Guide", new="# New")).message
     assert set(site()) == {"guide", "guide/new"}
-    assert [item["title"] for item in Page.objects.first().navigation] == ["Guide", "New"]
+    assert [item["title"] for item in LivePage.objects.first().navigation] == ["Guide", "New"]
     publish(manuscript("Mine", "guide/old"))
     actions.unpublish_page("guide", by=ADMIN, confirm=agreed)
     assert set(site()) == {"guide/old"}

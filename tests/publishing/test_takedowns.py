@@ -14,7 +14,7 @@ from apps.core.surfaces import Account
 from apps.publishing import publications, refreshes, rendering, takedowns
 from apps.publishing.models import Publication, Revision, RevisionCause
 from apps.publishing.page_requests import ROLLBACK, RollbackSource
-from apps.site.models import Download
+from apps.site.models import PageFile
 from apps.store import installation, notifications
 from apps.tables import labels, rises, screening, trash
 from apps.tables.catalog import Label
@@ -101,7 +101,7 @@ def test_every_page_that_read_the_column_goes_with_its_downloads_and_no_other(sh
     for slug, query in (READING | OTHERS).items():
         publish(manuscript(report(query), slug))
     notes = raise_label()
-    assert set(site()) == set(Download.objects.values_list("page", flat=True)) == set(OTHERS)
+    assert set(site()) == set(PageFile.objects.values_list("page", flat=True)) == set(OTHERS)
     assert [note.split()[2] for note in notes] == sorted(READING)
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from apps.bridge.models import Entry, Signal
+from apps.bridge.models import Comment, Signal
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.retention import app_tables, policies
@@ -231,13 +231,13 @@ def test_the_bridges_signals_and_rejected_entries_are_cleaned(add):
         moment = datetime(year, 1, 1, tzinfo=UTC)
         Signal.objects.create(key=f"{year:032}", occurred_at=moment, kind="view", visitor=1)
         for status in ("rejected", "pending", "approved"):
-            Entry.objects.create(status=status, created_at=moment)
+            Comment.objects.create(status=status, created_at=moment)
 
     for what in ("signals", "rejected comments"):
         policy = add(f"delete {what} older than 30 days")
         assert "There is no undo" in run_policy(policy).message
 
-    assert (Signal.objects.get().occurred_at.year, Entry.objects.count()) == (2100, 5)
+    assert (Signal.objects.get().occurred_at.year, Comment.objects.count()) == (2100, 5)
 
 
 def test_what_is_in_doubt_is_refused_with_the_choices(runs, run, add):

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from apps.core.actors import OPERATOR
-from apps.site import access, changes, pages
-from apps.site.models import Mode, Site
+from apps.site import actions, pages
+from apps.site.models import Site, SiteMode
 from tests.installation import eventually
 
 
@@ -31,7 +31,7 @@ def test_the_wait_for_a_change_is_well_under_two_seconds(monkeypatch):
     monkeypatch.setattr(time, "sleep", waits.append)
     for now in (1000.0, 1000.5, 1000.999):
         monkeypatch.setattr(time, "time", lambda now=now: now)
-        changes.wait_until_visible()
+        pages.wait_until_visible()
         assert 1001 < now + waits[-1] < 1001.1
 
 
@@ -48,24 +48,24 @@ def test_an_unpublished_page_leaves_the_cache(cached, visitor):
     assert visitor.get(f"/{slug}/").status_code == 404
 
 
-@pytest.mark.parametrize("mode", [Mode.OFF, Mode.LINK])
+@pytest.mark.parametrize("mode", [SiteMode.OFF, SiteMode.LINK])
 def test_closing_the_site_empties_the_cache(cached, visitor, mode):
     slug = cached()
-    access.set_mode(mode, by=OPERATOR)
+    actions.set_site_mode(mode, by=OPERATOR)
     pages.wait_until_visible()
     assert visitor.get(f"/{slug}/").status_code == 404
 
 
 def test_a_replaced_link_leaves_the_cache(cached, visitor):
-    link = access.set_mode(Mode.LINK, by=OPERATOR).root
+    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR).root
     slug = cached()
-    access.renew_link(by=OPERATOR)
+    actions.renew_share_link(by=OPERATOR)
     pages.wait_until_visible()
     assert visitor.get(f"{link}{slug}/").status_code == 404
 
 
 def test_a_cached_share_link_page_is_not_served_without_the_link(cached, visitor, served):
-    link = access.set_mode(Mode.LINK, by=OPERATOR).root
+    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR).root
     slug = cached()
     without = [f"/{slug}/", f"/~/{slug}/", f"{link[:-2]}/{slug}/", f"/{slug}/?{link}"]
     with served.visitor() as stranger:

@@ -1,11 +1,11 @@
 import pytest
 from django.urls import reverse
 
-from apps.bridge.models import Entry, Signal, Status
+from apps.bridge.models import Comment, CommentStatus, Signal
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
-from apps.site import access
-from apps.site.models import Mode
+from apps.site import actions
+from apps.site.models import SiteMode
 from tests.bridge.outages import down
 from tests.installation import eventually
 
@@ -14,7 +14,7 @@ from tests.installation import eventually
 def discussed(publish, uncached):
     """A page with a comment, which must be back on it once the outage is over."""
     slug = publish()
-    Entry.objects.create(slug=slug, body="Well put", status=Status.APPROVED)
+    Comment.objects.create(slug=slug, body="Well put", status=CommentStatus.APPROVED)
     yield slug
     eventually(lambda: "Well put" in uncached.get(f"/{slug}/").text)
 
@@ -28,7 +28,7 @@ def test_the_site_needs_no_console_db(discussed, visitor):
 
 def test_the_site_can_be_shut_without_console_db(uncached):
     with down(Database.CONSOLE):
-        access.set_mode(Mode.OFF, by=OPERATOR)
+        actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
         assert uncached.get("/").status_code == 404
 
 

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.site import pages, slugs
-from apps.site.models import Download, Page
-from apps.site.views import reading
+from apps.site import pages, slugs, views
+from apps.site.models import LivePage, PageFile
 
 
 def copy(**fields):
@@ -22,28 +21,28 @@ def test_a_late_or_repeated_copy_changes_nothing(db):
     assert not pages.put(copy(body="first"), 1)
     assert not pages.put(copy(body="again"), 2)
     assert not pages.remove("revenue", 1)
-    assert Page.objects.get().body == "second"
+    assert LivePage.objects.get().body == "second"
 
 
 def test_a_late_copy_does_not_bring_back_a_removed_page(db):
     pages.put(copy(files={"a.csv": "x"}), 1)
     assert pages.remove("revenue", 3)
     assert not pages.put(copy(), 2)
-    assert not Page.objects.exists()
-    assert not Download.objects.exists()
+    assert not LivePage.objects.exists()
+    assert not PageFile.objects.exists()
 
 
 def test_a_new_copy_takes_the_old_downloads_away(db):
     pages.put(copy(files={"old.csv": "x"}), 1)
     pages.put(copy(files={"new.csv": "y"}), 2)
-    assert list(Download.objects.values_list("name", flat=True)) == ["new.csv"]
+    assert list(PageFile.objects.values_list("name", flat=True)) == ["new.csv"]
 
 
 def test_a_preview_counts_no_view_and_publishes_nothing(db):
     preview = pages.preview(copy(comments=True))
     assert "<p>1</p>" in preview
     assert "-/view" not in preview
-    assert not Page.objects.exists()
+    assert not LivePage.objects.exists()
 
 
 def test_a_preview_links_to_the_previews_beside_it(db):
@@ -96,10 +95,10 @@ SLUG_PIECES = [
 @given(st.lists(st.sampled_from(SLUG_PIECES), max_size=4).map("".join))
 def test_a_slug_is_refused_or_is_an_address_that_leads_to_its_page_and_files(slug):
     try:
-        path = f"/{slugs.validate(slug)}/"
+        path = f"/{slugs.validate_slug(slug)}/"
     except Refusal:
         return
     assert urljoin("http://localhost", quote(path)) == f"http://localhost{path}"
     page, file = (resolve(path + name, "config.urls.site") for name in ("", "a-1.csv"))
-    assert (page.func, page.kwargs) == (reading.page, {"slug": slug})
-    assert (file.func, file.kwargs) == (reading.download, {"slug": slug, "name": "a-1.csv"})
+    assert (page.func, page.kwargs) == (views.page, {"slug": slug})
+    assert (file.func, file.kwargs) == (views.download, {"slug": slug, "name": "a-1.csv"})

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
 
-from apps.bridge.models import Entry, Signal
+from apps.bridge.models import Comment, Signal
 from tests.installation import eventually
 
 
@@ -34,7 +34,7 @@ def test_no_cookie_is_set_and_no_address_is_stored(publish, visitor, served):
 
     signals = list(Signal.objects.filter(slug=slug).values())
     assert len(signals) == 2
-    assert visitor.address not in str([signals, list(Entry.objects.values())])
+    assert visitor.address not in str([signals, list(Comment.objects.values())])
     # Logs, nginx's cache and PostgreSQL's own files, its write-ahead log among them.
     folders = [settings.HOME.root, served.folder]
     search = ["grep", "-rlsF", "--devices=skip", "--exclude-dir=runtime"]

@@ -4,7 +4,7 @@ from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.demo import actions, sales
 from apps.publishing.models import Revision
-from apps.site.models import Page
+from apps.site.models import LivePage
 
 
 def test_the_report_shows_the_generated_data_in_charts_and_a_table(cli):
@@ -12,7 +12,7 @@ def test_the_report_shows_the_generated_data_in_charts_and_a_table(cli):
 
     orders = sales.tables()["orders"]
     tea = sum(order["amount"] for order in orders if order["product"] == "Tea")
-    page = Page.objects.get(slug=demo["slug"])
+    page = LivePage.objects.get(slug=demo["slug"])
     assert demo["url"] == f"{cli.site_url}/demo-sales/"
     assert f"{tea:,}" in page.body
     assert page.body.count("<svg") >= 2
@@ -32,5 +32,5 @@ def test_a_table_of_the_teams_own_is_not_published(agent_sql):
 
     with pytest.raises(Refusal, match=r"demo\.orders exists and may hold your own data"):
         actions.install_demo(by=OPERATOR)
-    assert not Page.objects.exists()
+    assert not LivePage.objects.exists()
     assert agent_sql.execute("SELECT to_regclass('demo.customers')").fetchone() == (None,)

@@ -4,8 +4,8 @@ from django.urls import reverse
 from apps.console import jobs
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
-from apps.site import access
-from apps.site.models import Mode, Site
+from apps.site import actions
+from apps.site.models import Site, SiteMode
 from apps.store import switches
 
 
@@ -91,10 +91,10 @@ def test_console_rolls_back_only_what_it_showed(board, console):
 
 
 def test_command_rolls_the_sites_mode_back_once_it_is_confirmed(cli):
-    access.set_mode(Mode.LINK, by=OPERATOR)
-    access.set_mode(Mode.OFF, by=OPERATOR)
+    actions.set_site_mode(SiteMode.LINK, by=OPERATOR)
+    actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
     earlier = cli.run("switches", "list")["snapshots"][1]["id"]
     assert "off → link" in cli.refusal("switches", "rollback", earlier)
-    assert Site.current().mode == Mode.OFF
+    assert Site.current().mode == SiteMode.OFF
     cli.run("switches", "rollback", earlier, "--yes")
-    assert Site.current().mode == Mode.LINK
+    assert Site.current().mode == SiteMode.LINK

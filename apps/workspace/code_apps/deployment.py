@@ -21,7 +21,7 @@ from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.publishing import closed_columns, takedowns
 from apps.publishing.closed_columns import ColumnLabels
-from apps.site.models import Mode, Site
+from apps.site.models import Site, SiteMode
 from apps.stack.maintenance import as_operator
 from apps.store import notifications
 from apps.tables.rises import RaisedColumn
@@ -40,7 +40,7 @@ def release_of(app: App) -> Release:
 
 
 def is_switched_off(app: App) -> bool:
-    return app.surface == "site" and Site.current().mode == Mode.OFF
+    return app.surface == "site" and Site.current().mode == SiteMode.OFF
 
 
 def address(app: App) -> str:

@@ -13,7 +13,7 @@ databases:
   console_site_db:
     bulkhead_site:
       tables:
-        public.bridge_entry: ["INSERT (slug, author, email, body)"]
+        public.bridge_entry: ["INSERT (slug, author, email, body, key)"]
         public.bridge_approved_entry: [SELECT]
         public.bridge_signal: ["INSERT (key, occurred_at, kind, slug, visitor, referrer)"]
     bulkhead_agent:

@@ -4,11 +4,13 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from apps.analytics import traffic
+from apps.core.actions import agreed
+from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
-from apps.core.terminal import Json, Yes, confirm, print_table, show
-from apps.site import access
-from apps.site.changes import wait_until_visible
-from apps.site.models import Mode, Page, Site
+from apps.core.terminal import Json, Yes, confirmation, print_table, show
+from apps.site import actions
+from apps.site.models import SiteMode
+from apps.site.pages import wait_until_visible
 
 
 class Command(BulkheadCommand):
@@ -17,33 +19,33 @@ class Command(BulkheadCommand):
     @command()
     def status(self, json: Json = False) -> None:
         """Show the site's mode and address. Example: bulkhead site status"""
-        self.begin()
-        _show(Site.current(), json)
+        _show(self.begin(), json)
 
     @command()
     def mode(
-        self, mode: Annotated[Mode, Argument(case_sensitive=False)], json: Json = False
+        self, mode: Annotated[SiteMode, Argument(case_sensitive=False)], json: Json = False
     ) -> None:
         """Turn the site off, to share link only, or open. Example: bulkhead site mode link"""
-        site = access.set_mode(mode, by=self.begin())
+        by = self.begin()
+        actions.set_site_mode(mode, by=by, confirm=agreed)
         wait_until_visible()
-        _show(site, json)
+        _show(by, json)
 
     @command("new-link")
     def new_link(self, yes: Yes = False, json: Json = False) -> None:
         """Replace the share link. Example: bulkhead site new-link --yes"""
         by = self.begin(agent_may=False)
-        confirm("Everyone who has the old link will be shut out. Replace it?", yes=yes)
-        site = access.renew_link(by=by)
+        actions.renew_share_link(by=by, confirm=confirmation(yes))
         wait_until_visible()
-        _show(site, json)
+        _show(by, json)
 
     @command()
     def rename(self, name: str, json: Json = False) -> None:
         """Set the name at the top of every page. Example: bulkhead site rename "Acme reports" """
-        site = access.rename(name, by=self.begin())
+        by = self.begin()
+        actions.rename_site(name, by=by)
         wait_until_visible()
-        _show(site, json)
+        _show(by, json)
 
     @command()
     def visits(
@@ -61,12 +63,12 @@ class Command(BulkheadCommand):
         show(document, json, (lambda: print_table(columns, rows)) if rows else "No visits yet.")
 
 
-def _show(site: Site, as_json: bool) -> None:
-    pages = Page.objects.count()
+def _show(by: Actor, as_json: bool) -> None:
+    site = actions.show_site(by=by)
     text = (
         f"Name:     {site.name}\n"
-        f"Mode:     {site.mode}. {access.MEANINGS[Mode(site.mode)]}\n"
+        f"Mode:     {site.mode}. {actions.MEANINGS[site.mode]}\n"
         f"Address:  {site.url}\n"
-        f"Pages:    {pages:,}"
+        f"Pages:    {site.pages:,}"
     )
-    show({"name": site.name, "mode": site.mode, "url": site.url, "pages": pages}, as_json, text)
+    show(vars(site), as_json, text)

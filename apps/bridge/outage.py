@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from django.db import InterfaceError, OperationalError
 
+from apps.core import hints
 from apps.core.errors import Refusal
 
 _DOWN = (InterfaceError, OperationalError)
@@ -21,5 +22,5 @@ def explained() -> Iterator[None]:
     except _DOWN as error:
         raise Refusal(
             "One of the site's databases, site_db or console_site_db, does not answer. "
-            "See `bulkhead logs postgres`, then try again."
+            f"See {hints.command('logs', 'postgres')}, then try again."
         ) from error

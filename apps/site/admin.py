@@ -1,15 +1,18 @@
+"""The Console's page for access to the site."""
+
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from apps.bridge.views import outage
+from apps.bridge import outage
+from apps.console.forms import confirmation
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import StaffRole
-from apps.site import access
-from apps.site.changes import wait_until_visible
-from apps.site.models import NAME_LENGTH, Mode, Site
+from apps.site import actions
+from apps.site.models import NAME_LENGTH, Site, SiteMode
+from apps.site.pages import wait_until_visible
 
 
 @staff_view()
@@ -17,7 +20,7 @@ from apps.site.models import NAME_LENGTH, Mode, Site
 def show(request: HttpRequest) -> HttpResponse:
     context = {
         "public_site": Site.current(),
-        "modes": access.MEANINGS.items(),
+        "modes": actions.MEANINGS.items(),
         "may_change": actor(request).has(StaffRole.ADMIN),
         "name_length": NAME_LENGTH,
     }
@@ -28,18 +31,18 @@ def show(request: HttpRequest) -> HttpResponse:
 @staff_view()
 @outage.explained()
 def set_mode(request: HttpRequest) -> HttpResponse:
-    if request.POST.get("mode") not in Mode.values:
+    if request.POST.get("mode") not in SiteMode.values:
         raise BadRequest("There is no such mode.")
-    mode = Mode(request.POST["mode"])
-    access.set_mode(mode, by=actor(request))
-    return _done(request, access.MEANINGS[mode])
+    mode = SiteMode(request.POST["mode"])
+    actions.set_site_mode(mode, by=actor(request), confirm=confirmation(request))
+    return _done(request, actions.MEANINGS[mode])
 
 
 @require_POST
 @staff_view()
 @outage.explained()
 def renew_link(request: HttpRequest) -> HttpResponse:
-    access.renew_link(by=actor(request))
+    actions.renew_share_link(by=actor(request), confirm=confirmation(request))
     return _done(request, "The site has a new share link, and the old one no longer works.")
 
 
@@ -47,7 +50,7 @@ def renew_link(request: HttpRequest) -> HttpResponse:
 @staff_view()
 @outage.explained()
 def rename(request: HttpRequest) -> HttpResponse:
-    site = access.rename(request.POST.get("name", ""), by=actor(request))
+    site = actions.rename_site(request.POST.get("name", ""), by=actor(request))
     return _done(request, f"The site is now called {site.name}.")
 
 
