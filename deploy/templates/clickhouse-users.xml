@@ -10,9 +10,9 @@
       <max_bytes_before_external_group_by>2147483648</max_bytes_before_external_group_by>
     </console>
     <agent>
-      <max_memory_usage>{{ most_bytes }}</max_memory_usage>
-      <max_memory_usage_for_user>{{ most_bytes }}</max_memory_usage_for_user>
-      <max_execution_time>{{ most_seconds }}</max_execution_time>
+      <max_memory_usage>{{ max_bytes }}</max_memory_usage>
+      <max_memory_usage_for_user>{{ max_bytes }}</max_memory_usage_for_user>
+      <max_execution_time>{{ max_seconds }}</max_execution_time>
       <max_concurrent_queries_for_user>8</max_concurrent_queries_for_user>
       <readonly>1</readonly>
     </agent>
