@@ -13,6 +13,8 @@ from urllib.parse import quote
 import httpx
 
 from apps.connectors import client, use_requests
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps
@@ -32,7 +34,7 @@ _OURS = re.compile("bulkhead-.*|content-length|transfer-encoding|host", re.IGNOR
 
 
 @dataclass(frozen=True)
-class Reply:
+class ConnectorReply:
     """The upstream's answer, whatever its status."""
 
     status: int
@@ -65,19 +67,20 @@ def _exact(number: str) -> float | Decimal | str:
     return number if "e" in number.lower() else Decimal(number)
 
 
-def call(
+@action("call a connector")
+def call_connector(
     name: str,
     method: str,
     path: str,
-    *,
-    by: Actor,
     body: bytes = b"",
     headers: Mapping[str, str] | None = None,
+    *,
+    by: Actor,
     label: str | None = None,
-) -> Reply:
+) -> ConnectorReply:
     """`label` is the highest label of the data that the caller has read."""
     with stream(name, method, path, by=by, body=body, headers=headers, label=label) as reply:
-        return Reply(
+        return ConnectorReply(
             reply.status_code, dict(reply.headers), reply.read(), reply.encoding or "utf-8"
         )
 
@@ -108,10 +111,9 @@ def stream(
             try:
                 yield reply
             except httpx.TransportError:
-                look = f"`bulkhead audit list --connector {name}` says why"
-                raise SystemRefusal(
-                    RefusalCause.UPSTREAM, f"The reply was cut short; {look}."
-                ) from None
+                audit = hints.command("audit list", "--connector", name)
+                message = f"The reply was cut short; {audit} says why."
+                raise SystemRefusal(RefusalCause.UPSTREAM, message) from None
 
 
 def parse_headers(lines: Iterable[str]) -> dict[str, str]:
@@ -148,6 +150,6 @@ def _raise_refusal(reply: httpx.Response, name: str, by: Actor) -> None:
             raise SystemRefusal(
                 declined.cause,
                 f"The {client.surface_of(by)} needs an admin's approval to use {name}. This is "
-                f"request {request.pk}: `bulkhead approve {request.pk}`, or {request.url}",
+                f"request {request.pk}: {hints.command('approve', request.pk)}, or {request.url}",
             ) from None
         raise

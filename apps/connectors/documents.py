@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 from msgspec import Raw
 
+from apps.core import hints
 from apps.core.errors import Refusal
 
 #: How far down a reply its records, and word of a next page, are looked for.
@@ -105,7 +106,8 @@ def records_field(document: Raw) -> str | None:
     names = [".".join(keys) for keys in main]
     if len(names) > 1:
         listed = ", ".join(names[:10])[:500]
-        raise Refusal(f"The reply has the lists {listed}. Choose one with --records.")
+        way_out = f"Choose one with {hints.option('records')}."
+        raise Refusal(f"The reply has the lists {listed}. {way_out}", field="records")
     return names[0] if names else None
 
 

@@ -25,7 +25,7 @@ class Sync(models.Model):
     cron = models.CharField(max_length=200)
     timezone = models.CharField(max_length=100)
 
-    #: A `Binding`: which API, table and columns those names stood for.
+    #: A `SyncBinding`: which API, table and columns those names stood for.
     binding = models.JSONField()
     #: Counts the saves, so that none overwrites another that its author has not seen.
     version = models.PositiveIntegerField(default=1)
@@ -56,7 +56,7 @@ class Sync(models.Model):
         return schedules.next_slots(self.cron, self.zone, timezone.now(), 3)
 
 
-class Result(models.TextChoices):
+class SyncResult(models.TextChoices):
     DONE = "done"
     UNCHANGED = "unchanged"
     #: It would have deleted most of the table.
@@ -68,7 +68,7 @@ class SyncRun(models.Model):
     sync = models.ForeignKey(Sync, models.CASCADE, related_name="runs")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(default=timezone.now)
-    result = models.CharField(max_length=10, choices=Result)
+    result = models.CharField(max_length=10, choices=SyncResult)
     added = models.PositiveBigIntegerField(default=0)
     changed = models.PositiveBigIntegerField(default=0)
     deleted = models.PositiveBigIntegerField(default=0)
@@ -77,7 +77,7 @@ class SyncRun(models.Model):
     change = models.BigIntegerField(null=True, blank=True, unique=True)
     #: Anyone may read this.
     message = models.TextField()
-    #: The import's notes or its refusal, which may quote values.
+    #: The import's notes or its refusal, which may quote values. See `syncs.StoredHints`.
     details = models.TextField(blank=True)
 
     class Meta:
@@ -88,4 +88,4 @@ class SyncRun(models.Model):
 
     @property
     def is_success(self) -> bool:
-        return self.result in (Result.DONE, Result.UNCHANGED)
+        return self.result in (SyncResult.DONE, SyncResult.UNCHANGED)

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
+from apps.core import hints
+from apps.core.inputs import Display
 from apps.system.api.protocol import SystemMessage
 
 MAX_BODY_CHARACTERS = 100_000
@@ -26,10 +28,8 @@ FieldName = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 class Paging(SystemMessage):
     """Titles and descriptions are shown in forms, in `--help` and to the agent."""
 
-    method: Method | None = Field(
-        None, title="Method", description="GET or POST. With a body, it is POST."
-    )
-    body: Body | None = Field(
+    method: Method | None = Field(None, title="Method", description="With a body, it is POST.")
+    body: Annotated[Body | None, Display(metavar="JSON", is_multiline=True)] = Field(
         None,
         title="Request body",
         description="A JSON object, for an API that lists by POST. The cursor is added to it.",
@@ -55,7 +55,7 @@ class Paging(SystemMessage):
         title="Offset parameter",
         description="The parameter that takes how many records to skip.",
     )
-    ignore: tuple[FieldName, ...] = Field(
+    ignore: Annotated[tuple[FieldName, ...], Display(metavar="FIELD")] = Field(
         (),
         max_length=100,
         title="Fields to ignore",
@@ -78,9 +78,11 @@ class Paging(SystemMessage):
     def _options_agree(self) -> Self:
         cursor = self.next or self.cursor_parameter
         if sum(map(bool, (cursor, self.page_parameter, self.offset_parameter, self.one_page))) > 1:
-            raise ValueError("give one of --next, --page-parameter, --offset-parameter, --one-page")
+            ways = map(hints.option, ("next", "page_parameter", "offset_parameter", "one_page"))
+            raise ValueError(f"Give only one of {', '.join(ways)}")
         if self.body and self.method == "GET":
-            raise ValueError("a GET has no body, so leave out --method or --body")
+            either = f"{hints.option('method')} or {hints.option('body')}"
+            raise ValueError(f"A GET has no body, so leave out {either}")
         return self
 
     @property

@@ -6,16 +6,17 @@ from typing import Annotated, Any
 from django import db
 from pydantic import BaseModel, ConfigDict, Field
 
-from apps.connectors import catalog as connectors
-from apps.connectors import syncs
+from apps.connectors import actions, syncs
 from apps.connectors.models import Sync
 from apps.connectors.syncs import binding
-from apps.connectors.syncs.binding import Binding
+from apps.connectors.syncs.binding import SyncBinding
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
+from apps.core import hints
+from apps.core.actions import Confirm, action
 from apps.core.actors import AGENT, SCHEDULER, Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.system.api.connectors import Connector
 from apps.system.api.protocol import Surface
@@ -33,7 +34,7 @@ class SyncSource(BaseModel):
 
 
 class SyncReview(SyncSource):
-    binding: Binding
+    binding: SyncBinding
     #: Each heading with its fact, and for a change what that was before, if it differs.
     facts: list[tuple[str, str, str]]
     #: What has stopped the sync or would, and what saving it again therefore accepts.
@@ -53,10 +54,10 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
         wanted, old, is_agent = source.settings, _to_change(source), asker == AGENT.name
         accepts = accepted_by_saving(old) if old else []
         connector, table = _look_up(wanted, old)
-        for_agent = is_agent or bool(old and Binding.of(old).rests_on_agent)
+        for_agent = is_agent or bool(old and SyncBinding.of(old).rests_on_agent)
         review = SyncReview(
             **dict(source),
-            binding=Binding.to(connector, table, for_agent=for_agent),
+            binding=SyncBinding.to(connector, table, for_agent=for_agent),
             facts=_facts(wanted, old, connector, table),
             accepts=accepts,
         )
@@ -67,7 +68,7 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
         what = sha256(f"{wanted.table} {wanted.connector} {wanted.path}".encode()).hexdigest()
         return kinds.Proposal(
             f"{'Change the sync of' if old else 'Sync'} {wanted.table} from {connector.name}",
-            f"sync:{source.sync or what}",
+            syncs.subject(source.sync or what),
             review,
             findings=[gain] if is_agent and Surface.AGENT not in connector.surfaces else [],
             obstacle=""
@@ -80,12 +81,12 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
             # One save at a time, since each is checked against the other syncs.
             cursor.execute("LOCK TABLE connectors_sync IN SHARE ROW EXCLUSIVE MODE")
         wanted, shown, old = details.settings, details.binding, _to_change(details)
-        now = Binding.to(*_look_up(wanted, old), for_agent=shown.rests_on_agent)
+        now = SyncBinding.to(*_look_up(wanted, old), for_agent=shown.rests_on_agent)
         if now != shown:
-            raise Refusal(
+            raise Outdated(
                 f"{wanted.connector} or {wanted.table} has changed since request {request.pk} was "
-                f"checked. Check it again: on its page, or with `bulkhead requests check "
-                f"{request.pk}`."
+                f"checked. Have it checked again with "
+                f"{hints.command('requests check', request.pk)}."
             )
         sync = Sync(
             pk=details.sync,
@@ -96,7 +97,7 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
             **wanted.as_fields(),
         )
         sync.save()
-        return f"It is sync {sync.pk}."
+        return f"It is sync {sync.pk}." + " It stays paused." * syncs.is_paused(sync)
 
     def describe(self, details: SyncReview) -> str:
         lines = [
@@ -112,18 +113,23 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
 KIND = SyncKind()
 
 
-def save(source: SyncSource, *, by: Actor, wait: float = workflow.PATIENCE) -> Sync | Request:
-    """An admin's sync is in force at once. Anyone else gets the request that waits for one."""
-    if by.has(StaffRole.ADMIN):
-        return Sync.objects.get(request=workflow.ask_and_approve(KIND, source, by=by))
-    return workflow.ask(KIND, source, by=by, wait=wait)
+@action("add or change a sync", role=StaffRole.MEMBER)
+def save_sync(
+    source: SyncSource, wait: float = workflow.PATIENCE, *, by: Actor, confirm: Confirm
+) -> Request:
+    """An admin's request is approved at once. Anyone else's waits for one."""
+    if not by.has(StaffRole.ADMIN):
+        return workflow.ask(KIND, source, by=by, wait=wait)
+    if (old := _to_change(source)) and (accepted := accepted_by_saving(old, by=by)):
+        confirm(f"{' '.join(accepted)} Save it?")
+    return workflow.ask_and_approve(KIND, source, by=by)
 
 
 def accepted_by_saving(sync: Sync, *, by: Actor = SCHEDULER) -> list[str]:
     """Saving binds a sync anew, so whoever decides is told what has moved since the last time."""
-    problems, bound = binding.follow(sync, by=by), Binding.of(sync)
+    problems, bound = binding.follow(sync, by=by), SyncBinding.of(sync)
     with connections.reading() as connection:
-        table = catalog.find(connection, SyncSettings.of(sync).order.table)
+        table = catalog.find(connection, SyncSettings.of(sync).import_options.table)
     if table and bound.is_of(table) and (gone := bound.gone_from(table)):
         problems.append(
             f"{table.name} has had {', '.join(gone)} renamed or dropped. If the sync adds a column "
@@ -137,22 +143,27 @@ def _to_change(source: SyncSource) -> Sync | None:
         return None
     sync = syncs.find(source.sync)
     if source.version != sync.version:
-        raise Refusal(f"Sync {sync.pk} has been changed meanwhile. Look at it, and start again.")
+        raise Outdated(f"Sync {sync.pk} has been changed meanwhile. Look at it, and start again.")
     return sync
 
 
 def _look_up(wanted: SyncSettings, old: Sync | None) -> tuple[Connector, Table | None]:
     """What the names stand for. It calls nothing, since nobody has approved that yet."""
-    connector, order = connectors.named(wanted.connector, by=SCHEDULER), wanted.order
+    connector, options = (
+        actions.get_connector(wanted.connector, by=SCHEDULER),
+        wanted.import_options,
+    )
     if wanted.paging.verb not in connector.methods:
-        raise Refusal(f"The rules of {connector.name} allow no {wanted.paging.verb}.")
+        raise Refusal(
+            f"The rules of {connector.name} allow no {wanted.paging.verb}.", field="method"
+        )
     with connections.reading() as connection:
-        table = catalog.find(connection, order.table)
+        table = catalog.find(connection, options.table)
     if table and (table.kind != "table" or table.is_partition):
         kind = "partition" if table.is_partition else table.kind
-        raise Refusal(f"{table.name} is a {kind}. Sync into a table.")
+        raise Refusal(f"{table.name} is a {kind}. Sync into a table.", field="table")
     for other in Sync.objects.exclude(pk=old.pk if old else 0):
-        bound = Binding.of(other)
+        bound = SyncBinding.of(other)
         if (table and bound.is_of(table)) or (not bound.table_id and other.table == wanted.table):
             _require_no_clash(wanted, other)
     return connector, table

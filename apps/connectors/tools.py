@@ -6,34 +6,39 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
-from apps.connectors import calling, catalog, sync_requests, syncs
+from apps.connectors import actions, calling, sync_requests, syncs
 from apps.connectors.paging import Paging
 from apps.connectors.syncs.settings import SyncSettings
-from apps.console.approvals import workflow
+from apps.core import inputs
+from apps.core.actions import agreed
 from apps.core.actors import AGENT
+from apps.core.inputs import FieldsOf, Given
 from apps.core.jsonable import dumps, jsonable
 from apps.core.text import counted
-from apps.tables.reading import ReadOptions
 from apps.workspace import files
 
 SHOWN = {"name", "url", "surfaces", "methods", "paths", "headers", "ceiling"}
+#: Every parameter costs tokens, and these are seldom needed.
+NOT_OFFERED = {*Paging.model_fields, "rename", "date_order", "decimal", "data_timezone", "timezone"}
 
 
-class Connectors(ToolResult):
+class ConnectorsResult(ToolResult):
     connectors: list[dict[str, Any]]
 
 
-class Answer(ToolResult):
+class CallResult(ToolResult):
     status: int
     body: Any
     truncated: bool = False
 
 
 @toolkit.reads
-def list_connectors() -> Connectors:
+def list_connectors() -> ConnectorsResult:
     """List the outside services that an admin has set up, and what each may be sent."""
-    found = [each.model_dump(mode="json", include=SHOWN) for each in catalog.listed(by=AGENT)]
-    return Connectors(summary=f"{counted(len(found), 'connector')}.", connectors=found)
+    found = [
+        each.model_dump(mode="json", include=SHOWN) for each in actions.list_connectors(by=AGENT)
+    ]
+    return ConnectorsResult(summary=f"{counted(len(found), 'connector')}.", connectors=found)
 
 
 @toolkit.calls_outside
@@ -46,7 +51,7 @@ def call_connector(
     save_as: Annotated[
         str | None, Field(description="Put the answer in this workspace file, to import it.")
     ] = None,
-) -> Answer:
+) -> CallResult:
     """Call an outside service. Bulkhead adds the credential, which you never see.
 
     A body is refused once this conversation has read data above the connector's ceiling.
@@ -54,31 +59,26 @@ def call_connector(
     place = save_as and files.writable(save_as)
     sent = b"" if body is None else (body if isinstance(body, str) else dumps(body)).encode()
     label = toolkit.highest_read() if sent else None
-    reply = calling.call(name, method, path, by=AGENT, body=sent, headers=headers, label=label)
+    reply = calling.call_connector(
+        name, method, path, by=AGENT, body=sent, headers=headers, label=label
+    )
     summary = f"{name} answered with status {reply.status}."
     if place and reply.status < 300:
         files.write(place, reply.content)
-        return Answer(summary=f"{summary} It is in {save_as}.", status=reply.status, body=None)
+        return CallResult(summary=f"{summary} It is in {save_as}.", status=reply.status, body=None)
     truncated = len(reply.content) > MAX_CHARACTERS
     start = reply.content[:MAX_CHARACTERS].decode(reply.encoding, errors="replace")
     shown = start if truncated else jsonable(reply.body)
-    return Answer(
+    return CallResult(
         summary=f"{summary} {UNTRUSTED}", status=reply.status, body=shown, truncated=truncated
     )
 
 
 @toolkit.adds
+@inputs.as_parameters
 def propose_sync(
-    connector: str,
-    path: Annotated[str, Field(description="The first page, below the connector's address.")],
-    table: Annotated[str, Field(description="APP.NAME. It is made if need be.")],
-    key: Annotated[tuple[str, ...], Field(description="The fields that identify a record.")],
-    schedule: Annotated[str, Field(description="As: every hour, or every Monday at 7am")],
-    delete_missing: Annotated[bool, Field(description="Delete rows that the API lacks.")] = False,
-    add_columns: Annotated[bool, Field(description="Or else a new field fails a run.")] = False,
-    widen: Annotated[bool, Field(description="Widen a column's type to fit new values.")] = False,
-    skip: Annotated[tuple[str, ...], Field(description="Fields to leave out.")] = (),
-    types: Annotated[dict[str, str] | None, Field(description='As {"zip": "text"}.')] = None,
+    *,
+    given: Annotated[Given, FieldsOf(SyncSettings, without=NOT_OFFERED)],
     paging: Annotated[Paging | None, Field(description="Most APIs need none.")] = None,
     replaces: Annotated[
         int | None, Field(ge=1, lt=2**63, description="The id of a sync to set anew, whole.")
@@ -89,18 +89,7 @@ def propose_sync(
     Prefer it to writing a job. A run reads every page, and is one change that can be undone.
     Nothing is called before approval, so try the path with `call_connector` first.
     """
-    wanted = SyncSettings(
-        connector=connector,
-        path=path,
-        paging=paging or Paging(),
-        table=table,
-        key=key,
-        reading=ReadOptions(skip=skip, types=types or {}),
-        add_columns=add_columns,
-        widen=widen,
-        delete_missing=delete_missing,
-        schedule=schedule,
-    )
+    wanted = inputs.build(SyncSettings, given | dict(paging or Paging()))
     version = replaces and syncs.find(replaces).version
     source = sync_requests.SyncSource(settings=wanted, sync=replaces, version=version)
-    return Asked.of(workflow.ask(sync_requests.KIND, source, by=AGENT))
+    return Asked.of(sync_requests.save_sync(source, by=AGENT, confirm=agreed))

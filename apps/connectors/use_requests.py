@@ -4,7 +4,7 @@ import time
 
 from django.db import transaction
 
-from apps.connectors import catalog, client
+from apps.connectors import actions, client
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core import channels
@@ -20,30 +20,30 @@ from apps.system.api.protocol import Nothing, RefusalCause, Surface, SystemMessa
 PATIENCE = 6
 
 
-class Use(SystemMessage):
+class ConnectorUse(SystemMessage):
     connector: Connector
     surface: Surface
     call: str
 
 
-class UseKind(kinds.RequestKind[FirstUse, Use]):
+class UseKind(kinds.RequestKind[FirstUse, ConnectorUse]):
     name, noun = "connector", "Connector"
-    source_model, details_model = FirstUse, Use
+    source_model, details_model = FirstUse, ConnectorUse
     template = "connectors/review_use.html"
 
-    def prepare(self, source: FirstUse) -> kinds.Proposal[Use]:
-        connector = catalog.named(source.connector, by=SCHEDULER)
+    def prepare(self, source: FirstUse) -> kinds.Proposal[ConnectorUse]:
+        connector = actions.get_connector(source.connector, by=SCHEDULER)
         if source.surface in connector.surfaces:
             raise Refusal(f"The {source.surface} may use {connector.name} already.")
         return kinds.Proposal(
             f"Let the {source.surface} use the connector {connector.name}",
-            catalog.subject(connector.name, source.surface),
-            Use(connector=connector, surface=source.surface, call=source.call[:1000]),
+            actions.use_subject(connector.name, source.surface),
+            ConnectorUse(connector=connector, surface=source.surface, call=source.call[:1000]),
         )
 
-    def apply(self, details: Use, request: Request, *, by: Actor) -> str:
+    def apply(self, details: ConnectorUse, request: Request, *, by: Actor) -> str:
         shown = details.connector
-        now = catalog.named(shown.name, by=by)
+        now = actions.get_connector(shown.name, by=by)
         # The other surface may have been approved meanwhile, which alters nothing for this one.
         if now.changed(surfaces=shown.surfaces) != shown:
             raise Refusal(f"{shown.name} has changed since this was asked. Reject the request.")
@@ -51,12 +51,12 @@ class UseKind(kinds.RequestKind[FirstUse, Use]):
         client.ask(operations.CHANGE_CONNECTOR, ConnectorChange(before=now, after=after), by=by)
         return f"The {details.surface} may now use {shown.name}."
 
-    def describe(self, details: Use) -> str:
-        facts = [("First call", details.call), *catalog.facts(details.connector)]
+    def describe(self, details: ConnectorUse) -> str:
+        facts = [("First call", details.call), *actions.connector_facts(details.connector)]
         return "\n".join(f"{name}: {fact}" for name, fact in facts)
 
-    def review(self, details: Use) -> dict[str, object]:
-        return {"facts": catalog.facts(details.connector)}
+    def review(self, details: ConnectorUse) -> dict[str, object]:
+        return {"facts": actions.connector_facts(details.connector)}
 
 
 KIND = UseKind()
@@ -96,4 +96,4 @@ def waiting(connector: str, *, by: Actor) -> Request | None:
 
 
 def _in_inbox(connector: str, surface: Surface) -> Request | None:
-    return Request.objects.inbox().filter(subject=catalog.subject(connector, surface)).first()
+    return Request.objects.inbox().filter(subject=actions.use_subject(connector, surface)).first()

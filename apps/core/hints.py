@@ -8,6 +8,7 @@ and the reader gets `--delimiter` in a terminal, a field's label in the Console 
 name over MCP. Call these where the message is made, never at import.
 """
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,7 +22,7 @@ class Hints:
 
     def option(self, name: str, value: object = None) -> str:
         flag = f"--{_SINGULAR.get(name, name).replace('_', '-')}"
-        return flag if value is None else f"{flag} {value}"
+        return flag if value is None else f"{flag} {shlex.quote(str(value))}"
 
     def command(self, name: str, *arguments: object) -> str:
         return f"`{' '.join(['bulkhead', name, *map(str, arguments)])}`"

@@ -8,6 +8,8 @@ from typing import Any, cast
 from psycopg import postgres, sql
 from psycopg.types.string import TextLoader
 
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
@@ -66,7 +68,8 @@ class Export:
             yield from write_query(format, self.columns, connection, query)
 
 
-def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> Export:
+@action("export a table")
+def export_table(name: TableName, include_restricted: bool = False, *, by: Actor) -> Export:
     """The columns that `by` may not see are placeholders in it."""
     if include_restricted:
         by.require(StaffRole.ADMIN, "export restricted columns")
@@ -78,7 +81,9 @@ def prepare(name: TableName, *, by: Actor, include_restricted: bool = False) -> 
     left_out = [] if include_restricted else table.restricted
     columns = [column.name for column in table.columns if column.name not in left_out]
     if not columns:
-        raise Refusal(f"{name} has no column that can be exported without --include-restricted.")
+        option = hints.option("include_restricted")
+        message = f"{name} has no column that can be exported without {option}."
+        raise Refusal(message, field="include_restricted")
     seen = reading.look_up(name, by=by)
     masked = [ColumnName.parse(each).name for each in seen.masked]
     return Export(table, columns, left_out, [each for each in masked if each not in left_out], by)
@@ -111,7 +116,8 @@ def _require_nothing_restricted(view: Table, under: list[Table]) -> None:
     for table in (table for table in under if table.restricted):
         raise Refusal(
             f"The view {view.name} may show {table.name}.{table.restricted[0]}, which is "
-            "restricted. An admin can export it with --include-restricted."
+            f"restricted. An admin can export it with {hints.option('include_restricted')}.",
+            field="include_restricted",
         )
 
 

@@ -175,7 +175,7 @@ class ProposedImport(_Operation):
             content = None
         if content is None or not unpacker.eof:
             raise Refusal(f"The request does not hold the whole of {self.name}. Ask again.")
-        done = importing.import_sheets(io.BytesIO(content), self.name, self.orders, by=by)
+        done = importing.import_tables(self.name, self.orders, file=io.BytesIO(content), by=by)
         for order, imported in zip(self.orders, done, strict=True):
             # A file that is no table comes in as one column of lines, which screening cannot judge.
             [column, *others] = imported.columns

@@ -1,39 +1,74 @@
 """Files that staff import in the Console: kept in its own folder, previewed, loaded, deleted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from uuid import UUID
 
 from django.utils import timezone
 
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.progress import Progress
-from apps.tables import importing
-from apps.tables.importing import ImportOptions
+from apps.tables.importing import ImportedTable, ImportOptions, import_tables
 from apps.tables.importing.preview import ImportPreview, expecting, preview_import
 from apps.tables.models import Upload
 
 KEPT_FOR = timedelta(days=1)
 
 
-def receive(name: str, chunks: Iterable[bytes], order: ImportOptions, *, by: Actor) -> Upload:
-    by.require(StaffRole.MEMBER, "import a file")
+@action("import a file", role=StaffRole.MEMBER, agent=False)
+def upload_file(name: str, options: ImportOptions, *, chunks: Iterable[bytes], by: Actor) -> Upload:
     # The row comes first, so that a file that arrives only in part is cleared away too.
-    upload = Upload.objects.create(name=name, by=by.name, orders=[order.model_dump(mode="json")])
+    upload = Upload.objects.create(name=name, by=by.name, orders=[options.model_dump(mode="json")])
     upload.path.parent.mkdir(exist_ok=True)
     with upload.path.open("xb") as file:
         file.writelines(chunks)
     return upload
 
 
-def find(upload_id: str, *, by: Actor, lock: bool = False) -> Upload:
+@action("import a file", role=StaffRole.MEMBER, agent=False)
+def preview_upload(
+    upload_id: UUID, offsets: dict[str, int], *, by: Actor, progress: Progress
+) -> Upload:
+    """Try the import, and keep what it would do or why it would be refused."""
+    upload = find(upload_id, by=by)
+    with upload.path.open("rb") as file:
+        seen = preview_import(
+            file, upload.name, options_of(upload), by=by, progress=progress, offsets=offsets
+        )
+    upload.preview = seen.model_dump(mode="json")
+    upload.save(update_fields=["preview"])
+    return upload
+
+
+@action("import a file", role=StaffRole.MEMBER, agent=False)
+def import_upload(upload_id: UUID, *, by: Actor, progress: Progress) -> list[ImportedTable]:
+    """Do what the preview shows, or nothing."""
+    upload = find(upload_id, by=by)
+    shown = preview_of(upload)
+    if not (shown and shown.digest):
+        raise Refusal("Nothing was loaded, because it has yet to be previewed.")
+    # A preview serves once, even if this process dies just after the commit.
+    set_options(upload, shown.imports)
+    try:
+        with upload.path.open("rb") as file, expecting(shown):
+            done = import_tables(upload.name, shown.imports, file=file, by=by, progress=progress)
+    except Refusal as refusal:
+        preview_upload(upload_id, {}, by=by, progress=progress)
+        raise Refusal(f"{refusal} Go back for a new preview.", code=refusal.code) from refusal
+    discard(upload)
+    return done
+
+
+def find(upload_id: UUID, *, by: Actor, lock: bool = False) -> Upload:
     own = Upload.objects.filter(pk=upload_id, by=by.name)
     if upload := (own.select_for_update() if lock else own).first():
         return upload
     raise NotFound("That file has been imported already, or was cleared away. Upload it again.")
 
 
-def orders_of(upload: Upload) -> list[ImportOptions]:
+def options_of(upload: Upload) -> list[ImportOptions]:
     return [ImportOptions.model_validate(each) for each in upload.orders]
 
 
@@ -41,38 +76,9 @@ def preview_of(upload: Upload) -> ImportPreview | None:
     return ImportPreview.model_validate(upload.preview) if upload.preview else None
 
 
-def change_orders(upload: Upload, orders: Sequence[ImportOptions]) -> None:
-    upload.orders, upload.preview = [order.model_dump(mode="json") for order in orders], None
+def set_options(upload: Upload, imports: Sequence[ImportOptions]) -> None:
+    upload.orders, upload.preview = [each.model_dump(mode="json") for each in imports], None
     upload.save(update_fields=["orders", "preview"])
-
-
-def preview(upload: Upload, offsets: Mapping[str, int], *, by: Actor, progress: Progress) -> None:
-    """Try the import, and keep what it would do or why it would be refused."""
-    with upload.path.open("rb") as file:
-        seen = preview_import(
-            file, upload.name, orders_of(upload), by=by, progress=progress, offsets=offsets
-        )
-    upload.preview = seen.model_dump(mode="json")
-    upload.save(update_fields=["preview"])
-
-
-def load(upload: Upload, *, by: Actor, progress: Progress) -> list[importing.ImportedTable]:
-    """Do what the preview shows, or nothing."""
-    shown = preview_of(upload)
-    if not (shown and shown.digest):
-        raise Refusal("Nothing was loaded, because it has yet to be previewed.")
-    # A preview serves once, even if this process dies just after the commit.
-    change_orders(upload, shown.orders)
-    try:
-        with upload.path.open("rb") as file, expecting(shown):
-            done = importing.import_sheets(
-                file, upload.name, shown.orders, by=by, progress=progress
-            )
-    except Refusal as refusal:
-        preview(upload, {}, by=by, progress=progress)
-        raise Refusal(f"{refusal} Go back for a new preview.") from refusal
-    discard(upload)
-    return done
 
 
 def discard(upload: Upload) -> None:

@@ -83,10 +83,10 @@ def export_download(name: str, path: str, *, by: Actor) -> ExportedDownload:
     """
     table = TableName.parse(name)
     sources = exporting.sources(table)  # First, so that no rise of a label can pass unnoticed.
-    prepared = exporting.prepare(table, by=masks.ANY_VIEWER)
+    prepared = exporting.export_table(table, by=masks.ANY_VIEWER)
     is_open = not prepared.masked
     if not is_open:
-        prepared = exporting.prepare(table, by=masks.ANY_MEMBER)
+        prepared = exporting.export_table(table, by=masks.ANY_MEMBER)
     try:
         _save(path, prepared.chunks(PurePath(path).suffix.removeprefix(".").lower()))
     except QueryFailed as failure:

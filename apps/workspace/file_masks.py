@@ -75,7 +75,7 @@ def import_file(
 ) -> list[importing.ImportedTable]:
     """For an importer who cannot read the file."""
     with files.open_ordinary(path) as file:
-        done = importing.import_sheets(file, path.name, orders, by=by)
+        done = importing.import_tables(path.name, orders, file=file, by=by)
     return [_with_lines_judged(each, by) for each in done]
 
 

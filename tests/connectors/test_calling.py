@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.connectors import calling
-from apps.connectors.calling import Reply
+from apps.connectors.calling import ConnectorReply
 from apps.core.actors import OPERATOR
 from apps.core.jsonable import dumps
 
@@ -18,7 +18,7 @@ JSON = {"content-type": "application/json"}
     st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,3})?", fullmatch=True)
 )
 def test_a_number_in_a_reply_is_printed_with_its_value(number):
-    printed = dumps(Reply(200, JSON, f"[{number}]".encode(), "utf-8").body)
+    printed = dumps(ConnectorReply(200, JSON, f"[{number}]".encode(), "utf-8").body)
     assert Decimal(json.loads(printed, parse_float=Decimal)[0]) == Decimal(number)
 
 
@@ -29,13 +29,13 @@ def test_a_number_in_a_reply_is_printed_with_its_value(number):
     st.sampled_from(["utf-8", "utf-16", "latin-1", "utf-7", "hex"]),
 )
 def test_any_reply_can_be_printed(pieces, encoding):
-    printed = dumps(Reply(200, JSON, b"".join(pieces), encoding).body).encode()
+    printed = dumps(ConnectorReply(200, JSON, b"".join(pieces), encoding).body).encode()
     assert json.loads(printed) is not None
 
 
 def test_only_the_headers_that_frame_a_call_are_left_out(connect, upstream):
     sent = {"Host": "elsewhere", "Hosted-By": "us", "X.Trace": "7"}
-    calling.call(connect(), "GET", "/", by=OPERATOR, headers=sent)
+    calling.call_connector(connect(), "GET", "/", by=OPERATOR, headers=sent)
     seen = upstream.seen[0].headers
     assert [seen[name.lower()] for name in sent] == [
         upstream.url.removeprefix("http://"),

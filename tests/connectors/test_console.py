@@ -1,9 +1,11 @@
 import csv
 import io
 
-from apps.connectors import calling, catalog, secrets
+from apps.connectors import actions, calling
 from apps.core.actors import OPERATOR, Actor, StaffRole
+from apps.system.api.secrets import NewSecret
 from tests.system.upstream import TOKEN
+from tests.tables.shop import confirmed
 
 
 def test_only_admins_change_secrets_and_connectors(console, connect):
@@ -35,20 +37,36 @@ def test_a_connector_is_changed_unless_someone_else_was_first(console, connect, 
     admin, name = console("admin"), connect(reply_schema={"type": "object"})
     form = admin.get(f"/connectors/{name}/change/").context["form"]
     typed = {field.name: field.value() for field in form} | {"rate": 5, "paths": "/a\r\n/b/**\r\n"}
-    before = catalog.named(name, by=OPERATOR)
+    before = actions.get_connector(name, by=OPERATOR)
     assert admin.post(f"/connectors/{name}/change/", typed).status_code == 302
-    assert catalog.named(name, by=OPERATOR) == before.changed(rate=5, paths=["/a", "/b/**"])
+    assert actions.get_connector(name, by=OPERATOR) == before.changed(rate=5, paths=["/a", "/b/**"])
     assert "has changed since" in admin.post(f"/connectors/{name}/change/", typed).text
-    admin.post(f"/connectors/{name}/remove/")
-    admin.post(f"/secrets/{name}/remove/")
-    assert name not in [secret.name for secret in secrets.listed(by=OPERATOR)]
+    assert "Calls stop at once" in admin.post(f"/connectors/{name}/remove/").text
+    assert actions.get_connector(name, by=OPERATOR).rate == 5
+    confirmed(admin, f"/connectors/{name}/remove/", {})
+    confirmed(admin, f"/secrets/{name}/remove/", {})
+    assert name not in [secret.name for secret in actions.list_secrets(by=OPERATOR)]
+
+
+def test_an_old_form_does_not_undo_what_a_colleague_did_to_a_secret(console, connect):
+    admin, name = console("admin"), connect()
+    form = admin.get(f"/secrets/{name}/").context["form"]
+    typed = {each.name: each.value() for each in form if each.value()} | {"value": "stale-value"}
+    narrowed = NewSecret(name=name, value="newer-value", connectors=[name])
+    actions.set_secret(narrowed, by=OPERATOR)
+
+    assert "has changed since" in admin.post(f"/secrets/{name}/", typed).text
+    secret = actions.get_secret(name, by=OPERATOR)
+    assert (secret.version, secret.connectors) == (2, (name,))
 
 
 def test_the_audit_is_filtered_and_exported_as_text(console, connect, upstream):
     viewer, name = console("viewer"), connect()
     upstream.on("/missing", {}, 404)
-    calling.call(name, "GET", "/found", by=OPERATOR)
-    calling.call(name, "GET", f"/missing?k={TOKEN}", by=Actor("=1+1<b>", StaffRole.MEMBER))
+    calling.call_connector(name, "GET", "/found", by=OPERATOR)
+    calling.call_connector(
+        name, "GET", f"/missing?k={TOKEN}", by=Actor("=1+1<b>", StaffRole.MEMBER)
+    )
     wanted = {"connector": name, "status": 404, "since": "2020-01-01", "until": "9999-12-31"}
     page = viewer.get("/audit/", wanted).text
     assert "/found" not in page
@@ -71,6 +89,6 @@ def test_a_connector_is_added_with_fixed_headers_and_no_secret(console, system):
     assert "NAME: VALUE" in admin.post("/connectors/-/add/", typed | {"headers": "v2"}).text
     typed["headers"] = "Notion-Version: 2022-06-28\r\nX-Shop: <b>"
     assert "X-Shop: &lt;b&gt;" in admin.post("/connectors/-/add/", typed, follow=True).text
-    added = catalog.named("open", by=OPERATOR)
+    added = actions.get_connector("open", by=OPERATOR)
     assert (added.secret, added.headers["Notion-Version"]) == (None, "2022-06-28")
     assert "Notion-Version: 2022-06-28" in admin.get("/connectors/open/change/").text

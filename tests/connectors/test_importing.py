@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from apps.connectors import catalog, documents
-from apps.connectors.importing import import_reply
+from apps.connectors import actions, documents
+from apps.connectors.importing import import_from_connector
 from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
@@ -19,7 +19,7 @@ RECORDS = [{"id": number} for number in range(1, 6)]
 @pytest.fixture
 def fetch(connect):
     def ids(path="/items", **paging):
-        connector = catalog.named(connect(base="/v1"), by=OPERATOR)
+        connector = actions.get_connector(connect(base="/v1"), by=OPERATOR)
         pages = Listing(connector, path, Paging(**paging), OPERATOR)
         return [documents.scalar(documents.find(item, "id")) for page in pages for item in page]
 
@@ -110,7 +110,7 @@ def test_values_arrive_exactly_and_their_lineage_is_kept(connect, upstream, agen
     reply = '\ufeff[{"id": 9007199254740993,\r\n "price": 0.10000000000000000001, "who": "Zoë\\n"}]'
     upstream.on("/items", reply.encode())
     name = connect()
-    import_reply(
+    import_from_connector(
         name, "/items", Paging(), ImportOptions(table=TableName("shop", "items")), by=OPERATOR
     )
     rows = agent_sql.execute("SELECT id, price, who FROM shop.items").fetchall()
@@ -124,7 +124,7 @@ def test_a_page_that_fails_leaves_no_table(connect, upstream, agent_sql):
     upstream.on("/items", RECORDS, link="</broken>; rel=next")
     upstream.on("/broken", {"error": "down"}, 503)
     with pytest.raises(Refusal, match=r"Page 2 .* 503"):
-        import_reply(
+        import_from_connector(
             connect(), "/items", Paging(), ImportOptions(table=TableName("a", "b")), by=OPERATOR
         )
     assert agent_sql.execute("SELECT to_regclass('a.b')").fetchone() == (None,)
@@ -133,7 +133,7 @@ def test_a_page_that_fails_leaves_no_table(connect, upstream, agent_sql):
 def test_personal_data_in_a_reply_is_labelled(connect, upstream):
     record = {"id": 1, "plan": "team", "login": "ana@example.com", "home": {"iban": "DE89 3704"}}
     upstream.on("/items", [record])
-    import_reply(
+    import_from_connector(
         connect(), "/items", Paging(), ImportOptions(table=TableName("a", "b")), by=OPERATOR
     )
     closed = labels_of("a.b")

@@ -8,8 +8,8 @@ from itertools import count
 
 import pytest
 
-from apps.connectors import calling, catalog
-from apps.connectors.calling import Reply
+from apps.connectors import actions, calling
+from apps.connectors.calling import ConnectorReply
 from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
@@ -35,10 +35,10 @@ def read(monkeypatch):
             read.calls += 1
             assert read.calls < 200
             content, status, headers = apis.answer(serve, Call(API.url, target, body, total))
-            return Reply(status, headers, content, "utf-8")
+            return ConnectorReply(status, headers, content, "utf-8")
 
         read.calls = 0
-        monkeypatch.setattr(calling, "call", call)
+        monkeypatch.setattr(calling, "call_connector", call)
         return ids(Listing(API, path, Paging(**paging), OPERATOR))
 
     return read
@@ -80,7 +80,7 @@ def test_a_failure_partway_is_never_the_end(read, name):
 
 
 def test_each_api_is_read_through_the_proxy(connect, upstream):
-    connector = catalog.named(connect(), by=OPERATOR)
+    connector = actions.get_connector(connect(), by=OPERATOR)
     for name in ("github", "gitlab", "stripe", "notion", "graphql", "zendesk", "graph"):
         serve, path, paging = APIS[name]
         upstream.routes = dict.fromkeys(
@@ -91,7 +91,9 @@ def test_each_api_is_read_through_the_proxy(connect, upstream):
 
 def test_the_proxys_own_headers_are_no_obstacle(connect, upstream):
     upstream.routes["/items"] = lambda handler: handler.stream([b'[{"id": 1}', b"]"])
-    assert ids(Listing(catalog.named(connect(), by=OPERATOR), "/items", Paging(), OPERATOR)) == [1]
+    assert ids(
+        Listing(actions.get_connector(connect(), by=OPERATOR), "/items", Paging(), OPERATOR)
+    ) == [1]
 
 
 def served(serve):
@@ -109,7 +111,7 @@ def served(serve):
 )
 def test_githubs_link_is_followed_within_the_connectors_rules(connect, upstream, base, paths, path):
     upstream.routes["/repos/acme/site/issues"] = served(apis.github)
-    connector = catalog.named(connect(base=base, paths=paths, methods=["GET"]), by=OPERATOR)
+    connector = actions.get_connector(connect(base=base, paths=paths, methods=["GET"]), by=OPERATOR)
     assert ids(Listing(connector, f"{path}?per_page=2", Paging(), OPERATOR)) == [1, 2, 3, 4, 5]
     assert {seen.target.partition("?")[0] for seen in upstream.seen} == {"/repos/acme/site/issues"}
 
@@ -119,7 +121,7 @@ def test_githubs_link_is_followed_within_the_connectors_rules(connect, upstream,
 )
 def test_a_link_cannot_widen_the_connectors_rules(connect, upstream, link):
     upstream.on("/repos/acme/site/issues", ONE, link=f"<{link}>; rel=next")
-    connector = catalog.named(connect(paths=["/repos/acme/**"]), by=OPERATOR)
+    connector = actions.get_connector(connect(paths=["/repos/acme/**"]), by=OPERATOR)
     with pytest.raises(Refusal, match="outside what the connector allows"):
         ids(Listing(connector, "/repos/acme/site/issues", Paging(), OPERATOR))
     assert len(upstream.seen) == 1
@@ -196,7 +198,7 @@ def test_the_way_out_that_a_refusal_names_works(read):
 
     with pytest.raises(Refusal) as refused:
         read(serve)
-    ignore = shlex.split(re.search(r"pass (--ignore .*)\. Say", str(refused.value))[1])[1::2]
+    ignore = shlex.split(re.search(r"use (--ignore .*)\. Say", str(refused.value))[1])[1::2]
     assert (
         read(serve, ignore=ignore) == read(serve, ignore=["x-till", "shop", "stock level"]) == [1]
     )

@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from apps.connectors import documents as reading
-from apps.connectors.calling import Reply
+from apps.connectors.calling import ConnectorReply
 from apps.connectors.pages import Listing
 from apps.connectors.paging import Paging
 from apps.core.actors import OPERATOR
@@ -26,7 +26,7 @@ DOCUMENTS = documents(KEYS, st.sampled_from([1, 2**70, "x", "[", None, 2.5]))
 
 def reply(body, status=200, **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    return Reply(
+    return ConnectorReply(
         status, headers, body if isinstance(body, bytes) else json.dumps(body).encode(), ""
     )
 
@@ -39,7 +39,7 @@ def asked_for(first, path="/items", **paging):
         asked.append(path)
         return reply({"data": []}) if asked[1:] else first
 
-    with patch("apps.connectors.calling.call", call):
+    with patch("apps.connectors.calling.call_connector", call):
         list(Listing(API, path, Paging(records="data", **paging), OPERATOR))
     return asked
 

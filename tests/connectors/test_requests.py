@@ -1,8 +1,9 @@
 import pytest
 
-from apps.connectors import calling, catalog, client, secret_requests, secrets, use_requests
+from apps.connectors import actions, calling, client, secret_requests, use_requests
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.system.api import operations
@@ -18,7 +19,7 @@ def first_use(name, by=AGENT):
     with client.http_client(by) as http:
         assert http.get(f"/call/{name}/users").status_code == 403
     use_requests.collect()
-    return Request.objects.inbox().get(subject=catalog.subject(name, client.surface_of(by)))
+    return Request.objects.inbox().get(subject=actions.use_subject(name, client.surface_of(by)))
 
 
 def test_a_first_use_is_one_request_and_approval_is_for_that_surface(connect, upstream):
@@ -28,52 +29,63 @@ def test_a_first_use_is_one_request_and_approval_is_for_that_surface(connect, up
     with pytest.raises(NotAllowed):
         workflow.approve_request(request.pk, by=MEMBER)
     workflow.approve_request(request.pk, by=OPERATOR)
-    assert calling.call(name, "GET", "/users", by=AGENT).status == 200
+    assert calling.call_connector(name, "GET", "/users", by=AGENT).status == 200
     with pytest.raises(Refusal, match=f"bulkhead approve {request.pk + 1}"):
-        calling.call(name, "GET", "/users", by=MEMBER)
+        calling.call_connector(name, "GET", "/users", by=MEMBER)
 
 
 def test_both_surfaces_can_wait_at_once(connect):
     name = connect(surfaces=[])
     for request in (first_use(name), first_use(name, MEMBER)):
         workflow.approve_request(request.pk, by=OPERATOR)
-    assert catalog.named(name, by=OPERATOR).surfaces == ("agent", "console")
+    assert actions.get_connector(name, by=OPERATOR).surfaces == ("agent", "console")
 
 
 def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
     name = connect(surfaces=[], methods=["GET"])
-    request, shown = first_use(name), catalog.named(name, by=OPERATOR)
+    request, shown = first_use(name), actions.get_connector(name, by=OPERATOR)
     wider = shown.changed(methods=["GET", "DELETE"])
     client.ask(operations.CHANGE_CONNECTOR, ConnectorChange(before=shown, after=wider), by=OPERATOR)
     with pytest.raises(Refusal, match="has changed"):
         workflow.approve_request(request.pk, by=OPERATOR)
-    catalog.change(wider, shown.changed(rate=1), by=OPERATOR)
+    actions.change_connector(wider, shown.changed(rate=1), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "void"
 
 
 def test_filling_in_a_credential_answers_the_request_for_it(system):
-    request = secret_requests.ask("asked-for", "bearer", "To read the CRM.", by=MEMBER)
+    request = secret_requests.request_secret("asked-for", "bearer", "To read the CRM.", by=MEMBER)
     with pytest.raises(Refusal, match="must enter the value"):
         workflow.approve_request(request.pk, by=OPERATOR)
-    secrets.put(NewSecret(name="asked-for", type="bearer", value="the-value"), by=OPERATOR)
+    actions.set_secret(NewSecret(name="asked-for", type="bearer", value="the-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"
 
 
 def test_a_request_for_a_new_value_is_not_answered_by_the_old_one(connect):
     name = connect()
-    request = secret_requests.ask(name, "bearer", "It has expired.", by=MEMBER)
+    request = secret_requests.request_secret(name, "bearer", "It has expired.", by=MEMBER)
     assert "new value" in request.title
     assert workflow.check_request(request.pk, by=OPERATOR).state == "held"
     with pytest.raises(Refusal, match="must enter the value"):
         workflow.approve_request(request.pk, by=OPERATOR)
-    secrets.put(NewSecret(name=name, value="the-new-value"), by=OPERATOR)
+    actions.set_secret(NewSecret(name=name, value="the-new-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"
 
 
 def test_a_request_that_does_not_say_when_it_was_made_needs_a_new_value_too(connect):
-    wish = secret_requests.Wish(name=connect(), type="bearer", reason="It has expired.")
+    wish = secret_requests.SecretRequest(name=connect(), type="bearer", reason="It has expired.")
     request = workflow.ask(secret_requests.KIND, wish, by=MEMBER)
     with pytest.raises(Refusal, match="no value newer than this request"):
         workflow.approve_request(request.pk, by=OPERATOR)
-    secrets.put(NewSecret(name=wish.name, value="the-new-value"), by=OPERATOR)
+    actions.set_secret(NewSecret(name=wish.name, value="the-new-value"), by=OPERATOR)
     assert Request.objects.numbered(request.pk).state == "approved"
+
+
+def test_requests_about_a_connector_or_a_secret_go_with_it(connect):
+    name = connect(surfaces=["console"])
+    asked = [first_use(name), secret_requests.request_secret(name, "bearer", "Old.", by=MEMBER)]
+
+    actions.remove_connector(name, by=OPERATOR, confirm=agreed)
+    assert list(Request.objects.inbox()) == asked[1:]
+    actions.remove_secret(name, by=OPERATOR, confirm=agreed)
+    assert not Request.objects.inbox()
+    assert "erased the secret" in Request.objects.numbered(asked[1].pk).message

@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -9,16 +10,17 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from apps.connectors import catalog, sync_requests, syncs
+from apps.connectors import actions, sync_requests, syncs
 from apps.connectors.models import Sync, SyncRun
 from apps.connectors.sync_requests import SyncSource
 from apps.connectors.syncs import running
 from apps.connectors.syncs.settings import SyncSettings
-from apps.connectors.views.syncs import perform
+from apps.connectors.views import run_in_background
 from apps.console import jobs
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Run
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.progress import silent
@@ -26,6 +28,7 @@ from apps.store import installation, lineage, notifications
 from apps.tables import labels, undo
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from tests.tables.shop import confirmed
 
 MEMBER, VIEWER = Actor("max", StaffRole.MEMBER), Actor("vera", StaffRole.VIEWER)
 ANN, BOB, CY = ({"id": id, "note": note} for id, note in enumerate(["ann", "bob", "cy"], 1))
@@ -47,7 +50,7 @@ def source(api):
 
 @pytest.fixture
 def add(source):
-    return lambda **given: sync_requests.save(source(**given), by=OPERATOR).pk
+    return lambda **given: Sync.objects.get(request=save(source(**given))).pk
 
 
 @pytest.fixture
@@ -65,8 +68,12 @@ def agent_asks(agent_sql):
     return ask
 
 
+def save(source, by=OPERATOR):
+    return sync_requests.save_sync(source, by=by, confirm=agreed)
+
+
 def go(sync, **options):
-    return running.run(sync, by=OPERATOR, **options)
+    return running.run_sync(sync, by=OPERATOR, **options)
 
 
 def again(sync, **changes):
@@ -76,8 +83,8 @@ def again(sync, **changes):
 
 
 def change_connector(name, **changes):
-    before = catalog.named(name, by=OPERATOR)
-    catalog.change(before, before.changed(**changes), by=OPERATOR)
+    before = actions.get_connector(name, by=OPERATOR)
+    actions.change_connector(before, before.changed(**changes), by=OPERATOR)
 
 
 def test_each_run_is_one_change_and_one_that_changes_nothing_leaves_none(add, upstream, run):
@@ -111,12 +118,29 @@ def test_run_now_says_why_it_failed_only_to_those_who_may_know(add, upstream, ru
     run("CREATE SCHEMA IF NOT EXISTS crm; CREATE TABLE crm.items (id int, note timestamptz)")
     labels.raise_to(ColumnName.parse("crm.items.note"), Label.RESTRICTED, by=OPERATOR)
     upstream.on("/items", [ANN | {"note": "2026-01-05 10:00"}])
-    run_now = partial(perform, progress=silent, pk=add(), may_delete=0)
+    sync = add()
+    run_now = partial(run_in_background, progress=silent, pk=sync, may_delete=0)
 
-    with pytest.raises(Refusal, match=r"2026-01-05.*--data-timezone.*Change button"):
+    with pytest.raises(Refusal, match=r"2026-01-05.*“Time zone of the data”"):
         run_now(by=OPERATOR)
     with pytest.raises(Refusal, match=r"^The run failed\. An admin sees why"):
         run_now(by=MEMBER)
+
+
+def test_a_runs_details_are_worded_for_whoever_reads_them(add, upstream, run, console):
+    run("CREATE TABLE crm.items (id int, note timestamptz)")
+    upstream.on("/items", [ANN | {"note": "2026-01-05 10:00"}])
+    sync = add(schedule="0 7 * * 1")
+    with pytest.raises(Refusal, match="Name its zone with --data-timezone"):
+        go(sync)
+
+    assert "--data-timezone" in syncs.list_sync_runs(sync, by=OPERATOR)[0].details
+    admin = console("admin")
+    assert "Name its zone with “Time zone of the data”" in admin.get(f"/syncs/{sync}/").text
+    for address in ("/syncs/", f"/syncs/{sync}/", f"/syncs/{sync}/change/"):
+        page = admin.get(address).text
+        assert "Monday at 7am" in page
+        assert not re.search(r"\* \*|[( ]--(key|skip|widen|next|data)", page)
 
 
 def test_a_failing_page_leaves_the_table_and_staff_hear_of_it_once(add, upstream, run, agent_sql):
@@ -136,7 +160,7 @@ def test_a_failing_page_leaves_the_table_and_staff_hear_of_it_once(add, upstream
     tick(2)
 
     assert run("SELECT count(*) FROM crm.items") == [(2,)]
-    told = syncs.runs(syncs.find(sync), by=OPERATOR)
+    told = syncs.list_sync_runs(sync, by=OPERATOR)
     assert [each.result for each in told] == ["failed", "failed", "done"]
     assert "403" in told[0].details
     (notice,) = notifications.Notice.scan(installation.current(), notifications.NOTICES)
@@ -162,8 +186,8 @@ def test_details_are_kept_from_masked_readers(add, upstream, run, agent_sql):
     upstream.on("/items", [{"email": "cy@example.com"}])
     assert "ann@example.com" in go(sync).details
 
-    assert "ann@" in syncs.runs(syncs.find(sync), by=MEMBER)[0].details
-    assert "ann@" not in str(vars(syncs.runs(syncs.find(sync), by=VIEWER)[0]))
+    assert "ann@" in syncs.list_sync_runs(sync, by=MEMBER)[0].details
+    assert "ann@" not in str(vars(syncs.list_sync_runs(sync, by=VIEWER)[0]))
     agent_sql.execute("SET ROLE NONE")
     for denied in (
         "SELECT details FROM public.connectors_syncrun",
@@ -183,7 +207,7 @@ def test_deleting_is_a_choice_that_never_empties_a_table_or_halves_it_unasked(ad
     with pytest.raises(Refusal, match="gave no records"):
         go(sync, may_delete=100)
     upstream.on("/items", [{"id": 1}])
-    with pytest.raises(running.Held, match="lacks 99 of the 100"):
+    with pytest.raises(running.DeletionHeld, match="lacks 99 of the 100"):
         go(sync, may_delete=98)
 
     assert run("SELECT count(*) FROM crm.items") == [(100,)]
@@ -203,7 +227,7 @@ def test_new_and_wider_columns_are_choices(add, upstream, run):
     for choice in ({"widen": True}, {"add_columns": True, "reading": {"skip": ["noise"]}}):
         with pytest.raises(Refusal):
             go(sync)
-        sync_requests.save(again(sync, **choice), by=OPERATOR)
+        save(again(sync, **choice))
 
     assert go(sync).changed == 1
     assert run("SELECT price::text, size FROM crm.items") == [("100.5", "L")]
@@ -227,7 +251,7 @@ def test_a_sync_follows_its_table_and_fills_no_other_of_its_name(add, upstream, 
         go(sync)
 
     assert run("TABLE crm.things") == []
-    sync_requests.save(again(sync), by=OPERATOR)
+    save(again(sync))
     assert go(sync).added == 1
 
 
@@ -282,7 +306,7 @@ def test_a_connector_that_leads_elsewhere_or_is_gone_stops_its_sync(add, api, up
     change_connector(api, url=f"{upstream.url}/other")
     with pytest.raises(Refusal, match="another address"):
         go(sync)
-    catalog.remove(api, by=OPERATOR)
+    actions.remove_connector(api, by=OPERATOR, confirm=agreed)
     with pytest.raises(Refusal, match="has been removed"):
         go(sync)
     assert upstream.seen == []
@@ -318,9 +342,44 @@ def test_an_approval_holds_only_for_what_was_shown(source, api, agent_asks, run)
     workflow.approve_request(request.pk, by=OPERATOR)
 
     stale = again(Sync.objects.get().pk)
-    sync_requests.save(stale, by=OPERATOR)
+    save(stale)
     with pytest.raises(Refusal, match="changed meanwhile"):
-        sync_requests.save(stale, by=OPERATOR)
+        save(stale)
+
+
+def test_approving_an_edit_leaves_a_paused_sync_paused(add):
+    sync = add()
+    asked = save(again(sync, widen=True), by=MEMBER)
+    syncs.pause_sync(sync, by=MEMBER)
+
+    assert "stays paused" in workflow.approve_request(asked.pk, by=OPERATOR).message
+    assert (syncs.find(sync).widen, syncs.is_paused(syncs.find(sync))) == (True, True)
+
+
+def test_requests_go_with_their_sync_or_its_connector(add, source, api):
+    sync = add()
+    save(again(sync, widen=True), by=MEMBER)
+    another = save(source(table="crm.others"), by=MEMBER)
+
+    syncs.remove_sync(sync, by=OPERATOR, confirm=agreed)
+    assert list(Request.objects.inbox()) == [another]
+    actions.remove_connector(api, by=OPERATOR, confirm=agreed)
+    assert not Request.objects.inbox()
+
+
+def test_the_commands_take_every_setting_and_change_only_those_given(api, cli):
+    usual = ["--connector", api, "--path", "/items", "--table", "crm.items", "--key", "id"]
+    options = "--type id=text --skip a --data-timezone utc --widen --one-page --schedule hourly"
+    added = cli.run("sync", "add", *usual, *options.split())
+    assert added["reading"] == {"timezone": "UTC", "types": {"id": "text"}, "skip": ["a"]}
+
+    changed = cli.run("sync", "change", added["id"], "--no-widen", "--reset", "type")
+    assert changed["reading"] == {"timezone": "UTC", "skip": ["a"]}
+    assert (added["widen"], changed["widen"], changed["paging"]) == (
+        True,
+        False,
+        {"one_page": True},
+    )
 
 
 def test_syncs_of_one_table_neither_repeat_nor_delete_each_others_rows(add):
@@ -330,7 +389,7 @@ def test_syncs_of_one_table_neither_repeat_nor_delete_each_others_rows(add):
     with pytest.raises(Refusal, match="would delete the other's rows"):
         add(path="/more", delete_missing=True)
     with pytest.raises(NotAllowed):
-        running.run(add(path="/more"), by=VIEWER)
+        running.run_sync(add(path="/more"), by=VIEWER)
 
 
 def test_old_runs_are_forgotten_unless_they_can_be_undone(add, monkeypatch):
@@ -361,10 +420,13 @@ def test_staff_add_run_and_change_a_sync_in_the_console(api, console, drain_queu
     assert "crm.items" in viewer.get("/syncs/").text
 
     form = admin.get(f"{page}change/").context["form"]
-    admin.post(f"{page}change/", {each.name: each.value() for each in form if each.value()})
+    shown = {each.name: each.value() for each in form if each.value()}
+    admin.post(f"{page}change/", shown)
+    stale = admin.post(f"{page}change/", shown | {"path": "/mine"}).text
+    assert ("changed meanwhile" in stale, 'value="/mine"' in stale) == (True, True)
     saved = Sync.objects.get()
     assert (saved.version, SyncSettings.of(saved)) == (2, SyncSettings.of(sync))
     member.post(f"{page}switch/")
     assert member.post(f"{page}switch/", {"on": ""}).status_code == 403
     assert member.post(f"{page}remove/").status_code == 403
-    assert "No syncs" in admin.post(f"{page}remove/", follow=True).text
+    assert "No syncs" in confirmed(admin, f"{page}remove/", {}, follow=True).text

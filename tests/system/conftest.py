@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors import audit, calling
+from apps.connectors import actions, calling
 from apps.core import postgres
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
@@ -9,7 +9,7 @@ from apps.system.api.protocol import SystemRefusal
 
 
 def call(name, path="/", method="GET", by=OPERATOR, **options):
-    return calling.call(name, method, path, by=by, **options)
+    return calling.call_connector(name, method, path, by=by, **options)
 
 
 def refusal(*arguments, **options):
@@ -19,7 +19,7 @@ def refusal(*arguments, **options):
 
 
 def entries(name=None, **wanted):
-    return audit.search(AuditSearch(connector=name, **wanted), by=OPERATOR).entries
+    return actions.search_audit(AuditSearch(connector=name, **wanted), by=OPERATOR).entries
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from apps.connectors import audit, secrets
+from apps.connectors import actions
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Database, Role
@@ -18,11 +18,11 @@ from tests.system.conftest import call, entries, refusal
 
 
 def faults():
-    return audit.verify(by=OPERATOR).faults
+    return actions.verify_audit(by=OPERATOR).faults
 
 
 def accept():
-    return audit.accept("A test did it.", by=OPERATOR)
+    return actions.accept_audit_damage("A test did it.", by=OPERATOR)
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_without_an_entry_there_is_no_call_and_no_change(connect, upstream, owne
     try:
         assert "audit log cannot be written" in str(refusal(name))
         with pytest.raises(SystemRefusal, match="audit log cannot be written"):
-            secrets.put(NewSecret(name=name, value="another-value"), by=OPERATOR)
+            actions.set_secret(NewSecret(name=name, value="another-value"), by=OPERATOR)
     finally:
         owner.execute("GRANT INSERT ON system_entry TO bulkhead_system")
     assert upstream.seen == []
@@ -77,7 +77,7 @@ def test_the_chain_survives_many_callers_and_a_lost_connection(connect, owner):
         list(threads.map(lambda n: call(name, f"/{n}", by=AGENT), range(24)))
     assert len(entries(name, status=200)) == 25
     assert faults() == []
-    assert len(audit.search(AuditSearch(connector=name), by=AGENT).entries) == 24
+    assert len(actions.search_audit(AuditSearch(connector=name), by=AGENT).entries) == 24
 
 
 def test_not_even_the_systems_role_can_change_the_log(system):

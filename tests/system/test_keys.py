@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from apps.connectors import secrets
+from apps.connectors import actions
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.home import Home
@@ -19,11 +19,11 @@ from tests.system.upstream import TOKEN
 
 
 def rotate(keeper=None, token=None, by=OPERATOR):
-    return secrets.rotate_key(KeyRotation(keeper=keeper, vault_token=token), by=by)
+    return actions.rotate_master_key(KeyRotation(keeper=keeper, vault_token=token), by=by)
 
 
 def status():
-    return secrets.key_status(by=OPERATOR)
+    return actions.check_master_key(by=OPERATOR)
 
 
 def test_rotation_seals_every_secret_anew(connect, upstream, owner):
@@ -75,7 +75,7 @@ def test_a_value_moved_to_another_name_does_not_open(connect, owner, upstream):
     owner.execute(f"{copy} WHERE name = %s", [first, second])
     assert "altered" in str(refusal(second))
     assert status().unreadable == [second]
-    secrets.put(NewSecret(name=second, value=TOKEN), by=OPERATOR)
+    actions.set_secret(NewSecret(name=second, value=TOKEN), by=OPERATOR)
     assert call(second).status == 200
 
 

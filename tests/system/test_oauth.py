@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from apps.connectors import catalog
+from apps.connectors import actions
 from apps.core.actors import OPERATOR
 from tests.system.conftest import call, entries, refusal
 from tests.system.upstream import Handler
@@ -78,9 +78,9 @@ def test_client_credentials_can_go_in_a_basic_header(connect, provider, upstream
 
 def test_the_token_url_is_held_to_the_connectors_addresses(connect, provider, upstream):
     name = connect(provider.secret())
-    before = catalog.named(name, by=OPERATOR)
+    before = actions.get_connector(name, by=OPERATOR)
     public = before.changed(url=f"https://localhost:{upstream.server_port}", allow_private=False)
-    catalog.change(before, public, by=OPERATOR)
+    actions.change_connector(before, public, by=OPERATOR)
     assert "token_url is refused" in str(refusal(name))
     assert upstream.seen == []
 

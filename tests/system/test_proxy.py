@@ -9,7 +9,8 @@ from urllib.parse import quote
 import pytest
 from pydantic import ValidationError
 
-from apps.connectors import calling, catalog, client, secrets
+from apps.connectors import actions, calling, client
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.system.api import operations
@@ -138,27 +139,29 @@ def test_the_socket_says_who_calls_and_no_header_does(connect):
         removal = http.post(f"/do/{operations.REMOVE_CONNECTOR.name}", json={"name": name})
     assert removal.status_code == 403
     assert {(e.who, e.surface) for e in entries(event="refusal", limit=2)} == {("agent", "agent")}
-    assert name not in [secret.name for secret in secrets.listed(by=AGENT)]
+    assert name not in [secret.name for secret in actions.list_secrets(by=AGENT)]
 
 
 def test_a_secret_keeps_to_its_connectors(connect):
     name = connect()
     assert call(name).status == 200
-    secrets.put(NewSecret(name=name, value=TOKEN, connectors=["other"]), by=OPERATOR)
+    actions.set_secret(NewSecret(name=name, value=TOKEN, connectors=["other"]), by=OPERATOR)
     assert "only for the connectors other" in str(refusal(name))
     with pytest.raises(Refusal, match="only for the connectors"):
-        catalog.add(catalog.named(name, by=OPERATOR).changed(name="third"), by=OPERATOR)
+        actions.add_connector(
+            actions.get_connector(name, by=OPERATOR).changed(name="third"), by=OPERATOR
+        )
 
 
 def test_a_rotated_secret_is_used_at_once_and_one_in_use_stays(connect, upstream):
     name = connect({"type": "header", "parameter": "X-Token"})
     call(name)
-    assert secrets.put(NewSecret(name=name, value="second-value"), by=OPERATOR).version == 2
+    assert actions.set_secret(NewSecret(name=name, value="second-value"), by=OPERATOR).version == 2
     call(name)
     assert [seen.headers["x-token"] for seen in upstream.seen] == [TOKEN, "second-value"]
     with pytest.raises(Refusal, match=f"used by {name}"):
         client.ask(operations.REMOVE_SECRET, Named(name=name), by=OPERATOR)
-    catalog.remove(name, by=OPERATOR)
+    actions.remove_connector(name, by=OPERATOR, confirm=agreed)
     assert refusal(name).cause == "unknown"
 
 
@@ -301,15 +304,17 @@ def test_a_fixed_header_replaces_the_callers_and_not_the_credential(connect, ups
 )
 def test_a_fixed_header_is_no_way_round_the_rules(system, fixed, fault):
     with pytest.raises((Refusal, ValidationError), match=fault):
-        catalog.add(Connector(name="h", url="https://example.com", headers=fixed), by=OPERATOR)
+        actions.add_connector(
+            Connector(name="h", url="https://example.com", headers=fixed), by=OPERATOR
+        )
 
 
 def test_an_open_api_needs_no_secret_and_is_held_to_the_same_rules(connect, upstream):
     name = connect(surfaces=["console"], paths=["/open"])
     call(name, "/open")
-    before = catalog.named(name, by=OPERATOR)
-    catalog.change(before, before.changed(secret=None), by=OPERATOR)
-    secrets.remove(name, by=OPERATOR)
+    before = actions.get_connector(name, by=OPERATOR)
+    actions.change_connector(before, before.changed(secret=None), by=OPERATOR)
+    actions.remove_secret(name, by=OPERATOR, confirm=agreed)
     assert call(name, "/open", headers={"authorization": "dummy"}).status == 200
     assert "authorization" not in upstream.seen[-1].headers
     assert refusal(name, "/closed").cause == "forbidden"
@@ -319,4 +324,4 @@ def test_an_open_api_needs_no_secret_and_is_held_to_the_same_rules(connect, upst
 def test_a_connector_stored_without_fixed_headers_opens(connect, owner):
     name = connect()
     owner.execute("UPDATE system_connector SET rules = rules - 'headers' WHERE name = %s", [name])
-    assert (catalog.named(name, by=OPERATOR).headers, call(name).status) == ({}, 200)
+    assert (actions.get_connector(name, by=OPERATOR).headers, call(name).status) == ({}, 200)

@@ -356,7 +356,7 @@ def test_a_copy_through_pandas_is_known_by_its_values(run, engine):
 
 def test_an_export_that_is_imported_again_is_known_by_its_values(load):
     decide("crm.staff.salary", "restricted")
-    export = exporting.prepare(TableName("crm", "staff"), by=OPERATOR, include_restricted=True)
+    export = exporting.export_table(TableName("crm", "staff"), by=OPERATOR, include_restricted=True)
     text = b"".join(export.chunks("csv")).decode().replace("salary", "x")
     imported = load(text, "crm.again")
     assert {each.name: each.label for each in imported.columns}["x"] == "restricted"

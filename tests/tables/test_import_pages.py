@@ -98,6 +98,12 @@ class Person:
         }
 
     @property
+    def remedies(self):
+        """The controls that stand beside the refusal."""
+        beside = self.page.iterfind(".//*[@class='bh-note bad refusal']//*[@name]")
+        return [control.get("name") for control in beside]
+
+    @property
     def tabs(self):
         return list(self.links)
 
@@ -115,7 +121,9 @@ def member(console, drain_queue, run):
 
 def test_columns_are_chosen_beside_a_refusal_and_remembered(member, console, run):
     member.upload("Nr;Día;Total;Nota\n1;05/02/2026;1,5;x\n".encode("cp1252"), name="días.csv")
-    assert "Set “Order of dates”" in member.text
+    assert "2026-02-05 (“Order of dates: Day first”)" in member.text
+    assert "keep it as it is with “Type: Text”" in member.text
+    assert member.remedies == ["date_order"]
     assert "--" not in member.text
     upload = Upload.objects.get()
     assert console("admin").get(upload.get_absolute_url()).status_code == 404
@@ -130,8 +138,11 @@ def test_columns_are_chosen_beside_a_refusal_and_remembered(member, console, run
 
     member.upload("Nr;Día;Suma;Nota\n1;05/02/2026;open;x\n2;05/02/2026;1,5;x\n")
     assert "crm.leads has no column suma" in member.text
+    assert member.remedies == ["add_columns"]
     member.send(to_2="total")
-    assert "tick “Widen columns that are too narrow”" in member.text
+    assert "the column is “Decimal number”" in member.text
+    assert "use “Widen columns that are too narrow” to make total “Text”" in member.text
+    assert member.remedies == ["widen"]
     member.send(widen="on")
     assert member.tabs == ["1 changed", "1 added"]
     assert member.rows()[0][:2] == ["1", "1,5 → open"]
@@ -201,6 +212,20 @@ def test_a_random_default_or_a_tab_does_not_keep_a_file_out(member, run):
     member.send(delimiter="tab")
     member.load()
     assert run("SELECT n, m FROM crm.leads") == [(1, 2)]
+
+
+def test_a_cell_that_looks_like_a_flag_or_a_type_is_quoted_as_it_is(member):
+    member.upload("a,b\n1,2\n3,--widen,bigint\n3,4\n5,6\n")
+    assert '"3,--widen,bigint"' in member.text
+    assert member.remedies == ["header_line", "last_line", "delimiter"]
+
+
+def test_an_upload_keeps_its_name_as_typed(member):
+    member.upload(workbook(Leads="id,town\n1,Lund"), name="Q3 P&L (final).xlsx")
+    assert Upload.objects.get().name == "Q3 P&L (final).xlsx"
+    member.load()
+    member.open(reverse("store:lineage", args=["crm.leads"]))
+    assert "Q3 P&L (final).xlsx" in member.text
 
 
 def test_ticked_sheets_become_tables_in_one_change(member, run):

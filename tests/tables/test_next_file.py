@@ -191,8 +191,8 @@ def test_a_column_that_must_keep_its_type_is_not_widened(load, run, rows):
 
 def sheets(content, *chosen, by=OPERATOR, **options):
     file = io.BytesIO(content)
-    orders = importing.orders_for_sheets(file, "shop.xlsx", "crm", chosen, options)
-    return importing.import_sheets(file, "shop.xlsx", orders, by=by)
+    orders = importing.options_for_sheets(file, "shop.xlsx", "crm", chosen, options)
+    return importing.import_tables("shop.xlsx", orders, file=file, by=by)
 
 
 def test_sheets_become_tables_in_one_change_or_none_does(run, rows):
@@ -251,11 +251,8 @@ def test_the_agents_tool_proposes_several_sheets_that_lose_much(load, run, tmp_p
 )
 def test_every_reading_option_is_offered(edge):
     assert signature(edge).parameters.keys() >= ReadOptions.model_fields.keys()
-    assert TableForm.base_fields.keys() >= ReadOptions.model_fields.keys() - {
-        "types",
-        "rename",
-        "skip",
-    }
+    form = TableForm(None, importing.ImportOptions(table=TableName("crm", "leads")))
+    assert form.fields.keys() >= ReadOptions.model_fields.keys() - {"types", "rename", "skip"}
 
 
 def test_a_proposal_of_the_first_release_still_runs(load, run):

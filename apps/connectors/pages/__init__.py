@@ -5,7 +5,6 @@ API has shown that it understood.
 """
 
 import hashlib
-import shlex
 from collections.abc import Iterator
 
 from msgspec import Raw
@@ -16,6 +15,7 @@ from apps.connectors.pages.fields import FieldRole, ReplyField
 from apps.connectors.pages.next_page import Cursor, LastId, NextLink, PageCounter, Way
 from apps.connectors.pages.page import ApiPage, Fetcher, PageFailed, PageRequest, Rejected
 from apps.connectors.paging import Paging
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.text import counted
@@ -23,10 +23,6 @@ from apps.system.api.connectors import Connector
 
 #: An unmarked list of one of these lengths may have been cut by the API's own limit.
 USUAL_PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 300, 500, 1000, 2000, 5000, 10_000}
-_WAYS_OUT = (
-    "Say how to go on, with --next, --cursor-parameter, --page-parameter or --offset-parameter, "
-    "or take this page alone with --one-page"
-)
 REPEATS = "repeats an earlier one, so the API does not page in this way"
 
 
@@ -147,7 +143,7 @@ class Listing:
         if cut := [field for field in page.having(FieldRole.INCOMPLETE) if not field.is_blank]:
             raise self._refusal(
                 f"says in {cut[0].name} that records are missing. Try again, or ask for fewer. "
-                f"To take it as it is, pass {_ignoring(cut)}"
+                f"To take it as it is, use {_ignoring(cut)}"
             )
         if page.is_last:
             return None
@@ -219,7 +215,7 @@ class Listing:
         if names := ", ".join(doubt.name[:200] for doubt in doubts[:10]):
             raise self._refusal(
                 f"has {names} beside its records, which may mean that there is more. "
-                f"If it does not, pass {_ignoring(doubts[:10])}. {_WAYS_OUT}"
+                f"If it does not, use {_ignoring(doubts[:10])}. {_ways_out()}"
             )
 
     def _first_that_works(
@@ -247,9 +243,9 @@ class Listing:
         tried = dict.fromkeys(way.parameter[:200] for way in ways if not isinstance(way, NextLink))
         ignore = ""
         if sign and not page.more_flag:
-            ignore = f". If {sign.name} means something else, pass {_ignoring([sign])}"
+            ignore = f". If {sign.name} means something else, use {_ignoring([sign])}"
         raise self._refusal(
-            f"{reason}, but the API does not page by {', '.join(tried)}. {_WAYS_OUT}{ignore}"
+            f"{reason}, but the API does not page by {', '.join(tried)}. {_ways_out()}{ignore}"
         )
 
     def _attempt(self, way: Way, page: ApiPage) -> ApiPage:
@@ -302,7 +298,8 @@ class Listing:
         if more := page.more_flag or next(iter(others), None):
             raise self._refusal(
                 f"says in {more.name} that there is more, but does not lead on as earlier pages "
-                "did. Ask for fewer records, or say how to go on, with --next or --page-parameter"
+                "did. Ask for fewer records, or say how to go on, with "
+                f"{hints.option('next')} or {hints.option('page_parameter')}"
             )
         self._refuse_if_any(
             [each for each in page.having(FieldRole.SUSPECT) if each.name not in self._first_fields]
@@ -315,7 +312,7 @@ class Listing:
             raise self._refusal(
                 f"is empty, after {counted(self._count.records, 'record')}, though {more.name} "
                 "says that there is more. Try again, or ask for fewer. "
-                f"If it means something else, pass {_ignoring([more])}"
+                f"If it means something else, use {_ignoring([more])}"
             )
         if not more and (is_empty or self._count.is_counted_out(page)):
             return None
@@ -337,7 +334,9 @@ class Listing:
     def _check_page_limit(self, spare: int = 0) -> None:
         if self.count >= self.paging.max_pages + spare:
             raise Refusal(
-                f"There are more than {self.paging.max_pages:,} pages. Raise --max-pages."
+                f"There are more than {self.paging.max_pages:,} pages. "
+                f"Raise {hints.option('max_pages')}.",
+                field="max_pages",
             )
 
     def _check_total(self) -> None:
@@ -347,7 +346,7 @@ class Listing:
                 f"{self.connector.name} gave {counted(self._count.records, 'record')}, but says in "
                 f"{field.name} that there are {total:,}. If the list changed meanwhile, try again; "
                 "if the API limits a listing, ask for fewer. If that number is an estimate, or "
-                f"counts something else, pass {_ignoring([field])}. Nothing changed."
+                f"counts something else, use {_ignoring([field])}. Nothing changed."
             )
         if overlaps := self._count.overlaps:
             self.notes.append(f"Left out {counted(overlaps, 'record')} that two pages both had.")
@@ -358,7 +357,15 @@ class Listing:
 
 
 def _ignoring(fields: list[ReplyField]) -> str:
-    return " ".join(f"--ignore {shlex.quote(field.name[:200])}" for field in fields)
+    return " ".join(hints.option("ignore", field.name[:200]) for field in fields)
+
+
+def _ways_out() -> str:
+    ways = ", ".join(map(hints.option, ("next", "cursor_parameter", "page_parameter")))
+    return (
+        f"Say how to go on, with {ways} or {hints.option('offset_parameter')}, "
+        f"or take this page alone with {hints.option('one_page')}"
+    )
 
 
 def _skipped_records(first: ApiPage) -> int:

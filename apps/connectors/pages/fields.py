@@ -15,6 +15,7 @@ from msgspec import Raw
 
 from apps.connectors import documents
 from apps.connectors.documents import Keys
+from apps.core import hints
 from apps.core.errors import Refusal
 
 MAX_FIELDS = 10_000
@@ -139,7 +140,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 @dataclass(frozen=True)
 class ReplyField:
-    #: As `--next` and `--ignore` take it.
+    #: As `Paging.next` and `Paging.ignore` take it.
     name: str
     #: Its own key, without those of the objects that it is in.
     key: str
@@ -194,7 +195,8 @@ def in_body(document: Raw, records: str | None, ignore: tuple[str, ...]) -> list
     if len(found) > MAX_FIELDS:
         raise Refusal(
             f"The reply has more than {MAX_FIELDS:,} fields beside its records. "
-            "Pass --ignore with the name of the object that holds them."
+            f"Use {hints.option('ignore')} with the name of the object that holds them.",
+            field="ignore",
         )
     fields = (_body_field(keys, node, records or "") for keys, node in found)
     return [field for field in fields if field.name not in ignore]

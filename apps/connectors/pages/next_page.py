@@ -9,6 +9,7 @@ from apps.connectors import documents
 from apps.connectors.pages.fields import FieldRole, ReplyField, plain, words
 from apps.connectors.pages.page import ApiPage, PageRequest, Rejected
 from apps.connectors.paging import Paging
+from apps.core import hints
 from apps.system.api.connectors import Connector
 from apps.system.api.protocol import SystemRefusal
 from apps.system.proxy import paths
@@ -62,7 +63,7 @@ class NextLink:
             return replace(page.request, path=address.removeprefix(base))
         raise Rejected(
             f"is at {address.partition('?')[0][:200]}, outside what the connector allows. "
-            "Ask an admin to widen its address or paths, or pass --one-page"
+            f"Ask an admin to widen its address or paths, or use {hints.option('one_page')}"
         )
 
     def _allows(self, target: str) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, quote
 from msgspec import Raw
 
 from apps.connectors import calling, documents
-from apps.connectors.calling import Reply
+from apps.connectors.calling import ConnectorReply
 from apps.connectors.pages.fields import (
     FieldRole,
     ReplyField,
@@ -22,6 +22,7 @@ from apps.connectors.pages.fields import (
     words,
 )
 from apps.connectors.paging import Paging
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.system.api.protocol import RefusalCause, SystemRefusal
 from apps.system.proxy import paths
@@ -77,7 +78,7 @@ class Rejected(PageFailed):
 @dataclass(frozen=True)
 class ApiPage:
     request: PageRequest
-    reply: Reply
+    reply: ConnectorReply
     document: Raw
     #: The field that has the records. It is None until a page has had some.
     where: str | None
@@ -298,13 +299,14 @@ class Fetcher:
             )
         if not (is_blank or page.has_list or _omits_empty_list(page, previous)):
             place = f"at {where or 'its top'}" if where is not None else "of records"
-            raise PageFailed(f"has no list {place}. Check --path and --records")
+            check = f"Check {hints.option('path')} and {hints.option('records')}"
+            raise PageFailed(f"has no list {place}. {check}")
         return page
 
-    def _call(self, request: PageRequest) -> Reply:
+    def _call(self, request: PageRequest) -> ConnectorReply:
         for _ in range(MAX_TRIES):
             try:
-                reply = calling.call(
+                reply = calling.call_connector(
                     self.connector,
                     request.method,
                     request.path,

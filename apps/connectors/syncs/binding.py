@@ -5,12 +5,15 @@ a closed column's values where they are open. So it stops until an admin has sav
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel
 
-from apps.connectors import catalog as connectors
-from apps.connectors.models import Sync
+from apps.connectors import actions, syncs
+from apps.connectors.models import Sync, SyncRun
+from apps.core.actions import action
 from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.postgres import Connection
@@ -26,7 +29,7 @@ class Stopped(Refusal):
     """A sync cannot run as it was approved. The message quotes no value."""
 
 
-class Binding(BaseModel, frozen=True, defer_build=True):
+class SyncBinding(BaseModel, frozen=True, defer_build=True):
     url: str
     secret: str | None
     #: The agent asked for the sync, at a time when it could call the connector itself.
@@ -63,9 +66,34 @@ class Binding(BaseModel, frozen=True, defer_build=True):
         return sorted(self.columns.keys() - _identities(table).keys())
 
 
+@dataclass(frozen=True)
+class SyncStatus:
+    sync: Sync
+    #: Why it cannot run, if that is so.
+    problems: list[str]
+    #: None while it is paused.
+    next_runs: list[datetime]
+    last_run: SyncRun | None
+
+
+@action("see a sync")
+def get_sync(sync_id: int, *, by: Actor) -> SyncStatus:
+    return _status(syncs.find(sync_id), by)
+
+
+@action("list syncs")
+def list_syncs(*, by: Actor) -> list[SyncStatus]:
+    return [_status(sync, by) for sync in Sync.objects.all()]
+
+
+def _status(sync: Sync, by: Actor) -> SyncStatus:
+    last = next(iter(syncs.list_sync_runs(sync.pk, 1, by=by)), None)
+    return SyncStatus(sync, follow(sync, by=by), syncs.next_runs(sync), last)
+
+
 def follow(sync: Sync, *, by: Actor) -> list[str]:
     """Bring the name of its table up to date, and say why the sync cannot run if that is so."""
-    binding = Binding.of(sync)
+    binding = SyncBinding.of(sync)
     with connections.reading() as connection:
         problems = list(_table_problems(connection, sync, binding))
     return [*_connector_problems(sync.connector, binding, by), *problems]
@@ -78,7 +106,7 @@ def require(sync: Sync, *, by: Actor) -> None:
 
 def require_written(sync: Sync, table: Table, *, is_new: bool) -> None:
     """For a run that is about to commit: its fetch took time, and it may have added columns."""
-    binding = Binding.of(sync)
+    binding = SyncBinding.of(sync)
     if not (is_new if binding.table_id is None else binding.is_of(table) and not is_new):
         raise Stopped(f"{table.name} was made, renamed or dropped during the run.")
     if replaced := binding.replaced_in(table):
@@ -91,14 +119,14 @@ def require_written(sync: Sync, table: Table, *, is_new: bool) -> None:
 
 def needs_console(connector: str) -> str:
     return (
-        f"A sync runs in the Console, for which {connector} is not approved. An admin approves "
-        "it on the connector's page, or with `bulkhead connector change --surface`."
+        f"A sync runs in the Console, for which {connector} is not approved. An admin can "
+        "change the connector, and approve it for that surface."
     )
 
 
-def _connector_problems(name: str, binding: Binding, by: Actor) -> Iterator[str]:
+def _connector_problems(name: str, binding: SyncBinding, by: Actor) -> Iterator[str]:
     try:
-        connector = connectors.named(name, by=by)
+        connector = actions.get_connector(name, by=by)
     except NotFound:
         yield f"The connector {name} has been removed. Add it again, or remove the sync."
         return
@@ -113,7 +141,7 @@ def _connector_problems(name: str, binding: Binding, by: Actor) -> Iterator[str]
         yield needs_console(name)
 
 
-def _table_problems(connection: Connection, sync: Sync, binding: Binding) -> Iterator[str]:
+def _table_problems(connection: Connection, sync: Sync, binding: SyncBinding) -> Iterator[str]:
     known = Identities.load(connection).by_id.get(binding.table_id or 0)
     if known:
         sync.table = known.name

@@ -7,11 +7,13 @@ from django.utils import timezone
 from psycopg import sql
 
 from apps.connectors import syncs
-from apps.connectors.importing import NoRecords, import_reply
-from apps.connectors.models import Result, Sync, SyncRun
-from apps.connectors.syncs import binding
-from apps.connectors.syncs.binding import Binding, Stopped
+from apps.connectors.importing import NoRecords, import_from_connector
+from apps.connectors.models import Sync, SyncResult, SyncRun
+from apps.connectors.syncs import StoredHints, binding
+from apps.connectors.syncs.binding import Stopped, SyncBinding
 from apps.connectors.syncs.settings import SyncSettings
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Overloaded, Refusal
 from apps.core.locks import try_lock
@@ -32,7 +34,7 @@ class AlreadyRunning(Overloaded):
     """Another run of the sync is under way."""
 
 
-class Held(Stopped):
+class DeletionHeld(Stopped):
     def __init__(self, table: TableName, missing: int, rows: int) -> None:
         super().__init__(
             f"The API lacks {missing:,} of the {rows:,} rows of {table}, and so many are deleted "
@@ -45,12 +47,14 @@ class _Unchanged(BaseException):
     """Rolls back an import that changed nothing, so that it leaves no change and no lineage."""
 
 
-def run(sync_id: int, *, by: Actor, may_delete: int = 0, progress: Progress = silent) -> SyncRun:
+@action("run a sync", role=StaffRole.MEMBER, agent=False)
+def run_sync(
+    sync_id: int, may_delete: int = 0, *, by: Actor, progress: Progress = silent
+) -> SyncRun:
     """A run that fails is recorded, and its refusal raised.
 
     `may_delete` is how many rows `by` has agreed to lose, however much of the table that is.
     """
-    by.require(StaffRole.MEMBER, "run a sync")
     with try_lock(f"running-sync:{sync_id}") as taken:
         if not taken:
             raise AlreadyRunning(f"Sync {sync_id} is running already. Wait for that run to end.")
@@ -59,16 +63,19 @@ def run(sync_id: int, *, by: Actor, may_delete: int = 0, progress: Progress = si
             attempt.perform(by, progress)
         except Exception as error:
             attempt.fail(error)
+            if isinstance(error, Refusal):
+                error.args = (StoredHints.fill_in(str(error)),)
             raise
         finally:
             attempt.save()
+    attempt.record.details = StoredHints.fill_in(attempt.record.details)
     return attempt.record
 
 
 def run_on_schedule(sync_id: int) -> str:
     """What this says is shown to viewers and sent by e-mail, so it quotes no value."""
     try:
-        return run(sync_id, by=SCHEDULER).message
+        return run_sync(sync_id, by=SCHEDULER).message
     except AlreadyRunning:
         return "Skipped, since it was running already."
     except Refusal:
@@ -89,29 +96,18 @@ class _Attempt:
         binding.require(self.sync, by=by)
         wanted, record = SyncSettings.of(self.sync), self.record
         try:
-            with connections.inspecting(self._inspect):
-                done = import_reply(
-                    wanted.connector,
-                    wanted.path,
-                    wanted.paging,
-                    wanted.order,
-                    by=by,
-                    progress=progress,
-                    fields_are_optional=True,
-                )
+            with connections.inspecting(self._inspect), hints.using(StoredHints()):
+                source = (wanted.connector, wanted.path, wanted.paging, wanted.import_options)
+                done = import_from_connector(*source, by=by, progress=progress)
         except _Unchanged:
-            record.result, record.message = Result.UNCHANGED, "Nothing had changed."
+            record.result, record.message = SyncResult.UNCHANGED, "Nothing had changed."
             return
         except NoRecords:
             if wanted.delete_missing:
                 raise Stopped(_NEVER_EMPTIED) from None
-            record.result, record.message = Result.UNCHANGED, "The API gave no records."
+            record.result, record.message = SyncResult.UNCHANGED, "The API gave no records."
             return
-        except Refusal as refusal:
-            # A sync's own --timezone is that of its schedule.
-            refusal.args = (str(refusal).replace("--timezone", "--data-timezone"),)
-            raise
-        record.result, record.change = Result.DONE, done.change
+        record.result, record.change = SyncResult.DONE, done.change
         record.added, record.changed = done.added, done.changed
         record.missing, record.deleted = done.missing, done.deleted
         kept = f" {done.missing:,} not in the reply, and kept." * (done.missing > done.deleted)
@@ -120,9 +116,9 @@ class _Attempt:
 
     def fail(self, error: Exception) -> None:
         record = self.record
-        record.result, record.message = Result.FAILED, _for_anyone(error)
-        if isinstance(error, Held):
-            record.result, record.missing = Result.HELD, error.missing
+        record.result, record.message = SyncResult.FAILED, _for_anyone(error)
+        if isinstance(error, DeletionHeld):
+            record.result, record.missing = SyncResult.HELD, error.missing
         elif not isinstance(error, Stopped) and isinstance(error, Refusal):
             record.details = str(error).replace("\0", "").encode(errors="replace").decode()
         if self.change and _is_committed(self.change):
@@ -138,7 +134,7 @@ class _Attempt:
                 return
             record.save()
             if now.version == sync.version:
-                bound = Binding.of(sync)
+                bound = SyncBinding.of(sync)
                 bound = bound.including(self.written) if self.written and record.change else bound
                 Sync.objects.filter(pk=sync.pk).update(table=sync.table, binding=bound.model_dump())
         _forget_old_runs(sync)
@@ -156,7 +152,7 @@ class _Attempt:
             count = sql.SQL("SELECT count(*) FROM {}").format(table.name.sql)
             rows = next(change.connection.execute(count))[0] + deleted - own.get("inserted", 0)
             if safeguard.MIN_ROWS <= rows < 2 * deleted:
-                raise Held(table.name, deleted, rows)
+                raise DeletionHeld(table.name, deleted, rows)
         self.written, self.change = table, change.id
 
 
@@ -176,7 +172,7 @@ def _for_anyone(error: Exception) -> str:
         return f"{error} {UNTOUCHED}"
     if isinstance(error, Refusal):
         return f"The fetch or the import failed. {UNTOUCHED}"
-    return f"An unexpected {type(error).__name__} stopped it. `bulkhead logs` has the details."
+    return f"An unexpected {type(error).__name__} stopped it. The server's log has the details."
 
 
 def _forget_old_runs(sync: Sync) -> None:

@@ -1,6 +1,5 @@
 """What a person chooses about a sync."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from django.conf import settings
@@ -8,23 +7,19 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from apps.connectors.models import Sync
 from apps.connectors.paging import Paging
-from apps.core import schedule_words, zones
+from apps.core import inputs, schedule_words, zones
 from apps.core.errors import Refusal
+from apps.core.inputs import Display
 from apps.system.api.protocol import Name
-from apps.tables import terminal
 from apps.tables.importing import ImportOptions
+from apps.tables.importing.options import AddColumns, Widen
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
 
 MAX_READING_CHARACTERS = 20_000
-#: Those of `ReadOptions` that mean something for JSON, with their headings.
-READING = {
-    "skip": "Fields left out",
-    "rename": "Renamed fields",
-    "types": "Types",
-    "date_order": "Order of dates",
-    "decimal": "Decimal mark",
-    "timezone": "Time zone of the data",
+#: Those of `ReadOptions` that mean something for JSON, with the names that they have in a sync.
+READING = {name: name for name in ("skip", "rename", "types", "date_order", "decimal")} | {
+    "timezone": "data_timezone"
 }
 
 
@@ -32,6 +27,10 @@ def _printable(text: str) -> str:
     if not text.isprintable():
         raise ValueError("give one line of printable text")
     return text.strip()
+
+
+def _table(name: str) -> str:
+    return str(TableName.parse(name))
 
 
 def _schedule(words: str) -> str:
@@ -55,21 +54,33 @@ Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_print
 class SyncSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", from_attributes=True, defer_build=True)
 
-    connector: Name
-    #: The first page.
-    path: Annotated[str, Field(max_length=2000), AfterValidator(_printable)]
+    connector: Annotated[Name, Display(metavar="NAME")] = Field(title="Connector")
+    path: Annotated[str, Field(max_length=2000), AfterValidator(_printable)] = Field(
+        title="First page", description="Below the connector's address, as /users?limit=100."
+    )
     paging: Paging = Paging()
-    table: Annotated[Line, AfterValidator(lambda name: str(TableName.parse(name)))]
-    key: Annotated[tuple[Line, ...], Field(min_length=1, max_length=32)]
-    reading: Annotated[ReadOptions, AfterValidator(_for_json)] = ReadOptions()
-    add_columns: bool = False
-    widen: bool = False
-    delete_missing: bool = False
+    table: Annotated[Line, AfterValidator(_table), Display(metavar="APP.NAME")] = Field(
+        title="Table", description="Such as crm.contacts. It is made if need be."
+    )
+    key: tuple[Line, ...] = Field(
+        min_length=1, max_length=32, title="Key", description="The fields that identify a record."
+    )
+    reading: Annotated[ReadOptions, AfterValidator(_for_json), Display(only=READING)] = (
+        ReadOptions()
+    )
+    add_columns: AddColumns = False
+    widen: Widen = False
+    delete_missing: bool = Field(
+        False,
+        title="Delete the rows that the API lacks",
+        description="Only if the path lists every record.",
+    )
     #: In words, or as cron.
-    schedule: Annotated[Line, AfterValidator(_schedule)]
-    #: Of the schedule.
+    schedule: Annotated[Line, AfterValidator(_schedule)] = Field(
+        title="Schedule", description="Such as every hour, or every Monday at 7am."
+    )
     timezone: Annotated[Line, AfterValidator(lambda name: zones.named(name).key)] = Field(
-        default_factory=lambda: settings.TIME_ZONE
+        default_factory=lambda: settings.TIME_ZONE, title="Time zone of the schedule"
     )
 
     @classmethod
@@ -77,11 +88,15 @@ class SyncSettings(BaseModel):
         return cls.model_validate(sync)
 
     @property
-    def order(self) -> ImportOptions:
+    def import_options(self) -> ImportOptions:
         choices = self.model_dump(include={"key", "add_columns", "widen", "delete_missing"})
         # What the table remembers of other imports is not approved, and could redirect a field.
         return ImportOptions(
-            table=TableName.parse(self.table), reading=self.reading, forget=True, **choices
+            table=TableName.parse(self.table),
+            reading=self.reading,
+            forget=True,
+            columns_are_optional=True,
+            **choices,
         )
 
     def as_fields(self) -> dict[str, Any]:
@@ -94,35 +109,27 @@ class SyncSettings(BaseModel):
 
     def facts(self) -> dict[str, str]:
         """All of it for a person, by heading."""
-        fields, fail = self.as_fields(), "The run fails"
+        values, fail = inputs.values_of(self), "The run fails"
+        details = {
+            str(each.info.title): _in_words(values[name])
+            for name, each in inputs.inputs_of(SyncSettings).items()
+            if each.path[1:] and name != "method" and values[name] != each.info.default
+        }
+        schedule = schedule_words.describe(schedule_words.parse(self.schedule))
         return {
             "Connector": self.connector,
             "Request": f"{self.paging.verb} {self.path}",
-            **{
-                str(Paging.model_fields[name].title): _in_words(value)
-                for name, value in fields["paging"].items()
-                if name != "method"
-            },
             "Table": self.table,
             "Key": ", ".join(self.key),
-            **{READING[name]: _in_words(value) for name, value in fields["reading"].items()},
+            **details,
             "Rows that the API lacks": "Are deleted" if self.delete_missing else "Stay",
             "A new field": "Becomes a column" if self.add_columns else fail,
             "A value that does not fit": "Widens its column" if self.widen else fail,
-            "Schedule": f"{self.schedule} ({fields['cron']}, {self.timezone})",
+            "Schedule": f"{schedule} ({self.timezone})",
         }
-
-
-def read_options(typed: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `reading` that a command's options or a form's fields give."""
-    given = {
-        name: typed.get(name) if name in READING else None for name in ReadOptions.model_fields
-    }
-    options = terminal.read_options(given | {"timezone": typed.get("data_timezone")})
-    return options.model_dump(exclude_defaults=True)
 
 
 def _in_words(value: object) -> str:
     if isinstance(value, dict):
-        value = [f"{name}={each}" for name, each in value.items()]
-    return ", ".join(value) if isinstance(value, list) else "Yes" if value is True else str(value)
+        value = tuple(f"{name}={each}" for name, each in value.items())
+    return ", ".join(value) if isinstance(value, tuple) else "Yes" if value is True else str(value)

@@ -31,11 +31,14 @@ __all__ = ["ColumnSummary", "Diff", "DryRun", "RowDiff", "TableDiff"]
 DEFAULT_ROWS = 1_000
 MAX_SECONDS = 600
 
-_SETTINGS = """
+#: Two runs must give the rows in one order, and temporary views have no statistics to plan by.
+PLANNER_SETTINGS = """
+    SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0;
+    SET LOCAL enable_mergejoin = off; SET LOCAL enable_nestloop = off; SET LOCAL jit = off
+"""
+_SETTINGS = f"""
     RESET ALL; RESET ROLE; SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL timezone = 'UTC';
-    SET LOCAL lc_monetary = 'C'; SET LOCAL jit = off; SET LOCAL synchronize_seqscans = off;
-    SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_mergejoin = off;
-    SET LOCAL enable_nestloop = off
+    SET LOCAL lc_monetary = 'C'; {PLANNER_SETTINGS}
 """
 
 

@@ -9,6 +9,8 @@ from typing import BinaryIO, Literal
 
 from psycopg import sql
 
+from apps.core import hints
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
@@ -24,7 +26,7 @@ from apps.tables.importing.options import (
     Destination,
     ImportMode,
     ImportOptions,
-    orders_for_sheets,
+    options_for_sheets,
 )
 from apps.tables.reading import Dataset, ReadOptions, Surprise, read_file
 
@@ -33,8 +35,8 @@ __all__ = [
     "ImportOptions",
     "ImportedTable",
     "import_file",
-    "import_sheets",
-    "orders_for_sheets",
+    "import_tables",
+    "options_for_sheets",
 ]
 
 
@@ -71,28 +73,29 @@ class ImportedTable:
 def import_file(
     file: BinaryIO,
     name: str,
-    order: ImportOptions,
+    options: ImportOptions,
     *,
     by: Actor,
     progress: Progress = silent,
     kind: Literal["file", "connector"] = "file",
 ) -> ImportedTable:
-    [done] = import_sheets(file, name, [order], by=by, progress=progress, kind=kind)
+    [done] = import_tables(name, [options], file=file, by=by, progress=progress, kind=kind)
     return done
 
 
-def import_sheets(
-    file: BinaryIO,
+@action("import a file", role=StaffRole.MEMBER)
+def import_tables(
     name: str,
-    orders: Sequence[ImportOptions],
+    imports: Sequence[ImportOptions],
     *,
+    file: BinaryIO,
     by: Actor,
     progress: Progress = silent,
     kind: Literal["file", "connector"] = "file",
 ) -> list[ImportedTable]:
-    """All or none. With several orders, each names its sheet, and `file` must be seekable."""
+    """All or none. With several tables, each names its sheet, and `file` must be seekable."""
     mark = rises.latest()
-    loads = Batch(file, name, orders, by, progress).run()
+    loads = Batch(file, name, imports, by, progress).run()
     for load in loads:
         _record(load, name, kind)
     return [_result(load, mark) for load in loads]
@@ -101,7 +104,7 @@ def import_sheets(
 def _record(load: Load, name: str, kind: Literal["file", "connector"]) -> None:
     mode, before = load.target.mode, load.target.table
     lineage.record_table(
-        load.order.table,
+        load.options.table,
         source=name,
         sha256=load.dataset.sha256,
         rows=load.dataset.rows,
@@ -116,7 +119,7 @@ def _record(load: Load, name: str, kind: Literal["file", "connector"]) -> None:
 
 
 def _result(load: Load, mark: int) -> ImportedTable:
-    name, dataset = load.order.table, load.dataset
+    name, dataset = load.options.table, load.dataset
     screened = screening.notes_since(mark, name, wait=rises.PATIENCE if load.target.table else 0)
     with connections.reading() as connection:
         table = catalog.table(connection, name)
@@ -130,24 +133,26 @@ def _result(load: Load, mark: int) -> ImportedTable:
 
 @dataclass
 class Batch:
-    #: With several orders, it must be seekable.
+    """Reads one file for one or more tables, and writes them all in one change."""
+
+    #: With several tables, it must be seekable.
     file: BinaryIO
     name: str
-    orders: Sequence[ImportOptions]
+    imports: Sequence[ImportOptions]
     by: Actor
     progress: Progress
-    #: By their places among the orders, those that `write` has begun.
+    #: By their places in `imports`, those that `write` has begun.
     loads: dict[int, Load] = field(default_factory=dict)
-    #: The place of the order that a refusal of `write` was about, if it was about one.
+    #: The place of the table that a refusal of `write` was about, if it was about one.
     at_fault: int | None = None
 
     def run(self) -> list[Load]:
         self.check()
         targets = []
         with connections.reading() as connection:
-            for place, order in enumerate(self.orders):
+            for place, options in enumerate(self.imports):
                 with self._blaming(place):
-                    targets.append(order.target(connection))
+                    targets.append(options.destination(connection))
         try:
             # If that fails, a new table goes without a trace. An old one would keep dead rows.
             self._read_and_write(targets, skim=[each.table for each in targets] == [None])
@@ -165,41 +170,41 @@ class Batch:
             self.write(targets, datasets)
 
     def check(self) -> None:
-        self.by.require(StaffRole.MEMBER, "import a file")
-        if not 0 < len(self.orders) <= MAX_SHEETS:
+        if not 0 < len(self.imports) <= MAX_SHEETS:
             raise Refusal(f"Choose from 1 to {MAX_SHEETS} sheets to import at once.")
-        [(table, count)] = Counter(order.table for order in self.orders).most_common(1)
+        [(table, count)] = Counter(options.table for options in self.imports).most_common(1)
         if count > 1:
             raise Refusal(f"Several sheets would go into {table}. Give each a table of its own.")
 
     @contextmanager
     def read(self, target: Destination, *, skim: bool = False) -> Iterator[Dataset]:
-        order = target.order
-        step = f"Reading {order.reading.sheet}"[:100] if self.orders[1:] else "Reading"
-        if self.orders[1:]:
+        options = target.options
+        step = f"Reading {options.reading.sheet}"[:100] if self.imports[1:] else "Reading"
+        if self.imports[1:]:
             self.file.seek(0)
         with read_file(
             self.file,
             self.name,
-            order.reading,
+            options.reading,
             existing=target.mode.types_to_fit(target.table),
-            table=order.table.name,
+            table=options.table.name,
             progress=lambda done, total: self.progress(step, done, total),
             masked=masks.sees_only_open(self.by),
-            widen=order.widen,
-            remembered=None if order.forget else target.remembered.reading,
+            widen=options.widen,
+            columns_are_optional=options.columns_are_optional,
+            remembered=None if options.forget else target.remembered.reading,
             skim=skim,
         ) as dataset:
             yield dataset
 
     def write(self, targets: list[Destination], datasets: list[Dataset]) -> None:
-        names = ", ".join(str(order.table) for order in self.orders)
+        names = ", ".join(str(options.table) for options in self.imports)
         with connections.changing(self.by, f"Import {self.name} into {names}") as change:
             # In one order, so that two imports into the same tables cannot wait for each other.
-            for target in sorted(targets, key=lambda each: each.order.table):
+            for target in sorted(targets, key=lambda each: each.options.table):
                 _hold(change.connection, target)
             for place in _parents_first(targets):
-                deletes_last = _is_referred_to(targets[place], self.orders)
+                deletes_last = _is_referred_to(targets[place], self.imports)
                 load = Load(change, targets[place], datasets[place], self.progress, deletes_last)
                 self.loads[place] = load
                 with self._blaming(place):
@@ -209,7 +214,7 @@ class Batch:
                     with self._blaming(place):
                         load.counts = load.counts._replace(deleted=loading.delete_missing(load))
             for load in self.loads.values():
-                about = f"{load.order.table}: " * bool(self.orders[1:])
+                about = f"{load.options.table}: " * bool(self.imports[1:])
                 change.notes.extend(about + note for note in load.dataset.notes + load.notes)
 
     @contextmanager
@@ -218,8 +223,8 @@ class Batch:
             yield
         except Refusal as refusal:
             self.at_fault = place
-            if self.orders[1:]:
-                refusal.args = (f"Sheet {self.orders[place].reading.sheet}: {refusal}",)
+            if self.imports[1:]:
+                refusal.args = (f"Sheet {self.imports[place].reading.sheet}: {refusal}",)
             raise
 
 
@@ -238,7 +243,7 @@ def _hold(connection: Connection, target: Destination) -> None:
 
 def _parents_first(targets: list[Destination]) -> list[int]:
     """Their places, with each table after those that its rows refer to."""
-    places = {target.order.table: place for place, target in enumerate(targets)}
+    places = {target.options.table: place for place, target in enumerate(targets)}
     sorter = TopologicalSorter[int](dict.fromkeys(places.values(), ()))
     for target in targets:
         for key in target.table.foreign_keys if target.table else ():
@@ -249,10 +254,10 @@ def _parents_first(targets: list[Destination]) -> list[int]:
     return list(places.values())
 
 
-def _is_referred_to(target: Destination, orders: Sequence[ImportOptions]) -> bool:
+def _is_referred_to(target: Destination, imports: Sequence[ImportOptions]) -> bool:
     keys = target.table.foreign_keys if target.table else ()
-    sources = {key.source for key in keys if key.target == target.order.table}
-    return any(order.table in sources for order in orders)
+    sources = {key.source for key in keys if key.target == target.options.table}
+    return any(options.table in sources for options in imports)
 
 
 def _load(load: Load) -> None:
@@ -261,7 +266,7 @@ def _load(load: Load) -> None:
     load.counts = _apply(load, target.table and catalog.table(connection, target.table.name))
     _carry_labels(load)
     _raise_labels(load)
-    table = catalog.table(connection, load.order.table)
+    table = catalog.table(connection, load.options.table)
     load.table_id = table.id
     if load.dataset.contains(masks.PREFIX):
         masks.refuse_placeholders(connection, table, load.names)
@@ -280,7 +285,9 @@ def _require_open_headers(load: Load) -> None:
     if masks.sees_only_open(load.by) and any(map(personal_data.find, headers)):
         raise Refusal(
             "The line that was taken for the header has personal data, which would become the "
-            "name of a column. Choose another with --header-line, or ask staff to import the file."
+            f"name of a column. Choose another with {hints.option('header_line')}, or ask staff to "
+            "import the file.",
+            field="header_line",
         )
 
 
@@ -308,7 +315,7 @@ def _carry_labels(load: Load) -> None:
     closed = {
         c.name: c.label for c in before.columns if c.label and c.label.is_above(Label.UNLABELLED)
     }
-    table = catalog.table(load.connection, load.order.table)
+    table = catalog.table(load.connection, load.options.table)
     for _, default in load.dataset.headers:
         old, new = (
             then.rename.get(default, default) if then else default,
@@ -322,7 +329,7 @@ def _carry_labels(load: Load) -> None:
 
 
 def _raise_labels(load: Load) -> None:
-    table, matched = catalog.table(load.connection, load.order.table), _newly_matched(load)
+    table, matched = catalog.table(load.connection, load.options.table), _newly_matched(load)
     for read in load.dataset.columns:
         column = table.column(read.name)
         is_lower = column.label and Label.CONFIDENTIAL.is_above(column.label)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import psycopg
 from psycopg import sql
 
+from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
@@ -27,6 +28,14 @@ ROW_FAULTS = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.RaiseExc
 ROW = sql.Identifier("row number")
 #: Screening knows an import by the name of the second.
 TEXTS, STAGED = sql.Identifier("pg_temp", "texts"), sql.Identifier("pg_temp", "staged")
+# Never back, since a number that was given out once may be in an undo record.
+_ADVANCE = """
+    SELECT setval(bulkhead.shielded(seqrelid), highest)
+    FROM pg_sequence, (SELECT max({column}) AS highest FROM {table}) AS imported
+    WHERE seqrelid = pg_get_serial_sequence({table_name}, {name})::regclass AND seqincrement > 0
+      AND highest BETWEEN coalesce(pg_sequence_last_value(seqrelid) + 1, seqstart) AND seqmax
+"""
+MISSING_SHOWN = 5
 
 
 def identifiers(names: Iterable[str], of: str | None = None) -> sql.Composed:
@@ -46,6 +55,8 @@ def copy_rows(
 
 @dataclass(frozen=True)
 class Staged:
+    """The file's rows in a temporary table, numbered, so that a fault leads to its line."""
+
     connection: Connection
     dataset: Dataset
     by: Actor
@@ -130,15 +141,6 @@ class Staged:
             return self.connection.execute(statement(rows)).rowcount
 
 
-# Never back, since a number that was given out once may be in an undo record.
-_ADVANCE = """
-    SELECT setval(bulkhead.shielded(seqrelid), highest)
-    FROM pg_sequence, (SELECT max({column}) AS highest FROM {table}) AS imported
-    WHERE seqrelid = pg_get_serial_sequence({table_name}, {name})::regclass AND seqincrement > 0
-      AND highest BETWEEN coalesce(pg_sequence_last_value(seqrelid) + 1, seqstart) AND seqmax
-"""
-
-
 class RowCounts(NamedTuple):
     added: int = 0
     changed: int = 0
@@ -148,6 +150,8 @@ class RowCounts(NamedTuple):
 
 @dataclass
 class Load:
+    """One table's part of an import."""
+
     change: OpenChange
     target: Destination
     dataset: Dataset
@@ -166,8 +170,8 @@ class Load:
         return self.change.connection
 
     @property
-    def order(self) -> ImportOptions:
-        return self.target.order
+    def options(self) -> ImportOptions:
+        return self.target.options
 
     @property
     def by(self) -> Actor:
@@ -180,7 +184,7 @@ class Load:
     @property
     def key(self) -> list[str]:
         """The names of the key's columns. One option may list several, with commas between."""
-        if self.target.mode is ImportMode.MERGE and not self.order.key:
+        if self.target.mode is ImportMode.MERGE and not self.options.key:
             return self._remembered_key()
         spellings = {each.header: each.name for each in self.dataset.columns if each.header}
         spellings |= {name: name for name in self.names}
@@ -191,25 +195,28 @@ class Load:
 
         parts = [
             part.strip()
-            for key in self.order.key
+            for key in self.options.key
             for part in ([key] if find(key) else key.split(","))
         ]
         if unknown := [part for part in parts if not find(part)]:
-            raise Refusal(f"The file has no column {unknown[0]}. It has {', '.join(self.names)}.")
+            message = f"The file has no column {unknown[0]}. It has {', '.join(self.names)}."
+            raise Refusal(message, field="key")
         return list(dict.fromkeys(filter(None, map(find, parts))))
 
     def _remembered_key(self) -> list[str]:
         key = list(self.target.remembered.key)
         if absent := [name for name in key if name not in self.names]:
             raise Refusal(
-                f"{self.order.table} exists already, and is updated by {', '.join(key)}, but the "
-                f"file has no column {absent[0]}. Match one to it (--rename), name another key "
-                "(--key), add the rows (--append), or start afresh (--replace)."
+                f"{self.options.table} exists already, and is updated by {', '.join(key)}, but the "
+                f"file has no column {absent[0]}. Match one to it ({hints.option('rename')}), name "
+                f"another key ({hints.option('key')}), add the rows ({hints.option('append')}), "
+                f"or start afresh ({hints.option('replace')}).",
+                field="key",
             )
         return key
 
     def create(self, inherited_key: Iterable[str] = ()) -> None:
-        name, key = self.order.table, self.key or list(inherited_key)
+        name, key = self.options.table, self.key or list(inherited_key)
         catalog.ensure_app(self.connection, name.app)
         columns = sql.SQL(", ").join(map(_definition, self.dataset.columns))
         self.connection.execute(sql.SQL("CREATE TABLE {} ({})").format(name.sql, columns))
@@ -226,7 +233,8 @@ class Load:
         if others := [key.source for key in table.foreign_keys if key.source != table.name]:
             raise Refusal(
                 f"{others[0]} refers to the rows of {table.name}, so they cannot all be replaced. "
-                "Update them with --key COLUMN."
+                f"Update them with {hints.option('key')}.",
+                field="replace",
             )
         if self.key:
             self.stage().require_key(self.key)
@@ -236,11 +244,12 @@ class Load:
     def fit_columns(self, table: Table) -> None:
         present = {column.name for column in table.columns}
         new = [column for column in self.dataset.columns if column.name not in present]
-        if new and not self.order.add_columns:
+        if new and not self.options.add_columns:
             raise Refusal(
                 f"{table.name} has no column {', '.join(column.name for column in new)}. "
-                "Add what is new (--add-columns), match it to a column that the table has "
-                "(--rename), or leave it out (--skip)."
+                f"Add what is new ({hints.option('add_columns')}), match it to a column that the "
+                f"table has ({hints.option('rename')}), or leave it out ({hints.option('skip')}).",
+                field="add_columns",
             )
         self.notes += widening.widen(self.change, table, self.dataset, self.target.remembered)
         for column in new:
@@ -259,10 +268,10 @@ class Load:
     def append(self) -> None:
         try:
             with self.connection.transaction():
-                copy_rows(self.connection, self.order.table.sql, self.dataset, self.progress)
+                copy_rows(self.connection, self.options.table.sql, self.dataset, self.progress)
         except ROW_FAULTS:
             # COPY's own count of lines is not the file's, and a foreign key gives none.
-            self.stage().insert_into(self.order.table.sql)
+            self.stage().insert_into(self.options.table.sql)
             raise
 
     def advance_sequences(self, table: Table) -> None:
@@ -278,7 +287,7 @@ class Load:
                 self.connection.execute(statement)
 
     def stage(self) -> Staged:
-        table = catalog.table(self.connection, self.order.table)
+        table = catalog.table(self.connection, self.options.table)
         return Staged.load(self.connection, table, self.dataset, self.progress, self.by)
 
     def _add_key(self, key: list[str]) -> None:
@@ -286,7 +295,7 @@ class Load:
         statement = sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})")
         try:
             with self.connection.transaction():
-                self.connection.execute(statement.format(self.order.table.sql, identifiers(key)))
+                self.connection.execute(statement.format(self.options.table.sql, identifiers(key)))
         except psycopg.IntegrityError:
             self.stage().require_key(key)
             raise
@@ -297,22 +306,21 @@ def _definition(column: FileColumn) -> sql.Composed:
     return sql.SQL("{} {}").format(sql.Identifier(column.name), sql.SQL(column.type))
 
 
-MISSING_SHOWN = 5
-
-
 def merge(load: Load) -> RowCounts:
     """Columns that the file lacks are left alone, and so are rows unless they are to go."""
-    table, key, staged = catalog.table(load.connection, load.order.table), load.key, load.stage()
+    table, key, staged = catalog.table(load.connection, load.options.table), load.key, load.stage()
     staged.require_key(key)
-    if not load.order.key:
+    if not load.options.key:
         load.notes.append(f"Matched the rows by the table's key, {', '.join(key)}.")
     same_key = _same_key(load)
     _require_one_match(load, table, same_key)
     missing = _count_missing(load, table)
-    if missing and load.order.delete_missing and not load.dataset.rows:
+    if missing and load.options.delete_missing and not load.dataset.rows:
         raise Refusal(
             f"The file has a header and no rows, so every row of {table.name} would be deleted. "
-            "Export it again or, if the table is meant to be empty, replace it (--replace)."
+            "Export it again or, if the table is meant to be empty, replace it "
+            f"({hints.option('replace')}).",
+            field="delete_missing",
         )
     # Deleting first frees their unique values for the file's rows.
     deleted = 0 if load.deletes_last else delete_missing(load)
@@ -339,16 +347,17 @@ def merge(load: Load) -> RowCounts:
 
 
 def delete_missing(load: Load) -> int:
-    if not (load.order.delete_missing and load.target.mode is ImportMode.MERGE):
+    if not (load.options.delete_missing and load.target.mode is ImportMode.MERGE):
         return 0
-    rows = missing_rows(load, catalog.table(load.connection, load.order.table))
+    rows = missing_rows(load, catalog.table(load.connection, load.options.table))
     try:
         return load.connection.execute(sql.SQL("DELETE FROM ") + rows).rowcount
     except psycopg.errors.ForeignKeyViolation as error:
         other = TableName(error.diag.schema_name or "", error.diag.table_name or "")
         raise Refusal(
             f"{other} refers to rows that the file lacks, so they cannot be deleted. Mend that "
-            "first, or keep them, without --delete-missing."
+            f"first, or keep them, without {hints.option('delete_missing')}.",
+            field="delete_missing",
         ) from None
 
 
@@ -381,7 +390,8 @@ def _require_one_match(load: Load, table: Table, same_key: sql.Composed) -> None
         shown = "of one line" if _is_masked(load, table) else value
         raise Refusal(
             f"Several rows of {table.name} have the {', '.join(load.key)} {shown}, so it is not "
-            "a key there. Add a --key that tells them apart."
+            f"a key there. Add a {hints.option('key')} that tells them apart.",
+            field="key",
         )
 
 
@@ -396,7 +406,7 @@ def _count_missing(load: Load, table: Table) -> int:
     count, keys = rows[0][0], ", ".join(key for _, key in rows)
     more = f" and {count - len(rows):,} more" if count > len(rows) else ""
     listed = counted(count, "row") if _is_masked(load, table) else keys + more
-    fate = "deleted" if load.order.delete_missing else "left as they are"
+    fate = "deleted" if load.options.delete_missing else "left as they are"
     load.notes.append(f"Not in the file, and {fate}: {listed}.")
     return int(count)
 

@@ -27,7 +27,7 @@ from apps.tables.importing.options import Destination, ImportMode, ImportOptions
 from apps.tables.importing.remembered import Remembered, recall
 from apps.tables.masks import Mask, exposure, placeholders
 from apps.tables.masks.reading import mask_of
-from apps.tables.reading import Dataset, FileColumn, UnreadableFile, sheet_names
+from apps.tables.reading import Dataset, FileColumn, Header, UnreadableFile, sheet_names
 
 PAGE_ROWS = 50
 WINDOW_ROWS, WINDOW_CELLS = 1_000, 20_000
@@ -42,11 +42,6 @@ _KINDS = {"INSERT": "added", "UPDATE": "changed", "DELETE": "deleted"}
 _OPERATIONS = """
     SELECT operation FROM bulkhead.chunk WHERE (change_id, relation_id) = (%s, %s)
     GROUP BY statement, operation ORDER BY statement
-"""
-# Two runs must give the rows in one order, and temporary views have no statistics to plan by.
-_PLANNING = """
-    SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0;
-    SET LOCAL enable_nestloop = off; SET LOCAL jit = off
 """
 
 
@@ -74,17 +69,19 @@ class RowSection:
 
 @dataclass
 class TablePreview:
-    """Of one order, as far as it got."""
+    """Of one table, as far as it got."""
 
-    #: As it was run.
+    #: The options as they were run.
     order: ImportOptions
     mode: ImportMode
     remembered: Remembered
     #: The types of the columns that the file has to fit. None if the table is made anew.
     existing: dict[str, str] | None
     problem: str = ""
-    #: Each column of the file: its header, and its default name.
-    headers: list[tuple[str, str]] = field(default_factory=list)
+    #: The options that would settle it.
+    remedies: list[str] = field(default_factory=list)
+    #: Every column of the file, the skipped ones too.
+    headers: list[Header] = field(default_factory=list)
     columns: list[FileColumn] = field(default_factory=list)
     examples: dict[str, list[str]] = field(default_factory=dict)
     rows: int | None = None
@@ -94,6 +91,12 @@ class TablePreview:
     @property
     def unchanged(self) -> int:
         return (self.rows or 0) - self.counts.added - self.counts.changed
+
+    def refuse(self, refusal: Refusal) -> None:
+        """Keep the first refusal, since later ones may follow from it."""
+        if not self.problem:
+            self.problem = str(refusal)
+            self.remedies = [refusal.field, *refusal.facts.get("also", ())]
 
 
 class ImportPreview(BaseModel, defer_build=True):
@@ -111,7 +114,7 @@ class ImportPreview(BaseModel, defer_build=True):
     last_change: str = ""
 
     @property
-    def orders(self) -> list[ImportOptions]:
+    def imports(self) -> list[ImportOptions]:
         return [table.order for table in self.tables]
 
     def is_current_for(self, by: Actor) -> bool:
@@ -123,16 +126,16 @@ class ImportPreview(BaseModel, defer_build=True):
 def preview_import(
     file: BinaryIO,
     name: str,
-    orders: Sequence[ImportOptions],
+    imports: Sequence[ImportOptions],
     *,
     by: Actor,
     progress: Progress,
     offsets: Mapping[str, int],
 ) -> ImportPreview:
-    """By `Section.id`, `offsets` says how many rows to pass over. A refusal is in the result."""
+    """By `RowSection.id`, `offsets` says how many rows to pass over. A refusal is in the result."""
     screening.screen()
     seen = ImportPreview(clearance=masks.clearance(by), labels_at=rises.latest())
-    batch = Batch(file, name, orders, by, progress)
+    batch = Batch(file, name, imports, by, progress)
     with connections.reading() as connection:
         (before,) = next(connection.execute(_OTHER_CHANGES, [0]))
 
@@ -147,14 +150,16 @@ def preview_import(
     try:
         seen.sheets = sheet_names(file, name)
         with ExitStack() as stack:
-            read = [_read(batch, order, seen, stack) for order in orders]
+            read = [_read(batch, options, seen, stack) for options in imports]
             batch.check()
             if not any(table.problem for table in seen.tables):
                 targets, datasets = zip(*filter(None, read), strict=True)
                 connections.rolled_back(partial(batch.write, [*targets], [*datasets]), look)
     except Refusal as refusal:
-        at_fault = seen if batch.at_fault is None else seen.tables[batch.at_fault]
-        at_fault.problem = str(refusal)
+        if batch.at_fault is None:
+            seen.problem = str(refusal)
+        else:
+            seen.tables[batch.at_fault].refuse(refusal)
     return seen
 
 
@@ -178,51 +183,47 @@ def expecting(shown: ImportPreview) -> Iterator[None]:
 
 
 def _read(
-    batch: Batch, order: ImportOptions, seen: ImportPreview, stack: ExitStack
+    batch: Batch, options: ImportOptions, seen: ImportPreview, stack: ExitStack
 ) -> tuple[Destination, Dataset] | None:
-    target, problem = _target(order)
+    target, problem = _target(options)
     target = _with_sheet(target, seen.sheets)
     existing = target.mode.types_to_fit(target.table)
-    table = TablePreview(target.order, target.mode, target.remembered, existing, problem)
+    table = TablePreview(target.options, target.mode, target.remembered, existing)
+    if problem:
+        table.refuse(problem)
     seen.tables.append(table)
     try:
         dataset = stack.enter_context(batch.read(target))
     except Refusal as refusal:
-        table.problem = problem or str(refusal)
-        table.headers = _pairs(refusal) if isinstance(refusal, UnreadableFile) else []
+        table.refuse(refusal)
+        table.headers = [*refusal.headers] if isinstance(refusal, UnreadableFile) else []
         return None
-    table.headers, table.columns, table.rows = _pairs(dataset), dataset.columns, dataset.rows
+    table.headers, table.columns, table.rows = dataset.headers, dataset.columns, dataset.rows
     table.notes = dataset.notes
     hidden = mask_of(batch.by).columns.get(target.table.oid, []) if target.table else []
     table.examples = _examples(dataset, hidden)
     return target, dataset
 
 
-def _target(order: ImportOptions) -> tuple[Destination, str]:
-    """An order that is refused has its file read all the same, so that a key can be chosen."""
+def _target(options: ImportOptions) -> tuple[Destination, Refusal | None]:
+    """The file is read even if the options are refused, so that a key can be chosen."""
     with connections.reading() as connection:
         try:
-            return order.target(connection), ""
+            return options.destination(connection), None
         except Refusal as refusal:
-            table = catalog.find(connection, order.table)
-            return Destination(order, table, ImportMode.MERGE, recall(connection, table)), str(
-                refusal
-            )
+            table = catalog.find(connection, options.table)
+            return Destination(options, table, ImportMode.MERGE, recall(connection, table)), refusal
 
 
 def _with_sheet(target: Destination, sheets: list[str]) -> Destination:
     """The page shows which sheet goes into the table, so one is chosen outright."""
-    order, before = target.order, target.remembered.reading
-    if order.reading.sheet or not sheets[1:]:
+    options, before = target.options, target.remembered.reading
+    if options.reading.sheet or not sheets[1:]:
         return target
-    namesakes = [sheet for sheet, name in table_names(sheets).items() if name == order.table.name]
+    namesakes = [sheet for sheet, name in table_names(sheets).items() if name == options.table.name]
     sheet = next(each for each in [before and before.sheet, *namesakes, *sheets] if each in sheets)
-    reading = order.reading.model_copy(update={"sheet": sheet})
-    return replace(target, order=order.model_copy(update={"reading": reading}))
-
-
-def _pairs(read: Dataset | UnreadableFile) -> list[tuple[str, str]]:
-    return [(each.header, each.name) for each in read.headers]
+    reading = options.reading.model_copy(update={"sheet": sheet})
+    return replace(target, options=options.model_copy(update={"reading": reading}))
 
 
 def _examples(dataset: Dataset, hidden: list[str]) -> dict[str, list[str]]:
@@ -238,7 +239,7 @@ def _examples(dataset: Dataset, hidden: list[str]) -> dict[str, list[str]]:
 def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) -> list[RowSection]:
     """Also of the tables that the import reaches by a trigger or a cascade."""
     with exposure.pinned(change.connection):
-        change.connection.execute(_PLANNING)
+        change.connection.execute(diffs.PLANNER_SETTINGS)
         touched = tables.touched(change.connection, change.id, change.by)
         rules = rows.DiffMask.before_commit(change, touched, change.by)
         found = [each for table in touched for each in _written(change, table, rules, offsets)]
@@ -246,7 +247,7 @@ def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) 
             _missing(each, offsets) for each in loads if each.counts.missing > each.counts.deleted
         ]
     names = list(
-        dict.fromkeys([*(str(each.order.table) for each in loads), *(e.table for e in found)])
+        dict.fromkeys([*(str(each.options.table) for each in loads), *(e.table for e in found)])
     )
     kinds = ["changed", "added", "different", "deleted", "missing", "replaced"]
     return sorted(found, key=lambda each: (names.index(each.table), kinds.index(each.kind)))
@@ -255,7 +256,7 @@ def sections(change: OpenChange, loads: list[Load], offsets: Mapping[str, int]) 
 def _written(
     change: OpenChange, table: tables.TouchedTable, rules: rows.DiffMask, offsets: Mapping[str, int]
 ) -> Iterator[RowSection]:
-    describe = partial(rows.describe, change.connection, change.id, _as_widened(table), rules)
+    describe = partial(rows.describe, change.connection, change.id, table, rules)
     size = _window(len(table.columns))
     if (first := describe(range(size))) is None:
         return
@@ -269,15 +270,6 @@ def _written(
             page = describe(wanted) or first
         yield _section(page, kind, count, offset)
         start += count
-
-
-def _as_widened(table: tables.TouchedTable) -> tables.TouchedTable:
-    """Columns widen before any row is written, so both sides of a record have the new type."""
-    columns = [
-        each.model_copy(update={"before": each.after}) if each.before and each.after else each
-        for each in table.columns
-    ]
-    return tables.TouchedTable(**dict(table) | {"columns": columns})
 
 
 def _kinds(change: OpenChange, diff: TableDiff) -> list[tuple[str, int]]:
@@ -298,7 +290,7 @@ def _kinds(change: OpenChange, diff: TableDiff) -> list[tuple[str, int]]:
 
 def _missing(load: Load, offsets: Mapping[str, int]) -> RowSection:
     connection, count = load.connection, load.counts.missing
-    table = catalog.table(connection, load.order.table)
+    table = catalog.table(connection, load.options.table)
     hidden = Mask.load(connection, load.by).columns.get(table.oid, [])
     offset = _offset(offsets, "missing", str(table.name), count)
 

@@ -16,6 +16,7 @@ from apps.tables.importing.remembered import Remembered
 from apps.tables.masks import Mask, exposure
 from apps.tables.objects import ObjectState
 from apps.tables.reading import Dataset, ReadOptions
+from apps.tables.reading.messages import type_name
 from apps.tables.schema_restore.teardown import Restoration, RestoredTables
 
 _MISFITS = (
@@ -64,14 +65,15 @@ def widen(change: OpenChange, table: Table, dataset: Dataset, before: Remembered
         respelled = (
             f" Its old values are written as in the files: {spelling.example}." if spelling else ""
         )
-        notes.append(f"Widened {column.name} from {column.type} to {read.type}.{respelled}")
+        old, new = type_name(column.type), type_name(read.type)
+        notes.append(f"Widened {column.name} from {old} to {new}.{respelled}")
         with _refusing(change, table, column, read.type), _views_aside(change, column, notes):
             _alter(change, table, column, read.type, spelling, dataset.settings.timezone)
     return notes
 
 
 def _require_alterable(change: OpenChange, table: Table, column: Column, type: str) -> None:
-    cannot = f"{column.name} cannot be widened to {type}"
+    cannot = f"{column.name} cannot be widened to {type_name(type)}"
     if Mask.load(change.connection, change.by).hides(table, [column.name]):
         raise NotAllowed(f"{cannot} by you, since it is masked for you. Ask an admin to import it.")
     if column.type != column.stored_type:
@@ -152,9 +154,9 @@ def _refusing(change: OpenChange, table: Table, column: Column, type: str) -> It
         if isinstance(error, psycopg.Error):
             why = exposure.explain(change.connection, error, by=change.by)
         raise Refusal(
-            f"{column.name} cannot be widened to {type}, because a view, check or the like of "
-            f"{table.name} needs it to stay {column.type}. Mend the file, or have that changed "
-            f"first. ({why})"
+            f"{column.name} cannot be widened to {type_name(type)}, because a view, check or the "
+            f"like of {table.name} needs it to stay {type_name(column.type)}. Mend the file, or "
+            f"have that changed first. ({why})"
         ) from None
 
 

@@ -16,7 +16,6 @@ from apps.tables.reading.dataset import (
     Header,
     Progress,
     Surprise,
-    TooNarrow,
     UnreadableFile,
 )
 from apps.tables.reading.messages import masking
@@ -28,7 +27,6 @@ __all__ = [
     "Header",
     "ReadOptions",
     "Surprise",
-    "TooNarrow",
     "UnreadableFile",
     "read_file",
     "sheet_names",
@@ -46,6 +44,7 @@ def read_file(
     existing: Mapping[str, str] | None = None,
     remembered: ReadOptions | None = None,
     widen: bool = False,
+    columns_are_optional: bool = False,
     table: str = "",
     progress: Progress | None = None,
     masked: bool = False,
@@ -55,6 +54,7 @@ def read_file(
 
     `existing` maps the columns of the table that will take the rows to their PostgreSQL types.
     `remembered` is the `settings` of its last file. With `widen`, its columns may become wider.
+    If `columns_are_optional`, the options may name a column that the file lacks.
     `table` is its name, which helps to tell people's names and addresses from those of things.
     `progress` is called with the work done and the work in all, scaled to the file's bytes.
     If `masked`, notes and refusals quote no cell.
@@ -68,6 +68,7 @@ def read_file(
         existing=dict(existing or {}),
         remembered=remembered or NO_OPTIONS,
         widen=widen,
+        columns_are_optional=columns_are_optional,
     )
     with tempfile.TemporaryFile() as scratch, masking(masked):
         skimmed = skim and skim_dataset(file, name, context, table)

@@ -3,10 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import polars as pl
 
+from apps.core import hints
 from apps.core.text import counted
 from apps.tables.reading import totals
 from apps.tables.reading.columns import name_columns
@@ -17,7 +19,7 @@ from apps.tables.reading.options import ReadContext
 from apps.tables.reading.spool import RawTable
 from apps.tables.reading.totals import FILLER, RowShape, TotalLabel, label_of, rows_of
 
-MAX_FOOTER_LENGTH, MAX_GAPS = 60, 1000
+MAX_FOOTER_LENGTH, MAX_GAPS, MAX_PATTERN_LENGTH = 60, 1000, 500
 FOOTER = re.compile(
     r"(?i)[*©]|[-_=]{4}|#(?!\w)|(source|notes?|filters?|quelle|fuente)\b.*:"
     r"|\(?\d+ (rows?|records?)\b|page \d+($| ?/| of )"
@@ -59,9 +61,22 @@ def trim_to_table(grid: RawTable, context: ReadContext) -> None:
             body.skip_totals(choice)
     for stray in grid.strays:
         if stray.line in body.strays:
-            raise UnreadableFile(stray.fault)
+            raise stray.fault
     if blanks := bisect_right(grid.blank_lines, body.last_line):
         grid.notes.append(f"Skipped {counted(blanks, 'empty row')}.")
+
+
+def header_pattern(headers: Sequence[str], delimiter: str) -> str:
+    """A pattern that finds, in CSV, every line that may be the header again."""
+    mark, longest = f"\\x{ord(delimiter):02x}", max(headers, key=len)
+    start = pl.escape_regex(longest[:MAX_PATTERN_LENGTH].replace('"', '""'))
+    end = rf'"?(?:{mark}|\n)' if len(longest) <= MAX_PATTERN_LENGTH else ""
+    return rf'(?m:^|{mark})"?{start}{end}'
+
+
+def may_have_totals(block: pl.Series) -> bool:
+    """Of one of a spool's `ends`. A report that has any totals has one near its top or its foot."""
+    return bool(block.str.contains(totals.ANY_WORD)[0])
 
 
 class _Body:
@@ -81,7 +96,7 @@ class _Body:
         headers = self.grid.headers
         if sum(map(bool, headers)) > 1:
             same = [pl.col(str(n)).fill_null("") == text for n, text in enumerate(headers)]
-            blocks = self.spool.blocks_with(max(headers, key=len))
+            blocks = self.spool.blocks_with(header_pattern(headers, self.spool.delimiter))
             found = [row for b in blocks for row in rows_of(self.spool.numbered(b).filter(same))]
             self._skip(found, "the header again")
 
@@ -102,10 +117,13 @@ class _Body:
                 if context.header_line or (context.remembered.header_line and not is_alike):
                     self.end_at(row.line - 1, f"{where}, so all from there on was skipped.")
                     return
+                header_on = partial(hints.option, "header_line")
                 raise UnreadableFile(
-                    f"{where}. Pass --header-line {row.line} to read that one, or "
-                    f"--header-line {self.grid.header_line} to read the one above it. "
-                    f"If all is one table, pass --last-line {self._tail()[-1].line}."
+                    f"{where}. Use {header_on(row.line)} to read that one, or "
+                    f"{header_on(self.grid.header_line)} to read the one above it. "
+                    f"If all is one table, use {hints.option('last_line', self._tail()[-1].line)}.",
+                    field="header_line",
+                    also=["last_line"],
                 )
 
     def skip_units(self) -> None:
@@ -149,7 +167,9 @@ class _Body:
             line = doubtful[0].line
             raise UnreadableFile(
                 f"Line {line:,} ({quoted_cell(doubtful[0].label)}) could be a row or a footer. "
-                f"Pass --last-line {line - 1} to leave it out, or --last-line {footer[-1].line}."
+                f"Use {hints.option('last_line', line - 1)} to leave it out, or "
+                f"{hints.option('last_line', footer[-1].line)}.",
+                field="last_line",
             )
         self._skip(skipped, "a footer")
 
@@ -160,9 +180,7 @@ class _Body:
             has_unnamed = shape.lacks_words(head[0]) or any(
                 map(shape.lacks_names, head + self._tail()[-1:])
             )
-            # A report that has any totals has one near its top or its foot.
-            texts = map(self.spool.text, self.spool.blocks[:2] + self.spool.blocks[-2:])
-            if has_unnamed or any(text.str.contains(totals.ANY_WORD)[0] for text in texts):
+            if has_unnamed or any(map(may_have_totals, map(self.spool.text, self.spool.ends))):
                 self.grid.may_have_totals = True
                 found += totals.find_totals(self.spool, shape, head[0], choice, self.grid.notes)
         lines = {row.line for row in found}
@@ -170,7 +188,7 @@ class _Body:
             if row.line - 1 in lines and row.filled and SUMMARY.fullmatch(row.label):
                 found.append(row)  # A count or an average under a sum.
                 lines.add(row.line)
-        self._skip(found, "totals", " --totals can keep them.")
+        self._skip(found, "totals", f" {hints.option('totals')} can keep them.")
 
     def _skip(self, rows: Sequence[TextRow], what: str, advice: str = "") -> None:
         if rows:

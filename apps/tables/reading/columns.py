@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from apps.core import hints
 from apps.tables.reading.dataset import UnreadableFile
 from apps.tables.reading.messages import listed, quoted
 from apps.tables.reading.options import ColumnType, ReadContext, ReadOptions
@@ -76,7 +77,7 @@ class ColumnPlan:
 
     @property
     def target(self) -> ColumnType | None:
-        """The table's type wins over --type, so that nothing is rounded on its way in."""
+        """The table's type wins over the user's, so that nothing is rounded on its way in."""
         spelling = self.stored or self.asked
         return ColumnType.parse(spelling, insisted=bool(self.asked)) if spelling else None
 
@@ -86,25 +87,26 @@ def plan_columns(headers: Sequence[str], context: ReadContext) -> list[ColumnPla
     positions = {header: n for n, header in enumerate(headers)}
     positions |= {name: n for n, name in enumerate(defaults)}
 
-    def find(column: str, option: str) -> int:
-        if column not in positions:
-            raise UnreadableFile(
-                f"{option} names {quoted(column)}, but the file's columns are {listed(defaults)}."
-            )
-        return positions[column]
+    before, absent = context.remembered, absent_columns(headers, context)
 
-    before = context.remembered
-    renamed = {find(old, "--rename"): new for old, new in context.rename.items()}
-    chosen = {positions[old]: new for old, new in before.rename.items() if old in positions}
-    chosen |= renamed
+    def locate(columns: Collection[str], option: str = "") -> dict[int, str]:
+        """By position. One that the file lacks is passed over, unless an `option` insists on it."""
+        for column in columns if option else ():
+            if column not in positions and column not in absent:
+                named = f"{hints.option(option)} names {quoted(column)}"
+                message = f"{named}, but the file's columns are {listed(defaults)}."
+                raise UnreadableFile(message, field=option)
+        return {positions[column]: column for column in columns if column in positions}
+
+    renamed = {n: context.rename[old] for n, old in locate(context.rename, "rename").items()}
+    chosen = {n: before.rename[old] for n, old in locate(before.rename).items()} | renamed
     names = [
         name_columns([chosen[n]], context.existing)[0] if n in chosen else default
         for n, default in enumerate(defaults)
     ]
-    skipped = {find(column, "--skip") for column in context.skip}
-    skipped_before = {positions[column] for column in before.skip if column in positions}
+    skipped, skipped_before = set(locate(context.skip, "skip")), set(locate(before.skip))
     positions = {name: n for n, name in enumerate(names)} | positions
-    asked = {find(column, "--type"): kind for column, kind in context.types.items()}
+    asked = {n: context.types[column] for n, column in locate(context.types, "types").items()}
     # To name or type a column that was skipped last time is to want it.
     skipped |= skipped_before - renamed.keys() - asked.keys()
     fields = [
@@ -113,6 +115,17 @@ def plan_columns(headers: Sequence[str], context: ReadContext) -> list[ColumnPla
     ]
     _require_distinct_names(fields)
     return [_as_last_time(field, before) for field in fields]
+
+
+def absent_columns(headers: Sequence[str], context: ReadContext) -> set[str]:
+    """Those that the options name and the file may lack. `Email` for `email` is a slip instead."""
+    if not context.columns_are_optional:
+        return set()
+    present = set(map(snake_case, [*headers, *name_columns(headers)]))
+    renamed = context.rename.items()
+    present |= {snake_case(new) for old, new in renamed if snake_case(old) in present}
+    named = {*context.skip, *context.rename, *context.types}
+    return {name for name in named if snake_case(name) not in present}
 
 
 def choices_made(fields: Sequence[ColumnPlan], before: ReadOptions) -> dict[str, object]:

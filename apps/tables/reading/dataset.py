@@ -1,5 +1,6 @@
 """A file's table, ready for COPY."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -42,14 +43,12 @@ class Header(NamedTuple):
 
 
 class UnreadableFile(Refusal):
-    """The file's columns are known, so other choices for them may make it readable."""
+    """The file's columns are known, so other choices for them may make it readable.
+
+    `field` is the option that would help, and the fact `also` names others that might.
+    """
 
     headers: Sequence[Header] = ()
-    sheets: Sequence[str] = ()
-
-
-class TooNarrow(UnreadableFile):
-    """The file would fit if some of the table's columns were widened."""
 
 
 class Surprise(Exception):
@@ -62,7 +61,6 @@ class Dataset:
     rows: int
     notes: list[str]
     sha256: str
-    sheets: list[str]
     #: Every column of the file, the skipped ones too.
     headers: list[Header]
     #: How it was read, to be `remembered` for the table's next file.
@@ -83,7 +81,7 @@ class Dataset:
 
     def contains(self, text: str) -> bool:
         """Whether any cell has this text."""
-        return any(self.conversion.spool.blocks_with(text))
+        return any(self.conversion.spool.blocks_with(re.escape(text.replace('"', '""'))))
 
     def preview(self, n: int) -> list[list[str | None]]:
         """The first `n` rows, as the text that PostgreSQL will be given."""

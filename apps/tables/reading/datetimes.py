@@ -7,7 +7,9 @@ from functools import lru_cache
 
 import polars as pl
 
+from apps.core import hints
 from apps.core.errors import Refusal
+from apps.tables.reading.messages import type_name
 from apps.tables.reading.options import ColumnType
 from apps.tables.reading.values import Interpretation, LineValue, matches, only
 
@@ -222,7 +224,7 @@ def spell_serials(values: pl.Series) -> pl.Series:
 
 class Datetimes(Interpretation):
     noun = "a date or timestamp"
-    option = "--date-order"
+    option = "date_order"
 
     def __init__(self, target: ColumnType | None, style: str, zone: str | None) -> None:
         super().__init__(target, style)
@@ -278,14 +280,17 @@ class Datetimes(Interpretation):
         if self.type == "date":
             reasons["daytime"] = "has a time of day, which a date column would lose"
         if self.type != "timestamptz":
-            reasons["offset"] = f"has a UTC offset, which a {self.type} column would lose"
+            reasons["offset"] = (
+                f"has a UTC offset, which a {type_name(self.type)} column would lose"
+            )
         elif self.zone:
             reasons["shift"] = (
                 f"is skipped or repeated when the clocks change in {self.zone}. Add its UTC offset"
             )
         else:
             reasons["local"] = (
-                "has no UTC offset, but the column holds instants. Name its zone with --timezone"
+                "has no UTC offset, but the column holds instants. "
+                f"Name its zone with {hints.option('timezone')}"
             )
         return reasons
 
@@ -309,6 +314,9 @@ class Datetimes(Interpretation):
         try:
             placed = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
         except pl.exceptions.ComputeError:  # The system's zones may be newer than Polars'.
-            raise Refusal(f"--timezone cannot be {zone}. Give one such as Europe/Madrid.") from None
+            message = (
+                f"{hints.option('timezone')} cannot be {zone}. Give one such as Europe/Madrid."
+            )
+            raise Refusal(message, field="timezone") from None
         seconds = placed.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%d %H:%M:%S")
         return seconds + full.str.slice(19) + "+00:00"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.tables.personal_data import classify
 from apps.tables.reading.columns import name_columns
@@ -89,7 +90,10 @@ def find_header(sample: Sequence[TextRow], context: ReadContext, notes: list[str
     if wanted:
         index = next((n for n, row in enumerate(rows) if row.line == wanted), None)
         if index is None:
-            raise Refusal(f"--header-line is {wanted}, but no row with names starts on that line.")
+            raise _wrong_line(
+                f"{hints.option('header_line')} is {wanted}, "
+                "but no row with names starts on that line."
+            )
     elif index is None:
         after_gap = {row.line for above, row in pairwise(sample) if not above.filled}
         index = _below_preamble(rows, after_gap) or _choose(rows, after_gap)
@@ -98,7 +102,7 @@ def find_header(sample: Sequence[TextRow], context: ReadContext, notes: list[str
         above = listed_lines({row.line: row.cells for row in rows[:index]})
         notes.append(
             f"Took line {rows[index].line} as the header, and skipped {above}. "
-            "--header-line chooses another."
+            f"{hints.option('header_line')} chooses another."
         )
     return rows[index]
 
@@ -156,17 +160,19 @@ def _check_header_is_not_passed(rows: list[TextRow], wanted: int) -> None:
         is_personal = any(classify(cell, "text", []) for cell in row.filled.values())
         is_header = wanted or row.heads(rows[1:]) or is_personal
         if is_header and (len(row.filled) == widest > 1 or (is_personal and widest == 1)):
-            raise Refusal(
+            raise _wrong_line(
                 f"Line {row.line} seems to name the columns, and their names tell which hold "
-                f"personal data. Pass --header-line {row.line}, or ask staff to import the file."
+                f"personal data. Use {hints.option('header_line', row.line)}, or ask staff to "
+                "import the file."
             )
     for n, row in enumerate(rows):
         wider = (at for at in range(n + 1, len(rows)) if len(rows[at].filled) > len(row.filled))
         is_table = len(row.filled) > 2 or (len(row.filled) == 2 and row.heads(rows[n + 1 : n + 4]))
         if row.line == wanted and not is_table and any(rows[at].could_be_header for at in wider):
-            raise Refusal(
+            raise _wrong_line(
                 f"Line {wanted} seems to be a title, whose words would become the names of "
-                "columns. Leave out --header-line, or ask staff to import the file."
+                f"columns. Leave out {hints.option('header_line')}, "
+                "or ask staff to import the file."
             )
 
 
@@ -242,10 +248,11 @@ def _check_is_not_data(header: TextRow, below: list[TextRow]) -> None:
     alike = (_shape(header.filled[n]) == _shape(below[0].filled.get(n, "")) for n in header.data)
     words = TextRow(0, [None if n in header.data else cell for n, cell in enumerate(header.cells)])
     if header.data <= below[0].data and any(alike) and not words.heads(below):
-        raise Refusal(
+        raise _wrong_line(
             f"Line {header.line} looks like data, not like column names: it has "
-            f"{quoted_cell(header.filled[min(header.data)])}. Pass --header-line 0 if the file "
-            f"has no header, or --header-line {header.line} if this is it."
+            f"{quoted_cell(header.filled[min(header.data)])}. Use {hints.option('header_line', 0)} "
+            f"if the file has no header, or {hints.option('header_line', header.line)} "
+            "if this is it."
         )
 
 
@@ -254,7 +261,12 @@ def _shape(cell: str) -> str:
 
 
 def _either(first: TextRow, second: TextRow) -> Refusal:
-    return Refusal(
+    return _wrong_line(
         f"The column names could be on line {first.line} ({quoted_cell(first.label)}) or on "
-        f"line {second.line} ({quoted_cell(second.label)}). Say which with --header-line."
+        f"line {second.line} ({quoted_cell(second.label)}). "
+        f"Say which with {hints.option('header_line')}."
     )
+
+
+def _wrong_line(message: str) -> Refusal:
+    return Refusal(message, field="header_line")

@@ -1,5 +1,6 @@
 """How large a file may be."""
 
+from apps.core import hints
 from apps.core.errors import Refusal
 
 FILE_BYTES = 20 * 1024**3
@@ -25,12 +26,19 @@ def check_width(columns: int) -> None:
 
 def check_unpacked(name: str, packed: int, unpacked: int, limit: int) -> None:
     if unpacked > limit:
-        raise Refusal(
-            f"{name} unpacks to more than {limit >> 30} GB, which is the limit. "
-            "Split it, and import the parts with --append."
-        )
+        raise _too_large(f"{name} unpacks to more than {limit >> 30} GB")
     if unpacked > max(UNPACKED_AT_ANY_RATIO, UNPACKED_RATIO * packed):
         raise Refusal(
             f"{name} unpacks to more than {UNPACKED_RATIO} times its size, which is the limit. "
             "If you trust it, import its table as a plain CSV file."
         )
+
+
+def check_size(name: str, size: int) -> None:
+    if size > FILE_BYTES:
+        raise _too_large(f"{name} is larger than {FILE_BYTES >> 30} GB")
+
+
+def _too_large(fault: str) -> Refusal:
+    way_out = f"Split it, and import the parts with {hints.option('append')}."
+    return Refusal(f"{fault}, which is the limit. {way_out}")

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
+from apps.core import hints
+
 MAX_LINES = 1000
 #: Whether whoever has the file read may not see it. Its columns have yet to be judged.
 is_masked = ContextVar("is_masked", default=False)
@@ -18,6 +20,11 @@ def masking(is_on: bool) -> Iterator[None]:
         yield
     finally:
         is_masked.reset(token)
+
+
+def type_name(spelling: str) -> str:
+    """A PostgreSQL type, as the edge calls it."""
+    return hints.choice("types", spelling)
 
 
 def quoted(value: str) -> str:

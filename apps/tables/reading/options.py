@@ -2,22 +2,17 @@
 
 import io
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
-    ConfigDict,
     Field,
-    ModelWrapValidatorHandler,
-    ValidationError,
-    field_validator,
-    model_validator,
 )
 
 from apps.core import zones
-from apps.core.errors import Refusal
+from apps.core.inputs import Display
 
 ALIASES = {
     "int": "integer",
@@ -57,6 +52,15 @@ WIDER = {
 }
 MODIFIERS = re.compile(r" ?\( ?([0-9]{1,8}) ?(?:, ?(-?[0-9]{1,4}) ?)?\)")
 
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+TOTALS = {"keep": "Keep them", "skip": "Skip them"}
+DATE_ORDERS = {
+    "dmy": "Day first: 31/12/2026",
+    "mdy": "Month first: 12/31/2026",
+    "ymd": "Year first: 26/12/31",
+}
+DECIMAL_MARKS = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+
 
 @dataclass(frozen=True)
 class ColumnType:
@@ -64,7 +68,7 @@ class ColumnType:
     base: str
     size: int | None = None  # A length, or a precision.
     scale: int = 0
-    insisted: bool = False  # The user named it with --type, and so accepts that 007 becomes 7.
+    insisted: bool = False  # The user asked for it, and so accepts that 007 becomes 7.
 
     @classmethod
     def parse(cls, spelling: str, *, insisted: bool = False) -> "ColumnType":
@@ -96,73 +100,63 @@ def spell_type(wanted: str) -> str:
     return f"{target.base}({target.size}{scale})"
 
 
-DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+def _one_mark(value: str) -> str:
+    mark = DELIMITER_NAMES.get(value.lower(), value)
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+        raise ValueError("give one punctuation mark, such as ; or |, or the word tab")
+    return mark
 
-Format = Literal["csv", "tsv", "xlsx", "xls", "ods", "parquet", "json", "jsonl"]
-FORMATS: tuple[str, ...] = get_args(Format)
+
+def _known_encoding(value: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=value or "utf-8")
+    except LookupError:
+        raise ValueError("give an encoding such as utf-8, cp1252 or shift_jis") from None
+    return value
 
 
-class ReadOptions(BaseModel):
-    """Whatever is left out is worked out from the file. A wrong value raises a Refusal."""
+Delimiter = Annotated[str, AfterValidator(_one_mark)]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+ZoneName = Annotated[str, AfterValidator(lambda name: name and zones.named(name).key)]
+TypeName = Annotated[str, AfterValidator(spell_type)]
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    format: Format | None = None
-    sheet: str | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    header_line: int | None = Field(default=None, ge=0, le=10_000)  # 0: the file has no header.
-    last_line: int | None = Field(default=None, ge=1)
+class ReadOptions(BaseModel, frozen=True, extra="forbid", defer_build=True):
+    """Whatever is left out is worked out from the file."""
+
+    format: Literal["csv", "tsv", "xlsx", "xls", "ods", "parquet", "json", "jsonl"] | None = Field(
+        None, title="Format"
+    )
+    sheet: str | None = Field(None, title="Sheet")
+    delimiter: Delimiter | None = Field(None, title="Separator", description="Such as ; or tab.")
+    encoding: Encoding | None = Field(None, title="Encoding", description="Such as cp1250.")
+    header_line: int | None = Field(
+        None, ge=0, le=10_000, title="Header line", description="0 if there is none."
+    )
+    last_line: int | None = Field(None, ge=1, title="Last line")
     #: What to do with every row that is called a total, whether or not it adds up.
-    totals: Literal["keep", "skip"] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal[".", ","] | None = None
-    timezone: str | None = None
+    totals: Annotated[Literal["keep", "skip"] | None, Display(choices=TOTALS)] = Field(
+        None, title="Rows of totals"
+    )
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Display(choices=DATE_ORDERS)] = (
+        Field(None, title="Order of dates")
+    )
+    decimal: Annotated[Literal[".", ","] | None, Display(choices=DECIMAL_MARKS)] = Field(
+        None, title="Decimal mark"
+    )
+    timezone: ZoneName | None = Field(
+        None, title="Time zone of the data", description="For times that name none."
+    )
     #: These three name a column by its header, or by the name that the header gives it.
-    types: dict[str, str] = {}
-    rename: dict[str, str] = {}
-    skip: tuple[str, ...] = ()
-
-    @field_validator("delimiter")
-    @classmethod
-    def _one_mark(cls, value: str | None) -> str | None:
-        if value is None:
-            return None
-        mark = DELIMITER_NAMES.get(value.lower(), value)
-        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
-            raise ValueError("give one punctuation mark, such as ; or |, or the word tab")
-        return mark
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str | None) -> str | None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding=value or "utf-8")
-        except LookupError:
-            raise ValueError("give an encoding such as utf-8, cp1252 or shift_jis") from None
-        return value
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, value: str | None) -> str | None:
-        return value and zones.named(value).key
-
-    @field_validator("types")
-    @classmethod
-    def _known_types(cls, value: dict[str, str]) -> dict[str, str]:
-        return {name: spell_type(wanted) for name, wanted in value.items()}
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _refuse(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
-        try:
-            return handler(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = str(first["loc"][0]) if first["loc"] else "options"
-            option = "type" if field == "types" else field.replace("_", "-")
-            reason = first["msg"].removeprefix("Value error, ")
-            raise Refusal(f"--{option} is not valid: {reason[0].lower()}{reason[1:]}.") from None
+    types: Annotated[dict[str, TypeName], Display(metavar="COLUMN=TYPE")] = Field(
+        {}, title="Types", description="Such as text, for zip."
+    )
+    rename: Annotated[dict[str, str], Display(metavar="OLD=NEW")] = Field(
+        {}, title="Columns to rename", description="Also to one that the table has."
+    )
+    skip: Annotated[tuple[str, ...], Display(metavar="COLUMN")] = Field(
+        (), title="Columns to leave out"
+    )
 
 
 class ReadContext(ReadOptions):
@@ -174,14 +168,5 @@ class ReadContext(ReadOptions):
     remembered: ReadOptions = ReadOptions()
     #: Whether its columns may become wider.
     widen: bool = False
-
-
-def parse_types(pairs: Iterable[str]) -> dict[str, str]:
-    """`ReadOptions.types`, from texts such as zip=text."""
-    types = {}
-    for pair in pairs:
-        column, _, kind = pair.rpartition("=")
-        if not column:
-            raise Refusal(f"--type takes COLUMN=TYPE, such as zip=text, and not {pair!r}.")
-        types[column.strip()] = kind.strip()
-    return types
+    #: Whether the options may name a column that the file lacks.
+    columns_are_optional: bool = False

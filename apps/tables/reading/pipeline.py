@@ -15,8 +15,14 @@ from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.tables.personal_data import DataKind, classify
 from apps.tables.reading import limits, spool
-from apps.tables.reading.body import trim_to_table
-from apps.tables.reading.columns import ColumnPlan, choices_made, name_columns, plan_columns
+from apps.tables.reading.body import header_pattern, may_have_totals, trim_to_table
+from apps.tables.reading.columns import (
+    ColumnPlan,
+    absent_columns,
+    choices_made,
+    name_columns,
+    plan_columns,
+)
 from apps.tables.reading.dataset import (
     Dataset,
     FileColumn,
@@ -33,7 +39,6 @@ from apps.tables.reading.options import ReadContext, ReadOptions
 from apps.tables.reading.source import SourceFile, open_source
 from apps.tables.reading.spool import Block, Conversion, RawTable, Spool
 from apps.tables.reading.survey import HAS_SUSPECT, ColumnSurvey, run_surveys
-from apps.tables.reading.totals import ANY_WORD
 from apps.tables.reading.verdict import Styles, judge, proven_styles
 
 MIN_BLOCKS, EXCERPTS = 16, 4
@@ -53,7 +58,7 @@ def read_dataset(
     try:
         return _infer(grid, headers, source, context, table)
     except UnreadableFile as refusal:
-        refusal.headers, refusal.sheets = headers, grid.sheets
+        refusal.headers = headers
         raise
 
 
@@ -68,6 +73,8 @@ def _infer(
     if not kept:
         raise UnreadableFile(f"{source.name} has no columns to import.")
     notes = grid.notes + _explain_columns(fields, [survey.field for survey in kept])
+    if absent := absent_columns(grid.headers, context):
+        notes.append(f"No record has {', '.join(sorted(absent))}.")
     styles = proven_styles(kept)
     columns, rewrites = [], {}
     for survey, verdict in zip(kept, judge(kept, styles), strict=True):
@@ -85,7 +92,6 @@ def _infer(
         rows=grid.spool.rows,
         notes=notes,
         sha256=source.sha256,
-        sheets=grid.sheets,
         headers=headers,
         settings=_settings(context, fields, styles),
         conversion=Conversion(grid.spool, rewrites, None if grid.may_have_totals else familiar),
@@ -119,11 +125,7 @@ def _looks_like(
 
 def _settings(context: ReadContext, fields: list[ColumnPlan], styles: Styles) -> ReadOptions:
     """What the user said wins over what the file showed, and that over what was remembered."""
-    shown = {
-        name: next(iter(styles[option]))
-        for name, option in (("decimal", "--decimal"), ("date_order", "--date-order"))
-        if len(styles[option]) == 1
-    }
+    shown = {option: next(iter(found)) for option, found in styles.items() if len(found) == 1}
     given = context.model_dump(include=set(ReadOptions.model_fields), exclude_none=True)
     settings = dict(context.remembered) | shown | given | choices_made(fields, context.remembered)
     return ReadOptions.model_validate(settings | {"format": None, "last_line": None})
@@ -185,13 +187,11 @@ class _FileRows(Spool):
         dialect = Dialect(own.delimiter)
         tidy = rf"\A(?:{dialect.tidy_row(own.width, one_line=True)})*\z"
         self.required = [draft.conversion.familiar, tidy]
-        header = max((each.header for each in draft.headers), key=len).replace('"', '""')
-        repeated = rf'(?m:^|{dialect.mark})"?{pl.escape_regex(header)}"?(?:{dialect.mark}|\n)'
         self.forbidden = [
             HAS_SUSPECT,
             rf"\A{dialect.blank_row}",
             rf"\n{dialect.blank_row}",
-            repeated,
+            header_pattern([each.header for each in draft.headers], own.delimiter),
         ]
         self.lock, self.checked = threading.Lock(), set[Block]()
         self._check(excerpt, is_at_end=False)
@@ -220,16 +220,16 @@ class _FileRows(Spool):
             raise Surprise
         csv = (csv if csv.endswith(b"\n") else csv + b"\n").replace(b"\r\n", b"\n")
         if block not in self.checked:
-            self._check(csv, is_at_end=block in self.blocks[:2] + self.blocks[-2:])
+            self._check(csv, is_at_end=block in self.ends)
             self.checked.add(block)
         return csv
 
     def _check(self, csv: bytes, *, is_at_end: bool) -> None:
         try:
-            text = pl.Series([csv]).cast(pl.String).str
+            text = pl.Series([csv]).cast(pl.String)
         except pl.exceptions.ComputeError:  # It is not UTF-8.
             raise Surprise from None
-        forbidden = [*self.forbidden, ANY_WORD] if is_at_end else self.forbidden
-        is_plain = all(text.contains(pattern)[0] for pattern in self.required)
-        if not is_plain or any(text.contains(pattern)[0] for pattern in forbidden):
+        is_plain = all(text.str.contains(pattern)[0] for pattern in self.required)
+        is_odd = any(text.str.contains(pattern)[0] for pattern in self.forbidden)
+        if is_odd or not is_plain or (is_at_end and may_have_totals(text)):
             raise Surprise

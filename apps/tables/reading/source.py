@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
 from apps.tables.reading.dataset import Progress
@@ -22,7 +23,6 @@ CHUNK_BYTES = 1024**2
 UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 #: Columns of prices look half like a mess to the library, and another alphabet wholly.
 MAX_MESS = 0.6
-ADVICE = "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 or shift_jis."
 
 
 @dataclass
@@ -49,7 +49,7 @@ class SourceFile:
 @contextmanager
 def open_source(file: BinaryIO, name: str, progress: Progress | None) -> Iterator[SourceFile]:
     if file.seekable() and file.tell() == 0:
-        _check_size(file.seek(0, io.SEEK_END), name)
+        limits.check_size(name, file.seek(0, io.SEEK_END))
         try:
             yield _describe(file, name, progress)
         finally:
@@ -58,7 +58,7 @@ def open_source(file: BinaryIO, name: str, progress: Progress | None) -> Iterato
     with tempfile.TemporaryFile() as copy:
         while chunk := file.read(CHUNK_BYTES):
             copy.write(chunk)
-            _check_size(copy.tell(), name)
+            limits.check_size(name, copy.tell())
         yield _describe(copy, name, progress)
 
 
@@ -78,14 +78,6 @@ def _describe(file: BinaryIO, name: str, progress: Progress | None) -> SourceFil
     return SourceFile(file, name, file.tell(), digest.hexdigest(), sample, progress)
 
 
-def _check_size(size: int, name: str) -> None:
-    if size > limits.FILE_BYTES:
-        raise Refusal(
-            f"{name} is larger than {limits.FILE_BYTES // 1024**3} GB, which is the limit. "
-            "Split it, and import the parts with --append."
-        )
-
-
 def choose_encoding(source: SourceFile, context: ReadContext, notes: list[str]) -> str:
     if context.encoding or not source.sample:
         return context.encoding or "utf_8"
@@ -99,11 +91,12 @@ def choose_encoding(source: SourceFile, context: ReadContext, notes: list[str]) 
     # Other text is hardly ever valid UTF-8, but the library may rank its mojibake higher.
     best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if not best or (best.encoding == "cp1252" and best.chaos > MAX_MESS):
-        raise Refusal(f"{source.name} is not UTF-8, UTF-16 or {_label(usual)} text. {ADVICE}")
+        raise _undecodable(source.name, f"UTF-8, UTF-16 or {_label(usual)}")
     if best.encoding != "utf_8":
         word = re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", str(best))
         example = f", which gives {quoted_cell(word[0])}" if word else ""
-        notes.append(f"Read as {_label(best.encoding)}{example}. --encoding chooses another.")
+        way_out = f"{hints.option('encoding')} chooses another."
+        notes.append(f"Read as {_label(best.encoding)}{example}. {way_out}")
     return best.encoding
 
 
@@ -120,9 +113,15 @@ def decode(source: SourceFile, encoding: str, start: float = 0, end: float = 0.5
         line = 1 + sum(chunk.count(b"\n") for chunk in islice(source.chunks(end, end), done))
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].count(b"\n")
-        raise Refusal(
-            f"Line {line:,} of {source.name} is not {_label(encoding)} text. {ADVICE}"
-        ) from None
+        raise _undecodable(f"Line {line:,} of {source.name}", _label(encoding)) from None
+
+
+def _undecodable(what: str, encodings: str) -> Refusal:
+    return Refusal(
+        f"{what} is not {encodings} text. Save it as UTF-8, or name its encoding with "
+        f"{hints.option('encoding')}, such as cp1250 or shift_jis.",
+        field="encoding",
+    )
 
 
 def _label(encoding: str) -> str:

@@ -16,7 +16,7 @@ from typing import BinaryIO, NamedTuple
 import polars as pl
 
 from apps.tables.reading import limits
-from apps.tables.reading.dataset import map_ahead
+from apps.tables.reading.dataset import UnreadableFile, map_ahead
 
 BLOCK_BYTES = 1024**2
 LONG_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -50,6 +50,11 @@ class Spool:
     @property
     def rows(self) -> int:
         return sum(block.rows for block in self.blocks)
+
+    @property
+    def ends(self) -> list[Block]:
+        """The first and the last blocks."""
+        return self.blocks[:2] + self.blocks[-2:]
 
     def add(self, csv: bytes, lines: Sequence[int]) -> None:
         if not lines:
@@ -99,13 +104,10 @@ class Spool:
         """The block as one value, for Polars' regular expressions."""
         return pl.Series([self.csv(block)]).cast(pl.String)
 
-    def blocks_with(self, text: str) -> Iterator[Block]:
-        """Those in which some cell may have this text."""
-
-        def has_it(block: Block) -> bool:
-            return bool(self.text(block).str.contains(text.replace('"', '""'), literal=True)[0])
-
-        return compress(self.blocks, map_ahead(has_it, self.blocks))
+    def blocks_with(self, pattern: str) -> Iterator[Block]:
+        """Those whose CSV has a match."""
+        found = map_ahead(lambda block: self.text(block).str.contains(pattern)[0], self.blocks)
+        return compress(self.blocks, found)
 
     def csv(self, block: Block) -> bytes:
         return os.pread(self.file.fileno(), block.size, block.offset)
@@ -186,7 +188,7 @@ class Stray(NamedTuple):
 
     line: int
     cells: Cells
-    fault: str
+    fault: UnreadableFile
 
 
 @dataclass
@@ -197,7 +199,6 @@ class RawTable:
     spool: Spool
     hints: list[FormatHints]
     notes: list[str] = field(default_factory=list)
-    sheets: list[str] = field(default_factory=list)
     #: Whether it was laid out for people to read, and so may have totals and footers.
     is_report: bool = True
     #: The lines of the empty rows below the header, in order. They are not in the spool.

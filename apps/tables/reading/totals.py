@@ -13,6 +13,7 @@ from typing import Self
 
 import polars as pl
 
+from apps.core import hints
 from apps.tables.reading import limits
 from apps.tables.reading.dataset import UnreadableFile, map_ahead
 from apps.tables.reading.header import TextRow
@@ -157,7 +158,7 @@ class _Suspect:
 def find_totals(
     spool: Spool, shape: RowShape, first: TextRow, choice: str | None, notes: list[str]
 ) -> list[TextRow]:
-    """`choice` is --totals."""
+    """`choice` is `ReadOptions.totals`."""
     reader = _RunningSums(spool, shape, first)
     suspects = reader.suspects(shape.names)
     if len(suspects) > limits.SKIPPED_LINES:  # Many rows may simply have no name.
@@ -195,7 +196,7 @@ def find_totals(
         notes.append(
             f"Kept {listed_lines({row.line: row.cells for row in kept[:20]})}"
             f"{' and others like them' if len(kept) > 20 else ''} as data, though called a total. "
-            "--totals can skip such rows."
+            f"{hints.option('totals')} can skip such rows."
         )
     return [each.row for each in totals]
 
@@ -226,7 +227,8 @@ def _settle(alike: list[_Suspect], choice: str | None, has_totals: bool) -> list
     first = listed_lines({each.row.line: each.row.cells for each in adding[:3]})
     raise UnreadableFile(
         f"The file may have totals, as on {first}, or rows that only seem so. "
-        "Pass --totals skip or --totals keep."
+        f"Use {hints.option('totals', 'skip')} or {hints.option('totals', 'keep')}.",
+        field="totals",
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from apps.tables.reading.messages import type_name
 from apps.tables.reading.options import INTEGER_BITS, TEXTS, ColumnType
 from apps.tables.reading.spool import FormatHints
 
@@ -65,7 +66,7 @@ class Interpretation(ABC):
         return True
 
     def reservation(self) -> tuple[LineValue, str] | None:
-        """A value that fits but may mean something else, and what. Only --type overrules it."""
+        """A value that fits but may mean something else, and what. Naming a type overrules it."""
         return None
 
     def objections(self) -> dict[str, str]:
@@ -218,7 +219,7 @@ MONEY_NAME = re.compile(
 
 class Numbers(Interpretation):
     noun = "a number"
-    option = "--decimal"
+    option = "decimal"
 
     def __init__(self, target: ColumnType | None, style: str, name: str = "") -> None:
         super().__init__(target, style)
@@ -298,7 +299,7 @@ class Numbers(Interpretation):
     def objections(self) -> dict[str, str]:
         if not self.target:
             return {}
-        return {"excess": f"does not fit {self.target.spelling}, and is never rounded"}
+        return {"excess": f"does not fit {type_name(self.target.spelling)}, and is never rounded"}
 
     def remarks(self) -> dict[str, str]:
         return {

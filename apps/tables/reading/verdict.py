@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from apps.tables.reading.dataset import TooNarrow, UnreadableFile
-from apps.tables.reading.messages import is_masked, quoted_cell
+from apps.core import hints
+from apps.tables.reading.dataset import UnreadableFile
+from apps.tables.reading.messages import is_masked, quoted_cell, type_name
 from apps.tables.reading.options import TEXTS, ColumnType
 from apps.tables.reading.spool import Rewrite
 from apps.tables.reading.survey import (
@@ -31,7 +32,7 @@ SERIAL = re.compile(r"[34]\d{4}([.,]\d+)?")
 #: These objections are met by an option or a mended file, and not by a wider type.
 ABOUT_ZONES = ("offset", "local", "shift")
 
-#: For --decimal and --date-order, the styles that columns of the file have shown to be theirs.
+#: For `decimal` and `date_order`, the styles that columns of the file have shown to be theirs.
 Styles = dict[str, set[str]]
 
 
@@ -48,11 +49,11 @@ class _Misfit(Exception):
 
 
 def proven_styles(surveys: Sequence[ColumnSurvey]) -> Styles:
-    styles: Styles = {"--decimal": set(), "--date-order": set()}
+    styles: Styles = {"decimal": set(), "date_order": set()}
     for survey in filter(_proves_style, surveys):
         styles[survey.alive[0].option].add(survey.alive[0].style)
-    if not styles["--decimal"] and any(map(_has_thousands, surveys)):
-        styles["--decimal"].add(".")
+    if not styles["decimal"] and any(map(_has_thousands, surveys)):
+        styles["decimal"].add(".")
     return styles
 
 
@@ -66,8 +67,9 @@ def judge(surveys: Sequence[ColumnSurvey], styles: Styles) -> list[ColumnVerdict
             misfits.append((survey, verdicts[-1], misfit))
     if misfits and not surveys[0].context.widen:
         faults = " ".join(f"{misfit}." for _, _, misfit in misfits[:3])
-        changes = " and ".join(f"{survey.name} {verdict.type}" for survey, verdict, _ in misfits)
-        raise TooNarrow(f"{faults} Correct that, or pass --widen to make {changes}.")
+        changes = " and ".join(f"{each.name} {type_name(to.type)}" for each, to, _ in misfits)
+        message = f"{faults} Correct that, or use {hints.option('widen')} to make {changes}."
+        raise UnreadableFile(message, code="too_narrow", field="widen")
     return verdicts
 
 
@@ -76,7 +78,10 @@ def _judge_as_asked(survey: ColumnSurvey, styles: Styles) -> ColumnVerdict:
     if asked and stored and asked in (target := ColumnType.parse(stored)).wider():
         would_be_number = asked == "text" and target.base not in TEXTS
         if would_be_number or survey.context.widen:
-            raise _Misfit(f"The column {survey.name} is {stored}, and --type asks for {asked}")
+            raise _Misfit(
+                f"The column {survey.name} is {type_name(stored)}, "
+                f"and {hints.option('types')} asks for {type_name(asked)}"
+            )
     return _judge(survey, styles)
 
 
@@ -127,7 +132,9 @@ def _judge(survey: ColumnSurvey, styles: Styles) -> ColumnVerdict:
     for fact, reason in reading.objections().items():
         if cell := reading.facts.get(fact):
             message = f"{_about(survey, cell)} {reason}"
-            raise UnreadableFile(f"{message}.") if fact in ABOUT_ZONES else _Misfit(message)
+            if fact not in ABOUT_ZONES:
+                raise _Misfit(message)
+            raise UnreadableFile(f"{message}.", field="timezone" if fact == "local" else "")
     for fact, remark in reading.remarks().items():
         if cell := reading.facts.get(fact):
             notes.append(f"{_about(survey, cell)} {remark}.")
@@ -141,12 +148,12 @@ def _has_reservation(survey: ColumnSurvey, notes: list[str]) -> bool:
     cell, reason = reservation
     if target:
         raise _Misfit(
-            f"{_about(survey, cell)} {reason}, and the column is {target.spelling}. "
-            "It goes in only if --type names the column"
+            f"{_about(survey, cell)} {reason}, and the column is {type_name(target.spelling)}. "
+            f"It goes in only if {hints.option('types')} is given for the column"
         )
     notes.append(
         f"{_about(survey, cell)} {reason}, so the column is text, as written. "
-        f"--type {survey.name}={reading.type} reads it all the same."
+        f"{_as_type(survey, reading.type)} reads it all the same."
     )
     return True
 
@@ -165,20 +172,21 @@ def _choose_style(survey: ColumnSurvey, styles: Styles, notes: list[str]) -> Int
         like = "going by other values" if styles[first.option] else "like the table's last file"
         notes.append(
             f"Column {survey.name} is read with {STYLE_NAMES[style]}, {like}. "
-            f"{first.option} says otherwise."
+            f"{hints.option(first.option)} says otherwise."
         )
         return alive[style]
     value = survey.clean(pl.Series([doubt.value]))
     choices = " or ".join(
-        f"read with {STYLE_NAMES[style]} ({reading.option} {style})"
+        f"read with {STYLE_NAMES[style]} ({hints.option(reading.option, style)})"
         if is_masked.get()
-        else f"{reading.convert(value)[0]} ({reading.option} {style})"
+        else f"{reading.convert(value)[0]} ({hints.option(reading.option, style)})"
         for style, reading in alive.items()
     )
-    or_text = "" if survey.target else f", or keep it as it is with --type {survey.name}=text"
+    or_text = "" if survey.target else f", or keep it as it is with {_as_type(survey, 'text')}"
     raise UnreadableFile(
         f"{_about(survey, doubt)} could be {choices}, and nothing else in the file says which. "
-        f"Pass {first.option}{or_text}."
+        f"Use {hints.option(first.option)}{or_text}.",
+        field=first.option,
     )
 
 
@@ -189,7 +197,7 @@ def _explain_text(survey: ColumnSurvey) -> list[str]:
         cell = max(misfits)
         raise _Misfit(
             f"{_about(survey, cell)} is not {_noun(survey, misfits[cell])}, and the column is "
-            f"{survey.target.spelling}"
+            f"{type_name(survey.target.spelling)}"
         )
     figures = [value for value in survey.sample if FIGURE.fullmatch(value)]
     if survey.target or len(figures) <= len(survey.sample) / 2 or is_code(survey.name):
@@ -197,9 +205,10 @@ def _explain_text(survey: ColumnSurvey) -> list[str]:
     if not misfits and survey.first and not FIGURE.fullmatch(survey.first.value):
         return [f"{_about(survey, survey.first)} is not like the figures below, so all are text."]
     if not misfits:
-        return [f"Column {survey.name} has figures but is kept as text. --type chooses a type."]
+        way_out = f"{hints.option('types')} chooses a type."
+        return [f"Column {survey.name} has figures but is kept as text. {way_out}"]
     cell = max(misfits)
-    if re.match(r"0\d|\+\d", cell.value) and misfits[cell].option == "--decimal":
+    if re.match(r"0\d|\+\d", cell.value) and misfits[cell].option == "decimal":
         example = quoted_cell(cell.value)
         return [f"Column {survey.name} is text, to keep values such as {example} whole."]
     return [
@@ -227,7 +236,7 @@ def _suspect_dates(survey: ColumnSurvey, reading: Interpretation) -> list[str]:
         return []
     return [
         f"Column {survey.name} may hold {what}. "
-        f"--type {survey.name}=date, or =timestamp, converts them."
+        f"{_as_type(survey, 'date')} or {_as_type(survey, 'timestamp')} converts them."
     ]
 
 
@@ -236,6 +245,10 @@ def _noun(survey: ColumnSurvey, reading: Interpretation) -> str:
     lines = {other.misfit for other in survey.tried or []}
     chosen = reading.style and (len(lines) > 1 or len(survey.tried or []) == 1)
     return f"{reading.noun} with {STYLE_NAMES[reading.style]}" if chosen else reading.noun
+
+
+def _as_type(survey: ColumnSurvey, type: str) -> str:
+    return hints.option("types", f"{survey.name}={type}")
 
 
 def _about(survey: ColumnSurvey, cell: LineValue) -> str:

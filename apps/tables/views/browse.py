@@ -110,7 +110,7 @@ def _download(
     request: HttpRequest, name: TableName, selection: RowSelection, format: str
 ) -> StreamingHttpResponse:
     everything = "restricted" in request.GET
-    prepared = exporting.prepare(name, by=actor(request), include_restricted=everything)
+    prepared = exporting.export_table(name, by=actor(request), include_restricted=everything)
     chunks = prepared.chunks(format, selection)
     # A refusal comes with the first chunk, while it can still be a page.
     response = StreamingHttpResponse(_resumed(next(chunks, b""), chunks))

@@ -1,4 +1,4 @@
-"""The options of `table import`, as controls."""
+"""An import's options as controls, with a row of them for each column of the file."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,11 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from apps.console.hints import ConsoleHints
+from apps.console.model_fields import fields_of, filled_in, labels_of
+from apps.core import hints, inputs
 from apps.core.errors import Refusal
+from apps.core.inputs import Given
 from apps.tables.forms import TableNameField
 from apps.tables.importing import ImportMode, ImportOptions
 from apps.tables.importing.options import table_names
@@ -17,8 +21,7 @@ from apps.tables.importing.preview import ImportPreview, TablePreview
 from apps.tables.names import TableName
 from apps.tables.reading import FileColumn, ReadOptions
 from apps.tables.reading.columns import name_columns
-from apps.tables.reading.options import FORMATS, ColumnType
-from apps.tables.views.import_wording import CONTROLS, TYPES, fields_named
+from apps.tables.reading.options import ColumnType
 
 #: Where a column of the file goes, if not to one of the table's. No column has such a name.
 NEW, SKIP = " new", " skip"
@@ -27,21 +30,19 @@ _LAYOUT = ("sheet", "header_line", "delimiter", "encoding", "format")
 _READING = ("date_order", "decimal", "timezone", "totals", "last_line", *_LAYOUT)
 _BLANKS = {"\t": "tab", " ": "space"}
 _SWITCHES = ("add_columns", "widen", "delete_missing", "forget")
-
-
-def _choice(flag: str, *choices: tuple[str, str]) -> forms.ChoiceField:
-    return forms.ChoiceField(
-        label=CONTROLS[flag][1], choices=[("", "Automatic"), *choices], required=False
-    )
-
-
-def _text(flag: str, example: str, *, strip: bool = True) -> forms.CharField:
-    widget = forms.TextInput({"placeholder": example})
-    return forms.CharField(label=CONTROLS[flag][1], required=False, strip=strip, widget=widget)
-
-
-def _switch(flag: str) -> forms.BooleanField:
-    return forms.BooleanField(label=CONTROLS[flag][1], required=False)
+TYPES = {
+    "text": "Text",
+    "bigint": "Whole number",
+    "numeric": "Decimal number",
+    "boolean": "Yes or no",
+    "date": "Date",
+    "timestamp": "Date and time",
+    "timestamptz": "Date and time, with zone",
+    "time": "Time of day",
+    "interval": "Duration",
+}
+#: The options that each column has a control for have that control's label.
+LABELS = {**labels_of(ImportOptions), "types": "Type", "rename": "Goes to", "skip": "Skip"}
 
 
 def type_label(type: str) -> str:
@@ -49,22 +50,37 @@ def type_label(type: str) -> str:
     return type if target.size else TYPES.get(target.base, type)
 
 
+class ImportHints(ConsoleHints):
+    """Names options and their values as the preview's controls show them."""
+
+    def __init__(self) -> None:
+        super().__init__(LABELS)
+
+    def option(self, name: str, value: object = None) -> str:
+        if value and name == "types":
+            value = type_label(str(value).rpartition("=")[2])
+        elif value and (choices := inputs.inputs_of(ImportOptions)[name].choices):
+            value = choices[str(value)].partition(":")[0]  # An example follows the colon.
+        return super().option(name, value)
+
+    def choice(self, name: str, value: str) -> str:
+        return f"“{type_label(value)}”"
+
+
 class TargetForm(forms.Form):
     table = TableNameField(help_text="APP.NAME. The app and the table are made if need be.")
     existing = forms.ChoiceField(
         label="If the table exists",
         required=False,
-        choices=[
-            ("", "Update it by its key"),
-            ("append", CONTROLS["append"][1]),
-            ("replace", CONTROLS["replace"][1]),
-        ],
+        choices={"": "Update it by its key"}
+        | {way: str(LABELS[way]) for way in ("append", "replace")},
     )
 
-    def order(self, **more: Any) -> ImportOptions:
-        way = self.cleaned_data["existing"]
-        table = self.cleaned_data["table"]
-        return ImportOptions(table=table, append=way == "append", replace=way == "replace", **more)
+    def options(self) -> ImportOptions:
+        return ImportOptions.into(self.cleaned_data["table"], self._given())
+
+    def _given(self) -> Given:
+        return {way: True for way in [self.cleaned_data["existing"]] if way}
 
 
 class NewImportForm(TargetForm):
@@ -88,65 +104,41 @@ class ColumnChoice:
 
 
 class TableForm(TargetForm):
-    """One order, with a row of controls for each column that its preview found."""
+    """One table's options, with a row of controls for each column that its preview found."""
 
     table = TableNameField()
     wanted = forms.BooleanField(required=False)
-    add_columns = _switch("add-columns")
-    widen = _switch("widen")
-    delete_missing = _switch("delete-missing")
-    date_order = _choice(
-        "date-order",
-        ("dmy", "Day first: 31/12/2026"),
-        ("mdy", "Month first: 12/31/2026"),
-        ("ymd", "Year first: 26/12/31"),
-    )
-    decimal = _choice("decimal", (".", "Point: 1,234.5"), (",", "Comma: 1.234,5"))
-    timezone = _text("timezone", "Such as Europe/Madrid")
-    header_line = forms.IntegerField(
-        label=CONTROLS["header-line"][1],
-        required=False,
-        min_value=0,
-        widget=forms.NumberInput({"placeholder": "Automatic; 0 if there is none"}),
-    )
-    last_line = forms.IntegerField(
-        label=CONTROLS["last-line"][1],
-        required=False,
-        min_value=1,
-        widget=forms.NumberInput({"placeholder": "Automatic"}),
-    )
-    totals = _choice("totals", ("keep", "Keep them"), ("skip", "Skip them"))
-    delimiter = _text("delimiter", "Such as ; or tab")
-    encoding = _text("encoding", "Such as cp1250")
-    format = _choice("format", *((each, each) for each in FORMATS))
-    sheet = _text("sheet", "Automatic", strip=False)
-    forget = _switch("forget")
 
     def __init__(
         self,
         data: QueryDict | None,
-        order: ImportOptions,
+        options: ImportOptions,
         seen: TablePreview | None = None,
         *,
         prefix: str | None = None,
         is_wanted: bool = True,
     ) -> None:
         """With a `prefix` it is one of several sheets, which may be left out."""
-        initial = dict(order.reading) | dict(order) | {"table": str(order.table)}
+        initial = inputs.values_of(options) | {"table": str(options.table)}
         initial["delimiter"] = _BLANKS.get(initial["delimiter"], initial["delimiter"])
-        initial["existing"] = "append" if order.append else "replace" if order.replace else ""
+        initial["existing"] = "append" if options.append else "replace" if options.replace else ""
         super().__init__(
             data and data.copy(), initial=initial | {"wanted": is_wanted}, prefix=prefix
         )
-        self.before, self.seen, self.is_wanted = order, seen, is_wanted
+        self.before, self.seen, self.is_wanted = options, seen, is_wanted
+        offered = fields_of(ImportOptions)
+        self.fields |= {name: offered[name] for name in (*_SWITCHES, *_READING)}
+        self.fields["sheet"] = forms.CharField(
+            label=offered["sheet"].label, required=False, strip=False
+        )
         self.fields["sheet" if prefix else "wanted"].disabled = True
         self.fields["table"].widget.attrs["aria-label"] = (
-            f"Table for {order.reading.sheet}" if prefix else "Table"
+            f"Table for {options.reading.sheet}" if prefix else "Table"
         )
         if not is_wanted:
             for name in self.fields.keys() - {"wanted", "table"}:
                 self.fields[name].disabled = True
-        columns = self._columns(order.reading)
+        columns = self._columns(options.reading)
         taken = {column.name for column in columns if not column.is_skipped}
         for place, column in enumerate(columns):
             self._add_controls(place, column, taken)
@@ -158,15 +150,15 @@ class TableForm(TargetForm):
 
     @cached_property
     def asked_for(self) -> set[str]:
-        """The fields that the refusal names, which are shown beside it."""
-        return fields_named(self.seen.problem) if self.seen else set()
+        """The fields that would settle the refusal, which are shown beside it."""
+        return set(self.seen.remedies) & {*_SWITCHES, *_READING} if self.seen else set()
 
     def has_choices(self) -> bool:
         given = self.before.reading
         return bool(self.before.key or given.rename or given.skip or given.types)
 
     def remedies(self) -> list[forms.BoundField]:
-        return [f for f in self if f.name in self.asked_for - {"existing"} and not f.field.disabled]
+        return [f for f in self if f.name in self.asked_for and not f.field.disabled]
 
     def switches(self) -> list[forms.BoundField]:
         """Those that can make a difference, or are on."""
@@ -192,22 +184,17 @@ class TableForm(TargetForm):
                 "examples": read and examples.get(column.name),
             }
 
-    # From the controls to an order.
+    # From the controls to the options.
 
-    def order(self, **more: Any) -> ImportOptions:
-        typed = self.cleaned_data
-        given = {name: typed[name] for name in _READING if typed[name] not in ("", None)}
-        choices, key = self._choices()
-        if set(_LAYOUT).intersection(self.changed_data):
-            choices, key = {}, ()
-        switches = {name: typed[name] for name in _SWITCHES}
-        switches["widen"] |= any(self._asks_to_widen(place) for place in range(self._width))
-        switches["delete_missing"] &= not typed["existing"]
-        reading = ReadOptions.model_validate(given | choices)
-        key = () if typed["existing"] == "append" else key
-        return super().order(key=key, reading=reading, **switches, **more)
+    def _given(self) -> Given:
+        given, way = filled_in(self), self.cleaned_data["existing"]
+        if set(_LAYOUT).isdisjoint(self.changed_data):
+            given |= self._column_choices()
+        given["widen"] |= any(self._asks_to_widen(place) for place in range(self._width))
+        given["delete_missing"] &= not way
+        return given | super()._given() | ({"key": ()} if way == "append" else {})
 
-    def _choices(self) -> tuple[dict[str, Any], tuple[str, ...]]:
+    def _column_choices(self) -> Given:
         """Only where they differ from what the table remembers, which another table would not."""
         typed, before = self.cleaned_data, self.before
         rename, skip, types, key = {}, [], {}, []
@@ -223,9 +210,11 @@ class TableForm(TargetForm):
                 types[usual.default] = kind
             key += [name] * typed[f"key_{place}"]
         if not columns:
-            return before.reading.model_dump(include={"rename", "skip", "types"}), before.key
+            return before.reading.model_dump(include={"rename", "skip", "types"}) | {
+                "key": before.key
+            }
         is_usual = set(key) == set(self._usual_key) and "table" not in self.changed_data
-        return {"rename": rename, "skip": skip, "types": types}, () if is_usual else tuple(key)
+        return {"rename": rename, "skip": skip, "types": types, "key": () if is_usual else key}
 
     def _asks_to_widen(self, place: int) -> bool:
         stored = self._existing.get(self.cleaned_data[f"to_{place}"])
@@ -233,7 +222,7 @@ class TableForm(TargetForm):
             stored and self.cleaned_data[f"type_{place}"] in ColumnType.parse(stored).wider()
         )
 
-    # From an order to the controls.
+    # From the options to the controls.
 
     @property
     def _width(self) -> int:
@@ -304,18 +293,18 @@ class ImportForm:
     """A `TableForm` for the file or, where it has several sheets, one for each."""
 
     def __init__(
-        self, data: QueryDict | None, orders: list[ImportOptions], seen: ImportPreview | None
+        self, data: QueryDict | None, imports: list[ImportOptions], seen: ImportPreview | None
     ) -> None:
         tables = seen.tables if seen else []
-        pairs = list(zip_longest(seen.orders if seen and tables else orders, tables))
-        chosen = {order.reading.sheet: (order, table) for order, table in pairs}
+        pairs = list(zip_longest(seen.imports if seen and tables else imports, tables))
+        chosen = {options.reading.sheet: (options, table) for options, table in pairs}
         sheets = list(dict.fromkeys(filter(None, [*(seen.sheets if seen else ()), *chosen])))
         self.error = ""
         self.has_sheets = len(sheets) > 1
         if not self.has_sheets:
             self.forms = [TableForm(data, *pairs[0])]
             return
-        first, self.forms = orders[0], []
+        first, self.forms = imports[0], []
         for place, (sheet, name) in enumerate(table_names(sheets).items()):
             unchosen = ImportOptions(
                 table=TableName(first.table.app, name),
@@ -323,21 +312,22 @@ class ImportForm:
                 replace=first.replace,
                 reading=ReadOptions(sheet=sheet),
             )
-            order, table = chosen.get(sheet, (unchosen, None))
-            form = TableForm(data, order, table, prefix=f"s{place}", is_wanted=sheet in chosen)
+            options, table = chosen.get(sheet, (unchosen, None))
+            form = TableForm(data, options, table, prefix=f"s{place}", is_wanted=sheet in chosen)
             self.forms.append(form)
 
     def has_changed(self) -> bool:
         return any(form.has_changed() for form in self.forms)
 
-    def orders(self) -> list[ImportOptions] | None:
+    def imports(self) -> list[ImportOptions] | None:
         """None if something is wrong, which the forms then show."""
         wanted = [form for form in self.forms if form["wanted"].value()]
         self.error = "" if wanted else "Tick at least one sheet."
-        orders = []
+        imports = []
         for form in filter(TableForm.is_valid, wanted):
             try:
-                orders.append(form.order())
+                with hints.using(ImportHints()):
+                    imports.append(form.options())
             except Refusal as refusal:
                 form.add_error(None, str(refusal))
-        return orders if wanted and len(orders) == len(wanted) else None
+        return imports if wanted and len(imports) == len(wanted) else None

@@ -13,16 +13,15 @@ from django.urls import reverse
 from apps.console import work
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, page, staff_view
+from apps.core import hints
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
 from apps.core.progress import Progress
 from apps.core.surfaces import Database
 from apps.tables import uploads
 from apps.tables.importing.preview import PAGE_ROWS, ImportPreview, RowSection
 from apps.tables.models import Upload
 from apps.tables.views import frame
-from apps.tables.views.import_forms import ImportForm, NewImportForm
-from apps.tables.views.import_wording import worded
+from apps.tables.views.import_forms import ImportForm, ImportHints, NewImportForm
 
 
 @staff_view(StaffRole.MEMBER)
@@ -32,7 +31,8 @@ def upload(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             file, by = form.cleaned_data["file"], actor(request)
-            return _start(read, uploads.receive(file.name, file.chunks(), form.order(), by=by), by)
+            kept = uploads.upload_file(file.name, form.options(), chunks=file.chunks(), by=by)
+            return _start(read, kept, by)
     return page(request, "tables/upload.html", "Import", {"form": form})
 
 
@@ -41,15 +41,15 @@ def preview(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     by = actor(request)
     # Of two clicks, the second waits here, and then finds the work that the first began.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        found = uploads.find(str(upload_id), by=by, lock=True)
+        found = uploads.find(upload_id, by=by, lock=True)
         if found.work and not found.work.is_finished:
             return redirect(found.work)
         seen = uploads.preview_of(found)
         if seen and not seen.is_current_for(by):
             messages.info(request, "What you may see has changed, so here is a new preview.")
-            uploads.change_orders(found, uploads.orders_of(found))
+            uploads.set_options(found, uploads.options_of(found))
             return _start(read, found, by)
-        form = ImportForm(request.POST or None, uploads.orders_of(found), seen)
+        form = ImportForm(request.POST or None, uploads.options_of(found), seen)
         if request.method == "POST" and (response := _act(request, found, seen, form)):
             return response
     context = {"upload": found, "preview": seen, "form": form}
@@ -62,20 +62,18 @@ def read(
     *, by: Actor, progress: Progress, upload_id: str, rows: str = "", offset: int = 0
 ) -> work.WorkResult:
     """`rows` is the id of the section to be shown, from `offset` on."""
-    found = uploads.find(upload_id, by=by)
-    uploads.preview(found, {rows: offset}, by=by, progress=progress)
+    with hints.using(ImportHints()):
+        found = uploads.preview_upload(UUID(upload_id), {rows: offset}, by=by, progress=progress)
     return work.WorkResult("", _to_rows(found, rows, offset) if rows else found.get_absolute_url())
 
 
 def load(*, by: Actor, progress: Progress, upload_id: str) -> work.WorkResult:
-    try:
-        done = uploads.load(uploads.find(upload_id, by=by), by=by, progress=progress)
-    except Refusal as refusal:
-        raise Refusal(worded(str(refusal))) from refusal
+    with hints.using(ImportHints()):
+        done = uploads.import_upload(UUID(upload_id), by=by, progress=progress)
     if done[1:]:
         told = " ".join(each.summary for each in done)
         return work.WorkResult(told, reverse("tables:change", args=[done[0].change]))
-    told = " ".join([done[0].summary, *map(worded, done[0].notes)])
+    told = " ".join([done[0].summary, *done[0].notes])
     return work.WorkResult(told, frame.to_rows(done[0].table))
 
 
@@ -98,13 +96,13 @@ def _act(
         if any(each.id == rows and each.holds(offset) for each in (seen.sections if seen else ())):
             return redirect(_to_rows(found, rows, offset))
         return _start(read, found, by, rows=rows.replace("\0", ""), offset=offset)
-    if (orders := form.orders()) is None:
+    if (imports := form.imports()) is None:
         return None
     if "import" in sent:
         if seen and seen.digest and not form.has_changed():
             return _start(load, found, by)
         messages.warning(request, "Nothing was loaded yet: these options had not been previewed.")
-    uploads.change_orders(found, orders)
+    uploads.set_options(found, imports)
     return _start(read, found, by)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from apps.core import inputs
 from apps.core.errors import Refusal
 from apps.tables.reading import Dataset, ReadOptions, read_file
 
@@ -37,7 +38,7 @@ class Table:
 def read(content, name="file.csv", existing=None, remembered=None, widen=False, **options):
     data = content.encode() if isinstance(content, str) else content
     table = {"existing": existing, "remembered": remembered, "widen": widen}
-    with read_file(io.BytesIO(data), name, ReadOptions(**options), **table) as dataset:
+    with read_file(io.BytesIO(data), name, inputs.build(ReadOptions, options), **table) as dataset:
         lines = [dataset.line_of(n + 1) for n in range(dataset.rows)]
         table = Table(dataset, dataset.preview(dataset.rows), lines, b"".join(dataset.chunks()))
     delimiter = dataset.copy_options.split("'")[1]

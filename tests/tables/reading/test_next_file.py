@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.tables.reading import ReadOptions, TooNarrow, UnreadableFile
+from apps.tables.reading import ReadOptions, UnreadableFile
 from tests.tables.reading.tables import column, read, refusal
 
 
@@ -22,8 +22,9 @@ from tests.tables.reading.tables import column, read, refusal
     ],
 )
 def test_a_column_is_widened_only_on_request_and_no_further_than_needed(kind, typed, wider, stored):
-    with pytest.raises(TooNarrow, match=f"--widen to make x {wider}"):
+    with pytest.raises(UnreadableFile, match=f"--widen to make x {wider}") as caught:
         read(column(typed), existing={"x": kind})
+    assert (caught.value.code, caught.value.field) == ("too_narrow", "widen")
     table = read(column(typed), existing={"x": kind}, widen=True)
     assert (table.types[-1], table.dataset.columns[-1].widens) == (wider, kind)
     assert table.values == [stored]

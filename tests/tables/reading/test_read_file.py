@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from apps.core import inputs
 from apps.core.errors import Refusal
 from apps.tables.reading import ReadOptions, limits, read_file
 from tests.tables.reading.tables import read, refusal
@@ -72,7 +73,7 @@ def test_the_limits_on_size_and_width_are_named(monkeypatch):
 )
 def test_a_wrong_option_is_refused_by_name(options, named):
     with pytest.raises(Refusal, match=named):
-        ReadOptions(**options)
+        inputs.build(ReadOptions, options)
 
 
 def test_type_takes_a_name_or_a_header_and_nothing_else():

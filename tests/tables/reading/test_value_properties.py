@@ -9,6 +9,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from apps.core import inputs
 from apps.core.errors import Refusal
 from apps.tables.reading import ReadOptions
 from apps.tables.reading.datetimes import Datetimes, Times, parse_day
@@ -174,7 +175,7 @@ def test_any_column_is_refused_or_has_only_values_of_its_type(texts, kind):
 def test_any_size_of_a_type_is_refused_or_one_that_postgresql_keeps(base, sizes):
     wanted = base + (f"({', '.join(map(str, sizes))})" if sizes else "")
     try:
-        target = ColumnType.parse(ReadOptions(types={"x": wanted}).types["x"])
+        target = ColumnType.parse(inputs.build(ReadOptions, {"types": {"x": wanted}}).types["x"])
     except Refusal:
         return
     least, most = {"numeric": (1, 1000), "varchar": (1, 10_485_760)}.get(target.base, (0, 6))

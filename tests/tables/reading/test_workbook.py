@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
+from apps.tables.reading import sheet_names
 from tests.tables.reading.tables import read, refusal
 
 
@@ -54,7 +55,8 @@ def test_a_table_below_a_title_and_off_the_edge_keeps_its_row_numbers():
 def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
     content = workbook(Cover=[["Read me"]], Leads=[["a", "b"], [1, 2]], Deals=[["c", "d"], [3, 4]])
     table = read(content)
-    assert (table.names, table.dataset.sheets) == (["a", "b"], ["Cover", "Leads", "Deals"])
+    assert table.names == ["a", "b"]
+    assert sheet_names(io.BytesIO(content), "book.xlsx") == ["Cover", "Leads", "Deals"]
     assert "--sheet" in table.notes
     assert read(content, sheet="deals").names == ["c", "d"]
     assert '"Cover", "Leads", "Deals"' in refusal(content, sheet="Other")

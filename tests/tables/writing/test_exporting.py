@@ -37,7 +37,7 @@ VALUES = {
 
 
 def export(name, format="csv"):
-    return exporting.prepare(TableName.parse(name), by=OPERATOR).chunks(format)
+    return exporting.export_table(TableName.parse(name), by=OPERATOR).chunks(format)
 
 
 def test_every_type_is_spelled_safely_and_imported_back_unchanged(run, rows, agent_sql):

@@ -14,8 +14,9 @@ from apps.analytics.moves import EngineMove
 from apps.analytics.rollup_plans import Bucket, RollupDefinition
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core import schedule_words
+from apps.core import inputs, schedule_words
 from apps.core.errors import Refusal
+from apps.core.inputs import FieldsOf, Given
 from apps.core.progress import progress_bar
 from apps.core.surfaces import Account
 from apps.core.terminal import (
@@ -35,6 +36,7 @@ from apps.tables.connections import READ_SECONDS
 from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.queries import DEFAULT_ROWS
+from apps.tables.reading import ReadOptions
 
 _ELSEWHERE = "To use a server that exists"
 
@@ -118,39 +120,21 @@ class Command(OperatorCommand):
         _show_move(moves.disable(self.installation(), reason), json)
 
     @command("import")
+    @inputs.as_options
     def import_file(
         self,
         file: options.File,
         table: Annotated[str, Option(metavar="NAME", help="It is made if need be.")],
-        append: options.Append = False,
-        replace: options.Replace = False,
-        add_columns: options.AddColumns = False,
-        widen: options.Widen = False,
-        format: options.Format = None,
-        sheet: options.Sheet = None,
-        delimiter: options.Delimiter = None,
-        encoding: options.Encoding = None,
-        header_line: options.HeaderLine = None,
-        last_line: options.LastLine = None,
-        totals: options.Totals = None,
-        date_order: options.DateOrder = None,
-        decimal: options.DecimalMark = None,
-        timezone: options.Timezone = None,
-        types: options.Types = None,
-        rename: options.Rename = None,
-        skip: options.Skip = None,
+        *,
+        writing: Annotated[
+            Given, FieldsOf(ImportOptions, only=["append", "replace", "add_columns", "widen"])
+        ],
+        reading: Annotated[Given, FieldsOf(ReadOptions, panel=options.READING_PANEL)],
         yes: Yes = False,
         json: Json = False,
     ) -> None:
         """Load a file of events. Example: bulkhead analytics import clicks.csv --table clicks"""
-        order = ImportOptions(
-            table=TableName(APP, parse_name(table)),
-            append=append,
-            replace=replace,
-            add_columns=add_columns,
-            widen=widen,
-            reading=options.read_options(locals()),
-        )
+        order = ImportOptions.into(TableName(APP, parse_name(table)), writing | reading)
         by, name, confirm = self.begin(), Path(file.name).name, confirmation(yes)
         with progress_bar() as progress:
             done = imports.import_events(

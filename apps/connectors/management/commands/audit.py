@@ -1,11 +1,12 @@
 import sys
+from datetime import datetime
 from typing import Annotated, Any
 
 from django.utils import timezone
 from django_typer.management import command
 from typer import Option
 
-from apps.connectors import audit
+from apps.connectors import actions
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
@@ -36,7 +37,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """List entries, newest first. Example: bulkhead audit list --connector github"""
-        page = audit.search(_search(locals()), by=self.begin())
+        page = actions.search_audit(_search(locals()), by=self.begin())
         headers = ["id", "at", "who", "surface", "event", "connector", "status", "ms", "bytes", ""]
         show(page, json, lambda: print_table(headers, map(_row, page.entries)))
         if page.more and not json:
@@ -58,12 +59,14 @@ class Command(BulkheadCommand):
         """Write all that matches to standard output. Example: bulkhead audit export > audit.csv"""
         if format == "xlsx" and sys.stdout.isatty():
             raise Refusal("A workbook is not text. Send it to a file, with > NAME.xlsx.")
-        sys.stdout.buffer.writelines(audit.export(_search(locals()), format, by=self.begin()))
+        sys.stdout.buffer.writelines(
+            actions.export_audit(_search(locals()), format, by=self.begin())
+        )
 
     @command()
     def verify(self, json: Json = False) -> None:
         """Look for entries that were edited or removed. Example: bulkhead audit verify"""
-        verdict = audit.verify(by=self.begin())
+        verdict = actions.verify_audit(by=self.begin())
         if verdict.ok or json:
             show(verdict, json, verdict.summary)
         if not verdict.ok:
@@ -73,13 +76,13 @@ class Command(BulkheadCommand):
     @command()
     def accept(self, reason: Annotated[str, Option()], json: Json = False) -> None:
         """Record that the damage so far is known. Example: bulkhead audit accept --reason …"""
-        verdict = audit.accept(reason, by=self.begin())
+        verdict = actions.accept_audit_damage(reason, by=self.begin())
         show(verdict, json, verdict.summary)
 
 
 def _search(options: dict[str, Any]) -> AuditSearch:
     wanted = {name: options[name] for name in AuditSearch.model_fields.keys() & options.keys()}
-    moments = {name: audit.moment(wanted[name]) for name in ("since", "until")}
+    moments = {name: _moment(wanted[name]) for name in ("since", "until")}
     return AuditSearch.model_validate(wanted | moments)
 
 
@@ -88,3 +91,14 @@ def _row(entry: AuditEntry) -> tuple[object, ...]:
     what = " ".join(filter(None, [entry.method, entry.path, entry.detail]))
     figures = (entry.status, entry.duration_ms, entry.reply_bytes)
     return entry.id, at, entry.who, entry.surface, entry.event, entry.connector, *figures, what
+
+
+def _moment(text: str | None) -> datetime | None:
+    """A date or time in ISO 8601, in the installation's time zone unless it names another."""
+    if text is None:
+        return None
+    try:
+        parsed = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise Refusal(f"{text!r} is not a time such as 2025-03-01 or 2025-03-01T14:30.") from None
+    return parsed if parsed.tzinfo else timezone.make_aware(parsed)

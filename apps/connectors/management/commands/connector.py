@@ -8,10 +8,19 @@ from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
 
 from apps.agent import audit
-from apps.connectors import calling, catalog
+from apps.connectors import actions, calling
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
-from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
+from apps.core.terminal import (
+    Json,
+    Yes,
+    confirmation,
+    print_table,
+    printable,
+    read_text,
+    show,
+    warn,
+)
 from apps.system.api.connectors import MEGABYTE, Ceiling, Connector
 from apps.system.api.protocol import Surface
 
@@ -61,7 +70,7 @@ class Command(BulkheadCommand):
         --surface agent --method GET
         """
         connector = Connector.model_validate(_chosen(locals()))
-        _show_connector(catalog.add(connector, by=self.begin(agent_may=False)), json)
+        _show_connector(actions.add_connector(connector, by=self.begin(agent_may=False)), json)
 
     @command()
     def change(
@@ -88,37 +97,29 @@ class Command(BulkheadCommand):
         """Replace what is given. Example: bulkhead connector change github --rate 60"""
         changes = _defaults(reset or []) | _chosen(locals())
         by = self.begin(agent_may=False)
-        before = catalog.named(name, by=by)
-        _show_connector(catalog.change(before, before.changed(**changes), by=by), json)
+        before = actions.get_connector(name, by=by)
+        _show_connector(actions.change_connector(before, before.changed(**changes), by=by), json)
 
     @command("list")
     def list_connectors(self, json: Json = False) -> None:
         """List the connectors. Example: bulkhead connector list"""
-        found = catalog.listed(by=self.begin())
+        found = actions.list_connectors(by=self.begin())
         headers = ["name", "url", "secret", "approved for", "methods"]
         rows = [
-            (
-                each.name,
-                each.url,
-                each.secret or "",
-                ", ".join(each.surfaces),
-                ", ".join(each.methods),
-            )
-            for each in found
+            (c.name, c.url, c.secret or "", ", ".join(c.surfaces), ", ".join(c.methods))
+            for c in found
         ]
         show({"connectors": found}, json, lambda: print_table(headers, rows))
 
     @command("show")
     def show_connector(self, name: str, json: Json = False) -> None:
         """Show what a connector allows. Example: bulkhead connector show github"""
-        _show_connector(catalog.named(name, by=self.begin()), json)
+        _show_connector(actions.get_connector(name, by=self.begin()), json)
 
     @command()
     def remove(self, name: str, yes: Yes = False, json: Json = False) -> None:
         """Remove a connector, and keep its secret. Example: bulkhead connector remove github"""
-        by = self.begin(agent_may=False)
-        confirm(f"Remove the connector {name}?", yes=yes)
-        catalog.remove(name, by=by)
+        actions.remove_connector(name, by=self.begin(), confirm=confirmation(yes))
         show({"removed": name}, json, f"Removed {name}.")
 
     @command()
@@ -139,7 +140,9 @@ class Command(BulkheadCommand):
         headers, by = calling.parse_headers(header or []), self.begin()
         with audit.command(by, "call_connector", name=name, method=method, path=path) as outcome:
             if json:
-                reply = calling.call(name, method, path, by=by, body=body, headers=headers)
+                reply = calling.call_connector(
+                    name, method, path, by=by, body=body, headers=headers
+                )
                 outcome(f"{name} answered with status {reply.status}.")
                 show(
                     {"status": reply.status, "body": reply.body, "headers": reply.headers}, json, ""
@@ -163,7 +166,7 @@ class Command(BulkheadCommand):
 
         by = self.begin()
         with audit.command(by, "relay_connector", name=name) as outcome:
-            connector = catalog.named(name, by=by)
+            connector = actions.get_connector(name, by=by)
             outcome("Its calls are in the connector audit.")
         relay.serve(connector, port, by=by, announce=partial(print, flush=True))
 
@@ -196,4 +199,8 @@ def _read_schema(file: BinaryIO) -> Any:
 
 
 def _show_connector(connector: Connector, as_json: bool) -> None:
-    show(connector, as_json, lambda: print_table([connector.name, ""], catalog.facts(connector)))
+    show(
+        connector,
+        as_json,
+        lambda: print_table([connector.name, ""], actions.connector_facts(connector)),
+    )

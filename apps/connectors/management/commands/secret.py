@@ -6,11 +6,11 @@ from django.conf import settings
 from django_typer.management import command
 from typer import Option
 
-from apps.connectors import secret_requests, secrets
+from apps.connectors import actions, secret_requests
 from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
-from apps.core.terminal import Json, Yes, confirm, print_table, read_text, show
+from apps.core.terminal import Json, Yes, confirmation, print_table, read_text, show
 from apps.system.api.protocol import Surface
 from apps.system.api.secrets import MAX_VALUE_LENGTH, KeyRotation, KeyStatus, NewSecret, SecretType
 
@@ -44,7 +44,7 @@ class Command(BulkheadCommand):
             surfaces=tuple(surface) if surface else None,
             connectors=tuple(connector or ()) if connector or any_connector else None,
         )
-        secret = secrets.put(new, by=by)
+        secret = actions.set_secret(new, by=by)
         show(
             secret, json, f"Set {secret.name}, a {secret.type} secret, to version {secret.version}."
         )
@@ -52,7 +52,7 @@ class Command(BulkheadCommand):
     @command("list")
     def list_secrets(self, json: Json = False) -> None:
         """List the secrets, without their values. Example: bulkhead secret list"""
-        found = secrets.listed(by=self.begin())
+        found = actions.list_secrets(by=self.begin())
         headers = ["name", "type", "surfaces", "connectors", "used by", "set by", "set at"]
         rows = [
             (
@@ -71,9 +71,7 @@ class Command(BulkheadCommand):
     @command()
     def remove(self, name: str, yes: Yes = False, json: Json = False) -> None:
         """Erase a secret for good. Example: bulkhead secret remove github"""
-        by = self.begin(agent_may=False)
-        confirm(f"Erase the secret {name} for good?", yes=yes)
-        secrets.remove(name, by=by)
+        actions.remove_secret(name, by=self.begin(), confirm=confirmation(yes))
         show({"removed": name}, json, f"Erased {name}.")
 
     @command()
@@ -85,13 +83,13 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Ask an admin for one. Example: bulkhead secret request crm --type bearer --reason …"""
-        asked = secret_requests.ask(name, type, reason, by=self.begin())
+        asked = secret_requests.request_secret(name, type, reason, by=self.begin())
         show(asked.summary(), json, workflow.status(asked))
 
     @command()
     def key(self, json: Json = False) -> None:
         """Say where the master key is, and try it on every secret. Example: bulkhead secret key"""
-        _show_key(secrets.key_status(by=self.begin()), json)
+        _show_key(actions.check_master_key(by=self.begin()), json)
 
     @command("rotate-key")
     def rotate_key(
@@ -116,7 +114,7 @@ class Command(BulkheadCommand):
         by = self.begin(agent_may=False)
         token = _read_value(stdin=True).strip() if token_stdin else None
         rotation = KeyRotation.model_validate({"keeper": keeper or None, "vault_token": token})
-        _show_key(secrets.rotate_key(rotation, by=by), json)
+        _show_key(actions.rotate_master_key(rotation, by=by), json)
 
 
 def _read_value(stdin: bool) -> str:

@@ -1,24 +1,33 @@
 """`table import`, from a file or from a connector."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from django_typer.management import command
 from typer import Argument, FileBinaryRead, Option
 
-from apps.connectors import terminal as listing
 from apps.connectors.paging import Paging
+from apps.core import inputs
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
+from apps.core.inputs import FieldsOf, Given
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, print_table, show, warn
 from apps.tables import importing, terminal
 from apps.tables.diffs.terminal import DryRun, show_dry_run
+from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
+from apps.tables.reading import ReadOptions
+
+API = "From a connector"
+
+Writing = Annotated[Given, FieldsOf(ImportOptions, without=ReadOptions.model_fields)]
+Reading = Annotated[Given, FieldsOf(ReadOptions, without=["sheet"], panel=terminal.READING_PANEL)]
 
 
 class ImportCommand(BulkheadCommand):
     @command("import")
+    @inputs.as_options
     def import_file(
         self,
         file: Annotated[FileBinaryRead | None, Argument(help=terminal.FILE_HELP)] = None,
@@ -27,48 +36,21 @@ class ImportCommand(BulkheadCommand):
         sheet: Annotated[
             list[str] | None, Option(help="The sheet. With --app, each as SHEET or SHEET=TABLE.")
         ] = None,
-        key: Annotated[
-            list[str] | None, Option(help="Update rows by this column. The table remembers it.")
+        *,
+        writing: Writing,
+        reading: Reading,
+        connector: Annotated[
+            str | None, Option(help="Read its JSON in place of a file.", rich_help_panel=API)
         ] = None,
-        append: terminal.Append = False,
-        replace: terminal.Replace = False,
-        add_columns: terminal.AddColumns = False,
-        widen: terminal.Widen = False,
-        delete_missing: Annotated[
-            bool, Option("--delete-missing", help="Delete the rows whose key the file lacks.")
-        ] = False,
-        forget: Annotated[
-            bool, Option("--forget", help="Ignore how the table's last file was read.")
-        ] = False,
-        format: terminal.Format = None,
-        delimiter: terminal.Delimiter = None,
-        encoding: terminal.Encoding = None,
-        header_line: terminal.HeaderLine = None,
-        last_line: terminal.LastLine = None,
-        totals: terminal.Totals = None,
-        date_order: terminal.DateOrder = None,
-        decimal: terminal.DecimalMark = None,
-        timezone: terminal.Timezone = None,
-        types: terminal.Types = None,
-        rename: terminal.Rename = None,
-        skip: terminal.Skip = None,
-        connector: listing.Connector = None,
-        path: listing.Path = "",
-        method: listing.Method = None,
-        body: listing.Body = None,
-        records: listing.Records = None,
-        next: listing.Next = None,
-        cursor_parameter: listing.CursorParameter = None,
-        page_parameter: listing.PageParameter = None,
-        offset_parameter: listing.OffsetParameter = None,
-        ignore: listing.Ignore = None,
-        one_page: listing.OnePage = False,
-        max_pages: listing.MaxPages = None,
+        path: Annotated[
+            str, Option(help="The first page, as /users?limit=100.", rich_help_panel=API)
+        ] = "",
+        listing: Annotated[Given, FieldsOf(Paging, panel=API)],
         dry_run: DryRun = False,
         json: Json = False,
     ) -> None:
         """Load a file. Example: bulkhead table import leads.csv --table crm.leads --key email"""
-        paging, sheets = listing.paging(locals()), sheet or []
+        paging, sheets = inputs.build(Paging, listing), sheet or []
         if not (file or connector) or (file and (connector or path or paging != Paging())):
             raise Refusal(
                 "Give either a FILE, or --connector NAME with --path and its paging options."
@@ -77,32 +59,24 @@ class ImportCommand(BulkheadCommand):
             raise Refusal(
                 "Give either --table APP.NAME, or --app APP for several sheets of a file at once."
             )
-        options: dict[str, Any] = {
-            "key": tuple(key or ()),
-            "append": append,
-            "replace": replace,
-            "add_columns": add_columns,
-            "widen": widen,
-            "delete_missing": delete_missing,
-            "forget": forget,
-            "reading": terminal.read_options(locals() | {"sheet": sheets[0] if sheets else None}),
-        }
-        orders = [importing.ImportOptions(table=TableName.parse(table), **options)] if table else []
+        given = writing | reading | {"sheet": sheets[0] if sheets else None}
+        imports = [ImportOptions.into(TableName.parse(table), given)] if table else []
         by = self.begin()
         if file and app:
-            orders = importing.orders_for_sheets(file, Path(file.name).name, app, sheets, options)
+            imports = importing.options_for_sheets(file, Path(file.name).name, app, sheets, given)
 
         def run() -> list[importing.ImportedTable]:
             with progress_bar() as progress:
                 if file:
                     name = Path(file.name).name
-                    return importing.import_sheets(file, name, orders, by=by, progress=progress)
+                    return importing.import_tables(
+                        name, imports, file=file, by=by, progress=progress
+                    )
                 # Imported here, because the HTTP client would slow every other use of this command.
-                from apps.connectors.importing import import_reply
+                from apps.connectors.importing import import_from_connector
 
-                return [
-                    import_reply(connector or "", path, paging, orders[0], by=by, progress=progress)
-                ]
+                source = (connector or "", path, paging)
+                return [import_from_connector(*source, imports[0], by=by, progress=progress)]
 
         if dry_run:
             show_dry_run(run, by=by, as_json=json)

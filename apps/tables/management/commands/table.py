@@ -40,7 +40,7 @@ class Command(ImportCommand):
         if format == "xlsx" and sys.stdout.isatty():
             raise Refusal("A workbook is not text. Send it to a file, with > NAME.xlsx.")
         by = self.begin()
-        export = exporting.prepare(
+        export = exporting.export_table(
             TableName.parse(name), by=by, include_restricted=include_restricted
         )
         if export.left_out:

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import IO, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
 from apps.tables.reading.formats.delimited import read_delimited
@@ -75,7 +76,7 @@ class Archive:
             raise Refusal(f"{name} has two files of the same name. Unpack it first.")
 
     def choose(self, wanted: str | None, usual: str | None) -> tuple[str, str | None]:
-        """Split a value of --sheet into a file, and a sheet in that file.
+        """Split a `ReadOptions.sheet` into a file, and a sheet in that file.
 
         `usual` is the value for the table's last file. It counts if it names one of these.
         """
@@ -86,7 +87,8 @@ class Archive:
             if f"{path}/".startswith(f"{member}/"):
                 return member, path[len(member) + 1 :] or None
         if len(self.members) > 1:
-            raise Refusal(f"{self.name} holds {listed(self.members)}. Choose one with --sheet.")
+            way_out = f"Choose one with {hints.option('sheet')}."
+            raise Refusal(f"{self.name} holds {listed(self.members)}. {way_out}", field="sheet")
         return self.members[0], wanted
 
     def head(self, member: str) -> bytes:
@@ -129,10 +131,7 @@ class Archive:
 
 
 def read_grid(
-    source: SourceFile,
-    context: ReadContext,
-    scratch: BinaryIO,
-    outer: Archive | None = None,
+    source: SourceFile, context: ReadContext, scratch: BinaryIO, outer: Archive | None = None
 ) -> RawTable:
     kind = _binary_format(source.file, source.name) or context.format or _text_format(source)
     if kind in ARCHIVES:
@@ -147,7 +146,8 @@ def read_grid(
 
         return read_json(source, context.model_copy(update={"format": kind}), scratch)
     if context.sheet:
-        raise Refusal(f"{source.name} is not a workbook, so --sheet does not apply.")
+        message = f"{source.name} is not a workbook, so {hints.option('sheet')} does not apply."
+        raise Refusal(message, field="sheet")
     if kind == "parquet":
         from apps.tables.reading.formats.parquet import read_parquet
 
@@ -176,10 +176,7 @@ def list_sheets(file: BinaryIO, name: str, outer: Archive | None = None) -> list
 
 
 def _read_member(
-    archive: Archive,
-    source: SourceFile,
-    context: ReadContext,
-    scratch: BinaryIO,
+    archive: Archive, source: SourceFile, context: ReadContext, scratch: BinaryIO
 ) -> RawTable:
     member, sheet = archive.choose(context.sheet, context.remembered.sheet)
     name = "".join(filter(str.isprintable, member))
@@ -191,10 +188,6 @@ def _read_member(
         grid = read_grid(inner, context, scratch, archive)
     if archive.members:
         grid.notes.insert(0, f"Read {quoted(member)} from the zip.")
-    if len(archive.members) > 1:
-        paths = [f"{member}/{each}" for each in grid.sheets] if len(grid.sheets) > 1 else []
-        at = archive.members.index(member)
-        grid.sheets = [*archive.members[:at], *(paths or [member]), *archive.members[at + 1 :]]
     return grid
 
 

@@ -14,10 +14,11 @@ from typing import BinaryIO
 
 import polars as pl
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.tables.reading import limits
-from apps.tables.reading.dataset import map_ahead
+from apps.tables.reading.dataset import UnreadableFile, map_ahead
 from apps.tables.reading.header import SAMPLE_ROWS, TextRow, find_header
 from apps.tables.reading.messages import is_masked, quoted_cell
 from apps.tables.reading.options import ReadContext
@@ -82,7 +83,8 @@ class Dialect:
         if "\0" in record:
             raise Refusal(
                 f"Line {line:,} has a NUL character, which PostgreSQL cannot store. "
-                "Remove it or, if the file is not UTF-8, pass --encoding."
+                f"Remove it or, if the file is not UTF-8, use {hints.option('encoding')}.",
+                field="encoding",
             )
         record = record.rstrip("\r\n")
         if '"' not in record:
@@ -131,7 +133,9 @@ def guess_delimiter(text: str, context: ReadContext) -> str:
     if len(near) > 1 and usual not in near:
         names = ["tab" if mark == "\t" else f'"{mark}"' for mark in near]
         raise Refusal(
-            f"The fields could be separated by {' or by '.join(names)}. Say which with --delimiter."
+            f"The fields could be separated by {' or by '.join(names)}. "
+            f"Say which with {hints.option('delimiter')}.",
+            field="delimiter",
         )
     return near[0] if near else NO_DELIMITER
 
@@ -208,11 +212,11 @@ def read_delimited(source: SourceFile, context: ReadContext, scratch: BinaryIO) 
     headers = [header.filled.get(n, "") for n in range(copier.spool.width)]
     # A program that quotes even plain names quotes everything, missing values too.
     quotes_all = any(f'"{name}"' in copier.header_text for name in headers if _is_plain(name))
-    hints = [FormatHints(empty_is_null=quotes_all, guarded=True) for _ in headers]
+    known = [FormatHints(empty_is_null=quotes_all, guarded=True) for _ in headers]
     return RawTable(
         headers,
         copier.spool,
-        hints,
+        known,
         notes,
         blank_lines=copier.blank_lines,
         delimiter=dialect.delimiter,
@@ -317,14 +321,17 @@ class _Copier:
             self.blank_lines.append(line)
             return None
         if not self.named <= len(cells) <= width:
-            fault = (
+            fault = UnreadableFile(
                 f"Line {line:,} has {counted(len(cells), 'value')}, but the header has "
                 f"{self.named}: {quoted_cell(record.rstrip())}. Correct the line, and put quotes "
-                "around a value that contains the delimiter. If the table was misjudged, pass "
-                "--delimiter, --header-line or --last-line."
+                "around a value that contains the delimiter. If the table was misjudged, use "
+                f"{hints.option('delimiter')}, {hints.option('header_line')} or "
+                f"{hints.option('last_line')}.",
+                field="delimiter",
+                also=["header_line", "last_line"],
             )
             self.strays.append(Stray(line, cells, fault))
             if len(self.strays) > limits.SKIPPED_LINES:
-                raise Refusal(self.strays[0].fault)
+                raise self.strays[0].fault
             return None
         return join_cells(cells + [None] * (width - len(cells)), self.spool.delimiter)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import ijson  # type: ignore[import-untyped]
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.core.text import UNSTORABLE
 from apps.tables.reading import limits
@@ -48,18 +49,22 @@ def read_json(source: SourceFile, context: ReadContext, scratch: BinaryIO) -> Ra
         raise Refusal(f"{source.name} has no records with keys, so it has no columns.")
     headers = list(kinds)
     targets = [field.target for field in plan_columns(headers, context)]
-    hints = list(map(_hints, kinds.values(), targets))
+    known = list(map(_hints, kinds.values(), targets))
     spool = Spool(scratch, len(headers))
-    spool.add_rows(_rows(again, dict(zip(headers, map(_speller, hints, targets), strict=True))))
-    return RawTable(headers, spool, hints, notes, lists, is_report=False)
+    spool.add_rows(_rows(again, dict(zip(headers, map(_speller, known, targets), strict=True))))
+    return RawTable(headers, spool, known, notes, is_report=False)
 
 
 def _choose_list(lists: list[str], wanted: str | None) -> str:
-    if not lists:
-        raise Refusal("The file is not an object with lists in it, so --sheet does not apply.")
-    if wanted not in lists and (wanted or len(lists) > 1):
-        raise Refusal(f"The file's lists of records are {listed(lists)}. Choose one with --sheet.")
-    return wanted or lists[0]
+    if wanted in lists or (len(lists) == 1 and not wanted):
+        return wanted or lists[0]
+    option = hints.option("sheet")
+    raise Refusal(
+        f"The file's lists of records are {listed(lists)}. Choose one with {option}."
+        if lists
+        else f"The file is not an object with lists in it, so {option} does not apply.",
+        field="sheet",
+    )
 
 
 def _find_kinds(records: Records) -> dict[str, set[type]]:
@@ -103,8 +108,8 @@ def _hints(kinds: set[type], target: ColumnType | None) -> FormatHints:
     )
 
 
-def _speller(hints: FormatHints, target: ColumnType | None) -> Callable[[Any], str]:
-    if hints.nested:
+def _speller(known: FormatHints, target: ColumnType | None) -> Callable[[Any], str]:
+    if known.nested:
         return _json
     return _array if target and target.base.endswith("[]") else _scalar
 

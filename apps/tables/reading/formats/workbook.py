@@ -10,6 +10,7 @@ from zipfile import ZipFile
 
 from xlrd import colname
 
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.tables.reading import limits
 from apps.tables.reading.columns import name_columns
@@ -63,7 +64,8 @@ def read_workbook(
     notes, names = [], list(book.visible)
     if len(names) > 1 and not context.sheet:
         others = listed(other for other in names if other != name)
-        notes.append(f"Read the sheet {quoted(name)}. --sheet chooses another: {others}.")
+        way_out = f"{hints.option('sheet')} chooses another: {others}."
+        notes.append(f"Read the sheet {quoted(name)}. {way_out}")
     limits.check_width(len(sheet.columns))
     merged = MergedCells(sheet)
     guarded = _guard(sheet.rows, source.name, kind)
@@ -78,13 +80,11 @@ def read_workbook(
     below = (row for row in chain(sample, rows) if row[0] > header.line)
     spool.add_rows(body.take(merged.fill(below, headers)))
     notes += merged.notes(headers)
-    hints = body.hints(is_export=book.is_export)
     return RawTable(
         headers,
         spool,
-        hints,
+        body.hints(is_export=book.is_export),
         notes,
-        names,
         is_report=not book.is_export,
         blank_lines=body.blank_lines,
         header_line=header.line,
@@ -124,12 +124,12 @@ def _usual_sheet(book: Book, usual: str | None) -> str | None:
 
 
 def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Worksheet]:
-    choices = f"--sheet can be {listed(book.visible)}"
+    choices = f"{hints.option('sheet')} can be {listed(book.visible)}"
     if wanted:
         for name in sorted(book.visible, key=lambda name: name != wanted):
             if name.casefold().strip() == wanted.casefold().strip():
                 return name, book.sheet(name)
-        raise Refusal(f"There is no sheet {quoted(wanted)}. {choices}.")
+        raise Refusal(f"There is no sheet {quoted(wanted)}. {choices}.", field="sheet")
     narrow = None  # A sheet of one column is more often a cover page than the data.
     for name in filter(book.visible.get, book.visible):
         sheet = book.sheet(name)
@@ -137,7 +137,7 @@ def _choose_sheet(book: Book, wanted: str | None) -> tuple[str, Worksheet]:
             return name, sheet
         narrow = narrow or ((name, sheet) if sheet.columns else None)
     if not narrow:
-        raise Refusal(f"No visible sheet has any values. {choices}.")
+        raise Refusal(f"No visible sheet has any values. {choices}.", field="sheet")
     return narrow
 
 

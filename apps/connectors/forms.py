@@ -1,4 +1,4 @@
-"""The forms only gather. The service's own models say what is valid."""
+"""The forms only gather. The Pydantic models that they fill say what is valid."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,18 +6,25 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
+from django.conf import settings
+from django.http import QueryDict
 from django.utils import timezone
 from pydantic import ValidationError
 
 from apps.connectors.calling import parse_headers
+from apps.connectors.models import Sync
+from apps.connectors.paging import Paging
+from apps.connectors.sync_requests import SyncSource
+from apps.connectors.syncs.settings import READING, SyncSettings
 from apps.console.forms import refusals_shown_on
+from apps.console.model_fields import VERBATIM, LinesField, fields_of, filled_in
+from apps.core import inputs, schedule_words
 from apps.core.errors import Refusal
 from apps.system.api.audit import AuditEvent, AuditSearch
 from apps.system.api.connectors import METHODS, Ceiling, Connector
 from apps.system.api.protocol import Surface
 from apps.system.api.secrets import MAX_VALUE_LENGTH, NewSecret, SecretType
 
-VERBATIM = {"class": "mono", "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 NAME_HELP = "Letters, digits, - and _."
 
 
@@ -48,16 +55,6 @@ def _lines(rows: int) -> forms.Textarea:
     return forms.Textarea(VERBATIM | {"rows": rows})
 
 
-class LinesField(forms.CharField):
-    """A list, with one item a line."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list | tuple) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
-
-
 class WriteOnly(forms.Textarea):
     """Never sends a value back, not even with an error. A password box would drop line breaks."""
 
@@ -86,13 +83,14 @@ class SecretForm(forms.Form):
     connectors = LinesField(
         label="Only for these connectors",
         required=False,
-        widget=_lines(2),
         help_text="One name a line. Left empty, any connector that an admin gives it to.",
     )
+    #: That of the secret as the form showed it.
+    version = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     def secret(self) -> NewSecret:
-        parameter = self.cleaned_data["parameter"] or None
-        return NewSecret.model_validate(self.cleaned_data | {"parameter": parameter})
+        typed = {name: self.cleaned_data[name] for name in NewSecret.model_fields}
+        return NewSecret.model_validate(typed | {"parameter": typed["parameter"] or None})
 
 
 class ConnectorForm(forms.Form):
@@ -114,7 +112,6 @@ class ConnectorForm(forms.Form):
     headers = LinesField(
         label="Fixed headers",
         required=False,
-        widget=_lines(2),
         help_text="One a line, as Notion-Version: 2022-06-28. All staff can read them.",
     )
     ceiling = forms.ChoiceField(
@@ -142,7 +139,7 @@ class ConnectorForm(forms.Form):
         widget=_lines(3),
         help_text="PEM certificates to trust in place of the machine's.",
     )
-    #: A digest of the connector as the form showed it.
+    #: The connector as the form showed it, in JSON.
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, secrets: list[str], initial: dict[str, Any]) -> None:
@@ -167,7 +164,7 @@ def _day(label: str) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
-class SearchForm(forms.Form):
+class AuditSearchForm(forms.Form):
     text = forms.CharField(label="Path or detail", required=False)
     connector = forms.CharField(required=False)
     who = forms.CharField(required=False)
@@ -189,3 +186,44 @@ class SearchForm(forms.Form):
                 day = min(wanted[name], date.max - timedelta(2)) + timedelta(days)
                 wanted[name] = timezone.make_aware(datetime.combine(day, time.min))
         return AuditSearch.model_validate(wanted | {"before": before})
+
+
+class SyncForm(forms.Form):
+    #: That of the sync as the form showed it.
+    version = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    SECTIONS = {
+        "": [
+            *("connector", "path", "table", "key", "schedule", "timezone"),
+            *("delete_missing", "add_columns", "widen"),
+        ],
+        "Fields and types": [*READING.values()],
+        "Paging, where Bulkhead cannot work it out": [*Paging.model_fields],
+    }
+
+    def __init__(self, data: QueryDict | None, connectors: list[str], sync: Sync | None) -> None:
+        usual = {"schedule": "every hour", "timezone": settings.TIME_ZONE}
+        super().__init__(data, initial=self._values_of(sync) if sync else usual)
+        self.sync = sync
+        self.fields |= fields_of(SyncSettings)
+        self.fields["connector"] = forms.ChoiceField(
+            choices=[("", "")] * (len(connectors) > 1) + [(name, name) for name in connectors]
+        )
+
+    def sections(self) -> Iterator[tuple[str, list[forms.BoundField], bool]]:
+        """Each heading with its fields, and whether any has a value or an error to be seen."""
+        for heading, names in self.SECTIONS.items():
+            fields = [self[name] for name in names]
+            yield heading, fields, any(each.value() or each.errors for each in fields)
+
+    def source(self) -> SyncSource:
+        wanted, version = inputs.build(SyncSettings, filled_in(self)), self.cleaned_data["version"]
+        return SyncSource(settings=wanted, sync=self.sync and self.sync.pk, version=version)
+
+    @staticmethod
+    def _values_of(sync: Sync) -> dict[str, Any]:
+        values, known = inputs.values_of(SyncSettings.of(sync)), inputs.inputs_of(SyncSettings)
+        chosen = {name: each for name, each in values.items() if each != known[name].info.default}
+        if sync.schedule == sync.cron:
+            chosen["schedule"] = schedule_words.as_typed(sync.cron)
+        return chosen | {"version": sync.version}
