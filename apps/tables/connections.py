@@ -45,11 +45,6 @@ _SETTINGS: dict[str, str | int] = {
     "default_transaction_read_only": "on",
     "lock_timeout": f"{lock_waits.TIMEOUT_SECONDS}s",
 }
-# PostgreSQL has no field for the object that is missing or denied, and always speaks English here.
-_ABOUT = re.compile(
-    r'permission denied for (?:materialized )?\w+ (.+)|\w+ "(.+)" does not exist'
-    r'|cross-database references are not implemented: "?(.+?)"?'
-)
 _COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
 
@@ -58,7 +53,7 @@ class QueryFailed(Refusal):
     """PostgreSQL would not run a statement. `error` is what it said.
 
     `code` is its name for the condition, such as `undefined_table`. The facts are `sqlstate` and,
-    where known, `about` (the object that is missing or denied), `table`, `column` and `constraint`.
+    where PostgreSQL gives them, `table`, `column` and `constraint`.
     """
 
     code = "query_failed"
@@ -248,10 +243,8 @@ def _connect(login: Role, role: Role) -> Connection:
 
 def _facts(error: psycopg.Error) -> dict[str, str]:
     found = error.diag
-    about = _ABOUT.fullmatch(found.message_primary or "")
     facts = {
         "sqlstate": found.sqlstate,
-        "about": about and about[about.lastindex or 0],
         "table": found.table_name and f"{found.schema_name}.{found.table_name}",
         "column": found.column_name,
         "constraint": found.constraint_name,

@@ -3,6 +3,7 @@ LISTENERS = [
     "apps.tables.tasks.announce_rises",
     "apps.tables.tasks.thin_out_rebuilds",
     "apps.tables.tasks.announce_losses",
+    "apps.tables.tasks.withdraw_obsolete_requests",
 ]
 REQUEST_KINDS = [
     "apps.tables.proposals.KIND",

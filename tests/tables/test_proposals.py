@@ -10,6 +10,7 @@ from apps.agent import toolkit
 from apps.console import staff
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core import channels
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -81,6 +82,7 @@ def test_requests_are_withdrawn_when_their_own_table_or_column_is_gone(run):
     others = [lowering, propose("CREATE TABLE crm.new AS SELECT 1 AS n")]
 
     run("ALTER TABLE crm.items DROP price; DROP TABLE crm.other")
+    assert tasks.withdraw_obsolete_requests in list(channels.LISTENERS)
     tasks.withdraw_obsolete_requests()
 
     assert set(Request.objects.inbox()) == set(others)

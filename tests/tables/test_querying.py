@@ -34,10 +34,12 @@ def test_reading_cannot_write(run):
 def test_a_failed_query_says_what_it_is_about_in_its_code_and_facts(run):
     run("CREATE TABLE crm.u (n int NOT NULL)")
     for script, code, facts in [
-        ("TABLE leads", "undefined_table", {"sqlstate": "42P01", "about": "leads"}),
-        ("TABLE public.console_staff", "insufficient_privilege", {"about": "public"}),
-        ("TABLE site_db.public.x", "feature_not_supported", {"about": "site_db.public.x"}),
-        ("INSERT INTO crm.u VALUES (NULL)", "not_null_violation", {"column": "n"}),
+        ("TABLE leads", "undefined_table", {"sqlstate": "42P01"}),
+        (
+            "INSERT INTO crm.u VALUES (NULL)",
+            "not_null_violation",
+            {"table": "crm.u", "column": "n"},
+        ),
         (
             "GRANT ALL ON crm.u TO PUBLIC",
             "insufficient_privilege",
