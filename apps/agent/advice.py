@@ -1,12 +1,10 @@
 """Telling an MCP client the way out of a refusal, in terms of the tools that it has."""
 
-from collections.abc import Collection, Iterator
-
-import psycopg
-from psycopg import errors
+from collections.abc import Collection
 
 from apps.core.errors import Refusal
 from apps.core.hints import Hints
+from apps.core.surfaces import Role
 
 PUBLISHING = (
     "The public site cannot read internal tables, and no grant or setting changes that. To show "
@@ -47,6 +45,7 @@ COMMANDS = {
 _BY_CODE = {
     "outdated": "Look at it again before you repeat the call.",
     "overloaded": "Nothing is wrong with the call itself.",
+    "undefined_table": NAMING,
 }
 #: By a word in the name of a tool that does not exist.
 _BY_WORD = {
@@ -78,35 +77,17 @@ class ToolHints(Hints):
         return f"the operator's {super().command(name, *arguments)} (ask the user)"
 
 
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and each one that it was raised from or in place of."""
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
 def for_refusal(refusal: Refusal, sql: str) -> str:
     """What to add to the message, if anything. `sql` is what the call asked to run."""
-    for cause in causes(refusal):
-        if isinstance(cause, psycopg.Error):
-            return _for_postgres(cause, sql)
+    about = str(refusal.facts.get("about", "")).removeprefix("public.")
+    if refusal.facts.get("constraint") == "grants_follow_labels":
+        return PUBLISHING
+    if about.startswith(("site_", "console_site_db", Role.SITE)):
+        return PUBLISHING
+    if refusal.code == "insufficient_privilege" and about:
+        # PostgreSQL stops at the schema, and so does not name the table.
+        return DECIDING if "approvals_request" in sql.lower() else NAMING
     return _BY_CODE.get(refusal.code, "")
-
-
-def _for_postgres(error: psycopg.Error, sql: str) -> str:
-    """PostgreSQL gives no table's name with these errors, but does give the function at fault."""
-    match error, error.diag.source_function:
-        case errors.InsufficientPrivilege(), _ if (
-            error.diag.constraint_name == "grants_follow_labels"
-        ):
-            return PUBLISHING
-        case errors.InsufficientPrivilege(), "aclcheck_error":
-            return DECIDING if "approvals_request" in sql.lower() else NAMING
-        case errors.FeatureNotSupported(), str(function) if function.startswith("RangeVarGet"):
-            return PUBLISHING  # The statement names another database.
-        case errors.UndefinedTable() | errors.InvalidSchemaName(), _:
-            return NAMING
-    return ""
 
 
 def for_unknown_tool(name: str, known: Collection[str]) -> str:

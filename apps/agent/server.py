@@ -139,9 +139,9 @@ def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
 def _advised(refusal: Refusal, sql: str) -> Refusal:
     """With the supported route, and the number of the request that was refused, if one was."""
     message = f"{refusal} {advice.for_refusal(refusal, sql)}".rstrip()
-    facts = (each.facts for each in advice.causes(refusal) if isinstance(each, Refusal))
-    request = next(filter(None, (each.get("request") for each in facts)), None)
-    return Refusal(message, code=refusal.code, field=refusal.field, request=request)
+    inner = refusal.__context__ if isinstance(refusal.__context__, Refusal) else refusal
+    facts = inner.facts | refusal.facts
+    return Refusal(message, code=refusal.code, field=refusal.field, request=facts.get("request"))
 
 
 def _as_refusal(error: Exception) -> Refusal:

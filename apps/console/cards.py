@@ -17,7 +17,7 @@ from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.stack import supervision
 from apps.stack.maintenance import as_operator
-from apps.store.views import notices
+from apps.store import views as store_views
 
 SERVICES_SECONDS = 5
 
@@ -50,7 +50,7 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
         "to_decide": requests.count() if by.has(StaffRole.ADMIN) else 0,
         "oldest": requests.order_by("pk")[:4],
         "comments": comments,
-        "notices": notices.unread(request),
+        "notices": store_views.unread(request),
     }
 
 

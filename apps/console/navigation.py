@@ -26,9 +26,7 @@ SIDEBAR = {
         MenuItem(
             "Inbox", "inbox", "approvals:inbox", waiting="apps.console.approvals.views.waiting"
         ),
-        MenuItem(
-            "Notices", "notifications", "store:notices", waiting="apps.store.views.notices.unread"
-        ),
+        MenuItem("Notices", "notifications", "store:notices", waiting="apps.store.views.unread"),
     ],
     "Data": [
         MenuItem("Tables", "table", "tables:index"),

@@ -1,14 +1,17 @@
-"""What commands and pages do with a store, which the edge opens and passes as `store`."""
+"""Measuring and sweeping the installation's store, and copying one store to another."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from apps.core.configuration import StoreSettings
+from django.conf import settings
+
+from apps.core import hints
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress, silent
-from apps.core.surfaces import Database
-from apps.store import retention
+from apps.store import installation, retention
 from apps.store.backends.base import VALUE_BYTES, Address, Usage, check_key, check_value
 from apps.store.errors import Unavailable, Unstorable
 from apps.store.namespaces import Namespace, Zone, zone_of
@@ -27,31 +30,28 @@ class NamespaceUsage:
     fault: str = ""
 
 
-def of_installation(
-    store: StorageProvider, chosen: StoreSettings, *, for_agent: bool = False
-) -> list[NamespaceUsage]:
-    backends = dict.fromkeys(Zone, Database.CONSOLE.value)
-    if chosen.url:
-        backends[Zone.OPEN] = Address(chosen.url).scheme
-    rows, faults = [], dict[Zone, str]()
+@action("measure the store")
+def measure_store(*, by: Actor) -> list[NamespaceUsage]:
+    """What each namespace of the installation holds, where, and for how long."""
+    chosen, rows, faults = settings.HOME.config.store, [], dict[Zone, str]()
     for namespace in Namespace:
         zone, usage = zone_of(namespace), None
-        if for_agent and zone is Zone.CLOSED:
+        if by.is_agent and zone is Zone.CLOSED:
             continue
         try:
-            usage = None if zone in faults else store.usage(namespace)
+            usage = None if zone in faults else installation.current().usage(namespace)
         except Unavailable as error:
             faults[zone] = str(error)
+        backend = Address(chosen.url).scheme if chosen.url and zone is Zone.OPEN else "console_db"
         kept = retention.describe(chosen.retention, namespace)
-        rows.append(NamespaceUsage(namespace, backends[zone], kept, usage, faults.get(zone, "")))
+        rows.append(NamespaceUsage(namespace, backend, kept, usage, faults.get(zone, "")))
     return rows
 
 
-def of_another(store: StorageProvider, url: str) -> list[NamespaceUsage]:
-    """Nothing sweeps a store that is used alone."""
-    return [
-        NamespaceUsage(each, Address(url).scheme, "always", store.usage(each)) for each in Namespace
-    ]
+@action("sweep the store", role=StaffRole.ADMIN, agent=False)
+def sweep_store(dry_run: bool = False, *, by: Actor) -> list[retention.SweepCount]:
+    policy = settings.HOME.config.store.retention
+    return retention.sweep(installation.current(), policy, dry_run=dry_run)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _check_free(batch: dict[str, str], target: StorageProvider) -> None:
         if held != batch[key]:
             raise Refusal(
                 f"The target has another value for {key}, so nothing was copied. "
-                "Pass --overwrite to replace what differs."
+                f"Use {hints.option('overwrite')} to replace what differs."
             )
 
 
@@ -123,7 +123,7 @@ def _compare(
             if arrived.get(key) != value:
                 raise Refusal(
                     f"After the copy, the two stores differ at {key}. Stop what writes to them, "
-                    "and copy again with --overwrite."
+                    f"and copy again with {hints.option('overwrite')}."
                 )
             digest.update(f"{key}\0{value}\0".encode())
             keys, size = keys + 1, size + len(value.encode())

@@ -8,6 +8,7 @@ import pwd
 import re
 from pathlib import Path
 
+from apps.core import hints
 from apps.store.errors import Unavailable, Unstorable
 
 REDACTED = "[redacted]"
@@ -54,7 +55,8 @@ def refuse_credentials(text: str) -> None:
         if pattern.search(text):
             raise Unstorable(
                 f"The value holds what looks like {kind}, and the store keeps no secrets. "
-                "Keep it with `bulkhead secret set`, and store the secret's name."
+                f"Keep it with {hints.command('secret set')}, and store the secret's name.",
+                code="credential",
             )
 
 

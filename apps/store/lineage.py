@@ -8,6 +8,7 @@ To link to what is known, use `reverse("store:lineage", args=[table_name_or_slug
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
 
@@ -16,7 +17,7 @@ from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import LineageId, Moment, Name, Record, now
+from apps.store.records import LineageId, Moment, Name, Record, Timestamped, now
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[int, Field(ge=1, lt=2**63)]
@@ -115,7 +116,12 @@ def record_table(
         by=by.name,
         **effect,
     )
-    return origin.save(store or installation.current())
+    # The few imports that end or move a table's history are found without reading the rest.
+    kinds = ["replacing"] * origin.replaces + ["swap"] * (origin.replaced_id is not None)
+    entry = Timestamped(at=origin.at).model_dump_json()
+    index = {prefix(kind, origin.table) + origin.id: entry for kind in kinds}
+    (store or installation.current()).set_many({origin.key: origin.to_json()} | index)
+    return origin
 
 
 def record_page(
@@ -145,10 +151,28 @@ def record_move(table: object, *, from_id: int | None = None, to_id: int | None 
     TableMove(table=str(table), from_id=from_id, to_id=to_id).save(installation.current())
 
 
-def imports(store: StorageProvider, table: str | None = None) -> Iterator[TableOrigin]:
-    """All of them, or those made under one name."""
-    under = prefix("table", table) if table else f"{Namespace.LINEAGE}table:"
-    return TableOrigin.scan(store, under, page=1000)
+def imports(
+    store: StorageProvider, table: str, *, until: datetime | None = None, limit: int = 100
+) -> list[TableOrigin]:
+    """The newest that had been made under this name by then."""
+    under = prefix("table", table)
+    after = under + LineageId.as_of(until) if until else ""
+    return TableOrigin.load_many(store, store.list(under, after=after, limit=limit))
+
+
+def replacements(store: StorageProvider, table: str, *, limit: int) -> list[TableOrigin]:
+    """The newest imports under this name that left no earlier row."""
+    return _indexed(store, store.list(prefix("replacing", table), limit=limit))
+
+
+def swaps(store: StorageProvider) -> list[TableOrigin]:
+    """The imports that put a new table in another's place, the oldest first."""
+    found = _indexed(store, store.keys(f"{Namespace.LINEAGE}swap:"))
+    return sorted(found, key=lambda origin: origin.at)
+
+
+def imported_names(store: StorageProvider) -> list[str]:
+    return [unquote(key.split(":")[2]) for key in _first_of_each_name(store, "table")]
 
 
 def moves(store: StorageProvider) -> Iterator[TableMove]:
@@ -159,15 +183,26 @@ def last_publication(store: StorageProvider, slug: str) -> PageOrigin | None:
     return next(PageOrigin.scan(store, prefix("page", slug)), None)
 
 
-def publications(store: StorageProvider) -> Iterator[PageOrigin]:
-    """Each page's last. It jumps from name to name, so a page's long history costs nothing."""
-    pages, after = f"{Namespace.LINEAGE}page:", ""
-    while found := next(PageOrigin.scan(store, pages, after=after, page=1), None):
-        yield found
-        # A semicolon sorts right after the colon that ends the name.
-        after = found.key.rpartition(":")[0] + ";"
+def publications(store: StorageProvider) -> list[PageOrigin]:
+    """Each page's last."""
+    return PageOrigin.load_many(store, _first_of_each_name(store, "page"))
 
 
-def prefix(kind: Literal["table", "page", "move"], name: str) -> str:
+def prefix(kind: str, name: str) -> str:
     """Where the records of one table or page are, newest first."""
     return f"{Namespace.LINEAGE}{kind}:{name.replace('%', '%25').replace(':', '%3A')}:"
+
+
+def _first_of_each_name(store: StorageProvider, kind: str) -> Iterator[str]:
+    """It jumps from name to name, so a long history costs nothing."""
+    under, after = f"{Namespace.LINEAGE}{kind}:", ""
+    while found := store.list(under, after=after, limit=1):
+        yield found[0]
+        # A semicolon sorts right after the colon that ends the name.
+        name, colon, _ = found[0].removeprefix(under).partition(":")
+        after = f"{under}{name};" if colon else found[0]
+
+
+def _indexed(store: StorageProvider, entries: Iterable[str]) -> list[TableOrigin]:
+    keys = (f"{Namespace.LINEAGE}table:{entry.split(':', 2)[2]}" for entry in entries)
+    return TableOrigin.load_many(store, keys)

@@ -1,7 +1,6 @@
 """Notices by e-mail. Each person gets one message with all that is new for them."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
@@ -12,12 +11,13 @@ from django.template.loader import render_to_string
 from apps.core.actors import Actor
 from apps.core.configuration import EmailSettings
 from apps.core.errors import Refusal
-from apps.store import inbox, installation
+from apps.store import installation, notifications
 from apps.store.credentials import read_private
 from apps.store.notifications import Notice
 from apps.store.provider import StorageProvider
 
 NOTICES_IN_A_MESSAGE = 50
+MAX_UNREAD = 500
 
 
 def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, str]) -> int:
@@ -46,9 +46,8 @@ def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, st
 
 
 def _unsent(store: StorageProvider, person: Actor) -> list[Notice]:
-    recent = islice(inbox.notices(store, person), inbox.RECENT)
-    unsent = (each for each in recent if each.waits_for(person))
-    return [each for each in unsent if person.name not in each.mailed_to][-NOTICES_IN_A_MESSAGE:]
+    unread = notifications.notices(store, person, limit=MAX_UNREAD, unread=True)
+    return [each for each in unread if person.name not in each.mailed_to][-NOTICES_IN_A_MESSAGE:]
 
 
 def connect(server: EmailSettings) -> EmailBackend:

@@ -1,25 +1,33 @@
-"""Notices for staff. They appear in the Console's inbox, and go by e-mail where that is set up."""
+"""Notices for staff. They appear in the Console, and go by e-mail where that is set up.
 
-from collections.abc import Iterable
+A notice may be encrypted, so its audience and its readers are also in an index of keys, which
+PostgreSQL can join and count without reading a notice.
+"""
+
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Exists, Func, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat
 from pydantic import Field
 
 from apps.core import channels
+from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.channels import Channel
 from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.errors import Unreadable, Unstorable
+from apps.store.models import Closed
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import Moment, NoticeId, Record, now
+from apps.store.records import Moment, NoticeId, Record, Timestamped, now
 
 TITLE_LENGTH, BODY_LENGTH = 200, 4000
 NOTICES = f"{Namespace.NOTIFICATIONS}{NoticeId.prefix}_"
@@ -27,6 +35,11 @@ SUBJECTS = f"{Namespace.NOTIFICATIONS}about:"
 #: The agent cannot write to `notifications:`, so it asks here and the Console passes it on.
 REQUESTS = f"{Namespace.AUDIT}notice:"
 REQUESTS_AT_ONCE = 20
+
+#: Under it are `to:AUDIENCE:ID`, `read:PERSON:ID` and `settled:ID`.
+INDEX = f"{Namespace.NOTIFICATIONS}index:"
+#: It is there once the notices of version 0.1.0, which had no index, have been added.
+INDEXED = f"{Namespace.NOTIFICATIONS}indexed"
 
 
 class NoticeText(Record):
@@ -65,6 +78,15 @@ class Notice(NoticeText):
 
     def waits_for(self, person: Actor) -> bool:
         return self.is_for(person) and not self.settled and person.name not in self.read_by
+
+    def index(self) -> dict[str, str]:
+        """Its entries in the index. They are only ever added, so writers cannot conflict."""
+        places = [f"to:{_person(self.to) if self.to else self.rank}"]
+        places += [f"read:{_person(name)}" for name in self.read_by] + ["settled"] * self.settled
+        return {
+            f"{INDEX}{place}:{self.id}": Timestamped(at=self.at).model_dump_json()
+            for place in places
+        }
 
     def delivered(self, **changes: object) -> "Notice":
         return self.changed(delivered_at=self.delivered_at or now(), **changes)
@@ -130,8 +152,7 @@ def settle(key: str, *, store: StorageProvider | None = None) -> None:
     for subject in (_subject_of(key), _agents(_subject_of(key))):
         with suppress(Unreadable):
             if found := NoticeSubject.load(store, SUBJECTS + subject):
-                notice = Namespace.NOTIFICATIONS + found.notice
-                Notice.update(store, notice, lambda notice: notice.delivered(settled=True))
+                _update(store, found.notice, lambda notice: notice.delivered(settled=True))
 
 
 def pass_on_requests(store: StorageProvider) -> None:
@@ -151,7 +172,7 @@ def _post(store: StorageProvider, notice: Notice) -> None:
         if notice.subject is None or NoticeSubject(subject=notice.subject, notice=notice.id).add(
             store
         ):
-            notice.save(store)
+            store.set_many({notice.key: notice.to_json()} | notice.index())
 
 
 def _subject_of(key: str) -> str:
@@ -166,3 +187,73 @@ def _agents(subject: str) -> str:
 def _fit(text: str, most: int) -> str:
     text = redact(text.encode(errors="replace").decode())
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def notices(
+    store: StorageProvider, person: Actor, *, after: str = "", limit: int = 50, unread: bool = False
+) -> list[Notice]:
+    """Newest first, starting past the key `after`."""
+    found = _unread(store, person) if unread else _addressed_to(store, person)
+    later = found.filter(notice__gt=after.removeprefix(Namespace.NOTIFICATIONS)).order_by("notice")
+    return Notice.load_many(store, [Namespace.NOTIFICATIONS + id for id in later[:limit]])
+
+
+def count_unread(store: StorageProvider, person: Actor) -> int:
+    return _unread(store, person).count()
+
+
+@action("read a notice", agent=False)
+def mark_read(notice_id: NoticeId, *, by: Actor) -> Notice | None:
+    """Return the notice, unless it is gone or is not for this person."""
+
+    def read(notice: Notice) -> Notice:
+        if not notice.waits_for(by):
+            return notice
+        return notice.delivered(read_by=(*notice.read_by, by.name))
+
+    notice = _update(installation.current(), notice_id, read)
+    return notice if notice and notice.is_for(by) else None
+
+
+@action("read the notices", agent=False)
+def mark_all_read(newest: NoticeId, *, by: Actor) -> None:
+    """A notice that came after `newest`, the first one that was shown, stays unread."""
+    for notice_id in _unread(installation.current(), by).filter(notice__gte=newest):
+        with suppress(Unreadable):
+            mark_read(NoticeId(notice_id), by=by)
+
+
+def _addressed_to(store: StorageProvider, person: Actor) -> QuerySet[Any, str]:
+    if not store.has(INDEXED):
+        for notice in Notice.scan(store, NOTICES):
+            store.set_many(notice.index())
+        store.set(INDEXED, Timestamped(at=now()).model_dump_json())
+    audiences = [_person(person.name), *filter(person.has, StaffRole)]
+    under = Q(*(("key__startswith", f"{INDEX}to:{each}:") for each in audiences), _connector=Q.OR)
+    notice_id = Func("key", Value(":"), Value(5), function="split_part", output_field=TextField())
+    found = Closed.objects.filter(under).annotate(notice=notice_id)
+    return found.filter(_has_key(Namespace.NOTIFICATIONS.value)).values_list("notice", flat=True)
+
+
+def _unread(store: StorageProvider, person: Actor) -> QuerySet[Any, str]:
+    read, settled = _has_key(f"{INDEX}read:{_person(person.name)}:"), _has_key(f"{INDEX}settled:")
+    return _addressed_to(store, person).filter(~read, ~settled)
+
+
+def _has_key(prefix: str) -> Exists:
+    key = Concat(Value(prefix), OuterRef("notice"), output_field=TextField())
+    return Exists(Closed.objects.filter(key=key))
+
+
+def _update(
+    store: StorageProvider, notice_id: str, change: Callable[[Notice], Notice]
+) -> Notice | None:
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        if notice := Notice.update(store, Namespace.NOTIFICATIONS + notice_id, change):
+            store.set_many(notice.index())
+    return notice
+
+
+def _person(name: str) -> str:
+    """A name may be too long for a key, or be that of a role."""
+    return sha256(name.encode()).hexdigest()[:32]

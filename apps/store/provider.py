@@ -75,9 +75,9 @@ class StorageProvider:
         check_key(key)
         return self._backend.keys(key, "", 1) == [key]
 
-    def get_many(self, keys: Iterable[str]) -> dict[str, str]:
+    def get_many(self, keys: Iterable[str], *, skip: OnUnreadable = None) -> dict[str, str]:
         """The values of those keys that are there."""
-        return dict(self._read(_batch(keys), None))
+        return dict(self._read(_batch(keys), skip))
 
     def set_many(self, values: Mapping[str, str]) -> None:
         """Write a batch. If one key or value is refused, none is written."""
@@ -159,8 +159,8 @@ class StorageProvider:
     async def ahas(self, key: str) -> bool:
         return await to_thread(self.has, key)
 
-    async def aget_many(self, keys: Iterable[str]) -> dict[str, str]:
-        return await to_thread(self.get_many, keys)
+    async def aget_many(self, keys: Iterable[str], *, skip: OnUnreadable = None) -> dict[str, str]:
+        return await to_thread(self.get_many, keys, skip=skip)
 
     async def aset_many(self, values: Mapping[str, str]) -> None:
         await to_thread(self.set_many, values)

@@ -2,8 +2,7 @@
 
 import re
 import secrets
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, ClassVar, Self, get_args
@@ -31,6 +30,7 @@ CLOCK_ERROR = timedelta(days=1)
 #: Records are read this many at a time, since most readers want only the newest few.
 PAGE = 100
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END_OF_TIME = 16**14 - 1
 
 
@@ -112,11 +112,20 @@ class Record(Timestamped):
         return None if text is None else cls.parse(key, text)
 
     @classmethod
+    def load_many(cls, store: StorageProvider, keys: Iterable[str]) -> list[Self]:
+        """The readable ones, in key order."""
+        return list(cls._readable(store.get_many(keys, skip=lambda error: None).items()))
+
+    @classmethod
     def scan(
         cls, store: StorageProvider, prefix: str, *, after: str = "", page: int = PAGE
     ) -> Iterator[Self]:
         """The readable records under `prefix`, in key order. Retention reports the others."""
-        for key, text in store.items(prefix, after=after, page=page, skip=lambda error: None):
+        return cls._readable(store.items(prefix, after=after, page=page, skip=lambda error: None))
+
+    @classmethod
+    def _readable(cls, items: Iterable[tuple[str, str]]) -> Iterator[Self]:
+        for key, text in items:
             with suppress(Unreadable):
                 yield cls.parse(key, text)
 
@@ -153,8 +162,13 @@ class Id(str):
 
     @classmethod
     def new(cls) -> Self:
-        microseconds = time.time_ns() // 1000
-        return cls(f"{cls.prefix}_{_END_OF_TIME - microseconds:014x}{secrets.token_hex(5)}")
+        return cls(cls.as_of(now()) + secrets.token_hex(5))
+
+    @classmethod
+    def as_of(cls, moment: datetime) -> str:
+        """What sorts just before the ids that had been made by then."""
+        microseconds = (moment - _EPOCH) // timedelta(microseconds=1)
+        return f"{cls.prefix}_{_END_OF_TIME - microseconds:014x}"
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *context: Any) -> CoreSchema:
@@ -178,4 +192,5 @@ class SnapshotId(Id):
 
 
 def newest_first(moment: datetime) -> str:
+    """A time as a part of a key, since a store lists in one direction only."""
     return f"{10**17 - (moment - EARLIEST) // timedelta(microseconds=1):017}"

@@ -10,7 +10,7 @@ from apps.core.text import counted
 from apps.store import taint
 from apps.store.errors import Unreadable, Unstorable
 from apps.store.namespaces import Namespace
-from apps.store.notifications import SUBJECTS, Notice, NoticeSubject
+from apps.store.notifications import INDEX, INDEXED, SUBJECTS, Notice, NoticeSubject
 from apps.store.provider import StorageProvider
 from apps.store.records import Timestamped, now
 from apps.store.switches import SwitchSnapshot
@@ -122,11 +122,14 @@ class _Sweep:
         return lambda key, text: Timestamped.parse(key, text).at < cutoff
 
     def _was_delivered(self, key: str, text: str, cutoff: datetime) -> bool:
-        """The mark of a notice's subject goes when the notice does."""
-        if key.startswith(SUBJECTS):
-            subject = NoticeSubject.parse(key, text)
-            notice = Notice.load(self.store, Namespace.NOTIFICATIONS + subject.notice)
-            if notice is None:
+        """A notice's subject and its entries in the index go when the notice does."""
+        if key == INDEXED:
+            return False
+        notice: Notice | None
+        if key.startswith((SUBJECTS, INDEX)):
+            is_entry = key.startswith(INDEX)
+            named = key.rpartition(":")[2] if is_entry else NoticeSubject.parse(key, text).notice
+            if (notice := Notice.load(self.store, Namespace.NOTIFICATIONS + named)) is None:
                 return True
         else:
             notice = Notice.parse(key, text)

@@ -9,15 +9,19 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import zip_longest
 from types import EllipsisType
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
+from apps.core import hints
+from apps.core.actions import Confirm, action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
-from apps.core.errors import NotFound, Refusal
+from apps.core.errors import NotFound, Outdated
 from apps.core.hooks import Hook
 from apps.core.jsonable import dumps, jsonable
+from apps.core.terminal import cell_text
 from apps.store import installation
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
@@ -25,6 +29,7 @@ from apps.store.records import Record, SnapshotId
 
 #: The note on a snapshot of changes whose author is not known.
 UNRECORDED = "Found on a routine check"
+CHANGED = "A switch has changed since you looked. Look at the rollback again."
 
 
 @dataclass(frozen=True)
@@ -77,9 +82,7 @@ def history(store: StorageProvider) -> Iterator[SwitchSnapshot]:
     return SwitchSnapshot.scan(store, Namespace.CONFIG)
 
 
-def snapshot(
-    *, by: Actor, note: str = "", store: StorageProvider | None = None
-) -> SwitchSnapshot | None:
+def snapshot(*, by: Actor, note: str = "") -> SwitchSnapshot | None:
     """Record every switch, unless all are as in the last snapshot.
 
     In the agent's process it does nothing, since `config:` is closed to the agent. A change that
@@ -87,7 +90,7 @@ def snapshot(
     """
     if installation.is_agent() or _held.get():
         return None
-    store = store or installation.current()
+    store = installation.current()
     switches, last = settings_now(), next(history(store), None)
     if switches == (last.switches if last else {}):
         return None
@@ -111,6 +114,10 @@ class SwitchChange:
     before: JsonValue
     after: JsonValue
 
+    def __str__(self) -> str:
+        before, after = (cell_text(each) or "not set" for each in (self.before, self.after))
+        return f"{self.title}: {before} → {after}"
+
 
 @dataclass(frozen=True)
 class RollbackPlan:
@@ -125,17 +132,20 @@ class RollbackPlan:
         return sha256(dumps(steps).encode()).hexdigest()
 
 
-def timeline(store: StorageProvider) -> Iterator[tuple[SwitchSnapshot, list[SwitchChange]]]:
+@action("see the switches' history", agent=False)
+def list_snapshots(*, by: Actor) -> list[tuple[SwitchSnapshot, list[SwitchChange]]]:
     """Each snapshot, newest first, with how it differs from the one before it."""
-    snapshots = list(history(store))
-    for snapshot, earlier in zip(snapshots, [*snapshots[1:], None], strict=False):
-        yield snapshot, list(_differences(earlier.switches if earlier else {}, snapshot.switches))
+    snapshots = list(history(installation.current()))
+    return [
+        (each, list(_differences(earlier.switches if earlier else {}, each.switches)))
+        for each, earlier in zip_longest(snapshots, snapshots[1:])
+    ]
 
 
-def plan_rollback(store: StorageProvider, snapshot_id: SnapshotId) -> RollbackPlan:
-    snapshot = SwitchSnapshot.load(store, Namespace.CONFIG + snapshot_id)
+def _plan_rollback(snapshot_id: SnapshotId) -> RollbackPlan:
+    snapshot = SwitchSnapshot.load(installation.current(), Namespace.CONFIG + snapshot_id)
     if snapshot is None:
-        raise NotFound(f"There is no snapshot {snapshot_id}. `bulkhead switches list` shows them.")
+        raise NotFound(f"There is no snapshot {snapshot_id}. See {hints.command('switches list')}.")
     known = declared()
     initial = {
         key: SwitchValue(title=switch.title, value=switch.initial)
@@ -147,28 +157,27 @@ def plan_rollback(store: StorageProvider, snapshot_id: SnapshotId) -> RollbackPl
     return RollbackPlan(snapshot, list(_differences(settings_now(), wanted)), gone)
 
 
-def roll_back(
-    store: StorageProvider, snapshot_id: SnapshotId, *, digest: str, by: Actor
+@action("roll the switches back", role=StaffRole.ADMIN, agent=False)
+def roll_back_switches(
+    snapshot_id: SnapshotId, dry_run: bool = False, *, by: Actor, confirm: Confirm
 ) -> RollbackPlan:
-    """Make the changes that were shown under `digest`: all of them, or none.
-
-    A rollback can open the site, so it does nothing that its plan did not show.
-    """
-    by.require(StaffRole.ADMIN, "roll the switches back")
-    agreed = plan_rollback(store, snapshot_id)
-    if agreed.digest != digest:
-        raise Refusal("A switch has changed since you looked. Look at the rollback again.")
-    snapshot(by=SCHEDULER, note=UNRECORDED, store=store)
+    """Make all the changes, or none. A rollback can open the site, so it makes only those shown."""
+    plan = _plan_rollback(snapshot_id)
+    if dry_run or not plan.changes:
+        return plan
+    confirm("\n".join([*map(str, plan.changes), "Roll back?"]), plan.digest)
+    if _plan_rollback(snapshot_id).digest != plan.digest:
+        raise Outdated(CHANGED)
+    snapshot(by=SCHEDULER, note=UNRECORDED)
     known = declared()
     # Switches live in several databases, so no one transaction can cover them.
     with as_one_change(), ExitStack() as undo:
-        for change in agreed.changes:
+        for change in plan.changes:
             known[change.key].write(change.after, by)
             undo.callback(known[change.key].write, change.before, by)
         undo.pop_all()
-    note = f"Rolled back to {agreed.snapshot.at:%Y-%m-%d %H:%M} UTC"
-    snapshot(by=by, note=note, store=store)
-    return agreed
+    snapshot(by=by, note=f"Rolled back to {plan.snapshot.at:%Y-%m-%d %H:%M} UTC")
+    return plan
 
 
 def _differences(

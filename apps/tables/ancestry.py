@@ -5,7 +5,7 @@ renamed, replaced, truncated and undone since.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -32,6 +32,8 @@ _TRUNCATIONS = """
 """
 
 IMPORTS_SHOWN = 20
+#: Under each name, so that a table that is synced every hour costs no more as it ages.
+IMPORTS_READ = 100
 
 #: A table's id. One that has none, as in ClickHouse, is known by its name.
 Identity = int | str
@@ -153,30 +155,28 @@ class Chain:
     newer: int = 0
     #: Imports whose rows the table no longer has, which are therefore not among the sources.
     withdrawn: int = 0
+    #: Not all imports were read, so those two counts may be too low.
+    is_partial: bool = False
 
 
 class Ancestry:
-    """The imports on record, by table. With `only`, just those of the tables of these names."""
+    """Answers each question from the newest imports under the names that it concerns."""
 
-    def __init__(self, store: StorageProvider, *, only: Collection[str] | None = None) -> None:
+    def __init__(self, store: StorageProvider) -> None:
         self.store = store
         with connections.reading() as connection:
             self.known = Identities.load(connection)
             self._truncations = self.known.truncations(connection)
-            self._origins = sorted(self._read_origins(only), key=lambda each: each.at, reverse=True)
-            changes = {origin.change for origin in self._origins if origin.change}
-            changes |= {each.change for some in self._truncations.values() for each in some}
-            self._undone = set(history.undone_among(connection, [*changes]))
         self._moves = _moves(store)
-        self._imports = self._by_table(now())
         #: The imports that put a new table in another's place, by the new table, oldest first.
-        self._swaps = {
-            each.table_id: each for each in reversed(self._origins) if each.replaced_id is not None
-        }
+        self._swaps = {each.table_id: each for each in lineage.swaps(store)}
+        self._load(())
 
     def of_table(self, name: str) -> Chain:
         """The imports whose rows it has, and the pages whose last publication read it."""
-        table, publications = self._named(name), list(lineage.publications(self.store))
+        live = self.known.live.get(name)
+        self._load(self._names_behind({name: live.id if live else None}))
+        table, publications = self._named(name), lineage.publications(self.store)
         if table is None:
             reads = (self._read(page, name) for page in publications if name in page.tables)
             table = next(reads, name)
@@ -187,11 +187,14 @@ class Ancestry:
 
     def of_page(self, page: PageOrigin) -> list[Chain]:
         """The imports whose rows each table had when the page was computed."""
+        read = {name: page.read.ids.get(name) for name in page.tables}
+        self._load(self._names_behind(read), also_until=page.computed_at)
         then = self._by_table(page.computed_at)
         return [self._leading_to(page, name, then) for name in page.tables]
 
     def tables(self) -> dict[str, datetime]:
         """By its name now, when each table last got rows that it still has from an import."""
+        self._load(lineage.imported_names(self.store), limit=IMPORTS_SHOWN)
         last = {}
         for table, origins in self._imports.items():
             name, state = self._name_and_state(table, origins[0].table)
@@ -202,6 +205,7 @@ class Ancestry:
     def as_read(self, names: Collection[str]) -> TablesRead:
         """The tables' state, for a page to store. A rename or a redo would leave no trace of it."""
         ids = {name: self.known.live[name].id for name in names if name in self.known.live}
+        self._load(self._names_behind(ids))
         changes = {each.change for table in ids.values() for each in self._imports.get(table, ())}
         return TablesRead(
             ids=ids,
@@ -270,11 +274,15 @@ class Ancestry:
         name: str,
         sources: list[ChainImport],
         pages: list[PageOrigin],
-        **counts: int,
+        newer: int = 0,
+        withdrawn: int = 0,
     ) -> Chain:
         current, state = self._name_and_state(table, name)
         shown, former = sources[:IMPORTS_SHOWN], name if name != current else ""
-        return Chain(shown, current, pages, len(sources) > len(shown), state, former, **counts)
+        has_older = len(sources) > len(shown)
+        return Chain(
+            shown, current, pages, has_older, state, former, newer, withdrawn, self._is_partial
+        )
 
     def _name_and_state(self, table: Identity, name: str) -> tuple[str, State]:
         if isinstance(table, str):
@@ -332,18 +340,43 @@ class Ancestry:
             yield self._swaps[table_id]
             table_id = self._swaps[table_id].replaced_id
 
-    def _read_origins(self, only: Collection[str] | None) -> Iterator[TableOrigin]:
-        if only is None:
-            yield from lineage.imports(self.store)
-            return
-        tables = (self.known.live[name] for name in only if name in self.known.live)
-        for name in {name for table in tables for name in table.names}:
-            yield from lineage.imports(self.store, name)
+    def _names_behind(self, tables: Mapping[str, int | None]) -> Collection[str]:
+        """Under which these tables, each with its id, may have had imports."""
+        is_moved = any(move.table in tables for move in self._moves)
+        if is_moved or not all(table in self.known.by_id for table in tables.values()):
+            return lineage.imported_names(self.store)  # Its earlier names are not known.
+        related = (
+            each
+            for each in self.known.by_id.values()
+            if each.id in tables.values() or not each.names.isdisjoint(tables)
+        )
+        return {*tables, *(name for each in related for name in each.names)}
+
+    def _load(
+        self,
+        names: Collection[str],
+        *,
+        also_until: datetime | None = None,
+        limit: int = IMPORTS_READ,
+    ) -> None:
+        found, self._is_partial = [], False
+        for name in names:
+            found += (newest := lineage.imports(self.store, name, limit=limit))
+            self._is_partial |= len(newest) == limit
+            if also_until and len(newest) == limit:
+                found += lineage.imports(self.store, name, until=also_until, limit=limit)
+                found += lineage.replacements(self.store, name, limit=limit)
+        self._origins = sorted(set(found), key=lambda each: each.at, reverse=True)
+        changes = {origin.change for origin in (*found, *self._swaps.values())}
+        changes |= {each.change for some in self._truncations.values() for each in some}
+        with connections.reading() as connection:
+            self._undone = set(history.undone_among(connection, [*changes]))
+        self._imports = self._by_table(now())
 
 
 def as_read(names: Collection[str]) -> TablesRead:
     """For a page that has just read these tables."""
-    return Ancestry(installation.current(), only=names).as_read(names) if names else TablesRead()
+    return Ancestry(installation.current()).as_read(names) if names else TablesRead()
 
 
 def _in_effect(

@@ -4,7 +4,7 @@ from django.urls import reverse
 from apps.console import staff
 from apps.console.accounts.models import Link
 from apps.core.actors import OPERATOR, StaffRole
-from apps.store import inbox, installation
+from apps.store import installation, notifications
 from tests.accounts.person import choose_password, is_in, token_in
 from tests.installation import PASSWORD
 
@@ -67,6 +67,6 @@ def test_the_admins_hear_of_mail_that_failed(ask, mailbox, drain_queue):
     staff.change_staff("ana", email="nobody@example.org", by=OPERATOR)
     ask("ana")
     drain_queue()
-    [notice] = inbox.notices(installation.current(), OPERATOR)
+    [notice] = notifications.notices(installation.current(), OPERATOR)
     assert notice.title == "A password reset for ana could not be mailed"
     assert not Link.objects.exists()

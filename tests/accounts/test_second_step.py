@@ -11,9 +11,10 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from apps.console import staff
 from apps.console.accounts import two_step
 from apps.console.accounts.models import RecoveryCode
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import NotAllowed, Refusal
-from apps.store import inbox, installation, switches
+from apps.store import installation, notifications, switches
 from tests.accounts.person import NEW_PASSWORD, after_password, enter, is_in, with_code
 
 
@@ -109,7 +110,7 @@ def test_wrong_codes_pause_the_account_in_every_browser_and_the_admins_hear(phon
         assert "is wrong" in enter(after_password(), wrong).text
     for right in (phone.code(), phone.recovery_codes[0]):
         assert "Try again in" in enter(after_password(), right).text
-    notices = inbox.notices(installation.current(), OPERATOR)
+    notices = notifications.notices(installation.current(), OPERATOR)
     assert [notice.title for notice in notices] == ["5 wrong codes in a row for ana"]
     sit_out_pause()
     assert is_in(with_code(phone.recovery_codes[0]))
@@ -142,11 +143,10 @@ def test_only_an_owner_requires_it_or_rolls_that_back(console):
     console("owner").post(reverse("staff:require"))
     assert next(switches.history(store)).by == "the-owner"
 
-    digest = switches.plan_rollback(store, before.id).digest
     with pytest.raises(NotAllowed):
-        switches.roll_back(store, before.id, digest=digest, by=staff.find("the-admin").actor)
+        switches.roll_back_switches(before.id, confirm=agreed, by=staff.find("the-admin").actor)
     assert two_step.is_required()
-    switches.roll_back(store, before.id, digest=digest, by=OPERATOR)
+    switches.roll_back_switches(before.id, confirm=agreed, by=OPERATOR)
     assert not two_step.is_required()
 
 

@@ -18,6 +18,7 @@ from typing import Any, get_origin
 
 import pytest
 
+from apps.agent import server
 from apps.core.actions import input_model
 from tests.actions import edges
 
@@ -66,3 +67,13 @@ def test_every_action_has_a_typed_input_and_result(app):
         assert input_model(action.__wrapped__).model_json_schema()["type"] == "object"
         result = signature.return_annotation
         assert (get_origin(result) or result) not in {Any, dict, tuple}, action
+
+
+def test_every_tool_calls_an_action():
+    tools = {
+        node.name: edges.actions_used(node, tree)
+        for tree in edges.modules_of("mcp").values()
+        for node in edges.functions(tree, r"toolkit\.")
+    }
+    assert set(tools) == {tool.__name__ for tool in server.offered()}
+    assert [name for name, used in tools.items() if not used] == []

@@ -7,7 +7,7 @@ from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
-from apps.store import inbox, installation
+from apps.store import installation, notifications
 from tests.approvals.conftest import ADMIN, MEMBER, Colour
 
 
@@ -120,7 +120,7 @@ def test_an_unknown_number_is_refused(db, number):
 
 
 def told(person):
-    found = inbox.notices(installation.current(), person)
+    found = notifications.notices(installation.current(), person)
     return [(each.title, each.body) for each in found if each.to]
 
 

@@ -11,7 +11,7 @@ from apps.core.errors import NotAllowed, Refusal
 from apps.publishing.models import Revision
 from apps.publishing.page_requests import PUBLISH
 from apps.site.models import LivePage, PageFile
-from apps.store import inbox, installation, lineage
+from apps.store import installation, lineage, notifications
 from tests.publishing.conftest import (
     ADMIN,
     MEMBER,
@@ -112,12 +112,15 @@ def test_a_value_that_arrives_after_the_check_stops_the_approval(crm):
 
 def test_admins_are_told_until_it_is_decided_and_the_sources_are_recorded(crm):
     store = installation.current()
-    before = inbox.count_unread(store, ADMIN)
+    before = notifications.count_unread(store, ADMIN)
     submit("Replaced at once")
     asked = submit(report())
-    assert (inbox.count_unread(store, ADMIN) - before, inbox.count_unread(store, MEMBER)) == (1, 0)
+    assert (
+        notifications.count_unread(store, ADMIN) - before,
+        notifications.count_unread(store, MEMBER),
+    ) == (1, 0)
     workflow.approve_request(asked.pk, by=ADMIN)
-    assert inbox.count_unread(store, ADMIN) == before
+    assert notifications.count_unread(store, ADMIN) == before
     [origin] = lineage.PageOrigin.scan(store, lineage.prefix("page", "news"))
     assert (origin.tables, origin.sha256) == (("crm.customers",), Revision.objects.get().sha256)
 

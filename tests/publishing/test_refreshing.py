@@ -17,7 +17,7 @@ from apps.publishing.gate import queries
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.publishing.models import Publication, Revision
 from apps.publishing.page_requests import REFRESH, ROLLBACK, RollbackSource
-from apps.store import inbox, installation, switches
+from apps.store import installation, notifications, switches
 from apps.tables import labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
@@ -183,11 +183,11 @@ def test_a_refresh_that_fails_leaves_the_page_and_tells_the_admins(crm, public):
     before = site()
     refreshes.schedule_page("news", "0 6 * * *", by=ADMIN)
     crm("ALTER TABLE crm.customers RENAME country TO land")
-    unread = inbox.count_unread(installation.current(), ADMIN)
+    unread = notifications.count_unread(installation.current(), ADMIN)
     state, message = run_schedule(1)
     assert (state, '"country" does not exist' in message) == ("failed", True)
     assert site() == before
-    assert inbox.count_unread(installation.current(), ADMIN) == unread + 1
+    assert notifications.count_unread(installation.current(), ADMIN) == unread + 1
 
 
 def test_a_member_can_only_ask_and_a_refresh_revives_nothing(crm, public):

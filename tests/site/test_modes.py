@@ -2,6 +2,7 @@ import pytest
 from django.conf import settings
 from django.urls import reverse
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import actions
@@ -133,8 +134,6 @@ def test_a_rollback_brings_back_the_mode_but_not_a_replaced_link(db):
     shared = next(switches.history(store)).id
     set_mode(SiteMode.OFF)
     actions.renew_share_link(by=OPERATOR)
-    switches.roll_back(
-        store, shared, digest=switches.plan_rollback(store, shared).digest, by=OPERATOR
-    )
+    switches.roll_back_switches(shared, confirm=agreed, by=OPERATOR)
     assert Site.current().mode == SiteMode.LINK
     assert Site.current().root != leaked

@@ -19,7 +19,7 @@ def test_value_is_set_read_listed_counted_and_deleted(cli, platform):
 def test_trail_is_not_deleted_unasked_and_the_agent_does_not_sweep(cli, platform):
     platform.set_many({"audit:old": aged(400), "audit:damaged": "{"})
     assert "--yes" in cli.refusal("store", "delete", "audit:old")
-    assert "may not" in cli.refusal("--as", "agent", "store", "sweep")
+    assert "Only an admin" in cli.refusal("--as", "agent", "store", "sweep")
     dry = cli.attempt("store", "sweep", "--dry-run")
     assert "Would delete 1 expired record" in dry.stdout
     assert "audit:damaged cannot be read" in dry.stderr

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from django.db import transaction
 from django.urls import reverse
@@ -73,3 +75,30 @@ def test_view_says_when_nothing_is_on_record(console):
     published("about")
     for name, words in [("a.b", "No import is"), ("a", "No publication"), ("about", "no table")]:
         assert words in viewer.get(reverse("store:lineage", args=[name])).text
+
+
+def test_a_page_reads_no_more_of_a_long_history(console, reads, load):
+    made = load("n\n1\n", "crm.customers", name="first.csv")
+    published("news", "crm.customers")
+    viewer, costs = console("viewer"), []
+    urls = ["/lineage/", "/lineage/news/", f"/lineage/{made.table}/"]
+    for more in (110, 300):
+        for _ in range(more):
+            imported("crm.customers", "hourly.csv")
+        page = viewer.get("/lineage/news/").text
+        assert "first.csv" in page
+        assert "before the last 100 imports or more" in page
+        costs.append([reads(partial(viewer.get, url)) for url in urls])
+    assert costs[0] == costs[1]
+
+
+def test_a_replacement_counts_however_many_imports_have_followed_it(platform):
+    imported("crm.customers", "first.csv")
+    page = published("news", "crm.customers")
+    lineage.record_table("crm.customers", source="b", sha256=FILE_HASH, by=OPERATOR, replaces=True)
+    for _ in range(110):
+        imported("crm.customers", "hourly.csv")
+    (chain,) = Ancestry(platform).of_page(page)
+    assert [(each.origin.source, each.since) for each in chain.sources] == [
+        ("first.csv", "replaced")
+    ]

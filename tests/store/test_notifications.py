@@ -1,4 +1,6 @@
 import base64
+import json
+from functools import partial
 
 import pytest
 from django.conf import settings
@@ -9,14 +11,14 @@ from apps.console import jobs
 from apps.console.models import Staff
 from apps.core.actors import OPERATOR, StaffRole
 from apps.core.errors import Refusal
-from apps.store import inbox, tasks
+from apps.store import notifications, tasks
 from apps.store.notifications import AgentNotice, notify, settle
-from apps.store.records import NoticeId
+from apps.store.records import NoticeId, now
 from tests.store import smtp
 
 
 def notices(store):
-    return list(inbox.notices(store, OPERATOR))
+    return list(notifications.notices(store, OPERATOR))
 
 
 @pytest.fixture
@@ -50,7 +52,7 @@ def test_opening_a_notice_delivers_it_and_leaves_it_unread_for_others(console, p
     assert console("admin").post(reverse("store:read"), form).url == reverse("console:jobs")
     assert notices(platform)[0].delivered_at is not None
     assert notices(platform)[0].read_by == ("the-admin",)
-    assert inbox.count_unread(platform, OPERATOR) == 1
+    assert notifications.count_unread(platform, OPERATOR) == 1
 
 
 def test_marking_all_as_read_covers_older_pages_and_spares_a_newer_notice(console, platform):
@@ -70,7 +72,7 @@ def test_key_notifies_once_and_settles(platform):
     settle("request:1")
     settle("request:2")
     assert [each.title for each in notices(platform)] == ["First"]
-    assert inbox.count_unread(platform, OPERATOR) == 0
+    assert notifications.count_unread(platform, OPERATOR) == 0
 
 
 def test_text_is_made_to_fit_and_a_link_stays_in_the_console(platform):
@@ -143,3 +145,30 @@ def test_notice_waits_while_the_server_offers_no_tls(mail_server, platform, tmp_
     assert (
         "AUTH PLAIN " + base64.b64encode(b"\0bulkhead\0pass word").decode() in mail_server.commands
     )
+
+
+def test_notices_from_before_the_index_show_with_their_readers(console, platform):
+    for title, facts in {
+        "New": {},
+        "Read": {"read_by": ["the-admin"]},
+        "Done": {"settled": True},
+    }.items():
+        stored = {"at": now().isoformat(), "id": NoticeId.new(), "title": title} | facts
+        platform.set(f"notifications:{stored['id']}", json.dumps(stored))
+    notify("Since the upgrade")
+    page = console("admin").get(reverse("store:notices"))
+    rows = [(notice.title, is_unread) for notice, is_unread in page.context["rows"]]
+    assert rows == [("Since the upgrade", True), ("Done", False), ("Read", False), ("New", True)]
+    assert "Notices (2)" in page.text
+
+
+def test_a_page_reads_no_more_of_a_long_history(console, reads):
+    admin, viewer, costs = console("admin"), console("viewer"), []
+    notify("For one", to="the-viewer")
+    for more in (60, 600):
+        for _ in range(more):
+            notify("For admins")
+        assert "Notices (1)" in viewer.get("/notices/").text
+        assert f"Notices ({60 + 600 * len(costs)})" in admin.get("/notices/").text
+        costs.append([reads(partial(each.get, "/notices/")) for each in (admin, viewer)])
+    assert costs[0] == costs[1]

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from apps.console import jobs
 from apps.core.actors import OPERATOR
 from apps.core.configuration import Retention
-from apps.store import Unavailable, inbox, installation, notifications, open_store, retention
+from apps.store import Unavailable, installation, notifications, open_store, retention
 from apps.store.notifications import NOTICES, Notice
 from apps.store.records import SnapshotId, now
 from apps.store.switches import SwitchSnapshot
@@ -76,7 +76,7 @@ def test_notice_stays_until_a_week_after_its_delivery(platform):
         delivered_at = days and now() - timedelta(days)
         notice = next(Notice.scan(platform, NOTICES))
         notice.changed(at=now() - timedelta(900), delivered_at=delivered_at).save(platform)
-    assert sweep(platform)["notifications:"].deleted == 2
+    assert sweep(platform)["notifications:"].deleted == 3  # With its subject and its index entry.
     for title in ("undelivered", "recent", "old"):
         notifications.notify(f"{title} again", key=title)
     titles = [notice.title for notice in Notice.scan(platform, NOTICES)]
@@ -134,5 +134,5 @@ def test_daily_job_applies_the_installations_times_and_tells_admins_once(platfor
     job = jobs.all_jobs()["sweep-store"]
     assert job.run(None) == "Deleted 1 expired record. Unreadable, and so kept: 1."
     job.run(None)
-    (notice,) = inbox.notices(platform, OPERATOR)
+    (notice,) = notifications.notices(platform, OPERATOR)
     assert notice.body.startswith("audit:damaged cannot be read")

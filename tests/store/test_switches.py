@@ -2,6 +2,7 @@ import pytest
 from django.urls import reverse
 
 from apps.console import jobs
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import NotAllowed, Refusal
 from apps.site import actions
@@ -27,9 +28,8 @@ def board(platform, monkeypatch):
     return values
 
 
-def roll_back(store, snapshot, by=OPERATOR):
-    digest = switches.plan_rollback(store, snapshot.id).digest
-    return switches.roll_back(store, snapshot.id, digest=digest, by=by)
+def roll_back(snapshot, by=OPERATOR):
+    return switches.roll_back_switches(snapshot.id, by=by, confirm=agreed)
 
 
 def lights(store):
@@ -41,7 +41,7 @@ def test_snapshot_is_taken_only_of_a_change(board, platform):
     assert [job.run(None), job.run(None)] == ["Took a snapshot.", "Nothing had changed."]
     board["light"] = "on"
     switches.snapshot(by=OPERATOR)
-    (newest, changes), _ = switches.timeline(platform)
+    (newest, changes), _ = switches.list_snapshots(by=OPERATOR)
     assert (newest.by, changes) == (
         "operator",
         [switches.SwitchChange("light", "Light", "off", "on")],
@@ -53,10 +53,10 @@ def test_rollback_is_one_step_and_can_itself_be_undone(board, platform):
     first = switches.snapshot(by=OPERATOR)
     del board["removed"]
     board.update(light="on", added=True)
-    assert roll_back(platform, first).gone == ["Removed"]
+    assert roll_back(first).gone == ["Removed"]
     assert board == {"light": "off", "stuck": 1, "added": False}
     assert lights(platform) == ["off", "on", "off"]
-    roll_back(platform, list(switches.history(platform))[1])
+    roll_back(list(switches.history(platform))[1])
     assert board == {"light": "on", "stuck": 1, "added": True}
 
 
@@ -64,7 +64,7 @@ def test_rollback_that_one_switch_refuses_changes_none(board, platform):
     first = switches.snapshot(by=OPERATOR)
     board.update(light="on", stuck=2)
     with pytest.raises(Refusal, match="stuck"):
-        roll_back(platform, first)
+        roll_back(first)
     assert board == {"light": "on", "stuck": 2}
 
 
@@ -72,7 +72,7 @@ def test_only_an_admin_rolls_back(board, platform, console):
     first = switches.snapshot(by=OPERATOR)
     board["light"] = "on"
     with pytest.raises(NotAllowed):
-        roll_back(platform, first, by=AGENT)
+        roll_back(first, by=AGENT)
     member = console("member")
     assert "Roll back" not in member.get(reverse("store:switches")).text
     assert member.post(reverse("store:rollback", args=[first.id])).status_code == 403

@@ -16,6 +16,7 @@ from apps.core.jsonable import dumps
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, Yes, confirm, print_table, printable, read_text, show, warn
 from apps.store import StorageProvider, actions, installation, open_store, retention
+from apps.store.actions import NamespaceUsage
 from apps.store.backends.base import VALUE_BYTES, Address
 from apps.store.backends.encrypted import Keyring
 from apps.store.credentials import refuse_credentials
@@ -106,10 +107,10 @@ class Command(BulkheadCommand):
         """Count keys and bytes in each namespace. Example: bulkhead store stats"""
         with self._opened(url) as store:
             if url == INSTALLATION:
-                chosen, for_agent = settings.HOME.config.store, installation.is_agent()
-                rows = actions.of_installation(store, chosen, for_agent=for_agent)
-            else:
-                rows = actions.of_another(store, url)
+                rows = actions.measure_store(by=self.begin())
+            else:  # Nothing sweeps a store that is used alone.
+                scheme = Address(url).scheme
+                rows = [NamespaceUsage(n, scheme, "always", store.usage(n)) for n in Namespace]
             total = store.usage()
         columns = ["namespace", "keys", "bytes", "backend", "kept"]
         cells = [
@@ -128,11 +129,8 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Delete expired records, as the daily job does. Example: bulkhead store sweep --dry-run"""
-        self.begin(agent_may=False)
-        policy = settings.HOME.config.store.retention
-        tallies = retention.sweep(installation.current(), policy, dry_run=dry_run)
-        for fault in (fault for tally in tallies for fault in tally.faults):
-            warn(fault)
+        tallies = actions.sweep_store(dry_run, by=self.begin())
+        warn(*(fault for tally in tallies for fault in tally.faults))
 
         def draw() -> None:
             rows = [[each.namespace, each.deleted, each.kept, each.unreadable] for each in tallies]
