@@ -1,4 +1,7 @@
-"""A backup's file: a zip whose last 64 bytes, its comment, are the SHA-256 of all before them."""
+"""A backup's file: a zip whose last 64 bytes, its comment, are the SHA-256 of all before them.
+
+Its manifest says what it holds. Later releases must go on reading what earlier ones wrote.
+"""
 
 import hashlib
 import io
@@ -8,37 +11,123 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
+from importlib import metadata
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import psycopg
+from django.utils import timezone
 from packaging.version import Version
+from pydantic import BaseModel
 
-from apps.backups.manifest import Manifest, Missing, Origin, this_version
+from apps.core import hints, postgres
 from apps.core.errors import Refusal
 from apps.core.files import sync_folder
 from apps.core.progress import Progress
+from apps.core.surfaces import Database
+from apps.tables.names import TableName
 
 MANIFEST = "manifest.json"
 CONFIG = "bulkhead.yaml"
 UNFINISHED = ".unfinished"
-_SEAL_BYTES = 64
+_CHECKSUM_BYTES = 64
 _BLOCK = 1 << 20
 
 Command = Sequence[str | Path]
 Finished = subprocess.CompletedProcess[str]
 
 
+class TableChecksum(BaseModel, frozen=True):
+    rows: int
+    #: Of the rows, whatever their order.
+    checksum: int
+
+
+class BackedUpTrash(BaseModel, frozen=True):
+    """A table that was in the trash."""
+
+    #: As in `bulkhead table trash`. An installation never uses one twice.
+    id: int
+    app: str
+    name: str
+    #: Whether it is a copy, kept when the table was altered in a way that loses data.
+    is_copy: bool
+    at: datetime
+
+    @property
+    def table(self) -> TableName:
+        return TableName(self.app, self.name)
+
+    def __str__(self) -> str:
+        what = "copied before an ALTER" if self.is_copy else "dropped or replaced"
+        return f"{self.table}, {what} {timezone.localtime(self.at):%Y-%m-%d %H:%M %Z}"
+
+
+class MissingSection(BaseModel, frozen=True):
+    """A section that could not be saved."""
+
+    section: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"This backup lacks {self.section}. When it was made: {self.reason}"
+
+
+class AppSchemas(BaseModel, frozen=True):
+    """What the dump of the app schemas needs from a superuser, before and after it is restored."""
+
+    schemas: list[str]
+    #: The schema of each.
+    extensions: dict[str, str]
+    #: The dump's entries that are not the narrow login's to make, as "CATALOG OID".
+    reserved: list[str]
+    #: Those that can be restored alone: no partitions, and nothing in the trash.
+    tables: list[str] = []
+    #: The newest first.
+    trash: list[BackedUpTrash] = []
+
+
+class ManifestHeader(BaseModel, frozen=True):
+    """The part of a manifest that every release can read."""
+
+    version: str
+    postgres: int
+
+
+class BackupManifest(ManifestHeader, frozen=True):
+    created_at: datetime
+    #: Every table, by its name as PostgreSQL quotes it.
+    tables: dict[Database, dict[str, TableChecksum]]
+    apps: AppSchemas
+    #: What the databases took up on disk.
+    database_bytes: int
+    missing: list[MissingSection] = []
+
+    @property
+    def table_count(self) -> int:
+        return sum(map(len, self.tables.values()))
+
+    @property
+    def row_count(self) -> int:
+        return sum(tally.rows for tables in self.tables.values() for tally in tables.values())
+
+
+def this_version() -> str:
+    return metadata.version("bulkhead")
+
+
 class NoRoom(Refusal):
     """The backup would fill PostgreSQL's disk."""
 
 
-class Writer:
+class ArchiveWriter:
     def __init__(self, members: ZipFile) -> None:
         self._members = members
         #: What the operator should know about this backup.
         self.notes: list[str] = []
-        self.missing: list[Missing] = []
+        self.missing: list[MissingSection] = []
 
     @contextmanager
     def section(self, title: str) -> Iterator[None]:
@@ -50,7 +139,7 @@ class Writer:
             raise
         except Refusal as refusal:
             del self._members.filelist[before:]
-            self.missing.append(Missing(section=title, reason=str(refusal)))
+            self.missing.append(MissingSection(section=title, reason=str(refusal)))
 
     def member(self, name: str) -> IO[bytes]:
         return self._members.open(name, "w", force_zip64=True)
@@ -67,10 +156,10 @@ class Writer:
             return _finished(program, "", errors, fine, f"{name} could not be saved")
 
 
-class Reader:
+class ArchiveReader:
     def __init__(self, members: ZipFile) -> None:
         self._members = members
-        self.manifest = Manifest.model_validate_json(members.read(MANIFEST))
+        self.manifest = BackupManifest.model_validate_json(members.read(MANIFEST))
 
     def names(self, prefix: str) -> list[str]:
         return [name for name in self._members.namelist() if name.startswith(prefix)]
@@ -106,15 +195,15 @@ class _SparingFile(io.BufferedRandom):
 
 
 @contextmanager
-def writing(path: Path, progress: Progress, *, reserve: int = 0) -> Iterator[Writer]:
+def writing(path: Path, progress: Progress, *, reserve: int = 0) -> Iterator[ArchiveWriter]:
     """The file appears when it is whole, and only its owner can ever read it."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=UNFINISHED)
     try:
         with _SparingFile(descriptor, path.parent, reserve) as file:
             with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=2) as members:
-                members.comment = bytes(_SEAL_BYTES)
-                yield Writer(members)
-            file.write(_seal(file, progress))
+                members.comment = bytes(_CHECKSUM_BYTES)
+                yield ArchiveWriter(members)
+            file.write(_checksum(file, progress))
             file.flush()
             os.fsync(descriptor)
         Path(draft).rename(path)
@@ -124,39 +213,51 @@ def writing(path: Path, progress: Progress, *, reserve: int = 0) -> Iterator[Wri
 
 
 @contextmanager
-def reading(path: Path, progress: Progress) -> Iterator[Reader]:
+def reading(path: Path, progress: Progress) -> Iterator[ArchiveReader]:
     """Refuses a file that is damaged, or that a newer release wrote."""
     with _open(path) as file:
         if file.read(2) != b"PK":
             raise Refusal(f"{path} is not a backup of Bulkhead.")
-        if _seal(file, progress) != file.read():
+        if _checksum(file, progress) != file.read():
             raise Refusal(
                 f"{path} is damaged or incomplete, or is not a backup of Bulkhead: its checksum "
                 "does not match. Copy it again, or use another backup."
             )
         with ZipFile(file) as members:
-            version = Origin.model_validate_json(members.read(MANIFEST)).version
+            version = ManifestHeader.model_validate_json(members.read(MANIFEST)).version
             if Version(version) > Version(this_version()):
                 raise Refusal(
                     f"{path} is from Bulkhead {version}, which is newer than this one "
                     f"({this_version()}). Install {version} or later to restore it."
                 )
-            yield Reader(members)
+            yield ArchiveReader(members)
+
+
+@contextmanager
+def errors_as_refusals() -> Iterator[None]:
+    """Turn disk and database errors into a Refusal."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise Refusal(f"It could not be done: {error.strerror}{where}.") from error
+    except psycopg.Error as error:
+        raise Refusal(f"PostgreSQL could not do it: {postgres.explain(error)}") from error
 
 
 def _open(path: Path) -> BinaryIO:
     if not path.is_file():
-        raise Refusal(f"There is no file {path}. `bulkhead backup list` shows the known backups.")
+        raise Refusal(f"There is no file {path}. See {hints.command('backup list')}.", field="file")
     return path.open("rb")
 
 
-def _seal(file: IO[bytes], progress: Progress) -> bytes:
-    """What the seal should be. The file is left at the place where it goes."""
-    sealed, digest = file.seek(0, os.SEEK_END) - _SEAL_BYTES, hashlib.sha256()
+def _checksum(file: IO[bytes], progress: Progress) -> bytes:
+    """What the last bytes should be. The file is left positioned at their start."""
+    covered, digest = file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, hashlib.sha256()
     file.seek(0)
-    for done in range(0, sealed, _BLOCK):
-        progress("Computing the checksum", done, sealed)
-        digest.update(file.read(min(_BLOCK, sealed - done)))
+    for done in range(0, covered, _BLOCK):
+        progress("Computing the checksum", done, covered)
+        digest.update(file.read(min(_BLOCK, covered - done)))
     return digest.hexdigest().encode()
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.backups.ledger import Entry
+from apps.backups.records import BackupRecord
 
 
 class TableRestoreForm(forms.Form):
@@ -12,11 +12,12 @@ class TableRestoreForm(forms.Form):
     new_name = forms.CharField(
         label="Name of the copy",
         required=False,
+        empty_value=None,
         max_length=300,
         help_text="Such as crm.customers_monday. Without one, the table's name and _restored.",
     )
 
-    def __init__(self, backup: Entry, data: QueryDict | None, *, chosen: str | None) -> None:
+    def __init__(self, backup: BackupRecord, data: QueryDict | None, *, chosen: str | None) -> None:
         super().__init__(data)
         self._trash = {str(each.id): each for each in backup.trash}
         groups = {

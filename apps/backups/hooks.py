@@ -1,17 +1,17 @@
-BACKUP_BEFORE_UPGRADE = ["apps.backups.creating.before_upgrade"]
+BACKUP_BEFORE_UPGRADE = ["apps.backups.actions.before_upgrade"]
 BACKUP_SECTIONS = [
-    "apps.backups.folders.AuditHead",
-    "apps.backups.folders.Workspace",
-    "apps.backups.folders.Downloads",
+    "apps.backups.sections.AuditHeadSection",
+    "apps.backups.sections.WorkspaceSection",
+    "apps.backups.sections.DownloadsSection",
 ]
 LISTENERS = ["apps.backups.tasks.report_partial_backups"]
 MAINTENANCE_PROCEDURES = [
-    "apps.backups.errands.back_up_and_check",
-    "apps.backups.errands.is_undamaged",
-    "apps.backups.errands.start_backup",
-    "apps.backups.errands.start_check",
-    "apps.backups.errands.start_table_restore",
-    "apps.backups.ledger.listing",
+    "apps.backups.actions.is_undamaged",
+    "apps.backups.procedures.back_up",
+    "apps.backups.procedures.back_up_and_check",
+    "apps.backups.procedures.check_latest",
+    "apps.backups.procedures.restore_table",
+    "apps.backups.records.listing",
 ]
 SCHEDULED_JOBS = ["apps.backups.tasks.backups"]
-STACK_PARTS = ["apps.backups.part.Backups"]
+STACK_PARTS = ["apps.backups.part.BackupsPart"]

@@ -2,6 +2,8 @@ from datetime import datetime, timedelta
 
 from django.db import models
 
+#: The key of the scheduled job. The keys of checks and restores begin with it.
+JOB = "backup"
 #: The default schedule leaves a new installation this long to itself.
 FIRST_DELAY = timedelta(hours=1)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from psycopg import sql
 
-from apps.backups import activity, archive
-from apps.backups.activity import Activity
-from apps.backups.databases import clients, loading, scratch
-from apps.core.actors import Actor
-from apps.core.errors import NotFound, Refusal
+from apps.backups import archive, records
+from apps.backups.databases import clients, load, scratch
+from apps.core.actions import action
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import InvalidInput, NotFound
 from apps.core.home import Home
 from apps.core.postgres import Connection
 from apps.core.progress import Progress, silent
@@ -30,49 +30,56 @@ class RestoredTable:
     change: int
     notes: list[str]
 
-    def describe(self, original: TableName) -> str:
+    def describe(self, original: str) -> str:
         return f"Restored {counted(self.rows, 'row')} of {original} as {self.table}."
 
 
-def restore(
-    home: Home,
-    path: Path,
-    name: TableName,
-    new_name: TableName | None = None,
-    progress: Progress = silent,
+@action("restore a table", role=StaffRole.ADMIN, agent=False)
+def restore_table(
+    file: Path,
+    table: str,
+    new_name: str | None = None,
+    trash_id: int | None = None,
     *,
     by: Actor,
-    trash_id: int | None = None,
+    home: Home,
+    progress: Progress = silent,
 ) -> RestoredTable:
     """The copy has the columns, key, rows and labels, and no trigger, default or other index.
 
     `trash_id` chooses among the tables of that name in the backup's trash.
     """
-    new_name = new_name or TableName.parse(str(TableName(name.app, f"{name.name}_restored")))
+    name = TableName.parse(table)
     clients.require_running(home)
     with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
-        if catalog.find(live, new_name):
-            raise Refusal(f"There is a table {new_name} already. Choose another name for the copy.")
-    doing = Activity(title=f"Restoring {name}")
+        copy = name_for_copy(live, name, new_name)
     with (
-        activity.shown(home, doing, progress) as progress,
-        archive.reading(path, progress) as reader,
+        archive.errors_as_refusals(),
+        records.lock(home),
+        archive.reading(records.locate(home, file), progress) as reader,
         scratch.running(home, reader.manifest, progress) as cluster,
     ):
-        held = loading.load_table(cluster, reader, name, trash_id, progress)
+        held = load.load_table(cluster, reader, name, trash_id, progress)
         with clients.connect(cluster, Database.CONSOLE, Role.BACKUP) as describer:
-            table = _saved_table(describer, held)
-        progress(f"Filling {new_name}", 0, 0)
+            original = _saved_table(describer, held)
+        progress(f"Filling {copy}", 0, 0)
         with (
             clients.connect(cluster, Database.CONSOLE, Role.STAFF) as saved,
-            connections.changing(by, f"Restore {name} from a backup as {new_name}") as change,
+            connections.changing(by, f"Restore {name} from a backup as {copy}") as change,
         ):
-            notes = list(_create(change.connection, table, new_name))
-            rows = _copy(saved, change.connection, table, new_name)
-            notes += _label(change.connection, table, name, new_name, reader.manifest.created_at)
-        done = RestoredTable(str(new_name), rows, change.id, notes)
-        doing.outcome, doing.table = " ".join([done.describe(name), *notes]), done.table
-    return done
+            notes = list(_create(change.connection, original, copy))
+            rows = _copy(saved, change.connection, original, copy)
+            notes += _label(change.connection, original, name, copy, reader.manifest.created_at)
+    return RestoredTable(str(copy), rows, change.id, notes)
+
+
+def name_for_copy(live: Connection, original: TableName, wanted: str | None) -> TableName:
+    usual = str(TableName(original.app, f"{original.name}_restored"))
+    name = TableName.parse(usual if wanted is None else wanted)
+    if catalog.find(live, name):
+        message = f"There is a table {name} already. Choose another name for the copy."
+        raise InvalidInput(message, field="new_name")
+    return name
 
 
 def _saved_table(saved: Connection, name: TableName) -> Table:

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils import timezone
 
-from apps.backups import inventory, ledger, scheduling
-from apps.backups.models import Schedule
+from apps.backups import records
+from apps.backups.models import JOB, Schedule
 from apps.console import jobs
 from apps.console.models import Run
 from apps.core import channels
@@ -18,10 +18,10 @@ from apps.tables import erasing
 def backups() -> Iterator[jobs.ScheduledJob]:
     for schedule in Schedule.objects.all():
         yield jobs.ScheduledJob(
-            scheduling.JOB,
+            JOB,
             "Back up",
             schedule.cron,
-            lambda run: scheduling.run(),
+            _back_up,
             since=schedule.starts_at,
             retry_after=timedelta(hours=1),
         )
@@ -29,10 +29,18 @@ def backups() -> Iterator[jobs.ScheduledJob]:
     yield jobs.ScheduledJob("expire-trash", title, "25 * * * *", _expire_trash)
 
 
+def _back_up(run: Run) -> str:
+    from apps.backups import runs  # Keeps the stack's code out of an idle worker.
+
+    return runs.back_up_on_schedule()
+
+
 def _expire_trash(run: Run) -> str:
     if not (overdue := erasing.overdue_trash()):
         return "Nothing was old enough."
-    held = inventory.held_trash(overdue)
+    from apps.backups import runs
+
+    held = runs.held_trash(overdue)
     removed = f"Removed {counted(erasing.expire_trash(held), 'table')}."
     if waiting := overdue - held:
         return f"{removed} Kept {counted(len(waiting), 'table')} that no checked backup holds."
@@ -42,11 +50,13 @@ def _expire_trash(run: Run) -> str:
 @channels.on()
 def report_partial_backups() -> None:
     """Once a day, whoever made them. The operator's processes cannot post a notice themselves."""
-    for entry in ledger.entries(settings.HOME):
-        if entry.missing and entry.created_at > timezone.now() - timedelta(days=2):
+    for entry in records.load(settings.HOME):
+        key = f"partial-backup:{entry.created_at:%F}:{entry.lacks}"
+        is_recent = entry.created_at > timezone.now() - timedelta(days=2)
+        if entry.missing and is_recent and not notifications.is_known(key):
             notifications.notify(
                 f"A backup lacks {entry.lacks}",
                 "\n".join([f"{entry.path.name} holds everything else.", *map(str, entry.missing)]),
                 link=reverse("backups:index"),
-                key=f"partial-backup:{entry.created_at:%F}:{entry.lacks}",
+                key=key,
             )

@@ -1,11 +1,11 @@
 from django.urls import path
 
-from apps.backups import errands, views
+from apps.backups import views
 
 app_name = "backups"
 urlpatterns = [
     path("", views.index, name="index"),
-    path("create/", views.start, {"procedure": errands.start_backup}, name="create"),
-    path("check/", views.start, {"procedure": errands.start_check}, name="check"),
+    path("create/", views.create, name="create"),
+    path("check/", views.check, name="check"),
     path("<int:number>/restore/", views.restore_table, name="restore_table"),
 ]

@@ -1,5 +1,3 @@
-from collections.abc import Callable
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -10,46 +8,54 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.backups import activity, errands, inventory, ledger, scheduling
+from apps.backups import records, runs
+from apps.backups.archive import BackedUpTrash
 from apps.backups.forms import TableRestoreForm
-from apps.backups.ledger import Listed
-from apps.backups.manifest import Trashed
+from apps.backups.models import JOB
+from apps.backups.records import ListedBackup
+from apps.console import jobs
 from apps.console.forms import refusals_shown_on
+from apps.console.models import Run
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
-from apps.core.home import Home
-from apps.stack.maintenance import as_operator
 from apps.system import master_key
-
-#: A backup is late once it was due this long ago.
-LATE_AFTER = timedelta(hours=1)
 
 
 @staff_view(StaffRole.ADMIN)
 def index(request: HttpRequest) -> HttpResponse:
-    words, error = request.POST.get("words"), ""
+    by, words, error = actor(request), request.POST.get("words"), ""
     if words is not None:
         try:
-            _schedule(request, words)
-            return redirect("backups:index")
+            runs.set_schedule("off" if "stop" in request.POST else words, by=by)
         except Refusal as refusal:
             error = str(refusal)
-    backups = inventory.backups()
+        else:
+            now = "scheduled" if runs.show_schedule(by=by).cron else "no longer scheduled"
+            messages.success(request, f"Backups are {now}.")
+            return redirect("backups:index")
+    backups = runs.backups()
     context = {
         "backups": backups,
         "dropped": _dropped(backups),
-        "activity": activity.latest(settings.HOME),
-        "plan": scheduling.current(),
+        "run": _latest_run(backups),
+        "schedule": runs.show_schedule(by=by),
         "words": words,
         "error": error,
-        "shelf": ledger.shelf(settings.HOME),
+        "folder": records.archive_folder(settings.HOME),
         "master_key": master_key.folder(settings.HOME),
     }
     return page(request, "backups/index.html", "Backups", context, status=400 if error else 200)
 
 
-def _dropped(backups: list[Listed]) -> list[tuple[Trashed, Listed]]:
+def _latest_run(backups: list[ListedBackup]) -> Run | None:
+    """How it ended is no longer news once the operator has made a later backup."""
+    run = runs.latest()
+    is_old = run and run.finished_at and backups and backups[0].created_at > run.finished_at
+    return None if is_old else run
+
+
+def _dropped(backups: list[ListedBackup]) -> list[tuple[BackedUpTrash, ListedBackup]]:
     """Each table in a backup's trash with the best backup that holds it, the last dropped first."""
     usable = [each for each in reversed(backups) if not each.is_lost]
     best_last = sorted(usable, key=lambda each: each.passed)
@@ -57,49 +63,44 @@ def _dropped(backups: list[Listed]) -> list[tuple[Trashed, Listed]]:
     return sorted(holders.items(), key=lambda pair: -pair[0].id)
 
 
-def _schedule(request: HttpRequest, words: str) -> None:
-    if "stop" in request.POST:
-        scheduling.remove(by=actor(request))
-        messages.success(request, "Backups are no longer scheduled.")
-    else:
-        scheduling.set_to(words, by=actor(request))
-        messages.success(request, "Backups are scheduled.")
+@require_POST
+@staff_view(StaffRole.ADMIN)
+def create(request: HttpRequest) -> HttpResponse:
+    runs.start_backup(by=actor(request))
+    return redirect("backups:index")
 
 
 @require_POST
 @staff_view(StaffRole.ADMIN)
-def start(request: HttpRequest, procedure: Callable[[Home], None]) -> HttpResponse:
-    if not activity.is_under_way(settings.HOME):
-        as_operator(procedure, seconds=30)(settings.HOME)
+def check(request: HttpRequest) -> HttpResponse:
+    runs.start_check(by=actor(request))
     return redirect("backups:index")
 
 
 @staff_view(StaffRole.ADMIN)
 def restore_table(request: HttpRequest, number: int) -> HttpResponse:
-    backup = ledger.numbered(settings.HOME, number)
+    backup = records.numbered(settings.HOME, number)
     form = TableRestoreForm(backup, request.POST or None, chosen=request.GET.get("table"))
     if form.is_valid():
         with refusals_shown_on(form):
-            if activity.is_under_way(settings.HOME):
-                raise Refusal("A backup is being made or opened. Try again when that is done.")
-            restore = as_operator(errands.start_table_restore, seconds=30)
-            restore(settings.HOME, number, by=actor(request), **form.cleaned_data)
+            runs.start_table_restore(number, by=actor(request), **form.cleaned_data)
             return redirect("backups:index")
     context, trail = {"backup": backup, "form": form}, [("Backups", reverse("backups:index"))]
     return page(request, "backups/restore_table.html", "Restore a table", context, trail=trail)
 
 
 def card(request: HttpRequest) -> dict[str, Any]:
-    backups, doing = inventory.backups(), activity.latest(settings.HOME)
-    due = scheduling.last_due(timezone.now() - LATE_AFTER)
+    run = _latest_run(backups := runs.backups())
+    slots = jobs.latest_slots(timezone.now() - jobs.OVERDUE_AFTER)
+    due = next((slot for job, slot in slots if job.key == JOB), None)
     is_missed = due is not None and not any(each.created_at >= due for each in backups)
     good = (each for each in backups if each.status == "passed" and not each.missing)
     return rights(request) | {
         "last": next((each for each in backups if not each.is_lost), None),
         "lost": next((each for each in backups[:1] if each.is_lost), None),
         "good": next(good, None),
-        "activity": doing,
+        "run": run,
         "due": due,
-        "is_late": is_missed and (doing is None or doing.is_finished),
-        "plan": scheduling.current(),
+        "is_late": is_missed and (run is None or run.is_finished),
+        "schedule": runs.show_schedule(by=actor(request)),
     }

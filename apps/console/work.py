@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 #: A cluster that is killed loses the tasks that it had fetched and not begun.
 RESEND_AFTER = timedelta(seconds=5)
 KEPT_FOR = timedelta(days=30)
+#: In place of django-q2's hour, for the work of a scheduled job. A backup may take twelve.
+MAX_JOB_SECONDS = 13 * 3600
 MAX_STEPS_LENGTH = 20_000
 
 _current: ContextVar[Run | None] = ContextVar("run", default=None)
@@ -72,8 +74,7 @@ def start(
 def _send(run: Run) -> None:
     from django_q.tasks import async_task  # Slow to load, and most commands never get here.
 
-    # A scheduled job has its own time limit, and a backup's is hours.
-    async_task(perform, run.pk, q_options={"timeout": -1} if run.job else {})
+    async_task(perform, run.pk, q_options={"timeout": MAX_JOB_SECONDS} if run.job else {})
 
 
 def perform(run_id: int) -> None:

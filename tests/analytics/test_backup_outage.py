@@ -6,8 +6,8 @@ from django.urls import reverse
 
 from apps.analytics.clickhouse import server, tables
 from apps.analytics.clickhouse.connection import ClickHouseDown
-from apps.backups import creating, ledger, tasks
-from apps.backups.ledger import Reason
+from apps.backups import actions, records, tasks
+from apps.core.actors import OPERATOR
 from apps.stack import supervision
 from tests.analytics.conftest import load
 from tests.installation import Installation, eventually, open_folder
@@ -15,12 +15,12 @@ from tests.installation import Installation, eventually, open_folder
 
 @pytest.fixture
 def home(clickhouse):
-    ledger.replace(settings.HOME, [])
+    records.save_all(settings.HOME, [])
     load("at,cost\n2026-01-01T00:00:00Z,2\n")
     yield settings.HOME
-    for entry in ledger.entries(settings.HOME):
+    for entry in records.load(settings.HOME):
         entry.path.unlink(missing_ok=True)
-    ledger.replace(settings.HOME, [])
+    records.save_all(settings.HOME, [])
 
 
 @pytest.fixture
@@ -62,12 +62,12 @@ def test_no_half_table_is_left_in_a_backup_when_clickhouse_dies_meanwhile(home, 
         raise ClickHouseDown("ClickHouse does not answer.")
 
     monkeypatch.setattr(tables, "read", die)
-    entry = creating.create(home, Reason.COMMAND)
+    entry = actions.create_backup(by=OPERATOR, home=home)
     assert (entry.lacks, events_in(entry.path)) == ("ClickHouse", [])
 
 
 def test_clickhouse_is_started_for_the_backup_before_an_upgrade(outage, home):
-    entry = creating.before_upgrade(home, "0.0.9")
+    entry = actions.before_upgrade(home, "0.0.9")
     assert (entry.missing, len(events_in(entry.path))) == ([], 2)
 
 
@@ -78,5 +78,5 @@ def test_an_upgrade_goes_on_if_clickhouse_does_not_start(outage, home, monkeypat
 
     with monkeypatch.context() as patched:
         patched.setattr(supervision, "start", start)
-        assert creating.before_upgrade(home, "0.0.9").lacks == "ClickHouse"
+        assert actions.before_upgrade(home, "0.0.9").lacks == "ClickHouse"
     assert "This backup lacks ClickHouse" in capsys.readouterr().err

@@ -1,8 +1,8 @@
 import pytest
 from django.conf import settings
 
-from apps.backups import creating, ledger
-from apps.backups.ledger import Reason
+from apps.backups import actions, records
+from apps.core.actors import OPERATOR
 from apps.stack import services, supervision
 
 
@@ -10,14 +10,14 @@ from apps.stack import services, supervision
 def home(db):
     """The tests' own installation, with no backups."""
     yield settings.HOME
-    for folder in (ledger.shelf(settings.HOME), ledger.records(settings.HOME)):
+    for folder in (records.archive_folder(settings.HOME), records.index_folder(settings.HOME)):
         for path in folder.iterdir():
             path.unlink()
 
 
 @pytest.fixture
 def back_up(home):
-    return lambda **options: creating.create(home, Reason.COMMAND, **options).path
+    return lambda **options: actions.create_backup(by=OPERATOR, home=home, **options).path
 
 
 @pytest.fixture(scope="module")

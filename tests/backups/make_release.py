@@ -6,7 +6,7 @@ from pathlib import Path
 
 import django
 
-from apps.backups.manifest import this_version
+from apps.backups.archive import this_version
 from tests.backups import sample
 
 RELEASES = Path(__file__).with_name("releases")

@@ -6,9 +6,10 @@ from zipfile import ZipFile
 
 import pytest
 
-from apps.backups import activity, creating, ledger, pinning
-from apps.backups.ledger import Entry, Reason
-from apps.backups.sections import BACKUP_SECTIONS, Section
+from apps.backups import actions, records
+from apps.backups.records import BackupReason, BackupRecord
+from apps.backups.sections import BACKUP_SECTIONS, BackupSection
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 
 
@@ -16,21 +17,24 @@ def old_backup(home, path, day):
     path.write_text("an old backup")
     made = datetime(2020, 1, day, tzinfo=UTC)
     counts = {"bytes": 1, "tables": 1, "rows": 1}
-    ledger.put(home, Entry(path=path, created_at=made, reason=Reason.SCHEDULE, notes=[], **counts))
+    records.save(
+        home,
+        BackupRecord(path=path, created_at=made, reason=BackupReason.SCHEDULE, notes=[], **counts),
+    )
 
 
 def test_old_backups_are_thinned_out_and_no_other_file_is_deleted(cli, home, tmp_path):
     for day in range(1, 14):
-        old_backup(home, ledger.shelf(home) / f"{day}.zip", day)
+        old_backup(home, records.archive_folder(home) / f"{day}.zip", day)
         old_backup(home, tmp_path / f"elsewhere-{day}.zip", day)
-    (ledger.shelf(home) / "mine.zip").write_text("not made by Bulkhead")
+    (records.archive_folder(home) / "mine.zip").write_text("not made by Bulkhead")
     cli.run("backup", "pin", "2.zip")
-    pinning.pin(home, ledger.shelf(home) / "3.zip", pinned=True)
-    pinning.pin(home, ledger.shelf(home) / "3.zip", pinned=False)
+    actions.pin_backup(records.archive_folder(home) / "3.zip", True, by=OPERATOR, home=home)
+    actions.pin_backup(records.archive_folder(home) / "3.zip", False, by=OPERATOR, home=home)
 
-    newest = creating.create(home, Reason.COMMAND).path
+    newest = actions.create_backup(by=OPERATOR, home=home).path
 
-    kept = {path.stem for path in ledger.shelf(home).glob("*.zip")}
+    kept = {path.stem for path in records.archive_folder(home).glob("*.zip")}
     assert kept == {newest.stem, "mine", "2", *map(str, range(5, 14))}
     assert len(list(tmp_path.iterdir())) == 13
     listed = cli.run("backup", "list")["backups"]
@@ -39,13 +43,13 @@ def test_old_backups_are_thinned_out_and_no_other_file_is_deleted(cli, home, tmp
 
 
 def test_the_backup_before_an_upgrade_is_pinned_and_names_the_version_of_the_data(home):
-    entry = creating.before_upgrade(home, "0.0.9")
-    assert ledger.entries(home)[0].pinned
+    entry = actions.before_upgrade(home, "0.0.9")
+    assert records.load(home)[0].pinned
     with ZipFile(entry.path) as archive:
         assert b'"version": "0.0.9"' in archive.read("manifest.json")
 
 
-class FullDisk(Section):
+class FullDisk(BackupSection):
     title, before_databases = "something large", True
 
     def save(self, home, archive):
@@ -56,9 +60,8 @@ def test_a_failed_backup_leaves_no_file_and_says_why(back_up, home, monkeypatch)
     monkeypatch.setattr(BACKUP_SECTIONS, "paths", [f"{__name__}.FullDisk"])
     with pytest.raises(Refusal, match="No space left"):
         back_up()
-    assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]
-    assert "No space left" in activity.latest(home).failure
-    assert ledger.entries(home) == []
+    assert [path.name for path in records.archive_folder(home).iterdir()] == [".lock"]
+    assert records.load(home) == []
 
 
 def test_a_backup_stops_before_it_fills_the_disk_and_deletes_no_other(back_up, home, monkeypatch):
@@ -66,4 +69,4 @@ def test_a_backup_stops_before_it_fills_the_disk_and_deletes_no_other(back_up, h
     monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=next(free)))
     with pytest.raises(Refusal, match="would leave less than 512 MB free"):
         back_up()
-    assert {path.name for path in ledger.shelf(home).iterdir()} == {".lock", earlier.name}
+    assert {path.name for path in records.archive_folder(home).iterdir()} == {".lock", earlier.name}

@@ -30,10 +30,10 @@ def test_a_backup_that_is_older_than_a_label_does_not_lower_it(run, home, back_u
         [entry] = trash.entries(connection)
     erasing.erase_trashed(entry.id, by=OPERATOR, confirm=agreed)
 
-    gone = single_table.restore(home, path, TableName("crm", "gone"), by=OPERATOR)
+    gone = single_table.restore_table(path, "crm.gone", by=OPERATOR, home=home)
     assert labels_of(gone.table) == {"n": "confidential"}
     assert gone.notes == ["n is confidential, as it has been labelled since the backup was made."]
-    kept = single_table.restore(home, path, TableName("crm", "kept"), by=OPERATOR)
+    kept = single_table.restore_table(path, "crm.kept", by=OPERATOR, home=home)
     assert labels_of(kept.table) == {
         "renamed": "restricted",
         "scrubbed": "confidential",

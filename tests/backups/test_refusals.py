@@ -1,6 +1,7 @@
 import pytest
 
-from apps.backups import archive, creating, ledger, restoring
+from apps.backups import actions, archive, records
+from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.progress import silent
@@ -34,7 +35,9 @@ def test_a_damaged_archive_is_refused_before_anything_is_made(damage, message):
     with open_folder() as folder:
         (folder / "backup.zip").write_bytes(damage(GOOD.read_bytes()))
         with pytest.raises(Refusal, match=message):
-            restoring.restore(Home(folder / "new"), folder / "backup.zip")
+            actions.restore_installation(
+                folder / "backup.zip", by=OPERATOR, home=Home(folder / "new")
+            )
         assert not (folder / "new").exists()
 
 
@@ -50,7 +53,7 @@ def test_an_archive_from_a_newer_release_is_refused_whatever_else_it_holds(tmp_p
 
 def test_nothing_is_restored_over_an_installation(home):
     with pytest.raises(Refusal, match="never restored over"):
-        restoring.restore(home, GOOD)
+        actions.restore_installation(GOOD, by=OPERATOR, home=home)
 
 
 def test_what_a_killed_restore_left_cannot_be_started():
@@ -64,13 +67,13 @@ def test_what_a_killed_restore_left_cannot_be_started():
 def test_no_file_is_written_over(back_up, tmp_path):
     (tmp_path / "taken").write_text("mine")
     with pytest.raises(Refusal, match="exists already"):
-        back_up(path=tmp_path / "taken")
+        back_up(file=tmp_path / "taken")
     assert (tmp_path / "taken").read_text() == "mine"
 
 
 def test_an_archive_cannot_go_where_the_agent_is(back_up, home):
     with pytest.raises(Refusal, match="holds all internal data"):
-        back_up(path=home.workspace / "downloads" / "backup.zip")
+        back_up(file=home.workspace / "downloads" / "backup.zip")
 
 
 @pytest.mark.parametrize("words", [["create"], ["schedule", "daily"]])
@@ -79,7 +82,7 @@ def test_the_agent_may_not_use_backups(cli, words):
 
 
 def test_a_backup_stops_before_it_fills_the_disk_that_postgres_needs(home, back_up, monkeypatch):
-    monkeypatch.setattr(creating, "MIN_RESERVE_BYTES", 2**60)
+    monkeypatch.setattr(actions, "MIN_RESERVE_BYTES", 2**60)
     with pytest.raises(Refusal, match="which PostgreSQL needs"):
         back_up()
-    assert [path.name for path in ledger.shelf(home).iterdir()] == [".lock"]
+    assert [path.name for path in records.archive_folder(home).iterdir()] == [".lock"]

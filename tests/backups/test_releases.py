@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from apps.backups.manifest import this_version
+from apps.backups.archive import this_version
 from apps.stack import programs, services, supervision
 from tests.backups import sample
 from tests.backups.make_release import RELEASES

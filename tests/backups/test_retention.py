@@ -6,23 +6,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.backups import retention
-from apps.backups.ledger import Entry, Reason
-from apps.backups.manifest import Missing, Trashed
+from apps.backups.archive import BackedUpTrash, MissingSection
+from apps.backups.records import BackupReason, BackupRecord
 
 START = datetime(2026, 1, 1, 3, tzinfo=UTC)
 WORSE = {
     "failed": {"problems": ["It differs."]},
     "unchecked": {"checked_at": None},
-    "partial": {"missing": [Missing(section="ClickHouse", reason="It is down.")]},
+    "partial": {"missing": [MissingSection(section="ClickHouse", reason="It is down.")]},
 }
 
 
 def backup(day, holding=(), **changes):
     made = START + timedelta(days=day)
-    trash = [Trashed(id=each, app="crm", name="t", is_copy=False, at=START) for each in holding]
-    usual = {"reason": Reason.SCHEDULE, "bytes": 1, "tables": 1, "rows": 1, "notes": []}
+    trash = [
+        BackedUpTrash(id=each, app="crm", name="t", is_copy=False, at=START) for each in holding
+    ]
+    usual = {"reason": BackupReason.SCHEDULE, "bytes": 1, "tables": 1, "rows": 1, "notes": []}
     usual |= {"checked_at": made, "trash": trash}
-    return Entry(path=Path(f"{day}.zip"), created_at=made, **usual | changes)
+    return BackupRecord(path=Path(f"{day}.zip"), created_at=made, **usual | changes)
 
 
 def after(backups, kept=(), room=10**9):

@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from apps.backups import scheduling
-from apps.backups.models import Schedule
+from apps.backups import runs
+from apps.backups.models import JOB, Schedule
 from apps.console import jobs
 from apps.console.models import Run
 from apps.core.actors import OPERATOR
@@ -26,7 +26,7 @@ def at(day, hour, minute=0):
 
 
 def backups_due(now):
-    return list(Run.objects.filter(pk__in=jobs.due(now), job=scheduling.JOB))
+    return list(Run.objects.filter(pk__in=jobs.due(now), job=JOB))
 
 
 @pytest.fixture
@@ -43,21 +43,21 @@ def test_a_new_installation_is_left_alone_at_first_and_then_makes_up_for_a_night
 
 
 def test_an_upgrade_keeps_a_schedule_that_someone_chose(db):
-    scheduling.set_to("every Sunday at 3am", by=OPERATOR)
+    runs.set_schedule("every Sunday at 3am", by=OPERATOR)
     migrate()
-    assert scheduling.current().cron == "0 3 * * 0"
+    assert runs.show_schedule(by=OPERATOR).cron == "0 3 * * 0"
 
 
 def test_an_upgrade_does_not_bring_back_a_schedule_that_someone_stopped(db):
-    Run.objects.create(job=scheduling.JOB, slot=at(1, 3))
+    Run.objects.create(job=JOB, slot=at(1, 3))
     migrate()
-    assert scheduling.current().next_runs == []
+    assert runs.show_schedule(by=OPERATOR).next_runs == []
 
 
 def test_an_upgrade_does_not_switch_the_job_on(db):
-    jobs.record_switch(scheduling.JOB, on=False, by=OPERATOR)
+    jobs.record_switch(JOB, on=False, by=OPERATOR)
     migrate()
-    assert scheduling.current().next_runs == []
+    assert runs.show_schedule(by=OPERATOR).next_runs == []
 
 
 def test_a_failed_backup_is_tried_again_an_hour_later_but_not_for_ever(
@@ -69,7 +69,7 @@ def test_a_failed_backup_is_tried_again_an_hour_later_but_not_for_ever(
         tried.append(timezone.now())
         raise Refusal("A table is locked.")
 
-    monkeypatch.setattr(scheduling, "run", fail)
+    monkeypatch.setattr(runs, "back_up_on_schedule", fail)
     for minutes in range(0, 400, 35):
         now = at(2, 3) + timedelta(minutes=minutes)
         monkeypatch.setattr(timezone, "now", lambda now=now: now)
@@ -82,5 +82,5 @@ def test_the_overview_says_when_a_backup_is_late_or_off(installed_just_before_th
     Schedule.objects.update(changed_at=timezone.now() - timedelta(days=3))
     viewer = console("viewer")
     assert "One was due" in viewer.get("/").text
-    scheduling.remove(by=OPERATOR)
+    runs.set_schedule("off", by=OPERATOR)
     assert "Scheduled backups are off." in viewer.get("/").text

@@ -31,7 +31,7 @@ def test_a_table_comes_back_beside_the_live_one_and_is_no_more_open(agent_sql, b
         Label.RESTRICTED,
     )
     with pytest.raises(Refusal, match="Choose another name for the copy"):
-        single_table.restore(cli.home, path, TableName.parse("crm.customers"), by=OPERATOR)
+        single_table.restore_table(path, "crm.customers", by=OPERATOR, home=cli.home)
     cli.run("undo", done["change"])
     assert agent_sql.execute("SELECT to_regclass('crm.customers_restored')").fetchone() == (None,)
 
@@ -40,8 +40,7 @@ def test_a_partitioned_table_comes_back_though_its_type_has_gone(agent_sql, back
     agent_sql.execute(sample.SQL)
     path = back_up()
     agent_sql.execute("ALTER DOMAIN crm.amount RENAME TO money")
-    names = map(TableName.parse, ("crm.orders", "old.orders"))
-    done = single_table.restore(home, path, *names, by=OPERATOR)
+    done = single_table.restore_table(path, "crm.orders", "old.orders", by=OPERATOR, home=home)
     assert done.notes == ["total is text, because there is no type crm.amount any more."]
     assert agent_sql.execute("SELECT count(*), sum(total::numeric) FROM old.orders").fetchone() == (
         60,

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg import errors
 
-from apps.backups import checking, creating
-from apps.backups.databases import snapshots
-from apps.backups.ledger import Reason
+from apps.backups import actions
+from apps.backups.databases import dump
+from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
 from tests.installation import eventually
 
@@ -25,9 +25,9 @@ def test_writes_go_on_during_a_backup_and_none_is_half_in_it(agent_sql, home):
             f"INSERT INTO s.a VALUES ({written[-1]}); INSERT INTO s.b VALUES ({written[-1]})"
         )
 
-    creating.create(home, Reason.COMMAND, write_at_each_step)
+    actions.create_backup(by=OPERATOR, home=home, progress=write_at_each_step)
     assert len(written) > 10
-    assert checking.check(home).problems == []
+    assert actions.check_backup(by=OPERATOR, home=home).problems == []
 
 
 def test_a_table_that_is_rewritten_as_a_backup_begins_does_not_look_empty(agent_sql, login, home):
@@ -35,7 +35,7 @@ def test_a_table_that_is_rewritten_as_a_backup_begins_does_not_look_empty(agent_
     watcher = login(Role.OWNER)
 
     def count_in_snapshot():
-        with snapshots.taken(home) as taken:
+        with dump.snapshots_taken(home) as taken:
             return taken[Database.CONSOLE].connection.execute("SELECT count(*) FROM s.t").fetchone()
 
     with ThreadPoolExecutor() as pool:
@@ -47,7 +47,7 @@ def test_a_table_that_is_rewritten_as_a_backup_begins_does_not_look_empty(agent_
 
 
 def test_the_outbox_stands_still_only_while_the_snapshots_are_taken(login, home, monkeypatch):
-    console, export, waited = login(Role.CONSOLE), snapshots._export, []
+    console, export, waited = login(Role.CONSOLE), dump._export, []
     console.execute("SET lock_timeout = '20ms'")
 
     def export_while_delivering(session):
@@ -56,7 +56,7 @@ def test_the_outbox_stands_still_only_while_the_snapshots_are_taken(login, home,
         waited.append(session.info.dbname)
         return export(session)
 
-    monkeypatch.setattr(snapshots, "_export", export_while_delivering)
-    with snapshots.taken(home):
+    monkeypatch.setattr(dump, "_export", export_while_delivering)
+    with dump.snapshots_taken(home):
         console.execute("SET lock_timeout = '30s'; DELETE FROM publishing_delivery")
     assert {Database.CONSOLE, Database.SITE} <= set(waited)

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.urls import reverse
 
-from apps.backups import activity, checking, ledger
+from apps.backups import actions, records
 from apps.console import jobs
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -14,7 +14,6 @@ from apps.core.surfaces import Database, Role
 from apps.tables import catalog, connections, erasing, labels, queries, trash, undo
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
-from tests.installation import eventually
 
 LEADS = TableName("crm", "leads")
 
@@ -56,22 +55,22 @@ def test_only_a_checked_backup_whose_file_is_sound_lets_a_table_go(
     leads, expire, back_up, home, maintenance, login
 ):
     path = back_up()
-    [earlier] = ledger.entries(home)
-    ledger.put(home, earlier.model_copy(update={"checked_at": earlier.created_at}))
+    [earlier] = records.load(home)
+    records.save(home, earlier.model_copy(update={"checked_at": earlier.created_at}))
     trash.drop_table(LEADS, by=OPERATOR)
     path = back_up()
     assert "Kept 1 table" in expire()
 
-    assert checking.check(home, path).ok
-    passed, sound = ledger.entries(home)[0], path.read_bytes()
+    assert actions.check_backup(path, by=OPERATOR, home=home).ok
+    passed, sound = records.load(home)[0], path.read_bytes()
     path.unlink()
     assert "Kept 1 table" in expire()
     path.write_bytes(sound[:500] + bytes([sound[500] ^ 1]) + sound[501:])
     assert "Kept 1 table" in expire()
-    assert "damaged" in ledger.entries(home)[0].problems[0]
+    assert "damaged" in records.load(home)[0].problems[0]
 
     path.write_bytes(sound)
-    ledger.put(home, passed)
+    records.save(home, passed)
     with login(Role.OWNER, Database.CONSOLE) as dump, dump.transaction():
         dump.execute(f"LOCK bulkhead_trash_{trashed()[0].id}.leads IN ACCESS SHARE MODE")
         assert expire() == "Removed 0 tables."
@@ -88,13 +87,13 @@ def test_the_trash_stays_while_its_changes_are_not_expired(leads, monkeypatch):
 
 
 def test_what_lies_only_in_a_backups_trash_comes_back_by_command_and_in_the_console(
-    leads, expire, run, back_up, cli, console, maintenance
+    leads, expire, run, back_up, cli, console, maintenance, drain_queue
 ):
     labels.set_to(ColumnName(LEADS, "note"), Label.RESTRICTED, by=OPERATOR)
     queries.alter_table(LEADS, "DROP COLUMN note", by=OPERATOR)
     trash.drop_table(LEADS, by=OPERATOR)
     path = back_up()
-    checking.check(cli.home, path)
+    actions.check_backup(path, by=OPERATOR, home=cli.home)
     _, copy = trashed()
     assert expire() == "Removed 2 tables."
 
@@ -102,14 +101,14 @@ def test_what_lies_only_in_a_backups_trash_comes_back_by_command_and_in_the_cons
     assert re.search(
         rf"{path.name} +crm.leads, copied before an ALTER .* \(--id {copy.id}\)", listed
     )
-    assert cli.run("backup", "list", "--table", "crm.other") == {"backups": []}
+    assert actions.list_backups("crm.other", by=OPERATOR, home=cli.home) == []
     cli.run("backup", "restore", path.name, "--table", "crm.leads", "--as", "crm.leads")
     assert run("TABLE crm.leads ORDER BY id") == [(1,), (2,)]
 
     admin = console("admin")
     [address] = re.findall(rf'href="(\S+)\?table={copy.id}"', admin.get("/backups/").text)
     admin.post(address, {"table": copy.id})
-    eventually(lambda: not activity.is_under_way(cli.home))
+    drain_queue()
     assert run("TABLE crm.leads_restored ORDER BY id") == [(1, "first"), (2, "second")]
     with connections.reading() as reader:
         restored = catalog.table(reader, TableName("crm", "leads_restored"))

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.db import connection as django_connection
 
-from apps.backups.databases import snapshots
+from apps.backups.databases import dump
 from apps.core import lock_waits
 from apps.core.actors import OPERATOR
 from apps.core.errors import NotAllowed, Refusal
@@ -68,8 +68,11 @@ def test_a_wait_of_the_consoles_own_names_the_holder(holder, watching):
 
 def test_a_backup_gives_up_and_names_the_holder(holder, watching, monkeypatch):
     monkeypatch.setattr(lock_waits, "TIMEOUT_SECONDS", 2)
-    monkeypatch.setattr(snapshots, "PATIENCE_SECONDS", 0)
-    with pytest.raises(Refusal, match="No backup") as refusal, snapshots.taken(settings.HOME):
+    monkeypatch.setattr(dump, "PATIENCE_SECONDS", 0)
+    with (
+        pytest.raises(Refusal, match="No backup") as refusal,
+        dump.snapshots_taken(settings.HOME),
+    ):
         pass
     assert_names(refusal, holder)
 

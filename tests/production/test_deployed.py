@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from apps.backups.errands import back_up_and_check
+from apps.backups.procedures import back_up_and_check
 from apps.stack import releases
 from apps.stack.maintenance import as_operator
 from apps.stack.verification import verify
@@ -168,7 +168,7 @@ def test_two_workers_run_each_job_once_and_either_is_enough(production):
 
 def test_the_maintenance_service_verifies_and_backs_up_within_its_capabilities(production):
     assert as_operator(verify)(production.home).ok
-    assert as_operator(back_up_and_check)(production.home).path.is_file()
+    assert as_operator(back_up_and_check)(production.home, run_id=0).path.is_file()
 
 
 def test_the_site_reads_the_replica(production, client, tmp_path):

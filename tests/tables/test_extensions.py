@@ -5,7 +5,7 @@ import pytest
 from django.conf import settings
 from psycopg import errors
 
-from apps.backups import checking, creating, ledger, single_table
+from apps.backups import actions, records, single_table
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
@@ -13,7 +13,7 @@ from apps.stack import cluster, provisioning, verification
 from apps.stack.privileges import grants
 from apps.tables import connections, labels, queries, schema_files
 from apps.tables.catalog import Label
-from apps.tables.names import ColumnName, TableName
+from apps.tables.names import ColumnName
 from apps.tables.undo import undo
 
 pytestmark = pytest.mark.each_postgres
@@ -59,8 +59,8 @@ def operator(db):
 
 @pytest.fixture
 def backup(db):
-    yield lambda: creating.create(settings.HOME, ledger.Reason.COMMAND).path
-    for folder in (ledger.shelf(settings.HOME), ledger.records(settings.HOME)):
+    yield lambda: actions.create_backup(by=OPERATOR, home=settings.HOME).path
+    for folder in (records.archive_folder(settings.HOME), records.index_folder(settings.HOME)):
         for path in folder.iterdir():
             path.unlink()
 
@@ -148,8 +148,8 @@ def test_a_name_that_is_computed_is_found_too(run):
 def test_tables_that_use_them_are_backed_up_and_restored(run, rows, backup):
     run(TAGS)
     path = backup()
-    assert checking.check(settings.HOME).ok
-    done = single_table.restore(settings.HOME, path, TableName.parse("crm.tags"), by=OPERATOR)
+    assert actions.check_backup(by=OPERATOR, home=settings.HOME).ok
+    done = single_table.restore_table(path, "crm.tags", by=OPERATOR, home=settings.HOME)
     assert done.notes == []
     assert rows(done.table) == rows("crm.tags")
     assert run(f"SELECT count(*) FROM {done.table} WHERE code = 'AB'") == [(1,)]
@@ -165,7 +165,7 @@ def test_those_that_the_operator_had_added_to_public_are_taken_over(run, operato
     operator.execute("ALTER TABLE crm.old ADD code public.citext DEFAULT 'Ab'")
     run("INSERT INTO crm.old DEFAULT VALUES")
     backup()
-    assert checking.check(settings.HOME).ok
+    assert actions.check_backup(by=OPERATOR, home=settings.HOME).ok
     assert [check.name for check in problems()] == ["extensions"]
 
     provisioning.provision_databases(settings.HOME)
@@ -182,4 +182,4 @@ def test_one_that_the_operator_had_added_to_an_app_stays_there(run, operator, ba
     assert installed(operator)["pg_trgm"] == "crm"
     assert run(f"{CREATE_ALL} SELECT crm.similarity('a', 'a')") == [(1.0,)]
     backup()
-    assert checking.check(settings.HOME).ok
+    assert actions.check_backup(by=OPERATOR, home=settings.HOME).ok

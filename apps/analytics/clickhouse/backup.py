@@ -3,8 +3,8 @@
 import msgspec
 
 from apps.analytics.clickhouse import connection
-from apps.backups.archive import Reader, Writer
-from apps.backups.sections import Section
+from apps.backups.archive import ArchiveReader, ArchiveWriter
+from apps.backups.sections import BackupSection
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
@@ -12,7 +12,7 @@ from apps.core.surfaces import Account
 FOLDER = "clickhouse/"
 
 
-class ClickHouseTables(Section):
+class ClickHouseTables(BackupSection):
     """A table is a line of JSON with its columns, and then a line for each frame of its rows.
 
     The driver and Polars are imported late, since most installations need neither.
@@ -22,7 +22,7 @@ class ClickHouseTables(Section):
     # Signals that come in between are then in the bridge's dump, and flow again after a restore.
     before_databases = True
 
-    def save(self, home: Home, archive: Writer) -> None:
+    def save(self, home: Home, archive: ArchiveWriter) -> None:
         if (address := connection.find_address(home)) is None:
             return
         from apps.analytics.clickhouse import tables
@@ -38,7 +38,7 @@ class ClickHouseTables(Section):
                 f"A restore puts the events in a private ClickHouse, and leaves {address} alone."
             )
 
-    def restore_data(self, home: Home, archive: Reader) -> None:
+    def restore_data(self, home: Home, archive: ArchiveReader) -> None:
         if not (members := archive.names(FOLDER)):
             return
         import polars

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from apps.backups.manifest import Manifest
+from apps.backups.archive import BackupManifest
 from apps.core.errors import Refusal
 from apps.core.home import PG_PORT, Home
 from apps.core.progress import Progress
@@ -29,7 +29,7 @@ _SETTINGS = {
 }
 
 
-class Scratch(Home):
+class ScratchCluster(Home):
     """An installation, with the scratch cluster in place of its own."""
 
     @property
@@ -43,11 +43,11 @@ class Scratch(Home):
 
 @contextmanager
 def running(
-    home: Home, saved: Manifest, progress: Progress, *, keep: bool = False
-) -> Iterator[Scratch]:
+    home: Home, saved: BackupManifest, progress: Progress, *, keep: bool = False
+) -> Iterator[ScratchCluster]:
     """With `keep`, it becomes the installation's cluster if the block ends well."""
     progress("Starting a scratch cluster", 0, 0)
-    scratch = Scratch(home.root)
+    scratch = ScratchCluster(home.root)
     shutil.rmtree(scratch.pg_data, ignore_errors=True)
     if not keep:
         _require_room(home, saved.database_bytes)
@@ -78,7 +78,7 @@ def _require_room(home: Home, database_bytes: int) -> None:
 
 
 @contextmanager
-def _serving(scratch: Scratch) -> Iterator[None]:
+def _serving(scratch: ScratchCluster) -> Iterator[None]:
     # Only the operator and the server itself can enter the socket's folder.
     logins = ManagedPath(scratch.socket_dir / "pg_hba.conf", Account.DB, Account.DB, 0o600)
     layout.write(scratch, logins, "local all all trust\n")
@@ -103,6 +103,6 @@ def _serving(scratch: Scratch) -> Iterator[None]:
             server.send_signal(signal.SIGINT)
 
 
-def _as_db(scratch: Scratch, program: str, *arguments: str) -> list[str]:
+def _as_db(scratch: ScratchCluster, program: str, *arguments: str) -> list[str]:
     path = programs.postgres_folder(scratch) / program
     return [*services.as_account(scratch, Account.DB), "--pdeathsig=QUIT", str(path), *arguments]

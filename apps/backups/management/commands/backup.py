@@ -6,8 +6,9 @@ from django.utils import timezone
 from django_typer.management import command
 from typer import Argument, Option
 
-from apps.backups import checking, creating, ledger, pinning, restoring, scheduling, single_table
-from apps.backups.ledger import Entry, Listed, Reason
+from apps.backups import actions, runs, single_table
+from apps.backups.records import BackupRecord, ListedBackup
+from apps.core import schedule_words
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -37,7 +38,7 @@ class Command(OperatorCommand):
         """
         home = self.installation()
         with progress_bar() as progress:
-            entry = creating.create(home, Reason.COMMAND, progress, path=file, pinned=pin)
+            entry = actions.create_backup(file, pin, by=OPERATOR, home=home, progress=progress)
         warn(*entry.notes, *map(str, entry.missing))
         holds = f"all internal data but {entry.lacks}" if entry.missing else "all internal data"
         message = (
@@ -59,7 +60,7 @@ class Command(OperatorCommand):
         """
         home = self.installation()
         with progress_bar() as progress:
-            done = checking.check(home, file and ledger.locate(home, file), progress)
+            done = actions.check_backup(file, by=OPERATOR, home=home, progress=progress)
         warn(*done.notes, *map(str, done.missing))
         if json or done.ok:
             counts = f"All {done.rows:,} rows in {done.tables:,} tables came back as they were."
@@ -101,7 +102,9 @@ class Command(OperatorCommand):
             raise Refusal("--id chooses among tables of one name. Give it with --table APP.NAME.")
         home = self.installation(must_exist=False)
         with progress_bar() as progress:
-            done = restoring.restore(home, file, progress, partial=partial)
+            done = actions.restore_installation(
+                file, partial, by=OPERATOR, home=home, progress=progress
+            )
         warn(*done.problems, *done.notes, *map(str, done.missing))
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
@@ -115,15 +118,13 @@ class Command(OperatorCommand):
         self, file: Path, table: str, new_name: str | None, trash_id: int | None, as_json: bool
     ) -> None:
         home = self.installation()
-        name, copy = TableName.parse(table), None if new_name is None else TableName.parse(new_name)
         with progress_bar() as progress:
-            path = ledger.locate(home, file)
-            done = single_table.restore(
-                home, path, name, copy, progress, by=OPERATOR, trash_id=trash_id
+            done = single_table.restore_table(
+                file, table, new_name, trash_id, by=OPERATOR, home=home, progress=progress
             )
         warn(*done.notes)
         undo = f"`bulkhead undo {done.change}` removes it."
-        show(done, as_json, f"{done.describe(name)} {undo}")
+        show(done, as_json, f"{done.describe(table)} {undo}")
 
     @command(name="list")
     def list_backups(
@@ -134,13 +135,12 @@ class Command(OperatorCommand):
         json: Json = False,
     ) -> None:
         """Show the backups, the newest first. Example: bulkhead backup list --table crm.leads"""
-        entries = ledger.listing(self.installation())
+        entries = actions.list_backups(table, by=OPERATOR, home=self.installation())
         headers = ["made", "by", "size", "pinned", "check", "file"]
         rows = [_row(each) for each in entries]
         none = "There is no backup yet. Make one with `bulkhead backup create`."
         if table is not None:
             name = TableName.parse(table)
-            entries = [each for each in entries if _versions(each, name)]
             headers, none = [*headers, "holds"], f"No backup is known to hold {name}."
             rows = [[*_row(each), held] for each in entries for held in _versions(each, name)]
         show({"backups": entries}, json, (lambda: print_table(headers, rows)) if rows else none)
@@ -148,13 +148,13 @@ class Command(OperatorCommand):
     @command()
     def pin(self, file: Known, json: Json = False) -> None:
         """Keep a backup until it is unpinned. Example: bulkhead backup pin monday.zip"""
-        entry = pinning.pin(self.installation(), file, pinned=True)
+        entry = actions.pin_backup(file, True, by=OPERATOR, home=self.installation())
         show(entry, json, f"{entry.path} is kept until you unpin it.")
 
     @command()
     def unpin(self, file: Known, json: Json = False) -> None:
         """Let a backup go in its turn. Example: bulkhead backup unpin monday.zip"""
-        entry = pinning.pin(self.installation(), file, pinned=False)
+        entry = actions.pin_backup(file, False, by=OPERATOR, home=self.installation())
         show(entry, json, f"{entry.path} is no longer pinned.")
 
     @command()
@@ -165,26 +165,25 @@ class Command(OperatorCommand):
     ) -> None:
         """Show or set when backups are made. Example: bulkhead backup schedule "daily at 3am" """
         by = self.begin(agent_may=False)
-        if when is not None and when.strip().lower() == "off":
-            scheduling.remove(by=by)
-        elif when is not None:
-            scheduling.set_to(when, by=by)
-        plan = scheduling.current()
-        runs = ", ".join(f"{run:%a %Y-%m-%d %H:%M}" for run in plan.next_runs)
-        message = f"Backups are made {plan.words} ({plan.timezone}). Next: {runs}."
-        show(plan, json, message if runs else "No backups are scheduled.")
+        if when is not None:
+            runs.set_schedule(when, by=by)
+        found = runs.show_schedule(by=by)
+        words = schedule_words.describe(found.cron or "")
+        slots = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in found.next_runs)
+        message = f"Backups are made {words} ({found.timezone}). Next: {slots}."
+        show(found, json, message if slots else "No backups are scheduled.")
 
 
-def _size(entry: Entry) -> str:
+def _size(entry: BackupRecord) -> str:
     return filesizeformat(entry.bytes).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _row(entry: Listed) -> list[str]:
+def _row(entry: ListedBackup) -> list[str]:
     made = f"{timezone.localtime(entry.created_at):%Y-%m-%d %H:%M}"
     status = f"{entry.status}, lacks {entry.lacks}" if entry.missing else entry.status
     return [made, entry.reason, _size(entry), "yes" * entry.pinned, status, str(entry.path)]
 
 
-def _versions(entry: Entry, name: TableName) -> list[str]:
-    trashed = [f"{each} (--id {each.id})" for each in entry.trash if each.table == name]
+def _versions(entry: BackupRecord, name: TableName) -> list[str]:
+    trashed = [f"{each} (--id {each.id})" for each in entry.copies_of(name)]
     return [str(name), *trashed] if str(name) in entry.app_tables else trashed

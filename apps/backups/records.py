@@ -1,31 +1,37 @@
-"""The backups that an installation knows of. The operator writes this; the Console may read it."""
+"""The list of backups, in a file that the operator writes and the Console reads."""
 
-from contextlib import suppress
+import os
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, computed_field
 
-from apps.backups.manifest import Missing, Trashed
-from apps.core.errors import NotFound
+from apps.backups.archive import BackedUpTrash, MissingSection
+from apps.core import hints
+from apps.core.errors import NotFound, Refusal
 from apps.core.home import Home
+from apps.core.locks import file_lock
 from apps.core.surfaces import Account
 from apps.stack import layout
 from apps.stack.layout import ManagedPath
+from apps.tables.names import TableName
+
+INDEX = "ledger.json"
 
 
-class Reason(StrEnum):
+class BackupReason(StrEnum):
     COMMAND = "command"
     CONSOLE = "console"
     SCHEDULE = "schedule"
     UPGRADE = "upgrade"
 
 
-class Entry(BaseModel):
+class BackupRecord(BaseModel):
     path: Path
     created_at: datetime
-    reason: Reason
+    reason: BackupReason
     bytes: int
     tables: int
     rows: int
@@ -35,12 +41,12 @@ class Entry(BaseModel):
     #: What that check found.
     problems: list[str] = []
     app_tables: list[str] = []
-    trash: list[Trashed] = []
-    missing: list[Missing] = []
+    trash: list[BackedUpTrash] = []
+    missing: list[MissingSection] = []
 
     @property
     def passed(self) -> bool:
-        """Its last check, that is. `Listed` also knows whether its file is still there."""
+        """Its last check, that is. `ListedBackup` also knows whether its file is still there."""
         return self.checked_at is not None and not self.problems
 
     @property
@@ -50,6 +56,12 @@ class Entry(BaseModel):
     @property
     def trash_ids(self) -> set[int]:
         return {each.id for each in self.trash}
+
+    def copies_of(self, name: TableName) -> list[BackedUpTrash]:
+        return [each for each in self.trash if each.table == name]
+
+    def holds(self, name: TableName) -> bool:
+        return str(name) in self.app_tables or bool(self.copies_of(name))
 
     @property
     def number(self) -> int:
@@ -65,8 +77,8 @@ class FileState(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Listed(Entry):
-    """An entry, with the state of its file just now."""
+class ListedBackup(BackupRecord):
+    """A backup, with the state of its file just now."""
 
     file: FileState
 
@@ -83,47 +95,61 @@ class Listed(Entry):
         return self.file in (FileState.GONE, FileState.CHANGED)
 
 
-_ENTRIES = TypeAdapter(list[Entry])
+_RECORDS = TypeAdapter(list[BackupRecord])
 
 
-def shelf(home: Home) -> Path:
+def archive_folder(home: Home) -> Path:
     """Where the installation keeps its own archives. Only the operator can enter."""
     return home.root / "backups"
 
 
-def records(home: Home) -> Path:
-    """What the Console may know about them."""
+def index_folder(home: Home) -> Path:
+    """Where the list is kept."""
     return home.root / "var" / "backups"
 
 
-def write_record(home: Home, name: str, content: bytes) -> None:
-    place = ManagedPath(records(home) / name, Account.OPERATOR, Account.CONSOLE, 0o640)
-    layout.write(home, place, content)
+def lock(home: Home) -> AbstractContextManager[None]:
+    """Hold the lock that lets one backup, check or restore run at a time."""
+    return file_lock(archive_folder(home) / ".lock")
 
 
-def entries(home: Home) -> list[Entry]:
+def restore_marker(home: Home) -> Path:
+    """It holds the id of the process that is restoring into `home`."""
+    return home.root / ".restoring"
+
+
+def refuse_unfinished_restore(home: Home) -> None:
+    """What a restore left when it was killed must not pass for an installation."""
+    if restore_marker(home).exists() and restore_marker(home).read_text() != str(os.getpid()):
+        raise Refusal(
+            f"A restore into {home.root} has not finished. If it was stopped, run "
+            f"{hints.command('down')}, delete that folder and restore again."
+        )
+
+
+def load(home: Home) -> list[BackupRecord]:
     """The newest first."""
     try:
-        return _ENTRIES.validate_json((records(home) / "ledger.json").read_bytes())
+        return _RECORDS.validate_json((index_folder(home) / INDEX).read_bytes())
     except FileNotFoundError:
         return []
 
 
-def listing(home: Home) -> list[Listed]:
+def listing(home: Home) -> list[ListedBackup]:
     """For the operator, since nobody else can look at the files."""
-    return [_listed(each) for each in entries(home)]
+    return [_listed(each) for each in load(home)]
 
 
-def _listed(entry: Entry) -> Listed:
+def _listed(entry: BackupRecord) -> ListedBackup:
     """A check says nothing of a file that has been written to since."""
-    listed = Listed(**dict(entry), file=file_state(entry))
+    listed = ListedBackup(**dict(entry), file=file_state(entry))
     with suppress(OSError):
         if entry.checked_at and entry.path.stat().st_mtime > entry.checked_at.timestamp():
             listed.checked_at = None
     return listed
 
 
-def file_state(entry: Entry) -> FileState:
+def file_state(entry: BackupRecord) -> FileState:
     try:
         size = entry.path.stat().st_size
     except (FileNotFoundError, NotADirectoryError):
@@ -135,30 +161,31 @@ def file_state(entry: Entry) -> FileState:
 
 def locate(home: Home, name: Path) -> Path:
     """The file at that path, or else the latest backup of that name."""
-    namesakes = (each.path for each in entries(home) if each.path.name == str(name))
+    namesakes = (each.path for each in load(home) if each.path.name == str(name))
     return name.resolve() if name.exists() else next(namesakes, name.resolve())
 
 
-def find(home: Home, name: Path) -> Entry:
+def find(home: Home, name: Path) -> BackupRecord:
     path = locate(home, name)
-    for entry in entries(home):
+    for entry in load(home):
         if entry.path == path:
             return entry
-    raise NotFound(f"There is no backup {name}. `bulkhead backup list` shows those there are.")
+    raise NotFound(f"There is no backup {name}. See {hints.command('backup list')}.", field="file")
 
 
-def numbered(home: Home, number: int) -> Entry:
-    for entry in entries(home):
+def numbered(home: Home, number: int) -> BackupRecord:
+    for entry in load(home):
         if entry.number == number:
             return entry
     raise NotFound("That backup is no longer kept. Choose another.")
 
 
-def put(home: Home, entry: Entry) -> None:
-    """The caller has the turn; see `activity.turn`."""
-    replace(home, [entry, *(each for each in entries(home) if each.path != entry.path)])
+def save(home: Home, entry: BackupRecord) -> None:
+    """The caller holds `lock`."""
+    save_all(home, [entry, *(each for each in load(home) if each.path != entry.path)])
 
 
-def replace(home: Home, all_entries: list[Entry]) -> None:
+def save_all(home: Home, all_entries: list[BackupRecord]) -> None:
     newest_first = sorted(all_entries, key=lambda each: each.created_at, reverse=True)
-    write_record(home, "ledger.json", _ENTRIES.dump_json(newest_first, indent=2))
+    index = ManagedPath(index_folder(home) / INDEX, Account.OPERATOR, Account.CONSOLE, 0o640)
+    layout.write(home, index, _RECORDS.dump_json(newest_first, indent=2))
