@@ -66,6 +66,8 @@ class SyncResult(models.TextChoices):
 
 class SyncRun(models.Model):
     sync = models.ForeignKey(Sync, models.CASCADE, related_name="runs")
+    #: The background run that did it. A command does it in place, with none.
+    background_run = models.ForeignKey("console.Run", models.SET_NULL, null=True, related_name="+")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(default=timezone.now)
     result = models.CharField(max_length=10, choices=SyncResult)

@@ -129,6 +129,8 @@ class CleanupRunManager(models.Manager["CleanupRun"]):
 
 class CleanupRun(models.Model):
     policy = models.ForeignKey(Policy, models.CASCADE, related_name="runs")
+    #: The background run that did it. A command does it in place, with none.
+    background_run = models.ForeignKey("console.Run", models.SET_NULL, null=True, related_name="+")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(auto_now_add=True)
     #: The scheduled time that it was for, unless someone started it.

@@ -73,6 +73,8 @@ def perform(run: CleanupRun, *, by: Actor, progress: Progress = silent) -> Clean
         run.refresh_from_db(fields=["result", "message", "deleted", "change", "limit"])
         if run.result != CleanupResult.RUNNING:
             return run
+        run.background_run = work.current()
+        run.save(update_fields=["background_run"])
         if run.limit or run.expected is None:
             with _failure_recorded(run):
                 seen = preview(run.policy, cutoff=run.cutoff or None)

@@ -154,6 +154,7 @@ def test_a_failing_page_leaves_the_table_and_staff_hear_of_it_once(add, upstream
     tick(0)
     tick(0)
     assert len(upstream.seen) == 1
+    assert SyncRun.objects.latest("pk").background_run.job == f"sync:{sync}"
     upstream.on("/items", [CY], link=f'<{upstream.url}/more>; rel="next"')
     upstream.on("/more", {"error": "no access for zed"}, 403)
     tick(1)

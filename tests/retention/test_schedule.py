@@ -37,6 +37,7 @@ def test_the_history_tells_nothing_to_do_from_failed(runs, run, add, console):
     policy = add(DAILY)
     assert tick(policy, 0) == []
     assert tick(policy, 1) == tick(policy, 1) == [CleanupResult.DELETED]
+    assert policy.runs.get().background_run.job == policy.job_key
     Run.objects.update(finished_at=None)  # As if the worker had died just after the run.
     tick(policy, 2)
     tick(policy, 2)

@@ -12,6 +12,7 @@ from apps.connectors.models import Sync, SyncResult, SyncRun
 from apps.connectors.syncs import StoredHints, binding
 from apps.connectors.syncs.binding import Stopped, SyncBinding
 from apps.connectors.syncs.settings import SyncSettings
+from apps.console import work
 from apps.core import hints
 from apps.core.actions import action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
@@ -58,7 +59,11 @@ def run_sync(
     with try_lock(f"running-sync:{sync_id}") as taken:
         if not taken:
             raise AlreadyRunning(f"Sync {sync_id} is running already. Wait for that run to end.")
-        attempt = _Attempt(syncs.find(sync_id), SyncRun(sync_id=sync_id, by=by.name), may_delete)
+        attempt = _Attempt(
+            syncs.find(sync_id),
+            SyncRun(sync_id=sync_id, by=by.name, background_run=work.current()),
+            may_delete,
+        )
         try:
             attempt.perform(by, progress)
         except Exception as error:

@@ -6,4 +6,4 @@ databases:
       tables:
         public.connectors_sync: [SELECT]
         public.connectors_syncrun:
-          - SELECT (id, sync_id, by, started_at, result, added, changed, deleted, missing, change, message)
+          - SELECT (id, sync_id, background_run_id, by, started_at, result, added, changed, deleted, missing, change, message)
