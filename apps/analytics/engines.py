@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from clickhouse_driver import Client
 from django import db
 from django.conf import settings
 from django.db.models import Max
@@ -27,6 +26,7 @@ from apps.tables import catalog, connections, queries
 from apps.tables.queries import QueryResult
 
 if TYPE_CHECKING:
+    from clickhouse_driver import Client
     from polars import DataFrame
 
 
@@ -130,7 +130,7 @@ SIGNALS_QUERY_ID = "bulkhead-signals"
 class ClickHouse(Engine):
     name = EngineName.CLICKHOUSE
 
-    def connect(self) -> AbstractContextManager[Client]:
+    def connect(self) -> AbstractContextManager["Client"]:
         return connection.connect(settings.HOME, settings.SURFACE)
 
     def tables(self) -> dict[str, EventTable]:
@@ -168,7 +168,7 @@ class ClickHouse(Engine):
             tables.delete(client, layout, old)
 
 
-def _require_native(client: Client, plan: RollupPlan) -> None:
+def _require_native(client: "Client", plan: RollupPlan) -> None:
     name = plan.table.name
     layout = tables.layouts(client).get(name)
     for column in plan.columns:

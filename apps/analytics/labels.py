@@ -1,8 +1,8 @@
 """The labels of the tables in ClickHouse. On PostgreSQL, event tables are app tables."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from clickhouse_driver import Client
 from django.utils import timezone
 
 from apps.analytics.clickhouse import tables
@@ -13,6 +13,9 @@ from apps.core.actors import Actor
 from apps.tables import catalog, connections, masks, screening
 from apps.tables.catalog import Label, highest
 from apps.tables.names import ColumnName, TableName
+
+if TYPE_CHECKING:
+    from clickhouse_driver import Client
 
 
 def in_force(table: EventTable) -> EventTable:
@@ -43,14 +46,14 @@ def closed_to(by: Actor, table: EventTable) -> list[str]:
     return [each.name for each in table.columns if each.label.is_above(clearance) or _waits(each)]
 
 
-def waiting(client: Client) -> list[TableLayout]:
+def waiting(client: "Client") -> list[TableLayout]:
     """The tables with a column that nothing has judged, as after an upgrade."""
     others = {SIGNALS.name, *Follower.objects.values_list("name", flat=True)}
     own = (each for each in tables.layouts(client).values() if each.name not in others)
     return [layout for layout in own if any(map(_waits, layout.table.columns))]
 
 
-def judge(client: Client, name: str) -> list[str]:
+def judge(client: "Client", name: str) -> list[str]:
     """Judge the columns that wait, and say which are closed now. Hold the table's lock."""
     from apps.tables.screening import screener  # The detector takes a while to load.
 
@@ -73,7 +76,7 @@ def judge(client: Client, name: str) -> list[str]:
     return [f"{name}.{each} is now {label}. {why}" for each, (label, why) in verdicts.items()]
 
 
-def store(client: Client, layout: TableLayout, *columns: EventColumn) -> None:
+def store(client: "Client", layout: TableLayout, *columns: EventColumn) -> None:
     changed = (replace(layout.stored(column.name), column=column) for column in columns)
     tables.describe_again(client, layout, replace(layout, columns=tuple(changed)))
 

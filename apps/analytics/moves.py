@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from clickhouse_driver import Client
 from django import db
 from django.db import transaction
 from psycopg import sql
@@ -37,6 +36,7 @@ from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 
 if TYPE_CHECKING:
+    from clickhouse_driver import Client
     from polars import DataFrame
 
 
@@ -226,7 +226,11 @@ def _is_only_rows(connection: Connection, table: catalog.Table, followed: list[F
 
 
 def _send(
-    connection: Connection, client: Client, table: EventTable, moved: EngineMove, progress: Progress
+    connection: Connection,
+    client: "Client",
+    table: EventTable,
+    moved: EngineMove,
+    progress: Progress,
 ) -> None:
     from apps.analytics.clickhouse import loading  # It loads Polars.
 
@@ -308,7 +312,7 @@ def _decide_again(table: EventTable, *, by: Actor) -> None:
 
 def _fetch(
     connection: Connection,
-    client: Client,
+    client: "Client",
     layout: TableLayout,
     moved: EngineMove,
     progress: Progress,

@@ -23,6 +23,8 @@ PYTHON = f"python{sysconfig.get_python_version()}"
 #: The Python that the virtual environment was made from.
 PREFIX = Path(sys.base_prefix).resolve()
 INTERPRETER = PREFIX / "bin" / PYTHON
+#: Large parts of libraries, which are not worth compiling.
+_NEVER_IMPORTED = r"/(phonenumbers/(geo|carrier|tz)data|django/contrib/gis|pygments/lexers)/"
 _NOT_FOR_RUNNING = ("__pycache__", "config-*", "site-packages", "test")
 
 
@@ -42,7 +44,8 @@ def refresh(home: Home) -> None:
     for path in code_files():
         _copy(path, copy.code / path.relative_to(paths.CODE))
     # Services cannot write here, so they would compile the same files at every start.
-    subprocess.run([copy.python, "-m", "compileall", "-qq", "-j0", folder], env=copy.environment)
+    compile_all = ("-m", "compileall", "-qq", "-j0", "-x", _NEVER_IMPORTED)
+    subprocess.run([copy.python, *compile_all, folder], env=copy.environment)
     stamp.write_text(current)
 
 

@@ -33,17 +33,23 @@ def do_chores(*chores: Callable[[], object]) -> None:
         time.sleep(CHORE_SECONDS)
 
 
-def main() -> None:
-    django.setup()
+def load_chores() -> list[Callable[[], object]]:
+    """They need models, so Django must be set up first."""
     from apps.workspace import briefing, notes, skills
     from apps.workspace.jobs import runner
+
+    return [notes.update_progress, briefing.write, skills.record, runner.close_interrupted]
+
+
+def main() -> None:
+    django.setup()
+    from apps.workspace import briefing
 
     try:
         briefing.prepare_workspace()
     except Refusal as refusal:
         logger.warning("%s", refusal)
-    chores = (notes.update_progress, briefing.write, skills.record, runner.close_interrupted)
-    threading.Thread(target=do_chores, args=chores, daemon=True).start()
+    threading.Thread(target=do_chores, args=load_chores(), daemon=True).start()
     service.ENDPOINT.server(settings.HOME, service.find).serve_forever()
 
 

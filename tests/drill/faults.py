@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+from apps.stack import supervision
 from tests.installation import eventually, open_folder
 
 DISK = "600m"
@@ -26,12 +27,15 @@ def small_disk():
 
 
 def kill(stack, *services):
-    before = stack.pids()
+    def pids():
+        return {name: each.pid for name, each in supervision.processes(stack.home).items()}
+
+    before = pids()
     for service in services:
         os.kill(before[service], signal.SIGKILL)
 
     def are_back():
-        now = stack.pids()
+        now = pids()
         return all(now[service] not in (None, 0, before[service]) for service in services)
 
     eventually(are_back)

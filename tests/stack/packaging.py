@@ -26,11 +26,11 @@ def uv(*arguments):
     subprocess.run([program, "--quiet", "--no-python-downloads", *arguments], cwd="/", check=True)
 
 
-def install(requirement, folder, python, *options):
+def install(requirement, folder, python):
     """Install into a new virtual environment, with the pinned libraries, and give the command."""
     uv("venv", "--python", python, folder)
     pins = ROOT / "requirements" / "base.txt"
-    uv("pip", "install", "--python", folder, "--constraints", pins, *options, requirement)
+    uv("pip", "install", "--python", folder, "--constraints", pins, requirement)
     return folder / "bin" / "bulkhead"
 
 

@@ -10,7 +10,7 @@ LISTENING = "0A"
 
 def family(pid):
     """A process and all its descendants."""
-    parents = {other: int(fields[1]) for other, fields in _table().items()}
+    parents = {other: int(fields[1]) for other, fields in table().items()}
     found = {pid}
     while children := {child for child, parent in parents.items() if parent in found} - found:
         found |= children
@@ -23,7 +23,7 @@ def everything(installation):
 
 
 def alive(pids):
-    return {pid for pid, fields in _table().items() if pid in pids and fields[0] != "Z"}
+    return {pid for pid, fields in table().items() if pid in pids and fields[0] != "Z"}
 
 
 def users(pids):
@@ -45,7 +45,7 @@ def listening(pids):
                 with suppress(FileNotFoundError):
                     held.add(str(descriptor.readlink()))
     tables = Path("/proc/net").glob("tcp*")
-    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+    rows = [line.split() for file in tables for line in file.read_text().splitlines()[1:]]
     ours = [row for row in rows if row[3] == LISTENING and f"socket:[{row[9]}]" in held]
     return {_address(*row[1].split(":")) for row in ours}
 
@@ -55,10 +55,10 @@ def _address(host, port):
     return socket.inet_ntoa(packed) if len(packed) == 4 else host, int(port, 16)
 
 
-def _table():
+def table():
     """Each process's state, parent and so on."""
-    table = {}
+    found = {}
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(FileNotFoundError, ProcessLookupError):
-            table[int(path.name)] = (path / "stat").read_text().rpartition(") ")[2].split()
-    return table
+            found[int(path.name)] = (path / "stat").read_text().rpartition(") ")[2].split()
+    return found

@@ -4,18 +4,46 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.installation import ROOT
 
+#: Each takes from 5 to 60 MB, and is loaded only by the work that needs it.
+HEAVY = {
+    *("boto3", "clickhouse_driver", "hvac", "keyring", "mcp", "numpy", "pandas", "phonenumbers"),
+    *("polars", "python_calamine", "sqlalchemy", "sqlglot", "vl_convert", "xlsxwriter"),
+}
+#: What only the Console and its workers have a use for.
+CONSOLES = {"celery", "cryptography", "httpx", "markdown_it", "rich"}
+#: By service: its settings, what it has run once it is idle, and what it may not have loaded.
+SERVICES = {
+    "console": ("console", "import config.web_server, config.wsgi, config.urls.console", HEAVY),
+    "worker": (
+        "console",
+        "from config.celery import app; app.loader.import_default_modules()",
+        HEAVY,
+    ),
+    "site": ("site", "import config.web_server, config.wsgi, config.urls.site", HEAVY | CONSOLES),
+    "system": ("system", "from apps.system import application, service", HEAVY | CONSOLES),
+    "agent": (
+        "agent",
+        "from apps.workspace.agent_service import load_chores; load_chores()",
+        HEAVY | CONSOLES,
+    ),
+    # This also proves that no procedure needs a model, of which these settings install none.
+    "maintenance": (
+        "operator",
+        "from apps.stack import maintenance, maintenance_service, parts; "
+        "parts.installed(); list(maintenance.PROCEDURES)",
+        HEAVY | CONSOLES,
+    ),
+}
 
-def loaded_by(settings, code):
-    """The top-level packages that are loaded once `code` has run."""
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_an_idle_service_has_loaded_no_heavy_library(service):
+    settings, code, unwanted = SERVICES[service]
     script = f"import django, sys; django.setup(); {code}; print(*sys.modules)"
-    variables = {"DJANGO_SETTINGS_MODULE": f"config.settings.{settings}"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script], env=os.environ | variables, cwd=ROOT, text=True
-    )
-    return {name.partition(".")[0] for name in printed.split()}
-
-
-def test_the_maintenance_service_can_load_every_procedure_without_any_model():
-    loaded_by("operator", "from apps.stack.maintenance import PROCEDURES; list(PROCEDURES)")
+    variables = os.environ | {"DJANGO_SETTINGS_MODULE": f"config.settings.{settings}"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=variables, cwd=ROOT)
+    assert unwanted & set(loaded.decode().split()) == set()

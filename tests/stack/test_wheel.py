@@ -2,6 +2,8 @@
 
 import getpass
 import json
+import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -19,7 +21,11 @@ def install_wheel(folder):
     uv("build", "--wheel", "--out-dir", folder, ROOT)
     is_closed = IS_ROOT and runtime.closed_part(runtime_copy.INTERPRETER)
     python = "/usr/bin/python3" if is_closed else runtime_copy.INTERPRETER
-    return install(next(folder.glob("*.whl")), folder / "venv", python, "--compile-bytecode")
+    program = install(next(folder.glob("*.whl")), folder / "venv", python)
+    # So that the user's Python keeps the bytecode of what it imports. The files are uv's cache.
+    for inner, _, _ in os.walk(folder / "venv" / "lib") if USER else ():
+        shutil.chown(inner, USER)
+    return program
 
 
 @contextmanager

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 USERS = (Account.CONSOLE, Account.AGENT)
 #: The memory for a query that someone typed, and the longest that the agent's may run.
 MAX_BYTES, AGENT_SECONDS = 1024**3, 30
+#: ClickHouse's codes for these faults.
+UNKNOWN_TABLE, READ_ONLY = 60, 164
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from clickhouse_driver.errors import ErrorCodes, UnknownTypeError
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
@@ -207,7 +206,7 @@ def read_clickhouse(query: str, *, by: Actor, limit: int, seconds: float) -> que
             return _run(query, limit, seconds)
         return _run_masked(query, by, limit, seconds)
     except connection.ClickHouseError as failure:
-        if failure.number == ErrorCodes.READONLY:
+        if failure.number == connection.READ_ONLY:
             raise Refusal(
                 f"{failure} SQL on the event tables only reads. To add rows, use "
                 f"{hints.command('analytics import')}."
@@ -232,7 +231,7 @@ def _through(mask: QueryMasker, query: str, limit: int, seconds: float) -> queri
     try:
         result = _run(mask.rewrite(query, key), limit, seconds)
     except connection.ClickHouseError as failure:
-        if not mask.used and failure.number != ErrorCodes.UNKNOWN_TABLE:
+        if not mask.used and failure.number != connection.UNKNOWN_TABLE:
             raise
         raise _explained(failure, mask, query, limit, seconds) from None
     columns = [name.replace(key, "").replace(SUFFIX, "") for name in result.columns]
@@ -253,7 +252,7 @@ def _explained(
     except connection.ClickHouseError as harmless:
         said = str(harmless).replace(SUFFIX, "")
     how = "A table with masked columns can be named only right after FROM or JOIN."
-    is_misplaced = failure.number == ErrorCodes.UNKNOWN_TABLE and SUFFIX in str(failure)
+    is_misplaced = failure.number == connection.UNKNOWN_TABLE and SUFFIX in str(failure)
     return Refusal(f"{said} {how if is_misplaced else describe(sorted(set(mask.used)))}".strip())
 
 
@@ -272,6 +271,8 @@ def _masks(by: Actor) -> QueryMasker:
 
 
 def _run(query: str, limit: int, seconds: float) -> queries.QueryResult:
+    from clickhouse_driver.errors import UnknownTypeError  # Most installations never load it.
+
     # The agent's user has limits of its own, and may change no setting.
     limits = {"max_execution_time": int(seconds) + 1, "max_memory_usage": MAX_BYTES, "readonly": 1}
     chosen = {} if settings.SURFACE is Account.AGENT else limits

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Self
 
-from clickhouse_driver import Client
 from pydantic import TypeAdapter
 
 from apps.analytics.clickhouse.connection import identifier, literal
@@ -19,6 +18,7 @@ from apps.analytics.events import SIGNALS, ColumnKind, EventColumn, EventTable
 from apps.core.errors import Refusal
 
 if TYPE_CHECKING:
+    from clickhouse_driver import Client
     from polars import DataFrame
 
 #: Marks a DateTime that stands for a wall clock.
@@ -160,19 +160,19 @@ class TableLayout:
         return next((each for each in self.columns if each.column.name == column), None)
 
 
-def layouts(client: Client) -> dict[str, TableLayout]:
+def layouts(client: "Client") -> dict[str, TableLayout]:
     found = defaultdict(list)
     for name, comment in client.execute(_COLUMNS):
         found[name].append(StoredColumn.from_comment(comment))
     return {name: TableLayout(name, tuple(found[name])) for name in sorted(found)}
 
 
-def database_engine(client: Client) -> str:
+def database_engine(client: "Client") -> str:
     query = "SELECT engine FROM system.databases WHERE name = currentDatabase()"
     return str(client.execute(query)[0][0])
 
 
-def create(client: Client, layout: TableLayout) -> None:
+def create(client: "Client", layout: TableLayout) -> None:
     engine = "ReplicatedMergeTree" if database_engine(client) == "Replicated" else "MergeTree"
     columns = ", ".join(stored.definition for stored in layout.columns)
     drop(client, layout.name)
@@ -181,21 +181,21 @@ def create(client: Client, layout: TableLayout) -> None:
     )
 
 
-def describe_again(client: Client, old: TableLayout, new: TableLayout) -> None:
+def describe_again(client: "Client", old: TableLayout, new: TableLayout) -> None:
     """Store what has changed about columns whose types have not."""
     for stored in (each for each in new.columns if each not in old.columns):
         client.execute(f"ALTER TABLE {old.sql} COMMENT COLUMN {stored.name} {stored.comment}")
 
 
-def drop(client: Client, name: str) -> None:
+def drop(client: "Client", name: str) -> None:
     client.execute(f"DROP TABLE IF EXISTS {identifier(name)}")
 
 
-def count(client: Client, name: str, where: str = "1") -> int:
+def count(client: "Client", name: str, where: str = "1") -> int:
     return int(client.execute(f"SELECT count() FROM {identifier(name)} WHERE {where}")[0][0])
 
 
-def sample(client: Client, layout: TableLayout, rows: int = 1_000) -> dict[str, list[str]]:
+def sample(client: "Client", layout: TableLayout, rows: int = 1_000) -> dict[str, list[str]]:
     """By column, the values of about so many rows from all over the table."""
     texts = ", ".join(f"substringUTF8({each.as_text}, 1, 2000)" for each in layout.columns)
     stride = max(1, count(client, layout.name) // rows)
@@ -204,7 +204,7 @@ def sample(client: Client, layout: TableLayout, rows: int = 1_000) -> dict[str, 
     return {name: [row[at] for row in found if row[at]] for at, name in names}
 
 
-def read(client: Client, layout: TableLayout) -> Iterator["DataFrame"]:
+def read(client: "Client", layout: TableLayout) -> Iterator["DataFrame"]:
     import polars  # It is slow to load, and a query needs none of it.
 
     texts = ", ".join(stored.as_text for stored in layout.columns)
@@ -233,7 +233,7 @@ def older_than(stored: StoredColumn, cutoff: str) -> str:
     return f"ifNull({_as_number(stored)} < {number}, 0)"
 
 
-def nth_newest(client: Client, layout: TableLayout, stored: StoredColumn, n: int) -> str | None:
+def nth_newest(client: "Client", layout: TableLayout, stored: StoredColumn, n: int) -> str | None:
     rows = client.execute(
         f"SELECT {stored.as_text} FROM {layout.sql} WHERE {stored.name} IS NOT NULL "
         f"ORDER BY {_as_number(stored)} DESC LIMIT {n - 1}, 1"
@@ -241,7 +241,7 @@ def nth_newest(client: Client, layout: TableLayout, stored: StoredColumn, n: int
     return next((str(text) for (text,) in rows), None)
 
 
-def delete(client: Client, layout: TableLayout, condition: str) -> int:
+def delete(client: "Client", layout: TableLayout, condition: str) -> int:
     """Return once the rows are gone, which ClickHouse sees to in the background."""
     deadline = time.monotonic() + MAX_SECONDS
     if found := count(client, layout.name, condition):
