@@ -10,7 +10,7 @@ from apps.core.configuration import TlsSettings
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import certificates, layout, services
+from apps.stack import layout, services
 from apps.stack.checks import AccessAttempt, CheckResult, on_path
 from apps.stack.drift import Drift
 from apps.stack.layout import ManagedPath
@@ -22,7 +22,7 @@ def originals(tls: TlsSettings) -> dict[str, Path]:
     return {"tls.crt": tls.certificate, "tls.key": tls.key}
 
 
-def drift(home: Home, tls: TlsSettings) -> Iterator[Drift]:
+def _copy_drift(home: Home, tls: TlsSettings) -> Iterator[Drift]:
     check(tls)
     for name, original in originals(tls).items():
         place = layout.ManagedPath(home.etc / name, Account.OPERATOR, Account.NGINX, 0o640)
@@ -89,7 +89,7 @@ class TlsPart(StackPart):
 
     def drift(self, home: Home) -> Iterator[Drift]:
         if home.config.tls:
-            yield from certificates.drift(home, home.config.tls)
+            yield from _copy_drift(home, home.config.tls)
 
     def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
         if home.config.tls and home.isolated:
@@ -97,5 +97,5 @@ class TlsPart(StackPart):
 
     def checks(self, home: Home) -> Iterator[CheckResult]:
         if tls := home.config.tls:
-            valid = f"It is valid until {certificates.expiry(tls):%F}."
-            yield CheckResult.of(self.name, certificates.problems(tls), valid)
+            valid = f"It is valid until {expiry(tls):%F}."
+            yield CheckResult.of(self.name, problems(tls), valid)

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 class AccessResult(BaseModel, frozen=True):
-    """What one surface met at a database or at the workspace."""
+    """Whether one surface could open a database, or the workspace."""
 
     surface: str
     place: str

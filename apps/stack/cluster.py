@@ -73,8 +73,8 @@ def _run(home: Home, step: str, command: list[str | Path]) -> None:
     variables = runtime.of(home).environment | identity.environment(home, Account.OPERATOR)
     result = subprocess.run(command, env=variables, cwd="/", capture_output=True, text=True)
     if result.returncode:
-        last_words = "\n".join(result.stderr.splitlines()[-8:])
-        raise Refusal(f"{step} failed:\n{last_words}")
+        output = "\n".join(result.stderr.splitlines()[-8:])
+        raise Refusal(f"{step} failed:\n{output}")
 
 
 def extension_drift(owner: Connection, names: Sequence[str] = EXTENSIONS) -> Iterator[Drift]:

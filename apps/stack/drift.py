@@ -15,7 +15,7 @@ class Drift:
 
 
 def repair(drift: Iterable[Drift]) -> list[str]:
-    """Repair each difference as it is found, and say what was wrong."""
+    """Repair each difference as it is found, and return what was wrong."""
     problems = []
     for difference in drift:
         difference.repair()

@@ -18,7 +18,7 @@ from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.locks import file_lock
 from apps.core.surfaces import SERVICE_ACCOUNTS, SURFACES, Account
-from apps.stack import layout, programs
+from apps.stack import programs
 from apps.stack.drift import Drift, repair
 
 ACCESS_LISTS = {"system.posix_acl_access", "system.posix_acl_default"}
@@ -98,13 +98,13 @@ def _access_lists(path: Path) -> set[str]:
 
 
 def file_drift(home: Home, place: ManagedPath, wanted: str) -> Iterator[Drift]:
-    write = partial(layout.write, home, place, wanted)
+    rewrite = partial(write, home, place, wanted)
     if not place.path.exists():
-        yield Drift(f"{place.path} is missing.", write)
+        yield Drift(f"{place.path} is missing.", rewrite)
     elif (found := place.path.read_text(errors="replace")) != wanted:
-        yield Drift(f"{place.path} {_difference(found, wanted)}.", write)
+        yield Drift(f"{place.path} {_difference(found, wanted)}.", rewrite)
     if place.path.exists():
-        yield from layout.permission_drift(home, place)
+        yield from permission_drift(home, place)
 
 
 def _difference(found: str, wanted: str) -> str:
@@ -119,14 +119,14 @@ def key_drift(home: Home) -> Iterator[Drift]:
     """Tasks are pickles signed with a surface's SECRET_KEY, so no two surfaces share one."""
     seen: dict[str, Account] = {}
     for surface in SURFACES:
-        place = layout.ManagedPath(home.key_file(surface), Account.OPERATOR, surface, 0o640)
+        place = ManagedPath(home.key_file(surface), Account.OPERATOR, surface, 0o640)
         renew = partial(_renew_key, home, place)
         if not place.path.exists():
             yield Drift(f"{place.path} is missing.", renew)
         elif (first := seen.setdefault(place.path.read_text(), surface)) is not surface:
             yield Drift(f"The {surface} has the same key as the {first}.", renew)
         if place.path.exists():
-            yield from layout.permission_drift(home, place)
+            yield from permission_drift(home, place)
 
 
 def key_fingerprint(home: Home) -> str:
@@ -135,8 +135,8 @@ def key_fingerprint(home: Home) -> str:
     return hashlib.sha256(b"\n".join(keys)).hexdigest()
 
 
-def _renew_key(home: Home, place: layout.ManagedPath) -> None:
-    layout.write(home, place, secrets.token_urlsafe(50))
+def _renew_key(home: Home, place: ManagedPath) -> None:
+    write(home, place, secrets.token_urlsafe(50))
 
 
 def provision_users() -> list[str]:

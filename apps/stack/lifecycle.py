@@ -108,7 +108,7 @@ def provision(home: Home) -> list[str]:
             preflight.check_ports(home.config, ours=_ports_in_use(home))
             return _bring_up(home, silent)[0]
         try:
-            _hand_over(home)
+            _retire_old_supervisor(home)
             with releases.upgrading(home, silent):
                 return provisioning.provision(home)
         finally:
@@ -135,15 +135,17 @@ def create(root: Path, config: Configuration) -> Home:
 
 
 def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None]:
-    _hand_over(home)
-    stale = not _started_with(home).exists() or _started_with(home).read_text() != _givens(home)
+    _retire_old_supervisor(home)
+    stale = not _started_with(home).exists() or _started_with(home).read_text() != _start_inputs(
+        home
+    )
     if stale or releases.upgrade_is_due(home):
         supervision.stop(home)
     with _stopped_on_failure(home), releases.upgrading(home, progress) as upgrade:
         progress("Provisioning", 0, 0)
         repaired = provisioning.provision(home)
         progress("Starting services", 0, 0)
-        write_atomically(_started_with(home), _givens(home), mode=0o600)
+        write_atomically(_started_with(home), _start_inputs(home), mode=0o600)
         # Beat comes last, because its first job is to verify all the others.
         supervision.start(home, [each for each in parts.all_services(home) if each is not BEAT])
         supervision.start(home, [BEAT])
@@ -156,7 +158,7 @@ def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None
     return repaired, upgrade
 
 
-def _hand_over(home: Home) -> None:
+def _retire_old_supervisor(home: Home) -> None:
     """Two supervisors must never run one installation's services."""
     before = _as_started(home)
     if before.config.systemd != home.config.systemd:
@@ -165,7 +167,7 @@ def _hand_over(home: Home) -> None:
         supervision.update(home)
 
 
-def _givens(home: Home) -> str:
+def _start_inputs(home: Home) -> str:
     """All that a service reads only as it starts: the code, the keys and the configuration."""
     return f"# {runtime_copy.version(home)} {layout.key_fingerprint(home)}\n{home.config.as_yaml()}"
 

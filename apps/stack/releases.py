@@ -14,7 +14,6 @@ from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.hooks import Hook
 from apps.core.progress import Progress
-from apps.stack import releases
 from apps.stack.verification import verify
 from config import paths
 
@@ -82,21 +81,21 @@ def file(home: Home) -> Path:
 
 
 def upgrade_is_due(home: Home) -> bool:
-    data = releases.of_data(home)
-    return data is not None and releases.of_code().is_ahead_of(data)
+    data = of_data(home)
+    return data is not None and of_code().is_ahead_of(data)
 
 
 @contextmanager
 def upgrading(home: Home, progress: Progress) -> Iterator[Upgrade | None]:
     """Surround provisioning. An upgrade that failed is taken up again, with its first backup."""
-    data = releases.of_data(home)
+    data = of_data(home)
     upgrade = data.upgrade if data else None
     if data and upgrade_is_due(home):
         (back_up,) = BACKUP_BEFORE_UPGRADE
         backup = back_up(home, data.version, progress)
         upgrade = upgrade or Upgrade(from_version=data.version, backup=backup.path)
         # Before migrating, so that the old release refuses data that is half migrated.
-        releases.record(home, upgrade)
+        record(home, upgrade)
     try:
         yield upgrade
     except Refusal as refusal:
@@ -109,7 +108,7 @@ def finish_upgrade(home: Home, upgrade: Upgrade, progress: Progress) -> None:
     progress("Verifying", 0, 0)
     if failed := [f"{each.name}: {each.detail}" for each in verify(home).checks if not each.ok]:
         raise _unfinished(upgrade, "\n".join(["It is running, but `verify` failed.", *failed]))
-    releases.record(home)
+    record(home)
 
 
 def _unfinished(upgrade: Upgrade, cause: str) -> Refusal:

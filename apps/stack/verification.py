@@ -33,7 +33,6 @@ from apps.stack import (
     runtime,
     services,
     supervision,
-    verification,
     verify_probe,
 )
 from apps.stack.checks import (
@@ -48,7 +47,7 @@ from apps.stack.checks import (
 )
 from apps.stack.privileges import declared, grants, roles
 
-Source = Callable[[Home], Iterable[CheckResult]]
+Inspection = Callable[[Home], Iterable[CheckResult]]
 
 logger = logging.getLogger(__name__)
 PROBE_SECONDS = 120
@@ -77,7 +76,7 @@ def verify(home: Home) -> VerifyReport:
     """The result is also kept, for `status` and the Console."""
     if not supervision.is_running(home):
         raise NotRunning(home.root)
-    sources: dict[str, Source] = {
+    sources: dict[str, Inspection] = {
         "attempts": try_as_each_account,
         "catalog": inspect_catalog,
         "files": inspect_files,
@@ -90,7 +89,7 @@ def verify(home: Home) -> VerifyReport:
     return VerifyReport(ok=all(check.ok for check in checks), mode=home.config.mode, checks=checks)
 
 
-def _run(name: str, source: Source, home: Home) -> Iterable[CheckResult]:
+def _run(name: str, source: Inspection, home: Home) -> Iterable[CheckResult]:
     """What cannot be looked at has not been shown to hold, so it fails."""
     try:
         yield from source(home)
@@ -102,12 +101,12 @@ def _run(name: str, source: Source, home: Home) -> Iterable[CheckResult]:
 
 def try_as_each_account(home: Home) -> Iterator[CheckResult]:
     with ThreadPoolExecutor() as pool:
-        for checks in pool.map(lambda account: _try_as(home, account), verification.ACCOUNTS):
+        for checks in pool.map(lambda account: _try_as(home, account), ACCOUNTS):
             yield from checks
 
 
 def _try_as(home: Home, account: Account) -> list[CheckResult]:
-    planned = list(verification.attempts_of(home, account))
+    planned = list(attempts_of(home, account))
     topics: dict[str, list[tuple[AccessAttempt, str]]] = defaultdict(list)
     for attempt, outcome in zip(planned, _probe(home, account, planned), strict=True):
         topics[attempt.topic].append((attempt, outcome))

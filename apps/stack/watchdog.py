@@ -30,7 +30,7 @@ from apps.stack.sessions import DatabaseSession, connect, explain_wait, snapshot
 INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 1, 10
 EVENTS_KEPT = 50
 #: Whether a transaction is open, how many sessions there are, and the roles' defaults.
-_GLANCE = """
+_SUMMARY = """
     SELECT bool_or(xact_start IS NOT NULL AND pid <> pg_backend_pid()), count(*),
            (SELECT string_agg(xmin::text, ' ') FROM pg_db_role_setting)
     FROM pg_stat_get_activity(NULL) WHERE backend_type = 'client backend'
@@ -87,7 +87,7 @@ class Watchdog:
 
     def is_due(self, owner: Connection) -> bool:
         """A sweep reads every lock, which an idle server is spared."""
-        is_busy, *summary = next(owner.execute(_GLANCE, prepare=True))
+        is_busy, *summary = next(owner.execute(_SUMMARY, prepare=True))
         if is_busy or summary != self._summary or time.monotonic() > self._next_sweep:
             self._summary, self._next_sweep = summary, time.monotonic() + IDLE_INTERVAL_SECONDS
             return True

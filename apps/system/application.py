@@ -33,7 +33,7 @@ from apps.system.api.protocol import ACTOR_HEADER, Caller, Named, Nothing, Surfa
 from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretList
 from apps.system.audit_log import AuditLog
 from apps.system.exchange import JSON, Exchange, Receive, Send, as_system_refusal
-from apps.system.models import Entry
+from apps.system.models import AuditRow
 from apps.system.proxy import calls
 from apps.system.proxy.routes import Routes
 
@@ -97,7 +97,7 @@ class Dispatcher:
         operation, where, handler = _handlers[self.exchange.path]
         if self.caller.surface is Surface.AGENT and not operation.agent_may:
             raise NotAllowed(f"The agent may not {operation.action}. Ask an admin to do it.")
-        self.caller.actor.require(operation.rank, operation.action)
+        self.caller.actor.require(operation.role, operation.action)
         body = await self.exchange.body(self.caller.surface.endpoint.max_request_bytes)
         asked = operation.takes.model_validate_json(body)
         result = await threads.run(where, handler, self, asked)
@@ -208,7 +208,7 @@ def search(wanted: AuditSearch) -> AuditPage:
         "at__lt": wanted.until,
         "id__lt": wanted.before,
     }
-    entries = Entry.objects.filter(**{key: value for key, value in lookups.items() if value})
+    entries = AuditRow.objects.filter(**{key: value for key, value in lookups.items() if value})
     if wanted.status:
         entries = entries.filter(Q(status=wanted.status) | Q(result__status=wanted.status))
     if text := wanted.text:
@@ -220,7 +220,7 @@ def search(wanted: AuditSearch) -> AuditPage:
     return AuditPage(entries=shown, more=len(found) > wanted.limit)
 
 
-def _shown(entry: Entry) -> AuditEntry:
+def _shown(entry: AuditRow) -> AuditEntry:
     facts = {name: getattr(entry, name) for name in AuditEntry.model_fields}
     if result := getattr(entry, "result", None):
         facts |= {name: getattr(result, name) for name in ("status", "duration_ms", "reply_bytes")}

@@ -11,7 +11,6 @@ from apps.core import postgres
 from apps.core.files import write_atomically
 from apps.core.home import Home
 from apps.core.surfaces import Account, Database, Role
-from apps.system import audit_chain
 from apps.system.api.audit import AuditEvent, ChainStatus
 
 #: What an entry's hash covers, in order. `at` is in UTC, to the microsecond.
@@ -23,7 +22,7 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 WALK = Path(__file__).with_suffix(".sql").read_text()
 MAX_FAULTS = 1000
 HEAD_LOST = "The chain's head was missing, so entries before this one may have been removed."
-_EVENT, _DETAIL = audit_chain.FIELDS.index("event"), audit_chain.FIELDS.index("detail")
+_EVENT, _DETAIL = FIELDS.index("event"), FIELDS.index("detail")
 
 
 class ChainLink(NamedTuple):
@@ -63,7 +62,7 @@ class ChainWalk:
     """One pass over the log. It ends knowing the last link, and how many there are."""
 
     def __init__(self, head: ChainLink | None) -> None:
-        self.head, self.last, self.count = head, audit_chain.ORIGIN, 0
+        self.head, self.last, self.count = head, ORIGIN, 0
 
     def faults(self, connection: postgres.Connection) -> Iterator[str]:
         with connection.transaction(), connection.cursor("walk") as rows:
@@ -71,7 +70,7 @@ class ChainWalk:
             for *values, hash in rows.execute(WALK):
                 link = ChainLink(values[0], hash)
                 yield from self._place(link, previous=values[-1])
-                if (found := audit_chain.digest(values)) != hash:
+                if (found := digest(values)) != hash:
                     yield f"Entry {link.id} was edited: its content now hashes to {found[:16]}."
                 if values[_EVENT] == AuditEvent.LOG and values[_DETAIL] == HEAD_LOST:
                     yield f"The chain's head was missing when entry {link.id} was written."
@@ -102,7 +101,7 @@ def _rewritten(link: ChainLink) -> str:
 
 def verify(home: Home, role: Role = Role.SYSTEM) -> ChainStatus:
     # The head is read first, because the log may grow meanwhile.
-    walk, known = ChainWalk(audit_chain.read_head(home)), set(_accepted(home))
+    walk, known = ChainWalk(read_head(home)), set(_accepted(home))
     faults: list[str] = []
     accepted: list[str] = []
     with postgres.connect(home, Database.SYSTEM, role) as connection:
@@ -126,4 +125,4 @@ def _accepted(home: Home) -> list[str]:
 
 
 def _accepted_file(home: Home) -> Path:
-    return audit_chain.folder(home) / "accepted"
+    return folder(home) / "accepted"

@@ -14,7 +14,7 @@ from typing import Any
 
 import psycopg
 
-from apps.core import postgres
+from apps.core import hints, postgres
 from apps.core.home import Home
 from apps.core.surfaces import Database, Role
 from apps.system import audit_chain
@@ -139,9 +139,8 @@ class AuditLog:
     def _fail(self, batch: list[_Waiting], error: Exception) -> None:
         logger.error("%s entries could not be written to the audit log: %s", len(batch), error)
         self._disconnect()
-        message = (
-            "The audit log cannot be written, so nothing was done. See `bulkhead logs system`."
-        )
+        logs = hints.command("logs", "system")
+        message = f"The audit log cannot be written, so nothing was done. See {logs}."
         for waiting in batch:
             if waiting.facts:
                 waiting.written.set_exception(SystemRefusal(RefusalCause.UNAVAILABLE, message))

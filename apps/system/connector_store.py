@@ -4,27 +4,28 @@ import json
 
 from apps.core import hints
 from apps.core.errors import NotFound, Outdated, Refusal
-from apps.system import models, secret_store
+from apps.system import secret_store
 from apps.system.api.audit import AuditEvent
 from apps.system.api.connectors import Connector, ConnectorChange
 from apps.system.api.protocol import Caller
 from apps.system.audit_log import AuditLog
+from apps.system.models import StoredConnector
 from apps.system.proxy import headers, network, schemas
 
 
 def named(name: str) -> Connector:
-    row = models.Connector.objects.filter(name=name).first()
+    row = StoredConnector.objects.filter(name=name).first()
     if row is None:
         raise NotFound(f"There is no connector {name}. See {hints.command('connector list')}.")
     return _connector(row)
 
 
 def listed() -> list[Connector]:
-    return [_connector(row) for row in models.Connector.objects.all()]
+    return [_connector(row) for row in StoredConnector.objects.all()]
 
 
 def add(connector: Connector, caller: Caller, log: AuditLog) -> None:
-    if models.Connector.objects.filter(name=connector.name).exists():
+    if StoredConnector.objects.filter(name=connector.name).exists():
         raise Refusal(
             f"There is a connector {connector.name} already. Change it, or remove it.", field="name"
         )
@@ -43,7 +44,7 @@ def change(revision: ConnectorChange, caller: Caller, log: AuditLog) -> None:
 def remove(name: str, caller: Caller, log: AuditLog) -> None:
     named(name)
     log.add(AuditEvent.CONNECTOR, caller, connector=name, detail="Removed.").result()
-    models.Connector.objects.filter(name=name).delete()
+    StoredConnector.objects.filter(name=name).delete()
 
 
 def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> None:
@@ -58,8 +59,8 @@ def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> N
         network.trusting(connector.authority)
     log.add(AuditEvent.CONNECTOR, caller, connector=connector.name, detail=detail).result()
     rules = connector.model_dump(mode="json", exclude={"name", "secret"})
-    models.Connector(name=connector.name, secret=secret, rules=rules).save()
+    StoredConnector(name=connector.name, secret=secret, rules=rules).save()
 
 
-def _connector(row: models.Connector) -> Connector:
+def _connector(row: StoredConnector) -> Connector:
     return Connector(name=row.name, secret=row.secret_id, **row.rules)

@@ -22,21 +22,22 @@ class Secret(models.Model):
         return self.name
 
 
-class Connector(models.Model):
+class StoredConnector(models.Model):
     name = models.TextField(primary_key=True)
     secret = models.ForeignKey(Secret, models.PROTECT, null=True, related_name="users")
     #: The rest of an `api.connectors.Connector`.
     rules = models.JSONField()
 
     class Meta:
+        db_table = "system_connector"
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
 
 
-class Entry(models.Model):
-    """A link of the audit chain. Only `audit.writer` adds one, and nothing changes one."""
+class AuditRow(models.Model):
+    """A link of the audit chain. Only `AuditLog` adds one, and nothing changes one."""
 
     id = models.BigIntegerField(primary_key=True)
     at = models.DateTimeField(db_index=True)
@@ -59,6 +60,7 @@ class Entry(models.Model):
     hash = models.TextField()
 
     class Meta:
+        db_table = "system_entry"
         indexes = [models.Index(fields=["connector", "id"], name="entry_connector")]
 
     def __str__(self) -> str:

@@ -47,8 +47,8 @@ def start(home: Home, wanted: Collection[Service]) -> None:
             if pid and service.answers(home, pid):
                 del waiting[service]
             elif len(pids) >= MAX_STARTS or time.monotonic() > deadline:
-                last_words = "\n".join(of(home).tail(service.name, 8))
-                raise Refusal(f"The {service.name} service did not start. It said:\n{last_words}")
+                output = "\n".join(of(home).tail(service.name, 8))
+                raise Refusal(f"The {service.name} service did not start. It said:\n{output}")
         time.sleep(0.1 if waiting else 0)
 
 

@@ -19,7 +19,7 @@ class Operation(Generic[In, Out]):
     action: str
     takes: type[In]
     gives: type[Out]
-    rank: StaffRole = StaffRole.ADMIN
+    role: StaffRole = StaffRole.ADMIN
     agent_may: bool = False
 
     @property
