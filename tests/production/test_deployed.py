@@ -6,11 +6,13 @@ from contextlib import suppress
 
 import httpx
 import pytest
+from celery import Celery
 
 from apps.backups.procedures import back_up_and_check
 from apps.stack import releases
 from apps.stack.maintenance import as_operator
 from apps.stack.verification import verify
+from config.beat import TICK
 from tests.fixtures.browser import PATIENCE_MS, log_in
 from tests.installation import eventually, needs_root
 from tests.production.deployment import OLD_VERSION, deployed
@@ -161,6 +163,9 @@ def test_two_workers_run_each_job_once_and_either_is_enough(production):
     try:
         with production.superuser("console_db") as connection:
             connection.execute("DELETE FROM console_run WHERE job = 'sweep-store'")
+        # Beat's own next tick may be a minute away.
+        with Celery(broker=production.home.broker_url, fixups=[], set_as_current=False) as beat:
+            beat.send_task(TICK)
         eventually(lambda: ("sweep-store", "done", 1, True) in job_runs(production))
     finally:
         production.systemctl("start", "worker")
