@@ -6,12 +6,15 @@ import subprocess
 
 import pytest
 
+from apps.core.actors import OPERATOR
+from apps.tables import diffs
+
 ITEMS = """
     CREATE TABLE crm.items (id int PRIMARY KEY, price numeric); INSERT INTO crm.items VALUES (1, 2)
 """
 
 
-def test_a_dry_run_prints_what_diff_then_does(cli, run):
+def test_a_dry_run_prints_what_diff_then_does(cli, run, change):
     run(ITEMS)
     script = "UPDATE crm.items SET price = 0.50; CREATE INDEX ON crm.items (price)"
 
@@ -20,14 +23,14 @@ def test_a_dry_run_prints_what_diff_then_does(cli, run):
     assert tried["tables"][0]["rows"] == [
         {"before": {"id": 1, "price": "2"}, "after": {"id": 1, "price": "0.50"}}
     ]
-    assert cli.run("diff", cli.run("sql", script, "--write")["change"]) == tried
+    assert cli.run("diff", change(script)) == tried
 
 
-def test_a_row_of_a_column_that_was_widened_from_boolean_shows_its_old_word(cli, load):
+def test_a_row_of_a_column_that_was_widened_from_boolean_shows_its_old_word(load):
     load("id,paid\n1,Yes\n2,No\n", key=("id",))
     done = load("id,paid\n1,Soon\n2,No\n", widen=True)
 
-    rows = cli.run("diff", done.change)["tables"][0]["rows"]
+    rows = diffs.show_diff(done.change, by=OPERATOR).document()["tables"][0]["rows"]
 
     assert {row["before"]["paid"] for row in rows if row["before"]["id"] == 1} <= {"Yes", True}
     assert "Soon" in [row["after"]["paid"] for row in rows]

@@ -63,8 +63,8 @@ def past(run, agent_sql, seed):
     while len(made) < CHANGES:
         script = make_change(agent_sql, chance)
         after = dump()
-        if newest() != last:
-            last = newest()
+        if (change := newest()) != last:
+            last = change
             made.append((last, script, before))
         else:
             after.assert_is(before, f"This left no record: {script}")
@@ -81,13 +81,29 @@ def take_back(change, story):
     return undone.change
 
 
+def rewind_and_redo(past, now, cli):
+    """All of the history goes back as one conversation, and that change can be undone."""
+    story = story_of(past)
+    with cli.superuser("console_db") as owner:
+        owner.execute("UPDATE bulkhead.change SET conversation = 'c' WHERE id >= %s", [past[0][0]])
+    try:
+        rewound = rewind(conversation="c", by=OPERATOR)
+    except Refusal as refusal:
+        pytest.fail(f"{story}\n{refusal}", pytrace=False)
+    dump().assert_is(past[0][2], f"{story}\n-- rewind")
+    take_back(rewound.change, story)
+    dump().assert_is(now, f"{story}\n-- undo the rewind")
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_undoing_newest_first_gives_each_earlier_dump_and_redoing_each_later(past):
-    story, undos = story_of(past), []
+def test_undoing_or_rewinding_gives_each_earlier_dump_and_redoing_each_later(past, seed, cli):
+    story, undos, after = story_of(past), [], dump()
+    if seed % 2:
+        rewind_and_redo(past, after, cli)
     for change, _, before in reversed(past):
-        after = dump()
         undos.append((take_back(change, f"{story}\n-- undo {change}"), change, after))
-        dump().assert_is(before, f"{story}\n-- undo {change}")
+        after = dump()
+        after.assert_is(before, f"{story}\n-- undo {change}")
     for undone, change, after in reversed(undos):
         take_back(undone, f"{story}\n-- redo {change}")
         dump().assert_is(after, f"{story}\n-- redo {change}")
@@ -99,8 +115,9 @@ def test_undoing_newest_first_gives_each_earlier_dump_and_redoing_each_later(pas
 @pytest.mark.parametrize("seed", [f"any order {n}" for n in SEEDS[::2]])
 def test_undos_out_of_order_are_refused_whole_or_lose_nothing(past, seed):
     story, standing = story_of(past), [change for change, *_ in past]
+    before = None
     for change in random.Random(seed).sample(standing, 8):
-        before = dump()
+        before = before or dump()
         try:
             undone = undo(change)
         except QueryFailed:
@@ -114,24 +131,9 @@ def test_undos_out_of_order_are_refused_whole_or_lose_nothing(past, seed):
             dump().assert_is(before, story)
         elif not undone.skipped:
             standing.remove(change)
+        before = None
 
     # An early undo may have removed what a later change needs. Otherwise all must be as it was.
     with suppress(Refusal):
         if not sum(undo(change).skipped for change in reversed(standing)):
             dump().assert_is(past[0][2], story)
-
-
-@pytest.mark.parametrize("seed", [f"rewind {n}" for n in SEEDS[::2]])
-def test_a_conversation_is_rewound_in_one_change_which_can_be_undone(past, cli):
-    story, now = story_of(past), dump()
-    with cli.superuser("console_db") as owner:
-        owner.execute("UPDATE bulkhead.change SET conversation = 'c' WHERE id >= %s", [past[0][0]])
-
-    try:
-        rewound = rewind(conversation="c", by=OPERATOR)
-    except Refusal as refusal:
-        pytest.fail(f"{story}\n{refusal}", pytrace=False)
-
-    dump().assert_is(past[0][2], story)
-    take_back(rewound.change, story)
-    dump().assert_is(now, f"{story}\n-- redo")
