@@ -60,8 +60,7 @@ GUARDED = """
 """
 
 
-@pytest.mark.parametrize("by", [AGENT, MEMBER], ids=["agent", "member"])
-def test_a_write_does_what_the_operators_does(staff, rows, run, request, by):
+def test_a_write_does_what_the_operators_does(staff, run, request):
     def effect(script, by):
         done = queries.write_sql(script, by=by)
         after = [sorted(each, key=repr) for each in (run(f"TABLE {t}") for t in tables)]
@@ -70,12 +69,13 @@ def test_a_write_does_what_the_operators_does(staff, rows, run, request, by):
 
     tables = ("hr.staff", "hr.orders", "hr.log")
     expected = [effect(script, OPERATOR) for script in WRITES]
-    if by is AGENT:
-        request.getfixturevalue("as_agent")
-    for script, wanted in zip(WRITES, expected, strict=True):
-        assert effect(script, by) == wanted, script
-    screening.screen()
-    assert queries.read_sql("SELECT team, note, line FROM hr.staff, hr.log", by=by).masked == []
+    for by in (MEMBER, AGENT):
+        if by is AGENT:
+            request.getfixturevalue("as_agent")
+        for script, wanted in zip(WRITES, expected, strict=True):
+            assert effect(script, by) == wanted, (by, script)
+        screening.screen()
+        assert queries.read_sql("SELECT team, note, line FROM hr.staff, hr.log", by=by).masked == []
 
 
 def test_a_row_picked_by_its_placeholder_gets_a_new_value(read, write, run):

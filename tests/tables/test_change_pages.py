@@ -9,10 +9,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.console.models import Run
-from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.surfaces import Account
-from apps.tables import erasing, labels, queries
+from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.templatetags.changes import link_changes
@@ -81,9 +80,12 @@ def test_a_viewer_gets_masks_and_no_way_to_act(member, console, change):
     assert {viewer.get(url).status_code for url in (to("undo", made), to("rewind"))} == {403}
 
 
-def test_an_erased_change_shows_no_row(member, change):
-    made = change("DELETE FROM crm.items WHERE id = 1")
-    erasing.erase_change(made, by=OPERATOR, confirm=agreed)
+def test_a_change_is_erased_once_that_is_confirmed_and_then_shows_no_row(member, console, change):
+    made, admin = change("DELETE FROM crm.items WHERE id = 1"), console("admin")
+    asked = admin.post(to("erase", made))
+    assert "(deleted 1 row in crm.items), so that it can never be undone?" in asked.text
+    assert ">nut<" in member.get(to("change", made)).text
+    admin.post(to("erase", made), {"confirmed": asked.context["digest"]})
 
     page = member.get(to("change", made)).text
 
