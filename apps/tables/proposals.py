@@ -293,7 +293,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
             changed.add(str(TableName.parse(operation.table)))
         preview = ChangePreview(
             tables=sorted(changed & existing),
-            statement=_cut(str(operation), STATEMENT_CHARACTERS),
+            statement=queries.cut_text(str(operation), STATEMENT_CHARACTERS),
             conversation=by.conversation,
             losses=safeguard.in_words(trial.losses),
             digest=trial.digest,
@@ -457,7 +457,7 @@ def _as_text(table: TableDiff) -> TableDiff:
     """So that it comes back from JSON as it went in."""
 
     def text(value: Any) -> str | None:
-        return None if value is None else _cut(cell_text(value), SHOWN_CHARACTERS)
+        return None if value is None else queries.cut_text(cell_text(value), SHOWN_CHARACTERS)
 
     def cells(row: dict[str, Any] | None) -> dict[str, Any] | None:
         return row and {name: text(value) for name, value in row.items()}
@@ -465,10 +465,6 @@ def _as_text(table: TableDiff) -> TableDiff:
     rows = [replace(row, before=cells(row.before), after=cells(row.after)) for row in table.rows]
     by_column = [replace(column, to=text(column.to)) for column in table.by_column]
     return replace(table, rows=rows, by_column=by_column)
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… [cut from {len(text):,} characters]"
 
 
 def _title(diff: Diff) -> str:

@@ -188,6 +188,10 @@ def with_json_parsed(value: Any) -> Any:
     return [with_json_parsed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def cut_text(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… [cut from {len(text):,} characters]"
+
+
 def check(query: str, limit: int, seconds: float) -> None:
     if not query.strip():
         raise Refusal("There is no SQL to run.")

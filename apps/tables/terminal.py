@@ -1,10 +1,12 @@
 """What the commands that read files and print rows share."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument, FileBinaryRead, Option
 
+from apps.core.actors import Actor
 from apps.core.terminal import print_table, read_text, show, warn
 from apps.tables import queries
 
@@ -13,6 +15,7 @@ READING_PANEL = "Where the file alone does not tell"
 
 File = Annotated[FileBinaryRead, Argument(help=FILE_HELP)]
 
+DryRun = Annotated[bool, Option("--dry-run", help="Show what it would do, and keep nothing.")]
 Query = Annotated[str, Argument(help="The SQL, or - to read it from standard input.")]
 Limit = Annotated[int, Option(help="The most rows to show.")]
 Timeout = Annotated[float, Option(help="Seconds that a read may take.")]
@@ -34,6 +37,15 @@ def show_result(result: queries.QueryResult, as_json: bool) -> None:
     if not result.masked:
         del document["masked"]
     show(document, as_json, lambda: _draw(result))
+
+
+def show_dry_run(
+    action: Callable[[], object], *, by: Actor, as_json: bool, limit: int | None = None
+) -> None:
+    from apps.tables.diffs import dry_run, terminal  # Slow to load, and most runs are not dry.
+
+    tried = dry_run(action, by=by, limit=terminal.rows_wanted(limit, as_json))
+    terminal.show_preview(tried, as_json)
 
 
 def _draw(result: queries.QueryResult) -> None:

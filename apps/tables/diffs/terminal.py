@@ -1,11 +1,5 @@
-"""Printing a diff, and the `--dry-run` of the commands that write."""
+"""Printing a diff, or what a dry run would do."""
 
-from collections.abc import Callable
-from typing import Annotated
-
-from typer import Option
-
-from apps.core.actors import Actor
 from apps.core.terminal import print_table, printable, show, warn
 from apps.tables import diffs
 from apps.tables.diffs import results
@@ -13,19 +7,11 @@ from apps.tables.diffs import results
 #: Of each table, for a person. A script gets `diffs.DEFAULT_ROWS`.
 SCREENFUL = 20
 
-DryRun = Annotated[bool, Option("--dry-run", help="Show what it would do, and keep nothing.")]
-
 _SIGNS = {"added": "+", "changed": "~", "deleted": "-"}
 
 
 def rows_wanted(limit: int | None, as_json: bool) -> int:
     return limit if limit is not None else diffs.DEFAULT_ROWS if as_json else SCREENFUL
-
-
-def show_dry_run(
-    action: Callable[[], object], *, by: Actor, as_json: bool, limit: int | None = None
-) -> None:
-    show_preview(diffs.dry_run(action, by=by, limit=rows_wanted(limit, as_json)), as_json)
 
 
 def show_preview(tried: diffs.DryRun, as_json: bool) -> None:

@@ -366,7 +366,7 @@ def _fitting(rows: list[Sequence[Any]]) -> tuple[list[list[Any]], bool]:
 
 def _cut(value: Any, length: int) -> Any:
     text = value if isinstance(value, str) else dumps(value)
-    return value if len(text) <= length else f"{text[:length]}… [cut from {len(text):,} characters]"
+    return value if len(text) <= length else queries.cut_text(text, length)
 
 
 def _marked(value: Any) -> Any:

@@ -12,7 +12,7 @@ from apps.console.approvals import workflow
 from apps.console.approvals.models import RequestState
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
-from apps.tables import connections, diffs, proposals, safeguard
+from apps.tables import connections, diffs, proposals, queries, safeguard
 from apps.tables.catalog import Label
 from apps.tables.diffs import Diff
 from apps.tables.proposals import Operation
@@ -139,6 +139,4 @@ def _cut(value: Any) -> Any:
         return {name: _cut(each) for name, each in value.items()}
     if isinstance(value, list):
         return [_cut(each) for each in value]
-    if isinstance(value, str) and len(value) > CELL_CHARACTERS:
-        return f"{value[:CELL_CHARACTERS]}… [cut from {len(value):,} characters]"
-    return value
+    return queries.cut_text(value, CELL_CHARACTERS) if isinstance(value, str) else value

@@ -14,10 +14,10 @@ from apps.core.inputs import FieldsOf, Given
 from apps.core.progress import progress_bar
 from apps.core.terminal import Json, print_table, show, warn
 from apps.tables import importing, terminal
-from apps.tables.diffs.terminal import DryRun, show_dry_run
 from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
+from apps.tables.terminal import DryRun, show_dry_run
 
 API = "From a connector"
 

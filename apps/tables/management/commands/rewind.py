@@ -13,6 +13,7 @@ from apps.core.terminal import Json, Yes, confirm, show, warn
 from apps.tables import diffs
 from apps.tables.diffs import terminal
 from apps.tables.names import parse_app
+from apps.tables.terminal import DryRun, show_dry_run
 from apps.tables.undo import rewind
 
 
@@ -33,14 +34,14 @@ class Command(BulkheadCommand):
             str | None, Option(metavar="ID", help="From `bulkhead changes --json`, or Activity.")
         ] = None,
         preview: Annotated[bool, Option("--preview", help="Show it, and ask first.")] = False,
-        dry_run: terminal.DryRun = False,
+        dry_run: DryRun = False,
         yes: Yes = False,
         json: Json = False,
     ) -> None:
         by, moment = self.begin(), None if at is None else _moment(at)
         action = partial(rewind, app and parse_app(app), to, moment, conversation, by=by)
         if dry_run:
-            terminal.show_dry_run(action, by=by, as_json=json)
+            show_dry_run(action, by=by, as_json=json)
             return
         shown = ""
         if preview:

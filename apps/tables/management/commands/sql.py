@@ -8,8 +8,7 @@ from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, show
 from apps.tables import connections, queries
-from apps.tables.diffs.terminal import DryRun, show_dry_run
-from apps.tables.terminal import Query, Timeout, query_text, show_result
+from apps.tables.terminal import DryRun, Query, Timeout, query_text, show_dry_run, show_result
 
 
 class Command(BulkheadCommand):

@@ -17,9 +17,9 @@ from apps.tables import (
     row_history,
     trash,
 )
-from apps.tables.diffs.terminal import DryRun, show_dry_run
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
+from apps.tables.terminal import DryRun, show_dry_run
 
 Name = Annotated[str, Argument(metavar="APP.NAME")]
 Column = Annotated[str, Argument(metavar="APP.NAME.COLUMN")]

@@ -5,7 +5,7 @@ from typer import Argument
 
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, Yes, show, warn
-from apps.tables.diffs.terminal import DryRun, show_dry_run
+from apps.tables.terminal import DryRun, show_dry_run
 from apps.tables.undo import undo
 
 
