@@ -23,7 +23,7 @@ APPLICATION = "config.wsgi:application"
 #: How long requests have to finish once the server is told to stop.
 GRACE_SECONDS = 3
 #: With --shed, the server starts afresh once it has been idle this long and has grown this much.
-IDLE_SECONDS, GROWTH_BYTES = 120, 15 * 2**20
+IDLE_SECONDS, GROWTH_BYTES = 120, 6 * 2**20
 
 
 class SingleProcessServer(MTServer):

@@ -7,10 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
-
-import httpx
 
 from apps.connectors import client, use_requests
 from apps.core import hints
@@ -25,6 +23,9 @@ from apps.system.api.protocol import (
     RefusalCause,
     SystemRefusal,
 )
+
+if TYPE_CHECKING:
+    import httpx  # Only a call loads it.
 
 #: What may stand in a URL as it is. The rest, such as a space or an é, is percent-encoded.
 _SAFE = "%/?#[]@!$&'()*+,;=:\\"
@@ -95,7 +96,9 @@ def stream(
     body: bytes = b"",
     headers: Mapping[str, str] | None = None,
     label: str | None = None,
-) -> Iterator[httpx.Response]:
+) -> Iterator["httpx.Response"]:
+    import httpx
+
     if not (method.isascii() and method.isalpha()):
         raise Refusal(f"{method!r} is not a method. Use one such as GET or POST.")
     # Sent as it was typed, so that the service judges and records what was really asked for.
@@ -128,7 +131,9 @@ def parse_headers(lines: Iterable[str]) -> dict[str, str]:
     return {name: ", ".join(each) for name, each in values.items()}
 
 
-def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> httpx.Headers:
+def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> "httpx.Headers":
+    import httpx
+
     for name, value in given.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise Refusal(f"The header {name!r} must be one line of ASCII, as in Accept: text/csv.")
@@ -140,7 +145,7 @@ def _headers(given: Mapping[str, str], body: bytes, label: str | None) -> httpx.
     return sent
 
 
-def _raise_refusal(reply: httpx.Response, name: str, by: Actor) -> None:
+def _raise_refusal(reply: "httpx.Response", name: str, by: Actor) -> None:
     try:
         client.raise_refusal(reply)
     except SystemRefusal as declined:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import httpx
 from django.conf import settings
 
 from apps.core.actors import Actor
@@ -18,6 +18,9 @@ from apps.system.api.protocol import (
     UnknownName,
 )
 
+if TYPE_CHECKING:
+    import httpx  # Only a call loads it, since it brings rich and pygments along.
+
 PATIENCE_SECONDS = 120
 
 
@@ -29,8 +32,10 @@ def identity(actor: Actor) -> dict[str, str]:
     return {ACTOR_HEADER: f"{actor.rank}:{quote(actor.name)}"}
 
 
-def http_client(by: Actor) -> httpx.Client:
+def http_client(by: Actor) -> "httpx.Client":
     """For an SDK as well: give it this, and `base_url(connector)`."""
+    import httpx
+
     socket = str(surface_of(by).socket(settings.HOME))
     return httpx.Client(
         # There is no TLS on the socket, and loading certificates is slow.
@@ -59,7 +64,9 @@ def ask(operation: Operation[In, Out], asked: In, *, by: Actor) -> Out:
 
 
 @contextmanager
-def connected(by: Actor) -> Iterator[httpx.Client]:
+def connected(by: Actor) -> Iterator["httpx.Client"]:
+    import httpx
+
     try:
         with http_client(by) as service:
             yield service
@@ -67,7 +74,7 @@ def connected(by: Actor) -> Iterator[httpx.Client]:
         raise ServiceUnavailable.of("system", error) from None
 
 
-def raise_refusal(reply: httpx.Response) -> None:
+def raise_refusal(reply: "httpx.Response") -> None:
     if cause := reply.headers.get(REFUSAL_HEADER):
         if content := reply.read():
             raise RefusalReply.load(content)

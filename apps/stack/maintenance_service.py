@@ -1,10 +1,11 @@
 """The maintenance service. It runs as the operator, and only the Console can reach its socket."""
 
+import logging.config
 import pkgutil
 import threading
 from collections.abc import Callable
 
-import django
+from django.conf import settings
 
 from apps.core.home import Home
 from apps.stack import maintenance, watchdog
@@ -16,7 +17,8 @@ def find(name: str) -> Callable[..., object] | None:
 
 
 def main() -> None:
-    django.setup()
+    # No procedure uses a model, and `django.setup` would load a fifth more for nothing.
+    logging.config.dictConfig(settings.LOGGING)
     home = Home.current()
     threading.Thread(target=watchdog.watch, args=[home], name="watchdog", daemon=True).start()
     maintenance.ENDPOINT.server(home, find).serve_forever()

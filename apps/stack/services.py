@@ -47,6 +47,8 @@ class Service:
             "BULKHEAD_LOG_FORMAT": "json",
             # Or glibc keeps a heap for each thread, and gives little of it back.
             "MALLOC_ARENA_MAX": "2",
+            # Tracebacks keep their lines. The columns take a megabyte in each process.
+            "PYTHONNODEBUGRANGES": "1",
         }
 
     def command_line(self, home: Home) -> list[str]:

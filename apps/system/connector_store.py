@@ -10,7 +10,7 @@ from apps.system.api.connectors import Connector, ConnectorChange
 from apps.system.api.protocol import Caller
 from apps.system.audit_log import AuditLog
 from apps.system.models import StoredConnector
-from apps.system.proxy import headers, network, schemas
+from apps.system.proxy import headers, network
 
 
 def named(name: str) -> Connector:
@@ -53,8 +53,11 @@ def _save(connector: Connector, caller: Caller, log: AuditLog, detail: str) -> N
         if objection := secret and secret_store.scope_objection(secret, connector.name, surface):
             raise Refusal(objection, field="secret")
     headers.check_fixed(connector.headers)
-    schemas.check_schema("request", connector.request_schema)
-    schemas.check_schema("reply", connector.reply_schema)
+    if connector.request_schema or connector.reply_schema:
+        from apps.system.proxy import schemas  # Few connectors have one, and it is large.
+
+        schemas.check_schema("request", connector.request_schema)
+        schemas.check_schema("reply", connector.reply_schema)
     if connector.authority:
         network.trusting(connector.authority)
     log.add(AuditEvent.CONNECTOR, caller, connector=connector.name, detail=detail).result()

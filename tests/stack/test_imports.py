@@ -8,19 +8,21 @@ import pytest
 
 from tests.installation import ROOT
 
-#: Each takes from 5 to 60 MB, and is loaded only by the work that needs it.
+#: Each takes from 2 to 60 MB, and is loaded only by the work that needs it.
 HEAVY = {
-    *("boto3", "clickhouse_driver", "hvac", "keyring", "mcp", "numpy", "pandas", "phonenumbers"),
-    *("polars", "python_calamine", "sqlalchemy", "sqlglot", "vl_convert", "xlsxwriter"),
+    *("boto3", "clickhouse_driver", "httpx", "hvac", "jsonschema", "keyring", "mcp", "numpy"),
+    *("pandas", "phonenumbers", "polars", "python_calamine", "rich", "sqlalchemy", "sqlglot"),
+    *("vl_convert", "xlsxwriter"),
 }
 #: What only the Console and its workers have a use for.
-CONSOLES = {"celery", "cryptography", "httpx", "markdown_it", "rich"}
+CONSOLES = {"celery", "cryptography", "markdown_it"}
 #: By service: its settings, what it has run once it is idle, and what it may not have loaded.
 SERVICES = {
     "console": ("console", "import config.web_server, config.wsgi, config.urls.console", HEAVY),
     "worker": (
         "console",
-        "from config.celery import app; app.loader.import_default_modules()",
+        "from config import worker; from apps.console import jobs; list(worker.LISTENERS); "
+        "list(jobs.SCHEDULED_JOBS)",
         HEAVY,
     ),
     "site": ("site", "import config.web_server, config.wsgi, config.urls.site", HEAVY | CONSOLES),

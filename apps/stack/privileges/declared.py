@@ -14,7 +14,7 @@ Privileges = list[Annotated[str, Field(pattern=r"^[A-Z]+( \(\w+(, \w+)*\))?$")]]
 
 
 class PrivilegeModel(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class DeclaredRole(PrivilegeModel):

@@ -14,7 +14,7 @@ from apps.system.api.connectors import Connector, FirstUse, Schema
 from apps.system.api.protocol import LABEL_HEADER, Caller, RefusalCause, SystemRefusal
 from apps.system.audit_log import AuditLog, Recording
 from apps.system.exchange import Exchange, as_system_refusal
-from apps.system.proxy import headers, network, oauth, schemas
+from apps.system.proxy import headers, network, oauth
 from apps.system.proxy.credentials import Credential
 from apps.system.proxy.routes import Route, Routes, check_call
 from apps.system.proxy.scrubbing import Scrubber
@@ -22,6 +22,8 @@ from apps.system.proxy.scrubbing import Scrubber
 PREFIX = "/call/"
 #: A reply that says it is no larger is sent whole, so that a failure has a message.
 SMALL_REPLY = 64 * 1024
+#: A body that is checked is held in memory, and parsed.
+MAX_CHECKED_SIZE = 32 * 2**20
 MAX_MESSAGE_LENGTH = 1000
 _BODILESS = {HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED}
 
@@ -149,7 +151,7 @@ class ProxyCall:
             await self.exchange.write(b"")
 
     async def _whole(self, reply: httpcore2.Response, most: int, schema: Schema | None) -> bytes:
-        pieces = network.content(reply, min(most, schemas.MAX_CHECKED_SIZE))
+        pieces = network.content(reply, min(most, MAX_CHECKED_SIZE))
         received = b"".join([piece async for piece in pieces])
         self.recording.reply_bytes = len(received)
         body = self.scrubber.clean(received)
@@ -171,5 +173,7 @@ def _target(path: str, query: str) -> str:
 
 
 async def _hold_against(schema: Schema, body: bytes, side: str, cause: RefusalCause) -> None:
+    from apps.system.proxy import schemas  # Few connectors have one, and it is large.
+
     if fault := await threads.run(threads.READS, schemas.fault, schema, body):
         raise SystemRefusal(cause, f"The {side} {fault}.")

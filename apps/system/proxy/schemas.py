@@ -11,10 +11,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from apps.core.errors import Refusal
-from apps.system.api.connectors import MEGABYTE, Schema
-
-#: A body that is checked is held in memory, and parsed.
-MAX_CHECKED_SIZE = 32 * MEGABYTE
+from apps.system.api.connectors import Schema
 
 
 def check_schema(side: str, schema: Schema | None) -> None:
