@@ -57,12 +57,10 @@ class _Parser(HTMLParser):
             control = {"form": self.form, "tag": tag, "text": ""} | attrs
             self.controls.append(control)
             self.control = None if tag == "input" else control
-        elif (
-            tag == "option"
-            and self.control
-            and ("selected" in attrs or "value" not in self.control)
-        ):
-            self.control["value"] = attrs.get("value")
+        elif tag == "option" and self.control:
+            self.control.setdefault("options", []).append(attrs.get("value"))
+            if "selected" in attrs or "value" not in self.control:
+                self.control["value"] = attrs.get("value")
 
     def handle_data(self, data):
         if self.control:

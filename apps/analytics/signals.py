@@ -34,7 +34,7 @@ from apps.analytics.models import (
 )
 from apps.analytics.rollup_plans import Bucket, RollupDefinition, RollupPlan
 from apps.analytics.traffic import start_of
-from apps.bridge.models import Signal, SignalKind
+from apps.bridge.models import SignalKind, VisitSignal
 from apps.core.surfaces import Database
 
 if TYPE_CHECKING:
@@ -71,8 +71,8 @@ def delete_before(cutoff: datetime) -> None:
         engine.delete_signals(start_of(day))
 
 
-def _waiting() -> QuerySet[Signal]:
-    return Signal.objects.filter(pk__gt=Flow.current().arrived)
+def _waiting() -> QuerySet[VisitSignal]:
+    return VisitSignal.objects.filter(pk__gt=Flow.current().arrived)
 
 
 def _catch_up(engine: Engine) -> int:

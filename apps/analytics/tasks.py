@@ -7,7 +7,7 @@ from functools import partial
 from django.db import InterfaceError, OperationalError
 
 from apps.analytics.models import Choice, EngineName, Flow, Follower, Rollup, StaleDay
-from apps.bridge.models import Signal
+from apps.bridge.models import VisitSignal
 from apps.console.jobs import ScheduledJob
 from apps.console.models import Run
 from apps.core import channels
@@ -31,7 +31,8 @@ def flow_signals() -> None:
 
 def _has_signals_waiting() -> bool:
     return (
-        Signal.objects.filter(pk__gt=Flow.current().arrived).exists() or StaleDay.objects.exists()
+        VisitSignal.objects.filter(pk__gt=Flow.current().arrived).exists()
+        or StaleDay.objects.exists()
     )
 
 

@@ -72,7 +72,7 @@ class SignalKind(models.TextChoices):
     UNHELPFUL = "unhelpful"
 
 
-class Signal(models.Model):
+class VisitSignal(models.Model):
     """One thing that a visitor did. Rows never change.
 
     Ids rise in the order of commit, so a reader that remembers the last id it saw misses none.
@@ -89,6 +89,7 @@ class Signal(models.Model):
     referrer = models.CharField(max_length=HOST_LENGTH, blank=True)
 
     class Meta:
+        db_table = "bridge_signal"
         constraints = [
             models.CheckConstraint(
                 name="bridge_signal_kind", condition=models.Q(kind__in=SignalKind.values)

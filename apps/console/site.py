@@ -5,11 +5,26 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
+from django.utils.module_loading import import_string
 from unfold.sites import UnfoldAdminSite
 
-from apps.console import overview
 from apps.console.accounts.login import log_in
+from apps.core.errors import Refusal
+
+#: In order, each card's template and the function that makes its context from the request.
+CARDS = {
+    "console/cards/services.html": "apps.console.cards.services_card",
+    "console/cards/isolation.html": "apps.console.cards.isolation_card",
+    "console/cards/waiting.html": "apps.console.cards.waiting_card",
+    "workspace/activity_card.html": "apps.agent.views.card",
+    "publishing/card.html": "apps.publishing.views.public_now",
+    "console/cards/failures.html": "apps.console.cards.failures_card",
+    "backups/card.html": "apps.backups.views.card",
+    "tables/cards/tables.html": "apps.tables.views.browse.tables_card",
+    "tables/cards/changes.html": "apps.tables.views.browse.changes_card",
+}
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -19,7 +34,7 @@ class ConsoleSite(UnfoldAdminSite):
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> TemplateResponse:
-        return super().index(request, {"cards": overview.render_cards(request)})
+        return super().index(request, {"cards": [render_card(each, request) for each in CARDS]})
 
     @login_not_required
     def login(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
@@ -29,3 +44,11 @@ class ConsoleSite(UnfoldAdminSite):
         return redirect("accounts:password")
 
     password_change_done = password_change
+
+
+def render_card(template: str, request: HttpRequest) -> str:
+    """A card that meets a lock, or a login that is full, must not take the others with it."""
+    try:
+        return render_to_string(template, import_string(CARDS[template])(request), request)
+    except Refusal as refusal:
+        return render_to_string("console/cards/unavailable.html", {"reason": str(refusal)})

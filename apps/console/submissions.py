@@ -21,7 +21,6 @@ from http import HTTPStatus
 from typing import Any
 from weakref import WeakValueDictionary
 
-from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
 from django.forms import BaseForm
@@ -29,11 +28,10 @@ from django.http import HttpRequest, HttpResponseBase
 from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from apps.console.accounts import sessions
-from apps.console.accounts.models import Submission, digest_of
+from apps.console.accounts.models import UNSENT_KEPT_FOR, Submission, digest_of
 from apps.console.models import Staff
 from apps.console.pages import plain_page, previous_page
 from apps.core.errors import NotFound, Overloaded
@@ -43,7 +41,6 @@ TOKEN = "csrfmiddlewaretoken"
 REPLAYED_FOR = timedelta(minutes=10)
 #: A double click loses the first response's cookies. Later, a used code must log nobody in.
 COOKIES_REPLAYED_FOR = timedelta(seconds=10)
-UNSENT_KEPT_FOR = timedelta(days=1)
 MAX_UNSENT = 20
 #: Each repeat that waits for its original takes one of the Console's threads.
 MAX_WAITING = 4
@@ -84,15 +81,6 @@ def unsent_form(secret: str, person: Staff) -> UnsentForm:
             "and is given back only to the person who typed it."
         )
     return form
-
-
-def sweep() -> None:
-    """That a form was sent is remembered for as long as a login can last."""
-    now = timezone.now()
-    Submission.objects.filter(at__lt=now - timedelta(seconds=settings.SESSION_COOKIE_AGE)).delete()
-    old = Submission.objects.filter(at__lt=now - UNSENT_KEPT_FOR)
-    old.exclude(unsent_by=None).delete()
-    old.exclude(sealed="").update(sealed="")
 
 
 class SubmissionMiddleware:
@@ -220,16 +208,21 @@ def _session_key(request: HttpRequest) -> str:
     return request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
 
 
-def _cipher(secret: str) -> Fernet:
+def _cipher(secret: str) -> Any:
+    from cryptography.fernet import Fernet  # An idle Console does without it.
+
     return Fernet(urlsafe_b64encode(salted_hmac("sealed", secret, algorithm="sha256").digest()))
 
 
 def _seal(value: object, secret: str) -> str:
-    return _cipher(secret).encrypt(zlib.compress(pickle.dumps(value))).decode()
+    sealed: bytes = _cipher(secret).encrypt(zlib.compress(pickle.dumps(value)))
+    return sealed.decode()
 
 
 def _unseal(sealed: str, secret: str, lifetime: timedelta) -> Any:
     """The first of the values that `secret` opens, or None. Only `SECRET_KEY` can have made it."""
+    from cryptography.fernet import InvalidToken
+
     for each in sealed.split():
         with suppress(InvalidToken):
             plain = _cipher(secret).decrypt(each, ttl=int(lifetime.total_seconds()))

@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import BaseModel
 
-from apps.bridge.models import Comment, CommentStatus, Signal
+from apps.bridge.models import Comment, CommentStatus, VisitSignal
 from apps.core.actors import Actor
 from apps.core.errors import InvalidInput, NotFound, Outdated, Refusal
 from apps.core.hooks import Hook
@@ -167,7 +167,7 @@ class SignalRows(BridgeRows):
 
 def bridge_tables() -> Iterator[CleanupTarget]:
     names = ["signals", "bridge.signals", "analytics.signals"]
-    yield SignalRows("bridge:signals", names, Signal.objects.all(), "occurred_at")
+    yield SignalRows("bridge:signals", names, VisitSignal.objects.all(), "occurred_at")
     rejected = Comment.objects.filter(status=CommentStatus.REJECTED)
     names = ["rejected entries", "rejected comments", "rejected_entries", "bridge.rejected_entries"]
     yield BridgeRows("bridge:rejected_entries", names, rejected, "created_at")

@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from apps.console import submissions
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
@@ -25,6 +26,7 @@ def add(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             if "preview" in request.POST:
+                submissions.allow_repeat(request)
                 previewed = actions.preview_policy(form.draft(), by=by)
             else:
                 added = actions.add_policy(form.draft(), by=by)

@@ -5,7 +5,7 @@ import pytest
 from apps.analytics import actions, moves, signals
 from apps.analytics.models import SiteDay
 from apps.bridge import visits
-from apps.bridge.models import Signal
+from apps.bridge.models import VisitSignal
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
@@ -74,7 +74,7 @@ def test_a_new_table_of_a_dropped_ones_name_is_not_cleaned(either_engine):
 def test_rollups_outlive_the_signals(either_engine):
     visits.write(list(map(signal, ["2020-01-02 06:00", "2020-01-02 18:00", "2020-01-01"])))
     run(add_policy("delete signals older than 10 days daily"))
-    assert (Signal.objects.count(), rows("SELECT count(*) FROM signals")) == (1, [(2,)])
+    assert (VisitSignal.objects.count(), rows("SELECT count(*) FROM signals")) == (1, [(2,)])
     visits.write([signal("2020-01-01"), signal("2020-01-02")])
     assert signals.flow() == 2
     assert [each.views for each in SiteDay.objects.order_by("day")] == [1, 3]

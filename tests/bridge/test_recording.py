@@ -3,7 +3,7 @@ import uuid
 from django.utils import timezone
 
 from apps.bridge import visits
-from apps.bridge.models import Signal, SignalKind
+from apps.bridge.models import SignalKind, VisitSignal
 
 
 def test_a_batch_that_is_sent_twice_is_stored_once(db):
@@ -13,4 +13,4 @@ def test_a_batch_that_is_sent_twice_is_stored_once(db):
     ]
     visits.write(batch)
     visits.write(batch)
-    assert Signal.objects.count() == 2
+    assert VisitSignal.objects.count() == 2

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from django_q.brokers import get_broker
 
-from apps.bridge.models import Signal
+from apps.bridge.models import VisitSignal
 from apps.console.approvals.models import Request
 from apps.core import channels
 from apps.core.channels import LISTENERS, Channel
@@ -46,7 +46,7 @@ def test_a_write_in_the_agents_own_session_notifies(agent_sql):
 
 def test_a_visitors_signal_notifies_in_the_bridge(db):
     with listen(Channel.SIGNALS, database=Database.BRIDGE) as connection:
-        Signal.objects.create(
+        VisitSignal.objects.create(
             key=uuid4(), occurred_at=timezone.now(), kind="view", slug="news", visitor=1
         )
         assert heard(connection) == {Channel.SIGNALS}

@@ -1,7 +1,7 @@
 from django.db import OperationalError
 from django.test import Client
 
-from apps.console import overview
+from apps.console import site
 
 
 def test_an_unknown_address_is_shown_inside_the_console(console):
@@ -21,10 +21,10 @@ def test_a_stale_form_says_that_nothing_was_changed(console):
 
 
 def test_a_crash_says_where_to_look_and_not_what_it_knew(console, monkeypatch):
-    def crash(request):
+    def crash(template, request):
         raise OperationalError("the row of Ana Trujillo")
 
-    monkeypatch.setattr(overview, "render_cards", crash)
+    monkeypatch.setattr(site, "render_card", crash)
     viewer = console("viewer")
     viewer.raise_request_exception = False
     response = viewer.get("/")

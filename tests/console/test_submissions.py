@@ -16,8 +16,8 @@ from django.test import Client
 from django.utils import timezone
 from django_otp.util import random_hex
 
-from apps.console import staff, submissions
-from apps.console.accounts import two_step
+from apps.console import staff
+from apps.console.accounts import tasks, two_step
 from apps.console.accounts.models import Link, Submission
 from apps.console.models import Staff
 from apps.core.actors import OPERATOR, StaffRole
@@ -112,7 +112,7 @@ def test_a_late_repeat_is_neither_done_nor_shown_the_link(ana, monkeypatch, sinc
         monkeypatch.setattr(time, "time", lambda: later)
     else:
         Submission.objects.update(at=timezone.now() - timedelta(days=2))
-        submissions.sweep()
+        tasks._sweep(None)
     again = form.send(ana, name="bo").text
     assert "was sent before" in again
     assert "/account/link/" not in again

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from apps.bridge.models import Comment, Signal
+from apps.bridge.models import Comment, VisitSignal
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.retention import app_tables, policies
@@ -229,7 +229,7 @@ def test_with_no_undo_only_the_approved_tables_leave_no_copy(runs, run, add):
 def test_the_bridges_signals_and_rejected_entries_are_cleaned(add):
     for year in (2000, 2100):
         moment = datetime(year, 1, 1, tzinfo=UTC)
-        Signal.objects.create(key=f"{year:032}", occurred_at=moment, kind="view", visitor=1)
+        VisitSignal.objects.create(key=f"{year:032}", occurred_at=moment, kind="view", visitor=1)
         for status in ("rejected", "pending", "approved"):
             Comment.objects.create(status=status, created_at=moment)
 
@@ -237,7 +237,7 @@ def test_the_bridges_signals_and_rejected_entries_are_cleaned(add):
         policy = add(f"delete {what} older than 30 days")
         assert "There is no undo" in run_policy(policy).message
 
-    assert (Signal.objects.get().occurred_at.year, Comment.objects.count()) == (2100, 5)
+    assert (VisitSignal.objects.get().occurred_at.year, Comment.objects.count()) == (2100, 5)
 
 
 def test_what_is_in_doubt_is_refused_with_the_choices(runs, run, add):

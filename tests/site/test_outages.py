@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from apps.bridge.models import Comment, CommentStatus, Signal
+from apps.bridge.models import Comment, CommentStatus, VisitSignal
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
 from apps.site import actions
@@ -43,7 +43,7 @@ def test_without_the_bridge_pages_stay_up_and_nothing_is_lost(discussed, visitor
         assert "My words</textarea>" in refused.text
         assert visitor.post("/-/view", data={"page": discussed}).status_code == 204
         eventually(lambda: "Signals wait in memory" in served.log("site"))
-    assert eventually(Signal.objects.filter(slug=discussed).count) == 1
+    assert eventually(VisitSignal.objects.filter(slug=discussed).count) == 1
 
 
 def test_a_bridge_that_hangs_does_not_hang_the_pages(discussed, visitor, login):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
 
-from apps.bridge.models import Comment, Signal
+from apps.bridge.models import Comment, VisitSignal
 from tests.installation import eventually
 
 
@@ -32,7 +32,7 @@ def test_no_cookie_is_set_and_no_address_is_stored(publish, visitor, served):
     assert {answer.status_code for answer in answers} == {200, 204, 303, 404, 413, 429, 503}
     assert not any("Set-Cookie" in answer.headers for answer in answers)
 
-    signals = list(Signal.objects.filter(slug=slug).values())
+    signals = list(VisitSignal.objects.filter(slug=slug).values())
     assert len(signals) == 2
     assert visitor.address not in str([signals, list(Comment.objects.values())])
     # Logs, nginx's cache and PostgreSQL's own files, its write-ahead log among them.

@@ -2,12 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from apps.analytics import traffic
 from apps.analytics.signals import flow
-from apps.bridge.models import Signal
+from apps.bridge.models import VisitSignal
 from tests.installation import eventually
 
 
 def stored(slug, count):
-    signals = Signal.objects.filter(slug=slug).order_by("id")
+    signals = VisitSignal.objects.filter(slug=slug).order_by("id")
     eventually(lambda: signals.count() >= count)
     return signals
 

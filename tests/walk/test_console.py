@@ -11,15 +11,14 @@ from django.conf import settings
 from django.contrib.auth import SESSION_KEY
 from django.test import Client
 from django.urls import resolve, reverse
-from psycopg import sql
 
 from apps.console.accounts.models import LoginPolicy
-from apps.core import postgres
 from apps.core.actors import StaffRole
-from apps.core.surfaces import Database, Role
 from apps.tables import screening
 from tests.browsing import logged_in
+from tests.forms import forms_on
 from tests.walk.addresses import addresses
+from tests.walk.checks import contents, jargon
 
 #: All that answers without a login. Adding to it is a decision about the security model.
 OPEN = {
@@ -32,8 +31,6 @@ OPEN = {
 }
 #: Files and apps of the agent's, which other tests may have removed.
 ELSEWHERE = {"workspace:download"}
-#: What anyone may change by looking around, or by seeing to their own account.
-OWN_STATE = {"django_session"}
 
 
 @pytest.fixture
@@ -42,20 +39,6 @@ def everywhere(run):
     run("INSERT INTO crm.people VALUES (1, 'internal marker')")
     screening.screen()  # Or the first page that reads the table would.
     return addresses(settings.ROOT_URLCONF, ["crm.people"])
-
-
-def contents():
-    """A hash of every table's rows, but for `OWN_STATE`."""
-    hashes = {}
-    for database in (Database.CONSOLE, Database.SITE, Database.BRIDGE):
-        with postgres.connect(settings.HOME, database, Role.OWNER) as owner:
-            query = (
-                "SELECT schemaname, tablename FROM pg_tables WHERE schemaname !~ '^(pg_|inform)'"
-            )
-            for name in owner.execute(query).fetchall():
-                rows = sql.SQL("SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
-                hashes[name[1]] = owner.execute(rows.format(sql.Identifier(*name))).fetchone()
-    return {(table, digest) for table, digest in hashes.items() if table not in OWN_STATE}
 
 
 def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
@@ -70,7 +53,9 @@ def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
 
 
 @pytest.mark.parametrize("role", StaffRole)
-def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, console, role):
+def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(
+    everywhere, console, admitted, role
+):
     client = console(role)
     before = contents()
     walked = [(name, path) for name, path in everywhere if name != "admin:logout"]
@@ -82,8 +67,13 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(everywhere, con
     for _, path in walked:
         assert status(client.get(path)) != 500, path
     assert contents() == before, "a GET changed something"
+    token = forms_on(client.get("/"))[0].data()
     for _, path in walked:
-        assert status(client.post(path)) != 500, path
+        first = client.post(path, token)
+        assert status(first) != 500, path
+        if first.status_code == 302:  # Also where test_forms.py is not shown the form.
+            admitted.clear()
+            assert (client.post(path, token).url, admitted) == (first.url, []), path
         LoginPolicy.objects.all().delete()  # Or requiring two-step login would end the walk.
 
     assert SESSION_KEY in client.session, "the walk lost its login"
@@ -97,15 +87,22 @@ def test_every_post_needs_the_csrf_token(everywhere, console):
     assert [path for _, path in everywhere if careless.post(path).status_code != 403] == []
 
 
-@pytest.mark.parametrize("role", ["viewer", "member", "owner"])
-def test_every_link_that_a_role_is_shown_works_on_the_running_stack(stack, role):
+@pytest.fixture(scope="module")
+def demo(stack):
     stack.run("demo")
-    stack.add_staff(f"walking-{role}", role)
+
+
+@pytest.mark.parametrize("role", ["viewer", "member", "owner"])
+def test_every_link_that_a_role_is_shown_works_on_the_running_stack(stack, demo, role):
+    name = "olive" if role == "owner" else f"walking-{role}"
+    if role != "owner":
+        stack.add_staff(name, role)
     waiting, seen = ["/"], {"admin:index"}
-    with closing(logged_in(stack, f"walking-{role}")) as client:
+    with closing(logged_in(stack, name)) as client:
         while waiting:
             page = client.get(address := waiting.pop(), follow_redirects=True)
             assert page.status_code == httpx.codes.OK, address
+            assert "html" not in page.headers["Content-Type"] or jargon(page.text) == [], address
             for link in re.findall(r'<a [^>]*?href="([/?][^"]*)"', page.text):
                 link = urljoin(address, unescape(link))
                 if (view := resolve(urlsplit(link).path).view_name) not in seen | ELSEWHERE:

@@ -9,6 +9,8 @@ class Migration(migrations.Migration):
         migrations.AlterModelOptions("Entry", {}),
         migrations.RenameModel("Entry", "Comment"),
         migrations.RenameModel("ApprovedEntry", "ApprovedComment"),
+        migrations.AlterModelTable("Signal", "bridge_signal"),
+        migrations.RenameModel("Signal", "VisitSignal"),
         migrations.AddField(
             "Comment", "key", models.BigIntegerField(blank=True, null=True, unique=True)
         ),

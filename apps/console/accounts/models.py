@@ -1,9 +1,12 @@
+from datetime import timedelta
 from hashlib import sha256
 
 from django.db import models
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from apps.console.models import Staff
+
+UNSENT_KEPT_FOR = timedelta(days=1)
 
 
 def digest_of(secret: str) -> str:

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
+from apps.console import submissions
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
@@ -96,6 +97,7 @@ def _set_column(
             )
             frame.announce(request, done.summary, done.change)
             return redirect(back)
+    submissions.allow_repeat(request)
     context = {"form": form, "ticked": selection.addresses, "back": back}
     return frame.table_page(request, "tables/set_column.html", table, context, "Set a column")
 

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from apps.console import submissions
 from apps.console.forms import refusals_shown_on
 from apps.console.pages import actor, staff_view
 from apps.core.actors import StaffRole
@@ -44,6 +45,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
             return redirect(back)
     leads_to = frame.referred_to(row)
     context: dict[str, object] = {
+        "form": form,
         "errors": form.non_field_errors(),
         "fields": [(field, leads_to.get(field.name)) for field in form],
         "address": row.address,
@@ -74,6 +76,7 @@ def _save(request: HttpRequest, form: RowForm, address: str) -> None:
 
 def _unsaved_page(request: HttpRequest, name: TableName, why: Refusal, back: str) -> HttpResponse:
     """The row is gone, and the person can still copy what they typed."""
+    submissions.allow_repeat(request)
     table = reading.look_up(name, by=actor(request))
     context = {
         "errors": [f"{why} Nothing was saved. What you typed is below."],
@@ -95,7 +98,7 @@ def add(request: HttpRequest, name: TableName) -> HttpResponse:
             frame.announce(request, done.summary, done.change)
             return redirect(back)
     fields = [(field, None) for field in form]
-    context = {"errors": form.non_field_errors(), "fields": fields, "back": back}
+    context = {"form": form, "errors": form.non_field_errors(), "fields": fields, "back": back}
     return frame.table_page(request, "tables/row.html", table, context, "New row")
 
 
