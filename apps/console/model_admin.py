@@ -57,6 +57,11 @@ class ConsoleChangeList(ChangeList):
             if key.removesuffix("__exact") in allowed and "\0" not in "".join(given[key])
         }
 
+    def get_results(self, request: HttpRequest) -> None:
+        """While the two counts differ, Unfold's heading offers to show all."""
+        super().get_results(request)
+        self.full_result_count = self.result_count
+
     def url_for_result(self, result: Any) -> str:
         return str(result.get_absolute_url())
 

@@ -9,6 +9,7 @@ token, which only the browser has, so neither the database nor a backup can reve
 
 import hashlib
 import pickle
+import re
 import threading
 import time
 import zlib
@@ -34,7 +35,7 @@ from apps.console.accounts import sessions
 from apps.console.accounts.models import UNSENT_KEPT_FOR, Submission, digest_of
 from apps.console.models import Staff
 from apps.console.pages import plain_page, previous_page
-from apps.core.errors import NotFound, Overloaded
+from apps.core.errors import Overloaded
 
 TOKEN = "csrfmiddlewaretoken"
 #: A repeat gets the first response for this long, and after that a page that says so.
@@ -72,15 +73,14 @@ def posted_fields(request: HttpRequest) -> list[tuple[str, str]]:
     return [(name, value) for name, values in sent for value in values]
 
 
-def unsent_form(secret: str, person: Staff) -> UnsentForm:
+def is_typed(value: str) -> bool:
+    """Nobody typed an empty value, or the hash with which a form says what it showed."""
+    return not re.fullmatch(r"|[0-9a-f]{32,}", value)
+
+
+def unsent_form(secret: str, person: Staff) -> UnsentForm | None:
     kept = Submission.objects.filter(pk=digest_of(secret), unsent_by=person).first()
-    form: UnsentForm | None = _unseal(kept.sealed, secret, UNSENT_KEPT_FOR) if kept else None
-    if form is None:
-        raise NotFound(
-            "Nothing waits here for you. What was typed is kept for a day or until it is sent, "
-            "and is given back only to the person who typed it."
-        )
-    return form
+    return _unseal(kept.sealed, secret, UNSENT_KEPT_FOR) if kept else None
 
 
 class SubmissionMiddleware:
@@ -178,7 +178,7 @@ def _keep_unsent(
 ) -> HttpResponseBase:
     """The login has ended, or has been replaced and the CSRF token with it."""
     fields, page = posted_fields(request), previous_page(request)
-    is_worth_keeping = (fields or request.FILES) and _may_be_kept(request)
+    is_worth_keeping = any(is_typed(value) for _, value in fields) and _may_be_kept(request)
     submission.unsent_by = sessions.token_owner(request.POST[TOKEN]) if is_worth_keeping else None
     if submission.unsent_by is None:
         submission.delete()

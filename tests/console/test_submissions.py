@@ -181,7 +181,7 @@ def test_what_was_typed_comes_back_after_the_login_and_is_done_once_when_sent(an
     assert notes() == 0
     form_with(page, "Send it now").send(ana)
     assert "was sent before" in form.send(ana, query=INSERT, write="on").text
-    assert ana.get(page.wsgi_request.path).status_code == 404
+    assert "Nothing waits for you" in ana.get(page.wsgi_request.path, follow=True).text
     assert notes() == 1
 
 
@@ -191,7 +191,9 @@ def test_what_was_typed_is_not_given_to_someone_else(ana):
     end_logins()
     log_in(ana, "bo")
     address = form.send(ana, query=INSERT).url
-    assert ana.get(address).status_code == 404
+    shown = ana.get(address, follow=True).text
+    assert "Nothing waits for you" in shown
+    assert "INSERT INTO" not in shown
     end_logins()
     assert "INSERT INTO" in log_in(ana, "ana", ana.get(address, follow=True)).text
 
@@ -211,6 +213,12 @@ def test_nothing_is_kept_of_a_strangers_form_or_of_one_from_another_site(ana):
     Staff.objects.update(is_active=False)
     assert ana.post("/sql/", data).url.startswith("/login/")
     assert not Submission.objects.exclude(unsent_by=None)
+
+
+def test_a_request_is_not_approved_unseen_after_the_login(ana):
+    form = replace(form_with(ana.get("/account/"), "Log out everywhere else"), page="/inbox/1/")
+    end_logins()
+    assert replace(form, action="").send(ana, digest="a" * 64).url == "/login/?next=/inbox/1/"
 
 
 def test_a_button_pressed_after_the_login_leads_back_to_its_page(ana):

@@ -29,9 +29,10 @@ class StaffAdmin(ConsoleModelAdmin):
     role = StaffRole.ADMIN
     change_list_template = "accounts/staff.html"
     list_display = ["username", "role", "state", "second_step", "email", "logged_in"]
+    ordering = ["-is_active", "username"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Staff]:
-        return staff.list_staff(by=actor(request)).order_by("-is_active", "username")
+        return staff.list_staff(by=actor(request))
 
     def get_context(self, request: HttpRequest) -> dict[str, Any]:
         return {

@@ -1,6 +1,5 @@
 """My account: what everyone may change about themselves."""
 
-import re
 from typing import cast
 
 from django.contrib import messages
@@ -24,8 +23,6 @@ from apps.console.pages import actor, page, staff_view
 
 #: The key on offer is kept in the session, so that no other browser is shown the same one.
 _OFFER = "accounts.offer"
-#: Values that nobody typed: empty ones, and the hashes with which a form says what it showed.
-_NOT_TYPED = re.compile(r"|[0-9a-f]{32,}")
 
 
 @staff_view()
@@ -116,9 +113,13 @@ def turn_off(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def unsent(request: HttpRequest, secret: str) -> HttpResponse:
     """Give back what was typed into a form whose login had ended."""
-    form = submissions.unsent_form(secret, _me(request))
+    if (form := submissions.unsent_form(secret, _me(request))) is None:
+        # Not a 404, whose address Django would log.
+        gone = "What was typed is given back only to the person who typed it, until it is sent"
+        messages.warning(request, f"Nothing waits for you. {gone} or a day has passed.")
+        return redirect("admin:index")
     fields = [
-        (name, value, "" if _NOT_TYPED.fullmatch(value) else pretty_name(name))
+        (name, value, pretty_name(name) if submissions.is_typed(value) else "")
         for name, value in form.fields
     ]
     context = {"unsent": form, "fields": fields, "secret": secret}
