@@ -29,7 +29,7 @@ UNRECORDED = {"body", "content"}
 Number = Annotated[int, Field(ge=1, lt=2**63)]
 
 
-class Conversation(Record):
+class ConversationRecord(Record):
     """Its `at` is the time of the latest call."""
 
     id: SessionId
@@ -79,9 +79,11 @@ def record(
         store = installation.current()
         call.add(store)
         if call.session:
-            earlier = Conversation.load(store, Namespace.SESSIONS + call.session)
+            earlier = ConversationRecord.load(store, Namespace.SESSIONS + call.session)
             began_at = earlier.began_at if earlier else began
-            Conversation(id=call.session, began_at=began_at, client=_fit(client)[:100]).save(store)
+            ConversationRecord(id=call.session, began_at=began_at, client=_fit(client)[:100]).save(
+                store
+            )
     except (Refusal, Error) as error:
         logger.error("A call of %r could not be recorded: %s", tool, error)
 

@@ -7,8 +7,7 @@ To link to what is known, use `reverse("store:lineage", args=[table_name_or_slug
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Any, Literal
-from urllib.parse import unquote
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -22,6 +21,7 @@ from apps.store.records import LineageId, Moment, Name, Record, Timestamped, now
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[int, Field(ge=1, lt=2**63)]
 SOURCE_LENGTH = 500
+Origin = TypeVar("Origin", bound=Record)
 
 
 class TableOrigin(Record):
@@ -96,7 +96,6 @@ def record_table(
     by: Actor,
     kind: Literal["file", "connector"] = "file",
     rows: int | None = None,
-    store: StorageProvider | None = None,
     **effect: Any,
 ) -> TableOrigin:
     """Record that rows of `table` ("crm.customers") came from `source`.
@@ -117,10 +116,10 @@ def record_table(
         **effect,
     )
     # The few imports that end or move a table's history are found without reading the rest.
-    kinds = ["replacing"] * origin.replaces + ["swap"] * (origin.replaced_id is not None)
+    kinds = ["replacing"] * origin.replaces + ["swaps"] * (origin.replaced_id is not None)
     entry = Timestamped(at=origin.at).model_dump_json()
     index = {prefix(kind, origin.table) + origin.id: entry for kind in kinds}
-    (store or installation.current()).set_many({origin.key: origin.to_json()} | index)
+    installation.current().set_many({origin.key: origin.to_json()} | index)
     return origin
 
 
@@ -132,7 +131,6 @@ def record_page(
     by: Actor,
     computed_at: datetime | None = None,
     read: TablesRead | None = None,
-    store: StorageProvider | None = None,
 ) -> PageOrigin:
     """Record that the page was published from `tables`. `sha256` is the page's hash, in hex."""
     origin = PageOrigin(
@@ -144,7 +142,7 @@ def record_page(
         sha256=sha256,
         by=by.name,
     )
-    return origin.save(store or installation.current())
+    return origin.save(installation.current())
 
 
 def record_move(table: object, *, from_id: int | None = None, to_id: int | None = None) -> None:
@@ -167,12 +165,12 @@ def replacements(store: StorageProvider, table: str, *, limit: int) -> list[Tabl
 
 def swaps(store: StorageProvider) -> list[TableOrigin]:
     """The imports that put a new table in another's place, the oldest first."""
-    found = _indexed(store, store.keys(f"{Namespace.LINEAGE}swap:"))
+    found = _indexed(store, store.keys(f"{Namespace.LINEAGE}swaps:"))
     return sorted(found, key=lambda origin: origin.at)
 
 
 def imported_names(store: StorageProvider) -> list[str]:
-    return [unquote(key.split(":")[2]) for key in _first_of_each_name(store, "table")]
+    return [origin.table for origin in _newest_of_each_name(store, TableOrigin, "table")]
 
 
 def moves(store: StorageProvider) -> Iterator[TableMove]:
@@ -185,7 +183,7 @@ def last_publication(store: StorageProvider, slug: str) -> PageOrigin | None:
 
 def publications(store: StorageProvider) -> list[PageOrigin]:
     """Each page's last."""
-    return PageOrigin.load_many(store, _first_of_each_name(store, "page"))
+    return list(_newest_of_each_name(store, PageOrigin, "page"))
 
 
 def prefix(kind: str, name: str) -> str:
@@ -193,14 +191,15 @@ def prefix(kind: str, name: str) -> str:
     return f"{Namespace.LINEAGE}{kind}:{name.replace('%', '%25').replace(':', '%3A')}:"
 
 
-def _first_of_each_name(store: StorageProvider, kind: str) -> Iterator[str]:
+def _newest_of_each_name(
+    store: StorageProvider, model: type[Origin], kind: str
+) -> Iterator[Origin]:
     """It jumps from name to name, so a long history costs nothing."""
     under, after = f"{Namespace.LINEAGE}{kind}:", ""
-    while found := store.list(under, after=after, limit=1):
-        yield found[0]
+    while found := next(model.scan(store, under, after=after, page=1), None):
+        yield found
         # A semicolon sorts right after the colon that ends the name.
-        name, colon, _ = found[0].removeprefix(under).partition(":")
-        after = f"{under}{name};" if colon else found[0]
+        after = found.key.rpartition(":")[0] + ";"
 
 
 def _indexed(store: StorageProvider, entries: Iterable[str]) -> list[TableOrigin]:

@@ -112,7 +112,6 @@ def notify(
     to: str = "",
     key: str | None = None,
     other_keys: Iterable[str] = (),
-    store: StorageProvider | None = None,
 ) -> None:
     """Tell the staff of `rank` and above, or only `to`. It commits with the caller's transaction.
 
@@ -121,7 +120,7 @@ def notify(
     `other_keys` are of more things that a notice from the Console tells of, for `is_known`.
     A notice from the agent's process appears a few seconds later, marked as the agent's.
     """
-    store = store or installation.current()
+    store = installation.current()
     request = AgentNotice(
         id=NoticeId.new(),
         title=_fit(" ".join(title.split()), TITLE_LENGTH),
@@ -144,11 +143,11 @@ def is_known(key: str) -> bool:
     return installation.current().get(SUBJECTS + _subject_of(key)) is not None
 
 
-def settle(key: str, *, store: StorageProvider | None = None) -> None:
+def settle(key: str) -> None:
     """Say that the notice with `key` needs nobody any more, as when a request has been decided."""
     if installation.is_agent():
         return
-    store = store or installation.current()
+    store = installation.current()
     for subject in (_subject_of(key), _agents(_subject_of(key))):
         with suppress(Unreadable):
             if found := NoticeSubject.load(store, SUBJECTS + subject):

@@ -35,7 +35,9 @@ def compose(*, has_shell: bool) -> str:
     try:
         remembered = notes.stored_memory() if has_shell else _masked_memory()
     except Refusal as refusal:
-        remembered = notes.Memory(text="", suggestion=f"The memory could not be read. {refusal}")
+        remembered = notes.AgentMemory(
+            text="", suggestion=f"The memory could not be read. {refusal}"
+        )
     context = {
         "shell": has_shell,
         "console_url": settings.CONSOLE_URL,
@@ -46,8 +48,8 @@ def compose(*, has_shell: bool) -> str:
     return render_to_string("workspace/briefing.md", context).strip() + "\n"
 
 
-def _masked_memory() -> notes.Memory:
-    def search() -> notes.Memory:
+def _masked_memory() -> notes.AgentMemory:
+    def search() -> notes.AgentMemory:
         try:
             return notes.read_memory(by=AGENT)
         finally:

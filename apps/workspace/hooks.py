@@ -13,5 +13,5 @@ REQUEST_KINDS = [
     "apps.workspace.jobs.actions.JOB",
 ]
 SCHEDULED_JOBS = ["apps.workspace.jobs.handover.scheduled"]
-STACK_PARTS = ["apps.workspace.part.Workspace", "apps.workspace.part.CodeApps"]
+STACK_PARTS = ["apps.workspace.part.AgentServicePart", "apps.workspace.part.CodeAppsPart"]
 TOOLS = ["apps.workspace.tools"]

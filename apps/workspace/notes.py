@@ -48,21 +48,21 @@ OVERLAP = timedelta(hours=6)
 ProgressLine = tuple[datetime, str, str]
 
 
-class Memory(BaseModel, frozen=True):
+class AgentMemory(BaseModel, frozen=True):
     text: str
     #: Why it is due for a clean-up, if it is. Nothing here ever does one.
     suggestion: str | None
 
 
 @as_agent
-def stored_memory() -> Memory:
+def stored_memory() -> AgentMemory:
     path = files.root() / MEMORY_FILE
     text = files.read(path, max_bytes=MAX_MEMORY_BYTES) if path.exists() else ""
-    return Memory(text=text, suggestion=_suggestion(text))
+    return AgentMemory(text=text, suggestion=_suggestion(text))
 
 
 @action("read the memory")
-def read_memory(*, by: Actor) -> Memory:
+def read_memory(*, by: Actor) -> AgentMemory:
     """A shell, or a conversation that was shown a column, may have noted its values."""
     found = stored_memory()
     return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
@@ -75,14 +75,14 @@ def add_memory(text: str, *, by: Actor) -> str | None:
 
 
 @as_agent
-def append_memory(note: str) -> Memory:
+def append_memory(note: str) -> AgentMemory:
     # Half, so that the line ends and indents of what is written cannot pass the limit.
     if len((stored_memory().text + note).encode()) > MAX_MEMORY_BYTES // 2:
         raise Refusal(
             f"Nothing was saved: the memory is full, at {MAX_MEMORY_BYTES // 2:,} bytes. "
             f"Ask for a clean-up of {files.root() / MEMORY_FILE}."
         )
-    append(files.root() / MEMORY_FILE, "Memory", [note])
+    append(files.root() / MEMORY_FILE, "AgentMemory", [note])
     return stored_memory()
 
 

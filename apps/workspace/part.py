@@ -19,7 +19,7 @@ SERVICE = services.Service(
 )
 
 
-class Workspace(StackPart):
+class AgentServicePart(StackPart):
     name = "workspace"
 
     def services(self, home: Home) -> Iterator[services.Service]:
@@ -36,7 +36,7 @@ class Workspace(StackPart):
             yield checks.on_socket(home, account, SERVICE.name, Account.AGENT, Account.CONSOLE)
 
 
-class CodeApps(StackPart):
+class CodeAppsPart(StackPart):
     name = "code apps"
 
     def services(self, home: Home) -> Iterator[Service]:

@@ -19,7 +19,7 @@ if env.str("BULKHEAD_APP_SURFACE") == "site":
     DATABASES = databases(Role.SITE, Database.SITE, MAIN_DATABASE)
     _options = f"-c search_path=public,app_{CODE_APP}"
     INSTALLED_APPS = ["apps.core", "apps.bridge", "apps.site"]
-    MIDDLEWARE = ["config.code_app.site.AdmissionMiddleware"]
+    MIDDLEWARE = ["config.code_app.site.AppAdmissionMiddleware"]
 else:
     SURFACE = Account.AGENT
     DATABASES = databases(Role.AGENT, MAIN_DATABASE)

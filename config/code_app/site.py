@@ -6,7 +6,7 @@ from django.urls import set_script_prefix
 from apps.site import middleware
 
 
-class AdmissionMiddleware(middleware.AdmissionMiddleware):
+class AppAdmissionMiddleware(middleware.AdmissionMiddleware):
     """A site app is open when the site is, and its own links keep the share link."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:

@@ -18,18 +18,20 @@ def agent(agent_sql):
     return agent_sql
 
 
-@pytest.mark.parametrize("key", OWN)
-def test_agent_writes_its_own_namespaces_in_sql(agent, platform, key):
-    agent.execute("INSERT INTO public.store_entry VALUES (%s, 'one')", [key])
-    agent.execute("UPDATE public.store_entry SET value = 'two'")
-    assert platform.get(key) == "two"
-    agent.execute("DELETE FROM public.store_entry")
-    assert platform.get(key) is None
+def test_agent_writes_its_own_namespaces_in_sql(agent, platform, subtests):
+    for key in OWN:
+        with subtests.test(ascii(key)):
+            agent.execute("INSERT INTO public.store_entry VALUES (%s, 'one')", [key])
+            agent.execute("UPDATE public.store_entry SET value = 'two'")
+            assert platform.get(key) == "two"
+            agent.execute("DELETE FROM public.store_entry")
+            assert platform.get(key) is None
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
+def test_agent_cannot_rewrite_the_trail_or_touch_closed_keys_in_sql(agent, platform, subtests):
+    kept = dict.fromkeys(TRAIL + CLOSED, "true")
+    platform.set_many(kept)
+    for statement in [
         "UPDATE public.store_trail SET value = 'forged'",
         "DELETE FROM public.store_trail",
         "TRUNCATE public.store_trail",
@@ -42,35 +44,31 @@ def test_agent_writes_its_own_namespaces_in_sql(agent, platform, key):
         "INSERT INTO public.store_closed VALUES ('config:b', 'forged')",
         "UPDATE public.store_closed SET value = 'forged'",
         "DELETE FROM public.store_closed",
-    ],
-)
-def test_agent_cannot_rewrite_the_trail_or_touch_closed_keys_in_sql(agent, platform, statement):
-    kept = dict.fromkeys(TRAIL + CLOSED, "true")
-    platform.set_many(kept)
-    with pytest.raises(errors.InsufficientPrivilege):
-        agent.execute(statement)
-    assert dict(platform.items()) == kept
+    ]:
+        with subtests.test(ascii(statement)):
+            with pytest.raises(errors.InsufficientPrivilege):
+                agent.execute(statement)
+            agent.rollback()
+            assert dict(platform.items()) == kept
 
 
-@pytest.mark.parametrize(
-    ("table", "key"),
-    [
+def test_agent_cannot_put_a_key_where_it_does_not_belong(agent, subtests):
+    for table, key in [
         ("store_entry", "config:a"),
         ("store_entry", "audit:a"),
         ("store_trail", "notifications:a"),
         ("store_trail", "audit:" + "x" * 400),
-    ],
-)
-def test_agent_cannot_put_a_key_where_it_does_not_belong(agent, table, key):
-    with pytest.raises(errors.CheckViolation):
-        agent.execute(f"INSERT INTO public.{table} (key, value) VALUES (%s, 'v')", [key])
+    ]:
+        with subtests.test(str(key)), pytest.raises(errors.CheckViolation):
+            agent.execute(f"INSERT INTO public.{table} (key, value) VALUES (%s, 'v')", [key])
 
 
-@pytest.mark.parametrize("role", [Role.STAFF, Role.READER, Role.REPORTER, Role.AGENT])
-def test_roles_that_run_app_sql_cannot_read_the_store(login, role):
-    for table in ("store_entry", "store_trail", "store_closed"):
-        with pytest.raises(errors.InsufficientPrivilege):
-            login(role).execute(f"SELECT FROM public.{table}")
+def test_roles_that_run_app_sql_cannot_read_the_store(login, subtests):
+    for role in [Role.STAFF, Role.READER, Role.REPORTER, Role.AGENT]:
+        with subtests.test(ascii(role)):
+            for table in ("store_entry", "store_trail", "store_closed"):
+                with pytest.raises(errors.InsufficientPrivilege):
+                    login(role).execute(f"SELECT FROM public.{table}")
 
 
 def test_agents_process_has_the_same_rights_with_reasons(as_agent, platform):

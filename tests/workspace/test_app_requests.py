@@ -45,9 +45,8 @@ def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, consol
     assert "+def index(request):" in review
 
 
-@pytest.mark.parametrize(
-    ("bundle", "why"),
-    [
+def test_a_site_app_that_reaches_too_far_is_refused(leads, subtests):
+    for bundle, why in [
         (site_app(database="console_db"), "submit a page with a `sql report` block"),
         (site_app("CREATE TABLE t AS TABLE crm.leads"), "submit a page with a `sql report` block"),
         (site_app("CREATE TABLE public.t (a text)"), "permission denied"),
@@ -63,11 +62,9 @@ def test_the_review_lists_a_site_apps_tables_with_their_grants(workspace, consol
         (site_app("CREATE TABLE t (a int)", "site_db", **{"rows/t.csv": "a\nx"}), "rows/t.csv"),
         (site_app("CREATE TABLE t (a int)", **{"rows/t.csv": "a\n1"}), "in site_db"),
         (site_app(**{"views.py": "\ndef ("}), "views.py, line 2"),
-    ],
-)
-def test_a_site_app_that_reaches_too_far_is_refused(leads, bundle, why):
-    with pytest.raises(Refusal, match=why):
-        DEPLOY.prepare(bundle)
+    ]:
+        with subtests.test(str(why)), pytest.raises(Refusal, match=why):
+            DEPLOY.prepare(bundle)
 
 
 @pytest.fixture
@@ -181,10 +178,10 @@ def test_a_site_app_is_searched_again_as_it_is_approved(leads):
         workflow.approve_request(asked.pk, by=OPERATOR)
 
 
-@pytest.mark.parametrize("name", ["json", "apps", "site", "class", "My-App", "../x", "a" * 21])
-def test_a_name_that_would_clash_is_refused(workspace, name):
-    with pytest.raises(Refusal, match="name"):
-        deploy_requests.new_app(name, "console", by=OPERATOR)
+def test_a_name_that_would_clash_is_refused(workspace, subtests):
+    for name in ["json", "apps", "site", "class", "My-App", "../x", "a" * 21]:
+        with subtests.test(ascii(name)), pytest.raises(Refusal, match="name"):
+            deploy_requests.new_app(name, "console", by=OPERATOR)
 
 
 @pytest.mark.parametrize("path", ["../x.py", "/x.py", "a/../b", "urls.py/x", "views.pyc"])

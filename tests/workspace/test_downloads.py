@@ -19,13 +19,21 @@ from apps.workspace import downloads
 from tests.workspace import desk, memory_use
 
 
-@pytest.mark.parametrize(
-    "path",
-    ["../.memory.md", "downloads/../x", "/etc/hostname", "downloads", "", "a\r\nb", "\udce9"],
-)
-def test_only_a_name_inside_downloads_can_be_registered(workspace, path):
-    with pytest.raises(Refusal, match=r"not a file inside|Rename the file"):
-        downloads.add_download(path, by=OPERATOR)
+def test_only_a_name_inside_downloads_can_be_registered(workspace, subtests):
+    for path in [
+        "../.memory.md",
+        "downloads/../x",
+        "/etc/hostname",
+        "downloads",
+        "",
+        "a\r\nb",
+        "\udce9",
+    ]:
+        with (
+            subtests.test(ascii(path)),
+            pytest.raises(Refusal, match=r"not a file inside|Rename the file"),
+        ):
+            downloads.add_download(path, by=OPERATOR)
 
 
 def test_links_pipes_folders_and_missing_files_are_refused(workspace, put):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from apps.console.approvals import workflow
 from apps.core import markdown
 from apps.core.actions import agreed
-from apps.core.actors import OPERATOR
+from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
 from apps.publishing import actions
@@ -86,23 +86,20 @@ def test_a_noisy_memory_gets_a_suggestion_and_no_clean_up(workspace):
     assert notes.stored_memory().text.count("\n- ") == 4
 
 
-@pytest.mark.parametrize(
-    ("before", "note", "why"),
-    [
+def test_a_refused_note_leaves_the_memory_alone(put, subtests):
+    for before, note, why in [
         (b"- a\n", "remember this: ", "empty"),
         (b"- a\n", "x" * 4_001, "at most 4,000"),
         (b"- a\n", "the key is ghp_" + "a1" * 18, "GitHub token"),
         (b"- a\n", "caf\udce9", "not UTF-8"),
         (b"- a\n" * 8_000, "more", "memory is full"),
         ("- café\n".encode("utf-16"), "more", "Save it as UTF-8"),
-    ],
-    ids=["empty", "long", "secret", "bytes", "full", "utf-16"],
-)
-def test_a_refused_note_leaves_the_memory_alone(put, before, note, why):
-    path = put(".memory.md", before)
-    with pytest.raises(Refusal, match=why):
-        remember(note)
-    assert path.read_bytes() == before
+    ]:
+        with subtests.test(str(why)):
+            path = put(".memory.md", before)
+            with pytest.raises(Refusal, match=why):
+                remember(note)
+            assert path.read_bytes() == before
 
 
 def told():
@@ -150,9 +147,9 @@ def test_the_service_waits_for_another_process_that_is_catching_up(workspace):
     assert notes.stored_progress().count("CREATE SCHEMA once") == 1
 
 
-def test_staff_read_both_as_text(workspace, console, cli):
-    cli.run("memory", "add", "<img src=x> ![](http://localhost/leak)")
-    cli.run("--as", "agent", "progress", "add", "checked <b>totals</b>")
+def test_staff_read_both_as_text(workspace, console):
+    remember("<img src=x> ![](http://localhost/leak)")
+    notes.add_progress("checked <b>totals</b>", by=AGENT)
     viewer = console("viewer")
     assert "&lt;img src=x&gt; ![](http://localhost/leak)" in viewer.get("/agent/notes/").text
     assert "agent: checked &lt;b&gt;totals" in viewer.get("/agent/notes/progress/").text

@@ -10,6 +10,7 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from apps.core import hints
 from apps.store.backends.base import Backend, FoundValues, Layer
 from apps.store.credentials import read_private
 from apps.store.errors import Unavailable, Unreadable
@@ -49,7 +50,8 @@ class Keyring:
 
     def unseal(self, key: str, stored: str) -> str:
         if not stored.startswith(MARK):
-            raise Unreadable(key, "it is not encrypted. `bulkhead store encrypt` encrypts it.")
+            way_out = hints.command("store encrypt")
+            raise Unreadable(key, f"it is not encrypted. Encrypt it with {way_out}.")
         for cipher in self._ciphers:
             with suppress(InvalidTag, ValueError):
                 raw = b64decode(stored[len(MARK) :], validate=True)

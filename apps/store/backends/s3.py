@@ -132,7 +132,7 @@ class S3Backend(Backend):
 
     @contextmanager
     def _translated(self, unless: set[str] | None = None) -> Iterator[None]:
-        """Word boto3's errors. Those with a code in `unless` only end the block."""
+        """Raise boto3's errors as Unavailable. Those with a code in `unless` end the block."""
         try:
             yield
         except ClientError as error:

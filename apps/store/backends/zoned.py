@@ -91,6 +91,8 @@ class ZonedBackend(Backend):
 
 
 class GuardedBackend(Layer):
+    """PostgreSQL's grants hold the agent to these rules. This refuses first, with the reason."""
+
     def __init__(self, inner: Backend, *, for_agent: bool) -> None:
         super().__init__(inner)
         self._for_agent = for_agent

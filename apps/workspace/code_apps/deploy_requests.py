@@ -32,8 +32,8 @@ from apps.workspace.code_apps.releases import (
     SCHEMA,
     SQL_NAME,
     USE_A_PAGE,
+    AppManifest,
     Bundle,
-    Manifest,
     Release,
     SiteColumn,
     SiteTable,
@@ -241,7 +241,7 @@ def _require_python(bundle: Bundle) -> None:
             raise Refusal(f"{path} is nested too deeply to be read.") from None
 
 
-def declared_release(bundle: Bundle, manifest: Manifest) -> Release:
+def declared_release(bundle: Bundle, manifest: AppManifest) -> Release:
     """Read a site app's schema.sql as data, so that it never runs with the rights to make tables.
 
     PostgreSQL is the parser: the script runs as the masked writer, on temporary tables, and is

@@ -63,7 +63,7 @@ class ReleasePart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Manifest(ReleasePart):
+class AppManifest(ReleasePart):
     title: Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]*$")]
     surface: Surface
     #: The one database that its models live in.
@@ -102,11 +102,11 @@ class Bundle(ReleasePart):
                 raise Refusal(f"apps/{self.name} has no {needed}. Start with {start}.")
         return self
 
-    def read_manifest(self) -> Manifest:
+    def read_manifest(self) -> AppManifest:
         if len(self.files[MANIFEST]) > MAX_MANIFEST_LENGTH:
             raise Refusal(f"{MANIFEST} has at most {MAX_MANIFEST_LENGTH:,} characters. Shorten it.")
         try:
-            return Manifest.model_validate(yaml.load(self.files[MANIFEST], yaml.BaseLoader))
+            return AppManifest.model_validate(yaml.load(self.files[MANIFEST], yaml.BaseLoader))
         except ValidationError as error:
             raise Refusal(f"{MANIFEST} is not valid: {describe_invalid(error)}") from None
         except YAML_FAULTS as error:
@@ -139,7 +139,7 @@ class SiteTable(ReleasePart):
 
 
 class Release(Bundle):
-    manifest: Manifest
+    manifest: AppManifest
     #: Of a site app. A Console app's tables are ordinary app tables.
     tables: list[SiteTable] = []
 

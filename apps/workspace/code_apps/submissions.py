@@ -62,7 +62,7 @@ def latest(release: Release, table: SiteTable, *, by: Actor) -> LatestRows:
 def with_masks(connection: Connection, query: str) -> tuple[str, list[str]]:
     """The query with masks in place of site apps' tables, and the columns that they hide."""
     tokens = sql_text.tokens(query)
-    stand_ins: dict[TableName, str] = {}
+    aliases: dict[TableName, str] = {}
     tables: list[sql.Composed] = []
     masked: list[str] = []
     replacements: dict[sql_text.SqlToken, str] = {}
@@ -70,16 +70,16 @@ def with_masks(connection: Connection, query: str) -> tuple[str, list[str]]:
         if not (dot.text == "." and table.name and app.name and app.name.startswith("app_")):
             continue
         name = TableName(app.name, table.name)
-        if name not in stand_ins:
+        if name not in aliases:
             if (found := site_tables.in_schema(connection, name.app).get(name.name)) is None:
                 continue
             types = {column: facts["type"] for column, facts in found.columns.items()}
             personal = _personal(connection, name, types)
             masked += [f"{name}.{column}" for column in personal]
-            stand_ins[name] = str(name) if name.name in stand_ins.values() else name.name
-            parts = sql.Identifier(stand_ins[name]), _terms(list(types), personal), name.sql
+            aliases[name] = str(name) if name.name in aliases.values() else name.name
+            parts = sql.Identifier(aliases[name]), _terms(list(types), personal), name.sql
             tables.append(sql.SQL("{} AS (SELECT {} FROM {})").format(*parts))
-        replacements |= {app: "", dot: "", table: sql.Identifier(stand_ins[name]).as_string()}
+        replacements |= {app: "", dot: "", table: sql.Identifier(aliases[name]).as_string()}
     if not masked:
         return query, []
     replacements |= {tokens[-1]: ""} if tokens[-1].text == ";" else {}
