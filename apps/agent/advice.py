@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from apps.core.errors import Refusal
 from apps.core.hints import Hints
-from apps.core.surfaces import Role
+from apps.tables.connections import QueryFailed
 
 PUBLISHING = (
     "The public site cannot read internal tables, and no grant or setting changes that. To show "
@@ -79,14 +79,14 @@ class ToolHints(Hints):
 
 def for_refusal(refusal: Refusal, sql: str) -> str:
     """What to add to the message, if anything. `sql` is what the call asked to run."""
-    about = str(refusal.facts.get("about", "")).removeprefix("public.")
     if refusal.facts.get("constraint") == "grants_follow_labels":
         return PUBLISHING
-    if about.startswith(("site_", "console_site_db", Role.SITE)):
-        return PUBLISHING
-    if refusal.code == "insufficient_privilege" and about:
-        # PostgreSQL stops at the schema, and so does not name the table.
+    # These errors name no table in their diagnostics, only the C function that raised them.
+    source = (isinstance(refusal, QueryFailed) and refusal.error.diag.source_function) or ""
+    if refusal.code == "insufficient_privilege" and source == "aclcheck_error":
         return DECIDING if "approvals_request" in sql.lower() else NAMING
+    if refusal.code == "feature_not_supported" and source.startswith("RangeVarGet"):
+        return PUBLISHING  # The statement names another database.
     return _BY_CODE.get(refusal.code, "")
 
 

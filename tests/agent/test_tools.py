@@ -49,7 +49,7 @@ def test_it_runs_as_the_agent_whoever_starts_it(stack, agent):
             {"sql": "UPDATE public.approvals_request SET state = 'approved'"},
             "an admin or owner",
         ),
-        ("query", {"sql": "DELETE FROM mcp.leads"}, "use the tool `write`"),
+        ("query", {"sql": "DELETE FROM mcp.leads"}, "with the tool `write`"),
         ("query", {"sql": "TABLE leads"}, "named APP.NAME"),
         ("write", {"sql": "CREATE TABLE public.t ()"}, "named APP.NAME"),
         ("query", {"sql": "SELECT", "limit": 0}, "limit: Input should be greater"),
