@@ -82,7 +82,7 @@ def append_memory(note: str) -> AgentMemory:
             f"Nothing was saved: the memory is full, at {MAX_MEMORY_BYTES // 2:,} bytes. "
             f"Ask for a clean-up of {files.root() / MEMORY_FILE}."
         )
-    append(files.root() / MEMORY_FILE, "AgentMemory", [note])
+    append(files.root() / MEMORY_FILE, "Memory", [note])
     return stored_memory()
 
 
