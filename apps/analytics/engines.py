@@ -15,7 +15,7 @@ from apps.analytics import labels, postgres, rollup_plans
 from apps.analytics.clickhouse import connection, tables
 from apps.analytics.clickhouse.queries import read_clickhouse
 from apps.analytics.events import APP, SIGNALS, EventTable
-from apps.analytics.models import Choice, EngineName, Signal
+from apps.analytics.models import Choice, EngineName, StoredSignal
 from apps.analytics.rollup_plans import RollupPlan
 from apps.core import hints
 from apps.core.actors import Actor
@@ -28,6 +28,13 @@ from apps.tables.queries import QueryResult
 if TYPE_CHECKING:
     from clickhouse_driver import Client
     from polars import DataFrame
+
+SIGNALS_SCHEMA = "bulkhead_analytics"
+DELETE_BATCH = 20_000
+#: The server runs one query of an id at a time. So nobody counts, or sends again, while it is
+#: still writing the batch of a worker that died.
+SIGNALS_QUERY_ID = "bulkhead-signals"
+LOCK_WAIT_SECONDS = 120
 
 
 class Engine(ABC):
@@ -65,17 +72,13 @@ class Engine(ABC):
         return tables[name]
 
 
-# The default engine. Users' event tables are the app tables of the app `analytics`.
-
-SIGNALS_SCHEMA = "bulkhead_analytics"
-DELETE_BATCH = 20_000
-
-
 def relation(name: str) -> sql.Identifier:
     return sql.Identifier(SIGNALS_SCHEMA if name == SIGNALS.name else APP, name)
 
 
 class Postgres(Engine):
+    """The default. Users' event tables are the app tables of the app `analytics`."""
+
     name = EngineName.POSTGRES
 
     def tables(self) -> dict[str, EventTable]:
@@ -108,26 +111,21 @@ class Postgres(Engine):
             return list(connection.execute(query))
 
     def last_signal(self) -> int:
-        return Signal.objects.aggregate(last=Max("id"))["last"] or 0
+        return StoredSignal.objects.aggregate(last=Max("id"))["last"] or 0
 
     def add_signals(self, frame: "DataFrame") -> None:
         with db.connections[Database.CONSOLE.alias].cursor() as cursor:
             postgres.copy_in(cursor.cursor, relation(SIGNALS.name), [frame])
 
     def delete_signals(self, before: datetime) -> None:
-        old = Signal.objects.filter(occurred_at__lt=before)
-        while Signal.objects.filter(pk__in=old[:DELETE_BATCH]).delete()[0]:
+        old = StoredSignal.objects.filter(occurred_at__lt=before)
+        while StoredSignal.objects.filter(pk__in=old[:DELETE_BATCH]).delete()[0]:
             pass
 
 
-# The engine for millions of rows.
-
-#: The server runs one query of an id at a time. So nobody counts, or sends again, while it is
-#: still writing the batch of a worker that died.
-SIGNALS_QUERY_ID = "bulkhead-signals"
-
-
 class ClickHouse(Engine):
+    """The engine for millions of rows."""
+
     name = EngineName.CLICKHOUSE
 
     def connect(self) -> AbstractContextManager["Client"]:
@@ -180,11 +178,6 @@ def _require_native(client: "Client", plan: RollupPlan) -> None:
                 f"{name}.{column.name} has values that ClickHouse can hold only as text, so it "
                 "cannot compute with them. Correct those values, and load the table again."
             )
-
-
-# The engine that holds the event tables now, and the locks that their writers take.
-
-LOCK_WAIT_SECONDS = 120
 
 
 class Busy(Refusal):

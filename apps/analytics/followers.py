@@ -53,7 +53,7 @@ def follow(name: str, *, by: Actor) -> SyncResult:
 
 
 def catch_up(engine: Engine, follower: Follower, *, by: Actor) -> SyncResult:
-    """Hold the table's lock."""
+    """Bring the view or the copy up to date. The caller holds the table's lock."""
     source, synced = source_of(follower), SyncResult(follower.name, follower.source)
     if isinstance(engine, ClickHouse):
         loaded = mirror(engine, follower, source)

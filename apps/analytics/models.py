@@ -19,7 +19,7 @@ class Choice(models.Model):
         return self.get_engine_display()
 
 
-class Signal(models.Model):
+class StoredSignal(models.Model):
     """The bridge's signals, while PostgreSQL is the engine. Its schema is open to the reader."""
 
     id = models.BigIntegerField(primary_key=True)

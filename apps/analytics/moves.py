@@ -47,7 +47,7 @@ class EngineMove:
     tables: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def tick_off(self, name: str, arrived: int, total: int) -> None:
+    def check_count(self, name: str, arrived: int, total: int) -> None:
         if arrived != total:
             fault = f"{arrived:,} of the {total:,} rows of {name} arrived"
             raise Refusal(f"{fault}, so nothing was moved.")
@@ -151,9 +151,6 @@ def _work_as_console(home: Home, work: Callable[[], T]) -> T:
         raise Refusal(str(refusal)) from None
 
 
-# Moving the event tables from PostgreSQL to ClickHouse.
-
-
 def move_to_clickhouse(reason: str, *, by: Actor, progress: Progress = silent) -> EngineMove:
     """The tables that it takes from PostgreSQL go to the trash."""
     by.require(StaffRole.ADMIN, "change the engine")
@@ -166,7 +163,7 @@ def move_to_clickhouse(reason: str, *, by: Actor, progress: Progress = silent) -
     ):
         _require_engine(EngineName.POSTGRES)
         followed = list(Follower.objects.all())
-        leaving = _sort_out(change.connection, followed, by, moved)
+        leaving = _tables_to_move(change.connection, followed, by, moved)
         # Nothing more can be written to them, and they take their labels along.
         screening.screen([str(table.name) for table in leaving])
         leaving = [catalog.table(change.connection, table.name) for table in leaving]
@@ -195,7 +192,7 @@ def move_to_clickhouse(reason: str, *, by: Actor, progress: Progress = silent) -
     return moved
 
 
-def _sort_out(
+def _tables_to_move(
     connection: Connection, followed: list[Follower], by: Actor, moved: EngineMove
 ) -> list[catalog.Table]:
     """Return the tables that can leave. One with a design of its own stays, and is followed."""
@@ -241,7 +238,7 @@ def _send(
     )
     reported = _with_progress(rows, table.name, total, progress)
     moved.notes += loading.load(client, TableLayout.narrowest(table), reported).notes
-    moved.tick_off(table.name, tables.count(client, table.name), total)
+    moved.check_count(table.name, tables.count(client, table.name), total)
 
 
 def _mirror(engine: ClickHouse, follower: Follower, moved: EngineMove, progress: Progress) -> None:
@@ -261,9 +258,6 @@ def _move_policies(cleanups: list[Policy], moved: EngineMove, by: Actor) -> None
             f"ClickHouse has no undo, so the cleanup of {policy.table} is paused. To accept that, "
             f"run {hints.command('cleanup resume', policy.pk)}."
         )
-
-
-# Moving the event tables from ClickHouse to PostgreSQL.
 
 
 def move_to_postgres(reason: str, *, by: Actor, progress: Progress = silent) -> EngineMove:
@@ -286,7 +280,7 @@ def move_to_postgres(reason: str, *, by: Actor, progress: Progress = silent) -> 
                     binding.enter_postgres(table)
                     _fetch(change.connection, client, layout, moved, progress)
             for layout in layouts.values():
-                _decide_again(described[layout.name], by=by)
+                _restore_decided_labels(described[layout.name], by=by)
             _record(moved, reason, followed, by)
         try:
             _empty_clickhouse(engine)
@@ -303,7 +297,7 @@ def _make_table(connection: Connection, table: EventTable) -> catalog.Table:
     return postgres.create_table(connection, name, table.columns)
 
 
-def _decide_again(table: EventTable, *, by: Actor) -> None:
+def _restore_decided_labels(table: EventTable, *, by: Actor) -> None:
     """People's decisions stand. Only the Console's own role can lower a label."""
     for column in table.columns:
         if column.judged_by == "person" or column.label is Label.PUBLIC:
@@ -319,7 +313,7 @@ def _fetch(
 ) -> None:
     total, target = tables.count(client, layout.name), relation(layout.name)
     rows = _with_progress(tables.read(client, layout), layout.name, total, progress)
-    moved.tick_off(layout.name, postgres.copy_in(connection.cursor(), target, rows), total)
+    moved.check_count(layout.name, postgres.copy_in(connection.cursor(), target, rows), total)
 
 
 def _keeps_following(

@@ -36,20 +36,16 @@ class EventSource(SearchSource):
         among: Collection[str] | None = None,
         beside: Sequence[SearchColumn] = (),
     ) -> Batches:
-        from apps.analytics.engines import ClickHouse
-
         value = self._text(column)
         conditions = [f"isNotNull({self.layout.stored(column.name).name})"]
         if among is not None:
             listed = list(map(literal, among))
             groups = (listed[n : n + MAX_LISTED] for n in range(0, len(listed), MAX_LISTED))
             conditions = [f"ifNull({value}, '') IN ({', '.join(group)})" for group in groups]
-        texts, rows = (
-            ", ".join([value, *map(self._text, beside)]),
-            sources.BATCH // (1 + len(beside)),
-        )
+        texts = ", ".join([value, *map(self._text, beside)])
+        rows = sources.BATCH // (1 + len(beside))
         try:
-            with ClickHouse().connect() as client:
+            with connection.connect(settings.HOME, settings.SURFACE) as client:
                 for condition in conditions:
                     query = f"SELECT {texts} FROM {self.layout.sql} WHERE {condition}"
                     yield from client.execute_iter(query, chunk_size=rows)

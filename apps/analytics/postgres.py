@@ -56,13 +56,10 @@ def from_csv(csv: bytes | bytearray, width: int) -> "DataFrame":
     return polars.read_csv(header + csv, infer_schema=False)
 
 
-# Making an app table for columns that come from an engine.
-
-
 def create_table(
     connection: Connection, name: TableName, columns: Sequence[EventColumn]
 ) -> catalog.Table:
-    """Each column has at least its label from the start."""
+    """Make an app table. Each column has at least its label from the start."""
     catalog.ensure_app(connection, name.app)
     # PostgreSQL or the file reader spelled each type.
     definitions = (sql.Identifier(each.name) + sql.SQL(f" {each.type}") for each in columns)

@@ -100,8 +100,6 @@ def _days(frame: "DataFrame") -> list[date]:
     return moments.dt.convert_time_zone(settings.TIME_ZONE).dt.date().unique().to_list()
 
 
-# Rolling up the days that have had new signals. A day is always counted again from its start.
-
 #: For one day. Anyone can make referrers up.
 MAX_REFERRERS = 1000
 
@@ -115,7 +113,7 @@ _COUNTS: dict[type[TrafficCounts], tuple[Bucket, tuple[str, ...]]] = {
 
 
 def _recount_stale_days(engine: Engine) -> None:
-    """Hold the lock on the signals."""
+    """Count each day that has had new signals again, from its start. Hold the signals' lock."""
     if final_before := Flow.current().final_before:
         StaleDay.objects.filter(day__lt=final_before).delete()
     for stale in StaleDay.objects.order_by("-day"):

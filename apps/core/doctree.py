@@ -274,9 +274,6 @@ def _relative(origin: str, name: str) -> str:
     return quote(posixpath.relpath(f"/{name}", posixpath.dirname(f"/{origin}")))
 
 
-# A folder of Markdown as documentation: ordered pages, navigation, and links that work.
-
-
 @dataclass(frozen=True)
 class DocTree:
     pages: list[DocPage]  #: In reading order.

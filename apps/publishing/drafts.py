@@ -102,14 +102,16 @@ def discard_draft(slug: str, *, by: Actor, confirm: Confirm) -> Draft:
         raise NotFound(f"{slug} has no draft.")
     question = f"Discard the draft of {slug} that {draft.edited_by} saved? It cannot be restored."
     asked = waiting_request(slug)
-    if asked and (is_from_editor := "" in PUBLISH.source_of(asked).texts):
+    if asked and "" not in PUBLISH.source_of(asked).texts:
+        asked = None
+    if asked:
         question += f"\nRequest {asked.pk}, from {asked.asked_by}, is withdrawn."
     confirm(question, now.draft)
     with publications.one_at_a_time():
         if _current_state(slug) != now:
             raise Outdated(f"Someone changed {slug} just now. Look at it again.")
         Draft.objects.filter(slug=slug).delete()
-        if asked and is_from_editor:
+        if asked:
             workflow.withdraw(asked.subject, f"{by.name} discarded the draft.", by=by)
     return draft
 

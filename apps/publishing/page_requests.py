@@ -22,6 +22,11 @@ from apps.publishing.rendered_pages import RenderedPages
 from apps.tables import catalog, connections, labels, screening
 from apps.tables.names import ColumnName, TableName
 
+_SCHEMA_CHANGES = """
+    SELECT change_id, actor, statement FROM bulkhead.schema_change
+    WHERE object = %s AND command <> 'LABEL' ORDER BY id DESC LIMIT 3
+"""
+
 
 class RefreshSource(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -82,13 +87,35 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
         return "\n".join(lines)
 
     def describe(self, details: RenderedPages) -> str:
-        return _review_text(details)
+        lines = [*map(str, details.findings), *details.notes]
+        for table, columns in details.read.items():
+            named = ", ".join(f"{name} ({label})" for name, label in columns.items())
+            lines.append(f"Reads {table}: {named or 'no column by name'}")
+        differences = diffs.between(publications.load_live(details.slug), details)
+        for each in differences:
+            lines += ["", f"=== {each.name}", *each.lines]
+            lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
+        return "\n".join(
+            lines if differences else [*lines, "It is the same as the published page."]
+        )
 
     def evidence(self, details: RenderedPages) -> list[str]:
         return [str(finding) for finding in details.findings]
 
     def review(self, details: RenderedPages) -> dict[str, Any]:
-        return _review_context(details)
+        live = publications.load_live(details.slug)
+        by_table: dict[TableName, dict[str, str]] = {}
+        for name, reason in _awaited_labels(details).items():
+            by_table.setdefault(name.table, {})[str(name)] = reason
+        return {
+            "publication": Publication.objects.filter(slug=details.slug).first(),
+            "choices": labels.CHOICES,
+            "differences": diffs.between(live, details) if live else [],
+            "unlabelled": [
+                (table, [] if all(reasons.values()) else _made_by(table), reasons)
+                for table, reasons in by_table.items()
+            ],
+        }
 
 
 class PublishKind(PageKind[PageSource]):
@@ -154,30 +181,6 @@ def _searched_again(rendered: RenderedPages) -> RenderedPages:
     return rendered.model_copy(update={"findings": findings})
 
 
-# What an admin is shown of the pages, in the Console and in a terminal.
-
-_MAKING = """
-    SELECT change_id, actor, statement FROM bulkhead.schema_change
-    WHERE object = %s AND command <> 'LABEL' ORDER BY id DESC LIMIT 3
-"""
-
-
-def _review_context(rendered: RenderedPages) -> dict[str, Any]:
-    live = publications.load_live(rendered.slug)
-    by_table: dict[TableName, dict[str, str]] = {}
-    for name, reason in _awaited_labels(rendered).items():
-        by_table.setdefault(name.table, {})[str(name)] = reason
-    return {
-        "publication": Publication.objects.filter(slug=rendered.slug).first(),
-        "choices": labels.CHOICES,
-        "differences": diffs.between(live, rendered) if live else [],
-        "unlabelled": [
-            (table, [] if all(reasons.values()) else _made_by(table), reasons)
-            for table, reasons in by_table.items()
-        ],
-    }
-
-
 def _awaited_labels(rendered: RenderedPages) -> dict[ColumnName, str]:
     """The columns that the page waits for, each with the latest change that may have copied."""
     columns = ColumnLabels.load().closed if rendered.unlabelled else []
@@ -185,20 +188,8 @@ def _awaited_labels(rendered: RenderedPages) -> dict[ColumnName, str]:
     return {name: reasons.get(name, "") for name in map(ColumnName.parse, rendered.unlabelled)}
 
 
-def _review_text(rendered: RenderedPages) -> str:
-    lines = [*map(str, rendered.findings), *rendered.notes]
-    for table, columns in rendered.read.items():
-        named = ", ".join(f"{name} ({label})" for name, label in columns.items())
-        lines.append(f"Reads {table}: {named or 'no column by name'}")
-    differences = diffs.between(publications.load_live(rendered.slug), rendered)
-    for each in differences:
-        lines += ["", f"=== {each.name}", *each.lines]
-        lines += [f"… and {each.more:,} more. The Console has the page."] if each.more else []
-    return "\n".join(lines if differences else [*lines, "It is the same as the published page."])
-
-
 def _made_by(table: TableName) -> list[tuple[int, str, str]]:
     """The latest changes that shaped a table, which tell what its columns may be copies of."""
     with connections.reading() as connection:
-        rows = connection.execute(_MAKING, [str(table)]).fetchall()
+        rows = connection.execute(_SCHEMA_CHANGES, [str(table)]).fetchall()
     return list(dict.fromkeys(reversed(rows)))

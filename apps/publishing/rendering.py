@@ -208,7 +208,7 @@ def _table(result: ReportResult, cells: list[list[str]], name: str) -> SafeStrin
     )
 
 
-# Limits on the HTML that a page holds beside its Markdown.
+# Limits on the raw HTML that a page holds beside its Markdown.
 
 #: The sanitiser's time grows with the square of the number of tags that are left open.
 MAX_TAGS = 20_000

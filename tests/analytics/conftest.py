@@ -1,5 +1,6 @@
 import io
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -22,9 +23,12 @@ from apps.tables.reading import ReadOptions
 @pytest.fixture(scope="package")
 def clickhouse_server(django_db_setup):
     """Debian's clickhouse-server, as `analytics enable` starts it."""
-    server.start_private(django_db_setup)
-    yield
-    server.remove(django_db_setup)
+    with pytest.MonkeyPatch.context() as patch:
+        # Asked to stop, it idles for about seven seconds first.
+        patch.setattr(server, "SERVER", replace(server.SERVER, stop_seconds=1))
+        server.start_private(django_db_setup)
+        yield
+        server.remove(django_db_setup)
 
 
 @pytest.fixture

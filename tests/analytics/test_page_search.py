@@ -31,10 +31,10 @@ def test_long_and_short_values_are_found(payouts):
     assert found("Bo and 7 others, on 1 March 2020") == []
 
 
-def test_raising_a_label_takes_down_a_page_that_holds_the_values(clickhouse, cli):
+def test_raising_a_label_takes_down_a_page_that_holds_the_values(clickhouse):
     load("memo,n\nThe Zanzibar rebate,1\n", "deals")
     publish("About the Zanzibar rebate.")
-    [note] = cli.run("analytics", "label", "deals.memo", "confidential")["notes"]
+    [note] = actions.label_event_column("deals.memo", "confidential", by=OPERATOR).notes
     assert ("news is taken down" in note, site()) == (True, {})
 
 

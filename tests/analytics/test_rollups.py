@@ -1,10 +1,10 @@
 from datetime import date
+from functools import partial
 from itertools import product
 
 import pytest
 
 from apps.analytics import actions, engines, rollups, tasks
-from apps.analytics.analytics_requests import KIND, AnalyticsSource, NewFollower
 from apps.analytics.models import Rollup
 from apps.analytics.rollup_plans import Bucket, RollupPlan
 from apps.console import jobs
@@ -199,14 +199,26 @@ def test_the_label_of_an_imported_column_reaches_its_rollup(either_engine):
 def test_others_ask_an_admin_for_a_sync_and_a_rollup(db, console):
     write("CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT current_date AS at")
     member, admin = Actor("max", StaffRole.MEMBER), console("admin")
-    follow = AnalyticsSource(follow=NewFollower(source="shop.orders", name="events"))
-    for wish, shown in (
-        (follow, "follows shop.orders"),
-        (AnalyticsSource(rollup=declaration()), "by day"),
+    for ask, shown in (
+        (partial(actions.follow_table, "shop.orders", "events"), "follows shop.orders"),
+        (
+            partial(
+                actions.add_rollup, "daily", "events", into="stats.daily", schedule="daily at 3am"
+            ),
+            "every day at 3am",
+        ),
     ):
-        request = workflow.ask(KIND, wish, by=member)
+        request = ask(by=member)
         assert shown in admin.get(request.url).text
         workflow.approve_request(request.pk, digest=request.digest, by=OPERATOR)
     jobs.all_jobs()["sync:events"].run(None)
     assert rows("SELECT count(*) FROM events") == [(1,)]
     assert [count for _, count in rollups.compute_rollup("daily", by=OPERATOR).rows] == [1]
+
+
+def test_a_request_for_what_an_admin_then_adds_is_withdrawn(db):
+    load("at\n2026-01-01\n")
+    asked = actions.add_rollup("daily", "events", by=Actor("max", StaffRole.MEMBER))
+    actions.add_rollup("daily", "events", by=OPERATOR)
+    asked.refresh_from_db()
+    assert asked.state == "void"

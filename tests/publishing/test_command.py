@@ -4,7 +4,7 @@ from apps.console.approvals import workflow
 from apps.core.surfaces import Database
 from tests.bridge.outages import down
 from tests.installation import open_folder
-from tests.publishing.conftest import manuscript, publish, report, site
+from tests.publishing.conftest import ADMIN, manuscript, publish, report, site
 
 
 @pytest.fixture
@@ -27,14 +27,14 @@ def test_the_operator_publishes_unpublishes_and_rolls_back(crm, cli, file):
     assert site() == live
 
 
-def test_the_agent_submits_and_reads_but_only_the_operator_approves(crm, cli, file):
+def test_the_agent_submits_and_reads_but_only_an_admin_approves(crm, cli, file):
     agent = ("--as", "agent", "page")
     assert "Only an admin or owner may approve" in cli.refusal(*agent, "publish", file)
     asked = cli.run(*agent, "submit", file, "--wait", "0")
     assert (asked["slug"], asked["state"]) == ("news", "submitted")
     workflow.check(asked["request"])
     assert site() == {}
-    cli.run("approve", asked["request"])
+    workflow.approve_request(asked["request"], by=ADMIN)
     assert "Spain" in site()["news"]
     assert cli.attempt(*agent, "source", "news").stdout == file.read_text()
     assert [each["revision"] for each in cli.run(*agent, "list")["pages"]] == [1]

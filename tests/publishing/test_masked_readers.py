@@ -84,7 +84,7 @@ def test_the_agent_gets_the_markdown_of_a_page_that_is_down_unless_it_holds_a_va
     publish(manuscript(f"We thank {SECRET}.", "thanks"))
     actions.unpublish_page("thanks", by=ADMIN, confirm=agreed)
     label("crm.customers.company", "confidential")
-    assert "substr(company" in cli.attempt("--as", "agent", "page", "source", "news").stdout
+    assert "substr(company" in actions.read_source("news", by=AGENT).files["page.md"]
     assert "masked for you" in cli.refusal("--as", "agent", "page", "source", "thanks")
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from apps.core.errors import Refusal
 from apps.publishing import page_source
+from apps.publishing.actions import list_pages
 from apps.publishing.page_source import PageSource
 from apps.site import actions
 from apps.site.models import SiteMode
@@ -80,7 +81,7 @@ def test_nothing_is_called_live_while_the_site_is_off(cli, console):
     actions.set_site_mode(SiteMode.OFF, by=ADMIN)
     message = publish("Hello").message
     assert "The site is off" in message
-    assert cli.site_url not in message + cli.attempt("page", "list").stdout
+    assert cli.site_url not in message + str(list_pages(by=ADMIN))
     addresses = ["/pages/", "/pages/show/news/", "/pages/revision/1/news/"]
     for text in (admin.get(address).text for address in addresses):
         assert ("Site is off" in text, ">Live<" in text) == (True, False)

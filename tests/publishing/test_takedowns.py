@@ -1,6 +1,7 @@
 """Raising a label takes down what read the column, and nothing else."""
 
 import re
+from functools import partial
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ from apps.publishing.models import Publication, Revision, RevisionCause
 from apps.publishing.page_requests import ROLLBACK, RollbackSource
 from apps.site.models import PageFile
 from apps.store import installation, notifications
-from apps.tables import labels, rises, screening, trash
+from apps.tables import labels, queries, rises, screening, trash
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
 from tests.installation import eventually, open_folder
@@ -193,11 +194,11 @@ def test_a_page_that_holds_the_values_goes_although_no_report_read_them(crm, loa
     assert set(site()) == {"news", "pasted"}
 
 
-def test_a_column_that_is_dropped_or_in_the_trash_keeps_its_label_for_a_rollback(shop, cli):
+def test_a_column_that_is_dropped_or_in_the_trash_keeps_its_label_for_a_rollback(shop):
     publish(report("select sum(margin) from crm.goals"))
     raise_label("crm.goals.margin")
-    for command in (("alter", "crm.goals", "DROP COLUMN margin"), ("drop", "crm.goals")):
-        cli.run("table", *command)
+    for remove in (partial(queries.alter_table, alteration="DROP COLUMN margin"), trash.drop_table):
+        remove(TableName("crm", "goals"), by=ADMIN)
         with pytest.raises(Refusal, match=r"crm\.goals\.margin is confidential"):
             roll_back()
 
@@ -238,13 +239,13 @@ def test_a_label_that_rises_as_a_page_is_approved_stops_it(shop):
 
 
 def test_pages_from_the_first_release_go_too(shop):
-    queries = {name: READING[name] for name in ("sum", "view", "dynamic")} | OTHERS
-    for slug, query in queries.items():
+    chosen = {name: READING[name] for name in ("sum", "view", "dynamic")} | OTHERS
+    for slug, query in chosen.items():
         publish(manuscript(report(query), slug))
     revision = Revision.objects.get(publication="dynamic")
     revision.rendition["reports"][0]["read"] = {"crm.deals": {}}  # All that it could guess.
     revision.save()
-    as_released(*queries)
+    as_released(*chosen)
     raise_label()
     assert set(site()) == set(OTHERS)
     with pytest.raises(Refusal, match="margin is confidential"):

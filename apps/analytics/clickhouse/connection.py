@@ -93,8 +93,6 @@ def find_address(home: Home) -> ServerAddress | None:
         return None
 
 
-# Logging in to ClickHouse, and wording its errors.
-
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 300
 _LISTENING = "0A"

@@ -1,4 +1,10 @@
-"""Running SQL that a person or the agent typed."""
+"""Running SQL that a person or the agent typed, with masks under it.
+
+ClickHouse 18.16 has no grants on columns, and nothing here relies on understanding the query. The
+name of a table with closed columns never reaches the server: after FROM or JOIN it becomes a
+subquery that gives placeholders, and anywhere else another name. What could read a table without
+naming it is refused.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -49,7 +55,7 @@ _CLAUSES = {
 }
 
 
-class SqlToken(NamedTuple):
+class ClickHouseToken(NamedTuple):
     kind: str
     #: Without its quotes.
     text: str
@@ -63,7 +69,7 @@ class SqlToken(NamedTuple):
         return self.text if self.kind in ("word", "quoted") else ""
 
 
-_NOTHING = SqlToken("space", " ")
+_NOTHING = ClickHouseToken("space", " ")
 
 
 @dataclass
@@ -104,7 +110,7 @@ class QueryMasker:
                 spelled[at] = f" ({self._subquery(layout, key)}){alias}"
         return "".join(spelled)
 
-    def _check(self, words: list[SqlToken]) -> None:
+    def _check(self, words: list[ClickHouseToken]) -> None:
         if next((each.key for each in words[3:] if each.key != "("), "") not in ("select", "with"):
             raise Refusal(
                 "SQL on the event tables only reads, and with SELECT alone while a column is "
@@ -128,7 +134,7 @@ class QueryMasker:
     def _name(self, name: str) -> str:
         return identifier(name + SUFFIX * self._is_hidden(name))
 
-    def _spell(self, token: SqlToken) -> str:
+    def _spell(self, token: ClickHouseToken) -> str:
         """On one line, and so that every version of the server cuts it into the same tokens."""
         if token.kind == "string":
             text = literal(token.text).replace("\n", r"\n").replace("\r", r"\r")
@@ -161,7 +167,7 @@ def _placeholder(stored: StoredColumn, key: str | None) -> str:
     return f"concat('{PREFIX}', lower(substring(hex({digest}), 1, 16)))"
 
 
-def _scan(query: str) -> Iterator[SqlToken]:
+def _scan(query: str) -> Iterator[ClickHouseToken]:
     position = 0
     while position < len(query):
         if not (found := _TOKEN.match(query, position)):
@@ -171,11 +177,13 @@ def _scan(query: str) -> Iterator[SqlToken]:
             )
         kind, text, position = found.lastgroup or "", found[0], found.end()
         if kind == "string":
-            yield SqlToken(kind, re.sub(r"''|\\(x[0-7][0-9a-fA-F]|.)", _unescape, text[1:-1]))
+            yield ClickHouseToken(
+                kind, re.sub(r"''|\\(x[0-7][0-9a-fA-F]|.)", _unescape, text[1:-1])
+            )
         elif kind == "space":
             yield _NOTHING
         else:
-            yield SqlToken(kind, text[1:-1] if kind == "quoted" else text)
+            yield ClickHouseToken(kind, text[1:-1] if kind == "quoted" else text)
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -185,8 +193,6 @@ def _unescape(escape: re.Match[str]) -> str:
         return chr(int(escaped[1:], 16))
     return escaped if escaped in "'\"\\`" else _ESCAPES.get(escaped, escape[0])
 
-
-# Running SQL that a person or the agent typed.
 
 #: Read-only mode refuses every table function, but not this, which logs in to any host.
 _REACHES_OUT = "hascolumnintable"

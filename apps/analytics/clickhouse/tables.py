@@ -113,10 +113,7 @@ class StoredColumn:
 _COMMENT = TypeAdapter(StoredColumn)
 
 
-# The event tables of a ClickHouse database.
-#
-# None is partitioned, so that one insert, or the attaching of one load, happens whole or not at
-# all.
+# No table is partitioned, so that an insert, or attaching a load, happens whole or not at all.
 
 FRAME_ROWS = 20_000
 #: Names that begin with an underscore are loads under way.
