@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from apps.connectors import client, use_requests
+from apps.connectors import access_requests, client
 from apps.core import hints
 from apps.core.actions import action
 from apps.core.actors import Actor
@@ -150,7 +150,7 @@ def _raise_refusal(reply: "httpx.Response", name: str, by: Actor) -> None:
         client.raise_refusal(reply)
     except SystemRefusal as declined:
         if declined.cause is RefusalCause.UNAPPROVED and (
-            request := use_requests.waiting(name, by=by)
+            request := access_requests.waiting(name, by=by)
         ):
             raise SystemRefusal(
                 declined.cause,

@@ -56,7 +56,7 @@ class Sync(models.Model):
         return schedules.next_slots(self.cron, self.zone, timezone.now(), 3)
 
 
-class SyncResult(models.TextChoices):
+class SyncRunResult(models.TextChoices):
     DONE = "done"
     UNCHANGED = "unchanged"
     #: It would have deleted most of the table.
@@ -70,7 +70,7 @@ class SyncRun(models.Model):
     background_run = models.ForeignKey("console.Run", models.SET_NULL, null=True, related_name="+")
     by = models.CharField(max_length=150)
     started_at = models.DateTimeField(default=timezone.now)
-    result = models.CharField(max_length=10, choices=SyncResult)
+    result = models.CharField(max_length=10, choices=SyncRunResult)
     added = models.PositiveBigIntegerField(default=0)
     changed = models.PositiveBigIntegerField(default=0)
     deleted = models.PositiveBigIntegerField(default=0)
@@ -90,4 +90,4 @@ class SyncRun(models.Model):
 
     @property
     def is_success(self) -> bool:
-        return self.result in (SyncResult.DONE, SyncResult.UNCHANGED)
+        return self.result in (SyncRunResult.DONE, SyncRunResult.UNCHANGED)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
-from apps.connectors import use_requests
+from apps.connectors import access_requests
 from apps.connectors.models import Sync
 from apps.console import jobs
 from apps.console.models import Run
@@ -14,7 +14,7 @@ RETRY_AFTER = timedelta(minutes=15)
 
 @channels.on(Channel.CONNECTOR_USES)
 def collect_first_uses() -> None:
-    use_requests.collect()
+    access_requests.collect()
 
 
 def scheduled_syncs() -> Iterator[jobs.ScheduledJob]:

@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib import auth
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.multipartparser import MultiPartParser
 from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 
@@ -77,6 +78,22 @@ def _ask(request: HttpRequest, needed: ConfirmationNeeded) -> HttpResponse:
     response = page(request, "console/confirm.html", "Are you sure?", context)
     add_never_cache_headers(response)
     return response
+
+
+class _VerbatimNames(MultiPartParser):
+    def sanitize_file_name(self, file_name: str) -> str | None:
+        """Django reads HTML entities in a name, which makes Sales®ion of Sales&region."""
+        return super().sanitize_file_name(file_name.replace("&", "&amp;"))
+
+
+class UploadNameMiddleware(MiddlewareMixin):
+    """Keeps the name of an upload as it was typed. It must come before whatever reads a form."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        def parse(meta: Any, data: Any) -> Any:
+            return _VerbatimNames(meta, data, request.upload_handlers, request.encoding).parse()
+
+        request.parse_file_upload = parse  # type: ignore[method-assign,assignment]
 
 
 def client_address(request: HttpRequest) -> str:

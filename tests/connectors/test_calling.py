@@ -12,11 +12,17 @@ from apps.core.actors import OPERATOR
 from apps.core.jsonable import dumps
 
 JSON = {"content-type": "application/json"}
-
-
-@given(
-    st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,3})?", fullmatch=True)
+DIGITS = st.text("0123456789", min_size=1, max_size=25)
+EXPONENTS = st.tuples(st.sampled_from(["e", "E", "e+", "E-", "e-"]), st.integers(0, 999).map(str))
+NUMBERS = st.tuples(
+    st.sampled_from(["", "-"]),
+    st.integers(0, 10**26).map(str),
+    st.just("") | DIGITS.map(".{}".format),
+    st.just("") | EXPONENTS.map("".join),
 )
+
+
+@given(NUMBERS.map("".join))
 def test_a_number_in_a_reply_is_printed_with_its_value(number):
     printed = dumps(ConnectorReply(200, JSON, f"[{number}]".encode(), "utf-8").body)
     assert Decimal(json.loads(printed, parse_float=Decimal)[0]) == Decimal(number)
@@ -44,6 +50,7 @@ def test_only_the_headers_that_frame_a_call_are_left_out(connect, upstream):
     ]
 
 
-def test_a_header_that_is_given_twice_has_both_values(connect, upstream, cli):
-    cli.run("connector", "call", connect(), "GET", "/", "-H", "Prefer: a", "-H", "Prefer: b")
+def test_a_header_that_is_given_twice_has_both_values(connect, upstream):
+    headers = calling.parse_headers(["Prefer: a", "prefer: b"])
+    calling.call_connector(connect(), "GET", "/", headers=headers, by=OPERATOR)
     assert [seen.headers["prefer"] for seen in upstream.seen] == ["a, b"]

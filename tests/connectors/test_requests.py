@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors import actions, calling, client, secret_requests, use_requests
+from apps.connectors import access_requests, actions, calling, client
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actions import agreed
@@ -18,7 +18,7 @@ def first_use(name, by=AGENT):
     """As an SDK would make it, with none of our client's help."""
     with client.http_client(by) as http:
         assert http.get(f"/call/{name}/users").status_code == 403
-    use_requests.collect()
+    access_requests.collect()
     return Request.objects.inbox().get(subject=actions.use_subject(name, client.surface_of(by)))
 
 
@@ -53,7 +53,7 @@ def test_an_approval_holds_only_for_the_connector_that_was_shown(connect):
 
 
 def test_filling_in_a_credential_answers_the_request_for_it(system):
-    request = secret_requests.request_secret("asked-for", "bearer", "To read the CRM.", by=MEMBER)
+    request = access_requests.request_secret("asked-for", "bearer", "To read the CRM.", by=MEMBER)
     with pytest.raises(Refusal, match="must enter the value"):
         workflow.approve_request(request.pk, by=OPERATOR)
     actions.set_secret(NewSecret(name="asked-for", type="bearer", value="the-value"), by=OPERATOR)
@@ -62,7 +62,7 @@ def test_filling_in_a_credential_answers_the_request_for_it(system):
 
 def test_a_request_for_a_new_value_is_not_answered_by_the_old_one(connect):
     name = connect()
-    request = secret_requests.request_secret(name, "bearer", "It has expired.", by=MEMBER)
+    request = access_requests.request_secret(name, "bearer", "It has expired.", by=MEMBER)
     assert "new value" in request.title
     assert workflow.check_request(request.pk, by=OPERATOR).state == "held"
     with pytest.raises(Refusal, match="must enter the value"):
@@ -72,8 +72,8 @@ def test_a_request_for_a_new_value_is_not_answered_by_the_old_one(connect):
 
 
 def test_a_request_that_does_not_say_when_it_was_made_needs_a_new_value_too(connect):
-    wish = secret_requests.SecretRequest(name=connect(), type="bearer", reason="It has expired.")
-    request = workflow.ask(secret_requests.KIND, wish, by=MEMBER)
+    wish = access_requests.SecretRequest(name=connect(), type="bearer", reason="It has expired.")
+    request = workflow.ask(access_requests.SECRET_KIND, wish, by=MEMBER)
     with pytest.raises(Refusal, match="no value newer than this request"):
         workflow.approve_request(request.pk, by=OPERATOR)
     actions.set_secret(NewSecret(name=wish.name, value="the-new-value"), by=OPERATOR)
@@ -82,7 +82,7 @@ def test_a_request_that_does_not_say_when_it_was_made_needs_a_new_value_too(conn
 
 def test_requests_about_a_connector_or_a_secret_go_with_it(connect):
     name = connect(surfaces=["console"])
-    asked = [first_use(name), secret_requests.request_secret(name, "bearer", "Old.", by=MEMBER)]
+    asked = [first_use(name), access_requests.request_secret(name, "bearer", "Old.", by=MEMBER)]
 
     actions.remove_connector(name, by=OPERATOR, confirm=agreed)
     assert list(Request.objects.inbox()) == asked[1:]

@@ -220,12 +220,13 @@ def test_a_cell_that_looks_like_a_flag_or_a_type_is_quoted_as_it_is(member):
     assert member.remedies == ["header_line", "last_line", "delimiter"]
 
 
-def test_an_upload_keeps_its_name_as_typed(member):
-    member.upload(workbook(Leads="id,town\n1,Lund"), name="Q3 P&L (final).xlsx")
-    assert Upload.objects.get().name == "Q3 P&L (final).xlsx"
+@pytest.mark.parametrize("name", ["Q3 P&L (final).xlsx", "Sales&region &amp; notes.xlsx"])
+def test_an_upload_keeps_its_name_as_typed(member, name):
+    member.upload(workbook(Leads="id,town\n1,Lund"), name=name)
+    assert Upload.objects.get().name == name
     member.load()
     member.open(reverse("store:lineage", args=["crm.leads"]))
-    assert "Q3 P&L (final).xlsx" in member.text
+    assert name in member.text
 
 
 def test_ticked_sheets_become_tables_in_one_change(member, run):
@@ -254,6 +255,7 @@ def as_migrated(order):
         owner.transaction(force_rollback=True),
     ):
         owner.execute("DROP TABLE tables_upload, bulkhead.import_settings")
+        owner.execute("CREATE TABLE console_work (id bigint PRIMARY KEY)")  # As it was called then.
         owner.execute(sql_of("0002_upload"))
         row = "gen_random_uuid(), 'a.csv', 'ana', now(), %s, '{\"first_rows\": []}', ''"
         owner.execute(f"INSERT INTO tables_upload VALUES ({row})", [Jsonb(order)])

@@ -6,7 +6,8 @@ import io
 import pytest
 
 from apps.core.errors import Refusal
-from apps.tables.reading import Surprise, read_file, source, spool
+from apps.tables.reading import read_file, source, spool
+from apps.tables.reading.dataset import Surprise
 
 HEADER = "n,name,paid,day\n"
 ROWS = [f"{n},Item é{n},{n}.50,2026-01-{n % 28 + 1:02}\n" for n in range(1, 601)]
@@ -36,8 +37,11 @@ def test_a_plain_file_is_not_spooled_and_gives_the_same(ending):
     content = with_line(b'0,"a,b",,\n').replace(b"\n", ending).rstrip()
     file = io.BytesIO(content)
     with read_file(file, "a.csv", skim=True) as dataset:
-        assert dataset.conversion.spool.file is file
-        assert (dataset.line_of(601), dataset.sha256) == (602, hashlib.sha256(content).hexdigest())
+        assert dataset.spool.file is file
+        assert (dataset.spool.line_of(601), dataset.sha256) == (
+            602,
+            hashlib.sha256(content).hexdigest(),
+        )
     assert outcome(content, skim=True) == outcome(content, skim=False)
 
 

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from apps.connectors import syncs
 from apps.connectors.importing import NoRecords, import_from_connector
-from apps.connectors.models import Sync, SyncResult, SyncRun
+from apps.connectors.models import Sync, SyncRun, SyncRunResult
 from apps.connectors.syncs import StoredHints, binding
 from apps.connectors.syncs.binding import Stopped, SyncBinding
 from apps.connectors.syncs.settings import SyncSettings
@@ -105,14 +105,14 @@ class _Attempt:
                 source = (wanted.connector, wanted.path, wanted.paging, wanted.import_options)
                 done = import_from_connector(*source, by=by, progress=progress)
         except _Unchanged:
-            record.result, record.message = SyncResult.UNCHANGED, "Nothing had changed."
+            record.result, record.message = SyncRunResult.UNCHANGED, "Nothing had changed."
             return
         except NoRecords:
             if wanted.delete_missing:
                 raise Stopped(_NEVER_EMPTIED) from None
-            record.result, record.message = SyncResult.UNCHANGED, "The API gave no records."
+            record.result, record.message = SyncRunResult.UNCHANGED, "The API gave no records."
             return
-        record.result, record.change = SyncResult.DONE, done.change
+        record.result, record.change = SyncRunResult.DONE, done.change
         record.added, record.changed = done.added, done.changed
         record.missing, record.deleted = done.missing, done.deleted
         kept = f" {done.missing:,} not in the reply, and kept." * (done.missing > done.deleted)
@@ -121,9 +121,9 @@ class _Attempt:
 
     def fail(self, error: Exception) -> None:
         record = self.record
-        record.result, record.message = SyncResult.FAILED, _for_anyone(error)
+        record.result, record.message = SyncRunResult.FAILED, _for_anyone(error)
         if isinstance(error, DeletionHeld):
-            record.result, record.missing = SyncResult.HELD, error.missing
+            record.result, record.missing = SyncRunResult.HELD, error.missing
         elif not isinstance(error, Stopped) and isinstance(error, Refusal):
             record.details = str(error).replace("\0", "").encode(errors="replace").decode()
         if self.change and _is_committed(self.change):

@@ -28,7 +28,8 @@ from apps.tables.importing.options import (
     ImportOptions,
     options_for_sheets,
 )
-from apps.tables.reading import Dataset, ReadOptions, Surprise, read_file
+from apps.tables.reading import Dataset, ReadOptions, read_file
+from apps.tables.reading.dataset import Surprise
 
 __all__ = [
     "ImportMode",

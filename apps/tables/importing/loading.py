@@ -20,7 +20,8 @@ from apps.tables.importing import widening
 from apps.tables.importing.options import Destination, ImportMode, ImportOptions
 from apps.tables.masks import Mask, exposure, sees_only_open
 from apps.tables.names import TableName
-from apps.tables.reading import Dataset, FileColumn
+from apps.tables.reading import Dataset
+from apps.tables.reading.dataset import FileColumn
 
 #: What a row can cause: a bad value, a broken constraint, or a trigger's objection.
 ROW_FAULTS = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.RaiseException)
@@ -125,13 +126,13 @@ class Staged:
             "GROUP BY {1} HAVING count(*) > 1 ORDER BY 1 LIMIT 1"
         )
         for (first, second), value in self.connection.execute(query.format(ROW, columns, STAGED)):
-            line = self.dataset.line_of(first)
+            line = self.dataset.spool.line_of(first)
             # The column may have yet to be judged, and the file be closed to the agent.
             shown = "the same" if sees_only_open(self.by) else f"{value},"
             raise self.refusal(second, f"the key {name} is {shown} as it is on line {line}.")
 
     def refusal(self, row: int, reason: str) -> Refusal:
-        return Refusal(f"Line {self.dataset.line_of(row)}: {reason} Nothing was loaded.")
+        return Refusal(f"Line {self.dataset.spool.line_of(row)}: {reason} Nothing was loaded.")
 
     def _run_on(
         self, statement: Callable[[sql.Composable], sql.Composed], first: int, last: int

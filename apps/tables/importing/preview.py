@@ -27,7 +27,8 @@ from apps.tables.importing.options import Destination, ImportMode, ImportOptions
 from apps.tables.importing.remembered import Remembered, recall
 from apps.tables.masks import Mask, exposure, placeholders
 from apps.tables.masks.reading import mask_of
-from apps.tables.reading import Dataset, FileColumn, Header, UnreadableFile, sheet_names
+from apps.tables.reading import Dataset, sheet_names
+from apps.tables.reading.dataset import FileColumn, Header, UnreadableFile
 
 PAGE_ROWS = 50
 WINDOW_ROWS, WINDOW_CELLS = 1_000, 20_000

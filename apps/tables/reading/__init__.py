@@ -6,56 +6,31 @@ the types. Nothing here needs Django or a database.
 """
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from apps.tables.reading.dataset import (
-    Dataset,
-    FileColumn,
-    Header,
-    Progress,
-    Surprise,
-    UnreadableFile,
-)
+from apps.tables.reading.dataset import Dataset, Progress
 from apps.tables.reading.messages import masking
 from apps.tables.reading.options import ReadContext, ReadOptions
 
-__all__ = [
-    "Dataset",
-    "FileColumn",
-    "Header",
-    "ReadOptions",
-    "Surprise",
-    "UnreadableFile",
-    "read_file",
-    "sheet_names",
-]
-
-NO_OPTIONS = ReadOptions()
+__all__ = ["Dataset", "ReadOptions", "read_file", "sheet_names"]
 
 
 @contextmanager
 def read_file(
     file: BinaryIO,
     name: str,
-    options: ReadOptions = NO_OPTIONS,
+    options: ReadOptions | None = None,
     *,
-    existing: Mapping[str, str] | None = None,
-    remembered: ReadOptions | None = None,
-    widen: bool = False,
-    columns_are_optional: bool = False,
-    table: str = "",
     progress: Progress | None = None,
     masked: bool = False,
     skim: bool = False,
+    **table: Any,
 ) -> Iterator[Dataset]:
     """Check the whole of `file`, which may be a pipe, and yield its table or raise a Refusal.
 
-    `existing` maps the columns of the table that will take the rows to their PostgreSQL types.
-    `remembered` is the `settings` of its last file. With `widen`, its columns may become wider.
-    If `columns_are_optional`, the options may name a column that the file lacks.
-    `table` is its name, which helps to tell people's names and addresses from those of things.
+    `table` is what `ReadContext` takes of the table that the rows will go into.
     `progress` is called with the work done and the work in all, scaled to the file's bytes.
     If `masked`, notes and refusals quote no cell.
     With `skim`, a large file may be checked only as its chunks are taken, which may raise Surprise.
@@ -64,15 +39,11 @@ def read_file(
     from apps.tables.reading.pipeline import read_dataset, skim_dataset
 
     context = ReadContext(
-        **dict(options),
-        existing=dict(existing or {}),
-        remembered=remembered or NO_OPTIONS,
-        widen=widen,
-        columns_are_optional=columns_are_optional,
+        **dict(options or ()), **{k: v for k, v in table.items() if v is not None}
     )
     with tempfile.TemporaryFile() as scratch, masking(masked):
-        skimmed = skim and skim_dataset(file, name, context, table)
-        yield skimmed or read_dataset(file, name, context, table, progress, scratch)
+        skimmed = skim and skim_dataset(file, name, context)
+        yield skimmed or read_dataset(file, name, context, progress, scratch)
 
 
 def sheet_names(file: BinaryIO, name: str) -> list[str]:

@@ -16,7 +16,7 @@ from apps.tables.reading.options import ReadOptions
 if TYPE_CHECKING:
     from polars import DataFrame
 
-    from apps.tables.reading.spool import Conversion
+    from apps.tables.reading.spool import Block, Rewrite, Spool
 
 Progress = Callable[[int, int], None]
 Item = TypeVar("Item")
@@ -58,52 +58,66 @@ class Surprise(Exception):
 @dataclass(frozen=True)
 class Dataset:
     columns: list[FileColumn]
-    rows: int
     notes: list[str]
     sha256: str
     #: Every column of the file, the skipped ones too.
     headers: list[Header]
     #: How it was read, to be `remembered` for the table's next file.
     settings: ReadOptions
-    conversion: "Conversion" = field(repr=False)
+    spool: "Spool" = field(repr=False)
+    #: By its position in the spool, what turns each of `columns` into what PostgreSQL is given.
+    rewrites: dict[int, "Rewrite | None"] = field(repr=False)
+    #: A pattern for further blocks that would be rewritten in the same way, if one is known.
+    familiar: str | None = field(repr=False)
+
+    @property
+    def rows(self) -> int:
+        return self.spool.rows
 
     @property
     def copy_options(self) -> str:
         """What goes between the brackets of `COPY … FROM STDIN (…)`."""
-        return f"FORMAT csv, DELIMITER '{self.conversion.spool.delimiter}', ENCODING 'UTF8'"
+        return f"FORMAT csv, DELIMITER '{self.spool.delimiter}', ENCODING 'UTF8'"
 
     def without(self, names: Collection[str]) -> "Dataset":
         """The same rows, less these columns."""
-        rewrites = zip(self.columns, self.conversion.rewrites.items(), strict=True)
+        rewrites = zip(self.columns, self.rewrites.items(), strict=True)
         kept = {column: rewrite for column, rewrite in rewrites if column.name not in names}
-        conversion = replace(self.conversion, rewrites=dict(kept.values()))
-        return replace(self, columns=list(kept), conversion=conversion)
+        return replace(self, columns=list(kept), rewrites=dict(kept.values()))
 
     def contains(self, text: str) -> bool:
         """Whether any cell has this text."""
-        return any(self.conversion.spool.blocks_with(re.escape(text.replace('"', '""'))))
+        return any(self.spool.blocks_with(re.escape(text.replace('"', '""'))))
 
     def preview(self, n: int) -> list[list[str | None]]:
         """The first `n` rows, as the text that PostgreSQL will be given."""
-        frames = map(self.conversion.frame, self.conversion.spool.blocks)
+        frames = map(self._frame, self.spool.blocks)
         return [list(row) for row in islice((r for f in frames for r in f.iter_rows()), n)]
 
     def frames(self) -> Iterator["DataFrame"]:
         """All the rows as that text, a block at a time."""
-        return map_ahead(self.conversion.frame, self.conversion.spool.blocks)
+        return map_ahead(self._frame, self.spool.blocks)
 
     def chunks(self, progress: Progress | None = None) -> Iterator[bytes]:
         """The bytes to write to COPY. `progress` is called with the rows sent and all rows."""
-        blocks, sent = self.conversion.spool.blocks, 0
-        for block, csv in zip(blocks, map_ahead(self.conversion.csv, blocks), strict=True):
+        blocks, sent, rows = self.spool.blocks, 0, self.rows
+        for block, csv in zip(blocks, map_ahead(self._csv, blocks), strict=True):
             yield csv
             sent += block.rows
             if progress:
-                progress(sent, self.rows)
+                progress(sent, rows)
 
-    def line_of(self, row_number: int) -> int:
-        """The line of the user's file on which a row starts. Both count from 1."""
-        return self.conversion.spool.line_of(row_number)
+    def _frame(self, block: "Block") -> "DataFrame":
+        frame = self.spool.frame(block)
+        return frame.select(
+            (rewrite(frame.to_series(at)) if rewrite else frame.to_series(at)).alias(str(at))
+            for at, rewrite in self.rewrites.items()
+        )
+
+    def _csv(self, block: "Block") -> bytes:
+        if len(self.rewrites) == self.spool.width and not any(self.rewrites.values()):
+            return self.spool.csv(block)
+        return self.spool.serialise(self._frame(block))
 
 
 def map_ahead(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Done]:

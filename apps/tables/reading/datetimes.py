@@ -141,6 +141,8 @@ def _digits(target: ColumnType | None) -> int:
 class Times(Interpretation):
     """A column is of durations if a value is no time of day, or if its name says so."""
 
+    remarks = ROUNDED
+
     def __init__(self, target: ColumnType | None, name: str = "") -> None:
         super().__init__(target)
         self.noun = "a time of day" if target else "a time of day or a duration"
@@ -187,9 +189,6 @@ class Times(Interpretation):
     def objections(self) -> dict[str, str]:
         return TOO_FINE
 
-    def remarks(self) -> dict[str, str]:
-        return ROUNDED
-
 
 class Intervals(Interpretation):
     """For a column that is known to be one. PostgreSQL reads more forms than DURATION has."""
@@ -225,6 +224,11 @@ def spell_serials(values: pl.Series) -> pl.Series:
 class Datetimes(Interpretation):
     noun = "a date or timestamp"
     option = "date_order"
+    remarks = {
+        "century": "has a year of two digits, which is read as one from "
+        f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}",
+        **ROUNDED,
+    }
 
     def __init__(self, target: ColumnType | None, style: str, zone: str | None) -> None:
         super().__init__(target, style)
@@ -293,11 +297,6 @@ class Datetimes(Interpretation):
                 f"Name its zone with {hints.option('timezone')}"
             )
         return reasons
-
-    def remarks(self) -> dict[str, str]:
-        years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-        century = f"has a year of two digits, which is read as one from {years}"
-        return {"century": century, **ROUNDED}
 
     def _parse_days(self, texts: pl.Series) -> pl.Series:
         distinct = texts.drop_nulls().unique()

@@ -162,9 +162,11 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid", defer_build=True):
 class ReadContext(ReadOptions):
     """The options, with what the table that takes the rows adds to them."""
 
+    #: Its name, which helps to tell people's names and addresses from those of things.
+    table: str = ""
     #: Its columns, with their PostgreSQL types.
     existing: dict[str, str] = {}
-    #: How its last file was read. That settles only what this file leaves open.
+    #: The `Dataset.settings` of its last file. They settle only what this one leaves open.
     remembered: ReadOptions = ReadOptions()
     #: Whether its columns may become wider.
     widen: bool = False

@@ -37,7 +37,7 @@ from apps.tables.reading.formats.delimited import Dialect
 from apps.tables.reading.messages import listed
 from apps.tables.reading.options import ReadContext, ReadOptions
 from apps.tables.reading.source import SourceFile, open_source
-from apps.tables.reading.spool import Block, Conversion, RawTable, Spool
+from apps.tables.reading.spool import Block, RawTable, Spool
 from apps.tables.reading.survey import HAS_SUSPECT, ColumnSurvey, run_surveys
 from apps.tables.reading.verdict import Styles, judge, proven_styles
 
@@ -45,25 +45,20 @@ MIN_BLOCKS, EXCERPTS = 16, 4
 
 
 def read_dataset(
-    file: BinaryIO,
-    name: str,
-    context: ReadContext,
-    table: str,
-    progress: Progress | None,
-    scratch: BinaryIO,
+    file: BinaryIO, name: str, context: ReadContext, progress: Progress | None, scratch: BinaryIO
 ) -> Dataset:
     with open_source(file, name, progress) as source:
         grid = read_grid(source, context, scratch)
     headers = list(map(Header, grid.headers, name_columns(grid.headers, context.existing)))
     try:
-        return _infer(grid, headers, source, context, table)
+        return _infer(grid, headers, source, context)
     except UnreadableFile as refusal:
         refusal.headers = headers
         raise
 
 
 def _infer(
-    grid: RawTable, headers: list[Header], source: SourceFile, context: ReadContext, table: str
+    grid: RawTable, headers: list[Header], source: SourceFile, context: ReadContext
 ) -> Dataset:
     trim_to_table(grid, context)
     fields = plan_columns(grid.headers, context)
@@ -78,7 +73,7 @@ def _infer(
     styles = proven_styles(kept)
     columns, rewrites = [], {}
     for survey, verdict in zip(kept, judge(kept, styles), strict=True):
-        looks = _looks_like(survey, verdict.type, table, headers)
+        looks = _looks_like(survey, verdict.type, headers)
         field = survey.field
         word = survey.first.value if survey.first and verdict.type == "boolean" else None
         columns.append(
@@ -89,12 +84,13 @@ def _infer(
     source.report(1)
     return Dataset(
         columns=columns,
-        rows=grid.spool.rows,
         notes=notes,
         sha256=source.sha256,
         headers=headers,
         settings=_settings(context, fields, styles),
-        conversion=Conversion(grid.spool, rewrites, None if grid.may_have_totals else familiar),
+        spool=grid.spool,
+        rewrites=rewrites,
+        familiar=None if grid.may_have_totals else familiar,
     )
 
 
@@ -109,14 +105,12 @@ def _explain_columns(fields: list[ColumnPlan], kept: list[ColumnPlan]) -> list[s
     return notes
 
 
-def _looks_like(
-    survey: ColumnSurvey, type: str, table: str, headers: list[Header]
-) -> DataKind | None:
+def _looks_like(survey: ColumnSurvey, type: str, headers: list[Header]) -> DataKind | None:
     """A column is judged by its header too, so that no other name can make it look harmless."""
     field = survey.field
     neighbours = [name for _, name in headers if name != field.default]
     kinds = (
-        classify(name, type, survey.sample, table=table, neighbours=neighbours)
+        classify(name, type, survey.sample, table=survey.context.table, neighbours=neighbours)
         or survey.suspects.kind(name, type)
         for name in dict.fromkeys([field.default, field.name])
     )
@@ -131,7 +125,7 @@ def _settings(context: ReadContext, fields: list[ColumnPlan], styles: Styles) ->
     return ReadOptions.model_validate(settings | {"format": None, "last_line": None})
 
 
-def skim_dataset(file: BinaryIO, name: str, context: ReadContext, table: str) -> Dataset | None:
+def skim_dataset(file: BinaryIO, name: str, context: ReadContext) -> Dataset | None:
     """A shortcut for a large CSV file that PostgreSQL can take as it is, such as a database's dump.
 
     Excerpts settle the types. Each block is then checked on its way to COPY, on the core that would
@@ -146,15 +140,14 @@ def skim_dataset(file: BinaryIO, name: str, context: ReadContext, table: str) ->
             return None
         header, excerpt = _excerpt(file, size)
         with tempfile.TemporaryFile() as scratch:
-            draft = read_dataset(io.BytesIO(header + excerpt), name, context, table, None, scratch)
+            draft = read_dataset(io.BytesIO(header + excerpt), name, context, None, scratch)
             rows = _FileRows(file, draft, excerpt.replace(b"\r\n", b"\n"))
         sha256 = rows.find_blocks(header)
     except (Refusal, Surprise):
         return None
     finally:
         file.seek(0)
-    conversion = replace(draft.conversion, spool=rows)
-    return replace(draft, rows=rows.rows, sha256=sha256, conversion=conversion)
+    return replace(draft, sha256=sha256, spool=rows)
 
 
 def _excerpt(file: BinaryIO, size: int) -> tuple[bytes, bytes]:
@@ -179,14 +172,14 @@ class _FileRows(Spool):
     """The rows where they are, in the user's file."""
 
     def __init__(self, file: BinaryIO, draft: Dataset, excerpt: bytes) -> None:
-        own = draft.conversion.spool
+        own = draft.spool
         super().__init__(file, own.width, own.delimiter)
         is_verbatim = b"".join(draft.chunks()) == excerpt
-        if draft.notes or not is_verbatim or not draft.conversion.familiar:
+        if draft.notes or not is_verbatim or not draft.familiar:
             raise Surprise
         dialect = Dialect(own.delimiter)
         tidy = rf"\A(?:{dialect.tidy_row(own.width, one_line=True)})*\z"
-        self.required = [draft.conversion.familiar, tidy]
+        self.required = [draft.familiar, tidy]
         self.forbidden = [
             HAS_SUSPECT,
             rf"\A{dialect.blank_row}",

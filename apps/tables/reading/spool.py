@@ -134,36 +134,13 @@ class Spool:
         return array("q", os.pread(self.file.fileno(), 8 * block.rows, block.offset + block.size))
 
     def line_of(self, row_number: int) -> int:
+        """The line of the user's file on which a row starts. Both count from 1."""
         index = row_number - 1
         for block in self.blocks:
             if 0 <= index < block.rows:
                 return self.lines(block)[index]
             index -= block.rows
         raise IndexError(f"The file has no row {row_number}.")
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """Turns spooled blocks into what PostgreSQL is given."""
-
-    spool: Spool
-    rewrites: dict[int, Rewrite | None]  # By position, for each column that is kept.
-    #: A pattern for further blocks that would be converted in the same way, if one is known.
-    familiar: str | None = None
-
-    def frame(self, block: Block) -> pl.DataFrame:
-        columns = self.spool.frame(block).get_columns()
-        return pl.DataFrame(
-            {
-                str(position): rewrite(columns[position]) if rewrite else columns[position]
-                for position, rewrite in self.rewrites.items()
-            }
-        )
-
-    def csv(self, block: Block) -> bytes:
-        if len(self.rewrites) == self.spool.width and not any(self.rewrites.values()):
-            return self.spool.csv(block)
-        return self.spool.serialise(self.frame(block))
 
 
 def join_cells(cells: Cells, delimiter: str) -> str:

@@ -5,7 +5,7 @@ Numbers stay text all the way, so that no digit is lost. Dates and times are in 
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Interpretation(ABC):
 
     noun: str  # What a value must be, as in "is not a number".
     option = ""  # The option that chooses between the styles of this kind.
+    #: The facts that the user should hear of, each with what became of such a value.
+    remarks: Mapping[str, str] = {}
 
     def __init__(self, target: ColumnType | None, style: str = "") -> None:
         self.target, self.style = target, style
@@ -73,10 +75,6 @@ class Interpretation(ABC):
         """The facts that forbid the import, each with its reason."""
         return {}
 
-    def remarks(self) -> dict[str, str]:
-        """The facts that the user should hear of, each with what became of such a value."""
-        return {}
-
 
 def only(values: pl.Series, mask: pl.Series) -> pl.Series:
     """The values, with null where the mask is not true."""
@@ -97,6 +95,12 @@ class Texts(Interpretation):
     """Text, and any type that is left for PostgreSQL to parse."""
 
     noun = "text"
+    plain = None
+    remarks = {
+        "guard": "is read without the ' that keeps a spreadsheet from taking it for a formula",
+        "forced": "is read without the marks that make a spreadsheet keep it as text",
+        "accents": "has accents as separate characters, which are joined to their letters",
+    }
 
     def __init__(self, target: ColumnType | None, hints: FormatHints) -> None:
         super().__init__(target)
@@ -107,10 +111,6 @@ class Texts(Interpretation):
     @property
     def type(self) -> str:
         return "jsonb" if self.hints.nested else "text"
-
-    @property
-    def plain(self) -> str | None:
-        return None
 
     def parse(self, values: pl.Series) -> pl.Series:
         bare = values.str.replace(GUARD, "${1}") if "guard" in self.facts else values
@@ -137,13 +137,6 @@ class Texts(Interpretation):
 
     def objections(self) -> dict[str, str]:
         return {"long": f"is longer than the {self.length} characters that the column holds"}
-
-    def remarks(self) -> dict[str, str]:
-        return {
-            "guard": "is read without the ' that keeps a spreadsheet from taking it for a formula",
-            "forced": "is read without the marks that make a spreadsheet keep it as text",
-            "accents": "has accents as separate characters, which are joined to their letters",
-        }
 
 
 def _unforce(values: pl.Series) -> pl.Series:
@@ -177,10 +170,7 @@ INFERRED = _spellings(CERTAIN + LIKELY)
 
 class Booleans(Interpretation):
     noun = "true or false"
-
-    @property
-    def type(self) -> str:
-        return "boolean"
+    type = "boolean"
 
     @property
     def plain(self) -> str | None:
@@ -220,6 +210,10 @@ MONEY_NAME = re.compile(
 class Numbers(Interpretation):
     noun = "a number"
     option = "decimal"
+    remarks = {
+        "currency": "is read without its currency sign",
+        "percent": "is read as a fraction, in which 100% is 1",
+    }
 
     def __init__(self, target: ColumnType | None, style: str, name: str = "") -> None:
         super().__init__(target, style)
@@ -300,12 +294,6 @@ class Numbers(Interpretation):
         if not self.target:
             return {}
         return {"excess": f"does not fit {type_name(self.target.spelling)}, and is never rounded"}
-
-    def remarks(self) -> dict[str, str]:
-        return {
-            "currency": "is read without its currency sign",
-            "percent": "is read as a fraction, in which 100% is 1",
-        }
 
     def _pattern(self) -> str:
         point, group = (r"\.", ",") if self.style == "." else (",", r"\.")

@@ -135,7 +135,7 @@ def _judge(survey: ColumnSurvey, styles: Styles) -> ColumnVerdict:
             if fact not in ABOUT_ZONES:
                 raise _Misfit(message)
             raise UnreadableFile(f"{message}.", field="timezone" if fact == "local" else "")
-    for fact, remark in reading.remarks().items():
+    for fact, remark in reading.remarks.items():
         if cell := reading.facts.get(fact):
             notes.append(f"{_about(survey, cell)} {remark}.")
     return ColumnVerdict(survey.target.spelling if survey.target else reading.type, rewrite, notes)

@@ -19,8 +19,9 @@ from apps.tables.importing import ImportMode, ImportOptions
 from apps.tables.importing.options import table_names
 from apps.tables.importing.preview import ImportPreview, TablePreview
 from apps.tables.names import TableName
-from apps.tables.reading import FileColumn, ReadOptions
+from apps.tables.reading import ReadOptions
 from apps.tables.reading.columns import name_columns
+from apps.tables.reading.dataset import FileColumn
 from apps.tables.reading.options import ColumnType
 
 #: Where a column of the file goes, if not to one of the table's. No column has such a name.

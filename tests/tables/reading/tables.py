@@ -39,7 +39,7 @@ def read(content, name="file.csv", existing=None, remembered=None, widen=False, 
     data = content.encode() if isinstance(content, str) else content
     table = {"existing": existing, "remembered": remembered, "widen": widen}
     with read_file(io.BytesIO(data), name, inputs.build(ReadOptions, options), **table) as dataset:
-        lines = [dataset.line_of(n + 1) for n in range(dataset.rows)]
+        lines = [dataset.spool.line_of(n + 1) for n in range(dataset.rows)]
         table = Table(dataset, dataset.preview(dataset.rows), lines, b"".join(dataset.chunks()))
     delimiter = dataset.copy_options.split("'")[1]
     copied = csv.reader(io.StringIO(table.copied.decode(), newline=""), delimiter=delimiter)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from apps.tables.reading import ReadOptions, UnreadableFile
+from apps.tables.reading import ReadOptions
+from apps.tables.reading.dataset import UnreadableFile
 from tests.tables.reading.tables import column, read, refusal
 
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from django_typer.management import command
 from typer import Option
 
-from apps.connectors import actions, secret_requests
+from apps.connectors import access_requests, actions
 from apps.console.approvals import workflow
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -83,7 +83,7 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Ask an admin for one. Example: bulkhead secret request crm --type bearer --reason …"""
-        asked = secret_requests.request_secret(name, type, reason, by=self.begin())
+        asked = access_requests.request_secret(name, type, reason, by=self.begin())
         show(asked.summary(), json, workflow.status(asked))
 
     @command()

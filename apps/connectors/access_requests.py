@@ -1,20 +1,30 @@
-"""A surface's first use of a connector: the service refuses it, and the Console asks an admin."""
+"""Requests for access: to a connector, on a surface's first use of it, and to a new secret.
+
+The system service refuses a first use, and the Console then asks an admin. A secret is asked for
+outright, and an admin enters its value.
+"""
 
 import time
+from typing import Annotated
 
 from django.db import transaction
+from django.utils import timezone
+from pydantic import AwareDatetime, Field
 
 from apps.connectors import actions, client
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core import channels
+from apps.core.actions import action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.channels import Channel
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
+from apps.store.credentials import redact
 from apps.system.api import operations
 from apps.system.api.connectors import Connector, ConnectorChange, FirstUse
-from apps.system.api.protocol import Nothing, RefusalCause, Surface, SystemMessage
+from apps.system.api.protocol import Name, Nothing, RefusalCause, Surface, SystemMessage
+from apps.system.api.secrets import SecretType
 
 #: How many seconds the agent waits to be told its request's number.
 PATIENCE = 6
@@ -59,7 +69,7 @@ class UseKind(kinds.RequestKind[FirstUse, ConnectorUse]):
         return {"facts": actions.connector_facts(details.connector)}
 
 
-KIND = UseKind()
+USE_KIND = UseKind()
 
 
 def collect() -> None:
@@ -76,11 +86,13 @@ def _file(use: FirstUse) -> None:
     if _in_inbox(use.connector, use.surface):
         return
     try:
-        proposal = KIND.prepare(use)
+        proposal = USE_KIND.prepare(use)
     except Refusal:
         return  # It has been approved or removed since.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        workflow.announce(workflow.file(KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER)))
+        workflow.announce(
+            workflow.file(USE_KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER))
+        )
 
 
 def waiting(connector: str, *, by: Actor) -> Request | None:
@@ -97,3 +109,55 @@ def waiting(connector: str, *, by: Actor) -> Request | None:
 
 def _in_inbox(connector: str, surface: Surface) -> Request | None:
     return Request.objects.inbox().filter(subject=actions.use_subject(connector, surface)).first()
+
+
+class SecretRequest(SystemMessage):
+    name: Name
+    type: SecretType
+    #: What it is for, and where a person can get it.
+    reason: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+    #: A value that was set before this is not the one that is asked for.
+    asked_at: AwareDatetime | None = None
+
+
+class SecretKind(kinds.RequestKind[SecretRequest, SecretRequest]):
+    name, noun = "secret", "Credential"
+    source_model = details_model = SecretRequest
+    template = "connectors/review_secret.html"
+
+    def prepare(self, source: SecretRequest) -> kinds.Proposal[SecretRequest]:
+        secret = actions.find_secret(source.name, by=SCHEDULER)
+        is_set = secret is not None and (not source.asked_at or secret.set_at > source.asked_at)
+        title = f"Provide the {source.type} secret {source.name}"
+        if secret and (secret.version > 1 or not is_set):
+            title = f"Provide a new value for the secret {source.name}"
+        obstacle = "" if is_set else _instruction(source)
+        return kinds.Proposal(title, actions.secret_subject(source.name), source, obstacle=obstacle)
+
+    def apply(self, details: SecretRequest, request: Request, *, by: Actor) -> str:
+        secret = actions.find_secret(details.name, by=SCHEDULER)
+        # The request's own time, since whoever asks writes the source.
+        if secret is None or secret.set_at < request.asked_at:
+            instruction = _instruction(details)
+            raise Refusal(f"{details.name} has no value newer than this request. {instruction}")
+        if secret.used_by:
+            return f"The secret {secret.name} has a new value, for {', '.join(secret.used_by)}."
+        return f"The secret {secret.name} is set. An admin can now give it to a connector."
+
+    def describe(self, details: SecretRequest) -> str:
+        return details.reason
+
+
+SECRET_KIND = SecretKind()
+
+
+@action("ask for a secret", role=StaffRole.MEMBER)
+def request_secret(name: Name, type: SecretType, reason: str, *, by: Actor) -> Request:
+    """For a secret that exists, this asks for a new value, as when the old one has expired."""
+    wanted = SecretRequest(name=name, type=type, reason=redact(reason), asked_at=timezone.now())
+    return workflow.ask(SECRET_KIND, wanted, by=by)
+
+
+def _instruction(wanted: SecretRequest) -> str:
+    """It is stored, and read in the Console, in a terminal and by the agent."""
+    return f"An admin must enter the value, by setting the {wanted.type} secret {wanted.name}."
