@@ -24,8 +24,7 @@ from apps.connectors.syncs.binding import Stopped, SyncBinding
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console import work
 from apps.console.forms import confirmation
-from apps.console.hints import ConsoleHints
-from apps.console.model_fields import labels_of
+from apps.console.model_fields import ModelHints
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core import hints
 from apps.core.actors import Actor, StaffRole
@@ -195,7 +194,7 @@ def sync_list(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def sync_detail(request: HttpRequest, pk: int) -> HttpResponse:
     by = actor(request)
-    with hints.using(ConsoleHints(labels_of(SyncSettings))):
+    with hints.using(ModelHints(SyncSettings)):
         status, runs = binding.get_sync(pk, by=by), syncs.list_sync_runs(pk, by=by)
     sync, listed = status.sync, Paginator(runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
     with connections.reading() as connection:
@@ -248,7 +247,7 @@ def run_in_background(
     *, by: Actor, progress: Progress, pk: int, may_delete: int
 ) -> work.WorkResult:
     try:
-        with hints.using(ConsoleHints(labels_of(SyncSettings))):
+        with hints.using(ModelHints(SyncSettings)):
             done = running.run_sync(pk, may_delete, by=by, progress=progress)
     except Refusal as refusal:
         if isinstance(refusal, Stopped | running.AlreadyRunning) or syncs.sees_details(by):

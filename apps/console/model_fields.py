@@ -1,6 +1,5 @@
 """A Pydantic model's fields as a form's. `apps.core.inputs` does the same for the other edges."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,6 +7,7 @@ from django import forms
 from django.utils.text import capfirst
 from pydantic import BaseModel
 
+from apps.console.hints import ConsoleHints
 from apps.core.errors import Refusal
 from apps.core.inputs import Given, ModelInput, inputs_of
 
@@ -30,14 +30,22 @@ class LinesField(forms.Field):
         return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+class ModelHints(ConsoleHints):
+    """For a message that is made away from the form: an option or a choice goes by its label."""
+
+    def __init__(self, model: type[BaseModel], **labels: str) -> None:
+        self.inputs = inputs_of(model)
+        super().__init__({name: each.info.title for name, each in self.inputs.items()} | labels)
+
+    def option(self, name: str, value: object = None) -> str:
+        if name in self.inputs and (label := self.inputs[name].choices.get(str(value))):
+            value = label.partition(":")[0]  # An example may follow the colon.
+        return super().option(name, value)
+
+
 def fields_of(model: type[BaseModel]) -> dict[str, forms.Field]:
     """Each checks its own value. `inputs.build(model, filled_in(form))` checks them together."""
     return {name: _field(each) for name, each in inputs_of(model).items() if each.info.title}
-
-
-def labels_of(model: type[BaseModel]) -> Mapping[str, object]:
-    """For `ConsoleHints`, where a message is made away from the form."""
-    return {name: each.info.title for name, each in inputs_of(model).items()}
 
 
 def filled_in(form: forms.BaseForm) -> Given:

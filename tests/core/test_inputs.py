@@ -9,7 +9,7 @@ from django import forms
 from pydantic import BaseModel, Field
 from typer.testing import CliRunner
 
-from apps.console.model_fields import fields_of, filled_in
+from apps.console.model_fields import ModelHints, fields_of, filled_in
 from apps.core import inputs
 from apps.core.errors import InvalidInput
 from apps.core.inputs import Display, FieldsOf, Given
@@ -90,3 +90,9 @@ def test_a_form_shows_every_fault_beside_its_field():
     sent = form_class({each.name: each.value() for each in shown})
     assert sent.is_valid()
     assert inputs.build(Printing, filled_in(sent)) == WANTED
+
+
+def test_a_hint_names_an_option_and_its_value_by_their_labels():
+    assert ModelHints(Printing).option("size", "a4") == "“Size: Large”"
+    assert ModelHints(Printing, copies="Sets").option("copies", 0) == "“Sets: 0”"
+    assert ModelHints(Printing).option("other_job", "x") == "“Other job: x”"

@@ -217,7 +217,7 @@ def test_a_random_default_or_a_tab_does_not_keep_a_file_out(member, run):
 def test_a_cell_that_looks_like_a_flag_or_a_type_is_quoted_as_it_is(member):
     member.upload("a,b\n1,2\n3,--widen,bigint\n3,4\n5,6\n")
     assert '"3,--widen,bigint"' in member.text
-    assert member.remedies == ["header_line", "last_line", "delimiter"]
+    assert member.remedies == ["last_line", "header_line", "delimiter"]
 
 
 @pytest.mark.parametrize("name", ["Q3 P&L (final).xlsx", "Sales&region &amp; notes.xlsx"])

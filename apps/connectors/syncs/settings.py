@@ -68,8 +68,8 @@ class SyncSettings(BaseModel):
     reading: Annotated[ReadOptions, AfterValidator(_for_json), Display(only=READING)] = (
         ReadOptions()
     )
-    add_columns: AddColumns = False
-    widen: Widen = False
+    add_columns: AddColumns = Field(False, description="Or else a new field fails a run.")
+    widen: Widen = Field(False, description="Or else a value that does not fit fails a run.")
     delete_missing: bool = Field(
         False,
         title="Delete the rows that the API lacks",

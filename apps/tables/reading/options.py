@@ -149,10 +149,10 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid", defer_build=True):
     )
     #: These three name a column by its header, or by the name that the header gives it.
     types: Annotated[dict[str, TypeName], Display(metavar="COLUMN=TYPE")] = Field(
-        {}, title="Types", description="Such as text, for zip."
+        {}, title="Types", description="Such as zip=text."
     )
     rename: Annotated[dict[str, str], Display(metavar="OLD=NEW")] = Field(
-        {}, title="Columns to rename", description="Also to one that the table has."
+        {}, title="Columns to rename", description="The new name may be one that the table has."
     )
     skip: Annotated[tuple[str, ...], Display(metavar="COLUMN")] = Field(
         (), title="Columns to leave out"

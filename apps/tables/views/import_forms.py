@@ -9,8 +9,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.console.hints import ConsoleHints
-from apps.console.model_fields import fields_of, filled_in, labels_of
+from apps.console.model_fields import ModelHints, fields_of, filled_in
 from apps.core import hints, inputs
 from apps.core.errors import Refusal
 from apps.core.inputs import Given
@@ -42,8 +41,6 @@ TYPES = {
     "time": "Time of day",
     "interval": "Duration",
 }
-#: The options that each column has a control for have that control's label.
-LABELS = {**labels_of(ImportOptions), "types": "Type", "rename": "Goes to", "skip": "Skip"}
 
 
 def type_label(type: str) -> str:
@@ -51,17 +48,15 @@ def type_label(type: str) -> str:
     return type if target.size else TYPES.get(target.base, type)
 
 
-class ImportHints(ConsoleHints):
-    """Names options and their values as the preview's controls show them."""
+class ImportHints(ModelHints):
+    """Each column has controls of its own for some options, and its type is chosen from a list."""
 
     def __init__(self) -> None:
-        super().__init__(LABELS)
+        super().__init__(ImportOptions, types="Type", rename="Goes to", skip="Skip")
 
     def option(self, name: str, value: object = None) -> str:
         if value and name == "types":
             value = type_label(str(value).rpartition("=")[2])
-        elif value and (choices := inputs.inputs_of(ImportOptions)[name].choices):
-            value = choices[str(value)].partition(":")[0]  # An example follows the colon.
         return super().option(name, value)
 
     def choice(self, name: str, value: str) -> str:
@@ -74,14 +69,14 @@ class TargetForm(forms.Form):
         label="If the table exists",
         required=False,
         choices={"": "Update it by its key"}
-        | {way: str(LABELS[way]) for way in ("append", "replace")},
+        | {way: str(ImportOptions.model_fields[way].title) for way in ("append", "replace")},
     )
 
     def options(self) -> ImportOptions:
         return ImportOptions.into(self.cleaned_data["table"], self._given())
 
     def _given(self) -> Given:
-        return {way: True for way in [self.cleaned_data["existing"]] if way}
+        return {way: self.cleaned_data["existing"] == way for way in ("append", "replace")}
 
 
 class NewImportForm(TargetForm):
