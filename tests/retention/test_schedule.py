@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import psycopg
 import pytest
+from celery import Celery
 from django.urls import reverse
 from django.utils import timezone
 
@@ -18,6 +19,7 @@ from apps.retention.models import CleanupResult, Policy
 from apps.tables import trash
 from apps.tables.names import TableName
 from apps.tables.undo import AFTER_UNDO, undo
+from config.beat import TICK
 from tests.installation import eventually
 from tests.retention.conftest import run_policy
 from tests.retention.test_console import shown
@@ -125,6 +127,11 @@ def test_the_real_worker_is_killed_in_mid_run_and_the_run_resumes(stack):
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def tick_now():
+        """Beat's own next tick may be a minute away."""
+        with Celery(broker=stack.home.broker_url, fixups=[], set_as_current=False) as beat:
+            beat.send_task(TICK)
+
     # Until the test lets go, a trigger holds up the batch that reaches row 2,000.
     sql("""
         CREATE SCHEMA sweep; CREATE TABLE sweep.gate (); INSERT INTO sweep.gate DEFAULT VALUES;
@@ -139,10 +146,12 @@ def test_the_real_worker_is_killed_in_mid_run_and_the_run_resumes(stack):
     with stack.superuser("console_db") as owner:
         # As if the stack had been down since before last night's slot.
         owner.execute("UPDATE public.retention_policy SET created_at = now() - interval '3 days'")
+        tick_now()
         eventually(lambda: int(sql("SELECT count(*) FROM sweep.runs")) < 7000)
 
         os.killpg(stack.pid("worker"), signal.SIGKILL)
         sql("DELETE FROM sweep.gate")
+        tick_now()
 
         finished = "SELECT attempts FROM public.console_run WHERE job = %s AND state = 'done'"
         assert eventually(lambda: owner.execute(finished, [f"cleanup:{policy}"]).fetchall()) == [
