@@ -65,7 +65,7 @@ class DryRun:
     diff: Diff
     #: For `expecting`, if it was asked for.
     digest: str = ""
-    #: `Change.reports`, such as an undo's `Undone`.
+    #: `OpenChange.reports`, such as an undo's `Undone`.
     reports: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
