@@ -19,12 +19,7 @@ CONSOLES = {"celery", "cryptography", "markdown_it"}
 #: By service: its settings, what it has run once it is idle, and what it may not have loaded.
 SERVICES = {
     "console": ("console", "import config.web_server, config.wsgi, config.urls.console", HEAVY),
-    "worker": (
-        "console",
-        "from config import worker; from apps.console import jobs; list(worker.LISTENERS); "
-        "list(jobs.SCHEDULED_JOBS)",
-        HEAVY,
-    ),
+    "worker": ("console", "from config import worker; worker.preload()", HEAVY),
     "site": ("site", "import config.web_server, config.wsgi, config.urls.site", HEAVY | CONSOLES),
     "system": ("system", "from apps.system import application, service", HEAVY | CONSOLES),
     "agent": (
