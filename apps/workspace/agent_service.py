@@ -14,7 +14,7 @@ from apps.workspace import service
 
 logger = logging.getLogger(__name__)
 
-CHORE_SECONDS = 5
+CHORE_SECONDS = 10
 
 
 def do_chores(*chores: Callable[[], object]) -> None:
