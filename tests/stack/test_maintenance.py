@@ -52,4 +52,4 @@ def test_a_procedure_takes_no_more_than_numbers_times_names_and_an_actor():
         for name, each in inspect.signature(procedure).parameters.items()
         if each.annotation not in (int, int | None, datetime, Actor)
     }
-    assert taken == {("home", Home), ("table", str), ("new_name", str)}
+    assert taken == {("home", Home), ("table", str), ("new_name", str | None)}

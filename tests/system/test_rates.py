@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.system.api.protocol import SystemRefusal
-from apps.system.proxy import routes
+from apps.system.proxy import rates
 
 
 def test_the_rate_limit_slides_and_says_how_long_to_wait():
-    window = routes.RateWindow()
+    window = rates.RateWindow()
     window.admit(2, 0)
     window.admit(2, 20)
     with pytest.raises(SystemRefusal) as caught:
@@ -21,7 +21,7 @@ def test_the_rate_limit_slides_and_says_how_long_to_wait():
 @given(st.lists(st.tuples(st.integers(0, 80), st.integers(1, 4))))
 def test_a_call_is_refused_only_if_the_last_minute_is_full_and_told_the_shortest_wait(calls):
     """The rate changes as it goes, as when an admin edits the connector."""
-    window, admitted, now = routes.RateWindow(), [], 0
+    window, admitted, now = rates.RateWindow(), [], 0
 
     def has_room(at, rate):
         return sum(then > at - 60 for then in admitted) < rate

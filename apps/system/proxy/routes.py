@@ -1,7 +1,6 @@
 """What the proxy keeps in memory, so that a call reads no table, and whether a call may be made."""
 
-import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
 
 from apps.core.actors import StaffRole
@@ -13,24 +12,7 @@ from apps.system.audit_log import AuditLog
 from apps.system.models import Secret
 from apps.system.proxy import oauth, paths
 from apps.system.proxy.credentials import Credential
-
-WINDOW_SECONDS = 60
-
-
-class RateWindow:
-    """The times of the last minute's calls."""
-
-    def __init__(self) -> None:
-        self._times: deque[float] = deque()
-
-    def admit(self, rate: int, now: float) -> None:
-        while self._times and self._times[0] <= now - WINDOW_SECONDS:
-            self._times.popleft()
-        if len(self._times) >= rate:
-            wait = math.ceil(self._times[-rate] + WINDOW_SECONDS - now)
-            message = f"This connector allows {rate:,} calls a minute. Try again in {wait} s."
-            raise SystemRefusal(RefusalCause.RATE, message, retry_after=wait)
-        self._times.append(now)
+from apps.system.proxy.rates import RateWindow
 
 
 @dataclass(frozen=True)
