@@ -28,6 +28,8 @@ def list_policies(*, by: Actor) -> list[PolicyStatus]:
 def show_policy(policy_id: int, as_of: datetime | None = None, *, by: Actor) -> PolicyStatus:
     """The policy with what it would delete now, or else with its `problem`."""
     policy = policies.find(policy_id)
+    if as_of:
+        policies.require_unmasked(policy, by)
     try:
         return policies.status(policy, policies.preview(policy, as_of=as_of), by=by)
     except Refusal as refusal:
@@ -49,6 +51,7 @@ def list_runs(policy_id: int, *, by: Actor) -> list[CleanupRun]:
 def preview_policy(draft: PolicyDraft, *, by: Actor) -> PolicyStatus:
     """How the draft is understood, and what it would delete now. Nothing is saved."""
     policy = draft.resolved().as_policy()
+    policies.require_unmasked(policy, by)
     return policies.status(policy, policies.preview(policy), by=by)
 
 
@@ -59,7 +62,9 @@ def add_policy(
     """An admin's policy is in force at once. Anyone else gets the request that waits for one."""
     if by.has(StaffRole.ADMIN):
         return Policy.objects.get(request=workflow.ask_and_approve(POLICY_REQUEST, draft, by=by))
-    return workflow.ask(POLICY_REQUEST, draft.resolved(), by=by, wait=wait)
+    draft = draft.resolved()
+    policies.require_unmasked(draft.as_policy(), by)
+    return workflow.ask(POLICY_REQUEST, draft, by=by, wait=wait)
 
 
 @action("run a policy", role=StaffRole.MEMBER, agent=False)

@@ -14,7 +14,7 @@ from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core import hints, schedule_words, schedules, zones
 from apps.core.actors import Actor
-from apps.core.errors import InvalidInput, NotFound, Refusal
+from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.retention import binding, targets
 from apps.retention.binding import PolicyBinding
 from apps.retention.models import KeepRule, Policy, Unit
@@ -216,7 +216,22 @@ def status(
 
 def hides_cutoffs(policy: Policy, by: Actor) -> bool:
     """A policy that keeps the newest rows has a value of its column for a cutoff."""
-    if policy.unit != Unit.ROWS or masks.sees_everything(by):
+    return policy.unit == Unit.ROWS and _is_masked(policy, by)
+
+
+def require_unmasked(policy: Policy, by: Actor) -> None:
+    """Counts of the rows before cutoffs of one's own choice would give the values away."""
+    if _is_masked(policy, by):
+        raise NotAllowed(
+            f"{policy.table}.{policy.column} is masked for you, so you cannot count or delete rows "
+            "by it. Choose another column, or ask an admin.",
+            code="masked",
+            field="column",
+        )
+
+
+def _is_masked(policy: Policy, by: Actor) -> bool:
+    if masks.sees_everything(by):
         return False
     try:
         screening.screen([policy.table])

@@ -7,7 +7,7 @@ from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
-from apps.retention import actions
+from apps.retention import actions, sentence
 from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.reading import ReadOptions
@@ -170,6 +170,20 @@ def test_a_cleanups_cutoff_is_masked_where_it_is_a_value(staff, run, console):
     assert not leaked(console("viewer").get(policy.get_absolute_url()).text)
     told = [actions.show_policy(policy.pk, by=by).cutoff for by in (VIEWER, MEMBER)]
     assert told == ["masked", "81234567"]
+
+
+def test_a_cleanup_cannot_count_rows_by_a_masked_date(staff, run):
+    run("ALTER TABLE hr.staff ADD date_of_birth date DEFAULT '1981-02-03'")
+    draft = sentence.parse("delete rows from hr.staff older than 40 years", column="date_of_birth")
+    policy = actions.add_policy(draft, by=OPERATOR)
+    for attempt in (
+        lambda: actions.preview_policy(draft, by=AGENT),
+        lambda: actions.add_policy(draft, by=AGENT),
+        lambda: actions.show_policy(policy.pk, "2021-01-01", by=AGENT),
+    ):
+        with pytest.raises(Refusal, match="date_of_birth is masked for you"):
+            attempt()
+    assert actions.preview_policy(draft, by=MEMBER).preview.rows > 0
 
 
 def test_notes_are_masked_for_each_reader(staff, console):
