@@ -46,7 +46,8 @@ class Form:
 class _Parser(HTMLParser):
     def __init__(self, page):
         super().__init__()
-        self.page, self.forms, self.controls, self.form, self.control = page, {}, [], None, None
+        self.page, self.forms, self.controls = page, {}, []
+        self.form = self.control = self.option = None
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
@@ -58,15 +59,20 @@ class _Parser(HTMLParser):
             self.controls.append(control)
             self.control = None if tag == "input" else control
         elif tag == "option" and self.control:
-            self.control.setdefault("options", []).append(attrs.get("value"))
-            if "selected" in attrs or "value" not in self.control:
-                self.control["value"] = attrs.get("value")
+            self.option = attrs
 
     def handle_data(self, data):
-        if self.control:
+        if self.option is not None:
+            value = self.option.get("value", data.strip())
+            self.control.setdefault("options", []).append(value)
+            if "selected" in self.option or "value" not in self.control:
+                self.control["value"] = value
+            self.option = None
+        elif self.control:
             self.control["text"] += data
 
     def handle_endtag(self, tag):
+        self.handle_data("")  # An option may have no text.
         if tag == "form":
             self.form = None
         elif tag in ("textarea", "select", "button"):
