@@ -150,8 +150,8 @@ def furnished(run, connect, console):
     run("INSERT INTO crm.visits (at) VALUES (now()), (now() - interval '200 days'), (now())")
     policy = {"sentence": TYPED["sentence"].replace("90", "150"), "max_share": 100, "keeps_undo": 1}
     assert console("member").post(reverse("retention:add"), policy).status_code == 302
-    pages.put(pages.PageCopy(slug="news", title="News", body="", comments=True), 1)
-    Comment.objects.bulk_create(Comment(slug="news", body="Hello") for _ in range(101))
+    pages.put(pages.PageCopy(slug="about", title="About", body="", comments=True), 1)
+    Comment.objects.bulk_create(Comment(slug="about", body="Hello") for _ in range(101))
     connect()
 
 
