@@ -25,7 +25,7 @@ from apps.tables.rises import RaisedColumn
 
 
 @dataclass(frozen=True)
-class LivePage:
+class PageReports:
     slug: str
     reports: list[ReportRecord]
     made_at: datetime
@@ -173,10 +173,10 @@ def _live_revisions() -> QuerySet[Revision]:
     return Revision.objects.filter(number=F("publication__live")).order_by("publication")
 
 
-def _live_pages() -> list[LivePage]:
+def _live_pages() -> list[PageReports]:
     fields = "publication", "rendition__reports", "rendition__pages__-1__published_at"
     return [
-        LivePage(slug, _reports(reports), datetime.fromisoformat(made_at))
+        PageReports(slug, _reports(reports), datetime.fromisoformat(made_at))
         for slug, reports, made_at in _live_revisions().values_list(*fields)
     ]
 
