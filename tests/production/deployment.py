@@ -11,7 +11,7 @@ import psycopg
 import yaml
 
 from apps.core.surfaces import Role
-from apps.stack import programs, releases
+from apps.stack import programs, releases, supervision
 from tests.installation import Installation, as_user, free_ports, open_folder
 from tests.production import stand_in
 from tests.production.tls import Certificate
@@ -47,6 +47,10 @@ class Deployment(Installation):
             connection.execute(statement)
 
     def make_old(self):
+        # A tick would find the backups' tables gone, and the handover could interrupt a run.
+        supervision.of(self.home).stop_together({"beat", "worker"})
+        with self.superuser("console_db") as connection:
+            connection.execute("DELETE FROM console_run")
         file = releases.file(self.home)
         release = json.loads(file.read_text())
         release["migrations"].remove(UNDONE)
