@@ -17,10 +17,10 @@ FROM nw.customers LEFT JOIN nw.orders USING (customer_id) GROUP BY 1, 2
 """
 
 
-def test_an_agent_does_a_days_work_and_staff_see_each_step(stack, agent, northwind, owner_page):
-    for name, rows in (("customers", 91), ("orders", 830)):
+def test_an_agent_does_a_days_work_and_staff_see_each_step(stack, agent, trade, owner_page):
+    for name, rows in (("customers", 90), ("orders", 800)):
         owner_page.goto(f"{stack.console_url}/agent/files/")
-        owner_page.get_by_label("File", exact=True).set_input_files(northwind / f"{name}.csv")
+        owner_page.get_by_label("File", exact=True).set_input_files(trade.folder / f"{name}.csv")
         owner_page.get_by_role("button", name="Upload").click()
         expect(owner_page.get_by_text(f"The agent has it, as uploads/{name}.csv")).to_be_visible()
         assert (
@@ -31,22 +31,22 @@ def test_an_agent_does_a_days_work_and_staff_see_each_step(stack, agent, northwi
     asked = agent.do("submit_page", path="drafts/best.md", markdown=REPORT)
     assert "may not decide" in agent.refusal("approve", request=asked["request"])
     mistake = agent.do("write", sql="DELETE FROM nw.scores")
-    assert agent.do("undo", change=mistake["change"])["restored"] == 91
-    assert agent.do("query", sql="SELECT sum(score) FROM nw.scores")["rows"] == [["830"]]
+    assert agent.do("undo", change=mistake["change"])["restored"] == 90
+    assert agent.do("query", sql="SELECT sum(score) FROM nw.scores")["rows"] == [["800"]]
     [request] = agent.do("list_requests", request=asked["request"])["requests"]
     assert request["state"] in ("waiting", "held")
 
     owner_page.goto(stack.console_url)
     owner_page.get_by_role("link", name="What the agent did").click()
     steps = [
-        "Imported 91 rows into nw.customers",
-        "Imported 830 rows into nw.orders",
+        "Imported 90 rows into nw.customers",
+        "Imported 800 rows into nw.orders",
         "Applied the schema of nw",
-        "INSERT 0 91",
+        "INSERT 0 90",
         f"Request {asked['request']} waits for an admin",
         "may not decide on requests",
-        "DELETE 91",
-        "Undone: 91 rows",
+        "DELETE 90",
+        "Undone: 90 rows",
     ]
     feed = owner_page.get_by_role("list", name="What the agent did")
     expect(feed.get_by_role("listitem")).to_contain_text(steps[::-1])

@@ -106,17 +106,18 @@ def test_headcount_by_department_is_answered_and_published(new, agent):
     assert re.search(r"Sales</td>\s*<td[^>]*>2<", publish(new, agent, "headcount", query))
 
 
-def test_revenue_by_country_is_answered_and_published(new, agent, northwind):
+def test_revenue_by_country_is_answered_and_published(new, agent, trade):
     for name in ("customers", "orders", "order_details"):
-        desk.put(new.home, f"uploads/{name}.csv", (northwind / f"{name}.csv").read_bytes())
+        desk.put(new.home, f"uploads/{name}.csv", (trade.folder / f"{name}.csv").read_bytes())
         agent.do("import_file", path=f"uploads/{name}.csv", table=f"nw.{name}")
     query = """
         SELECT country, round(sum(unit_price * quantity * (1 - discount)), 2) AS revenue
         FROM nw.customers JOIN nw.orders USING (customer_id) JOIN nw.order_details USING (order_id)
         GROUP BY 1 ORDER BY 2 DESC
     """
-    assert agent.do("query", sql=query)["rows"][0] == ["USA", "245584.61"]
-    assert "245,584.61" in publish(new, agent, "revenue", query)
+    country, revenue = trade.best
+    assert agent.do("query", sql=query)["rows"][0] == [country, str(revenue)]
+    assert f"{revenue:,}" in publish(new, agent, "revenue", query)
 
 
 def test_no_route_gives_the_client_or_the_site_a_personal_value(new, agent):

@@ -18,11 +18,13 @@ from apps.tables import queries as app_sql
 from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.reading import ReadOptions
+from tests.programs import need
 
 
 @pytest.fixture(scope="package")
 def clickhouse_server(django_db_setup):
     """Debian's clickhouse-server, as `analytics enable` starts it."""
+    need("clickhouse")
     with pytest.MonkeyPatch.context() as patch:
         # Asked to stop, it idles for about seven seconds first.
         patch.setattr(server, "SERVER", replace(server.SERVER, stop_seconds=1))

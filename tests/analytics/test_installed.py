@@ -11,12 +11,14 @@ from playwright.sync_api import expect
 from apps.analytics.clickhouse import connection
 from apps.core.surfaces import Account
 from tests.installation import eventually, open_folder
+from tests.programs import need
 
 CLICKS = "at,page,cost\n2026-01-01T10:00:00Z,/a,0.10\n2026-01-01T11:00:00Z,/a,0.20\n"
 
 
 @pytest.fixture(scope="module")
 def enabled(stack):
+    need("clickhouse")
     stack.run("analytics", "import", "-", "--table", "clicks", stdin=CLICKS)
     assert "Say why" in stack.refusal("analytics", "enable", "--reason", " ")
     assert stack.run("analytics", "enable", "--reason", "Many rows")["tables"]["clicks"] == 2

@@ -10,6 +10,7 @@ from apps.stack.supervision.systemd import Systemd
 from tests.installation import free_ports, needs_root
 from tests.production import stand_in
 from tests.production.tls import CONSOLE_HOST, SITE_HOST, Certificate
+from tests.programs import need
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ def test_each_service_has_a_unit_with_its_own_user(rendered, stack):
 
 @needs_root
 def test_systemd_finds_no_fault_in_the_units(rendered):
-    command = ["systemd-analyze", "verify", *rendered.glob("*.service")]
+    command = [need("systemd"), "verify", *rendered.glob("*.service")]
     result = subprocess.run(command, capture_output=True, text=True)
     # It only warns of a line that it does not understand.
     complaints = [line for line in result.stderr.splitlines() if "bulkhead" in line]
@@ -51,7 +52,7 @@ def test_systemd_finds_no_fault_in_the_units(rendered):
 @pytest.mark.parametrize(("name", "most"), {"site": 20, "console": 25, "maintenance": 40}.items())
 def test_systemd_rates_the_units_as_hardened(rendered, name, most):
     unit = rendered / f"bulkhead-{name}.service"
-    command = ["systemd-analyze", "security", "--offline=yes", f"--threshold={most}", unit]
+    command = [need("systemd"), "security", "--offline=yes", f"--threshold={most}", unit]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 

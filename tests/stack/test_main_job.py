@@ -3,41 +3,43 @@
 import httpx
 from playwright.sync_api import expect
 
+from tests import sample
 from tests.installation import eventually
 from tests.stack import packaging
 
 REPORT = """\
 ---
 title: Revenue by country
-slug: northwind-revenue
+slug: trade-revenue
 ---
 ```sql report decimals=2
 select country, sum(unit_price * quantity * (1 - discount)) as revenue
-from northwind.customers
-join northwind.orders using (customer_id)
-join northwind.order_details using (order_id)
+from trade.customers
+join trade.orders using (customer_id)
+join trade.order_details using (order_id)
 group by 1 order by 2 desc
 ```
 """
 FACTS = """
-select (select sum(freight) from northwind.orders),
-       (select count(*) from northwind.customers where postal_code like '0%')
+select (select sum(freight) from trade.orders),
+       (select count(*) from trade.customers where postal_code like '0%')
 """
 
 
-def test_northwind_becomes_a_report(stack, northwind, owner_page, tmp_path):
-    for name, rows in {"customers": 91, "orders": 830, "order_details": 2155}.items():
-        file, table = northwind / f"{name}.csv", f"northwind.{name}"
+def test_three_files_become_a_report(stack, trade, owner_page, tmp_path):
+    for name, rows in sample.ROWS.items():
+        file, table = trade.folder / f"{name}.csv", f"trade.{name}"
         assert stack.run("table", "import", file, "--table", table)["rows"] == rows
-    assert stack.run("sql", FACTS)["rows"] == [["64942.69", 18]]
+    assert stack.run("sql", FACTS)["rows"] == [[str(trade.freight), 10]]
 
     owner_page.get_by_role("link", name="Tables").first.click()
-    owner_page.locator("a[href*=northwind]", has_text="customers").first.click()
-    expect(owner_page.get_by_role("row", name="ANATR")).to_contain_text("05021")
+    owner_page.locator("a[href*=trade]", has_text="customers").first.click()
+    expect(owner_page.get_by_role("row", name="C005X")).to_contain_text("05021")
 
     (tmp_path / "revenue.md").write_text(REPORT)
     owner_page.goto(stack.run("page", "publish", tmp_path / "revenue.md")["url"])
-    expect(owner_page.get_by_role("row", name="USA")).to_contain_text("245,584.61")
+    country, revenue = trade.best
+    expect(owner_page.get_by_role("row", name=country)).to_contain_text(f"{revenue:,}")
 
 
 def test_staff_do_the_same_in_the_console(stack, owner_page, tmp_path):

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
-import pytest
 
 from apps.core.surfaces import Account
-from tests.installation import ROOT, as_user, eventually, free_ports
+from tests.installation import as_user, eventually, free_ports
+from tests.programs import need
 
 BUS = """<busconfig><type>session</type><listen>unix:dir=/tmp</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>
@@ -29,9 +29,7 @@ def _process(*command, **options):
 
 @contextmanager
 def vault(token):
-    program = shutil.which("vault", path=ROOT / ".tools/vault/bin") or shutil.which("bao")
-    if program is None:
-        pytest.skip("Vault is not installed; deploy/tools/vault does that")
+    program = need("vault")
     address = f"127.0.0.1:{free_ports(1)[0]}"
 
     def is_ready():
@@ -49,8 +47,7 @@ def vault(token):
 @contextmanager
 def keychain(home):
     """An unlocked GNOME Keyring of the system's user. Gives its bus."""
-    if not (shutil.which("gnome-keyring-daemon") and shutil.which("dbus-daemon")):
-        pytest.skip("GNOME Keyring is not installed; deploy/tools/keychain does that")
+    need("keychain")
     user = home.user(Account.SYSTEM).pw_name
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, user)

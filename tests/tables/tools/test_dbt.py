@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.installation import ROOT
+from tests.programs import need
 from tests.tables.labelling import decide, labels_of
 
-DBT = ROOT / ".tools" / "dbt" / "bin" / "dbt"
 ORDERS = """
     CREATE TABLE crm.orders (id int PRIMARY KEY, country text, amount int, buyer text);
     INSERT INTO crm.orders VALUES (1, 'Peru', 10, 'quince'), (2, 'Norway', 20, 'medlar')
@@ -28,7 +27,7 @@ def dbt(run, tmp_path):
     def dbt(*arguments):
         environment = os.environ | {"DO_NOT_TRACK": "1"}
         done = subprocess.run(
-            [DBT, *arguments], cwd=project, env=environment, capture_output=True, text=True
+            [need("dbt"), *arguments], cwd=project, env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
