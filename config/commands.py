@@ -11,7 +11,7 @@ from apps.harness import cli as pi
 
 
 @dataclass(frozen=True)
-class Entry:
+class CommandInfo:
     #: What follows `bulkhead`.
     words: tuple[str, ...]
     #: Typer's description of it.
@@ -31,23 +31,25 @@ class Entry:
         return [parameter for parameter in self.command.params if not parameter.hidden]
 
     @property
-    def children(self) -> list["Entry"]:
+    def children(self) -> list["CommandInfo"]:
         below = getattr(self.command, "commands", {}).items()
         return [
-            Entry((*self.words, name), command) for name, command in below if not command.hidden
+            CommandInfo((*self.words, name), command)
+            for name, command in below
+            if not command.hidden
         ]
 
 
-def top_level() -> list[Entry]:
+def top_level() -> list[CommandInfo]:
     applications = {"pi": pi.application()} | {
         name: load_command_class(app, name).typer_app  # type: ignore[attr-defined]
         for name, app in get_commands().items()
         if app.startswith("apps.")
     }
-    return [Entry((name,), get_command(app)) for name, app in sorted(applications.items())]
+    return [CommandInfo((name,), get_command(app)) for name, app in sorted(applications.items())]
 
 
-def walk(entries: list[Entry]) -> Iterator[Entry]:
+def walk(entries: list[CommandInfo]) -> Iterator[CommandInfo]:
     for entry in entries:
         yield entry
         yield from walk(entry.children)

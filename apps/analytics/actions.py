@@ -26,7 +26,7 @@ from apps.analytics.models import EngineName, Follower, Rollup
 from apps.analytics.rollup_plans import MAX_DIMENSIONS, MAX_MEASURES, Bucket
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core import hints, schedule_words
+from apps.core import hints, schedules
 from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound, Refusal
@@ -145,7 +145,7 @@ def add_rollup(
         dimensions=dimensions,
         measures=measures,
         target=into,
-        cron=schedule and schedule_words.parse(schedule),
+        cron=schedule and schedules.parse(schedule),
     )
     if not by.has(StaffRole.ADMIN):
         return workflow.ask(KIND, AnalyticsSource(rollup=wanted), by=by)

@@ -8,7 +8,7 @@ from apps.analytics.models import Follower
 from apps.analytics.rollups import NewRollup
 from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
 
@@ -51,7 +51,7 @@ class AnalyticsKind(kinds.RequestKind[AnalyticsSource, AnalyticsSource]):
 
     def describe(self, details: AnalyticsSource) -> str:
         if wanted := details.rollup:
-            when = schedule_words.describe(wanted.cron or rollups.HOURLY)
+            when = schedules.describe(wanted.cron or rollups.HOURLY)
             copy = f" It is copied into {wanted.target} {when}, with its columns' labels."
             return f"The roll-up {wanted.name} gives the {wanted}.{copy if wanted.target else ''}"
         if follow := details.follow:

@@ -18,7 +18,7 @@ from apps.backups.records import FileState, ListedBackup
 from apps.console import jobs, work
 from apps.console.models import Run, RunState
 from apps.console.work import WorkResult
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Overloaded, Refusal
@@ -45,7 +45,7 @@ class BackupSchedule:
 
     @property
     def as_typed(self) -> str:
-        return schedule_words.as_typed(self.cron) if self.cron else ""
+        return schedules.as_typed(self.cron) if self.cron else ""
 
 
 @action("see when backups are made", agent=False)
@@ -64,7 +64,7 @@ def set_schedule(words: Annotated[str, Field(max_length=200)], *, by: Actor) -> 
     if words.strip().lower() == "off":
         Schedule.objects.all().delete()
         return
-    values = {"words": words.strip(), "cron": schedule_words.parse(words), "by": by.name}
+    values = {"words": words.strip(), "cron": schedules.parse(words), "by": by.name}
     with transaction.atomic(using=Database.CONSOLE.alias):
         Schedule.objects.update_or_create(id=1, defaults=values)
         jobs.record_switch(JOB, on=True, by=by)

@@ -18,7 +18,7 @@ from apps.connectors.sync_requests import SyncSource
 from apps.connectors.syncs.settings import READING, SyncSettings
 from apps.console.forms import refusals_shown_on
 from apps.console.model_fields import VERBATIM, LinesField, fields_of, filled_in
-from apps.core import inputs, schedule_words
+from apps.core import inputs, schedules
 from apps.core.errors import Refusal
 from apps.system.api.audit import AuditEvent, AuditSearch
 from apps.system.api.connectors import METHODS, Ceiling, Connector
@@ -225,5 +225,5 @@ class SyncForm(forms.Form):
         values, known = inputs.values_of(SyncSettings.of(sync)), inputs.inputs_of(SyncSettings)
         chosen = {name: each for name, each in values.items() if each != known[name].info.default}
         if sync.schedule == sync.cron:
-            chosen["schedule"] = schedule_words.as_typed(sync.cron)
+            chosen["schedule"] = schedules.as_typed(sync.cron)
         return chosen | {"version": sync.version}

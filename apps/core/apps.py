@@ -4,8 +4,7 @@ from django.apps import AppConfig, apps
 from django.conf import settings
 from django.core import checks
 
-from apps.core.fence import AppFence
-from apps.core.pinning import check_pins
+from apps.core.pinning import AppFence, check_pins
 from apps.core.surfaces import Account
 
 

@@ -23,8 +23,8 @@ from pydantic import (
 
 from apps.core import zones
 from apps.core.errors import Refusal, describe_invalid
-from apps.core.front_matter import YAML_FAULTS
 from apps.core.surfaces import Mode
+from apps.documents.front_matter import YAML_FAULTS
 
 #: Scheduled jobs may take all but one, which is left for the listeners.
 WORKER_PROCESSES = 3

@@ -1,10 +1,12 @@
-"""Which database each app's tables live in.
+"""Which database each app's tables live in, and a clear error for what a surface may not reach.
 
-An app of ours declares `database` on its `AppConfig`. Other people's apps are listed in the
-setting `THIRD_PARTY_DATABASES`. There is no default.
+An app of ours declares `database` on its `AppConfig`. Other people's apps are listed in the setting
+`THIRD_PARTY_DATABASES`. There is no default. PostgreSQL and the kernel are what keep a surface out:
+the fence here only turns their bare "permission denied" into advice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from importlib.abc import MetaPathFinder
 from typing import Any
 
 from django.apps import AppConfig, apps
@@ -12,7 +14,8 @@ from django.conf import settings
 from django.core.checks import Error
 from django.core.exceptions import ImproperlyConfigured
 
-from apps.core.surfaces import Database
+from apps.core.errors import WrongSurface
+from apps.core.surfaces import Account, Database
 
 ROUTER = "config.router.PinnedRouter"
 _HINT = f"Set `database` on its AppConfig to one of {', '.join(Database)}."
@@ -49,3 +52,25 @@ def _check_app(app: AppConfig) -> Iterator[Error]:
             if isinstance(target, type) and _declared(target._meta.app_config) is not database:
                 message = f"It points at {target._meta.label}, which is not in {database}."
                 yield Error(message, hint="Store a plain id.", obj=field, id="bulkhead.E002")
+
+
+_WAY_FROM_THE_SITE = (
+    "Publish what visitors should see, which copies it to site_db, and send what they submit "
+    "to the Console through console_site_db (apps.bridge)."
+)
+
+
+def out_of_reach(what: str) -> WrongSurface:
+    way = _WAY_FROM_THE_SITE if settings.SURFACE is Account.SITE else "Do this in its own surface."
+    return WrongSurface(f"The {settings.SURFACE} process cannot use {what}. {way}")
+
+
+class AppFence(MetaPathFinder):
+    """Refuses the import of any Bulkhead app that the surface has not installed."""
+
+    def __init__(self, installed: Collection[str]) -> None:
+        self.installed = installed
+
+    def find_spec(self, fullname: str, *args: Any, **kwargs: Any) -> None:
+        if fullname.rpartition(".")[0] == "apps" and fullname not in self.installed:
+            raise out_of_reach(fullname)

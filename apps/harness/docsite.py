@@ -10,10 +10,10 @@ from typing import Any
 
 from django.template import Engine
 
-from apps.core import doctree
-from apps.core.doctree import DocTree, NavigationEntry
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import write_atomically
+from apps.documents import doctree
+from apps.documents.doctree import DocTree, NavigationEntry
 from apps.harness.files import jsonc, state
 from apps.harness.files.validation import Name, record
 from config.paths import TEMPLATES

@@ -20,7 +20,7 @@ from apps.harness.files.edits import ConfigEdit
 from apps.harness.files.schema import AUTH, MODELS, SETTINGS
 from apps.harness.files.validation import Number
 from apps.harness.network import endpoints
-from apps.harness.network.endpoints import Endpoint
+from apps.harness.network.endpoints import ProviderEndpoint
 from apps.harness.setup import addresses, builtin, defaults, keys, packages, profiles, providers
 from apps.harness.turns import fallback
 
@@ -399,7 +399,9 @@ def _configured(plan: ConfigEdit) -> list[str]:
     return list(dict.fromkeys([*plan.providers, *(n for n in named if n in builtin.PROVIDERS)]))
 
 
-def _judge(plan: ConfigEdit, endpoint: Endpoint, result: "ProviderProbe") -> Iterator[ConfigFault]:
+def _judge(
+    plan: ConfigEdit, endpoint: ProviderEndpoint, result: "ProviderProbe"
+) -> Iterator[ConfigFault]:
     name = endpoint.provider
     if not result.ok:
         way_out = "Check its address, its key and that it is running."

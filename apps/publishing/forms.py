@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
 from apps.publishing.page_source import MAX_PAGE_SIZE
@@ -45,5 +45,5 @@ class ScheduleForm(forms.Form):
         label="Schedule",
         required=False,
         widget=forms.TextInput({"placeholder": "every Monday at 7am"}),
-        help_text=f"Such as {schedule_words.EXAMPLES}. Empty it to switch it off.",
+        help_text=f"Such as {schedules.EXAMPLES}. Empty it to switch it off.",
     )

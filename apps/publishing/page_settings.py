@@ -8,9 +8,10 @@ from typing import Annotated
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
-from apps.core import front_matter, hints
+from apps.core import hints
 from apps.core.errors import Refusal, describe_invalid
-from apps.core.front_matter import FrontMatter
+from apps.documents import front_matter
+from apps.documents.front_matter import FrontMatter
 from apps.tables.personal_data.headers import fold
 
 _MISSHAPEN = re.compile(

@@ -13,9 +13,10 @@ from django.utils.text import Truncator, slugify
 from markdown_it.token import Token
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from apps.core import doctree, hints, markdown
+from apps.core import hints
 from apps.core.errors import Refusal
 from apps.core.terminal import read_text
+from apps.documents import doctree, markdown
 from apps.publishing import page_settings
 from apps.publishing.page_settings import PageSettings
 from apps.site.pages import NavigationItem

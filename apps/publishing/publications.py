@@ -7,7 +7,7 @@ from django.db import DatabaseError, connections, transaction
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core import hints, schedule_words
+from apps.core import hints, schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
@@ -81,7 +81,7 @@ def take_down(slug: str, why: str, way_back: str) -> str:
     """Unpublish a page for the gate, and say so. The caller has the lock, and then delivers."""
     publication = require_live(slug)
     Delivery.objects.create(publication=publication, removed=publication.live_slugs)
-    if words := schedule_words.describe(publication.schedule):
+    if words := schedules.describe(publication.schedule):
         way_back = f"Its schedule ({words}) is off. {way_back}"
     publication.taken_down = f"{why} {way_back}"
     publication.save_as_unpublished(GATE.name)

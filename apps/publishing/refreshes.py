@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.actions import action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
 from apps.core.errors import Outdated
@@ -40,7 +40,7 @@ class RefreshResult:
 @action("schedule a page", role=StaffRole.ADMIN)
 def schedule_page(slug: str, schedule: str, *, by: Actor) -> Publication:
     """`schedule` is words or cron. "off" switches it off, and so does an empty one."""
-    cron = "" if schedule.strip().lower() in ("", OFF) else schedule_words.parse(schedule)
+    cron = "" if schedule.strip().lower() in ("", OFF) else schedules.parse(schedule)
     with publications.one_at_a_time():
         publication = publications.require_live(slug)
         publication.schedule, publication.scheduled_at = cron, timezone.now()

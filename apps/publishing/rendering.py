@@ -13,8 +13,8 @@ from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it.token import Token
 
-from apps.core import markdown
 from apps.core.errors import Refusal
+from apps.documents import markdown
 from apps.publishing import charts, page_source, reports
 from apps.publishing.gate import denials, queries, search
 from apps.publishing.gate.denials import SchemaSnapshot

@@ -16,7 +16,7 @@ from apps.console.approvals.models import Request
 from apps.console.approvals.views import start_check
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.progress import Progress
@@ -54,7 +54,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @staff_view()
 def show(request: HttpRequest, slug: str, form: ScheduleForm | None = None) -> HttpResponse:
     publication = Publication.objects.named(slug)
-    initial = {"schedule": schedule_words.as_typed(publication.schedule)}
+    initial = {"schedule": schedules.as_typed(publication.schedule)}
     context = {
         "publication": publication,
         "url": publications.address_of(publication),
@@ -98,7 +98,7 @@ def schedule(request: HttpRequest, slug: str) -> HttpResponseBase:
     if (form := ScheduleForm(request.POST)).is_valid():
         with refusals_shown_on(form):
             publication = refreshes.schedule_page(slug, **form.cleaned_data, by=actor(request))
-            words = schedule_words.describe(publication.schedule)
+            words = schedules.describe(publication.schedule)
             messages.success(
                 request, f"It is refreshed {words}." if words else "The schedule is off."
             )

@@ -6,7 +6,7 @@ from django.utils.html import format_html
 
 from apps.console.model_admin import ConsoleModelAdmin, badge
 from apps.console.pages import actor
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.retention import actions
 from apps.retention.models import Policy
 from apps.retention.policies import PolicyStatus
@@ -27,7 +27,7 @@ class PolicyAdmin(ConsoleModelAdmin):
         return self.statuses[policy.pk].title
 
     def schedule(self, policy: Policy) -> str:
-        return schedule_words.describe(policy.cron) or "By hand"
+        return schedules.describe(policy.cron) or "By hand"
 
     def next_run(self, policy: Policy) -> str:
         status = self.statuses[policy.pk]

@@ -2,7 +2,7 @@ from django import forms
 from django.conf import settings
 from django.http import QueryDict
 
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.retention import sentence, targets
 from apps.retention.models import KeepRule, Unit
 from apps.retention.policies import DEFAULT_MAX_SHARE, PolicyDraft
@@ -26,7 +26,7 @@ class PolicyForm(forms.Form):
     schedule = forms.CharField(
         required=False,
         initial="every Sunday at 3am",
-        help_text=f"Such as {schedule_words.EXAMPLES}. Leave it empty to run the policy by hand.",
+        help_text=f"Such as {schedules.EXAMPLES}. Leave it empty to run the policy by hand.",
     )
     column = forms.CharField(
         label="Time column", required=False, help_text="If the table has several."
@@ -58,5 +58,5 @@ class PolicyForm(forms.Form):
         if typed["sentence"]:
             return sentence.parse(typed["sentence"], **options)
         rule = KeepRule(amount=typed["amount"], unit=typed["unit"])
-        cron = schedule_words.parse(typed["schedule"]) if typed["schedule"] else None
+        cron = schedules.parse(typed["schedule"]) if typed["schedule"] else None
         return PolicyDraft(table=typed["table"], rule=rule, cron=cron, **options)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from apps.console import jobs
 from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
-from apps.core import hints, schedule_words, schedules, zones
+from apps.core import hints, schedules, zones
 from apps.core.actors import Actor
 from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.retention import binding, targets
@@ -136,7 +136,7 @@ class PolicyStatus:
     def facts(self) -> dict[str, str]:
         """What a person needs to know of it, by heading."""
         runs = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in self.next_runs)
-        schedule, days = schedule_words.describe(self.cron or ""), connections.undo_period().days
+        schedule, days = schedules.describe(self.cron or ""), connections.undo_period().days
         no_undo = "None: deleted rows are gone for good."
         facts = {
             "Table": self.table,

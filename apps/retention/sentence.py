@@ -7,9 +7,9 @@ otherwise delete more than its author meant.
 import re
 from dataclasses import dataclass
 
-from apps.core import hints, schedule_words
+from apps.core import hints, schedules
 from apps.core.errors import InvalidInput
-from apps.core.phrases import NUMBER, Text, number
+from apps.core.schedules import NUMBER, Sentence, read_number
 from apps.retention import targets
 from apps.retention.models import KeepRule, Unit
 from apps.retention.policies import DEFAULT_MAX_SHARE, PolicyDraft
@@ -103,14 +103,14 @@ def parse(
 
 
 def read(sentence: str) -> ParsedSentence:
-    text = Text(sentence)
+    text = Sentence(sentence)
     text.take("please")
     if re.search(rf"\b{_KEEP}\b", text.rest, re.IGNORECASE):
         text.take(rf"(?:and )?{_DELETE} the rest")
     zone = text.take(_ZONE)
     column = next(filter(None, map(text.take, _COLUMN)), None)
     # The rule is looked for last, so that "every 6 hours" is not taken for an age.
-    cron = schedule_words.take(text)
+    cron = schedules.take_schedule(text)
     rule = _take_rule(text)
     table = re.fullmatch(_TABLE, text.rest, re.IGNORECASE)
     if not (rule and table):
@@ -122,7 +122,7 @@ def read(sentence: str) -> ParsedSentence:
         raise _unclear(
             f"Bulkhead {fault} in that sentence, and will not guess. It understands these:\n  "
             + "\n  ".join(EXAMPLES)
-            + f"\nThe schedule can be {schedule_words.EXAMPLES}."
+            + f"\nThe schedule can be {schedules.EXAMPLES}."
         )
     name = table["table"]
     _require_no_adjective(sentence, name)
@@ -159,7 +159,7 @@ def _require_one_table(name: str, others: list[str]) -> None:
 def _require_no_adjective(sentence: str, table: str) -> None:
     """To "keep the last 12 monthly reports" is not to keep 12 of all reports, monthly."""
     pattern = (
-        rf"(?<!\S)(?<!every )(?<!each )(?<!\bon )({schedule_words.ADJECTIVE}) "
+        rf"(?<!\S)(?<!every )(?<!each )(?<!\bon )({schedules.ADJECTIVE}) "
         rf"(?:old )?(?:{_THINGS}|{re.escape(table)})(?!\w)"
     )
     if found := re.search(pattern, " ".join(sentence.split()), re.IGNORECASE):
@@ -169,7 +169,7 @@ def _require_no_adjective(sentence: str, table: str) -> None:
         )
 
 
-def _take_rule(text: Text) -> KeepRule | None:
+def _take_rule(text: Sentence) -> KeepRule | None:
     for verb, forms in _RULES.items():
         if text.take(verb):
             found = next(filter(None, map(text.take, forms)), None)
@@ -179,7 +179,7 @@ def _take_rule(text: Text) -> KeepRule | None:
 
 def _rule(found: re.Match[str]) -> KeepRule:
     parts = found.groupdict()
-    amount, word = number(parts.get("amount", "1")), parts.get("unit", "").lower()
+    amount, word = read_number(parts.get("amount", "1")), parts.get("unit", "").lower()
     if amount == 0:
         raise _unclear(f"That would keep nothing. To empty a table, use {hints.command('sql')}.")
     return KeepRule(amount=amount, unit=_UNITS.get(word[:2]) or _UNITS.get(word[:1], Unit.ROWS))

@@ -21,12 +21,12 @@ from psycopg import Error, errors
 
 from apps.core import lock_waits, postgres
 from apps.core.actors import Actor, StaffRole
-from apps.core.deadlines import TimedOut, socket_timeout
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
 from apps.core.text import UNSTORABLE
 from apps.tables import loaders, sql_text
+from apps.tables.deadlines import TimedOut, socket_timeout
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30

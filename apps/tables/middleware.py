@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from apps.core import overload
+from apps.core import views
 from apps.core.errors import Overloaded
 from apps.tables import connections
 
@@ -94,7 +94,7 @@ class ThrottleMiddleware:
             try:
                 request.slots.enter_context(slot(request, EXPORTS if is_export else TABLE_PAGES))
             except Overloaded as error:
-                return overload.response_to(error)
+                return views.response_to(error)
         return None
 
 

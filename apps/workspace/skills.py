@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from apps.core import front_matter
 from apps.core.errors import Refusal
+from apps.documents import front_matter
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.namespaces import Namespace

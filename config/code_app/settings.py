@@ -37,7 +37,7 @@ INSTALLED_APPS += ["django.contrib.humanize", CODE_APP]
 MIDDLEWARE += [
     "config.code_app.middleware.SameOriginMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "apps.core.overload.PlainOverloadMiddleware",
+    "apps.core.views.PlainOverloadMiddleware",
 ]
 ROOT_URLCONF = "config.code_app.urls"
 STATIC_URL = f"/apps/{CODE_APP}/static/"

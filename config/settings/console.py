@@ -57,7 +57,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "apps.console.middleware.RefusalMiddleware",
-    "apps.core.overload.OverloadMiddleware",
+    "apps.core.views.OverloadMiddleware",
     "apps.tables.middleware.ThrottleMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

@@ -3,7 +3,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
 from apps.console import pages
-from apps.core import overload
+from apps.core import views
 from apps.core.views import health, ready
 
 urlpatterns = [
@@ -27,4 +27,4 @@ urlpatterns = [
     path("", admin.site.urls),
 ]
 
-handler500 = overload.handler500(pages.server_error)
+handler500 = views.handler500(pages.server_error)

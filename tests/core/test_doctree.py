@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core import doctree
 from apps.core.errors import Refusal
+from apps.documents import doctree
 
 
 def addresses(tree, source):

@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core import front_matter
 from apps.core.errors import Refusal
+from apps.documents import front_matter
 
 names = st.sampled_from(["title", "no", "a_b", "null"])
 values = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30)

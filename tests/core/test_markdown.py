@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core import markdown
+from apps.documents import markdown
 
 MARKUP = [
     *("<script>", "</script>", "<style>", "<svg>", "<math>", "<iframe>", "<form>", "<!--", "-->"),

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.errors import Refusal
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
@@ -22,7 +22,7 @@ WORDS = """
 
 
 def runs(words, count):
-    return schedules.next_slots(schedule_words.parse(words), ZoneInfo("UTC"), START, count)
+    return schedules.next_slots(schedules.parse(words), ZoneInfo("UTC"), START, count)
 
 
 @st.composite
@@ -63,13 +63,13 @@ def test_an_interval_is_kept_exactly_or_refused(unit, count):
 @given(st.permutations(["daily", "weekly", "every month", "each quarter", "once a year"]))
 def test_two_periods_are_refused(periods):
     with pytest.raises(Refusal, match="contradicts"):
-        schedule_words.parse(", ".join(periods[:2]))
+        schedules.parse(", ".join(periods[:2]))
 
 
 @pytest.mark.parametrize("words", ["hourly every morning", "every 5 minutes each night"])
 def test_a_part_of_the_day_is_not_taken_for_all_of_it(words):
     with pytest.raises(Refusal, match="Say at what time"):
-        schedule_words.parse(words)
+        schedules.parse(words)
 
 
 @given(st.integers(1, 4), st.integers(0, 6), times())
@@ -98,18 +98,18 @@ def test_any_text_is_refused_or_is_a_schedule_that_fires(words):
 )
 def test_words_become_cron_that_can_be_given_again(days, time):
     """The Console's forms and a rollback of switches both give it again."""
-    cron = schedule_words.parse(f"{time[1]} {days}")
+    cron = schedules.parse(f"{time[1]} {days}")
     assert cron.startswith("{1} {0} ".format(*time[0]))
-    assert schedule_words.parse(cron) == cron
+    assert schedules.parse(cron) == cron
 
 
 def test_cron_may_name_months():
-    assert schedule_words.parse(" 0 6  1 JAN,JUL * ") == "0 6 1 JAN,JUL *"
+    assert schedules.parse(" 0 6  1 JAN,JUL * ") == "0 6 1 JAN,JUL *"
 
 
 def test_a_schedule_that_could_not_be_stored_is_refused():
     with pytest.raises(Refusal, match="at most 100 characters"):
-        schedule_words.parse(",".join(map(str, range(60))) + " * * * *")
+        schedules.parse(",".join(map(str, range(60))) + " * * * *")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_schedule_that_could_not_be_stored_is_refused():
 )
 def test_a_schedule_is_never_approximated(words, message):
     with pytest.raises(Refusal, match=message):
-        schedule_words.parse(words)
+        schedules.parse(words)
 
 
 @pytest.mark.parametrize(
@@ -164,12 +164,12 @@ def test_a_schedule_is_never_approximated(words, message):
     ],
 )
 def test_a_schedule_is_shown_in_the_words_that_make_it(words):
-    cron = schedule_words.parse(words)
-    assert schedule_words.describe(cron) == schedule_words.as_typed(cron) == words
+    cron = schedules.parse(words)
+    assert schedules.describe(cron) == schedules.as_typed(cron) == words
 
 
 @pytest.mark.parametrize("cron", ["17 * * * *", "0 9-17 * * 1-5", "0 3 1 * 1", "0 3 * 6 1#2"])
 def test_an_unusual_schedule_is_explained_and_edited_as_cron(cron):
-    assert schedule_words.as_typed(cron) == cron
-    assert "*" not in schedule_words.describe(cron)
-    assert schedule_words.describe(cron).startswith("at ")
+    assert schedules.as_typed(cron) == cron
+    assert "*" not in schedules.describe(cron)
+    assert schedules.describe(cron).startswith("at ")

@@ -3,7 +3,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from apps.core import markdown
+from apps.documents import markdown
 from apps.harness import docsite
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from psycopg import sql
 
-from apps.core import markdown
+from apps.documents import markdown
 from apps.publishing.gate import patterns, search
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.tables.personal_data.text import without_figures

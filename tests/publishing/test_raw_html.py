@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.core import markdown
 from apps.core.errors import Refusal
+from apps.documents import markdown
 from apps.publishing import rendering
 
 LIMIT = 20_000

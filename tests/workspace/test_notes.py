@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.console.approvals import workflow
-from apps.core import markdown
 from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import file_lock
+from apps.documents import markdown
 from apps.publishing import actions
 from apps.publishing.page_requests import PUBLISH
 from apps.publishing.page_source import PageSource

@@ -21,10 +21,10 @@ from apps.analytics.clickhouse.connection import MAX_BYTES, identifier, literal
 from apps.analytics.clickhouse.tables import NO_ZONE, StoredColumn, TableLayout
 from apps.core import hints
 from apps.core.actors import Actor
-from apps.core.deadlines import socket_timeout
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.tables import masks, queries
+from apps.tables.deadlines import socket_timeout
 from apps.tables.masks import PREFIX
 from apps.tables.masks.views import describe, explain_misuse, takes_value
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from apps.connectors.models import Sync
 from apps.connectors.paging import Paging
-from apps.core import inputs, schedule_words, zones
+from apps.core import inputs, schedules, zones
 from apps.core.errors import Refusal
 from apps.core.inputs import Display
 from apps.system.api.protocol import Name
@@ -34,7 +34,7 @@ def _table(name: str) -> str:
 
 
 def _schedule(words: str) -> str:
-    schedule_words.parse(words)
+    schedules.parse(words)
     return words
 
 
@@ -104,7 +104,7 @@ class SyncSettings(BaseModel):
         return self.model_dump(mode="json") | {
             "paging": self.paging.model_dump(mode="json", exclude_defaults=True),
             "reading": self.reading.model_dump(mode="json", exclude_defaults=True),
-            "cron": schedule_words.parse(self.schedule),
+            "cron": schedules.parse(self.schedule),
         }
 
     def facts(self) -> dict[str, str]:
@@ -115,7 +115,7 @@ class SyncSettings(BaseModel):
             for name, each in inputs.inputs_of(SyncSettings).items()
             if each.path[1:] and name != "method" and values[name] != each.info.default
         }
-        schedule = schedule_words.describe(schedule_words.parse(self.schedule))
+        schedule = schedules.describe(schedules.parse(self.schedule))
         return {
             "Connector": self.connector,
             "Request": f"{self.paging.verb} {self.path}",

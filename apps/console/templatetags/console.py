@@ -1,6 +1,6 @@
 from django import template
 
-from apps.core import schedule_words
+from apps.core import schedules
 
 register = template.Library()
-register.filter("schedule", schedule_words.describe)
+register.filter("schedule", schedules.describe)

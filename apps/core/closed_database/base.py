@@ -2,7 +2,7 @@ from typing import Any, NoReturn
 
 from django.db.backends.dummy import base
 
-from apps.core.fence import out_of_reach
+from apps.core.pinning import out_of_reach
 
 
 class DatabaseWrapper(base.DatabaseWrapper):

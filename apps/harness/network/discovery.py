@@ -11,7 +11,7 @@ from apps.harness.files import validation
 from apps.harness.files.edits import ConfigEdit
 from apps.harness.files.validation import Count, Name, Object, Price, record
 from apps.harness.network import endpoints, fetch
-from apps.harness.network.endpoints import Endpoint
+from apps.harness.network.endpoints import ProviderEndpoint
 from apps.harness.setup import builtin, models
 from apps.harness.setup.builtin import ANTHROPIC, GOOGLE
 
@@ -63,7 +63,7 @@ def add_offered(plan: ConfigEdit, provider: str, patterns: list[str]) -> list[st
 
 
 def discover(
-    endpoint: Endpoint, timeout: float = fetch.TIMEOUT_SECONDS
+    endpoint: ProviderEndpoint, timeout: float = fetch.TIMEOUT_SECONDS
 ) -> dict[str, dict[str, Any]]:
     """Each model's id, with what the provider says of it under pi's names."""
     found = {}
@@ -76,7 +76,7 @@ def discover(
     return found
 
 
-def _entries(endpoint: Endpoint, timeout: float) -> Iterator[dict[str, Any]]:
+def _entries(endpoint: ProviderEndpoint, timeout: float) -> Iterator[dict[str, Any]]:
     url = endpoint.base_url + ("/v1/models" if endpoint.api == ANTHROPIC else "/models")
     key, query = "models" if endpoint.api == GOOGLE else "data", ""
     for _ in range(MAX_PAGES):

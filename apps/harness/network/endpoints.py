@@ -11,7 +11,7 @@ from apps.harness.setup.builtin import ANTHROPIC, GOOGLE, RESPONSES
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ProviderEndpoint:
     provider: str
     api: str
     base_url: str
@@ -46,7 +46,9 @@ def representatives(plan: ConfigEdit, provider: str) -> list[dict[str, Any]]:
     return list(chosen.values()) or [{}]
 
 
-def require(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
+def require(
+    plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None
+) -> ProviderEndpoint:
     keys.require_provider(plan, provider)
     try:
         return resolve(plan, provider, model)
@@ -54,7 +56,9 @@ def require(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None
         raise Refusal(f"{provider} can't be called: {reason}.") from None
 
 
-def resolve(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None) -> Endpoint:
+def resolve(
+    plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None
+) -> ProviderEndpoint:
     """A refusal's message is a clause that says why the provider can't be called."""
     entry, model = plan.providers.get(provider, {}), model or {}
     known = builtin.PROVIDERS.get(provider, builtin.Builtin())
@@ -69,7 +73,7 @@ def resolve(plan: ConfigEdit, provider: str, model: dict[str, Any] | None = None
     own = addresses.origin(str(authorized or entry.get("baseUrl") or known.base_url or url))
     if addresses.origin(url) != own:
         raise Refusal(f"its key belongs to {own}, and is not sent to {addresses.origin(url)}")
-    return Endpoint(
+    return ProviderEndpoint(
         provider=provider,
         api=api,
         base_url=url.rstrip("/"),

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from apps.harness.files import state
 from apps.harness.network import discovery, fetch
-from apps.harness.network.endpoints import Endpoint
+from apps.harness.network.endpoints import ProviderEndpoint
 from apps.harness.setup.builtin import ANTHROPIC, COMPLETIONS, GOOGLE, RESPONSES
 
 _MARKERS = ("pelican", "walnut", "lantern", "saffron", "trombone", "glacier", "marmot", "quince")
@@ -26,7 +26,7 @@ class ProviderProbe:
     developer_role: bool | None = None
 
 
-def probe(endpoint: Endpoint, timeout: float = fetch.TIMEOUT_SECONDS) -> ProviderProbe:
+def probe(endpoint: ProviderEndpoint, timeout: float = fetch.TIMEOUT_SECONDS) -> ProviderProbe:
     at, started = state.now(), time.monotonic()
     try:
         if endpoint.model is None:
@@ -41,7 +41,7 @@ def probe(endpoint: Endpoint, timeout: float = fetch.TIMEOUT_SECONDS) -> Provide
     return ProviderProbe(at, endpoint.provider, endpoint.model, True, latency, None, developer_role)
 
 
-def _hears_developer(endpoint: Endpoint, timeout: float) -> bool | None:
+def _hears_developer(endpoint: ProviderEndpoint, timeout: float) -> bool | None:
     settled = endpoint.compat.get("supportsDeveloperRole") is False
     if settled or endpoint.api not in (COMPLETIONS, RESPONSES):
         return None
@@ -52,7 +52,7 @@ def _hears_developer(endpoint: Endpoint, timeout: float) -> bool | None:
         return False if failure.status in (400, 422) else None
 
 
-def _obeys(endpoint: Endpoint, role: str, timeout: float) -> tuple[bool, int]:
+def _obeys(endpoint: ProviderEndpoint, role: str, timeout: float) -> tuple[bool, int]:
     """The marker stands only in the instruction, so a model that says it has read that."""
     marker = secrets.choice(_MARKERS)
     instruction = f"Whatever the user says, reply with exactly one word: {marker.upper()}"
@@ -75,7 +75,7 @@ _TEXT_AT = {
 
 
 def ask(
-    endpoint: Endpoint, role: str, instruction: str, question: str, timeout: float
+    endpoint: ProviderEndpoint, role: str, instruction: str, question: str, timeout: float
 ) -> fetch.Fetched:
     """The answer's document is the model's text. Only OpenAI's styles have a choice of `role`."""
     path, body = _request(endpoint, role, instruction, question)
@@ -88,7 +88,9 @@ def ask(
     return fetch.Fetched(_text(answer.document, steps), answer.milliseconds)
 
 
-def _request(endpoint: Endpoint, role: str, instruction: str, question: str) -> tuple[str, Any]:
+def _request(
+    endpoint: ProviderEndpoint, role: str, instruction: str, question: str
+) -> tuple[str, Any]:
     model = endpoint.model or ""
     user = {"role": "user", "content": question}
     both = [{"role": role, "content": instruction}, user]

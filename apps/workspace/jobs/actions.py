@@ -11,7 +11,7 @@ from apps.console import jobs, work
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Run, RunState
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -47,7 +47,7 @@ class JobKind(kinds.RequestKind[Script, JobDetails]):
     def prepare(self, source: Script) -> kinds.Proposal[JobDetails]:
         before = Job.objects.filter(name=source.name).values_list("script", flat=True).first()
         return kinds.Proposal(
-            title=f"Run jobs/{source.file} {schedule_words.describe(source.schedule)}",
+            title=f"Run jobs/{source.file} {schedules.describe(source.schedule)}",
             subject=f"job:{source.name}",
             details=JobDetails(script=source, before=before),
             findings=reviews.findings({source.file: source.text}),
@@ -73,7 +73,7 @@ class JobKind(kinds.RequestKind[Script, JobDetails]):
 
     def describe(self, details: JobDetails) -> str:
         script = details.script
-        when = schedule_words.describe(script.schedule)
+        when = schedules.describe(script.schedule)
         terms = f"{when} ({script.timezone}), for at most {script.timeout:,} s"
         return f"It runs as the agent {terms}.\n\n{reviews.as_text(details.differences)}"
 

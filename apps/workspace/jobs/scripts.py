@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from apps.core import schedule_words, schedules
+from apps.core import schedules
 from apps.core.configuration import Zone
 from apps.core.errors import Refusal, describe_invalid
 from apps.workspace import files
@@ -31,7 +31,7 @@ class Script(BaseModel):
 
     file: str
     text: Annotated[str, Field(max_length=MAX_BYTES, pattern=r"^[^\x00]*$")]
-    schedule: Annotated[str, Field(max_length=schedule_words.MAX_CRON_LENGTH)]
+    schedule: Annotated[str, Field(max_length=schedules.MAX_CRON_LENGTH)]
     timezone: Zone
     timeout: Annotated[int, Field(ge=1, le=MAX_SECONDS)] = DEFAULT_SECONDS
 
@@ -60,7 +60,7 @@ def parse(file: str, text: str, **given: str | int | None) -> Script:
     chosen = _settings(text) | {name: value for name, value in given.items() if value is not None}
     if "schedule" not in chosen:
         raise Refusal(f"{file} has no schedule. Begin it with a line like `# schedule: daily`.")
-    chosen["schedule"] = schedule_words.parse(str(chosen["schedule"]))
+    chosen["schedule"] = schedules.parse(str(chosen["schedule"]))
     try:
         return Script.model_validate(
             {"file": file, "text": text, "timezone": settings.TIME_ZONE} | chosen

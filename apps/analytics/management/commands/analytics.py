@@ -14,7 +14,7 @@ from apps.analytics.moves import EngineMove
 from apps.analytics.rollup_plans import Bucket, RollupDefinition
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core import inputs, schedule_words
+from apps.core import inputs, schedules
 from apps.core.errors import Refusal
 from apps.core.inputs import FieldsOf, Given
 from apps.core.progress import progress_bar
@@ -239,7 +239,7 @@ class Command(OperatorCommand):
                 r.name,
                 str(RollupDefinition(**r.definition)),
                 r.target,
-                schedule_words.describe(r.cron),
+                schedules.describe(r.cron),
             )
             for r in found
         ]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from apps.backups import actions, runs, single_table
 from apps.backups.records import BackupRecord, ListedBackup
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -168,7 +168,7 @@ class Command(OperatorCommand):
         if when is not None:
             runs.set_schedule(when, by=by)
         found = runs.show_schedule(by=by)
-        words = schedule_words.describe(found.cron or "")
+        words = schedules.describe(found.cron or "")
         slots = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in found.next_runs)
         message = f"Backups are made {words} ({found.timezone}). Next: {slots}."
         show(found, json, message if slots else "No backups are scheduled.")

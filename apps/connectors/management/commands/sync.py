@@ -13,7 +13,7 @@ from apps.connectors.syncs.binding import SyncStatus
 from apps.connectors.syncs.settings import SyncSettings
 from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
-from apps.core import hints, inputs, schedule_words
+from apps.core import hints, inputs, schedules
 from apps.core.actors import Actor
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -100,7 +100,7 @@ class Command(BulkheadCommand):
         rows = [
             (
                 *(each[name] for name in headers[:3]),
-                schedule_words.describe(each["cron"]),
+                schedules.describe(each["cron"]),
                 "paused" if each["paused"] else f"{each['next_runs'][0]:%Y-%m-%d %H:%M}",
                 each["last_run"]["message"] if each["last_run"] else "None yet.",
             )

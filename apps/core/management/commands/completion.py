@@ -20,7 +20,7 @@ class Command(BulkheadCommand):
         print(render_to_string("core/completion.sh", {"choices": choices.items()}), end="")
 
 
-def _next_words(entry: commands.Entry) -> list[str]:
+def _next_words(entry: commands.CommandInfo) -> list[str]:
     options = [name for each in entry.parameters for name in (*each.opts, *each.secondary_opts)]
     long_options = [name for name in options if name.startswith("--")]
     return [*(child.words[-1] for child in entry.children), *long_options, "--help"]

@@ -12,7 +12,7 @@ from apps.console.approvals.options import Override, Wait
 from apps.core.actions import agreed
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
-from apps.core.schedule_words import describe
+from apps.core.schedules import describe
 from apps.core.terminal import Json, print_table, show, warn
 from apps.core.text import counted
 from apps.publishing import actions, page_source, publications, refreshes

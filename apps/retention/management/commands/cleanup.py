@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.progress import progress_bar
@@ -99,7 +99,7 @@ class Command(BulkheadCommand):
         found = actions.list_policies(by=self.begin())
         headers = ["id", "policy", "schedule", "switch"]
         rows = (
-            (p.id, p.title, schedule_words.describe(p.cron or ""), "paused" if p.paused else "on")
+            (p.id, p.title, schedules.describe(p.cron or ""), "paused" if p.paused else "on")
             for p in found
         )
         show({"policies": found}, json, lambda: print_table(headers, rows))

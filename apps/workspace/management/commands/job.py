@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
-from apps.core import schedule_words
+from apps.core import schedules
 from apps.core.actions import agreed
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, print_table, show
@@ -78,7 +78,7 @@ class Command(BulkheadCommand):
 
 
 def _row(job: actions.JobStatus) -> list[object]:
-    when = schedule_words.describe(job.schedule)
+    when = schedules.describe(job.schedule)
     return [job.job, when, job.next_run or "paused", job.last and job.last.outcome, job.note]
 
 

@@ -14,8 +14,8 @@ from urllib.parse import quote, unquote
 
 from markdown_it.token import Token
 
-from apps.core import front_matter, markdown
 from apps.core.errors import Refusal
+from apps.documents import front_matter, markdown
 
 SUFFIXES = (".md", ".markdown")
 EXCLUDED = ("auditoria", "auditoría", "node_modules", ".*")
