@@ -24,7 +24,9 @@ from pydantic import (
 from apps.core import zones
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.surfaces import Mode
-from apps.documents.front_matter import YAML_FAULTS
+
+#: All that PyYAML raises for bad text. The last two are for an escape beyond Unicode.
+YAML_FAULTS = (yaml.YAMLError, RecursionError, ValueError, OverflowError)
 
 #: Scheduled jobs may take all but one, which is left for the listeners.
 WORKER_PROCESSES = 3

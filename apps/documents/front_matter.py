@@ -9,14 +9,13 @@ from collections.abc import Iterator
 
 import yaml
 
+from apps.core.configuration import YAML_FAULTS
 from apps.core.errors import Refusal
 from apps.core.text import UNSTORABLE
 
 MAX_LENGTH = 10_000
-DEEPEST = 10
+MAX_DEPTH = 10
 FORM = "Write it as `name: value` lines, between two lines of ---."
-#: All that PyYAML raises for bad text. The last two are for an escape beyond Unicode.
-YAML_FAULTS = (yaml.YAMLError, RecursionError, ValueError, OverflowError)
 
 _OPENING = re.compile(r"(?:\s*\n)?(?P<indent>[^\S\n]*)---[^\S\n]*\n")
 _HASH = re.compile(r" +#\S")
@@ -67,7 +66,7 @@ class FrontMatter:
                 waiting.extend(_named(path, node.value))
             else:
                 waiting.extend((path, item) for item in node.value)
-            if len(waiting) > MAX_LENGTH or len(path) > DEEPEST:
+            if len(waiting) > MAX_LENGTH or len(path) > MAX_DEPTH:
                 break
         raise Refusal("The front matter is nested too deeply. Simplify it.")
 

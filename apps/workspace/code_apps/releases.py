@@ -17,9 +17,9 @@ from pydantic import (
 )
 
 from apps.core import hints
+from apps.core.configuration import YAML_FAULTS
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.surfaces import Database
-from apps.documents.front_matter import YAML_FAULTS
 
 MANIFEST, SCHEMA = "app.yaml", "schema.sql"
 MAX_FILES, MAX_CHARACTERS = 200, 1_000_000
