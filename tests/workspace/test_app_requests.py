@@ -9,6 +9,7 @@ from apps.core.surfaces import Database, Role
 from apps.store import installation
 from apps.store.notifications import NOTICES, Notice
 from apps.tables import queries
+from apps.workspace import news
 from apps.workspace.code_apps import deploy_requests, deployment, site_tables
 from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
@@ -234,3 +235,33 @@ def test_whoever_asked_learns_why_a_deployment_failed_without_masked_values(faul
     notice = next(Notice.scan(installation.current(), NOTICES))
     assert (notice.to, notice.title) == ("max", "Failed: Deploy poll on the public site: Poll")
     assert notice.body.endswith("it was not deployed.\nKeyError: '[masked]'")
+
+
+TRACEBACK = """  File "desk/views.py", line 2, in index
+    check(top)
+ValueError: 84250 is too high
+Zanzibar: is the best paid"""
+
+
+def console_app():
+    manifest = "title: Desk\nsurface: console\ndatabase: console_db\n"
+    return Bundle(name="desk", files={"app.yaml": manifest, "urls.py": ""})
+
+
+def test_a_console_apps_error_is_told_without_its_text_while_a_column_is_masked(faults, leads):
+    asked = workflow.ask(DEPLOY, console_app(), by=MEMBER)
+    faults["desk"] = TRACEBACK
+    with pytest.raises(Refusal, match="84250"):
+        workflow.approve_request(asked.pk, by=OPERATOR)
+    asked.refresh_from_db()
+    assert asked.message.endswith(f'"desk/views.py", line 2\nValueError\n{deployment.WITHHELD}')
+
+
+def test_only_admins_get_the_text_of_the_error_that_stopped_an_app(faults, leads, console):
+    workflow.ask_and_approve(DEPLOY, console_app(), by=OPERATOR)
+    faults["desk"] = TRACEBACK
+    deployment.reconcile()
+    [stopped] = news.recent()
+    for told in (stopped.text, console("viewer").get("/agent/apps/desk/").text):
+        assert ("ValueError" in told, "84250" in told, "Zanzibar" in told) == (True, False, False)
+    assert "84250" in console("admin").get("/notices/").text

@@ -24,9 +24,9 @@ from apps.publishing.diffs import TextDiff
 from apps.publishing.gate import search
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.stack.privileges import declared
-from apps.tables import connections, masks, schema_files, undo
+from apps.tables import connections, schema_files, undo
 from apps.tables.connections import ScriptRunner
-from apps.workspace import file_masks, files, reviews
+from apps.workspace import files, reviews
 from apps.workspace.code_apps import deployment, releases, site_tables
 from apps.workspace.code_apps.releases import (
     SCHEMA,
@@ -188,15 +188,13 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
                 with suppress(Refusal):
                     undo.undo(change, by=by)
             raise
-        if deployment.is_switched_off(app):
-            return f"Deployed {app.name}. {publications.site_off_note()}"
+        if app.surface == "site" and (note := publications.site_off_note()):
+            return f"Deployed {app.name}. {note}"
         return f"Deployed {app.name}: {deployment.address(app)}"
 
     def describe_failure(self, refusal: Refusal) -> str:
-        """A Console app reads every column, so its traceback may quote a masked value."""
         if refusal.code == deployment.NOT_DEPLOYED:
-            with suppress(Refusal):
-                return file_masks.hide(str(refusal), by=masks.ANY_VIEWER)
+            return str(refusal.facts.get("for_asker", refusal))
         return ""
 
     def describe(self, details: Deployment) -> str:

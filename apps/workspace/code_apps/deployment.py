@@ -1,5 +1,6 @@
 """The Console's side of code apps. Its table says what should run, and the loader makes it so."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,10 +22,13 @@ from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.publishing import closed_columns, takedowns
 from apps.publishing.closed_columns import ColumnLabels
-from apps.site.models import Site, SiteMode
+from apps.site.models import Site
 from apps.stack.maintenance import as_operator
 from apps.store import notifications
+from apps.tables import masks
+from apps.tables.masks.reading import mask_of
 from apps.tables.rises import RaisedColumn
+from apps.workspace import file_masks
 from apps.workspace.code_apps import hosting, loader
 from apps.workspace.code_apps.releases import Release
 from apps.workspace.models import App
@@ -34,13 +38,17 @@ MAX_APPS = 20
 #: The code of a refusal that whoever asked for the deployment may read.
 NOT_DEPLOYED = "not_deployed"
 
+WITHHELD = "Any more of it may quote values that are masked. An admin was told all."
+#: The parts of a trial's output that hold no data: places in the code, a class and a status.
+_DATA_FREE = re.compile(
+    r'^ *File "[\w./-]+", line \d+|^[\w.]+(?:Error|Exception|DoesNotExist)(?=:|$)'
+    r"|^Its first page answers with status \d+\.$",
+    re.MULTILINE,
+)
+
 
 def release_of(app: App) -> Release:
     return Release.model_validate_json(app.release)
-
-
-def is_switched_off(app: App) -> bool:
-    return app.surface == "site" and Site.current().mode == SiteMode.OFF
 
 
 def address(app: App) -> str:
@@ -53,7 +61,7 @@ def address(app: App) -> str:
 
 
 def deploy(release: Release, request: Request, *, by: Actor) -> App:
-    with _alone():
+    with _apps_locked():
         if App.objects.exclude(name=release.name).count() >= MAX_APPS:
             raise Refusal(f"{MAX_APPS} apps run already. Remove one first.", code=NOT_DEPLOYED)
         was_running = App.objects.filter(name=release.name).exists()
@@ -69,10 +77,23 @@ def deploy(release: Release, request: Request, *, by: Actor) -> App:
         app.save()
         if fault := _load().get(release.name):
             stays = "the version before it still runs" if was_running else "it was not deployed"
-            raise Refusal(
-                f"{release.name} could not be loaded, so {stays}.\n{fault}", code=NOT_DEPLOYED
-            )
+            failed = f"{release.name} could not be loaded, so {stays}.\n"
+            for_asker = failed + _without_values(fault, app)
+            raise Refusal(failed + fault, code=NOT_DEPLOYED, for_asker=for_asker)
     return app
+
+
+def _without_values(fault: str, app: App) -> str:
+    """Why an app did not load, for viewers and the agent.
+
+    A Console app reads every column, and a search of its words would miss an amount or a date.
+    """
+    try:
+        if app.surface == "console" and mask_of(masks.ANY_VIEWER):
+            return "\n".join([*_DATA_FREE.findall(fault), WITHHELD])
+        return file_masks.hide(fault, by=masks.ANY_VIEWER)
+    except Refusal:
+        return WITHHELD
 
 
 @dataclass(frozen=True)
@@ -107,7 +128,7 @@ def remove_app(name: str, *, by: Actor, confirm: Confirm) -> App:
     with transaction.atomic(using=Database.CONSOLE.alias):
         # First, since an approval too locks its request before the table.
         workflow.withdraw(subject, f"{by.name} took the app down.", by=by)
-        with _alone():
+        with _apps_locked():
             if not App.objects.filter(pk=app.pk, digest=app.digest).delete()[0]:
                 raise Outdated(f"{name} has just been removed or deployed anew. Look at it again.")
             _load()
@@ -117,23 +138,23 @@ def remove_app(name: str, *, by: Actor, confirm: Confirm) -> App:
 def stop(name: str, why: str) -> None:
     """It then waits for a new approval. If the loader refuses now, `reconcile` tries again."""
     App.objects.filter(name=name).update(fault=why)
-    with _alone():
+    with _apps_locked():
         _load()
 
 
 def reconcile() -> None:
     """Put right what a restore, or a crash in the middle of an approval, has left."""
-    with _alone(wait=False):
+    with _apps_locked(wait=False):
         running = {app.name: app.digest for app in hosting.hosted(settings.HOME).values()}
         wanted = dict(App.objects.filter(fault="").values_list("name", "digest"))
         for name, fault in _load().items() if running != wanted else ():
-            App.objects.filter(name=name).update(fault=fault)
+            App.objects.filter(name=name).update(fault=_without_values(fault, App.named(name)))
             link = reverse("workspace:app", args=[name])
             notifications.notify(f"The app {name} could not be loaded", fault, link=link)
 
 
 @contextmanager
-def _alone(*, wait: bool = True) -> Iterator[None]:
+def _apps_locked(*, wait: bool = True) -> Iterator[None]:
     """Others wait for the commit, or they would undo a load whose row they cannot see yet."""
     alias = Database.CONSOLE.alias
     with transaction.atomic(using=alias), connections[alias].cursor() as cursor:

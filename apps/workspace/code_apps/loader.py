@@ -1,4 +1,4 @@
-"""The maintenance service's verb `apps`: run what the Console has approved.
+"""The maintenance service's procedure that runs the apps which the Console has approved.
 
 A new version is tried in a process of its own while the old one serves, and only then takes over.
 """

@@ -18,9 +18,9 @@ QUERY = Path(__file__).with_suffix(".sql").read_text()
 
 
 class CatalogRelation(NamedTuple):
-    """A relation as the catalog has it, which may be more than a `Table` can say."""
+    """A relation as the catalog has it, which may be more than a `SiteTable` can say."""
 
-    #: The fields of a `Column`, by its name.
+    #: The fields of a `SiteColumn`, by its name.
     columns: dict[str, dict[str, Any]]
     key: list[str]
     #: It is an empty table, with nothing that its columns and its key do not tell.

@@ -9,7 +9,7 @@ from apps.console.approvals import workflow
 from apps.console.approvals.options import Wait
 from apps.core.actions import agreed
 from apps.core.terminal import Json, print_table, show, warn
-from apps.site.models import Site, SiteMode
+from apps.publishing import publications
 from apps.tables.management.commands import app as schemas
 from apps.workspace import files
 from apps.workspace.code_apps import deploy_requests, deployment
@@ -44,7 +44,7 @@ class Command(schemas.Command):
     def list_apps(self, json: Json = False) -> None:
         """List the deployed code apps. Example: bulkhead app list"""
         apps = deployment.list_apps(by=self.begin())
-        if any(app.surface == "site" for app in apps) and Site.current().mode == SiteMode.OFF:
+        if any(app.surface == "site" for app in apps) and publications.site_is_off():
             warn("The site is off, so its apps do not answer. `bulkhead site mode open` opens it.")
         headers = ["app", "surface", "url", "approved_by", "fault"]
         show({"apps": apps}, json, lambda: print_table(headers, map(astuple, apps)))
