@@ -16,8 +16,7 @@ class Unreadable(Refusal):
 
     def __init__(self, key: str, reason: str) -> None:
         super().__init__(f"{key} cannot be read: {reason}")
-        self.args = key, reason
         self.key, self.reason = key, reason
 
-    def __str__(self) -> str:
-        return f"{self.key} cannot be read: {self.reason}"
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.key, self.reason)

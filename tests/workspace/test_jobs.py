@@ -1,6 +1,7 @@
 import os
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -154,6 +155,43 @@ def test_approving_an_edit_leaves_a_paused_job_paused(approved):
     actions.remove_job("nap", by=OPERATOR, confirm=agreed)
     approved("nap.sh", HOURLY)
     assert jobs.is_on(job.key)
+
+
+def test_removing_a_job_withdraws_the_edit_that_waits(approved, put):
+    approved("gone.sh", HOURLY)
+    put("jobs/gone.sh", f"{HOURLY}echo edited\n")
+    edit = actions.submit_job("gone.sh", by=MEMBER)
+    actions.remove_job("gone", by=OPERATOR, confirm=agreed)
+    edit.refresh_from_db()
+    assert (edit.state, edit.message) == ("void", "operator removed the job.")
+
+
+def test_output_that_the_agent_has_spoiled_does_not_keep_a_run_open(approved):
+    job = approved("odd.sh", HOURLY)
+    actions.run_job("odd", by=MEMBER)
+    run, _ = ended(job)
+    spoiled = runner.ScriptOutput(run=run.id, text="x").to_json().replace('"x"', r'"\u0000"')
+    installation.current().set(f"exec:{run.id}", spoiled)
+    handover.finish_runs()
+    assert Run.objects.filter(job=job.key, state="done", output="").exists()
+
+
+def test_output_is_not_copied_out_of_an_encrypted_store(approved, monkeypatch):
+    job = approved("private.sh", f"{HOURLY}echo 84250\n")
+    actions.run_job("private", by=MEMBER)
+    ended(job)
+    chosen = settings.HOME.config.store.model_copy(update={"key_file": Path("store.key")})
+    home = SimpleNamespace(config=SimpleNamespace(store=chosen))
+    monkeypatch.setattr(handover, "settings", SimpleNamespace(HOME=home))
+    handover.finish_runs()
+    assert Run.objects.filter(job=job.key, state="done", output="").exists()
+
+
+def test_a_refusal_of_the_store_crosses_from_the_agent_service(approved):
+    job, slot = approved("torn.sh", HOURLY), timezone.now()
+    installation.current().set(runner.ScriptRun(job="torn", slot=slot, sha256="").key, "{}")
+    with pytest.raises(Refusal, match="cannot be read"):
+        runner.start(handover.script_of(job), slot)
 
 
 def test_a_new_service_closes_the_runs_of_the_one_before(approved):

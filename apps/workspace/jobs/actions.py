@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
@@ -16,6 +17,7 @@ from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.locks import try_lock
+from apps.core.surfaces import Database
 from apps.publishing import visibility
 from apps.publishing.diffs import TextDiff
 from apps.tables.masks.reading import mask_of
@@ -161,7 +163,9 @@ def remove_job(name: str, *, by: Actor, confirm: Confirm) -> None:
     job = Job.named(name)
     question = f"Remove the job {job}? Its file stays, and runs again only after a new approval."
     confirm(question, job.request_id)
-    job.delete()
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        workflow.withdraw(f"job:{job.name}", f"{by.name} removed the job.", by=by)
+        job.delete()
 
 
 def status_of(job: Job) -> JobStatus:

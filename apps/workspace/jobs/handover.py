@@ -47,6 +47,7 @@ def hand_over(script: Script, run: Run) -> str:
 
 def finish_runs() -> None:
     """Finish the record of each run whose script has ended, or has died with the agent service."""
+    store = settings.HOME.config.store
     delegated = Run.objects.filter(job__startswith=Job.KEY_PREFIX, is_delegated=True)
     for run in delegated.filter(finished_at=None):
         # Asked first, since a script that ends writes its report before it ceases to be running.
@@ -55,15 +56,16 @@ def finish_runs() -> None:
             if is_running:
                 continue
             report = report.changed(state="interrupted").save(installation.current())
-        run.output = report.read_output()
-        run.save(update_fields=["output"])
+        if store.key_file is None:  # Or else this would be a plain copy of what is encrypted.
+            run.output = report.read_output()
+            run.save(update_fields=["output"])
         if report.went_wrong:
             run.retry_url = reverse("workspace:job", args=[report.job])
             work.finish(run, RunState.FAILED, f"The script went wrong: {report.outcome}.")
             jobs.report_failure(run)
         else:
             work.finish(run, RunState.DONE, "The script ran to its end.")
-    if (days := settings.HOME.config.store.retention.exec_days) != "always":
+    if (days := store.retention.exec_days) != "always":
         expired = delegated.filter(finished_at__lt=timezone.now() - timedelta(days=days))
         expired.exclude(output="").update(output="")
 

@@ -16,9 +16,10 @@ from datetime import datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
 
 from django.db import DatabaseError, connections
+from pydantic import Field
 
 from apps.core import channels
 from apps.core.channels import Channel
@@ -89,7 +90,8 @@ class ScriptRun(Record):
 
 class ScriptOutput(Record):
     run: Name
-    text: str
+    #: The agent can write anything here, and the Console's record must be able to hold it.
+    text: Annotated[str, Field(max_length=10 * KEPT_BYTES, pattern=r"^[^\x00]*$")]
 
     @property
     def key(self) -> str:
