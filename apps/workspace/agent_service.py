@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import django
 from django.conf import settings
-from django.db import connections
+from django.db import Error, connections
 
 from apps.core.errors import Refusal
+from apps.core.surfaces import Database
 from apps.workspace import service
 
 logger = logging.getLogger(__name__)
@@ -20,10 +21,13 @@ CHORE_SECONDS = 10
 def do_chores(*chores: Callable[[], object]) -> None:
     """For ever. A chore that fails, as while PostgreSQL is down, is logged once and tried again."""
     faults: dict[object, str] = {}
+    done_at: dict[object, object] = {}
     while True:
-        for chore in chores:
+        state = current_state()
+        for chore in (each for each in chores if done_at.get(each) != state):
             try:
                 chore()
+                done_at[chore] = state
                 faults.pop(chore, None)
             except Exception as error:
                 if faults.get(chore) != str(error):
@@ -31,6 +35,25 @@ def do_chores(*chores: Callable[[], object]) -> None:
                 faults[chore] = str(error)
                 connections.close_all()
         time.sleep(CHORE_SECONDS)
+
+
+def current_state() -> object:
+    """It differs whenever a chore may be due, and costs an idle service far less than they do.
+
+    PostgreSQL's snapshot changes with every commit that wrote anything.
+    """
+    from apps.workspace import briefing, files, notes
+
+    try:
+        with connections[Database.CONSOLE.alias].cursor() as cursor:
+            cursor.execute("SELECT pg_current_snapshot()::text")
+            snapshot = cursor.fetchone()
+        names = (briefing.NAME, notes.MEMORY_FILE, "skills/*/SKILL.md")
+        paths = (path for name in names for path in files.root().glob(name))
+        return snapshot, {path: path.stat().st_ctime_ns for path in paths}
+    except (Error, OSError):
+        connections.close_all()
+        return object()
 
 
 def load_chores() -> list[Callable[[], object]]:

@@ -17,6 +17,7 @@ from apps.site import pages
 from apps.store import installation
 from apps.tables import queries
 from apps.workspace import notes, skills
+from apps.workspace.agent_service import current_state
 from tests.installation import eventually
 from tests.retention.conftest import add_policy, run_policy
 
@@ -183,3 +184,14 @@ def test_skills_are_shipped_found_and_recorded(put, console):
     assert "Not used. The front matter" in console("viewer").get("/agent/notes/skills/").text
     names = ["choose-a-database", "cleanup", "clickhouse", "mine", "publish"]
     eventually(lambda: installation.current().list("skills:") == [f"skills:{n}" for n in names])
+
+
+def test_the_service_sees_a_commit_or_an_edit_as_cause_for_its_chores(put):
+    def after(change):
+        before = current_state()
+        change()
+        return current_state() != before
+
+    eventually(lambda: not after(lambda: None))
+    assert after(lambda: put(".memory.md", "- New\n"))
+    assert after(lambda: installation.current().set("sessions:a", "new"))
