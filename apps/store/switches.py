@@ -5,7 +5,7 @@ and calls `switches.snapshot(by=by)` after each change, in the same transaction 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from hashlib import sha256
@@ -15,10 +15,10 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from apps.core import hints
+from apps.core import hints, schedules
 from apps.core.actions import Confirm, action
 from apps.core.actors import SCHEDULER, Actor, StaffRole
-from apps.core.errors import NotFound, Outdated
+from apps.core.errors import NotFound, Outdated, Refusal
 from apps.core.hooks import Hook
 from apps.core.jsonable import dumps, jsonable
 from apps.core.terminal import cell_text
@@ -47,6 +47,10 @@ class Switch:
 class SwitchValue(BaseModel, frozen=True):
     title: str
     value: JsonValue
+
+    @property
+    def in_words(self) -> str:
+        return _in_words(self.value)
 
 
 class SwitchSnapshot(Record):
@@ -114,9 +118,23 @@ class SwitchChange:
     before: JsonValue
     after: JsonValue
 
+    @property
+    def in_words(self) -> tuple[str, str]:
+        return _in_words(self.before), _in_words(self.after)
+
     def __str__(self) -> str:
-        before, after = (cell_text(each) or "not set" for each in (self.before, self.after))
-        return f"{self.title}: {before} → {after}"
+        return f"{self.title}: {' → '.join(self.in_words)}"
+
+
+def _in_words(value: JsonValue) -> str:
+    """By the value alone, since a snapshot outlives the switches in it."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    text = cell_text(value)
+    with suppress(Refusal):
+        schedules.validate(text)
+        return schedules.describe(text)
+    return text or "not set"
 
 
 @dataclass(frozen=True)

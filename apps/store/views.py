@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.console import work
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Outdated
 from apps.core.progress import Progress
@@ -29,7 +29,6 @@ from apps.store.records import NoticeId, SnapshotId
 from apps.tables.ancestry import Ancestry
 
 NOTICES_SHOWN = 50
-
 KEYS_SHOWN = 100
 CHARACTERS_SHOWN = 100_000
 
@@ -104,10 +103,9 @@ def lineage_detail(request: HttpRequest, name: str) -> HttpResponse:
 
 @staff_view()
 def switch_history(request: HttpRequest) -> HttpResponse:
-    context = {
+    context = rights(request) | {
         "settings": switches.settings_now(),
         "timeline": switches.list_snapshots(by=actor(request)),
-        "may_roll_back": actor(request).has(StaffRole.ADMIN),
     }
     return page(request, "store/switches.html", "Switches", context)
 
@@ -171,8 +169,8 @@ def start_dry_run(request: HttpRequest) -> HttpResponse:
 
 
 def dry_run(*, by: Actor, progress: Progress) -> work.WorkResult:
-    tallies = actions.sweep_store(dry_run=True, by=by)
-    return work.WorkResult(retention.summary(tallies, dry_run=True), reverse("store:namespaces"))
+    counts = actions.sweep_store(dry_run=True, by=by)
+    return work.WorkResult(retention.summary(counts, dry_run=True), reverse("store:namespaces"))
 
 
 def _laid_out(text: str) -> str:

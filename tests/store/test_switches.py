@@ -98,3 +98,14 @@ def test_command_rolls_the_sites_mode_back_once_it_is_confirmed(cli):
     assert Site.current().mode == SiteMode.OFF
     cli.run("switches", "rollback", earlier, "--yes")
     assert Site.current().mode == SiteMode.LINK
+
+
+def test_a_schedule_is_shown_in_words(board, console):
+    for cron in ("0 3 * * 0", "0 * * * *"):
+        board["light"] = cron
+        taken = switches.snapshot(by=OPERATOR)
+    (_, [change]), _ = switches.list_snapshots(by=OPERATOR)
+    assert str(change) == "Light: every Sunday at 3am → every hour"
+    assert taken.switches["light"].value == "0 * * * *"
+    shown = console("viewer").get(reverse("store:switches")).text
+    assert (shown.count("every hour"), "* *" in shown) == (2, False)
