@@ -1,7 +1,9 @@
 from decimal import Decimal
 
 import pytest
+from django.utils import timezone
 
+from apps.agent import activity
 from apps.connectors import actions, documents
 from apps.connectors.importing import import_from_connector
 from apps.connectors.pages import Listing
@@ -138,3 +140,14 @@ def test_personal_data_in_a_reply_is_labelled(connect, upstream):
     )
     closed = labels_of("a.b")
     assert (len(closed), set(closed.values()), "login" in closed) == (2, {"confidential"}, True)
+
+
+def test_an_import_by_the_agents_command_shows_in_its_activity(connect, upstream, cli):
+    upstream.on("/items", RECORDS)
+    name = connect()
+    source = ("--connector", name, "--path", "/items")
+    cli.run("--as", "agent", "table", "import", *source, "--table", "a.b")
+    events = activity.before(timezone.now(), 10, by=OPERATOR)
+    [call] = [event for event in events if event.title == "Call a connector"]
+    assert call.arguments == {"name": name, "method": "GET", "path": "/items"}
+    assert call.outcome == f"Read the records of {name}, for a.b."

@@ -73,10 +73,15 @@ class ImportCommand(BulkheadCommand):
                         name, imports, file=file, by=by, progress=progress
                     )
                 # Imported here, because the HTTP client would slow every other use of this command.
+                from apps.agent import audit
                 from apps.connectors.importing import import_from_connector
 
-                source = (connector or "", path, paging)
-                return [import_from_connector(*source, imports[0], by=by, progress=progress)]
+                call = {"name": connector, "method": paging.verb, "path": path}
+                with audit.command(by, "call_connector", **call) as outcome:
+                    source = (connector or "", path, paging)
+                    done = import_from_connector(*source, imports[0], by=by, progress=progress)
+                    outcome(f"Read the records of {connector}, for {done.table}.")
+                return [done]
 
         if dry_run:
             show_dry_run(run, by=by, as_json=json)
