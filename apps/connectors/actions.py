@@ -54,6 +54,7 @@ def change_connector(before: Connector, after: Connector, *, by: Actor) -> Conne
     changed = client.ask(operations.CHANGE_CONNECTOR, change, by=by)
     for surface in Surface if changed != before else ():
         why = f"{by.name} changed the connector."
+        why += f" The {surface} may now use it." * (surface in changed.surfaces)
         workflow.withdraw(use_subject(after.name, surface), why, by=by)
     return changed
 

@@ -89,3 +89,10 @@ def test_requests_about_a_connector_or_a_secret_go_with_it(connect):
     actions.remove_secret(name, by=OPERATOR, confirm=agreed)
     assert not Request.objects.inbox()
     assert "erased the secret" in Request.objects.numbered(asked[1].pk).message
+
+
+def test_a_request_that_an_edit_grants_is_withdrawn_with_word_of_that(connect):
+    name = connect(surfaces=[])
+    request, shown = first_use(name), actions.get_connector(name, by=OPERATOR)
+    actions.change_connector(shown, shown.changed(surfaces=["agent"]), by=OPERATOR)
+    assert Request.objects.numbered(request.pk).message.endswith("The agent may now use it.")
