@@ -5,11 +5,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 from django.db import Error
 from django.utils import timezone
-from pydantic import Field
 
 from apps.core.actors import Actor
 from apps.core.errors import Refusal
@@ -17,7 +16,7 @@ from apps.core.jsonable import dumps
 from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.namespaces import Namespace
-from apps.store.records import Moment, Name, Record, SessionId, newest_first
+from apps.store.records import Moment, Name, Number, Record, SessionId, newest_first
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +24,6 @@ PREFIX = f"{Namespace.AUDIT}step:"
 MAX_TEXT_LENGTH = 2_000
 #: These may be whole files, or what an outside service is sent. Only their length is kept.
 UNRECORDED = {"body", "content"}
-
-Number = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 class ConversationRecord(Record):
@@ -81,9 +78,8 @@ def record(
         if call.session:
             earlier = ConversationRecord.load(store, Namespace.SESSIONS + call.session)
             began_at = earlier.began_at if earlier else began
-            ConversationRecord(id=call.session, began_at=began_at, client=_fit(client)[:100]).save(
-                store
-            )
+            client = _fit(client)[:100]
+            ConversationRecord(id=call.session, began_at=began_at, client=client).save(store)
     except (Refusal, Error) as error:
         logger.error("A call of %r could not be recorded: %s", tool, error)
 

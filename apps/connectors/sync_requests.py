@@ -65,15 +65,14 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
             f"The agent may not use {connector.name}. Through this sync it would have the call "
             f"made, and could read the reply in {wanted.table}, apart from masked columns."
         )
+        has_console = Surface.CONSOLE in connector.surfaces
         what = sha256(f"{wanted.table} {wanted.connector} {wanted.path}".encode()).hexdigest()
         return kinds.Proposal(
             f"{'Change the sync of' if old else 'Sync'} {wanted.table} from {connector.name}",
             syncs.subject(source.sync or what),
             review,
             findings=[gain] if is_agent and Surface.AGENT not in connector.surfaces else [],
-            obstacle=""
-            if Surface.CONSOLE in connector.surfaces
-            else binding.needs_console(connector.name),
+            obstacle="" if has_console else binding.needs_console(connector.name),
         )
 
     def apply(self, details: SyncReview, request: Request, *, by: Actor) -> str:
@@ -149,16 +148,13 @@ def _to_change(source: SyncSource) -> Sync | None:
 
 def _look_up(wanted: SyncSettings, old: Sync | None) -> tuple[Connector, Table | None]:
     """What the names stand for. It calls nothing, since nobody has approved that yet."""
-    connector, options = (
-        actions.get_connector(wanted.connector, by=SCHEDULER),
-        wanted.import_options,
-    )
+    connector = actions.get_connector(wanted.connector, by=SCHEDULER)
     if wanted.paging.verb not in connector.methods:
         raise Refusal(
             f"The rules of {connector.name} allow no {wanted.paging.verb}.", field="method"
         )
     with connections.reading() as connection:
-        table = catalog.find(connection, options.table)
+        table = catalog.find(connection, wanted.import_options.table)
     if table and (table.kind != "table" or table.is_partition):
         kind = "partition" if table.is_partition else table.kind
         raise Refusal(f"{table.name} is a {kind}. Sync into a table.", field="table")

@@ -16,10 +16,9 @@ from apps.store import installation
 from apps.store.credentials import redact
 from apps.store.namespaces import Namespace
 from apps.store.provider import StorageProvider
-from apps.store.records import LineageId, Moment, Name, Record, Timestamped, now
+from apps.store.records import LineageId, Moment, Name, Number, Record, Timestamped, now
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Number = Annotated[int, Field(ge=1, lt=2**63)]
 SOURCE_LENGTH = 500
 Origin = TypeVar("Origin", bound=Record)
 

@@ -168,9 +168,8 @@ def pass_on_requests(store: StorageProvider) -> None:
 
 def _post(store: StorageProvider, notice: Notice) -> None:
     with transaction.atomic(using=Database.CONSOLE.alias):
-        if notice.subject is None or NoticeSubject(subject=notice.subject, notice=notice.id).add(
-            store
-        ):
+        subject = notice.subject
+        if subject is None or NoticeSubject(subject=subject, notice=notice.id).add(store):
             store.set_many({notice.key: notice.to_json()} | notice.index())
 
 

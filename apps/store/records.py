@@ -47,6 +47,8 @@ def _has_happened(moment: datetime) -> datetime:
 
 Moment = Annotated[AwareDatetime, AfterValidator(_has_happened)]
 Name = Annotated[str, Field(min_length=1, max_length=300)]
+#: The id of a row in PostgreSQL.
+Number = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 class Timestamped(BaseModel):

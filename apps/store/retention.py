@@ -61,9 +61,9 @@ def sweep(store: StorageProvider, policy: Retention, *, dry_run: bool = False) -
     return [sweeping.apply(namespace, dry_run) for namespace in Namespace]
 
 
-def summary(tallies: list[SweepCount], *, dry_run: bool = False) -> str:
-    deleted = sum(tally.deleted for tally in tallies)
-    unreadable = sum(tally.unreadable for tally in tallies)
+def summary(counts: list[SweepCount], *, dry_run: bool = False) -> str:
+    deleted = sum(swept.deleted for swept in counts)
+    unreadable = sum(swept.unreadable for swept in counts)
     verb = "Would delete" if dry_run else "Deleted"
     kept = f" Unreadable, and so kept: {unreadable:,}." if unreadable else ""
     return f"{verb} {counted(deleted, 'expired record')}.{kept}"
@@ -84,24 +84,24 @@ class _Sweep:
     moment: datetime
 
     def apply(self, namespace: Namespace, dry_run: bool) -> SweepCount:
-        tally, has_expired = SweepCount(namespace), self._rule(namespace)
+        swept, has_expired = SweepCount(namespace), self._rule(namespace)
         if has_expired is None:
-            tally.kept = self.store.usage(namespace).keys
-            return tally
-        for key, text in self.store.items(namespace, skip=tally.note):
+            swept.kept = self.store.usage(namespace).keys
+            return swept
+        for key, text in self.store.items(namespace, skip=swept.note):
             try:
                 # The comparison spares a record that was written again in the meantime.
                 if has_expired(key, text) and (
                     dry_run or self.store.compare_and_set(key, text, None)
                 ):
-                    tally.deleted += 1
+                    swept.deleted += 1
                 else:
-                    tally.kept += 1
+                    swept.kept += 1
             except Unreadable as error:
-                tally.note(error)
+                swept.note(error)
             except Unstorable as error:
-                tally.note(Unreadable(key, f"it was not written through the store. {error}"))
-        return tally
+                swept.note(Unreadable(key, f"it was not written through the store. {error}"))
+        return swept
 
     def _rule(self, namespace: Namespace) -> Rule | None:
         amount = _amount(self.policy, namespace)

@@ -29,11 +29,11 @@ def upkeep() -> Iterator[jobs.ScheduledJob]:
 
 
 def _sweep(run: Run) -> str:
-    tallies = retention.sweep(installation.current(), settings.HOME.config.store.retention)
-    if faults := "\n".join(fault for tally in tallies for fault in tally.faults):
+    counts = retention.sweep(installation.current(), settings.HOME.config.store.retention)
+    if faults := "\n".join(fault for swept in counts for fault in swept.faults):
         title = "The store has records that it cannot read, and has kept them"
         notifications.notify(title, faults, link=reverse("store:namespaces"), key=faults)
-    return retention.summary(tallies)
+    return retention.summary(counts)
 
 
 def _snapshot(run: Run) -> str:

@@ -68,7 +68,7 @@ def inside(name: str) -> Path:
 def writable(name: str) -> Path:
     """As `inside`, for a tool that replaces files. What staff uploaded may be their only copy."""
     path = inside(name)
-    if path.is_relative_to(root() / "uploads") and path.exists():
+    if is_upload(path) and path.exists():
         raise Refusal(f"{name} is what staff uploaded. Write your version in scratch/.")
     return path
 

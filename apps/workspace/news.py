@@ -46,9 +46,8 @@ def take(reader_of: Callable[[int], str]) -> list[str]:
     new, mark = [], json.dumps({"at": timezone.now().isoformat()})
     with suppress(Refusal):
         for request, text in recent():
-            key = (
-                f"{Namespace.SESSIONS}told:{reader_of(request)}:{sha256(text.encode()).hexdigest()}"
-            )
+            digest = sha256(text.encode()).hexdigest()
+            key = f"{Namespace.SESSIONS}told:{reader_of(request)}:{digest}"
             if installation.current().compare_and_set(key, None, mark):
                 new.append(text)
     return new

@@ -182,11 +182,8 @@ def _describe(change: history.PastChange, commands: list[str]) -> str:
 def _pages(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
     """A refresh that goes live unattended is routine, and gets no line."""
     for revision in Revision.objects.filter(at__gt=since).exclude(request=None):
-        verb = (
-            "Published"
-            if revision.cause == RevisionCause.APPROVAL
-            else revision.get_cause_display()
-        )
+        is_approval = revision.cause == RevisionCause.APPROVAL
+        verb = "Published" if is_approval else revision.get_cause_display()
         what = f"{verb} the page {revision.publication_id} (revision {revision.number})"
         yield str(revision), (revision.at, revision.by, what)
     for page in Publication.objects.filter(live=None, changed_at__gt=since):
@@ -196,9 +193,8 @@ def _pages(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
 
 def _cleanups(since: datetime) -> Iterator[tuple[str, ProgressLine]]:
     """A run deletes in batches, so its line waits for its end."""
-    for run in CleanupRun.objects.filter(started_at__gt=since).exclude(
-        result=CleanupResult.RUNNING
-    ):
+    ended = CleanupRun.objects.exclude(result=CleanupResult.RUNNING)
+    for run in ended.filter(started_at__gt=since):
         gone = [
             history.Effect(table=t, action="deleted", rows=n) for t, n in run.deleted.items() if n
         ]

@@ -11,7 +11,7 @@ from apps.stack.parts import StackPart
 from apps.stack.services import Service
 from apps.workspace.code_apps import hosting
 
-SERVICE = services.Service(
+SERVICE = Service(
     "agent",
     Account.AGENT,
     services.python("apps.workspace.agent_service"),
@@ -22,7 +22,7 @@ SERVICE = services.Service(
 class AgentServicePart(StackPart):
     name = "workspace"
 
-    def services(self, home: Home) -> Iterator[services.Service]:
+    def services(self, home: Home) -> Iterator[Service]:
         yield SERVICE
 
     def folders(self, home: Home) -> Iterator[ManagedPath]:

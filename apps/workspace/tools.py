@@ -6,7 +6,6 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
-from apps.core.actors import AGENT
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.workspace import actions, downloads, file_masks, files, notes
@@ -114,7 +113,7 @@ def submit_code(
     """
     match files.inside(path).parts[len(files.root().parts) :]:
         case ["jobs", file]:
-            return Asked.of(job_actions.submit_job(file, by=AGENT))
+            return Asked.of(job_actions.submit_job(file, by=toolkit.actor()))
         case ["apps", name]:
             return Asked.of(deploy_requests.submit_app(name, by=toolkit.actor()))
     raise Refusal(f"{path} is neither a file in jobs/ nor a folder in apps/.")

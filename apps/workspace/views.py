@@ -164,12 +164,11 @@ def app_detail(request: HttpRequest, name: str) -> HttpResponse:
     app, by = App.named(name), actor(request)
     release = deployment.release_of(app)
     is_withheld = app.fault and visibility.why_text_is_withheld(release.files, by=by)
+    tables = [] if app.fault else release.tables
     context = {
         "app": app,
         "files": [] if is_withheld else list(release.files.items()),
-        "samples": []
-        if app.fault
-        else [submissions.latest(release, t, by=by) for t in release.tables],
+        "samples": [submissions.latest(release, table, by=by) for table in tables],
         **rights(request),
     }
     trail = [("Apps", reverse("workspace:apps"))]

@@ -121,10 +121,8 @@ class Listing:
         """Each page's records. They are the whole only if this ends without a refusal."""
         try:
             first = self._fetch(self._first)
-            self._count, self._first_fields = (
-                RecordCount(first),
-                {field.name for field in first.fields},
-            )
+            self._count = RecordCount(first)
+            self._first_fields = {field.name for field in first.fields}
             page: ApiPage | None = first
             while page is not None:
                 # An empty page may be needed to learn that the one before was the last.

@@ -295,11 +295,9 @@ def _unrecognised(field: ReplyField, path: str, name: str) -> FieldRole:
     if documents.is_list_of_objects(field.node) or _DESCRIPTIVE.fullmatch(name):
         return FieldRole.HARMLESS
     is_prose = re.fullmatch(r"[^\W\d]+ \D+", field.text[:2000])
-    return (
-        FieldRole.HARMLESS
-        if field.text == "0" or (is_prose and not says_more)
-        else FieldRole.UNKNOWN
-    )
+    if field.text == "0" or (is_prose and not says_more):
+        return FieldRole.HARMLESS
+    return FieldRole.UNKNOWN
 
 
 def _header_fields(name: str, value: str) -> Iterator[ReplyField]:

@@ -27,6 +27,16 @@ from apps.core.actors import Actor
 from apps.system.api.protocol import RefusalCause, SystemRefusal
 from apps.system.proxy import paths
 
+MAX_TRIES = 5
+USUAL_WAIT_SECONDS, MAX_WAIT_SECONDS = 10, 120
+_SUCCESSES = {HTTPStatus.OK, HTTPStatus.NO_CONTENT, HTTPStatus.PARTIAL_CONTENT}
+#: What an API answers to a parameter that it does not take, or to a page past the end.
+_REJECTIONS = {400, 404, 405, 416, 422}
+
+_ID_FIELDS = ("id", "Id", "ID", "_id", "uuid", "gid", "sid", "node.id", "metadata.uid")
+_SIZE_WORD = re.compile(r"\b(limit|size|count|max|first|rows|length|num|n|results)\b")
+_GRAPHQL_SIZE = re.compile(r"\b(?:first|last|limit)\s*:\s*([0-9]{1,9})")
+
 
 @dataclass(frozen=True)
 class PageRequest:
@@ -60,11 +70,6 @@ class PageRequest:
     @property
     def _document(self) -> Raw:
         return documents.parse(self.body or b"{}")
-
-
-_ID_FIELDS = ("id", "Id", "ID", "_id", "uuid", "gid", "sid", "node.id", "metadata.uid")
-_SIZE_WORD = re.compile(r"\b(limit|size|count|max|first|rows|length|num|n|results)\b")
-_GRAPHQL_SIZE = re.compile(r"\b(?:first|last|limit)\s*:\s*([0-9]{1,9})")
 
 
 class PageFailed(Exception):
@@ -149,17 +154,13 @@ class ApiPage:
                 has_skipped = self.asked(FieldRole.PAGE) or self.asked(FieldRole.OFFSET)
                 return FieldRole.HARMLESS if has_skipped else FieldRole.UNKNOWN
             case FieldRole.COUNT:
-                has_total = (
-                    numbers.get(FieldRole.TOTAL, size) != size or FieldRole.PAGE_COUNT in numbers
-                )
                 is_size = key == "size" and FieldRole.PAGE_SIZE not in numbers
                 if is_echo or (is_size and FieldRole.PAGE in numbers):
                     return FieldRole.PAGE_SIZE
-                return (
-                    FieldRole.HARMLESS
-                    if has_total and FieldRole.TOTAL in numbers
-                    else FieldRole.COUNT
-                )
+                if FieldRole.TOTAL in numbers and (
+                    numbers[FieldRole.TOTAL] != size or FieldRole.PAGE_COUNT in numbers
+                ):
+                    return FieldRole.HARMLESS
         return field.role
 
     def sent(self, name: str) -> str | None:
@@ -192,12 +193,9 @@ class ApiPage:
             return ReplyField(name, name.rpartition(".")[2], node, FieldRole.NEXT)
         if known := [field for field in self.fields if field.name.lower() == name.lower()]:
             return known[0]
-        value = self.reply.headers.get(name.lower())
-        return (
-            None
-            if value is None
-            else ReplyField(name, name, documents.encode(value), FieldRole.NEXT)
-        )
+        if (value := self.reply.headers.get(name.lower())) is None:
+            return None
+        return ReplyField(name, name, documents.encode(value), FieldRole.NEXT)
 
     @property
     def more_flag(self) -> ReplyField | None:
@@ -262,13 +260,6 @@ class ApiPage:
             or self.having(FieldRole.PAGE_COUNT)
             or (is_placed and not self.sizes)
         )
-
-
-MAX_TRIES = 5
-USUAL_WAIT_SECONDS, MAX_WAIT_SECONDS = 10, 120
-_SUCCESSES = {HTTPStatus.OK, HTTPStatus.NO_CONTENT, HTTPStatus.PARTIAL_CONTENT}
-#: What an API answers to a parameter that it does not take, or to a page past the end.
-_REJECTIONS = {400, 404, 405, 416, 422}
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class SyncStatus:
     sync: Sync
     #: Why it cannot run, if that is so.
     problems: list[str]
-    #: None while it is paused.
+    #: Empty while it is paused.
     next_runs: list[datetime]
     last_run: SyncRun | None
 

@@ -199,8 +199,5 @@ def _read_schema(file: BinaryIO) -> Any:
 
 
 def _show_connector(connector: Connector, as_json: bool) -> None:
-    show(
-        connector,
-        as_json,
-        lambda: print_table([connector.name, ""], actions.connector_facts(connector)),
-    )
+    facts = actions.connector_facts(connector)
+    show(connector, as_json, lambda: print_table([connector.name, ""], facts))

@@ -129,15 +129,15 @@ class Command(BulkheadCommand):
         json: Json = False,
     ) -> None:
         """Delete expired records, as the daily job does. Example: bulkhead store sweep --dry-run"""
-        tallies = actions.sweep_store(dry_run, by=self.begin())
-        warn(*(fault for tally in tallies for fault in tally.faults))
+        counts = actions.sweep_store(dry_run, by=self.begin())
+        warn(*(fault for swept in counts for fault in swept.faults))
 
         def draw() -> None:
-            rows = [[each.namespace, each.deleted, each.kept, each.unreadable] for each in tallies]
+            rows = [[each.namespace, each.deleted, each.kept, each.unreadable] for each in counts]
             print_table(["namespace", "expired", "kept", "unreadable"], rows)
-            print(retention.summary(tallies, dry_run=dry_run))
+            print(retention.summary(counts, dry_run=dry_run))
 
-        show({"dry_run": dry_run, "namespaces": [asdict(each) for each in tallies]}, json, draw)
+        show({"dry_run": dry_run, "namespaces": [asdict(each) for each in counts]}, json, draw)
 
     @command()
     def copy(
