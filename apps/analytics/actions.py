@@ -14,14 +14,7 @@ from apps.analytics import engines, followers, labels, postgres, rollups, signal
 from apps.analytics.analytics_requests import KIND, AnalyticsSource, NewFollower
 from apps.analytics.clickhouse import tables
 from apps.analytics.engines import ClickHouse, Engine, relation
-from apps.analytics.events import (
-    APP,
-    TIMES,
-    ColumnKind,
-    EventColumn,
-    EventTable,
-    parse_name,
-)
+from apps.analytics.events import APP, TIMES, ColumnKind, EventColumn, EventTable, parse_name
 from apps.analytics.models import EngineName, Follower, Rollup
 from apps.analytics.rollup_plans import MAX_DIMENSIONS, MAX_MEASURES, Bucket
 from apps.console.approvals import workflow
@@ -188,8 +181,8 @@ def _set_label(column: ColumnName, label: Label, by: Actor) -> None:
 @action("drop an event table", role=StaffRole.ADMIN, agent=False)
 def drop_event_table(name: str, *, by: Actor, confirm: Confirm) -> str:
     """Of a table that follows another, only the copy or the view goes. It returns the name."""
-    followers.confirm_loss(name := parse_name(name), confirm)
-    with engines.lock_table(name):
+    name = parse_name(name)
+    with followers.locked_for_loss(name, confirm):
         if rollup := Rollup.objects.filter(definition__table=name).first():
             raise Refusal(f"The roll-up {rollup} reads {name}. Remove it first.")
         engine = engines.current()
@@ -202,7 +195,7 @@ def drop_event_table(name: str, *, by: Actor, confirm: Confirm) -> str:
             with engine.connect() as client:
                 tables.drop(client, name)
             lineage.record_move(TableName(APP, name))
-            binding.orphan(TableName(APP, name))
+            binding.orphan(TableName(APP, name), by=by)
         else:
             trash.drop_table(TableName(APP, name), by=by)
     return name

@@ -1,4 +1,4 @@
-"""What analytics adds to cleanups. Its imports are late, since ClickHouse's driver loads slowly."""
+"""What analytics adds to cleanups. The engines are imported late, since most need neither."""
 
 from collections.abc import Iterable
 from datetime import datetime

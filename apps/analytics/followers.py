@@ -1,6 +1,7 @@
 """An event table that follows an app table: a view on PostgreSQL, and a copy on ClickHouse."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from apps.analytics.models import Follower
 from apps.core import hints
 from apps.core.actions import Confirm
 from apps.core.actors import Actor
-from apps.core.errors import NotFound, Refusal
+from apps.core.errors import NotFound, Outdated, Refusal
 from apps.core.postgres import Connection
 from apps.core.text import counted
 from apps.tables import catalog, connections, queries, screening
@@ -205,12 +206,20 @@ def has_no_other_copy(name: str) -> bool:
     """Whether dropping or replacing it would be for good."""
     engine = engines.current()
     if follower := Follower.objects.filter(name=name).first():
-        with suppress(NotFound):
+        with suppress(Refusal):  # It is gone, or is no longer a table.
             source_of(follower)
             return False
     return isinstance(engine, ClickHouse) and name != SIGNALS.name and name in engine.tables()
 
 
-def confirm_loss(name: str, confirm: Confirm) -> None:
-    if has_no_other_copy(name):
-        confirm(f"The rows of {name} are in ClickHouse, which has no undo. Lose them?")
+@contextmanager
+def locked_for_loss(name: str, confirm: Confirm) -> Iterator[None]:
+    """Lock a table that is to be dropped or replaced. If that is for good, ask first."""
+    if is_asked := has_no_other_copy(name):
+        rows = counted(engines.current().count(name), "row")
+        confirm(f"{name} has {rows} in ClickHouse, which has no undo. Delete them for good?")
+    with engines.lock_table(name):
+        # The wait for the lock may have been for a move, or for the table's first import.
+        if not is_asked and has_no_other_copy(name):
+            raise Outdated(f"{name} has come into ClickHouse, which has no undo. Try again.")
+        yield

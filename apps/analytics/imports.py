@@ -57,9 +57,9 @@ def import_events(
                 f"{hints.command('analytics sync')}."
             )
         return _into_postgres(file, name, options, by, progress)
-    if options.replace:
-        followers.confirm_loss(table, confirm)
-    with engines.lock_table(table):
+    with (
+        followers.locked_for_loss(table, confirm) if options.replace else engines.lock_table(table)
+    ):
         engine = engines.current()
         if isinstance(engine, ClickHouse):
             return _into_clickhouse(engine, file, name, options, by, progress)

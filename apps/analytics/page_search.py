@@ -60,7 +60,7 @@ def event_tables() -> Iterator[SearchSource]:
     """On PostgreSQL they are app tables, and so is the source of one that follows another."""
     if connection.find_address(settings.HOME) is None:
         return
-    # ClickHouse's driver loads slowly.
+    # Late, since most installations never get here.
     from apps.analytics import engines, labels
     from apps.analytics.clickhouse import tables
     from apps.analytics.models import Follower

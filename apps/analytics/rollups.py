@@ -209,15 +209,11 @@ def _shortest(number: Decimal | int) -> Decimal:
     return Decimal(text.rstrip("0").rstrip(".") if "." in text else text)
 
 
-def _instant(moment: datetime) -> datetime:
-    return moment.astimezone(UTC)
-
-
 _CONVERSIONS: dict[ColumnKind, Any] = {
     ColumnKind.BOOLEAN: bool,
     ColumnKind.DECIMAL: _shortest,
     ColumnKind.CLOCK: lambda moment: moment.replace(tzinfo=None),
-    ColumnKind.INSTANT: _instant,
+    ColumnKind.INSTANT: lambda moment: moment.astimezone(UTC),
 }
 
 
@@ -274,7 +270,7 @@ def copy_rollup(name: str, rebuild: bool = False, *, by: Actor) -> RollupCopy:
         if differing or table is None or _due(rollup, plan, table):
             with connections.changing(by, f"Copy the roll-up {name} into {target}") as change:
                 table = table or postgres.create_table(change.connection, target, plan.outputs)
-                _raise(change.connection, table, _due(rollup, plan, table))
+                _raise_labels(change.connection, table, _due(rollup, plan, table))
                 _write(change.connection, target, plan, differing, fresh)
             change_id = change.id
         rollup.labels = _labels_of(plan)
@@ -296,7 +292,7 @@ def pass_on_labels(rollup: Rollup, *, by: Actor) -> None:
         table = catalog.find(connection, TableName.parse(rollup.target))
     if table and (due := _due(rollup, plan, table)):
         with connections.changing(by, f"Raise the labels of {table.name}") as change:
-            _raise(change.connection, table, due)
+            _raise_labels(change.connection, table, due)
     Rollup.objects.filter(pk=rollup.pk).update(labels=_labels_of(plan))
 
 
@@ -305,7 +301,7 @@ def _labels_of(plan: RollupPlan) -> dict[str, Label]:
 
 
 def _due(rollup: Rollup, plan: RollupPlan, table: catalog.Table) -> dict[str, Label]:
-    """An admin's decision on a column stands until its source's label rises."""
+    """The labels to raise in the copy. An admin's decision stands until the source's rises."""
     due = {}
     for column in table.columns:
         wanted = _labels_of(plan).get(column.name)
@@ -316,7 +312,7 @@ def _due(rollup: Rollup, plan: RollupPlan, table: catalog.Table) -> dict[str, La
     return due
 
 
-def _raise(connection: Connection, table: catalog.Table, due: dict[str, Label]) -> None:
+def _raise_labels(connection: Connection, table: catalog.Table, due: dict[str, Label]) -> None:
     for name, label in due.items():
         raise_label(connection, table.oid, name, label)
 

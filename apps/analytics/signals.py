@@ -117,9 +117,9 @@ def _recount_stale_days(engine: Engine) -> None:
     if final_before := Flow.current().final_before:
         StaleDay.objects.filter(day__lt=final_before).delete()
     for stale in StaleDay.objects.order_by("-day"):
-        tallies = {model: _count(engine, model, stale.day) for model in _COUNTS}
+        counts = {model: _count(engine, model, stale.day) for model in _COUNTS}
         with transaction.atomic(using=Database.CONSOLE.alias):
-            for model, rows in tallies.items():
+            for model, rows in counts.items():
                 model._default_manager.filter(day=stale.day).delete()
                 model._default_manager.bulk_create(rows, batch_size=5000)
             stale.delete()

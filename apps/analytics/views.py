@@ -1,4 +1,4 @@
-"""The traffic page's charts, drawn as a report's are."""
+"""The Traffic page. Its charts are drawn as a report's are."""
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta

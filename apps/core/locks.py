@@ -55,3 +55,19 @@ def try_lock(name: str, *, within: str = "", seconds: int = 0) -> Iterator[bool]
             # Closing releases it too, but only a moment later.
             if not connection.broken:
                 connection.execute("SELECT pg_advisory_unlock_all()")
+
+
+def is_held(name: str) -> bool:
+    """Whether anyone has that `try_lock`. It takes no lock, and so the agent can ask too."""
+    from django.db import connections
+
+    from apps.core.surfaces import Database
+
+    query = """
+        SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+        WHERE locktype = 'advisory' AND granted AND datname = %s
+          AND (classid::bigint << 32 | objid::bigint) = hashtextextended(%s, 0)
+    """
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(query, [Database.SITE.value, name])
+        return bool(cursor.rowcount)

@@ -40,7 +40,7 @@ def show_policy(policy_id: int, as_of: datetime | None = None, *, by: Actor) -> 
 def list_runs(policy_id: int, *, by: Actor) -> list[CleanupRun]:
     """Newest first."""
     policy = policies.find(policy_id)
-    runs = list(policy.runs.all())
+    runs = list(map(sweep.as_it_stands, policy.runs.all()))
     if runs and policies.hides_cutoffs(policy, by):
         for run in runs:
             run.cutoff = run.cutoff and policies.MASKED
@@ -84,7 +84,7 @@ def start_run(
     policy = policies.find(policy_id)
     if as_of:
         by.require(StaffRole.ADMIN, "choose a run's cutoff")
-    if not (as_of or shown) and (interrupted := policy.runs.unfinished().first()):
+    if not (as_of or shown) and (interrupted := policy.unfinished_run()):
         return interrupted
     run = CleanupRun(policy=policy, by=by.name)
     seen = sweep.count(run, as_of=as_of, shown=shown)

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from apps.console.model_admin import ConsoleModelAdmin, badge
 from apps.console.pages import actor
 from apps.core import schedules
-from apps.retention import actions
+from apps.retention import actions, sweep
 from apps.retention.models import Policy
 from apps.retention.policies import PolicyStatus
 
@@ -40,5 +40,5 @@ class PolicyAdmin(ConsoleModelAdmin):
     def last_run(self, policy: Policy) -> str:
         if not (run := policy.runs.first()):
             return "Never"
-        result = render_to_string("retention/result.html", {"run": run})
+        result = render_to_string("retention/result.html", {"run": sweep.as_it_stands(run)})
         return format_html("{} {}", result, naturaltime(run.started_at))

@@ -182,10 +182,8 @@ def _referring(reference: ReferringKey, rows: str) -> sql.Composed:
 def _delete(table: Table, is_old: sql.Composable, deletion: Deletion) -> dict[str, int]:
     with connections.in_steps(deletion.by, deletion.summary, resuming=deletion.change) as steps:
         deletion.on_change(steps.id)
-        batches, unreferenced = (
-            _Batches(steps, deletion, table),
-            _is_unreferenced(steps.connection, table),
-        )
+        batches = _Batches(steps, deletion, table)
+        unreferenced = _is_unreferenced(steps.connection, table)
         # Another pass finds rows that an UPDATE moved, and those that only old rows referred to.
         while batches.once(sql.Composed([is_old, *unreferenced])) > batches.left / 10:
             pass

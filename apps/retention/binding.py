@@ -12,7 +12,10 @@ from django import db
 from django.utils import timezone
 from pydantic import BaseModel
 
+from apps.console.approvals import workflow
+from apps.console.approvals.models import Request
 from apps.core import hints
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
 from apps.retention import targets
@@ -115,9 +118,11 @@ def enter_postgres(table: Table) -> None:
         save(policy)
 
 
-def orphan(name: TableName) -> None:
+def orphan(name: TableName, *, by: Actor) -> None:
     """The table has been dropped from ClickHouse, so any later one of its name is another."""
     Policy.objects.filter(table=str(name), table_id=None).update(table_id=GONE)
+    for asked in Request.objects.inbox().filter(kind="cleanup", details__draft__table=str(name)):
+        workflow.withdraw(asked.subject, f"{by.name} dropped {name}.", by=by)
 
 
 def _locate(policy: Policy, candidates: list[CleanupTarget]) -> CleanupTarget:
@@ -143,6 +148,7 @@ def _by_name(policy: Policy, candidates: list[CleanupTarget]) -> CleanupTarget:
     """A draft has not been bound yet, and so may name an app table."""
     for target in candidates:
         if target.name == policy.table and (target.id is None or policy.created_at is None):
+            policy.keeps_undo &= target.has_undo  # Its table may have moved to ClickHouse.
             return target
     raise _missing(policy, candidates)
 

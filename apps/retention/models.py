@@ -1,7 +1,6 @@
 from calendar import monthrange
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from django.db import models
@@ -109,11 +108,17 @@ class Policy(models.Model):
         """Of the requests to run it above its cap."""
         return f"cleanup-run:{self.pk}"
 
+    def unfinished_run(self) -> "CleanupRun | None":
+        """A run that begins ends the one before it, so there is at most one."""
+        return self.runs.filter(result__in=UNFINISHED).first()
+
     def next_runs(self) -> list[datetime]:
         return schedules.next_slots(self.cron, self.zone, timezone.now(), 3) if self.cron else []
 
 
 class CleanupResult(models.TextChoices):
+    WAITING = "waiting"
+    #: Set under the policy's lock. If that is free, the run was interrupted.
     RUNNING = "running"
     DELETED = "deleted"
     NOTHING = "nothing to do"
@@ -121,10 +126,7 @@ class CleanupResult(models.TextChoices):
     FAILED = "failed"
 
 
-class CleanupRunManager(models.Manager["CleanupRun"]):
-    def unfinished(self) -> models.QuerySet["CleanupRun"]:
-        """Waiting for a worker, under way or interrupted."""
-        return self.filter(result=CleanupResult.RUNNING)
+UNFINISHED = (CleanupResult.WAITING, CleanupResult.RUNNING)
 
 
 class CleanupRun(models.Model):
@@ -137,7 +139,7 @@ class CleanupRun(models.Model):
     slot = models.DateTimeField(null=True, blank=True)
     #: Fixed once, as text that the column's type reads. Rows before it go.
     cutoff = models.CharField(max_length=100, blank=True)
-    result = models.CharField(max_length=20, choices=CleanupResult, default=CleanupResult.RUNNING)
+    result = models.CharField(max_length=20, choices=CleanupResult, default=CleanupResult.WAITING)
     message = models.TextField(blank=True)
     #: By table, how many rows went.
     deleted = models.JSONField(default=dict)
@@ -146,7 +148,6 @@ class CleanupRun(models.Model):
     #: If someone agreed to a preview: what is left of its `Forecast`. The run deletes no more.
     limit = models.JSONField(null=True, blank=True)
 
-    objects: ClassVar[CleanupRunManager] = CleanupRunManager()
     #: How many rows are to go, in the process that has counted them.
     expected: int | None = None
 

@@ -18,11 +18,11 @@ from apps.console.models import Run
 from apps.core import hints
 from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import NotFound, Outdated, Overloaded, Refusal
-from apps.core.locks import try_lock
+from apps.core.locks import is_held, try_lock
 from apps.core.progress import Progress, silent
 from apps.core.text import counted
 from apps.retention import binding, policies
-from apps.retention.models import CleanupResult, CleanupRun, Policy, Unit
+from apps.retention.models import UNFINISHED, CleanupResult, CleanupRun, Policy, Unit
 from apps.retention.policies import CleanupPreview, preview
 from apps.retention.targets import Deletion, Forecast
 from apps.tables import connections, history, masks
@@ -59,7 +59,7 @@ def hold(run: CleanupRun, why: str, *, by: Actor) -> CleanupRun:
 def begin(run: CleanupRun, *, limit: Forecast | None = None) -> CleanupRun:
     """Save the run. `limit` is what someone agreed to, and the run will delete no more."""
     with exclusively(run.policy):
-        for earlier in run.policy.runs.unfinished():
+        if earlier := run.policy.unfinished_run():
             message = f"A later run took its place.{_progress_made(earlier)}"
             _finish(earlier, CleanupResult.FAILED, message)
         run.limit = limit.model_dump() if limit else None
@@ -71,10 +71,10 @@ def perform(run: CleanupRun, *, by: Actor, progress: Progress = silent) -> Clean
     """Delete the rows of a run that has begun, unless another process has done so meanwhile."""
     with exclusively(run.policy):
         run.refresh_from_db(fields=["result", "message", "deleted", "change", "limit"])
-        if run.result != CleanupResult.RUNNING:
+        if run.result not in UNFINISHED:
             return run
-        run.background_run = work.current()
-        run.save(update_fields=["background_run"])
+        run.result, run.background_run = CleanupResult.RUNNING, work.current()
+        run.save(update_fields=["result", "background_run"])
         if run.limit or run.expected is None:
             with _failure_recorded(run):
                 seen = preview(run.policy, cutoff=run.cutoff or None)
@@ -113,12 +113,22 @@ def run_on_schedule(policy: Policy, slot: datetime) -> str:
     results = [CleanupResult.DELETED, CleanupResult.NOTHING]
     if done := policy.runs.filter(slot=slot, result__in=results).first():
         return done.message
-    if not (run := policy.runs.unfinished().first()):
+    if not (run := policy.unfinished_run()):
         run = CleanupRun(policy=policy, by=SCHEDULER.name, slot=slot)
         if (seen := count(run)).is_over_cap:
             return f"Held. {hold(run, seen.warning, by=SCHEDULER).message}"
         begin(run)
     return perform(run, by=SCHEDULER).message
+
+
+def as_it_stands(run: CleanupRun) -> CleanupRun:
+    """One whose process died is shown as failed. Its row stays, for the next run to take up."""
+    if run.result == CleanupResult.RUNNING and not is_held(run.policy.job_key):
+        run.refresh_from_db()  # It may have ended just now.
+        if run.result == CleanupResult.RUNNING:
+            run.result = CleanupResult.FAILED
+            run.message = f"It was interrupted.{_progress_made(run)} The next run deletes the rest."
+    return run
 
 
 def pause_after_undo(change: int, *, by: Actor) -> str | None:

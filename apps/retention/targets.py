@@ -46,9 +46,8 @@ class TimeColumn:
         """The moment as text that the column's type reads."""
         if self.kind is TimeKind.DATE:
             return moment.date().isoformat()
-        return (moment if self.kind is TimeKind.MOMENT else moment.replace(tzinfo=None)).isoformat(
-            " "
-        )
+        value = moment if self.kind is TimeKind.MOMENT else moment.replace(tzinfo=None)
+        return value.isoformat(" ")
 
 
 class Forecast(BaseModel, frozen=True, defer_build=True):

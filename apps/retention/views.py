@@ -58,7 +58,7 @@ def run(request: HttpRequest, policy_id: int) -> HttpResponse:
     except Outdated as refusal:
         messages.error(request, str(refusal))
     else:
-        if started.result == CleanupResult.RUNNING:
+        if started.result == CleanupResult.WAITING:
             return redirect(sweep.queue(started, by=by))
         messages.info(request, started.message)
     return redirect("retention:policy", policy_id)

@@ -6,8 +6,9 @@ from apps.analytics import actions, moves, signals
 from apps.analytics.models import SiteDay
 from apps.bridge import visits
 from apps.bridge.models import VisitSignal
+from apps.console.approvals.models import Request
 from apps.core.actions import agreed
-from apps.core.actors import OPERATOR
+from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.retention import policies
 from apps.retention.actions import show_policy
@@ -49,6 +50,21 @@ def test_a_policy_that_counted_on_undo_is_paused_by_the_move(enable):
     policy = add_policy("delete rows from events older than 10 days daily", column="at")
     assert any(f"cleanup resume {policy.pk}" in note for note in enable().notes)
     assert policies.is_paused(policy)
+
+    asked = []
+    assert "gone for good" in show_policy(policy.pk, by=OPERATOR).facts["Undo"]
+    done = run_policy(policy, as_of=NOW, confirm=asked.append)
+    assert asked == ["Delete 1 row of analytics.events? No copy is kept, so it cannot be undone."]
+    assert "There is no undo" in done.message
+
+
+def test_a_request_for_a_policy_goes_with_its_table(clickhouse):
+    asked, member = {}, Actor("max", StaffRole.MEMBER)
+    for table in ("events", "clicks"):
+        load(EVENTS, table)
+        asked[table] = add_policy(f"delete {table} older than 10 days", by=member, column="at")
+    actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
+    assert list(Request.objects.inbox()) == [asked["clicks"]]
 
 
 def test_a_policy_follows_its_table_to_clickhouse_and_back(enable):

@@ -55,3 +55,10 @@ def test_on_postgres_nothing_is_copied(orders):
     actions.drop_event_table("orders", by=OPERATOR, confirm=agreed)
     assert [each.name for each in actions.list_event_tables(by=OPERATOR)] == ["signals"]
     assert app_rows("SELECT id FROM shop.orders") == [(20,)]
+
+
+def test_a_copy_whose_source_has_become_a_view_can_be_dropped(orders, clickhouse):
+    actions.follow_table(ORDERS, "orders", by=OPERATOR)
+    write("ALTER TABLE shop.orders RENAME TO old; CREATE VIEW shop.orders AS TABLE shop.old")
+    actions.drop_event_table("orders", by=OPERATOR, confirm=agreed)
+    assert not Follower.objects.exists()

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from apps.analytics import actions, moves
+from apps.analytics import actions, engines, moves
 from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
@@ -96,8 +96,25 @@ def test_the_agent_is_told_how_to_get_rows_into_clickhouse(clickhouse):
         load("n\n1\n", by=AGENT)
 
 
-def test_dropping_from_clickhouse_asks_first(clickhouse, cli):
+def test_a_drop_that_waited_for_a_move_does_not_delete_unasked(enable, monkeypatch):
+    def lock_after_a_move(name):
+        monkeypatch.setattr(engines, "lock_table", lock_table)
+        enable()
+        return lock_table(name)
+
     load("n\n1\n")
+    lock_table = engines.lock_table
+    monkeypatch.setattr(engines, "lock_table", lock_after_a_move)
+    with pytest.raises(Refusal, match="has come into ClickHouse"):
+        actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
+    assert rows("SELECT n FROM events") == [(1,)]
+
+
+def test_replacing_or_dropping_in_clickhouse_asks_first(clickhouse, cli, tmp_path):
+    load("n\n1\n")
+    (file := tmp_path / "new.csv").write_text("n\n2\n")
+    asked = cli.refusal("analytics", "import", file, "--table", "events", "--replace")
+    assert "events has 1 row in ClickHouse, which has no undo" in asked
     assert "no undo" in cli.refusal("analytics", "drop", "events")
     actions.drop_event_table("events", by=OPERATOR, confirm=agreed)
     assert [each.name for each in actions.list_event_tables(by=OPERATOR)] == ["signals"]

@@ -140,3 +140,28 @@ def test_a_policys_request_goes_when_it_is_removed_or_has_run(runs, add, console
 def test_a_request_replaces_only_one_for_the_very_same_policy(runs, add):
     _, other, again = (add(words, by=MEMBER) for words in (OLD, "keep the newest 5 in runs", OLD))
     assert set(Request.objects.inbox()) == {other, again}
+
+
+def test_a_killed_run_is_not_called_running(runs, add, console, cli):
+    policy, meanwhile = add(OLD), []
+
+    def result():
+        return actions.list_runs(policy.pk, by=OPERATOR)[0].result
+
+    def die(*_):
+        meanwhile.append(result())
+        raise KeyboardInterrupt
+
+    started = actions.start_run(policy.pk, by=OPERATOR, confirm=agreed)
+    assert result() == "waiting"
+    with pytest.raises(KeyboardInterrupt):
+        sweep.perform(started, by=OPERATOR, progress=die)
+
+    [killed] = cli.run("--as", "agent", "cleanup", "history", policy.pk)["runs"]
+    assert (meanwhile, killed["result"]) == (["running"], "failed")
+    assert (
+        f"interrupted. What it had deleted by then is change {started.change}" in killed["message"]
+    )
+    assert ">failed<" in console("viewer").get(reverse("retention:index")).text
+    run_policy(policy)
+    assert result() == "deleted"

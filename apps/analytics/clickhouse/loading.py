@@ -112,26 +112,22 @@ _MICROSECOND = timedelta(microseconds=1)
 Encoded = tuple[StoredColumn, list[list[Any]]]
 
 
-class _DoesNotFit(ValueError):
-    pass
-
-
 def encode_column(stored: StoredColumn, texts: pl.Series) -> Encoded:
     """The form that these values need, which is `stored` or a wider one, and the values in it."""
     try:
         return _ENCODERS[stored.form](stored, texts)
     except ValueError:  # PostgreSQL also has infinity, NaN and years before Christ.
-        return stored.as_plain_text(), [texts.to_list()]
+        return replace(stored, form=ColumnKind.TEXT, digits=0, places=0), [texts.to_list()]
 
 
 def _decimals(stored: StoredColumn, texts: pl.Series) -> Encoded:
     parts = texts.drop_nulls().str.extract_groups(r"\A-?([0-9]+)\.?([0-9]*)\z").struct.unnest()
     if parts.to_series().has_nulls():
-        raise _DoesNotFit
+        raise ValueError("not a finite number")
     digits, places = (each or 0 for each in parts.select(pl.all().str.len_bytes().max()).row(0))
     wider = replace(stored, digits=max(stored.digits, digits), places=max(stored.places, places))
     if wider.digits + wider.scale > MAX_DIGITS:
-        raise _DoesNotFit
+        raise ValueError("too many digits")
     return wider, [texts.to_list()]
 
 
@@ -155,7 +151,7 @@ def _moments(stored: StoredColumn, texts: pl.Series) -> Encoded:
 
 def _require_in_range(days: pl.Series, texts: pl.Series) -> None:
     if days.is_between(FIRST_DAY, LAST_DAY).sum() < texts.count():
-        raise _DoesNotFit
+        raise ValueError("outside ClickHouse's dates")
 
 
 def _plainly(

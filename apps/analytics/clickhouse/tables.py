@@ -7,7 +7,7 @@ So a column starts in its narrowest form, and widens to fit the values that it m
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -39,7 +39,7 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class StoredColumn:
-    """It is the column's comment too, so a table carries its own types and labels."""
+    """How a column is held. It is saved as the column's comment, with its type and label."""
 
     column: EventColumn
     form: ColumnKind
@@ -51,10 +51,6 @@ class StoredColumn:
     @classmethod
     def narrowest(cls, column: EventColumn, *, nullable: bool = True) -> Self:
         return cls(column, column.kind, nullable=nullable)
-
-    @staticmethod
-    def from_comment(comment: str) -> "StoredColumn":
-        return _COMMENT.validate_json(comment)
 
     @property
     def comment(self) -> str:
@@ -105,9 +101,6 @@ class StoredColumn:
         if self.form is ColumnKind.DECIMAL:
             return [f"toDecimal128({old.name}, {self.scale})"]
         return [old.name, *([old.fraction or f"toUInt32({old.name}) * 0"] if self.fraction else [])]
-
-    def as_plain_text(self) -> Self:
-        return replace(self, form=ColumnKind.TEXT, digits=0, places=0)
 
 
 _COMMENT = TypeAdapter(StoredColumn)
@@ -160,7 +153,7 @@ class TableLayout:
 def layouts(client: "Client") -> dict[str, TableLayout]:
     found = defaultdict(list)
     for name, comment in client.execute(_COLUMNS):
-        found[name].append(StoredColumn.from_comment(comment))
+        found[name].append(_COMMENT.validate_json(comment))
     return {name: TableLayout(name, tuple(found[name])) for name in sorted(found)}
 
 

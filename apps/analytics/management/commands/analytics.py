@@ -235,12 +235,7 @@ class Command(OperatorCommand):
         """Example: bulkhead analytics rollup list"""
         found = rollups.list_rollups(by=self.begin())
         rows = [
-            (
-                r.name,
-                str(RollupDefinition(**r.definition)),
-                r.target,
-                schedules.describe(r.cron),
-            )
+            (r.name, str(RollupDefinition(**r.definition)), r.target, schedules.describe(r.cron))
             for r in found
         ]
         draw = partial(print_table, ["name", "definition", "copied into", "when"], rows)
@@ -264,7 +259,7 @@ class Command(OperatorCommand):
         json: Json = False,
     ) -> None:
         """Copy it into its app table now. Example: bulkhead analytics rollup copy daily"""
-        copied = rollups.copy_rollup(parse_name(name), by=self.begin(), rebuild=rebuild)
+        copied = rollups.copy_rollup(name, by=self.begin(), rebuild=rebuild)
         show(copied, json, copied.summary)
 
     @rollup.command("remove")
