@@ -291,7 +291,7 @@ def build(
 ) -> DocTree:
     """Turn `sources`, Markdown by relative path, into a tree.
 
-    A caller with front matter of its own reads that itself, and gives a `Document`.
+    A caller with front matter of its own reads that itself, and gives a `MarkdownFile`.
     `assets` are the other files that pages may refer to. A link to anything else in the folder
     loses its address and is reported, so that no page leads to one that was left out.
     """

@@ -58,7 +58,8 @@ def open_editor(slug: str = "", request: int | None = None, *, by: Actor) -> Ope
     if request is not None:
         asked = Request.objects.numbered(request)
         text = _submitted_text(asked, by)
-        seen = {"revision": _revision_at(slug, asked.asked_at), "draft": _hash(text)}
+        revision = _revision_at(slug, asked.asked_at)
+        seen = {"revision": revision, "draft": _hash(text), "request": request}
     elif draft:
         text = _visible(draft.text, draft.edited_by, by)
         seen = {"revision": _revision_at(slug, draft.edited_at), "draft": _hash(text)}
@@ -94,15 +95,27 @@ def save_draft(text: str, slug: str = "", seen: EditorState = NEW, *, by: Actor)
     return draft
 
 
+@action("submit a page", role=StaffRole.MEMBER, agent=False)
+def submit_draft(text: str, slug: str, *, by: Actor) -> Request:
+    """`text` was saved as the draft, and may since have waited long for a worker."""
+    if not (draft := Draft.objects.filter(slug=slug).first()):
+        raise Outdated(f"The draft of {slug} is gone, so it was not submitted.")
+    now = _current_state(slug)
+    seen = now.model_copy(update={"revision": _revision_at(slug, draft.edited_at)})
+    if any(_unseen_changes(slug, text, seen, now, by)):
+        raise Outdated(f"Another text of {slug} was published meanwhile. Submit yours again.")
+    return workflow.ask(PUBLISH, source_of(text, slug), by=by)
+
+
 @action("discard a draft", role=StaffRole.MEMBER, agent=False)
 def discard_draft(slug: str, *, by: Actor, confirm: Confirm) -> Draft:
-    """A request that was submitted from the editor goes with it. One made from a file stays."""
+    """A request that was submitted from this very draft goes with it. Any other stays."""
     now = _current_state(slug)
     if not (draft := Draft.objects.filter(slug=slug).first()):
         raise NotFound(f"{slug} has no draft.")
     question = f"Discard the draft of {slug} that {draft.edited_by} saved? It cannot be restored."
     asked = waiting_request(slug)
-    if asked and "" not in PUBLISH.source_of(asked).texts:
+    if asked and PUBLISH.source_of(asked).texts != {"": draft.text}:
         asked = None
     if asked:
         question += f"\nRequest {asked.pk}, from {asked.asked_by}, is withdrawn."

@@ -58,7 +58,7 @@ def split(text: str) -> tuple[PageSettings, str]:
     except ValidationError as error:
         raise Refusal(f"In the front matter, {describe_invalid(error)}") from None
     if not settings.is_withheld:
-        _refuse_privacy(given, honoured=list(PageSettings.model_fields))
+        _refuse_privacy(given)
     return settings, body
 
 
@@ -122,7 +122,8 @@ _NO_ROBOTS = re.compile(r"\bno[ _-]?(index|archive|snippet)\b|^(none|disallow)")
 _FUTURE = {"publishdate", "publishat", "publishon", "publishafter", "pubdate"}
 
 
-def _refuse_privacy(given: FrontMatter, *, honoured: Sequence[str]) -> None:
+def _refuse_privacy(given: FrontMatter) -> None:
+    honoured = PageSettings.model_fields
     for path, value in given.leaves():
         if path[0].lower() not in honoured and _asks_for_privacy(path, fold(value).strip()):
             # The value may be a password, so it is not repeated.

@@ -20,7 +20,8 @@ class ReportRecord(BaseModel):
     is_public: bool = False
     #: The columns that it read, each with its label, by table.
     read: dict[str, dict[str, str]] = {}
-    #: Their identities, which outlast renaming. None in a revision from 0.1.0.
+    #: Their identities, which outlast renaming, and those of the open columns under a materialized
+    #: view that it read. None in a revision from 0.1.0.
     columns: list[int] | None = None
     #: A hash of the columns, views and functions that it used. Empty in a revision from 0.1.0.
     definition: str = ""

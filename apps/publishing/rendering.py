@@ -102,21 +102,12 @@ class PageRenderer:
         if (seconds := min(queries.SECONDS, self.deadline - time.monotonic())) <= 0:
             raise Refusal(f"The reports have taken {SECONDS} s together. Make them cheaper.")
         try:
-            answer = queries.run(query, self.snapshot, seconds=seconds)
+            result, record = queries.run(query, self.snapshot, seconds=seconds)
         except denials.Unlabelled as waiting:
             unlabelled = list(map(str, waiting.columns))
             self.records.append(ReportRecord(query=query, columns=[], unlabelled=unlabelled))
             return "<blockquote><p>This report waits for its columns' labels.</p></blockquote>"
-        self.records.append(
-            ReportRecord(
-                query=query,
-                is_public=answer.is_public,
-                read=answer.read,
-                columns=answer.columns,
-                definition=answer.definition,
-            )
-        )
-        result = answer.result
+        self.records.append(record)
         if options.min_group:
             result = result.without_small_groups(options.min_group)
         name = f"{slugify(page.slug.rpartition('/')[2])[:80] or 'report'}-{number}.csv"

@@ -128,10 +128,12 @@ def run_refresh(*, by: Actor, progress: Progress, slug: str) -> work.WorkResult:
 def rollback(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     back, by = Publication.objects.named(slug).get_absolute_url(), actor(request)
     title = f"Check revision {number} of {slug}"
-    return redirect(work.start(title, ask_back, by=by, retry_url=back, slug=slug, number=number))
+    return redirect(
+        work.start(title, check_rollback, by=by, retry_url=back, slug=slug, number=number)
+    )
 
 
-def ask_back(*, by: Actor, progress: Progress, slug: str, number: int) -> work.WorkResult:
+def check_rollback(*, by: Actor, progress: Progress, slug: str, number: int) -> work.WorkResult:
     progress("Checking it against today's labels", 0, 0)
     asked = actions.request_rollback(RollbackSource(slug=slug, revision=number), by=by)
     message = f"Revision {number} is published once it is approved."
@@ -200,7 +202,7 @@ def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
 
 def submit(*, by: Actor, progress: Progress, slug: str, text: str) -> work.WorkResult:
     progress("Running the reports", 0, 0)
-    asked = actions.submit_page(drafts.source_of(text, slug), by=by).request
+    asked = drafts.submit_draft(text, slug, by=by)
     message = "Submitted. Nothing is public until it is approved."
     return work.WorkResult(message, asked.get_absolute_url())
 

@@ -1,11 +1,13 @@
 """Two people, one page: nothing is overwritten, withdrawn or lost unseen."""
 
 import io
+import re
 
 import pytest
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import agreed
 from apps.core.errors import NotAllowed, Outdated
 from apps.publishing import actions, drafts, refreshes
 from apps.publishing.models import Draft
@@ -78,6 +80,30 @@ def test_a_draft_that_is_older_than_the_published_text_is_stale_too(db):
     assert change["lines"][-2:] == ["-Old", "+Theirs"]
 
 
+def test_an_old_reviews_edit_link_does_not_hide_the_request_that_replaced_it(db):
+    old, _ = submit("First"), submit("Second")
+    seen = drafts.open_editor("news", old.pk, by=ADMIN).seen
+    with pytest.raises(Outdated) as refused:
+        drafts.save_draft(text("Mine"), "news", seen, by=ADMIN)
+    assert refused.value.facts["changes"][0]["lines"][-1] == "+Second"
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [lambda: publish("Theirs"), lambda: drafts.discard_draft("news", by=ADMIN, confirm=agreed)],
+)
+def test_a_text_that_waits_for_a_worker_is_not_submitted_over_what_happened_since(
+    console, drain_queue, meanwhile
+):
+    publish("Old")
+    member = console("member")
+    run = member.post(EDIT, fields(member.get(EDIT)) | {"text": text("Mine")}).url
+    meanwhile()
+    drain_queue()
+    assert states() == []
+    assert re.search("published meanwhile|is gone", member.get(run, follow=True).text)
+
+
 def test_a_refresh_does_not_make_an_editor_stale(crm):
     label("crm.customers.country", "public")
     publish(report())
@@ -141,10 +167,15 @@ def test_discarding_asks_first_and_withdraws_only_the_drafts_own_request(console
     confirmed(member, url)
     assert (states(), Draft.objects.exists()) == (["waiting"], False)
 
-    own = actions.submit_page(drafts.source_of(save_as(MEMBER, "Third").text), by=MEMBER).request
+    drafts.submit_draft(save_as(ADMIN, "A colleague's").text, "news", by=ADMIN)
+    save_as(MEMBER, "An experiment")
+    confirmed(member, url)
+    assert states() == ["void", "waiting"]
+
+    own = drafts.submit_draft(save_as(MEMBER, "Third").text, "news", by=MEMBER)
     assert f"Request {own.pk}, from max, is withdrawn" in member.post(url).text
     confirmed(member, url)
-    assert states() == ["void", "void"]
+    assert states() == ["void"] * 3
 
 
 def test_unpublishing_asks_first_and_withdraws_what_would_bring_the_page_back(console):

@@ -118,23 +118,23 @@ def test_a_column_that_sql_made_waits_for_a_person(crm, subtests):
                 run(f"select {name} from {table}")
             assert list(map(str, refused.value.columns)) == [column]
     label("crm.copy.a", "internal")
-    assert run("select count(a) from crm.copy").result.rows == [(3,)]
+    assert run("select count(a) from crm.copy")[0].rows == [(3,)]
 
 
 def test_a_report_is_public_only_if_the_public_role_could_compute_it(crm, login):
     crm("CREATE VIEW crm.places AS SELECT country FROM crm.customers")
-    answer = run("select * from crm.places order by 1;  -- by way of a view")
-    assert answer.result.rows == [("Peru",), ("Spain",), ("Spain",)]
-    assert (answer.is_public, answer.read) == (False, {"crm.customers": {"country": "internal"}})
+    result, record = run("select * from crm.places order by 1;  -- by way of a view")
+    assert result.rows == [("Peru",), ("Spain",), ("Spain",)]
+    assert (record.is_public, record.read) == (False, {"crm.customers": {"country": "internal"}})
     label("crm.customers.country", "public")
-    assert run(BY_COUNTRY).is_public
-    assert not run("select country from crm.customers where id = 1").is_public
+    assert run(BY_COUNTRY)[1].is_public
+    assert not run("select country from crm.customers where id = 1")[1].is_public
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         login(Role.PUBLIC).execute("SELECT company FROM crm.customers")
 
 
 def test_a_report_that_is_too_large_or_too_slow_is_stopped(crm):
-    assert len(run("select generate_series(1, 5000)").result.rows) == 5000
+    assert len(run("select generate_series(1, 5000)")[0].rows) == 5000
     with pytest.raises(Refusal, match="at most 5,000 rows"):
         run("select generate_series(1, 10000000000)")
     crm("""CREATE FUNCTION crm.stubborn() RETURNS int LANGUAGE plpgsql AS $$ BEGIN LOOP

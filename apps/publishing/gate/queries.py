@@ -8,7 +8,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Database, Role
 from apps.publishing.gate import denials
 from apps.publishing.gate.denials import SchemaSnapshot
+from apps.publishing.rendered_pages import ReportRecord
 from apps.publishing.reports import ReportResult, ResultColumn
 from apps.tables import connections, screening
 from apps.tables.catalog import Label
@@ -53,18 +53,9 @@ _TOUCHED = """
 """
 
 
-@dataclass(frozen=True)
-class QueryOutput:
-    result: ReportResult
-    #: The result was computed by a role that can read public columns alone.
-    is_public: bool
-    #: These three are as in a `Report`.
-    read: dict[str, dict[str, str]]
-    columns: list[int]
-    definition: str
-
-
-def run(query: str, snapshot: SchemaSnapshot, *, seconds: float = SECONDS) -> QueryOutput:
+def run(
+    query: str, snapshot: SchemaSnapshot, *, seconds: float = SECONDS
+) -> tuple[ReportResult, ReportRecord]:
     references, deadline = snapshot.references(query), time.monotonic() + seconds
     try:
         try:
@@ -99,7 +90,7 @@ def is_denied(query: str, table: TableName) -> bool:
 
 def _ask(
     role: Role, query: str, references: QueryReferences, snapshot: SchemaSnapshot, deadline: float
-) -> QueryOutput:
+) -> tuple[ReportResult, ReportRecord]:
     process, seconds = None, max(0, deadline - time.monotonic())
     try:
         with connections.connected(role, role, seconds=seconds) as connection:
@@ -110,9 +101,9 @@ def _ask(
                 with _traced(connection) as trace:
                     result = _fetch(connection, query)
                 touched = dict(connection.execute(_TOUCHED).fetchall())
-                found = _columns_read(touched, trace, references)
+                read, columns = _columns_read(touched, trace, references)
             # Afterwards, since the query ran today's functions and its snapshot shows older ones.
-            definition = _definition_hash(connection, touched, found, references)
+            definition = _definition_hash(connection, touched, read, columns, references)
     except Refusal:
         if process is None or time.monotonic() < deadline:
             raise
@@ -120,7 +111,13 @@ def _ask(
         raise TimeoutError from None
     if any(touched.values()):
         raise denials.statistics(references, snapshot)
-    return QueryOutput(result, role is Role.PUBLIC, found.read, found.columns, definition)
+    return result, ReportRecord(
+        query=query,
+        is_public=role is Role.PUBLIC,
+        read=read,
+        columns=columns,
+        definition=definition,
+    )
 
 
 def _terminate(role: Role, process: int) -> None:
@@ -228,14 +225,6 @@ _CODE = """
 """
 
 
-@dataclass(frozen=True)
-class ColumnsRead:
-    #: The columns that the query read, each with its label, by table.
-    read: dict[str, dict[str, str]]
-    #: `Column.identity` of each, and of the open columns under a materialized view that it read.
-    columns: list[int]
-
-
 @contextmanager
 def _traced(connection: Connection) -> Iterator[Trace]:
     """Note the columns that the block's queries select. Call it in a transaction."""
@@ -257,8 +246,8 @@ def _traced(connection: Connection) -> Iterator[Trace]:
 
 def _columns_read(
     touched: Collection[int], trace: Trace, references: QueryReferences
-) -> ColumnsRead:
-    """Of a table that the query has `touched` and that no plan shows, every open column counts."""
+) -> tuple[dict[str, dict[str, str]], list[int]]:
+    """A record's `read` and `columns`. Of a table that no plan shows, every open column counts."""
     with db.connections[Database.CONSOLE.alias].cursor() as cursor:
         cursor.execute(_TABLE_COLUMNS, {"oids": list(touched)})
         rows = cursor.fetchall()
@@ -274,17 +263,18 @@ def _columns_read(
         if trace.get(oid, set()) & {number, _WHOLE_ROW} or (is_unknown and is_open):
             named[name] = label
             columns |= {identity, *beneath}
-    return ColumnsRead(read, sorted(columns))
+    return read, sorted(columns)
 
 
 def _definition_hash(
     connection: Connection,
     touched: Collection[int],
-    found: ColumnsRead,
+    read: dict[str, dict[str, str]],
+    columns: list[int],
     references: QueryReferences,
 ) -> str:
     """A hash of the columns, views and functions that a result was made from."""
     wanted = {"oids": list(touched), "names": list(references.names), "text": references.text}
     code = [text for (text,) in connection.execute(_CODE, wanted)]
-    named = {table: list(columns) for table, columns in found.read.items()}
-    return hashlib.sha256(json.dumps([named, found.columns, code]).encode()).hexdigest()
+    named = {table: list(labels) for table, labels in read.items()}
+    return hashlib.sha256(json.dumps([named, columns, code]).encode()).hexdigest()

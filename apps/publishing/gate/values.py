@@ -1,7 +1,7 @@
 """Finding a column's values in a page, in flat memory.
 
 Both sides are reduced to their words, or to their digits, so that case, accents, punctuation and
-spacing make no difference. Values too short for that are left to `short_values`.
+spacing make no difference. Values too short for that are left to `ShortValueCounter`.
 """
 
 import re
@@ -47,9 +47,9 @@ class Haystack:
         has_any = {"text": True, "number": self.index.numbers, "date": self.index.dates}
         if not has_any[column.form]:
             return found
-        tally = ShortValueCounter(self.index, source, column)
+        counter = ShortValueCounter(self.index, source, column)
         for batch in _frames(source.read(column)):
-            tally.add(batch)
+            counter.add(batch)
             if column.form != "date":
                 wordy = _VALUE.str.contains(r"\p{L}")
                 for place, value in (
@@ -57,7 +57,7 @@ class Haystack:
                     *self._by_digits(batch.filter(~wordy)),
                 ):
                     found[place].add(value)
-        for place, value in tally.unlikely():
+        for place, value in counter.unlikely():
             found[place].add(value)
         return found
 
