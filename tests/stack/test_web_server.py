@@ -41,7 +41,9 @@ urlpatterns = [path("grow", grow), path("-/health", count)]
 def serving():
     with open_folder() as folder:
         (socket := folder / "socket").touch()  # As a killed server leaves it.
-        transport = httpx.HTTPTransport(uds=str(socket))
+        # As nginx does, it connects anew for each request.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        transport = httpx.HTTPTransport(uds=str(socket), limits=limits)
         with (
             subprocess.Popen([sys.executable, "-c", SERVE, socket], cwd=ROOT) as server,
             httpx.Client(transport=transport, base_url="http://server", timeout=60) as client,
@@ -52,7 +54,7 @@ def serving():
                 server.terminate()
 
 
-def test_an_idle_server_sheds_its_memory_but_never_during_a_request():
+def test_an_idle_server_sheds_its_memory_and_loses_no_request():
     with serving() as (server, client):
 
         def health():
@@ -60,7 +62,11 @@ def test_an_idle_server_sheds_its_memory_but_never_during_a_request():
                 return client.get("/-/health").text
 
         eventually(health)
-        assert client.get("/grow").text == "1"
-        eventually(lambda: health() == "0")
+        for _ in range(2):
+            assert client.get("/grow").text == "1"
+            deadline = time.monotonic() + 60
+            while client.get("/-/health").text != "0":
+                assert time.monotonic() < deadline
+                time.sleep(0.03)
         assert server.poll() is None
     assert server.returncode == 0
