@@ -25,7 +25,7 @@ from django.db import connections
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError, validate_call
 from pydantic_core import to_json, to_jsonable_python
 
-from apps.core import hints
+from apps.core import errors, hints
 from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.home import Home
 
@@ -34,6 +34,8 @@ T = TypeVar("T")
 PREFIX = "/do/"
 #: Marks a reply as a refusal, and holds its code.
 REFUSAL_HEADER = "bulkhead-refusal"
+#: A larger refusal keeps its wording, since a peer could make rewording multiply its size.
+MAX_REWORDED_BYTES = 8000
 
 
 class ServiceUnavailable(Refusal):
@@ -101,21 +103,23 @@ class RefusalReply(BaseModel, defer_build=True):
         return to_json({"error": reply}, by_alias=True)
 
     @classmethod
-    def load(cls, content: bytes) -> Refusal:
+    def load(cls, content: bytes, *, is_trusted: bool = True) -> Refusal:
         """The peer only chooses among the refusals that are loaded. None of their code runs."""
         reply = cls.model_validate(_adapter(dict[str, Any]).validate_json(content).get("error"))
-        known = {_dotted(each): each for each in _subclasses(Refusal)}
+        known = {
+            _dotted(each): each
+            for each in _subclasses(Refusal)
+            if is_trusted or each.__module__ == errors.__name__
+        }
         kind = next((known[name] for name in reply.classes if name in known), Refusal)
+        message = reply.message
+        if reply.hints and len(content) <= MAX_REWORDED_BYTES:
+            longest_first = "|".join(map(re.escape, sorted(reply.hints, key=len, reverse=True)))
+            message = re.sub(longest_first, lambda found: reply.hints[found[0]].reword(), message)
         refusal = kind.__new__(kind)
-        Refusal.__init__(refusal, reply._reworded(), code=reply.code, field=reply.field)
+        Refusal.__init__(refusal, message, code=reply.code, field=reply.field)
         refusal.facts = reply.facts
         return refusal
-
-    def _reworded(self) -> str:
-        if not self.hints:
-            return self.message
-        longest_first = "|".join(map(re.escape, sorted(self.hints, key=len, reverse=True)))
-        return re.sub(longest_first, lambda found: self.hints[found[0]].reword(), self.message)
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class Endpoint:
 
     service: str
     max_request_bytes: int
-    #: Set it where the caller does not trust the service.
+    #: Set it where the caller does not trust the service, which then gives only plain refusals.
     max_reply_bytes: int | None = None
     #: How long the service waits for the next bytes of a request.
     read_seconds: float = 10
@@ -161,9 +165,11 @@ class Endpoint:
                 with suppress(BrokenPipeError, ConnectionResetError):
                     connection.request("POST", PREFIX + name, content, headers or {})
                 response = connection.getresponse()
+                if response.length is None:  # A chunk's own size could get past the limit.
+                    raise HTTPException
                 reply = response.read(self.max_reply_bytes)
             if response.getheader(REFUSAL_HEADER):
-                raise RefusalReply.load(reply)
+                raise RefusalReply.load(reply, is_trusted=self.max_reply_bytes is None)
             result: T = _adapter(gives).validate_json(reply)
         except (OSError, HTTPException, ValidationError) as error:
             why = (error.strerror or error) if isinstance(error, OSError) else "no valid reply"

@@ -1,5 +1,6 @@
 """The one protocol of the services' sockets, on a server of this process."""
 
+import json
 import socket
 import threading
 from collections.abc import Iterable
@@ -32,6 +33,14 @@ def refuse(body: Iterable[bytes]) -> None:
     raise Outdated(f"{way_out}, or see {hints.command('table list')}.", field="key", rows=[3])
 
 
+class SpecialRefusal(NotFound):
+    code = "special"
+
+
+def refuse_specially() -> None:
+    raise SpecialRefusal("It is gone.")
+
+
 def hang() -> None:
     released.wait()
 
@@ -49,7 +58,8 @@ def serving(endpoint, home, find):
 
 @pytest.fixture(scope="module")
 def home():
-    offered = {f"{__name__}.{each.__name__}": each for each in (days, size, refuse, hang)}
+    functions = days, size, refuse, refuse_specially, hang
+    offered = {f"{__name__}.{each.__name__}": each for each in functions}
     with open_folder() as folder:
         home = Home(folder)
         home.run("echo").mkdir(parents=True)
@@ -88,6 +98,25 @@ def test_a_peer_can_name_no_class_but_a_refusal():
     classes = '["builtins.SystemExit", "nowhere.Gone", "apps.core.errors.NotFound"]'
     content = f'{{"error": {{"type": "gone", "message": "Gone.", "classes": {classes}}}}}'
     assert type(RefusalReply.load(content.encode())) is NotFound
+
+
+def test_an_untrusted_service_gives_only_plain_refusals(call):
+    with pytest.raises(NotFound) as caught:
+        call(refuse_specially)
+    assert (type(caught.value), caught.value.code) == (NotFound, "special")
+
+
+def test_rewording_cannot_multiply_a_large_refusal():
+    hint = {"kind": "command", "name": "x" * 5000, "arguments": []}
+    error = {"type": "refused", "message": "a" * 5000, "hints": {"a": hint}}
+    assert len(str(RefusalReply.load(json.dumps({"error": error}).encode()))) == 5000
+
+
+def test_a_reply_must_state_its_length(call, monkeypatch):
+    chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n7\r\n0\r\n\r\n"
+    monkeypatch.setattr("apps.core.rpc._Handler._reply", lambda it, *_: it.wfile.write(chunked))
+    with pytest.raises(ServiceUnavailable, match="no valid reply"):
+        call(size, body=[])
 
 
 @pytest.mark.parametrize(
