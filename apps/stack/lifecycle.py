@@ -136,16 +136,17 @@ def create(root: Path, config: Configuration) -> Home:
 
 def _bring_up(home: Home, progress: Progress) -> tuple[list[str], Upgrade | None]:
     _retire_old_supervisor(home)
-    stale = not _started_with(home).exists() or _started_with(home).read_text() != _start_inputs(
-        home
-    )
-    if stale or releases.upgrade_is_due(home):
+    started, is_due = _started_with(home), releases.upgrade_is_due(home)
+    if is_due or not started.exists() or started.read_text() != _start_inputs(home):
         supervision.stop(home)
     with _stopped_on_failure(home), releases.upgrading(home, progress) as upgrade:
+        if is_due:
+            # The backup ran on the old release's files, some of which are read only at a start.
+            supervision.stop(home)
         progress("Provisioning", 0, 0)
         repaired = provisioning.provision(home)
         progress("Starting services", 0, 0)
-        write_atomically(_started_with(home), _start_inputs(home), mode=0o600)
+        write_atomically(started, _start_inputs(home), mode=0o600)
         # Beat comes last, because its first job is to verify all the others.
         supervision.start(home, [each for each in parts.all_services(home) if each is not BEAT])
         supervision.start(home, [BEAT])

@@ -1,10 +1,12 @@
 """What goes wrong in an upgrade. test_deployed.py has one that goes well."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from apps.core.errors import Refusal
 from apps.core.progress import silent
-from apps.stack import releases
+from apps.stack import lifecycle, provisioning, releases, supervision
 
 
 @pytest.fixture
@@ -43,6 +45,19 @@ def test_nothing_is_migrated_without_a_backup(data_from, settings, monkeypatch):
 
 def fail_to_back_up(home, version, progress):
     raise Refusal("The disk is full.")
+
+
+def test_no_server_that_made_the_backup_runs_on_with_the_old_releases_files(
+    data_from, settings, monkeypatch
+):
+    data_from(version="0.0.1")
+    steps = Mock(**{"back_up.return_value.path": "/a.zip", "provision.side_effect": Refusal("No.")})
+    monkeypatch.setattr(releases, "BACKUP_BEFORE_UPGRADE", [steps.back_up])
+    monkeypatch.setattr(supervision, "stop", steps.stop)
+    monkeypatch.setattr(provisioning, "provision", steps.provision)
+    with pytest.raises(Refusal, match="not finished"):
+        lifecycle.provision(settings.HOME)
+    assert [name for name, *_ in steps.mock_calls] == ["stop", "back_up", "stop", "provision"]
 
 
 def test_a_failed_upgrade_names_its_backup_and_is_taken_up_again(data_from, settings):
