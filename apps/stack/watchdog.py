@@ -27,7 +27,7 @@ from apps.stack.drift import repair
 from apps.stack.privileges import declared, roles
 from apps.stack.sessions import DatabaseSession, connect, explain_wait, snapshot, terminate
 
-INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 1, 10
+INTERVAL_SECONDS, IDLE_INTERVAL_SECONDS = 1, 60
 EVENTS_KEPT = 50
 #: Whether a transaction is open, how many sessions there are, and the roles' defaults.
 _SUMMARY = """
@@ -103,6 +103,8 @@ class Watchdog:
             *_end_surplus(owner, watched, now),
             *_reset_defaults(owner, now),
         ]
+        if any(_crowded_logins(watched)):  # Its sessions become spare by just sitting there.
+            self._next_sweep = 0
         for event in done:
             logger.warning("%s. %s", event.title, event.detail)
         if done:
@@ -213,21 +215,29 @@ def _end_surplus(
 
     A program that leaks connections would lock out the MCP server, the code apps and `verify`.
     """
-    for login, rules in declared.table().roles.items():
-        held = [each for each in watched if each.login == login and each.is_agents]
-        surplus = len(held) - (rules.connections or 0) * 3 // 4
+    for login, held, limit in _crowded_logins(watched):
         spare = sorted(
             (each for each in held if _is_spare(each, now)),
             key=lambda each: (bool(each.tables), bool(each.began_at), each.idle_since),
         )
-        doomed = spare[: max(surplus, 0)]
-        if ended := sum(terminate(owner, each, if_unchanged=True) for each in doomed):
+        surplus = spare[: len(held) - limit * 3 // 4]
+        if ended := sum(terminate(owner, each, if_unchanged=True) for each in surplus):
             yield WatchdogEvent(
                 at=now,
                 title=f"Idle connections of {login} were closed",
-                detail=f"It was using {len(held)} of the {rules.connections} that it may have. "
+                detail=f"It was using {len(held)} of the {limit} that it may have. "
                 f"Closed {counted(ended, 'idle connection')}, to leave room for others.",
             )
+
+
+def _crowded_logins(
+    watched: list[DatabaseSession],
+) -> Iterator[tuple[str, list[DatabaseSession], int]]:
+    """Each with its sessions, and the number that it may have."""
+    for login, rules in declared.table().roles.items():
+        held = [each for each in watched if each.login == login and each.is_agents]
+        if rules.connections and len(held) > rules.connections * 3 // 4:
+            yield login, held, rules.connections
 
 
 def _is_spare(session: DatabaseSession, now: datetime) -> bool:

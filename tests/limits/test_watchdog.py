@@ -1,6 +1,9 @@
+from datetime import timedelta
+
 import psycopg
 import pytest
 from django.conf import settings
+from django.utils import timezone
 
 from apps.core import postgres
 from apps.core.surfaces import Database, Role
@@ -171,4 +174,13 @@ def test_an_idle_server_is_swept_only_when_something_changes(operator, login, se
     eventually(lambda: not dog.is_due(operator))
     agent.execute("BEGIN; SELECT")
     assert dog.is_due(operator)
+    assert dog.is_due(operator)
+
+
+def test_a_login_that_is_nearly_full_is_swept_every_round(operator, login, settings):
+    dog = watchdog.Watchdog(settings.HOME)
+    for _ in range(declared.table().roles[Role.AGENT].connections * 3 // 4 + 1):
+        login(Role.AGENT)
+    eventually(lambda: not dog.is_due(operator))
+    dog.sweep(operator, timezone.now() - timedelta(minutes=5))  # None has been idle for long.
     assert dog.is_due(operator)
