@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from queue import SimpleQueue
@@ -38,6 +39,8 @@ class _Waiting:
     #: None for someone who only waits for the entries ahead.
     facts: dict[str, Any] | None
     written: Future[int] = field(default_factory=Future)
+    #: The caller's, whose hints word a failure.
+    context: Context = field(default_factory=copy_context)
 
     def __post_init__(self) -> None:
         self.written.set_running_or_notify_cancel()
@@ -59,7 +62,7 @@ class AuditLog:
         threading.Thread(target=self._work, name="audit", daemon=True).start()
 
     def add(self, event: AuditEvent, caller: Caller, **facts: str | int | None) -> Future[int]:
-        """The future gives the entry's id once it is durable, or raises `Declined`."""
+        """The future gives the entry's id once it is durable, or raises a `SystemRefusal`."""
         facts |= {"who": caller.actor.name, "surface": caller.surface}
         return self._enqueue(_Waiting(_entry(event, facts)))
 
@@ -110,11 +113,8 @@ class AuditLog:
     def _find_end(self, connection: postgres.Connection) -> None:
         """Go on from the head if the table has fallen behind it, so that the gap stays in view."""
         row = connection.execute("SELECT id, hash FROM system_entry ORDER BY id DESC LIMIT 1")
-        last, head = (
-            ChainLink(*row.fetchone() or audit_chain.ORIGIN),
-            audit_chain.read_head(self._home),
-        )
-        self._end = last
+        last = self._end = ChainLink(*row.fetchone() or audit_chain.ORIGIN)
+        head = audit_chain.read_head(self._home)
         if head is None:
             if last.id:
                 self._append(
@@ -139,10 +139,10 @@ class AuditLog:
     def _fail(self, batch: list[_Waiting], error: Exception) -> None:
         logger.error("%s entries could not be written to the audit log: %s", len(batch), error)
         self._disconnect()
-        logs = hints.command("logs", "system")
-        message = f"The audit log cannot be written, so nothing was done. See {logs}."
         for waiting in batch:
             if waiting.facts:
+                logs = waiting.context.run(hints.command, "logs", "system")
+                message = f"The audit log cannot be written, so nothing was done. See {logs}."
                 waiting.written.set_exception(SystemRefusal(RefusalCause.UNAVAILABLE, message))
             else:
                 waiting.written.set_result(0)

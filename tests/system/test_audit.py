@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from apps.connectors import actions
-from apps.core import postgres
+from apps.console.hints import ConsoleHints
+from apps.core import hints, postgres
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.surfaces import Database, Role
 from apps.system import audit_chain
@@ -57,7 +58,8 @@ def test_without_an_entry_there_is_no_call_and_no_change(connect, upstream, owne
     owner.execute("REVOKE INSERT ON system_entry FROM bulkhead_system")
     try:
         assert "audit log cannot be written" in str(refusal(name))
-        with pytest.raises(SystemRefusal, match="audit log cannot be written"):
+        told = "audit log cannot be written.* See the operator's `bulkhead logs system`"
+        with hints.using(ConsoleHints()), pytest.raises(SystemRefusal, match=told):
             actions.set_secret(NewSecret(name=name, value="another-value"), by=OPERATOR)
     finally:
         owner.execute("GRANT INSERT ON system_entry TO bulkhead_system")
