@@ -5,14 +5,16 @@ import pwd
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import quote
 
 import environ
 
-from apps.core.configuration import Configuration
-from apps.core.errors import Refusal
+from apps.core.errors import NotRunning, Refusal
 from apps.core.surfaces import Account, Mode
+
+if TYPE_CHECKING:
+    from apps.core.configuration import Configuration
 
 #: PostgreSQL has no TCP listener. The port only names its socket.
 PG_PORT = 5432
@@ -28,8 +30,10 @@ class Home:
         return cls(Path(named or _default_root()).expanduser().resolve())
 
     @cached_property
-    def config(self) -> Configuration:
+    def config(self) -> "Configuration":
         """The stored configuration, or the one that a first `bulkhead up` starts from."""
+        from apps.core.configuration import Configuration  # An idle qcluster does without Pydantic.
+
         try:
             return Configuration.read(self.config_file)
         except FileNotFoundError:
@@ -39,7 +43,7 @@ class Home:
                 f"{self.config_file} cannot be read: {error.strerror}. Check BULKHEAD_HOME."
             ) from error
 
-    def configured(self, config: Configuration) -> Self:
+    def configured(self, config: "Configuration") -> Self:
         """This installation as it was, or would be, with another configuration."""
         other = type(self)(self.root)
         vars(other)["config"] = config
@@ -59,6 +63,10 @@ class Home:
                 f"There is no installation in {self.root}. Start one with `bulkhead up`, "
                 "or set BULKHEAD_HOME to the one you mean."
             )
+
+    def require_running(self) -> None:
+        if not self.socket("postgres").exists():
+            raise NotRunning(self.root)
 
     def user(self, account: Account) -> pwd.struct_passwd:
         """The OS user that `account` is in this installation's mode."""

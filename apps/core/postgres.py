@@ -6,7 +6,6 @@ from typing import Any
 import psycopg
 from psycopg import errors
 
-from apps.core import lock_waits
 from apps.core.errors import Overloaded
 from apps.core.home import PG_PORT, Home
 
@@ -77,6 +76,8 @@ def explain(error: psycopg.Error) -> str:
 
 
 def explain_lock_timeout(home: Home, connection: Connection) -> str:
+    from apps.core import lock_waits  # An idle qcluster does without Pydantic.
+
     holder = lock_waits.explain(home, connection.info.backend_pid)
     return f"This gave up waiting for a lock. {holder or lock_waits.HOLDER_UNKNOWN}"
 

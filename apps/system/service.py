@@ -1,5 +1,6 @@
 """The system service: one process, with a socket for each surface."""
 
+import asyncio
 import gc
 import resource
 import signal
@@ -13,6 +14,16 @@ import uvicorn
 from apps.core.home import Home
 from apps.system.api.protocol import Surface
 from apps.system.exchange import server_settings
+
+
+class QuietServer(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to see whether a signal has come."""
+        signalled = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+        if not self.should_exit:
+            await signalled.wait()
 
 
 def listen(path: Path) -> socket.socket:
@@ -32,12 +43,10 @@ def main() -> None:
 
     home = Home.current()
     application = Application(home)
-    server = uvicorn.Server(server_settings(application))
+    server = QuietServer(server_settings(application))
     gc.freeze()
     # Every call waits for the audit log's thread, which by default waits 5 ms for each turn.
     sys.setswitchinterval(0.0002)
-    # uvicorn raises the signal again once it has stopped, which would skip the last entries.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         server.run([listen(surface.socket(home)) for surface in Surface])
     finally:

@@ -44,3 +44,9 @@ def test_an_idle_service_has_loaded_no_heavy_library(service):
     variables = os.environ | {"DJANGO_SETTINGS_MODULE": f"config.settings.{settings}"}
     loaded = subprocess.check_output([sys.executable, "-c", script], env=variables, cwd=ROOT)
     assert unwanted & set(loaded.decode().split()) == set()
+
+
+def test_an_idle_qcluster_has_loaded_only_the_database_driver():
+    script = "import sys, apps.console.qcluster; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert {"django.db", "pydantic", "yaml"}.isdisjoint(loaded.split())
