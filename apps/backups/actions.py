@@ -72,7 +72,7 @@ def create_backup(
     version: str | None = None,
 ) -> BackupRecord:
     """Without a `file` it goes in the installation's folder. `version` is that of the data."""
-    clients.require_running(home)
+    home.require_running()
     path = file and _destination(home, file)
     with archive.errors_as_refusals(), records.lock(home):
         for leftover in records.archive_folder(home).glob(f".*{archive.UNFINISHED}"):

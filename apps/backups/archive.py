@@ -111,7 +111,7 @@ class BackupManifest(ManifestHeader, frozen=True):
 
     @property
     def row_count(self) -> int:
-        return sum(tally.rows for tables in self.tables.values() for tally in tables.values())
+        return sum(each.rows for tables in self.tables.values() for each in tables.values())
 
 
 def this_version() -> str:

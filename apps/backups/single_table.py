@@ -50,7 +50,7 @@ def restore_table(
     `trash_id` chooses among the tables of that name in the backup's trash.
     """
     name = TableName.parse(table)
-    clients.require_running(home)
+    home.require_running()
     with clients.connect(home, Database.CONSOLE, Role.BACKUP) as live:
         copy = name_for_copy(live, name, new_name)
     with (

@@ -10,7 +10,7 @@ from apps.core.configuration import TlsSettings
 from apps.core.errors import Refusal
 from apps.core.home import Home
 from apps.core.surfaces import Account
-from apps.stack import layout, services
+from apps.stack import layout
 from apps.stack.checks import AccessAttempt, CheckResult, on_path
 from apps.stack.drift import Drift
 from apps.stack.layout import ManagedPath
@@ -20,18 +20,6 @@ from apps.stack.parts import StackPart
 def originals(tls: TlsSettings) -> dict[str, Path]:
     """By the names that nginx looks for beside its configuration."""
     return {"tls.crt": tls.certificate, "tls.key": tls.key}
-
-
-def _copy_drift(home: Home, tls: TlsSettings) -> Iterator[Drift]:
-    check(tls)
-    for name, original in originals(tls).items():
-        place = layout.ManagedPath(home.etc / name, Account.OPERATOR, Account.NGINX, 0o640)
-        wanted = original.read_bytes()
-        if not place.path.exists() or place.path.read_bytes() != wanted:
-            copy = partial(layout.write, home, place, wanted)
-            yield Drift(f"{place.path} is not a copy of {original}.", copy)
-        if place.path.exists():
-            yield from layout.permission_drift(home, place)
 
 
 def check(tls: TlsSettings) -> None:
@@ -53,16 +41,6 @@ def check(tls: TlsSettings) -> None:
             raise Refusal(f"{tls.certificate} is for {covered}, and not for {host}.")
 
 
-def expiry(tls: TlsSettings) -> datetime:
-    return _read(tls.certificate)[1]
-
-
-def problems(tls: TlsSettings) -> Iterator[str]:
-    """Not a reason to refuse: the Console's own work must go on while someone renews it."""
-    if (end := expiry(tls)) < datetime.now(UTC):
-        yield f"{tls.certificate} expired on {end:%F}. Renew it."
-
-
 def _read(path: Path) -> tuple[set[str], datetime]:
     from cryptography import x509  # Most commands never load it.
 
@@ -79,17 +57,22 @@ def _read(path: Path) -> tuple[set[str], datetime]:
 class TlsPart(StackPart):
     name = "certificate"
 
-    def services(self, home: Home) -> Iterator[services.Service]:
-        for number in range(2, home.config.workers + 1):
-            yield services.worker(f"worker-{number}")
-
     def folders(self, home: Home) -> Iterator[ManagedPath]:
         if home.config.tls:
             yield ManagedPath(home.root / "acme", Account.OPERATOR, Account.OPERATOR, 0o755)
 
     def drift(self, home: Home) -> Iterator[Drift]:
-        if home.config.tls:
-            yield from _copy_drift(home, home.config.tls)
+        if (tls := home.config.tls) is None:
+            return
+        check(tls)
+        for name, original in originals(tls).items():
+            place = ManagedPath(home.etc / name, Account.OPERATOR, Account.NGINX, 0o640)
+            wanted = original.read_bytes()
+            if not place.path.exists() or place.path.read_bytes() != wanted:
+                copy = partial(layout.write, home, place, wanted)
+                yield Drift(f"{place.path} is not a copy of {original}.", copy)
+            if place.path.exists():
+                yield from layout.permission_drift(home, place)
 
     def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
         if home.config.tls and home.isolated:
@@ -97,5 +80,8 @@ class TlsPart(StackPart):
 
     def checks(self, home: Home) -> Iterator[CheckResult]:
         if tls := home.config.tls:
-            valid = f"It is valid until {expiry(tls):%F}."
-            yield CheckResult.of(self.name, problems(tls), valid)
+            # Not a reason to refuse: the Console's own work must go on while someone renews it.
+            _, end = _read(tls.certificate)
+            expired = [f"{tls.certificate} expired on {end:%F}. Renew it."]
+            problems = expired if end < datetime.now(UTC) else []
+            yield CheckResult.of(self.name, problems, f"It is valid until {end:%F}.")

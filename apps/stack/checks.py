@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Literal, Self
 
 from django.utils import timezone
+from psycopg.conninfo import make_conninfo
 from pydantic import BaseModel, ValidationError
 
-from apps.core.home import Home
+from apps.core.home import PG_PORT, Home
 from apps.core.surfaces import Account, Mode
 from apps.stack import layout
 from apps.stack.drift import Drift
@@ -80,6 +81,11 @@ def on_path(account: Account, verb: str, path: Path, *allowed: Account) -> Acces
 def on_socket(home: Home, account: Account, name: str, *allowed: Account) -> AccessAttempt:
     probe = ("connect", str(home.socket(name)))
     return AccessAttempt("sockets", f"connect to the {name} socket", account in allowed, probe)
+
+
+def sql_probe(home: Home, role: str, database: str, statement: str = "SELECT") -> tuple[str, ...]:
+    address = make_conninfo(host=str(home.socket_dir), port=PG_PORT, user=role, dbname=database)
+    return "run_sql", address, statement
 
 
 class SavedReport(BaseModel, frozen=True):

@@ -12,7 +12,7 @@ from apps.stack import layout
 from apps.stack.checks import AccessAttempt, CheckResult
 from apps.stack.drift import Drift
 from apps.stack.layout import ManagedPath
-from apps.stack.services import SERVICES, Service
+from apps.stack.services import SERVICES, Service, worker
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def installed() -> list[StackPart]:
 
 
 def all_services(home: Home) -> list[Service]:
-    return [*SERVICES, *(each for part in installed() for each in part.services(home))]
+    workers = (worker(f"worker-{number}") for number in range(2, home.config.workers + 1))
+    return [*SERVICES, *workers, *(each for part in installed() for each in part.services(home))]
 
 
 def folder_drift(home: Home) -> Iterator[Drift]:

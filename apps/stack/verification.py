@@ -19,11 +19,10 @@ from pathlib import Path
 import psycopg
 from django.utils import timezone
 from psycopg import sql
-from psycopg.conninfo import make_conninfo
 
 from apps.core import postgres
 from apps.core.errors import NotRunning, Refusal
-from apps.core.home import PG_PORT, Home
+from apps.core.home import Home
 from apps.core.surfaces import SURFACES, Account, Database, Role
 from apps.stack import (
     cluster,
@@ -44,6 +43,7 @@ from apps.stack.checks import (
     on_path,
     on_socket,
     save_report,
+    sql_probe,
 )
 from apps.stack.privileges import declared, grants, roles
 
@@ -171,18 +171,11 @@ def attempts_of(home: Home, account: Account) -> Iterator[AccessAttempt]:
         yield from part.attempts(home, account)
 
 
-def _sql(home: Home, role: str, database: str, statement: str = "SELECT") -> tuple[str, ...]:
-    address = make_conninfo(host=str(home.socket_dir), port=PG_PORT, user=role, dbname=database)
-    return "run_sql", address, statement
-
-
 def _databases(home: Home, account: Account) -> Iterator[AccessAttempt]:
     for database in (*Database, "postgres", "template1"):
-        probe = _sql(home, account.user, database)
-        allowed, place = (
-            database in REACHABLE[account],
-            database if database in tuple(Database) else "",
-        )
+        probe = sql_probe(home, account.user, database)
+        allowed = database in REACHABLE[account]
+        place = database if database in tuple(Database) else ""
         yield AccessAttempt("databases", f"connect to {database}", allowed, probe, place)
 
 
@@ -190,17 +183,17 @@ def _other_roles(home: Home, account: Account) -> Iterator[AccessAttempt]:
     for role in Role:
         database = next((each for each in Database if declared.may_connect(role, each)), "postgres")
         allowed = (account, role) in declared.logins()
-        yield AccessAttempt("roles", f"log in as {role}", allowed, _sql(home, role, database))
+        yield AccessAttempt("roles", f"log in as {role}", allowed, sql_probe(home, role, database))
 
 
 def _statements(home: Home, account: Account) -> Iterator[AccessAttempt]:
     own = min(REACHABLE[account])
     for role in Role:
         allowed = role == account.user or (account, role) == (Account.AGENT, Role.APPS)
-        probe = _sql(home, account.user, own, f"SET ROLE {role}")
+        probe = sql_probe(home, account.user, own, f"SET ROLE {role}")
         yield AccessAttempt("roles", f"become {role}", allowed, probe)
     for database in REACHABLE[account]:
-        probe = _sql(home, account.user, database, "CREATE TABLE public.verify_probe ()")
+        probe = sql_probe(home, account.user, database, "CREATE TABLE public.verify_probe ()")
         yield AccessAttempt("tables", f"create a table in {database}", False, probe)
     if Database.SITE in REACHABLE[account]:
         yield from _site_writes(home, account)
@@ -221,7 +214,7 @@ def _site_writes(home: Home, account: Account) -> Iterator[AccessAttempt]:
             ("delete from", "DELETE FROM public.{0} WHERE false"),
         ):
             statement = sql.SQL(template).format(sql.Identifier(table), sql.Identifier(column))
-            probe = _sql(home, account.user, Database.SITE, statement.as_string())
+            probe = sql_probe(home, account.user, Database.SITE, statement.as_string())
             allowed = account is Account.CONSOLE and table != "django_migrations"
             yield AccessAttempt("tables", f"{verb} {table} in site_db", allowed, probe)
 
@@ -229,7 +222,7 @@ def _site_writes(home: Home, account: Account) -> Iterator[AccessAttempt]:
 def _console_reads(home: Home, role: Role) -> Iterator[AccessAttempt]:
     for table in CONSOLE_ONLY if declared.may_connect(role, Database.CONSOLE) else ():
         statement = f"SET ROLE NONE; SELECT FROM public.{table} LIMIT 0"
-        probe = _sql(home, role, Database.CONSOLE, statement)
+        probe = sql_probe(home, role, Database.CONSOLE, statement)
         yield AccessAttempt("tables", f"read {table} as {role}", role is Role.CONSOLE, probe)
 
 

@@ -4,7 +4,6 @@ import os
 import secrets
 import ssl
 import stat
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,17 +66,8 @@ class KeyRing(SystemMessage):
         return AESGCM(bytes.fromhex(self.keys[key_id]))
 
 
-class KeyStorage(ABC):
-    @abstractmethod
-    def read(self) -> str | None:
-        """None only if the place answers, and holds nothing."""
-
-    @abstractmethod
-    def write(self, text: str) -> None: ...
-
-
 @dataclass(frozen=True)
-class KeyFile(KeyStorage):
+class KeyFile:
     path: Path
 
     def read(self) -> str | None:
@@ -97,7 +87,7 @@ class KeyFile(KeyStorage):
 
 
 @dataclass(frozen=True)
-class Keychain(KeyStorage):
+class Keychain:
     keeper: KeychainKeeper
 
     def read(self) -> str | None:
@@ -120,7 +110,7 @@ class Keychain(KeyStorage):
 
 
 @dataclass(frozen=True)
-class Vault(KeyStorage):
+class Vault:
     keeper: VaultKeeper
     token: str
 
@@ -162,6 +152,10 @@ class Vault(KeyStorage):
                 verify=ssl.get_default_verify_paths().cafile or True,
             )
             yield client.secrets.kv.v2
+
+
+#: `read` gives None only if the place answers, and holds nothing.
+KeyStorage = KeyFile | Keychain | Vault
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,9 +3,7 @@
 import stat
 from collections.abc import Iterator
 
-from psycopg.conninfo import make_conninfo
-
-from apps.core.home import PG_PORT, Home
+from apps.core.home import Home
 from apps.core.surfaces import Account, Database, Role
 from apps.stack import checks, services
 from apps.stack.checks import AccessAttempt, CheckResult
@@ -42,11 +40,8 @@ class System(StackPart):
 
     def attempts(self, home: Home, account: Account) -> Iterator[AccessAttempt]:
         if account is Account.SYSTEM:
-            address = make_conninfo(
-                host=str(home.socket_dir), port=PG_PORT, user=Role.SYSTEM, dbname=Database.SYSTEM
-            )
             for verb, (statement, allowed) in ON_THE_LOG.items():
-                probe = ("run_sql", address, statement)
+                probe = checks.sql_probe(home, Role.SYSTEM, Database.SYSTEM, statement)
                 yield AccessAttempt("tables", f"{verb} the audit log", allowed, probe)
         for surface in Surface if home.isolated else ():
             users = (Account(surface), Account.SYSTEM)

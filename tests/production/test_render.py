@@ -5,6 +5,7 @@ import pytest
 
 from apps.core.configuration import SystemdSettings, TlsSettings
 from apps.core.errors import Refusal
+from apps.core.home import Home
 from apps.stack import certificates, parts, programs
 from apps.stack.supervision.systemd import Systemd
 from tests.installation import free_ports, needs_root
@@ -107,8 +108,11 @@ def test_a_key_must_be_the_certificates(tmp_path):
 
 
 def test_an_expired_certificate_is_reported(tmp_path):
-    [problem] = certificates.problems(settings_for(Certificate.make(tmp_path, days=-1)))
-    assert "expired on" in problem
+    home, tls = Home(tmp_path), settings_for(Certificate.make(tmp_path, days=-1))
+    home = home.configured(home.config.model_copy(update={"tls": tls}))
+    [check] = certificates.TlsPart().checks(home)
+    assert not check.ok
+    assert "expired on" in check.detail
 
 
 @pytest.mark.parametrize("host", [SITE_HOST.upper(), "a.example; return 200", "a.example\n", ""])

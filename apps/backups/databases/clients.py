@@ -7,7 +7,6 @@ from psycopg.conninfo import make_conninfo
 
 from apps.backups.archive import Command, TableChecksum
 from apps.core import postgres
-from apps.core.errors import NotRunning
 from apps.core.home import PG_PORT, Home
 from apps.core.postgres import Connection
 from apps.core.progress import Progress
@@ -38,11 +37,6 @@ _TABLES = """
 
 def dump_of(database: Database) -> str:
     return f"databases/{database}.dump"
-
-
-def require_running(home: Home) -> None:
-    if not home.socket("postgres").exists():
-        raise NotRunning(home.root)
 
 
 def connect(home: Home, database: str, login: Role) -> Connection:

@@ -2,7 +2,6 @@ from django.utils import timezone
 from django_typer.management import command
 
 from apps.core.actors import OPERATOR, Actor
-from apps.core.errors import NotRunning
 from apps.core.terminal import Json, Yes, confirmation, print_table, show
 from apps.stack.sessions import end_session, list_sessions
 from apps.stack.terminal import OperatorCommand
@@ -33,7 +32,5 @@ class Command(OperatorCommand):
         show(ended, json, f"Ended session {session} of {ended.who}.")
 
     def _operator(self) -> Actor:
-        home = self.installation()
-        if not home.socket("postgres").exists():
-            raise NotRunning(home.root)
+        self.installation().require_running()
         return OPERATOR
