@@ -97,11 +97,13 @@ def notify(channel: Channel) -> None:
 
 def install_triggers(using: str, **kwargs: Any) -> None:
     """Receives `post_migrate`. A partial migration may have left a table out."""
-    from django.db import connections
+    from django.db import connections, transaction
 
     for database, tables in TRIGGERS.items():
         if database.alias == using:
-            with connections[using].cursor() as cursor:
+            with transaction.atomic(using=using), connections[using].cursor() as cursor:
+                # Or the guard would record each of these as a change to an app.
+                cursor.execute("SET LOCAL session_replication_role = replica")
                 cursor.execute(_FUNCTION)
                 for table, channel in tables.items():
                     cursor.execute("SELECT to_regclass(%s)", [table])
