@@ -247,7 +247,8 @@ class _Handler(BaseHTTPRequestHandler):
                 f"has been upgraded, restart it with {hints.command('up')}."
             )
         chunks = self._chunks()
-        supplied = {"home": self.server.home, "body": chunks}
+        # A new one, since a `Home` keeps the configuration that it first read.
+        supplied = {"home": Home(self.server.home.root), "body": chunks}
         try:
             arguments = _adapter(dict[str, Any]).validate_json(next(chunks, b""))
             # What the service supplies, no caller can.

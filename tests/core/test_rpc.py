@@ -24,6 +24,10 @@ def days(home: Home, first: date, count: int) -> list[tuple[str, date]]:
     return [(home.root.name, first)] * count
 
 
+def site_port(home: Home) -> int:
+    return home.config.site_port
+
+
 def size(body: Iterable[bytes]) -> int:
     return sum(map(len, body))
 
@@ -58,7 +62,7 @@ def serving(endpoint, home, find):
 
 @pytest.fixture(scope="module")
 def home():
-    functions = days, size, refuse, refuse_specially, hang
+    functions = days, site_port, size, refuse, refuse_specially, hang
     offered = {f"{__name__}.{each.__name__}": each for each in functions}
     with open_folder() as folder:
         home = Home(folder)
@@ -78,6 +82,12 @@ def call(home):
 def test_arguments_and_results_keep_their_types_and_the_home_is_the_services(call, home):
     day = date(2026, 1, 2)
     assert call(days, first=day, count=1, home={"root": "/other"}) == [(home.root.name, day)]
+
+
+def test_each_call_reads_the_configuration_anew(call, home):
+    port = call(site_port) + 10
+    home.config_file.write_text(Home(home.root).config.changed(site_port=port).as_yaml())
+    assert call(site_port) == port
 
 
 def test_a_body_is_streamed_past_the_limit_of_a_request(call):
