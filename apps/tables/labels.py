@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
-from apps.core.actions import Confirm, action, agreed
+from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, Outdated, Refusal
 from apps.core.surfaces import Database
@@ -134,12 +134,7 @@ def label_column(
 
 @action("ask for approval", role=StaffRole.MEMBER)
 def reveal_column(
-    column: ColumnName,
-    for_good: bool = True,
-    reason: str = "",
-    *,
-    by: Actor,
-    confirm: Confirm = agreed,
+    column: ColumnName, for_good: bool = True, reason: str = "", *, by: Actor, confirm: Confirm
 ) -> Request:
     """An admin's is carried out at once. Anyone else's waits in the inbox."""
     conversation = "" if for_good else by.conversation

@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.agent import activity, audit, toolkit
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.store import installation
 from apps.store.records import SessionId, newest_first
@@ -84,7 +85,7 @@ def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(d
     tables = "CREATE SCHEMA a; CREATE TABLE a.t (n int, pay int); CREATE TABLE a.shown (salary int)"
     queries.write_sql(tables, by=OPERATOR)
     labels.label_column(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
-    labels.reveal_column(ColumnName.parse("a.shown.salary"), by=OPERATOR)
+    labels.reveal_column(ColumnName.parse("a.shown.salary"), by=OPERATOR, confirm=agreed)
     mark_statements(sql)
     assert toolkit.highest_read() == label
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.tables import diffs, labels, queries
@@ -67,7 +68,7 @@ def test_a_table_that_was_dropped_unscreened_is_judged_by_its_values(run, change
 
 
 def test_a_revealed_column_shows_and_raises_the_label(staff, change, settings, request):
-    labels.reveal_column(ColumnName.parse("hr.staff.fruit"), by=OPERATOR, reason="")
+    labels.reveal_column(ColumnName.parse("hr.staff.fruit"), by=OPERATOR, confirm=agreed, reason="")
     made = change("DELETE FROM hr.staff")
     request.getfixturevalue("as_agent")
 

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.agent import audit
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -46,11 +47,11 @@ def test_a_column_shown_for_good_is_masked_again_by_an_admin_or_by_its_label(sta
     assert "by an admin" in admin.get("/tables/hr.staff/columns/").text
     admin.post("/tables/hr.staff/reveal/", form | {"mask": ""})
     assert seen_by(ONE) == []
-    labels.reveal_column(FRUIT, by=OPERATOR)
+    labels.reveal_column(FRUIT, by=OPERATOR, confirm=agreed)
     label(str(FRUIT), "restricted")
     assert seen_by(ONE) == []
     with pytest.raises(Refusal, match="no agent is shown a restricted column"):
-        labels.reveal_column(FRUIT, by=OPERATOR)
+        labels.reveal_column(FRUIT, by=OPERATOR, confirm=agreed)
 
 
 def test_an_approval_does_not_pass_to_another_column_of_that_name(staff, run):

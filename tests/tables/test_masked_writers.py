@@ -72,14 +72,14 @@ def test_a_members_change_of_type_is_traced_although_the_owner_runs_it():
 )
 def test_the_agent_may_quote_one_value_of_a_column_that_it_was_shown(settings, values, closed):
     for name in ("who", "points"):
-        labels.reveal_column(ColumnName.parse(f"crm.staff.{name}"), by=OPERATOR)
+        labels.reveal_column(ColumnName.parse(f"crm.staff.{name}"), by=OPERATOR, confirm=agreed)
     settings.SURFACE = Account.AGENT
     queries.write_sql(f"INSERT INTO crm.log VALUES ({values})", by=AGENT)
     assert labels_of("crm.log") == closed
 
 
 def test_the_agent_cannot_test_guesses_at_a_column_that_it_was_not_shown(settings):
-    labels.reveal_column(ColumnName.parse("crm.staff.who"), by=OPERATOR)
+    labels.reveal_column(ColumnName.parse("crm.staff.who"), by=OPERATOR, confirm=agreed)
     settings.SURFACE = Account.AGENT
     queries.write_sql("INSERT INTO crm.log (n) VALUES (81234), (67891)", by=AGENT)
     assert labels_of("crm.log") == {}

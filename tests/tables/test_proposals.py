@@ -11,6 +11,7 @@ from apps.console import staff
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core import channels
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
@@ -74,7 +75,7 @@ def test_requests_are_withdrawn_when_their_own_table_or_column_is_gone(run):
     price, code = ColumnName.parse("crm.items.price"), ColumnName.parse("crm.items.code")
     gone = [
         labels.label_column(price, Label.PUBLIC, by=AGENT).request,
-        labels.reveal_column(price, by=AGENT),
+        labels.reveal_column(price, by=AGENT, confirm=agreed),
         propose("INSERT INTO crm.other VALUES (1)"),
         proposals.propose(proposals.ProposedDrop(table="crm.other"), by=AGENT),
     ]

@@ -172,6 +172,28 @@ def test_a_colleagues_value_is_replaced_only_once_it_has_been_shown(console, run
     assert run("SELECT kind FROM crm.items WHERE id = 1") == [("mine",)]
 
 
+def test_a_stale_edit_quotes_no_value_that_has_just_been_copied_from_a_masked_column(run):
+    run("UPDATE crm.items SET code = 'yuz' WHERE id = 1")
+    decide("crm.items.code", "restricted")
+    run("UPDATE crm.items SET kind = code")
+
+    refusal = refusal_of(actions.edit_row, ITEMS, ONE, {"kind": "mine"}, {"kind": "old"})
+
+    assert str(refusal) == "kind is restricted, so only an admin can change it here."
+    assert refusal.facts == {}
+
+
+def test_a_stale_edit_spells_the_other_value_as_the_page_does(run):
+    run("ALTER TABLE crm.items ADD sold boolean DEFAULT true")
+    refusal = refusal_of(actions.edit_row, ITEMS, ONE, {"sold": "f"}, {"sold": None})
+    assert str(refusal).startswith("sold was changed to “true” while")
+
+
+def test_setting_what_the_rows_hold_already_blames_no_colleague():
+    refusal = refusal_of(actions.set_column, ITEMS, OLD, "kind", "old", confirm=agreed)
+    assert str(refusal).startswith("No row was changed: nothing would differ")
+
+
 @pytest.mark.parametrize(
     "meanwhile", ["DELETE FROM crm.items WHERE id = 1", "ALTER TABLE crm.items RENAME kind TO sort"]
 )

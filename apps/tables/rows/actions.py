@@ -128,12 +128,15 @@ def edit_row(
     by: Actor,
 ) -> EditedRows:
     """Set some of a row's columns, unless one in `seen` no longer has the value given there."""
+    # This screens first, since a refusal below quotes a value, which may have just been copied in.
+    _update(reading.look_up(name, by=by), values)
     with _changing(name, f"Edit a row of {name}", values, by) as (change, table):
         table, selection = _as_seen(change, table), RowSelection(addresses=(address,))
         now = _one(change.connection, table, _locking(table, selection)).texts
         for column, text in seen.items():
             if plain_newlines(now[table.column(column).name]) != plain_newlines(text):
-                what = f"changed to {_quoted(now[column])}" if now[column] else "emptied"
+                theirs = table.column(column).for_people(now[column])
+                what = f"changed to {_quoted(theirs)}" if theirs else "emptied"
                 message = f"{column} was {what} while you had this row open, so nothing was saved."
                 raise Outdated(message, field=column, now=now[column])
         change.connection.execute(_update(table, values) + _where(table, selection))
@@ -151,10 +154,8 @@ def set_column(
     confirm: Confirm,
 ) -> EditedRows:
     table, shown = _look_at(name, selection, by)
-    values, what = (
-        {column: value},
-        f"Set {column} to {_quoted(value)}" if value else f"Empty {column}",
-    )
+    values = {column: value}
+    what = f"Set {column} to {_quoted(value)}" if value else f"Empty {column}"
     try:
         _update(table, values)  # So that a bad value is refused before the question.
         confirm(f"{what} in {counted(shown[0], 'row')} of {name}? You can undo it.", shown)
@@ -184,7 +185,7 @@ def delete_rows(
 def described(change: OpenChange) -> EditedRows:
     effects = history.change(change.connection, change.id).effects
     if not effects:
-        raise Refusal("No row was changed. The rows may have been changed or deleted since.")
+        raise Refusal("No row was changed: nothing would differ, or a trigger prevented it.")
     summary = "; ".join(map(str, effects))
     return EditedRows(change.id, f"{summary[0].upper()}{summary[1:]}.")
 

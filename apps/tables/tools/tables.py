@@ -13,6 +13,7 @@ from apps.agent.toolkit import MAX_CHARACTERS, Asked, ToolResult
 from apps.analytics import actions, engines, events, followers
 from apps.analytics.events import SIGNALS
 from apps.core import postgres
+from apps.core.actions import agreed
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
 from apps.core.surfaces import Database, Role
@@ -295,7 +296,7 @@ def ask_to_see(
     have read one, this conversation can send less through connectors.
     """
     name, by = ColumnName.parse(column), toolkit.actor()
-    return Asked.of(labels.reveal_column(name, by=by, for_good=for_good, reason=reason))
+    return Asked.of(labels.reveal_column(name, for_good, reason, by=by, confirm=agreed))
 
 
 def mark_statements(statements: str, *, of_events: bool = False) -> None:

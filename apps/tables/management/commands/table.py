@@ -7,6 +7,7 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from apps.console.approvals import workflow
+from apps.core.actions import agreed
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, confirmation, print_table, printable, show, warn
 from apps.tables import (
@@ -107,7 +108,8 @@ class Command(ImportCommand):
 
         Example: bulkhead table reveal crm.leads.email
         """
-        request = labels.reveal_column(ColumnName.parse(name), by=self.begin(), reason=reason)
+        column = ColumnName.parse(name)
+        request = labels.reveal_column(column, reason=reason, by=self.begin(), confirm=agreed)
         show(request.summary(), json, workflow.status(request))
 
     @command()
