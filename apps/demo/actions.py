@@ -53,5 +53,5 @@ def _import(table: TableName, rows: list[sales.Row], by: Actor) -> None:
     writer = csv.DictWriter(text, rows[0])
     writer.writeheader()
     writer.writerows(rows)
-    order = importing.ImportOptions(table=table, key=("id",))
-    importing.import_file(io.BytesIO(text.getvalue().encode()), "demo.csv", order, by=by)
+    options = importing.ImportOptions(table=table, key=("id",))
+    importing.import_file(io.BytesIO(text.getvalue().encode()), "demo.csv", options, by=by)

@@ -37,7 +37,7 @@ IMPORTS_READ = 100
 
 #: A table's id. One that has none, as in ClickHouse, is known by its name.
 Identity = int | str
-Loss = Literal["", "undone", "replaced", "truncated"]
+WhyGone = Literal["", "undone", "replaced", "truncated"]
 State = Literal["live", "trashed", "gone"]
 #: No table has this id. It stands for one that was dropped from ClickHouse.
 _DROPPED = 0
@@ -137,7 +137,7 @@ def _table_in(logged: str) -> str:
 class ChainImport:
     origin: TableOrigin
     #: For a page: why the table no longer has these rows, if that is so.
-    since: Loss = ""
+    since: WhyGone = ""
 
 
 @dataclass(frozen=True)
@@ -261,7 +261,7 @@ class Ancestry:
         truncations = self._truncations.get(table, ()) if isinstance(table, int) else ()
         return max((t.at for t in truncations if t.change not in self._undone), default=None)
 
-    def _loss_of(self, origin: TableOrigin, table: Identity) -> Loss:
+    def _loss_of(self, origin: TableOrigin, table: Identity) -> WhyGone:
         if origin.change in self._undone:
             return "undone"
         if (self._truncated_at(table) or origin.at) > origin.at:

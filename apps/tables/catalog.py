@@ -9,7 +9,7 @@ from typing import Literal
 
 from psycopg import sql
 from psycopg.rows import dict_row
-from pydantic import BaseModel, ConfigDict, Json
+from pydantic import BaseModel, Json
 
 from apps.core import hints
 from apps.core.errors import NotFound
@@ -59,11 +59,7 @@ def highest(*labels: Label) -> Label:
     return max(labels, key=list(Label).index)
 
 
-class _Described(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Column(_Described):
+class Column(BaseModel, frozen=True, defer_build=True):
     name: str
     type: str
     #: The type without its length or scale. A cast to this one never cuts or rounds.
@@ -112,14 +108,14 @@ class Column(_Described):
         return text and dict(self.choices).get(text, text)
 
 
-class ForeignKey(_Described):
+class ForeignKey(BaseModel, frozen=True, defer_build=True):
     source: TableName
     columns: list[str]
     target: TableName
     target_columns: list[str]
 
 
-class Table(_Described):
+class Table(BaseModel, frozen=True, defer_build=True):
     oid: int
     #: Outlasts renaming, the trash and a backup. A view has none.
     id: int | None = None

@@ -7,6 +7,7 @@ session is a new connection, so that nothing such SQL leaves behind reaches the 
 import os
 import re
 import socket
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import psycopg
+from django import db
 from django.conf import settings
 from django.utils.text import camel_case_to_spaces
 from psycopg import Error, errors
@@ -26,7 +28,6 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
 from apps.core.text import UNSTORABLE
 from apps.tables import loaders, sql_text
-from apps.tables.deadlines import TimedOut, socket_timeout
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30
@@ -67,6 +68,10 @@ class QueryFailed(Refusal):
             self.facts = _facts(error)
             if type(error).sqlstate:
                 self.code = camel_case_to_spaces(type(error).__name__).replace(" ", "_")
+
+
+class TimedOut(Refusal):
+    """The client hung up."""
 
 
 class _RollBack(BaseException):
@@ -209,6 +214,13 @@ def in_steps(by: Actor, summary: str, *, resuming: int | None = None) -> Iterato
         yield SteppedChange(resuming, connection, by)
 
 
+def platform_rows(query: str, *arguments: Any) -> list[Any]:
+    """Ask the schema `bulkhead` on Django's connection: in the process's role and transaction."""
+    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(query, arguments)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
 def _as_writer(by: Actor, masked: bool = False) -> Connection:
     by.require(StaffRole.MEMBER, "change tables")
     is_agent = settings.SURFACE is Account.AGENT
@@ -290,6 +302,28 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
         if holder:
             raise TimedOut(f"{timeout} It was waiting for a lock. {holder}") from timeout
         raise
+
+
+@contextmanager
+def socket_timeout(line: socket.socket, seconds: float, *faults: type[Exception]) -> Iterator[None]:
+    """Shut `line` after `seconds`. `faults` are what its driver raises then."""
+    expired = threading.Event()
+
+    def hang_up() -> None:
+        expired.set()
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(seconds, hang_up)
+    timer.start()
+    try:
+        yield
+    except faults as fault:
+        if expired.is_set():
+            raise TimedOut(f"The query was stopped at its limit of {seconds:g} s.") from fault
+        raise
+    finally:
+        timer.cancel()
 
 
 def _terminate(login: str, pid: int) -> None:

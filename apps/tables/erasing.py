@@ -7,13 +7,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django import db
 from django.utils import timezone
 
 from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
-from apps.core.surfaces import Database
 from apps.tables import catalog, connections, history, trash
 from apps.tables.names import TableName
 
@@ -65,10 +63,8 @@ def erase_table(name: TableName, *, by: Actor, confirm: Confirm) -> None:
 
 def forget_deleted(change_id: int, relation_ids: Sequence[int]) -> dict[str, int]:
     """Erase the copies of the rows that a change deleted from these tables, and count them."""
-    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
-        query = "SELECT * FROM bulkhead.forget_deleted(%s, %s::bigint[])"
-        cursor.execute(query, (change_id, list(relation_ids)))
-        return dict(cursor.fetchall())
+    query = "SELECT * FROM bulkhead.forget_deleted(%s, %s::bigint[])"
+    return dict(connections.platform_rows(query, change_id, list(relation_ids)))
 
 
 def expire() -> int:
@@ -78,9 +74,8 @@ def expire() -> int:
 
 def thin_out_rebuilds() -> int:
     """Erase most copies of a table that is rebuilt often, and count those that went."""
-    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute("SELECT * FROM bulkhead.whole_copies() ORDER BY series, change DESC")
-        copies = [WholeCopy(*row) for row in cursor.fetchall()]
+    query = "SELECT * FROM bulkhead.whole_copies() ORDER BY series, change DESC"
+    copies = [WholeCopy(*row) for row in connections.platform_rows(query)]
     return sum(
         _call("thin_out(%s, %s, %s)", each.change, each.trash_id, each.table_id)
         for _, series in groupby(copies, attrgetter("series"))
@@ -109,6 +104,4 @@ def expire_trash(entry_ids: Iterable[int]) -> int:
 
 
 def _call(function: str, *arguments: Any) -> Any:
-    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute(f"SELECT bulkhead.{function}", arguments)
-        return cursor.fetchone()[0]
+    return connections.platform_rows(f"SELECT bulkhead.{function}", *arguments)[0][0]

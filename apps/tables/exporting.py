@@ -35,7 +35,7 @@ _SOURCES = """
         WHERE refclassid = 'pg_class'::regclass)
     SELECT oid FROM sources
 """
-Texts = Sequence[str | None]
+ColumnTexts = Sequence[str | None]
 _BOOLEANS = {"t": "true", "f": "false", None: ""}
 _PLAIN = ("int2", "int4", "int8", "numeric", "float4", "float8", "date", "time", "timestamp")
 
@@ -147,17 +147,17 @@ def write_query(
         yield from writing.write_fields(columns, batches)
 
 
-def _boolean_fields(texts: Texts) -> list[str]:
+def _boolean_fields(texts: ColumnTexts) -> list[str]:
     return [_BOOLEANS[text] for text in texts]
 
 
-def _zoned_fields(texts: Texts) -> list[str]:
+def _zoned_fields(texts: ColumnTexts) -> list[str]:
     """PostgreSQL shortens the offset +01:00 to +01, which many readers of ISO 8601 refuse."""
     return writing.plain_fields([f"{t}:00" if t and t[-3] in "+-" else t for t in texts])
 
 
 #: By type, for those that are not written as text is.
-_FIELDS: dict[int, Callable[[Texts], list[str]]] = {
+_FIELDS: dict[int, Callable[[ColumnTexts], list[str]]] = {
     postgres.types["bool"].oid: _boolean_fields,
     **{postgres.types[name].oid: _zoned_fields for name in ("timestamptz", "timetz")},
     **{postgres.types[name].oid: writing.plain_fields for name in _PLAIN},

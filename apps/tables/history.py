@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from psycopg.rows import class_row
-from pydantic import BaseModel, ConfigDict, Field, Json
+from pydantic import BaseModel, Field, Json
 
 from apps.core import hints
 from apps.core.actions import action
@@ -113,9 +113,7 @@ class HistoryPoint:
     seen_from: int
 
 
-class PastChange(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class PastChange(BaseModel, frozen=True, defer_build=True):
     id: int
     at: datetime
     by: str

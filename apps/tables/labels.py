@@ -7,7 +7,6 @@ readers' grants in the same transaction.
 from dataclasses import dataclass, field
 from typing import Any
 
-from django import db
 from django.db import transaction
 from pydantic import BaseModel, Field
 
@@ -107,9 +106,7 @@ class RevealDetails(ColumnDetails, frozen=True):
 
 
 @action("change a label", role=StaffRole.MEMBER)
-def label_column(
-    column: ColumnName, label: Label, seen: str = "", wait: float = workflow.PATIENCE, *, by: Actor
-) -> LabelChange:
+def label_column(column: ColumnName, label: Label, seen: str = "", *, by: Actor) -> LabelChange:
     """Raise a label, or lower it with an admin's approval. `seen` is what `by` was shown."""
     before, label = current(column), parse(label)
     if before.is_above(label):
@@ -117,14 +114,14 @@ def label_column(
             raise Outdated(f"{column} has become {before} since you looked, so nothing was done.")
         source = LabelRequest(column=str(column), label=label)
         if not by.has(StaffRole.ADMIN):
-            return LabelChange(workflow.ask(LABEL_KIND, source, by=by, wait=wait))
+            return LabelChange(workflow.ask(LABEL_KIND, source, by=by))
         workflow.ask_and_approve(LABEL_KIND, source, by=by)
         return LabelChange()
     mark = rises.latest()
     (set_to if by.has(StaffRole.ADMIN) else raise_to)(column, label, by=by)
     if not by.is_agent:
         workflow.withdraw(f"label:{column}", f"{by.name} labelled the column {label}.", by=by)
-    risen = rises.since(mark, wait=min(wait, rises.PATIENCE))
+    risen = rises.since(mark)
     copies = list(dict.fromkeys(str(each) for each in risen if each.reason))
     if any(each.notes is None for each in risen):
         late = "The Console has yet to take down any page that read it."
@@ -280,5 +277,4 @@ def _unchanged(details: ColumnDetails, label: Label, reason: str | None = None) 
 
 def _call(function: str, column: ColumnName, value: str | None, by: Actor) -> None:
     arguments = (look_up(column)[0].oid, column.name, value, by.name)
-    with db.connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute(f"SELECT bulkhead.{function}(%s, %s, %s, %s)", arguments)
+    connections.platform_rows(f"SELECT bulkhead.{function}(%s, %s, %s, %s)", *arguments)

@@ -5,13 +5,12 @@ runs it again, and commits only if it does the same.
 """
 
 import base64
-import io
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
-from io import StringIO
+from io import BytesIO, StringIO
 from typing import Annotated, Any, BinaryIO, Literal, Self
 
 from django.conf import settings
@@ -105,9 +104,8 @@ class ProposedSchema(_Operation):
 
     def run(self, by: Actor) -> None:
         queries.check(self.sql, 1, MAX_SECONDS)
-        schema_files.apply_schema(
-            schema_files.plan_schema(parse_app(self.app), self.sql, by=by), self.sql, by=by
-        )
+        plan = schema_files.plan_schema(parse_app(self.app), self.sql, by=by)
+        schema_files.apply_schema(plan, self.sql, by=by)
 
     def __str__(self) -> str:
         return self.sql.strip()
@@ -175,7 +173,7 @@ class ProposedImport(_Operation):
             content = None
         if content is None or not unpacker.eof:
             raise Refusal(f"The request does not hold the whole of {self.name}. Ask again.")
-        done = importing.import_tables(self.name, self.orders, file=io.BytesIO(content), by=by)
+        done = importing.import_tables(self.name, self.orders, file=BytesIO(content), by=by)
         for order, imported in zip(self.orders, done, strict=True):
             # A file that is no table comes in as one column of lines, which screening cannot judge.
             [column, *others] = imported.columns
@@ -227,16 +225,12 @@ def taken_back(change: connections.OpenChange) -> list[history.PastChange]:
     return [history.change(change.connection, id) for each in undone for id in each.changes]
 
 
-class ChangeSource(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
+class ChangeSource(BaseModel, frozen=True, extra="forbid", defer_build=True):
     operation: Annotated[Operation, Field(discriminator="kind")]
     conversation: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,100}$")] = ""
 
 
-class ChangePreview(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class ChangePreview(BaseModel, frozen=True, defer_build=True):
     statement: str
     conversation: str
     #: What it would take from large tables, in words.

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db import connections, transaction
+from django.db import transaction
 
 from apps.core.hooks import Hook
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database
 from apps.core.text import counted
 from apps.tables.catalog import Label
+from apps.tables.connections import platform_rows
 from apps.tables.names import ColumnName, TableName
 
 #: How many seconds to wait for the Console to act.
@@ -72,9 +73,7 @@ def count(connection: Connection) -> tuple[int, bool]:
 
 def latest() -> int:
     """The id of the latest rise, to pass to `since` later."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute("SELECT coalesce(max(id), 0) FROM bulkhead.rise")
-        return int(cursor.fetchone()[0])
+    return int(platform_rows("SELECT coalesce(max(id), 0) FROM bulkhead.rise")[0][0])
 
 
 def since(mark: int, table: TableName | None = None, *, wait: float = PATIENCE) -> list[Rise]:
@@ -103,9 +102,8 @@ def announce() -> None:
             return
         columns = [each.column for each in found]
         notes = [note for react in AFTER_LABELS_RAISED for note in react(columns)]
-        with connections[Database.CONSOLE.alias].cursor() as cursor:
-            query = "UPDATE bulkhead.rise SET notes = %s::text[] WHERE id = ANY (%s)"
-            cursor.execute(query, [notes, [each.id for each in found]])
+        query = "UPDATE bulkhead.rise SET notes = %s::text[] WHERE id = ANY (%s)"
+        platform_rows(query, notes, [each.id for each in found])
         if notes or any(each.reason for each in found):
             _notify(found, notes)
 
@@ -125,6 +123,5 @@ def _notify(found: list[Rise], notes: list[str]) -> None:
 
 
 def _select(condition: str, *arguments: int) -> list[Rise]:
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute(f"SELECT {_COLUMNS} FROM bulkhead.rise WHERE {condition}", arguments)
-        return [Rise(*row) for row in cursor.fetchall()]
+    query = f"SELECT {_COLUMNS} FROM bulkhead.rise WHERE {condition}"
+    return [Rise(*row) for row in platform_rows(query, *arguments)]

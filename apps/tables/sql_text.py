@@ -15,7 +15,6 @@ from typing import NamedTuple, Self
 from psycopg.rows import class_row
 
 from apps.core.postgres import Connection
-from apps.tables import sql_text
 from apps.tables.catalog import Column, Table
 from apps.tables.names import fold, quote_identifier
 
@@ -206,10 +205,8 @@ class QueryReferences:
         columns = (
             "|".join(re.escape(quote_identifier(column.name)) for column in table.columns) or "(?!)"
         )
-        text, name = (
-            _PASSES_ROW_ON.sub(" ", self.text),
-            re.escape(quote_identifier(table.name.name)),
-        )
+        text = _PASSES_ROW_ON.sub(" ", self.text)
+        name = re.escape(quote_identifier(table.name.name))
         if "returning" not in self.names:
             text = re.sub(rf"\bupdate\s+(\w+\.)?{name}\s+set\b", " ", text, flags=re.I)
         qualifier = rf"\b(new|old|{name})\s*\.\s*(?=({columns})(?![\w$]))"
@@ -253,7 +250,7 @@ class AppCode:
         return cls(connection.cursor(row_factory=class_row(CodeDefinition)).execute(query))
 
     def references(self, text: str) -> QueryReferences:
-        texts, seen = [sql_text.without_comments(text)], set[str]()
+        texts, seen = [without_comments(text)], set[str]()
         for each in texts:
             for name in sorted((_names(each) & self.by_name.keys()) - seen):
                 seen.add(name)

@@ -1,21 +1,18 @@
 from collections.abc import Iterator
 
-from django.db import connections
-
 from apps.console import jobs
 from apps.console.models import Run
 from apps.core import channels
 from apps.core.channels import Channel
-from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.tables import erasing, labels, proposals, rises, safeguard, screening, uploads
+from apps.tables.connections import platform_rows
 
 
 @channels.on(Channel.CHANGES)
 def adopt_strays() -> None:
     """Guard any table that was made in a way that fires no event trigger, and screen all."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute("SELECT bulkhead.adopt_strays()")
+    platform_rows("SELECT bulkhead.adopt_strays()")
     screening.screen(catch_up=True)
 
 

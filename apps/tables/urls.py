@@ -1,17 +1,9 @@
 from django.urls import path, register_converter
 
-from apps.tables.views import (
-    browse,
-    changes,
-    imports,
-    rows,
-    sql,
-    structure,
-)
+from apps.tables.views import browse, changes, imports, rows, sql, structure
 from apps.tables.views.frame import TableNameConverter
 
 register_converter(TableNameConverter, "table")
-
 
 app_name = "tables"
 urlpatterns = [

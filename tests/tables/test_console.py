@@ -226,6 +226,12 @@ def test_an_export_follows_the_filter_and_leaves_restricted_columns_out(member, 
     assert json.loads(ticked.getvalue())["id"] == 3
 
 
+def test_a_refused_export_names_the_link_that_an_admin_has(member, run):
+    run("CREATE VIEW crm.notes AS SELECT note FROM crm.calls")
+    labels.raise_to(ColumnName.parse("crm.calls.note"), Label.RESTRICTED, by=OPERATOR)
+    assert "with “CSV with restricted columns”" in member.get(url("export", "crm.notes")).text
+
+
 def test_a_viewer_reads_everything_and_changes_nothing(member, console, rows, change):
     viewer, before = console("viewer"), rows("crm.people", "crm.tally")
     last = change("INSERT INTO crm.calls VALUES (2, 2)")

@@ -24,7 +24,7 @@ from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.tables import masks, queries
-from apps.tables.deadlines import socket_timeout
+from apps.tables.connections import socket_timeout
 from apps.tables.masks import PREFIX
 from apps.tables.masks.views import describe, explain_misuse, takes_value
 

@@ -42,7 +42,7 @@ SAMPLED_ROWS = 20_000
 
 Cells = list[str | None]
 #: Before and after, and the places of the cells that are known on each side.
-Texts = tuple[Cells | None, Cells | None, set[int], set[int]]
+RowTexts = tuple[Cells | None, Cells | None, set[int], set[int]]
 #: A column's place, how many of its cells changed and were emptied, and its least and greatest.
 ColumnCounts = tuple[int, list[int], Cells]
 
@@ -126,13 +126,9 @@ def describe(
 ) -> TableDiff | None:
     """One page of the table's diff, or None if the change's writes to it cancel out."""
     connection.execute("SET LOCAL timezone = 'UTC'")
-    sources, counts, altered, sampled = (
-        RowQueries(connection, change_id, table),
-        DiffCounts(),
-        0,
-        None,
-    )
-    texts, first, summaries = list[Texts](), list[Texts](), list[ColumnCounts]()
+    sources = RowQueries(connection, change_id, table)
+    counts, altered, sampled = DiffCounts(), 0, None
+    texts, first, summaries = list[RowTexts](), list[RowTexts](), list[ColumnCounts]()
     for source in sources:
         own, by_column = _count(connection, table, source)
         start = max(0, page.start - counts.total)
@@ -205,11 +201,11 @@ def _count(
 
 def _fetch(
     connection: Connection, table: TouchedTable, source: RowQuery, wanted: range
-) -> list[Texts]:
+) -> list[RowTexts]:
     if not wanted:
         return []
     query = f"SELECT before, after, is_sparse FROM ({source.part(wanted)}) rows"
-    found: list[Texts] = []
+    found: list[RowTexts] = []
     characters = 0
     with closing(connection.cursor().stream(query)) as stream:  # type: ignore[type-var]
         for before, after, is_sparse in stream:
@@ -234,7 +230,7 @@ def _recorded(
     return known, known
 
 
-def _by_column(table: TouchedTable, texts: list[Texts]) -> list[list[str]]:
+def _by_column(table: TouchedTable, texts: list[RowTexts]) -> list[list[str]]:
     sides = [side for row in texts for side in row[:2] if side]
     return [[text for side in sides if (text := side[at])] for at in range(len(table.columns))]
 
@@ -244,9 +240,9 @@ def _rows(
     table: TouchedTable,
     rules: DiffMask,
     hidden: set[int],
-    texts: list[Texts],
+    texts: list[RowTexts],
 ) -> list[RowDiff]:
-    def cells(row: Texts, side: int) -> Iterator[tuple[int, ColumnShape, str | None]]:
+    def cells(row: RowTexts, side: int) -> Iterator[tuple[int, ColumnShape, str | None]]:
         found, known = (row[0], row[2]) if side == 0 else (row[1], row[3])
         for at in sorted(known) if found is not None else ():
             column = table.columns[at]
@@ -263,7 +259,7 @@ def _rows(
         for (at, shape), found in wanted.items()
     }
 
-    def values(row: Texts, side: int) -> dict[str, Any] | None:
+    def values(row: RowTexts, side: int) -> dict[str, Any] | None:
         def value(at: int, shape: ColumnShape, text: str) -> Any:
             is_new = side and rules.is_pending and not (row[0] and row[0][at] == text)
             is_unstored = is_new and (at in hidden or rules.hides_new_values)

@@ -235,10 +235,8 @@ def _hold(connection: Connection, target: Destination) -> None:
         return
     connection.execute(sql.SQL("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE").format(then.name.sql))
     now = catalog.table(connection, then.name)
-    if (now.oid, ImportMode.MERGE.types_to_fit(now)) != (
-        then.oid,
-        ImportMode.MERGE.types_to_fit(then),
-    ):
+    types = ImportMode.MERGE.types_to_fit
+    if now.oid != then.oid or types(now) != types(then):
         raise Refusal(f"{then.name} was altered while the file was being read. Import it again.")
 
 
@@ -312,16 +310,13 @@ def _carry_labels(load: Load) -> None:
     """A column of the file stays as closed as it was, when it goes into another of the table."""
     if (before := load.target.table) is None:
         return
-    then, now = load.target.remembered.reading, load.dataset.settings
+    then, now = load.target.remembered.reading or ReadOptions(), load.dataset.settings
     closed = {
         c.name: c.label for c in before.columns if c.label and c.label.is_above(Label.UNLABELLED)
     }
     table = catalog.table(load.connection, load.options.table)
     for _, default in load.dataset.headers:
-        old, new = (
-            then.rename.get(default, default) if then else default,
-            now.rename.get(default, default),
-        )
+        old, new = then.rename.get(default, default), now.rename.get(default, default)
         if old == new or old not in closed or default in now.skip or new not in load.names:
             continue
         if closed[old].is_above(table.column(new).label or Label.PUBLIC):

@@ -6,7 +6,6 @@ The words are made from the error's SQLSTATE and from the catalog, so they quote
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple
 
 import psycopg
 from psycopg import errors, sql
@@ -17,7 +16,7 @@ from apps.core.postgres import Connection
 from apps.tables import connections
 from apps.tables.catalog import Column, Table
 from apps.tables.masks import Mask
-from apps.tables.names import respell
+from apps.tables.names import TableName, respell
 from apps.tables.rows.selection import literal
 
 # A unique index is no constraint, and names its columns only as what it depends on.
@@ -141,9 +140,8 @@ def _violation(
     wanted = {"schema": found.schema_name, "table": found.table_name, "name": name}
     root, target, rule, columns = next(connection.execute(_CONSTRAINT, wanted))
     source, names = respell(root), " and ".join(columns)
-    is_this_table = source == str(table.name) or (found.schema_name, found.table_name) == astuple(
-        table.name
-    )
+    at_fault = TableName(found.schema_name or "", found.table_name)
+    is_this_table = source == str(table.name) or at_fault == table.name
     # An error with a context is about a row that a cascade or a trigger wrote.
     is_own = is_this_table and not found.context
     field = next((each for each in columns if is_own and each in values), "")
@@ -158,10 +156,8 @@ def _violation(
         case errors.ExclusionViolation():
             code, message = "taken", f"Another row{where} conflicts with this one in {names}."
         case errors.CheckViolation():
-            code, message = (
-                "breaks_rule",
-                f"This must hold{where}: {_readable(connection, rule, by)}.",
-            )
+            rule = _readable(connection, rule, by)
+            code, message = "breaks_rule", f"This must hold{where}: {rule}."
         case errors.ForeignKeyViolation() if is_own and (is_new or field):
             code, message = "no_related_row", f"No row of {respell(target)} matches this {names}."
         case errors.ForeignKeyViolation() | errors.RestrictViolation() if not is_new:

@@ -224,10 +224,8 @@ class CopyFinder:
 
     def _by_words(self, text: str, relations: Collection[LockedRelation]) -> Iterator[PossibleCopy]:
         """For code that cannot be traced: whatever it may use flows into all that it wrote."""
-        references, once = (
-            self.code.definitions.references(text),
-            self.evidence.operation == "refresh",
-        )
+        references = self.code.definitions.references(text)
+        once = self.evidence.operation == "refresh"
         temporary = [e for e in relations if e.is_temporary and e.kind != "v" and e.was_read]
         is_blind = not text.strip() or self._is_blind(references)
         is_blind = is_blind or not all(self._is_filled_in_script(each, text) for each in temporary)

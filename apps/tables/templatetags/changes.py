@@ -20,7 +20,8 @@ _SCHEMA_WORDS = {"+": "made", "-": "dropped", "~": "altered"}
 @register.filter
 def link_changes(text: object) -> SafeString:
     """The text, escaped, with a link for each "change 7" or "change 9, 8"."""
-    parts = _NAMED.sub(lambda found: re.sub(r"\d+", "\0\\g<0>\0", found[0]), _without_nul(text))
+    plain = str(text).replace("\0", "")
+    parts = _NAMED.sub(lambda found: re.sub(r"\d+", "\0\\g<0>\0", found[0]), plain)
     pieces = (
         format_html('<a href="{}">{}</a>', reverse("tables:change", args=[part]), part)
         if place % 2
@@ -36,7 +37,3 @@ def show_diff(diff: Diff, change: int | None = None, page: int = 1) -> dict[str,
     schema = [(_SIGNS[line[0]], _SCHEMA_WORDS[line[0]], line[2:]) for line in diff.schema]
     grids = [results.grid(table) for table in diff.tables]
     return {"grids": grids, "schema": schema, "change": change, "page": page}
-
-
-def _without_nul(text: object) -> str:
-    return str(text).replace("\0", "")

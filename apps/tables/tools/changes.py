@@ -9,7 +9,7 @@ from apps.agent.toolkit import ToolResult
 from apps.core.errors import NotFound, Refusal
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
-from apps.tables import connections, diffs, history, proposals, trash
+from apps.tables import diffs, history, proposals, trash
 from apps.tables import undo as undoing
 from apps.tables.names import TableName, parse_app
 from apps.tables.tools import writes
@@ -53,8 +53,7 @@ def list_changes(
     """
     by, name = toolkit.actor(), TableName.parse(table) if table else None
     toolkit.mark_read("internal")
-    with connections.reading() as connection:
-        trashed = [each for each in trash.entries(connection) if name in (None, each.table)]
+    trashed = [each for each in trash.list_trash(by=by) if name in (None, each.table)]
     try:
         found = history.list_changes(
             name, by.conversation if own else None, before, LISTED + 1, by=by

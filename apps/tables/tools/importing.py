@@ -82,10 +82,7 @@ def import_file(
 
 
 def _imported(
-    done: list[importing.ImportedTable] | Changed,
-    imports: list[ImportOptions],
-    *,
-    is_one: bool,
+    done: list[importing.ImportedTable] | Changed, imports: list[ImportOptions], *, is_one: bool
 ) -> ImportResult:
     names = ", ".join(str(each.table) for each in imports)
     if isinstance(done, Changed):

@@ -139,10 +139,8 @@ def rewind(
             raise InvalidInput(
                 f"Give an app with {points}, or only {hints.option('conversation')}."
             )
-    choose, sparing = (
-        partial(rewinds.changes_since, point),
-        partial(rewinds.other_apps_tables, point),
-    )
+    choose = partial(rewinds.changes_since, point)
+    sparing = partial(rewinds.other_apps_tables, point)
     return _take_back(f"Rewind {app} to {point.name}", choose, by=by, sparing=sparing)
 
 

@@ -11,7 +11,9 @@ from django.views.decorators.http import require_POST
 
 from apps.console import submissions
 from apps.console.forms import confirmation, refusals_shown_on
+from apps.console.hints import ConsoleHints
 from apps.console.pages import actor, page, rights, staff_view
+from apps.core import hints
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
 from apps.tables import exporting, history, queries
@@ -45,7 +47,7 @@ def rows(request: HttpRequest, name: TableName) -> HttpResponse:
     try:
         selection = RowSelection.parse(query)
         context |= {"selection": selection, "chips": list(_chips(request, selection))}
-        shown = actions.read_rows(name, selection, _page_number(query.get("page", "")), by=by)
+        shown = actions.read_rows(name, selection, frame.number(query, "page") or 1, by=by)
     except Refusal as refusal:
         # A filter that PostgreSQL refuses, or a slow search, stays on the page to be mended.
         table, context["problem"] = reading.look_up(name, by=by), refusal
@@ -112,11 +114,13 @@ def _download(
     request: HttpRequest, name: TableName, selection: RowSelection, format: str
 ) -> StreamingHttpResponse:
     everything = "restricted" in request.GET
-    prepared = exporting.export_table(name, by=actor(request), include_restricted=everything)
+    link = f"{format.upper()} with restricted columns"
+    with hints.using(ConsoleHints({"include_restricted": link})):
+        prepared = exporting.export_table(name, everything, by=actor(request))
     chunks = prepared.chunks(format, selection)
     # A refusal comes with the first chunk, while it can still be a page.
     response = StreamingHttpResponse(_resumed(next(chunks, b""), chunks))
-    file_name = f"{name.app}.{name.name}.{FORMATS[format].extension}"
+    file_name = f"{name.app}.{name.name}.{format}"
     response["Content-Type"] = FORMATS[format].content_type
     response["Content-Disposition"] = content_disposition_header(True, file_name) or ""
     return response
@@ -127,10 +131,6 @@ def _resumed(first: bytes, rest: Generator[bytes, None, None]) -> Iterator[bytes
     with closing(rest):
         yield first
         yield from rest
-
-
-def _page_number(text: str) -> int:
-    return max(1, int(text)) if text.isdecimal() and len(text) < 12 else 1
 
 
 def _line(row: actions.TableRow) -> dict[str, Any]:

@@ -91,12 +91,12 @@ def of_schemas(request: HttpRequest) -> HttpResponse:
 
 @staff_view()
 def detail(request: HttpRequest, change_id: int) -> HttpResponse:
-    by, number = actor(request), _number(request, "page") or 1
+    by, number = actor(request), frame.number(request.GET, "page") or 1
     change = history.show_change(change_id, by=by)
     with connections.reading() as connection:
         apps = history.apps_changed_after(connection, change_id)
         can_take_back = history.conversations_in_effect(connection, {change.conversation} - {""})
-    table_id = _number(request, "table")
+    table_id = frame.number(request.GET, "table")
     diff = diffs.show_diff(change_id, PAGE, (number - 1) * PAGE, table_id, by=by)
     context = {
         "change": change,
@@ -168,14 +168,9 @@ def count(*, by: Actor, progress: Progress, target: UndoTarget, url: str) -> wor
     return work.WorkResult("", f"{url}{'&' if '?' in url else '?'}counted={signed}")
 
 
-def _number(request: HttpRequest, name: str) -> int | None:
-    text = request.GET.get(name, "")
-    return int(text) if text.isdecimal() and len(text) < 16 else None
-
-
 def _next_page(request: HttpRequest) -> dict[str, Any]:
     """One more than a page is asked for, to tell whether there is another."""
-    return {"before": _number(request, "before"), "limit": PAGE + 1, "by": actor(request)}
+    return {"before": frame.number(request.GET, "before"), "limit": PAGE + 1, "by": actor(request)}
 
 
 def _paged(found: Sequence[history.PastChange | history.SchemaChange]) -> dict[str, Any]:

@@ -50,6 +50,12 @@ def announce(request: HttpRequest, summary: str, change: int) -> None:
     messages.success(request, mark_safe(render_to_string("tables/done.html", context, request)))
 
 
+def number(query: Mapping[str, Any], name: str) -> int | None:
+    """A page's number, an offset or an id. Anything else counts as not given."""
+    text = query.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 12 else None
+
+
 def to_rows(name: TableName | str, query: Mapping[str, str] | None = None) -> str:
     return reverse("tables:rows", args=[name], query=query)
 

@@ -90,9 +90,9 @@ def _act(
         )
         return redirect(found)
     if "rows" in sent:
-        rows, offset = sent["rows"], _number(sent.get("offset") or "")
+        rows, offset = sent["rows"], frame.number(sent, "offset") or 0
         if "page" in sent and "offset" not in sent:
-            offset = max(_number(sent["page"]) - 1, 0) * PAGE_ROWS
+            offset = ((frame.number(sent, "page") or 1) - 1) * PAGE_ROWS
         if any(each.id == rows and each.holds(offset) for each in (seen.sections if seen else ())):
             return redirect(_to_rows(found, rows, offset))
         return _start(read, found, by, rows=rows.replace("\0", ""), offset=offset)
@@ -122,7 +122,7 @@ def _start(
 
 def _rows(request: HttpRequest, sections: list[RowSection]) -> dict[str, Any]:
     section = next((each for each in sections if each.id == request.GET.get("rows")), sections[0])
-    offset = _number(request.GET.get("offset", ""))
+    offset = frame.number(request.GET, "offset") or 0
     offset = offset if section.holds(offset) else section.offset
     lines = section.lines[offset - section.offset :][:PAGE_ROWS]
     return {
@@ -140,7 +140,3 @@ def _rows(request: HttpRequest, sections: list[RowSection]) -> dict[str, Any]:
 def _to_rows(found: Upload, rows: str, offset: int) -> str:
     query = {"rows": rows, "offset": offset}
     return reverse("tables:preview", args=[found.pk], query=query, fragment="rows")
-
-
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 15 else 0

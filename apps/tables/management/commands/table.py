@@ -10,14 +10,7 @@ from apps.console.approvals import workflow
 from apps.core.actions import agreed
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, confirmation, print_table, printable, show, warn
-from apps.tables import (
-    erasing,
-    exporting,
-    labels,
-    queries,
-    row_history,
-    trash,
-)
+from apps.tables import erasing, exporting, labels, queries, row_history, trash
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
 from apps.tables.terminal import DryRun, show_dry_run
@@ -91,11 +84,8 @@ class Command(ImportCommand):
         now = labels.current(column)
         document = {"column": str(column), "label": now, "request": waiting, "notes": done.notes}
         asked = f"Lowering a label needs an admin's approval. This is request {waiting}."
-        show(
-            document,
-            json,
-            "\n".join([asked if waiting else f"{column} is now {now}.", *done.notes]),
-        )
+        outcome = asked if waiting else f"{column} is now {now}."
+        show(document, json, "\n".join([outcome, *done.notes]))
 
     @command()
     def reveal(
