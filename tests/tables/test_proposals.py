@@ -184,7 +184,7 @@ def test_every_tool_that_writes_is_held_and_can_be_approved(items, run, rows, lo
     before = rows("crm.items", "crm.plain")
     for call in [
         lambda **o: import_file("a.csv", "crm.plain", "id\n1\n", replace=True, **o),
-        lambda **o: import_file("a.csv", "crm.items", f"id,price\n{lines}", ("id",), **o),
+        lambda **o: import_file("a.csv", "crm.items", f"id,price\n{lines}", key=("id",), **o),
         lambda **o: tables.change_table("crm.items", "drop", **o),
         lambda **o: tables.change_table("crm.items", "alter", "DROP price", **o),
     ]:
