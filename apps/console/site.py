@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -30,15 +29,13 @@ CARDS = {
 class ConsoleSite(UnfoldAdminSite):
     index_title = "Overview"
     index_template = "console/overview.html"
+    # The view itself, since middleware must see that it takes a password.
+    login = staticmethod(log_in)  # type: ignore[assignment]
 
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> TemplateResponse:
         return super().index(request, {"cards": [render_card(each, request) for each in CARDS]})
-
-    @login_not_required
-    def login(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return log_in(request)
 
     def password_change(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return redirect("accounts:password")

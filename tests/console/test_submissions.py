@@ -206,6 +206,14 @@ def test_passwords_and_secrets_are_not_kept(ana, address):
     assert not Submission.objects.exclude(unsent_by=None)
 
 
+def test_a_password_is_not_kept_when_a_second_tab_has_logged_in_first(ana):
+    end_logins()
+    form = form_with(ana.get("/login/"), "Log in")
+    log_in(ana, "ana")
+    assert "out of date" in form.send(ana, username="bo", password=PASSWORD).text
+    assert not Submission.objects.exclude(unsent_by=None)
+
+
 def test_nothing_is_kept_of_a_strangers_form_or_of_one_from_another_site(ana):
     data = form_with(ana.get("/sql/"), "Run").data(query=INSERT)
     assert ana.post("/sql/", data, headers={"Origin": "http://other.test"}).status_code == 403
