@@ -57,6 +57,15 @@ class UnsentForm:
     files: list[str]
 
 
+@dataclass(frozen=True)
+class _KeptResponse:
+    response: HttpResponseBase
+    at: float
+    #: The login as the response left it.
+    session_key: str | None
+    rights: object
+
+
 def allow_repeat(request: HttpRequest) -> None:
     """Say that this POST has changed nothing, so that a reload runs it again."""
     request.META["bulkhead.repeatable"] = True
@@ -152,25 +161,27 @@ def _keep_response(
 ) -> None:
     """Only the same login can read it, under the session key that it had or has just been given."""
     if response.status_code < HTTPStatus.BAD_REQUEST:
-        keys = {_session_key(request), request.session.session_key or _session_key(request)}
-        submission.sealed = " ".join(_seal((time.time(), response), secret + key) for key in keys)
+        old, new = _session_key(request), request.session.session_key
+        kept = _KeptResponse(response, time.time(), new, sessions.rights_of(new))
+        submission.sealed = " ".join(_seal(kept, secret + key) for key in {old, new or old})
         submission.save()
     originals = map(digest_of, request.POST.getlist("unsent"))
     Submission.objects.filter(pk__in=list(originals)).update(unsent_by=None, sealed="")
 
 
 def _replay(request: HttpRequest, submission: Submission, secret: str) -> HttpResponseBase:
+    """No view checks this request, so the login must stand just as it did."""
+    kept: _KeptResponse | None
     kept = _unseal(submission.sealed, secret + _session_key(request), REPLAYED_FOR)
-    if kept is None:
+    if kept is None or kept.rights != sessions.rights_of(kept.session_key):
         advice = (
             "So it was not done again. Look at what came of the first time. "
             "To do it once more, open the form afresh."
         )
         return plain_page("This form was sent before", advice, HTTPStatus.OK)
-    response: HttpResponseBase = kept[1]
-    if time.time() - kept[0] > COOKIES_REPLAYED_FOR.total_seconds():
-        response.cookies.clear()
-    return response
+    if time.time() - kept.at > COOKIES_REPLAYED_FOR.total_seconds():
+        kept.response.cookies.clear()
+    return kept.response
 
 
 def _keep_unsent(

@@ -118,6 +118,32 @@ def test_a_late_repeat_is_neither_done_nor_shown_the_link(ana, monkeypatch, sinc
     assert "/account/link/" not in again
 
 
+@pytest.mark.parametrize(
+    "lose",
+    [
+        end_logins,
+        lambda: Staff.objects.filter(username="ana").update(role="viewer"),
+        lambda: staff.change_own_password(NEW_PASSWORD, by=staff.find("ana").actor),
+    ],
+    ids=["logged out", "demoted", "new password"],
+)
+def test_an_answer_is_not_given_again_to_a_login_that_has_lost_its_rights(ana, lose):
+    form = form_with(ana.get("/staff/invite/"), "Invite")
+    assert "/account/link/" in form.send(ana, name="bo").text
+    lose()
+    again = form.send(ana, name="bo").text
+    assert "was sent before" in again
+    assert "/account/link/" not in again
+
+
+def test_opening_an_invitation_only_reads(db):
+    token = staff.invite_staff("bo", StaffRole.MEMBER, by=OPERATOR).url.partition("#")[2]
+    sent = {"csrfmiddlewaretoken": "a" * 64, "token": token}
+    assert "Welcome" in Client().post("/account/link/", sent).text
+    staff.reset_password("bo", by=OPERATOR)
+    assert "does not work" in Client().post("/account/link/", sent).text
+
+
 def test_a_form_that_crashed_is_not_run_again(ana, monkeypatch):
     form, calls = form_with(ana.get("/staff/invite/"), "Invite"), []
     monkeypatch.setattr(staff, "invite_staff", lambda **given: calls.append(given) or 1 / 0)

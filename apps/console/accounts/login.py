@@ -14,7 +14,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from apps.console import staff
+from apps.console import staff, submissions
 from apps.console.accounts import sessions, two_step
 from apps.console.accounts.forms import CodeForm, ForgottenForm, LoginForm, NewPasswordForm
 from apps.console.forms import refusals_shown_on
@@ -93,6 +93,7 @@ def follow_link(request: HttpRequest) -> HttpResponse:
             return _after_password(
                 request, staff.redeem_link(token, form.cleaned_data["new_password"])
             )
+    submissions.allow_repeat(request)
     title = "Welcome" if link.is_invitation else "Choose a new password"
     context = {"form": form, "link": link, "token": token}
     return page(request, "accounts/choose_password.html", title, context)

@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 
 from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 from django.middleware.csrf import _unmask_cipher_token  # type: ignore[attr-defined]
@@ -56,6 +57,12 @@ def bind(request: HttpRequest, device: TOTPDevice | None) -> None:
 
 def is_bound_to(request: HttpRequest, device: TOTPDevice | None) -> bool:
     return bool(request.session.get(_DEVICE) == (device.pk if device else None))
+
+
+def rights_of(session_key: str | None) -> object:
+    """It changes when the session ends, or its person's role, password or device does."""
+    person = Staff.objects.filter(pk=SessionStore(session_key).get(auth.SESSION_KEY))
+    return list(person.values_list("role", "is_active", "password", "totpdevice"))
 
 
 def end_all(person: Staff, *, but: str | None = None) -> None:
