@@ -24,7 +24,7 @@ from apps.console.accounts import sessions
 from apps.console.accounts.models import Link, LinkPurpose, ResetRequest, digest_of
 from apps.console.models import Staff
 from apps.core import hints
-from apps.core.actions import Confirm, action, agreed
+from apps.core.actions import Confirm, action
 from apps.core.actors import RESERVED_NAMES, SCHEDULER, Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound, Outdated, Refusal
 from apps.core.surfaces import Database
@@ -105,7 +105,7 @@ def change_staff(
     seen: str | None = None,
     *,
     by: Actor,
-    confirm: Confirm = agreed,
+    confirm: Confirm,
 ) -> Staff:
     """Change what is given. `seen` is the `fingerprint` of the person as they were shown."""
     if active is False:

@@ -40,7 +40,7 @@ def show_site(*, by: Actor) -> SiteSummary:
 
 
 @action("change the site's mode", role=StaffRole.ADMIN, agent=False)
-def set_site_mode(mode: SiteMode, *, by: Actor, confirm: Confirm = agreed) -> Site:
+def set_site_mode(mode: SiteMode, *, by: Actor, confirm: Confirm) -> Site:
     if mode == SiteMode.OPEN and Site.current().mode != mode:
         slugs = list(LivePage.objects.order_by("slug").values_list("slug", flat=True))
         confirm(
@@ -63,12 +63,12 @@ def mode_switch() -> Iterator[switches.Switch]:
         "site.mode",
         "The site's mode",
         read=lambda: Site.current().mode,
-        write=lambda value, by: set_site_mode(value, by=by),
+        write=lambda value, by: set_site_mode(value, by=by, confirm=agreed),
     )
 
 
 @action("replace the share link", role=StaffRole.ADMIN, agent=False)
-def renew_share_link(*, by: Actor, confirm: Confirm = agreed) -> Site:
+def renew_share_link(*, by: Actor, confirm: Confirm) -> Site:
     """It works in any mode, so that a leaked link never has to work again."""
     confirm("Everyone who has the old link will be shut out, for good. Replace it?")
     with new_edition() as site:

@@ -3,6 +3,7 @@ from django.urls import reverse
 
 from apps.console import staff
 from apps.console.accounts.models import Link
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, StaffRole
 from apps.store import installation, notifications
 from tests.accounts.person import choose_password, is_in, token_in
@@ -42,7 +43,7 @@ def test_the_link_does_not_skip_the_second_step(ask, phone, mailbox, drain_queue
 def test_every_name_gets_the_same_answer_and_only_active_staff_get_mail(ask, mailbox, drain_queue):
     staff.invite_staff("invited", StaffRole.VIEWER, email="invited@example.org", by=OPERATOR)
     staff.add_staff("left", StaffRole.VIEWER, PASSWORD, email="left@example.org", by=OPERATOR)
-    staff.change_staff("left", active=False, by=OPERATOR)
+    staff.change_staff("left", active=False, by=OPERATOR, confirm=agreed)
     mailbox.clear()
     answers = [ask(name) for name in ("ana", "invited", "left", "stranger")]
     assert len({(answer.status_code, answer.url, answer.text) for answer in answers}) == 1
@@ -64,7 +65,7 @@ def test_asking_again_and_again_fills_no_mailbox_and_spoils_no_link(ask, mailbox
 
 
 def test_the_admins_hear_of_mail_that_failed(ask, mailbox, drain_queue):
-    staff.change_staff("ana", email="nobody@example.org", by=OPERATOR)
+    staff.change_staff("ana", email="nobody@example.org", by=OPERATOR, confirm=agreed)
     ask("ana")
     drain_queue()
     [notice] = notifications.notices(installation.current(), OPERATOR)

@@ -9,6 +9,7 @@ from apps.console import staff
 from apps.console.accounts import tasks
 from apps.console.accounts.models import Link
 from apps.console.models import Staff
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed
 from tests.accounts.person import (
@@ -65,14 +66,23 @@ def test_a_reset_does_not_skip_the_second_step(phone, client):
 
 ENDINGS = {
     "a day passes": lambda: age_links(timedelta(days=1)),
-    "she is promoted": lambda: staff.change_staff("ana", role=StaffRole.OWNER, by=OPERATOR),
-    "her address changes": lambda: staff.change_staff("ana", email="", by=OPERATOR),
-    "her password changes": lambda: staff.change_staff("ana", password=PASSWORD, by=OPERATOR),
+    "she is promoted": lambda: staff.change_staff(
+        "ana", role=StaffRole.OWNER, by=OPERATOR, confirm=agreed
+    ),
+    "her address changes": lambda: staff.change_staff("ana", email="", by=OPERATOR, confirm=agreed),
+    "her password changes": lambda: staff.change_staff(
+        "ana", password=PASSWORD, by=OPERATOR, confirm=agreed
+    ),
     "she is switched off and on": lambda: [
-        staff.change_staff("ana", active=active, by=OPERATOR) for active in (False, True)
+        staff.change_staff("ana", active=active, by=OPERATOR, confirm=agreed)
+        for active in (False, True)
     ],
-    "its maker is switched off": lambda: staff.change_staff("ada", active=False, by=OPERATOR),
-    "its maker is demoted": lambda: staff.change_staff("ada", role=StaffRole.VIEWER, by=OPERATOR),
+    "its maker is switched off": lambda: staff.change_staff(
+        "ada", active=False, by=OPERATOR, confirm=agreed
+    ),
+    "its maker is demoted": lambda: staff.change_staff(
+        "ada", role=StaffRole.VIEWER, by=OPERATOR, confirm=agreed
+    ),
 }
 
 
@@ -80,7 +90,7 @@ ENDINGS = {
 def test_a_link_stops_working_when(ana, client, ending):
     ada = staff.add_staff("ada", StaffRole.ADMIN, PASSWORD, by=OPERATOR)
     token = token_in(staff.reset_password("ana", by=ada.actor).url)
-    staff.change_staff("ana", role=StaffRole.MEMBER, email=ana.email, by=OPERATOR)
+    staff.change_staff("ana", role=StaffRole.MEMBER, email=ana.email, by=OPERATOR, confirm=agreed)
     assert staff.find_link(token)
     ENDINGS[ending]()
     assert choose_password(client, token).status_code == 404

@@ -70,9 +70,9 @@ def test_the_first_step_does_not_keep(phone, wait, meanwhile):
         case "time passes":
             wait(601)
         case "password changes":
-            staff.change_staff("ana", password=NEW_PASSWORD, by=OPERATOR)
+            staff.change_staff("ana", password=NEW_PASSWORD, by=OPERATOR, confirm=agreed)
         case "switched off":
-            staff.change_staff("ana", active=False, by=OPERATOR)
+            staff.change_staff("ana", active=False, by=OPERATOR, confirm=agreed)
     assert enter(client, phone.code()).url.startswith("/login/")
 
 
@@ -161,7 +161,7 @@ def test_an_admin_resets_a_lost_device_which_logs_it_out(ana, phone, console):
 
 
 def test_nobody_resets_their_own_device_without_a_code(phone):
-    owner = staff.change_staff("ana", role=StaffRole.OWNER, by=OPERATOR)
+    owner = staff.change_staff("ana", role=StaffRole.OWNER, by=OPERATOR, confirm=agreed)
     with pytest.raises(Refusal, match="That is you"):
         two_step.reset_two_step("ana", by=owner.actor)
 

@@ -2,6 +2,7 @@ import pytest
 from django.urls import reverse
 
 from apps.console import staff
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, StaffRole
 from tests.installation import PASSWORD
 
@@ -41,21 +42,21 @@ def test_a_strangers_guesses_do_not_lock_the_person_out(log_in):
 def test_a_new_password_lifts_the_pause(log_in):
     for _ in range(5):
         log_in("wrong")
-    staff.change_staff("ana", password="another good one", by=OPERATOR)
+    staff.change_staff("ana", password="another good one", by=OPERATOR, confirm=agreed)
     assert log_in("another good one") == 302
 
 
 def test_a_disabled_person_is_shut_out_at_once(log_in, client):
     log_in(PASSWORD)
     assert client.get("/").status_code == 200
-    staff.change_staff("ana", active=False, by=OPERATOR)
+    staff.change_staff("ana", active=False, by=OPERATOR, confirm=agreed)
     assert client.get("/").status_code == 302
 
 
 def test_a_session_does_not_come_back_when_the_person_is_switched_on_again(log_in, client):
     log_in(PASSWORD)
-    staff.change_staff("ana", active=False, by=OPERATOR)
-    staff.change_staff("ana", active=True, by=OPERATOR)
+    staff.change_staff("ana", active=False, by=OPERATOR, confirm=agreed)
+    staff.change_staff("ana", active=True, by=OPERATOR, confirm=agreed)
     assert client.get("/").status_code == 302
 
 

@@ -13,6 +13,7 @@ from apps.bridge.models import Comment
 from apps.console import isolation, jobs
 from apps.console.approvals.models import Request, RequestState
 from apps.console.models import Run, RunState
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Role
 from apps.site import actions
@@ -123,7 +124,7 @@ def test_a_site_app_is_public_unless_the_site_is_off(console, monkeypatch):
     assert card(viewer, "Public now") == (
         "Public now 0 pages and 1 app The site's mode: Open signup app"
     )
-    actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
+    actions.set_site_mode(SiteMode.OFF, by=OPERATOR, confirm=agreed)
     assert card(viewer, "Public now") == "Public now Nothing The site's mode: Off"
 
 

@@ -3,6 +3,7 @@ from django.urls import reverse
 
 from apps.console import staff
 from apps.console.models import Staff
+from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, Refusal
 from tests.forms import agree
@@ -50,8 +51,8 @@ def test_an_admin_manages_members_but_not_admins_or_owners(db):
     staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     staff.add_staff("max", StaffRole.MEMBER, PASSWORD, by=ADMIN)
     for forbidden in (
-        lambda: staff.change_staff("max", role=StaffRole.ADMIN, by=ADMIN),
-        lambda: staff.change_staff("olga", password="taken over now", by=ADMIN),
+        lambda: staff.change_staff("max", role=StaffRole.ADMIN, by=ADMIN, confirm=agreed),
+        lambda: staff.change_staff("olga", password="taken over now", by=ADMIN, confirm=agreed),
         lambda: staff.add_staff("eve", StaffRole.OWNER, PASSWORD, by=ADMIN),
         lambda: staff.add_staff("eve", StaffRole.VIEWER, PASSWORD, by=AGENT),
     ):
@@ -63,7 +64,7 @@ def test_an_admin_manages_members_but_not_admins_or_owners(db):
 def test_the_last_owner_stays(db, change):
     staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
-        staff.change_staff("olga", by=OPERATOR, **change)
+        staff.change_staff("olga", by=OPERATOR, confirm=agreed, **change)
     assert Staff.objects.filter(role="owner", is_active=True).exists()
 
 
@@ -86,14 +87,14 @@ def test_an_owner_who_is_only_invited_does_not_count_as_the_last(db):
     staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     staff.add_staff("otto", StaffRole.OWNER, None, by=OPERATOR)
     with pytest.raises(Refusal, match="last owner"):
-        staff.change_staff("olga", role=StaffRole.ADMIN, by=OPERATOR)
+        staff.change_staff("olga", role=StaffRole.ADMIN, by=OPERATOR, confirm=agreed)
 
 
 def test_nobody_switches_themselves_off(db):
     staff.add_staff("otto", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     olga = staff.add_staff("olga", StaffRole.OWNER, PASSWORD, by=OPERATOR)
     with pytest.raises(Refusal, match="yourself"):
-        staff.change_staff("olga", active=False, by=olga.actor)
+        staff.change_staff("olga", active=False, by=olga.actor, confirm=agreed)
 
 
 def test_the_console_applies_the_same_rules(console):

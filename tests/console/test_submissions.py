@@ -20,6 +20,7 @@ from apps.console import staff
 from apps.console.accounts import tasks, two_step
 from apps.console.accounts.models import Link, Submission
 from apps.console.models import Staff
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, StaffRole
 from apps.tables.models import Upload
 from tests.accounts.person import NEW_PASSWORD, code_for, token_in
@@ -168,7 +169,7 @@ def test_going_back_and_agreeing_again_is_a_repeat(ana):
     assert staff.find("bo").is_active
     agree(ana, question)
     assert not staff.find("bo").is_active
-    staff.change_staff("bo", active=True, by=OPERATOR)
+    staff.change_staff("bo", active=True, by=OPERATOR, confirm=agreed)
     agree(ana, form.send(ana))
     assert staff.find("bo").is_active
 
@@ -176,11 +177,13 @@ def test_going_back_and_agreeing_again_is_a_repeat(ana):
 def test_a_person_is_not_overwritten_from_a_page_that_was_opened_earlier(ana):
     bo = staff.add_staff("bo", StaffRole.ADMIN, PASSWORD, by=OPERATOR)
     form = form_with(ana.get(bo.get_absolute_url()), "Save")
-    staff.change_staff("bo", StaffRole.VIEWER, by=OPERATOR)
-    refused = form.send(ana, email="bo@example.org").text
-    assert "they are now viewer" in refused
-    assert "bo@example.org" in refused
+    staff.change_staff("bo", StaffRole.VIEWER, by=OPERATOR, confirm=agreed)
+    mistyped = form.send(ana, email="bo@")
+    refused = form_with(mistyped, "Save").send(ana, email="bo@example.org")
+    assert "they are now viewer" in refused.text
     assert staff.find("bo").role == "viewer"
+    form_with(refused, "Save").send(ana)
+    assert (staff.find("bo").role, staff.find("bo").email) == ("admin", "bo@example.org")
 
 
 @pytest.mark.parametrize("way", ["ended", "two-step", "logged in elsewhere", "no cookies"])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.errors import Refusal
 from apps.publishing import page_source
 from apps.publishing.actions import list_pages
@@ -78,7 +79,7 @@ def test_aliases_that_repeat_without_end_are_refused():
 
 def test_nothing_is_called_live_while_the_site_is_off(cli, console):
     admin = console("admin")
-    actions.set_site_mode(SiteMode.OFF, by=ADMIN)
+    actions.set_site_mode(SiteMode.OFF, by=ADMIN, confirm=agreed)
     message = publish("Hello").message
     assert "The site is off" in message
     assert cli.site_url not in message + str(list_pages(by=ADMIN))
@@ -86,5 +87,5 @@ def test_nothing_is_called_live_while_the_site_is_off(cli, console):
     for text in (admin.get(address).text for address in addresses):
         assert ("Site is off" in text, ">Live<" in text) == (True, False)
         assert f"{cli.site_url}/news/" not in text
-    actions.set_site_mode(SiteMode.OPEN, by=ADMIN)
+    actions.set_site_mode(SiteMode.OPEN, by=ADMIN, confirm=agreed)
     assert all(">Live<" in admin.get(address).text for address in addresses)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.site import actions, pages
 from apps.site.models import Site, SiteMode
@@ -51,21 +52,21 @@ def test_an_unpublished_page_leaves_the_cache(cached, visitor):
 @pytest.mark.parametrize("mode", [SiteMode.OFF, SiteMode.LINK])
 def test_closing_the_site_empties_the_cache(cached, visitor, mode):
     slug = cached()
-    actions.set_site_mode(mode, by=OPERATOR)
+    actions.set_site_mode(mode, by=OPERATOR, confirm=agreed)
     pages.wait_until_visible()
     assert visitor.get(f"/{slug}/").status_code == 404
 
 
 def test_a_replaced_link_leaves_the_cache(cached, visitor):
-    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR).root
+    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR, confirm=agreed).root
     slug = cached()
-    actions.renew_share_link(by=OPERATOR)
+    actions.renew_share_link(by=OPERATOR, confirm=agreed)
     pages.wait_until_visible()
     assert visitor.get(f"{link}{slug}/").status_code == 404
 
 
 def test_a_cached_share_link_page_is_not_served_without_the_link(cached, visitor, served):
-    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR).root
+    link = actions.set_site_mode(SiteMode.LINK, by=OPERATOR, confirm=agreed).root
     slug = cached()
     without = [f"/{slug}/", f"/~/{slug}/", f"{link[:-2]}/{slug}/", f"/{slug}/?{link}"]
     with served.visitor() as stranger:

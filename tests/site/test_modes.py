@@ -13,7 +13,7 @@ from tests.forms import agree
 
 def set_mode(mode):
     """Returns the path of the site's front page."""
-    return actions.set_site_mode(mode, by=OPERATOR).root
+    return actions.set_site_mode(mode, by=OPERATOR, confirm=agreed).root
 
 
 @pytest.mark.parametrize("mode", [SiteMode.OFF, SiteMode.LINK])
@@ -62,7 +62,7 @@ def test_the_share_link_does_not_open_a_site_that_is_off(publish, uncached):
 def test_a_leaked_link_can_be_replaced_while_the_site_is_off(uncached):
     leaked = set_mode(SiteMode.LINK)
     set_mode(SiteMode.OFF)
-    actions.renew_share_link(by=OPERATOR)
+    actions.renew_share_link(by=OPERATOR, confirm=agreed)
     link = set_mode(SiteMode.LINK)
     assert (uncached.get(leaked).status_code, uncached.get(link).status_code) == (404, 200)
 
@@ -80,9 +80,9 @@ def test_a_share_link_leads_to_its_page_once_the_site_is_open(publish, uncached)
 )
 def test_only_an_admin_changes_access(db, by):
     with pytest.raises(NotAllowed):
-        actions.set_site_mode(SiteMode.OFF, by=by)
+        actions.set_site_mode(SiteMode.OFF, by=by, confirm=agreed)
     with pytest.raises(NotAllowed):
-        actions.renew_share_link(by=by)
+        actions.renew_share_link(by=by, confirm=agreed)
     with pytest.raises(NotAllowed):
         actions.rename_site("Mine", by=by)
     assert not Site.objects.exists()
@@ -133,7 +133,7 @@ def test_a_rollback_brings_back_the_mode_but_not_a_replaced_link(db):
     store, leaked = installation.current(), set_mode(SiteMode.LINK)
     shared = next(switches.history(store)).id
     set_mode(SiteMode.OFF)
-    actions.renew_share_link(by=OPERATOR)
+    actions.renew_share_link(by=OPERATOR, confirm=agreed)
     switches.roll_back_switches(shared, confirm=agreed, by=OPERATOR)
     assert Site.current().mode == SiteMode.LINK
     assert Site.current().root != leaked

@@ -2,6 +2,7 @@ import pytest
 from django.urls import reverse
 
 from apps.bridge.models import Comment, CommentStatus, VisitSignal
+from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Database, Role
 from apps.site import actions
@@ -28,7 +29,7 @@ def test_the_site_needs_no_console_db(discussed, visitor):
 
 def test_the_site_can_be_shut_without_console_db(uncached):
     with down(Database.CONSOLE):
-        actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
+        actions.set_site_mode(SiteMode.OFF, by=OPERATOR, confirm=agreed)
         assert uncached.get("/").status_code == 404
 
 

@@ -91,8 +91,8 @@ def test_console_rolls_back_only_what_it_showed(board, console):
 
 
 def test_command_rolls_the_sites_mode_back_once_it_is_confirmed(cli):
-    actions.set_site_mode(SiteMode.LINK, by=OPERATOR)
-    actions.set_site_mode(SiteMode.OFF, by=OPERATOR)
+    actions.set_site_mode(SiteMode.LINK, by=OPERATOR, confirm=agreed)
+    actions.set_site_mode(SiteMode.OFF, by=OPERATOR, confirm=agreed)
     earlier = cli.run("switches", "list")["snapshots"][1]["id"]
     assert "off → link" in cli.refusal("switches", "rollback", earlier)
     assert Site.current().mode == SiteMode.OFF

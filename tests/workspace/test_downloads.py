@@ -143,7 +143,7 @@ def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change)
         for by in (maker, OPERATOR)
     )
     assert client.get(theirs).status_code == 200
-    staff.change_staff("mia", **change, by=OPERATOR)
+    staff.change_staff("mia", **change, by=OPERATOR, confirm=agreed)
     assert (client.get(theirs).status_code, client.get(operators).status_code) == (403, 200)
 
 

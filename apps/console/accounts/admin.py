@@ -70,17 +70,20 @@ def person(request: HttpRequest, pk: int) -> HttpResponse:
     found, roles = get_object_or_404(staff.list_staff(by=by), pk=pk), staff.roles_managed(by)
     initial = {"email": found.email, "role": found.role}
     form = PersonForm(request.POST or None, roles=roles, initial=initial)
+    seen = request.POST.get("seen")
     if form.is_valid():
         with refusals_shown_on(form):
-            seen = request.POST.get("seen")
-            changed = staff.change_staff(found.username, **form.cleaned_data, seen=seen, by=by)
+            changed = staff.change_staff(
+                found.username, **form.cleaned_data, seen=seen, by=by, confirm=confirmation(request)
+            )
             messages.success(request, f"Saved {changed}.")
             return redirect("accounts:account" if changed == request.user else "staff:index")
+        seen = None  # If they had changed, the refusal has said how.
     context = {
         "form": form,
         "person": found,
         "manages": found.role in roles,
-        "seen": staff.fingerprint(found),
+        "seen": seen or staff.fingerprint(found),
     }
     return page(request, "accounts/person.html", found.username, context, trail=TRAIL)
 

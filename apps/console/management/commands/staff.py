@@ -9,6 +9,7 @@ from typer import Option
 from apps.console import staff
 from apps.console.accounts import two_step
 from apps.console.models import Staff
+from apps.core.actions import agreed
 from apps.core.actors import StaffRole
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -99,7 +100,9 @@ class Command(BulkheadCommand):
     ) -> None:
         """Change a person's role or shut them out. Example: bulkhead staff change ana --disable"""
         by = self.begin(agent_may=False)
-        person = staff.change_staff(name, role=role, active=active, email=email, by=by)
+        person = staff.change_staff(
+            name, role=role, active=active, email=email, by=by, confirm=agreed
+        )
         state = "can" if person.is_active else "cannot"
         show(_describe(person), json, f"{person} is {person.role} and {state} log in.")
 
@@ -109,7 +112,7 @@ class Command(BulkheadCommand):
     ) -> None:
         """Set a password and lift a lockout. Example: bulkhead staff password ana"""
         by = self.begin(agent_may=False)
-        person = staff.change_staff(name, password=_password(password_stdin), by=by)
+        person = staff.change_staff(name, password=_password(password_stdin), by=by, confirm=agreed)
         show(_describe(person), json, f"{person} has a new password.")
 
     @command("list")
