@@ -1,25 +1,12 @@
 """The base of the Console's lists: the admin's search, filters, sorting, pages and bulk actions.
 
-    class PolicyAdmin(ConsoleModelAdmin):                       # in the app's admin.py
-        model = Policy
-        title = "Cleanup"
-        list_display = ["sentence", "table", "state"]           # a method may return `badge(…)`
-        list_filter = ["is_paused"]                             # each filter is a row of tabs
-        search_fields = ["sentence"]
-        actions = ["pause"]                                     # buttons, for the ticked rows
-        empty_text = "No policy deletes anything yet."
-
-        @admin.action(description="Pause")
-        def pause(self, request, queryset):
-            for policy in queryset:
-                actions.pause_policy(policy.pk, by=actor(request))
-
-    path("", PolicyAdmin.as_view(), name="index")               # in the app's urls.py
+Subclass it in the app's admin.py, and route `as_view()` in its urls.py. Each filter is a row of
+tabs, and each action a button for the ticked rows. `apps.bridge.admin` uses all of it.
 
 It is not registered, so it has no stock page to add, change or delete, and writes no `LogEntry`:
 every write is an action's. A row links to its `get_absolute_url()`, if it has one. For more on the
 page, set `change_list_template` to a child of console/change_list.html that fills the blocks
-`above`, `buttons` or `below`, and override `get_context`. `apps.console.approvals.admin` is a use.
+`above`, `buttons`, `empty` or `below`, and override `get_context`.
 
 The query string can filter by `list_filter` alone. Leave out of `list_filter`, `search_fields` and
 the sortable columns whatever some readers may not see.
@@ -31,6 +18,7 @@ from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.templatetags.admin_list import result_list
 from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
@@ -44,12 +32,16 @@ from apps.core.errors import InvalidInput
 
 
 class ConsoleChangeList(ChangeList):
+    """The Console's addresses have `search` and `page`, where the admin's have `q` and `p`."""
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
+        self.query = request.GET.get("search", "").replace("\0", "").strip()
+        self.filter_params.pop("page", None)  # Another tab or order begins at its first page.
+        return super().get_queryset(request, exclude_parameters)
+
     def get_filters_params(self, params: dict[str, Any] | None = None) -> dict[str, Any]:
         """Django would filter by any column, which tells what is in those that are not shown."""
-        filters: list[Any] = [
-            each[0] if isinstance(each, tuple) else each for each in self.list_filter
-        ]
-        allowed = [getattr(each, "parameter_name", each) for each in filters]
+        allowed = [getattr(each, "parameter_name", each) for each in self.list_filter]
         given = super().get_filters_params(params)
         return {
             key: given[key]
@@ -58,8 +50,10 @@ class ConsoleChangeList(ChangeList):
         }
 
     def get_results(self, request: HttpRequest) -> None:
-        """While the two counts differ, Unfold's heading offers to show all."""
+        self.page = Paginator(self.queryset, self.list_per_page).get_page(request.GET.get("page"))
+        self.page_num = self.page.number
         super().get_results(request)
+        # While the two counts differ, Unfold's heading offers to show all.
         self.full_result_count = self.result_count
 
     def url_for_result(self, result: Any) -> str:
@@ -71,19 +65,13 @@ class ConsoleChangeList(ChangeList):
     def tabs(self) -> list[tuple[Any, list[Any]]]:
         return [(each.title, list(each.choices(self))) for each in self.filter_specs]
 
-    def page(self) -> Any:
-        return self.paginator.get_page(self.page_num)
-
 
 class ConsoleModelAdmin(ModelAdmin):
     model: type[Model]
     title: ClassVar[str]
-    #: The titles and URLs of the pages above this one. The URLs may be lazy.
-    trail: ClassVar[list[tuple[str, Any]]] = []
     #: Who may see the list, and who is offered its `actions`.
     role = StaffRole.VIEWER
     action_role = StaffRole.MEMBER
-    empty_text = "There is nothing here yet."
 
     change_list_template = "console/change_list.html"
     list_per_page = 50
@@ -100,7 +88,7 @@ class ConsoleModelAdmin(ModelAdmin):
                 ticked(request, cls.model)
             self = cls(cls.model, admin.site)
             # With `opts`, Unfold's heading would link to the stock pages.
-            frame = {"title": cls.title, "trail": cls.trail, "opts": None}
+            frame = {"title": cls.title, "opts": None}
             context: dict[str, Any] = frame | rights(request) | self.get_context(request)
             return self.changelist_view(request, context)
 

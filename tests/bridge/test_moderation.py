@@ -60,10 +60,16 @@ def test_rejecting_all_asks_and_spares_what_the_search_missed_and_what_came_late
 
 def test_a_long_queue_comes_in_pages_that_keep_the_search(console):
     queued(*["Cheap watches"] * 101)
-    page = console("member").get(reverse("bridge:comments"), {"q": "cheap"}).text
+    queued("A question")
+    member = console("member")
+    page = member.get(reverse("bridge:comments"), {"search": " cheap\0"}).text
     assert "Page 1 of 2" in page
     assert "Reject all 101" in page
-    assert 'href="?q=cheap&amp;p=2">Next' in page
+    # A page that a decision has emptied gives way to the last one.
+    last = member.get(reverse("bridge:comments"), {"search": "cheap", "page": 3}).text
+    assert (last.count("Cheap watches"), "Page 2 of 2" in last) == (1, True)
+    assert 'href="?search=cheap&amp;page=1">Previous' in last
+    assert 'href="?search=cheap&amp;status=approved"' in last
 
 
 def test_deciding_with_nothing_or_nonsense_ticked_says_so(console):

@@ -64,7 +64,7 @@ def test_the_whole_round(stack, owner_page, phone):
     expect(phone.get_by_text("once it has been approved")).to_be_visible()
     expect(phone.get_by_text(COMMENT)).to_have_count(0)
 
-    staff.goto(f"{stack.console_url}/comments/?q=round")
+    staff.goto(f"{stack.console_url}/comments/?search=round")
     expect(staff.get_by_text(COMMENT)).to_be_visible()
     staff.get_by_label("Tick all on this page").check()
     click(staff, "Approve")
