@@ -24,6 +24,8 @@ LINGER_SECONDS = 60
 class ListeningBroker(ORM):
     """The queue is a table, so a task commits with the change that asked for it."""
 
+    #: Set once the cluster has begun to stop.
+    stopping = Event()
     _is_drained = False
 
     @cached_property
@@ -34,6 +36,8 @@ class ListeningBroker(ORM):
         """It returns every second, since only then can django-q2 stop."""
         if not channels.wait(self._listener, 1 if self._is_drained else 0) and self._is_drained:
             return None
+        if self.stopping.is_set():
+            return None  # The cluster would wait for this task, and take no other meanwhile.
         tasks = super().dequeue()  # type: ignore[no-untyped-call]
         self._is_drained = not tasks
         return tasks
@@ -48,10 +52,11 @@ class _StopWhenIdle(Event):
         self._busy_at = time.monotonic()
 
     def wait(self, timeout: float | None = None) -> bool:
+        is_stopped = super().wait(timeout)
         # A worker's timer is -1 while it has no task.
         if any(worker.timer.value != -1 for worker in self.pool):
             self._busy_at = time.monotonic()
-        return super().wait(timeout) or time.monotonic() - self._busy_at > LINGER_SECONDS
+        return is_stopped or time.monotonic() - self._busy_at > LINGER_SECONDS
 
 
 def work_until_idle(first: list[str]) -> bool:
@@ -62,6 +67,7 @@ def work_until_idle(first: list[str]) -> bool:
         async_task(function)
     stop = _StopWhenIdle()
     sentinel = Sentinel(stop, Event(), uuid.uuid4(), start=False)
+    sentinel.broker.stopping = sentinel.event_out
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     sentinel.spawn_cluster()

@@ -12,6 +12,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -154,7 +155,8 @@ def recover() -> None:
                 Run.objects.filter(pk=run.pk).update(state=RunState.WAITING)
             else:
                 finish(run, RunState.FAILED, "It was interrupted. Check, and start it again.")
-    if not on_demand.filter(state=RunState.RUNNING, is_delegated=False).exists():
+    busy = on_demand.filter(state=RunState.RUNNING, is_delegated=False).count()
+    if busy < settings.Q_CLUSTER["workers"]:
         for run in on_demand.filter(state=RunState.WAITING, created_at__lt=now - RESEND_AFTER):
             _send(run)
     on_demand.filter(finished_at__lt=now - KEPT_FOR).delete()

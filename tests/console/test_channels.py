@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import time
-from threading import Thread
+from threading import Event, Thread
 from uuid import uuid4
 
 import pytest
@@ -91,6 +91,16 @@ def test_the_broker_reads_its_table_only_when_it_is_notified(db, django_assert_n
             assert not broker.dequeue()
         number = broker.enqueue("task")
         assert broker.dequeue() == [(number, "task")]
+
+
+def test_a_cluster_that_is_stopping_leaves_a_task_for_the_next(db):
+    broker = get_broker()
+    broker.stopping = Event()
+    broker.stopping.set()
+    broker.enqueue("task")
+    with broker._listener:
+        assert not broker.dequeue()
+    assert broker.queue_size() == 1
 
 
 @pytest.mark.parametrize(

@@ -76,11 +76,13 @@ def test_a_failure_is_recorded(drain_queue, name, message):
     assert "secret" not in started.message
 
 
-def test_a_lost_task_is_sent_again(drain_queue):
+def test_a_lost_task_is_sent_again_even_while_a_long_run_goes_on(drain_queue):
+    backup = Run.objects.create(title="Back up", state="running")
     work.start("Greet", greet, by=OPERATOR, name="Ana")
     OrmQ.objects.all().delete()
     Run.objects.update(created_at=timezone.now() - timedelta(minutes=1))
-    work.recover()
+    with try_lock(backup.lock_name):
+        work.recover()
     drain_queue()
     assert calls == ["Ana"]
 
