@@ -121,10 +121,8 @@ def write(request: HttpRequest) -> HttpResponse:
     form = ReplyForm(request.POST or None, initial={"page": request.GET.get("page")})
     if form.is_valid():
         with refusals_shown_on(form), outage.explained():
-            given = form.cleaned_data
-            actions.add_comment(
-                given["page"].slug, given["body"], given["author"], by=actor(request)
-            )
+            slug = form.cleaned_data.pop("page").slug
+            actions.add_comment(slug, **form.cleaned_data, by=actor(request))
             messages.success(request, "Your comment waits for an admin to approve it.")
             return redirect("bridge:comments")
     context = {"form": form, "possible": LivePage.objects.filter(comments=True).exists()}

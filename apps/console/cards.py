@@ -39,13 +39,11 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
     """What this person may decide. Those who decide no requests see their own, apart."""
     by = pages.actor(request)
     requests = Request.objects.waiting_for(by)
-    comments = None if by.has(StaffRole.MEMBER) else 0
-    if by.has(StaffRole.MEMBER):
-        with outage.ignored():
-            pending = Comment.objects.filter(status=CommentStatus.PENDING)
-            comments = (
-                pending if by.has(StaffRole.ADMIN) else pending.filter(queued_by="")
-            ).count()
+    pending, comments = Comment.objects.filter(status=CommentStatus.PENDING), None
+    if not by.has(StaffRole.ADMIN):
+        pending = pending.filter(queued_by="")
+    with outage.ignored():
+        comments = pending.count() if by.has(StaffRole.MEMBER) else 0
     return pages.rights(request) | {
         "to_decide": requests.count() if by.has(StaffRole.ADMIN) else 0,
         "oldest": requests.order_by("pk")[:4],

@@ -1,7 +1,8 @@
 """The Console's page for access to the site."""
 
+from typing import Any
+
 from django.contrib import messages
-from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
@@ -11,7 +12,7 @@ from apps.console.forms import confirmation
 from apps.console.pages import actor, page, staff_view
 from apps.core.actors import StaffRole
 from apps.site import actions
-from apps.site.models import NAME_LENGTH, Site, SiteMode
+from apps.site.models import NAME_LENGTH, Site
 from apps.site.pages import wait_until_visible
 
 
@@ -31,9 +32,7 @@ def show(request: HttpRequest) -> HttpResponse:
 @staff_view()
 @outage.explained()
 def set_mode(request: HttpRequest) -> HttpResponse:
-    if request.POST.get("mode") not in SiteMode.values:
-        raise BadRequest("There is no such mode.")
-    mode = SiteMode(request.POST["mode"])
+    mode: Any = request.POST.get("mode")
     actions.set_site_mode(mode, by=actor(request), confirm=confirmation(request))
     return _done(request, actions.MEANINGS[mode])
 

@@ -130,10 +130,10 @@ def check(person: Staff, code: str) -> TOTPDevice:
         if _accepts(device, _plain(code)):
             return device
         if device.throttling_failure_count == SUSPICIOUS:
-            _tell_admins(
-                person,
+            notifications.notify(
                 f"{SUSPICIOUS} wrong codes in a row for {person}",
                 f"If that was not {person}, someone else knows the password. Reset it.",
+                link=person.get_absolute_url(),
             )
     raise Refusal("That code is wrong, or has been used. Wait for the app's next one.")
 
@@ -158,7 +158,8 @@ def reset_two_step(name: str, *, by: Actor) -> Staff:
         deleted, _ = TOTPDevice.objects.filter(user=person).delete()
         if not deleted:
             raise Refusal(f"{person} has not set up two-step login, so there is nothing to reset.")
-        _tell_admins(person, f"{by.name} reset the two-step login of {person}")
+        title = f"{by.name} reset the two-step login of {person}"
+        notifications.notify(title, "", link=person.get_absolute_url())
     return person
 
 
@@ -198,7 +199,3 @@ def _refuse_while_paused(device: TOTPDevice) -> None:
         seconds = ceil((until - timezone.now()).total_seconds())
         wait = f"{seconds} s" if seconds < 120 else timeuntil(until)
         raise Refusal(f"After a wrong code there is a pause. Try again in {wait}.")
-
-
-def _tell_admins(person: Staff, title: str, body: str = "") -> None:
-    notifications.notify(title, body, link=person.get_absolute_url())

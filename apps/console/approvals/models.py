@@ -41,11 +41,8 @@ class RequestManager(models.Manager["Request"]):
 
     def waiting_for(self, person: Actor) -> models.QuerySet["Request"]:
         """All of the inbox for those who decide, and their own requests for the others."""
-        return (
-            self.inbox()
-            if person.has(StaffRole.ADMIN)
-            else self.inbox().filter(asked_by=person.name)
-        )
+        inbox = self.inbox()
+        return inbox if person.has(StaffRole.ADMIN) else inbox.filter(asked_by=person.name)
 
     def setbacks(self, asker: Actor) -> models.QuerySet["Request"]:
         """The asker's requests that came to nothing or whose approval failed, the latest first."""

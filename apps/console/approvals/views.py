@@ -11,7 +11,7 @@ from apps.console.approvals import kinds, workflow
 from apps.console.approvals.forms import ApprovalForm, RejectionForm
 from apps.console.approvals.models import Request, RequestState
 from apps.console.models import Run
-from apps.console.pages import actor, page, staff_view
+from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.progress import Progress
@@ -37,8 +37,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         "asked": asked,
         "form": form if asked.state == RequestState.WAITING and by.has(StaffRole.ADMIN) else None,
         "rejection": RejectionForm() if workflow.may_reject(asked, by) else None,
-        "may_ask": by.has(StaffRole.MEMBER),
-        "is_admin": by.has(StaffRole.ADMIN),
+        **rights(request),
     }
     trail = [("Inbox", reverse("approvals:inbox"))]
     try:
