@@ -6,7 +6,7 @@ import time
 import uuid
 from functools import cached_property
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django_q.brokers.orm import ORM
@@ -25,7 +25,7 @@ class ListeningBroker(ORM):
     """The queue is a table, so a task commits with the change that asked for it."""
 
     #: Set once the cluster has begun to stop.
-    stopping = Event()
+    stopping: Any = Event()
     _is_drained = False
 
     @cached_property
@@ -67,7 +67,7 @@ def work_until_idle(first: list[str]) -> bool:
         async_task(function)
     stop = _StopWhenIdle()
     sentinel = Sentinel(stop, Event(), uuid.uuid4(), start=False)
-    sentinel.broker.stopping = sentinel.event_out
+    cast(ListeningBroker, sentinel.broker).stopping = sentinel.event_out
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     sentinel.spawn_cluster()

@@ -171,8 +171,8 @@ def _keep_response(
 
 def _replay(request: HttpRequest, submission: Submission, secret: str) -> HttpResponseBase:
     """No view checks this request, so the login must stand just as it did."""
-    kept: _KeptResponse | None
-    kept = _unseal(submission.sealed, secret + _session_key(request), REPLAYED_FOR)
+    key = secret + _session_key(request)
+    kept: _KeptResponse | None = _unseal(submission.sealed, key, REPLAYED_FOR)
     if kept is None or kept.rights != sessions.rights_of(kept.session_key):
         advice = (
             "So it was not done again. Look at what came of the first time. "

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.db import transaction
@@ -156,7 +156,7 @@ def recover() -> None:
             else:
                 finish(run, RunState.FAILED, "It was interrupted. Check, and start it again.")
     busy = on_demand.filter(state=RunState.RUNNING, is_delegated=False).count()
-    if busy < settings.Q_CLUSTER["workers"]:
+    if busy < cast(int, settings.Q_CLUSTER["workers"]):
         for run in on_demand.filter(state=RunState.WAITING, created_at__lt=now - RESEND_AFTER):
             _send(run)
     on_demand.filter(finished_at__lt=now - KEPT_FOR).delete()

@@ -159,7 +159,7 @@ def reset_two_step(name: str, *, by: Actor) -> Staff:
         if not deleted:
             raise Refusal(f"{person} has not set up two-step login, so there is nothing to reset.")
         title = f"{by.name} reset the two-step login of {person}"
-        notifications.notify(title, "", link=person.get_absolute_url())
+        notifications.notify(title, link=person.get_absolute_url())
     return person
 
 
