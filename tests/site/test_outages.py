@@ -66,5 +66,5 @@ def test_without_site_db_the_site_says_so_and_then_recovers(publish, visitor):
 def test_the_console_works_without_site_db_and_says_that_the_site_is_down(console):
     admin = console("admin")
     with down(Database.SITE):
-        assert "site_db does not answer" in admin.get("/").text
+        assert "The site's database does not answer" in admin.get("/").text
         assert "does not answer" in admin.get(reverse("site:access")).text

@@ -13,7 +13,8 @@ from django.test import Client
 from django.urls import resolve, reverse
 
 from apps.console.accounts.models import LoginPolicy
-from apps.core.actors import StaffRole
+from apps.core.actors import OPERATOR, StaffRole
+from apps.store import installation, notifications
 from apps.tables import screening
 from tests.browsing import logged_in
 from tests.forms import forms_on
@@ -38,6 +39,7 @@ def everywhere(run):
     run("CREATE TABLE crm.people (id int PRIMARY KEY, note text)")
     run("INSERT INTO crm.people VALUES (1, 'internal marker')")
     screening.screen()  # Or the first page that reads the table would.
+    notifications.count_unread(installation.current(), OPERATOR)  # The first count builds an index.
     return addresses(settings.ROOT_URLCONF, ["crm.people"])
 
 
