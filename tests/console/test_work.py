@@ -11,6 +11,7 @@ from apps.core import hints
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
 from apps.core.locks import try_lock
+from apps.stack import provisioning
 
 calls = []
 
@@ -126,6 +127,7 @@ def test_an_upgrade_keeps_the_runs_of_both_earlier_tables(cli):
             """)
     finally:
         migrate()
+        provisioning.provision_databases(cli.home)  # The tables came back without their grants.
     old, cut, scheduled = Run.objects.order_by("pk")
     assert (old.title, old.state, old.message, old.by) == ("Old", "done", "Said.", "mia")
     assert (cut.state, cut.is_finished) == ("failed", True)
