@@ -25,7 +25,9 @@ def deliver_outbox() -> None:
 @channels.on(Channel.LABELS, sweep_minutes=30)
 def take_down_closed_pages() -> None:
     from apps.publishing import takedowns
+    from apps.tables import rises
 
+    rises.announce()  # First, so that whoever raised a label is told what went down.
     takedowns.catch_up()
 
 

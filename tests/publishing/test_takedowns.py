@@ -79,8 +79,8 @@ def shop(crm):
     return crm
 
 
-def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER, **options):
-    notes = labels.label_column(ColumnName.parse(column), Label(level), by=by, **options).notes
+def raise_label(column="crm.deals.margin", level="confidential", by=MEMBER):
+    notes = labels.label_column(ColumnName.parse(column), Label(level), by=by).notes
     return [note for note in notes if "It was filled from" not in note]
 
 
@@ -161,11 +161,12 @@ def test_a_page_outlives_an_import_that_replaces_its_table_but_not_the_label(crm
     assert site() == {}
 
 
-def test_the_console_acts_on_a_label_that_the_agent_or_screening_raises(shop, settings):
+def test_the_console_acts_on_a_label_that_the_agent_or_screening_raises(shop, settings, monkeypatch):
+    monkeypatch.setattr(rises, "since", partial(rises.since, wait=0))
     publish(report(TOTAL))
     publish(manuscript(report("select region from crm.goals"), "goals"))
     settings.SURFACE = Account.AGENT
-    assert "yet to take down" in raise_label(by=AGENT, wait=0)[0]
+    assert "yet to take down" in raise_label(by=AGENT)[0]
     settings.SURFACE = Account.CONSOLE
     rises.announce()
     assert set(site()) == {"goals"}

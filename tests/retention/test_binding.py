@@ -177,9 +177,9 @@ def upgrade():
 def as_owner(login):
     """Migrations run as the owner, who reads the log of schema changes."""
     owner = login(Role.OWNER)
-    owner.execute("GRANT SELECT (at) ON bulkhead.schema_change TO bulkhead_console")
+    owner.execute("GRANT SELECT (at, change_id) ON bulkhead.schema_change TO bulkhead_console")
     yield
-    owner.execute("REVOKE SELECT (at) ON bulkhead.schema_change FROM bulkhead_console")
+    owner.execute("REVOKE SELECT (at, change_id) ON bulkhead.schema_change FROM bulkhead_console")
 
 
 def test_the_migration_binds_policies_and_waiting_requests(run, load, add, as_owner):
