@@ -161,7 +161,9 @@ def test_a_page_outlives_an_import_that_replaces_its_table_but_not_the_label(crm
     assert site() == {}
 
 
-def test_the_console_acts_on_a_label_that_the_agent_or_screening_raises(shop, settings, monkeypatch):
+def test_the_console_acts_on_a_label_that_the_agent_or_screening_raises(
+    shop, settings, monkeypatch
+):
     monkeypatch.setattr(rises, "since", partial(rises.since, wait=0))
     publish(report(TOTAL))
     publish(manuscript(report("select region from crm.goals"), "goals"))
