@@ -14,7 +14,7 @@ from apps.core import postgres
 from apps.core.surfaces import Database, Role
 from apps.store import installation, open_store
 from tests.installation import ROOT
-from tests.programs import need
+from tests.programs import find, need
 from tests.store import seaweed
 
 HERE = Path(__file__).parent
@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="package", autouse=True)
 def s3_starting(tmp_path_factory):
-    if not seaweed.WEED.exists():
+    if not find("seaweedfs"):
         yield lambda: need("seaweedfs")
         return
     folder = tmp_path_factory.mktemp("s3")

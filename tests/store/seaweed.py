@@ -11,9 +11,9 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.installation import ROOT, eventually, free_ports
+from tests import programs
+from tests.installation import eventually, free_ports
 
-WEED = ROOT / ".tools" / "seaweedfs" / "bin" / "weed"
 BUCKET = "tests"
 PARTS = ("master", "volume", "filer", "s3")
 ONE_VOLUME = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
@@ -75,7 +75,7 @@ def starting(folder):
 def _command(ports):
     listeners = [f"-{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
     return [
-        *(WEED, "server", "-s3", "-dir=.", "-s3.config=s3.json"),
+        *(programs.find("seaweedfs"), "server", "-s3", "-dir=.", "-s3.config=s3.json"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
         *(f"{listener}={port}" for listener, port in zip(listeners, ports, strict=True)),
         *("-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"),
