@@ -26,6 +26,8 @@ class Staff(AbstractBaseUser):
     role = models.CharField(
         max_length=10, choices=[(rank.value, rank.title()) for rank in StaffRole]
     )
+    #: The only apps that a viewer or a member may use. None is all.
+    apps = models.JSONField(null=True, blank=True)
     is_active = models.BooleanField("may log in", default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -43,7 +45,12 @@ class Staff(AbstractBaseUser):
                 Lower("username"),
                 name="staff_name_ignoring_case",
                 violation_error_message="Someone has that name already.",
-            )
+            ),
+            models.CheckConstraint(
+                condition=models.Q(apps__isnull=True) | models.Q(role__in=["viewer", "member"]),
+                name="admins_have_every_app",
+                violation_error_message="An admin or owner cannot be limited to some apps.",
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -51,7 +58,8 @@ class Staff(AbstractBaseUser):
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.username, StaffRole(self.role))
+        apps = None if self.apps is None else frozenset(self.apps)
+        return Actor(self.username, StaffRole(self.role), apps=apps)
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
         """Django's per-model permissions grant nothing here: each view asks for a role."""

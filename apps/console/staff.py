@@ -13,7 +13,7 @@ from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.mail import EmailMessage
-from django.db import transaction
+from django.db import connections, transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -23,6 +23,7 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from apps.console.accounts import sessions
 from apps.console.accounts.models import Link, LinkPurpose, ResetRequest, digest_of
 from apps.console.models import Staff
+from apps.console.tokens.models import Token
 from apps.core import hints
 from apps.core.actions import Confirm, action
 from apps.core.actors import RESERVED_NAMES, SCHEDULER, Actor, StaffRole
@@ -59,6 +60,24 @@ def find(name: str) -> Staff:
         raise NotFound(f"Nobody is called {name}. See {hints.command('staff list')}.") from None
 
 
+def lock_names() -> None:
+    """Staff and tokens share one set of names. Hold this to the end of the transaction."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute("LOCK TABLE tokens_token IN SHARE ROW EXCLUSIVE MODE")
+
+
+def require_free(name: str) -> None:
+    if name.lower() in RESERVED_NAMES:
+        fault = f"The name {name} stands for Bulkhead's own actions. Choose another."
+    elif Staff.objects.filter(username__iexact=name).exists():
+        fault = "Someone has that name already."
+    elif Token.objects.filter(name__iexact=name).exists():
+        fault = f"The history knows {name} as an agent or a token. Choose another name."
+    else:
+        return
+    raise InvalidInput(fault, field="name")
+
+
 def roles_managed(by: Actor) -> list[StaffRole]:
     return [role for role in StaffRole if by.has(_manager_of(role))]
 
@@ -78,11 +97,11 @@ def add_staff(
     """Without a password, the person cannot log in until they follow an invitation."""
     _require_authority(by, role)
     person = Staff(username=Staff.normalize_username(name), role=role.value, email=email)
-    if person.username.lower() in RESERVED_NAMES:
-        reserved = f"The name {name} stands for Bulkhead's own actions. Choose another."
-        raise InvalidInput(reserved, field="name")
     person.set_unusable_password()
-    _save(person, password)
+    with transaction.atomic(using=Database.CONSOLE.alias):
+        lock_names()
+        require_free(person.username)
+        _save(person, password)
     return person
 
 
@@ -114,8 +133,8 @@ def change_staff(
         if person.username == by.name:
             raise Refusal("You cannot switch yourself off. Ask another owner.")
         confirm(
-            f"Switch {person} off? They are logged out everywhere at once, and the invitations "
-            "and reset links that were made for them or by them stop working."
+            f"Switch {person} off? They are logged out everywhere at once, and the tokens, "
+            "invitations and reset links that were made for them or by them stop working."
         )
     with transaction.atomic(using=Database.CONSOLE.alias):
         owners = Staff.objects.filter(role=StaffRole.OWNER, is_active=True).exclude(
@@ -132,6 +151,8 @@ def change_staff(
             _withdraw_links(person)
         if active is False:
             sessions.end_all(person)
+            theirs = Q(owner=person) | Q(created_by=person.username)
+            Token.objects.filter(theirs, revoked_at=None).update(revoked_at=timezone.now())
             _withdraw_links(person)
         person.is_active = person.is_active if active is None else active
         person.save(update_fields=["role", "is_active"])

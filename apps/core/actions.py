@@ -36,9 +36,12 @@ def agreed(question: str, shown: object = "", /) -> None:
 
 
 def action(
-    what: str, *, role: StaffRole = StaffRole.VIEWER, agent: bool = True
+    what: str, *, role: StaffRole = StaffRole.VIEWER, agent: bool = True, limited: bool = False
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Check the caller's rights, then the input. `what` finishes "Only an admin may …"."""
+    """Check the caller's rights, then the input. `what` finishes "Only an admin may …".
+
+    Whoever may use only some apps is refused, unless `limited` says that it keeps to theirs.
+    """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(function)
@@ -49,6 +52,8 @@ def action(
             given["by"].require(role, what)
             if given["by"].is_agent and not agent:
                 raise NotAllowed(f"The agent may not {what}. Ask a member of staff to do it.")
+            if not limited:
+                given["by"].require_every_app(what)
             model = input_model(function)
             try:
                 checked = model(**{key: given[key] for key in model.model_fields if key in given})

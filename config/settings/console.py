@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "apps.console",
     "apps.console.accounts",
     "apps.console.approvals",
+    "apps.console.tokens",
     "apps.workspace",  # Before apps.tables, whose `app` command it extends.
     "apps.tables",
     "apps.publishing",

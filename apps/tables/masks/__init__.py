@@ -23,9 +23,7 @@ ANY_VIEWER, ANY_MEMBER = Actor("a viewer", StaffRole.VIEWER), Actor("a member", 
 
 def clearance(by: Actor) -> Label:
     """The highest label whose columns `by` sees as they are."""
-    if by.has(StaffRole.ADMIN) or by.has_shell:
-        return Label.RESTRICTED
-    return Label.CONFIDENTIAL if by.has(StaffRole.MEMBER) and not by.is_agent else Label.INTERNAL
+    return Label(by.clearance)
 
 
 def lowest_rank(label: Label) -> StaffRole:

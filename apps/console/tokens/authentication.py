@@ -1,0 +1,43 @@
+"""Finding out who acts: from a bearer token, or from a name that was stored earlier."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from apps.console.accounts.models import digest_of
+from apps.console.models import Staff
+from apps.console.tokens.models import Token
+from apps.core.actors import AGENT, OPERATOR, SCHEDULER, Actor
+from apps.core.errors import Refusal
+
+#: A use is noted no more often than this, so that reading does not write.
+USE_PRECISION = timedelta(minutes=1)
+
+
+class NotAuthenticated(Refusal):
+    code = "unauthenticated"
+
+
+def authenticate(secret: str) -> Token:
+    """Nothing is cached, so a token ends with the request after its revocation."""
+    token = Token.objects.filter(digest=digest_of(secret)).first()
+    if token is None:
+        raise NotAuthenticated("That token is not known here. It may be cut short, or replaced.")
+    if token.state != "active":
+        raise NotAuthenticated(f"The token {token} is {token.state}. Ask its owner for a new one.")
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > USE_PRECISION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def actor_named(name: str, *, as_agent: bool) -> Actor:
+    """With the rights that they have now, for work that is done later in their name."""
+    for actor in [AGENT] if as_agent else [OPERATOR, SCHEDULER]:
+        if name == actor.name:
+            return actor
+    if token := Token.objects.live().filter(name=name).first():
+        return token.as_agent if as_agent else token.actor
+    if not as_agent and (person := Staff.objects.filter(username=name, is_active=True).first()):
+        return person.actor
+    raise Refusal(f"{name} no longer has access, so nothing can be done in that name.")
