@@ -13,7 +13,7 @@ from apps.console.accounts import sessions, two_step
 from apps.console.forms import ConfirmationNeeded
 from apps.console.hints import ConsoleHints
 from apps.console.models import Staff
-from apps.console.pages import page, previous_page
+from apps.console.pages import is_within_limits, page, previous_page
 from apps.core import hints
 from apps.core.errors import NotAllowed, NotFound, Refusal
 
@@ -49,22 +49,40 @@ class RefusalMiddleware(MiddlewareMixin):
         submissions.note_admitted(request)
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        reason = str(exception)
-        match exception:
-            case ConfirmationNeeded():
-                return _ask(request, exception)
-            case Http404():
-                title, status = "Not found", HTTPStatus.NOT_FOUND
-                reason = "There is nothing at this address. It may have been removed."
-            case NotAllowed():
-                title, status = "Not allowed", HTTPStatus.FORBIDDEN
-            case NotFound():
-                title, status = "Not found", HTTPStatus.NOT_FOUND
-            case Refusal():
-                title, status = "That did not work", HTTPStatus.BAD_REQUEST
-            case _:
-                return None
-        return page(request, "console/refused.html", title, {"reason": reason}, status=status)
+        return _page_for(request, exception)
+
+
+class AppLimitMiddleware(MiddlewareMixin):
+    """Keeps someone who may use only some apps from every view that does not say it is for them."""
+
+    def process_view(self, request: HttpRequest, view: object, *rest: Any) -> HttpResponse | None:
+        if not isinstance(request.user, Staff) or not getattr(view, "login_required", True):
+            return None
+        try:
+            if not is_within_limits(request.user.actor, view):
+                request.user.actor.require_every_app("use this page")
+        except NotAllowed as refusal:
+            return _page_for(request, refusal)
+        return None
+
+
+def _page_for(request: HttpRequest, exception: Exception) -> HttpResponse | None:
+    reason = str(exception)
+    match exception:
+        case ConfirmationNeeded():
+            return _ask(request, exception)
+        case Http404():
+            title, status = "Not found", HTTPStatus.NOT_FOUND
+            reason = "There is nothing at this address. It may have been removed."
+        case NotAllowed():
+            title, status = "Not allowed", HTTPStatus.FORBIDDEN
+        case NotFound():
+            title, status = "Not found", HTTPStatus.NOT_FOUND
+        case Refusal():
+            title, status = "That did not work", HTTPStatus.BAD_REQUEST
+        case _:
+            return None
+    return page(request, "console/refused.html", title, {"reason": reason}, status=status)
 
 
 def _ask(request: HttpRequest, needed: ConfirmationNeeded) -> HttpResponse:

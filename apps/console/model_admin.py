@@ -72,6 +72,8 @@ class ConsoleModelAdmin(ModelAdmin):
     #: Who may see the list, and who is offered its `actions`.
     role = StaffRole.VIEWER
     action_role = StaffRole.MEMBER
+    #: Whether it keeps to the apps of someone who may use only some. If not, they are refused.
+    limited = False
 
     change_list_template = "console/change_list.html"
     list_per_page = 50
@@ -92,7 +94,7 @@ class ConsoleModelAdmin(ModelAdmin):
             context: dict[str, Any] = frame | rights(request) | self.get_context(request)
             return self.changelist_view(request, context)
 
-        return staff_view(cls.role)(view)
+        return staff_view(cls.role, limited=cls.limited)(view)
 
     def get_context(self, request: HttpRequest) -> dict[str, Any]:
         return {}

@@ -1,4 +1,7 @@
-"""The sidebar, which follows people's jobs and not Django's list of apps."""
+"""The sidebar, which follows people's jobs and not Django's list of apps.
+
+Each person is shown the pages whose views would let them in.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +9,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.module_loading import import_string
 
-from apps.console.pages import actor
-from apps.core.actors import StaffRole
+from apps.console.pages import actor, may_open
 
 
 class MenuItem(NamedTuple):
@@ -15,7 +17,6 @@ class MenuItem(NamedTuple):
     #: The name of a Material Symbol.
     icon: str
     url_name: str
-    role: StaffRole = StaffRole.VIEWER
     #: A function of the request: how many things wait there for the person who is looking.
     waiting: str = ""
 
@@ -30,7 +31,7 @@ SIDEBAR = {
     ],
     "Data": [
         MenuItem("Tables", "table", "tables:index"),
-        MenuItem("Import", "upload", "tables:upload", StaffRole.MEMBER),
+        MenuItem("Import", "upload", "tables:upload"),
         MenuItem("SQL", "terminal", "tables:sql"),
         MenuItem("Syncs", "sync", "connectors:syncs"),
         MenuItem("Cleanup", "auto_delete", "retention:index"),
@@ -60,11 +61,11 @@ SIDEBAR = {
     "Operations": [
         MenuItem("Isolation", "verified_user", "console:isolation"),
         MenuItem("Scheduled jobs", "schedule", "console:jobs"),
-        MenuItem("Database sessions", "lock_clock", "sessions:index", StaffRole.ADMIN),
+        MenuItem("Database sessions", "lock_clock", "sessions:index"),
         MenuItem("Switches", "history", "store:switches"),
-        MenuItem("Backups", "backup", "backups:index", StaffRole.ADMIN),
-        MenuItem("Store", "key", "store:namespaces", StaffRole.ADMIN),
-        MenuItem("Staff", "group", "staff:index", StaffRole.ADMIN),
+        MenuItem("Backups", "backup", "backups:index"),
+        MenuItem("Store", "key", "store:namespaces"),
+        MenuItem("Staff", "group", "staff:index"),
     ],
 }
 #: Visited seldom, and so folded away unless the page is in them.
@@ -73,7 +74,8 @@ FOLDED = {"Connections", "Operations"}
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     items = (item for section in SIDEBAR.values() for item in section)
-    links = {item: reverse(item.url_name) for item in items if actor(request).has(item.role)}
+    by = actor(request)
+    links = {item: link for item in items if may_open(by, link := reverse(item.url_name))}
     above = (link for link in links.values() if link != "/" and request.path.startswith(link))
     here = max(above, key=len, default=request.path)
 

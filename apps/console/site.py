@@ -10,9 +10,11 @@ from django.utils.module_loading import import_string
 from unfold.sites import UnfoldAdminSite
 
 from apps.console.accounts.login import log_in
+from apps.console.pages import actor, is_within_limits, open_to_limited
 from apps.core.errors import Refusal
 
 #: In order, each card's template and the function that makes its context from the request.
+#: Someone who is limited to some apps is shown those that are `open_to_limited`.
 CARDS = {
     "console/cards/services.html": "apps.console.cards.services_card",
     "console/cards/isolation.html": "apps.console.cards.isolation_card",
@@ -31,12 +33,19 @@ class ConsoleSite(UnfoldAdminSite):
     index_template = "console/overview.html"
     # The view itself, since middleware must see that it takes a password.
     login = staticmethod(log_in)  # type: ignore[assignment]
+    logout = open_to_limited(UnfoldAdminSite.logout)
+    i18n_javascript = open_to_limited(UnfoldAdminSite.i18n_javascript)
+    catch_all_view = open_to_limited(UnfoldAdminSite.catch_all_view)
 
+    @open_to_limited
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None
     ) -> TemplateResponse:
-        return super().index(request, {"cards": [render_card(each, request) for each in CARDS]})
+        by = actor(request)
+        theirs = (each for each in CARDS if is_within_limits(by, import_string(CARDS[each])))
+        return super().index(request, {"cards": [render_card(each, request) for each in theirs]})
 
+    @open_to_limited
     def password_change(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return redirect("accounts:password")
 

@@ -169,12 +169,12 @@ def fingerprint(person: Staff) -> str:
     return digest_of(f"{person.role} {person.email}")
 
 
-@action("change their password", agent=False)
+@action("change their password", agent=False, limited=True)
 def change_own_password(new_password: str, *, by: Actor) -> Staff:
     return _set_password(find(by.name), new_password)
 
 
-@action("change their e-mail address", agent=False)
+@action("change their e-mail address", agent=False, limited=True)
 def change_own_email(email: str, *, by: Actor) -> Staff:
     return _set_email(find(by.name), email)
 

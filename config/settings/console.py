@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "apps.console.middleware.RefusalMiddleware",
+    "apps.console.middleware.AppLimitMiddleware",
     "apps.core.views.OverloadMiddleware",
     "apps.tables.middleware.ThrottleMiddleware",
     "axes.middleware.AxesMiddleware",

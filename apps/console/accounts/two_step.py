@@ -92,7 +92,7 @@ def switch() -> Iterator[switches.Switch]:
     )
 
 
-@action("set up two-step login", agent=False)
+@action("set up two-step login", agent=False, limited=True)
 def enrol_device(key: str, code: str, current_code: str = "", *, by: Actor) -> list[str]:
     """Make an offer's key the person's one device, and give its recovery codes.
 
@@ -138,12 +138,12 @@ def check(person: Staff, code: str) -> TOTPDevice:
     raise Refusal("That code is wrong, or has been used. Wait for the app's next one.")
 
 
-@action("make new recovery codes", agent=False)
+@action("make new recovery codes", agent=False, limited=True)
 def renew_recovery_codes(code: str, *, by: Actor) -> list[str]:
     return _renew_codes(check(staff.find(by.name), code))
 
 
-@action("turn two-step login off", agent=False)
+@action("turn two-step login off", agent=False, limited=True)
 def turn_off_two_step(code: str, *, by: Actor) -> None:
     if is_required():
         raise Refusal("An owner requires two-step login. You can move it to another app instead.")

@@ -25,7 +25,7 @@ from apps.console.pages import actor, page, staff_view
 _OFFER = "accounts.offer"
 
 
-@staff_view()
+@staff_view(limited=True)
 def account(request: HttpRequest) -> HttpResponse:
     device = two_step.device_of(_me(request))
     context = {
@@ -38,7 +38,7 @@ def account(request: HttpRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@staff_view()
+@staff_view(limited=True)
 def change_password(request: HttpRequest) -> HttpResponse:
     form = ChangePasswordForm(request)
     if form.is_valid():
@@ -50,7 +50,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@staff_view()
+@staff_view(limited=True)
 def change_email(request: HttpRequest) -> HttpResponse:
     form = EmailForm(request, initial={"email": _me(request).email})
     if form.is_valid():
@@ -61,14 +61,14 @@ def change_email(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view()
+@staff_view(limited=True)
 def log_out_elsewhere(request: HttpRequest) -> HttpResponse:
     sessions.end_all(_me(request), but=request.session.session_key)
     return _done(request, "Every other browser is logged out.")
 
 
 @sensitive_post_parameters()
-@staff_view()
+@staff_view(limited=True)
 def enrol(request: HttpRequest) -> HttpResponse:
     me = _me(request)
     replaces = two_step.device_of(me) is not None
@@ -88,7 +88,7 @@ def enrol(request: HttpRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@staff_view()
+@staff_view(limited=True)
 def renew_codes(request: HttpRequest) -> HttpResponse:
     form = BothStepsForm(request)
     if form.is_valid():
@@ -99,7 +99,7 @@ def renew_codes(request: HttpRequest) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@staff_view()
+@staff_view(limited=True)
 def turn_off(request: HttpRequest) -> HttpResponse:
     form = BothStepsForm(request)
     if form.is_valid():
@@ -110,7 +110,7 @@ def turn_off(request: HttpRequest) -> HttpResponse:
     return _ask(request, "Turn off two-step login", form, "Your password alone will log you in.")
 
 
-@staff_view()
+@staff_view(limited=True)
 def unsent(request: HttpRequest, secret: str) -> HttpResponse:
     """Give back what was typed into a form whose login had ended."""
     if (form := submissions.unsent_form(secret, _me(request))) is None:
