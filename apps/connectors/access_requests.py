@@ -90,9 +90,8 @@ def _file(use: FirstUse) -> None:
     except Refusal:
         return  # It has been approved or removed since.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        workflow.announce(
-            workflow.file(USE_KIND, use, proposal, by=Actor(use.who, StaffRole.MEMBER))
-        )
+        asker = Actor(use.who, StaffRole.MEMBER, is_agent=use.surface is Surface.AGENT)
+        workflow.announce(workflow.file(USE_KIND, use, proposal, by=asker))
 
 
 def waiting(connector: str, *, by: Actor) -> Request | None:

@@ -48,10 +48,10 @@ class SyncKind(kinds.RequestKind[SyncSource, SyncReview]):
     goes_stale = True
 
     def prepare(self, source: SyncSource) -> kinds.Proposal[SyncReview]:
-        return self.prepare_for(source, AGENT.name)
+        return self.prepare_for(source, AGENT)
 
-    def prepare_for(self, source: SyncSource, asker: str) -> kinds.Proposal[SyncReview]:
-        wanted, old, is_agent = source.settings, _to_change(source), asker == AGENT.name
+    def prepare_for(self, source: SyncSource, asker: Actor) -> kinds.Proposal[SyncReview]:
+        wanted, old, is_agent = source.settings, _to_change(source), asker.is_agent
         accepts = accepted_by_saving(old) if old else []
         connector, table = _look_up(wanted, old)
         for_agent = is_agent or bool(old and SyncBinding.of(old).rests_on_agent)

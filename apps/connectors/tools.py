@@ -11,7 +11,6 @@ from apps.connectors.paging import Paging
 from apps.connectors.syncs.settings import SyncSettings
 from apps.core import inputs
 from apps.core.actions import agreed
-from apps.core.actors import AGENT
 from apps.core.inputs import FieldsOf, Given
 from apps.core.jsonable import dumps, jsonable
 from apps.core.text import counted
@@ -36,7 +35,8 @@ class CallResult(ToolResult):
 def list_connectors() -> ConnectorsResult:
     """List the outside services that an admin has set up, and what each may be sent."""
     found = [
-        each.model_dump(mode="json", include=SHOWN) for each in actions.list_connectors(by=AGENT)
+        each.model_dump(mode="json", include=SHOWN)
+        for each in actions.list_connectors(by=toolkit.actor())
     ]
     return ConnectorsResult(summary=f"{counted(len(found), 'connector')}.", connectors=found)
 
@@ -60,7 +60,7 @@ def call_connector(
     sent = b"" if body is None else (body if isinstance(body, str) else dumps(body)).encode()
     label = toolkit.highest_read() if sent else None
     reply = calling.call_connector(
-        name, method, path, by=AGENT, body=sent, headers=headers, label=label
+        name, method, path, by=toolkit.actor(), body=sent, headers=headers, label=label
     )
     summary = f"{name} answered with status {reply.status}."
     if place and reply.status < 300:
@@ -92,4 +92,4 @@ def propose_sync(
     wanted = inputs.build(SyncSettings, given | dict(paging or Paging()))
     version = replaces and syncs.find(replaces).version
     source = sync_requests.SyncSource(settings=wanted, sync=replaces, version=version)
-    return Asked.of(sync_requests.save_sync(source, by=AGENT, confirm=agreed))
+    return Asked.of(sync_requests.save_sync(source, by=toolkit.actor(), confirm=agreed))

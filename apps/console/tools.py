@@ -7,7 +7,6 @@ from pydantic import Field
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
 from apps.console.approvals import workflow
-from apps.core.actors import AGENT
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
 
@@ -24,8 +23,8 @@ def list_requests(
 ) -> Requests:
     """See how your latest requests stand, and why one was rejected. Only an admin decides."""
     if request:
-        found = [workflow.show_request(request, by=AGENT)]
+        found = [workflow.show_request(request, by=toolkit.actor())]
     else:
-        found = workflow.list_requests(everything=True, limit=LISTED, own=True, by=AGENT)
+        found = workflow.list_requests(everything=True, limit=LISTED, own=True, by=toolkit.actor())
     listed = [jsonable(each.summary()) | {"url": each.url} for each in found]
     return Requests(summary=f"{counted(len(listed), 'request')}.", requests=listed)

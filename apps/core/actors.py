@@ -66,6 +66,11 @@ class Actor:
         return Clearance.CONFIDENTIAL if is_trusted else Clearance.INTERNAL
 
     @property
+    def is_token(self) -> bool:
+        """A named agent or a program, whose access can end while it works."""
+        return self.unmasked is not None
+
+    @property
     def is_limited(self) -> bool:
         return self.apps is not None
 

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
-from apps.core.actors import AGENT
 from apps.publishing import actions, page_source
 from apps.workspace import files
 from apps.workspace.actions import write_file
@@ -33,5 +32,5 @@ def submit_page(
     draft = files.inside(path)
     if markdown is not None:
         write_file(path, markdown, by=toolkit.actor())
-    done = actions.submit_page(page_source.read(draft), by=AGENT)
+    done = actions.submit_page(page_source.read(draft), by=toolkit.actor())
     return PageRequested.of(done.request, slug=done.slug, notes=done.notes)

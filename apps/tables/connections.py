@@ -46,6 +46,8 @@ _SETTINGS: dict[str, str | int] = {
     "default_transaction_read_only": "on",
     "lock_timeout": f"{lock_waits.TIMEOUT_SECONDS}s",
 }
+# Deferred triggers and held cursors would otherwise run unseen, at the commit.
+_FLUSH = "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL"
 _COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
 
@@ -110,6 +112,7 @@ class SteppedChange(OpenChange):
         with self.connection.transaction():
             self.connection.execute("SELECT bulkhead.continue_change(%s)", [self.id])
             yield self.connection
+            _require_live(self.connection, self.by)
 
 
 @contextmanager
@@ -193,11 +196,11 @@ def changing(
         change = OpenChange(_open(connection, by, summary), connection, by)
         yield change
         if inspectors := _inspectors.get():
-            # Deferred triggers and held cursors would otherwise run unseen, at the commit.
-            connection.execute("SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL")
+            connection.execute(_FLUSH)
             for inspect in inspectors:
                 inspect(change)
             connection.execute("SET TRANSACTION READ ONLY")
+        _require_live(connection, by)
 
 
 @contextmanager
@@ -235,9 +238,16 @@ def _as_writer(by: Actor, masked: bool = False) -> Connection:
 
 
 def _open(connection: Connection, by: Actor, summary: str) -> int:
-    opening = "SELECT bulkhead.open_change(%s, %s, %s)"
+    opening = "SELECT * FROM bulkhead.open_change(%s, %s, %s, %s)"
     summary = summary.encode(errors="replace").decode()  # A file's name need not be Unicode.
-    return int(next(connection.execute(opening, [by.name, summary, by.conversation]))[0])
+    opened = connection.execute(opening, [by.name, by.is_agent, summary, by.conversation])
+    return int(next(opened)[0])
+
+
+def _require_live(connection: Connection, by: Actor) -> None:
+    """Just before a commit, with nothing of the writer's left to run at it."""
+    if by.is_token:
+        connection.execute(f"{_FLUSH}; SELECT bulkhead.require_live_token()")
 
 
 def _connect(login: Role, role: Role) -> Connection:

@@ -20,7 +20,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
-from apps.console.models import Staff
 from apps.core import hints, postgres
 from apps.core.actions import action
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
@@ -263,9 +262,9 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
     goes_stale = True
 
     def prepare(self, source: ChangeSource) -> kinds.Proposal[ChangePreview]:
-        return self.prepare_for(source, AGENT.name)
+        return self.prepare_for(source, AGENT)
 
-    def prepare_for(self, source: ChangeSource, asker: str) -> kinds.Proposal[ChangePreview]:
+    def prepare_for(self, source: ChangeSource, asker: Actor) -> kinds.Proposal[ChangePreview]:
         by, operation = _proposer(asker, source), source.operation
         screening.screen()
         labels_at = rises.latest()
@@ -297,7 +296,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
             made_at=f"{timezone.localtime():%Y-%m-%d %H:%M %Z}",
         )
         # The same proposal again takes the first one's place.
-        subject = salted_hmac(self.name, f"{asker}:{operation.model_dump_json()}").hexdigest()
+        subject = salted_hmac(self.name, f"{by.name}:{operation.model_dump_json()}").hexdigest()
         return kinds.Proposal(_title(trial.diff), f"change:{subject}", preview)
 
     def apply(self, details: ChangePreview, request: Request, *, by: Actor) -> str:
@@ -306,7 +305,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
         If the approval is then lost, the next one finds the change and does not make it again.
         """
         source = self.source_of(request)
-        proposer = _proposer(request.asked_by, source)
+        proposer = _proposer(workflow.asker_of(request), source)
         with postgres.connect(settings.HOME, Database.CONSOLE, Role.CONSOLE) as console:
 
             def note(change: connections.OpenChange) -> None:
@@ -387,15 +386,13 @@ def withdraw_obsolete() -> None:
             workflow.withdraw(subject, f"{gone[0]} has been dropped or renamed.", before=pk + 1)
 
 
-def _proposer(name: str, source: ChangeSource) -> Actor:
-    """The agent is masked, whichever way it asked."""
-    if name == AGENT.name:
-        return replace(AGENT, conversation=source.conversation)
-    if name == OPERATOR.name:
-        return OPERATOR
-    if person := Staff.objects.filter(username=name, is_active=True).first():
-        return person.actor
-    raise Refusal(f"{name} is no longer on the staff, so nothing can be changed in their name.")
+def _proposer(asker: Actor, source: ChangeSource) -> Actor:
+    if not asker.has(StaffRole.MEMBER):
+        raise Refusal(
+            f"{asker.name} is no longer on the staff, or may only read, so nothing can be changed "
+            "in their name."
+        )
+    return replace(asker, conversation=source.conversation) if asker.is_agent else asker
 
 
 def _repeatable(run: Callable[[], None], operation: Operation) -> _Trial | None:

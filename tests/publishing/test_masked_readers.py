@@ -24,7 +24,7 @@ def secret(crm):
 
 
 def agent_submits(text, slug):
-    number = workflow._insert("page", manuscript(text, slug).model_dump_json())
+    number = workflow._insert("page", manuscript(text, slug).model_dump_json(), AGENT)
     return workflow.check_request(number, by=ADMIN)
 
 

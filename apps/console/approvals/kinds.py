@@ -47,7 +47,7 @@ class RequestKind(ABC, Generic[SourceT, DetailsT]):
     def prepare(self, source: SourceT) -> Proposal[DetailsT]:
         """Work out what is asked for, or raise `Refusal`. The source may be the agent's."""
 
-    def prepare_for(self, source: SourceT, asker: str) -> Proposal[DetailsT]:
+    def prepare_for(self, source: SourceT, asker: Actor) -> Proposal[DetailsT]:
         """For a kind that depends on who asks, which the source cannot be trusted to say."""
         return self.prepare(source)
 

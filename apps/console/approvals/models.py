@@ -65,6 +65,7 @@ class Request(models.Model):
     kind = models.CharField(max_length=40)
     source = models.TextField()
     asked_by = models.CharField(max_length=150, db_default=AGENT.name)
+    by_agent = models.BooleanField(db_default=True)
     asked_at = models.DateTimeField(db_default=Now())
     state = models.CharField(max_length=10, choices=RequestState, db_default=RequestState.SUBMITTED)
     picked_up_at = models.DateTimeField(null=True, blank=True)
@@ -122,6 +123,6 @@ class Request(models.Model):
 
     def summary(self) -> dict[str, Any]:
         """What a command prints, and all that the agent is told."""
-        names = ("kind", "title", "state", "asked_by", "asked_at", "findings", "message", "digest")
-        decision = ("decided_by", "decided_at", "reason")
+        names = ("kind", "title", "state", "asked_by", "by_agent", "asked_at", "findings")
+        decision = ("message", "digest", "decided_by", "decided_at", "reason")
         return {"request": self.pk} | {name: getattr(self, name) for name in (*names, *decision)}

@@ -9,6 +9,8 @@ import time
 from datetime import timedelta
 from typing import Annotated, Any
 
+import psycopg
+from django.conf import settings
 from django.db import connections, transaction
 from django.db.models import F, Q
 from django.utils import timezone
@@ -23,12 +25,14 @@ from apps.console.approvals.models import (
     Request,
     RequestState,
 )
-from apps.core import hints
+from apps.console.tokens.authentication import actor_named
+from apps.console.tokens.models import Token
+from apps.core import hints, postgres
 from apps.core.actions import action
-from apps.core.actors import AGENT, RESERVED_NAMES, Actor, StaffRole
-from apps.core.errors import Outdated, Refusal
+from apps.core.actors import RESERVED_NAMES, Actor, StaffRole
+from apps.core.errors import NotAllowed, Outdated, Refusal
 from apps.core.locks import try_lock
-from apps.core.surfaces import Database
+from apps.core.surfaces import Account, Database
 from apps.store import notifications
 
 logger = logging.getLogger(__name__)
@@ -51,13 +55,16 @@ def ask(
 ) -> Request:
     """Put a request in the inbox, or raise the refusal that checking it met.
 
-    The agent's is checked by the Console. If that takes longer than `wait`, it is returned still
-    `submitted`. So the agent must not call this inside a transaction.
+    An agent's is checked by the Console. If that takes longer than `wait`, it is returned still
+    `submitted`. So an agent must not call this inside a transaction.
     """
     by.require(StaffRole.MEMBER, "ask for approval")
     if by.is_agent:
-        return _await_verdict(_insert(kind.name, _as_text(source)), wait)
-    proposal = kind.prepare_for(source, by.name)
+        number = _insert(kind.name, _as_text(source), by)
+        if wait and settings.SURFACE is Account.CONSOLE:
+            check(number)
+        return _await_verdict(number, wait)
+    proposal = kind.prepare_for(source, by)
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = file(kind, source, proposal, by=by)
         announce(request)
@@ -69,7 +76,7 @@ def ask_and_approve(
 ) -> Request:
     """An admin's own request, on the record like any other. A refusal leaves no trace."""
     by.require(StaffRole.ADMIN, "approve a request")
-    proposal = kind.prepare_for(source, by.name)
+    proposal = kind.prepare_for(source, by)
     if proposal.obstacle:
         raise Refusal(proposal.obstacle)
     with transaction.atomic(using=Database.CONSOLE.alias):
@@ -80,7 +87,9 @@ def file(
     kind: RequestKind[SourceT, Any], source: SourceT, proposal: Proposal[Any], *, by: Actor
 ) -> Request:
     """Keep a request that the Console has prepared itself. Call it in a transaction."""
-    request = Request.objects.create(kind=kind.name, source=_as_text(source), asked_by=by.name)
+    request = Request.objects.create(
+        kind=kind.name, source=_as_text(source), asked_by=by.name, by_agent=by.is_agent
+    )
     _record(request, proposal)
     return request
 
@@ -111,14 +120,18 @@ def _as_text(source: BaseModel) -> str:
     return text
 
 
-def _insert(kind: str, source: str) -> int:
-    """The ORM would name every column, and the agent's role may name only these two."""
-    with connections[Database.CONSOLE.alias].cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO approvals_request (kind, source) VALUES (%s, %s) RETURNING id",
-            [kind, source],
-        )
-        return int(cursor.fetchone()[0])
+def _insert(kind: str, source: str, by: Actor) -> int:
+    """The function wants its parameters bound by the server, which Django's cursors do not do."""
+    connection = connections[Database.CONSOLE.alias]
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        try:
+            cursor.execute(
+                "SELECT * FROM bulkhead.file_request(%s, %s, %s)", [kind, source, by.name]
+            )
+        except psycopg.errors.InvalidAuthorizationSpecification as error:
+            raise NotAllowed(postgres.explain(error)) from None
+        return int(next(cursor)[0])
 
 
 def _await_verdict(number: int, seconds: float) -> Request:
@@ -206,14 +219,27 @@ def check_request(number: int, *, by: Actor) -> Request:
 def _admit(request: Request) -> None:
     if request.attempts > MAX_ATTEMPTS:
         raise Refusal(f"The worker died {MAX_ATTEMPTS} times while checking this. Ask for less.")
-    if Request.objects.inbox().filter(asked_by=AGENT.name).count() >= MAX_WAITING:
-        raise Refusal(f"{MAX_WAITING} of the agent's requests wait. Let an admin decide on them.")
+    if Request.objects.inbox().filter(asked_by=request.asked_by).count() >= MAX_WAITING:
+        raise Refusal(
+            f"{MAX_WAITING} requests of {request.asked_by} wait. Let an admin decide on them."
+        )
+    asker_of(request).require(StaffRole.MEMBER, "ask for approval")
     _prepare(request)
+
+
+def asker_of(request: Request) -> Actor:
+    """With the rights that they have now. A token's requests end with it, but a person's stand."""
+    try:
+        return actor_named(request.asked_by, as_agent=request.by_agent)
+    except Refusal:
+        if request.by_agent or Token.objects.filter(name=request.asked_by).exists():
+            raise
+        return Actor(request.asked_by, StaffRole.VIEWER)
 
 
 def _prepare(request: Request) -> None:
     kind = kinds.named(request.kind)
-    proposal = kind.prepare_for(kind.source_of(request), request.asked_by)
+    proposal = kind.prepare_for(kind.source_of(request), asker_of(request))
     with transaction.atomic(using=Database.CONSOLE.alias):
         current = Request.objects.numbered(request.pk, lock=True)
         if current.state == request.state:
@@ -330,6 +356,7 @@ def _require_approvable(request: Request, digest: str | None, override: str) -> 
         check_again = hints.command("requests check", request.pk)
         then = f"Then have it checked again with {check_again}, or do both at {request.url}"
         raise Refusal(f"{name} cannot be approved yet. {request.message} {then}", code="held")
+    asker_of(request)
     if newer := _successor(request):
         raise Outdated(f"{name} was replaced by request {newer.pk}. Review that one.")
     if request.compute_digest() != request.digest:

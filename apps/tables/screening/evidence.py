@@ -87,6 +87,8 @@ class Evidence:
     is_judged: bool
     short_statement: str | None
     actor: str
+    #: Whatever the clearance, since even a masked agent's import runs as the owner.
+    is_by_agent: bool
     is_opened: bool
     is_undo: bool
     #: When the change that it undoes began.
@@ -95,11 +97,6 @@ class Evidence:
     @property
     def writes_rows(self) -> bool:
         return self.operation in ("insert", "update")
-
-    @property
-    def is_by_agent(self) -> bool:
-        """Whatever the clearance, since even a masked agent's import runs as the owner."""
-        return self.actor == "agent"
 
     @cached_property
     def locked(self) -> tuple[LockedRelation, ...]:

@@ -24,8 +24,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     new_id bigint;
 BEGIN
-    INSERT INTO bulkhead.change (actor, summary)
-    VALUES (bulkhead.login_name(), left(current_query(), 500)) RETURNING id INTO new_id;
+    INSERT INTO bulkhead.change (actor, by_agent, summary)
+    VALUES (bulkhead.login_name(), bulkhead.login_name() = 'agent', left(current_query(), 500)) RETURNING id INTO new_id;
     RETURN new_id;
 END $$;
 
@@ -35,12 +35,14 @@ BEGIN
     RETURN coalesce(bulkhead.change_so_far(), bulkhead.new_change());
 END $$;
 
--- The Console carries out the agent's proposals with its own login, and in the agent's name.
+-- The Console carries out an agent's proposals with its own login, and in that agent's name.
 CREATE OR REPLACE FUNCTION bulkhead.require_own(change_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+    agent text := coalesce((SELECT actor FROM bulkhead.change WHERE id = bulkhead.change_so_far() AND by_agent),
+                           CASE bulkhead.login_name() WHEN 'agent' THEN 'agent' END);
 BEGIN
-    IF 'agent' IN (bulkhead.login_name(), (SELECT actor FROM bulkhead.change WHERE id = bulkhead.change_so_far()))
-       AND NOT EXISTS (SELECT FROM bulkhead.change WHERE id = change_id AND actor = 'agent') THEN
+    IF agent IS NOT NULL AND NOT EXISTS (SELECT FROM bulkhead.change WHERE id = change_id AND by_agent AND actor = agent) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('The agent can undo only its own changes, and %s is not one.', change_id),
             HINT = 'Ask a member of staff to do it.';
@@ -48,13 +50,21 @@ BEGIN
 END $$;
 
 -- Works once in a transaction, so a trigger that runs later cannot pass the blame to someone else.
-CREATE OR REPLACE FUNCTION bulkhead.open_change(actor text, summary text, conversation text)
-RETURNS bigint LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    INSERT INTO bulkhead.change (actor, summary, conversation, is_opened)
-    VALUES (CASE bulkhead.login_name() WHEN 'agent' THEN 'agent' ELSE actor END,
-            left(summary, 500), left(conversation, 100), true)
-    RETURNING id
-$$;
+-- On the agent's logins, any name but a token's is `agent`.
+CREATE OR REPLACE FUNCTION bulkhead.open_change(actor text, is_agent boolean, summary text, conversation text)
+RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    new_id bigint;
+BEGIN
+    PERFORM bulkhead.require_bound_call();
+    IF NOT bulkhead.check_token(actor, now()) AND bulkhead.login_name() = 'agent' THEN
+        actor := 'agent';
+    END IF;
+    INSERT INTO bulkhead.change (actor, by_agent, summary, conversation, is_opened)
+    VALUES (actor, is_agent OR bulkhead.login_name() = 'agent', left(summary, 500), left(conversation, 100), true)
+    RETURNING id INTO new_id;
+    RETURN new_id;
+END $$;
 
 -- Makes this transaction one more step of an earlier change, as a cleanup's batches are.
 CREATE OR REPLACE FUNCTION bulkhead.continue_change(change_id bigint) RETURNS void

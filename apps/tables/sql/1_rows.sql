@@ -144,8 +144,8 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    INSERT INTO bulkhead.change (id, actor, summary) OVERRIDING SYSTEM VALUE
-    VALUES (plain.id, bulkhead.login_name(), left(current_query(), 500));
+    INSERT INTO bulkhead.change (id, actor, by_agent, summary) OVERRIDING SYSTEM VALUE
+    VALUES (plain.id, bulkhead.login_name(), bulkhead.login_name() = 'agent', left(current_query(), 500));
     IF verb = 'update' THEN
         INSERT INTO bulkhead.chunk VALUES (plain.id, plain.table_id, plain.statement, 'UPDATE', 'old', 0, 1, plain.attributes, old_lines);
     END IF;

@@ -6,7 +6,7 @@ LANGUAGE sql STABLE AS $$
     SELECT EXISTS (
         SELECT FROM bulkhead.alteration JOIN bulkhead.change c ON c.id = change_id
         WHERE object_id = made_id AND before IS NULL AND c.restores IS NULL
-          AND (c.id = target.id OR c.conversation = nullif(target.conversation, ''))
+          AND (c.id = target.id OR (c.actor, c.conversation) = (target.actor, nullif(target.conversation, '')))
           AND NOT EXISTS (SELECT FROM bulkhead.step WHERE (step.change_id, action) = (c.id, 'restored')))
 $$;
 
@@ -16,11 +16,11 @@ CREATE OR REPLACE FUNCTION bulkhead.adding_up(target bulkhead.change, table_id b
 LANGUAGE sql STABLE AS $$
     WITH own AS (
         SELECT * FROM bulkhead.change c
-        WHERE conversation = nullif(target.conversation, '') AND id < target.id
+        WHERE (actor, conversation) = (target.actor, nullif(target.conversation, '')) AND id < target.id
           AND EXISTS (SELECT FROM bulkhead.chunk WHERE (change_id, relation_id) = (c.id, table_id))
           AND NOT EXISTS (SELECT FROM bulkhead.undone WHERE change_id = c.id)
           AND NOT EXISTS (SELECT FROM bulkhead.reversal JOIN bulkhead.change o ON o.id = change_id
-                          WHERE undo_id = c.id AND is_whole AND o.conversation = c.conversation))
+                          WHERE undo_id = c.id AND is_whole AND (o.actor, o.conversation) = (c.actor, c.conversation)))
     SELECT array_agg(id) FROM own WHERE id > ALL (SELECT id FROM own JOIN bulkhead.approval ON change_id = id)
 $$;
 

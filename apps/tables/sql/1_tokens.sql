@@ -1,0 +1,38 @@
+-- The names of agents and of programs' tokens, which are kept in apps/console/tokens.
+
+-- Whether the name is a token's. One that may not write now, or was made anew after `since`, is refused.
+CREATE OR REPLACE FUNCTION bulkhead.check_token(actor text, since timestamptz) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    token record;
+BEGIN
+    SELECT read_only, revoked_at IS NULL AND coalesce(expires_at > clock_timestamp(), true)
+                      AND coalesce(owner.is_active, true) AND t.created_at <= since AS is_live
+    INTO token FROM public.tokens_token t LEFT JOIN public.console_staff owner ON owner.id = owner_id
+    WHERE t.name = actor;
+    IF NOT FOUND THEN
+        RETURN false;
+    ELSIF NOT token.is_live THEN
+        RAISE invalid_authorization_specification USING
+            MESSAGE = format('The token %s has ended, so nothing was done.', actor),
+            HINT = 'Ask its owner for a new one.';
+    ELSIF token.read_only THEN
+        RAISE insufficient_privilege USING MESSAGE = format('%s is read-only.', actor);
+    END IF;
+    RETURN true;
+END $$;
+
+-- The last statement of a token's change, since the token may have ended while that ran.
+CREATE OR REPLACE FUNCTION bulkhead.require_live_token() RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bulkhead.check_token(actor, began_at) FROM bulkhead.change WHERE id = bulkhead.change_so_far()
+$$;
+
+-- The only way in which the agent's role can name who asks. Any name but a token's is `agent`.
+CREATE OR REPLACE FUNCTION bulkhead.file_request(kind text, source text, agent text) RETURNS bigint
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bulkhead.require_bound_call();
+    INSERT INTO public.approvals_request (kind, source, asked_by, by_agent)
+    VALUES (kind, source, CASE WHEN bulkhead.check_token(agent, clock_timestamp()) THEN agent ELSE 'agent' END, true)
+    RETURNING id
+$$;
