@@ -20,6 +20,7 @@ TITLES = {
     "apply_schema": "Apply a schema",
     "add_progress": "Note its progress",
     "ask_to_see": "Ask to see a column",
+    "briefing": "Read its briefing",
     "call_connector": "Call a connector",
     "change_table": "Change a table",
     "describe": "Look at the tables",

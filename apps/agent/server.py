@@ -17,10 +17,10 @@ from django.db import Error, connections
 from django.utils import timezone
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool, ToolAnnotations
 from pydantic import ValidationError
 
-from apps.agent import advice, audit, toolkit
+from apps.agent import advice, audit, toolkit, wire
 from apps.agent.toolkit import ToolResult
 from apps.core import hints
 from apps.core.errors import InvalidInput, NotFound, Refusal
@@ -43,9 +43,11 @@ class ToolCall:
     refusal: Refusal | None = None
     #: What the model has yet to learn of its earlier requests.
     news: str = ""
+    #: What a refusal has to carry of the briefing.
+    briefing: str = ""
 
     def refuse(self, refusal: Refusal) -> None:
-        self.refusal = refusal
+        self.refusal, self.briefing = refusal, wire.briefing_beside(str(refusal))
         self.finish(str(refusal), ok=False, request=refusal.facts.get("request"))
 
     def finish(self, outcome: str, **facts: Any) -> None:
@@ -72,7 +74,7 @@ def offered() -> list[Callable[..., ToolResult]]:
 
 class ToolServer(MCPServer[None]):
     def __init__(self) -> None:
-        instructions = briefing.compose(has_shell=False)
+        instructions = briefing.instructions()
         super().__init__(
             "bulkhead", instructions=instructions, version=version("bulkhead"), log_level=None
         )
@@ -80,9 +82,15 @@ class ToolServer(MCPServer[None]):
         for tool in offered():
             annotations = ToolAnnotations(**vars(tool)["tool_annotations"])
             self.add_tool(
-                _recorded(tool), description=inspect.getdoc(tool), annotations=annotations
+                _recorded(tool),
+                description=" ".join(str(tool.__doc__).split()),
+                annotations=annotations,
+                structured_output=False,
             )
             self.parameters[tool.__name__] = list(inspect.signature(tool).parameters)
+
+    async def list_tools(self) -> list[Tool]:
+        return [wire.listed(tool) for tool in await super().list_tools()]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
@@ -97,8 +105,9 @@ class ToolServer(MCPServer[None]):
             refusal = call.refusal or _as_refusal(error)
         if call.refusal is None:
             await anyio.to_thread.run_sync(call.refuse, refusal)
+        text = f"{refusal}{call.news}\n\n{call.briefing}".rstrip()
         return CallToolResult(
-            content=[TextContent(type="text", text=f"{refusal}{call.news}")],
+            content=[TextContent(type="text", text=text)],
             is_error=True,
             _meta={REFUSAL: {"code": refusal.code, "field": refusal.field or None}},
         )
@@ -116,11 +125,11 @@ class ToolServer(MCPServer[None]):
             )
 
 
-def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
+def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., CallToolResult]:
     """The record is made in the tool's own thread, which finishes even if the client gives up."""
 
     @wraps(tool)
-    def run(**arguments: Any) -> ToolResult:
+    def run(**arguments: Any) -> CallToolResult:
         call = _call.get()
         try:
             with hints.using(advice.ToolHints(arguments)):
@@ -129,9 +138,10 @@ def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
             call.refuse(_advised(_as_refusal(error), str(arguments.get("sql"))))
             raise ToolError from None
         made = {name: getattr(result, name, None) for name in ("change", "request")}
+        wire.add_briefing(result)
         call.finish(result.summary, ok=True, **made)
         result.summary += call.news
-        return result
+        return wire.reply(result)
 
     return run
 

@@ -9,6 +9,7 @@ from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.workspace import actions, downloads, file_masks, files, notes
+from apps.workspace import briefing as briefings
 from apps.workspace.code_apps import deploy_requests
 from apps.workspace.jobs import actions as job_actions
 
@@ -18,11 +19,18 @@ PathArgument = Annotated[str, Field(description="From the top of the workspace."
 class FileContents(ToolResult):
     text: str
     #: Where to go on, if there is more.
-    next_offset: int | None = None
+    next_offset: int | None
 
 
 class DownloadAddress(ToolResult):
     url: str
+
+
+@toolkit.reads
+def briefing(offset: Annotated[int, Field(ge=0)] = 0) -> ToolResult:
+    """Your rules, limits and memory. Call first in each chat, and after compaction."""
+    text = briefings.read_briefing(offset, by=toolkit.actor())
+    return ToolResult(briefing=text, summary="Read the briefing.")
 
 
 @toolkit.reads
@@ -39,7 +47,8 @@ def read_file(
             f"{e.name}/" if e.is_folder else f"{e.name} ({e.size:,} bytes)"
             for e in files.listing(path)
         ]
-        return FileContents(summary=f"{counted(len(names), 'item')}.", text="\n".join(names))
+        summary = f"{counted(len(names), 'item')}."
+        return FileContents(summary=summary, text="\n".join(names), next_offset=None)
     read = actions.read_file(path, offset, MAX_CHARACTERS, by=toolkit.actor())
     masked = f" Personal or confidential values read {file_masks.MASKED}."
     summary = f"Read {'part of ' if read.next_offset else ''}{path}."

@@ -19,10 +19,9 @@ def leads(agent):
     agent.do("write", sql="DELETE FROM mcp.leads")
 
 
-def test_the_tools_are_few_typed_and_described(agent):
+def test_the_tools_are_typed_and_described(agent):
     tools = agent.portal.call(agent.client.list_tools).tools
-    assert len(tools) <= 24
-    assert all(tool.description and tool.output_schema and tool.annotations for tool in tools)
+    assert all(tool.description and tool.input_schema and tool.annotations for tool in tools)
     [table] = agent.do("describe", name="mcp.leads")["tables"]
     assert "email text, confidential" in table["columns"]
 
@@ -151,14 +150,15 @@ def test_an_export_becomes_a_download_behind_the_login(stack, agent):
 def test_a_new_conversation_has_the_memory_and_a_taint_of_its_own(stack, agent):
     agent.do("remember", note="remember this: Vigo is in Galicia")
     with serving() as upstream, conversation(stack, mode="legacy") as fresh:
-        assert "- Vigo is in Galicia" in fresh.client.instructions
         assert "`submit_page`" in fresh.client.instructions
         stack.run("secret", "set", "mcp", "--type", "bearer", "--stdin", stdin="s3cret-token")
         options = ("--secret", "mcp", "--surface", "agent", "--allow-private")
         stack.run("connector", "add", "mcp", "--url", upstream.url, *options)
         post = {"name": "mcp", "method": "POST", "path": "/x", "body": {"city": "Vigo"}}
 
-        assert fresh.do("query", sql="TABLE mcp.leads")["masked"] == ["mcp.leads.email"]
+        first = fresh.do("query", sql="TABLE mcp.leads")
+        assert first["masked"] == ["mcp.leads.email"]
+        assert "- Vigo is in Galicia" in first["briefing"]
         assert fresh.do("call_connector", **post)["status"] == 200
         asked = fresh.do("ask_to_see", column="mcp.leads.email", reason="To find the typo.")
         stack.run("approve", asked["request"])

@@ -11,7 +11,7 @@ from apps.retention import actions, sentence
 from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.reading import ReadOptions
-from apps.workspace import briefing, downloads, file_masks, notes
+from apps.workspace import briefing, downloads, file_masks, files, notes
 from apps.workspace.actions import write_file
 from apps.workspace.code_apps.deploy_requests import DEPLOY
 from apps.workspace.code_apps.releases import Bundle
@@ -193,8 +193,9 @@ def test_notes_are_masked_for_each_reader(staff, console):
         client = console(role)
         for address in ("/agent/notes/", "/agent/notes/progress/"):
             assert leaked(client.get(address).text, ["quince", "sapote"]) == seen
-    assert "Row one has [masked] and [masked]" in briefing.compose(has_shell=False)
-    assert "Row one has quince and sapote" in briefing.compose(has_shell=True)
+    assert "Row one has [masked] and [masked]" in briefing.read_briefing(by=AGENT)
+    briefing.write()
+    assert "Row one has quince and sapote" in (files.root() / briefing.NAME).read_text()
 
 
 def test_the_store_keeps_outputs_and_other_conversations_from_the_masked_agent(staff, cli):

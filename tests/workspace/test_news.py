@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core.actors import OPERATOR
+from apps.core.actors import AGENT, OPERATOR
 from apps.workspace import briefing, news
 from apps.workspace.models import App
 
@@ -34,7 +34,7 @@ def test_the_agent_is_told_once_of_its_own_setbacks_and_of_nothing_that_it_knows
         "The app desk is not running. It did not start.",
     ]
     assert (news.take(lambda request: "one"), news.take(lambda request: "two")) == ([], told)
-    assert all(f"- {text}" in briefing.compose(has_shell=True) for text in told)
+    assert all(f"- {text}" in briefing.read_briefing(by=AGENT) for text in told)
 
 
 def test_a_shell_hears_of_a_rejection_on_its_next_command_and_a_job_does_not(cli):
