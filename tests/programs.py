@@ -13,6 +13,7 @@ PROGRAMS = {
     "clickhouse": "clickhouse-server",
     "dbt": ROOT / ".tools/dbt/bin/dbt",
     "keychain": "gnome-keyring-daemon",
+    "mcp-clients": ROOT / ".tools/mcp-clients/bin/node",
     "pi": ROOT / ".tools/pi/bin/pi",
     "seaweedfs": ROOT / ".tools/seaweedfs/bin/weed",
     "systemd": "systemd-analyze",

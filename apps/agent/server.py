@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,8 +22,9 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool, To
 from pydantic import ValidationError
 
 from apps.agent import advice, audit, toolkit, wire
-from apps.agent.toolkit import ToolResult
+from apps.agent.toolkit import Caller, ToolResult
 from apps.core import hints
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.hooks import Hook
 from apps.workspace import briefing, news
@@ -51,18 +53,18 @@ class ToolCall:
         self.finish(str(refusal), ok=False, request=refusal.facts.get("request"))
 
     def finish(self, outcome: str, **facts: Any) -> None:
-        session = toolkit.conversation()
+        caller, session = toolkit.caller(), toolkit.conversation()
         facts |= {"session": session, "client": self.client}
         audit.record(self.tool, self.arguments, self.began, outcome, **facts)
-        _own_requests.add(facts["request"])
+        caller.requests.add(facts["request"])
         # Another conversation must not use up the news of what this one asked for.
-        told = news.take(lambda request: session if request in _own_requests else "mcp")
-        self.news = "".join(f"\n\nTell the user: {text}" for text in told)
+        if not caller.is_remote:
+            told = news.take(lambda request: session if request in caller.requests else "mcp")
+            self.news = "".join(f"\n\nTell the user: {text}" for text in told)
         connections.close_all()
 
 
 _call: ContextVar[ToolCall] = ContextVar("call")
-_own_requests: set[int | None] = set()
 
 
 def offered() -> list[Callable[..., ToolResult]]:
@@ -73,11 +75,21 @@ def offered() -> list[Callable[..., ToolResult]]:
 
 
 class ToolServer(MCPServer[None]):
+    """For the agent on this machine. apps/agent/remote.py extends it for the others."""
+
     def __init__(self) -> None:
-        instructions = briefing.instructions()
         super().__init__(
-            "bulkhead", instructions=instructions, version=version("bulkhead"), log_level=None
+            "bulkhead",
+            instructions=briefing.instructions(),
+            version=version("bulkhead"),
+            log_level=None,
+            subscriptions=False,  # It would have nothing to tell.
         )
+        self.readers = {
+            tool.__name__
+            for tool in offered()
+            if vars(tool)["tool_annotations"].get("read_only_hint")
+        }
         self.parameters: dict[str, list[str]] = {}
         for tool in offered():
             annotations = ToolAnnotations(**vars(tool)["tool_annotations"])
@@ -89,28 +101,40 @@ class ToolServer(MCPServer[None]):
             )
             self.parameters[tool.__name__] = list(inspect.signature(tool).parameters)
 
+    def actor(self) -> Actor:
+        return AGENT
+
+    async def caller(self) -> Caller:
+        return toolkit.local_caller()
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        """Held while a tool runs."""
+        return nullcontext()
+
     async def list_tools(self) -> list[Tool]:
-        return [wire.listed(tool) for tool in await super().list_tools()]
+        tools, may_write = await super().list_tools(), self.actor().has(StaffRole.MEMBER)
+        return [wire.listed(tool) for tool in tools if may_write or tool.name in self.readers]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        greeting = context and context.session.client_params
-        call = ToolCall(name, arguments, greeting.client_info.name if greeting else "")
+        call = ToolCall(name, arguments, _client_name(context) if context else "")
         _call.set(call)
         try:
+            toolkit.current_caller.set(await self.caller())
+        except Exception as error:
+            return _refused(_as_refusal(error), call)
+        try:
             self._require_known(call)
-            return await super().call_tool(name, arguments, context)
+            if name not in self.readers:
+                self.actor().require(StaffRole.MEMBER, f"call {name}")
+            async with self.turn():
+                return await super().call_tool(name, arguments, context)
         except (Refusal, ToolError) as error:
             refusal = call.refusal or _as_refusal(error)
         if call.refusal is None:
             await anyio.to_thread.run_sync(call.refuse, refusal)
-        text = f"{refusal}{call.news}\n\n{call.briefing}".rstrip()
-        return CallToolResult(
-            content=[TextContent(type="text", text=text)],
-            is_error=True,
-            _meta={REFUSAL: {"code": refusal.code, "field": refusal.field or None}},
-        )
+        return _refused(refusal, call)
 
     def _require_known(self, call: ToolCall) -> None:
         """The SDK passes over an unknown argument, and would do something else than was meant."""
@@ -123,6 +147,23 @@ class ToolServer(MCPServer[None]):
                 f"It takes {', '.join(known) or 'nothing'}.",
                 field=unknown[0][:200],
             )
+
+
+def _client_name(context: Context[None, Any]) -> str:
+    """Before 2026-07-28, a client names itself only in a first request, which HTTP keeps apart."""
+    if greeting := context.session.client_params:
+        return str(greeting.client_info.name)
+    request = context.request_context.request
+    return str(request.headers.get("user-agent", "")) if request else ""
+
+
+def _refused(refusal: Refusal, call: ToolCall) -> CallToolResult:
+    text = f"{refusal}{call.news}\n\n{call.briefing}".rstrip()
+    return CallToolResult(
+        content=[TextContent(type="text", text=text)],
+        is_error=True,
+        _meta={REFUSAL: {"code": refusal.code, "field": refusal.field or None}},
+    )
 
 
 def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., CallToolResult]:

@@ -8,8 +8,10 @@ reads.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
@@ -19,6 +21,7 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, Actor
 from apps.store import installation, taint
 from apps.store.records import SessionId
+from apps.workspace import files
 
 #: A result is read by a model, whose context is small.
 MAX_CHARACTERS = 60_000
@@ -64,14 +67,43 @@ changes_data = _annotated(open_world_hint=False)
 calls_outside = _annotated(open_world_hint=True)
 
 
+@dataclass(frozen=True)
+class Caller:
+    """Whom a call is for. Remote agents share a process, so a tool keeps nothing of its own."""
+
+    by: Actor
+    conversation: SessionId
+    is_remote: bool = False
+    #: The same agent's conversations before this one, whose text its client may still hold.
+    earlier: tuple[SessionId, ...] = ()
+    #: The requests that it has filed in this process.
+    requests: set[int | None] = field(default_factory=set)
+
+
+current_caller: ContextVar[Caller] = ContextVar("caller")
+
+
 @cache
-def conversation() -> SessionId:
+def local_caller() -> Caller:
     """A server on standard input has one client, for as long as it runs."""
-    return SessionId.new()
+    return Caller(AGENT, SessionId.new())
+
+
+def caller() -> Caller:
+    return current_caller.get(None) or local_caller()
+
+
+def conversation() -> SessionId:
+    return caller().conversation
 
 
 def actor() -> Actor:
-    return replace(AGENT, conversation=conversation())
+    return replace(caller().by, conversation=conversation())
+
+
+def source_file(name: str) -> Path:
+    """A client on this machine may name any file that the agent can read. A remote one may not."""
+    return files.inside(name) if caller().is_remote else files.root() / name
 
 
 def mark_read(label: taint.Label) -> None:
@@ -80,4 +112,7 @@ def mark_read(label: taint.Label) -> None:
 
 
 def highest_read() -> taint.Label:
-    return taint.highest(installation.current(), conversation())
+    """Of earlier conversations only closed columns count, since nearly all read internal ones."""
+    store = installation.current()
+    before = {taint.highest(store, each) for each in caller().earlier} - {"internal"}
+    return max(before | {taint.highest(store, conversation())}, key=taint.LABELS.index)

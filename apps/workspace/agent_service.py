@@ -1,4 +1,7 @@
-"""The agent service. It runs as the agent, and only the Console can reach its socket."""
+"""The agent service. It runs as the agent, and only the Console can reach its socket.
+
+It also holds the socket behind /mcp, and starts that server when a request comes.
+"""
 
 import logging
 import threading
@@ -11,11 +14,12 @@ from django.db import Error, connections
 
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
-from apps.workspace import service
+from apps.workspace import service, socket_activation
 
 logger = logging.getLogger(__name__)
 
 CHORE_SECONDS = 10
+MCP_SERVER = "apps.agent.http_server"
 
 
 def do_chores(*chores: Callable[[], object]) -> None:
@@ -73,6 +77,8 @@ def main() -> None:
     except Refusal as refusal:
         logger.warning("%s", refusal)
     threading.Thread(target=do_chores, args=load_chores(), daemon=True).start()
+    mcp = socket_activation.listen(settings.HOME.socket("mcp"))
+    threading.Thread(target=socket_activation.serve, args=(mcp, MCP_SERVER), daemon=True).start()
     service.ENDPOINT.server(settings.HOME, service.find).serve_forever()
 
 

@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 
+from apps.agent import admission
 from apps.console import pages
 from apps.core import views
 from apps.core.views import health, ready
@@ -9,6 +10,8 @@ from apps.core.views import health, ready
 urlpatterns = [
     path("-/health", login_not_required(health)),
     path("-/ready", login_not_required(ready)),
+    path("-/mcp/admit", admission.admit),
+    path("mcp", admission.refuse),
     path("", include("apps.console.urls")),
     path("agent/activity/", include("apps.agent.urls")),
     path("traffic/", include("apps.analytics.urls")),

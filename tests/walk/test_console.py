@@ -26,6 +26,8 @@ OPEN = {
     "accounts:forgot",
     "accounts:link",
     "admin:login",
+    "apps.agent.admission.admit",
+    "apps.agent.admission.refuse",
     "apps.core.views.health",
     "apps.core.views.ready",
     "workspace:shared",

@@ -52,7 +52,8 @@ def import_file(
     """
     if bool(table) == bool(app) or (given.get("sheet") if app else sheets):
         raise Refusal("Give either `table` and perhaps `sheet`, or `app` and perhaps `sheets`.")
-    source, by = files.root() / path, toolkit.actor()
+    source = toolkit.source_file(path) if content is None else files.root() / path
+    by = toolkit.actor()
     if content is None:
         downloads.require_readable(source, by=by)
 

@@ -1,0 +1,1 @@
+STACK_PARTS = ["apps.agent.part.RemoteMcpPart"]
