@@ -21,7 +21,7 @@ from apps.console.approvals.models import Request
 from apps.core.actors import AGENT, Actor
 from apps.store import installation, taint
 from apps.store.records import SessionId
-from apps.workspace import files
+from apps.workspace import access, files
 
 #: A result is read by a model, whose context is small.
 MAX_CHARACTERS = 60_000
@@ -103,7 +103,7 @@ def actor() -> Actor:
 
 def source_file(name: str) -> Path:
     """A client on this machine may name any file that the agent can read. A remote one may not."""
-    return files.inside(name) if caller().is_remote else files.root() / name
+    return access.readable(name, by=actor()) if caller().is_remote else files.root() / name
 
 
 def mark_read(label: taint.Label) -> None:

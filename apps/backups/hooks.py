@@ -2,6 +2,7 @@ BACKUP_BEFORE_UPGRADE = ["apps.backups.actions.before_upgrade"]
 BACKUP_SECTIONS = [
     "apps.backups.sections.AuditHeadSection",
     "apps.backups.sections.WorkspaceSection",
+    "apps.backups.sections.OwnWorkspacesSection",
     "apps.backups.sections.DownloadsSection",
 ]
 LISTENERS = ["apps.backups.tasks.report_partial_backups"]

@@ -84,6 +84,13 @@ class WorkspaceSection(FolderSection):
         return home.workspace
 
 
+class OwnWorkspacesSection(FolderSection):
+    title, member, owner = "limited agents' workspaces", "workspaces.tar", Account.AGENT
+
+    def path(self, home: Home) -> Path:
+        return home.own_workspaces
+
+
 class DownloadsSection(FolderSection):
     title, member, owner = "the downloads", "downloads.tar", Account.AGENT
 

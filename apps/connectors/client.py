@@ -29,6 +29,8 @@ def surface_of(actor: Actor) -> Surface:
 
 
 def identity(actor: Actor) -> dict[str, str]:
+    """The service knows nothing of apps, so whoever is limited to some never reaches it."""
+    actor.require_every_app("use connectors or secrets")
     return {ACTOR_HEADER: f"{actor.rank}:{quote(actor.name)}"}
 
 

@@ -14,7 +14,7 @@ from apps.core.actions import agreed
 from apps.core.inputs import FieldsOf, Given
 from apps.core.jsonable import dumps, jsonable
 from apps.core.text import counted
-from apps.workspace import files
+from apps.workspace import access, files
 
 SHOWN = {"name", "url", "surfaces", "methods", "paths", "headers", "ceiling"}
 #: Every parameter costs tokens, and these are seldom needed.
@@ -56,7 +56,7 @@ def call_connector(
 
     A body is refused once this conversation has read data above the connector's ceiling.
     """
-    place = save_as and files.writable(save_as)
+    place = save_as and access.writable(save_as, by=toolkit.actor())
     sent = b"" if body is None else (body if isinstance(body, str) else dumps(body)).encode()
     label = toolkit.highest_read() if sent else None
     reply = calling.call_connector(

@@ -100,6 +100,11 @@ class Home:
         return self.root / "workspace"
 
     @property
+    def own_workspaces(self) -> Path:
+        """It has a folder for each agent that is limited to some apps."""
+        return self.state(Account.AGENT) / "workspaces"
+
+    @property
     def downloads(self) -> Path:
         """What the workspace's `downloads` links to, so nginx never enters the workspace."""
         return self.root / "downloads"

@@ -7,7 +7,7 @@ from pydantic import Field
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
 from apps.publishing import actions, page_source
-from apps.workspace import files
+from apps.workspace import access
 from apps.workspace.actions import write_file
 
 
@@ -29,8 +29,8 @@ def submit_page(
     block marked `sql report` is run now and replaced by its result. For a chart, with small groups
     left out: ```sql report chart=bar x=country y=customers min_group=customers:5
     """
-    draft = files.inside(path)
+    by = toolkit.actor()
     if markdown is not None:
-        write_file(path, markdown, by=toolkit.actor())
-    done = actions.submit_page(page_source.read(draft), by=toolkit.actor())
+        write_file(path, markdown, by=by)
+    done = actions.submit_page(page_source.read(access.readable(path, by=by)), by=by)
     return PageRequested.of(done.request, slug=done.slug, notes=done.notes)

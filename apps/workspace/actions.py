@@ -12,7 +12,7 @@ from apps.core.errors import Refusal
 from apps.store import installation, taint
 from apps.store.credentials import redact
 from apps.store.records import SessionId
-from apps.workspace import downloads, file_masks, files, notes
+from apps.workspace import access, downloads, file_masks, files, notes
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ def upload_file(name: str, size: int, *, chunks: Iterable[bytes], by: Actor) -> 
     return given
 
 
-@action("read the workspace's files", role=StaffRole.MEMBER)
+@action("read the workspace's files", limited=True)
 def read_file(path: str, offset: int, length: int, *, by: Actor) -> FileExcerpt:
     """`offset` and `length` are in characters. Only the agent's own processes can do this."""
-    place = files.inside(path)
-    if place == files.root() / notes.PROGRESS_FILE:
+    place = access.readable(path, by=by)
+    if place == files.root() / files.PROGRESS_FILE:
         notes.update_progress()
     downloads.require_readable(place, by=by)
     is_upload = files.is_upload(place)
@@ -48,10 +48,10 @@ def read_file(path: str, offset: int, length: int, *, by: Actor) -> FileExcerpt:
     return FileExcerpt(text, offset + length if has_more else None, is_upload)
 
 
-@action("write the workspace's files", role=StaffRole.MEMBER)
+@action("write the workspace's files", role=StaffRole.MEMBER, limited=True)
 def write_file(path: str, content: str, *, by: Actor) -> None:
     """Replace a file for a masked reader. A placeholder is never stored over a real value."""
-    place, masked = files.writable(path), file_masks.MASKED
+    place, masked = access.writable(path, by=by), file_masks.MASKED
     if (
         masked in content
         and place.is_file()

@@ -46,13 +46,13 @@ def current_state() -> object:
 
     PostgreSQL's snapshot changes with every commit that wrote anything.
     """
-    from apps.workspace import briefing, files, notes
+    from apps.workspace import briefing, files
 
     try:
         with connections[Database.CONSOLE.alias].cursor() as cursor:
             cursor.execute("SELECT pg_current_snapshot()::text")
             snapshot = cursor.fetchone()
-        names = (briefing.NAME, notes.MEMORY_FILE, "skills/*/SKILL.md")
+        names = (briefing.NAME, files.MEMORY_FILE, "skills/*/SKILL.md")
         paths = (path for name in names for path in files.root().glob(name))
         return snapshot, {path: path.stat().st_ctime_ns for path in paths}
     except (Error, OSError):

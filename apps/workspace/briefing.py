@@ -22,7 +22,6 @@ from apps.store import installation
 from apps.store.namespaces import Namespace
 from apps.store.records import Record
 from apps.workspace import files, news, notes, skills
-from config import paths
 
 FOLDERS = ("apps", "drafts", "jobs", "scratch", "skills", "uploads")
 
@@ -53,10 +52,8 @@ def prepare_workspace() -> None:
     for name in FOLDERS:
         with files.refusing(files.root() / name, "made"):
             (files.root() / name).mkdir(exist_ok=True)
-    for page in paths.DOCS.rglob("*.md"):
-        copy = files.root() / "docs" / page.relative_to(paths.DOCS)
-        files.write_if_changed(copy, page.read_bytes())
-    skills.install_shipped()
+    files.copy_manual(files.root())
+    skills.install_shipped(files.root())
 
 
 def write() -> None:
@@ -80,8 +77,8 @@ def compose(by: Actor, memory: notes.AgentMemory, *, has_shell: bool = False) ->
         "apps": sorted(by.apps or ()),
         "shell": has_shell,
         "console_url": settings.CONSOLE_URL,
-        "skills": [skill for skill in skills.installed() if not skill.fault],
-        "setbacks": news.recent(),
+        "skills": skills.offered_to(by),
+        "setbacks": [] if by.is_limited else news.recent(),
     }
     rules = render_to_string("workspace/briefing.md", context).strip() + "\n"
     return rules + f"\n## What you were asked to remember\n\n{memory.text}" * bool(memory.text)
@@ -90,7 +87,7 @@ def compose(by: Actor, memory: notes.AgentMemory, *, has_shell: bool = False) ->
 @action("read the briefing", limited=True)
 def read_briefing(offset: int = 0, *, by: Actor) -> str:
     """From that character on, and as much as a result holds."""
-    stored = _stored_hash()
+    stored = _stored_hash(by)
     try:
         memory = notes.read_memory(by=by)
     except Refusal as refusal:
@@ -107,7 +104,7 @@ def due(by: Actor, *, beside: int) -> str:
         store, had = installation.current(), Briefed(conversation=by.conversation)
         if record := store.get(had.key):
             had = Briefed.parse(had.key, record)
-        if had.memory == (stored := _stored_hash()):
+        if had.memory == (stored := _stored_hash(by)):
             return ""
         memory = _memory_in_time(by)
         whole = compose(by, memory)
@@ -168,10 +165,10 @@ def _suggestion(memory: notes.AgentMemory) -> str:
     return f"\nTell the user: {memory.suggestion}\n" if memory.suggestion else ""
 
 
-def _stored_hash() -> str:
+def _stored_hash(by: Actor) -> str:
     """Masking the memory searches the tables, which is too slow to do at every call."""
     try:
-        return _hash(notes.stored_memory().text)
+        return _hash(notes.stored_memory(files.own_folder(by)).text)
     except Refusal as refusal:
         return _hash(str(refusal))
 

@@ -185,7 +185,7 @@ def _may_hold_restricted(name: str) -> bool:
 
 def _save(path: str, chunks: Iterable[bytes]) -> None:
     """If `chunks` fails, an earlier file of that name stays."""
-    target = files.inside(f"downloads/{_relative(path)}")
+    target = files.shared(f"downloads/{_relative(path)}")
     with files.refusing(path, "written"):
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".part-") as folder:
@@ -281,7 +281,8 @@ def _maker(pk: int | None) -> Actor | None:
     if pk is None:
         return OPERATOR
     person = Staff.objects.filter(pk=pk, is_active=True).first()
-    return person.actor if person and person.actor.has(StaffRole.MEMBER) else None
+    may_share = person and person.actor.has(StaffRole.MEMBER) and not person.actor.is_limited
+    return person.actor if person and may_share else None
 
 
 @as_agent

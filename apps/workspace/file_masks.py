@@ -36,15 +36,15 @@ def excerpt(path: Path, start: int, length: int, *, by: Actor) -> str:
     before = min(start, MARGIN)
     around = files.excerpt(path, start - before, before + length + MARGIN)
     parts = around[:before], around[before : before + length], around[before + length :]
-    if masks.sees_everything(by) or path.is_relative_to(files.root() / "docs"):
+    if masks.sees_everything(by) or path.is_relative_to(files.root(files.own_folder(by)) / "docs"):
         return parts[1]
-    is_masked, tables = _masked_for(by), search.app_tables()
+    tables = _tables(by)
     if path.suffix.lower() not in _PROSE_AND_CODE:
         _require_open_columns(path, tables)
 
     head, body, tail = map(patterns.plain, parts)
     text = head + body + tail
-    spans = _spans(text, tables, is_masked)
+    spans = _masked_spans(text, tables, by)
     # In a draft or a script, an address is one that the agent wrote.
     if path.suffix.lower() not in _PROSE_AND_CODE or files.is_upload(path):
         spans += [(match.start, match.end) for match in personal_data.find(text)]
@@ -65,8 +65,8 @@ def hide(text: str, *, by: Actor) -> str:
     """Notes that someone else wrote, with `MASKED` in place of each value that `by` may not see."""
     if masks.sees_everything(by) or not text:
         return text
-    is_masked, plain = _masked_for(by), patterns.plain(text)
-    spans = _spans(plain, search.app_tables(), is_masked)
+    plain = patterns.plain(text)
+    spans = _masked_spans(plain, _tables(by), by)
     return _without(plain, spans) if spans else text
 
 
@@ -89,7 +89,7 @@ def _with_lines_judged(done: importing.ImportedTable, by: Actor) -> importing.Im
     with connections.reading(seconds=None) as connection:
         lines = connection.execute(query.format(sql.Identifier(name.name), name.table.sql), [HEAD])
         text = patterns.plain(next(lines)[0] or "")
-    searched = search.for_values({"the file": text}, search.app_tables())
+    searched = search.for_values({"the file": text}, _tables(by), elsewhere=not by.is_limited)
     if not (searched.hits or searched.gaps):
         return done
     labels.raise_to(name, Label.CONFIDENTIAL, by=by)
@@ -115,9 +115,19 @@ def may_hold_restricted(path: Path, *, most: int) -> bool:
         return True
 
 
-def _masked_for(by: Actor) -> search.Sought:
+def _tables(by: Actor) -> list[Table]:
+    """A mask over another app's value would tell its writer that the guess was right."""
+    return [table for table in search.app_tables() if by.may_use(table.name.app)]
+
+
+def _masked_spans(text: str, tables: list[Table], by: Actor) -> list[tuple[int, int]]:
     revealed, clearance = mask_of(by).revealed, masks.clearance(by)
-    return lambda name, label: label.is_above(clearance) and name not in revealed
+    return _spans(
+        text,
+        tables,
+        lambda name, label: label.is_above(clearance) and name not in revealed,
+        elsewhere=not by.is_limited,
+    )
 
 
 def _require_open_columns(path: Path, tables: list[Table]) -> None:
@@ -174,8 +184,10 @@ def _columns(text: str, *, may_have_one: bool = True) -> dict[str, list[str]]:
     return {name.strip(): [v.strip() for v in values] for name, *values in zip(*best, strict=True)}
 
 
-def _spans(text: str, tables: list[Table], is_sought: search.Sought) -> list[tuple[int, int]]:
-    searched = search.for_values({"the file": text}, tables, is_sought)
+def _spans(
+    text: str, tables: list[Table], is_sought: search.Sought, *, elsewhere: bool = True
+) -> list[tuple[int, int]]:
+    searched = search.for_values({"the file": text}, tables, is_sought, elsewhere=elsewhere)
     if searched.gaps:
         raise Refusal(f"The file cannot be shown yet. {searched.gaps[0]}")
     return [

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -15,14 +16,17 @@ from typing import BinaryIO
 from django.conf import settings
 from pydantic import BaseModel
 
+from apps.core.actors import Actor
 from apps.core.errors import NotFound, Refusal
 from apps.core.files import sync_folder, write_atomically
+from apps.core.home import Home
 from apps.core.terminal import read_text
 from apps.workspace.service import as_agent
+from config import paths
 
 MAX_LISTED = 500
 
-UPLOADS = "uploads"
+UPLOADS, MEMORY_FILE, PROGRESS_FILE = "uploads", ".memory.md", "progress.md"
 #: In bytes. It leaves room for a number, under the 255 that file systems allow.
 MAX_NAME_LENGTH = 200
 
@@ -37,9 +41,18 @@ class FolderEntry(BaseModel, frozen=True):
     changed_at: datetime
 
 
-def root() -> Path:
-    workspace: Path = settings.HOME.workspace
-    return workspace
+def root(own: str = "") -> Path:
+    """The shared workspace, or the one that `own_folder` has named."""
+    home: Home = settings.HOME
+    return home.own_workspaces / own if own else home.workspace
+
+
+def own_folder(by: Actor) -> str:
+    """Empty for those who share. It changes with the apps, since it may hold any of their data."""
+    if by.apps is None:
+        return ""
+    digest = sha256("\0".join([by.name, *sorted(by.apps)]).encode()).hexdigest()
+    return f"{safe_name(by.name)}-{digest[:16]}"
 
 
 @contextmanager
@@ -55,21 +68,18 @@ def refusing(name: str | Path, verb: str = "read") -> Iterator[None]:
         raise Refusal(f"{name} cannot be {verb}: {error.strerror}.") from None
 
 
-def inside(name: str) -> Path:
-    """Where `name` leads, which must be in the workspace."""
+def shared(name: str) -> Path:
+    """Where `name` leads in the shared workspace. A path that a caller gives is for `access`."""
+    return within(name, root(), settings.HOME.downloads)
+
+
+def within(name: str, top: Path, *others: Path) -> Path:
+    """Where `name` leads from `top`, which must be into that folder or one of the `others`."""
     if "\0" in name:
         raise Refusal("A file's name cannot hold a NUL character.")
-    path = Path(os.path.realpath(root() / name))
-    if not (path.is_relative_to(root()) or path.is_relative_to(settings.HOME.downloads)):
+    path = Path(os.path.realpath(top / name))
+    if not any(map(path.is_relative_to, (top, *others))):
         raise Refusal(f"{name} is outside the workspace. Give a path such as drafts/report.md.")
-    return path
-
-
-def writable(name: str) -> Path:
-    """As `inside`, for a tool that replaces files. What staff uploaded may be their only copy."""
-    path = inside(name)
-    if is_upload(path) and path.exists():
-        raise Refusal(f"{name} is what staff uploaded. Write your version in scratch/.")
     return path
 
 
@@ -115,12 +125,21 @@ def write_if_changed(path: Path, content: bytes) -> None:
         write(path, content)
 
 
+def copy_manual(top: Path) -> None:
+    for page in paths.DOCS.rglob("*.md"):
+        write_if_changed(top / "docs" / page.relative_to(paths.DOCS), page.read_bytes())
+
+
 @as_agent
 def listing(folder: str) -> list[FolderEntry]:
+    return entries(shared(folder))
+
+
+def entries(folder: Path) -> list[FolderEntry]:
     """The newest first, without hidden files."""
-    with refusing(folder), os.scandir(inside(folder)) as found:
-        entries = [_entry(each) for each in found if not each.name.startswith(".")]
-    return sorted(entries, key=lambda entry: entry.changed_at, reverse=True)[:MAX_LISTED]
+    with refusing(folder), os.scandir(folder) as found:
+        listed = [_entry(each) for each in found if not each.name.startswith(".")]
+    return sorted(listed, key=lambda entry: entry.changed_at, reverse=True)[:MAX_LISTED]
 
 
 def _entry(found: os.DirEntry[str]) -> FolderEntry:

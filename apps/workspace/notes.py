@@ -2,6 +2,7 @@
 
 `.memory.md` is what it is told at the start of every conversation. `progress.md` has a line for
 each meaningful change, written from what PostgreSQL records anyway, whichever client made it.
+An agent that is limited to some apps has a memory of its own, and no progress.
 """
 
 import os
@@ -25,9 +26,9 @@ from apps.retention.models import CleanupResult, CleanupRun
 from apps.store.credentials import redact, refuse_credentials
 from apps.tables import connections, history
 from apps.workspace import file_masks, files
+from apps.workspace.files import MEMORY_FILE, PROGRESS_FILE
 from apps.workspace.service import as_agent
 
-MEMORY_FILE = ".memory.md"
 MAX_MEMORY_BYTES = 64_000
 MAX_NOTE_LENGTH = 4_000
 #: Past these, the memory costs every conversation more than it is likely to be worth.
@@ -36,7 +37,6 @@ NOISY_NOTES, NOISY_CHARACTERS, NOISY_REPEATS = 100, 12_000, 3
 _REQUEST = re.compile(r"\A\s*remember this\s*:", re.IGNORECASE)
 _ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(.+)", re.MULTILINE)
 
-PROGRESS_FILE = "progress.md"
 SHOWN_BYTES = 100_000
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
@@ -55,35 +55,38 @@ class AgentMemory(BaseModel, frozen=True):
 
 
 @as_agent
-def stored_memory() -> AgentMemory:
-    path = files.root() / MEMORY_FILE
+def stored_memory(own: str = "") -> AgentMemory:
+    path = files.root(own) / MEMORY_FILE
     text = files.read(path, max_bytes=MAX_MEMORY_BYTES) if path.exists() else ""
     return AgentMemory(text=text, suggestion=_suggestion(text))
 
 
-@action("read the memory")
+@action("read the memory", limited=True)
 def read_memory(*, by: Actor) -> AgentMemory:
     """A shell, or a conversation that was shown a column, may have noted its values."""
-    found = stored_memory()
+    found = stored_memory(files.own_folder(by))
     return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
 
 
-@action("add to the memory", role=StaffRole.MEMBER)
+@action("add to the memory", role=StaffRole.MEMBER, limited=True)
 def add_memory(text: str, *, by: Actor) -> str | None:
     """Return the suggestion of a clean-up, if one is due."""
-    return append_memory(checked(_REQUEST.sub("", text))).suggestion
+    return append_memory(checked(_REQUEST.sub("", text)), files.own_folder(by)).suggestion
 
 
 @as_agent
-def append_memory(note: str) -> AgentMemory:
+def append_memory(note: str, own: str = "") -> AgentMemory:
+    path = files.root(own) / MEMORY_FILE
     # Half, so that the line ends and indents of what is written cannot pass the limit.
-    if len((stored_memory().text + note).encode()) > MAX_MEMORY_BYTES // 2:
+    if len((stored_memory(own).text + note).encode()) > MAX_MEMORY_BYTES // 2:
         raise Refusal(
             f"Nothing was saved: the memory is full, at {MAX_MEMORY_BYTES // 2:,} bytes. "
-            f"Ask for a clean-up of {files.root() / MEMORY_FILE}."
+            f"Ask for a clean-up of {path}."
         )
-    append(files.root() / MEMORY_FILE, "Memory", [note])
-    return stored_memory()
+    with files.refusing(path, "written"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    append(path, "Memory", [note])
+    return stored_memory(own)
 
 
 def _suggestion(text: str) -> str | None:

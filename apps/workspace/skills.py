@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.documents import front_matter
 from apps.store import installation
@@ -38,10 +39,10 @@ class SkillRecord(Record):
         return Namespace.SKILLS + self.skill.name
 
 
-def install_shipped() -> None:
+def install_shipped(top: Path) -> None:
     """A shipped skill is brought up to date, unless someone has edited it."""
     for source in SHIPPED.glob("*/SKILL.md"):
-        target = files.root() / "skills" / source.relative_to(SHIPPED)
+        target = top / "skills" / source.relative_to(SHIPPED)
         stamp = target.with_name(STAMP)
         if not target.exists() or (stamp.exists() and stamp.read_text() == _hash(target)):
             files.write_if_changed(target, source.read_bytes())
@@ -52,6 +53,12 @@ def install_shipped() -> None:
 def installed() -> list[Skill]:
     found = sorted((files.root() / "skills").glob("*/SKILL.md"))
     return [_read(path) for path in found[:MAX_SKILLS]]
+
+
+def offered_to(by: Actor) -> list[Skill]:
+    """Others' skills may tell of other apps, so whoever is limited gets only the shipped ones."""
+    found = map(_read, sorted(SHIPPED.glob("*/SKILL.md"))) if by.is_limited else installed()
+    return [skill for skill in found if not skill.fault]
 
 
 def record() -> None:

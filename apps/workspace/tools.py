@@ -8,7 +8,7 @@ from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
 from apps.core.errors import Refusal
 from apps.core.text import counted
-from apps.workspace import actions, downloads, file_masks, files, notes
+from apps.workspace import access, actions, downloads, file_masks, files, notes
 from apps.workspace import briefing as briefings
 from apps.workspace.code_apps import deploy_requests
 from apps.workspace.jobs import actions as job_actions
@@ -42,14 +42,15 @@ def read_file(
 
     progress.md says what has been done so far. To use a file of data, import it.
     """
-    if files.inside(path).is_dir():
+    by = toolkit.actor()
+    if access.readable(path, by=by).is_dir():
         names = [
             f"{e.name}/" if e.is_folder else f"{e.name} ({e.size:,} bytes)"
-            for e in files.listing(path)
+            for e in access.listing(path, by=by)
         ]
         summary = f"{counted(len(names), 'item')}."
         return FileContents(summary=summary, text="\n".join(names), next_offset=None)
-    read = actions.read_file(path, offset, MAX_CHARACTERS, by=toolkit.actor())
+    read = actions.read_file(path, offset, MAX_CHARACTERS, by=by)
     masked = f" Personal or confidential values read {file_masks.MASKED}."
     summary = f"Read {'part of ' if read.next_offset else ''}{path}."
     summary += masked * (file_masks.MASKED in read.text) + f" {UNTRUSTED}" * read.is_upload
@@ -120,7 +121,8 @@ def submit_code(
     may add `# timeout: SECONDS`. In Python, `from apps.tables.client import connect` gives a
     connection. See docs/code-apps.md for apps.
     """
-    match files.inside(path).parts[len(files.root().parts) :]:
+    toolkit.actor().require_every_app("submit code, which runs with every right")
+    match files.shared(path).parts[len(files.root().parts) :]:
         case ["jobs", file]:
             return Asked.of(job_actions.submit_job(file, by=toolkit.actor()))
         case ["apps", name]:

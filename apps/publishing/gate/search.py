@@ -173,8 +173,9 @@ def in_columns(texts: Mapping[str, str], columns: Collection[ColumnName]) -> Sea
     """Search for the values of these columns, whatever their labels."""
     names, tables = set(map(str, columns)), app_tables()
     is_elsewhere = {column.table for column in columns} - {table.name for table in tables}
-    run = for_values if is_elsewhere else _in_app_tables
-    return run(_plain(texts), tables, lambda name, label: name in names)
+    return for_values(
+        _plain(texts), tables, lambda name, label: name in names, elsewhere=bool(is_elsewhere)
+    )
 
 
 def above(clearance: Label, texts: Mapping[str, str]) -> SearchResult:
@@ -187,11 +188,15 @@ def above(clearance: Label, texts: Mapping[str, str]) -> SearchResult:
 
 
 def for_values(
-    texts: Mapping[str, str], tables: Iterable[Table], is_sought: Sought = _is_secret
+    texts: Mapping[str, str],
+    tables: Iterable[Table],
+    is_sought: Sought = _is_secret,
+    *,
+    elsewhere: bool = True,
 ) -> SearchResult:
-    """Search `plain` texts for the values of these tables and of those kept elsewhere."""
+    """Search `plain` texts for the values of these tables and of those kept `elsewhere`."""
     searched = _in_app_tables(texts, tables, is_sought)
-    for name, provider in sources.PAGE_SEARCH_SOURCES:
+    for name, provider in sources.PAGE_SEARCH_SOURCES if elsewhere else ():
         try:
             for other_source in provider():
                 searched.add(other_source, is_sought)

@@ -36,7 +36,7 @@ from apps.tables.names import ColumnName, TableName, parse_app
 from apps.tables.sql_text import AppCode
 from apps.tables.tools import writes
 from apps.tables.tools.writes import Changed, DryRun, TableArgument
-from apps.workspace import files
+from apps.workspace import access, files
 from apps.workspace.code_apps import submissions
 
 Limit = Annotated[int, Field(ge=1, le=1_000, description="The most rows to return.")]
@@ -153,6 +153,7 @@ def query(
     if database == "console_db":
         mark_statements(sql)
         return QueryRows.of(queries.read_sql(sql, by=by, limit=limit))
+    by.require_every_app(f"query {database}")
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
         mark_statements(sql, of_events=True)
@@ -210,10 +211,10 @@ def apply_schema(
     database differs from what the file builds from nothing, which applying it does not mend.
     Dropping a large table, or a column of one, waits for an admin, as with `write`.
     """
-    app = parse_app(app)
-    path = files.inside(f"apps/{app}/schema.sql")
+    app, by = parse_app(app), toolkit.actor()
+    by.require_app(app)
+    path = (access.readable if sql is None else access.writable)(f"apps/{app}/schema.sql", by=by)
     script = files.read(path, max_bytes=queries.MAX_SQL_LENGTH) if sql is None else sql
-    by = toolkit.actor()
     mark_statements(script)
     plan = schema_files.plan_schema(app, script, by=by)
     done: int | Changed | None = None

@@ -109,7 +109,7 @@ def read_app(name: str) -> Bundle:
 
 
 def _folder(name: str) -> Path:
-    return files.inside(f"apps/{releases.require_name(name)}")
+    return files.shared(f"apps/{releases.require_name(name)}")
 
 
 def _is_source(name: str) -> bool:

@@ -72,7 +72,7 @@ def parse(file: str, text: str, **given: str | int | None) -> Script:
 @as_agent
 def text_of(file: str) -> str:
     _require_name(file)
-    return files.read(files.inside(f"jobs/{file}"), max_bytes=MAX_BYTES)
+    return files.read(files.shared(f"jobs/{file}"), max_bytes=MAX_BYTES)
 
 
 def _settings(text: str) -> dict[str, str | int]:

@@ -3,7 +3,7 @@ from django_typer.management import command
 from apps.agent import audit
 from apps.core.commands import BulkheadCommand
 from apps.core.terminal import Json, show
-from apps.workspace import notes
+from apps.workspace import files, notes
 
 
 class Command(BulkheadCommand):
@@ -12,7 +12,7 @@ class Command(BulkheadCommand):
     @command()
     def add(self, text: str, json: Json = False) -> None:
         """Append a line. Example: bulkhead progress add 'Checked the totals with Ana.'"""
-        by, done = self.begin(), f"Added to {notes.PROGRESS_FILE}."
+        by, done = self.begin(), f"Added to {files.PROGRESS_FILE}."
         with audit.command(by, "add_progress", note=text) as outcome:
             notes.add_progress(text, by=by)
             outcome(done)
