@@ -8,14 +8,11 @@ token, which only the browser has, so neither the database nor a backup can reve
 """
 
 import hashlib
-import pickle
 import re
 import threading
 import time
-import zlib
-from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from http import HTTPStatus
@@ -35,6 +32,7 @@ from apps.console.accounts import sessions
 from apps.console.accounts.models import UNSENT_KEPT_FOR, Submission, digest_of
 from apps.console.models import Staff
 from apps.console.pages import plain_page, previous_page
+from apps.console.sealing import seal, unseal
 from apps.core.errors import Overloaded
 
 TOKEN = "csrfmiddlewaretoken"
@@ -89,7 +87,7 @@ def is_typed(value: str) -> bool:
 
 def unsent_form(secret: str, person: Staff) -> UnsentForm | None:
     kept = Submission.objects.filter(pk=digest_of(secret), unsent_by=person).first()
-    return _unseal(kept.sealed, secret, UNSENT_KEPT_FOR) if kept else None
+    return unseal(kept.sealed, secret, UNSENT_KEPT_FOR) if kept else None
 
 
 class SubmissionMiddleware:
@@ -163,7 +161,7 @@ def _keep_response(
     if response.status_code < HTTPStatus.BAD_REQUEST:
         old, new = _session_key(request), request.session.session_key
         kept = _KeptResponse(response, time.time(), new, sessions.rights_of(new))
-        submission.sealed = " ".join(_seal(kept, secret + key) for key in {old, new or old})
+        submission.sealed = " ".join(seal(kept, secret + key) for key in {old, new or old})
         submission.save()
     originals = map(digest_of, request.POST.getlist("unsent"))
     Submission.objects.filter(pk__in=list(originals)).update(unsent_by=None, sealed="")
@@ -172,7 +170,7 @@ def _keep_response(
 def _replay(request: HttpRequest, submission: Submission, secret: str) -> HttpResponseBase:
     """No view checks this request, so the login must stand just as it did."""
     key = secret + _session_key(request)
-    kept: _KeptResponse | None = _unseal(submission.sealed, key, REPLAYED_FOR)
+    kept: _KeptResponse | None = unseal(submission.sealed, key, REPLAYED_FOR)
     if kept is None or kept.rights != sessions.rights_of(kept.session_key):
         advice = (
             "So it was not done again. Look at what came of the first time. "
@@ -197,7 +195,7 @@ def _keep_unsent(
         is_sent_to_login = response.get("Location", "").startswith(reverse(settings.LOGIN_URL))
         return redirect_to_login(page) if is_sent_to_login else response
     form = UnsentForm(request.get_full_path(), page, fields, list(request.FILES))
-    submission.sealed = _seal(form, secret)
+    submission.sealed = seal(form, secret)
     submission.save()
     oldest = Submission.objects.filter(unsent_by=submission.unsent_by).order_by("-at")[MAX_UNSENT:]
     Submission.objects.filter(pk__in=oldest).delete()
@@ -217,25 +215,3 @@ def _may_be_kept(request: HttpRequest) -> bool:
 
 def _session_key(request: HttpRequest) -> str:
     return request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")
-
-
-def _cipher(secret: str) -> Any:
-    from cryptography.fernet import Fernet  # An idle Console does without it.
-
-    return Fernet(urlsafe_b64encode(salted_hmac("sealed", secret, algorithm="sha256").digest()))
-
-
-def _seal(value: object, secret: str) -> str:
-    sealed: bytes = _cipher(secret).encrypt(zlib.compress(pickle.dumps(value)))
-    return sealed.decode()
-
-
-def _unseal(sealed: str, secret: str, lifetime: timedelta) -> Any:
-    """The first of the values that `secret` opens, or None. Only `SECRET_KEY` can have made it."""
-    from cryptography.fernet import InvalidToken
-
-    for each in sealed.split():
-        with suppress(InvalidToken):
-            plain = _cipher(secret).decrypt(each, ttl=int(lifetime.total_seconds()))
-            return pickle.loads(zlib.decompress(plain))
-    return None

@@ -75,6 +75,8 @@ class QueryFailed(Refusal):
 class TimedOut(Refusal):
     """The client hung up."""
 
+    code = "timed_out"
+
 
 class _RollBack(BaseException):
     """Not an Exception, so that no action takes it for a failure to record or to retry."""

@@ -1,3 +1,4 @@
+API_ROUTERS = ["apps.tables.api.sql.router"]
 LISTENERS = [
     "apps.tables.tasks.adopt_strays",
     "apps.tables.tasks.announce_rises",

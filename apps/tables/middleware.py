@@ -82,7 +82,7 @@ class ThrottleMiddleware:
             request.throttle, request.slots = self.throttle, slots
             response = self.get_response(request)
             if isinstance(response, StreamingHttpResponse):
-                response.streaming_content = _Closing(iter(response), slots.pop_all())
+                response.streaming_content = Closing(iter(response), slots.pop_all())
             return response
 
     def process_view(
@@ -98,7 +98,7 @@ class ThrottleMiddleware:
         return None
 
 
-class _Closing:
+class Closing:
     """Django closes a response's iterator even if it never began it, which a generator misses."""
 
     def __init__(self, chunks: Iterator[bytes], slots: ExitStack) -> None:

@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "apps.connectors",
     "apps.demo",
     "apps.agent",
+    "apps.api",
     "unfold.apps.BasicAppConfig",
     "apps.console.apps.ConsoleAdminConfig",
     "django.contrib.auth",
@@ -48,6 +49,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "apps.console.middleware.UploadNameMiddleware",
+    "apps.api.middleware.ApiMiddleware",
     "apps.console.submissions.SubmissionMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -1,7 +1,7 @@
-"""What the tools that change tables share: dry runs, and proposing in place of doing."""
+"""What the tools that change tables share: how they tell of dry runs, proposals and diffs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -9,10 +9,9 @@ from pydantic import Field
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
 from apps.console.approvals import workflow
-from apps.console.approvals.models import RequestState
-from apps.core.errors import Refusal
+from apps.console.approvals.models import Request, RequestState
 from apps.core.jsonable import dumps, jsonable
-from apps.tables import connections, diffs, proposals, queries, safeguard
+from apps.tables import attempts, proposals, queries, safeguard
 from apps.tables.catalog import Label
 from apps.tables.diffs import Diff
 from apps.tables.proposals import Operation
@@ -35,47 +34,27 @@ class Changed(ToolResult):
     preview: dict[str, Any] | None = None
 
 
-@dataclass
-class _TooLarge(BaseException):
-    """Not an Exception, so that no action takes it for a failure of its own."""
-
-    losses: list[safeguard.Loss]
-
-
 def attempt(
     action: Callable[[], Done],
-    operation: Callable[[], Operation] | None,
+    operation: attempts.AsProposal,
     *,
     dry_run: bool,
     shows_new_values: Callable[[], bool] = lambda: True,
 ) -> Done | Changed:
-    """The action's result, or else what has happened in its place.
-
-    `operation` is the same thing as a proposal, or None if the action can lose nobody's data.
-    """
-    is_guarded = operation is not None and safeguard.is_on()
+    """The action's result, or else what has happened in its place."""
+    by = toolkit.actor()
     if dry_run:
-        return _preview(action, is_guarded, shows_new_values())
-    if operation is None or not is_guarded:
-        return action()
-
-    def stop(change: connections.OpenChange) -> None:
-        if losses := _losses(change):
-            raise _TooLarge(losses)
-
-    try:
-        with connections.inspecting(stop):
-            return action()
-    except _TooLarge as stopped:
-        why = f"This {safeguard.in_words(stopped.losses)}, so it needs an admin's approval."
-    try:
-        return propose(operation(), why)
-    except Refusal as refusal:
-        raise Refusal(f"Nothing has changed. {why} It could not be proposed: {refusal}") from None
+        tried = attempts.preview(action, operation, by=by, limit=PREVIEW_ROWS)
+        return _previewed(tried, shows_new_values())
+    done = attempts.do_or_propose(action, operation, by=by)
+    return _waiting(done.request, done.why) if isinstance(done, attempts.Proposed) else done
 
 
-def propose(operation: Operation, why: str = "") -> Changed:
-    request = proposals.propose(operation, by=toolkit.actor())
+def propose(operation: Operation) -> Changed:
+    return _waiting(proposals.propose(operation, by=toolkit.actor()))
+
+
+def _waiting(request: Request, why: str = "") -> Changed:
     status = workflow.status(request)
     if request.state == RequestState.SUBMITTED:
         status = f"Request {request.pk} will be in the inbox once it is checked: {request.url}"
@@ -102,20 +81,13 @@ def shown(diff: Diff) -> dict[str, Any]:
         rows, most = (rows // 2, most) if rows else (0, most // 2)
 
 
-def _preview(action: Callable[[], object], is_guarded: bool, shows_new_values: bool) -> Changed:
-    losses: list[safeguard.Loss] = []
-
-    def run() -> None:
-        with connections.inspecting(lambda change: losses.extend(_losses(change) * is_guarded)):
-            action()
-
-    tried = diffs.dry_run(run, by=toolkit.actor(), limit=PREVIEW_ROWS)
+def _previewed(tried: attempts.Previewed, shows_new_values: bool) -> Changed:
     diff = tried.diff
     if not shows_new_values:
         diff = proposals.without_new_values(diff, _CLOSED_FILE)
     summary = " ".join(["A dry run: nothing has changed.", in_words(diff), *tried.notes[:20]])
-    if losses:
-        summary += f" It would wait for an admin, since it {safeguard.in_words(losses)}."
+    if tried.losses:
+        summary += f" It would wait for an admin, since it {safeguard.in_words(tried.losses)}."
     return Changed(summary=summary, preview=shown(diff))
 
 
@@ -124,14 +96,6 @@ def in_words(diff: Diff) -> str:
     told += ["There are more tables."] * (len(diff.tables) > 10)
     told += ["The schema differs."] * bool(diff.schema)
     return " ".join(told) or "No row and no schema differs."
-
-
-def _losses(change: connections.OpenChange) -> list[safeguard.Loss]:
-    """Taking back the conversation's own work only puts back what it found."""
-    undone = proposals.taken_back(change)
-    if undone and all(past.conversation == change.by.conversation for past in undone):
-        return []
-    return safeguard.losses(change.connection, change.id)
 
 
 def _cut(value: Any) -> Any:
