@@ -47,7 +47,7 @@ def _choices(values: Any, *, blank: str = "") -> list[tuple[str, str]]:
 
 
 def _ticks(values: Any, **options: Any) -> forms.MultipleChoiceField:
-    widget = forms.CheckboxSelectMultiple({"class": "connectors-ticks"})
+    widget = forms.CheckboxSelectMultiple({"class": "bh-ticks"})
     return forms.MultipleChoiceField(choices=_choices(values), widget=widget, **options)
 
 

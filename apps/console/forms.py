@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.db import connections
 from django.forms import BaseForm
 from django.http import HttpRequest
 
@@ -11,6 +12,12 @@ from apps.console.hints import ConsoleHints
 from apps.core import hints
 from apps.core.actions import Confirm
 from apps.core.errors import Refusal
+from apps.core.surfaces import Database
+
+_APPS = """
+    SELECT nspname FROM pg_namespace
+    WHERE nspowner = 'bulkhead_apps'::regrole AND nspname !~ '^(pg|bulkhead)_' ORDER BY 1
+"""
 
 
 class ConfirmationNeeded(Exception):
@@ -27,6 +34,13 @@ def confirmation(request: HttpRequest) -> Confirm:
             raise ConfirmationNeeded(question, digest)
 
     return confirm
+
+
+def existing_apps() -> list[str]:
+    """For a form's choices."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(_APPS)
+        return [name for (name,) in cursor]
 
 
 @contextmanager

@@ -34,6 +34,7 @@ PAGES = {
     "table import": "Import",
     "table restore": "Trash",
     "table trash": "Trash",
+    "token": "Agents and tokens",
     "undo": "Changes",
     "verify": "Isolation",
 }

@@ -23,6 +23,7 @@ from django_otp.plugins.otp_totp.models import TOTPDevice
 from apps.console.accounts import sessions
 from apps.console.accounts.models import Link, LinkPurpose, ResetRequest, digest_of
 from apps.console.models import Staff
+from apps.console.tokens import revocation
 from apps.console.tokens.models import Token
 from apps.core import hints
 from apps.core.actions import Confirm, action
@@ -136,6 +137,10 @@ def change_staff(
             f"Switch {person} off? They are logged out everywhere at once, and the tokens, "
             "invitations and reset links that were made for them or by them stop working."
         )
+    elif role and (ending := _ended_by_demotion(person := find(name), role)):
+        _require_authority(by, StaffRole(person.role))
+        names = ", ".join(token.name for token in ending)
+        confirm(f"Make {person} {role}? The tokens that they made for others end: {names}.")
     with transaction.atomic(using=Database.CONSOLE.alias):
         owners = Staff.objects.filter(role=StaffRole.OWNER, is_active=True).exclude(
             password__startswith=UNUSABLE_PASSWORD_PREFIX
@@ -147,12 +152,13 @@ def change_staff(
             raise Outdated(f"Someone has changed {person} meanwhile: they are now {now}.")
         if role is not None and role != person.role:
             _require_authority(by, role)
+            revocation.revoke(_ended_by_demotion(person, role))
             person.role = role.value
             _withdraw_links(person)
         if active is False:
             sessions.end_all(person)
             theirs = Q(owner=person) | Q(created_by=person.username)
-            Token.objects.filter(theirs, revoked_at=None).update(revoked_at=timezone.now())
+            revocation.revoke(Token.objects.filter(theirs))
             _withdraw_links(person)
         person.is_active = person.is_active if active is None else active
         person.save(update_fields=["role", "is_active"])
@@ -163,6 +169,12 @@ def change_staff(
         if had_owner and not owners.exists():
             raise Refusal(f"{person} is the last owner. Make someone else an owner first.")
     return person
+
+
+def _ended_by_demotion(person: Staff, role: StaffRole) -> QuerySet[Token]:
+    """Whoever made a token has seen its secret, and could go on acting as its owner."""
+    made = Token.objects.live().filter(created_by=person.username).exclude(owner=person)
+    return made.none() if role.reaches(StaffRole(person.role)) else made
 
 
 def fingerprint(person: Staff) -> str:

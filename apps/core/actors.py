@@ -96,10 +96,14 @@ class Actor:
 
     def require(self, rank: StaffRole, action: str) -> None:
         """Refuse below `rank`. `action` finishes the sentence "Only an admin may …"."""
-        if self.is_read_only and not self.has(rank):
-            raise NotAllowed(f"{self.name} is read-only, so may not {action}.", code="read_only")
         if not self.has(rank):
+            self.require_writable(action)
             raise NotAllowed(f"Only {_HOLDERS[rank]} may {action}. Ask one to do it for you.")
+
+    def require_writable(self, action: str) -> None:
+        """For what a viewer may do, and yet changes something."""
+        if self.is_read_only:
+            raise NotAllowed(f"{self.name} is read-only, so may not {action}.", code="read_only")
 
 
 #: The operator controls the machine, and so could make themselves an owner at any time.

@@ -33,6 +33,7 @@ _FORMATS = [
     for kind, pattern in (
         ("a private key", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[^-]|-(?!--))*+"),
         ("an AWS access key", _token("AKIA", r"[A-Z0-9]{16}\w*")),
+        ("a Bulkhead token", _token("bh_", r"[\w-]{40,}")),
         ("a GitHub token", _token("gh", r"[pousr]_[A-Za-z0-9]{36,}")),
         ("a GitHub token", _token("github_pat_", r"\w{40,}")),
         ("a GitLab token", _token("glpat-", r"[\w-]{20,}")),

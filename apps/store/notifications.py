@@ -203,6 +203,7 @@ def count_unread(store: StorageProvider, person: Actor) -> int:
 @action("read a notice", agent=False)
 def mark_read(notice_id: NoticeId, *, by: Actor) -> Notice | None:
     """Return the notice, unless it is gone or is not for this person."""
+    by.require_writable("mark a notice as read")
 
     def read(notice: Notice) -> Notice:
         if not notice.waits_for(by):

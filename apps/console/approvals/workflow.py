@@ -97,7 +97,9 @@ def file(
 def announce(request: Request) -> None:
     """Tell the admins that the request waits for them."""
     if request.state in IN_INBOX:
-        body = "\n".join([f"{request.asked_by} asks for approval.", *request.findings])
+        token = Token.objects.filter(name=request.asked_by).first()
+        who = f"{token}, {token.described}," if token else request.asked_by
+        body = "\n".join([f"{who} asks for approval.", *request.findings])
         notifications.notify(request.title, body, link=request.url, key=f"request:{request.pk}")
 
 
@@ -229,10 +231,13 @@ def _admit(request: Request) -> None:
 
 def asker_of(request: Request) -> Actor:
     """With the rights that they have now. A token's requests end with it, but a person's stand."""
+    token = Token.objects.filter(name=request.asked_by).first()
+    if token and token.created_at > request.asked_at:
+        raise Refusal(f"The token {token} that asked has ended, and another has its name.")
     try:
         return actor_named(request.asked_by, as_agent=request.by_agent)
     except Refusal:
-        if request.by_agent or Token.objects.filter(name=request.asked_by).exists():
+        if token or request.by_agent:
             raise
         return Actor(request.asked_by, StaffRole.VIEWER)
 
@@ -395,7 +400,9 @@ def _note_failure(request: Request, why: str, by: Actor) -> None:
 
 
 def _tell_asker(request: Request, what: str, why: str, by: Actor | None) -> None:
-    if request.asked_by not in RESERVED_NAMES and not (by and by.name == request.asked_by):
-        notifications.notify(
-            f"{what}: {request}", why.strip(), link=request.url, to=request.asked_by
-        )
+    """A program reads no notices, so its owner gets them."""
+    token = Token.objects.filter(name=request.asked_by).first()
+    to = token.owner_name if token else request.asked_by
+    is_own_doing = by and by.name in (to, request.asked_by)
+    if not (request.by_agent or to in RESERVED_NAMES or is_own_doing):
+        notifications.notify(f"{what}: {request}", why.strip(), link=request.url, to=to)

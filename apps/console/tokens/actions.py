@@ -14,17 +14,25 @@ from pydantic import Field
 from apps.console import staff
 from apps.console.accounts.models import digest_of
 from apps.console.models import Staff
+from apps.console.tokens import revocation
 from apps.console.tokens.models import MAX_NAME_LENGTH, Token
 from apps.core import hints
 from apps.core.actions import Confirm, action
 from apps.core.actors import OPERATOR, Actor, Clearance, StaffRole
-from apps.core.errors import InvalidInput, NotAllowed, NotFound
+from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
 
 #: By this, a scanner or a redactor knows one of ours.
 PREFIX = "bh_"
 DEFAULT_DAYS, MAX_DAYS = 365, 3_650
+#: Of one owner's, at a time.
+MAX_LIVE = 100
+#: The history uses these for someone whose name it does not know.
+_STAND_INS = {"console", "someone", "staff"}
+_RESERVED_APP = re.compile(r"pg_.*|information_schema|public|bulkhead(_.*)?", re.DOTALL)
+AppName = Annotated[str, Field(pattern=r"^[^\x00]{1,63}$")]
 _NAME = re.compile(rf"[A-Za-z0-9][\w.-]{{,{MAX_NAME_LENGTH - 1}}}", re.ASCII)
+AnyName = Annotated[str, Field(pattern=r"^[^\x00]{0,150}$")]
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,10 @@ def create_token(
     name: str,
     agent: bool = False,
     read_only: bool = False,
-    apps: Annotated[list[str], Field(min_length=1, max_length=100)] | None = None,
+    apps: Annotated[list[AppName], Field(min_length=1, max_length=100)] | None = None,
     unmasked: Clearance | None = None,
     days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = DEFAULT_DAYS,
-    owner: str | None = None,
+    owner: AnyName | None = None,
     *,
     by: Actor,
 ) -> IssuedToken:
@@ -51,6 +59,12 @@ def create_token(
 
     The name of a token that has ended can be used again, for the same owner and kind.
     """
+    if by.is_token:
+        raise NotAllowed("A token may not make another, which would outlast it. Use the Console.")
+    if name.lower() in _STAND_INS:
+        raise InvalidInput(f"The history has its own use for {name}. Choose another.", field="name")
+    for app in filter(_RESERVED_APP.fullmatch, apps or ()):
+        raise InvalidInput(f"{app} is not an app: the name is reserved.", field="apps")
     if not _NAME.fullmatch(name):
         rule = f"letters, digits, dots, hyphens and underscores, at most {MAX_NAME_LENGTH}"
         raise InvalidInput(f"A name has only {rule}, as in ana-claude.", field="name")
@@ -60,6 +74,10 @@ def create_token(
         raise NotAllowed(f"{rights.name} may not use {app}, so nor may their token.", field="apps")
     secret = PREFIX + secrets.token_hex(24)
     with transaction.atomic(using=Database.CONSOLE.alias):
+        staff.lock_names()
+        if Token.objects.live().filter(owner=person).count() >= MAX_LIVE:
+            raise Refusal(f"{rights.name} has {MAX_LIVE} tokens. Revoke one that is not used.")
+        revocation.withdraw_requests()  # Or those of an expired token would pass to its successor.
         token = Token(
             pk=_reusable(name, person, agent),
             name=name,
@@ -84,14 +102,19 @@ def list_tokens(*, by: Actor) -> QuerySet[Token]:
 
 
 @action("revoke a token", agent=False, limited=True)
-def revoke_token(name: str, *, by: Actor, confirm: Confirm) -> Token:
+def revoke_token(name: AnyName, *, by: Actor, confirm: Confirm) -> Token:
+    by.require_writable("revoke a token")
     token = list_tokens(by=by).filter(name__iexact=name).first()
     if token is None:
         raise NotFound(f"There is no token {name} to revoke. See {hints.command('token list')}.")
     if token.revoked_at is None:
-        confirm(f"Revoke {token}? Whatever uses it stops working at once.", token.digest)
-        token.revoked_at = timezone.now()
-        token.save(update_fields=["revoked_at"])
+        confirm(
+            f"Revoke {token}? Whatever uses it stops working at once, and its waiting requests "
+            "are withdrawn. The changes that it has made stay.",
+            token.digest,
+        )
+        revocation.revoke(Token.objects.filter(digest=token.digest))
+        token.refresh_from_db()
     return token
 
 
@@ -123,7 +146,6 @@ def _clearance(wanted: Clearance | None, is_agent: bool, owner: Actor, by: Actor
 
 def _reusable(name: str, owner: Staff | None, is_agent: bool) -> int | None:
     """The key of the ended token whose name the new one may take, if there is one."""
-    staff.lock_names()
     old = Token.objects.filter(name__iexact=name).first()
     if old and (old.name, old.owner, old.is_agent) == (name, owner, is_agent):
         if old.state != "active":

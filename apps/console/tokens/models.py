@@ -10,6 +10,11 @@ from apps.console.models import Staff
 from apps.core.actors import OPERATOR, Actor, Clearance, StaffRole
 
 MAX_NAME_LENGTH = 40
+_SEEN = {
+    Clearance.INTERNAL: "open columns only",
+    Clearance.CONFIDENTIAL: "confidential columns too",
+    Clearance.RESTRICTED: "every column",
+}
 
 
 class TokenManager(models.Manager["Token"]):
@@ -59,6 +64,23 @@ class Token(models.Model):
         return self.owner.username if self.owner else OPERATOR.name
 
     @property
+    def kind(self) -> str:
+        return "agent" if self.is_agent else "program"
+
+    @property
+    def described(self) -> str:
+        return f"{self.owner_name}'s {self.kind}"
+
+    @property
+    def rights(self) -> str:
+        """Those that it has now, in words."""
+        by = self.actor
+        verb = "Reads and changes" if by.has(StaffRole.MEMBER) else "Only reads"
+        apps = "every app" if by.apps is None else ", ".join(sorted(by.apps)) or "no app"
+        admin = " It has an admin's authority." * by.has(StaffRole.ADMIN)
+        return f"{verb} {apps}. Sees {_SEEN[by.clearance]}.{admin}"
+
+    @property
     def state(self) -> str:
         if self.revoked_at or (self.owner and not self.owner.is_active):
             return "revoked"
@@ -72,6 +94,8 @@ class Token(models.Model):
         if self.apps is not None:
             apps = frozenset(app for app in self.apps if owner.may_use(app))
         unmasked = min(Clearance(self.unmasked), owner.clearance, key=list(Clearance).index)
+        if self.is_agent and self.created_by == owner.name and not owner.has(StaffRole.ADMIN):
+            unmasked = Clearance.INTERNAL  # More took an admin's leave, and they are none now.
         # An admin's pages and actions take it that nothing is hidden from an admin.
         is_whole = not self.is_agent and apps is None and unmasked is Clearance.RESTRICTED
         most = StaffRole.ADMIN if is_whole else StaffRole.MEMBER

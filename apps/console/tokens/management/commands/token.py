@@ -3,12 +3,14 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Option
 
+from apps.console.forms import existing_apps
 from apps.console.tokens import actions
 from apps.console.tokens.models import Token
 from apps.core.actions import agreed
 from apps.core.actors import Clearance
 from apps.core.commands import BulkheadCommand
-from apps.core.terminal import Json, print_table, show
+from apps.core.terminal import Json, print_table, show, warn
+from apps.tables.names import parse_app
 
 
 class Command(BulkheadCommand):
@@ -34,9 +36,12 @@ class Command(BulkheadCommand):
     ) -> None:
         """Make a token, and show it once. Example: bulkhead token create ana-claude --agent"""
         by = self.begin(agent_may=False)
+        named = [parse_app(app) for app in apps or ()]
         issued = actions.create_token(
-            name, agent, read_only, apps or None, unmasked, days or None, owner, by=by
+            name, agent, read_only, named or None, unmasked, days or None, owner, by=by
         )
+        if unknown := sorted(set(named) - set(existing_apps())):
+            warn(f"There is no app {', '.join(unknown)} yet.")
         text = f"The token of {issued.token}, shown only now:\n{issued.secret}"
         show(_describe(issued.token) | {"token": issued.secret}, json, text)
 
