@@ -43,7 +43,11 @@ def pass_on_labels() -> None:
 
         with suppress(Refusal):  # The columns stay masked until ClickHouse answers.
             if notes := engines.judge_waiting():
-                notifications.notify("Labels of event tables were raised", "\n".join(notes))
+                notifications.notify(
+                    "Labels of event tables were raised",
+                    "\n".join(notes),
+                    headline="Labels were raised",
+                )
     if Rollup.objects.exclude(target="").exists():
         from apps.analytics import rollups
 

@@ -57,6 +57,7 @@ def report_partial_backups() -> None:
             notifications.notify(
                 f"A backup lacks {entry.lacks}",
                 "\n".join([f"{entry.path.name} holds everything else.", *map(str, entry.missing)]),
+                headline="A backup is not complete",
                 link=reverse("backups:index"),
                 key=key,
             )

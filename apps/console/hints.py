@@ -16,6 +16,7 @@ PAGES = {
     "cleanup": "Cleanup",
     "comment": "Comments",
     "connector": "Connectors",
+    "destination": "Destinations",
     "diff": "Changes",
     "download": "Files",
     "job": "Jobs",

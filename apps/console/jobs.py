@@ -150,6 +150,7 @@ def report_overdue(now: datetime | None = None) -> None:
             f"A scheduled job is overdue: {job.title}",
             f"It was due at {slot:%Y-%m-%d %H:%M} UTC, and has not finished. "
             "The Overview says whether a service is down.",
+            headline="A scheduled job is overdue",
             link=reverse("console:jobs"),
             key=f"overdue:{job.key}:{slot:%F}",
         )
@@ -204,6 +205,7 @@ def report_failure(run: Run) -> None:
         notifications.notify(
             f"A scheduled job failed: {run.title}",
             run.message,
+            headline="A scheduled job failed",
             link=run.get_absolute_url(),
             key=f"job:{run.job}:{run.due_at:%F}",
         )

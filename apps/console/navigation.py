@@ -56,6 +56,7 @@ SIDEBAR = {
     ],
     "Connections": [
         MenuItem("Connectors", "cable", "connectors:index"),
+        MenuItem("Destinations", "campaign", "notices:index"),
         MenuItem("Secrets", "lock", "connectors:secrets"),
         MenuItem("Connector audit", "receipt_long", "connectors:audit"),
     ],

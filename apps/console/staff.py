@@ -286,7 +286,7 @@ def redeem_link(token: str, password: str) -> Staff:
 
 
 def sends_mail() -> bool:
-    return settings.HOME.config.email is not None
+    return mail.current_server() is not None
 
 
 def ask_for_reset(name_or_email: str, *, address: str) -> None:
@@ -316,6 +316,7 @@ def mail_reset(name_or_email: str) -> None:
             notifications.notify(
                 f"A password reset for {person} could not be mailed",
                 issued.fault,
+                headline="A password reset could not be mailed",
                 link=person.get_absolute_url(),
                 key=f"forgotten:{person.pk}:{timezone.now():%F}",
             )
@@ -342,7 +343,7 @@ def _withdraw_links(person: Staff) -> None:
 
 def _mail(issued: IssuedLink) -> IssuedLink:
     """Mail the link to its person, if there is a mail server and an address."""
-    server, link = settings.HOME.config.email, issued.link
+    server, link = mail.current_server(), issued.link
     if server is None or not link.person.email:
         return issued
     message = EmailMessage(
@@ -353,9 +354,9 @@ def _mail(issued: IssuedLink) -> IssuedLink:
         headers={"Auto-Submitted": "auto-generated"},
     )
     try:
-        mail.connect(server).send_messages([message])
+        server.connect().send_messages([message])
     except (OSError, ValueError) as error:
-        route = f"to {link.person.email} through {server.host}:{server.port}"
+        route = f"to {link.person.email} through {server.address}"
         fault = f"The link could not be mailed {route}: {str(error).rstrip('.')}."
         return replace(issued, fault=fault)
     return replace(issued, mailed=True)

@@ -27,6 +27,7 @@ class Channel(StrEnum):
     AGENT_JOBS = "agent_jobs"
     CHANGES = "changes"
     CONNECTOR_USES = "connector_uses"
+    DELIVERIES = "deliveries"
     LABELS = "labels"
     NOTICES = "notices"
     OUTBOX = "outbox"

@@ -67,7 +67,12 @@ def _catch_up_with(version: int) -> None:
 def _notify(notes: list[str]) -> None:
     if notes:
         link = reverse("publishing:index")
-        notifications.notify("A raised label affects pages", "\n".join(notes), link=link)
+        notifications.notify(
+            "A raised label affects pages",
+            "\n".join(notes),
+            headline="A raised label affects pages",
+            link=link,
+        )
 
 
 def newly_secret(labels: ColumnLabels, raised: Collection[RaisedColumn]) -> list[KnownColumn]:

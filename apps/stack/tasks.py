@@ -18,4 +18,10 @@ def report_watchdog_events() -> None:
     for event in reversed(watchdog.events(settings.HOME)):
         key = f"watchdog:{event.at:%F %H}:{event.title}"
         if timezone.now() - event.at < NEWS and not notifications.is_known(key):
-            notifications.notify(event.title, event.detail, link=reverse("sessions:index"), key=key)
+            notifications.notify(
+                event.title,
+                event.detail,
+                headline="Bulkhead has stepped in on a database session",
+                link=reverse("sessions:index"),
+                key=key,
+            )

@@ -1,16 +1,20 @@
 """Notices by e-mail. Each person gets one message with all that is new for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.core.mail.backends.base import BaseEmailBackend
 from django.core.mail.backends.smtp import EmailBackend
 from django.template.loader import render_to_string
 
 from apps.core.actors import Actor
 from apps.core.configuration import EmailSettings
 from apps.core.errors import Refusal
+from apps.core.hooks import Hook
 from apps.store import installation, notifications
 from apps.store.credentials import read_private
 from apps.store.notifications import Notice
@@ -20,14 +24,37 @@ NOTICES_IN_A_MESSAGE = 50
 MAX_UNREAD = 500
 
 
-def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, str]) -> int:
+@dataclass(frozen=True)
+class MailServer:
+    #: HOST:PORT
+    address: str
+    sender: str
+    #: Where it is set up.
+    where: str
+    connect: Callable[[], BaseEmailBackend]
+
+
+MAIL_SERVERS = Hook[Callable[[], MailServer | None]]("MAIL_SERVERS")
+
+
+def current_server() -> MailServer | None:
+    """The one that was set up in the Console, or else that of bulkhead.yaml."""
+    for found in filter(None, (find() for find in MAIL_SERVERS)):
+        return found
+    if (email := settings.HOME.config.email) is None:
+        return None
+    address, where = f"{email.host}:{email.port}", "`email` in bulkhead.yaml"
+    return MailServer(address, email.sender, where, partial(_connect, email))
+
+
+def send(store: StorageProvider, server: MailServer, staff: Mapping[Actor, str]) -> int:
     """Mail each person at their address, and count the messages. What fails stays unsent."""
     due = {person: found for person in staff if (found := _unsent(store, person))}
     if not due:
         return 0
     refused = []
     try:
-        with connect(server) as connection:
+        with server.connect() as connection:
             for person, notices in due.items():
                 try:
                     connection.send_messages([_message(server, staff[person], notices)])
@@ -37,8 +64,8 @@ def send(store: StorageProvider, server: EmailSettings, staff: Mapping[Actor, st
                     _mark_sent(store, notices, person)
     except OSError as error:
         raise Refusal(
-            f"The mail server {server.host}:{server.port} cannot be used: "
-            f"{str(error).rstrip('.')}. Check `email` in bulkhead.yaml."
+            f"The mail server {server.address} cannot be used: "
+            f"{str(error).rstrip('.')}. Check {server.where}."
         ) from error
     if refused:
         raise Refusal(f"The address of {', '.join(refused)} was refused. Correct it under Staff.")
@@ -50,7 +77,7 @@ def _unsent(store: StorageProvider, person: Actor) -> list[Notice]:
     return [each for each in unread if person.name not in each.mailed_to][-NOTICES_IN_A_MESSAGE:]
 
 
-def connect(server: EmailSettings) -> EmailBackend:
+def _connect(server: EmailSettings) -> EmailBackend:
     password = ""
     if server.password_file:
         path = installation.own_file(server.password_file)
@@ -66,13 +93,12 @@ def connect(server: EmailSettings) -> EmailBackend:
     )
 
 
-def _message(server: EmailSettings, address: str, notices: Sequence[Notice]) -> EmailMessage:
+def _message(server: MailServer, address: str, notices: Sequence[Notice]) -> EmailMessage:
     first, *others = notices
-    subject = f"{len(notices)} notices" if others else first.title
-    origin = "Bulkhead, from the agent" if first.from_agent and not others else "Bulkhead"
+    subject = f"{len(notices)} notices" if others else first.outside_title
     context = {"notices": notices, "console_url": settings.CONSOLE_URL}
     return EmailMessage(
-        f"[{origin}] {' '.join(subject.split())}",
+        f"[Bulkhead] {subject}",
         render_to_string("store/notices.txt", context),
         server.sender,
         [address],

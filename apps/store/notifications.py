@@ -1,5 +1,7 @@
 """Notices for staff. They appear in the Console, and go by e-mail where that is set up.
 
+A title or a body may quote data. So what leaves Bulkhead is a headline in its own words.
+
 A notice may be encrypted, so its audience and its readers are also in an index of keys, which
 PostgreSQL can join and count without reading a notice.
 """
@@ -20,6 +22,7 @@ from apps.core import channels
 from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.channels import Channel
+from apps.core.hooks import Hook
 from apps.core.surfaces import Database
 from apps.store import installation
 from apps.store.credentials import redact
@@ -35,6 +38,9 @@ SUBJECTS = f"{Namespace.NOTIFICATIONS}about:"
 #: The agent cannot write to `notifications:`, so it asks here and the Console passes it on.
 REQUESTS = f"{Namespace.AUDIT}notice:"
 REQUESTS_AT_ONCE = 20
+PAGE = "/notices/"
+#: Each is called with a new notice, in its transaction.
+AFTER_NOTICE = Hook[Callable[["Notice"], None]]("AFTER_NOTICE")
 
 #: Under it are `to:AUDIENCE:ID`, `read:PERSON:ID` and `settled:ID`.
 INDEX = f"{Namespace.NOTIFICATIONS}index:"
@@ -61,6 +67,7 @@ class AgentNotice(NoticeText):
 
 class Notice(NoticeText):
     from_agent: bool = False
+    headline: str = ""
     #: The one person whom it is for. Then `rank` does not count.
     to: str = ""
     read_by: tuple[str, ...] = ()
@@ -72,6 +79,15 @@ class Notice(NoticeText):
     @property
     def key(self) -> str:
         return Namespace.NOTIFICATIONS + self.id
+
+    @property
+    def outside_title(self) -> str:
+        return "The agent has left a notice" if self.from_agent else self.headline or "A new notice"
+
+    @property
+    def outside_link(self) -> str:
+        """The agent could put a value in a link of its own."""
+        return PAGE if self.from_agent else self.link or PAGE
 
     def is_for(self, person: Actor) -> bool:
         return person.name == self.to if self.to else person.has(self.rank)
@@ -107,6 +123,7 @@ def notify(
     title: str,
     body: str = "",
     *,
+    headline: str = "",
     link: str = "",
     rank: StaffRole = StaffRole.ADMIN,
     to: str = "",
@@ -117,6 +134,7 @@ def notify(
 
     `title` and `body` are plain text, and are cut if long. `link` is a path in the Console, as
     `reverse` gives it. Of the calls with one `key`, such as "request:12", only the first notifies.
+    `headline` stands for both by e-mail and in a chat, so it holds nothing that anyone typed.
     `other_keys` are of more things that a notice from the Console tells of, for `is_known`.
     A notice from the agent's process appears a few seconds later, marked as the agent's.
     """
@@ -133,7 +151,7 @@ def notify(
         request.save(store)
         channels.notify(Channel.NOTICES)
     else:
-        _post(store, Notice(**dict(request), to=to))
+        _post(store, Notice(**dict(request), headline=headline[:TITLE_LENGTH], to=to))
         for other in other_keys:
             NoticeSubject(subject=_subject_of(other), notice=request.id).add(store)
 
@@ -171,6 +189,8 @@ def _post(store: StorageProvider, notice: Notice) -> None:
         subject = notice.subject
         if subject is None or NoticeSubject(subject=subject, notice=notice.id).add(store):
             store.set_many({notice.key: notice.to_json()} | notice.index())
+            for then in AFTER_NOTICE:
+                then(notice)
 
 
 def _subject_of(key: str) -> str:

@@ -8,7 +8,6 @@ from apps.console.models import Run, Staff
 from apps.core import channels
 from apps.core.actors import SCHEDULER
 from apps.core.channels import Channel
-from apps.core.configuration import EmailSettings
 from apps.store import installation, mail, notifications, retention, switches
 
 
@@ -22,7 +21,7 @@ def upkeep() -> Iterator[jobs.ScheduledJob]:
         "sweep-store", "Delete the store's expired records", "40 3 * * *", _sweep
     )
     yield jobs.ScheduledJob("snapshot-switches", "Record the switches", "10 * * * *", _snapshot)
-    if server := settings.HOME.config.email:
+    if server := mail.current_server():
         yield jobs.ScheduledJob(
             "mail-notices", "E-mail notices", "* * * * *", lambda run: _mail(server)
         )
@@ -32,7 +31,9 @@ def _sweep(run: Run) -> str:
     counts = retention.sweep(installation.current(), settings.HOME.config.store.retention)
     if faults := "\n".join(fault for swept in counts for fault in swept.faults):
         title = "The store has records that it cannot read, and has kept them"
-        notifications.notify(title, faults, link=reverse("store:namespaces"), key=faults)
+        notifications.notify(
+            title, faults, headline=title, link=reverse("store:namespaces"), key=faults
+        )
     return retention.summary(counts)
 
 
@@ -41,7 +42,7 @@ def _snapshot(run: Run) -> str:
     return "Took a snapshot." if taken else "Nothing had changed."
 
 
-def _mail(server: EmailSettings) -> str:
+def _mail(server: mail.MailServer) -> str:
     people = Staff.objects.filter(is_active=True).exclude(email="")
     addresses = {person.actor: person.email for person in people}
     sent = mail.send(installation.current(), server, addresses)

@@ -20,6 +20,7 @@ from apps.store import (
     actions,
     installation,
     lineage,
+    mail,
     notifications,
     retention,
     switches,
@@ -42,7 +43,7 @@ def notice_list(request: HttpRequest) -> HttpResponse:
     context = {
         "rows": [(notice, notice.waits_for(person)) for notice in found[:NOTICES_SHOWN]],
         "next": found[NOTICES_SHOWN - 1].key if len(found) > NOTICES_SHOWN else "",
-        "mails": settings.HOME.config.email is not None,
+        "mails": mail.current_server() is not None,
     }
     return page(request, "store/notices.html", "Notices", context)
 

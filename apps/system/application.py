@@ -12,7 +12,7 @@ from django.db.models import Q
 from apps.core import hints, rpc
 from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.core.home import Home
-from apps.system import audit_chain, connector_store, secret_store, threads
+from apps.system import audit_chain, connector_store, destination_store, secret_store, threads
 from apps.system.api import operations
 from apps.system.api.audit import (
     Acceptance,
@@ -28,6 +28,7 @@ from apps.system.api.connectors import (
     ConnectorList,
     FirstUses,
 )
+from apps.system.api.destinations import NewDestination, Outgoing, SendResult
 from apps.system.api.operations import In, Operation, Out
 from apps.system.api.protocol import ACTOR_HEADER, Caller, Named, Nothing, Surface, SystemRefusal
 from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretList
@@ -171,6 +172,23 @@ def remove_connector(request: Dispatcher, connector: Named) -> Nothing:
 def collect_first_uses(request: Dispatcher, _: Nothing) -> FirstUses:
     waiting = request.routes.first_uses
     return FirstUses(uses=[waiting.pop(key) for key in list(waiting)])
+
+
+@handles(operations.SET_DESTINATION)
+def set_destination(request: Dispatcher, new: NewDestination) -> Nothing:
+    destination_store.put(new, request.caller, request.log)
+    return Nothing()
+
+
+@handles(operations.REMOVE_DESTINATION)
+def remove_destination(request: Dispatcher, destination: Named) -> Nothing:
+    destination_store.remove(destination.name, request.caller, request.log)
+    return Nothing()
+
+
+@handles(operations.SEND, threads.SENDS)
+def send_messages(request: Dispatcher, outgoing: Outgoing) -> SendResult:
+    return destination_store.send(outgoing, request.caller, request.log)
 
 
 @handles(operations.SEARCH_AUDIT, threads.READS)

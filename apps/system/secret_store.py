@@ -24,6 +24,8 @@ from apps.system.models import Secret
 from apps.system.proxy import headers
 
 USUAL_PARAMETERS = {SecretType.HEADER: "X-API-Key", SecretType.QUERY: "api_key"}
+#: The type of the secrets that `destination_store` keeps. No connector can use one.
+DESTINATION = "destination"
 
 
 def named(name: str) -> Secret:
@@ -34,7 +36,8 @@ def named(name: str) -> Secret:
 
 
 def listed() -> list[SecretInfo]:
-    return [_describe(secret) for secret in Secret.objects.prefetch_related("users")]
+    secrets = Secret.objects.exclude(type=DESTINATION).prefetch_related("users")
+    return [_describe(secret) for secret in secrets]
 
 
 def put(new: NewSecret, caller: Caller, log: AuditLog) -> SecretInfo:

@@ -13,6 +13,8 @@ T = TypeVar("T")
 #: One thread, so changes to secrets, connectors and what is cached of them cannot interleave.
 CHANGES = ThreadPoolExecutor(1, "changes")
 READS = ThreadPoolExecutor(4, "reads")
+#: Each waits for a process that sends notices.
+SENDS = ThreadPoolExecutor(6, "sends")
 
 
 async def run(threads: ThreadPoolExecutor, function: Callable[..., T], *arguments: Any) -> T:

@@ -119,7 +119,7 @@ def _notify(found: list[Rise], notes: list[str]) -> None:
         lines.append("If a label is too high, lower it on the table's Columns page.")
     from apps.store import notifications  # The operator's process has no models.
 
-    notifications.notify(title, "\n".join(lines))
+    notifications.notify(title, "\n".join(lines), headline="Labels were raised")
 
 
 def _select(condition: str, *arguments: int) -> list[Rise]:

@@ -179,10 +179,23 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
     if len(news) > MAX_NOTICES:
         title = f"{len(news):,} changes from a shell each took most of a table"
         body, (first, *others) = "\n".join(f"{text}." for _, text in news.values()), news
-        notifications.notify(title, body, link="/changes/", key=first, other_keys=others)
+        notifications.notify(
+            title,
+            body,
+            headline="Changes from a shell each took most of a table",
+            link="/changes/",
+            key=first,
+            other_keys=others,
+        )
     else:
         for key, (change, text) in news.items():
-            notifications.notify(text, way_back, link=f"/changes/{change}/", key=key)
+            notifications.notify(
+                text,
+                way_back,
+                headline=f"Change {change}, from a shell, took most of a table",
+                link=f"/changes/{change}/",
+                key=key,
+            )
     return True
 
 

@@ -91,6 +91,7 @@ def deliver_notices() -> None:
         notifications.notify(
             f"The agent has {state} its daily budget",
             notice.message,
+            headline=f"The agent has {state} its daily budget",
             link=reverse("workspace:spending"),
             key=f"budget:{notice.key}",
         )

@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "apps.retention",
     "apps.analytics",
     "apps.connectors",
+    "apps.notices",
     "apps.demo",
     "apps.agent",
     "apps.api",

@@ -21,6 +21,7 @@ urlpatterns = [
     path("", include("apps.console.accounts.urls")),
     path("inbox/", include("apps.console.approvals.urls")),
     path("tokens/", include("apps.console.tokens.urls")),
+    path("destinations/", include("apps.notices.urls")),
     path("pages/", include("apps.publishing.urls")),
     path("cleanup/", include("apps.retention.urls")),
     path("site-access/", include("apps.site.urls")),

@@ -39,7 +39,7 @@ def phone(ana, wait):
 def mailbox(db, monkeypatch):
     """E-mail is set up, and this list holds what was sent."""
     with smtp.serving() as server:
-        where = {"host": "127.0.0.1", "port": server.server_address[1], "security": "none"}
+        where = {"host": "127.0.0.1", "port": server.port, "security": "none"}
         config = settings.HOME.config.changed(email=where | {"sender": "b@example.org"})
         monkeypatch.setitem(vars(settings.HOME), "config", config)
         yield server.messages

@@ -3,40 +3,55 @@
 import email
 import email.policy
 from contextlib import contextmanager
-from socketserver import StreamRequestHandler, TCPServer
-from threading import Thread
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from tests.installation import free_ports
+
+LOGIN = (b"bulkhead", b"pass word")
 
 
-class Conversation(StreamRequestHandler):
-    def handle(self):
-        self.wfile.write(b"220 ready\r\n")
-        for line in self.rfile:
-            self.server.commands.append(line.decode().strip())
-            self.wfile.write(self.answer(line) + b"\r\n")
+class Mailbox:
+    def __init__(self, port):
+        self.port, self.messages, self.logins = port, [], []
 
-    def answer(self, line):
-        match line[:4].upper():
-            case b"EHLO":
-                return b"250-hello\r\n250 AUTH PLAIN"
-            case b"AUTH":
-                return b"235 welcome"
-            case b"RCPT" if b"nobody@" in line:
-                return b"550 unknown"
-            case b"DATA":
-                self.wfile.write(b"354 go on\r\n")
-                text = b"".join(iter(self.rfile.readline, b".\r\n"))
-                self.server.messages.append(
-                    email.message_from_bytes(text, policy=email.policy.default)
-                )
-        return b"250 ok"
+    def authenticate(self, server, session, envelope, mechanism, given):
+        self.logins.append(tuple(given))
+        return AuthResult(success=tuple(given) == LOGIN, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address.startswith("nobody@"):
+            return "550 unknown"
+        envelope.rcpt_tos.append(address)
+        return "250 ok"
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        self.messages.append(message)
+        return "250 ok"
 
 
 @contextmanager
-def serving():
-    with TCPServer(("127.0.0.1", 0), Conversation) as server:
-        server.messages, server.commands = [], []
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+def serving(security="none", tls=None):
+    """With TLS it takes mail only after a login."""
+    mailbox = Mailbox(*free_ports(1))
+    options = {
+        "none": {},
+        "starttls": {"tls_context": tls, "require_starttls": True, "auth_required": True},
+        "tls": {"ssl_context": tls, "auth_required": True},
+    }[security]
+    controller = Controller(
+        mailbox,
+        "127.0.0.1",
+        mailbox.port,
+        authenticator=mailbox.authenticate,
+        auth_require_tls=security == "starttls",
+        server_hostname="mail.test",
+        **options,
+    )
+    controller.start()
+    try:
+        yield mailbox
+    finally:
+        controller.stop()

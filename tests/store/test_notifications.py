@@ -1,5 +1,5 @@
-import base64
 import json
+import re
 from functools import partial
 
 import pytest
@@ -25,7 +25,7 @@ def notices(store):
 def mail_server(configure):
     """E-mail is set up. `use(**changes)` changes how, and `send()` runs the job."""
     with smtp.serving() as server:
-        where = {"host": "127.0.0.1", "port": server.server_address[1], "security": "none"}
+        where = {"host": "127.0.0.1", "port": server.port, "security": "none"}
         server.use = lambda **more: configure(email=where | {"sender": "b@example.org"} | more)
         server.send = lambda: jobs.all_jobs()["mail-notices"].run(None)
         server.use()
@@ -110,15 +110,22 @@ def test_there_is_no_mail_job_until_mail_is_set_up(db):
 def test_each_person_gets_one_message_once(mail_server, platform):
     Staff.objects.create(username="vic", role="viewer", email="vic@example.org")
     Staff.objects.create(username="gone", role="admin", email="g@example.org", is_active=False)
-    notify("Größe\r\nBcc: x@example.org", "a < b & c", link="/jobs/", rank=StaffRole.VIEWER)
-    notify("For admins")
+    notify(
+        "Größe\r\nBcc: x@example.org",
+        "a < b & c",
+        headline="Größe",
+        link="/jobs/",
+        rank=StaffRole.VIEWER,
+    )
+    notify("Title", headline="For admins")
     mail_server.send()
     mail_server.send()
     ana, vic = mail_server.messages
     assert (ana["To"], ana["Subject"]) == ("ana@example.org", "[Bulkhead] 2 notices")
-    assert (vic["Subject"], vic["Bcc"]) == ("[Bulkhead] Größe Bcc: x@example.org", None)
-    assert vic.get_content().splitlines()[1:3] == ["a < b & c", f"{settings.CONSOLE_URL}/jobs/"]
+    assert (vic["Subject"], vic["Bcc"]) == ("[Bulkhead] Größe", None)
+    assert vic.get_content().splitlines()[:2] == ["Größe", f"{settings.CONSOLE_URL}/jobs/"]
     assert "For admins" not in vic.get_content()
+    assert not re.search("a < b|x@example|Title", ana.get_content())
     assert all(each.delivered_at for each in notices(platform))
 
 
@@ -138,13 +145,11 @@ def test_notice_waits_while_the_server_offers_no_tls(mail_server, platform, tmp_
     mail_server.use(security="starttls", **login)
     with pytest.raises(Refusal, match="STARTTLS"):
         mail_server.send()
-    assert not any(line.startswith("AUTH") for line in mail_server.commands)
+    assert not mail_server.logins
     assert notices(platform)[0].delivered_at is None
     mail_server.use(**login)
     assert mail_server.send() == "Messages sent: 1."
-    assert (
-        "AUTH PLAIN " + base64.b64encode(b"\0bulkhead\0pass word").decode() in mail_server.commands
-    )
+    assert mail_server.logins == [smtp.LOGIN]
 
 
 def test_notices_from_before_the_index_show_with_their_readers(console, platform):

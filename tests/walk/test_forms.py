@@ -33,6 +33,8 @@ TYPED = {
 TICKED = {"_selected_action", "row", "write"}
 #: One would end the walk, and the other stands for the site's forms in a preview.
 SKIPPED = {"admin:logout", "admin:django.contrib.admin.sites.catch_all_view"}
+#: Its test button would call the address that the walk has typed.
+SKIPPED.add("notices:add")
 #: Each must be seen to change something, or the walk has missed what it is there for.
 WRITERS = {
     "approvals:review",

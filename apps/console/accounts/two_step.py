@@ -133,6 +133,7 @@ def check(person: Staff, code: str) -> TOTPDevice:
             notifications.notify(
                 f"{SUSPICIOUS} wrong codes in a row for {person}",
                 f"If that was not {person}, someone else knows the password. Reset it.",
+                headline="Someone has entered many wrong two-step codes",
                 link=person.get_absolute_url(),
             )
     raise Refusal("That code is wrong, or has been used. Wait for the app's next one.")
@@ -159,7 +160,9 @@ def reset_two_step(name: str, *, by: Actor) -> Staff:
         if not deleted:
             raise Refusal(f"{person} has not set up two-step login, so there is nothing to reset.")
         title = f"{by.name} reset the two-step login of {person}"
-        notifications.notify(title, link=person.get_absolute_url())
+        notifications.notify(
+            title, headline="Someone's two-step login was reset", link=person.get_absolute_url()
+        )
     return person
 
 

@@ -100,7 +100,13 @@ def announce(request: Request) -> None:
         token = Token.objects.filter(name=request.asked_by).first()
         who = f"{token}, {token.described}," if token else request.asked_by
         body = "\n".join([f"{who} asks for approval.", *request.findings])
-        notifications.notify(request.title, body, link=request.url, key=f"request:{request.pk}")
+        notifications.notify(
+            request.title,
+            body,
+            headline=f"Request {request.pk}, from {request.asked_by}, waits for approval",
+            link=request.url,
+            key=f"request:{request.pk}",
+        )
 
 
 def status(request: Request) -> str:
@@ -405,4 +411,10 @@ def _tell_asker(request: Request, what: str, why: str, by: Actor | None) -> None
     to = token.owner_name if token else request.asked_by
     is_own_doing = by and by.name in (to, request.asked_by)
     if not (request.by_agent or to in RESERVED_NAMES or is_own_doing):
-        notifications.notify(f"{what}: {request}", why.strip(), link=request.url, to=to)
+        notifications.notify(
+            f"{what}: {request}",
+            why.strip(),
+            headline=f"{what}: your request {request.pk}",
+            link=request.url,
+            to=to,
+        )

@@ -17,14 +17,14 @@ def objection(address: Address, *, allow_private: bool) -> str | None:
     """Why no connection may be made to `address`, if there is a reason."""
     plain = _unwrapped(address)
     if plain.is_link_local or plain.is_multicast or plain.is_unspecified or plain in _METADATA:
-        return f"{address} is a link-local or special address, which no connector may reach"
+        return f"{address} is a link-local or special address, which Bulkhead never calls"
     is_public = plain.is_global and not plain.is_reserved
     if isinstance(plain, IPv6Address) and plain.is_site_local:
         is_public = False
     if is_public or allow_private:
         return None
     option = hints.option("allow_private")
-    return f"{address} is a private address, which takes a connector with {option}"
+    return f"{address} is a private address, which needs {option}"
 
 
 def _unwrapped(address: Address) -> Address:

@@ -19,6 +19,8 @@ class AuditEvent(StrEnum):
     REFUSAL = "refusal"
     SECRET = "secret"
     CONNECTOR = "connector"
+    #: Messages that were handed to a destination.
+    NOTICE = "notice"
     KEY = "key"
     LOG = "log"
 

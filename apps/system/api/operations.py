@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from apps.core.actors import StaffRole
 from apps.system.api.audit import Acceptance, AuditPage, AuditSearch, ChainStatus
 from apps.system.api.connectors import Connector, ConnectorChange, ConnectorList, FirstUses
+from apps.system.api.destinations import NewDestination, Outgoing, SendResult
 from apps.system.api.protocol import Named, Nothing, SystemMessage
 from apps.system.api.secrets import KeyRotation, KeyStatus, NewSecret, SecretInfo, SecretList
 
@@ -41,6 +42,10 @@ ADD_CONNECTOR = Operation("add a connector", Connector, Connector)
 CHANGE_CONNECTOR = Operation("change a connector", ConnectorChange, Connector)
 REMOVE_CONNECTOR = Operation("remove a connector", Named, Nothing)
 COLLECT_FIRST_USES = Operation("collect first uses", Nothing, FirstUses, StaffRole.MEMBER)
+
+SET_DESTINATION = Operation("set a destination", NewDestination, Nothing)
+REMOVE_DESTINATION = Operation("remove a destination", Named, Nothing)
+SEND = Operation("send to a destination", Outgoing, SendResult, StaffRole.MEMBER)
 
 SEARCH_AUDIT = Operation(
     "read the audit log", AuditSearch, AuditPage, StaffRole.VIEWER, agent_may=True

@@ -150,7 +150,12 @@ def reconcile() -> None:
         for name, fault in _load().items() if running != wanted else ():
             App.objects.filter(name=name).update(fault=_without_values(fault, App.named(name)))
             link = reverse("workspace:app", args=[name])
-            notifications.notify(f"The app {name} could not be loaded", fault, link=link)
+            notifications.notify(
+                f"The app {name} could not be loaded",
+                fault,
+                headline="An app could not be loaded",
+                link=link,
+            )
 
 
 @contextmanager

@@ -1,0 +1,128 @@
+"""Sending what is queued: at least once, and in order, since nothing passes a failed message."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+
+from apps.connectors import client
+from apps.core import channels
+from apps.core.actors import SCHEDULER, Actor
+from apps.core.channels import Channel
+from apps.core.errors import NotFound, Refusal
+from apps.core.jsonable import dumps
+from apps.core.locks import try_lock
+from apps.notices.models import Destination, QueuedMessage
+from apps.store import notifications
+from apps.system.api import operations
+from apps.system.api.destinations import Outgoing, OutgoingMessage, SendResult
+from apps.tables import diffs, history
+from apps.tables.masks import ANY_VIEWER
+
+logger = logging.getLogger(__name__)
+
+AT_ONCE = 50
+#: Of one change. A batch stops growing at the same number of bytes.
+MAX_ROWS, MAX_BYTES = 1_000, 400_000
+#: A chat gets one message for a batch, which lists this many.
+MAX_LISTED = 10
+LONGEST_PAUSE_MINUTES = 60
+FAILURES_BEFORE_NOTICE = 3
+
+
+def deliver(pk: int) -> None:
+    """Send one batch, and ask to be started again if that went well."""
+    with try_lock(f"destination:{pk}") as taken:
+        destination = Destination.objects.filter(pk=pk).first()
+        if not (taken and destination):
+            return
+        try:
+            fault = _send_batch(destination)
+        except Refusal as refusal:
+            fault = str(refusal)
+        except Exception as error:
+            logger.exception("Sending to %s failed", destination)
+            fault = f"An unexpected {type(error).__name__} stopped it."
+        record(destination, fault)
+
+
+def send(name: str, messages: list[OutgoingMessage], *, by: Actor = SCHEDULER) -> SendResult:
+    return client.ask(operations.SEND, Outgoing(name=name, messages=messages), by=by)
+
+
+def record(destination: Destination, fault: str) -> None:
+    """Note how a try went. After a failure, the pause before the next one doubles."""
+    row, now = Destination.objects.filter(pk=destination.pk), timezone.now()
+    if not fault:
+        row.update(sent_at=now, due_at=now, failures=0, fault="")
+        channels.notify(Channel.DELIVERIES)
+        return
+    pause = timedelta(minutes=min(2**destination.failures, LONGEST_PAUSE_MINUTES))
+    row.update(due_at=now + pause, failures=F("failures") + 1, fault=fault)
+    if destination.failures + 1 >= FAILURES_BEFORE_NOTICE and destination.waiting.exists():
+        notifications.notify(
+            f"Messages to {destination} are not arriving",
+            f"{fault} They are kept, and tried again.",
+            headline="Messages to a destination are not arriving",
+            link=destination.get_absolute_url(),
+            key=f"destination:{destination.pk}:{destination.sent_at}",
+        )
+
+
+def _send_batch(destination: Destination) -> str:
+    batch = list(destination.waiting[:AT_ONCE])
+    if not batch:
+        return ""
+    if destination.kind == Destination.Kind.WEBHOOK:
+        result = send(destination.name, list(_events(destination, batch)))
+        sent = batch[: result.sent]
+    else:
+        result = send(destination.name, [OutgoingMessage(content=_digest(batch))])
+        sent = batch * result.sent
+    done = QueuedMessage.objects.filter(pk__in=[each.pk for each in sent])
+    # A change's row stays for a while, so that it is not queued again.
+    done.filter(change=None).delete()
+    done.update(sent_at=timezone.now())
+    return result.fault
+
+
+def _digest(batch: list[QueuedMessage]) -> str:
+    lines = [f"{each.headline}: {settings.CONSOLE_URL}{each.link}" for each in batch[:MAX_LISTED]]
+    if more := len(batch[MAX_LISTED:]):
+        lines.append(f"And {more} more: {settings.CONSOLE_URL}{notifications.PAGE}")
+    return "\n".join(lines)
+
+
+def _events(destination: Destination, batch: list[QueuedMessage]) -> Iterator[OutgoingMessage]:
+    size = 0
+    for queued in batch:
+        kind, facts = "notice", {"title": queued.headline}
+        if queued.change:
+            kind, facts = "table.changed", {"table": destination.table} | _change(queued)
+        data = {"sequence": queued.pk, "url": settings.CONSOLE_URL + queued.link} | facts
+        content = dumps({"type": kind, "timestamp": queued.at, "data": data})
+        yield OutgoingMessage(content=content, id=f"msg_{queued.pk}_{queued.at:%Y%m%d%H%M%S%f}")
+        if (size := size + len(content.encode())) > MAX_BYTES:
+            return
+
+
+def _change(queued: QueuedMessage) -> dict[str, Any]:
+    """As a viewer would see it now, so a label that has risen or an erasure holds here too."""
+    number = queued.change or 0
+    facts: dict[str, Any] = {"change": number, "by": None, "rows": [], "truncated": True}
+    try:
+        facts["by"] = history.show_change(number, by=ANY_VIEWER).by
+        found = diffs.show_diff(number, MAX_ROWS, table_id=queued.table_id, by=ANY_VIEWER).tables
+    except NotFound:
+        return facts | {"note": "The change is no longer kept."}
+    if not found:
+        return facts | {"note": "It has no rows to show.", "truncated": False}
+    table = replace(found[0], by_column=[])
+    while table.rows and len(dumps(table.document()).encode()) > MAX_BYTES:
+        table = replace(table, rows=table.rows[: len(table.rows) // 2])
+    return facts | table.document()

@@ -1,0 +1,134 @@
+import base64
+import hmac
+import json
+
+import pytest
+from django.utils import timezone
+
+from apps.core.actions import agreed
+from apps.core.actors import OPERATOR
+from apps.core.errors import Refusal
+from apps.notices import actions, delivery
+from apps.notices.forms import parse_target
+from apps.notices.models import Destination
+from apps.store import installation, notifications
+from apps.tables import labels
+from apps.tables.catalog import Label
+from apps.tables.names import ColumnName
+from tests.system.upstream import serving
+
+EMAIL = "maria.lopez@example.org"
+
+
+@pytest.fixture
+def hook(run, add, upstream):
+    run("CREATE TABLE crm.leads (id bigint PRIMARY KEY, email text, note text, worth numeric)")
+    run("CREATE TABLE crm.other (id int); INSERT INTO crm.leads (id) VALUES (0)")
+    return add("leads", "webhook", "crm.leads", url=f"{upstream.url}/in?key=1")
+
+
+def events(upstream):
+    return [json.loads(each.body)["data"] for each in upstream.seen]
+
+
+def test_a_change_arrives_signed_exact_and_without_closed_values(hook, change, work, upstream):
+    number = change(
+        f"INSERT INTO crm.leads VALUES (9007199254740993, '{EMAIL}', 'Größe', 0.10);"
+        "INSERT INTO crm.other VALUES (777)"
+    )
+    work()
+    work()
+    [seen], [event] = upstream.seen, events(upstream)
+    key = base64.b64decode(hook.signing_key.removeprefix("whsec_"))
+    signed = f"{seen.headers['webhook-id']}.{seen.headers['webhook-timestamp']}.{seen.body}"
+    signature = base64.b64encode(hmac.digest(key, signed.encode(), "sha256")).decode()
+    assert (seen.target, seen.headers["webhook-signature"]) == ("/in?key=1", f"v1,{signature}")
+    assert (event["change"], event["by"], event["added"]) == (number, "agent", 1)
+    row = event["rows"][0]["after"]
+    assert (row["id"], row["note"], row["worth"]) == ("9007199254740993", "Größe", "0.10")
+    assert row["email"].startswith("masked:")
+    assert EMAIL not in seen.body
+    assert "crm.other" not in seen.body
+
+
+def test_nothing_passes_a_failed_message_and_a_label_that_rose_meanwhile_holds(
+    hook, change, work, upstream
+):
+    numbers = [change(f"INSERT INTO crm.leads (id, note) VALUES ({n}, 'plan')") for n in (1, 2, 3)]
+    upstream.routes["/in"] = lambda to: to.reply({}, 200 if len(upstream.seen) == 1 else 503)
+    work()
+    work()
+    assert [event["change"] for event in events(upstream)] == numbers[:2]
+    assert "status 503" in Destination.objects.get().fault
+    labels.label_column(ColumnName.parse("crm.leads.note"), Label.CONFIDENTIAL, by=OPERATOR)
+    upstream.on("/in", {})
+    Destination.objects.update(due_at=timezone.now())
+    work()
+    assert [event["change"] for event in events(upstream)][2:4] == numbers[1:]
+    assert upstream.seen[1].headers["webhook-id"] == upstream.seen[2].headers["webhook-id"]
+    assert "plan" not in upstream.seen[2].body + upstream.seen[3].body
+    assert Destination.objects.get().fault == ""
+
+
+def test_a_change_that_commits_after_a_later_one_is_not_lost(hook, login, change, work, upstream):
+    slow = login("bulkhead_agent")
+    with slow.transaction():
+        slow.execute("INSERT INTO crm.leads (id) VALUES (1)")
+        change("INSERT INTO crm.leads (id) VALUES (2)")
+        work()
+    with slow.transaction(force_rollback=True):
+        slow.execute("INSERT INTO crm.leads (id) VALUES (3)")
+    work()
+    assert [event["rows"][0]["after"]["id"] for event in events(upstream)] == [2, 1]
+
+
+def test_it_follows_a_table_that_is_rebuilt_under_its_name(hook, change, work, upstream):
+    change("DROP TABLE crm.leads")
+    change("CREATE TABLE crm.leads (id int PRIMARY KEY)")
+    change("INSERT INTO crm.leads VALUES (5)")
+    work()
+    dropped, made, added = events(upstream)
+    assert (dropped["is_dropped"], made["is_made"], added["added"]) == (True, True, 1)
+
+
+def test_a_large_change_says_that_it_was_cut(hook, change, work, upstream):
+    change("INSERT INTO crm.leads (id, note) SELECT generate_series(1, 2000), repeat('x', 900)")
+    work()
+    [event] = events(upstream)
+    assert (event["added"], event["truncated"]) == (2000, True)
+    assert 0 < len(event["rows"]) * 900 < delivery.MAX_BYTES
+
+
+def test_admins_hear_once_of_a_receiver_that_keeps_failing(hook, change):
+    change("INSERT INTO crm.leads (id) VALUES (1)")
+    Destination.objects.get().messages.create(at=timezone.now())
+    pauses = []
+    for _ in range(8):
+        delivery.record(Destination.objects.get(), "It is down.")
+        pauses.append(round((Destination.objects.get().due_at - timezone.now()).seconds / 60))
+    assert pauses == [1, 2, 4, 8, 16, 32, 60, 60]
+    told = [each.title for each in notifications.notices(installation.current(), OPERATOR)]
+    assert told.count("Messages to leads are not arriving") == 1
+
+
+def test_what_waits_goes_to_a_new_address_over_tls(hook, change, work, upstream, certificate):
+    upstream.on("/in", {}, 307, location=f"{upstream.url}/elsewhere")
+    number = change("INSERT INTO crm.leads (id) VALUES (1)")
+    work()
+    assert [each.target for each in upstream.seen] == ["/in?key=1"]
+    with serving(certificate.tls) as new:
+        for authority in ("", certificate.text):
+            given = {"url": new.url, "allow_private": True, "authority": authority}
+            target = parse_target({"kind": "webhook"} | given)
+            actions.change_destination("leads", target, by=OPERATOR, confirm=agreed)
+            work()
+            assert ("cannot be trusted" in Destination.objects.get().fault) == (not authority)
+    assert [event["change"] for event in events(new)] == [number]
+
+
+def test_a_name_that_leads_to_a_private_address_is_refused_unless_allowed(add, upstream):
+    url = f"https://localhost:{upstream.server_port}/topic"
+    for kind in ("webhook", "ntfy"):
+        add(kind, kind, url=url, allow_private=False)
+        with pytest.raises(Refusal, match="private or special address"):
+            actions.try_destination(kind, by=OPERATOR)
