@@ -50,6 +50,7 @@ class Role(StrEnum):
     MASKED_STAFF = "bulkhead_masked_staff"
     MASKED_AGENT = "bulkhead_masked_agent"
     MASKED_PROPOSAL = "bulkhead_masked_proposal"
+    LIMITED = "bulkhead_limited"
     BACKUP = "bulkhead_backup"
     #: PostgreSQL's own.
     READ_ALL = "pg_read_all_data"

@@ -41,7 +41,7 @@ def write_launcher(home: Home) -> None:
 
 
 def _context(home: Home) -> dict[str, Any]:
-    listen = home.config.address
+    listen, logins = home.config.address, [*declared.logins(), *declared.twin_logins()]
     sockets = [*(service.name for service in parts.all_services(home)), "supervisor"]
     return {
         "home": home,
@@ -53,7 +53,7 @@ def _context(home: Home) -> dict[str, Any]:
         "operator_connections": declared.table().operator_connections,
         "sockets": {name: home.socket(name) for name in sockets},
         "state": {account.value: home.state(account) for account in Account},
-        "logins": [(home.user(account).pw_name, role) for account, role in declared.logins()],
+        "logins": [(home.user(account).pw_name, role) for account, role in logins],
     }
 
 

@@ -235,7 +235,8 @@ def _crowded_logins(
 ) -> Iterator[tuple[str, list[DatabaseSession], int]]:
     """Each with its sessions, and the number that it may have."""
     for login, rules in declared.table().roles.items():
-        held = [each for each in watched if each.login == login and each.is_agents]
+        names = {login, *(twin for twin, role in declared.twins().items() if role == login)}
+        held = [each for each in watched if each.login in names and each.is_agents]
         if rules.connections and len(held) > rules.connections * 3 // 4:
             yield login, held, rules.connections
 

@@ -5,15 +5,17 @@ from datetime import datetime
 from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from psycopg import sql
 from psycopg.rows import dict_row
 from pydantic import BaseModel, Json
 
 from apps.core import hints
+from apps.core.actors import Actor
 from apps.core.errors import NotFound
 from apps.core.postgres import Connection
+from apps.tables import limits
 from apps.tables.names import ColumnName, TableName
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
@@ -142,6 +144,21 @@ class Table(BaseModel, frozen=True, defer_build=True):
     def restricted(self) -> list[str]:
         return [column.name for column in self.columns if column.label is Label.RESTRICTED]
 
+    def seen_by(self, by: Actor | None) -> Self:
+        """Without what it says of the apps that `by` may not use."""
+        if by is None or not by.is_limited:
+            return self
+        keys = [
+            k for k in self.foreign_keys if by.may_use(k.source.app) and by.may_use(k.target.app)
+        ]
+        columns = [
+            column.model_copy(
+                update={"label_reason": limits.label_reason(column.label_reason, by=by)}
+            )
+            for column in self.columns
+        ]
+        return self.model_copy(update={"foreign_keys": keys, "columns": columns})
+
     def column(self, name: str) -> Column:
         for column in self.columns:
             if column.name == name:
@@ -150,18 +167,23 @@ class Table(BaseModel, frozen=True, defer_build=True):
         raise NotFound(f"{self.name} has no column {name}. It has {names}.", column=name)
 
 
-def tables(connection: Connection) -> list[Table]:
-    return _describe(connection, None)
+def tables(connection: Connection, *, by: Actor | None = None) -> list[Table]:
+    """With `by`, only in the apps that they may use."""
+    found = _describe(connection, None)
+    return [each.seen_by(by) for each in found if by is None or by.may_use(each.name.app)]
 
 
 def find(connection: Connection, name: TableName) -> Table | None:
     return next(iter(_describe(connection, name)), None)
 
 
-def table(connection: Connection, name: TableName) -> Table:
+def table(connection: Connection, name: TableName, *, by: Actor | None = None) -> Table:
+    """Give `by` wherever someone has chosen the name."""
+    if by:
+        by.require_app(name.app)
     if found := find(connection, name):
-        return found
-    near = get_close_matches(str(name), [str(each.name) for each in tables(connection)], 1)
+        return found.seen_by(by)
+    near = get_close_matches(str(name), [str(each.name) for each in tables(connection, by=by)], 1)
     listed = f"{hints.command('table list')} shows those that exist."
     hint = f"Did you mean {near[0]}?" if near else listed
     raise NotFound(f"There is no table {name}. {hint}", table=str(name))

@@ -23,7 +23,7 @@ from psycopg import Error, errors
 
 from apps.core import lock_waits, postgres
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.errors import Overloaded, Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
 from apps.core.text import UNSTORABLE
@@ -31,6 +31,7 @@ from apps.tables import loaders, sql_text
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30
+CLAIM_ATTEMPTS = 3
 
 Seen = TypeVar("Seen")
 
@@ -50,6 +51,8 @@ _SETTINGS: dict[str, str | int] = {
 _FLUSH = "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL"
 _COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
+#: By a login and a set of apps, the twin that last stood for them. It is checked at each use.
+_twins: dict[tuple[Role, frozenset[str]], str] = {}
 
 
 class QueryFailed(Refusal):
@@ -156,12 +159,14 @@ def rolled_back(action: Callable[[], object], look: Callable[[OpenChange], Seen]
 
 
 @contextmanager
-def connected(login: Role, role: Role, *, seconds: float | None) -> Iterator[Connection]:
-    """A session in which `login` acts as `role`.
+def connected(
+    login: Role, role: Role, *, seconds: float | None, apps: frozenset[str] | None = None
+) -> Iterator[Connection]:
+    """A session in which `login` acts as `role`. With `apps`, a masked login has only those.
 
     It is cut off after `seconds`, whatever its SQL does. PostgreSQL's errors become `QueryFailed`.
     """
-    with _connect(login, role) as connection, _deadline(connection, seconds), _refusing():
+    with _connect(login, role, apps) as connection, _deadline(connection, seconds), _refusing():
         yield connection
 
 
@@ -231,7 +236,7 @@ def _as_writer(by: Actor, masked: bool = False) -> Connection:
     is_agent = settings.SURFACE is Account.AGENT
     if masked:
         consoles = Role.MASKED_PROPOSAL if by.is_agent else Role.MASKED_STAFF
-        connection = _connect(Role.MASKED_AGENT if is_agent else consoles, Role.MASKED)
+        connection = _connect(Role.MASKED_AGENT if is_agent else consoles, Role.MASKED, by.apps)
     else:
         connection = _connect(Role.AGENT if is_agent else Role.STAFF, Role.APPS)
     # Only our transactions can write, and not one that follows a ROLLBACK in someone's SQL.
@@ -243,6 +248,8 @@ def _open(connection: Connection, by: Actor, summary: str) -> int:
     opening = "SELECT * FROM bulkhead.open_change(%s, %s, %s, %s)"
     summary = summary.encode(errors="replace").decode()  # A file's name need not be Unicode.
     opened = connection.execute(opening, [by.name, by.is_agent, summary, by.conversation])
+    if by.apps is not None:
+        connection.execute("SELECT bulkhead.limit_change(%s)", [sorted(by.apps)])
     return int(next(opened)[0])
 
 
@@ -252,9 +259,45 @@ def _require_live(connection: Connection, by: Actor) -> None:
         connection.execute(f"{_FLUSH}; SELECT bulkhead.require_live_token()")
 
 
-def _connect(login: Role, role: Role) -> Connection:
+def _connect(login: Role, role: Role, apps: frozenset[str] | None = None) -> Connection:
+    if apps is not None:
+        return _connect_limited(login, apps)
     if login is Role.READER:
         login = Role.AGENT_READER if settings.SURFACE is Account.AGENT else Role.STAFF_READER
+    return _log_in(login, role)
+
+
+def _connect_limited(login: Role, apps: frozenset[str]) -> Connection:
+    """As the twin of `login` that stands for these apps. It may have been taken over for others."""
+    for _ in range(CLAIM_ATTEMPTS):
+        is_remembered = (login, apps) in _twins
+        twin = _twins.pop((login, apps), None) or _claim(login, apps)
+        try:
+            connection = _log_in(twin, twin)
+        except psycopg.OperationalError:
+            if is_remembered:
+                continue
+            raise
+        with suppress(psycopg.Error):
+            if next(connection.execute("SELECT bulkhead.allowed_apps()")) == (sorted(apps),):
+                _twins[login, apps] = twin
+                return connection
+        connection.close()
+    raise Overloaded("Too many different sets of apps are in use just now. Try again in a moment.")
+
+
+def _claim(login: Role, apps: frozenset[str]) -> str:
+    with connected(Role.READER, Role.READER, seconds=None) as connection:
+        connection.read_only = False
+        with connection.transaction():
+            call = "SELECT * FROM bulkhead.claim_login(%s, %s)"
+            (twin,) = next(connection.execute(call, [login.value, sorted(apps)]))
+    if twin is None:
+        raise Overloaded("Too many different sets of apps are in use at once. Try again shortly.")
+    return str(twin)
+
+
+def _log_in(login: str, role: str) -> Connection:
     chosen = _SETTINGS | {
         "role": role,
         "timezone": settings.TIME_ZONE,

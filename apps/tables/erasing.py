@@ -41,7 +41,7 @@ def erase_change(change_id: int, *, by: Actor, confirm: Confirm) -> None:
 
 @action("erase for good", role=StaffRole.ADMIN, agent=False)
 def erase_trashed(entry_id: int, *, by: Actor, confirm: Confirm) -> TableName:
-    name = trash.entry(entry_id).table
+    name = trash.entry(entry_id, by=by).table
     confirm(f"Erase {name} as it is in the trash, with its past, for good?", entry_id)
     _call("erase_trash(%s)", entry_id)
     return name

@@ -68,14 +68,15 @@ class Export:
             yield from write_query(format, self.columns, connection, query)
 
 
-@action("export a table")
+@action("export a table", limited=True)
 def export_table(name: TableName, include_restricted: bool = False, *, by: Actor) -> Export:
     """The columns that `by` may not see are placeholders in it."""
     if include_restricted:
         by.require(StaffRole.ADMIN, "export restricted columns")
+    seen = reading.look_up(name, by=by)
     screening.screen([name.name])
     with connections.reading() as connection:
-        table = catalog.table(connection, name)
+        table = catalog.table(connection, name, by=by)
         if table.kind == "view" and not include_restricted:
             _require_nothing_restricted(table, _under(connection, table))
     left_out = [] if include_restricted else table.restricted
@@ -84,7 +85,6 @@ def export_table(name: TableName, include_restricted: bool = False, *, by: Actor
         option = hints.option("include_restricted")
         message = f"{name} has no column that can be exported without {option}."
         raise Refusal(message, field="include_restricted")
-    seen = reading.look_up(name, by=by)
     masked = [ColumnName.parse(each).name for each in seen.masked]
     return Export(table, columns, left_out, [each for each in masked if each not in left_out], by)
 

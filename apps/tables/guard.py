@@ -10,7 +10,7 @@ from apps.core.home import Home
 from apps.core.surfaces import Database
 from apps.stack.checks import CheckResult
 from apps.stack.parts import StackPart
-from apps.stack.privileges import grants
+from apps.stack.privileges import declared, grants
 
 EVENT_TRIGGERS = (
     *("before_command", "before_query_command", "before_loss", "before_rewrite"),
@@ -31,6 +31,8 @@ def install(using: str, **kwargs: Any) -> None:
 def statements() -> Iterator[str]:
     yield "SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''"
     yield "SET LOCAL check_function_bodies = off"  # A function may call one of a later file.
+    sets = declared.table().limited.twins
+    yield f"CREATE OR REPLACE FUNCTION bulkhead.max_app_sets() RETURNS integer RETURN {sets}"
     for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
         yield file.read_text()
 

@@ -73,6 +73,9 @@ _SCHEMA_CHANGES = """
     FROM bulkhead.schema_change s
     WHERE (%(app)s::text IS NULL OR app = %(app)s)
       AND (%(before)s::bigint IS NULL OR id < %(before)s)
+      AND (%(apps)s::text[] IS NULL
+           OR app = ANY (%(apps)s)
+              AND (change_id IS NULL OR bulkhead.is_within(change_id, %(apps)s)))
     ORDER BY id DESC LIMIT %(limit)s
 """
 _IN_EFFECT = """
@@ -182,7 +185,7 @@ def summary_for(summary: str, mask: Mask) -> str:
     return summary if re.match(WORDED, summary) else mask.statement(summary)
 
 
-@action("list changes")
+@action("list changes", limited=True)
 def list_changes(
     table: TableName | None = None,
     conversation: str | None = None,
@@ -194,41 +197,59 @@ def list_changes(
     """The newest first. `before` is a change's id, for the next page."""
     mask = mask_of(by)
     with connections.reading() as connection:
-        table_id = (catalog.table(connection, table).id or 0) if table else None
+        table_id = (catalog.table(connection, table, by=by).id or 0) if table else None
         found = _select(
-            connection, table=table_id, conversation=conversation, before=before, limit=limit
+            connection,
+            table=table_id,
+            conversation=conversation,
+            before=before,
+            limit=limit,
+            apps=_apps_of(by),
         )
     return [each.masked_by(mask) for each in found]
 
 
-@action("see a change")
+@action("see a change", limited=True)
 def show_change(change_id: int, *, by: Actor) -> PastChange:
     """Who made it, and what it did in all. `diffs.show_diff` has its rows."""
     with connections.reading() as connection:
-        found = change(connection, change_id)
+        found = change(connection, change_id, by=by)
     return found.masked_by(mask_of(by))
 
 
-@action("list schema changes")
+@action("list schema changes", limited=True)
 def list_schema_changes(
     app: str | None = None, before: PastId | None = None, limit: Limit = 50, *, by: Actor
 ) -> list[SchemaChange]:
     """The newest first."""
+    if app:
+        by.require_app(app)
     with connections.reading() as connection:
         cursor = connection.cursor(row_factory=class_row(SchemaChange))
-        wanted = {"app": app, "before": before, "limit": limit}
+        wanted = {"app": app, "before": before, "limit": limit, "apps": _apps_of(by)}
         found = cursor.execute(_SCHEMA_CHANGES, wanted).fetchall()
     mask = mask_of(by)
     return [replace(each, statement=mask.statement(each.statement)) for each in found]
 
 
-def change(connection: Connection, change_id: int) -> PastChange:
+def change(connection: Connection, change_id: int, *, by: Actor | None = None) -> PastChange:
+    """Give `by` wherever someone has chosen the id."""
     for found in _select(connection, id=change_id) if abs(change_id) < 2**63 else ():
+        if by and not within(connection, [change_id], by=by):
+            by.require_every_app(f"see or take back change {change_id}, which touched another app")
         return found
     raise NotFound(
         f"There is no change {change_id}. See {hints.command('changes')} for those of the last "
         f"{connections.undo_period().days} days."
     )
+
+
+def within(connection: Connection, change_ids: Collection[int], *, by: Actor) -> set[int]:
+    """Those of the changes that touched only apps that `by` may use."""
+    if not by.is_limited:
+        return set(change_ids)
+    query = "SELECT id FROM unnest(%s::bigint[]) AS id WHERE bulkhead.is_within(id, %s)"
+    return {id for (id,) in connection.execute(query, [list(change_ids), _apps_of(by)])}
 
 
 def position_of(connection: Connection, change_id: int) -> int:
@@ -306,8 +327,12 @@ def conversations_in_effect(connection: Connection, conversations: Collection[st
     return {found for (found,) in connection.execute(_IN_EFFECT, [list(conversations)])}
 
 
-def _select(connection: Connection, **wanted: int | str | None) -> list[PastChange]:
-    parameters = dict.fromkeys(("id", "table", "conversation", "before", "limit")) | wanted
+def _apps_of(by: Actor) -> list[str] | None:
+    return None if by.apps is None else sorted(by.apps)
+
+
+def _select(connection: Connection, **wanted: object) -> list[PastChange]:
+    parameters = dict.fromkeys(("id", "table", "conversation", "before", "limit", "apps")) | wanted
     return (
         connection.cursor(row_factory=class_row(PastChange)).execute(QUERY, parameters).fetchall()
     )

@@ -51,6 +51,7 @@ FROM (SELECT * FROM bulkhead.change c
       WHERE (%(id)s::bigint IS NULL OR c.id = %(id)s)
         AND (%(before)s::bigint IS NULL OR c.id < %(before)s)
         AND (%(conversation)s::text IS NULL OR conversation = %(conversation)s)
+        AND (%(apps)s::text[] IS NULL OR bulkhead.is_within(c.id, %(apps)s))
         AND (%(id)s IS NOT NULL OR (erased AND %(table)s::bigint IS NULL) OR EXISTS (
             SELECT FROM (SELECT change_id, relation_id FROM bulkhead.chunk
                          UNION ALL SELECT change_id, relation_id FROM bulkhead.step

@@ -105,10 +105,10 @@ class RevealDetails(ColumnDetails, frozen=True):
         return "in one conversation" if self.conversation else "for good"
 
 
-@action("change a label", role=StaffRole.MEMBER)
+@action("change a label", role=StaffRole.MEMBER, limited=True)
 def label_column(column: ColumnName, label: Label, seen: str = "", *, by: Actor) -> LabelChange:
     """Raise a label, or lower it with an admin's approval. `seen` is what `by` was shown."""
-    before, label = current(column), parse(label)
+    before, label = look_up(column, by=by)[1], parse(label)
     if before.is_above(label):
         if seen not in ("", before):
             raise Outdated(f"{column} has become {before} since you looked, so nothing was done.")
@@ -122,6 +122,8 @@ def label_column(column: ColumnName, label: Label, seen: str = "", *, by: Actor)
     if not by.is_agent:
         workflow.withdraw(f"label:{column}", f"{by.name} labelled the column {label}.", by=by)
     risen = rises.since(mark)
+    if by.is_limited:  # The pages and the copies may be other apps'.
+        return LabelChange()
     copies = list(dict.fromkeys(str(each) for each in risen if each.reason))
     if any(each.notes is None for each in risen):
         late = "The Console has yet to take down any page that read it."
@@ -129,11 +131,12 @@ def label_column(column: ColumnName, label: Label, seen: str = "", *, by: Actor)
     return LabelChange(notes=[*rises.consequences(risen), *copies])
 
 
-@action("ask for approval", role=StaffRole.MEMBER)
+@action("ask for approval", role=StaffRole.MEMBER, limited=True)
 def reveal_column(
     column: ColumnName, for_good: bool = True, reason: str = "", *, by: Actor, confirm: Confirm
 ) -> Request:
     """An admin's is carried out at once. Anyone else's waits in the inbox."""
+    look_up(column, by=by)
     conversation = "" if for_good else by.conversation
     source = RevealRequest(column=str(column), conversation=conversation, reason=reason)
     title = REVEAL_KIND.prepare(source).title
@@ -156,11 +159,11 @@ def parse(text: str) -> Label:
     return Label(name)
 
 
-def look_up(column: ColumnName) -> tuple[Table, Label]:
+def look_up(column: ColumnName, *, by: Actor | None = None) -> tuple[Table, Label]:
     """After screening, so that a person who then decides has the last word."""
     screening.screen([str(column.table)])
     with connections.reading() as connection:
-        table = catalog.table(connection, column.table)
+        table = catalog.table(connection, column.table, by=by)
     label = table.column(column.name).label
     if label is None:
         raise Refusal(f"{table.name} is a view. Label the columns that it reads instead.")
@@ -173,7 +176,7 @@ def current(column: ColumnName) -> Label:
 
 def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """Anyone who may change tables may do this. A label that is higher already stays."""
-    table, _ = look_up(column)
+    table, _ = look_up(column, by=by)
     with connections.changing(by, f"Label {column} {label}") as change:
         catalog.raise_label(change.connection, table.oid, column.name, label)
     rises.announce()

@@ -362,7 +362,7 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
 KIND = ChangeKind()
 
 
-@action("ask for approval", role=StaffRole.MEMBER)
+@action("ask for approval", role=StaffRole.MEMBER, limited=True)
 def propose(operation: Operation, wait: float = workflow.PATIENCE, *, by: Actor) -> Request:
     source = ChangeSource(operation=operation, conversation=by.conversation)
     return workflow.ask(KIND, source, by=by, wait=wait)

@@ -63,22 +63,23 @@ class AlteredTable:
     copied: list[str]
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def list_tables(*, by: Actor) -> list[Table]:
     """It does not wait for screening, so the label of a column that was just written may rise."""
     with connections.reading() as connection:
-        return catalog.tables(connection)
+        return catalog.tables(connection, by=by)
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def describe_table(name: TableName, *, by: Actor) -> Table:
     """As it is declared. `masks.reading` has it as a reader sees its rows."""
+    by.require_app(name.app)
     screening.screen([str(name)])
     with connections.reading() as connection:
-        return catalog.table(connection, name)
+        return catalog.table(connection, name, by=by)
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def read_sql(
     query: str,
     limit: int = DEFAULT_ROWS,
@@ -101,7 +102,7 @@ def read_sql(
         raise
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def write_sql(
     script: str, limit: int = DEFAULT_ROWS, seconds: float = MAX_SECONDS, *, by: Actor
 ) -> WriteResult:
@@ -114,17 +115,18 @@ def write_sql(
         return WriteResult(done.columns, rows, truncated, runner.change.id, done.statuses, **facts)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def alter_table(name: TableName, alteration: str, *, by: Actor) -> AlteredTable:
     """Run `ALTER TABLE name alteration`. The guard keeps a copy first, if that loses data."""
     with scripting(by, f"Alter {name}: {alteration}") as runner:
-        catalog.table(runner.connection, name)
+        catalog.table(runner.connection, name, by=by)
         runner.run(f"ALTER TABLE {name.sql.as_string()} {alteration}")
         return AlteredTable(str(name), runner.change.id, copied_in(runner.change))
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def rename_table(name: TableName, new_name: TableName, *, by: Actor) -> AlteredTable:
+    by.require_app(name.app)
     if new_name.app != name.app:
         raise InvalidInput(f"The table stays in its app. Begin with {name.app}.", field="new_name")
     with connections.reading() as connection:
@@ -159,7 +161,7 @@ def _read_masked(
             connection.execute("SET TRANSACTION READ ONLY")
             return _fetch(connection, text, limit, schemas)
 
-    with masked_reading.session(QueryReferences(query).names, seconds=seconds) as connection:
+    with masked_reading.session(QueryReferences(query).names, by=by, seconds=seconds) as connection:
         if not PLACEHOLDER.search(query):
             with suppress(errors.InsufficientPrivilege):
                 return fetch(query)

@@ -39,7 +39,7 @@ MEANINGS = {
 }
 
 _POSSIBLE = "SELECT * FROM bulkhead.possible_losses(%s, %s)"
-_LOST = "SELECT bulkhead.rows_lost(%s::bigint[], %s)"
+_LOST = "SELECT * FROM bulkhead.rows_lost(%s, %s)"
 _COUNT = "SELECT count(*) FROM (SELECT FROM {} LIMIT {}) AS counted"
 # Those that have committed between two snapshots. In a restored cluster the ids have begun again,
 # which is what the time is for.

@@ -68,29 +68,32 @@ class SchemaLine(NamedTuple):
     text: str
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def plan_schema(app: str, script: str, *, by: Actor) -> SchemaPlan:
+    by.require_app(app)
     try:
         with queries.scripting(by, f"Plan {app}") as runner:
-            is_new = not catalog.app_exists(runner.connection, app)
+            # To build the app anew is to rename it first, which would take it past the limit.
+            is_compared = catalog.app_exists(runner.connection, app) and not by.is_limited
             planned = _run(runner, app, script)
             after = _describe(runner.connection, app)
             raise psycopg.Rollback
     except ScriptFailed as failure:
-        if not is_new and (differences := _drift_behind_failure(app, script, by)):
+        if is_compared and (differences := _drift_behind_failure(app, script, by)):
             raise Refusal(f"{failure}\n{differences}", code=failure.code, **failure.facts) from None
         raise
     # Afterwards, so that the plan's locks on live tables are not held meanwhile.
     try:
-        drift = [] if is_new else _compare(after, _build(app, script, by))
+        drift = _compare(after, _build(app, script, by)) if is_compared else []
     except Refusal as refusal:
         drift = [f"not compared, because the file could not be run on an empty {app}: {refusal}"]
     return replace(planned, drift=drift)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def apply_schema(approved: SchemaPlan, script: str, *, by: Actor) -> int | None:
     """Apply the script if it still does what was approved. None if someone else just has."""
+    by.require_app(approved.app)
     with queries.scripting(by, f"Apply {approved.app}/schema.sql") as runner:
         done = _run(runner, approved.app, script)
         if done.is_empty:

@@ -21,10 +21,12 @@ from apps.tables.names import fold, quote_identifier
 QUERY = Path(__file__).with_suffix(".sql").read_text()
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
+#: Between two parts of one string. The second has escapes if the first does.
+_CONTINUED = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+"
 _TOKEN = re.compile(
     rf"""
       (?P<comment> --[^\n\r]* | /\* )
-    | (?P<string>  [eE]'(?:[^'\\]|\\.|'')*+'? | '(?:[^']|'')*+'?
+    | (?P<string>  [eE]'(?:[^'\\]|\\.|''|'{_CONTINUED}')*+'? | '(?:[^']|'')*+'?
                  | (?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$) .*? (?:(?P=tag)|\Z) )
     | (?P<quoted>  "(?:[^"]|"")*+"? )
     | (?P<word>    [{_LETTER}][{_LETTER}0-9$]*+ )

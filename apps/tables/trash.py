@@ -76,32 +76,34 @@ def entries(connection: Connection) -> list[TrashedTable]:
     return cursor.execute(_ENTRIES, {"grace": connections.undo_period()}).fetchall()
 
 
-def entry(entry_id: int) -> TrashedTable:
+def entry(entry_id: int, *, by: Actor) -> TrashedTable:
     with connections.reading() as connection:
         for each in entries(connection):
-            if each.id == entry_id:
+            if each.id == entry_id and by.may_use(each.app):
                 return each
     raise NotFound("That table is no longer in the trash.")
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def list_trash(*, by: Actor) -> list[TrashedTable]:
     with connections.reading() as connection:
-        return entries(connection)
+        return [each for each in entries(connection) if by.may_use(each.app)]
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def drop_table(name: TableName, *, by: Actor) -> MovedTable:
     with connections.changing(by, f"Drop {name}") as change:
-        put(change.connection, catalog.table(change.connection, name))
+        put(change.connection, catalog.table(change.connection, name, by=by))
     return MovedTable(str(name), change.id, [])
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def restore_table(
     name: TableName, new_name: TableName | None = None, entry_id: int | None = None, *, by: Actor
 ) -> MovedTable:
     """Bring back the table of this name that was dropped last, or the entry that is named."""
+    by.require_app(name.app)
+    by.require_app((new_name or name).app)
     with connections.changing(by, f"Restore {name}") as change:
         matches = [each for each in entries(change.connection) if each.table == name]
         found = next((each for each in matches if entry_id in (None, each.id)), None)
@@ -174,6 +176,7 @@ def _make_again(change: connections.OpenChange, entry: TrashedTable, phase: int)
         f"The {state} was dropped with it, and is not back."
         for id, state in dropped.items()
         if id in others and state.parent not in others and not state.needs.isdisjoint(own)
+        if not change.by.is_limited or state.app in {dropped[each].app for each in own}
     ]
     for id, key in keys.items():
         try:

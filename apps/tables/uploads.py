@@ -17,8 +17,9 @@ from apps.tables.models import Upload
 KEPT_FOR = timedelta(days=1)
 
 
-@action("import a file", role=StaffRole.MEMBER, agent=False)
+@action("import a file", role=StaffRole.MEMBER, agent=False, limited=True)
 def upload_file(name: str, options: ImportOptions, *, chunks: Iterable[bytes], by: Actor) -> Upload:
+    by.require_app(options.table.app)
     # The row comes first, so that a file that arrives only in part is cleared away too.
     upload = Upload.objects.create(name=name, by=by.name, orders=[options.model_dump(mode="json")])
     upload.path.parent.mkdir(exist_ok=True)
@@ -27,7 +28,7 @@ def upload_file(name: str, options: ImportOptions, *, chunks: Iterable[bytes], b
     return upload
 
 
-@action("import a file", role=StaffRole.MEMBER, agent=False)
+@action("import a file", role=StaffRole.MEMBER, agent=False, limited=True)
 def preview_upload(
     upload_id: UUID, offsets: dict[str, int], *, by: Actor, progress: Progress
 ) -> Upload:
@@ -42,7 +43,7 @@ def preview_upload(
     return upload
 
 
-@action("import a file", role=StaffRole.MEMBER, agent=False)
+@action("import a file", role=StaffRole.MEMBER, agent=False, limited=True)
 def import_upload(upload_id: UUID, *, by: Actor, progress: Progress) -> list[ImportedTable]:
     """Do what the preview shows, or nothing."""
     upload = find(upload_id, by=by)

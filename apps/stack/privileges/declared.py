@@ -30,6 +30,12 @@ class DeclaredRole(PrivilegeModel):
         return self
 
 
+class LimitedLogins(PrivilegeModel):
+    logins: list[Role]
+    #: Of each login, and so how many sets of apps it can serve at once.
+    twins: PositiveInt
+
+
 class Timeouts(PrivilegeModel):
     """When the watchdog ends a session. One is *blocking* while another waits for its lock."""
 
@@ -63,6 +69,7 @@ class RolePrivileges(PrivilegeModel):
 
 class PrivilegeTable(PrivilegeModel):
     roles: dict[Role, DeclaredRole]
+    limited: LimitedLogins
     operator_connections: PositiveInt
     timeouts: TimeoutsByLogin
     closed: list[str]
@@ -91,9 +98,20 @@ def logins() -> list[tuple[Account, Role]]:
     return owner + [(account, role) for role, declared in roles for account in declared.logins]
 
 
+@cache
+def twins() -> dict[str, Role]:
+    """The names that limited logins may have, each with the login that it is a twin of."""
+    limited = table().limited
+    return {f"{role}_{n + 1}": role for role in limited.logins for n in range(limited.twins)}
+
+
+def twin_logins() -> list[tuple[Account, str]]:
+    return [(account, twin) for twin in twins() for account in sorted(accounts_of(twin))]
+
+
 def accounts_of(login: str) -> set[Account]:
     """Who may log in as that role."""
-    return {account for account, role in logins() if role == login}
+    return {account for account, role in logins() if role == twins().get(login, login)}
 
 
 def max_connections() -> int:

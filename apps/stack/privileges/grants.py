@@ -96,6 +96,8 @@ def _held(found: CatalogObject) -> Iterator[CatalogGrant]:
 def _allowed_in_apps(grantee: str, privilege: str) -> bool:
     """Only the narrow roles can enter an app schema, so only they can call its functions."""
     most = {role.value: privileges for role, privileges in declared.table().app_schemas.items()}
+    if login := declared.twins().get(grantee):  # The guard holds it to its own apps.
+        grantee = declared.table().roles[login].acts_as or login
     return privilege in most.get(grantee, []) or (grantee, privilege) == (PUBLIC, "EXECUTE")
 
 

@@ -41,6 +41,15 @@ def _fix(owner: Connection, problem: str, statement: str, *names: str) -> Drift:
     return Drift(problem, partial(owner.execute, query))
 
 
+def _with_twins(owner: Connection) -> dict[str, declared.DeclaredRole]:
+    """The declared roles, and those of their twins that have been made so far."""
+    roles, twins = declared.table().roles, declared.twins()
+    made = owner.execute("SELECT rolname FROM pg_roles WHERE rolname = ANY (%s)", [list(twins)])
+    return {role.value: rules for role, rules in roles.items()} | {
+        name: roles[twins[name]].model_copy(update={"acts_as": None}) for (name,) in made
+    }
+
+
 def _missing_roles(owner: Connection) -> Iterator[Drift]:
     present = {name for (name,) in owner.execute("SELECT rolname FROM pg_roles")}
     for role in declared.table().roles:
@@ -56,6 +65,7 @@ def _attribute_drift(owner: Connection) -> Iterator[Drift]:
         role = row["rolname"]
         for column, attribute in ATTRIBUTES.items():
             wanted = attribute == "LOGIN" and role in logins
+            wanted |= attribute in ("LOGIN", "INHERIT") and role in declared.twins()
             if row[column] != wanted:
                 problem = f"{role} {'lacks' if wanted else 'has'} {attribute}."
                 change = attribute if wanted else f"NO{attribute}"
@@ -63,8 +73,9 @@ def _attribute_drift(owner: Connection) -> Iterator[Drift]:
 
 
 def _membership_drift(owner: Connection) -> Iterator[Drift]:
-    roles = declared.table().roles.items()
-    wanted = {(role.value, rules.acts_as.value, False) for role, rules in roles if rules.acts_as}
+    roles = _with_twins(owner)
+    wanted = {(role, rules.acts_as.value, False) for role, rules in roles.items() if rules.acts_as}
+    wanted |= {(role, Role.LIMITED.value, False) for role in roles if role in declared.twins()}
     found = set(
         owner.execute(
             "SELECT pg_get_userbyid(member), pg_get_userbyid(roleid), admin_option "
@@ -80,7 +91,7 @@ def _membership_drift(owner: Connection) -> Iterator[Drift]:
 
 def _connection_limit_drift(owner: Connection) -> Iterator[Drift]:
     found = dict(owner.execute("SELECT rolname, rolconnlimit FROM pg_roles").fetchall())
-    for role, rules in declared.table().roles.items():
+    for role, rules in _with_twins(owner).items():
         if rules.connections and found.get(role) != rules.connections:
             problem = f"{role} is not limited to {rules.connections} connections."
             statement = f"ALTER ROLE {{}} CONNECTION LIMIT {rules.connections}"
@@ -114,7 +125,7 @@ def setting_drift(owner: Connection, *, but: Container[str] = ()) -> Iterator[Dr
     Values are not quoted, since that SQL chose them. Settings named in `but` are passed over.
     """
     found = {RoleDefault(*row) for row in owner.execute(_DEFAULTS)}
-    wanted = set(_wanted_defaults())
+    wanted = set(_wanted_defaults(owner))
     for each in sorted(each for each in found - wanted if each.name not in but):
         reset = partial(owner.execute, each.statement("RESET {}"))
         yield Drift(f"{each.role} has its own default for {each}.", reset)
@@ -123,14 +134,14 @@ def setting_drift(owner: Connection, *, but: Container[str] = ()) -> Iterator[Dr
         yield Drift(f"{each.role} lacks {each.value} as its {each}.", store)
 
 
-def _wanted_defaults() -> Iterator[RoleDefault]:
-    for role, rules in declared.table().roles.items():
+def _wanted_defaults(owner: Connection) -> Iterator[RoleDefault]:
+    for role, rules in _with_twins(owner).items():
         if rules.acts_as:
-            yield RoleDefault(role.value, Database.CONSOLE.value, "role", rules.acts_as.value)
+            yield RoleDefault(role, Database.CONSOLE.value, "role", rules.acts_as.value)
         if rules.temp_files:
-            yield RoleDefault(role.value, "", "temp_file_limit", rules.temp_files)
+            yield RoleDefault(role, "", "temp_file_limit", rules.temp_files)
         if role in (Role.REPORTER, Role.PUBLIC):  # The gate has each of their plans printed.
-            yield RoleDefault(role.value, "", "log_min_messages", "fatal")
+            yield RoleDefault(role, "", "log_min_messages", "fatal")
 
 
 def session_drift(owner: Connection) -> Iterator[Drift]:

@@ -70,7 +70,7 @@ class DryRun:
     notes: list[str] = field(default_factory=list)
 
 
-@action("see a change")
+@action("see a change", limited=True)
 def show_diff(
     change_id: int,
     limit: Annotated[int, Field(ge=0)] = DEFAULT_ROWS,
@@ -81,7 +81,7 @@ def show_diff(
 ) -> Diff:
     """`offset` passes over the first rows of each table. `table_id` leaves the other tables out."""
     with connections.connected(Role.READER, Role.READER, seconds=MAX_SECONDS) as connection:
-        past = history.change(connection, change_id)
+        past = history.change(connection, change_id, by=by)
         if not masks.sees_everything(by):
             screening.screen([effect.table for effect in past.effects])
         connection.isolation_level = IsolationLevel.REPEATABLE_READ

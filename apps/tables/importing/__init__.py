@@ -84,7 +84,7 @@ def import_file(
     return done
 
 
-@action("import a file", role=StaffRole.MEMBER)
+@action("import a file", role=StaffRole.MEMBER, limited=True)
 def import_tables(
     name: str,
     imports: Sequence[ImportOptions],
@@ -121,7 +121,9 @@ def _record(load: Load, name: str, kind: Literal["file", "connector"]) -> None:
 
 def _result(load: Load, mark: int) -> ImportedTable:
     name, dataset = load.options.table, load.dataset
-    screened = screening.notes_since(mark, name, wait=rises.PATIENCE if load.target.table else 0)
+    screened = screening.notes_since(
+        mark, name, by=load.by, wait=rises.PATIENCE if load.target.table else 0
+    )
     with connections.reading() as connection:
         table = catalog.table(connection, name)
     columns = [
@@ -171,6 +173,8 @@ class Batch:
             self.write(targets, datasets)
 
     def check(self) -> None:
+        for options in self.imports:
+            self.by.require_app(options.table.app)
         if not 0 < len(self.imports) <= MAX_SHEETS:
             raise Refusal(f"Choose from 1 to {MAX_SHEETS} sheets to import at once.")
         [(table, count)] = Counter(options.table for options in self.imports).most_common(1)

@@ -150,6 +150,8 @@ def preview_import(
 
     try:
         seen.sheets = sheet_names(file, name)
+        for options in imports:
+            by.require_app(options.table.app)
         with ExitStack() as stack:
             read = [_read(batch, options, seen, stack) for options in imports]
             batch.check()

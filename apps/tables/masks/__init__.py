@@ -55,10 +55,12 @@ class Mask:
     empty: set[int] = field(default_factory=set)
     #: Columns above the reader's clearance that an admin has shown, as APP.NAME.COLUMN.
     revealed: set[str] = field(default_factory=set)
+    #: The reader may use only some apps.
+    is_limited: bool = False
 
     @classmethod
     def load(cls, connection: Connection, by: Actor) -> Self:
-        mask = cls()
+        mask = cls(is_limited=by.is_limited)
         query = "SELECT * FROM bulkhead.closed_columns(%s, %s)"
         found = () if sees_everything(by) else connection.execute(query, reader(by))
         for oid, table, column, is_masked, has_values in found:
@@ -78,8 +80,8 @@ class Mask:
         return not set(names).isdisjoint(self.columns.get(table.oid, ()))
 
     def statement(self, text: str) -> str:
-        """Someone else's SQL without its literals, which may be a masked column's values."""
-        return sql_text.without_values(text) if self else text
+        """Someone else's SQL without its literals, which may be masked or another app's."""
+        return sql_text.without_values(text) if self or self.is_limited else text
 
 
 def placeholders(connection: Connection, texts: list[str], type_name: str) -> list[str]:

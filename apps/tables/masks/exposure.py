@@ -18,7 +18,7 @@ from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import NotAllowed
 from apps.core.postgres import Connection
 from apps.core.surfaces import Role
-from apps.tables import catalog, masks, sql_text
+from apps.tables import catalog, limits, masks, sql_text
 from apps.tables.catalog import Table
 from apps.tables.masks import Mask
 from apps.tables.names import ColumnName
@@ -146,6 +146,7 @@ class Exposure:
 
 def withholding(connection: Connection, error: psycopg.Error, *, by: Actor) -> str | None:
     """What to tell `by` of a write's error, if not all of it. Its transaction must be over."""
+    limits.refuse_if_outside(error, by=by)
     may_quote = isinstance(error, psycopg.DataError | psycopg.IntegrityError)
     if masks.sees_everything(by) or not (
         may_quote or _APP_FUNCTION.search(error.diag.context or "")

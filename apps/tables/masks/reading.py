@@ -9,7 +9,7 @@ from psycopg import sql
 from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
-from apps.tables import catalog, connections, masks, screening
+from apps.tables import catalog, connections, limits, masks, screening
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.masks import Mask
 from apps.tables.masks.views import MaskViews
@@ -23,6 +23,8 @@ _AS_TEXT = dict.fromkeys(("type", "bare_type", "base_type", "stored_type"), "tex
 
 def is_needed(by: Actor) -> bool:
     """Whether `by` needs the masked role. A member does only while a column is restricted."""
+    if by.is_limited:
+        return True
     if masks.clearance(by) is not Label.CONFIDENTIAL:
         return not masks.sees_everything(by)
     return bool(mask_of(by))
@@ -30,19 +32,20 @@ def is_needed(by: Actor) -> bool:
 
 def mask_of(by: Actor) -> Mask:
     if masks.sees_everything(by):
-        return Mask()
+        return Mask(is_limited=by.is_limited)
     screening.screen()
     with connections.reading() as connection:
         return Mask.load(connection, by)
 
 
 @contextmanager
-def session(names: Collection[str], *, seconds: float | None) -> Iterator[Connection]:
-    """A transaction as a role with no right to closed columns. `names` are of what it will read."""
+def session(names: Collection[str], *, by: Actor, seconds: float | None) -> Iterator[Connection]:
+    """A transaction with no right to closed columns, or other apps. `names` are what it reads."""
     is_agent = settings.SURFACE is Account.AGENT
     login, role = (Role.MASKED_AGENT, Role.MASKED) if is_agent else (Role.VIEWER, Role.VIEWER)
     with (
-        connections.connected(login, role, seconds=seconds) as connection,
+        connections.connected(login, role, seconds=seconds, apps=by.apps) as connection,
+        limits.refusing(by),
         screening.transaction(connection, names),
     ):
         yield connection
@@ -53,7 +56,8 @@ def table(
     name: TableName, *, by: Actor, seconds: float | None = connections.READ_SECONDS
 ) -> Iterator[tuple[Connection, Table]]:
     """A read-only transaction, and the table as `by` sees it. Its rows are in `Table.source`."""
-    if masks.clearance(by).is_above(Label.INTERNAL):
+    by.require_app(name.app)
+    if masks.clearance(by).is_above(Label.INTERNAL) and not by.is_limited:
         if not masks.sees_everything(by):
             screening.screen([name.name])
         with connections.reading(seconds=seconds) as connection:
@@ -61,8 +65,8 @@ def table(
             if found.oid not in mask.columns and not (mask and found.kind == "view"):
                 yield connection, found
                 return
-    with session([name.name], seconds=seconds) as connection:
-        masked = through_masks(connection, catalog.table(connection, name), by=by)
+    with session([name.name], by=by, seconds=seconds) as connection:
+        masked = through_masks(connection, catalog.table(connection, name, by=by), by=by)
         connection.execute("SET TRANSACTION READ ONLY")
         yield connection, masked
 

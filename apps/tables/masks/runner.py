@@ -18,7 +18,7 @@ from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.tables import catalog, connections, masks, sql_text
 from apps.tables.connections import ScriptResult, ScriptRunner
-from apps.tables.masks import exposure, targets
+from apps.tables.masks import exposure, limited_ddl, targets
 from apps.tables.masks.exposure import Exposure, pinned
 from apps.tables.masks.views import OPAQUE, PLACEHOLDER, MaskViews, parse_error
 from apps.tables.sql_text import SqlToken
@@ -55,6 +55,10 @@ class MaskedRunner(ScriptRunner):
         #: Code that has run with masked values at hand, and may have left them anywhere.
         self._fired = ""
 
+    @property
+    def _sees_all(self) -> bool:
+        return not (self.exposure.mask or self.by.is_limited)
+
     def run_as_owner(self, statement: str) -> None:
         self.connection.execute("SELECT * FROM bulkhead.prepare_as_owner(%s)", [statement])
         self.connection.execute("SELECT pg_temp.as_owner()", prepare=False)
@@ -70,6 +74,8 @@ class MaskedRunner(ScriptRunner):
             result.statuses.append(status)
             columns = [column.name for column in cursor.description or ()]
             result = ScriptResult(result.statuses, columns, cursor if columns else [])
+        if self.by.is_limited:
+            limited_ddl.require_nothing_unguarded(self.connection, by=self.by)
         if self._fired and result.columns:
             note = f"No rows are returned, because {self._fired} has seen masked columns."
             return ScriptResult(result.statuses, [], [], note=note)
@@ -92,7 +98,7 @@ class MaskedRunner(ScriptRunner):
             return "DO", self.connection.cursor()
         elif (attempt := self._attempt(statement)) is not None:
             cursor = attempt
-        elif exposure.needs_owner(statement) or (keys[0] == "do" and not self.exposure.mask):
+        elif exposure.needs_owner(statement) or (keys[0] == "do" and self._sees_all):
             return self._change_schema(statement), self.connection.cursor()
         else:
             cursor = self._on_masks(statement)
@@ -102,9 +108,10 @@ class MaskedRunner(ScriptRunner):
     def _run_block(self, statement: str) -> None:
         if step := _parse_block(statement):
             step(lambda each: self._execute_one(each)[1])
-        elif not self.exposure.mask:
+        elif self._sees_all:
             self._change_schema(statement)
         else:
+            self.by.require_every_app("change a schema with variables, loops or EXECUTE")
             raise Refusal(
                 "While a column is masked, a DO block that changes a schema can hold only IF, "
                 "EXCEPTION and plain statements. Write it without variables, loops and EXECUTE."
@@ -141,6 +148,8 @@ class MaskedRunner(ScriptRunner):
             # PostgreSQL prepares one statement and no more, so this is all that the owner runs.
             if error := parse_error(self.connection, statement):
                 raise error
+        if self.by.is_limited:
+            limited_ddl.require_own_apps(self.connection, statement, by=self.by)
         if statement[:7].lower() == "refresh":
             self._require_readable_source(statement)
         else:

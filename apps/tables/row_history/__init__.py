@@ -170,7 +170,7 @@ class FoundRow:
         return [row for row, _ in shown]
 
 
-@action("see a row's history")
+@action("see a row's history", limited=True)
 def show_row_history(
     name: TableName,
     key: str | list[str],
@@ -196,18 +196,18 @@ def show_row_history(
             )
         if walk.is_open_ended and not truncated:
             notes.append(f"Changes are kept for {_days()}. Nothing older is known of this row.")
-        versions = _versions(connection, row, steps)
+        versions = _versions(connection, row, steps, by)
         return RowHistory(str(name), row.cells is not None, versions, truncated, row.masked, notes)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def preview_revert(name: TableName, key: str | list[str], version: int, *, by: Actor) -> Reversion:
     _require_shell_of_agent(by)
     with _reading() as connection:
         return _plan(_find_row(connection, name, key, by=by), version)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def revert_row(
     name: TableName, key: str | list[str], version: int, digest: str, *, by: Actor
 ) -> row_actions.EditedRows:
@@ -250,14 +250,16 @@ def _reading() -> Iterator[Connection]:
         yield connection
 
 
-def _versions(connection: Connection, row: FoundRow, steps: list[RowStep]) -> list[RowVersion]:
+def _versions(
+    connection: Connection, row: FoundRow, steps: list[RowStep], reader: Actor
+) -> list[RowVersion]:
     ids = [step.change for step in steps]
     facts = {id: rest for id, *rest in connection.execute(_CHANGES, [ids])}
     shown = row.shown([(side, step.change) for step in steps for side in (step.before, step.after)])
-    versions = []
+    versions, own = [], history.within(connection, ids, by=reader)
     for step, before, after in zip(steps, shown[::2], shown[1::2], strict=True):
         at, by, summary, undone_by = facts.get(step.change, (None, "", "", None))
-        summary = history.summary_for(summary, row.mask)
+        summary = history.summary_for(summary, row.mask) if step.change in own else ""
         cells, can_revert = _cells(row, before, after), bool(_values(row, step))
         versions.append(
             RowVersion(
@@ -329,7 +331,7 @@ def _find_row(
     lock: bool = False,
 ) -> FoundRow:
     """The row with this key, live or deleted. It leaves the transaction in UTC, as records are."""
-    table, mask = catalog.table(connection, name), Mask.load(connection, by)
+    table, mask = catalog.table(connection, name, by=by), Mask.load(connection, by)
     if table.kind != "table":
         raise Refusal(f"{name} is a {table.kind}. Only the rows of a table have a history.")
     lowered = dict(connection.execute(_LOWERED, [table.id, masks.clearance(by).value]).fetchall())

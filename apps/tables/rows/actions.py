@@ -77,7 +77,7 @@ class EditedRows:
     summary: str
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def read_rows(
     name: TableName,
     selection: RowSelection,
@@ -102,13 +102,13 @@ def read_rows(
     return RowPage(table, rows[:size], page, skipped + 1, has_next, total)
 
 
-@action("read tables")
+@action("read tables", limited=True)
 def read_row(name: TableName, address: str, *, by: Actor) -> TableRow:
     with reading.table(name, by=by) as (connection, table):
         return _one(connection, table, RowSelection(addresses=(address,)).where(table))
 
 
-@action("change tables", role=StaffRole.MEMBER, agent=False)
+@action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
 def add_row(name: TableName, values: Texts, *, by: Actor) -> EditedRows:
     """Columns that are not given get their defaults."""
     with _changing(name, f"Add a row to {name}", values, by, is_new=True) as (change, table):
@@ -118,7 +118,7 @@ def add_row(name: TableName, values: Texts, *, by: Actor) -> EditedRows:
         return described(change)
 
 
-@action("change tables", role=StaffRole.MEMBER, agent=False)
+@action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
 def edit_row(
     name: TableName,
     address: str,
@@ -143,7 +143,7 @@ def edit_row(
         return described(change)
 
 
-@action("change tables", role=StaffRole.MEMBER, agent=False)
+@action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
 def set_column(
     name: TableName,
     selection: RowSelection,
@@ -167,7 +167,7 @@ def set_column(
         raise
 
 
-@action("change tables", role=StaffRole.MEMBER, agent=False)
+@action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
 def delete_rows(
     name: TableName, selection: RowSelection, *, by: Actor, confirm: Confirm
 ) -> EditedRows:
@@ -265,7 +265,7 @@ def _changing(
     name: TableName, summary: str, values: Texts, by: Actor, *, is_new: bool = False
 ) -> Iterator[tuple[OpenChange, Table]]:
     with connections.reading() as connection:
-        table = catalog.table(connection, name)
+        table = catalog.table(connection, name, by=by)
     _require_editable(table)
     with (
         in_plain_words(table, values, by=by, is_new=is_new),

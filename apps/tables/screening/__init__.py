@@ -6,10 +6,12 @@ with the detector of personal data, by what the statement read, and by comparing
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import rises
+from apps.tables import limits, rises
 from apps.tables.names import TableName
 from apps.tables.screening import evidence
 from apps.tables.screening.evidence import ScreeningResult
@@ -47,10 +49,15 @@ def screen(needed: Collection[str] = (), *, catch_up: bool = False) -> Screening
     return outcome
 
 
-def notes_since(mark: int, table: TableName | None = None, *, wait: float = 0) -> list[str]:
+def notes_since(
+    mark: int, table: TableName | None = None, *, by: Actor | None = None, wait: float = 0
+) -> list[str]:
     """Screen, and tell a writer what has come of it since `rises.latest()` gave this mark."""
     screen()
     risen = rises.since(mark, table, wait=wait)
+    if by and by.is_limited:  # The pages that were taken down may be other apps'.
+        own = (each for each in risen if each.reason and by.may_use(each.column.name.table.app))
+        return [str(replace(e, reason=limits.label_reason(e.reason, by=by))) for e in own]
     return [*(str(each) for each in risen if each.reason), *rises.consequences(risen)]
 
 

@@ -4,10 +4,16 @@
 -- superuser owns and which shows a keyed hash. The view's expressions run as whoever reads it, and
 -- call only built-in functions.
 
+-- The session's login or, if that is a limited one, the login that it is a twin of.
+CREATE OR REPLACE FUNCTION bulkhead.base_login() RETURNS text
+LANGUAGE sql AS $$
+    SELECT rtrim(session_user, '_0123456789')
+$$;
+
 -- This session's SQL can read public and internal columns, and what its masks show.
 CREATE OR REPLACE FUNCTION bulkhead.is_masked() RETURNS boolean
 LANGUAGE sql AS $$
-    SELECT session_user IN ('bulkhead_masked_agent', 'bulkhead_masked_proposal', 'bulkhead_masked_staff', 'bulkhead_viewer')
+    SELECT bulkhead.base_login() IN ('bulkhead_masked_agent', 'bulkhead_masked_proposal', 'bulkhead_masked_staff', 'bulkhead_viewer')
 $$;
 
 -- Its masks have shown nothing more, so its own statements cannot copy a closed column. A trigger can.
@@ -123,12 +129,13 @@ DECLARE
     last_terms text[];
     granted text;
     shows_closed boolean;
+    allowed text[] := bulkhead.allowed_apps();
 BEGIN
     PERFORM bulkhead.require_bound_call();
     FOR place IN 1 .. cardinality(apps) LOOP
         app := apps[place];
         name := names[place];
-        CONTINUE WHEN app ~ '^(pg_|information_schema$|public$|bulkhead($|_))';
+        CONTINUE WHEN app ~ '^(pg_|information_schema$|public$|bulkhead($|_))' OR app <> ALL (allowed);
         SELECT oid, relkind INTO found_table FROM pg_class
         WHERE oid = to_regclass(format('%I.%I', app, name)) AND relkind IN ('r', 'p', 'm', 'v');
         CONTINUE WHEN NOT FOUND;

@@ -14,7 +14,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION bulkhead.login_name() RETURNS text
 LANGUAGE sql AS $$
-    SELECT CASE WHEN session_user IN ('bulkhead_agent', 'bulkhead_masked_agent', 'bulkhead_masked_proposal') THEN 'agent'
+    SELECT CASE WHEN bulkhead.base_login() IN ('bulkhead_agent', 'bulkhead_masked_agent', 'bulkhead_masked_proposal') THEN 'agent'
                 WHEN session_user = 'bulkhead_db' THEN 'operator' ELSE 'staff' END
 $$;
 

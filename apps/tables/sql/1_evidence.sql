@@ -120,7 +120,8 @@ BEGIN
                                    clearance, relations, schema_mark, fingerprint)
     VALUES (added.change_id, added.relation_id, operation, attributes, added.statement, caller,
             CASE WHEN bulkhead.sees_only_open_columns() THEN 'internal'
-                 WHEN bulkhead.is_masked() THEN 'confidential' ELSE 'restricted' END::bulkhead.label,
+                 -- A limited login also serves tokens that see restricted columns.
+                 WHEN bulkhead.is_masked() AND NOT bulkhead.is_limited_login() THEN 'confidential' ELSE 'restricted' END::bulkhead.label,
             added.relations, added.schema_mark, added.fingerprint);
 END $$;
 

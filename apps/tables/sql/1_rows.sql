@@ -192,6 +192,9 @@ BEGIN
     ELSIF chunk.skipped = 0 THEN
         UPDATE bulkhead.change SET open_phase = NULL WHERE id = chunk.change_id AND open_phase IS NOT NULL;
     END IF;
+    IF chunk.skipped = 0 AND bulkhead.allowed_apps() IS NOT NULL THEN
+        PERFORM bulkhead.require_table(relid) FROM bulkhead.relation WHERE id = chunk.relation_id;
+    END IF;
     chunk.row_count := greatest(cardinality(old_lines), cardinality(new_lines));
     IF old_lines <> '{}' THEN
         INSERT INTO bulkhead.chunk VALUES (chunk.change_id, chunk.relation_id, chunk.statement, chunk.operation,

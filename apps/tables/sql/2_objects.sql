@@ -67,6 +67,7 @@ CREATE OR REPLACE FUNCTION bulkhead.record_alteration(
 DECLARE
     added bulkhead.alteration;
 BEGIN
+    PERFORM bulkhead.require_allowed(o, state_before, state_after);
     INSERT INTO bulkhead.alteration AS earlier
     VALUES (bulkhead.current_change(), bulkhead.current_phase(), o.id,
             (SELECT known_id FROM bulkhead.object

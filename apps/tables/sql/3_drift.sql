@@ -41,30 +41,35 @@ RETURNS TABLE (is_stray boolean, problem text, repair text) LANGUAGE plpgsql STA
 BEGIN RETURN QUERY
 WITH schemas AS (SELECT * FROM bulkhead.app_schema WHERE oid = ANY (scope)),
 classes AS (SELECT * FROM bulkhead.app_class WHERE oid = ANY (scope)),
-readers (role, highest) AS (
-    VALUES ('bulkhead_reader', NULL), ('bulkhead_reporter', 'internal'::bulkhead.label),
-           ('bulkhead_public', 'public'), ('bulkhead_viewer', 'internal'), ('bulkhead_masked', 'internal')
+-- NULL stands for every label, and for every app.
+readers (role, highest, apps) AS (
+    VALUES ('bulkhead_reader', NULL, NULL::text[]), ('bulkhead_reporter', 'internal'::bulkhead.label, NULL),
+           ('bulkhead_public', 'public', NULL), ('bulkhead_viewer', 'internal', NULL), ('bulkhead_masked', 'internal', NULL)
+    UNION ALL
+    SELECT login, 'internal', apps FROM bulkhead.limited_login WHERE to_regrole(login) IS NOT NULL
 ),
+writers AS (SELECT * FROM readers WHERE role ^@ 'bulkhead_masked'),
 wanted (privilege, target, role) AS (
     SELECT 'USAGE', format('SCHEMA %I', nspname) COLLATE "default", role
-    FROM schemas, readers WHERE NOT is_trash
+    FROM schemas, readers WHERE NOT is_trash AND (nspname = ANY (apps)) IS NOT FALSE
     UNION ALL
     SELECT 'SELECT', name, role FROM classes, readers
-    WHERE NOT is_trash AND relkind <> 'S' AND (highest IS NULL OR relkind = 'v')
+    WHERE NOT is_trash AND relkind <> 'S' AND (highest IS NULL OR relkind = 'v') AND (nspname = ANY (apps)) IS NOT FALSE
     UNION ALL
     SELECT format('SELECT (%I)', a.name), c.name, role
     FROM classes c JOIN bulkhead.relation r ON r.relid = c.oid
     JOIN bulkhead.attribute a ON a.relation_id = r.id JOIN readers ON label <= highest
-    WHERE NOT is_trash
+    WHERE NOT is_trash AND (nspname = ANY (apps)) IS NOT FALSE
     UNION ALL
-    -- The masked writer. What it makes passes to the apps' owner at once.
-    SELECT 'CREATE', format('SCHEMA %I', nspname), 'bulkhead_masked' FROM schemas WHERE NOT is_trash
+    -- The masked writers. What they make passes to the apps' owner at once.
+    SELECT 'CREATE', format('SCHEMA %I', nspname), role FROM schemas, writers
+    WHERE NOT is_trash AND (nspname = ANY (apps)) IS NOT FALSE
     UNION ALL
-    SELECT privilege, name, 'bulkhead_masked' FROM classes,
+    SELECT privilege, name, role FROM classes, writers,
            unnest(CASE relkind WHEN 'S' THEN '{USAGE, SELECT, UPDATE}' WHEN 'm' THEN '{}'
                   WHEN 'v' THEN '{INSERT, UPDATE, DELETE}'
                   ELSE '{INSERT, UPDATE, DELETE, TRUNCATE}'::text[] END) AS privilege
-    WHERE NOT is_trash
+    WHERE NOT is_trash AND (nspname = ANY (apps)) IS NOT FALSE
 ),
 entries (privilege, target, grantee) AS (
     SELECT privilege_type, format('SCHEMA %I', nspname) COLLATE "default", grantee
@@ -82,7 +87,8 @@ held (privilege, target, role) AS (
     FROM entries
 )
 SELECT true AS is_stray,
-       format('%s holds %s on %s against the labels.', role, string_agg(privilege, ', '), target) AS problem,
+       format('%s holds %s on %s against the %s.', role, string_agg(privilege, ', '), target,
+              CASE WHEN role ~ '_\d+$' THEN 'labels or its limit to some apps' ELSE 'labels' END) AS problem,
        format('REVOKE %s ON %s FROM %s CASCADE', string_agg(privilege, ', '), target, role) AS repair
 FROM (TABLE held EXCEPT TABLE wanted) AS stray GROUP BY role, target
 UNION ALL
@@ -99,6 +105,7 @@ DECLARE
     drift record;
     revoked boolean := false;
 BEGIN
+    LOCK bulkhead.limited_login IN ROW SHARE MODE;  -- So that none is made meanwhile.
     scope := bulkhead.close_foreign_keys(scope);
     FOR drift IN SELECT * FROM bulkhead.grant_drift_in(scope) ORDER BY is_stray DESC LOOP
         EXECUTE drift.repair;

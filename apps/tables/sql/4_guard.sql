@@ -5,6 +5,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     change_id bigint := bulkhead.current_change();
 BEGIN
+    PERFORM bulkhead.require_app(app);
     INSERT INTO bulkhead.schema_change (change_id, actor, command, app, object, statement)
     SELECT id, actor, command, app, object, left(bulkhead.current_statement(), 10000)
     FROM bulkhead.change WHERE id = change_id;
@@ -37,8 +38,8 @@ DECLARE
 BEGIN
     FOR made IN
         SELECT DISTINCT object_type, object_identity FROM pg_event_trigger_ddl_commands() c
-        JOIN pg_shdepend d ON (d.classid, d.objid, refobjid, deptype) = (c.classid, c.objid, 'bulkhead_masked'::regrole, 'o')
-        WHERE schema_name IS DISTINCT FROM 'pg_temp'
+        JOIN pg_shdepend d ON (d.classid, d.objid, deptype) = (c.classid, c.objid, 'o')
+        WHERE refobjid IN ('bulkhead_masked'::regrole, session_user::regrole) AND schema_name IS DISTINCT FROM 'pg_temp'
     LOOP
         IF tag NOT IN ('CREATE TABLE AS', 'SELECT INTO', 'CREATE MATERIALIZED VIEW', 'CREATE TYPE') THEN
             RAISE insufficient_privilege USING MESSAGE = format('%s must be a statement of its own.', tag);
@@ -65,7 +66,12 @@ DECLARE
 BEGIN
     PERFORM set_config('bulkhead.dropped', '', true);
     PERFORM bulkhead.refuse_unguardable(scope);
+    -- The commands inside it fire no event trigger of their own.
+    IF TG_TAG = 'CREATE SCHEMA' AND EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE command_tag = 'GRANT') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'CREATE SCHEMA cannot hold a GRANT. Privileges follow the columns'' labels.';
+    END IF;
     IF bulkhead.is_masked() THEN
+        PERFORM bulkhead.require_plain_command(TG_TAG) WHERE bulkhead.is_limited_login();
         PERFORM bulkhead.take_over(TG_TAG);
         PERFORM set_config('bulkhead.tag', TG_TAG, true);
     END IF;

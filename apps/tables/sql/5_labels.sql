@@ -111,6 +111,7 @@ SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS 
 DECLARE
     change_id bigint := bulkhead.current_change();
 BEGIN
+    PERFORM bulkhead.require_table(table_oid);
     IF EXISTS (SELECT FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
                WHERE relid = table_oid AND a.name = column_name AND label < new_label) THEN
         PERFORM bulkhead.raise_to(table_oid, column_name, new_label, actor, '')

@@ -236,6 +236,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     named AS (SELECT nspname FROM bulkhead.app_schema, code WHERE strpos(text, lower(nspname)) > 0)
     SELECT count(bulkhead.shielded(oid)) FROM (
         SELECT oid FROM bulkhead.app_class
-        WHERE relkind = 'S' AND NOT is_trash AND EXISTS (SELECT FROM code WHERE strpos(text, 'setval') > 0)
+        WHERE relkind = 'S' AND NOT is_trash AND (nspname = ANY (bulkhead.allowed_apps())) IS NOT FALSE
+          AND EXISTS (SELECT FROM code WHERE strpos(text, 'setval') > 0)
           AND (nspname IN (TABLE named) OR NOT EXISTS (TABLE named)) ORDER BY oid) sequences;
 $$;

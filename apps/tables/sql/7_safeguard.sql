@@ -39,6 +39,7 @@ DECLARE
     last_position bigint := bulkhead.position_of(target_id);
     hit bulkhead.object;
 BEGIN
+    PERFORM bulkhead.require_bound_call();
     FOR hit IN
         SELECT * FROM bulkhead.object o WHERE kind = 'table' AND known_id IN (
             SELECT relation_id FROM bulkhead.chunk WHERE change_id = target_id AND side = 'old'
@@ -92,6 +93,7 @@ DECLARE
         WHERE (parent.kind, parent.known_id, o.kind) = ('table', table_id, 'column') AND bulkhead.is_own_work(target, o.id));
     written record;
 BEGIN
+    PERFORM bulkhead.require_bound_call();
     SELECT array_agg(DISTINCT operation) AS operations, count(DISTINCT statement) AS statements,
            coalesce(sum(row_count) FILTER (WHERE side = 'old'), 0) AS touched
     INTO written FROM bulkhead.chunk WHERE change_id = ANY (change_ids) AND relation_id = table_id;

@@ -108,15 +108,15 @@ class Undone:
         self.tables = dict(totals)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def undo(change_id: int, *, by: Actor) -> Undone:
     """Put back all that has not changed since. What has is left alone, and can be undone later."""
     with connections.reading() as connection:
-        history.change(connection, change_id)
+        history.change(connection, change_id, by=by)
     return _take_back(f"Undo change {change_id}", lambda _: [change_id], by=by, may_skip=True)
 
 
-@action("change tables", role=StaffRole.MEMBER)
+@action("change tables", role=StaffRole.MEMBER, limited=True)
 def rewind(
     app: str | None = None,
     to: int | None = None,
@@ -126,6 +126,8 @@ def rewind(
     by: Actor,
 ) -> Undone:
     """Take back many changes as one, all or none: an app's since a point, or a conversation's."""
+    if app:
+        by.require_app(app)
     match app, to, at, conversation:
         case None, None, None, str():
             choose = partial(rewinds.changes_in, conversation)
@@ -164,7 +166,7 @@ def _take_back(
         waiting: list[StatementRange] = []
         for change_id in choose(connection):
             connection.execute("SELECT bulkhead.begin_undo(%s)", [change_id])
-            past = history.change(connection, change_id)
+            past = history.change(connection, change_id, by=by)
             if past.undone_by and not may_skip:
                 continue  # Its undo had nothing to write, and so is not among those chosen.
             _require_undoable(past)

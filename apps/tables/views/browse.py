@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from apps.console import submissions
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.hints import ConsoleHints
-from apps.console.pages import actor, page, rights, staff_view
+from apps.console.pages import actor, open_to_limited, page, rights, staff_view
 from apps.core import hints
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
@@ -26,21 +26,23 @@ from apps.tables.views import frame
 from apps.tables.writing import FORMATS
 
 
+@open_to_limited
 def tables_card(request: HttpRequest) -> dict[str, Any]:
     return {"tables": [t for t in queries.list_tables(by=actor(request)) if not t.is_partition]}
 
 
+@open_to_limited
 def changes_card(request: HttpRequest) -> dict[str, Any]:
     return {"changes": history.list_changes(by=actor(request), limit=5)}
 
 
-@staff_view()
+@staff_view(limited=True)
 def index(request: HttpRequest) -> HttpResponse:
     context = {"tables": queries.list_tables(by=actor(request))} | rights(request)
     return page(request, "tables/index.html", "Tables", context)
 
 
-@staff_view()
+@staff_view(limited=True)
 def rows(request: HttpRequest, name: TableName) -> HttpResponse:
     by, query = actor(request), request.GET.dict()
     context: dict[str, Any] = {"formats": FORMATS}
@@ -61,7 +63,7 @@ def rows(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view()
+@staff_view(limited=True)
 def bulk(request: HttpRequest, name: TableName) -> HttpResponseBase:
     """Act on the ticked rows, or on all that the search and the filters match."""
     selection = RowSelection.parse(request.GET.dict())
@@ -85,7 +87,7 @@ def bulk(request: HttpRequest, name: TableName) -> HttpResponseBase:
             return _download(request, name, selection, format)
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def _set_column(
     request: HttpRequest, name: TableName, selection: RowSelection, back: str
 ) -> HttpResponse:
@@ -104,7 +106,7 @@ def _set_column(
     return frame.table_page(request, "tables/set_column.html", table, context, "Set a column")
 
 
-@staff_view()
+@staff_view(limited=True)
 def export(request: HttpRequest, name: TableName) -> StreamingHttpResponse:
     selection = RowSelection.parse(request.GET.dict())
     return _download(request, name, selection, request.GET.get("format", "csv"))

@@ -51,10 +51,10 @@ class RewindForm(forms.Form):
     )
     to = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, by: Actor, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         with connections.reading() as connection:
-            apps = catalog.apps_with_history(connection)
+            apps = list(filter(by.may_use, catalog.apps_with_history(connection)))
         self.fields["app"] = forms.ChoiceField(choices=[(app, app) for app in apps])
         self.fields["at"].help_text = f"In {timezone.get_current_timezone_name()}."
 
@@ -68,7 +68,7 @@ class RewindForm(forms.Form):
         return {"app": app, "at": at.isoformat()} if to is None else {"app": app, "to": to}
 
 
-@staff_view()
+@staff_view(limited=True)
 def of_rows(request: HttpRequest) -> HttpResponse:
     conversation = request.GET.get("conversation", "").replace("\0", "") or None
     found = history.list_changes(conversation=conversation, **_next_page(request))
@@ -76,20 +76,20 @@ def of_rows(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/changes.html", "Changes", context)
 
 
-@staff_view()
+@staff_view(limited=True)
 def of_table(request: HttpRequest, name: TableName) -> HttpResponse:
     table = queries.describe_table(name, by=actor(request))
     found = history.list_changes(name, **_next_page(request))
     return frame.table_page(request, "tables/changes.html", table, _paged(found))
 
 
-@staff_view()
+@staff_view(limited=True)
 def of_schemas(request: HttpRequest) -> HttpResponse:
     found = history.list_schema_changes(**_next_page(request))
     return page(request, "tables/schema_changes.html", "Changes", _paged(found))
 
 
-@staff_view()
+@staff_view(limited=True)
 def detail(request: HttpRequest, change_id: int) -> HttpResponse:
     by, number = actor(request), frame.number(request.GET, "page") or 1
     change = history.show_change(change_id, by=by)
@@ -116,7 +116,7 @@ def erase(request: HttpRequest, change_id: int) -> HttpResponse:
     return redirect("tables:changes")
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def undo(request: HttpRequest, change_id: int) -> HttpResponse:
     history.show_change(change_id, by=actor(request))
     back = reverse("tables:change", args=[change_id])
@@ -124,7 +124,7 @@ def undo(request: HttpRequest, change_id: int) -> HttpResponse:
     return _confirm(request, f"Undo change {change_id}", {"change": change_id}, context)
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def rewind_to(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"verb": "Rewind", "back": reverse("tables:changes")}
     if conversation := request.GET.get("conversation", "").replace("\0", ""):
@@ -132,7 +132,7 @@ def rewind_to(request: HttpRequest) -> HttpResponse:
         return _confirm(
             request, "Take back a conversation", {"conversation": conversation}, context
         )
-    form = RewindForm(request.GET or None)
+    form = RewindForm(request.GET or None, by=actor(request))
     context |= {"form": form, "days": connections.undo_period().days}
     if not form.is_valid():
         return _page(request, "Rewind an app", context)

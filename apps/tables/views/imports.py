@@ -24,7 +24,7 @@ from apps.tables.views import frame
 from apps.tables.views.import_forms import ImportForm, ImportHints, NewImportForm
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def upload(request: HttpRequest) -> HttpResponse:
     initial = {"table": request.GET.get("table")}
     form = NewImportForm(request.POST or None, request.FILES or None, initial=initial)
@@ -36,7 +36,7 @@ def upload(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/upload.html", "Import", {"form": form})
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def preview(request: HttpRequest, upload_id: UUID) -> HttpResponse:
     by = actor(request)
     # Of two clicks, the second waits here, and then finds the work that the first began.

@@ -20,7 +20,7 @@ from apps.tables.views import frame
 BESIDE_THE_FORM, IN_FULL = 5, 500
 
 
-@staff_view()
+@staff_view(limited=True)
 def edit(request: HttpRequest, name: TableName) -> HttpResponse:
     by, address = actor(request), request.GET.get("key", "")
     # The grid passes its own query string along, to come back to the same rows.
@@ -87,7 +87,7 @@ def _unsaved_page(request: HttpRequest, name: TableName, why: Refusal, back: str
     return frame.table_page(request, "tables/row.html", table, context, "Row")
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def add(request: HttpRequest, name: TableName) -> HttpResponse:
     by, back = actor(request), frame.to_rows(name)
     table = queries.describe_table(name, by=by)
@@ -102,12 +102,12 @@ def add(request: HttpRequest, name: TableName) -> HttpResponse:
     return frame.table_page(request, "tables/row.html", table, context, "New row")
 
 
-@staff_view()
+@staff_view(limited=True)
 def history(request: HttpRequest, name: TableName) -> HttpResponse:
     return _history_page(request, name, request.GET.get("key", ""))
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def revert(request: HttpRequest, name: TableName, version: int) -> HttpResponse:
     by, address = actor(request), request.GET.get("key", "")
     if request.method == "POST":

@@ -19,7 +19,7 @@ from apps.tables.rows.actions import IN_A_PAGE, MAX_SECONDS
 PREVIEW_ROWS = 50
 
 
-@staff_view()
+@staff_view(limited=True)
 def run(request: HttpRequest) -> HttpResponse:
     form = SqlForm(request.POST or None)
     result: queries.QueryResult | None = None

@@ -14,7 +14,7 @@ from apps.tables.names import ColumnName, TableName
 from apps.tables.views import frame
 
 
-@staff_view()
+@staff_view(limited=True)
 def columns(request: HttpRequest, name: TableName) -> HttpResponse:
     table = queries.describe_table(name, by=actor(request))
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
@@ -29,7 +29,7 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def label(request: HttpRequest, name: TableName) -> HttpResponse:
     column = ColumnName(name, request.POST.get("column", ""))
     chosen = labels.parse(request.POST.get("label", ""))
@@ -58,14 +58,14 @@ def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
 
 
 @require_POST
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def drop(request: HttpRequest, name: TableName) -> HttpResponse:
     moved = trash.drop_table(name, by=actor(request))
     frame.announce(request, f"{moved.table} is in the trash.", moved.change)
     return redirect("tables:index")
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def rename(request: HttpRequest, name: TableName) -> HttpResponse:
     by = actor(request)
     form = RenameTableForm(request.POST or None, initial={"new_name": name})
@@ -78,7 +78,7 @@ def rename(request: HttpRequest, name: TableName) -> HttpResponse:
     return frame.table_page(request, "tables/rename.html", table, {"form": form}, "Rename")
 
 
-@staff_view()
+@staff_view(limited=True)
 def switch_safeguard(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         on = request.POST.get("position") != "off"
@@ -90,7 +90,7 @@ def switch_safeguard(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/safeguard.html", "Changes", context)
 
 
-@staff_view()
+@staff_view(limited=True)
 def trashed(request: HttpRequest) -> HttpResponse:
     context = {
         "entries": trash.list_trash(by=actor(request)),
@@ -99,9 +99,9 @@ def trashed(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/trash.html", "Trash", context | rights(request))
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def restore(request: HttpRequest, entry_id: int) -> HttpResponse:
-    entry = trash.entry(entry_id)
+    entry = trash.entry(entry_id, by=actor(request))
     form = RestoreTableForm(entry.table, request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):

@@ -1,0 +1,58 @@
+# For whoever may use only some apps. Each of these logins has numbered twins, such as
+# bulkhead_viewer_3, which bulkhead.claim_login makes as they are needed. A twin has its login's
+# limits and accounts, and that one's rights in one set of apps. Its sessions take the place of that
+# login's, so the server has no more connections for them.
+limited:
+  logins: [bulkhead_viewer, bulkhead_masked_agent, bulkhead_masked_proposal, bulkhead_masked_staff]
+  twins: 10
+
+roles:
+  # The only role that a twin is a member of. It holds nothing in any app.
+  bulkhead_limited: {}
+
+databases:
+  console_db:
+    bulkhead_limited:
+      database: [CONNECT, TEMPORARY]
+      schemas: {bulkhead: [USAGE]}
+      # Names, labels and counts, and no values.
+      tables:
+        bulkhead.attribute: [SELECT]
+        bulkhead.chunk: ["SELECT (change_id, relation_id, operation, side, row_count)"]
+        bulkhead.relation: [SELECT]
+        bulkhead.step: [SELECT]
+      functions:
+        bulkhead.allowed_apps: [EXECUTE]
+        bulkhead.alterations_in: [EXECUTE]
+        bulkhead.closed_columns: [EXECUTE]
+        bulkhead.digest_key: [EXECUTE]
+        bulkhead.is_harmless: [EXECUTE]
+        bulkhead.lend_cells: [EXECUTE]
+        bulkhead.lend_net_rows: [EXECUTE]
+        bulkhead.lend_records: [EXECUTE]
+        bulkhead.limit_change: [EXECUTE]
+        bulkhead.mask: [EXECUTE]
+        bulkhead.open_change: [EXECUTE]
+        bulkhead.placeholders: [EXECUTE]
+        bulkhead.possible_losses: [EXECUTE]
+        bulkhead.prepare_as_owner: [EXECUTE]
+        bulkhead.refuse_commit: [EXECUTE]
+        bulkhead.require_live_token: [EXECUTE]
+        bulkhead.require_top_level: [EXECUTE]
+        bulkhead.rises_if_unscreened: [EXECUTE]
+        bulkhead.rows_lost: [EXECUTE]
+        bulkhead.sha256: [EXECUTE]
+        bulkhead.shield_sequences: [EXECUTE]
+        bulkhead.tables_in: [EXECUTE]
+        bulkhead.unmask: [EXECUTE]
+        pg_catalog.pg_advisory_xact_lock: [EXECUTE]
+    bulkhead_apps:
+      functions:
+        <<: &history
+          bulkhead.apps_of_change: [EXECUTE]
+          bulkhead.is_within: [EXECUTE]
+        bulkhead.limit_change: [EXECUTE]
+    bulkhead_reader:
+      functions:
+        <<: *history
+        bulkhead.claim_login: [EXECUTE]
