@@ -35,6 +35,7 @@ def isolation_card(request: HttpRequest) -> dict[str, Any]:
     return isolation.status()
 
 
+@pages.open_to_limited
 def waiting_card(request: HttpRequest) -> dict[str, Any]:
     """What this person may decide. Those who decide no requests see their own, apart."""
     by = pages.actor(request)
@@ -43,7 +44,7 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
     if not by.has(StaffRole.ADMIN):
         pending = pending.filter(queued_by="")
     with outage.ignored():
-        comments = pending.count() if by.has(StaffRole.MEMBER) else 0
+        comments = pending.count() if by.has(StaffRole.MEMBER) and not by.is_limited else 0
     return pages.rights(request) | {
         "to_decide": requests.count() if by.has(StaffRole.ADMIN) else 0,
         "oldest": requests.order_by("pk")[:4],
@@ -52,15 +53,19 @@ def waiting_card(request: HttpRequest) -> dict[str, Any]:
     }
 
 
+@pages.open_to_limited
 def failures_card(request: HttpRequest) -> dict[str, Any]:
     """One line for each job or piece of work, however often it failed."""
-    now = timezone.now()
+    by, now = pages.actor(request), timezone.now()
+    work = _failures(Run.objects.visible_to(by).filter(slot=None), "title", now)
+    if by.is_limited:
+        return {"work": work, "is_limited": True}
     runs = _failures(Run.objects.exclude(slot=None), "job", now)
     titles = {key: job.title for key, job in jobs.all_jobs().items()}
     return {
         "overdue": list(jobs.overdue(now)),
         "jobs": [{**each, "title": titles.get(each["job"], each["job"])} for each in runs],
-        "work": _failures(Run.objects.filter(slot=None), "title", now),
+        "work": work,
     }
 
 

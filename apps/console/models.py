@@ -61,6 +61,11 @@ class Staff(AbstractBaseUser):
         apps = None if self.apps is None else frozenset(self.apps)
         return Actor(self.username, StaffRole(self.role), apps=apps)
 
+    @property
+    def standing(self) -> str:
+        """As in "member of crm, sales"."""
+        return self.role if self.apps is None else f"{self.role} of {', '.join(self.apps)}"
+
     def has_perm(self, perm: str, obj: Any = None) -> bool:
         """Django's per-model permissions grant nothing here: each view asks for a role."""
         return False
@@ -76,12 +81,22 @@ class RunState(models.TextChoices):
     FAILED = "failed"
 
 
+class RunManager(models.Manager["Run"]):
+    def visible_to(self, by: Actor) -> models.QuerySet["Run"]:
+        """Whoever is limited sees only their own, and none from when they had other apps."""
+        if not by.is_limited:
+            return self.all()
+        return self.filter(by=by.name, apps__contained_by=by.app_list)
+
+
 class Run(models.Model):
     """One piece of background work: a slot of a scheduled job, or something a person asked for."""
 
     title = models.CharField(max_length=300)
     by = models.CharField(max_length=150, default=SCHEDULER.name)
     rank = models.CharField(max_length=10, default=SCHEDULER.rank.value)
+    #: The only apps that `by` could use. None is all.
+    apps = models.JSONField(null=True, blank=True)
     #: The key of the scheduled job that it belongs to, even if a person started it.
     job = models.CharField(max_length=200, blank=True)
     #: When it was due. The unique row is what makes a slot happen once.
@@ -103,6 +118,8 @@ class Run(models.Model):
     retry_url = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True, blank=True)
+
+    objects: ClassVar[RunManager] = RunManager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "slot"], name="one_run_for_a_slot")]

@@ -6,6 +6,7 @@ Nobody is deleted, so that the names in the history keep their meaning.
 import secrets
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Annotated
 
 from axes.utils import reset as unlock
 from django.conf import settings
@@ -19,6 +20,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 from django_otp.plugins.otp_totp.models import TOTPDevice
+from pydantic import Field
 
 from apps.console.accounts import sessions
 from apps.console.accounts.models import Link, LinkPurpose, ResetRequest, digest_of
@@ -41,6 +43,9 @@ LIFETIMES = {
 #: The limits on "Forgot your password?" count over this time.
 WINDOW = timedelta(hours=1)
 MAX_FROM_AN_ADDRESS, MAX_IN_ALL, MAX_FOR_A_PERSON = 10, 200, 3
+
+AppName = Annotated[str, Field(pattern=r"^[^\x00]{1,63}$")]
+AppNames = Annotated[list[AppName], Field(min_length=1, max_length=100)]
 
 
 @dataclass(frozen=True)
@@ -93,12 +98,19 @@ def list_staff(*, by: Actor) -> QuerySet[Staff]:
 
 @action("manage staff", role=StaffRole.ADMIN, agent=False)
 def add_staff(
-    name: str, role: StaffRole, password: str | None, email: str = "", *, by: Actor
+    name: str,
+    role: StaffRole,
+    password: str | None,
+    email: str = "",
+    apps: AppNames | None = None,
+    *,
+    by: Actor,
 ) -> Staff:
     """Without a password, the person cannot log in until they follow an invitation."""
     _require_authority(by, role)
     person = Staff(username=Staff.normalize_username(name), role=role.value, email=email)
     person.set_unusable_password()
+    _limit(person, apps)
     with transaction.atomic(using=Database.CONSOLE.alias):
         lock_names()
         require_free(person.username)
@@ -123,11 +135,19 @@ def change_staff(
     email: str | None = None,
     password: str | None = None,
     seen: str | None = None,
+    apps: AppNames | None = None,
+    all_apps: bool = False,
     *,
     by: Actor,
     confirm: Confirm,
 ) -> Staff:
-    """Change what is given. `seen` is the `fingerprint` of the person as they were shown."""
+    """Change what is given. `seen` is the `fingerprint` of the person as they were shown.
+
+    `apps` takes the place of the apps that they may use, and `all_apps` lifts the limit.
+    """
+    if apps and all_apps:
+        both = f"{hints.option('apps')} or {hints.option('all_apps')}"
+        raise InvalidInput(f"Give {both}, and not both.", field="apps")
     if active is False:
         person = find(name)
         _require_authority(by, StaffRole(person.role))
@@ -148,7 +168,7 @@ def change_staff(
         had_owner = bool(owners.select_for_update())
         person = _lock(name, by)
         if seen not in (None, fingerprint(person)):
-            now = f"{person.role}, with {person.email or 'no e-mail address'}"
+            now = f"{person.standing}, with {person.email or 'no e-mail address'}"
             raise Outdated(f"Someone has changed {person} meanwhile: they are now {now}.")
         if role is not None and role != person.role:
             _require_authority(by, role)
@@ -161,7 +181,11 @@ def change_staff(
             revocation.revoke(Token.objects.filter(theirs))
             _withdraw_links(person)
         person.is_active = person.is_active if active is None else active
-        person.save(update_fields=["role", "is_active"])
+        before = person.actor
+        _limit(person, None if all_apps else apps or person.apps)
+        person.save(update_fields=["role", "is_active", "apps"])
+        if not person.actor.has_apps(before.apps):
+            notifications.forget_those_to(person.username)  # They may tell of the other apps.
         if email is not None:
             _set_email(person, email)
         if password is not None:
@@ -178,7 +202,19 @@ def _ended_by_demotion(person: Staff, role: StaffRole) -> QuerySet[Token]:
 
 
 def fingerprint(person: Staff) -> str:
-    return digest_of(f"{person.role} {person.email}")
+    return digest_of(f"{person.role} {person.email} {person.apps}")
+
+
+def _limit(person: Staff, apps: list[str] | None) -> None:
+    """A promotion must not open every app in silence."""
+    if apps is not None and person.actor.has(StaffRole.ADMIN):
+        lift = f", or lift the limit with {hints.option('all_apps')}" if person.pk else ""
+        raise InvalidInput(
+            f"An {person.role} has every app, so {person} cannot be one and be limited to "
+            f"{', '.join(apps)}. Choose a lower role{lift}.",
+            field="role",
+        )
+    person.apps = None if apps is None else sorted(set(apps))
 
 
 @action("change their password", agent=False, limited=True)
@@ -248,9 +284,12 @@ def _save(person: Staff, password: str | None, *, only: list[str] | None = None)
 
 
 @action("manage staff", role=StaffRole.ADMIN, agent=False)
-def invite_staff(name: str, role: StaffRole, email: str = "", *, by: Actor) -> IssuedLink:
+def invite_staff(
+    name: str, role: StaffRole, email: str = "", apps: AppNames | None = None, *, by: Actor
+) -> IssuedLink:
     with transaction.atomic(using=Database.CONSOLE.alias):
-        issued = _issue(add_staff(name, role, None, email, by=by), LinkPurpose.INVITATION, by)
+        person = add_staff(name, role, None, email, apps, by=by)
+        issued = _issue(person, LinkPurpose.INVITATION, by)
     return _mail(issued)
 
 

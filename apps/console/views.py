@@ -51,9 +51,10 @@ def switch_job(request: HttpRequest) -> HttpResponse:
     return redirect("console:jobs")
 
 
-@staff_view()
+@staff_view(limited=True)
 def work_progress(request: HttpRequest, pk: int) -> HttpResponse:
-    watched, by = get_object_or_404(Run, pk=pk), actor(request)
+    by = actor(request)
+    watched = get_object_or_404(Run.objects.visible_to(by), pk=pk)
     may_read = by.has(StaffRole.ADMIN) or by.has(StaffRole(watched.rank))
     # A script can read every column.
     if not (by.has(StaffRole.ADMIN) if watched.is_delegated else may_read):

@@ -19,9 +19,10 @@ from django.utils.module_loading import import_string
 
 from apps.console.hints import ConsoleHints
 from apps.console.models import Run, RunState
+from apps.console.tokens.authentication import actor_named
 from apps.core import hints
-from apps.core.actors import Actor, StaffRole
-from apps.core.errors import Refusal
+from apps.core.actors import Actor
+from apps.core.errors import Outdated, Refusal
 from apps.core.locks import try_lock
 from apps.core.progress import Progress, saved_by
 from apps.core.surfaces import Database
@@ -65,6 +66,7 @@ def start(
             arguments=arguments,
             by=by.name,
             rank=by.rank,
+            apps=by.app_list,
             job=job,
             retry_url=retry_url,
         )
@@ -85,9 +87,17 @@ def perform(run_id: int) -> None:
         if not taken or run is None:
             return
         with recorded(run):
-            by, function = Actor(run.by, StaffRole(run.rank)), import_string(run.function)
+            by, function = _actor_of(run), import_string(run.function)
             result: WorkResult = function(by=by, progress=progress_of(run), **run.arguments)
             run.message, run.next_url = result.message, result.next_url
+
+
+def _actor_of(run: Run) -> Actor:
+    """The view that started it checked the rights of that moment, which must still be theirs."""
+    by = actor_named(run.by, as_agent=False)
+    if (by.rank, by.app_list) != (run.rank, run.apps):
+        raise Outdated(f"The rights of {run.by} changed before this began. Start it again.")
+    return by
 
 
 def current() -> Run | None:

@@ -1,5 +1,6 @@
 """Who is acting, and with how much authority."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -76,6 +77,15 @@ class Actor:
 
     def may_use(self, app: str) -> bool:
         return self.apps is None or app in self.apps
+
+    def has_apps(self, apps: Collection[str] | None) -> bool:
+        """Whether they may use each of these. None is all."""
+        return not self.is_limited if apps is None else all(map(self.may_use, apps))
+
+    @property
+    def app_list(self) -> list[str] | None:
+        """For storing as JSON."""
+        return None if self.apps is None else sorted(self.apps)
 
     def require_app(self, app: str) -> None:
         if not self.may_use(app):

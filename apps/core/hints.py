@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 #: An option that is given once for each item of a list is named for one.
-_SINGULAR = {"types": "type"}
+_SINGULAR = {"types": "type", "apps": "app"}
 
 
 class Hints:

@@ -13,21 +13,21 @@ from apps.core.errors import Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.retention import binding, policies, sweep
-from apps.retention.models import CleanupRun, Policy
+from apps.retention.models import CleanupResult, CleanupRun, Policy
 from apps.retention.policies import POLICY_REQUEST, CleanupPreview, PolicyDraft, PolicyStatus
 
 
-@action("list the policies")
+@action("list the policies", limited=True)
 def list_policies(*, by: Actor) -> list[PolicyStatus]:
-    found = list(Policy.objects.all())
+    found = [policy for policy in Policy.objects.all() if policies.is_open_to(policy, by)]
     problems = zip(found, binding.follow_all(found), strict=True)
     return [policies.status(policy, problem=problem, by=by) for policy, problem in problems]
 
 
-@action("see a policy")
+@action("see a policy", limited=True)
 def show_policy(policy_id: int, as_of: datetime | None = None, *, by: Actor) -> PolicyStatus:
     """The policy with what it would delete now, or else with its `problem`."""
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     if as_of:
         policies.require_unmasked(policy, by)
     try:
@@ -36,38 +36,48 @@ def show_policy(policy_id: int, as_of: datetime | None = None, *, by: Actor) -> 
         return policies.status(policy, problem=str(refusal), by=by)
 
 
-@action("see a policy's runs")
+@action("see a policy's runs", limited=True)
 def list_runs(policy_id: int, *, by: Actor) -> list[CleanupRun]:
     """Newest first."""
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     runs = list(map(sweep.as_it_stands, policy.runs.all()))
     if runs and policies.hides_cutoffs(policy, by):
         for run in runs:
             run.cutoff = run.cutoff and policies.MASKED
+    if by.is_limited:
+        for run in runs:
+            _keep_to_own_table(run)
     return runs
 
 
-@action("preview a policy", role=StaffRole.MEMBER)
+def _keep_to_own_table(run: CleanupRun) -> None:
+    """A run may have met a table or a trigger of another app's that is no longer in its way."""
+    own = {name: rows for name, rows in run.deleted.items() if name == run.policy.table}
+    if own != run.deleted or run.result in (CleanupResult.FAILED, CleanupResult.HELD):
+        run.deleted, run.message = own, ""
+
+
+@action("preview a policy", role=StaffRole.MEMBER, limited=True)
 def preview_policy(draft: PolicyDraft, *, by: Actor) -> PolicyStatus:
     """How the draft is understood, and what it would delete now. Nothing is saved."""
-    policy = draft.resolved().as_policy()
+    policy = draft.resolved(by).as_policy()
     policies.require_unmasked(policy, by)
     return policies.status(policy, policies.preview(policy), by=by)
 
 
-@action("add a policy", role=StaffRole.MEMBER)
+@action("add a policy", role=StaffRole.MEMBER, limited=True)
 def add_policy(
     draft: PolicyDraft, wait: float = workflow.PATIENCE, *, by: Actor
 ) -> Policy | Request:
     """An admin's policy is in force at once. Anyone else gets the request that waits for one."""
     if by.has(StaffRole.ADMIN):
         return Policy.objects.get(request=workflow.ask_and_approve(POLICY_REQUEST, draft, by=by))
-    draft = draft.resolved()
+    draft = draft.resolved(by)
     policies.require_unmasked(draft.as_policy(), by)
     return workflow.ask(POLICY_REQUEST, draft, by=by, wait=wait)
 
 
-@action("run a policy", role=StaffRole.MEMBER, agent=False)
+@action("run a policy", role=StaffRole.MEMBER, agent=False, limited=True)
 def start_run(
     policy_id: int,
     as_of: datetime | None = None,
@@ -81,7 +91,7 @@ def start_run(
     The run takes no more than was `shown` or confirmed. A member's run over the cap is held for an
     admin. With neither `as_of` nor `shown`, a run that was interrupted is taken up instead.
     """
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     if as_of:
         by.require(StaffRole.ADMIN, "choose a run's cutoff")
     if not (as_of or shown) and (interrupted := policy.unfinished_run()):
@@ -104,16 +114,16 @@ def start_run(
     return sweep.begin(run, limit=seen.forecast)
 
 
-@action("pause a policy", role=StaffRole.MEMBER, agent=False)
+@action("pause a policy", role=StaffRole.MEMBER, agent=False, limited=True)
 def pause_policy(policy_id: int, *, by: Actor) -> Policy:
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     jobs.record_switch(policy.job_key, on=False, by=by)
     return policy
 
 
 @action("resume a policy", role=StaffRole.ADMIN, agent=False)
 def resume_policy(policy_id: int, *, by: Actor) -> Policy:
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     jobs.record_switch(policy.job_key, on=True, by=by)
     return policy
 
@@ -121,7 +131,7 @@ def resume_policy(policy_id: int, *, by: Actor) -> Policy:
 @action("remove a policy", role=StaffRole.ADMIN, agent=False)
 def remove_policy(policy_id: int, *, by: Actor, confirm: Confirm) -> None:
     """Its history goes with it, but its runs are changes and can still be undone."""
-    policy = policies.find(policy_id)
+    policy = policies.find(policy_id, by)
     confirm(f"Remove the policy “{policy}” and its history?")
     with sweep.exclusively(policy), transaction.atomic(using=Database.CONSOLE.alias):
         workflow.withdraw(policy.request_subject, f"{by.name} removed the policy.", by=by)

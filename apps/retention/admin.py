@@ -1,6 +1,8 @@
 from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
@@ -15,6 +17,7 @@ from apps.retention.policies import PolicyStatus
 class PolicyAdmin(ConsoleModelAdmin):
     model = Policy
     title = "Cleanup"
+    limited = True
     change_list_template = "retention/index.html"
     list_display = ["policy", "schedule", "next_run", "last_run"]
 
@@ -22,6 +25,9 @@ class PolicyAdmin(ConsoleModelAdmin):
     def statuses(self) -> dict[int | None, PolicyStatus]:
         """A row has the names that its table and column had when it last ran."""
         return {each.id: each for each in actions.list_policies(by=actor(self.request))}
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Policy]:
+        return Policy.objects.filter(pk__in=self.statuses)
 
     def policy(self, policy: Policy) -> str:
         return self.statuses[policy.pk].title

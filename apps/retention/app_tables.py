@@ -13,12 +13,13 @@ from pathlib import Path
 from psycopg import sql
 from psycopg.rows import class_row
 
+from apps.core.actors import Actor
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.retention.targets import CleanupTarget, Deletion, Forecast, TimeColumn, TimeKind
 from apps.tables import catalog, connections, erasing, history
 from apps.tables.catalog import Label, Table
-from apps.tables.names import respell
+from apps.tables.names import TableName, respell
 
 _KINDS = {
     "date": TimeKind.DATE,
@@ -81,6 +82,7 @@ class AppTableTarget(CleanupTarget):
 
     def __init__(self, table: Table) -> None:
         self.table, self.name, self.id = table, str(table.name), table.id
+        self.app = table.name.app
         self.aliases = [table.name.name, f'"{table.name.name}"']
         known = [column for column in table.columns if column.base_type in _KINDS]
         self.columns = [
@@ -109,6 +111,13 @@ class AppTableTarget(CleanupTarget):
             oids = [self.table.oid, *(r.source_oid for r in references if r.effect == "deleted")]
             query = "SELECT id FROM bulkhead.relation WHERE relid = ANY (%s::oid[]) ORDER BY id"
             return [identity for (identity,) in connection.execute(query, [oids])]
+
+    def is_open_to(self, by: Actor) -> bool:
+        if not by.is_limited:
+            return True
+        with connections.reading() as connection:
+            referring = [each.source for each in _references_to(connection, self.table)]
+        return by.has_apps([TableName.parse(name).app for name in (self.name, *referring)])
 
 
 def all_tables() -> Iterator[CleanupTarget]:

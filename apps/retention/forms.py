@@ -3,6 +3,7 @@ from django.conf import settings
 from django.http import QueryDict
 
 from apps.core import schedules
+from apps.core.actors import Actor
 from apps.retention import sentence, targets
 from apps.retention.models import KeepRule, Unit
 from apps.retention.policies import DEFAULT_MAX_SHARE, PolicyDraft
@@ -39,9 +40,10 @@ class PolicyForm(forms.Form):
     )
     keeps_undo = forms.BooleanField(label="Keep a copy for undo", required=False, initial=True)
 
-    def __init__(self, data: QueryDict | None) -> None:
+    def __init__(self, data: QueryDict | None, *, by: Actor) -> None:
         super().__init__(data)
-        names = [(each.name, each.name) for each in targets.all_targets() if each.columns]
+        self.by = by
+        names = [(each.name, each.name) for each in targets.all_targets(by) if each.columns]
         self.fields["table"] = forms.ChoiceField(choices=[("", ""), *names], required=False)
 
     def clean(self) -> None:
@@ -56,7 +58,7 @@ class PolicyForm(forms.Form):
         typed = self.cleaned_data
         options = {name: typed[name] for name in ("column", "timezone", "max_share", "keeps_undo")}
         if typed["sentence"]:
-            return sentence.parse(typed["sentence"], **options)
+            return sentence.parse(typed["sentence"], **options, by=self.by)
         rule = KeepRule(amount=typed["amount"], unit=typed["unit"])
         cron = schedules.parse(typed["schedule"]) if typed["schedule"] else None
         return PolicyDraft(table=typed["table"], rule=rule, cron=cron, **options)

@@ -13,7 +13,7 @@ from apps.console import jobs
 from apps.console.approvals import kinds
 from apps.console.approvals.models import Request
 from apps.core import hints, schedules, zones
-from apps.core.actors import Actor
+from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.retention import binding, targets
 from apps.retention.binding import PolicyBinding
@@ -38,9 +38,11 @@ class PolicyDraft(BaseModel, frozen=True, extra="forbid", defer_build=True):
     max_share: int = Field(default=DEFAULT_MAX_SHARE, ge=1, le=100)
     keeps_undo: bool = True
 
-    def resolved(self) -> "PolicyDraft":
+    def resolved(self, by: Actor = SCHEDULER) -> "PolicyDraft":
         """With the table's full name, its column and its time zone filled in."""
-        target = targets.find(self.table)
+        target = targets.find(self.table, by)
+        if not target.is_open_to(by):
+            by.require_every_app(f"clean {target.name}, to which another app's table refers")
         if self.cron:
             schedules.validate(self.cron)
         found = {
@@ -161,8 +163,16 @@ def as_text(facts: dict[str, str]) -> str:
     return "\n".join(f"{heading + ':':<15}{fact}" for heading, fact in facts.items())
 
 
-def find(policy_id: int) -> Policy:
-    if policy := Policy.objects.filter(pk=policy_id).first():
+def is_open_to(policy: Policy, by: Actor) -> bool:
+    """One whose table is gone belongs to no app."""
+    try:
+        return not by.is_limited or binding.target_of(policy).is_open_to(by)
+    except Refusal:
+        return False
+
+
+def find(policy_id: int, by: Actor = SCHEDULER) -> Policy:
+    if (policy := Policy.objects.filter(pk=policy_id).first()) and is_open_to(policy, by):
         binding.follow(policy)
         return policy
     listing = hints.command("cleanup list")
@@ -277,6 +287,9 @@ class PolicyRequest(kinds.RequestKind[PolicyDraft, ProposedPolicy]):
         # A table may have several policies, so a request replaces only one for the very same.
         digest = hashlib.sha256(f"{target.id} {draft.model_dump_json()}".encode()).hexdigest()
         return kinds.Proposal(str(policy), f"cleanup:{digest}", proposed)
+
+    def prepare_for(self, source: PolicyDraft, asker: Actor) -> kinds.Proposal[ProposedPolicy]:
+        return self.prepare(source.resolved(asker) if asker.is_limited else source)
 
     def apply(self, details: ProposedPolicy, request: Request, *, by: Actor) -> str:
         policy = details.as_policy()

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from apps.core import hints, schedules
+from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import InvalidInput
 from apps.core.schedules import NUMBER, Sentence, read_number
 from apps.retention import targets
@@ -87,10 +88,11 @@ def parse(
     timezone: str | None = None,
     max_share: int = DEFAULT_MAX_SHARE,
     keeps_undo: bool = True,
+    by: Actor = SCHEDULER,
 ) -> PolicyDraft:
     """The options say what the sentence does not. Where both do, they must agree."""
     said = read(sentence)
-    _require_one_table(said.table, said.other_tables)
+    _require_one_table(said.table, said.other_tables, by)
     return PolicyDraft(
         table=said.table,
         rule=said.rule,
@@ -150,9 +152,9 @@ def _either(option: str, said: str | None, given: str | None) -> str | None:
     return given or said
 
 
-def _require_one_table(name: str, others: list[str]) -> None:
-    for other in (target for each in others for target in targets.named(each)):
-        if (meant := targets.find(name).name) != other.name:
+def _require_one_table(name: str, others: list[str], by: Actor) -> None:
+    for other in (target for each in others for target in targets.named(each, by)):
+        if (meant := targets.find(name, by).name) != other.name:
             raise _unclear(f'That could be {meant} or {other.name}. Say "rows from" one of them.')
 
 

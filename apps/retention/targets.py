@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from pydantic import BaseModel
 
 from apps.bridge.models import Comment, CommentStatus, VisitSignal
-from apps.core.actors import Actor
+from apps.core.actors import SCHEDULER, Actor
 from apps.core.errors import InvalidInput, NotFound, Outdated, Refusal
 from apps.core.hooks import Hook
 from apps.core.progress import Progress
@@ -97,6 +97,8 @@ class CleanupTarget(ABC):
     name: str
     #: `catalog.Table.id`, for an app table.
     id: int | None = None
+    #: Only an app table has one. The rest is for those who may use every app.
+    app: str | None = None
     #: Other names that a sentence may use.
     aliases: Sequence[str] = ()
     columns: Sequence[TimeColumn]
@@ -127,6 +129,10 @@ class CleanupTarget(ABC):
     def cascade_ids(self) -> list[int]:
         """Ids, which outlast renaming, of this table and those that its deletions cascade to."""
         return []
+
+    def is_open_to(self, by: Actor) -> bool:
+        """Whether they may use every table that a deletion counts or changes."""
+        return not by.is_limited
 
 
 class BridgeRows(CleanupTarget):
@@ -175,26 +181,27 @@ def bridge_tables() -> Iterator[CleanupTarget]:
 CLEANUP_TARGETS = Hook[Callable[[], Iterable[CleanupTarget]]]("CLEANUP_TARGETS")
 
 
-def all_targets() -> list[CleanupTarget]:
-    return [target for source in CLEANUP_TARGETS for target in source()]
+def all_targets(by: Actor = SCHEDULER) -> list[CleanupTarget]:
+    found = (target for source in CLEANUP_TARGETS for target in source())
+    return [each for each in found if by.apps is None or each.app in by.apps]
 
 
-def named(name: str) -> list[CleanupTarget]:
-    targets = all_targets()
+def named(name: str, by: Actor = SCHEDULER) -> list[CleanupTarget]:
+    targets = all_targets(by)
     return [each for each in targets if each.name == name] or [
         each for each in targets if name.lower() in map(str.lower, (each.name, *each.aliases))
     ]
 
 
-def find(name: str) -> CleanupTarget:
+def find(name: str, by: Actor = SCHEDULER) -> CleanupTarget:
     """By its whole name, or by a short one that only it has."""
-    matches = named(name)
+    matches = named(name, by)
     if len(matches) > 1:
         raise Refusal(f"{name} could be {' or '.join(each.name for each in matches)}. Say which.")
     if matches:
         return matches[0]
     if "audit" in name.lower():
         raise NotFound(f"There is no table {name}, and no policy can clean the audit log.")
-    names = [each.name for each in all_targets()]
+    names = [each.name for each in all_targets(by)]
     nearest = get_close_matches(name, names, 10, cutoff=0)
     raise NotFound(f"There is no table {name}. A policy can clean {', '.join(nearest)}.")

@@ -29,7 +29,8 @@ def propose_cleanup(
     timezone: Annotated[str | None, Field(description="If not the installation's.")] = None,
 ) -> CleanupProposed:
     """Ask an admin for a policy that deletes old rows on a schedule. It deletes nothing yet."""
-    by, draft = toolkit.actor(), parse(sentence, column=column, timezone=timezone)
+    by = toolkit.actor()
+    draft = parse(sentence, column=column, timezone=timezone, by=by)
     policy, request = actions.preview_policy(draft, by=by), actions.add_policy(draft, by=by)
     assert isinstance(request, Request)  # The agent is no admin.
     lines = policy.preview.lines if policy.preview else []

@@ -20,9 +20,10 @@ from apps.retention.policies import CleanupPreview
 RUNS_SHOWN = 50
 
 
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def add(request: HttpRequest) -> HttpResponse:
-    by, form, previewed = actor(request), PolicyForm(request.POST or None), None
+    by = actor(request)
+    form, previewed = PolicyForm(request.POST or None, by=by), None
     if form.is_valid():
         with refusals_shown_on(form):
             if "preview" in request.POST:
@@ -36,7 +37,7 @@ def add(request: HttpRequest) -> HttpResponse:
     return _page(request, "retention/add.html", "New policy", {"form": form, "policy": previewed})
 
 
-@staff_view()
+@staff_view(limited=True)
 def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
     found = actions.show_policy(policy_id, by=actor(request))
     runs = actions.list_runs(policy_id, by=actor(request))[:RUNS_SHOWN]
@@ -47,7 +48,7 @@ def policy(request: HttpRequest, policy_id: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def run(request: HttpRequest, policy_id: int) -> HttpResponse:
     by, confirm = actor(request), confirmation(request)
     try:
@@ -65,7 +66,7 @@ def run(request: HttpRequest, policy_id: int) -> HttpResponse:
 
 
 @require_POST
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def switch(request: HttpRequest, policy_id: int) -> HttpResponse:
     turn = actions.resume_policy if "on" in request.POST else actions.pause_policy
     return redirect(turn(policy_id, by=actor(request)))

@@ -90,7 +90,7 @@ class Notice(NoticeText):
         return PAGE if self.from_agent else self.link or PAGE
 
     def is_for(self, person: Actor) -> bool:
-        return person.name == self.to if self.to else person.has(self.rank)
+        return person.name == self.to if self.to else self.rank in _ranks_of(person)
 
     def waits_for(self, person: Actor) -> bool:
         return self.is_for(person) and not self.settled and person.name not in self.read_by
@@ -172,6 +172,11 @@ def settle(key: str) -> None:
                 _update(store, found.notice, lambda notice: notice.delivered(settled=True))
 
 
+def forget_those_to(name: str) -> None:
+    """Take the notices that were for this one person off their list."""
+    Closed.objects.filter(key__startswith=f"{INDEX}to:{_person(name)}:").delete()
+
+
 def pass_on_requests(store: StorageProvider) -> None:
     """Turn the agent's requests into notices, under ids that it did not choose."""
     newest_first = list(islice(AgentNotice.scan(store, REQUESTS), REQUESTS_AT_ONCE))
@@ -220,7 +225,7 @@ def count_unread(store: StorageProvider, person: Actor) -> int:
     return _unread(store, person).count()
 
 
-@action("read a notice", agent=False)
+@action("read a notice", agent=False, limited=True)
 def mark_read(notice_id: NoticeId, *, by: Actor) -> Notice | None:
     """Return the notice, unless it is gone or is not for this person."""
     by.require_writable("mark a notice as read")
@@ -234,7 +239,7 @@ def mark_read(notice_id: NoticeId, *, by: Actor) -> Notice | None:
     return notice if notice and notice.is_for(by) else None
 
 
-@action("read the notices", agent=False)
+@action("read the notices", agent=False, limited=True)
 def mark_all_read(newest: NoticeId, *, by: Actor) -> None:
     """A notice that came after `newest`, the first one that was shown, stays unread."""
     for notice_id in _unread(installation.current(), by).filter(notice__gte=newest):
@@ -247,11 +252,16 @@ def _addressed_to(store: StorageProvider, person: Actor) -> QuerySet[Any, str]:
         for notice in Notice.scan(store, NOTICES):
             store.set_many(notice.index())
         store.set(INDEXED, Timestamped(at=now()).model_dump_json())
-    audiences = [_person(person.name), *filter(person.has, StaffRole)]
+    audiences = [_person(person.name), *_ranks_of(person)]
     under = Q(*(("key__startswith", f"{INDEX}to:{each}:") for each in audiences), _connector=Q.OR)
     notice_id = Func("key", Value(":"), Value(5), function="split_part", output_field=TextField())
     found = Closed.objects.filter(under).annotate(notice=notice_id)
     return found.filter(_has_key(Namespace.NOTIFICATIONS.value)).values_list("notice", flat=True)
+
+
+def _ranks_of(person: Actor) -> list[StaffRole]:
+    """A notice for a rank may tell of any app, so whoever is limited gets only their own."""
+    return [] if person.is_limited else list(filter(person.has, StaffRole))
 
 
 def _unread(store: StorageProvider, person: Actor) -> QuerySet[Any, str]:

@@ -34,7 +34,7 @@ KEYS_SHOWN = 100
 CHARACTERS_SHOWN = 100_000
 
 
-@staff_view()
+@staff_view(limited=True)
 def notice_list(request: HttpRequest) -> HttpResponse:
     person, after = actor(request), request.GET.get("after", "")
     found = notifications.notices(
@@ -49,7 +49,7 @@ def notice_list(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view()
+@staff_view(limited=True)
 def read_notice(request: HttpRequest) -> HttpResponse:
     notice = NoticeId(request.POST.get("notice", ""))
     marked = notifications.mark_read(notice, by=actor(request))
@@ -59,7 +59,7 @@ def read_notice(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@staff_view()
+@staff_view(limited=True)
 def read_all_notices(request: HttpRequest) -> HttpResponse:
     newest = NoticeId(request.POST.get("newest", ""))
     notifications.mark_all_read(newest, by=actor(request))

@@ -28,7 +28,7 @@ class StaffAdmin(ConsoleModelAdmin):
     title = "Staff"
     role = StaffRole.ADMIN
     change_list_template = "accounts/staff.html"
-    list_display = ["username", "role", "state", "second_step", "email", "logged_in"]
+    list_display = ["username", "role", "may_use", "state", "second_step", "email", "logged_in"]
     ordering = ["-is_active", "username"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Staff]:
@@ -40,6 +40,10 @@ class StaffAdmin(ConsoleModelAdmin):
             "required": two_step.is_required(),
             "is_owner": actor(request).has(StaffRole.OWNER),
         }
+
+    @admin.display(description="Apps")
+    def may_use(self, person: Staff) -> str:
+        return "All" if person.apps is None else ", ".join(person.apps)
 
     def state(self, person: Staff) -> str:
         return render_to_string("accounts/standing.html", {"person": person})
@@ -68,13 +72,19 @@ def invite(request: HttpRequest) -> HttpResponse:
 def person(request: HttpRequest, pk: int) -> HttpResponse:
     by = actor(request)
     found, roles = get_object_or_404(staff.list_staff(by=by), pk=pk), staff.roles_managed(by)
-    initial = {"email": found.email, "role": found.role}
+    limits = {"is_limited": "some", "apps": found.apps} if found.apps is not None else {}
+    initial = {"email": found.email, "role": found.role} | limits
     form = PersonForm(request.POST or None, roles=roles, initial=initial)
     seen = request.POST.get("seen")
     if form.is_valid():
         with refusals_shown_on(form):
             changed = staff.change_staff(
-                found.username, **form.cleaned_data, seen=seen, by=by, confirm=confirmation(request)
+                found.username,
+                **form.cleaned_data,
+                all_apps=form.cleaned_data["apps"] is None,
+                seen=seen,
+                by=by,
+                confirm=confirmation(request),
             )
             messages.success(request, f"Saved {changed}.")
             return redirect("accounts:account" if changed == request.user else "staff:index")

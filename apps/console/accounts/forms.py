@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from apps.console.models import Staff
 from apps.core.actors import StaffRole
+from apps.tables import catalog
 
 ROLES = (
     "Viewers read. Members also edit and draft. Admins also approve and manage members. "
@@ -99,10 +100,39 @@ class EnrolForm(ConfirmedForm):
 class PersonForm(forms.Form):
     email = forms.EmailField(label="E-mail address", max_length=254, required=False)
     role = forms.TypedChoiceField(coerce=StaffRole, initial=StaffRole.MEMBER.value, help_text=ROLES)
+    # Not "no tick means all", with which taking the last app away would open every one.
+    is_limited = forms.TypedChoiceField(
+        label="May use",
+        choices=[("", "All apps"), ("some", "Only the apps ticked below")],
+        coerce=bool,
+        empty_value=False,
+        required=False,
+        help_text="Whoever is limited sees nothing of the other apps, nor what the team shares, "
+        "such as files, pages and connectors. Admins and owners have all apps.",
+    )
+    apps = forms.MultipleChoiceField(
+        required=False, widget=forms.CheckboxSelectMultiple({"class": "bh-ticks"})
+    )
 
     def __init__(self, *args: Any, roles: list[StaffRole], **options: Any) -> None:
         super().__init__(*args, **options)
+        apps = sorted({*catalog.app_names(), *self.initial.get("apps", ())})
+        self.fields["apps"].choices = [(app, app) for app in apps]  # type: ignore[attr-defined]
         self.fields["role"].choices = [(role.value, role.title()) for role in roles]  # type: ignore[attr-defined]
+
+    def clean(self) -> dict[str, Any]:
+        """Ticks that were there before need not be taken off to give all apps."""
+        typed = self.cleaned_data
+        is_limited, apps = typed.pop("is_limited", False), typed.get("apps")
+        if is_limited and apps == []:
+            self.add_error("apps", "Tick at least one app.")
+        elif is_limited and typed.get("role") in (StaffRole.ADMIN, StaffRole.OWNER):
+            self.add_error(
+                "is_limited", "Admins and owners have all apps. Choose that, or a lower role."
+            )
+        elif not is_limited and apps and "apps" in self.changed_data:
+            self.add_error("is_limited", "Choose “Only the apps ticked below”, or tick none.")
+        return typed | {"apps": apps if is_limited else None}
 
 
 class InviteForm(PersonForm):

@@ -60,9 +60,9 @@ def is_bound_to(request: HttpRequest, device: TOTPDevice | None) -> bool:
 
 
 def rights_of(session_key: str | None) -> object:
-    """It changes when the session ends, or its person's role, password or device does."""
+    """It changes when the session ends, or its person's role, apps, password or device do."""
     person = Staff.objects.filter(pk=SessionStore(session_key).get(auth.SESSION_KEY, 0))
-    return list(person.values_list("role", "is_active", "password", "totpdevice"))
+    return list(person.values_list("role", "apps", "is_active", "password", "totpdevice"))
 
 
 def end_all(person: Staff, *, but: str | None = None) -> None:

@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from django.utils import timezone
@@ -14,9 +14,14 @@ from apps.core.actors import StaffRole
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
+from apps.tables import catalog
+from apps.tables.names import parse_app
 
 PasswordStdin = Annotated[
     bool, Option("--password-stdin", help="Read the password from standard input.")
+]
+Apps = Annotated[
+    list[str] | None, Option("--app", help="Limit them to this app. Give it once for each.")
 ]
 
 
@@ -29,13 +34,14 @@ class Command(BulkheadCommand):
         name: str,
         role: Annotated[StaffRole, Option(case_sensitive=False)] = StaffRole.MEMBER,
         email: str = "",
+        apps: Apps = None,
         password_stdin: PasswordStdin = False,
         json: Json = False,
     ) -> None:
         """Add a person. Example: bulkhead staff add ana --role admin"""
         by = self.begin(agent_may=False)
-        person = staff.add_staff(name, role, _password(password_stdin), email=email, by=by)
-        show(_describe(person), json, f"Added {person} as {person.role}.")
+        person = staff.add_staff(name, role, _password(password_stdin), email, _named(apps), by=by)
+        show(_describe(person), json, f"Added {person} as {person.standing}.")
 
     @command()
     def invite(
@@ -43,12 +49,12 @@ class Command(BulkheadCommand):
         name: str,
         role: Annotated[StaffRole, Option(case_sensitive=False)] = StaffRole.MEMBER,
         email: str = "",
+        apps: Apps = None,
         json: Json = False,
     ) -> None:
         """Add a person who chooses their own password. Example: bulkhead staff invite ana"""
-        _show_link(
-            staff.invite_staff(name, role, email=email, by=self.begin(agent_may=False)), json
-        )
+        by = self.begin(agent_may=False)
+        _show_link(staff.invite_staff(name, role, email, _named(apps), by=by), json)
 
     @command()
     def reset(self, name: str, json: Json = False) -> None:
@@ -96,15 +102,17 @@ class Command(BulkheadCommand):
         role: Annotated[StaffRole | None, Option(case_sensitive=False)] = None,
         active: Annotated[bool | None, Option("--enable/--disable", help="May log in.")] = None,
         email: str | None = None,
+        apps: Apps = None,
+        all_apps: Annotated[bool, Option("--all-apps", help="Lift the limit to some.")] = False,
         json: Json = False,
     ) -> None:
-        """Change a person's role or shut them out. Example: bulkhead staff change ana --disable"""
+        """Change a role or apps, or shut someone out. Example: bulkhead staff change ana --disable"""
         by = self.begin(agent_may=False)
         person = staff.change_staff(
-            name, role=role, active=active, email=email, by=by, confirm=agreed
+            name, role, active, email, apps=_named(apps), all_apps=all_apps, by=by, confirm=agreed
         )
         state = "can" if person.is_active else "cannot"
-        show(_describe(person), json, f"{person} is {person.role} and {state} log in.")
+        show(_describe(person), json, f"{person} is {person.standing} and {state} log in.")
 
     @command()
     def password(
@@ -119,12 +127,14 @@ class Command(BulkheadCommand):
     def list_staff(self, json: Json = False) -> None:
         """List everyone. Example: bulkhead staff list"""
         people = [_describe(person) for person in staff.list_staff(by=self.begin(agent_may=False))]
-        rows = [list(person.values()) for person in people]
-        headers = ["name", "role", "email", "active", "invited", "two-step"]
+        rows = [
+            list((each | {"apps": ", ".join(each["apps"] or ["all"])}).values()) for each in people
+        ]
+        headers = ["name", "role", "email", "active", "invited", "two-step", "apps"]
         show({"staff": people}, json, lambda: print_table(headers, rows))
 
 
-def _describe(person: Staff) -> dict[str, object]:
+def _describe(person: Staff) -> dict[str, Any]:
     return {
         "name": person.username,
         "role": person.role,
@@ -132,7 +142,16 @@ def _describe(person: Staff) -> dict[str, object]:
         "active": person.is_active,
         "invited": not person.has_usable_password(),
         "two_step": two_step.device_of(person) is not None,
+        "apps": person.apps,
     }
+
+
+def _named(apps: list[str] | None) -> list[str] | None:
+    """An app may be given before it is made, but so may one that is misspelt."""
+    names = [parse_app(app) for app in apps or ()]
+    for app in sorted(set(names).difference(catalog.app_names())):
+        warn(f"There is no app {app} yet.")
+    return names or None
 
 
 def _show_link(issued: staff.IssuedLink, as_json: bool) -> None:
