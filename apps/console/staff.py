@@ -181,11 +181,8 @@ def change_staff(
             revocation.revoke(Token.objects.filter(theirs))
             _withdraw_links(person)
         person.is_active = person.is_active if active is None else active
-        before = person.actor
         _limit(person, None if all_apps else apps or person.apps)
         person.save(update_fields=["role", "is_active", "apps"])
-        if not person.actor.has_apps(before.apps):
-            notifications.forget_those_to(person.username)  # They may tell of the other apps.
         if email is not None:
             _set_email(person, email)
         if password is not None:
@@ -214,7 +211,9 @@ def _limit(person: Staff, apps: list[str] | None) -> None:
             f"{', '.join(apps)}. Choose a lower role{lift}.",
             field="role",
         )
-    person.apps = None if apps is None else sorted(set(apps))
+    before, person.apps = person.apps, None if apps is None else sorted(set(apps))
+    if person.pk and not person.actor.has_apps(before):
+        notifications.forget_those_to(person.username)  # They may tell of the other apps.
 
 
 @action("change their password", agent=False, limited=True)

@@ -27,7 +27,7 @@ class PolicyAdmin(ConsoleModelAdmin):
         return {each.id: each for each in actions.list_policies(by=actor(self.request))}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Policy]:
-        return Policy.objects.filter(pk__in=self.statuses)
+        return Policy.objects.filter(pk__in=list(filter(None, self.statuses)))
 
     def policy(self, policy: Policy) -> str:
         return self.statuses[policy.pk].title

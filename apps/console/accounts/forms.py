@@ -101,11 +101,9 @@ class PersonForm(forms.Form):
     email = forms.EmailField(label="E-mail address", max_length=254, required=False)
     role = forms.TypedChoiceField(coerce=StaffRole, initial=StaffRole.MEMBER.value, help_text=ROLES)
     # Not "no tick means all", with which taking the last app away would open every one.
-    is_limited = forms.TypedChoiceField(
+    is_limited = forms.ChoiceField(
         label="May use",
         choices=[("", "All apps"), ("some", "Only the apps ticked below")],
-        coerce=bool,
-        empty_value=False,
         required=False,
         help_text="Whoever is limited sees nothing of the other apps, nor what the team shares, "
         "such as files, pages and connectors. Admins and owners have all apps.",
@@ -123,7 +121,7 @@ class PersonForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         """Ticks that were there before need not be taken off to give all apps."""
         typed = self.cleaned_data
-        is_limited, apps = typed.pop("is_limited", False), typed.get("apps")
+        is_limited, apps = typed.pop("is_limited", ""), typed.get("apps")
         if is_limited and apps == []:
             self.add_error("apps", "Tick at least one app.")
         elif is_limited and typed.get("role") in (StaffRole.ADMIN, StaffRole.OWNER):

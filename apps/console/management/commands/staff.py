@@ -106,7 +106,7 @@ class Command(BulkheadCommand):
         all_apps: Annotated[bool, Option("--all-apps", help="Lift the limit to some.")] = False,
         json: Json = False,
     ) -> None:
-        """Change a role or apps, or shut someone out. Example: bulkhead staff change ana --disable"""
+        """Change a role or apps, or shut out. Example: bulkhead staff change ana --disable"""
         by = self.begin(agent_may=False)
         person = staff.change_staff(
             name, role, active, email, apps=_named(apps), all_apps=all_apps, by=by, confirm=agreed
