@@ -145,9 +145,6 @@ def change_staff(
 
     `apps` takes the place of the apps that they may use, and `all_apps` lifts the limit.
     """
-    if apps and all_apps:
-        both = f"{hints.option('apps')} or {hints.option('all_apps')}"
-        raise InvalidInput(f"Give {both}, and not both.", field="apps")
     if active is False:
         person = find(name)
         _require_authority(by, StaffRole(person.role))
@@ -181,7 +178,7 @@ def change_staff(
             revocation.revoke(Token.objects.filter(theirs))
             _withdraw_links(person)
         person.is_active = person.is_active if active is None else active
-        _limit(person, None if all_apps else apps or person.apps)
+        _limit(person, apps, all_apps)
         person.save(update_fields=["role", "is_active", "apps"])
         if email is not None:
             _set_email(person, email)
@@ -202,8 +199,12 @@ def fingerprint(person: Staff) -> str:
     return digest_of(f"{person.role} {person.email} {person.apps}")
 
 
-def _limit(person: Staff, apps: list[str] | None) -> None:
+def _limit(person: Staff, wanted: list[str] | None, all_apps: bool = False) -> None:
     """A promotion must not open every app in silence."""
+    if wanted and all_apps:
+        both = f"{hints.option('apps')} or {hints.option('all_apps')}"
+        raise InvalidInput(f"Give {both}, and not both.", field="apps")
+    apps = None if all_apps else wanted or person.apps
     if apps is not None and person.actor.has(StaffRole.ADMIN):
         lift = f", or lift the limit with {hints.option('all_apps')}" if person.pk else ""
         raise InvalidInput(

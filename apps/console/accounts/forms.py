@@ -5,9 +5,9 @@ from django.contrib.auth import authenticate
 from django.contrib.auth.forms import AuthenticationForm
 from django.http import HttpRequest
 
+from apps.console.forms import existing_apps
 from apps.console.models import Staff
 from apps.core.actors import StaffRole
-from apps.tables import catalog
 
 ROLES = (
     "Viewers read. Members also edit and draft. Admins also approve and manage members. "
@@ -114,7 +114,7 @@ class PersonForm(forms.Form):
 
     def __init__(self, *args: Any, roles: list[StaffRole], **options: Any) -> None:
         super().__init__(*args, **options)
-        apps = sorted({*catalog.app_names(), *self.initial.get("apps", ())})
+        apps = sorted({*existing_apps(), *self.initial.get("apps", ())})
         self.fields["apps"].choices = [(app, app) for app in apps]  # type: ignore[attr-defined]
         self.fields["role"].choices = [(role.value, role.title()) for role in roles]  # type: ignore[attr-defined]
 

@@ -8,13 +8,13 @@ from typer import Option
 
 from apps.console import staff
 from apps.console.accounts import two_step
+from apps.console.forms import existing_apps
 from apps.console.models import Staff
 from apps.core.actions import agreed
 from apps.core.actors import StaffRole
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, print_table, show, warn
-from apps.tables import catalog
 from apps.tables.names import parse_app
 
 PasswordStdin = Annotated[
@@ -149,7 +149,7 @@ def _describe(person: Staff) -> dict[str, Any]:
 def _named(apps: list[str] | None) -> list[str] | None:
     """An app may be given before it is made, but so may one that is misspelt."""
     names = [parse_app(app) for app in apps or ()]
-    for app in sorted(set(names).difference(catalog.app_names())):
+    for app in sorted(set(names).difference(existing_apps())):
         warn(f"There is no app {app} yet.")
     return names or None
 
