@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from ninja import Status
 from pydantic import Field
@@ -11,7 +11,7 @@ from apps.api.bodies import Output
 from apps.api.calls import ApiRequest
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.tables import attempts, diffs, safeguard
+from apps.tables import attempts, diffs, proposals, safeguard
 
 Done = TypeVar("Done")
 DryRun = Annotated[bool, Field(description="Only show what would change.")]
@@ -50,16 +50,18 @@ class Waiting(Output):
     request: int
     state: str
     url: str
+    findings: list[str]
     message: str
 
     @classmethod
-    def of(cls, request: Request, why: str = "") -> Status["Waiting"]:
+    def of(cls, request: Request, why: str = "", **more: Any) -> Status[Self]:
+        facts = {"state": request.state, "url": request.url, "findings": request.findings}
         message = f"{why} {workflow.status(request)}".strip()
-        waiting = cls(request=request.pk, state=request.state, url=request.url, message=message)
+        waiting = cls(request=request.pk, **({"message": message} | facts | more))
         return Status(HTTPStatus.ACCEPTED, waiting)
 
 
-def answers(done: type[Output]) -> dict[str, Any]:
+def answers(done: Any) -> dict[str, Any]:
     """The router's arguments for a route that returns what `attempt` gives."""
     return {"response": {200: done | Preview, 202: Waiting}, "by_alias": True}
 
@@ -70,11 +72,16 @@ def attempt(
     operation: attempts.AsProposal,
     *,
     dry_run: bool,
+    withheld: str = "",
 ) -> Done | Preview | Status[Waiting]:
-    """The action's result, or else what has happened in its place."""
+    """The action's result, or else what has happened in its place.
+
+    `withheld` is why a dry run may not show the new values, if that is so.
+    """
     if dry_run:
         tried = attempts.preview(action, operation, by=request.actor, limit=diffs.DEFAULT_ROWS)
         why = f"It {safeguard.in_words(tried.losses)}." if tried.losses else None
-        return Preview(**tried.diff.document(), notes=tried.notes, would_wait=why)
+        diff = proposals.without_new_values(tried.diff, withheld) if withheld else tried.diff
+        return Preview(**diff.document(), notes=tried.notes, would_wait=why)
     done = attempts.do_or_propose(action, operation, by=request.actor)
     return Waiting.of(done.request, done.why) if isinstance(done, attempts.Proposed) else done

@@ -54,7 +54,7 @@ _CODES = {
     "unique_violation",
     422: "idempotency_key_reused",
     500: "unexpected",
-    503: "not_running",
+    503: "not_running undelivered",
 }
 _BY_CODE = {code: status for status, codes in _CODES.items() for code in codes.split()}
 

@@ -16,7 +16,7 @@ from apps.api import errors, routes
 from apps.api.calls import ApiRequest
 from apps.api.hints import ApiHints
 from apps.api.limits import PREFIX
-from apps.core import hints
+from apps.core import hints, lock_waits
 from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.tables import connections
 from apps.tables.middleware import Closing
@@ -29,18 +29,22 @@ HEADERS = {
 
 def handle(plain: HttpRequest) -> HttpResponseBase:
     request, began, refusal = cast(ApiRequest, plain), timezone.now(), None
+
+    def is_agent() -> bool:
+        return hasattr(request, "actor") and request.actor.is_agent
+
     with (
         ExitStack() as request.slots,
         hints.using(ApiHints()),
         connections.on_behalf_of(lambda: request.actor.name if hasattr(request, "actor") else ""),
+        lock_waits.as_agent_if(is_agent),
     ):
         try:
             response = _route(request)
         except Exception as error:
             refusal = errors.as_refusal(error)
             response = errors.response_to(refusal)
-        is_turned_away = isinstance(refusal, errors.TooManyCalls)
-        if hasattr(request, "actor") and request.actor.is_agent and not is_turned_away:
+        if is_agent() and not isinstance(refusal, errors.TooManyCalls):
             _record(request, response, refusal, began)
         if isinstance(response, StreamingHttpResponse):
             response.streaming_content = Closing(iter(response), request.slots.pop_all())

@@ -33,8 +33,8 @@ HEADER, KEY = "Idempotency-Key", r"[!-~]([ -~]{0,253}[!-~])?"
 WAIT_SECONDS = 10
 #: A longer answer is not kept.
 MAX_ANSWER_BYTES = 5_000_000
-_IS_WRITING = "SELECT FROM pg_locks WHERE pid = %s AND locktype = 'transactionid'"
-_IS_COMMITTED = "SELECT FROM bulkhead.change WHERE id = %s"
+_IS_WRITING = "SELECT 1 FROM pg_locks WHERE pid = %s AND locktype = 'transactionid'"
+_IS_COMMITTED = "SELECT 1 FROM bulkhead.change WHERE id = %s"
 
 Run = Callable[..., HttpResponse]
 

@@ -1,3 +1,4 @@
+API_ROUTERS = ["apps.console.api.router"]
 LISTENERS = [
     "apps.console.approvals.tasks.pick_up_requests",
     "apps.console.tasks.recover_work",

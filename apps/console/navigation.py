@@ -59,6 +59,7 @@ SIDEBAR = {
         MenuItem("Destinations", "campaign", "notices:index"),
         MenuItem("Secrets", "lock", "connectors:secrets"),
         MenuItem("Connector audit", "receipt_long", "connectors:audit"),
+        MenuItem("REST API", "api", "api:explorer"),
     ],
     "Operations": [
         MenuItem("Isolation", "verified_user", "console:isolation"),

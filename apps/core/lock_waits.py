@@ -5,6 +5,9 @@ service writes down each wait while it lasts, and the client looks up its own he
 """
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -22,6 +25,8 @@ HOLDER_UNKNOWN = (
     "Another session holds a lock that this needs. Try again, or ask an admin to look under "
     "Database sessions in the Console, or the operator to run `bulkhead sessions list`."
 )
+
+_is_agent: ContextVar[Callable[[], bool]] = ContextVar("is_agent", default=bool)
 
 
 class Wait(BaseModel, frozen=True):
@@ -41,9 +46,19 @@ def file_for(home: Home, reader: Account) -> Path:
     return home.run("watchdog") / f"waits-{reader}.json"
 
 
+@contextmanager
+def as_agent_if(is_agent: Callable[[], bool]) -> Iterator[None]:
+    """For an agent's call that the Console's process serves."""
+    token = _is_agent.set(is_agent)
+    try:
+        yield
+    finally:
+        _is_agent.reset(token)
+
+
 def explain(home: Home, pid: int) -> str | None:
     """Who held up the session `pid` just now, and how to end that, if anyone was seen to."""
-    for reader in READERS:
+    for reader in (Account.AGENT,) if _is_agent.get()() else READERS:
         try:
             wait = WAITS.validate_json(file_for(home, reader).read_bytes()).get(pid)
         except (FileNotFoundError, PermissionError):

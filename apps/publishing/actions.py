@@ -155,7 +155,7 @@ def read_source(slug: str, revision: int | None = None, *, by: Actor) -> Revisio
     publication = Publication.objects.named(slug)
     number = revision or publication.last
     source = publications.load_revision(publication, number).source
-    if number != publication.live:
+    if number != publication.live or by.is_agent:
         visibility.require_visible(visibility.why_text_is_withheld(source.texts, by=by))
     return RevisionSource(publication.slug, number, source.texts, source.folder is not None)
 

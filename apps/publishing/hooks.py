@@ -1,4 +1,5 @@
 AFTER_LABELS_RAISED = ["apps.publishing.takedowns.after_rises"]
+API_ROUTERS = ["apps.publishing.api.router"]
 LISTENERS = ["apps.publishing.tasks.deliver_outbox", "apps.publishing.tasks.take_down_closed_pages"]
 REQUEST_KINDS = [
     "apps.publishing.page_requests.PUBLISH",

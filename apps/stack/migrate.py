@@ -24,7 +24,8 @@ def main() -> None:
         own = [[label] for label in labels if database_of(label) is database]
         for target in [[]] if database is Database.CONSOLE else own:
             call_command("migrate", *target, database=database.alias, verbosity=0)
-    call_command("collectstatic", interactive=False, clear=True, verbosity=0)
+    unused = ["*.map", "redoc.*"]
+    call_command("collectstatic", interactive=False, clear=True, verbosity=0, ignore=unused)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,9 @@
-API_ROUTERS = ["apps.tables.api.sql.router"]
+API_ROUTERS = [
+    "apps.tables.api.tables.router",
+    "apps.tables.api.sql.router",
+    "apps.tables.api.imports.router",
+    "apps.tables.api.changes.router",
+]
 LISTENERS = [
     "apps.tables.tasks.adopt_strays",
     "apps.tables.tasks.announce_rises",

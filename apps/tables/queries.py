@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import psycopg
+from django.conf import settings
 from psycopg import errors, sql
 
 from apps.core import hints
@@ -15,6 +16,7 @@ from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, Refusal
 from apps.core.postgres import Connection
+from apps.core.surfaces import Account
 from apps.tables import catalog, connections, screening
 from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange, ScriptRunner, require_sendable
@@ -144,7 +146,9 @@ def copied_in(change: OpenChange) -> list[str]:
 @contextmanager
 def scripting(by: Actor, summary: str, *, seconds: float | None = None) -> Iterator[ScriptRunner]:
     """A change for SQL that `by` wrote, which sees what `by` sees."""
-    is_masked = masked_reading.is_needed(by)
+    # In the Console, the only login that sees all is staff's, and no agent's SQL may have that.
+    is_guest = by.is_agent and not by.has_shell and settings.SURFACE is Account.CONSOLE
+    is_masked = is_guest or masked_reading.is_needed(by)
     if is_masked:
         screening.screen()
     with connections.changing(by, summary, seconds=seconds, masked=is_masked) as change:

@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("apps.console.urls")),
     path("agent/activity/", include("apps.agent.urls")),
     path("traffic/", include("apps.analytics.urls")),
+    path("rest-api/", include("apps.api.urls")),
     path("backups/", include("apps.backups.urls")),
     path("", include("apps.bridge.urls")),
     path("", include("apps.connectors.urls")),

@@ -14,6 +14,7 @@ EDGES = {
     "console": r"views(/|\.py)|/(admin|forms|cards|login)\.py",
     "command": r"/management/commands/|/terminal\.py",
     "mcp": r"/tools(/|\.py)",
+    "api": r"^apps/(?!system/)\w+/api(/|\.py)",
 }
 
 

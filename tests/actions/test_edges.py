@@ -7,7 +7,8 @@
     [commands]
     up = "Why this command's function calls no action."
 
-What the agent may not do needs no reason for having no MCP tool.
+What the agent may not do needs no reason for having no MCP tool. The API offers a chosen few, so
+no action needs a reason for having no route.
 """
 
 import ast
@@ -21,6 +22,7 @@ import pytest
 from apps.agent import server
 from apps.core.actions import input_model
 from tests.actions import edges
+from tests.walk.addresses import operations
 
 GAPS = {
     file.stem: tomllib.loads(file.read_text())
@@ -41,7 +43,7 @@ def test_every_edge_offers_every_action_or_says_why_not(app):
     found = {}
     for action in actions_of(app):
         assert action.__name__ not in found, "Two actions have one name."
-        due = [edge for edge in edges.EDGES if edge != "mcp" or edges.is_open_to_the_agent(action)]
+        due = ["console", "command", *["mcp"] * edges.is_open_to_the_agent(action)]
         found[action.__name__] = {edge for edge in due if action not in edges.offered_by(edge)}
     listed = GAPS[app].get("actions", {})
     assert found == {name: {e for e, why in gaps.items() if why} for name, gaps in listed.items()}
@@ -77,3 +79,13 @@ def test_every_tool_calls_an_action():
     }
     assert set(tools) == {tool.__name__ for tool in server.offered()}
     assert [name for name, used in tools.items() if not used] == []
+
+
+def test_every_route_calls_an_action():
+    routes = {
+        node.name: edges.actions_used(node, tree)
+        for tree in edges.modules_of("api").values()
+        for node in edges.functions(tree, r"router\.")
+    }
+    assert set(routes) == {each.view_func.__name__ for _, each in operations()}
+    assert {name for name, used in routes.items() if not used} == {"openapi", "who_am_i"}

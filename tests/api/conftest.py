@@ -6,6 +6,7 @@ from django.test import Client
 from apps.console import staff
 from apps.console.tokens.actions import create_token
 from apps.core.actors import OPERATOR, StaffRole
+from apps.site import pages
 from tests.installation import PASSWORD
 
 
@@ -44,3 +45,8 @@ def api(db):
         return ApiClient(create_token(name, **options, by=OPERATOR).secret)
 
     return connect
+
+
+@pytest.fixture(autouse=True)
+def no_cache_to_wait_for(monkeypatch):
+    monkeypatch.setattr(pages, "wait_until_visible", lambda: None)

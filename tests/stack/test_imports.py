@@ -10,8 +10,17 @@ from tests.installation import ROOT
 
 #: Each takes from 2 to 60 MB, and is loaded only by the work that needs it.
 HEAVY = {
-    *("boto3", "clickhouse_driver", "httpx", "hvac", "jsonschema", "keyring", "mcp", "numpy"),
-    *("pandas", "phonenumbers", "polars", "python_calamine", "rich", "sqlalchemy", "sqlglot"),
+    *("boto3", "clickhouse_driver", "httpx", "hvac", "jsonschema", "keyring", "mcp", "ninja"),
+    *(
+        "numpy",
+        "pandas",
+        "phonenumbers",
+        "polars",
+        "python_calamine",
+        "rich",
+        "sqlalchemy",
+        "sqlglot",
+    ),
     *("vl_convert", "xlsxwriter"),
 }
 #: What only the Console and its workers have a use for.

@@ -8,6 +8,8 @@ from uuid import UUID
 from django.urls import Resolver404, URLResolver, get_resolver
 from django.utils.regex_helper import normalize
 
+from apps.api import routes
+
 
 def addresses(urlconf, samples):
     """By view, the paths that reach it with `samples`, or else with some value of its type."""
@@ -22,6 +24,12 @@ def addresses(urlconf, samples):
                     found.setdefault(regex, (match.view_name, []))[1].append(path)
         assert regex in found, f"no sample fits {regex}"
     return [(name, path) for name, paths in found.values() for path in paths[: len(samples) + 1]]
+
+
+def operations():
+    """Each of the API's, with its path under /api/v1/."""
+    views = (each for router in routes.API_ROUTERS for each in router.path_operations.items())
+    return [(path.lstrip("/"), each) for path, view in views for each in view.operations]
 
 
 def _patterns(patterns, prefix):
