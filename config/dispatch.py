@@ -50,7 +50,8 @@ def _tell_the_agent(command: str) -> None:
     """Nobody reads what a job prints, and the MCP server tells its client itself."""
     is_read = command != "mcp" and "BULKHEAD_UNATTENDED" not in os.environ
     if settings.SURFACE is Account.AGENT and is_read:
+        from apps.core.actors import AGENT
         from apps.core.terminal import warn
         from apps.workspace import news  # Its models need Django to be set up.
 
-        warn(*news.take(lambda request: "shell"))
+        warn(*news.take(AGENT, lambda request: "shell"))

@@ -1,4 +1,4 @@
-"""What the agent did, newest first: its calls of tools, and what it did by any other route."""
+"""What agents and tokens did, newest first: calls of tools, and what came by any other route."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from apps.agent import audit
 from apps.console.approvals.models import Request, RequestState
+from apps.console.tokens.models import Token
 from apps.core.actors import AGENT, Actor
 from apps.tables import connections, history
 from apps.tables.masks import Mask
@@ -51,7 +52,8 @@ _SQL = {"sql", "alteration"}
 _NAMING = {"action", "app", "change", "column", "label", "name", "path", "request", "table"}
 _NAMING |= {"dry_run", "method", "propose", "to"}
 _OWN_CHANGES = """
-    SELECT id FROM bulkhead.change WHERE actor = %s AND began_at < %s ORDER BY id DESC LIMIT %s
+    SELECT id FROM bulkhead.change WHERE actor = ANY (%s::text[]) AND began_at < %s
+    ORDER BY id DESC LIMIT %s
 """
 
 
@@ -66,6 +68,7 @@ class ActivityEvent:
     session: str = ""
     #: Where to see more: a title and an address.
     link: tuple[str, str] | None = None
+    by: str = AGENT.name
 
     @property
     def listed(self) -> list[tuple[str, str]]:
@@ -73,17 +76,21 @@ class ActivityEvent:
         return list(self.arguments.items())
 
 
-def before(moment: datetime, count: int, *, by: Actor) -> list[ActivityEvent]:
+def names() -> list[str]:
+    return [AGENT.name, *Token.objects.values_list("name", flat=True)]
+
+
+def before(moment: datetime, count: int, agent: str = "", *, by: Actor) -> list[ActivityEvent]:
     """Each source gives its newest by index, and what a call names by number is not told twice."""
-    mask = mask_of(by)
+    mask, wanted = mask_of(by), [agent] if agent else names()
     # A call begins before its change does, so some older ones are needed to tell whose that is.
-    calls = list(islice(audit.before(moment), count + 10))
+    calls = list(islice(audit.before(moment, agent), count + 10))
     requests = Request.objects.in_bulk({call.request for call in calls if call.request})
     changes = {call.change for call in calls}
-    others = Request.objects.filter(asked_by=AGENT.name, asked_at__lt=moment)[:count]
+    others = Request.objects.filter(asked_by__in=wanted, asked_at__lt=moment)[:count]
     with connections.reading() as connection:
         undone = history.undone_among(connection, [*changes])
-        latest = connection.execute(_OWN_CHANGES, [AGENT.name, moment, count]).fetchall()
+        latest = connection.execute(_OWN_CHANGES, [wanted, moment, count]).fetchall()
         made = [history.change(connection, pk) for (pk,) in latest if pk not in changes]
     events = [
         *(
@@ -92,7 +99,7 @@ def before(moment: datetime, count: int, *, by: Actor) -> list[ActivityEvent]:
         ),
         *(_of_change(change.masked_by(mask)) for change in made),
         *(_of_request(request) for request in others if request.pk not in requests),
-        *_runs(moment),
+        *(_runs(moment) if AGENT.name in wanted else ()),
     ]
     return sorted(events, key=lambda event: event.at, reverse=True)[:count]
 
@@ -111,7 +118,9 @@ def _of_call(
         outcome, fault = "It was refused." if mask else call.outcome, "refused"
     title = TITLES.get(call.tool, f"Call “{call.tool}”")
     arguments = {name: _argument(call, name, mask) for name in call.arguments}
-    return ActivityEvent(call.at, title, outcome, fault, arguments, call.session or "", link)
+    return ActivityEvent(
+        call.at, title, outcome, fault, arguments, call.session or "", link, call.by
+    )
 
 
 def _argument(call: audit.AgentCall, name: str, mask: Mask) -> str:
@@ -130,12 +139,16 @@ def _of_change(change: history.PastChange) -> ActivityEvent:
     elif change.state:
         outcome += f" It was {change.state.replace(' by ', ' by change ')}."
     arguments, link = {"": change.summary} if change.summary else {}, _to_change(change.id)
-    return ActivityEvent(change.at, title, outcome, "", arguments, change.conversation, link)
+    return ActivityEvent(
+        change.at, title, outcome, "", arguments, change.conversation, link, change.by
+    )
 
 
 def _of_request(request: Request) -> ActivityEvent:
     link = _to_request(request.pk)
-    return ActivityEvent(request.asked_at, "Ask for approval", *_state_of(request), link=link)
+    return ActivityEvent(
+        request.asked_at, "Ask for approval", *_state_of(request), link=link, by=request.asked_by
+    )
 
 
 def _state_of(request: Request) -> tuple[str, str]:

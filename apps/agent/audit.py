@@ -8,15 +8,17 @@ from datetime import datetime
 from typing import Any
 
 from django.db import Error
+from django.db.models import Q
 from django.utils import timezone
 
-from apps.core.actors import Actor
+from apps.core.actors import AGENT, Actor
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps
 from apps.store import installation
 from apps.store.credentials import redact
+from apps.store.models import Trail
 from apps.store.namespaces import Namespace
-from apps.store.records import Moment, Name, Number, Record, SessionId, newest_first
+from apps.store.records import PAGE, Moment, Name, Number, Record, SessionId, newest_first
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ class ConversationRecord(Record):
     id: SessionId
     began_at: Moment
     client: str
+    by: Name = AGENT.name
 
     @property
     def key(self) -> str:
@@ -41,6 +44,7 @@ class ConversationRecord(Record):
 class AgentCall(Record):
     """Its `at` is when the call began."""
 
+    by: Name = AGENT.name
     #: None for a command.
     session: SessionId | None = None
     tool: Name
@@ -53,7 +57,9 @@ class AgentCall(Record):
 
     @property
     def key(self) -> str:
-        return f"{PREFIX}{newest_first(self.at)}:{self.session or 'command'}"
+        """It ends with a named agent's name, so that its calls are found without the others'."""
+        name = "" if self.by == AGENT.name else f"@{self.by}"
+        return f"{PREFIX}{newest_first(self.at)}:{self.session or 'command'}{name}"
 
 
 def record(
@@ -78,8 +84,9 @@ def record(
         if call.session:
             earlier = ConversationRecord.load(store, Namespace.SESSIONS + call.session)
             began_at = earlier.began_at if earlier else began
-            client = _fit(client)[:100]
-            ConversationRecord(id=call.session, began_at=began_at, client=client).save(store)
+            ConversationRecord(
+                id=call.session, began_at=began_at, client=_fit(client)[:100], by=call.by
+            ).save(store)
     except (Refusal, Error) as error:
         logger.error("A call of %r could not be recorded: %s", tool, error)
 
@@ -95,12 +102,20 @@ def command(by: Actor, tool: str, /, **arguments: Any) -> Iterator[Callable[[str
         raise
     finally:
         if by.is_agent:
-            record(tool, arguments, began, said[-1], ok=sys.exception() is None)
+            record(tool, arguments, began, said[-1], by=by.name, ok=sys.exception() is None)
 
 
-def before(moment: datetime) -> Iterator[AgentCall]:
-    """The newest first."""
-    return AgentCall.scan(installation.current(), PREFIX, after=f"{PREFIX}{newest_first(moment)};")
+def before(moment: datetime, agent: str = "") -> Iterator[AgentCall]:
+    """The newest first: that agent's, or everyone's."""
+    store, after = installation.current(), f"{PREFIX}{newest_first(moment)};"
+    if not agent:
+        yield from AgentCall.scan(store, PREFIX, after=after)
+        return
+    own = ~Q(key__contains="@") if agent == AGENT.name else Q(key__endswith=f"@{agent}")
+    keys = Trail.objects.filter(own, key__startswith=PREFIX).order_by("key").values_list("key")
+    while page := [key for (key,) in keys.filter(key__gt=after)[:PAGE]]:
+        yield from AgentCall.load_many(store, page)
+        after = page[-1]
 
 
 def _fit(value: Any) -> str:

@@ -54,13 +54,13 @@ class ToolCall:
 
     def finish(self, outcome: str, **facts: Any) -> None:
         caller, session = toolkit.caller(), toolkit.conversation()
-        facts |= {"session": session, "client": self.client}
+        facts |= {"by": caller.by.name, "session": session, "client": self.client}
         audit.record(self.tool, self.arguments, self.began, outcome, **facts)
         caller.requests.add(facts["request"])
         # Another conversation must not use up the news of what this one asked for.
-        if not caller.is_remote:
-            told = news.take(lambda request: session if request in caller.requests else "mcp")
-            self.news = "".join(f"\n\nTell the user: {text}" for text in told)
+        own = set() if caller.is_remote else caller.requests
+        told = news.take(caller.by, lambda request: session if request in own else "mcp")
+        self.news = "".join(f"\n\nTell the user: {text}" for text in told)
         connections.close_all()
 
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from apps.agent import activity
 from apps.console import pages
+from apps.core.errors import NotFound
 from apps.store import installation, taint
 from apps.store.records import EARLIEST, SessionId
 from apps.tables import connections, history
@@ -23,14 +24,18 @@ class FeedPositionForm(forms.Form):
 def feed(request: HttpRequest) -> HttpResponse:
     position, now = FeedPositionForm(request.GET), timezone.now()
     before = position.is_valid() and position.cleaned_data["before"]
-    events = activity.before(
-        before if before and EARLIEST < before < now else now, PAGE, by=pages.actor(request)
-    )
+    names, agent = activity.names(), request.GET.get("agent", "")
+    if agent and agent not in names:
+        raise NotFound("No agent or token has that name.")
+    moment = before if before and EARLIEST < before < now else now
+    events = activity.before(moment, PAGE, agent, by=pages.actor(request))
     conversations = {event.session for event in events if event.session}
     read = {each: taint.highest(installation.current(), SessionId(each)) for each in conversations}
     with connections.reading() as connection:
         in_effect = history.conversations_in_effect(connection, conversations)
     context = pages.rights(request) | {
+        "names": names,
+        "agent": agent,
         "in_effect": in_effect,
         "events": [(event, read.get(event.session)) for event in events],
         "older": events[-1].at.isoformat() if len(events) == PAGE else None,

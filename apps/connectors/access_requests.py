@@ -14,9 +14,10 @@ from pydantic import AwareDatetime, Field
 from apps.connectors import actions, client
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
+from apps.console.tokens.authentication import actor_named
 from apps.core import channels
 from apps.core.actions import action
-from apps.core.actors import SCHEDULER, Actor, StaffRole
+from apps.core.actors import AGENT, SCHEDULER, Actor, StaffRole
 from apps.core.channels import Channel
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database
@@ -90,8 +91,17 @@ def _file(use: FirstUse) -> None:
     except Refusal:
         return  # It has been approved or removed since.
     with transaction.atomic(using=Database.CONSOLE.alias):
-        asker = Actor(use.who, StaffRole.MEMBER, is_agent=use.surface is Surface.AGENT)
-        workflow.announce(workflow.file(USE_KIND, use, proposal, by=asker))
+        workflow.announce(workflow.file(USE_KIND, use, proposal, by=_asker(use)))
+
+
+def _asker(use: FirstUse) -> Actor:
+    """The system service cannot tell whether a name that the agent's user gave is an agent's."""
+    if use.surface is not Surface.AGENT:
+        return Actor(use.who, StaffRole.MEMBER)
+    try:
+        return actor_named(use.who, as_agent=True)
+    except Refusal:
+        return AGENT
 
 
 def waiting(connector: str, *, by: Actor) -> Request | None:

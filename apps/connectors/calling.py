@@ -99,6 +99,7 @@ def stream(
 ) -> Iterator["httpx.Response"]:
     import httpx
 
+    by.require_writable("call a connector")
     if not (method.isascii() and method.isalpha()):
         raise Refusal(f"{method!r} is not a method. Use one such as GET or POST.")
     # Sent as it was typed, so that the service judges and records what was really asked for.

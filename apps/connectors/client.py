@@ -1,4 +1,4 @@
-"""Talking to the system service, on the socket of the surface that the actor belongs to."""
+"""Talking to the system service, with the rights of the surface that the actor belongs to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +9,11 @@ from django.conf import settings
 
 from apps.core.actors import Actor
 from apps.core.rpc import REFUSAL_HEADER, RefusalReply, ServiceUnavailable
+from apps.core.surfaces import Account
 from apps.system.api.operations import In, Operation, Out
 from apps.system.api.protocol import (
     ACTOR_HEADER,
+    AGENT_MARK,
     RefusalCause,
     Surface,
     SystemRefusal,
@@ -28,17 +30,23 @@ def surface_of(actor: Actor) -> Surface:
     return Surface.AGENT if actor.is_agent else Surface.CONSOLE
 
 
+def _socket_for(actor: Actor) -> Surface:
+    """The Console serves named agents too, and cannot open the agent's socket."""
+    is_consoles = actor.is_token and settings.SURFACE is Account.CONSOLE
+    return Surface.CONSOLE if is_consoles else surface_of(actor)
+
+
 def identity(actor: Actor) -> dict[str, str]:
     """The service knows nothing of apps, so whoever is limited to some never reaches it."""
     actor.require_every_app("use connectors or secrets")
-    return {ACTOR_HEADER: f"{actor.rank}:{quote(actor.name)}"}
+    return {ACTOR_HEADER: f"{AGENT_MARK * actor.is_agent}{actor.rank}:{quote(actor.name)}"}
 
 
 def http_client(by: Actor) -> "httpx.Client":
     """For an SDK as well: give it this, and `base_url(connector)`."""
     import httpx
 
-    socket = str(surface_of(by).socket(settings.HOME))
+    socket = str(_socket_for(by).socket(settings.HOME))
     return httpx.Client(
         # There is no TLS on the socket, and loading certificates is slow.
         transport=httpx.HTTPTransport(uds=socket, verify=False),
@@ -55,7 +63,7 @@ def base_url(connector: str) -> str:
 
 
 def ask(operation: Operation[In, Out], asked: In, *, by: Actor) -> Out:
-    return surface_of(by).endpoint.post(
+    return _socket_for(by).endpoint.post(
         settings.HOME,
         operation.name,
         asked.model_dump(mode="json"),

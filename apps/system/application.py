@@ -194,7 +194,8 @@ def send_messages(request: Dispatcher, outgoing: Outgoing) -> SendResult:
 @handles(operations.SEARCH_AUDIT, threads.READS)
 def search_audit(request: Dispatcher, wanted: AuditSearch) -> AuditPage:
     if request.caller.surface is Surface.AGENT:
-        wanted = wanted.model_copy(update={"surface": Surface.AGENT})
+        own = {"surface": Surface.AGENT, "who": request.caller.actor.name}
+        wanted = wanted.model_copy(update=own)
     request.log.flush().result()
     return search(wanted)
 

@@ -52,7 +52,7 @@ _FROM_SHELLS = """
       AND NOT pg_visible_in_snapshot(xid, %(then)s::pg_snapshot)
       AND pg_visible_in_snapshot(xid, %(now)s::pg_snapshot)
       AND began_at > %(at)s::timestamptz - interval '1 day'
-      AND conversation = '' AND (actor = 'agent' OR NOT is_opened)
+      AND conversation = '' AND (by_agent OR NOT is_opened)
       AND NOT EXISTS (SELECT FROM bulkhead.approval WHERE change_id = c.id)
       AND (EXISTS (SELECT FROM bulkhead.chunk WHERE change_id = c.id AND side = 'old'
                    HAVING sum(row_count) > %(least)s)

@@ -78,7 +78,7 @@ def compose(by: Actor, memory: notes.AgentMemory, *, has_shell: bool = False) ->
         "shell": has_shell,
         "console_url": settings.CONSOLE_URL,
         "skills": skills.offered_to(by),
-        "setbacks": [] if by.is_limited else news.recent(),
+        "setbacks": news.recent(by),
     }
     rules = render_to_string("workspace/briefing.md", context).strip() + "\n"
     return rules + f"\n## What you were asked to remember\n\n{memory.text}" * bool(memory.text)

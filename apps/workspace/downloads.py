@@ -68,7 +68,7 @@ def add_download(path: str, *, by: Actor) -> Download:
         download, _ = Download.objects.select_for_update().get_or_create(path=name)
         if download.is_withdrawn:
             download.delete()  # It gets a new number, so that the old address and links stay dead.
-        download.is_withdrawn, download.added_at = False, timezone.now()
+        download.is_withdrawn, download.added_at, download.added_by = False, timezone.now(), by.name
         download.save()
         if download.version not in ("", version):
             _label(download, Label.UNLABELLED, "", [])
@@ -151,7 +151,7 @@ def require_fetchable(download: Download, *, by: Actor) -> str:
     label = Label(download.label) if download.version == version else Label.UNLABELLED
     if (
         label is Label.UNLABELLED
-        and by.has(StaffRole.MEMBER)
+        and not masks.sees_only_open(by)
         and _may_hold_restricted(download.path)
     ):
         label = Label.RESTRICTED
@@ -247,6 +247,8 @@ def share_download(
     file: int | str, hours: Annotated[float, Field(gt=0, le=MAX_LINK_HOURS)] = 24, *, by: Actor
 ) -> DownloadLink:
     """An address that needs no login, for the file as it is now."""
+    if by.is_token:
+        raise NotAllowed("A link rests on a person's authority. Make it in the Console.")
     download, expires = find(file), timezone.now() + timedelta(hours=hours)
     maker = None if by == OPERATOR else Staff.objects.get_by_natural_key(by.name).pk
     version = require_fetchable(download, by=by)

@@ -18,6 +18,7 @@ class Download(models.Model):
 
     path = models.CharField(max_length=MAX_PATH_LENGTH, unique=True)
     added_at = models.DateTimeField(auto_now_add=True)
+    added_by = models.CharField(max_length=150, db_default="agent")
     #: The row stays, so that the file keeps its label.
     is_withdrawn = models.BooleanField(db_default=False)
     label = models.CharField(max_length=20, db_default=Label.UNLABELLED.value)

@@ -1,4 +1,4 @@
-"""What the agent has to learn without asking: that a request came to nothing, or an app stopped.
+"""What an agent has to learn without asking: that a request came to nothing, or an app stopped.
 
 Every command of the agent's loads this module, so it imports little.
 """
@@ -15,7 +15,7 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from apps.console.approvals.models import Request, RequestState
-from apps.core.actors import AGENT
+from apps.core.actors import AGENT, Actor
 from apps.core.errors import Refusal
 from apps.store import installation
 from apps.store.namespaces import Namespace
@@ -32,20 +32,23 @@ class Setback(NamedTuple):
     text: str
 
 
-def recent() -> list[Setback]:
+def recent(by: Actor) -> list[Setback]:
     """The latest first. There are none while PostgreSQL is down, which must stop nothing else."""
     with suppress(Error):
-        stopped = App.objects.exclude(fault="").values_list("request_id", "name", "fault")
+        own = Q(request__asked_by=by.name)
+        if by.name == AGENT.name:  # It also looks after the apps that people submitted.
+            own |= Q(request__by_agent=False)
+        stopped = App.objects.filter(own).exclude(fault="").values_list("request", "name", "fault")
         apps = [Setback(pk, f"The app {name} is not running. {why}") for pk, name, why in stopped]
-        return [Setback(pk, text.strip()[:MAX_LENGTH]) for pk, text in (*_requests(), *apps)]
+        return [Setback(pk, text.strip()[:MAX_LENGTH]) for pk, text in (*_requests(by), *apps)]
     return []
 
 
-def take(reader_of: Callable[[int], str]) -> list[str]:
+def take(by: Actor, reader_of: Callable[[int], str]) -> list[str]:
     """What is new, once for each reader. `reader_of` names the reader, given a request's number."""
     new, mark = [], json.dumps({"at": timezone.now().isoformat()})
     with suppress(Refusal):
-        for request, text in recent():
+        for request, text in recent(by):
             digest = sha256(text.encode()).hexdigest()
             key = f"{Namespace.SESSIONS}told:{reader_of(request)}:{digest}"
             if installation.current().compare_and_set(key, None, mark):
@@ -53,13 +56,13 @@ def take(reader_of: Callable[[int], str]) -> list[str]:
     return new
 
 
-def _requests() -> Iterator[Setback]:
+def _requests(by: Actor) -> Iterator[Setback]:
     later = Request.objects.filter(
-        asked_by=AGENT.name, subject=OuterRef("subject"), pk__gt=OuterRef("pk")
+        asked_by=by.name, subject=OuterRef("subject"), pk__gt=OuterRef("pk")
     )
     replaced = Q(Exists(later), state=RequestState.VOID)
     answered = Q(state=RequestState.REFUSED, decided_at__lt=F("asked_at") + ANSWERED_WITHIN)
-    setbacks = Request.objects.setbacks(AGENT).filter(decided_at__gt=timezone.now() - RECENT)
+    setbacks = Request.objects.setbacks(by).filter(decided_at__gt=timezone.now() - RECENT)
     for request in setbacks.exclude(replaced | answered)[:MAX_REQUESTS]:
         match request.state:
             case RequestState.REJECTED:

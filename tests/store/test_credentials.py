@@ -13,6 +13,7 @@ SECRET = "Z9Z9Z9Z9"
 CREDENTIALS = [
     "-----BEGIN RSA " + f"PRIVATE KEY-----\n{SECRET}\n-----END",
     "AKIA" + SECRET * 2,
+    "bh_" + SECRET * 6,
     "ghp_" + SECRET * 5,
     "github_pat_" + SECRET * 5,
     "glpat-" + SECRET * 3,

@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from apps.console.approvals import workflow
-from apps.core.actors import OPERATOR, Actor, StaffRole
+from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.surfaces import Database, Role
 from apps.store import installation
@@ -261,7 +261,7 @@ def test_only_admins_get_the_text_of_the_error_that_stopped_an_app(faults, leads
     workflow.ask_and_approve(DEPLOY, console_app(), by=OPERATOR)
     faults["desk"] = TRACEBACK
     deployment.reconcile()
-    [stopped] = news.recent()
+    [stopped] = news.recent(AGENT)
     for told in (stopped.text, console("viewer").get("/agent/apps/desk/").text):
         assert ("ValueError" in told, "84250" in told, "Zanzibar" in told) == (True, False, False)
     assert "84250" in console("admin").get("/notices/").text

@@ -26,14 +26,17 @@ def test_the_agent_is_told_once_of_its_own_setbacks_and_of_nothing_that_it_knows
     failed = request("broken", "waiting", 1, message="ImportError")
     App.objects.create(name="desk", request=gone, fault="It did not start.")
 
-    told = news.take(lambda request: "one")
+    told = news.take(AGENT, lambda request: "one")
 
     assert told == [
         f"Your request {failed.pk} (broken) failed. ImportError",
         f"Your request {gone.pk} (gone) was withdrawn. Ana took the app down.",
         "The app desk is not running. It did not start.",
     ]
-    assert (news.take(lambda request: "one"), news.take(lambda request: "two")) == ([], told)
+    assert (news.take(AGENT, lambda request: "one"), news.take(AGENT, lambda request: "two")) == (
+        [],
+        told,
+    )
     assert all(f"- {text}" in briefing.read_briefing(by=AGENT) for text in told)
 
 

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.contrib import admin
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.db.models import QuerySet
@@ -7,6 +9,7 @@ from django.template.loader import render_to_string
 from apps.console.approvals import kinds
 from apps.console.approvals.models import UNDECIDED, Request
 from apps.console.model_admin import ConsoleModelAdmin
+from apps.console.tokens.models import Token
 
 
 class InboxAdmin(ConsoleModelAdmin):
@@ -30,7 +33,13 @@ class InboxAdmin(ConsoleModelAdmin):
 
     @admin.display(ordering="asked_at")
     def asked(self, asked: Request) -> str:
-        return f"{asked.asked_by}, {naturaltime(asked.asked_at)}"
+        token = self.tokens.get(asked.asked_by)
+        whose = f" ({token.described})" if token else ""
+        return f"{asked.asked_by}{whose}, {naturaltime(asked.asked_at)}"
+
+    @cached_property
+    def tokens(self) -> dict[str, Token]:
+        return {token.name: token for token in Token.objects.all()}
 
 
 class DecidedAdmin(InboxAdmin):

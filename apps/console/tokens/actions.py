@@ -136,8 +136,10 @@ def _clearance(wanted: Clearance | None, is_agent: bool, owner: Actor, by: Actor
         return Clearance.INTERNAL if is_agent else owner.clearance
     if is_agent and wanted is Clearance.RESTRICTED:
         raise InvalidInput("No agent is shown restricted columns.", field="unmasked")
-    if is_agent and wanted is Clearance.CONFIDENTIAL:
-        by.require(StaffRole.ADMIN, "show confidential columns to an agent")
+    if is_agent and wanted is Clearance.CONFIDENTIAL and not by.has(StaffRole.ADMIN):
+        raise NotAllowed(
+            "Only an admin may show confidential columns to an agent.", field="unmasked"
+        )
     if not owner.clearance.reaches(wanted):
         too_much = f"{owner.name} does not see {wanted} columns, so nor may their token."
         raise NotAllowed(too_much, field="unmasked")

@@ -17,8 +17,10 @@ from apps.core.errors import NotFound, Refusal
 from apps.core.home import Home
 from apps.core.rpc import Endpoint
 
-#: ROLE:NAME of the person for whom the Console asks. The agent's socket ignores it.
+#: ROLE:NAME of whoever asks, after `AGENT_MARK` if that is an agent. It then has the agent
+#: surface's rights on either socket. On the agent's socket, anyone else is taken for `agent`.
 ACTOR_HEADER = "bulkhead-actor"
+AGENT_MARK = "agent "
 #: The highest label of the data that the caller has read.
 LABEL_HEADER = "bulkhead-label"
 
@@ -126,13 +128,17 @@ class Caller:
 
     @classmethod
     def on(cls, surface: Surface, claim: str | None) -> Self:
-        if surface is Surface.AGENT:
+        is_agent = bool(claim and claim.startswith(AGENT_MARK))
+        if surface is Surface.AGENT and not is_agent:
             return cls(surface, AGENT)
         if claim is None:
             return cls(surface, UNNAMED)
-        role, _, name = claim.partition(":")
+        role, _, name = claim.removeprefix(AGENT_MARK).partition(":")
         if role not in list(StaffRole) or not name:
             raise SystemRefusal(
                 RefusalCause.INVALID, "Name the actor as ROLE:NAME, such as member:ana."
             )
+        if is_agent:
+            rank = StaffRole.VIEWER if role == StaffRole.VIEWER else AGENT.rank
+            return cls(Surface.AGENT, Actor(unquote(name)[:150], rank, is_agent=True))
         return cls(surface, Actor(unquote(name), StaffRole(role)))
