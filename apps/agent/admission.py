@@ -67,7 +67,7 @@ def refuse(request: HttpRequest) -> HttpResponse:
     except NotAllowed as refusal:
         return _error(refusal, HTTPStatus.FORBIDDEN)
     if request.headers.get("X-Method", request.method) == "POST":
-        # The MCP server may not ask a client to log in, since it could name any place to do so.
+        # The request was admitted, so the status that brought it here was the MCP server's.
         wrong = Refusal("The MCP server gave no valid answer.", code="unavailable")
         return _error(wrong, HTTPStatus.BAD_GATEWAY)
     only_post = Refusal("Send each message by POST. There is no stream.", code="method_not_allowed")

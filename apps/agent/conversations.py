@@ -12,7 +12,9 @@ from apps.agent.toolkit import Caller
 from apps.store import installation
 from apps.store.namespaces import Namespace
 from apps.store.records import Moment, Name, Record, SessionId, now
+from apps.workspace import briefing
 
+PREFIX = f"{Namespace.SESSIONS}of:"
 PAUSE = timedelta(hours=4)
 #: A chat can outlast a pause, and still hold what was read before it.
 TAINT_LASTS = timedelta(days=7)
@@ -29,7 +31,7 @@ class CurrentConversation(Record):
 
     @property
     def key(self) -> str:
-        return f"{Namespace.SESSIONS}of:{self.agent}"
+        return PREFIX + self.agent
 
     def followed_by(self, new: "CurrentConversation") -> "CurrentConversation":
         earlier = self.earlier
@@ -47,3 +49,9 @@ def join(bearer: Bearer) -> Caller:
     while not (current := new.update(store, new.key, lambda found: found.followed_by(new))):
         new.add(store)
     return Caller(by, current.id, is_remote=True, earlier=tuple(current.earlier))
+
+
+def greet(bearer: Bearer) -> None:
+    """A client that lists the tools has probably begun a chat, whose model has had no briefing."""
+    if current := CurrentConversation.load(installation.current(), PREFIX + bearer.actor.name):
+        briefing.forget(current.id)

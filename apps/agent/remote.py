@@ -4,15 +4,17 @@ Only nginx can connect, and says in a header whose token each request came with.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
 from http import HTTPStatus
+from typing import TypeVar
 
 import anyio
 import anyio.to_thread
 from django.db import connections
 from mcp.server.transport_security import TransportSecuritySettings
+from mcp.types import Tool
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -23,7 +25,9 @@ from apps.agent.part import MAX_BODY_BYTES
 from apps.agent.server import ToolServer
 from apps.agent.toolkit import Caller
 from apps.core.actors import Actor
-from apps.core.errors import Overloaded
+from apps.core.errors import Overloaded, Refusal
+
+T = TypeVar("T")
 
 #: A call takes a thread, and connections of logins that may have 20.
 CALLS_EACH, CALLS_IN_ALL = 3, 12
@@ -44,13 +48,12 @@ class RemoteToolServer(ToolServer):
         return _bearer.get().actor
 
     async def caller(self) -> Caller:
-        def join() -> Caller:
-            try:
-                return conversations.join(_bearer.get())
-            finally:
-                connections.close_all()
+        return await _in_thread(conversations.join)
 
-        return await anyio.to_thread.run_sync(join)
+    async def list_tools(self) -> list[Tool]:
+        with suppress(Refusal):
+            await _in_thread(conversations.greet)
+        return await super().list_tools()
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -64,6 +67,16 @@ class RemoteToolServer(ToolServer):
                     f"{CALLS_EACH} at once, and all together {CALLS_IN_ALL}. Try again shortly."
                 )
             yield
+
+
+async def _in_thread(function: Callable[[Bearer], T]) -> T:
+    def run() -> T:
+        try:
+            return function(_bearer.get())
+        finally:
+            connections.close_all()
+
+    return await anyio.to_thread.run_sync(run)
 
 
 class BearerMiddleware:

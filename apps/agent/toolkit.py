@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
-from apps.core.actors import AGENT, Actor
+from apps.core.actors import AGENT, Actor, Clearance
 from apps.store import installation, taint
 from apps.store.records import SessionId
 from apps.workspace import access, files
@@ -113,6 +113,8 @@ def mark_read(label: taint.Label) -> None:
 
 def highest_read() -> taint.Label:
     """Of earlier conversations only closed columns count, since nearly all read internal ones."""
+    if caller().by.clearance.reaches(Clearance.CONFIDENTIAL):
+        return "confidential"  # Any file or note may have shown it such a value.
     store = installation.current()
     before = {taint.highest(store, each) for each in caller().earlier} - {"internal"}
     return max(before | {taint.highest(store, conversation())}, key=taint.LABELS.index)

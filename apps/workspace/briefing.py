@@ -117,6 +117,11 @@ def due(by: Actor, *, beside: int) -> str:
     return ""
 
 
+def forget(conversation: str) -> None:
+    """Have the next result carry all of it again."""
+    installation.current().delete(Briefed(conversation=conversation).key)
+
+
 def _part(
     by: Actor, memory: notes.AgentMemory, whole: str, offset: int, room: int, stored: str
 ) -> tuple[str, Briefed]:

@@ -4,6 +4,7 @@ import logging
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def serve(listener: socket.socket, module: str) -> None:
                     _run(module, listener, connection)
         except OSError as error:
             logger.error("%s failed: %s", module, error)
+            time.sleep(1)
 
 
 def _has_request(connection: socket.socket) -> bool:

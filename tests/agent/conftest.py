@@ -1,8 +1,10 @@
 from contextlib import contextmanager
 
+import httpx2
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Agent:
@@ -32,6 +34,18 @@ def conversation(installation, **options):
     )
     with (
         start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server, **options)) as client,
+    ):
+        yield Agent(portal, client)
+
+
+@contextmanager
+def remote_conversation(installation, token, **options):
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120)
+    server = streamable_http_client(f"{installation.console_url}/mcp", http_client=http)
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(http),
         portal.wrap_async_context_manager(Client(server, **options)) as client,
     ):
         yield Agent(portal, client)

@@ -93,6 +93,20 @@ def test_a_console_app_gets_a_unit_and_is_served_over_tls(production, browser):
         assert page.url == address
 
 
+def test_a_remote_agent_is_served_over_tls_and_only_on_the_staffs_networks(production, client):
+    token = production.run("token", "create", "far-away", "--agent")["token"]
+    call = {"method": "tools/call", "params": {"name": "query", "arguments": {"sql": "SELECT 7"}}}
+    request = {
+        "url": f"{production.console_url}/mcp",
+        "json": {"jsonrpc": "2.0", "id": 1, **call},
+        "headers": {"Authorization": f"Bearer {token}"},
+        "timeout": 120,
+    }
+    assert client.post(**request).json()["result"]["structuredContent"]["rows"] == [[7]]
+    with production.certificate.client("127.200.0.1") as stranger:
+        assert stranger.post(**request).status_code == 403
+
+
 def test_browsers_are_held_to_https(production, client):
     port = production.home.config.tls.http_port
     for host, url in {SITE_HOST: production.site_url, CONSOLE_HOST: production.console_url}.items():

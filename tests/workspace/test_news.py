@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from django.utils import timezone
@@ -38,6 +39,18 @@ def test_the_agent_is_told_once_of_its_own_setbacks_and_of_nothing_that_it_knows
         told,
     )
     assert all(f"- {text}" in briefing.read_briefing(by=AGENT) for text in told)
+
+
+def test_a_named_agent_is_told_only_of_its_own_setbacks(workspace):
+    App.objects.create(name="desk", request=request("other", "rejected", 0), fault="It broke.")
+    own = request("own", "rejected", 0, asked_by="ana-claude", decided_by="max", reason="No.")
+    by = replace(AGENT, name="ana-claude")
+
+    assert news.take(by, lambda request: by.name) == [
+        f"Your request {own.pk} (own) was rejected by max. No."
+    ]
+    assert "(other)" not in briefing.read_briefing(by=by)
+    assert "(own)" not in briefing.read_briefing(by=AGENT)
 
 
 def test_a_shell_hears_of_a_rejection_on_its_next_command_and_a_job_does_not(cli):

@@ -92,5 +92,6 @@ def _check_label(connector: Connector, label: str) -> None:
         raise SystemRefusal(
             RefusalCause.FORBIDDEN,
             f"This session has read {label} data, and {connector.name} may be sent nothing above "
-            f"{connector.ceiling}. Start a new session, or ask an admin to raise its ceiling.",
+            f"{connector.ceiling}. Ask an admin to raise its ceiling, or use an agent that has not "
+            "read such data.",
         )

@@ -14,6 +14,7 @@ from apps.analytics import actions, engines, events, followers
 from apps.analytics.events import SIGNALS
 from apps.core import postgres
 from apps.core.actions import agreed
+from apps.core.actors import Clearance
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
 from apps.core.surfaces import Database, Role
@@ -320,7 +321,11 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
             read += followers.event_table(engine, name).columns
     shown = [ColumnName.parse(name) for name in revealed]
     # A whole row can be taken in more ways than the text tells, so naming the table is enough.
-    if any(column.table.name in references.names for column in shown):
+    is_cleared = by.clearance.reaches(Clearance.CONFIDENTIAL)
+    if any(column.table.name in references.names for column in shown) or (
+        is_cleared
+        and any(column.label and column.label.is_above(Label.INTERNAL) for column in read)
+    ):
         toolkit.mark_read("confidential")
     is_public = all(column.label is Label.PUBLIC for column in read)
     toolkit.mark_read("public" if is_public else "internal")
