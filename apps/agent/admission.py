@@ -38,7 +38,7 @@ def identify(request: HttpRequest) -> Bearer:
         raise NotAllowed("A page of another site may not call this address.", code="wrong_origin")
     match request.headers.get("Authorization", "").split():
         case [scheme, secret] if scheme.lower() == "bearer":
-            token = authenticate(secret)
+            token = authenticate(secret, for_mcp=True)
             return Bearer(actor=token.as_agent, issued_at=token.created_at)
     raise NotAuthenticated(
         "Log in through your MCP client, or send a token as `Authorization: Bearer TOKEN`.",

@@ -47,6 +47,7 @@ SIDEBAR = {
     ],
     "Agent": [
         MenuItem("Activity", "smart_toy", "agent:activity"),
+        MenuItem("Connect an agent", "add_link", "oauth:connect"),
         MenuItem("Agents and tokens", "badge", "tokens:index"),
         MenuItem("Files", "folder", "workspace:files"),
         MenuItem("Memory", "psychology", "workspace:memory"),

@@ -23,6 +23,7 @@ INSTALLED_APPS = [
     "apps.console.accounts",
     "apps.console.approvals",
     "apps.console.tokens",
+    "apps.console.oauth",
     "apps.workspace",  # Before apps.tables, whose `app` command it extends.
     "apps.tables",
     "apps.publishing",

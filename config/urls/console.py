@@ -23,6 +23,7 @@ urlpatterns = [
     path("inbox/", include("apps.console.approvals.urls")),
     path("tokens/", include("apps.console.tokens.urls")),
     path("destinations/", include("apps.notices.urls")),
+    path("", include("apps.console.oauth.urls")),
     path("pages/", include("apps.publishing.urls")),
     path("cleanup/", include("apps.retention.urls")),
     path("site-access/", include("apps.site.urls")),

@@ -10,6 +10,7 @@ from tests.installation import ROOT
 
 #: Each takes from 2 to 60 MB, and is loaded only by the work that needs it.
 HEAVY = {
+    "authlib",
     *("boto3", "clickhouse_driver", "httpx", "hvac", "jsonschema", "keyring", "mcp", "ninja"),
     *(
         "numpy",

@@ -12,8 +12,8 @@ from apps.core.surfaces import Database, Role
 #: What anyone may change by looking around, or by sending a form that does nothing.
 OWN_STATE = ["django_session", "accounts_submission"]
 
-#: An option of the operator's command is in its place after that command's name.
-_COMMAND = re.compile(r"`bulkhead [^`]*`|<code>bulkhead .*?</code>")
+#: An option is in its place after the name of the operator's command, or in a line to be copied.
+_COMMAND = re.compile(r"`bulkhead [^`]*`|<code>bulkhead .*?</code>|<pre [^>]*data-command>[^<]*")
 _UNSEEN = re.compile(r"<(script|style)\b.*?</\1>|\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.S)
 _SHOWN_IN_TAG = re.compile(r'\b(?:placeholder|title|aria-label|value)="([^"]*)"')
 _FLAG = r"(?<![\w-])--[a-z][a-z-]+"

@@ -21,8 +21,14 @@ from tests.forms import forms_on
 from tests.walk.addresses import addresses
 from tests.walk.checks import contents, jargon
 
+#: What OAuth's clients call. None of it reads a cookie.
+FOR_CLIENTS = {
+    f"oauth:{name}"
+    for name in ("register", "resource_metadata", "revoke", "server_metadata", "token")
+}
 #: All that answers without a login. Adding to it is a decision about the security model.
 OPEN = {
+    *FOR_CLIENTS,
     "accounts:forgot",
     "accounts:link",
     "admin:login",
@@ -88,7 +94,9 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(
 def test_every_post_needs_the_csrf_token(everywhere, console):
     careless = Client(enforce_csrf_checks=True)
     careless.cookies = console("owner").cookies
-    assert [path for _, path in everywhere if careless.post(path).status_code != 403] == []
+    assert {
+        name for name, path in everywhere if careless.post(path).status_code != 403
+    } == FOR_CLIENTS
 
 
 @pytest.fixture(scope="module")

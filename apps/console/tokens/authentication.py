@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from apps.console.accounts.models import digest_of
 from apps.console.models import Staff
+from apps.console.oauth.models import Credential, Kind
 from apps.console.tokens.models import Token
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER, Actor
 from apps.core.errors import Refusal
@@ -18,11 +19,18 @@ class NotAuthenticated(Refusal):
     code = "unauthenticated"
 
 
-def authenticate(secret: str) -> Token:
-    """Nothing is cached, so a token ends with the request after its revocation."""
+def authenticate(secret: str, *, for_mcp: bool = False) -> Token:
+    """Nothing is cached, so a token ends with the request after its revocation.
+
+    An access token from OAuth stands for its agent, but only `for_mcp`.
+    """
     token = Token.objects.filter(digest=digest_of(secret)).first()
+    if token is None and (access := Credential.objects.find(secret, Kind.ACCESS)):
+        if not for_mcp:
+            raise NotAuthenticated("That token is only for /mcp. Make one for this in the Console.")
+        token = access.consent.agent
     if token is None:
-        raise NotAuthenticated("That token is not known here. It may be cut short, or replaced.")
+        raise NotAuthenticated("That token is not known here. It may be cut short, or out of date.")
     if token.state != "active":
         raise NotAuthenticated(f"The token {token} is {token.state}. Ask its owner for a new one.")
     now = timezone.now()

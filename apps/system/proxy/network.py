@@ -68,6 +68,10 @@ def trusting(authority: str) -> ssl.SSLContext:
 @cache
 def pool(connector: str, allow_private: bool, authority: str) -> Pool:
     """A pool for each connector, so that a slow upstream holds up no other."""
+    return new_pool(allow_private, authority)
+
+
+def new_pool(allow_private: bool = False, authority: str = "") -> Pool:
     return Pool(
         ssl_context=trusting(authority),
         max_connections=MAX_CONNECTIONS,

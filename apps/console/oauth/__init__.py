@@ -1,0 +1,1 @@
+"""The OAuth server through which an MCP client becomes a named agent."""
