@@ -45,6 +45,7 @@ TRIGGERS = {
         "bulkhead.evidence": Channel.CHANGES,
         "bulkhead.rise": Channel.RISES,
         "bulkhead.schema_change": Channel.LABELS,
+        "public.approvals_check": Channel.REQUESTS,
         "public.approvals_request": Channel.REQUESTS,
         "public.django_q_ormq": Channel.QUEUE,
         "public.publishing_delivery": Channel.OUTBOX,

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db import transaction
 
-from apps.console.approvals import workflow
+from apps.console.approvals import checks, workflow
 from apps.console.approvals.models import Request, RequestState
 from apps.core import hints
 from apps.core.actions import Confirm, action
@@ -91,6 +91,12 @@ def submit_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Acto
     outline = page_source.outline(source)
     request = workflow.ask(PUBLISH, source, by=by, wait=wait)
     return SubmittedPage(outline.slug, outline.notes, request)
+
+
+@action("check a page", role=StaffRole.MEMBER)
+def check_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Actor) -> checks.Verdict:
+    notes = page_source.outline(source).notes
+    return checks.run(PUBLISH, source, by=by, wait=wait).model_copy(update={"notes": notes})
 
 
 @action("approve and publish a page", role=StaffRole.ADMIN)

@@ -1,8 +1,10 @@
 """Code as its reviewer sees it."""
 
+import ast
 import re
 from collections.abc import Mapping
 
+from apps.core.errors import Refusal
 from apps.publishing.diffs import MAX_ALIGNED, TextDiff, aligned
 
 #: They hide text, or show it in another order than the computer reads it in.
@@ -36,6 +38,18 @@ def findings(texts: Mapping[str, str]) -> list[str]:
         if name.endswith(".py") and _OTHER_ENCODING.match(text):
             found.append(f"{name} declares another encoding than UTF-8, which can disguise code.")
     return found
+
+
+def require_python(texts: Mapping[str, str]) -> None:
+    """Parsing runs nothing, and spares an admin a review that could only fail."""
+    for path, text in texts.items():
+        try:
+            if path.endswith(".py"):
+                ast.parse(text.removeprefix("\ufeff"), path)
+        except SyntaxError as error:
+            raise Refusal(f"{path}, line {error.lineno}: {error.msg}.") from None
+        except (RecursionError, MemoryError):
+            raise Refusal(f"{path} is nested too deeply to be read.") from None
 
 
 def _title(name: str, old: Mapping[str, str], new: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from apps.console.approvals.models import Request
+from apps.console.approvals.models import Check, Request
 from apps.core.actors import Actor
 from apps.core.errors import Refusal, describe_invalid
 from apps.core.hooks import Hook
@@ -82,7 +82,7 @@ class RequestKind(ABC, Generic[SourceT, DetailsT]):
         """Erase what must not be kept of a request that has been decided, or is void."""
         return
 
-    def source_of(self, request: Request) -> SourceT:
+    def source_of(self, request: Request | Check) -> SourceT:
         try:
             return self.source_model.model_validate_json(request.source)
         except ValidationError as error:

@@ -126,3 +126,26 @@ class Request(models.Model):
         names = ("kind", "title", "state", "asked_by", "by_agent", "asked_at", "findings")
         decision = ("message", "digest", "decided_by", "decided_at", "reason")
         return {"request": self.pk} | {name: getattr(self, name) for name in (*names, *decision)}
+
+
+class Check(models.Model):
+    """An agent's question of what a request would meet. Staff never see it."""
+
+    kind = models.CharField(max_length=40)
+    #: It is erased when the Console begins.
+    source = models.TextField()
+    asked_by = models.CharField(max_length=150)
+    asked_at = models.DateTimeField(db_default=Now())
+    is_picked_up = models.BooleanField(db_default=False)
+    answer = models.JSONField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=LessThanOrEqual(Length("source"), MAX_SOURCE_LENGTH),
+                name="check_source_size",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Check {self.pk}"

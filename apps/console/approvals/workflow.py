@@ -30,7 +30,7 @@ from apps.console.tokens.models import Token
 from apps.core import hints, postgres
 from apps.core.actions import action
 from apps.core.actors import RESERVED_NAMES, Actor, StaffRole
-from apps.core.errors import NotAllowed, Outdated, Refusal
+from apps.core.errors import NotAllowed, Outdated, Overloaded, Refusal
 from apps.core.locks import try_lock
 from apps.core.surfaces import Account, Database
 from apps.store import notifications
@@ -128,17 +128,23 @@ def _as_text(source: BaseModel) -> str:
     return text
 
 
-def _insert(kind: str, source: str, by: Actor) -> int:
+def insert_check(kind: RequestKind[SourceT, Any], source: SourceT, by: Actor) -> int:
+    return _insert(kind.name, _as_text(source), by, "file_check")
+
+
+def _insert(kind: str, source: str, by: Actor, function: str = "file_request") -> int:
     """The function wants its parameters bound by the server, which Django's cursors do not do."""
     connection = connections[Database.CONSOLE.alias]
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         try:
             cursor.execute(
-                "SELECT * FROM bulkhead.file_request(%s, %s, %s)", [kind, source, by.name]
+                f"SELECT * FROM bulkhead.{function}(%s, %s, %s)", [kind, source, by.name]
             )
         except psycopg.errors.InvalidAuthorizationSpecification as error:
             raise NotAllowed(postgres.explain(error)) from None
+        except psycopg.errors.ConfigurationLimitExceeded as error:
+            raise Overloaded(postgres.explain(error)) from None
         return int(next(cursor)[0])
 
 

@@ -36,3 +36,24 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     VALUES (kind, source, CASE WHEN bulkhead.check_token(agent, clock_timestamp()) THEN agent ELSE 'agent' END, true)
     RETURNING id
 $$;
+
+-- The same for a check, which leaves no request. Its findings confirm guesses, so it is rationed.
+CREATE OR REPLACE FUNCTION bulkhead.file_check(kind text, source text, agent text) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    hourly CONSTANT int := 60;
+    asker text := CASE WHEN bulkhead.check_token(agent, clock_timestamp()) THEN agent ELSE 'agent' END;
+    number bigint;
+BEGIN
+    PERFORM bulkhead.require_bound_call();
+    PERFORM pg_advisory_xact_lock(hashtextextended('check:' || asker, 0));
+    IF (SELECT count(*) FROM public.approvals_check
+        WHERE asked_by = asker AND asked_at > now() - interval '1 hour') >= hourly THEN
+        RAISE configuration_limit_exceeded USING
+            MESSAGE = format('%s has had its %s checks of this hour.', asker, hourly),
+            HINT = 'Wait, or submit it unchecked.';
+    END IF;
+    INSERT INTO public.approvals_check (kind, source, asked_by) VALUES (kind, source, asker)
+    RETURNING id INTO number;
+    RETURN number;
+END $$;

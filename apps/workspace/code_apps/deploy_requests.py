@@ -1,6 +1,5 @@
 """From an app's folder in the workspace to the request to deploy it."""
 
-import ast
 import os
 import re
 from contextlib import suppress
@@ -12,7 +11,7 @@ import psycopg
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
 
-from apps.console.approvals import kinds, workflow
+from apps.console.approvals import checks, kinds, workflow
 from apps.console.approvals.models import Request
 from apps.core import hints, postgres
 from apps.core.actions import action
@@ -77,6 +76,12 @@ def new_app(name: str, surface: Surface, *, by: Actor) -> list[str]:
 @action("ask to deploy an app", role=StaffRole.MEMBER)
 def submit_app(name: str, wait: float = workflow.PATIENCE, *, by: Actor) -> Request:
     return workflow.ask(DEPLOY, read_app(name), by=by, wait=wait)
+
+
+@action("check an app", role=StaffRole.MEMBER)
+def check_app(name: str, wait: float = workflow.PATIENCE, *, by: Actor) -> checks.Verdict:
+    """Its schema is tried and rolled back. Its code is read, and not run."""
+    return checks.run(DEPLOY, read_app(name), by=by, wait=wait)
 
 
 @as_agent
@@ -147,7 +152,7 @@ class AppKind(kinds.RequestKind[Bundle, Deployment]):
         manifest, running = source.read_manifest(), App.objects.filter(name=source.name).first()
         if running and running.surface != manifest.surface:
             raise Refusal(f"{source.name} is a {running.surface} app. Give the new one a new name.")
-        _require_python(source)
+        reviews.require_python(source.files)
         before = deployment.release_of(running).files if running else {}
         if manifest.surface == "site":
             release = declared_release(source, manifest)
@@ -225,18 +230,6 @@ def _plan(release: Release, by: Actor) -> schema_files.SchemaPlan | None:
         return None
     plan = schema_files.plan_schema(release.name, release.files[SCHEMA], by=by)
     return None if plan.is_empty else plan
-
-
-def _require_python(bundle: Bundle) -> None:
-    """Parsing runs nothing, and spares an admin a review that could only fail."""
-    for path, text in bundle.files.items():
-        try:
-            if path.endswith(".py"):
-                ast.parse(text, path)
-        except SyntaxError as error:
-            raise Refusal(f"{path}, line {error.lineno}: {error.msg}.") from None
-        except (RecursionError, MemoryError):
-            raise Refusal(f"{path} is nested too deeply to be read.") from None
 
 
 def declared_release(bundle: Bundle, manifest: AppManifest) -> Release:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from apps.console import jobs, work
-from apps.console.approvals import kinds, workflow
+from apps.console.approvals import checks, kinds, workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Run, RunState
 from apps.core import schedules
@@ -47,6 +47,7 @@ class JobKind(kinds.RequestKind[Script, JobDetails]):
     template = "workspace/review_job.html"
 
     def prepare(self, source: Script) -> kinds.Proposal[JobDetails]:
+        reviews.require_python({source.file: source.text})
         before = Job.objects.filter(name=source.name).values_list("script", flat=True).first()
         return kinds.Proposal(
             title=f"Run jobs/{source.file} {schedules.describe(source.schedule)}",
@@ -118,6 +119,19 @@ def submit_job(
     return workflow.ask(
         JOB, scripts.read(file, schedule=schedule, timeout=timeout), by=by, wait=wait
     )
+
+
+@action("check a job", role=StaffRole.MEMBER)
+def check_job(
+    file: str,
+    schedule: str | None = None,
+    timeout: int | None = None,
+    wait: float = workflow.PATIENCE,
+    *,
+    by: Actor,
+) -> checks.Verdict:
+    """The script is read, and not run."""
+    return checks.run(JOB, scripts.read(file, schedule=schedule, timeout=timeout), by=by, wait=wait)
 
 
 @action("list the jobs")

@@ -8,6 +8,7 @@ databases:
           - INSERT (kind, source)
           - SELECT (id, kind, asked_by, asked_at, state, picked_up_at, attempts, title, subject)
           - SELECT (by_agent, findings, digest, message, decided_by, decided_at, reason)
+        public.approvals_check: ["SELECT (id, answer)"]
         # What has been public, and the Markdown that it was made from.
         public.publishing_publication: [SELECT]
         public.publishing_revision: [SELECT]

@@ -7,5 +7,6 @@ databases:
     bulkhead_masked: *writes
     bulkhead_agent: &asks
       functions:
+        bulkhead.file_check: [EXECUTE]
         bulkhead.file_request: [EXECUTE]
     bulkhead_console: *asks

@@ -7,8 +7,9 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Option
 
+from apps.agent import audit
 from apps.console.approvals import workflow
-from apps.console.approvals.options import Override, Wait
+from apps.console.approvals.options import CheckOnly, Override, Wait, show_verdict
 from apps.core.actions import agreed
 from apps.core.commands import BulkheadCommand
 from apps.core.errors import Refusal
@@ -34,12 +35,20 @@ class Command(BulkheadCommand):
         file: SourcePath,
         slug: Slug = None,
         exclude: Exclude = None,
+        check: CheckOnly = False,
         wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Ask an admin to publish a page. Example: bulkhead page submit revenue.md"""
         source = page_source.read(file, slug=slug, exclude=exclude or ())
-        done = actions.submit_page(source, wait, by=self.begin())
+        by = self.begin()
+        if check:
+            with audit.command(by, "submit_page", path=str(file), check=True) as outcome:
+                verdict = actions.check_page(source, wait, by=by)
+                outcome(verdict.summary)
+            show_verdict(verdict, json)
+            return
+        done = actions.submit_page(source, wait, by=by)
         warn(*done.notes)
         show({"slug": done.slug} | done.request.summary(), json, workflow.status(done.request))
 

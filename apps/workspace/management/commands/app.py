@@ -6,7 +6,7 @@ from typer import Option
 
 from apps.agent import audit
 from apps.console.approvals import workflow
-from apps.console.approvals.options import Wait
+from apps.console.approvals.options import CheckOnly, Wait, show_verdict
 from apps.core.actions import agreed
 from apps.core.terminal import Json, print_table, show, warn
 from apps.publishing import publications
@@ -35,9 +35,22 @@ class Command(schemas.Command):
         show({"app": name, "path": folder, "files": made}, json, message)
 
     @command()
-    def deploy(self, name: str, wait: Wait = workflow.PATIENCE, json: Json = False) -> None:
+    def deploy(
+        self,
+        name: str,
+        check: CheckOnly = False,
+        wait: Wait = workflow.PATIENCE,
+        json: Json = False,
+    ) -> None:
         """Ask an admin to run an app as it is now. Example: bulkhead app deploy desk"""
-        request = deploy_requests.submit_app(name, wait, by=self.begin())
+        by = self.begin()
+        if check:
+            with audit.command(by, "submit_code", path=f"apps/{name}", check=True) as outcome:
+                verdict = deploy_requests.check_app(name, wait, by=by)
+                outcome(verdict.summary)
+            show_verdict(verdict, json)
+            return
+        request = deploy_requests.submit_app(name, wait, by=by)
         show({"app": name} | request.summary(), json, workflow.status(request))
 
     @command("list")

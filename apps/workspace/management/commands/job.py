@@ -5,8 +5,9 @@ from typing import Annotated
 from django_typer.management import command
 from typer import Argument, Exit, Option
 
+from apps.agent import audit
 from apps.console.approvals import workflow
-from apps.console.approvals.options import Wait
+from apps.console.approvals.options import CheckOnly, Wait, show_verdict
 from apps.core import schedules
 from apps.core.actions import agreed
 from apps.core.commands import BulkheadCommand
@@ -23,11 +24,19 @@ class Command(BulkheadCommand):
         file: Annotated[str, Argument(help="A .py or .sh file in jobs/.")],
         schedule: Annotated[str | None, Option(help="Words or cron, in place of its own.")] = None,
         timeout: Annotated[int | None, Option(metavar="SECONDS", help="Likewise.")] = None,
+        check: CheckOnly = False,
         wait: Wait = workflow.PATIENCE,
         json: Json = False,
     ) -> None:
         """Ask an admin to approve a job. Example: bulkhead job submit jobs/scores.py"""
-        request = actions.submit_job(file, schedule, timeout, wait, by=self.begin())
+        by = self.begin()
+        if check:
+            with audit.command(by, "submit_code", path=file, check=True) as outcome:
+                verdict = actions.check_job(file, schedule, timeout, wait, by=by)
+                outcome(verdict.summary)
+            show_verdict(verdict, json)
+            return
+        request = actions.submit_job(file, schedule, timeout, wait, by=by)
         show({"job": PurePath(file).stem} | request.summary(), json, workflow.status(request))
 
     @command("list")
