@@ -20,9 +20,11 @@ from apps.workspace.models import Job
 TITLES = {
     "apply_schema": "Apply a schema",
     "add_progress": "Note its progress",
+    "ask_for_secret": "Ask for a secret",
     "ask_to_see": "Ask to see a column",
     "briefing": "Read its briefing",
     "call_connector": "Call a connector",
+    "change_page": "Refresh or roll back a page",
     "change_table": "Change a table",
     "describe": "Look at the tables",
     "diff": "Look at a change",
@@ -30,6 +32,7 @@ TITLES = {
     "label_column": "Label a column",
     "list_changes": "Look at the changes",
     "list_connectors": "Look at the connectors",
+    "list_pages": "Look at the pages",
     "list_requests": "Look at its requests",
     "new_app": "Start an app",
     "propose_cleanup": "Propose a cleanup",
@@ -50,7 +53,7 @@ TITLES = {
 _SQL = {"sql", "alteration"}
 #: Any other argument may quote a value, as a draft or a note does.
 _NAMING = {"action", "app", "change", "column", "label", "name", "path", "request", "table"}
-_NAMING |= {"dry_run", "method", "propose", "to"}
+_NAMING |= {"check", "connector", "dry_run", "method", "propose", "revision", "slug", "to"}
 _OWN_CHANGES = """
     SELECT id FROM bulkhead.change WHERE actor = ANY (%s::text[]) AND began_at < %s
     ORDER BY id DESC LIMIT %s
@@ -117,6 +120,8 @@ def _of_call(
         # A refusal may quote what the agent had been shown.
         outcome, fault = "It was refused." if mask else call.outcome, "refused"
     title = TITLES.get(call.tool, f"Call “{call.tool}”")
+    if call.arguments.get("check") == "true":
+        title = title.replace("Submit", "Check")
     arguments = {name: _argument(call, name, mask) for name in call.arguments}
     return ActivityEvent(
         call.at, title, outcome, fault, arguments, call.session or "", link, call.by
@@ -127,7 +132,8 @@ def _argument(call: audit.AgentCall, name: str, mask: Mask) -> str:
     text = call.arguments[name]
     if name in _SQL:
         return mask.statement(text)
-    is_name = name in _NAMING and (name, call.tool) != ("path", "call_connector")
+    is_url = call.tool == "call_connector" or "connector" in call.arguments
+    is_name = name in _NAMING and not (name == "path" and is_url)
     return text if is_name or not mask else "…"
 
 

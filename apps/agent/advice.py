@@ -1,7 +1,9 @@
 """Telling an MCP client the way out of a refusal, in terms of the tools that it has."""
 
+import re
 from collections.abc import Collection
 
+from apps.connectors.paging import Paging
 from apps.core.errors import Refusal
 from apps.core.hints import Hints
 from apps.tables.connections import QueryFailed
@@ -20,8 +22,10 @@ NAMING = "Internal tables are named APP.NAME, and `describe` lists them."
 #: The commands whose job each tool does.
 COMMANDS = {
     "apply_schema": ["app apply"],
+    "ask_for_secret": ["secret request"],
     "ask_to_see": ["table reveal"],
     "call_connector": ["connector call"],
+    "change_page": ["page refresh", "page rollback"],
     "change_table": ["table alter", "table drop", "table restore"],
     "describe": ["table list", "table describe"],
     "diff": ["diff"],
@@ -29,6 +33,7 @@ COMMANDS = {
     "label_column": ["table label"],
     "list_changes": ["changes", "table trash"],
     "list_connectors": ["connector list", "connector show"],
+    "list_pages": ["page history", "page list", "page source"],
     "list_requests": ["requests list", "requests show"],
     "new_app": ["app new"],
     "propose_cleanup": ["cleanup add"],
@@ -41,6 +46,8 @@ COMMANDS = {
     "submit_page": ["page submit"],
     "undo": ["undo"],
 }
+_TOOL_OF = {command: tool for tool, commands in COMMANDS.items() for command in commands}
+_COMMAND_OR_FLAG = re.compile(r"(the operator's )?(?:`bulkhead ([^`]+)`|(?<![^\s(])--([a-z-]+))")
 
 _BY_CODE = {
     "outdated": "Look at it again before you repeat the call.",
@@ -52,6 +59,8 @@ _BY_WORD = {
     ("approv", "reject", "decide"): DECIDING,
     ("propos",): "To propose a change of tables, call `write` with `propose`.",
     ("trash", "histor"): "`list_changes` lists the changes and the trash, and `diff` shows one.",
+    ("refresh", "roll"): "`change_page` does that for a page, and `undo` for tables.",
+    ("check", "lint", "valid"): "`submit_page` and `submit_code` take `check`.",
     ("publi", "expose", "grant", "share"): PUBLISHING,
 }
 
@@ -66,15 +75,32 @@ class ToolHints(Hints):
         for parameter in (name, f"{name}s"):
             if parameter in self.parameters:
                 return f"`{parameter}`" if value is None else f"`{parameter}: {value}`"
+        if "paging" in self.parameters and name in Paging.model_fields:
+            return f"`paging.{name}`" if value is None else f"`paging.{name}: {value}`"
         if name == "write":
             return "the tool `write`"
         return f"the operator's {super().option(name, value)} (ask the user)"
 
     def command(self, name: str, *arguments: object) -> str:
-        for tool, commands in COMMANDS.items():
-            if name in commands:
-                return f"`{tool}`"
+        if name in _TOOL_OF:
+            return f"`{_TOOL_OF[name]}`"
         return f"the operator's {super().command(name, *arguments)} (ask the user)"
+
+
+def reworded(message: str, parameters: Collection[str] = ()) -> str:
+    """For what the Console has worded, which stores its messages in the command line's terms."""
+    hints = ToolHints(parameters)
+
+    def reword(found: re.Match[str]) -> str:
+        is_reworded, command, flag = found.groups()
+        if is_reworded:
+            return found[0]
+        if flag:
+            return hint if (hint := hints.option(flag)).startswith("`") else found[0]
+        names = (" ".join(command.split()[:count]) for count in (2, 1))
+        return hints.command(next((name for name in names if name in _TOOL_OF), command))
+
+    return _COMMAND_OR_FLAG.sub(reword, message)
 
 
 def for_refusal(refusal: Refusal, sql: str) -> str:

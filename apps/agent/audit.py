@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 PREFIX = f"{Namespace.AUDIT}step:"
 MAX_TEXT_LENGTH = 2_000
 #: These may be whole files, or what an outside service is sent. Only their length is kept.
-UNRECORDED = {"body", "content"}
+UNRECORDED = {"body", "content", "paging"}
 
 
 class ConversationRecord(Record):

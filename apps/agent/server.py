@@ -60,7 +60,7 @@ class ToolCall:
         # Another conversation must not use up the news of what this one asked for.
         own = set() if caller.is_remote else caller.requests
         told = news.take(caller.by, lambda request: session if request in own else "mcp")
-        self.news = "".join(f"\n\nTell the user: {text}" for text in told)
+        self.news = "".join(f"\n\nTell the user: {advice.reworded(text)}" for text in told)
         connections.close_all()
 
 
@@ -176,7 +176,7 @@ def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., CallToolResult]:
             with hints.using(advice.ToolHints(arguments)):
                 result = tool(**arguments)
         except Exception as error:
-            call.refuse(_advised(_as_refusal(error), str(arguments.get("sql"))))
+            call.refuse(_advised(_as_refusal(error), arguments))
             raise ToolError from None
         made = {name: getattr(result, name, None) for name in ("change", "request")}
         wire.add_briefing(result)
@@ -187,9 +187,10 @@ def _recorded(tool: Callable[..., ToolResult]) -> Callable[..., CallToolResult]:
     return run
 
 
-def _advised(refusal: Refusal, sql: str) -> Refusal:
+def _advised(refusal: Refusal, arguments: dict[str, Any]) -> Refusal:
     """With the supported route, and the number of the request that was refused, if one was."""
-    message = f"{refusal} {advice.for_refusal(refusal, sql)}".rstrip()
+    route = advice.for_refusal(refusal, str(arguments.get("sql")))
+    message = f"{advice.reworded(str(refusal), arguments)} {route}".rstrip()
     inner = refusal.__context__ if isinstance(refusal.__context__, Refusal) else refusal
     facts = inner.facts | refusal.facts
     return Refusal(message, code=refusal.code, field=refusal.field, request=facts.get("request"))

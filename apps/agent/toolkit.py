@@ -16,8 +16,10 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
+from apps.agent import advice
 from apps.console.approvals import workflow
-from apps.console.approvals.models import Request
+from apps.console.approvals.checks import Verdict
+from apps.console.approvals.models import IN_INBOX, Request
 from apps.core.actors import AGENT, Actor, Clearance
 from apps.store import installation, taint
 from apps.store.records import SessionId
@@ -46,7 +48,25 @@ class Asked(ToolResult):
     @classmethod
     def of(cls, request: Request, **more: Any) -> Self:
         facts = {"state": request.state, "url": request.url, "findings": request.findings}
-        return cls(summary=workflow.status(request), request=request.pk, **facts, **more)
+        summary = workflow.status(request)
+        if request.state in IN_INBOX:
+            summary = f"Request {request.pk} waits for an admin. {request.message}".strip()
+            summary += " They would have to override its `findings`." * bool(request.findings)
+        return cls(summary=advice.reworded(summary), request=request.pk, **facts, **more)
+
+
+class Checked(ToolResult):
+    #: Whether an admin could approve it as it is.
+    ok: bool
+    title: str
+    findings: list[str]
+    obstacle: str = ""
+    notes: list[str] = []
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> Self:
+        facts = dict(verdict) | {"obstacle": advice.reworded(verdict.obstacle)}
+        return cls(summary=verdict.summary, ok=verdict.ok, **facts)
 
 
 Tool = TypeVar("Tool", bound=Callable[..., ToolResult])

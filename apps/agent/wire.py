@@ -14,20 +14,22 @@ _KEYWORDS = ("type", "enum", "description", "default", "required")
 
 
 def listed(tool: Tool) -> Tool:
-    return tool.model_copy(update={"input_schema": _brief(tool.input_schema)})
+    """It has no output schema. That would double the list, and a model reads results without."""
+    schema = _brief(tool.input_schema, tool.input_schema.get("$defs", {}))
+    return tool.model_copy(update={"input_schema": schema})
 
 
-def _brief(schema: dict[str, Any]) -> dict[str, Any]:
+def _brief(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
     """A parameter that may be null may be left out too, which says the same in fewer words."""
-    kinds = [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]
-    schema = (kinds[0] if len(kinds) == 1 else {}) | schema
-    brief = {key: schema[key] for key in _KEYWORDS if schema.get(key)}
-    if len(kinds) > 1:
-        brief["anyOf"] = list(map(_brief, kinds))
+    kinds = [_brief(each, named) for each in schema.get("anyOf", ()) if each.get("type") != "null"]
+    if "$ref" in schema:
+        kinds = [_brief(named[schema["$ref"].rpartition("/")[2]] | {"description": ""}, named)]
+    brief: dict[str, Any] = {"anyOf": kinds} if kinds[1:] else next(iter(kinds), {})
+    brief |= {key: schema[key] for key in _KEYWORDS if schema.get(key)}
     if "items" in schema:
-        brief["items"] = _brief(schema["items"])
+        brief["items"] = _brief(schema["items"], named)
     if "properties" in schema:
-        brief["properties"] = {name: _brief(each) for name, each in schema["properties"].items()}
+        brief["properties"] = {k: _brief(each, named) for k, each in schema["properties"].items()}
     return brief
 
 
@@ -50,5 +52,4 @@ def reply(result: ToolResult) -> CallToolResult:
 
 
 def _document(result: ToolResult) -> dict[str, Any]:
-    unsaid = None if result.briefing else {"briefing"}
-    return result.model_dump(mode="json", by_alias=True, exclude=unsaid)
+    return result.model_dump(mode="json", by_alias=True, exclude_defaults=True)

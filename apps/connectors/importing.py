@@ -1,7 +1,9 @@
 """Loading a connector's JSON reply into an app table, as one change."""
 
 import tempfile
+from contextlib import nullcontext
 from dataclasses import replace
+from typing import BinaryIO
 
 from apps.connectors import actions
 from apps.connectors.pages import Listing
@@ -29,17 +31,22 @@ def import_from_connector(
     *,
     by: Actor,
     progress: Progress = silent,
+    label: str | None = None,
+    records: BinaryIO | None = None,
 ) -> importing.ImportedTable:
-    """Every page is fetched before the table is touched."""
+    """Every page is fetched before the table is touched.
+
+    `label` is as for `call_connector`. `records` is an empty file that is to keep what was fetched.
+    """
     with connections.reading() as connection:
         # Options that cannot be met are refused before any of the API's quota is spent.
         options.destination(connection)
-    pages, redactions = Listing(actions.get_connector(connector, by=by), path, paging, by), 0
-    with tempfile.TemporaryFile() as spool:
-        for records in pages:
+    pages, redactions = Listing(actions.get_connector(connector, by=by), path, paging, by, label), 0
+    with nullcontext(records) if records else tempfile.TemporaryFile() as spool:
+        for page in pages:
             progress(f"Fetching page {pages.count:,}", 0, 0)
             # In JSON a real line break can only be white space.
-            lines = b"".join(b" ".join(bytes(record).splitlines()) + b"\n" for record in records)
+            lines = b"".join(b" ".join(bytes(record).splitlines()) + b"\n" for record in page)
             redactions += lines.count(REDACTED)
             spool.write(lines)
             if spool.tell() > FILE_BYTES:
@@ -47,11 +54,10 @@ def import_from_connector(
         if not spool.tell():
             raise NoRecords(f"{connector} gave no records, so there is nothing to import.")
         spool.seek(0)
-        reading = options.reading.model_copy(update={"format": "jsonl", "encoding": "utf-8"})
         done = importing.import_file(
             spool,
             f"{connector} {path}",
-            options.model_copy(update={"reading": reading}),
+            for_records(options),
             by=by,
             progress=progress,
             kind="connector",
@@ -60,3 +66,8 @@ def import_from_connector(
     if redactions:
         notes.append("Where the reply held the connector's secret, the table has [redacted].")
     return replace(done, notes=notes)
+
+
+def for_records(options: importing.ImportOptions) -> importing.ImportOptions:
+    reading = options.reading.model_copy(update={"format": "jsonl", "encoding": "utf-8"})
+    return options.model_copy(update={"reading": reading})

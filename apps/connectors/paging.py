@@ -1,12 +1,13 @@
 """The options that say how to list an API's records. Most APIs need none."""
 
 from contextlib import suppress
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from apps.core import hints
+from apps.core import hints, inputs
+from apps.core.errors import InvalidInput
 from apps.core.inputs import Display
 from apps.system.api.protocol import SystemMessage
 
@@ -88,3 +89,14 @@ class Paging(SystemMessage):
     @property
     def verb(self) -> str:
         return self.method or ("POST" if self.body else "GET")
+
+
+def parse_paging(given: dict[str, Any] | None) -> Paging:
+    """From a JSON object, whose `body` may be an object too."""
+    given = dict(given or {})
+    if unknown := given.keys() - Paging.model_fields.keys():
+        takes = f"It takes {', '.join(Paging.model_fields)}."
+        raise InvalidInput(f"Paging has no {min(unknown)[:100]!r}. {takes}", field="paging")
+    if isinstance(given.get("body"), dict):
+        given["body"] = to_json(given["body"]).decode()
+    return inputs.build(Paging, given)

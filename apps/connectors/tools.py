@@ -6,19 +6,23 @@ from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
-from apps.connectors import actions, calling, sync_requests, syncs
-from apps.connectors.paging import Paging
+from apps.connectors import access_requests, actions, calling, sync_requests, syncs
+from apps.connectors.paging import Paging, parse_paging
 from apps.connectors.syncs.settings import SyncSettings
 from apps.core import inputs
 from apps.core.actions import agreed
 from apps.core.inputs import FieldsOf, Given
 from apps.core.jsonable import dumps, jsonable
 from apps.core.text import counted
+from apps.system.api.secrets import SecretType
 from apps.workspace import access, files
 
 SHOWN = {"name", "url", "surfaces", "methods", "paths", "headers", "ceiling"}
 #: Every parameter costs tokens, and these are seldom needed.
 NOT_OFFERED = {*Paging.model_fields, "rename", "date_order", "decimal", "data_timezone", "timezone"}
+PagingArgument = Annotated[
+    dict[str, Any] | None, Field(description="Seldom needed. See docs/connectors.md.")
+]
 
 
 class ConnectorsResult(ToolResult):
@@ -28,12 +32,12 @@ class ConnectorsResult(ToolResult):
 class CallResult(ToolResult):
     status: int
     body: Any
-    truncated: bool = False
+    truncated: bool
 
 
 @toolkit.reads
 def list_connectors() -> ConnectorsResult:
-    """List the outside services that an admin has set up, and what each may be sent."""
+    """List the outside services that you may call."""
     found = [
         each.model_dump(mode="json", include=SHOWN)
         for each in actions.list_connectors(by=toolkit.actor())
@@ -44,17 +48,14 @@ def list_connectors() -> ConnectorsResult:
 @toolkit.calls_outside
 def call_connector(
     name: str,
-    path: Annotated[str, Field(description="Below the connector's address, with its query.")],
+    path: str,
     method: str = "GET",
-    body: Annotated[str | dict[str, Any] | list[Any] | None, Field(description="JSON.")] = None,
+    body: str | dict[str, Any] | list[Any] | None = None,
     headers: dict[str, str] | None = None,
-    save_as: Annotated[
-        str | None, Field(description="Put the answer in this workspace file, to import it.")
-    ] = None,
+    save_as: str | None = None,
 ) -> CallResult:
-    """Call an outside service. Bulkhead adds the credential, which you never see.
-
-    A body is refused once this conversation has read data above the connector's ceiling.
+    """Call an outside service. Bulkhead adds the credential. `path` includes the query. `save_as`
+    is a workspace file.
     """
     place = save_as and access.writable(save_as, by=toolkit.actor())
     sent = b"" if body is None else (body if isinstance(body, str) else dumps(body)).encode()
@@ -65,7 +66,8 @@ def call_connector(
     summary = f"{name} answered with status {reply.status}."
     if place and reply.status < 300:
         files.write(place, reply.content)
-        return CallResult(summary=f"{summary} It is in {save_as}.", status=reply.status, body=None)
+        summary += f" It is in {save_as}."
+        return CallResult(summary=summary, status=reply.status, body=None, truncated=False)
     truncated = len(reply.content) > MAX_CHARACTERS
     start = reply.content[:MAX_CHARACTERS].decode(reply.encoding, errors="replace")
     shown = start if truncated else jsonable(reply.body)
@@ -75,21 +77,23 @@ def call_connector(
 
 
 @toolkit.adds
+def ask_for_secret(name: str, type: SecretType, reason: str) -> Asked:
+    """Ask an admin to enter a credential for a connector. Never take one in chat."""
+    return Asked.of(access_requests.request_secret(name, type, reason, by=toolkit.actor()))
+
+
+@toolkit.adds
 @inputs.as_parameters
 def propose_sync(
     *,
     given: Annotated[Given, FieldsOf(SyncSettings, without=NOT_OFFERED)],
-    paging: Annotated[Paging | None, Field(description="Most APIs need none.")] = None,
-    replaces: Annotated[
-        int | None, Field(ge=1, lt=2**63, description="The id of a sync to set anew, whole.")
-    ] = None,
+    paging: PagingArgument = None,
+    replaces: Annotated[int | None, Field(ge=1, lt=2**63)] = None,
 ) -> Asked:
-    """Ask an admin to keep a table up to date from a connector's JSON, on a schedule.
-
-    Prefer it to writing a job. A run reads every page, and is one change that can be undone.
-    Nothing is called before approval, so try the path with `call_connector` first.
+    """Ask an admin to import a connector's JSON on a `schedule` (every hour), by `key`. Try `path`
+    first. `replaces` is a sync's id.
     """
-    wanted = inputs.build(SyncSettings, given | dict(paging or Paging()))
+    wanted = inputs.build(SyncSettings, given | dict(parse_paging(paging)))
     version = replaces and syncs.find(replaces).version
     source = sync_requests.SyncSource(settings=wanted, sync=replaces, version=version)
     return Asked.of(sync_requests.save_sync(source, by=toolkit.actor(), confirm=agreed))

@@ -1,12 +1,14 @@
 """The MCP tool that lists the agent's requests."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from apps.agent import toolkit
+from apps.agent import advice, toolkit
 from apps.agent.toolkit import ToolResult
 from apps.console.approvals import workflow
+from apps.console.approvals.models import Request
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
 
@@ -19,12 +21,21 @@ class Requests(ToolResult):
 
 @toolkit.reads
 def list_requests(
-    request: Annotated[int | None, Field(ge=1, lt=2**63, description="Only this one.")] = None,
+    request: Annotated[int | None, Field(ge=1, lt=2**63)] = None,
 ) -> Requests:
-    """See how your latest requests stand, and why one was rejected. Only an admin decides."""
+    """See how your requests stand, and why one was rejected."""
     if request:
         found = [workflow.show_request(request, by=toolkit.actor())]
     else:
         found = workflow.list_requests(everything=True, limit=LISTED, own=True, by=toolkit.actor())
-    listed = [jsonable(each.summary()) | {"url": each.url} for each in found]
+    listed = [_listed(each) for each in found]
     return Requests(summary=f"{counted(len(listed), 'request')}.", requests=listed)
+
+
+def _listed(request: Request) -> dict[str, Any]:
+    facts = request.summary() | {"message": advice.reworded(request.message), "url": request.url}
+    return {
+        name: jsonable(fact.replace(microsecond=0) if isinstance(fact, datetime) else fact)
+        for name, fact in facts.items()
+        if name not in ("by_agent", "digest") and (fact or name == "findings")
+    }

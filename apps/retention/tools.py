@@ -1,8 +1,6 @@
 """The MCP tool that proposes a cleanup policy."""
 
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from apps.agent import toolkit
 from apps.agent.toolkit import Asked
@@ -22,13 +20,13 @@ class CleanupProposed(Asked):
 
 @toolkit.adds
 def propose_cleanup(
-    sentence: Annotated[
-        str, Field(description="As: delete rows from crm.visits older than 90 days every Sunday")
-    ],
-    column: Annotated[str | None, Field(description="The column that tells a row's age.")] = None,
-    timezone: Annotated[str | None, Field(description="If not the installation's.")] = None,
+    sentence: str,
+    column: str | None = None,
+    timezone: str | None = None,
 ) -> CleanupProposed:
-    """Ask an admin for a policy that deletes old rows on a schedule. It deletes nothing yet."""
+    """Ask an admin for a policy, as: delete rows from crm.visits older than 90 days every Sunday.
+    `column` tells a row's age.
+    """
     by = toolkit.actor()
     draft = parse(sentence, column=column, timezone=timezone, by=by)
     policy, request = actions.preview_policy(draft, by=by), actions.add_policy(draft, by=by)

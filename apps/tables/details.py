@@ -18,6 +18,7 @@ from apps.tables import connections
 from apps.tables.catalog import Table
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+LOCK_TIMEOUT = "3s"
 WITHHELD = "(not shown: it uses another app)"
 
 _CAST_LITERAL = re.compile(r"""('(?:[^']|'')*')::[\w ."]+""")
@@ -61,7 +62,7 @@ def of(tables: Sequence[Table], *, by: Actor) -> list[TableDetails]:
     }
     keys = {table.oid: table.key for table in tables}
     with connections.reading() as connection:
-        connection.execute("SET LOCAL lock_timeout = '3s'; SET LOCAL jit = off")
+        connection.execute(f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'; SET LOCAL jit = off")
         try:
             facts = connection.execute(QUERY, [list(found)]).fetchall()
         except errors.LockNotAvailable:
@@ -76,7 +77,9 @@ def of(tables: Sequence[Table], *, by: Actor) -> list[TableDetails]:
             case "enums":
                 details.enums[column] = json.loads(text)
             case "defaults":
-                details.defaults[column] = cast[1] if (cast := _CAST_LITERAL.fullmatch(text)) else text
+                details.defaults[column] = (
+                    cast[1] if (cast := _CAST_LITERAL.fullmatch(text)) else text
+                )
             case "unique" | "checks":
                 getattr(details, kind).append(text)
             case "definition":

@@ -19,4 +19,9 @@ REQUEST_KINDS = [
 SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
 STACK_PARTS = ["apps.tables.guard.Guard"]
 SWITCHES = ["apps.tables.safeguard.large_losses"]
-TOOLS = ["apps.tables.tools.tables", "apps.tables.tools.importing", "apps.tables.tools.changes"]
+TOOLS = [
+    "apps.tables.tools.describing",
+    "apps.tables.tools.tables",
+    "apps.tables.tools.importing",
+    "apps.tables.tools.changes",
+]

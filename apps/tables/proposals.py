@@ -143,6 +143,7 @@ class ProposedImport(_Operation):
     packed: str
     #: Whether its proposer may read all of the file.
     is_open: bool
+    origin: Literal["file", "connector"] = "file"
 
     @classmethod
     def of(
@@ -172,7 +173,8 @@ class ProposedImport(_Operation):
             content = None
         if content is None or not unpacker.eof:
             raise Refusal(f"The request does not hold the whole of {self.name}. Ask again.")
-        done = importing.import_tables(self.name, self.orders, file=BytesIO(content), by=by)
+        file = BytesIO(content)
+        done = importing.import_tables(self.name, self.orders, file=file, by=by, kind=self.origin)
         for order, imported in zip(self.orders, done, strict=True):
             # A file that is no table comes in as one column of lines, which screening cannot judge.
             [column, *others] = imported.columns

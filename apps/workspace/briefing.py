@@ -16,7 +16,7 @@ from django.template.loader import render_to_string
 from django.utils.crypto import salted_hmac
 
 from apps.core.actions import action
-from apps.core.actors import AGENT, Actor
+from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.store import installation
 from apps.store.namespaces import Namespace
@@ -74,6 +74,7 @@ def compose(by: Actor, memory: notes.AgentMemory, *, has_shell: bool = False) ->
     """With a shell it names commands, and otherwise the MCP server's tools."""
     context = {
         "by": by,
+        "may_write": by.has(StaffRole.MEMBER),
         "apps": sorted(by.apps or ()),
         "shell": has_shell,
         "console_url": settings.CONSOLE_URL,

@@ -5,15 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from apps.agent import toolkit
-from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, ToolResult
+from apps.agent.toolkit import MAX_CHARACTERS, UNTRUSTED, Asked, Checked, ToolResult
 from apps.core.errors import Refusal
 from apps.core.text import counted
 from apps.workspace import access, actions, downloads, file_masks, files, notes
 from apps.workspace import briefing as briefings
 from apps.workspace.code_apps import deploy_requests
 from apps.workspace.jobs import actions as job_actions
-
-PathArgument = Annotated[str, Field(description="From the top of the workspace.")]
 
 
 class FileContents(ToolResult):
@@ -35,13 +33,10 @@ def briefing(offset: Annotated[int, Field(ge=0)] = 0) -> ToolResult:
 
 @toolkit.reads
 def read_file(
-    path: PathArgument = ".",
-    offset: Annotated[int, Field(ge=0, le=10**8, description="In characters.")] = 0,
+    path: str = ".",
+    offset: Annotated[int, Field(ge=0, le=10**8)] = 0,
 ) -> FileContents:
-    """Read a text file in the workspace, or list a folder: uploads, drafts, skills, docs and so on.
-
-    progress.md says what has been done so far. To use a file of data, import it.
-    """
+    """Read a text file, or list a folder, in your workspace."""
     by = toolkit.actor()
     if access.readable(path, by=by).is_dir():
         names = [
@@ -58,36 +53,26 @@ def read_file(
 
 
 @toolkit.changes_data
-def write_file(path: PathArgument, content: str) -> ToolResult:
-    """Write a text file in the workspace, replacing one that is there. This cannot be undone.
-
-    Rewrite .memory.md only when the user has asked for a clean-up. To add to it, use `remember`.
-    """
+def write_file(path: str, content: str) -> ToolResult:
+    """Write or replace a text file in your workspace. It has no undo."""
     actions.write_file(path, content, by=toolkit.actor())
     return ToolResult(summary=f"Wrote {path}.")
 
 
 @toolkit.adds
 def new_app(name: str, surface: Literal["console", "site"]) -> ToolResult:
-    """Scaffold a small Django app in apps/NAME: an internal tool, or a form on the public site.
-
-    Read docs/code-apps.md first. A site app cannot read internal tables.
-    """
+    """Scaffold a Django app in apps/NAME. Read docs/code-apps.md first."""
     made = deploy_requests.new_app(name, surface, by=toolkit.actor())
     return ToolResult(summary=f"Made apps/{name}: {', '.join(made)}.")
 
 
 @toolkit.adds
 def register_download(
-    path: Annotated[str, Field(description="A file in downloads/, such as downloads/leads.xlsx.")],
-    table: Annotated[
-        str | None,
-        Field(description="Export this table or view there first, as .csv, .xlsx or .jsonl."),
-    ] = None,
+    path: str,
+    table: str | None = None,
 ) -> DownloadAddress:
-    """Hand a file to staff. The address that comes back needs a staff login.
-
-    An export has the real values of confidential columns, so you cannot read it back.
+    """Give staff a link to a file in downloads/. `table` is exported there first, unmasked, as
+    .csv, .xlsx or .jsonl.
     """
     left_out: list[str] = []
     if table is None:
@@ -102,27 +87,24 @@ def register_download(
 
 @toolkit.adds
 def remember(
-    note: Annotated[str, Field(description="One fact, in a sentence or two.")],
+    note: str,
 ) -> ToolResult:
-    """Keep a note that every later conversation is given. Use it for "remember this: …"."""
-    suggestion = notes.add_memory(note, by=toolkit.actor())
-    return ToolResult(
-        summary="Remembered." + (f" Tell the user: {suggestion}" if suggestion else "")
-    )
+    """Add a note to the memory of every later conversation."""
+    notes.add_memory(note, by=toolkit.actor())  # The briefing tells when a clean-up is due.
+    return ToolResult(summary="Remembered.")
 
 
 @toolkit.adds
-def submit_code(
-    path: Annotated[str, Field(description="jobs/NAME.py, jobs/NAME.sh or apps/NAME")],
-) -> Asked:
-    """Ask an admin to approve a scheduled job or to deploy a code app. An edit needs a new request.
-
-    A job begins with a comment such as `# schedule: every Monday at 7am`, in words or cron, and
-    may add `# timeout: SECONDS`. In Python, `from apps.tables.client import connect` gives a
-    connection. See docs/code-apps.md for apps.
+def submit_code(path: str, check: bool = False) -> Asked | Checked:
+    """Ask an admin to schedule jobs/NAME.py or .sh, or deploy apps/NAME. A job begins `# schedule:
+    daily at 7am`; see docs/workspace.md. `check` files and runs nothing.
     """
     toolkit.actor().require_every_app("submit code, which runs with every right")
     match files.shared(path).parts[len(files.root().parts) :]:
+        case ["jobs", file] if check:
+            return Checked.of(job_actions.check_job(file, by=toolkit.actor()))
+        case ["apps", name] if check:
+            return Checked.of(deploy_requests.check_app(name, by=toolkit.actor()))
         case ["jobs", file]:
             return Asked.of(job_actions.submit_job(file, by=toolkit.actor()))
         case ["apps", name]:

@@ -26,3 +26,18 @@ def test_the_hints_name_only_tools_and_commands_that_exist():
     known = {" ".join(each.words) for each in commands.walk(commands.top_level())}
     assert set(advice.COMMANDS) <= {tool.__name__ for tool in server.offered()}
     assert {name for names in advice.COMMANDS.values() for name in names} <= known
+
+
+@pytest.mark.parametrize(
+    ("stored", "words"),
+    [
+        ("See `bulkhead page history revenue`.", "See `list_pages`."),
+        ("Try `bulkhead undo 4`.", "Try `undo`."),
+        ("See `bulkhead logs`.", "See the operator's `bulkhead logs` (ask the user)."),
+        ("Give --date-order dmy (--next).", "Give `date_order` dmy (`paging.next`)."),
+        ("SELECT 1 --note", "SELECT 1 --note"),
+    ],
+)
+def test_what_the_console_worded_names_tools(stored, words):
+    assert advice.reworded(stored, ["date_order", "paging"]) == words
+    assert advice.reworded(words, ["date_order", "paging"]) == words

@@ -52,7 +52,9 @@ def main():
             return lambda: client.get("/tables/bench.closed/").raise_for_status()
 
         with conversation(stack) as agent:
-            masked = [len(agent.do("query", sql=query)["masked"]) for query in (closed, open_)]
+            masked = [
+                len(agent.do("query", sql=query).get("masked", [])) for query in (closed, open_)
+            ]
             assert masked == [4, 0], masked
             found = {
                 "MCP's `query`, against a table with nothing masked": compare(

@@ -104,11 +104,13 @@ class Listing:
     _count: RecordCount
     _first_fields: set[str]
 
-    def __init__(self, connector: Connector, path: str, paging: Paging, by: Actor) -> None:
+    def __init__(
+        self, connector: Connector, path: str, paging: Paging, by: Actor, label: str | None = None
+    ) -> None:
         self.connector, self.paging = connector, paging
         self.count = 0
         self.notes: list[str] = []
-        self._fetch = Fetcher(connector.name, paging, by).fetch
+        self._fetch = Fetcher(connector.name, paging, by, label).fetch
         self._first = PageRequest(
             paging.verb,
             path if path.startswith(("/", "?")) else f"/{path}",

@@ -267,6 +267,7 @@ class Fetcher:
     connector: str
     paging: Paging
     by: Actor
+    label: str | None
 
     def fetch(self, request: PageRequest, previous: ApiPage | None = None) -> ApiPage:
         reply = self._call(request)
@@ -304,6 +305,7 @@ class Fetcher:
                     by=self.by,
                     body=request.body,
                     headers={"accept": "application/json"},
+                    label=self.label,
                 )
             except SystemRefusal as declined:
                 if declined.cause is not RefusalCause.RATE:

@@ -1,11 +1,15 @@
-"""The tool that imports a file."""
+"""The tool that imports a file, or a connector's records."""
 
 import io
+import tempfile
 from typing import Annotated, Any, BinaryIO
 
 from pydantic import Field
 
 from apps.agent import toolkit
+from apps.connectors.importing import for_records, import_from_connector
+from apps.connectors.paging import Paging, parse_paging
+from apps.connectors.tools import PagingArgument
 from apps.core import inputs
 from apps.core.errors import Refusal
 from apps.core.inputs import FieldsOf, Given
@@ -14,44 +18,58 @@ from apps.tables import importing, proposals
 from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.tools import writes
-from apps.tables.tools.writes import Changed, DryRun, TableArgument
+from apps.tables.tools.writes import Changed
 from apps.workspace import downloads, file_masks, files
 
 
 class ImportResult(Changed):
     table: str
-    rows: int = 0
-    columns: list[dict[str, Any]] = []
-    notes: list[str] = []
+    #: These three are not sent while nothing has changed.
+    rows: int | None = None
+    columns: list[dict[str, Any]] | None = None
+    notes: list[str] | None = None
     #: With `app`, the same of each table.
     tables: list[dict[str, Any]] = []
 
 
-@toolkit.changes_data
+@toolkit.calls_outside
 @inputs.as_parameters
 def import_file(
-    path: Annotated[str, Field(description="Such as uploads/leads.csv, or an absolute path.")],
-    table: TableArgument = "",
-    content: Annotated[
-        str | None, Field(description="The text of a small file. `path` then only names it.")
-    ] = None,
-    app: Annotated[str, Field(description="In place of `table`: a table for each sheet.")] = "",
-    sheets: Annotated[
-        tuple[str, ...], Field(description="With `app`: only these, as SHEET or SHEET=TABLE.")
-    ] = (),
+    path: str,
+    table: str = "",
+    content: str | None = None,
+    app: str = "",
+    sheets: Annotated[tuple[str, ...], Field(description="SHEET or SHEET=TABLE")] = (),
+    connector: str = "",
+    paging: PagingArgument = None,
     *,
     given: Annotated[Given, FieldsOf(ImportOptions)],
-    dry_run: DryRun = False,
+    dry_run: bool = False,
 ) -> ImportResult:
-    """Load a CSV, workbook, JSON or Parquet file into a table, which is made if need be.
-
-    Types and layout are worked out from the file, and a table remembers its key and options. Give
-    those from `format` on only when needed, and ask the user rather than guess. With `app`, name a
-    column as TABLE.COLUMN. Replacing or overwriting most of a large table waits for an admin, as
-    with `write`.
+    """Load a file, `content`, or a `connector`'s JSON at `path` (all pages) into `table`
+    (APP.NAME), or each sheet into `app`. Other options are detected: give one when a refusal asks,
+    and ask the user rather than guess.
     """
+    if connector or paging:
+        if not (connector and table) or app or sheets or content is not None:
+            raise Refusal("Give `connector` with `path` and `table`, and no `app` or `content`.")
+        options = ImportOptions.into(TableName.parse(table), given)
+        return _from_connector(connector, path, parse_paging(paging), options, dry_run=dry_run)
     if bool(table) == bool(app) or (given.get("sheet") if app else sheets):
         raise Refusal("Give either `table` and perhaps `sheet`, or `app` and perhaps `sheets`.")
+    return _from_file(path, content, table, app, sheets, given, dry_run=dry_run)
+
+
+def _from_file(
+    path: str,
+    content: str | None,
+    table: str,
+    app: str,
+    sheets: tuple[str, ...],
+    given: Given,
+    *,
+    dry_run: bool,
+) -> ImportResult:
     source = toolkit.source_file(path) if content is None else files.root() / path
     by = toolkit.actor()
     if content is None:
@@ -80,6 +98,27 @@ def import_file(
 
     done = writes.attempt(load, as_proposal, dry_run=dry_run, shows_new_values=is_open)
     return _imported(done, imports, is_one=bool(table))
+
+
+def _from_connector(
+    connector: str, path: str, paging: Paging, options: ImportOptions, *, dry_run: bool
+) -> ImportResult:
+    """A proposal holds the records as they were fetched, so approval calls nothing."""
+    by, label = toolkit.actor(), toolkit.highest_read() if paging.body else None
+    with tempfile.TemporaryFile() as records:
+
+        def load() -> list[importing.ImportedTable]:
+            source = (connector, path, paging)
+            return [import_from_connector(*source, options, by=by, label=label, records=records)]
+
+        def as_proposal() -> proposals.ProposedImport:
+            records.seek(0)
+            name, orders = f"{connector} {path}"[:255], [for_records(options)]
+            proposed = proposals.ProposedImport.of(records, name, orders, is_open=False)
+            return proposed.model_copy(update={"origin": "connector"})
+
+        done = writes.attempt(load, as_proposal, dry_run=dry_run, shows_new_values=lambda: False)
+    return _imported(done, [options], is_one=True)
 
 
 def _imported(

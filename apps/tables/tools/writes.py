@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
-
-from pydantic import Field
+from typing import Any, TypeVar
 
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
@@ -17,17 +15,18 @@ from apps.tables.diffs import Diff
 from apps.tables.proposals import Operation
 
 Done = TypeVar("Done")
-DryRun = Annotated[bool, Field(description="Only show what would change, in `preview`.")]
 PREVIEW_ROWS = 10
 #: Some clients cut a result at about 20 KB.
 DIFF_CHARACTERS, CELL_CHARACTERS = 16_000, 300
 _CLOSED_FILE = "The new rows are not shown beforehand, since you may not read all of the file."
-TableArgument = Annotated[str, Field(description="APP.NAME, such as crm.customers.")]
+#: Of a table's diff. They are left out where they are empty.
+_SELDOM = {"altered", "by_column", "is_dropped", "is_made", "masked", "note", "sampled"}
+_SELDOM |= {"dropped_columns", "filled_columns", "rewritten_columns"}
 
 
 class Changed(ToolResult):
     #: None if nothing has changed: after a dry run, and while a request waits.
-    change: int | None = None
+    change: int | None
     request: int | None = None
     url: str | None = None
     #: Of a dry run: what `diff` would show.
@@ -60,7 +59,7 @@ def _waiting(request: Request, why: str = "") -> Changed:
         status = f"Request {request.pk} will be in the inbox once it is checked: {request.url}"
     then = "Give the user that link, and do not send this again in parts."
     summary = " ".join(filter(None, ["Nothing has changed yet.", why, status, "\n" + then]))
-    return Changed(summary=summary, request=request.pk, url=request.url)
+    return Changed(summary=summary, change=None, request=request.pk, url=request.url)
 
 
 def shown(diff: Diff) -> dict[str, Any]:
@@ -75,7 +74,12 @@ def shown(diff: Diff) -> dict[str, Any]:
     while True:
         tables = [replace(table, rows=table.rows[:rows]) for table in diff.tables[:most]]
         document = _cut(jsonable(Diff(tables, diff.schema[:most]).document()))
-        document["left_out"] = len(diff.tables[most:]) + len(diff.schema[most:])
+        document["tables"] = [
+            {name: fact for name, fact in table.items() if fact or name not in _SELDOM}
+            for table in document["tables"]
+        ]
+        if left_out := len(diff.tables[most:]) + len(diff.schema[most:]):
+            document["left_out"] = left_out
         if len(dumps(document)) <= DIFF_CHARACTERS or not most:
             return dict(document)
         rows, most = (rows // 2, most) if rows else (0, most // 2)
@@ -88,7 +92,7 @@ def _previewed(tried: attempts.Previewed, shows_new_values: bool) -> Changed:
     summary = " ".join(["A dry run: nothing has changed.", in_words(diff), *tried.notes[:20]])
     if tried.losses:
         summary += f" It would wait for an admin, since it {safeguard.in_words(tried.losses)}."
-    return Changed(summary=summary, preview=shown(diff))
+    return Changed(summary=summary, change=None, preview=shown(diff))
 
 
 def in_words(diff: Diff) -> str:

@@ -10,7 +10,7 @@ from apps.console.approvals import workflow
 from apps.core.actions import agreed
 from apps.core.errors import Refusal
 from apps.core.terminal import Json, Yes, confirm, confirmation, print_table, printable, show, warn
-from apps.tables import erasing, exporting, labels, queries, row_history, trash
+from apps.tables import details, erasing, exporting, labels, queries, row_history, trash
 from apps.tables.management.commands._importing import ImportCommand
 from apps.tables.names import ColumnName, TableName
 from apps.tables.terminal import DryRun, show_dry_run
@@ -54,19 +54,23 @@ class Command(ImportCommand):
 
     @command()
     def describe(self, name: Name, json: Json = False) -> None:
-        """Show the columns and their labels. Example: bulkhead table describe crm.leads"""
-        table = queries.describe_table(TableName.parse(name), by=self.begin())
+        """Show columns, labels, keys and checks. Example: bulkhead table describe crm.leads"""
+        by = self.begin()
+        table = queries.describe_table(TableName.parse(name), by=by)
+        [more] = details.of([table], by=by)
         keys = ["name", "type", "label", "key", "reason"]
         rows = [
             (c.name, c.type, c.label, c.name in table.key, c.label_reason) for c in table.columns
         ]
         columns = [dict(zip(keys, row, strict=True)) for row in rows]
-        document = {"table": str(table.name), "kind": table.kind, "columns": columns}
+        document = {"table": str(table.name), "kind": table.kind, "columns": columns} | dict(more)
 
         def describe() -> None:
             print_table(keys[:-1], [row[:-1] for row in rows])
             for column in (each for each in table.columns if each.label_reason):
                 print(f"{column.name} is {column.label}. {column.label_reason}")
+            for line in more.lines():
+                print(printable(line))
 
         show(document, json, describe)
 
