@@ -50,8 +50,9 @@ _CODES = {
     403: "insufficient_privilege masked",
     405: "method_not_allowed",
     409: "cannot_undo deadlock_detected exclusion_violation exists findings foreign_key_violation "
-    "held in_progress lock_not_available serialization_failure slug_taken table_exists taken "
-    "unique_violation",
+    "held in_progress lock_not_available no_related_row serialization_failure slug_taken "
+    "still_referred_to table_exists taken unique_violation",
+    413: "too_large",
     422: "idempotency_key_reused",
     500: "unexpected",
     503: "not_running undelivered",

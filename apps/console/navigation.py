@@ -56,6 +56,7 @@ SIDEBAR = {
         MenuItem("Spending", "payments", "workspace:spending"),
     ],
     "Connections": [
+        MenuItem("Spreadsheets", "grid_on", "spreadsheets:index"),
         MenuItem("Connectors", "cable", "connectors:index"),
         MenuItem("Destinations", "campaign", "notices:index"),
         MenuItem("Secrets", "lock", "connectors:secrets"),

@@ -4,6 +4,7 @@ Nobody is deleted, so that the names in the history keep their meaning.
 """
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated
@@ -31,6 +32,7 @@ from apps.core import hints
 from apps.core.actions import Confirm, action
 from apps.core.actors import RESERVED_NAMES, SCHEDULER, Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound, Outdated, Refusal
+from apps.core.hooks import Hook
 from apps.core.surfaces import Database
 from apps.store import mail, notifications
 
@@ -46,6 +48,9 @@ MAX_FROM_AN_ADDRESS, MAX_IN_ALL, MAX_FOR_A_PERSON = 10, 200, 3
 
 AppName = Annotated[str, Field(pattern=r"^[^\x00]{1,63}$")]
 AppNames = Annotated[list[AppName], Field(min_length=1, max_length=100)]
+
+#: Ends what a person has made that opens data without a login. It runs in the same transaction.
+AFTER_SWITCHED_OFF = Hook[Callable[[Staff], None]]("AFTER_SWITCHED_OFF")
 
 
 @dataclass(frozen=True)
@@ -173,10 +178,7 @@ def change_staff(
             person.role = role.value
             _withdraw_links(person)
         if active is False:
-            sessions.end_all(person)
-            theirs = Q(owner=person) | Q(created_by=person.username)
-            revocation.revoke(Token.objects.filter(theirs))
-            _withdraw_links(person)
+            _end_access(person)
         person.is_active = person.is_active if active is None else active
         _limit(person, apps, all_apps)
         person.save(update_fields=["role", "is_active", "apps"])
@@ -193,6 +195,14 @@ def _ended_by_demotion(person: Staff, role: StaffRole) -> QuerySet[Token]:
     """Whoever made a token has seen its secret, and could go on acting as its owner."""
     made = Token.objects.live().filter(created_by=person.username).exclude(owner=person)
     return made.none() if role.reaches(StaffRole(person.role)) else made
+
+
+def _end_access(person: Staff) -> None:
+    sessions.end_all(person)
+    revocation.revoke(Token.objects.filter(Q(owner=person) | Q(created_by=person.username)))
+    _withdraw_links(person)
+    for end in AFTER_SWITCHED_OFF:
+        end(person)
 
 
 def fingerprint(person: Staff) -> str:

@@ -1,7 +1,7 @@
 """Connections that are not Django's, and PostgreSQL's errors in words for a person."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg import errors
@@ -25,6 +25,11 @@ class _ExplainingConnection(Connection):
     """Adds a note to a lock timeout that names who held the lock."""
 
     home: Home
+    is_kept = False
+
+    def __exit__(self, *exception: Any) -> None:
+        if not self.is_kept:
+            super().__exit__(*exception)
 
     def wait(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -53,6 +58,11 @@ def connect(home: Home, database: str, role: str, /, **settings: str | int) -> C
         raise
     connection.home = home
     return connection
+
+
+def keep_open(connection: Connection) -> None:
+    """Let it outlast its `with` block. The caller must close it."""
+    cast(_ExplainingConnection, connection).is_kept = True
 
 
 def _escape(value: str | int) -> str:

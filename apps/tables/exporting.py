@@ -1,6 +1,6 @@
 """Streaming a table or a view out as a file."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, cast
@@ -14,7 +14,7 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, screening, writing
-from apps.tables.catalog import Label, Table
+from apps.tables.catalog import Column, Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from apps.tables.rows.selection import RowSelection
@@ -51,10 +51,10 @@ class Export:
     by: Actor
 
     def chunks(
-        self, format: str, selection: RowSelection | None = None
+        self, format: str, selection: RowSelection | None = None, seconds: float | None = None
     ) -> Generator[bytes, None, None]:
         selection = selection or RowSelection()
-        with reading.table(self.table.name, by=self.by, seconds=None) as (connection, table):
+        with reading.table(self.table.name, by=self.by, seconds=seconds) as (connection, table):
             query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
                 sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
                 table.source,
@@ -145,6 +145,17 @@ def write_query(
             for batch in writing.in_columns(rows)
         )
         yield from writing.write_fields(columns, batches)
+
+
+def write_texts(columns: Sequence[Column], rows: Iterable[ColumnTexts]) -> Iterator[bytes]:
+    """CSV as `write_query` makes it, of rows that have been read as PostgreSQL's text."""
+    known = (c.category != "A" and postgres.types.get(c.base_type) for c in columns)
+    writers = [_FIELDS.get(info.oid if info else 0, writing.text_fields) for info in known]
+    batches = (
+        [write(texts) for write, texts in zip(writers, batch, strict=True)]
+        for batch in writing.in_columns(rows)
+    )
+    return writing.write_fields([column.name for column in columns], batches)
 
 
 def _boolean_fields(texts: ColumnTexts) -> list[str]:

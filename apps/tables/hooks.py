@@ -1,5 +1,7 @@
+AFTER_SWITCHED_OFF = ["apps.tables.spreadsheets.actions.revoke_all"]
 API_ROUTERS = [
     "apps.tables.api.tables.router",
+    "apps.tables.api.rows.router",
     "apps.tables.api.sql.router",
     "apps.tables.api.imports.router",
     "apps.tables.api.changes.router",

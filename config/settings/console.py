@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "apps.console.oauth",
     "apps.workspace",  # Before apps.tables, whose `app` command it extends.
     "apps.tables",
+    "apps.tables.spreadsheets",
     "apps.publishing",
     "apps.backups",
     "apps.retention",

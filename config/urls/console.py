@@ -30,6 +30,7 @@ urlpatterns = [
     path("sessions/", include("apps.stack.urls")),
     path("", include("apps.store.urls")),
     path("", include("apps.tables.urls")),
+    path("", include("apps.tables.spreadsheets.urls")),
     path("", include("apps.workspace.urls")),
     path("", admin.site.urls),
 ]

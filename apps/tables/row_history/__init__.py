@@ -353,7 +353,7 @@ def _find_row(
             raise NotFound(f"{name} has no such row, and no record of one.")
         gone = {column: _as_recorded(connection, table, column, gone[column]) for column in gone}
         return FoundRow(connection, table, mask, lowered, records, gone, None, sql.SQL("false"))
-    texts = sql.SQL(", ").join(selection.as_text(column.name, most=2**30) for column in stored)
+    texts = sql.SQL(", ").join(selection.as_text(selection.field(c.name)) for c in stored)
     query = sql.SQL("SELECT ARRAY[{}]::text[] FROM {} t WHERE {}").format(texts, name.sql, found)
     cells = dict(zip((c.name for c in stored), next(connection.execute(query))[0], strict=True))
     own_key = {name: cells[name] for name in names}

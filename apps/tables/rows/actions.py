@@ -1,6 +1,6 @@
 """Reading rows, and changing them by hand. Each change is one that can be undone.
 
-The agent changes rows only with SQL, which runs under the masked role and the safeguard.
+The agent changes rows only with SQL and `writes`, under the masked role and the safeguard.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from apps.tables.connections import OpenChange
 from apps.tables.masks import Mask, reading
 from apps.tables.names import TableName
 from apps.tables.rows.errors import in_plain_words
-from apps.tables.rows.selection import RowSelection, as_text, literal, own_address
+from apps.tables.rows.selection import RowSelection, as_text, field, literal, own_address
 
 PAGE_ROWS, MAX_PAGE_ROWS = 50, 1_000
 #: Counting stops here, so that a page of a large table costs no more than one of a small table.
@@ -200,7 +200,7 @@ def _fetch(connection: Connection, table: Table, rest: sql.Composable, most: int
     # One array, since a table can have nearly as many columns as a query can return.
     query = sql.SQL("SELECT {}, ARRAY[{}]::text[] FROM {} t WHERE {}").format(
         own_address(table),
-        sql.SQL(", ").join(as_text(name, most=most + 1) for name in names),
+        sql.SQL(", ").join(as_text(field(name), most=most + 1) for name in names),
         table.source,
         rest,
     )
@@ -230,7 +230,7 @@ def _total(connection: Connection, table: Table, selection: RowSelection) -> str
 def _look_at(name: TableName, selection: RowSelection, by: Actor) -> tuple[Table, tuple[int, int]]:
     """The table as `by` sees it, and the checksum of the rows that they are asked about."""
     with reading.table(name, by=by, seconds=MAX_SECONDS) as (connection, table):
-        _require_editable(table)
+        require_editable(table)
         shown = _checksum(connection, table, selection.where(table))
     if not shown[0]:
         raise NotFound("No row was changed, because none of those rows is there now.")
@@ -266,7 +266,7 @@ def _changing(
 ) -> Iterator[tuple[OpenChange, Table]]:
     with connections.reading() as connection:
         table = catalog.table(connection, name, by=by)
-    _require_editable(table)
+    require_editable(table)
     with (
         in_plain_words(table, values, by=by, is_new=is_new),
         connections.changing(by, summary, seconds=MAX_SECONDS) as change,
@@ -274,7 +274,7 @@ def _changing(
         yield change, table
 
 
-def _require_editable(table: Table) -> None:
+def require_editable(table: Table) -> None:
     if table.kind != "table":
         raise Refusal(f"{table.name} is a {table.kind}. Edit the tables that it reads.")
 

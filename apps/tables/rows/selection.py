@@ -4,6 +4,7 @@ An address is a JSON object of unique columns and their text. In a table with no
 the row lies, and a hash of it, so that it never means another row.
 """
 
+import csv
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,11 +15,14 @@ from typing import Self
 from psycopg import sql
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from apps.core.errors import InvalidInput, NotFound
+from apps.core.errors import InvalidInput, NotAllowed, NotFound
+from apps.core.text import UNSTORABLE
 from apps.tables import masks
 from apps.tables.catalog import Column, Table
+from apps.tables.masks.views import PLACEHOLDER
 
 MAX_WORDS = 20
+MAX_FILTERS = 50
 #: A function takes at most 100 arguments.
 _COLUMNS_PER_CALL = 90
 _ADDRESS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
@@ -33,9 +37,15 @@ _LENGTH = re.compile(r"character(?: varying)?\((\d+)\)")
 
 class FilterTest(StrEnum):
     IS = "is"
+    NOT = "not"
+    IN = "in"
     CONTAINS = "contains"
     FROM = "from"
     TO = "to"
+    ABOVE = "above"
+    BELOW = "below"
+    NULL = "null"
+    #: NULL, or text with nothing in it.
     EMPTY = "empty"
 
     def parameter(self, column: str) -> str:
@@ -43,31 +53,73 @@ class FilterTest(StrEnum):
         return f"{self}:{column}"
 
 
+_OPERATORS = {
+    FilterTest.IS: "=",
+    FilterTest.NOT: "IS DISTINCT FROM",
+    FilterTest.FROM: ">=",
+    FilterTest.TO: "<=",
+    FilterTest.ABOVE: ">",
+    FilterTest.BELOW: "<",
+}
+_YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
+
+
 class RowFilter(BaseModel, frozen=True, extra="forbid", defer_build=True):
     test: FilterTest
     column: str
-    #: For the test `empty`, yes or no.
+    #: For the tests `null` and `empty`, yes or no. For `in`, a line of CSV.
     value: str
 
     def __str__(self) -> str:
-        if self.test is FilterTest.EMPTY:
-            return f"{self.column} is {'empty' if self.value == 'yes' else 'not empty'}"
+        if self.test in (FilterTest.EMPTY, FilterTest.NULL):
+            return f"{self.column} is {'' if _YES_OR_NO.get(self.value) else 'not '}{self.test}"
         return f"{self.column} {self.test} {self.value}"
 
+    @classmethod
+    def parse(cls, parameter: str, value: str) -> Self:
+        test, _, column = parameter.partition(":")
+        if test not in tuple(FilterTest):
+            message = f"There is no filter {test!r}. There are {', '.join(FilterTest)}."
+            raise InvalidInput(message, field=parameter)
+        return cls(test=FilterTest(test), column=column, value=value)
+
+    @property
+    def parameter(self) -> str:
+        return self.test.parameter(self.column)
+
+    @property
+    def values(self) -> list[str]:
+        return split_list(self.value, self.parameter) if self.test == "in" else [self.value]
+
     def condition(self, table: Table) -> sql.Composed:
-        column, test = table.column(self.column), self.test
-        if test is FilterTest.EMPTY:
-            if self.value not in ("yes", "no"):
-                raise InvalidInput(f"The filter {test.parameter(self.column)} takes yes or no.")
-            return sql.SQL("(concat({}) = '') = {}").format(field(self.column), self.value == "yes")
+        column, test, own = table.column(self.column), self.test, field(self.column)
+        if test in (FilterTest.EMPTY, FilterTest.NULL):
+            if (is_wanted := _YES_OR_NO.get(self.value)) is None:
+                message = f"The filter {self.parameter} takes yes or no."
+                raise InvalidInput(message, field=self.parameter)
+            if test is FilterTest.EMPTY:
+                return sql.SQL("(concat({}) = '') = {}").format(own, is_wanted)
+            return comparable(column) + sql.SQL(" IS NULL" if is_wanted else " IS NOT NULL")
         if test is FilterTest.CONTAINS:
-            return _contains([field(self.column)], self.value)
-        # A bound may be more exact than the column, so it is read as the bare type.
-        value = literal(column.model_copy(update={"stored_type": column.base_type}), self.value)
-        if test is FilterTest.TO and column.is_day_or_moment and len(self.value.strip()) == 10:
-            return sql.SQL("{} < {}::date + 1").format(field(self.column), value)  # All that day.
-        operator = {FilterTest.IS: "=", FilterTest.FROM: ">=", FilterTest.TO: "<="}[test]
-        return sql.SQL("{} {} {}").format(_comparable(column), sql.SQL(operator), value)
+            return _contains([own], self.value)
+        values = sql.SQL(", ").join(_operand(column, each) for each in self.values)
+        if test is FilterTest.IN:
+            return sql.SQL("{} IN ({})").format(comparable(column), values)
+        is_day = column.is_day_or_moment and len(self.value.strip()) == 10
+        if is_day and test in (FilterTest.TO, FilterTest.ABOVE):  # All that day.
+            template = "{} < {}::date + 1" if test is FilterTest.TO else "{} >= {}::date + 1"
+            return sql.SQL(template).format(own, values)
+        return sql.SQL("{} {} {}").format(comparable(column), sql.SQL(_OPERATORS[test]), values)
+
+    def require_meaningful(self, table: Table) -> None:
+        """For a program, which sees no note on a screen, and would take any rows as the answer."""
+        column, test = given_column(table, self.column, self.parameter), self.test
+        if not self.value and test not in (FilterTest.IS, FilterTest.NOT):
+            raise InvalidInput(f"The filter {self.parameter} has no value.", field=self.parameter)
+        if column.is_masked and test is not FilterTest.NULL:
+            is_match = test in (FilterTest.IS, FilterTest.NOT, FilterTest.IN)
+            if not (is_match and all(map(PLACEHOLDER.fullmatch, self.values))):
+                raise needs_values(column, f"The filter {self.parameter}", self.parameter)
 
 
 class RowSelection(BaseModel, frozen=True, extra="forbid", defer_build=True):
@@ -115,7 +167,7 @@ class RowSelection(BaseModel, frozen=True, extra="forbid", defer_build=True):
             column = table.column(self.sort)
             if not terms and table.kind != "view":
                 terms = [field("tableoid"), field("ctid")]
-            terms = [_comparable(column), *(terms or [sql.SQL("concat(t.*)")])]
+            terms = [comparable(column), *(terms or [sql.SQL("concat(t.*)")])]
             terms = [term + sql.SQL(" DESC" * self.descending) for term in terms]
             if not column.not_null:
                 terms[0] += sql.SQL(" NULLS LAST")
@@ -123,12 +175,51 @@ class RowSelection(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
 
 def _filters(query: Mapping[str, str]) -> Iterator[RowFilter]:
-    for name, value in query.items():
-        test, colon, column = name.partition(":")
-        if colon and test not in tuple(FilterTest):
-            raise InvalidInput(f"There is no filter {test!r}. There are {', '.join(FilterTest)}.")
-        if colon and value:
-            yield RowFilter(test=FilterTest(test), column=column, value=value)
+    """A form sends its empty boxes too."""
+    named = (RowFilter.parse(name, value) for name, value in query.items() if ":" in name)
+    return (each for each in named if each.value)
+
+
+def split_list(text: str, parameter: str) -> list[str]:
+    """Items with commas between them. As in CSV, one that has a comma is in double quotes."""
+    try:
+        return next(csv.reader([text], strict=True)) or [""]
+    except csv.Error:
+        message = f"{parameter} is not a list. Put an item that has a comma in double quotes."
+        raise InvalidInput(message, field=parameter) from None
+
+
+def given_column(table: Table, name: str, parameter: str) -> Column:
+    """The table is there, so an unknown column is a fault of the input."""
+    try:
+        return table.column(name)
+    except NotFound as unknown:
+        raise InvalidInput(str(unknown), code="no_column", field=parameter, column=name) from None
+
+
+def key_filters(table: Table, key: str) -> tuple[RowFilter, ...]:
+    """For the row with this primary key, which is a list if it has several columns."""
+    require_key(table)
+    values = split_list(key, "key") if table.key[1:] else [key]
+    if len(values) != len(table.key):
+        raise InvalidInput(f"The key of {table.name} is {','.join(table.key)}.", field="key")
+    pairs = zip(table.key, values, strict=True)
+    return tuple(RowFilter(test=FilterTest.IS, column=name, value=value) for name, value in pairs)
+
+
+def require_key(table: Table) -> None:
+    if not table.key:
+        raise InvalidInput(f"{table.name} has no primary key. Pick its rows with filters.")
+
+
+def needs_values(column: Column, what: str, parameter: str) -> NotAllowed:
+    return NotAllowed(
+        f"{what} needs the values of {column.name}, and you get only placeholders. Those can be "
+        "tested for NULL and against each other.",
+        code="masked",
+        field=parameter,
+        column=column.name,
+    )
 
 
 def _searched(table: Table, word: str) -> list[sql.Identifier]:
@@ -136,16 +227,31 @@ def _searched(table: Table, word: str) -> list[sql.Identifier]:
     return [field(c.name) for c in table.columns if not c.is_masked or masks.PREFIX in word]
 
 
-def _comparable(column: Column) -> sql.Composable:
+def has_order(column: Column) -> bool:
+    return column.category in "BDEINST" or column.base_type in ("uuid", "bytea")
+
+
+def comparable(column: Column) -> sql.Composable:
     """Types such as json and point have no order of their own, so their text stands in."""
-    if column.category in "BDEINST" or column.base_type == "uuid":
-        return field(column.name)
-    return sql.SQL("nullif(concat({}), '')").format(field(column.name))
+    if not has_order(column):
+        return sql.SQL("nullif(concat({}), '')").format(field(column.name))
+    if column.category == "E" and column.base_type != column.bare_type:
+        # A domain over an enum has no operators.
+        return sql.SQL("{}::{}").format(field(column.name), sql.SQL(column.base_type))
+    return field(column.name)
+
+
+def _operand(column: Column, text: str) -> sql.Composable:
+    """A bound may be more exact than the column, so it is read as the bare type."""
+    value = literal(column.model_copy(update={"stored_type": column.base_type}), text)
+    if has_order(column):
+        return value
+    return sql.SQL("concat({}::{})").format(value, sql.SQL(column.base_type))
 
 
 def _contains(fields: Sequence[sql.Composable], text: str) -> sql.Composed:
-    if "\0" in text:
-        raise InvalidInput("A search cannot hold a NUL character.")
+    if UNSTORABLE.search(text):
+        raise InvalidInput("A search cannot hold a NUL character, or text that is not Unicode.")
     calls = (
         sql.SQL("concat_ws(' ', {})").format(
             sql.SQL(", ").join(fields[i : i + _COLUMNS_PER_CALL] or [sql.NULL])
@@ -196,10 +302,10 @@ def field(name: str) -> sql.Identifier:
     return sql.Identifier("t", name)
 
 
-def as_text(name: str, *, most: int) -> sql.Composed:
+def as_text(value: sql.Composable, *, most: int | None = None) -> sql.Composed:
     """The type's own spelling, which it reads back unchanged. A cast's is up to the app."""
-    template = "CASE num_nulls({0}) WHEN 0 THEN left(concat({0}), {1}) END"
-    return sql.SQL(template).format(field(name), most)
+    text = "concat({0})" if most is None else "left(concat({0}), {1})"
+    return sql.SQL(f"CASE num_nulls({{0}}) WHEN 0 THEN {text} END").format(value, most)
 
 
 def literal(column: Column, text: str | None) -> sql.Literal:
@@ -212,8 +318,8 @@ def literal(column: Column, text: str | None) -> sql.Literal:
 
 
 def _fault_of(column: Column, text: str) -> str | None:
-    if "\0" in text:
-        return f"{column.name} cannot hold a NUL character."
+    if UNSTORABLE.search(text):
+        return f"{column.name} cannot hold a NUL character, or text that is not Unicode."
     if (most := _LENGTH.fullmatch(column.stored_type)) and len(text.rstrip(" ")) > int(most[1]):
         return f"{column.name} holds at most {most[1]} characters, and this has {len(text):,}."
     if column.is_day_or_moment:

@@ -43,6 +43,7 @@ databases:
         bulkhead.rows_lost: [EXECUTE]
         bulkhead.sha256: [EXECUTE]
         bulkhead.shield_sequences: [EXECUTE]
+        bulkhead.table_state: [EXECUTE]
         bulkhead.tables_in: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
         pg_catalog.pg_advisory_xact_lock: [EXECUTE]

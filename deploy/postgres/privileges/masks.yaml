@@ -33,6 +33,7 @@ databases:
         bulkhead.mask: [EXECUTE]
         bulkhead.sha256: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
+        bulkhead.table_state: [EXECUTE]
     bulkhead_masked:
       database: [TEMPORARY]
       schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
@@ -64,6 +65,7 @@ databases:
       tables:
         bulkhead.reveal: [SELECT]
       functions:
+        bulkhead.table_state: [EXECUTE]
         bulkhead.closed_columns: [EXECUTE]
     bulkhead_console:
       functions:
