@@ -17,6 +17,9 @@ from apps.core.actors import Clearance, StaffRole
 
 router = Router(tags=["Token"])
 
+#: In the order in which the Console lists them.
+TAGS = ["Token", "Tables", "Rows", "SQL", "Import", "Changes", "Pages", "Requests"]
+
 
 class Me(Output):
     name: str
@@ -68,7 +71,7 @@ def document() -> dict[str, Any]:
         responses["4XX"] = error | {"description": "It was refused, and nothing has changed."}
         responses["5XX"] = error | {"description": "The server is busy, or has failed."}
         if operation.pop("x-makes-change", False):
-            done = responses.setdefault(200, {"description": "OK"}).setdefault("content", {})
-            body = done.setdefault("application/json", {})
-            body["schema"] = {"anyOf": [*filter(None, [body.get("schema")]), named(AlreadyDone)]}
-    return found
+            body = responses[200]["content"]["application/json"]
+            usual = body["schema"].get("anyOf", [body["schema"]])
+            body["schema"] = {"anyOf": [*usual, named(AlreadyDone)]}
+    return found | {"tags": [{"name": tag} for tag in TAGS]}

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from apps.api import limits
 from apps.api.errors import TooManyCalls
+from apps.console.accounts.models import digest_of
 from apps.console.tokens.authentication import NotAuthenticated, authenticate
 from apps.console.tokens.models import Token
 from apps.core.actors import Actor
@@ -103,4 +104,5 @@ def _actor_of(token: Token) -> Actor:
     if not token.is_agent:
         return token.actor
     midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
-    return replace(token.actor, conversation=f"{SessionId.as_of(midnight)}-api-{token.pk}")
+    tail = digest_of(f"{token.digest} {midnight}")[:10]
+    return replace(token.actor, conversation=SessionId.as_of(midnight) + tail)

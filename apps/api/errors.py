@@ -111,5 +111,6 @@ def _invalid(findings: list[dict[str, Any]]) -> InvalidInput:
         fault = finding["msg"].removeprefix("Value error, ").removesuffix(".")
         if finding["type"] in ("model_type", "model_attributes_type") or not name:
             fault = "It must be a JSON object" if finding["type"] != "value_error" else fault
+        fault += ". Send a multipart form, as `curl -F` does" * (part == "file")
         told[name] = f"{name or f'The {part}'}: {fault}"
     return InvalidInput("; ".join(told.values()) + ".", field=next(iter(told)))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any, cast
+from urllib.parse import unquote_to_bytes
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import Resolver404, resolve
@@ -18,6 +19,7 @@ from apps.api.hints import ApiHints
 from apps.api.limits import PREFIX
 from apps.core import hints, lock_waits
 from apps.core.errors import InvalidInput, NotFound, Refusal
+from apps.core.text import UNSTORABLE
 from apps.tables import connections
 from apps.tables.middleware import Closing
 
@@ -65,8 +67,11 @@ def _route(request: ApiRequest) -> HttpResponseBase:
         match = None
     if match is None or match.url_name == "api-root":
         raise NotFound(f"There is no such route. {PREFIX}openapi.json lists them.", code="no_route")
-    if "\0" in request.path_info or "%00" in request.META.get("QUERY_STRING", ""):
-        raise InvalidInput("The address has a NUL, which PostgreSQL cannot store.")
+    # Django would read a stray byte as another character, and a filter would then match other rows.
+    query = request.META.get("QUERY_STRING", "").encode("latin-1")
+    text = unquote_to_bytes(query).decode(errors="surrogateescape")
+    if UNSTORABLE.search(request.path_info + text):
+        raise InvalidInput("The address has a NUL, or is not UTF-8.")
     response: HttpResponseBase = match.func(request, **match.kwargs)
     if response.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         allowed = ", ".join(sorted(response["Allow"].split(", ")))
@@ -93,6 +98,7 @@ def _record(
         kept,
         began,
         str(refusal or "It was answered."),
+        by=request.actor.name,
         ok=refusal is None,
         client="REST API",
         session=request.actor.conversation,

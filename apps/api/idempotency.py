@@ -102,8 +102,9 @@ def _once(run: Run, notes_change: bool, request: ApiRequest, /, **path: Any) -> 
 
 
 def _note(call: IdempotentCall, change: connections.OpenChange) -> None:
-    call.change, call.backend_pid = change.id, change.connection.info.backend_pid
-    call.save()
+    if call.change is None:  # Any other follows from the first.
+        call.change, call.backend_pid = change.id, change.connection.info.backend_pid
+        call.save()
 
 
 def _answer_to(call: IdempotentCall, request: ApiRequest, secret: str) -> HttpResponse | None:

@@ -1,6 +1,6 @@
 """The safeguard against large losses: what counts as one, its switch, and its notices.
 
-Over MCP such a change becomes a proposal. From a shell it goes through, and staff are told.
+An agent's becomes a proposal over MCP and the API. A shell's goes through, and staff are told.
 """
 
 import logging
@@ -32,8 +32,8 @@ MIN_ROWS = 100
 MAX_NOTICES = 3
 MEANINGS = {
     True: "The safeguard is on. A change that drops a table of 100 rows or more, or deletes or "
-    "overwrites more than half of one, waits for approval if it comes over MCP. From a shell or a "
-    "job it goes through, and admins get a notice.",
+    "overwrites more than half of one, waits for approval if an agent sends it over MCP or the "
+    "API. From a shell or a job it goes through, and admins get a notice.",
     False: "The safeguard is off. The agent's changes go through at once, however large, and "
     "nobody gets a notice. They can still be undone.",
 }

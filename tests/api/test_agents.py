@@ -104,7 +104,7 @@ def test_its_calls_are_in_activity_and_a_programs_are_not(api, people, console):
     agent.call("GET", "tables/crm.nothing")
     api("nightly").ok("GET", "me")
     page = console("admin").get("/agent/activity/").text
-    for shown in ("WHERE id = 77", f"Change {change}", "There is no table crm.nothing"):
+    for shown in ("WHERE id = 77", f"Change {change}", "There is no table crm.nothing", "helper"):
         assert shown in page
     assert "/me" not in page.replace("/memory", "")
 

@@ -59,6 +59,7 @@ def test_whatever_is_wrong_is_told_as_json(api, run):
         (("DELETE", "me"), (405, "method_not_allowed", None)),
         (("GET", "me?verbose=1"), (400, "invalid", "verbose")),
         (("GET", "me?a=%00"), (400, "invalid", None)),
+        (("GET", "changes?table=crm.%C5re"), (400, "invalid", None)),
         (("POST", "sql?dry_run=true", {"sql": "SELECT 1"}), (400, "invalid", "dry_run")),
         (("POST", "sql"), (400, "invalid", None)),
         (("POST", "sql", []), (400, "invalid", None)),

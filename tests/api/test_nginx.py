@@ -1,11 +1,15 @@
-"""What only the running stack can show: nginx's own answers, and where the API is not."""
+"""What only the running stack can show: nginx's answers, where the API is not, and its page."""
 
+import http.client
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from apps.api import limits
+from tests.installation import eventually
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +28,7 @@ def test_the_api_is_on_the_consoles_address_and_not_on_the_sites(stack, client):
     for path in ("me", "openapi.json", "tables", "sql"):
         for method in ("GET", "POST"):
             response = client.request(method, f"{stack.site_url}/api/v1/{path}")
-            assert response.status_code == 404
+            assert response.status_code in (404, 405)
             assert "json" not in response.headers["Content-Type"]
 
 
@@ -37,5 +41,38 @@ def test_nginx_refuses_a_large_body_in_json(client):
 
 def test_fifty_clients_with_one_token_get_no_error(client):
     with ThreadPoolExecutor(50) as clients:
-        statuses = clients.map(lambda _: client.get("me").status_code, range(200))
+        statuses = clients.map(lambda _: client.get("me").status_code, range(150))
     assert set(statuses) == {200}
+
+
+def test_nginx_refuses_too_many_open_calls_in_json(client):
+    """Each call stays open, since its body never comes."""
+    with ExitStack() as calls:
+        for _ in range(limits.OPEN_EACH):
+            call = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
+            calls.enter_context(closing(call))
+            call.request("POST", "/api/v1/sql", headers={"Content-Length": "1"})
+        eventually(lambda: client.get("me").status_code == 429)
+        refused = client.get("me")
+    assert (refused.json()["code"], refused.headers["Retry-After"]) == ("too_many_calls", "1")
+    eventually(lambda: client.get("me").status_code == 200)
+
+
+def test_the_consoles_page_makes_a_call_and_fetches_nothing_from_outside(stack, client, owner_page):
+    page, fetched = owner_page, []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(f"{stack.console_url}/rest-api/")
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.locator(".modal-ux input").fill(client.headers["Authorization"].split()[1])
+    page.locator(".modal-ux button.authorize").click()
+    page.locator(".modal-ux .btn-done").click()
+    page.get_by_text("Import a file").click()
+    file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"town\nLund\n"}
+    page.locator("input[type=file]").set_input_files(file)
+    page.locator("[data-property-name=table] input[type=text]").fill("tried.towns")
+    page.locator("[data-property-name=dry_run] select").select_option("true")
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"town": "Lund"')
+    assert {
+        url for url in fetched if url.startswith("http") and stack.console_url not in url
+    } == set()

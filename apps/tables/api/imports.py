@@ -41,8 +41,9 @@ def _field(each: ModelInput) -> tuple[Any, Any]:
     words = [f"{each.info.title}.", each.info.description]
     words += [f"One of: {' '.join(each.choices)}"] * bool(each.choices)
     words += [f"Once for each, as {each.display.metavar}."] * (each.kind in (tuple, dict))
-    kinds: dict[type, tuple[Any, Any]] = {bool: (bool, False), int: (int | None, None)}
-    kind, default = (kinds | {str: (str, "")}).get(each.kind, (list[str], []))
+    # Swagger UI would fill in a number with 0, which for `header_line` has a meaning.
+    kinds: dict[type, tuple[Any, Any]] = {bool: (bool, False), int: (str, ""), str: (str, "")}
+    kind, default = kinds.get(each.kind, (list[str], []))
     return kind, Field(default, description=" ".join(filter(None, words)))
 
 
