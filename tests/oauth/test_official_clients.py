@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from tests import programs
 from tests.accounts.person import code_for, key_on
 from tests.fixtures.browser import log_in
-from tests.installation import PASSWORD
+from tests.installation import PASSWORD, free_ports
 
 HERE = Path(__file__).parent
 
@@ -87,3 +87,19 @@ def test_the_typescript_client_connects(stack, owner_page, callback):
     with started(node, script, node.parents[1], url, callback) as client:
         owner_page.goto(client.stdout.readline())
         consent(owner_page, client)
+
+
+def test_the_conformance_suite_passes_the_authorization_server(stack, owner_page):
+    node, url = Path(programs.need("mcp-clients")), stack.console_url
+    about = {"client_name": "Conformance", "redirect_uris": ["http://127.0.0.1/callback"]}
+    client_id = httpx.post(f"{url}/oauth/register", json=about).json()["client_id"]
+    [port], said = free_ports(1), ""
+    options = ["--url", url, "--client-id", client_id, "--resource", f"{url}/mcp", "-p", str(port)]
+    program = node.parents[1] / "node_modules/.bin/conformance"
+    with started(node, program, "authorization", *options) as suite:
+        for line in suite.stdout:
+            said += line
+            if line.startswith(f"{url}/oauth/authorize"):
+                owner_page.goto(line)
+                owner_page.get_by_role("button", name="Connect").click()
+    assert "Total: 3 passed, 0 failed" in said
