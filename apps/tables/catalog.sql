@@ -1,4 +1,5 @@
 -- App tables and views with their columns and keys: all of them, or the one that is named.
+-- Planning it costs more than running it, so it looks names up in subqueries and not by joins.
 SELECT c.oid, r.id, nspname AS app, relname AS name,
        CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END AS kind,
        relispartition AS is_partition,
@@ -32,27 +33,21 @@ SELECT c.oid, r.id, nspname AS app, relname AS name,
            WHERE attrelid = c.oid AND a.attnum > 0 AND NOT attisdropped ORDER BY a.attnum
        ) AS columns,
        ARRAY(
-           SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY k (attnum, place)
-           JOIN pg_attribute a ON (attrelid, a.attnum) = (c.oid, k.attnum)
-           WHERE conrelid = c.oid AND contype = 'p' ORDER BY place
+           SELECT (SELECT attname::text FROM pg_attribute WHERE (attrelid, attnum) = (c.oid, k))
+           FROM unnest((SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')) AS k
        ) AS key,
        ARRAY(
            SELECT json_build_object(
-               'source', json_build_object('app', source_app.nspname, 'name', source.relname),
-               'target', json_build_object('app', target_app.nspname, 'name', target.relname),
-               'columns', array_agg(own.attname ORDER BY place),
-               'target_columns', array_agg(other.attname ORDER BY place))::text
-           FROM pg_constraint fk
-           CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY k (own, other, place)
-           JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, k.own)
-           JOIN pg_attribute other ON (other.attrelid, other.attnum) = (confrelid, k.other)
-           JOIN pg_class source ON source.oid = conrelid
-           JOIN pg_class target ON target.oid = confrelid
-           JOIN pg_namespace source_app ON source_app.oid = source.relnamespace
-           JOIN pg_namespace target_app ON target_app.oid = target.relnamespace
-           WHERE contype = 'f' AND conparentid = 0 AND c.oid IN (conrelid, confrelid)
-           GROUP BY fk.oid, source_app.nspname, source.relname, target_app.nspname, target.relname
-           ORDER BY fk.oid
+               'source', (SELECT json_build_object('app', (SELECT nspname FROM pg_namespace WHERE oid = relnamespace),
+                                                   'name', relname) FROM pg_class WHERE oid = conrelid),
+               'target', (SELECT json_build_object('app', (SELECT nspname FROM pg_namespace WHERE oid = relnamespace),
+                                                   'name', relname) FROM pg_class WHERE oid = confrelid),
+               'columns', ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (conrelid, k))
+                                FROM unnest(conkey) AS k),
+               'target_columns', ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (confrelid, k))
+                                       FROM unnest(confkey) AS k))::text
+           FROM pg_constraint
+           WHERE contype = 'f' AND conparentid = 0 AND c.oid IN (conrelid, confrelid) ORDER BY oid
        ) AS foreign_keys
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = relnamespace
