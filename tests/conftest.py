@@ -5,6 +5,8 @@
 running, which tests share and reach only from outside.
 """
 
+import gc
+
 import hypothesis
 import pytest
 
@@ -42,6 +44,12 @@ SLOWEST = [
 ]
 #: These need only the worker's own database.
 UNSHARED = ["tables", "masks"]
+
+
+def pytest_collection_finish():
+    """Or the collector would go through every module and test, again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
