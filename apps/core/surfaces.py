@@ -46,6 +46,7 @@ class Role(StrEnum):
     REPORTER = "bulkhead_reporter"
     PUBLIC = "bulkhead_public"
     VIEWER = "bulkhead_viewer"
+    AGENT_VIEWER = "bulkhead_agent_viewer"
     MASKED = "bulkhead_masked"
     MASKED_STAFF = "bulkhead_masked_staff"
     MASKED_AGENT = "bulkhead_masked_agent"

@@ -1,20 +1,24 @@
-"""Labelling columns, and showing a masked one to the agent.
+"""Labelling columns, and showing a masked one to an agent.
 
 Anyone may raise a label. Lowering one, or showing a column, takes an admin. PostgreSQL changes the
 readers' grants in the same transaction.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
 from django.db import transaction
+from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from apps.console.approvals import kinds, workflow
 from apps.console.approvals.models import Request
+from apps.console.tokens.models import Token
+from apps.core import hints
 from apps.core.actions import Confirm, action
-from apps.core.actors import Actor, StaffRole
-from apps.core.errors import InvalidInput, Outdated, Refusal
+from apps.core.actors import AGENT, Actor, Clearance, StaffRole
+from apps.core.errors import InvalidInput, NotAllowed, NotFound, Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.tables import catalog, connections, rises, screening
 from apps.tables.catalog import Label, Table
@@ -30,10 +34,12 @@ MEANINGS = {
     Label.RESTRICTED: "As confidential, and only admins see its values.",
 }
 
+AgentName = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")]
+
 _REVEALS = """
-    SELECT a.name, bool_or(conversation = ''), count(*) FROM bulkhead.reveal
+    SELECT a.name, agent, bool_or(conversation = ''), count(*) FROM bulkhead.reveals()
     JOIN bulkhead.attribute a ON a.id = attribute_id JOIN bulkhead.relation r ON r.id = relation_id
-    WHERE relid = %s AND label IN ('unlabelled', 'confidential') GROUP BY 1
+    WHERE relid = %s AND label IN ('unlabelled', 'confidential') GROUP BY 1, 2 ORDER BY 2
 """
 
 
@@ -47,6 +53,7 @@ class LabelChange:
 
 @dataclass(frozen=True)
 class Reveals:
+    agent: str
     for_good: bool
     conversations: int
 
@@ -58,6 +65,7 @@ class LabelRequest(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
 class RevealRequest(BaseModel, frozen=True, extra="forbid", defer_build=True):
     column: str = Field(max_length=400)
+    agent: AgentName = AGENT.name
     #: Empty for every conversation, from now on.
     conversation: str = Field("", pattern=r"^(ses_[A-Za-z0-9_-]{1,64})?$")
     reason: str = Field("", max_length=1000, pattern=r"^[^\x00]*$")
@@ -97,8 +105,13 @@ class LabelDetails(ColumnDetails, frozen=True):
 
 class RevealDetails(ColumnDetails, frozen=True):
     label: Label
+    agent: str = AGENT.name
     conversation: str = ""
     reason: str = ""
+
+    @property
+    def whom(self) -> str:
+        return "the agent" if self.agent == AGENT.name else self.agent
 
     @property
     def scope(self) -> str:
@@ -133,23 +146,37 @@ def label_column(column: ColumnName, label: Label, seen: str = "", *, by: Actor)
 
 @action("ask for approval", role=StaffRole.MEMBER, limited=True)
 def reveal_column(
-    column: ColumnName, for_good: bool = True, reason: str = "", *, by: Actor, confirm: Confirm
+    column: ColumnName,
+    for_good: bool = True,
+    reason: str = "",
+    agent: AgentName | None = None,
+    *,
+    by: Actor,
+    confirm: Confirm,
 ) -> Request:
-    """An admin's is carried out at once. Anyone else's waits in the inbox."""
-    look_up(column, by=by)
+    """An admin's is carried out at once. Anyone else's waits in the inbox.
+
+    It is for one agent: by default the one that asks, or else the one on this machine.
+    """
+    _require_maskable(column, look_up(column, by=by)[1])
     conversation = "" if for_good else by.conversation
-    source = RevealRequest(column=str(column), conversation=conversation, reason=reason)
-    title = REVEAL_KIND.prepare(source).title
+    agent = agent or (by if by.is_agent else AGENT).name
+    source = RevealRequest(
+        column=str(column), agent=agent, conversation=conversation, reason=reason
+    )
     if not by.has(StaffRole.ADMIN):
         return workflow.ask(REVEAL_KIND, source, by=by)
+    title = REVEAL_KIND.prepare(source).title
     confirm(f"{title}? What it reads goes to its model's provider, and cannot be taken back.")
     return workflow.ask_and_approve(REVEAL_KIND, source, by=by)
 
 
 @action("mask a column again", role=StaffRole.ADMIN)
-def mask_column(column: ColumnName, *, by: Actor) -> None:
-    """In every conversation."""
-    _call("set_reveal", column, None, by)
+def mask_column(column: ColumnName, agent: AgentName | None = None, *, by: Actor) -> None:
+    """In every conversation of that agent, or of all."""
+    if agent not in (None, AGENT.name) and not Token.objects.filter(name=agent).exists():
+        raise _no_agent(agent)
+    _call("set_reveal", column, agent, None, by=by)
 
 
 def parse(text: str) -> Label:
@@ -185,14 +212,23 @@ def raise_to(column: ColumnName, label: Label, *, by: Actor) -> None:
 def set_to(column: ColumnName, label: Label, *, by: Actor) -> None:
     """An admin's decision, in either direction. It commits with the Console's own transaction."""
     by.require(StaffRole.ADMIN, "lower a label")
-    _call("set_label", column, label.value, by)
+    _call("set_label", column, label.value, by=by)
     transaction.on_commit(rises.announce, using=Database.CONSOLE.alias)
 
 
-def reveals_of(table: Table) -> dict[str, Reveals]:
-    """The table's columns that the agent has been shown."""
+def reveals_of(table: Table) -> dict[str, list[Reveals]]:
+    """The table's columns that agents have been shown."""
+    found: dict[str, list[Reveals]] = {}
     with connections.reading() as connection:
-        return {name: Reveals(*rest) for name, *rest in connection.execute(_REVEALS, [table.oid])}
+        for name, *rest in connection.execute(_REVEALS, [table.oid]):
+            found.setdefault(name, []).append(Reveals(*rest))
+    return found
+
+
+def agents_of(app: str) -> list[Actor]:
+    """The named agents that may use the app."""
+    agents = (token.actor for token in Token.objects.live().filter(is_agent=True))
+    return [each for each in agents if each.may_use(app)]
 
 
 def withdraw_obsolete() -> None:
@@ -237,22 +273,28 @@ class RevealKind(kinds.RequestKind[RevealRequest, RevealDetails]):
     def prepare(self, source: RevealRequest) -> kinds.Proposal[RevealDetails]:
         name = ColumnName.parse(source.column)
         table, label = look_up(name)
-        if label is Label.RESTRICTED:
-            raise Refusal(f"{name} is restricted, and no agent is shown a restricted column.")
-        if not label.is_above(Label.INTERNAL):
-            raise Refusal(f"{name} is {label}, so the agent sees it already.")
+        _require_maskable(name, label)
+        _require_eligible(source.agent, name, timezone.now())
         details = RevealDetails(**dict(source) | _identify(table, name), label=label)
-        title = f"Show {name} to the agent, {details.scope}"
-        return kinds.Proposal(title, f"reveal:{name}:{source.conversation}", details)
+        title = f"Show {name} to {details.whom}, {details.scope}"
+        return kinds.Proposal(title, f"reveal:{name}:{source.agent}/{source.conversation}", details)
+
+    def prepare_for(self, source: RevealRequest, asker: Actor) -> kinds.Proposal[RevealDetails]:
+        if asker.is_agent and source.agent != asker.name:
+            raise NotAllowed("An agent may ask only to see a column itself.", field="agent")
+        return self.prepare(source)
 
     def apply(self, details: RevealDetails, request: Request, *, by: Actor) -> str:
-        _call("set_reveal", _unchanged(details, details.label), details.conversation, by)
-        return f"The agent now sees {details.column}, {details.scope}."
+        column = _unchanged(details, details.label)
+        _require_eligible(details.agent, column, request.asked_at)
+        _call("set_reveal", column, details.agent, details.conversation, by=by)
+        return f"{column} is now shown to {details.whom}, {details.scope}."
 
     def describe(self, details: RevealDetails) -> str:
         return (
-            f"The agent would see the {details.label} column {details.column}, {details.scope}. "
-            f"What it reads goes to its model's provider.\nIts reason: {details.reason or 'none'}"
+            f"The {details.label} column {details.column} would be shown to {details.whom}, "
+            f"{details.scope}. What it reads goes to its model's provider.\n"
+            f"Its reason: {details.reason or 'none'}"
         )
 
     def review(self, details: RevealDetails) -> dict[str, object]:
@@ -260,6 +302,31 @@ class RevealKind(kinds.RequestKind[RevealRequest, RevealDetails]):
 
 
 LABEL_KIND, REVEAL_KIND = LabelKind(), RevealKind()
+
+
+def _require_maskable(column: ColumnName, label: Label) -> None:
+    if label is Label.RESTRICTED:
+        raise Refusal(f"{column} is restricted, and no agent is shown a restricted column.")
+    if not label.is_above(Label.INTERNAL):
+        raise Refusal(f"{column} is {label}, so the agent sees it already.")
+
+
+def _require_eligible(agent: str, column: ColumnName, asked_at: datetime) -> None:
+    """The token is the one that had the name then, and gets no more than its owner sees."""
+    if agent == AGENT.name:
+        return
+    token = Token.objects.live().filter(name=agent, created_at__lte=asked_at).first()
+    if token is None:
+        raise _no_agent(agent)
+    token.as_agent.require_app(column.table.app)
+    if token.as_agent.clearance is not Clearance.INTERNAL:
+        raise Refusal(f"{agent} sees every confidential column already.", field="agent")
+    if token.owner and token.owner.actor.clearance is Clearance.INTERNAL:
+        raise NotAllowed(f"{token.owner} does not see {column}, so nor may {agent}.", field="agent")
+
+
+def _no_agent(name: str | None) -> NotFound:
+    return NotFound(f"There is no agent {name} now. See {hints.command('token list')}.")
 
 
 def _identify(table: Table, name: ColumnName) -> dict[str, Any]:
@@ -278,6 +345,7 @@ def _unchanged(details: ColumnDetails, label: Label, reason: str | None = None) 
     return name
 
 
-def _call(function: str, column: ColumnName, value: str | None, by: Actor) -> None:
-    arguments = (look_up(column)[0].oid, column.name, value, by.name)
-    connections.platform_rows(f"SELECT bulkhead.{function}(%s, %s, %s, %s)", *arguments)
+def _call(function: str, column: ColumnName, *values: str | None, by: Actor) -> None:
+    arguments = (look_up(column)[0].oid, column.name, *values, by.name)
+    places = ", ".join(["%s"] * len(arguments))
+    connections.platform_rows(f"SELECT bulkhead.{function}({places})", *arguments)

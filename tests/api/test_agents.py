@@ -78,7 +78,7 @@ def test_it_gets_masks_until_an_admin_shows_it_the_column(api, people):
     tried = upload(agent, "id,email\n1,new@example.org\n", table="crm.new", dry_run="true")
     assert (tried.json()["tables"][0]["added"], "@example.org" in tried.text) == (1, False)
 
-    labels.reveal_column(EMAIL, by=OPERATOR, confirm=agreed)
+    labels.reveal_column(EMAIL, agent="helper", by=OPERATOR, confirm=agreed)
     assert agent.ok("POST", "sql", read)["rows"] == [["person7@example.org"]]
 
 

@@ -119,7 +119,8 @@ def test_a_member_sees_confidential_columns_and_an_admin_all(staff):
 
 
 @pytest.mark.parametrize(
-    "role", [Role.VIEWER, Role.MASKED_AGENT, Role.MASKED_PROPOSAL, Role.MASKED_STAFF]
+    "role",
+    [Role.VIEWER, Role.AGENT_VIEWER, Role.MASKED_AGENT, Role.MASKED_PROPOSAL, Role.MASKED_STAFF],
 )
 def test_the_grants_keep_a_masked_login_from_the_values(staff, login, role):
     connection = login(role)

@@ -36,13 +36,13 @@ def sees_everything(by: Actor) -> bool:
 
 
 def sees_only_open(by: Actor) -> bool:
-    """True of a viewer, and of the agent outside a shell."""
+    """True of a viewer, and by default of an agent outside a shell."""
     return clearance(by) is Label.INTERNAL
 
 
 def reader(by: Actor) -> tuple[str, str | None]:
-    """`by` as the SQL functions take a reader. Only the agent can be shown a single column."""
-    return clearance(by).value, by.conversation if by.is_agent else None
+    """`by` as the SQL functions take a reader. Only an agent can be shown a single column."""
+    return clearance(by).value, f"{by.name}/{by.conversation}" if by.is_agent else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.conf import settings
 from psycopg import sql
 
-from apps.core.actors import Actor
+from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
 from apps.tables import catalog, connections, limits, masks, screening
@@ -25,7 +25,7 @@ def is_needed(by: Actor) -> bool:
     """Whether `by` needs the masked role. A member does only while a column is restricted."""
     if by.is_limited:
         return True
-    if masks.clearance(by) is not Label.CONFIDENTIAL:
+    if by.is_token or masks.clearance(by) is not Label.CONFIDENTIAL:
         return not masks.sees_everything(by)
     return bool(mask_of(by))
 
@@ -41,8 +41,12 @@ def mask_of(by: Actor) -> Mask:
 @contextmanager
 def session(names: Collection[str], *, by: Actor, seconds: float | None) -> Iterator[Connection]:
     """A transaction with no right to closed columns, or other apps. `names` are what it reads."""
-    is_agent = settings.SURFACE is Account.AGENT
-    login, role = (Role.MASKED_AGENT, Role.MASKED) if is_agent else (Role.VIEWER, Role.VIEWER)
+    if settings.SURFACE is not Account.AGENT:
+        login = role = Role.VIEWER
+    elif by.has(StaffRole.MEMBER):
+        login, role = Role.MASKED_AGENT, Role.MASKED
+    else:  # Before PostgreSQL 16, SQL can make a read-only transaction writable.
+        login = role = Role.AGENT_VIEWER
     with (
         connections.connected(login, role, seconds=seconds, apps=by.apps) as connection,
         limits.refusing(by),

@@ -57,7 +57,9 @@ class MaskedRunner(ScriptRunner):
 
     @property
     def _sees_all(self) -> bool:
-        return not (self.exposure.mask or self.by.is_limited)
+        """Not true of a token that is spared the masks only until a column is restricted."""
+        is_cleared = self.by.is_token and not masks.sees_only_open(self.by)
+        return not (self.exposure.mask or self.by.is_limited or is_cleared)
 
     def run_as_owner(self, statement: str) -> None:
         self.connection.execute("SELECT * FROM bulkhead.prepare_as_owner(%s)", [statement])
@@ -113,7 +115,7 @@ class MaskedRunner(ScriptRunner):
         else:
             self.by.require_every_app("change a schema with variables, loops or EXECUTE")
             raise Refusal(
-                "While a column is masked, a DO block that changes a schema can hold only IF, "
+                "Under a masked role, a DO block that changes a schema can hold only IF, "
                 "EXCEPTION and plain statements. Write it without variables, loops and EXECUTE."
             )
 

@@ -89,6 +89,8 @@ class Evidence:
     actor: str
     #: Whatever the clearance, since even a masked agent's import runs as the owner.
     is_by_agent: bool
+    #: That agent sees every confidential column.
+    may_quote: bool
     is_opened: bool
     is_undo: bool
     #: When the change that it undoes began.

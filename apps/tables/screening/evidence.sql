@@ -7,7 +7,7 @@ SELECT e.id, change_id AS change,
        -- Those that are long are fetched once for all the statements of their script.
        CASE WHEN octet_length(statement) <= 10000 THEN statement END AS short_statement,
        coalesce(c.actor, 'someone') AS actor, coalesce(c.by_agent, false) AS is_by_agent,
-       coalesce(c.is_opened, false) AS is_opened,
+       coalesce(c.may_quote, false) AS may_quote, coalesce(c.is_opened, false) AS is_opened,
        c.restores IS NOT NULL AND caller = 'client' AS is_undo, c.restores AS undone_from
 FROM bulkhead.evidence e
 LEFT JOIN bulkhead.change c ON c.id = change_id

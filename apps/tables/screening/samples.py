@@ -141,10 +141,13 @@ class ValueSample:
         return label.is_above(Label.UNLABELLED)
 
 
+@dataclass(frozen=True, eq=False)
 class Quotation(ValueSample):
     """Values that the agent wrote, in which it may quote a column that it has been shown."""
 
-    is_whole = False
+    #: It sees every confidential column.
+    sees_confidential: bool
+    is_whole: ClassVar[bool] = False
 
     @cached_property
     def texts(self) -> list[str]:
@@ -152,7 +155,8 @@ class Quotation(ValueSample):
         return list(dict.fromkeys([*self.values, *phrases]))[:QUOTED]
 
     def may_come_from(self, source: ScreenedColumn, label: Label) -> bool:
-        return source.is_revealed and label is not Label.RESTRICTED
+        is_seen = source.is_revealed or (self.sees_confidential and label is Label.CONFIDENTIAL)
+        return is_seen and label is not Label.RESTRICTED
 
 
 @dataclass

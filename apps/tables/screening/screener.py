@@ -189,14 +189,13 @@ class _Screener:
 
         parts = [(writes[change], values) for change, values in recorded.items()]
         parts += [(each, stored) for each in unrecorded if each.writes_rows][-1:]
-        if self._has_reveals:
-            typed = [(each, values) for each, values in parts if each.is_by_agent]
-            self.samples += [
-                (each, samples.Quotation(column, values[column.id]))
-                for each, values in typed[-FEW:]
-                for column in judged
-                if values.get(column.id) and not each.is_undo
-            ]
+        typed = [(each, values) for each, values in parts if self._may_quote(each)]
+        self.samples += [
+            (each, samples.Quotation(column, values[column.id], each.may_quote))
+            for each, values in typed[-FEW:]
+            for column in judged
+            if values.get(column.id) and not each.is_undo
+        ]
         # A masked writer could otherwise test guesses, by seeing which close its column.
         blind = {each.change for each in queued if each.clearance == Label.INTERNAL}
         parts = [(each, values) for each, values in parts if each.change not in blind]
@@ -207,6 +206,9 @@ class _Screener:
                 own = [*own, (own[-1][0], [value for _, values in own for value in values])]
             found = [(each, samples.ValueSample(column, values)) for each, values in own]
             self.samples += [pair for pair in found if pair[1].is_distinctive][-FEW:]
+
+    def _may_quote(self, each: Evidence) -> bool:
+        return each.may_quote or (each.is_by_agent and self._has_reveals)
 
     @cached_property
     def _has_reveals(self) -> bool:

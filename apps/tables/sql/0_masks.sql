@@ -13,7 +13,8 @@ $$;
 -- This session's SQL can read public and internal columns, and what its masks show.
 CREATE OR REPLACE FUNCTION bulkhead.is_masked() RETURNS boolean
 LANGUAGE sql AS $$
-    SELECT bulkhead.base_login() IN ('bulkhead_masked_agent', 'bulkhead_masked_proposal', 'bulkhead_masked_staff', 'bulkhead_viewer')
+    SELECT bulkhead.base_login() IN ('bulkhead_masked_agent', 'bulkhead_masked_proposal', 'bulkhead_masked_staff',
+                                     'bulkhead_viewer', 'bulkhead_agent_viewer')
 $$;
 
 -- Its masks have shown nothing more, so its own statements cannot copy a closed column. A trigger can.
@@ -49,7 +50,14 @@ BEGIN
     END IF;
 END $$;
 
--- Whether a reader sees the column as it is. `in_conversation` is NULL for anyone but the agent.
+-- Those in effect. One ends with its agent's token, and shows nothing that the token's owner does not see.
+CREATE OR REPLACE FUNCTION bulkhead.reveals() RETURNS SETOF bulkhead.reveal
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT reveal.* FROM bulkhead.reveal LEFT JOIN bulkhead.live_tokens() token ON name = agent
+    WHERE agent = 'agent' OR (created_at <= at AND owner_role IS DISTINCT FROM 'viewer')
+$$;
+
+-- Whether a reader sees the column as it is. `in_conversation` is AGENT/CONVERSATION, or NULL for no agent.
 CREATE OR REPLACE FUNCTION bulkhead.is_shown(
     known bulkhead.attribute, clearance bulkhead.label, in_conversation text
 ) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -58,10 +66,11 @@ BEGIN
         RETURN coalesce(known.label <= clearance, false);
     END IF;
     RETURN EXISTS (
-        SELECT FROM bulkhead.reveal JOIN bulkhead.attribute a ON a.id = attribute_id
+        SELECT FROM bulkhead.reveals() JOIN bulkhead.attribute a ON a.id = attribute_id
         JOIN bulkhead.relation named ON named.id = a.relation_id
         JOIN bulkhead.relation part ON part.root_relid = named.root_relid
-        WHERE (part.id, a.name) = (known.relation_id, known.name) AND conversation IN ('', in_conversation));
+        WHERE (part.id, a.name) = (known.relation_id, known.name) AND agent = split_part(in_conversation, '/', 1)
+          AND conversation IN ('', split_part(in_conversation, '/', 2)));
 END $$;
 
 -- The columns above the clearance, the trash's included, and whether each is masked.
@@ -223,12 +232,16 @@ BEGIN
     END LOOP;
 END $$;
 
--- For the Console, once an admin has decided. A NULL conversation takes every reveal back.
-CREATE OR REPLACE FUNCTION bulkhead.set_reveal(table_oid oid, column_name text, in_conversation text, actor text)
-RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- For the Console, once an admin has decided. A NULL conversation takes that agent's reveals back, or with
+-- no agent everyone's.
+CREATE OR REPLACE FUNCTION bulkhead.set_reveal(
+    table_oid oid, column_name text, to_agent text, in_conversation text, actor text
+) RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH named AS (SELECT a.id FROM bulkhead.attribute a JOIN bulkhead.relation r ON r.id = relation_id
                    WHERE (relid, a.name) = (table_oid, column_name)),
-         ended AS (DELETE FROM bulkhead.reveal WHERE attribute_id IN (TABLE named) AND in_conversation IS NULL)
-    INSERT INTO bulkhead.reveal (attribute_id, conversation, actor)
-    SELECT id, in_conversation, actor FROM named WHERE in_conversation IS NOT NULL ON CONFLICT DO NOTHING
+         ended AS (DELETE FROM bulkhead.reveal WHERE attribute_id IN (TABLE named) AND in_conversation IS NULL
+                   AND agent = coalesce(to_agent, agent))
+    INSERT INTO bulkhead.reveal (attribute_id, agent, conversation, actor, at)
+    SELECT id, to_agent, in_conversation, actor, clock_timestamp() FROM named WHERE in_conversation IS NOT NULL
+    ON CONFLICT (attribute_id, agent, conversation) DO UPDATE SET actor = excluded.actor, at = excluded.at
 $$;

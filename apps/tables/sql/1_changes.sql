@@ -60,8 +60,9 @@ BEGIN
     IF NOT bulkhead.check_token(actor, now()) AND bulkhead.login_name() = 'agent' THEN
         actor := 'agent';
     END IF;
-    INSERT INTO bulkhead.change (actor, by_agent, summary, conversation, is_opened)
-    VALUES (actor, is_agent OR bulkhead.login_name() = 'agent', left(summary, 500), left(conversation, 100), true)
+    INSERT INTO bulkhead.change (actor, by_agent, summary, conversation, is_opened, may_quote)
+    VALUES (actor, is_agent OR bulkhead.login_name() = 'agent', left(summary, 500), left(conversation, 100), true,
+            EXISTS (SELECT FROM public.tokens_token t WHERE t.name = actor AND t.is_agent AND unmasked <> 'internal'))
     RETURNING id INTO new_id;
     RETURN new_id;
 END $$;

@@ -1,22 +1,29 @@
 -- The names of agents and of programs' tokens, which are kept in apps/console/tokens.
 
+-- As TokenManager.live() has them. `owner_role` is NULL for the operator's.
+CREATE OR REPLACE FUNCTION bulkhead.live_tokens()
+RETURNS TABLE (name text, read_only boolean, unmasked text, created_at timestamptz, owner_role text)
+LANGUAGE sql AS $$
+    SELECT t.name::text, read_only, unmasked::text, t.created_at, owner.role::text
+    FROM public.tokens_token t LEFT JOIN public.console_staff owner ON owner.id = owner_id
+    WHERE revoked_at IS NULL AND coalesce(expires_at > clock_timestamp(), true) AND coalesce(owner.is_active, true)
+$$;
+
 -- Whether the name is a token's. One that may not write now, or was made anew after `since`, is refused.
 CREATE OR REPLACE FUNCTION bulkhead.check_token(actor text, since timestamptz) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     token record;
 BEGIN
-    SELECT read_only, revoked_at IS NULL AND coalesce(expires_at > clock_timestamp(), true)
-                      AND coalesce(owner.is_active, true) AND t.created_at <= since AS is_live
-    INTO token FROM public.tokens_token t LEFT JOIN public.console_staff owner ON owner.id = owner_id
-    WHERE t.name = actor;
-    IF NOT FOUND THEN
+    IF NOT EXISTS (SELECT FROM public.tokens_token WHERE name = actor) THEN
         RETURN false;
-    ELSIF NOT token.is_live THEN
+    END IF;
+    SELECT * INTO token FROM bulkhead.live_tokens() WHERE name = actor AND created_at <= since;
+    IF NOT FOUND THEN
         RAISE invalid_authorization_specification USING
             MESSAGE = format('The token %s has ended, so nothing was done.', actor),
             HINT = 'Ask its owner for a new one.';
-    ELSIF token.read_only THEN
+    ELSIF token.read_only OR token.owner_role = 'viewer' THEN
         RAISE insufficient_privilege USING MESSAGE = format('%s is read-only.', actor);
     END IF;
     RETURN true;

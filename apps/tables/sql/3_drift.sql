@@ -44,7 +44,8 @@ classes AS (SELECT * FROM bulkhead.app_class WHERE oid = ANY (scope)),
 -- NULL stands for every label, and for every app.
 readers (role, highest, apps) AS (
     VALUES ('bulkhead_reader', NULL, NULL::text[]), ('bulkhead_reporter', 'internal'::bulkhead.label, NULL),
-           ('bulkhead_public', 'public', NULL), ('bulkhead_viewer', 'internal', NULL), ('bulkhead_masked', 'internal', NULL)
+           ('bulkhead_public', 'public', NULL), ('bulkhead_viewer', 'internal', NULL), ('bulkhead_masked', 'internal', NULL),
+           ('bulkhead_agent_viewer', 'internal', NULL)
     UNION ALL
     SELECT login, 'internal', apps FROM bulkhead.limited_login WHERE to_regrole(login) IS NOT NULL
 ),

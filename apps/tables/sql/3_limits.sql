@@ -59,7 +59,8 @@ DECLARE
 BEGIN
     PERFORM bulkhead.require_bound_call();
     IF (session_user::text, base) NOT IN (
-        ('bulkhead_agent_reader', 'bulkhead_masked_agent'), ('bulkhead_staff_reader', 'bulkhead_masked_proposal'),
+        ('bulkhead_agent_reader', 'bulkhead_masked_agent'), ('bulkhead_agent_reader', 'bulkhead_agent_viewer'),
+        ('bulkhead_staff_reader', 'bulkhead_masked_proposal'),
         ('bulkhead_staff_reader', 'bulkhead_masked_staff'), ('bulkhead_staff_reader', 'bulkhead_viewer')) THEN
         RAISE insufficient_privilege USING MESSAGE = format('%s cannot log in as %s.', session_user, base);
     END IF;

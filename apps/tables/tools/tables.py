@@ -14,7 +14,6 @@ from apps.analytics import actions, engines, events, followers
 from apps.analytics.events import SIGNALS
 from apps.core import postgres
 from apps.core.actions import agreed
-from apps.core.actors import Clearance
 from apps.core.errors import Refusal
 from apps.core.jsonable import dumps, jsonable
 from apps.core.surfaces import Database, Role
@@ -237,16 +236,19 @@ def mark_statements(statements: str, *, of_events: bool = False) -> None:
         engine = engines.current()
         for name in engine.tables().keys() & references.names:
             read += followers.event_table(engine, name).columns
-    shown = [ColumnName.parse(name) for name in revealed]
+    shown = {ColumnName.parse(name).table.name for name in revealed}
+    if is_cleared := not masks.sees_only_open(by):
+        shown |= {table.name.name for table in tables if any(map(_is_confidential, table.columns))}
     # A whole row can be taken in more ways than the text tells, so naming the table is enough.
-    is_cleared = by.clearance.reaches(Clearance.CONFIDENTIAL)
-    if any(column.table.name in references.names for column in shown) or (
-        is_cleared
-        and any(column.label and column.label.is_above(Label.INTERNAL) for column in read)
-    ):
+    may_reach = references.may_read_anything or any(map(_is_confidential, read))
+    if shown & references.names or (is_cleared and may_reach):
         toolkit.mark_read("confidential")
     is_public = all(column.label is Label.PUBLIC for column in read)
     toolkit.mark_read("public" if is_public else "internal")
+
+
+def _is_confidential(column: Column | events.EventColumn) -> bool:
+    return column.label in (Label.UNLABELLED, Label.CONFIDENTIAL)
 
 
 def read_site_database(database: Database, query: str, *, limit: int) -> queries.QueryResult:

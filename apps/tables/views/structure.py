@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
-from apps.tables import connections, erasing, labels, queries, safeguard, trash
+from apps.tables import connections, erasing, labels, masks, queries, safeguard, trash
 from apps.tables.forms import RenameTableForm, RestoreTableForm
 from apps.tables.names import ColumnName, TableName
 from apps.tables.views import frame
@@ -19,7 +19,10 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
     table = queries.describe_table(name, by=actor(request))
     targets = {c: k.target for k in table.foreign_keys if k.source == name for c in k.columns}
     reveals = labels.reveals_of(table)
+    agents = labels.agents_of(name.app)
     context = {
+        "masked_agents": [each.name for each in agents if masks.sees_only_open(each)],
+        "cleared_agents": [each.name for each in agents if not masks.sees_only_open(each)],
         "columns": [(c, targets.get(c.name), reveals.get(c.name)) for c in table.columns],
         "choices": labels.CHOICES,
         "meanings": labels.MEANINGS.items(),
@@ -48,12 +51,13 @@ def label(request: HttpRequest, name: TableName) -> HttpResponse:
 def reveal(request: HttpRequest, name: TableName) -> HttpResponse:
     column, by = ColumnName(name, request.POST.get("column", "")), actor(request)
     if "mask" in request.POST:
-        labels.mask_column(column, by=by)
-        messages.success(request, f"The agent gets {column} as placeholders again.")
+        agent = request.POST["mask"] or None
+        labels.mask_column(column, agent, by=by)
+        messages.success(request, f"{column} is no longer shown to {agent or 'any agent'}.")
     else:
-        messages.success(
-            request, labels.reveal_column(column, by=by, confirm=confirmation(request)).message
-        )
+        agent, confirm = request.POST.get("agent"), confirmation(request)
+        shown = labels.reveal_column(column, agent=agent, by=by, confirm=confirm)
+        messages.success(request, shown.message)
     return redirect("tables:columns", name)
 
 

@@ -3,7 +3,12 @@
 # limits and accounts, and that one's rights in one set of apps. Its sessions take the place of that
 # login's, so the server has no more connections for them.
 limited:
-  logins: [bulkhead_viewer, bulkhead_masked_agent, bulkhead_masked_proposal, bulkhead_masked_staff]
+  logins:
+    - bulkhead_viewer
+    - bulkhead_agent_viewer
+    - bulkhead_masked_agent
+    - bulkhead_masked_proposal
+    - bulkhead_masked_staff
   twins: 10
 
 roles:

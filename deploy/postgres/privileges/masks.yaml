@@ -2,6 +2,8 @@
 # tables, and get the others as placeholders, through views that last for one statement.
 roles:
   bulkhead_viewer: {logins: [console], connections: 20, temp_files: 10GB}
+  # The same, for an agent that may only read.
+  bulkhead_agent_viewer: {logins: [agent], connections: 15, temp_files: 10GB}
   # Writes to every app table, and owns none.
   bulkhead_masked: {}
   bulkhead_masked_agent:
@@ -14,6 +16,7 @@ roles:
 
 app_schemas:
   bulkhead_viewer: [USAGE, SELECT]
+  bulkhead_agent_viewer: [USAGE, SELECT]
   bulkhead_masked: [USAGE, CREATE, SELECT, INSERT, UPDATE, DELETE, TRUNCATE]
 
 databases:
@@ -21,7 +24,7 @@ databases:
     bulkhead_masked_agent: {database: [CONNECT]}
     bulkhead_masked_proposal: {database: [CONNECT]}
     bulkhead_masked_staff: {database: [CONNECT]}
-    bulkhead_viewer:
+    bulkhead_viewer: &views
       database: [CONNECT, TEMPORARY]
       schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
       tables:
@@ -34,6 +37,7 @@ databases:
         bulkhead.sha256: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
         bulkhead.table_state: [EXECUTE]
+    bulkhead_agent_viewer: *views
     bulkhead_masked:
       database: [TEMPORARY]
       schemas: {bulkhead: [USAGE], bulkhead_analytics: [USAGE]}
@@ -62,10 +66,9 @@ databases:
         bulkhead.refuse_placeholders: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
     bulkhead_reader:
-      tables:
-        bulkhead.reveal: [SELECT]
       functions:
         bulkhead.table_state: [EXECUTE]
+        bulkhead.reveals: [EXECUTE]
         bulkhead.closed_columns: [EXECUTE]
     bulkhead_console:
       functions:

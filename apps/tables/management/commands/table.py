@@ -96,22 +96,29 @@ class Command(ImportCommand):
         self,
         name: Column,
         reason: Annotated[str, Option(help="Why the agent needs the values.")] = "",
+        agent: Annotated[str | None, Option(help="A named agent, in place of `agent`.")] = None,
         json: Json = False,
     ) -> None:
-        """Show a confidential column to the agent for good. The agent itself can only ask.
+        """Show a confidential column to one agent for good. An agent itself can only ask.
 
         Example: bulkhead table reveal crm.leads.email
         """
         column = ColumnName.parse(name)
-        request = labels.reveal_column(column, reason=reason, by=self.begin(), confirm=agreed)
+        request = labels.reveal_column(column, True, reason, agent, by=self.begin(), confirm=agreed)
         show(request.summary(), json, workflow.status(request))
 
     @command()
-    def mask(self, name: Column, json: Json = False) -> None:
-        """Mask a column for the agent again. Example: bulkhead table mask crm.leads.email"""
+    def mask(
+        self,
+        name: Column,
+        agent: Annotated[str | None, Option(help="Only for this agent. By default, all.")] = None,
+        json: Json = False,
+    ) -> None:
+        """Mask a column for agents again. Example: bulkhead table mask crm.leads.email"""
         column = ColumnName.parse(name)
-        labels.mask_column(column, by=self.begin(agent_may=False))
-        show({"masked": str(column)}, json, f"The agent is no longer shown {column} by exception.")
+        labels.mask_column(column, agent, by=self.begin(agent_may=False))
+        whom = agent or "any agent"
+        show({"masked": str(column)}, json, f"{column} is no longer shown to {whom} by exception.")
 
     @command()
     def alter(
