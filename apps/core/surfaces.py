@@ -52,6 +52,7 @@ class Role(StrEnum):
     MASKED_AGENT = "bulkhead_masked_agent"
     MASKED_PROPOSAL = "bulkhead_masked_proposal"
     LIMITED = "bulkhead_limited"
+    LIMITED_REPORTER = "bulkhead_limited_reporter"
     BACKUP = "bulkhead_backup"
     #: PostgreSQL's own.
     READ_ALL = "pg_read_all_data"

@@ -86,7 +86,7 @@ class RevisionSource:
     is_folder: bool
 
 
-@action("submit a page", role=StaffRole.MEMBER)
+@action("submit a page", role=StaffRole.MEMBER, limited=True)
 def submit_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Actor) -> SubmittedPage:
     outline = page_source.outline(source)
     request = workflow.ask(PUBLISH, source, by=by, wait=wait)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from apps.console.approvals import kinds
@@ -12,20 +12,24 @@ from apps.console.approvals.models import Request
 from apps.core import hints
 from apps.core.actors import Actor
 from apps.core.errors import Outdated, Refusal
-from apps.publishing import closed_columns, diffs, publications, rendering, visibility
+from apps.publishing import closed_columns, diffs, page_source, publications, rendering, visibility
 from apps.publishing.closed_columns import ColumnLabels
 from apps.publishing.gate import denials, search
 from apps.publishing.gate.denials import SchemaSnapshot
-from apps.publishing.models import Publication, RevisionCause
+from apps.publishing.models import Draft, Publication, RevisionCause
 from apps.publishing.page_source import PageSource
 from apps.publishing.rendered_pages import RenderedPages
-from apps.tables import catalog, connections, labels, screening
+from apps.tables import catalog, connections, labels, limits, masks, screening
 from apps.tables.names import ColumnName, TableName
 
 _SCHEMA_CHANGES = """
     SELECT change_id, actor, statement FROM bulkhead.schema_change
     WHERE object = %s AND command <> 'LABEL' ORDER BY id DESC LIMIT 3
 """
+_FOUND_ELSEWHERE = (
+    "Nothing was published. Its author is limited to some apps, so the review had only what was "
+    "found in those. Reject it or, to override this, submit the page in your own name."
+)
 
 
 class RefreshSource(BaseModel):
@@ -49,9 +53,12 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
     def render(self, source: SourceT) -> RenderedPages: ...
 
     def prepare(self, source: SourceT) -> kinds.Proposal[RenderedPages]:
-        rendered = self.render(source)
+        return self.propose(self.render(source), masks.ANY_VIEWER)
+
+    def propose(self, rendered: RenderedPages, asker: Actor) -> kinds.Proposal[RenderedPages]:
         publications.require_free_slugs(rendered)
-        waiting = _awaited_labels(rendered)
+        reasons = _awaited_labels(rendered).items()
+        waiting = {name: limits.label_reason(reason, by=asker) for name, reason in reasons}
         # All staff see the request's title, and the page's may be where a value was found.
         title = "" if rendered.findings else f": {rendered.title}"
         return kinds.Proposal(
@@ -63,6 +70,8 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
         )
 
     def why_withheld(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
+        if by.is_limited:  # The review compares it with what others have published.
+            return "An admin is shown the finished page."
         author = request.asked_by if self.cause is RevisionCause.APPROVAL else ""
         return visibility.why_withheld(details, by=by, author=author)
 
@@ -70,7 +79,10 @@ class PageKind(kinds.RequestKind[SourceT, RenderedPages]):
         return f"{self.name}:{slug}"
 
     def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
-        if search.finds_more(_searched_again(details).findings, details.findings):
+        found = _searched_again(details).findings
+        if search.finds_more(found, details.findings):
+            if details.apps is not None:
+                raise Refusal("\n".join([*map(str, found), _FOUND_ELSEWHERE]))
             raise Outdated(
                 f"The search now finds more in {details.slug} than was shown. Ask again."
             )
@@ -125,13 +137,20 @@ class PublishKind(PageKind[PageSource]):
     def render(self, source: PageSource) -> RenderedPages:
         return rendering.render(source)
 
+    def prepare_for(self, source: PageSource, asker: Actor) -> kinds.Proposal[RenderedPages]:
+        if asker.is_limited:
+            _require_own_slugs(page_source.outline(source), asker)
+        return self.propose(rendering.render(source, asker.app_list), asker)
+
 
 class RefreshKind(PageKind[RefreshSource]):
     name, noun, verb, cause = "refresh", "Refresh", "Refresh", RevisionCause.REFRESH
     source_model = RefreshSource
 
     def render(self, source: RefreshSource) -> RenderedPages:
-        return rendering.render(publications.require_live_revision(source.slug).source)
+        live = publications.require_live_revision(source.slug)
+        fresh = rendering.render(live.source, live.apps)
+        return fresh if live.apps is None else _with_findings_anew(fresh)
 
     def apply(self, details: RenderedPages, request: Request, *, by: Actor) -> str:
         if publications.require_live_revision(details.slug).source != details.source:
@@ -168,15 +187,37 @@ def waiting_requests(slug: str) -> QuerySet[Request]:
     )
 
 
+def _require_own_slugs(outline: page_source.Outline, asker: Actor) -> None:
+    """Or the request would replace what someone else has published, drafted or submitted."""
+    slugs = [outline.slug, *(page.slug for page in outline.pages)]
+    published = Publication.objects.filter(Q(slug__in=slugs) | Q(live_slugs__has_any_keys=slugs))
+    texts = (each.revisions.filter(cause=RevisionCause.APPROVAL).first() for each in published)
+    authors = {text.request.asked_by if text and text.request else "" for text in texts}
+    authors.update(waiting_requests(outline.slug).values_list("asked_by", flat=True))
+    authors.update(Draft.objects.filter(slug=outline.slug).values_list("edited_by", flat=True))
+    if authors - {asker.name}:
+        raise Refusal(
+            f"The slug {outline.slug} is taken. Choose another, as `slug:` in the front matter.",
+            code="slug_taken",
+        )
+
+
 def _searched_again(rendered: RenderedPages) -> RenderedPages:
     """A column may have become confidential, or got new values, since it passed the gate."""
     screening.screen()
     closed_columns.require_open(rendered)
+    if rendered.apps is not None:
+        return _with_findings_anew(rendered)
     with connections.reading() as connection:
         written = "SELECT FROM bulkhead.change WHERE began_at > %s LIMIT 1"
         has_new_schema = catalog.version(connection) != rendered.version
         if not (has_new_schema or connection.execute(written, [rendered.made_at]).rowcount):
             return rendered
+    return _with_findings_anew(rendered)
+
+
+def _with_findings_anew(rendered: RenderedPages) -> RenderedPages:
+    """In every app. A limited author is never told these, since each confirms a guess."""
     findings = search.in_pages(rendered.pages, rendered.navigation, SchemaSnapshot.take())
     return rendered.model_copy(update={"findings": findings})
 

@@ -88,6 +88,8 @@ def refresh_page(slug: str, *, by: Actor) -> RefreshResult:
 def _why_it_waits(fresh: RenderedPages, live: RenderedPages) -> str:
     if fresh.unlabelled:
         return "It reads columns that an admin has yet to label."
+    if fresh.reports and fresh.apps is not None:
+        return "Its author is limited to some apps."
     if not all(report.is_public for report in fresh.reports):
         return "It reads columns that are not public."
     if _is_redefined(fresh, live):

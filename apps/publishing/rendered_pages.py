@@ -47,6 +47,8 @@ class RenderedPages(BaseModel):
     version: int
     #: For its lineage.
     tables_read: TablesRead = TablesRead()
+    #: The only apps that its author could use, and so that its reports can. None is all.
+    apps: list[str] | None = None
 
     @property
     def title(self) -> str:

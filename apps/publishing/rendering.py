@@ -33,12 +33,13 @@ MAX_CHARACTERS = 20_000_000
 _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | re.M)
 
 
-def render(source: PageSource) -> RenderedPages:
+def render(source: PageSource, apps: list[str] | None = None) -> RenderedPages:
+    """With `apps`, reports read only those, and only their values are searched for."""
     outline = page_source.outline(source)
     blocks = [list(_report_blocks(page)) for page in outline.pages]
     if sum(map(len, blocks)) > MAX_REPORTS:
         raise Refusal(f"At most {MAX_REPORTS} reports are published at once. Split them up.")
-    renderer = PageRenderer(SchemaSnapshot.take())
+    renderer = PageRenderer(SchemaSnapshot.take(apps))
     pages = [renderer.page(*pair) for pair in zip(outline.pages, blocks, strict=True)]
     pictured = [page.slug for page in pages if "<img" in page.body]
     return RenderedPages(
@@ -52,6 +53,7 @@ def render(source: PageSource) -> RenderedPages:
         + [f"{slug} has a picture, and the site shows none." for slug in pictured],
         version=renderer.snapshot.version,
         tables_read=ancestry.as_read({table for each in renderer.records for table in each.read}),
+        apps=apps,
     )
 
 

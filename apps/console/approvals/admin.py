@@ -9,18 +9,21 @@ from django.template.loader import render_to_string
 from apps.console.approvals import kinds
 from apps.console.approvals.models import UNDECIDED, Request
 from apps.console.model_admin import ConsoleModelAdmin
+from apps.console.pages import actor
 from apps.console.tokens.models import Token
 
 
 class InboxAdmin(ConsoleModelAdmin):
     model = Request
     title = "Inbox"
+    limited = True
     change_list_template = "approvals/inbox.html"
     list_display = ["__str__", "status", "noun", "asked"]
     is_decided = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Request]:
-        select = Request.objects.exclude if self.is_decided else Request.objects.filter
+        found = Request.objects.visible_to(actor(request))
+        select = found.exclude if self.is_decided else found.filter
         return select(state__in=UNDECIDED)
 
     @admin.display(description="State", ordering="state")

@@ -4,10 +4,12 @@ from typing import Any, ClassVar
 
 from django.conf import settings
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Length, Now
 from django.db.models.lookups import LessThanOrEqual
 from django.urls import reverse
 
+from apps.console.tokens.models import Token
 from apps.core import hints
 from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import NotFound
@@ -39,18 +41,28 @@ class RequestManager(models.Manager["Request"]):
     def inbox(self) -> models.QuerySet["Request"]:
         return self.filter(state__in=IN_INBOX)
 
+    def visible_to(self, by: Actor) -> models.QuerySet["Request"]:
+        """Whoever is limited sees their own and their tokens', as long as they have those apps."""
+        if not by.is_limited:
+            return self.all()
+        own = Q(asked_by=by.name)
+        if not by.is_agent:
+            own |= Q(asked_by__in=Token.objects.filter(owner__username=by.name).values("name"))
+        return self.filter(own, Q(apps__contained_by=by.app_list) | Q(state=RequestState.SUBMITTED))
+
     def waiting_for(self, person: Actor) -> models.QuerySet["Request"]:
         """All of the inbox for those who decide, and their own requests for the others."""
-        inbox = self.inbox()
+        inbox = self.visible_to(person).filter(state__in=IN_INBOX)
         return inbox if person.has(StaffRole.ADMIN) else inbox.filter(asked_by=person.name)
 
     def setbacks(self, asker: Actor) -> models.QuerySet["Request"]:
         """The asker's requests that came to nothing or whose approval failed, the latest first."""
-        decided = self.filter(asked_by=asker.name, decided_at__isnull=False)
+        decided = self.visible_to(asker).filter(asked_by=asker.name, decided_at__isnull=False)
         return decided.exclude(state=RequestState.APPROVED).order_by("-decided_at")
 
-    def numbered(self, number: int, *, lock: bool = False) -> "Request":
-        request = (self.select_for_update() if lock else self.all()).filter(pk=number).first()
+    def numbered(self, number: int, *, lock: bool = False, by: Actor | None = None) -> "Request":
+        found = self.visible_to(by) if by else self.all()
+        request = (found.select_for_update() if lock else found).filter(pk=number).first()
         if request is None:
             raise NotFound(f"There is no request {number}. See {hints.command('requests list')}.")
         return request
@@ -66,6 +78,8 @@ class Request(models.Model):
     source = models.TextField()
     asked_by = models.CharField(max_length=150, db_default=AGENT.name)
     by_agent = models.BooleanField(db_default=True)
+    #: The only apps that the asker could use when it was checked. None is all.
+    apps = models.JSONField(null=True, blank=True)
     asked_at = models.DateTimeField(db_default=Now())
     state = models.CharField(max_length=10, choices=RequestState, db_default=RequestState.SUBMITTED)
     picked_up_at = models.DateTimeField(null=True, blank=True)

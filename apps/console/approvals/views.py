@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 REVIEW = "approvals/review.html"
 
 
-@staff_view()
+@staff_view(limited=True)
 def review(request: HttpRequest, pk: int) -> HttpResponse:
     by = actor(request)
     asked = workflow.show_request(pk, by=by)
@@ -75,7 +75,7 @@ def approve(
 
 
 @require_POST
-@staff_view(StaffRole.MEMBER)
+@staff_view(StaffRole.MEMBER, limited=True)
 def reject(request: HttpRequest, pk: int) -> HttpResponse:
     form = RejectionForm(request.POST)
     if not form.is_valid():

@@ -25,6 +25,7 @@ from apps.console.approvals.models import (
     Request,
     RequestState,
 )
+from apps.console.models import Staff
 from apps.console.tokens.authentication import actor_named
 from apps.console.tokens.models import Token
 from apps.core import hints, postgres
@@ -88,7 +89,11 @@ def file(
 ) -> Request:
     """Keep a request that the Console has prepared itself. Call it in a transaction."""
     request = Request.objects.create(
-        kind=kind.name, source=_as_text(source), asked_by=by.name, by_agent=by.is_agent
+        kind=kind.name,
+        source=_as_text(source),
+        asked_by=by.name,
+        by_agent=by.is_agent,
+        apps=by.app_list,
     )
     _record(request, proposal)
     return request
@@ -231,13 +236,15 @@ def check_request(number: int, *, by: Actor) -> Request:
 
 
 def _admit(request: Request) -> None:
+    asker = asker_of(request)
+    Request.objects.filter(pk=request.pk).update(apps=asker.app_list)  # To be shown a refusal.
     if request.attempts > MAX_ATTEMPTS:
         raise Refusal(f"The worker died {MAX_ATTEMPTS} times while checking this. Ask for less.")
     if Request.objects.inbox().filter(asked_by=request.asked_by).count() >= MAX_WAITING:
         raise Refusal(
             f"{MAX_WAITING} requests of {request.asked_by} wait. Let an admin decide on them."
         )
-    asker_of(request).require(StaffRole.MEMBER, "ask for approval")
+    asker.require(StaffRole.MEMBER, "ask for approval")
     _prepare(request)
 
 
@@ -251,15 +258,17 @@ def asker_of(request: Request) -> Actor:
     except Refusal:
         if token or request.by_agent:
             raise
-        return Actor(request.asked_by, StaffRole.VIEWER)
+        apps = None if request.apps is None else frozenset(request.apps)
+        return Actor(request.asked_by, StaffRole.VIEWER, apps=apps)
 
 
 def _prepare(request: Request) -> None:
-    kind = kinds.named(request.kind)
-    proposal = kind.prepare_for(kind.source_of(request), asker_of(request))
+    kind, asker = kinds.named(request.kind), asker_of(request)
+    proposal = kind.prepare_for(kind.source_of(request), asker)
     with transaction.atomic(using=Database.CONSOLE.alias):
         current = Request.objects.numbered(request.pk, lock=True)
         if current.state == request.state:
+            current.apps = asker.app_list
             _record(current, proposal)
             if request.state == RequestState.SUBMITTED:
                 announce(current)
@@ -268,7 +277,7 @@ def _prepare(request: Request) -> None:
 # Deciding
 
 
-@action("list requests")
+@action("list requests", limited=True)
 def list_requests(
     everything: bool = False,
     limit: Annotated[int, Field(ge=1, le=100_000)] = 200,
@@ -277,13 +286,22 @@ def list_requests(
     by: Actor,
 ) -> list[Request]:
     """Newest first. Without `everything`, only those that are undecided."""
-    found = Request.objects.all() if everything else Request.objects.filter(state__in=UNDECIDED)
-    return list((found.filter(asked_by=by.name) if own else found)[:limit])
+    found = Request.objects.visible_to(by)
+    found = found if everything else found.filter(state__in=UNDECIDED)
+    found = found.filter(asked_by=by.name) if own else found
+    return [_as_told(request, by) for request in found[:limit]]
 
 
-@action("see a request")
+@action("see a request", limited=True)
 def show_request(number: int, *, by: Actor) -> Request:
-    return Request.objects.numbered(number)
+    return _as_told(Request.objects.numbered(number, by=by), by)
+
+
+def _as_told(request: Request, by: Actor) -> Request:
+    """What came of an approval was worded for the admin, and may hold the site's share link."""
+    if by.is_limited and request.state == RequestState.APPROVED:
+        request.message = ""
+    return request
 
 
 @action("approve a request", role=StaffRole.ADMIN, agent=False)
@@ -312,11 +330,11 @@ def approve_request(
     return request
 
 
-@action("reject a request", role=StaffRole.MEMBER, agent=False)
+@action("reject a request", role=StaffRole.MEMBER, agent=False, limited=True)
 def reject_request(number: int, reason: str = "", *, by: Actor) -> Request:
     """Turn the request down. People may also withdraw their own."""
     with transaction.atomic(using=Database.CONSOLE.alias):
-        request = Request.objects.numbered(number, lock=True)
+        request = Request.objects.numbered(number, lock=True, by=by)
         if not may_reject(request, by):
             by.require(StaffRole.ADMIN, "reject a request")
         _require_undecided(request)
@@ -416,7 +434,9 @@ def _tell_asker(request: Request, what: str, why: str, by: Actor | None) -> None
     token = Token.objects.filter(name=request.asked_by).first()
     to = token.owner_name if token else request.asked_by
     is_own_doing = by and by.name in (to, request.asked_by)
-    if not (request.by_agent or to in RESERVED_NAMES or is_own_doing):
+    person = Staff.objects.filter(username=to).first()
+    has_lost_apps = person and not person.actor.has_apps(request.apps)
+    if not (request.by_agent or to in RESERVED_NAMES or is_own_doing or has_lost_apps):
         notifications.notify(
             f"{what}: {request}",
             why.strip(),

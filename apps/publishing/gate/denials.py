@@ -1,13 +1,14 @@
 """Which columns are closed to reports, and which of them made PostgreSQL refuse one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from apps.core import hints
+from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.tables import catalog, connections, screening
+from apps.tables import catalog, connections, masks, screening
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.names import ColumnName
 from apps.tables.sql_text import AppCode, QueryReferences
@@ -21,14 +22,20 @@ class SchemaSnapshot:
     version: int
     tables: list[Table]
     code: AppCode
+    #: Whom reports are run for, who may be limited to some apps. `tables` then has only those.
+    reader: Actor = masks.ANY_VIEWER
 
     @classmethod
-    def take(cls) -> Self:
+    def take(cls, apps: Collection[str] | None = None) -> Self:
+        reader = Actor(
+            "This page", StaffRole.VIEWER, apps=None if apps is None else frozenset(apps)
+        )
         screening.screen()
         with connections.reading() as connection:
             # First, so that a change from here on makes the page count as out of date.
             version = catalog.version(connection)
-            return cls(version, catalog.tables(connection), AppCode.load_named(connection))
+            tables = catalog.tables(connection, by=reader)
+            return cls(version, tables, AppCode.load_named(connection), reader)
 
     def references(self, query: str) -> QueryReferences:
         return self.code.references(query)

@@ -25,7 +25,7 @@ from apps.publishing.gate import denials
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.publishing.rendered_pages import ReportRecord
 from apps.publishing.reports import ReportResult, ResultColumn
-from apps.tables import connections, screening
+from apps.tables import connections, limits, screening
 from apps.tables.catalog import Label
 from apps.tables.names import TableName, respell
 from apps.tables.sql_text import QueryReferences
@@ -59,13 +59,15 @@ def run(
     references, deadline = snapshot.references(query), time.monotonic() + seconds
     try:
         try:
-            return _ask(Role.PUBLIC, query, references, snapshot, deadline)
+            if not snapshot.reader.is_limited:  # That role reads every app.
+                return _ask(Role.PUBLIC, query, references, snapshot, deadline)
         except connections.QueryFailed as failure:
             if not isinstance(failure.error, errors.InsufficientPrivilege):
                 raise
         return _ask(Role.REPORTER, query, references, snapshot, deadline)
     except connections.QueryFailed as failure:
-        raise _explain(failure, references) from None
+        limits.refuse_if_outside(failure.error, by=snapshot.reader)
+        raise _explain(failure, references, snapshot.reader.apps) from None
     except TimeoutError:
         raise Refusal(
             f"The query was stopped at its limit of {seconds:.0f} s. Make it cheaper, or have it "
@@ -91,9 +93,9 @@ def is_denied(query: str, table: TableName) -> bool:
 def _ask(
     role: Role, query: str, references: QueryReferences, snapshot: SchemaSnapshot, deadline: float
 ) -> tuple[ReportResult, ReportRecord]:
-    process, seconds = None, max(0, deadline - time.monotonic())
+    process, seconds, apps = None, max(0, deadline - time.monotonic()), snapshot.reader.apps
     try:
-        with connections.connected(role, role, seconds=seconds) as connection:
+        with connections.connected(role, role, seconds=seconds, apps=apps) as connection:
             with screening.transaction(connection, references.names):
                 process = connection.info.backend_pid
                 # Once a query has run, nothing can make the transaction writable again.
@@ -107,7 +109,7 @@ def _ask(
     except Refusal:
         if process is None or time.monotonic() < deadline:
             raise
-        _terminate(role, process)
+        _terminate(role, process, apps)
         raise TimeoutError from None
     if any(touched.values()):
         raise denials.statistics(references, snapshot)
@@ -120,9 +122,9 @@ def _ask(
     )
 
 
-def _terminate(role: Role, process: int) -> None:
+def _terminate(role: Role, process: int, apps: frozenset[str] | None) -> None:
     """A query can catch a cancellation and ignore a closed socket, but must heed this."""
-    with connections.reading(role) as connection:
+    with connections.connected(role, role, seconds=SECONDS, apps=apps) as connection:
         connection.execute("SELECT pg_terminate_backend(%s, 5000)", [process])
 
 
@@ -172,12 +174,14 @@ def _within_limits(cursor: psycopg.ServerCursor[Any]) -> Iterator[tuple[Any, ...
         yield from rows
 
 
-def _explain(failure: connections.QueryFailed, references: QueryReferences) -> Refusal:
+def _explain(
+    failure: connections.QueryFailed, references: QueryReferences, apps: frozenset[str] | None
+) -> Refusal:
     match failure.error:
         case errors.InsufficientPrivilege():
             # Screening may have closed the column since the page's snapshot was taken.
             return denials.explain(
-                failure.error.diag.message_primary or "", references, SchemaSnapshot.take()
+                failure.error.diag.message_primary or "", references, SchemaSnapshot.take(apps)
             )
         case errors.SyntaxError() | errors.UndefinedColumn() if pasted := _PASTED.search(
             references.text

@@ -146,7 +146,7 @@ def texts_of(pages: list[PageCopy], navigation: list[NavigationItem]) -> dict[st
 def search(texts: Mapping[str, str], snapshot: SchemaSnapshot) -> list[PageFinding]:
     """`texts` are by their place, which finishes the sentence "It was found in …"."""
     texts = _plain(texts)
-    searched = for_values(texts, snapshot.tables)
+    searched = for_values(texts, snapshot.tables, elsewhere=not snapshot.reader.is_limited)
     findings = [
         _finding(
             f"A value of the {hit.label} column {hit.column}", hit.place, hit.values, hit.column

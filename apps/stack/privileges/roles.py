@@ -75,7 +75,9 @@ def _attribute_drift(owner: Connection) -> Iterator[Drift]:
 def _membership_drift(owner: Connection) -> Iterator[Drift]:
     roles = _with_twins(owner)
     wanted = {(role, rules.acts_as.value, False) for role, rules in roles.items() if rules.acts_as}
-    wanted |= {(role, Role.LIMITED.value, False) for role in roles if role in declared.twins()}
+    for twin in roles.keys() & declared.twins().keys():
+        group = Role.LIMITED_REPORTER if declared.twins()[twin] is Role.REPORTER else Role.LIMITED
+        wanted.add((twin, group.value, False))
     found = set(
         owner.execute(
             "SELECT pg_get_userbyid(member), pg_get_userbyid(roleid), admin_option "
@@ -140,7 +142,8 @@ def _wanted_defaults(owner: Connection) -> Iterator[RoleDefault]:
             yield RoleDefault(role, Database.CONSOLE.value, "role", rules.acts_as.value)
         if rules.temp_files:
             yield RoleDefault(role, "", "temp_file_limit", rules.temp_files)
-        if role in (Role.REPORTER, Role.PUBLIC):  # The gate has each of their plans printed.
+        # The gate has each of their plans printed.
+        if declared.twins().get(role, role) in (Role.REPORTER, Role.PUBLIC):
             yield RoleDefault(role, "", "log_min_messages", "fatal")
 
 

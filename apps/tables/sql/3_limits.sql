@@ -60,7 +60,7 @@ BEGIN
     PERFORM bulkhead.require_bound_call();
     IF (session_user::text, base) NOT IN (
         ('bulkhead_agent_reader', 'bulkhead_masked_agent'), ('bulkhead_agent_reader', 'bulkhead_agent_viewer'),
-        ('bulkhead_staff_reader', 'bulkhead_masked_proposal'),
+        ('bulkhead_staff_reader', 'bulkhead_masked_proposal'), ('bulkhead_staff_reader', 'bulkhead_reporter'),
         ('bulkhead_staff_reader', 'bulkhead_masked_staff'), ('bulkhead_staff_reader', 'bulkhead_viewer')) THEN
         RAISE insufficient_privilege USING MESSAGE = format('%s cannot log in as %s.', session_user, base);
     END IF;
@@ -83,9 +83,13 @@ BEGIN
     ELSIF to_regrole(chosen) IS NOT NULL THEN
         EXECUTE format('DROP OWNED BY %1$I; DROP ROLE %1$I', chosen);
     END IF;
-    EXECUTE (SELECT format('CREATE ROLE %1$I LOGIN INHERIT CONNECTION LIMIT %2$s IN ROLE bulkhead_limited; '
-                           'ALTER ROLE %1$I SET temp_file_limit = %3$L', chosen, rolconnlimit, option_value)
+    EXECUTE (SELECT format('CREATE ROLE %1$I LOGIN INHERIT CONNECTION LIMIT %2$s IN ROLE %4$I; '
+                           'ALTER ROLE %1$I SET temp_file_limit = %3$L', chosen, rolconnlimit, option_value,
+                           CASE base WHEN 'bulkhead_reporter' THEN 'bulkhead_limited_reporter' ELSE 'bulkhead_limited' END)
              FROM pg_roles, pg_options_to_table(rolconfig) WHERE (rolname, option_name) = (base::name, 'temp_file_limit'));
+    IF base = 'bulkhead_reporter' THEN
+        EXECUTE format('ALTER ROLE %I SET log_min_messages = fatal', chosen);
+    END IF;
     DELETE FROM bulkhead.limited_login WHERE login = chosen OR to_regrole(login) IS NULL;
     INSERT INTO bulkhead.limited_login (login, apps) VALUES (chosen, wanted);
     PERFORM bulkhead.apply_grants(ARRAY(SELECT oid FROM bulkhead.app_schema WHERE nspname = ANY (wanted)

@@ -47,7 +47,7 @@ LANGUAGE sql AS $$
         WHERE NOT acl @> (acldefault(kind::"char", owner))[1]
            OR EXISTS (SELECT FROM aclexplode(nullif(acl, '{}'))
                       WHERE is_grantable OR (grantee IS DISTINCT FROM owner AND grantee::regrole::text
-                                             !~ '^bulkhead_(reader|reporter|public|masked|(agent_)?viewer(_\d+)?|masked_\w+_\d+)$')))
+                                             !~ '^bulkhead_(reader|reporter(_\d+)?|public|masked|(agent_)?viewer(_\d+)?|masked_\w+_\d+)$')))
 $$;
 
 -- CREATE EXTENSION IF NOT EXISTS may find an extension, and never install one.

@@ -9,11 +9,14 @@ limited:
     - bulkhead_masked_agent
     - bulkhead_masked_proposal
     - bulkhead_masked_staff
+    - bulkhead_reporter
   twins: 10
 
 roles:
   # The only role that a twin is a member of. It holds nothing in any app.
   bulkhead_limited: {}
+  # The same for a twin of the reporter, which has no masks and does not write.
+  bulkhead_limited_reporter: {}
 
 databases:
   console_db:
@@ -52,6 +55,12 @@ databases:
         bulkhead.tables_in: [EXECUTE]
         bulkhead.unmask: [EXECUTE]
         pg_catalog.pg_advisory_xact_lock: [EXECUTE]
+    bulkhead_limited_reporter:
+      database: [CONNECT]
+      schemas: {bulkhead: [USAGE]}
+      functions:
+        bulkhead.allowed_apps: [EXECUTE]
+        bulkhead.rises_if_unscreened: [EXECUTE]
     bulkhead_apps:
       functions:
         <<: &history

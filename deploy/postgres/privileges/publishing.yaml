@@ -7,7 +7,7 @@ databases:
         public.approvals_request:
           - INSERT (kind, source)
           - SELECT (id, kind, asked_by, asked_at, state, picked_up_at, attempts, title, subject)
-          - SELECT (by_agent, findings, digest, message, decided_by, decided_at, reason)
+          - SELECT (by_agent, apps, findings, digest, message, decided_by, decided_at, reason)
         public.approvals_check: ["SELECT (id, answer)"]
         # What has been public, and the Markdown that it was made from.
         public.publishing_publication: [SELECT]
