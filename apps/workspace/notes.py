@@ -17,6 +17,7 @@ from textwrap import shorten
 from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
+from apps.console.tokens.models import Token
 from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
@@ -66,6 +67,18 @@ def read_memory(*, by: Actor) -> AgentMemory:
     """A shell, or a conversation that was shown a column, may have noted its values."""
     found = stored_memory(files.own_folder(by))
     return found.model_copy(update={"text": file_masks.hide(found.text, by=by)})
+
+
+def own_memories() -> dict[str, str]:
+    """Unmasked, and so for admins: what each live agent that is limited has noted, by its name."""
+    folders = {token.name: files.own_folder(token.as_agent) for token in Token.objects.live()}
+    texts = {}
+    for name in filter(folders.get, folders):
+        try:
+            texts[name] = stored_memory(folders[name]).text
+        except Refusal as refusal:  # One agent's file must not close the page.
+            texts[name] = str(refusal)
+    return {name: text for name, text in texts.items() if text}
 
 
 @action("add to the memory", role=StaffRole.MEMBER, limited=True)

@@ -137,7 +137,9 @@ def _hand_to_nginx(found: Download) -> HttpResponse:
 @staff_view()
 def memory(request: HttpRequest) -> HttpResponse:
     """The agent wrote the notes, so they are text: a Markdown image would call another host."""
-    context = {"memory": notes.read_memory(by=actor(request))}
+    by = actor(request)
+    own = notes.own_memories() if by.has(StaffRole.ADMIN) else {}
+    context = {"memory": notes.read_memory(by=by), "own": list(own.items())}
     return page(request, "workspace/memory.html", "Memory", context)
 
 
