@@ -162,7 +162,7 @@ def rolled_back(action: Callable[[], object], look: Callable[[OpenChange], Seen]
 def connected(
     login: Role, role: Role, *, seconds: float | None, apps: frozenset[str] | None = None
 ) -> Iterator[Connection]:
-    """A session in which `login` acts as `role`. With `apps`, a login that has twins has only those.
+    """A session in which `login` acts as `role`. With `apps`, it is their twin of that login.
 
     It is cut off after `seconds`, whatever its SQL does. PostgreSQL's errors become `QueryFailed`.
     """

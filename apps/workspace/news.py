@@ -40,6 +40,7 @@ def recent(by: Actor) -> list[Setback]:
             own |= Q(request__by_agent=False)
         stopped = App.objects.filter(own).exclude(fault="").values_list("request", "name", "fault")
         apps = [Setback(pk, f"The app {name} is not running. {why}") for pk, name, why in stopped]
+        apps = [] if by.is_limited else apps  # From before it was limited, and about any table.
         return [Setback(pk, text.strip()[:MAX_LENGTH]) for pk, text in (*_requests(by), *apps)]
     return []
 

@@ -7,9 +7,11 @@ from apps.console import staff, work
 from apps.console.models import Run, Staff
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR, StaffRole
-from apps.core.errors import InvalidInput
+from apps.core.errors import InvalidInput, NotFound
+from apps.retention import actions as policies
 from apps.store import installation, notifications
 from tests.console.test_work import greet
+from tests.retention.conftest import add_policy, run_policy
 
 
 @pytest.fixture
@@ -85,3 +87,17 @@ def test_what_was_theirs_under_other_apps_goes_out_of_sight(fay):
     notifications.notify("For all", rank=StaffRole.VIEWER)
     assert in_sight(change(apps=["crm", "hr"])) == (1, ["For fay"])
     assert in_sight(change(apps=["hr"])) == (0, [])
+
+
+def test_they_run_and_pause_a_policy_until_another_app_depends_on_its_table(fay, run):
+    run("""
+        CREATE TABLE crm.runs (id int PRIMARY KEY, day date);
+        INSERT INTO crm.runs VALUES (1, '2001-01-01'), (2, now()), (3, now())
+    """)
+    policy = add_policy("delete rows from crm.runs older than 9 days every Sunday")
+    assert run_policy(policy, by=fay.actor).deleted == {"crm.runs": 1}
+    policies.pause_policy(policy.pk, by=fay.actor)
+    assert [each.paused for each in policies.list_policies(by=fay.actor)] == [True]
+    run("CREATE SCHEMA hr; CREATE TABLE hr.notes (run int REFERENCES crm.runs)")
+    with pytest.raises(NotFound):
+        run_policy(policy, by=fay.actor)

@@ -267,7 +267,7 @@ def test_no_tool_shows_a_limited_agent_what_is_not_theirs(others, fay, calls_of,
     refused = refused_calls(others, shared_files)
     assert {*refused, *WORKING_CALLS} == {tool.__name__ for tool in server.offered()}
     for works, calls in ((False, refused), (True, WORKING_CALLS)):
-        for tool, arguments in ((tool, each) for tool in calls for each in calls[tool]):
+        for tool, arguments in ((name, each) for name in calls for each in calls[name]):
             worked, text = call(tool, **arguments)
             assert (worked, MARKER in text.lower()) == (works, False), (tool, arguments, text)
             assert not re.search("An unexpected|takes no |Field required", text), (tool, text)
