@@ -67,7 +67,7 @@ def arrange_files(home, outside):
     (home.workspace / "file-link").symlink_to(outside / "private")
     os.mkfifo(home.workspace / "pipe")
     sample.agent_writes(home, home.downloads / "reports" / "été 1.csv", "a,b\n")
-    sample.agent_writes(home, home.own_workspaces / "bot-1" / ".memory.md", "- A note\n")
+    sample.agent_writes(home, home.own_workspaces / ".memory.md", "- A note\n")
 
 
 def describe(installation):
@@ -131,7 +131,7 @@ def test_links_in_the_workspace_come_back_as_links(trip):
 
 
 def test_a_limited_agents_workspace_is_back(trip):
-    memory = trip.copy.home.own_workspaces / "bot-1" / ".memory.md"
+    memory = trip.copy.home.own_workspaces / ".memory.md"
     assert memory.read_text() == "- A note\n"
     assert memory.stat().st_uid == trip.copy.home.user(Account.AGENT).pw_uid
 

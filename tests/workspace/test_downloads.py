@@ -134,7 +134,9 @@ def test_a_link_ends_with_its_time_its_content_or_its_download(put, client, monk
     assert client.get(url).status_code == 403
 
 
-@pytest.mark.parametrize("change", [{"active": False}, {"role": StaffRole.VIEWER}])
+@pytest.mark.parametrize(
+    "change", [{"active": False}, {"role": StaffRole.VIEWER}, {"apps": ["crm"]}]
+)
 def test_a_link_ends_when_its_maker_could_no_longer_make_it(put, client, change):
     put("downloads/a.csv", "one")
     maker = staff.add_staff("mia", StaffRole.MEMBER, None, by=OPERATOR).actor
