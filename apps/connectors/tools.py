@@ -93,6 +93,7 @@ def propose_sync(
     """Ask an admin to import a connector's JSON on a `schedule` (every hour), by `key`. Try `path`
     first. `replaces` is a sync's id.
     """
+    toolkit.actor().require_every_app("use connectors or secrets")  # Before a sync is looked up.
     wanted = inputs.build(SyncSettings, given | dict(parse_paging(paging)))
     version = replaces and syncs.find(replaces).version
     source = sync_requests.SyncSource(settings=wanted, sync=replaces, version=version)

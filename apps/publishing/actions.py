@@ -93,7 +93,7 @@ def submit_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Acto
     return SubmittedPage(outline.slug, outline.notes, request)
 
 
-@action("check a page", role=StaffRole.MEMBER)
+@action("check a page", role=StaffRole.MEMBER, limited=True)
 def check_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Actor) -> checks.Verdict:
     notes = page_source.outline(source).notes
     return checks.run(PUBLISH, source, by=by, wait=wait).model_copy(update={"notes": notes})
