@@ -99,22 +99,25 @@ def test_no_page_shows_a_limited_member_what_is_not_theirs(others, browser_of_fa
     client, member = browser_of_fay, console("member")
     samples = ["crm.leads", "hr.people", *map(str, set(vars(others).values()))]
     token, opened = forms_on(client.get("/"))[0].data(), {}
+    closed = {"admin:logout"}
     for name, path in addresses(settings.ROOT_URLCONF, samples):
-        if name == "admin:logout":
+        if name in closed:
             continue
         got = client.get(path)
         is_closed = got.status_code == 403 and "may not use this page" in got.text
         for response in [got] if is_closed else [got, client.post(path, token)]:
             assert response.status_code != 500, path
             assert MARKER.encode() not in response.getvalue().lower(), path
-        if not is_closed:
+        if is_closed:
+            closed.add(name)
+        else:
             opened.setdefault(name, []).append(path)
 
     # Where the pages are the same ones, someone with every app does meet it.
     planted = "admin:index approvals:inbox approvals:review console:work retention:add"
     for name in f"{planted} retention:index retention:policy store:notices tables:index".split():
         assert any(MARKER in member.get(path).text for path in opened[name]), name
-    assert not {"workspace:admit", "workspace:download", "admin:search"} & opened.keys()
+    assert {"workspace:admit", "workspace:download", "admin:search"} <= closed
 
 
 def test_every_link_that_a_limited_member_is_shown_works(fay, browser_of_fay):
@@ -237,8 +240,8 @@ def refused_calls(others, workspace):
         "change_page": [{"slug": "news", "action": action} for action in ("refresh", "rollback")],
         "list_connectors": [{}],
         "call_connector": [{"name": "x", "path": "/"}],
-        "ask_for_secret": [{"name": "x", "type": "api_key", "reason": "To call."}],
-        "propose_sync": [sync | {"schedule": "every hour", "replaces": 1}],
+        "ask_for_secret": [{"name": "x", "type": "bearer", "reason": "To call."}],
+        "propose_sync": [sync | {"schedule": "every hour", "key": ["id"], "replaces": 1}],
         "list_requests": [{"request": others.request}],
     }
 
