@@ -40,6 +40,7 @@ def trip():
         arrange_files(original.home, folder / "outside")
         supervision.start(original.home, [part.SERVICE])
         original.run("secret", "set", "token", "--type", "bearer", "--stdin", stdin=SECRET)
+        token = original.run("token", "create", "bot", "--agent", "--owner", "olive")["token"]
         original.attempt("verify")
         original.run("backup", "create", folder / "backup.zip")
         restored = copy.run("backup", "restore", folder / "backup.zip")
@@ -54,6 +55,7 @@ def trip():
             copy=copy,
             restored=restored,
             dropped=dropped,
+            token=token,
             safeguards=safeguards,
             before=before,
             after=after,
@@ -103,6 +105,12 @@ def test_the_originals_checks_and_backups_do_not_stand_for_the_new_homes(trip):
 
 def test_the_new_home_passes_verify(trip):
     assert trip.copy.run("verify")["ok"]
+
+
+def test_a_token_works_in_the_new_home(trip):
+    headers = {"Authorization": f"Bearer {trip.token}"}
+    url, query = f"{trip.copy.console_url}/api/v1/sql", {"sql": "SELECT 1"}
+    assert httpx.post(url, json=query, headers=headers, timeout=60).json()["rows"] == [[1]]
 
 
 def test_the_site_serves_the_same_page(trip):

@@ -41,6 +41,7 @@ def warn_of_expiry() -> None:
             f"The token {token} expires on {timezone.localtime(token.expires_at):%Y-%m-%d}",
             "Whatever uses it stops working then. To go on, revoke it and add it again under the "
             "same name.",
+            headline="A token expires within a week",
             link=reverse("tokens:index"),
             to=token.owner.username if token.owner else "",
             key=f"token:{token.pk}:{token.expires_at}",
