@@ -10,8 +10,6 @@ from apps.tables import diffs, queries, undo
 from tests.app_limits.conftest import BOT, MARKER, MEMBER, VIEWER
 from tests.masks.conftest import label, outcome
 
-pytestmark = pytest.mark.each_postgres
-
 XML = "query_to_xml('TABLE hr.trees', true, true, '')::text"
 READS = [
     "TABLE hr.trees",
@@ -136,6 +134,7 @@ def test_no_query_reads_another_app(acting):
             queries.read_sql("TABLE hr.trees", by=by)
 
 
+@pytest.mark.each_postgres
 def test_no_script_reads_or_changes_another_app_now_or_later(acting, run):
     state = """
         SELECT (SELECT count(*) FROM bulkhead.change), last_value FROM hr.trees_id_seq
@@ -148,6 +147,7 @@ def test_no_script_reads_or_changes_another_app_now_or_later(acting, run):
     assert run(state) == before
 
 
+@pytest.mark.each_postgres
 def test_a_limited_writer_builds_an_app_of_theirs_and_takes_it_back(acting, run):
     by = acting(replace(BOT, apps=frozenset({"crm", "shop"})))
     built = queries.write_sql(ORDINARY, by=by)

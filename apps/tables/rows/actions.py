@@ -37,7 +37,7 @@ Texts = dict[str, str | None]
 
 _CHECKSUM = """
     SELECT count(*), sum(('x' || left(hash, 16))::bit(64)::bigint)
-    FROM (SELECT md5(concat({address}, t.*)) AS hash FROM {table} t WHERE {where}) AS hashes
+    FROM (SELECT md5(concat({address}, ROW({cells}))) AS hash FROM {table} t WHERE {where}) hashes
 """
 
 
@@ -239,7 +239,11 @@ def _look_at(name: TableName, selection: RowSelection, by: Actor) -> tuple[Table
 
 def _checksum(connection: Connection, table: Table, where: sql.Composable) -> tuple[int, int]:
     """How many rows there are, and a sum of their hashes. Masked values count as placeholders."""
-    query = sql.SQL(_CHECKSUM).format(address=own_address(table), table=table.source, where=where)
+    # Not t.*, which in a mask's view has more columns than in the table.
+    cells = sql.SQL(", ").join(sql.Identifier("t", column.name) for column in table.columns)
+    query = sql.SQL(_CHECKSUM).format(
+        address=own_address(table), cells=cells, table=table.source, where=where
+    )
     count, total = next(connection.execute(query))
     return count, int(total or 0)
 
