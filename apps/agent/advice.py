@@ -6,6 +6,7 @@ from collections.abc import Collection
 from apps.connectors.paging import Paging
 from apps.core.errors import Refusal
 from apps.core.hints import Hints
+from apps.core.jsonable import dumps
 from apps.tables.connections import QueryFailed
 
 PUBLISHING = (
@@ -46,6 +47,8 @@ COMMANDS = {
     "submit_page": ["page submit"],
     "undo": ["undo"],
 }
+#: A command takes these as NAME=VALUE, and a tool as an object.
+_OBJECTS = {"rename", "type", "types"}
 _TOOL_OF = {command: tool for tool, commands in COMMANDS.items() for command in commands}
 _COMMAND_OR_FLAG = re.compile(r"(the operator's )?(?:`bulkhead ([^`]+)`|(?<![^\s(])--([a-z-]+))")
 
@@ -71,6 +74,9 @@ class ToolHints(Hints):
 
     def option(self, name: str, value: object = None) -> str:
         name = name.replace("-", "_")
+        if name in _OBJECTS and "=" in str(value):
+            key, _, choice = str(value).rpartition("=")
+            value = dumps({key: choice})
         # An option that is repeated on the command line is one parameter, in the plural.
         for parameter in (name, f"{name}s"):
             if parameter in self.parameters:

@@ -11,6 +11,7 @@ not offered. A nested model's fields stand beside its parent's. For forms, see
 """
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce, wraps
@@ -172,6 +173,8 @@ def _tool_parameter(each: ModelInput, group: FieldsOf) -> inspect.Parameter:
     """Every word costs tokens, so limits are left to `build`, and a title to the name."""
     kinds: dict[type, Any] = {tuple: tuple[str, ...], dict: dict[str, str] | None}
     description = each.info.description or (f"{each.info.title}." if each.kind is bool else None)
+    if description and each.kind is dict:
+        description = re.sub(r"(\w+)=(\w+)", r'{"\1": "\2"}', description)
     kind = Annotated[kinds.get(each.kind, each.info.annotation), Field(description=description)]  # type: ignore[valid-type]
     if each.info.is_required():
         return _parameter(each.name, kind)

@@ -51,7 +51,9 @@ def submit_page(
             write_file(path, markdown, by=by)
         source = page_source.read(access.readable(path, by=by))
     if check:
-        return Checked.of(actions.check_page(source, by=by))
+        checked = Checked.of(actions.check_page(source, by=by))
+        checked.summary += " `markdown` was not saved." * (markdown is not None)
+        return checked
     done = actions.submit_page(source, by=by)
     return PageRequested.of(done.request, slug=done.slug, notes=done.notes)
 

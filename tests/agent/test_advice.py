@@ -10,6 +10,7 @@ from config import commands
     [
         (lambda: hints.option("date_order", "dmy"), "`date_order: dmy`"),
         (lambda: hints.option("type"), "`types`"),
+        (lambda: hints.option("types", "zip=text"), '`types: {"zip": "text"}`'),
         (lambda: hints.option("write"), "the tool `write`"),
         (lambda: hints.option("timeout"), "the operator's --timeout (ask the user)"),
         (lambda: hints.command("table reveal", "a.b.c"), "`ask_to_see`"),

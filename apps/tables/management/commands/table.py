@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from apps.console.approvals import workflow
 from apps.core.actions import agreed
-from apps.core.errors import Refusal
+from apps.core.errors import Overloaded, Refusal
 from apps.core.terminal import Json, Yes, confirm, confirmation, print_table, printable, show, warn
 from apps.tables import details, erasing, exporting, labels, queries, row_history, trash
 from apps.tables.management.commands._importing import ImportCommand
@@ -57,13 +57,21 @@ class Command(ImportCommand):
         """Show columns, labels, keys and checks. Example: bulkhead table describe crm.leads"""
         by = self.begin()
         table = queries.describe_table(TableName.parse(name), by=by)
-        [more] = details.of([table], by=by)
+        try:
+            [more] = details.of([table], by=by)
+        except Overloaded as why:
+            warn(str(why))
+            more = details.TableDetails()
         keys = ["name", "type", "label", "key", "reason"]
         rows = [
             (c.name, c.type, c.label, c.name in table.key, c.label_reason) for c in table.columns
         ]
         columns = [dict(zip(keys, row, strict=True)) for row in rows]
-        document = {"table": str(table.name), "kind": table.kind, "columns": columns} | dict(more)
+        document = {
+            "table": str(table.name),
+            "kind": table.kind,
+            "columns": columns,
+        } | more.model_dump(exclude_defaults=True)
 
         def describe() -> None:
             print_table(keys[:-1], [row[:-1] for row in rows])
