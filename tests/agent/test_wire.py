@@ -10,7 +10,7 @@ from apps.workspace import briefing
 
 MAX_TOKENS = 4_000
 #: It cuts finer than GPT-2's and SmolLM2's tokenizers do. docs/mcp.md has their counts.
-TOKEN = re.compile(r" ?[A-Za-z][a-z]{0,7}| ?[^\sA-Za-z\d]{1,3}|\S")
+TOKEN = re.compile(r" ?[A-Za-z][a-z]{0,6}| ?[^\sA-Za-z\d]{1,3}|\S")
 
 
 @pytest.fixture(scope="module")
