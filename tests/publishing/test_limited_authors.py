@@ -5,8 +5,10 @@ from django.conf import settings
 
 from apps.console import staff
 from apps.console.approvals import workflow
+from apps.console.tokens import actions as tokens
+from apps.console.tokens.authentication import actor_named
 from apps.core import postgres
-from apps.core.actors import OPERATOR, SCHEDULER, StaffRole
+from apps.core.actors import AGENT, OPERATOR, SCHEDULER, StaffRole
 from apps.core.errors import NotFound, Refusal
 from apps.core.surfaces import Database, Role
 from apps.publishing import actions, refreshes
@@ -85,3 +87,10 @@ def test_they_replace_only_their_own_pages_and_see_requests_of_their_present_app
     moved = staff.change_staff("fay", apps=["hr"], by=OPERATOR, confirm=None).actor
     with pytest.raises(NotFound):
         workflow.show_request(second.pk, by=moved)
+
+
+def test_a_check_confirms_no_guess_about_another_app(fay):
+    tokens.create_token("scribe", agent=True, apps=["crm"], by=OPERATOR)
+    limited, page = actor_named("scribe", as_agent=True), manuscript("I like quince jelly.", "news")
+    assert actions.check_page(page, by=limited).findings == []
+    assert "hr.trees.secret" in actions.check_page(page, by=AGENT).findings[0]
