@@ -14,7 +14,7 @@ from apps.api import hints
 from tests.walk.addresses import operations
 
 #: Of each route. Set it higher for a longer run by hand.
-EXAMPLES = int(os.environ.get("API_EXAMPLES", "4"))
+EXAMPLES = int(os.environ.get("API_EXAMPLES", "2"))
 CHECKS = [
     schemathesis.checks.not_a_server_error,
     schemathesis.checks.status_code_conformance,

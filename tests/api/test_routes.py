@@ -26,10 +26,8 @@ def test_tables_are_listed_and_described(api, run, towns):
     assert [each["table"] for each in client.ok("GET", "tables")["tables"]] == ["crm.t", "crm.u"]
     assert client.ok("GET", "tables/crm.t")["key"] == ["id"]
     described = client.ok("GET", "tables/crm.u")
-    assert described["references"] == [
-        {"columns": ["t"], "target": "crm.t", "target_columns": ["id"]}
-    ]
-    assert described["columns"][0].items() >= {"type": "integer", "not_null": True}.items()
+    assert (described["references"], described["not_null"]) == (["(t) → crm.t (id)"], ["t"])
+    assert described["columns"] == [{"name": "t", "type": "integer", "label": "internal"}]
     assert client.refusal("GET", "tables/crm.v") == (404, "not_found", None)
 
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from apps.console import staff
@@ -67,13 +68,14 @@ def calls(db):
         ],
         "submit_page": [{"content": "# New"}],
     }
-    anything = [{}, {"rows": [{"id": 2}]}]
+    rows = [{"rows": [{"id": 2}]}, {"values": {"internal": "new"}}]
     found = []
     for path, operation in operations():
         filled = re.sub(r"{(?:\w+:)?(\w+)}", lambda name: str(samples.get(name[1], 1)), path)
         name = operation.view_func.__name__
         for method in operation.methods:
-            sent = [None] if method == "GET" else bodies.get(name, anything)
+            default = rows if "/rows" in path and method != "DELETE" else [{}]
+            sent = [None] if method == "GET" else bodies.get(name, default)
             found += [(name, method, filled, body) for body in sent]
     return sorted(found, key=lambda call: call[1] != "GET")
 
@@ -106,9 +108,13 @@ def test_no_route_fails_or_gives_a_token_more_than_its_rights(calls, kind):
         assert response.status_code < 500, (path, text)
         assert "html" not in response["Content-Type"]
         assert response["Cache-Control"] == "no-store"
+    file = SimpleUploadedFile("people.csv", b"id\n7\n")
+    imported = client.post("/api/v1/imports", {"file": file, "table": "crm.new"})
+    may_write = role != "viewer" and not options.get("read_only")
+    assert imported.status_code == (200 if may_write and sees else 403), imported.text
     assert set(re.findall(r"(\w+)-marker", said)) == set(LEVELS[1 : LEVELS.index(sees) + 1])
 
-    if role == "viewer" or options.get("read_only"):
+    if not may_write:
         assert state() == before
     has_decided = Request.objects.filter(decided_by="walker", state=RequestState.APPROVED).exists()
     is_live = Publication.objects.get(slug="live").live == 2

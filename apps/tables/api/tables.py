@@ -1,12 +1,13 @@
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from ninja import Router
 from pydantic import Field
 
 from apps.api.bodies import Output
 from apps.api.calls import ApiRequest
-from apps.tables import catalog, queries
+from apps.tables import catalog, details, queries
 from apps.tables.catalog import Label
+from apps.tables.details import TableDetails
 from apps.tables.names import TableName
 
 router = Router(tags=["Tables"])
@@ -28,28 +29,11 @@ class Column(Output):
     name: str
     type: str
     label: Label | None = Field(description="Null in a view.")
-    not_null: bool
-    has_default: bool
-    is_computed: bool = Field(description="It cannot be given a value.")
-    members: list[str] = Field(description="An enum's values.")
 
 
-class Reference(Output):
-    columns: list[str]
-    target: str
-    target_columns: list[str]
-
-
-class DescribedTable(ListedTable):
+class DescribedTable(TableDetails, ListedTable):
     columns: list[Column]
     key: list[str]
-    references: list[Reference]
-
-    @classmethod
-    def of(cls, table: catalog.Table) -> Self:
-        own = (key for key in table.foreign_keys if key.source == table.name)
-        references = [dict(key) | {"target": str(key.target)} for key in own]
-        return cls.model_validate(_facts(table) | {"references": references})
 
 
 @router.get("/tables", response=TableList, summary="List the tables and views")
@@ -60,7 +44,9 @@ def list_tables(request: ApiRequest) -> TableList:
 
 @router.get("/tables/{table}", response=DescribedTable, summary="Describe a table")
 def describe_table(request: ApiRequest, table: TablePath) -> DescribedTable:
-    return DescribedTable.of(queries.describe_table(TableName.parse(table), by=request.actor))
+    found = queries.describe_table(TableName.parse(table), by=request.actor)
+    [more] = details.of([found], by=request.actor)
+    return DescribedTable.model_validate(_facts(found) | dict(more))
 
 
 def _facts(table: catalog.Table) -> dict[str, object]:
