@@ -85,11 +85,7 @@ class ToolServer(MCPServer[None]):
             log_level=None,
             subscriptions=False,  # It would have nothing to tell.
         )
-        self.readers = {
-            tool.__name__
-            for tool in offered()
-            if vars(tool)["tool_annotations"].get("read_only_hint")
-        }
+        self.readers: set[str] = set()
         self.parameters: dict[str, list[str]] = {}
         for tool in offered():
             annotations = ToolAnnotations(**vars(tool)["tool_annotations"])
@@ -100,6 +96,8 @@ class ToolServer(MCPServer[None]):
                 structured_output=False,
             )
             self.parameters[tool.__name__] = list(inspect.signature(tool).parameters)
+            if annotations.read_only_hint:
+                self.readers.add(tool.__name__)
 
     def actor(self) -> Actor:
         return AGENT

@@ -94,7 +94,7 @@ def test_two_agents_work_at_once_each_in_its_own_name_until_one_is_revoked(stack
         older.do("rewind")
         assert current.do("query", sql="SELECT n FROM far.t")["rows"] == [[len("remote-ana")]] * 3
 
-        stack.run("token", "revoke", "remote-bo", "--yes")
+        stack.run("token", "revoke", "remote-bo")
         with pytest.raises(Exception, match=r"401|revoked|error response"):
             insert("remote-bo")
         refused = send(http, bo)
