@@ -112,6 +112,17 @@ def test_the_server_is_the_agents_and_its_end_ends_no_conversation(stack, ana):
         assert change in [each["change"] for each in agent.do("list_changes", own=True)["changes"]]
 
 
+def test_a_new_connection_adds_to_the_safeguards_sums(stack, ana):
+    fill = "CREATE SCHEMA sums; CREATE TABLE sums.t (n int); INSERT INTO sums.t VALUES "
+    stack.run("sql", "--write", fill + ", ".join(f"({n})" for n in range(200)))
+    replies = []
+    for most in (60, 120):
+        with remote_conversation(stack, ana, mode="legacy") as agent:
+            replies.append(agent.do("write", sql=f"DELETE FROM sums.t WHERE n < {most}"))
+    assert [bool(reply.get("request")) for reply in replies] == [False, True]
+    stack.run("reject", replies[1]["request"])
+
+
 def test_each_new_client_of_a_token_is_briefed(stack, ana):
     for _ in range(2):
         with remote_conversation(stack, ana) as agent:
