@@ -273,9 +273,10 @@ class ChangeKind(kinds.RequestKind[ChangeSource, ChangePreview]):
         with connections.reading() as connection:
             (last_column,) = next(connection.execute(_LAST_COLUMN))
             existing = {str(table.name) for table in catalog.tables(connection)}
-        trial = _repeatable(partial(operation.run, by), operation)
+        trial = _repeatable(partial(_run_for_all_to_read, operation.run, by), operation)
         if trial is None and isinstance(operation, ProposedSql):
-            trial = _repeatable(partial(operation.run_without_using_ids, by), operation)
+            run = partial(_run_for_all_to_read, operation.run_without_using_ids, by)
+            trial = _repeatable(run, operation)
         if trial is None:
             raise Refusal(
                 "This did something else when it was tried again, so no diff can show what "
@@ -395,6 +396,19 @@ def _proposer(asker: Actor, source: ChangeSource) -> Actor:
             "in their name."
         )
     return replace(asker, conversation=source.conversation) if asker.is_agent else asker
+
+
+def _run_for_all_to_read(run: Callable[[Actor], None], by: Actor) -> None:
+    """An agent's refusal stays on its request, where those who see less can read it."""
+    try:
+        run(by)
+    except Refusal as refusal:
+        if by.is_agent and (not masks.sees_only_open(by) or mask_of(by).revealed):
+            raise Refusal(
+                f"Trying it failed ({refusal.code}). The reason is withheld, since others can read "
+                f"a request. {hints.option('dry_run')} gives it."
+            ) from None
+        raise
 
 
 def _repeatable(run: Callable[[], None], operation: Operation) -> _Trial | None:

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.agent import toolkit
 from apps.console.approvals import workflow
+from apps.console.approvals.models import Request
 from apps.console.models import Staff
 from apps.console.tokens.models import Token
 from apps.core.actions import agreed
@@ -13,7 +14,7 @@ from apps.core.errors import Refusal
 from apps.core.surfaces import Account
 from apps.store import installation, taint
 from apps.store.records import SessionId
-from apps.tables import labels, queries
+from apps.tables import labels, proposals, queries
 from apps.tables.names import ColumnName
 from apps.tables.tools import tables as tools
 from tests.forms import agree, forms_on
@@ -107,6 +108,13 @@ def test_a_cleared_tokens_sql_is_never_the_owners_even_with_nothing_restricted(n
 def test_what_a_cleared_agent_copies_or_quotes_is_masked_for_the_others(named, copy):
     queries.write_sql(copy, by=named("cleared", unmasked="confidential"))
     assert queries.read_sql("TABLE hr.log", by=AGENT).masked == ["hr.log.line"]
+
+
+def test_a_cleared_agents_refused_proposal_quotes_nothing_to_others(named):
+    failing = proposals.ProposedSql(sql="UPDATE hr.staff SET id = fruit::int")
+    with pytest.raises(Refusal, match="invalid_text_representation"):
+        proposals.propose(failing, by=named("cleared", unmasked="confidential"))
+    assert leaked(Request.objects.get().summary()) == []
 
 
 def test_a_cleared_agents_conversation_is_tainted_once_it_reads_a_closed_column(named):

@@ -75,7 +75,7 @@ class Token(models.Model):
     def rights(self) -> str:
         """Those that it has now, in words."""
         by = self.actor
-        verb = "Reads and changes" if by.has(StaffRole.MEMBER) else "Only reads"
+        verb = "Reads and changes" if by.has(StaffRole.MEMBER) else "Read-only, in"
         apps = "every app" if by.apps is None else ", ".join(sorted(by.apps)) or "no app"
         admin = " It has an admin's authority." * by.has(StaffRole.ADMIN)
         return f"{verb} {apps}. Sees {_SEEN[by.clearance]}.{admin}"
