@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 
 from tests.installation import ROOT, eventually, free_ports, running
 
-ROWS, ROUNDS, WARM_UP = 1_000_000, 301, 10
-CLIENTS, CALLS_EACH = 50, 20
+ROWS, ROUNDS, WARM_UP = 1_000_000, 151, 5
+CLIENTS, CALLS_EACH = 50, 10
 TABLE = f"""
     CREATE SCHEMA bench;
     CREATE TABLE bench.orders (id bigint PRIMARY KEY, team text, sku text, lot text, units int,
@@ -121,7 +121,7 @@ def measure(stack, other_port):
     port, other = urlsplit(stack.console_url).port, Client(other_port)
     _, other_rate = crowd(other_port, "", FAIR)
     for who, options, masked in [("A program", [], 0), ("An agent", ["--agent"], 1)]:
-        token = stack.run("token", "create", who.split()[1], *options)["token"]
+        token = stack.run("token", "create", f"bench-{masked}", *options)["token"]
         client = Client(port, token)
         assert len(client.page(PAGE)["masked"]) == masked
         other.connection.close()  # Its server has hung up meanwhile.

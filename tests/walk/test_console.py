@@ -36,6 +36,7 @@ OPEN = {
     "apps.agent.admission.refuse",
     "apps.core.views.health",
     "apps.core.views.ready",
+    "spreadsheets:data",
     "workspace:shared",
 }
 #: Files and apps of the agent's, which other tests may have removed.

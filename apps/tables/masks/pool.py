@@ -26,6 +26,7 @@ from apps.tables.names import TableName
 #: Few and briefly, since each is a process, and counts against its login's limit.
 MAX_IDLE, IDLE_SECONDS = 5, 5
 
+_TIMED_OUT = f"The query was stopped at its limit of {connections.READ_SECONDS} s."
 _STATE = "SELECT * FROM bulkhead.table_state({}, {}, {}, {})"
 _BEGIN = f"""
     BEGIN ISOLATION LEVEL REPEATABLE READ, READ {{}};
@@ -98,6 +99,8 @@ def table(name: TableName, *, by: Actor) -> Iterator[tuple[Connection, Table]]:
             try:
                 yield kept.connection, _as_seen(kept, name, by)
                 kept.connection.execute("ROLLBACK")
+            except psycopg.errors.QueryCanceled as error:
+                raise connections.TimedOut(_TIMED_OUT) from error
             except psycopg.Error as error:
                 raise connections.QueryFailed(error) from error
         else:
