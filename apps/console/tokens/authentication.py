@@ -1,7 +1,10 @@
 """Finding out who acts: from a bearer token, or from a name that was stored earlier."""
 
+from copy import copy
 from datetime import timedelta
+from functools import lru_cache
 
+from django.db import connections
 from django.utils import timezone
 
 from apps.console.accounts.models import digest_of
@@ -10,9 +13,15 @@ from apps.console.oauth.models import Credential, Kind
 from apps.console.tokens.models import Token
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER, Actor
 from apps.core.errors import Refusal
+from apps.core.surfaces import Database
 
 #: A use is noted no more often than this, so that reading does not write.
 USE_PRECISION = timedelta(minutes=1)
+# Any write to a row gives it another transaction or another place.
+_VERSION = """
+    SELECT concat(xmin, ctid), (SELECT concat(xmin, ctid) FROM console_staff WHERE id = owner_id)
+    FROM tokens_token WHERE digest = %s
+"""
 
 
 class NotAuthenticated(Refusal):
@@ -20,11 +29,11 @@ class NotAuthenticated(Refusal):
 
 
 def authenticate(secret: str, *, for_mcp: bool = False) -> Token:
-    """Nothing is cached, so a token ends with the request after its revocation.
+    """PostgreSQL is asked each time, so a token ends with the request after its revocation.
 
     An access token from OAuth stands for its agent, but only `for_mcp`.
     """
-    token = Token.objects.filter(digest=digest_of(secret)).first()
+    token = _find(digest_of(secret))
     if token is None and (access := Credential.objects.find(secret, Kind.ACCESS)):
         if not for_mcp:
             raise NotAuthenticated("That token is only for /mcp. Make one for this in the Console.")
@@ -37,6 +46,19 @@ def authenticate(secret: str, *, for_mcp: bool = False) -> Token:
     if token.last_used_at is None or now - token.last_used_at > USE_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def _find(digest: str) -> Token | None:
+    """Loading it would take a third of a small call's time, so that waits until a row changes."""
+    with connections[Database.CONSOLE.alias].cursor() as cursor:
+        cursor.execute(_VERSION, [digest])
+        version = cursor.fetchone()
+    return copy(_load(digest, version)) if version else None
+
+
+@lru_cache(maxsize=256)
+def _load(digest: str, version: object) -> Token | None:
+    return Token.objects.filter(digest=digest).first()
 
 
 def actor_named(name: str, *, as_agent: bool) -> Actor:

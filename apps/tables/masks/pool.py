@@ -18,7 +18,7 @@ from apps.core import postgres
 from apps.core.actors import Actor
 from apps.core.postgres import Connection
 from apps.tables import catalog, connections, masks
-from apps.tables.catalog import Table
+from apps.tables.catalog import Label, Table
 from apps.tables.masks import reading
 from apps.tables.masks.views import MaskViews
 from apps.tables.names import TableName
@@ -140,8 +140,13 @@ def _as_seen(kept: _Kept, name: TableName, by: Actor) -> Table:
     connection = kept.connection
     if kept.table is None:
         found = catalog.table(connection, name, by=by)
-        kept.table = reading.through_masks(connection, found, by=by) if kept.uses_masks else found
-    elif kept.uses_masks:
+        # Making the view costs more than a page does, and the grants alone open such a table.
+        is_open = found.key and all(
+            c.label in (Label.PUBLIC, Label.INTERNAL) for c in found.columns
+        )
+        needs_view = kept.uses_masks and not is_open
+        kept.table = reading.through_masks(connection, found, by=by) if needs_view else found
+    elif kept.table.mask_view:
         MaskViews(connection, by, "browsing").add([name])
     if kept.uses_masks:
         connection.execute("SET TRANSACTION READ ONLY")

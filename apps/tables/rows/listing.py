@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Annotated, Any, cast
 
 from psycopg import sql
@@ -177,8 +178,12 @@ def _page(
 
 
 def _text(column: Column) -> sql.Composable:
-    own = selection.field(column.name)
-    return own if column.type == "text" else selection.as_text(own)
+    return selection.field(column.name) if column.type == "text" else _as_text(column.name)
+
+
+@lru_cache(maxsize=2_000)
+def _as_text(name: str) -> sql.SQL:
+    return sql.SQL(selection.as_text(selection.field(name)).as_string())
 
 
 def _stream(

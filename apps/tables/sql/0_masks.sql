@@ -65,7 +65,8 @@ BEGIN
     IF known.id IS NULL OR known.label <= clearance OR known.label = 'restricted' OR in_conversation IS NULL THEN
         RETURN coalesce(known.label <= clearance, false);
     END IF;
-    RETURN EXISTS (
+    -- Mostly there is none, and then reveals() need not be planned.
+    RETURN EXISTS (SELECT FROM bulkhead.reveal) AND EXISTS (
         SELECT FROM bulkhead.reveals() JOIN bulkhead.attribute a ON a.id = attribute_id
         JOIN bulkhead.relation named ON named.id = a.relation_id
         JOIN bulkhead.relation part ON part.root_relid = named.root_relid
