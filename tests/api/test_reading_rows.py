@@ -165,7 +165,7 @@ def test_nothing_tells_a_masked_reader_a_masked_value(api, run):
         CREATE TABLE hr.kinds (fruit text PRIMARY KEY, n int);
         INSERT INTO hr.kinds VALUES ('quince', 1), ('medlar', 2);
         ALTER TABLE hr.orders ADD FOREIGN KEY (fruit) REFERENCES hr.kinds;
-        CREATE VIEW hr.v AS SELECT fruit, team FROM hr.staff
+        CREATE VIEW hr.v AS SELECT fruit AS liked, team FROM hr.staff
     """)
     agent = api(agent=True)
     assert agent.refusal("GET", "tables/hr.orders/rows?include=kinds")[:2] == (403, "masked")
@@ -178,13 +178,14 @@ def test_nothing_tells_a_masked_reader_a_masked_value(api, run):
     assert agent.ok("GET", f"tables/hr.kinds/rows/{placeholder}")["row"]["n"] == kinds[0]["n"]
     assert len(pages(agent, f"hr.staff/rows?is:fruit={placeholder}")) == 1
     assert pages(agent, "hr.staff/rows?q=quince") == []
+    assert len(pages(agent, "hr.v/rows?is:team=Sales")) == 2
     for path in (
         "hr.kinds/rows/quince",
         "hr.staff/rows?is:fruit=quince",
         "hr.staff/rows?contains:fruit=a",
         "hr.staff/rows?above:points=1",
         "hr.staff/rows?sort=points",
-        "hr.v/rows?contains:fruit=a",
+        "hr.v/rows?contains:liked=a",
     ):
         assert agent.refusal("GET", f"tables/{path}")[:2] == (403, "masked"), path
 

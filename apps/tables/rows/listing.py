@@ -17,7 +17,8 @@ from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.core.postgres import Connection
 from apps.tables.catalog import Column, Table
 from apps.tables.masks import pool
-from apps.tables.names import ColumnName, TableName
+from apps.tables.masks.views import PLACEHOLDER
+from apps.tables.names import TableName
 from apps.tables.rows import selection, values
 from apps.tables.rows.keyset import Keyset, SortKey
 from apps.tables.rows.selection import MAX_FILTERS, RowFilter, RowSelection
@@ -127,18 +128,23 @@ def _keyset(
     search: str = "",
     sort: Sequence[SortKey] = (),
 ) -> Keyset:
-    if table.kind == "view":
-        # A view's masked text has the type that it had, so only its name gives it away.
-        names = {ColumnName.parse(each).name for each in table.masked}
-        columns = [
-            c.model_copy(update={"is_masked": True}) if c.name in names and c.type == "text" else c
-            for c in table.columns
-        ]
+    if table.kind == "view" and table.masked:
+        used = {each.column for each in filters} | {key.column for key in sort}
+        columns = [_probed(connection, table, c) if c.name in used else c for c in table.columns]
         table = table.model_copy(update={"columns": columns})
     for each in filters:
         each.require_meaningful(table)
     _columns(table, [key.column for key in sort], "sort")
     return Keyset(connection, table, RowSelection(search=search, filters=tuple(filters)), sort)
+
+
+def _probed(connection: Connection, view: Table, column: Column) -> Column:
+    """A view's masked text has the type that it had, and any name. So a value must tell."""
+    if column.type != "text" or column.is_masked:
+        return column
+    query = sql.SQL("SELECT {0} FROM {1} t WHERE {0} IS NOT NULL LIMIT 1")
+    found = connection.execute(query.format(selection.field(column.name), view.source))
+    return column.model_copy(update={"is_masked": any(PLACEHOLDER.search(t) for (t,) in found)})
 
 
 def _columns(table: Table, names: Sequence[str], parameter: str) -> list[Column]:
