@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from tests.installation import ROOT, eventually, free_ports, running
 
-ROWS, ROUNDS, WARM_UP = 1_000_000, 151, 5
+ROWS, ROUNDS, WARM_UP = 1_000_000, 301, 5
 CLIENTS, CALLS_EACH = 50, 10
 TABLE = f"""
     CREATE SCHEMA bench;
@@ -94,8 +94,8 @@ def last_page(client):
     return path
 
 
-def in_turns(calls):
-    rounds = [[client.seconds(path) for client, path in calls] for _ in range(WARM_UP + ROUNDS)]
+def in_turns(*calls, count=ROUNDS):
+    rounds = [[client.seconds(path) for client, path in calls] for _ in range(WARM_UP + count)]
     return [median(times) for times in zip(*rounds[WARM_UP:], strict=True)]
 
 
@@ -125,11 +125,12 @@ def measure(stack, other_port):
         client = Client(port, token)
         assert len(client.page(PAGE)["masked"]) == masked
         other.connection.close()  # Its server has hung up meanwhile.
-        calls = [(client, PAGE), (other, FAIR), (client, last_page(client)), (other, DEFAULT)]
-        first, fair, last, default = in_turns(calls)
+        first, fair = in_turns((client, PAGE), (other, FAIR))
         yield compared(f"{who}'s page of 100 rows, against Datasette's", first, fair, "at most 1")
-        yield compared("The same, against Datasette's default", first, default)
-        yield compared("Its last page, against its first", last, first, "at most 1.5")
+        slow = in_turns((client, PAGE), (other, DEFAULT), count=11)
+        yield compared("The same, against Datasette's default", *slow)
+        ends = in_turns((client, last_page(client)), (client, PAGE))
+        yield compared("Its last page, against its first", *ends, "at most 1.5")
         time.sleep(7)  # The kept connection is closed by then.
         yield compared("One call after a pause, against Datasette's", client.seconds(PAGE), fair)
         statuses, rate = crowd(port, token, PAGE)
