@@ -49,7 +49,9 @@ def test_the_agents_user_cannot_have_a_login_of_staff(apps, login):
     with pytest.raises(errors.InsufficientPrivilege, match="cannot log in as"):
         agents.execute("SELECT * FROM bulkhead.claim_login(%s, %s)", ["bulkhead_viewer", ["hr"]])
     assert {name for account, name in declared.twin_logins() if account is Account.AGENT} == {
-        f"{Role.MASKED_AGENT}_{number + 1}" for number in range(TWINS)
+        f"{role}_{number + 1}"
+        for role in (Role.MASKED_AGENT, Role.AGENT_VIEWER)
+        for number in range(TWINS)
     }
 
 
