@@ -105,7 +105,7 @@ class PersonForm(forms.Form):
         label="May use",
         choices=[("", "All apps"), ("some", "Only the apps ticked below")],
         required=False,
-        help_text="Whoever is limited sees nothing of the other apps, nor what the team shares, "
+        help_text="Whoever is limited cannot read other apps' data, nor what the team shares, "
         "such as files, pages and connectors. Admins and owners have all apps.",
     )
     apps = forms.MultipleChoiceField(
