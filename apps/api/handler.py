@@ -3,7 +3,9 @@
 import json
 from contextlib import ExitStack
 from datetime import datetime
+from functools import lru_cache
 from http import HTTPStatus
+from itertools import count
 from typing import Any, cast
 from urllib.parse import unquote_to_bytes
 
@@ -79,6 +81,12 @@ def _route(request: ApiRequest) -> HttpResponseBase:
     return response
 
 
+@lru_cache(1_000)
+def _reads(*same: str) -> "count[int]":
+    """Counts reads that would leave equal entries, or paging through a table would bury the rest."""
+    return count()
+
+
 def _record(
     request: ApiRequest, response: HttpResponseBase, refusal: Refusal | None, began: datetime
 ) -> None:
@@ -89,6 +97,9 @@ def _record(
         arguments |= value.model_dump(exclude_unset=True) if is_model else {name: value}
     # Lists and objects may be rows, which Activity could neither mask nor erase.
     kept = {name: value for name, value in arguments.items() if isinstance(value, str | int)}
+    is_read = request.method == "GET" and not refusal
+    if is_read and next(_reads(request.actor.conversation, request.path, f"{kept} {began:%F %R}")):
+        return
     made = refusal.facts if refusal else {}
     if not refusal and request.method != "GET" and isinstance(response, HttpResponse):
         made = json.loads(response.content)

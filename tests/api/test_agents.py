@@ -5,7 +5,9 @@ import time
 
 import pytest
 from django.conf import settings
+from django.utils import timezone
 
+from apps.agent import audit
 from apps.core import lock_waits
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
@@ -107,6 +109,16 @@ def test_its_calls_are_in_activity_and_a_programs_are_not(api, people, console):
     for shown in ("WHERE id = 77", f"Change {change}", "There is no table crm.nothing", "helper"):
         assert shown in page
     assert "/me" not in page.replace("/memory", "")
+
+
+def test_paging_through_a_table_does_not_bury_its_other_calls(api, people):
+    agent = api("helper", agent=True)
+    for _ in range(8):
+        agent.ok("GET", "tables/crm.people/rows?limit=1")
+    agent.ok("GET", "tables/crm.people")
+    calls = [each.tool for each in audit.before(timezone.now(), "helper")]
+    assert len(set(calls)) == 2
+    assert len(calls) <= 3  # A minute may have ended meanwhile.
 
 
 def test_it_is_not_told_which_member_of_staff_holds_a_lock(api, monkeypatch, tmp_path):
