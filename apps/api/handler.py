@@ -83,7 +83,7 @@ def _route(request: ApiRequest) -> HttpResponseBase:
 
 @lru_cache(1_000)
 def _reads(*same: str) -> "count[int]":
-    """Counts reads that would leave equal entries, or paging through a table would bury the rest."""
+    """Counts the reads that would leave equal entries, so that paging buries nothing."""
     return count()
 
 
