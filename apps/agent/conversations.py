@@ -54,4 +54,4 @@ def join(bearer: Bearer) -> Caller:
 def greet(bearer: Bearer) -> None:
     """A client that lists the tools has probably begun a chat, whose model has had no briefing."""
     if current := CurrentConversation.load(installation.current(), PREFIX + bearer.actor.name):
-        briefing.forget(current.id)
+        briefing.repeat(current.id)

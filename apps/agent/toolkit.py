@@ -23,7 +23,7 @@ from apps.console.approvals.models import IN_INBOX, Request
 from apps.core.actors import AGENT, Actor, Clearance
 from apps.store import installation, taint
 from apps.store.records import SessionId
-from apps.workspace import access, files
+from apps.workspace import access, downloads, files
 
 #: A result is read by a model, whose context is small.
 MAX_CHARACTERS = 60_000
@@ -123,7 +123,10 @@ def actor() -> Actor:
 
 def source_file(name: str) -> Path:
     """A client on this machine may name any file that the agent can read. A remote one may not."""
-    return access.readable(name, by=actor()) if caller().is_remote else files.root() / name
+    if caller().is_remote:
+        return access.readable(name, by=actor())
+    downloads.require_readable(files.root() / name, by=actor())
+    return files.root() / name
 
 
 def mark_read(label: taint.Label) -> None:

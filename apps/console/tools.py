@@ -33,9 +33,10 @@ def list_requests(
 
 
 def _listed(request: Request) -> dict[str, Any]:
+    """The digest is long, and of use only to someone who approves."""
     facts = request.summary() | {"message": advice.reworded(request.message), "url": request.url}
     return {
         name: jsonable(fact.replace(microsecond=0) if isinstance(fact, datetime) else fact)
         for name, fact in facts.items()
-        if name not in ("by_agent", "digest") and (fact or name == "findings")
+        if name not in ("by_agent", "digest")
     }

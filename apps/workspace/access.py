@@ -8,7 +8,7 @@ from pathlib import Path
 
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound, Refusal
-from apps.workspace import files, skills
+from apps.workspace import downloads, files, skills
 
 #: What the Console shows a viewer of the shared workspace.
 FOR_VIEWERS = (files.MEMORY_FILE, files.PROGRESS_FILE, "docs", "skills")
@@ -19,6 +19,7 @@ def readable(name: str, *, by: Actor) -> Path:
     path = _place(name, by)
     if not _may_read(path, by):
         raise NotAllowed(f"{by.name} cannot write, and reads only {', '.join(FOR_VIEWERS)}.")
+    downloads.require_readable(path, by=by)
     if by.is_limited:
         _furnish(by)
         with files.refusing(name):
@@ -36,6 +37,11 @@ def writable(name: str, *, by: Actor) -> Path:
     path = _place(name, by)
     if files.is_upload(path) and path.exists():
         raise Refusal(f"{name} is what staff uploaded. Write your version in scratch/.")
+    if by.is_token and _is_hidden(path):
+        raise NotAllowed(
+            f"{name} is hidden, and a program in the workspace could take it for its settings and "
+            "run it. Give no part of the path a leading dot."
+        )
     return path
 
 
@@ -48,6 +54,13 @@ def _place(name: str, by: Actor) -> Path:
     if by.is_limited:
         return files.within(name, files.root(files.own_folder(by)))
     return files.shared(name)
+
+
+def _is_hidden(path: Path) -> bool:
+    """A harness with a shell runs the hooks and extensions in such folders as `.pi/`, unmasked."""
+    if path == files.root() / files.MEMORY_FILE or not path.is_relative_to(files.root()):
+        return False
+    return any(part.startswith(".") for part in path.relative_to(files.root()).parts)
 
 
 def _may_read(path: Path, by: Actor) -> bool:

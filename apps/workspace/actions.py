@@ -12,7 +12,7 @@ from apps.core.errors import Refusal
 from apps.store import installation, taint
 from apps.store.credentials import redact
 from apps.store.records import SessionId
-from apps.workspace import access, downloads, file_masks, files, notes
+from apps.workspace import access, file_masks, files, notes
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,6 @@ def read_file(path: str, offset: int, length: int, *, by: Actor) -> FileExcerpt:
     place = access.readable(path, by=by)
     if place == files.root() / files.PROGRESS_FILE:
         notes.update_progress()
-    downloads.require_readable(place, by=by)
     is_upload = files.is_upload(place)
     if by.conversation and (is_upload or place.is_relative_to(settings.HOME.downloads)):
         taint.mark(installation.current(), SessionId(by.conversation), "internal")

@@ -8,6 +8,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
+from datetime import timedelta
 
 import psycopg
 from django.conf import settings
@@ -20,7 +21,7 @@ from apps.core.actors import AGENT, Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.store import installation
 from apps.store.namespaces import Namespace
-from apps.store.records import Record
+from apps.store.records import Record, now
 from apps.workspace import files, news, notes, skills
 
 FOLDERS = ("apps", "drafts", "jobs", "scratch", "skills", "uploads")
@@ -30,13 +31,15 @@ NAME = "AGENTS.md"
 PATIENCE = 6
 #: In bytes. pi cuts the middle out of a longer result, and keeps about 10 KB at either end.
 MAX_RESULT, MIN_PART = 19_000, 9_000
+#: Some clients list the tools as soon as they have their first result. That is no new chat.
+JUST_NOW = timedelta(seconds=2)
 
 
 class Briefed(Record):
     """How much of its briefing a conversation has had. A new note only lengthens a briefing."""
 
     conversation: str
-    #: A hash of the memory as it was stored then, or nothing while parts are still to come.
+    #: A hash of its rights and the stored memory then, or nothing while parts are still to come.
     memory: str = ""
     #: How many characters it has had, and their hash.
     length: int = 0
@@ -118,9 +121,11 @@ def due(by: Actor, *, beside: int) -> str:
     return ""
 
 
-def forget(conversation: str) -> None:
-    """Have the next result carry all of it again."""
-    installation.current().delete(Briefed(conversation=conversation).key)
+def repeat(conversation: str) -> None:
+    """Have the next result carry all of it again, unless the last one has only just done so."""
+    store, key = installation.current(), Briefed(conversation=conversation).key
+    if (had := Briefed.load(store, key)) and now() - had.at > JUST_NOW:
+        store.delete(key)
 
 
 def _part(
@@ -174,9 +179,10 @@ def _suggestion(memory: notes.AgentMemory) -> str:
 def _stored_hash(by: Actor) -> str:
     """Masking the memory searches the tables, which is too slow to do at every call."""
     try:
-        return _hash(notes.stored_memory(files.own_folder(by)).text)
+        memory = notes.stored_memory(files.own_folder(by)).text
     except Refusal as refusal:
-        return _hash(str(refusal))
+        memory = str(refusal)
+    return _hash(json.dumps([by.rank, by.app_list, by.clearance, memory]))
 
 
 def _hash(text: str) -> str:

@@ -59,10 +59,7 @@ class DownloadLink:
 @action("offer a download", role=StaffRole.MEMBER)
 def add_download(path: str, *, by: Actor) -> Download:
     """Register a file. `path` is absolute, or starts at the workspace or at its `downloads/`."""
-    name = _relative(path)
-    if len(name) > MAX_PATH_LENGTH:
-        too_long = f"A download's path has at most {MAX_PATH_LENGTH:,} characters. Shorten it."
-        raise InvalidInput(too_long, field="path")
+    name = _registrable(path)
     version = open_to_nginx(name)
     with transaction.atomic(using=Database.CONSOLE.alias):
         download, _ = Download.objects.select_for_update().get_or_create(path=name)
@@ -82,6 +79,7 @@ def export_download(name: str, path: str, *, by: Actor) -> ExportedDownload:
     The agent does not see the file, unless every column in it is open.
     """
     table = TableName.parse(name)
+    _registrable(path)  # Only its label closes the file, so none may be left without one.
     sources = exporting.sources(table)  # First, so that no rise of a label can pass unnoticed.
     prepared = exporting.export_table(table, by=masks.ANY_VIEWER)
     is_open = not prepared.masked
@@ -301,6 +299,14 @@ def open_to_nginx(name: str) -> str:
     if not stat.S_ISREG(facts.st_mode):
         raise Refusal(f"downloads/{name} is not an ordinary file. Put a folder in an archive.")
     return _version(facts)
+
+
+def _registrable(path: str) -> str:
+    name = _relative(path)
+    if len(name) > MAX_PATH_LENGTH:
+        too_long = f"A download's path has at most {MAX_PATH_LENGTH:,} characters. Shorten it."
+        raise InvalidInput(too_long, field="path")
+    return name
 
 
 def _relative(path: str) -> str:

@@ -3,6 +3,7 @@
 import httpx
 
 from tests.installation import eventually
+from tests.workspace import desk
 
 PAGE = "---\ntitle: Stock\nslug: stock\n---\n{}\n\n```sql report\nSELECT sum(n) FROM stock.t\n```"
 
@@ -26,6 +27,9 @@ def test_a_page_is_checked_published_refreshed_and_rolled_back(stack, agent, own
     closed = PAGE.replace("sum(n)", "email")
     assert "is confidential" in agent.refusal("submit_page", markdown=closed, **draft)
     assert agent.do("submit_page", markdown=PAGE.format("Counted."), **draft)["ok"]
+    file = desk.put(stack.home, "scratch/stock.md", PAGE.format("Counted."))
+    assert stack.run("--as", "agent", "page", "submit", file, "--check")["ok"]
+    assert stack.run("page", "submit", file, "--check")["ok"]
     assert requests(stack) == before
     assert not (stack.home.workspace / "drafts/stock.md").exists()
     assert "Check a page" in owner_page.request.get(f"{stack.console_url}/agent/activity/").text()
@@ -52,6 +56,7 @@ def test_code_is_checked_by_the_tool_and_by_the_command(stack, agent):
 
     agent.do("new_app", name="checked", surface="console")
     assert agent.do("submit_code", path="apps/checked", check=True)["ok"]
+    assert stack.run("--as", "agent", "app", "deploy", "checked", "--check")["ok"]
     assert agent.do("describe", name="checked")["tables"] == []
     assert requests(stack) == before
 
@@ -60,4 +65,6 @@ def test_a_secret_is_asked_for(stack, agent):
     asked = agent.do("ask_for_secret", name="asked", type="bearer", reason="For the CRM.")
     assert (asked["state"], "must enter the value" in asked["summary"]) == ("held", True)
     stack.run("reject", asked["request"])
-    assert "rejected" in agent.do("list_requests")["summary"]
+    listed = agent.do("list_requests")
+    assert "rejected" in listed["summary"]
+    assert {"message", "reason", "decided_by", "decided_at"} <= listed["requests"][0].keys()

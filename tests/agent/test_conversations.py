@@ -1,22 +1,28 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connections
 
-from apps.agent import conversations, toolkit
+from apps.agent import conversations, toolkit, wire
 from apps.agent.admission import Bearer
 from apps.agent.conversations import PAUSE, PREFIX, TAINT_LASTS, CurrentConversation
 from apps.console.tokens.actions import create_token, revoke_token
 from apps.core.actions import agreed
-from apps.core.actors import OPERATOR
+from apps.core.actors import AGENT, OPERATOR, StaffRole
+from apps.core.errors import NotAllowed
+from apps.core.surfaces import Account
 from apps.store import installation, taint
 from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from apps.tables.tools.importing import import_file
 from apps.tables.tools.tables import mark_statements
+from apps.workspace import access, briefing
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -56,6 +62,37 @@ def test_a_conversation_is_one_tokens_and_lasts_until_it_pauses():
     assert call(bo, toolkit.conversation) != first
     pause(ana, PAUSE)
     assert call(ana, toolkit.conversation) != first
+
+
+def test_the_briefing_comes_again_for_a_new_chat_or_new_rights(monkeypatch, settings):
+    settings.SURFACE, ana = Account.AGENT, bearer()
+
+    def after_listing(by):
+        conversations.greet(by)
+        return call(by, wire.briefing_beside, "")
+
+    monkeypatch.setattr(briefing, "JUST_NOW", timedelta(minutes=1))
+    assert "read and change" in after_listing(ana)
+    assert after_listing(ana) == ""
+    demoted = ana.model_copy(update={"actor": replace(ana.actor, rank=StaffRole.VIEWER)})
+    assert "only read" in after_listing(demoted)
+    monkeypatch.setattr(briefing, "JUST_NOW", timedelta())
+    assert "only read" in after_listing(demoted)
+
+
+def test_a_dry_runs_summary_quotes_nothing_that_only_its_agent_may_see():
+    cleared = bearer(unmasked="confidential")
+    text = "Pay of quince@example.com\n\nn,pay\n1,2\n3,4\n"
+    tried = call(cleared, partial(import_file, "a.csv", "a.pay", text, dry_run=True))
+    assert ("quince" in str(tried.notes), "quince" in tried.summary) == (True, False)
+
+
+@pytest.mark.parametrize("name", [".pi/extensions/a.ts", ".mcp.json", "scratch/../.claude/a"])
+def test_a_token_writes_nothing_that_a_harness_would_run(name):
+    by = bearer().actor
+    with pytest.raises(NotAllowed, match="is hidden"):
+        access.writable(name, by=by)
+    assert access.writable(".memory.md", by=by) != access.writable(name, by=AGENT)
 
 
 def test_calls_that_come_at_once_begin_one_conversation():

@@ -5,6 +5,7 @@ import os
 import socketserver
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
@@ -15,6 +16,7 @@ import pytest
 
 from apps.agent import part, remote
 from apps.core.surfaces import Account, Database
+from apps.workspace.briefing import JUST_NOW
 from tests import programs
 from tests.agent.conftest import remote_conversation
 from tests.browsing import logged_in
@@ -91,7 +93,11 @@ def test_two_agents_work_at_once_each_in_its_own_name_until_one_is_revoked(stack
         listed = older.do("list_changes", table="far.t")["changes"]
         assert {each["change"]: each["by"] for each in listed[:6]} == made
 
-        older.do("rewind")
+        own = [change for change, name in made.items() if name == "remote-bo"]
+        assert "other chats" in older.refusal("rewind")
+        assert "not of that conversation" in older.refusal("rewind", changes=[*made])
+        assert older.do("rewind", changes=own[:1])["changes"] == own[:1]
+        assert sorted(older.do("rewind", changes=own[1:])["changes"]) == sorted(own[1:])
         assert current.do("query", sql="SELECT n FROM far.t")["rows"] == [[len("remote-ana")]] * 3
 
         stack.run("token", "revoke", "remote-bo")
@@ -124,11 +130,13 @@ def test_a_new_connection_adds_to_the_safeguards_sums(stack, ana):
 
 
 def test_each_new_client_of_a_token_is_briefed(stack, ana):
-    for _ in range(2):
-        with remote_conversation(stack, ana) as agent:
-            agent.portal.call(agent.client.list_tools)
-            assert "You are `remote-ana`" in agent.do("query", sql="SELECT 1")["briefing"]
-            assert "briefing" not in agent.do("query", sql="SELECT 1")
+    with remote_conversation(stack, ana) as agent:
+        agent.do("briefing")
+    time.sleep(JUST_NOW.total_seconds())
+    with remote_conversation(stack, ana) as agent:
+        agent.portal.call(agent.client.list_tools)
+        assert "You are `remote-ana`" in agent.do("query", sql="SELECT 1")["briefing"]
+        assert "briefing" not in agent.do("query", sql="SELECT 1")
 
 
 def test_a_read_only_agent_is_offered_no_tool_that_writes(stack, reader):

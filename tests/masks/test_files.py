@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import pytest
 
@@ -7,10 +8,12 @@ from apps.core.actions import agreed
 from apps.core.actors import AGENT, OPERATOR, SCHEDULER
 from apps.core.errors import Refusal
 from apps.core.surfaces import Account
+from apps.publishing.tools import submit_page
 from apps.retention import actions, sentence
 from apps.tables import rises
 from apps.tables.catalog import Label
 from apps.tables.reading import ReadOptions
+from apps.tables.tools.importing import import_file
 from apps.workspace import briefing, downloads, file_masks, files, notes
 from apps.workspace.actions import write_file
 from apps.workspace.code_apps.deploy_requests import DEPLOY
@@ -19,6 +22,7 @@ from apps.workspace.jobs import actions as job_actions
 from apps.workspace.jobs import runner
 from apps.workspace.jobs.actions import JOB
 from apps.workspace.jobs.scripts import Script
+from apps.workspace.tools import read_file
 from tests.masks.conftest import CONFIDENTIAL, MEMBER, VIEWER, label, leaked, outcome
 from tests.retention.conftest import add_policy, run_policy
 from tests.workspace.conftest import agent_service, put, workspace  # noqa: F401
@@ -83,10 +87,17 @@ def test_an_export_has_real_values_for_members_and_is_closed_to_the_agent(
     assert (leaked(path.read_text()), left_out) == (list(CONFIDENTIAL), ["tree"])
     assert may_fetch(download) == ["max", "operator"]
     downloads.withdraw_download(download.pk, by=OPERATOR, confirm=agreed)
-    with pytest.raises(Refusal, match="is for staff"):
-        downloads.require_readable(path, by=AGENT)
+    for read in (read_file, submit_page, partial(import_file, table="hr.copy")):
+        with pytest.raises(Refusal, match="is for staff"):
+            read(str(path))
     again = downloads.add_download("staff.csv", by=OPERATOR)
     assert (again.label, again.pk > download.pk) == ("confidential", True)
+
+
+def test_an_export_that_cannot_be_registered_leaves_no_file(staff, as_agent, settings):
+    with pytest.raises(Refusal, match="Shorten it"):
+        downloads.export_download("hr.staff", f"{'deep' * 50}/" * 8 + "staff.csv", by=AGENT)
+    assert not list(settings.HOME.downloads.glob("deep*"))
 
 
 def test_a_view_that_fails_in_an_export_quotes_no_value(staff, run, as_agent):

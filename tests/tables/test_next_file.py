@@ -92,7 +92,7 @@ def test_a_file_with_no_rows_does_not_delete_every_row(load, run):
 def test_the_agents_dry_run_names_the_rows_that_stay(load):
     load("id,n\n1,2\n7,2\n", key=("id",))
     tried = tools.import_file("a.csv", "crm.leads", "id,n\n1,3\n", dry_run=True)
-    assert "Not in the file, and left as they are: 7." in tried.summary
+    assert "Not in the file, and left as they are: 7." in " ".join(tried.notes)
 
 
 def test_an_undone_import_is_forgotten_and_so_is_all_on_request(load, run):

@@ -1,12 +1,13 @@
 """Tools that show what has been changed, and take the agent's own changes back."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from apps.agent import toolkit
 from apps.agent.toolkit import ToolResult
-from apps.core.errors import NotFound, Refusal
+from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.jsonable import jsonable
 from apps.core.text import counted
 from apps.tables import diffs, history, proposals, trash
@@ -33,9 +34,8 @@ class DiffReply(ToolResult):
 
 
 class UndoReply(Changed):
-    #: Neither is sent while nothing has changed.
+    #: It is not sent while nothing has changed.
     restored: int | None = None
-    notes: list[str] | None = None
     #: The changes that were taken back.
     changes: list[int] = []
 
@@ -105,22 +105,28 @@ def undo(change: int, dry_run: bool = False) -> UndoReply:
 def rewind(
     app: str | None = None,
     to: int | None = None,
+    changes: tuple[int, ...] = (),
     dry_run: bool = False,
 ) -> UndoReply:
-    """Take back all of this conversation's changes, or yours in `app` after change `to`."""
+    """Take back this conversation's `changes` (or all), or yours in `app` after change `to`."""
     by = toolkit.actor()
     if app is None and to is None:
-        done = writes.attempt(
-            lambda: undoing.rewind(conversation=by.conversation, by=by), None, dry_run=dry_run
-        )
-    elif app is not None and to is not None:
+        if toolkit.caller().is_remote and not (changes or dry_run):
+            raise InvalidInput(
+                f"Nothing was done, since other chats may be acting as {by.name} too. Give this "
+                "chat's changes as `changes`. `list_changes` with `own` lists those of them all.",
+                field="changes",
+            )
+        action = partial(undoing.rewind, conversation=by.conversation, by=by, only=changes)
+        done = writes.attempt(action, None, dry_run=dry_run)
+    elif app is not None and to is not None and not changes:
         done = writes.attempt(
             lambda: undoing.rewind(parse_app(app), to, by=by),
             lambda: proposals.ProposedRewind(app=app, change=to),
             dry_run=dry_run,
         )
     else:
-        raise Refusal("Give both `app` and `to`, or neither to take back this whole conversation.")
+        raise Refusal("Give `app` with `to`, or else at most `changes`.")
     return _undone(done)
 
 

@@ -19,15 +19,14 @@ from apps.tables.importing import ImportOptions
 from apps.tables.names import TableName
 from apps.tables.tools import writes
 from apps.tables.tools.writes import Changed
-from apps.workspace import downloads, file_masks, files
+from apps.workspace import file_masks, files
 
 
 class ImportResult(Changed):
     table: str
-    #: These three are not sent while nothing has changed.
+    #: Neither is sent while nothing has changed.
     rows: int | None = None
     columns: list[dict[str, Any]] | None = None
-    notes: list[str] | None = None
     #: With `app`, the same of each table.
     tables: list[dict[str, Any]] = []
 
@@ -72,8 +71,6 @@ def _from_file(
 ) -> ImportResult:
     source = toolkit.source_file(path) if content is None else files.root() / path
     by = toolkit.actor()
-    if content is None:
-        downloads.require_readable(source, by=by)
 
     def opened() -> BinaryIO:
         return files.open_ordinary(source) if content is None else io.BytesIO(content.encode())

@@ -31,6 +31,8 @@ class Changed(ToolResult):
     url: str | None = None
     #: Of a dry run: what `diff` would show.
     preview: dict[str, Any] | None = None
+    #: They may quote values, and so stay out of the summary, which all staff can read.
+    notes: list[str] | None = None
 
 
 def attempt(
@@ -89,10 +91,12 @@ def _previewed(tried: attempts.Previewed, shows_new_values: bool) -> Changed:
     diff = tried.diff
     if not shows_new_values:
         diff = proposals.without_new_values(diff, _CLOSED_FILE)
-    summary = " ".join(["A dry run: nothing has changed.", in_words(diff), *tried.notes[:20]])
+    summary = f"A dry run: nothing has changed. {in_words(diff)}"
     if tried.losses:
         summary += f" It would wait for an admin, since it {safeguard.in_words(tried.losses)}."
-    return Changed(summary=summary, change=None, preview=shown(diff))
+    return Changed(
+        summary=summary, change=None, preview=shown(diff), notes=tried.notes[:20] or None
+    )
 
 
 def in_words(diff: Diff) -> str:

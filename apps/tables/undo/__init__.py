@@ -124,14 +124,19 @@ def rewind(
     conversation: str | None = None,
     *,
     by: Actor,
+    only: Collection[int] = (),
 ) -> Undone:
-    """Take back many changes as one, all or none: an app's since a point, or a conversation's."""
+    """Take back many changes as one, all or none: an app's since a point, or a conversation's.
+
+    `only` picks some of a conversation's.
+    """
     if app:
         by.require_app(app)
     match app, to, at, conversation:
         case None, None, None, str():
-            choose = partial(rewinds.changes_in, conversation)
-            return _take_back(f"Rewind the conversation {conversation}", choose, by=by)
+            choose = partial(rewinds.changes_in, conversation, only)
+            summary = f"Rewind {'part of ' * bool(only)}the conversation {conversation}"
+            return _take_back(summary, choose, by=by)
         case str(), int(), None, None:
             point = rewinds.RewindPoint.after_change(app, to)
         case str(), None, datetime(), None:

@@ -1,5 +1,6 @@
 """Choosing the changes that a rewind takes back: an app's since some point, or a conversation's."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -109,13 +110,14 @@ class RewindPoint:
         return cls(app, f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S}", parameters)
 
 
-def changes_in(conversation: str, connection: Connection) -> list[int]:
+def changes_in(conversation: str, only: Collection[int], connection: Connection) -> list[int]:
     (own_id,) = next(connection.execute(_OWN_ID))
-    if ids := [
-        id for (id,) in connection.execute(_OF_CONVERSATION, [conversation or None, own_id])
-    ]:
-        return ids
-    raise NotFound(f"The conversation {conversation} has no change that is still in effect.")
+    ids = [id for (id,) in connection.execute(_OF_CONVERSATION, [conversation or None, own_id])]
+    if strays := set(only) - set(ids):
+        raise NotFound(f"Change {min(strays)} is not in effect, or not of that conversation.")
+    if not ids:
+        raise NotFound(f"The conversation {conversation} has no change that is still in effect.")
+    return [id for id in ids if id in only or not only]
 
 
 def other_apps_tables(point: RewindPoint, connection: Connection) -> set[int]:

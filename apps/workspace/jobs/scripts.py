@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import subprocess
 from pathlib import PurePath
 from typing import Annotated, Self
 
@@ -11,13 +12,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from apps.core import schedules
 from apps.core.configuration import Zone
 from apps.core.errors import Refusal, describe_invalid
+from apps.stack import programs
 from apps.workspace import files
 from apps.workspace.service import as_agent
 
 MAX_BYTES = 200_000
 DEFAULT_SECONDS, MAX_SECONDS = 300, 6 * 3600
+PARSE_SECONDS = 10
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}\.(py|sh)")
+_BASH_FAULT = re.compile(r"line \d+: (syntax error|unexpected EOF)")
 _HEAD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*")
 _SETTING = re.compile(
     r"^[ \t]*#+[ \t]*(schedule|time[ _-]?(?:zone|out))[ \t]*[:=](.*)", re.I | re.M
@@ -53,7 +57,10 @@ class Script(BaseModel):
 def read(path: str, *, schedule: str | None = None, timeout: int | None = None) -> Script:
     """The script as it is in the workspace now. An argument overrides its comment."""
     file = path.removeprefix(f"{files.root()}/").removeprefix("./").removeprefix("jobs/")
-    return parse(file, text_of(file), schedule=schedule, timeout=timeout)
+    script = parse(file, text_of(file), schedule=schedule, timeout=timeout)
+    if file.endswith(".sh"):
+        _require_bash(file, script.text)
+    return script
 
 
 def parse(file: str, text: str, **given: str | int | None) -> Script:
@@ -73,6 +80,22 @@ def parse(file: str, text: str, **given: str | int | None) -> Script:
 def text_of(file: str) -> str:
     _require_name(file)
     return files.read(files.shared(f"jobs/{file}"), max_bytes=MAX_BYTES)
+
+
+@as_agent
+def _require_bash(file: str, text: str) -> None:
+    """`-n` runs nothing, and so not the `shopt` with which a script may switch extglob on."""
+    command = [str(programs.find("bash")), "-n", "-O", "extglob"]
+    try:
+        parsed = subprocess.run(
+            command, input=text.encode(), env={}, capture_output=True, timeout=PARSE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise Refusal(f"{file} is nested too deeply to be read.") from None
+    if parsed.returncode:
+        # The rest of what bash says quotes the script, which may hold a masked value.
+        fault = _BASH_FAULT.search(parsed.stderr.decode(errors="replace"))
+        raise Refusal(f"{file}, {fault[0]}." if fault else f"bash cannot parse {file}.")
 
 
 def _settings(text: str) -> dict[str, str | int]:
