@@ -16,7 +16,7 @@ from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import NotAllowed, NotFound
 from apps.core.home import Home
 from apps.core.postgres import Connection
-from apps.core.surfaces import Account, Database, Role
+from apps.core.surfaces import Database, Role
 from apps.stack.maintenance import as_operator
 from apps.stack.privileges import declared
 
@@ -56,7 +56,7 @@ class DatabaseSession(BaseModel, frozen=True):
 
     @property
     def is_agents(self) -> bool:
-        return declared.accounts_of(self.login) == {Account.AGENT}
+        return declared.is_agents(self.login)
 
     @property
     def is_operators(self) -> bool:

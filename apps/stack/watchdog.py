@@ -234,9 +234,8 @@ def _crowded_logins(
     watched: list[DatabaseSession],
 ) -> Iterator[tuple[str, list[DatabaseSession], int]]:
     """Each with its sessions, and the number that it may have."""
-    for login, rules in declared.table().roles.items():
-        names = {login, *(twin for twin, role in declared.twins().items() if role == login)}
-        held = [each for each in watched if each.login in names and each.is_agents]
+    for login, rules in declared.roles_and_twins().items():
+        held = [each for each in watched if each.login == login and each.is_agents]
         if rules.connections and len(held) > rules.connections * 3 // 4:
             yield login, held, rules.connections
 

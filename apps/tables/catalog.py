@@ -19,6 +19,11 @@ from apps.tables import limits
 from apps.tables.names import ColumnName, TableName
 
 QUERY = Path(__file__).with_suffix(".sql").read_text()
+#: For a limited login, which may not read the labels' reasons.
+_LIMITED_QUERY = QUERY.replace(
+    "bulkhead.attribute",
+    "(SELECT id, relation_id, attnum, name, label, decided, origin FROM bulkhead.attribute)",
+)
 #: The types that an import gives columns.
 IMPORTED_TYPES = {
     "bigint",
@@ -197,7 +202,8 @@ def version(connection: Connection) -> int:
 
 def _describe(connection: Connection, name: TableName | None) -> list[Table]:
     wanted = {"app": name and name.app, "name": name and name.name}
-    rows = connection.cursor(row_factory=dict_row).execute(QUERY, wanted)
+    query = _LIMITED_QUERY if limits.is_limited_login(connection) else QUERY
+    rows = connection.cursor(row_factory=dict_row).execute(query, wanted)
     return [Table(**row | {"name": TableName(row["app"], row["name"])}) for row in rows]
 
 

@@ -117,6 +117,7 @@ class SteppedChange(OpenChange):
         with self.connection.transaction():
             self.connection.execute("SELECT bulkhead.continue_change(%s)", [self.id])
             yield self.connection
+            _require_own_reads(self.connection, self.by)
             _require_live(self.connection, self.by)
 
 
@@ -202,6 +203,7 @@ def changing(
     ):
         change = OpenChange(_open(connection, by, summary), connection, by)
         yield change
+        _require_own_reads(connection, by)
         if inspectors := _inspectors.get():
             connection.execute(_FLUSH)
             for inspect in inspectors:
@@ -249,8 +251,13 @@ def _open(connection: Connection, by: Actor, summary: str) -> int:
     summary = summary.encode(errors="replace").decode()  # A file's name need not be Unicode.
     opened = connection.execute(opening, [by.name, by.is_agent, summary, by.conversation])
     if by.apps is not None:
-        connection.execute("SELECT bulkhead.limit_change(%s)", [sorted(by.apps)])
+        connection.execute("SELECT bulkhead.limit_change(%s)", [by.app_list])
     return int(next(opened)[0])
+
+
+def _require_own_reads(connection: Connection, by: Actor) -> None:
+    if by.is_limited:
+        connection.execute(f"{_FLUSH}; SELECT bulkhead.require_own_reads()")
 
 
 def _require_live(connection: Connection, by: Actor) -> None:
@@ -344,7 +351,7 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
-    login, pid = connection.info.user, connection.info.backend_pid
+    dsn, pid = connection.info.dsn, connection.info.backend_pid
     try:
         with (
             socket.socket(fileno=os.dup(connection.fileno())) as line,
@@ -353,7 +360,7 @@ def _deadline(connection: Connection, seconds: float | None) -> Iterator[None]:
             yield
     except TimedOut as timeout:
         holder = lock_waits.explain(settings.HOME, pid)
-        _terminate(login, pid)
+        _terminate(dsn, pid)
         if holder:
             raise TimedOut(f"{timeout} It was waiting for a lock. {holder}") from timeout
         raise
@@ -381,13 +388,10 @@ def socket_timeout(line: socket.socket, seconds: float, *faults: type[Exception]
         timer.cancel()
 
 
-def _terminate(login: str, pid: int) -> None:
+def _terminate(dsn: str, pid: int) -> None:
     """A query can ignore a closed socket too, and would keep one of the login's connections."""
-    with (
-        suppress(psycopg.Error),
-        postgres.connect(settings.HOME, Database.CONSOLE, login, role="none") as connection,
-    ):
-        connection.execute("SELECT pg_catalog.pg_terminate_backend(%s)", [pid])
+    with suppress(psycopg.Error), psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute("SELECT * FROM bulkhead.end_own_session(%s)", [pid])
 
 
 def undo_period() -> timedelta:

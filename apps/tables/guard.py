@@ -31,8 +31,10 @@ def install(using: str, **kwargs: Any) -> None:
 def statements() -> Iterator[str]:
     yield "SET LOCAL session_replication_role = replica; SET LOCAL search_path = ''"
     yield "SET LOCAL check_function_bodies = off"  # A function may call one of a later file.
-    sets = declared.table().limited.twins
-    yield f"CREATE OR REPLACE FUNCTION bulkhead.max_app_sets() RETURNS integer RETURN {sets}"
+    limited = declared.table().limited
+    constants = {"max_app_sets": limited.twins, "agent_twin_connections": limited.agent_connections}
+    for name, value in constants.items():
+        yield f"CREATE OR REPLACE FUNCTION bulkhead.{name}() RETURNS integer RETURN {value}"
     for file in sorted(Path(__file__).with_name("sql").glob("*.sql")):
         yield file.read_text()
 

@@ -204,7 +204,7 @@ def list_changes(
             conversation=conversation,
             before=before,
             limit=limit,
-            apps=_apps_of(by),
+            apps=by.app_list,
         )
     return [each.masked_by(mask) for each in found]
 
@@ -226,7 +226,7 @@ def list_schema_changes(
         by.require_app(app)
     with connections.reading() as connection:
         cursor = connection.cursor(row_factory=class_row(SchemaChange))
-        wanted = {"app": app, "before": before, "limit": limit, "apps": _apps_of(by)}
+        wanted = {"app": app, "before": before, "limit": limit, "apps": by.app_list}
         found = cursor.execute(_SCHEMA_CHANGES, wanted).fetchall()
     mask = mask_of(by)
     return [replace(each, statement=mask.statement(each.statement)) for each in found]
@@ -249,7 +249,7 @@ def within(connection: Connection, change_ids: Collection[int], *, by: Actor) ->
     if not by.is_limited:
         return set(change_ids)
     query = "SELECT id FROM unnest(%s::bigint[]) AS id WHERE bulkhead.is_within(id, %s)"
-    return {id for (id,) in connection.execute(query, [list(change_ids), _apps_of(by)])}
+    return {id for (id,) in connection.execute(query, [list(change_ids), by.app_list])}
 
 
 def position_of(connection: Connection, change_id: int) -> int:
@@ -325,10 +325,6 @@ def apps_changed_after(connection: Connection, change_id: int) -> list[str]:
 def conversations_in_effect(connection: Connection, conversations: Collection[str]) -> set[str]:
     """The conversations among these that have a change which is not undone."""
     return {found for (found,) in connection.execute(_IN_EFFECT, [list(conversations)])}
-
-
-def _apps_of(by: Actor) -> list[str] | None:
-    return None if by.apps is None else sorted(by.apps)
 
 
 def _select(connection: Connection, **wanted: object) -> list[PastChange]:

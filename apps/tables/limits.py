@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import psycopg
 
 from apps.core.actors import Actor
+from apps.core.postgres import Connection
 
 _OUTSIDE_LIMITS = "BH003"
 _DENIED = re.compile(r"permission denied for schema (.+)")
@@ -17,6 +18,11 @@ _DENIED = re.compile(r"permission denied for schema (.+)")
 _SET_OFF = re.compile(r'^(?:\S+ function|SQL statement "\w+(?: FROM)? ONLY) ("[^"]+"|\w+)\.', re.M)
 _NO_APP = re.compile(r"pg_.*|bulkhead(_.*)?")
 _QUALIFIER = re.compile(r'(?<![\w."])("[^"]+"|[^\W\d][\w$]*)\.["\w]')
+
+
+def is_limited_login(connection: Connection) -> bool:
+    """Only a twin's name ends in a number."""
+    return connection.info.user[-1].isdigit()
 
 
 def refuse_if_outside(error: psycopg.Error, *, by: Actor) -> None:

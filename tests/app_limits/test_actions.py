@@ -131,6 +131,54 @@ def test_what_runs_as_the_owner_cannot_cascade_into_another_app(apps, load, run)
     assert run("SELECT count(*) FROM hr.trees") == [(1,)]
 
 
+@pytest.mark.each_postgres
+def test_what_runs_as_the_owner_cannot_copy_from_another_app(apps, load, run):
+    run("""
+        CREATE TABLE crm.by_default (id int, kind text DEFAULT hr.first_kind());
+        CREATE TABLE crm.by_rule (id int, kind text);
+        CREATE RULE fill AS ON INSERT TO crm.by_rule
+            DO ALSO UPDATE crm.leads SET stage = (SELECT min(kind) FROM hr.trees);
+        CREATE TABLE crm.by_trigger (id int REFERENCES hr.trees, kind text);
+        CREATE FUNCTION crm.fill() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN new.kind := (SELECT kind FROM hr.trees WHERE id = new.id); RETURN new; END';
+        CREATE TRIGGER fill BEFORE INSERT ON crm.by_trigger FOR EACH ROW EXECUTE FUNCTION crm.fill()
+    """)
+    for name in ("by_default", "by_rule", "by_trigger"):
+        table = TableName("crm", name)
+        add = partial(rows.add_row, table, {"id": "1"}, by=MEMBER)
+        calls = [
+            add,
+            partial(diffs.dry_run, add, by=MEMBER),
+            partial(queries.write_sql, f"INSERT INTO {table} VALUES (1)", by=MEMBER),
+        ]
+        if name != "by_rule":  # COPY runs no rule.
+            calls.append(partial(load, "id\n1\n", str(table), by=MEMBER, append=True))
+        for call in calls:
+            with pytest.raises(NotAllowed, match="and so not hr"):
+                call()
+
+    run("ALTER TABLE crm.by_default ADD CHECK (id > 1)")
+    said = outcome(load, "id\n1\n", "crm.by_default", by=MEMBER, append=True)
+    assert "the default kind may read another app" in said
+    assert MARKER not in said
+    assert "(1) already exists" in outcome(
+        queries.write_sql, "INSERT INTO crm.leads VALUES (1)", by=MEMBER
+    )
+
+
+@pytest.mark.each_postgres
+def test_a_foreign_key_to_or_from_another_app_is_no_read_of_it(apps, load, run):
+    run("CREATE TABLE crm.picks (id int PRIMARY KEY, tree int REFERENCES hr.trees)")
+    picks, by = TableName("crm", "picks"), MEMBER
+    rows.add_row(picks, {"id": "1", "tree": "1"}, by=by)
+    undo.undo(load("id,tree\n2,1\n", "crm.picks", by=by).change, by=by)
+    undo.undo(queries.write_sql("DELETE FROM crm.leads WHERE id = 3", by=by).change, by=by)
+    queries.alter_table(picks, "ALTER tree TYPE bigint", by=by)
+    trash.drop_table(picks, by=by)
+    trash.restore_table(picks, by=by)
+    assert run("TABLE crm.picks") == [(1, 1)]
+
+
 def test_a_limited_member_does_the_usual_work_in_their_app(apps, load, run):
     made, by = TableName("crm", "deals"), MEMBER
     imported = load("id,size\n1,5\n", "crm.deals", by=by, key=["id"])

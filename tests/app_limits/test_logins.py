@@ -12,7 +12,7 @@ from apps.stack import verification
 from apps.stack.drift import repair
 from apps.stack.privileges import declared, grants, roles
 from apps.tables import connections, guard, queries
-from tests.app_limits.conftest import MARKER, MEMBER, VIEWER
+from tests.app_limits.conftest import BOT, MARKER, MEMBER, VIEWER
 from tests.masks.conftest import outcome
 
 TWINS = declared.table().limited.twins
@@ -53,6 +53,15 @@ def test_the_agents_user_cannot_have_a_login_of_staff(apps, login):
         for role in (Role.MASKED_AGENT, Role.AGENT_VIEWER)
         for number in range(TWINS)
     }
+
+
+def test_the_server_has_room_for_all_that_the_agents_twins_may_open(acting, settings, owner_of):
+    ask = "SELECT rolconnlimit FROM pg_roles WHERE rolname = session_user"
+    [(each,)] = queries.read_sql(ask, by=acting(BOT)).rows
+    assert problems(settings.HOME) == ""
+    (most,) = next(owner_of(Database.CONSOLE).execute("SHOW max_connections"))
+    others = sum(rules.connections or 0 for rules in declared.table().roles.values())
+    assert others + 2 * TWINS * each + declared.table().operator_connections <= int(most)
 
 
 def test_a_login_that_a_restored_cluster_lacks_is_made_again(apps, owner_of):

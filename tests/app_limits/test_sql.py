@@ -6,6 +6,7 @@ import pytest
 
 from apps.core.actors import AGENT, OPERATOR, Clearance
 from apps.core.errors import NotAllowed, Refusal
+from apps.core.surfaces import Database
 from apps.tables import diffs, queries, undo
 from tests.app_limits.conftest import BOT, MARKER, MEMBER, VIEWER
 from tests.masks.conftest import label, outcome
@@ -23,6 +24,7 @@ READS = [
     f"SELECT set_config('role', 'none', true), {XML}",
     "SELECT lines FROM bulkhead.chunk",
     "SELECT summary FROM bulkhead.change",
+    "SELECT reason FROM bulkhead.attribute",
     "SELECT * FROM bulkhead.mask('{hr}', '{trees}', 'restricted', NULL, 'browsing')",
     "SELECT * FROM bulkhead.lend_cells(1, '{kind}')",
     "SELECT * FROM bulkhead.claim_login('bulkhead_viewer', '{hr}')",
@@ -175,6 +177,16 @@ def test_a_limit_leaves_the_clearance_as_it_is(apps):
     queries.write_sql(f"CREATE TABLE crm.copied AS {first}", by=cleared)
     assert queries.read_sql("TABLE crm.copied", by=cleared).rows == [("new",)]
     assert queries.read_sql("TABLE crm.copied", by=MEMBER).masked == ["crm.copied.stage"]
+
+
+def test_a_query_that_ignores_its_time_limit_is_ended_whatever_its_login(acting, owner_of):
+    stubborn = """DO $$ BEGIN FOR i IN 1..20 LOOP
+        BEGIN PERFORM pg_sleep(1); EXCEPTION WHEN query_canceled THEN END; END LOOP; END $$"""
+    running = "SELECT usename FROM pg_stat_activity WHERE query = %s"
+    for by in (OPERATOR, AGENT, BOT):
+        queries.read_sql("SELECT", by=acting(by))
+        assert "stopped at its limit" in outcome(queries.read_sql, stubborn, seconds=0.5, by=by)
+        assert owner_of(Database.CONSOLE).execute(running, [stubborn]).fetchall() == []
 
 
 def test_a_new_schema_cannot_carry_a_grant(apps):

@@ -9,7 +9,7 @@ from django.conf import settings
 from apps.core import postgres
 from apps.core.actors import AGENT, OPERATOR
 from apps.core.configuration import WORKER_PROCESSES
-from apps.core.errors import Overloaded
+from apps.core.errors import Overloaded, Refusal
 from apps.core.surfaces import Account, Database, Role
 from apps.stack import services
 from apps.stack.drift import repair
@@ -49,6 +49,24 @@ def test_slow_requests_cannot_take_every_thread_of_the_console():
 def test_the_agent_shares_no_login():
     shared = [role for role in LOGINS if declared.accounts_of(role) > {Account.AGENT}]
     assert shared == []
+
+
+@pytest.mark.parametrize(
+    "call", ["pg_cancel_backend", "pg_terminate_backend", "bulkhead.end_own_session"]
+)
+def test_typed_sql_cannot_stop_another_session_of_its_login(login, call):
+    viewers = login(Role.VIEWER)
+    with pytest.raises(Refusal, match=r"permission denied|Only Bulkhead"):
+        queries.read_sql(f"SELECT {call}({viewers.info.backend_pid})", by=AGENT)
+    assert viewers.execute("SELECT 7").fetchone() == (7,)
+
+
+def test_a_shell_can_end_only_the_sessions_of_its_own_login(login):
+    shell, own, staffs = login(Role.AGENT), login(Role.AGENT), login(Role.STAFF)
+    shell.execute("SELECT * FROM bulkhead.end_own_session(%s)", [staffs.info.backend_pid])
+    assert staffs.execute("SELECT 7").fetchone() == (7,)
+    ended = shell.execute(f"SET ROLE NONE; SELECT pg_terminate_backend({own.info.backend_pid})")
+    assert ended.set_result(-1).fetchone() == (True,)
 
 
 def test_an_agent_at_its_limits_leaves_the_console_working(login, console, settings):

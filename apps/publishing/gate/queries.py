@@ -93,11 +93,10 @@ def is_denied(query: str, table: TableName) -> bool:
 def _ask(
     role: Role, query: str, references: QueryReferences, snapshot: SchemaSnapshot, deadline: float
 ) -> tuple[ReportResult, ReportRecord]:
-    process, seconds, apps = None, max(0, deadline - time.monotonic()), snapshot.reader.apps
+    seconds, apps = max(0, deadline - time.monotonic()), snapshot.reader.apps
     try:
         with connections.connected(role, role, seconds=seconds, apps=apps) as connection:
             with screening.transaction(connection, references.names):
-                process = connection.info.backend_pid
                 # Once a query has run, nothing can make the transaction writable again.
                 connection.execute("SET TRANSACTION READ ONLY")
                 with _traced(connection) as trace:
@@ -107,9 +106,8 @@ def _ask(
             # Afterwards, since the query ran today's functions and its snapshot shows older ones.
             definition = _definition_hash(connection, touched, read, columns, references)
     except Refusal:
-        if process is None or time.monotonic() < deadline:
+        if time.monotonic() < deadline:
             raise
-        _terminate(role, process, apps)
         raise TimeoutError from None
     if any(touched.values()):
         raise denials.statistics(references, snapshot)
@@ -120,12 +118,6 @@ def _ask(
         columns=columns,
         definition=definition,
     )
-
-
-def _terminate(role: Role, process: int, apps: frozenset[str] | None) -> None:
-    """A query can catch a cancellation and ignore a closed socket, but must heed this."""
-    with connections.connected(role, role, seconds=SECONDS, apps=apps) as connection:
-        connection.execute("SELECT pg_terminate_backend(%s, 5000)", [process])
 
 
 def _fetch(connection: Connection, query: str) -> ReportResult:

@@ -34,6 +34,7 @@ class LimitedLogins(PrivilegeModel):
     logins: list[Role]
     #: Of each login, and so how many sets of apps it can serve at once.
     twins: PositiveInt
+    agent_connections: PositiveInt
 
 
 class Timeouts(PrivilegeModel):
@@ -105,6 +106,17 @@ def twins() -> dict[str, Role]:
     return {f"{role}_{n + 1}": role for role in limited.logins for n in range(limited.twins)}
 
 
+@cache
+def roles_and_twins() -> dict[str, DeclaredRole]:
+    """By name, every role that there may be. A twin acts as itself."""
+    found = {role.value: rules for role, rules in table().roles.items()}
+    for twin, login in twins().items():
+        rules = found[login]
+        most = table().limited.agent_connections if is_agents(twin) else rules.connections
+        found[twin] = rules.model_copy(update={"acts_as": None, "connections": most})
+    return found
+
+
 def twin_logins() -> list[tuple[Account, str]]:
     return [(account, twin) for twin in twins() for account in sorted(accounts_of(twin))]
 
@@ -114,9 +126,14 @@ def accounts_of(login: str) -> set[Account]:
     return {account for account, role in logins() if role == twins().get(login, login)}
 
 
+def is_agents(login: str) -> bool:
+    return accounts_of(login) == {Account.AGENT}
+
+
 def max_connections() -> int:
-    """Enough for every login to be at its limit at once."""
-    limits = (role.connections or 0 for role in table().roles.values())
+    """Enough for every login, and each of the agent's twins, to be at its limit at once."""
+    counted = [*table().roles, *filter(is_agents, twins())]
+    limits = (roles_and_twins()[name].connections or 0 for name in counted)
     return sum(limits) + table().operator_connections
 
 

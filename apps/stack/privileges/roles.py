@@ -43,15 +43,16 @@ def _fix(owner: Connection, problem: str, statement: str, *names: str) -> Drift:
 
 def _with_twins(owner: Connection) -> dict[str, declared.DeclaredRole]:
     """The declared roles, and those of their twins that have been made so far."""
-    roles, twins = declared.table().roles, declared.twins()
-    made = owner.execute("SELECT rolname FROM pg_roles WHERE rolname = ANY (%s)", [list(twins)])
-    return {role.value: rules for role, rules in roles.items()} | {
-        name: roles[twins[name]].model_copy(update={"acts_as": None}) for (name,) in made
-    }
+    unmade = declared.twins().keys() - _present(owner)
+    return {name: rules for name, rules in declared.roles_and_twins().items() if name not in unmade}
+
+
+def _present(owner: Connection) -> set[str]:
+    return {name for (name,) in owner.execute("SELECT rolname FROM pg_roles")}
 
 
 def _missing_roles(owner: Connection) -> Iterator[Drift]:
-    present = {name for (name,) in owner.execute("SELECT rolname FROM pg_roles")}
+    present = _present(owner)
     for role in declared.table().roles:
         if role not in present:
             yield _fix(owner, f"The role {role} is missing.", "CREATE ROLE {} NOINHERIT", role)

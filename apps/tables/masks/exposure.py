@@ -148,18 +148,44 @@ def withholding(connection: Connection, error: psycopg.Error, *, by: Actor) -> s
     """What to tell `by` of a write's error, if not all of it. Its transaction must be over."""
     limits.refuse_if_outside(error, by=by)
     may_quote = isinstance(error, psycopg.DataError | psycopg.IntegrityError)
-    if masks.sees_everything(by) or not (
+    if (masks.sees_everything(by) and not by.is_limited) or not (
         may_quote or _APP_FUNCTION.search(error.diag.context or "")
     ):
         return None
     if connection.closed:
         return "The connection to PostgreSQL was lost, so nothing was done."
+    if by.is_limited and (code := _reading_other_apps(connection, error, by)):
+        return (
+            f"The write failed. The reason is withheld, because the {code.kind} {code.name} may "
+            "read another app. Ask someone who has every app."
+        )
     is_masked_role = connection.info.user.startswith(Role.MASKED)
     as_owner = not is_masked_role or "as_owner()" in (error.diag.context or "")
     # The scheduler's errors are kept where viewers and the agent read them.
     is_kept = by == SCHEDULER
     exposure = Exposure.load(connection, masks.ANY_VIEWER if is_kept else by)
     return exposure.explain(error, as_owner=as_owner, sees_more=is_kept)
+
+
+def _reading_other_apps(
+    connection: Connection, error: psycopg.Error, by: Actor
+) -> CodeDefinition | None:
+    """Code that `by` may have set off, and that could put another app's value in this error."""
+    found = error.diag
+    if found.statement_position:
+        return None
+    with pinned(connection):
+        code, tables = AppCode.load(connection), catalog.tables(connection)
+    others = {table.name.name for table in tables if not by.may_use(table.name.app)}
+    # With no context, a constraint refused the very row that was being written.
+    only = None if found.context else found.table_name
+    own = {t.oid for t in tables if by.may_use(t.name.app) and only in (None, t.name.name)}
+    for each in code.automatic:
+        if each.table_oid in (*own, None) and (each.kind == "rule" or code.functions_in(each.text)):
+            references = code.references(each.text)
+            if references.may_read_anything or references.names & others:
+                return each
+    return None
 
 
 def explain(connection: Connection, error: psycopg.Error, *, by: Actor) -> str:

@@ -39,6 +39,26 @@ LANGUAGE sql AS $$
     SELECT bulkhead.require_app(nspname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = table_oid
 $$;
 
+-- Before a commit. A trigger, a default or a rule may have run as the owner, and copied from another app.
+--
+-- A foreign key's check scans that app's table too, and only the kind of lock tells the two apart.
+CREATE OR REPLACE FUNCTION bulkhead.require_own_reads() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    allowed text[] := bulkhead.allowed_apps();
+    scanned oid[] := ARRAY(SELECT coalesce(indrelid, c.oid) FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
+                           WHERE c.oid >= 16384 AND pg_stat_get_xact_numscans(c.oid) > 0);
+BEGIN
+    PERFORM bulkhead.require_app(nspname)
+    FROM bulkhead.app_class c,
+         LATERAL (SELECT ARRAY(SELECT mode FROM pg_locks WHERE (pid, relation) = (pg_backend_pid(), c.oid)) AS locks) held
+    WHERE c.oid = ANY (scanned) AND nspname <> ALL (allowed)
+      AND CASE WHEN 'ShareRowExclusiveLock' = ANY (locks) THEN false  -- A key to it was added, and validated.
+               WHEN 'AccessShareLock' = ANY (locks) THEN true
+               WHEN 'AccessExclusiveLock' = ANY (locks) THEN false  -- A key to it was dropped.
+               ELSE NOT EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid)) END;
+END $$;
+
 -- `what` finishes "… may use only crm, and so may not".
 CREATE OR REPLACE FUNCTION bulkhead.refuse_limited(what text) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -84,7 +104,9 @@ BEGIN
         EXECUTE format('DROP OWNED BY %1$I; DROP ROLE %1$I', chosen);
     END IF;
     EXECUTE (SELECT format('CREATE ROLE %1$I LOGIN INHERIT CONNECTION LIMIT %2$s IN ROLE %4$I; '
-                           'ALTER ROLE %1$I SET temp_file_limit = %3$L', chosen, rolconnlimit, option_value,
+                           'ALTER ROLE %1$I SET temp_file_limit = %3$L', chosen,
+                           CASE session_user WHEN 'bulkhead_agent_reader' THEN bulkhead.agent_twin_connections() ELSE rolconnlimit END,
+                           option_value,
                            CASE base WHEN 'bulkhead_reporter' THEN 'bulkhead_limited_reporter' ELSE 'bulkhead_limited' END)
              FROM pg_roles, pg_options_to_table(rolconfig) WHERE (rolname, option_name) = (base::name, 'temp_file_limit'));
     IF base = 'bulkhead_reporter' THEN

@@ -1,7 +1,6 @@
 # For whoever may use only some apps. Each of these logins has numbered twins, such as
 # bulkhead_viewer_3, which bulkhead.claim_login makes as they are needed. A twin has its login's
-# limits and accounts, and that one's rights in one set of apps. Its sessions take the place of that
-# login's, so the server has no more connections for them.
+# limits and accounts, and that one's rights in one set of apps.
 limited:
   logins:
     - bulkhead_viewer
@@ -11,6 +10,9 @@ limited:
     - bulkhead_masked_staff
     - bulkhead_reporter
   twins: 10
+  # For each of the agent's twins. A shell could fill them all, so the server has room for that. The
+  # Console opens a twin's session only in place of one of its login's.
+  agent_connections: 4
 
 roles:
   # The only role that a twin is a member of. It holds nothing in any app.
@@ -23,9 +25,9 @@ databases:
     bulkhead_limited:
       database: [CONNECT, TEMPORARY]
       schemas: {bulkhead: [USAGE]}
-      # Names, labels and counts, and no values.
+      # Names, labels and counts. A label's reason may tell of another app's changes.
       tables:
-        bulkhead.attribute: [SELECT]
+        bulkhead.attribute: ["SELECT (id, relation_id, attnum, name, label, decided, origin)"]
         bulkhead.chunk: ["SELECT (change_id, relation_id, operation, side, row_count)"]
         bulkhead.relation: [SELECT]
         bulkhead.step: [SELECT]
@@ -46,6 +48,7 @@ databases:
         bulkhead.prepare_as_owner: [EXECUTE]
         bulkhead.refuse_commit: [EXECUTE]
         bulkhead.require_live_token: [EXECUTE]
+        bulkhead.require_own_reads: [EXECUTE]
         bulkhead.require_top_level: [EXECUTE]
         bulkhead.rises_if_unscreened: [EXECUTE]
         bulkhead.rows_lost: [EXECUTE]
@@ -67,6 +70,7 @@ databases:
           bulkhead.apps_of_change: [EXECUTE]
           bulkhead.is_within: [EXECUTE]
         bulkhead.limit_change: [EXECUTE]
+        bulkhead.require_own_reads: [EXECUTE]
     bulkhead_reader:
       functions:
         <<: *history
