@@ -14,6 +14,7 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from pydantic import BaseModel
 
+from apps.console.oauth.models import SCOPE
 from apps.console.tokens.authentication import NotAuthenticated, authenticate
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed, Refusal
@@ -84,9 +85,8 @@ def _challenge(request: HttpRequest, refusal: NotAuthenticated) -> HttpResponse:
     else:
         response = _error(refusal, status)
     metadata = f"{settings.CONSOLE_URL}/.well-known/oauth-protected-resource/mcp"
-    response["WWW-Authenticate"] = (
-        f'Bearer resource_metadata="{metadata}"' + ', error="invalid_token"' * has_token
-    )
+    challenge = f'Bearer resource_metadata="{metadata}", scope="{SCOPE}"'
+    response["WWW-Authenticate"] = challenge + ', error="invalid_token"' * has_token
     return response
 
 

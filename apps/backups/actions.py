@@ -32,6 +32,15 @@ from apps.tables.names import TableName, respell
 #: within these bounds.
 MIN_RESERVE_BYTES, MAX_RESERVE_BYTES = 100 * 2**20, 2 * 2**30
 _REPLACED = "Its file has been replaced by another backup."
+#: What opens data without a login: the command that ends one, and the names of those that work.
+_REVOCABLE = {
+    "tokens": ("token revoke", "SELECT name FROM bulkhead.live_tokens() ORDER BY name"),
+    "addresses for spreadsheets": (
+        "spreadsheet revoke",
+        "SELECT format('%s (%s)', id, title) FROM public.spreadsheets_spreadsheetaddress "
+        "WHERE revoked_at IS NULL AND expires_at > now() ORDER BY id",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,7 @@ def restore_installation(
                     + "\n".join(found.problems)
                 )
         _finish_restore(home, reader, progress)
+        notes = [*found.notes, *_revived(home)]
     saved = reader.manifest
     counts = saved.table_count, saved.row_count
     return RestoredInstallation(
@@ -141,7 +151,7 @@ def restore_installation(
         saved.version,
         *counts,
         found.problems,
-        found.notes,
+        notes,
         saved.missing,
     )
 
@@ -306,6 +316,19 @@ def _finish_restore(home: Home, reader: ArchiveReader, progress: Progress) -> No
     # The original's backups and checks say nothing of this installation, so its own are due.
     with clients.connect(home, Database.CONSOLE, Role.OWNER) as owner:
         owner.execute("DELETE FROM public.console_run WHERE job ~ '^(backup|verify)'")
+
+
+def _revived(home: Home) -> list[str]:
+    """A backup cannot know what was revoked after it was made, so the operator must look."""
+    notes = []
+    with clients.connect(home, Database.CONSOLE, Role.OWNER) as owner:
+        for what, (command, query) in _REVOCABLE.items():
+            if names := ", ".join(name for (name,) in owner.execute(query)):
+                notes.append(
+                    f"These {what} work, even if they were revoked after the backup was made: "
+                    f"{names}. End one again with {hints.command(command)}."
+                )
+    return notes
 
 
 @contextmanager

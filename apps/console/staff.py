@@ -50,7 +50,7 @@ AppName = Annotated[str, Field(pattern=r"^[^\x00]{1,63}$")]
 AppNames = Annotated[list[AppName], Field(min_length=1, max_length=100)]
 
 #: Ends what a person has made that opens data without a login. It runs in the same transaction.
-AFTER_SWITCHED_OFF = Hook[Callable[[Staff], None]]("AFTER_SWITCHED_OFF")
+REVOKE_MADE_BY = Hook[Callable[[Staff], None]]("REVOKE_MADE_BY")
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,8 @@ def change_staff(
             raise Outdated(f"Someone has changed {person} meanwhile: they are now {now}.")
         if role is not None and role != person.role:
             _require_authority(by, role)
-            revocation.revoke(_ended_by_demotion(person, role))
+            why = f"It was made by {person}, who has a lower role. Make it again if it is needed."
+            revocation.revoke(_ended_by_demotion(person, role), why)
             person.role = role.value
             _withdraw_links(person)
         if active is False:
@@ -185,6 +186,7 @@ def change_staff(
         if email is not None:
             _set_email(person, email)
         if password is not None:
+            _revoke_made_by(person, "was given a new password")
             _set_password(person, password)
         if had_owner and not owners.exists():
             raise Refusal(f"{person} is the last owner. Make someone else an owner first.")
@@ -199,9 +201,16 @@ def _ended_by_demotion(person: Staff, role: StaffRole) -> QuerySet[Token]:
 
 def _end_access(person: Staff) -> None:
     sessions.end_all(person)
-    revocation.revoke(Token.objects.filter(Q(owner=person) | Q(created_by=person.username)))
+    revocation.revoke(Token.objects.filter(owner=person))
+    _revoke_made_by(person, "was switched off")
+
+
+def _revoke_made_by(person: Staff, event: str) -> None:
+    """All whose secret was shown to the person, or to someone who had their password."""
+    made = Token.objects.filter(created_by=person.username)
+    revocation.revoke(made, f"It was made by {person}, who {event}. Make it again if it is needed.")
     _withdraw_links(person)
-    for end in AFTER_SWITCHED_OFF:
+    for end in REVOKE_MADE_BY:
         end(person)
 
 
@@ -265,6 +274,7 @@ def _set_password(person: Staff, password: str) -> Staff:
         _save(person, password, only=["password"])
         person.links.all().delete()
         unlock(username=person.username.lower())
+        revocation.warn_of_survivors(person)
     return person
 
 
@@ -330,7 +340,9 @@ def redeem_link(token: str, password: str) -> Staff:
     """Set the password. The person's device stays, so a link alone opens no guarded account."""
     with transaction.atomic(using=Database.CONSOLE.alias):
         person = Staff.objects.select_for_update().get(pk=find_link(token).person_id)
-        find_link(token)  # Whoever held the lock may have used or withdrawn it.
+        link = find_link(token)  # Whoever held the lock may have used or withdrawn it.
+        if link.purpose == LinkPurpose.RESET:
+            _revoke_made_by(person, "has had their password reset")
         return _set_password(person, password)
 
 

@@ -1,4 +1,3 @@
-AFTER_SWITCHED_OFF = ["apps.tables.spreadsheets.actions.revoke_all"]
 API_ROUTERS = [
     "apps.tables.api.tables.router",
     "apps.tables.api.rows.router",
@@ -18,6 +17,7 @@ REQUEST_KINDS = [
     "apps.tables.labels.LABEL_KIND",
     "apps.tables.labels.REVEAL_KIND",
 ]
+REVOKE_MADE_BY = ["apps.tables.spreadsheets.actions.revoke_all"]
 SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
 STACK_PARTS = ["apps.tables.guard.Guard"]
 SWITCHES = ["apps.tables.safeguard.large_losses"]

@@ -1,6 +1,7 @@
 """The safeguard against large losses: what counts as one, its switch, and its notices.
 
-An agent's becomes a proposal over MCP and the API. A shell's goes through, and staff are told.
+An agent's becomes a proposal over MCP and the API. A shell's or a program's goes through, and
+staff are told.
 """
 
 import logging
@@ -33,7 +34,7 @@ MAX_NOTICES = 3
 MEANINGS = {
     True: "The safeguard is on. A change that drops a table of 100 rows or more, or deletes or "
     "overwrites more than half of one, waits for approval if an agent sends it over MCP or the "
-    "API. From a shell or a job it goes through, and admins get a notice.",
+    "API. From a shell, a job or a program's token it goes through, and admins get a notice.",
     False: "The safeguard is off. The agent's changes go through at once, however large, and "
     "nobody gets a notice. They can still be undone.",
 }
@@ -43,7 +44,7 @@ _LOST = "SELECT * FROM bulkhead.rows_lost(%s, %s)"
 _COUNT = "SELECT count(*) FROM (SELECT FROM {} LIMIT {}) AS counted"
 # Those that have committed between two snapshots. In a restored cluster the ids have begun again,
 # which is what the time is for.
-_FROM_SHELLS = """
+_UNATTENDED = """
     SELECT id, actor, summary,
            (SELECT max(change_id) FROM bulkhead.undone JOIN bulkhead.change o ON o.id = change_id
             WHERE o.summary = c.summary AND o.id < c.id)
@@ -52,7 +53,8 @@ _FROM_SHELLS = """
       AND NOT pg_visible_in_snapshot(xid, %(then)s::pg_snapshot)
       AND pg_visible_in_snapshot(xid, %(now)s::pg_snapshot)
       AND began_at > %(at)s::timestamptz - interval '1 day'
-      AND conversation = '' AND (by_agent OR NOT is_opened)
+      AND conversation = ''
+      AND (by_agent OR NOT is_opened OR actor IN (SELECT name FROM public.tokens_token))
       AND NOT EXISTS (SELECT FROM bulkhead.approval WHERE change_id = c.id)
       AND (EXISTS (SELECT FROM bulkhead.chunk WHERE change_id = c.id AND side = 'old'
                    HAVING sum(row_count) > %(least)s)
@@ -134,7 +136,7 @@ def in_words(found: list[Loss]) -> str:
 
 
 def announce() -> None:
-    """Tell staff of the large losses that shells have committed since the last call."""
+    """Tell staff of the large losses that shells and programs have made since the last call."""
     Safeguard.objects.get_or_create(pk=1)
     with transaction.atomic(using=Database.CONSOLE.alias):
         state = Safeguard.objects.select_for_update(skip_locked=True).first()
@@ -144,7 +146,7 @@ def announce() -> None:
             cursor.execute(_SNAPSHOTS, [state.snapshot])
             then, now = cursor.fetchone()
             wanted = {"then": then, "now": now, "at": state.looked_at, "least": MIN_ROWS // 2}
-            cursor.execute(_FROM_SHELLS, wanted)
+            cursor.execute(_UNATTENDED, wanted)
             changes = cursor.fetchall()
         if changes and state.is_on and not _notify(changes):
             return
@@ -177,12 +179,12 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
                 news[key] = (change, f"Change {change}, by {actor}, {in_words(lost)}")
     way_back = "It can be undone from its page. Repeats of it this week are not announced."
     if len(news) > MAX_NOTICES:
-        title = f"{len(news):,} changes from a shell each took most of a table"
+        title = f"{len(news):,} changes from a shell or a program each took most of a table"
         body, (first, *others) = "\n".join(f"{text}." for _, text in news.values()), news
         notifications.notify(
             title,
             body,
-            headline="Changes from a shell each took most of a table",
+            headline="Changes from a shell or a program each took most of a table",
             link="/changes/",
             key=first,
             other_keys=others,
@@ -192,7 +194,7 @@ def _notify(changes: list[tuple[int, str, str, int | None]]) -> bool:
             notifications.notify(
                 text,
                 way_back,
-                headline=f"Change {change}, from a shell, took most of a table",
+                headline=f"Change {change}, from a shell or a program, took most of a table",
                 link=f"/changes/{change}/",
                 key=key,
             )

@@ -54,6 +54,7 @@ MIDDLEWARE = [
     "apps.console.middleware.UploadNameMiddleware",
     "apps.api.middleware.ApiMiddleware",
     "apps.console.submissions.SubmissionMiddleware",
+    "apps.console.oauth.middleware.PopupMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -165,7 +165,8 @@ def test_only_a_bearer_token_on_the_consoles_address_gets_in(stack, http, ana):
     with closing(logged_in(stack, "olive")) as staff:
         refused = staff.post(f"/mcp?access_token={ana}", json={}, headers={"X-Bearer": claim})
     assert (refused.status_code, refused.json()["error"]) == (401, "no_token")
-    assert refused.headers["WWW-Authenticate"] == f'Bearer resource_metadata="{metadata}"'
+    challenge = f'Bearer resource_metadata="{metadata}", scope="mcp"'
+    assert refused.headers["WWW-Authenticate"] == challenge
     assert 'error="invalid_token"' in send(http, ana[:-1]).headers["WWW-Authenticate"]
 
     assert send(http, ana, Origin=stack.site_url).status_code == 403

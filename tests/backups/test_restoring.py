@@ -123,7 +123,9 @@ def test_a_function_of_the_agent_never_runs_as_a_superuser(trip):
     ran_as = "SELECT things.ran_as, seen.ran_as FROM spy.things, spy.seen"
     assert sample.as_agent(trip.original, ran_as) == "bulkhead_agent|bulkhead_agent"
     assert sample.as_agent(trip.copy, ran_as) == "bulkhead_staff|bulkhead_staff"
-    assert trip.restored["problems"] == trip.restored["notes"] == []
+    assert trip.restored["problems"] == []
+    [note] = trip.restored["notes"]
+    assert "revoked after the backup was made: bot." in note
 
 
 def test_rows_labels_undo_and_the_trash_are_back(trip):

@@ -58,6 +58,31 @@ def test_a_program_on_the_computer_gets_its_answer(ana, registered, asked):
     assert agent_of(app.redeem(query_of(answer)["code"]))
 
 
+@pytest.mark.parametrize("button", [0, 1])
+@pytest.mark.parametrize(("host", "stays"), [("127.0.0.1", False), ("localhost", True)])
+def test_a_client_at_the_consoles_own_host_is_sent_no_login(ana, button, host, stays):
+    app = App.register(redirect_uris=[f"http://{host}:50123/cb"])
+    refused, question = ana.get(app.address(response_type="token")), ana.get(app.address())
+    assert bool(link_to(refused, "Tell the client")) == stays
+    assert ("logs this browser out" not in question.text) == stays
+    form, copy = form_with(question, "Connect"), http()
+    copy.cookies.load({name: cookie.value for name, cookie in ana.cookies.items()})
+    answer = form.send(ana, form.buttons[button])["Location"]
+    assert answer.startswith(f"{app.redirect_uri}?")
+    assert bool(ana.cookies[django_settings.SESSION_COOKIE_NAME].value) == stays
+    assert form.send(copy, form.buttons[button])["Location"] == answer, "a double click"
+    assert (copy.get("/account/").status_code == 200) == stays
+
+
+def test_only_the_way_to_a_consent_leaves_a_popup_with_its_opener(app, ana):
+    def policy(browser, path):
+        return browser.get(path)["Cross-Origin-Opener-Policy"]
+
+    onward = f"?next={quote(app.address())}"
+    assert policy(ana, f"/account/two-step/{onward}") == "unsafe-none"
+    assert policy(ana, f"/account/{onward}") == policy(http(), "/login/") == "same-origin"
+
+
 def test_cancelling_tells_the_client_and_makes_nothing(app, ana):
     form = form_with(ana.get(app.address()), "Connect")
     sent = query_of(form.send(ana, form.buttons[1], name="")["Location"])

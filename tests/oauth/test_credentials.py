@@ -83,6 +83,7 @@ def test_a_refresh_token_that_comes_again_later_revokes_the_agent(app, ana):
     let_pass(minutes=1)
     assert app.refresh(first)["error"] == app.refresh(second)["error"] == "invalid_grant"
     assert agent_of(second) is None
+    assert ana.get("/notices/").text.count("The token ana-some-assistant was revoked") == 1
 
 
 def test_two_refreshes_at_once_both_work_but_only_one_line_goes_on(app, ana):

@@ -66,13 +66,18 @@ def test_the_python_client_connects_through_both_steps_of_the_login(stack, page,
         expect(page.get_by_text("Two-step login is on")).to_be_visible()
         page.context.clear_cookies()
 
-        page.goto(client.stdout.readline())
+        # A hosted assistant's page opens a popup, and gives up once that seems closed.
+        page.goto(callback)
+        with page.expect_popup() as opened:
+            page.evaluate("url => { window.popup = open(url) }", client.stdout.readline())
+        opener, page = page, opened.value
         page.get_by_label("Name").fill("pia")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Log in").click()
         page.get_by_label("Code").fill(code_for(key, steps_ahead=1))
         page.get_by_role("button", name="Log in").click()
         bearer = consent(page, client)
+        assert not opener.evaluate("popup.closed")
 
     assert httpx.get(url, headers=bearer).status_code == 405
     stack.run("token", "revoke", "pia-python")

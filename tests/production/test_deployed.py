@@ -3,6 +3,7 @@
 import json
 import zipfile
 from contextlib import suppress
+from urllib.parse import urlencode
 
 import httpx
 import pytest
@@ -15,6 +16,7 @@ from apps.stack.verification import verify
 from config.beat import TICK
 from tests.fixtures.browser import PATIENCE_MS, log_in
 from tests.installation import eventually, needs_root
+from tests.oauth.parties import CHALLENGE, VERIFIER, query_of
 from tests.production.deployment import OLD_VERSION, deployed
 from tests.production.tls import CONSOLE_HOST, SITE_HOST, Certificate
 from tests.stack import packaging, processes
@@ -105,6 +107,27 @@ def test_a_remote_agent_is_served_over_tls_and_only_on_the_staffs_networks(produ
     assert client.post(**request).json()["result"]["structuredContent"]["rows"] == [[7]]
     with production.certificate.client("127.200.0.1") as stranger:
         assert stranger.post(**request).status_code == 403
+
+
+def test_an_agent_connects_with_a_login_over_tls(production, client, browser):
+    url = production.console_url
+    server = client.get(f"{url}/.well-known/oauth-authorization-server").json()
+    callback = f"{production.site_url}/-/health"
+    known = client.post(server["registration_endpoint"], json={"redirect_uris": [callback]}).json()
+    asked = {"client_id": known["client_id"], "redirect_uri": callback, "resource": f"{url}/mcp"}
+    proof = {"response_type": "code", "code_challenge": CHALLENGE, "code_challenge_method": "S256"}
+    with browser.new_context(ignore_https_errors=True) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        log_in(page, production, "olive")
+        page.goto(f"{server['authorization_endpoint']}?{urlencode(asked | proof)}")
+        page.get_by_role("button", name="Connect").click()
+        page.wait_for_url(f"{callback}?*")
+        answer = query_of(page.url)
+    assert answer["iss"] == server["issuer"] == url
+    grant = {"grant_type": "authorization_code", "code": answer["code"], "code_verifier": VERIFIER}
+    token = client.post(server["token_endpoint"], data=asked | grant).json()["access_token"]
+    assert client.get(f"{url}/mcp", headers={"Authorization": f"Bearer {token}"}).status_code == 405
 
 
 def test_browsers_are_held_to_https(production, client):

@@ -318,7 +318,7 @@ def test_many_at_once_share_a_notice(run):
             run(f"DROP TABLE IF EXISTS crm.t{n}")
             run(f"CREATE TABLE crm.t{n} AS TABLE crm.items")
         told = notices()
-    assert told == [("4 changes from a shell each took most of a table", "/changes/")]
+    assert told == [("4 changes from a shell or a program each took most of a table", "/changes/")]
 
 
 def test_an_admin_switches_it_off(console, run, count):

@@ -10,6 +10,7 @@ from django.utils import timezone
 from apps.agent import activity, audit
 from apps.connectors import access_requests, actions, calling, client
 from apps.console import staff
+from apps.console.accounts.models import Link
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.console.models import Staff
@@ -22,8 +23,10 @@ from apps.core.errors import NotAllowed, Refusal
 from apps.core.surfaces import Account
 from apps.store import installation, notifications
 from apps.system.api.audit import AuditSearch
-from apps.tables import attempts, connections, proposals, queries, undo
+from apps.tables import attempts, connections, proposals, queries, safeguard, undo
+from apps.tables.spreadsheets.actions import create_address
 from apps.workspace import news
+from tests.installation import PASSWORD
 from tests.tokens.conftest import revoke
 
 ON_BOTH = pytest.mark.parametrize("surface", [Account.AGENT, Account.CONSOLE])
@@ -161,9 +164,10 @@ def test_a_tokens_requests_end_with_it(items, named, end):
     assert states == {others.pk: "waiting", request.pk: "void", unchecked.pk: "refused"}
 
 
-def test_one_agent_that_fills_the_inbox_does_not_stop_another(items, named):
+@pytest.mark.parametrize("agent", [True, False])
+def test_one_token_that_fills_the_inbox_does_not_stop_another(items, named, agent):
     waiting = (Request(state="waiting", asked_by="one") for _ in range(workflow.MAX_WAITING))
-    one = named("one")
+    one = named("one", agent)
     Request.objects.bulk_create(waiting)
     with pytest.raises(Refusal, match="requests of one wait"):
         propose(one)
@@ -252,3 +256,46 @@ def test_the_owner_is_warned_once_a_week_before_a_token_in_use_expires(named):
 def test_a_token_makes_no_token(named):
     with pytest.raises(NotAllowed, match="outlast"):
         create_token("child", owner="ana", by=named("script", agent=False, owner=None))
+
+
+def test_a_programs_large_loss_goes_through_and_is_announced(named, run):
+    run("CREATE TABLE crm.a AS SELECT generate_series(1, 200) n; CREATE TABLE crm.b AS TABLE crm.a")
+    boss = Staff.objects.create(username="boss", role="admin").actor
+    safeguard.announce()
+    queries.write_sql("DELETE FROM crm.a", by=boss)
+    change = queries.write_sql("DELETE FROM crm.b", by=named("script", agent=False)).change
+    safeguard.announce()
+    assert notices_of("boss") == [
+        f"Change {change}, by script, deletes or overwrites 200 of the 200 rows of crm.b"
+    ]
+
+
+@pytest.mark.parametrize("how", ["link", "command"])
+def test_a_reset_ends_what_whoever_had_the_password_could_have_made(named, how):
+    named("given")
+    ana = staff.change_staff("ana", "admin", password=PASSWORD, by=OPERATOR, confirm=agreed).actor
+    create_token("made", by=ana)
+    address = create_address(query="SELECT 1 AS n", by=ana).address
+    staff.invite_staff("friend", "member", by=ana)
+    if how == "link":
+        secret = staff.reset_password("ana", by=OPERATOR).url.partition("#")[2]
+        with pytest.raises(Refusal, match="too short"):
+            staff.redeem_link(secret, "short")
+        assert Token.objects.live().count() == 2
+        staff.redeem_link(secret, f"new {PASSWORD}")
+    else:
+        staff.change_staff("ana", password=f"new {PASSWORD}", by=OPERATOR, confirm=agreed)
+    address.refresh_from_db()
+    assert [token.name for token in Token.objects.live()] == ["given"]
+    assert (address.state, Link.objects.count()) == ("revoked", 0)
+    assert notices_of("ana") == ["The token made was revoked"]
+
+
+def test_a_password_of_ones_own_choosing_ends_no_token_and_says_so(named):
+    ana = Staff.objects.get().actor
+    staff.change_own_password(PASSWORD, by=ana)
+    assert notices_of("ana") == []
+    create_token("made", by=ana)
+    staff.change_own_password(f"new {PASSWORD}", by=ana)
+    assert Token.objects.live().count() == 1
+    assert notices_of("ana") == ["The tokens that you made still work after your new password"]

@@ -43,7 +43,7 @@ PATIENCE = 45
 RESEND_AFTER = timedelta(seconds=30)
 #: A request may be what kills the worker that checks it.
 MAX_ATTEMPTS = 3
-#: An agent in a loop must not bury what people have to read.
+#: An agent or a program in a loop must not bury what people have to read.
 MAX_WAITING = 200
 PICKED_UP_AT_ONCE = 20
 
@@ -65,6 +65,8 @@ def ask(
         if wait and settings.SURFACE is Account.CONSOLE:
             check(number)
         return _await_verdict(number, wait)
+    if by.is_token:
+        _require_room(by)
     proposal = kind.prepare_for(source, by)
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = file(kind, source, proposal, by=by)
@@ -124,6 +126,11 @@ def status(request: Request) -> str:
             lines = [f"Request {request.pk} waits for an admin: {request.url}", request.message]
             return "\n".join(filter(None, [*lines, *request.findings]))
     return f"Request {request.pk} is {request.state}. {request.message}"
+
+
+def _require_room(asker: Actor) -> None:
+    if Request.objects.inbox().filter(asked_by=asker.name).count() >= MAX_WAITING:
+        raise Refusal(f"{MAX_WAITING} requests of {asker.name} wait. Let an admin decide on them.")
 
 
 def _as_text(source: BaseModel) -> str:
@@ -240,10 +247,7 @@ def _admit(request: Request) -> None:
     Request.objects.filter(pk=request.pk).update(apps=asker.app_list)  # To be shown a refusal.
     if request.attempts > MAX_ATTEMPTS:
         raise Refusal(f"The worker died {MAX_ATTEMPTS} times while checking this. Ask for less.")
-    if Request.objects.inbox().filter(asked_by=request.asked_by).count() >= MAX_WAITING:
-        raise Refusal(
-            f"{MAX_WAITING} requests of {request.asked_by} wait. Let an admin decide on them."
-        )
+    _require_room(asker)
     asker.require(StaffRole.MEMBER, "ask for approval")
     _prepare(request)
 

@@ -3,8 +3,6 @@
 It loads cryptography, so import this only where a request needs it.
 """
 
-import logging
-import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -20,11 +18,8 @@ from apps.console.accounts.models import digest_of
 from apps.console.oauth import clients, metadata
 from apps.console.oauth.models import AUTH_METHODS, SCOPE, Client, Consent, Credential, Kind
 from apps.console.tokens import revocation
-from apps.console.tokens.actions import PREFIX
-from apps.console.tokens.models import Token
+from apps.console.tokens.models import Token, new_secret
 from apps.core.errors import Refusal
-
-logger = logging.getLogger(__name__)
 
 LIFETIMES = {
     Kind.CODE: timedelta(minutes=5),
@@ -106,7 +101,7 @@ class CodeGrant(grants.AuthorizationCodeGrant[Any, Consent, Any]):
         _check_resource(self.request)
 
     def generate_authorization_code(self) -> str:
-        return _new_secret()
+        return new_secret()
 
     def save_authorization_code(self, code: str, request: Request) -> None:
         challenge, uri = request.payload.data["code_challenge"], request.payload.redirect_uri
@@ -163,9 +158,8 @@ class Revocation(rfc7009.RevocationEndpoint[Any, Consent, Any]):
 
 def _check_resource(request: Request) -> None:
     """RFC 8707. A client that names none gets a token for /mcp all the same."""
-    if not all(
-        map(metadata.is_mcp_url, filter(None, request.payload.datalist.get("resource", [])))
-    ):
+    named = request.payload.datalist.get("resource", [])
+    if not all(metadata.is_mcp_url(each) for each in named if each):
         raise OAuth2Error(f"The only resource here is {metadata.mcp_url()}", error="invalid_target")
 
 
@@ -175,30 +169,26 @@ def _usable(secret: str, kind: Kind, client: Client) -> Credential | None:
     return found if is_usable else None
 
 
-def _withdraw(consent: Consent) -> None:
+def _withdraw(consent: Consent, why: str = "") -> None:
     """By revoking its agent, so that no list shows one as active that nothing can use."""
-    revocation.revoke(Token.objects.filter(digest=consent.agent_digest))
+    revocation.revoke(Token.objects.filter(digest=consent.agent_digest), why)
 
 
 def _reused(credential: Credential) -> InvalidGrantError:
     """Either this caller or the first has stolen it, and nobody can tell which."""
-    _withdraw(credential.consent)
-    logger.warning("%s is revoked: its %s came twice.", credential.consent.agent, credential.kind)
+    why = "A secret of its login was used twice, so it may have been copied. Connect it again."
+    _withdraw(credential.consent, why)
     return InvalidGrantError("This was used before, so the agent is revoked. Connect again.")
 
 
 def _issue_tokens(*, user: Consent, request: Request, **ignored: object) -> dict[str, object]:
     return {
         "token_type": "Bearer",
-        "access_token": _store(_new_secret(), Kind.ACCESS, user),
+        "access_token": _store(new_secret(), Kind.ACCESS, user),
         "expires_in": int(LIFETIMES[Kind.ACCESS].total_seconds()),
-        "refresh_token": _store(_new_secret(), Kind.REFRESH, user),
+        "refresh_token": _store(new_secret(), Kind.REFRESH, user),
         "scope": SCOPE,
     }
-
-
-def _new_secret() -> str:
-    return PREFIX + secrets.token_hex(24)
 
 
 def _store(secret: str, kind: Kind, consent: Consent, **fields: str) -> str:

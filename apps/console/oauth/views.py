@@ -2,8 +2,10 @@
 
 from http import HTTPStatus
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.contrib import auth
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.debug import sensitive_post_parameters
@@ -11,6 +13,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from apps.console.forms import refusals_shown_on
 from apps.console.oauth import actions, clients, instructions, metadata, redirects
 from apps.console.oauth.forms import ConsentForm
+from apps.console.oauth.models import Consent
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.core.errors import Refusal
@@ -48,7 +51,7 @@ def authorize(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         return _refuse(request, str(refusal), refusal.facts.get("back"), HTTPStatus.BAD_REQUEST)
     if "decline" in request.POST:
-        return asked.answer(None)
+        return _answer(request, asked, None)
     if not actor(request).has(StaffRole.MEMBER):
         reason = "As a viewer you cannot connect an agent. An admin can make a token for you."
         return _refuse(request, reason, asked.answer(None)["Location"], HTTPStatus.FORBIDDEN)
@@ -64,19 +67,36 @@ def _ask(request: HttpRequest, asked: "AuthorizationRequest") -> HttpResponse:
             consent = actions.connect_agent(
                 **form.arguments, client=client, redirect_uri=uri, by=by
             )
-            return asked.answer(consent)
+            return _answer(request, asked, consent)
     context = {
         "form": form,
         "client": client,
         "earlier": earlier,
         "is_local": redirects.is_local(uri),
         "destination": redirects.destination(uri),
+        "logs_out": _gets_cookies(request, uri),
     }
     response = page(request, "oauth/consent.html", "Connect an agent?", context)
     response["Content-Security-Policy"] = "frame-ancestors 'none'"
     return response
 
 
+def _answer(
+    request: HttpRequest, asked: "AuthorizationRequest", consent: Consent | None
+) -> HttpResponse:
+    response = asked.answer(consent)
+    if _gets_cookies(request, asked.redirect_uri):
+        auth.logout(request)  # Or the client would have all of the person's rights.
+    return response
+
+
+def _gets_cookies(request: HttpRequest, uri: str) -> bool:
+    """Browsers send a host's cookies to all its ports."""
+    return redirects.destination(uri) == urlsplit(request.build_absolute_uri("/")).hostname
+
+
 def _refuse(request: HttpRequest, reason: str, back: str | None, status: int) -> HttpResponse:
+    if back and _gets_cookies(request, back):
+        back = None
     context = {"reason": reason, "back": back, "destination": back and redirects.destination(back)}
     return page(request, "oauth/refused.html", "This agent cannot connect", context, status=status)

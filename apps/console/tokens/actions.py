@@ -1,7 +1,6 @@
 """Making, listing and revoking the tokens of named agents and of programs."""
 
 import re
-import secrets
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated
@@ -15,22 +14,19 @@ from apps.console import staff
 from apps.console.accounts.models import digest_of
 from apps.console.models import Staff
 from apps.console.tokens import revocation
-from apps.console.tokens.models import MAX_NAME_LENGTH, Token
+from apps.console.tokens.models import MAX_NAME_LENGTH, Token, new_secret
 from apps.core import hints
 from apps.core.actions import Confirm, action
 from apps.core.actors import OPERATOR, Actor, Clearance, StaffRole
 from apps.core.errors import InvalidInput, NotAllowed, NotFound, Refusal
 from apps.core.surfaces import Database
 
-#: By this, a scanner or a redactor knows one of ours.
-PREFIX = "bh_"
 DEFAULT_DAYS, MAX_DAYS = 365, 3_650
 #: Of one owner's, at a time.
 MAX_LIVE = 100
 #: The history uses these for someone whose name it does not know.
 _STAND_INS = {"console", "someone", "staff"}
 _RESERVED_APP = re.compile(r"pg_.*|information_schema|public|bulkhead(_.*)?", re.DOTALL)
-AppName = Annotated[str, Field(pattern=r"^[^\x00]{1,63}$")]
 _NAME = re.compile(rf"[A-Za-z0-9][\w.-]{{,{MAX_NAME_LENGTH - 1}}}", re.ASCII)
 AnyName = Annotated[str, Field(pattern=r"^[^\x00]{0,150}$")]
 
@@ -48,7 +44,7 @@ def create_token(
     name: str,
     agent: bool = False,
     read_only: bool = False,
-    apps: Annotated[list[AppName], Field(min_length=1, max_length=100)] | None = None,
+    apps: staff.AppNames | None = None,
     unmasked: Clearance | None = None,
     days: Annotated[int, Field(ge=1, le=MAX_DAYS)] | None = DEFAULT_DAYS,
     owner: AnyName | None = None,
@@ -63,16 +59,14 @@ def create_token(
         raise NotAllowed("A token may not make another, which would outlast it. Use the Console.")
     if name.lower() in _STAND_INS:
         raise InvalidInput(f"The history has its own use for {name}. Choose another.", field="name")
-    for app in filter(_RESERVED_APP.fullmatch, apps or ()):
-        raise InvalidInput(f"{app} is not an app: the name is reserved.", field="apps")
     if not _NAME.fullmatch(name):
         rule = f"letters, digits, dots, hyphens and underscores, at most {MAX_NAME_LENGTH}"
         raise InvalidInput(f"A name has only {rule}, as in ana-claude.", field="name")
     person = _owner(owner or by.name, by)
     rights = person.actor if person else OPERATOR
-    for app in (app for app in apps or () if not rights.may_use(app)):
-        raise NotAllowed(f"{rights.name} may not use {app}, so nor may their token.", field="apps")
-    secret = PREFIX + secrets.token_hex(24)
+    for app in apps or ():
+        _require_app(app, rights)
+    secret = new_secret()
     with transaction.atomic(using=Database.CONSOLE.alias):
         staff.lock_names()
         if Token.objects.live().filter(owner=person).count() >= MAX_LIVE:
@@ -129,6 +123,13 @@ def _owner(name: str, by: Actor) -> Staff | None:
     if not person.is_active:
         raise InvalidInput(f"{person} is switched off, so cannot own a token.", field="owner")
     return person
+
+
+def _require_app(app: str, owner: Actor) -> None:
+    if _RESERVED_APP.fullmatch(app):
+        raise InvalidInput(f"{app} is not an app: the name is reserved.", field="apps")
+    if not owner.may_use(app):
+        raise NotAllowed(f"{owner.name} may not use {app}, so nor may their token.", field="apps")
 
 
 def _clearance(wanted: Clearance | None, is_agent: bool, owner: Actor, by: Actor) -> Clearance:

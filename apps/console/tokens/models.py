@@ -1,3 +1,4 @@
+import secrets
 from dataclasses import replace
 from typing import ClassVar
 
@@ -15,6 +16,11 @@ _SEEN = {
     Clearance.CONFIDENTIAL: "confidential columns too",
     Clearance.RESTRICTED: "every column",
 }
+
+
+def new_secret() -> str:
+    """By its prefix, a scanner or a redactor knows one of ours."""
+    return f"bh_{secrets.token_hex(24)}"
 
 
 class TokenManager(models.Manager["Token"]):

@@ -1,6 +1,5 @@
 """Making, listing, revoking and fetching addresses for spreadsheets."""
 
-import secrets
 import tempfile
 from collections.abc import Generator
 from contextlib import ExitStack, closing
@@ -17,7 +16,8 @@ from pydantic import Field
 from apps.console import staff
 from apps.console.accounts.models import digest_of
 from apps.console.models import Staff
-from apps.console.tokens.actions import DEFAULT_DAYS, MAX_DAYS, PREFIX
+from apps.console.tokens.actions import DEFAULT_DAYS, MAX_DAYS
+from apps.console.tokens.models import new_secret
 from apps.core import hints
 from apps.core.actions import Confirm, action
 from apps.core.actors import OPERATOR, Actor, StaffRole
@@ -71,7 +71,7 @@ def create_address(
         raise InvalidInput(f"Give either a table or {hints.option('query')}.", field="query")
     if UNSTORABLE.search(title):
         raise InvalidInput("The title has a NUL, or is not UTF-8.", field="title")
-    secret = PREFIX + secrets.token_hex(24)
+    secret = new_secret()
     address = SpreadsheetAddress(
         title=title.strip() or Truncator(str(table or "A query")).chars(MAX_TITLE_LENGTH),
         table=str(table or ""),

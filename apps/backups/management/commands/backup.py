@@ -109,6 +109,7 @@ class Command(OperatorCommand):
         message = (
             f"Restored the backup of {done.created_at:%Y-%m-%d %H:%M} UTC into {done.home}.\n"
             "Its labels and live pages are those of that time, so raise any later label again.\n"
+            "So are its staff and their passwords: switch off whoever has left since.\n"
             f"For the secrets, copy the master key's folder to {master_key.folder(home)}. "
             "Then start it with `bulkhead up`."
         )

@@ -121,7 +121,8 @@ class Command(BulkheadCommand):
         """Set a password and lift a lockout. Example: bulkhead staff password ana"""
         by = self.begin(agent_may=False)
         person = staff.change_staff(name, password=_password(password_stdin), by=by, confirm=agreed)
-        show(_describe(person), json, f"{person} has a new password.")
+        ended = "Any tokens, links and addresses for spreadsheets that they made have ended."
+        show(_describe(person), json, f"{person} has a new password. {ended}")
 
     @command("list")
     def list_staff(self, json: Json = False) -> None:

@@ -42,8 +42,9 @@ class Command(BulkheadCommand):
         )
         if unknown := sorted(set(named) - set(existing_apps())):
             warn(f"There is no app {', '.join(unknown)} yet.")
-        text = f"The token of {issued.token}, shown only now:\n{issued.secret}"
-        show(_describe(issued.token) | {"token": issued.secret}, json, text)
+        token = issued.token
+        text = f"{token.rights}\nThe token of {token}, shown only now:\n{issued.secret}"
+        show(_describe(token) | {"token": issued.secret}, json, text)
 
     @command("list")
     def list_tokens(self, json: Json = False) -> None:
