@@ -45,4 +45,6 @@ def _jsonable_object(value: Any) -> Any:
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(jsonable(value), ensure_ascii=False)
+    text = json.dumps(jsonable(value), ensure_ascii=False)
+    # A json column can hold half a surrogate pair, which UTF-8 cannot. This keeps its escape.
+    return text.encode(errors="backslashreplace").decode()

@@ -19,7 +19,7 @@ from apps.core.errors import InvalidInput, NotFound, Refusal
 from apps.core.jsonable import dumps
 from apps.core.surfaces import Database
 from apps.core.text import counted
-from apps.notices import delivery
+from apps.notices import delivery, queue
 from apps.notices.mail import SystemBackend
 from apps.notices.models import Destination
 from apps.system.api import operations
@@ -66,6 +66,8 @@ def add_destination(
         found = queries.describe_table(table, by=by)
         if found.kind != "table":
             raise InvalidInput(f"{table} is a {found.kind}. Follow its tables.", field="table")
+        if found.is_partition:
+            raise InvalidInput(f"{table} is a partition. Follow the whole table.", field="table")
         confirm(_what_leaves(found, target.host))
         destination.table, destination.table_id = str(table), found.id
     try:
@@ -85,8 +87,10 @@ def change_destination(
     if target.kind != destination.kind:
         raise InvalidInput(f"{name} is for {destination.kind}. Add another.", field="kind")
     if destination.table:
-        table = queries.describe_table(TableName.parse(destination.table), by=by)
-        confirm(_what_leaves(table, target.host))
+        # It may have been renamed, or be in the trash.
+        found = [each for each in queries.list_tables(by=by) if each.id == destination.table_id]
+        question = f"Send each change of {destination.table} to {target.host}?"
+        confirm(_what_leaves(found[0], target.host) if found else question)
     destination.due_at, destination.sent_at = timezone.now(), None
     destination.failures, destination.fault = 0, ""
     return _save(destination, target, by)
@@ -145,7 +149,10 @@ def _save(destination: Destination, target: Target, by: Actor) -> SavedDestinati
         target = target.model_copy(update={"password": key})
     destination.host, destination.options = target.host, target.model_dump(exclude=_SECRET)
     with transaction.atomic(using=Database.CONSOLE.alias):
+        is_new = destination.pk is None
         destination.save()
+        if is_new and destination.table:
+            queue.pass_over_changes(destination)
         new = NewDestination(name=destination.name, target=target)
         client.ask(operations.SET_DESTINATION, new, by=by)
         channels.notify(channels.Channel.DELIVERIES)

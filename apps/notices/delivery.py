@@ -1,7 +1,7 @@
 """Sending what is queued: at least once, and in order, since nothing passes a failed message."""
 
 import logging
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -21,7 +21,7 @@ from apps.notices.models import Destination, QueuedMessage
 from apps.store import notifications
 from apps.system.api import operations
 from apps.system.api.destinations import Outgoing, OutgoingMessage, SendResult
-from apps.tables import diffs, history
+from apps.tables import connections, diffs
 from apps.tables.masks import ANY_VIEWER
 
 logger = logging.getLogger(__name__)
@@ -33,21 +33,24 @@ MAX_ROWS, MAX_BYTES = 1_000, 400_000
 MAX_LISTED = 10
 LONGEST_PAUSE_MINUTES = 60
 FAILURES_BEFORE_NOTICE = 3
+#: After so many, a change goes without its rows, or it would hold up all the others for ever.
+MAX_FAILED_READS = 5
+_ON_RECORD = """
+    SELECT actor, NOT erased AND (%s = ANY (erased_from)) IS NOT TRUE AND began_at > now() - %s
+    FROM bulkhead.change WHERE id = %s
+"""
 
 
 def deliver(pk: int) -> None:
     """Send one batch, and ask to be started again if that went well."""
     with try_lock(f"destination:{pk}") as taken:
         destination = Destination.objects.filter(pk=pk).first()
-        if not (taken and destination):
+        if not (taken and destination and destination.waiting.exists()):
             return
         try:
             fault = _send_batch(destination)
-        except Refusal as refusal:
-            fault = str(refusal)
         except Exception as error:
-            logger.exception("Sending to %s failed", destination)
-            fault = f"An unexpected {type(error).__name__} stopped it."
+            fault = _explain(error, destination)
         record(destination, fault)
 
 
@@ -74,12 +77,17 @@ def record(destination: Destination, fault: str) -> None:
         )
 
 
+def _explain(error: Exception, destination: Destination) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    logger.exception("Sending to %s failed", destination)
+    return f"An unexpected {type(error).__name__} stopped it."
+
+
 def _send_batch(destination: Destination) -> str:
     batch = list(destination.waiting[:AT_ONCE])
-    if not batch:
-        return ""
     if destination.kind == Destination.Kind.WEBHOOK:
-        result = send(destination.name, list(_events(destination, batch)))
+        result = send(destination.name, _events(destination, batch))
         sent = batch[: result.sent]
     else:
         result = send(destination.name, [OutgoingMessage(content=_digest(batch))])
@@ -98,31 +106,47 @@ def _digest(batch: list[QueuedMessage]) -> str:
     return "\n".join(lines)
 
 
-def _events(destination: Destination, batch: list[QueuedMessage]) -> Iterator[OutgoingMessage]:
-    size = 0
+def _events(destination: Destination, batch: list[QueuedMessage]) -> list[OutgoingMessage]:
+    """The first of the batch, up to one that cannot be read, or until they are large."""
+    events, size = list[OutgoingMessage](), 0
     for queued in batch:
-        kind, facts = "notice", {"title": queued.headline}
-        if queued.change:
-            kind, facts = "table.changed", {"table": destination.table} | _change(queued)
-        data = {"sequence": queued.pk, "url": settings.CONSOLE_URL + queued.link} | facts
-        content = dumps({"type": kind, "timestamp": queued.at, "data": data})
-        yield OutgoingMessage(content=content, id=f"msg_{queued.pk}_{queued.at:%Y%m%d%H%M%S%f}")
-        if (size := size + len(content.encode())) > MAX_BYTES:
-            return
+        try:
+            events.append(_event(destination, queued))
+        except Exception as error:
+            if events:
+                break
+            QueuedMessage.objects.filter(pk=queued.pk).update(failed_reads=F("failed_reads") + 1)
+            raise Refusal(f"{queued} could not be read. {_explain(error, destination)}") from error
+        if (size := size + len(events[-1].content.encode())) > MAX_BYTES:
+            break
+    return events
 
 
-def _change(queued: QueuedMessage) -> dict[str, Any]:
+def _event(destination: Destination, queued: QueuedMessage) -> OutgoingMessage:
+    kind, facts = "notice", {"title": queued.headline}
+    if queued.change:
+        kind, facts = "table.changed", _change(queued.change, queued, destination.table)
+    data = {"sequence": queued.pk, "url": settings.CONSOLE_URL + queued.link} | facts
+    content = dumps({"type": kind, "timestamp": queued.at, "data": data})
+    return OutgoingMessage(content=content, id=f"msg_{queued.pk}_{queued.at:%Y%m%d%H%M%S%f}")
+
+
+def _change(number: int, queued: QueuedMessage, table_name: str) -> dict[str, Any]:
     """As a viewer would see it now, so a label that has risen or an erasure holds here too."""
-    number = queued.change or 0
-    facts: dict[str, Any] = {"change": number, "by": None, "rows": [], "truncated": True}
-    try:
-        facts["by"] = history.show_change(number, by=ANY_VIEWER).by
-        found = diffs.show_diff(number, MAX_ROWS, table_id=queued.table_id, by=ANY_VIEWER).tables
-    except NotFound:
-        return facts | {"note": "The change is no longer kept."}
-    if not found:
-        return facts | {"note": "It has no rows to show.", "truncated": False}
-    table = replace(found[0], by_column=[])
+    found, is_readable = [], queued.failed_reads < MAX_FAILED_READS
+    if is_readable:
+        with suppress(NotFound):
+            found = diffs.show_diff(
+                number, MAX_ROWS, table_id=queued.table_id, by=ANY_VIEWER
+            ).tables
+    # Only now, since it may have been erased while it was read.
+    kept = connections.platform_rows(_ON_RECORD, queued.table_id, connections.undo_period(), number)
+    by, is_on_record = kept[0] if kept else (None, False)
+    is_complete = is_readable and is_on_record and queued.is_complete
+    blank = diffs.TableDiff(table_name, queued.table_id or 0, is_withheld=not is_complete)
+    table = replace(found[0], by_column=[]) if found else blank
     while table.rows and len(dumps(table.document()).encode()) > MAX_BYTES:
         table = replace(table, rows=table.rows[: len(table.rows) // 2])
-    return facts | table.document()
+    # A diff has a note when it cannot show something.
+    is_truncated = table.truncated or bool(table.note) or not is_complete
+    return {"change": number, "by": by} | table.document() | {"truncated": is_truncated}

@@ -25,8 +25,9 @@ class Destination(models.Model):
     created_by = models.CharField(max_length=150)
     created_at = models.DateTimeField(default=timezone.now)
 
-    #: When the table's changes were last queued.
+    #: When the table's changes were last queued, and the oldest transaction that was open then.
     looked_at = models.DateTimeField(default=timezone.now)
+    oldest_xid = models.BigIntegerField(default=0)
     #: Nothing is tried before this: after a failure, and while a task is sending.
     due_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True, blank=True)
@@ -66,6 +67,9 @@ class QueuedMessage(models.Model):
     link = models.CharField(max_length=2000)
     change = models.BigIntegerField(null=True, blank=True)
     table_id = models.BigIntegerField(null=True, blank=True)
+    #: Whether all the rows that the change moved were on record when it was queued.
+    is_complete = models.BooleanField(default=True)
+    failed_reads = models.PositiveIntegerField(default=0)
     sent_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from django.db import connections, transaction
 from django.db.models import Exists, OuterRef
@@ -13,12 +12,18 @@ from apps.core.channels import Channel
 from apps.core.surfaces import Database
 from apps.notices.models import Destination, QueuedMessage
 from apps.store.notifications import Notice
+from apps.tables.names import TableName
 
-#: Changes commit out of the order of their ids, so each look goes back this far.
+#: Changes commit out of the order of their ids, so a look goes back as far as this.
 LONGEST_CHANGE = timedelta(days=2)
 #: A task that was lost is started again after this.
 LEASE = timedelta(minutes=3)
 _NEW_CHANGES = Path(__file__).with_suffix(".sql").read_text()
+# Transaction ids start again in a restored cluster, so those of an earlier server do not count.
+_STATE = """
+    SELECT (SELECT id FROM bulkhead.relation WHERE name = format('%%I.%%I', %s::text, %s::text)),
+           pg_snapshot_xmin(pg_current_snapshot())::text::bigint, pg_postmaster_start_time()
+"""
 
 
 def add_notice(notice: Notice) -> None:
@@ -37,20 +42,34 @@ def add_changes() -> None:
             _add_changes(destination)
 
 
+def pass_over_changes(destination: Destination) -> None:
+    """For a new webhook, which gets only what commits from now on."""
+    _add_changes(destination)
+    destination.messages.update(sent_at=timezone.now())
+
+
 def _add_changes(destination: Destination) -> None:
     """It follows the table when that is renamed, until another one takes the name."""
-    since = max(destination.created_at, destination.looked_at - LONGEST_CHANGE)
+    name, now = TableName.parse(destination.table), timezone.now()
+    since = destination.looked_at - LONGEST_CHANGE
     destination.messages.filter(at__lt=since, sent_at__isnull=False).delete()
-    destination.looked_at = timezone.now()
     with connections[Database.CONSOLE.alias].cursor() as cursor:
-        named = "SELECT max(id) FROM bulkhead.relation WHERE parse_ident(name) = parse_ident(%s)"
-        cursor.execute(named, [destination.table])
-        latest = cursor.fetchone()[0] or destination.table_id
-        wanted: dict[str, Any] = {"to": destination.pk, "since": since}
-        wanted["tables"] = [destination.table_id, latest]
+        cursor.execute(_STATE, [name.app, name.name])
+        named, oldest_xid, started_at = cursor.fetchone()
+        latest = named or destination.table_id
+        is_as_before = latest == destination.table_id and started_at < destination.looked_at
+        wanted = {
+            "to": destination.pk,
+            "app": name.app,
+            "name": name.name,
+            "table": destination.table_id,
+            "latest": latest,
+            "since": since,
+            "oldest_xid": destination.oldest_xid if is_as_before else 0,
+        }
         cursor.execute(_NEW_CHANGES, wanted)
-    destination.table_id = latest
-    destination.save(update_fields=["looked_at", "table_id"])
+    destination.table_id, destination.looked_at, destination.oldest_xid = latest, now, oldest_xid
+    destination.save(update_fields=["table_id", "looked_at", "oldest_xid"])
 
 
 def start_due() -> None:

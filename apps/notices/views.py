@@ -34,7 +34,8 @@ def index(request: HttpRequest) -> HttpResponse:
 @staff_view(StaffRole.ADMIN)
 def add(request: HttpRequest, kind: str) -> HttpResponse:
     by, chosen = actor(request), Destination.Kind(kind)
-    tables = [str(each.name) for each in queries.list_tables(by=by) if each.kind == "table"]
+    found = queries.list_tables(by=by)
+    tables = [str(each.name) for each in found if each.kind == "table" and not each.is_partition]
     form = DestinationForm(request.POST or None, kind=chosen, tables=tables)
     if form.is_valid():
         name, table = form.cleaned_data["name"], form.cleaned_data.get("table")

@@ -171,6 +171,8 @@ def _check_connection(allow_private: bool, event: str, arguments: tuple[Any, ...
         address = ip_address(arguments[1][0])
         if addresses.objection(address, allow_private=allow_private):
             fault = f"{address} is a private or special address, which this may not reach."
+            if not addresses.objection(address, allow_private=True):
+                fault += " If it is on your own network, say so in the destination."
             _refused.append(fault)
             raise Refusal(fault)
 

@@ -82,6 +82,11 @@ def test_a_test_says_what_is_wrong(offers, changes, said, set_up, certificate):
     assert said in Destination.objects.get().fault
 
 
+def test_a_server_on_this_machine_is_refused_at_once_unless_it_is_allowed(set_up):
+    with pytest.raises(Refusal, match="on this machine needs"):
+        set_up(smtp.Mailbox(1), "none", allow_private=False)
+
+
 def test_a_refused_address_holds_up_nobody_else(set_up, certificate):
     for name, address in {"abe": "nobody@example.org", "ana": "ana@example.org"}.items():
         Staff.objects.create(username=name, role="admin", email=address)

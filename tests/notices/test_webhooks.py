@@ -1,6 +1,7 @@
 import base64
 import hmac
 import json
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -12,9 +13,10 @@ from apps.notices import actions, delivery
 from apps.notices.forms import parse_target
 from apps.notices.models import Destination
 from apps.store import installation, notifications
-from apps.tables import labels
+from apps.tables import diffs, erasing, labels
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from apps.tables.undo import undo
 from tests.system.upstream import serving
 
 EMAIL = "maria.lopez@example.org"
@@ -82,6 +84,16 @@ def test_a_change_that_commits_after_a_later_one_is_not_lost(hook, login, change
     assert [event["rows"][0]["after"]["id"] for event in events(upstream)] == [2, 1]
 
 
+def test_nothing_is_lost_or_repeated_when_transaction_ids_start_again(hook, change, work, upstream):
+    """As they do in a restored installation, whose server started after the last look."""
+    numbers = [change("INSERT INTO crm.leads (id) VALUES (1)")]
+    work()
+    Destination.objects.update(oldest_xid=2**40, looked_at=timezone.now() - timedelta(days=1))
+    numbers.append(change("INSERT INTO crm.leads (id) VALUES (2)"))
+    work()
+    assert [event["change"] for event in events(upstream)] == numbers
+
+
 def test_it_follows_a_table_that_is_rebuilt_under_its_name(hook, change, work, upstream):
     change("DROP TABLE crm.leads")
     change("CREATE TABLE crm.leads (id int PRIMARY KEY)")
@@ -89,6 +101,91 @@ def test_it_follows_a_table_that_is_rebuilt_under_its_name(hook, change, work, u
     work()
     dropped, made, added = events(upstream)
     assert (dropped["is_dropped"], made["is_made"], added["added"]) == (True, True, 1)
+
+
+def test_no_table_is_passed_over_that_had_the_name_between_two_looks(hook, load, work, upstream):
+    for text in ("n\n1\n", "n\n2\n3\n"):
+        last = load(text, replace=True)
+    undo(last.change, by=OPERATOR)
+    work()
+    told = [(each["is_made"], each["is_dropped"], each["added"]) for each in events(upstream)]
+    assert told == [(True, False, 1), (True, False, 2), (True, False, 1)]
+
+
+def test_a_renamed_table_is_followed_and_can_get_a_new_address(hook, change, work, upstream):
+    change("ALTER TABLE crm.leads RENAME TO deals")
+    change("TRUNCATE crm.deals")
+    target, asked = parse_target({"kind": "webhook", "url": upstream.url, "allow_private": 1}), []
+    actions.change_destination("leads", target, by=OPERATOR, confirm=asked.append)
+    work()
+    assert "crm.deals" in asked[0]
+    renamed, emptied = events(upstream)
+    assert (renamed["rows"], renamed["truncated"]) == ([], False)
+    assert (emptied["table"], emptied["deleted"]) == ("crm.deals", 1)
+    assert renamed.keys() == emptied.keys()
+
+
+def test_rows_that_come_or_go_with_a_partition_are_told_of(run, add, change, work, upstream):
+    run("CREATE TABLE crm.log (n int) PARTITION BY LIST (n)")
+    run("CREATE TABLE crm.one PARTITION OF crm.log FOR VALUES IN (1)")
+    with pytest.raises(Refusal, match="is a partition"):
+        add("one", "webhook", "crm.one", url=upstream.url)
+    add("log", "webhook", "crm.log", url=upstream.url)
+    change("INSERT INTO crm.one VALUES (1)")
+    change("DROP TABLE crm.one")
+    work()
+    added, dropped = events(upstream)
+    assert (added["added"], added["truncated"], dropped["truncated"]) == (1, False, True)
+
+
+def test_a_change_whose_rows_are_erased_is_still_told_of(hook, change, work, upstream):
+    erased = change("INSERT INTO crm.leads (id) VALUES (1)")
+    erasing.erase_change(erased, by=OPERATOR, confirm=agreed)
+    cleaned = change("DELETE FROM crm.leads")
+    erasing.forget_deleted(cleaned, [hook.destination.table_id])  # A cleanup with no undo.
+    work()
+    told = [(each["change"], each["rows"], each["truncated"]) for each in events(upstream)]
+    assert told == [(erased, [], True), (cleaned, [], True)]
+
+
+def test_a_change_that_is_under_way_when_the_webhook_is_added_is_sent(
+    run, add, login, work, upstream
+):
+    run("CREATE TABLE crm.leads (id int); INSERT INTO crm.leads VALUES (0)")
+    slow = login("bulkhead_agent")
+    with slow.transaction():
+        slow.execute("INSERT INTO crm.leads VALUES (1)")
+        add("leads", "webhook", "crm.leads", url=upstream.url)
+    work()
+    assert [event["rows"][0]["after"]["id"] for event in events(upstream)] == [1]
+
+
+def test_a_change_that_cannot_be_read_goes_without_its_rows_in_the_end(
+    hook, change, work, upstream, monkeypatch
+):
+    numbers = [change(f"INSERT INTO crm.leads (id) VALUES ({n})") for n in (1, 2, 3)]
+    show_diff = diffs.show_diff
+
+    def failing(number, *args, **kwargs):
+        return 1 / 0 if number == numbers[1] else show_diff(number, *args, **kwargs)
+
+    monkeypatch.setattr(diffs, "show_diff", failing)
+    work()
+    assert len(upstream.seen) == 1
+    assert f"Change {numbers[1]} could not be read" in Destination.objects.get().fault
+    for _ in range(delivery.MAX_FAILED_READS):
+        Destination.objects.update(due_at=timezone.now())
+        work()
+    told = [(event["change"], event["added"], event["truncated"]) for event in events(upstream)]
+    assert told == list(zip(numbers, [1, None, 1], [False, True, False], strict=True))
+
+
+def test_half_a_character_in_a_json_column_holds_nothing_up(run, add, change, work, upstream):
+    run("CREATE TABLE crm.leads (facts json)")
+    add("leads", "webhook", "crm.leads", url=upstream.url)
+    change(r"""INSERT INTO crm.leads VALUES ('["\ud83d"]')""")
+    work()
+    assert [event["rows"][0]["after"] for event in events(upstream)] == [{"facts": ["\ud83d"]}]
 
 
 def test_a_large_change_says_that_it_was_cut(hook, change, work, upstream):

@@ -39,6 +39,7 @@ class Migration(migrations.Migration):
                 ("created_by", models.CharField(max_length=150)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("looked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("oldest_xid", models.BigIntegerField(default=0)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
@@ -67,6 +68,8 @@ class Migration(migrations.Migration):
                 ("link", models.CharField(max_length=2000)),
                 ("change", models.BigIntegerField(blank=True, null=True)),
                 ("table_id", models.BigIntegerField(blank=True, null=True)),
+                ("is_complete", models.BooleanField(default=True)),
+                ("failed_reads", models.PositiveIntegerField(default=0)),
                 ("sent_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "destination",

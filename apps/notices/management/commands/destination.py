@@ -49,14 +49,15 @@ class Command(BulkheadCommand):
         """
         mail = {"server": server, "port": port, "security": security, "sender": sender}
         given: dict[str, Any] = mail | {"username": username, "kind": kind.value}
-        given |= {"allow_private": allow_private, "authority": authority and authority.read_text()}
+        given["allow_private"] = allow_private
+        given["authority"] = authority and authority.read_text(errors="replace")
         if kind != Destination.Kind.EMAIL or username:
             given |= _read_secrets(["password"] if username else ["url", "password"])
         by, confirm = self.begin(agent_may=False), terminal.confirmation(yes)
         target = parse_target({key: value for key, value in given.items() if value is not None})
         followed = TableName.parse(table) if table else None
         old = actions.list_destinations(by=by).filter(name=name).first()
-        if old and old.table == str(followed or ""):
+        if old and (not followed or old.table == str(followed)):
             saved = actions.change_destination(name, target, by=by, confirm=confirm)
         else:
             saved = actions.add_destination(name, target, followed, by=by, confirm=confirm)
