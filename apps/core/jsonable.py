@@ -45,6 +45,4 @@ def _jsonable_object(value: Any) -> Any:
 
 
 def dumps(value: Any) -> str:
-    text = json.dumps(jsonable(value), ensure_ascii=False)
-    # A json column can hold half a surrogate pair, which UTF-8 cannot. This keeps its escape.
-    return text.encode(errors="backslashreplace").decode()
+    return json.dumps(jsonable(value), ensure_ascii=False)

@@ -127,7 +127,7 @@ def _event(destination: Destination, queued: QueuedMessage) -> OutgoingMessage:
     if queued.change:
         kind, facts = "table.changed", _change(queued.change, queued, destination.table)
     data = {"sequence": queued.pk, "url": settings.CONSOLE_URL + queued.link} | facts
-    content = dumps({"type": kind, "timestamp": queued.at, "data": data})
+    content = _encode({"type": kind, "timestamp": queued.at, "data": data}).decode()
     return OutgoingMessage(content=content, id=f"msg_{queued.pk}_{queued.at:%Y%m%d%H%M%S%f}")
 
 
@@ -145,8 +145,13 @@ def _change(number: int, queued: QueuedMessage, table_name: str) -> dict[str, An
     is_complete = is_readable and is_on_record and queued.is_complete
     blank = diffs.TableDiff(table_name, queued.table_id or 0, is_withheld=not is_complete)
     table = replace(found[0], by_column=[]) if found else blank
-    while table.rows and len(dumps(table.document()).encode()) > MAX_BYTES:
+    while table.rows and len(_encode(table.document())) > MAX_BYTES:
         table = replace(table, rows=table.rows[: len(table.rows) // 2])
     # A diff has a note when it cannot show something.
     is_truncated = table.truncated or bool(table.note) or not is_complete
     return {"change": number, "by": by} | table.document() | {"truncated": is_truncated}
+
+
+def _encode(document: object) -> bytes:
+    """A json column can hold half a surrogate pair, which UTF-8 cannot. This keeps its escape."""
+    return dumps(document).encode(errors="backslashreplace")
