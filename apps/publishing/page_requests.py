@@ -193,7 +193,8 @@ def _require_own_slugs(outline: page_source.Outline, asker: Actor) -> None:
     published = Publication.objects.filter(Q(slug__in=slugs) | Q(live_slugs__has_any_keys=slugs))
     texts = (each.revisions.filter(cause=RevisionCause.APPROVAL).first() for each in published)
     authors = {text.request.asked_by if text and text.request else "" for text in texts}
-    authors.update(waiting_requests(outline.slug).values_list("asked_by", flat=True))
+    submitted = Request.objects.inbox().filter(subject=PUBLISH.subject(outline.slug))
+    authors.update(submitted.values_list("asked_by", flat=True))
     authors.update(Draft.objects.filter(slug=outline.slug).values_list("edited_by", flat=True))
     if authors - {asker.name}:
         raise Refusal(

@@ -21,7 +21,6 @@ def readable(name: str, *, by: Actor) -> Path:
         raise NotAllowed(f"{by.name} cannot write, and reads only {', '.join(FOR_VIEWERS)}.")
     downloads.require_readable(path, by=by)
     if by.is_limited:
-        _furnish(by)
         with files.refusing(name):
             if not path.exists():
                 raise NotFound(
@@ -52,6 +51,7 @@ def listing(name: str, *, by: Actor) -> list[files.FolderEntry]:
 
 def _place(name: str, by: Actor) -> Path:
     if by.is_limited:
+        _furnish(by)
         return files.within(name, files.root(files.own_folder(by)))
     return files.shared(name)
 

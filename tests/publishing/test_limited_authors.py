@@ -49,6 +49,8 @@ def test_their_reports_read_the_open_columns_of_their_apps_and_no_more(fay):
     assert "Published" in workflow.approve_request(asked.pk, by=ADMIN).message
     assert "Spain" in site()["news"]
     assert workflow.show_request(asked.pk, by=fay).message == ""
+    with pytest.raises(Refusal, match=r"already approved by \w+\. $"):
+        workflow.reject_request(asked.pk, by=fay)
     with postgres.connect(settings.HOME, Database.CONSOLE, Role.OWNER) as owner:
         assert [*roles.drift(owner), *roles.setting_drift(owner)] == []
 
@@ -60,6 +62,7 @@ def test_a_refresh_keeps_to_the_authors_apps_and_waits_for_an_admin(fay, crm):
     crm("DELETE FROM crm.customers WHERE id = 3")
     refresh = refreshes.refresh_page("news", by=SCHEDULER)
     assert "author is limited" in refresh.message
+    assert ask("A refresh that waits does not take the slug from its author.", fay).is_undecided
     workflow.approve_request(refresh.request.pk, by=ADMIN)
     assert "bulkhead_reporter_" in site()["news"]
 

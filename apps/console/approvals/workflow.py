@@ -341,7 +341,7 @@ def reject_request(number: int, reason: str = "", *, by: Actor) -> Request:
         request = Request.objects.numbered(number, lock=True, by=by)
         if not may_reject(request, by):
             by.require(StaffRole.ADMIN, "reject a request")
-        _require_undecided(request)
+        _require_undecided(_as_told(request, by))
         request.reason, request.message = reason.strip(), ""
         _close(request, RequestState.REJECTED, by)
         _tell_asker(request, "Rejected", f"{by.name} rejected it. {request.reason}", by)
