@@ -42,5 +42,7 @@ def test_a_webhook_is_set_up_tried_and_fed_on_a_running_stack(owner_page, stack,
     assert [each["fault"] for each in stack.run("destination", "list")["destinations"]] == [
         None
     ] * 2
+    moved = ("destination", "set", "deals", "webhook", "--allow-private", "--yes")
+    assert stack.run(*moved, stdin=f"{upstream.url}/new")["table"] == "hooked.deals"
     for name in ("deals", "phone"):
         stack.run("destination", "remove", name, "--yes")

@@ -53,6 +53,23 @@ def test_a_change_arrives_signed_exact_and_without_closed_values(hook, change, w
     assert "crm.other" not in seen.body
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"INSERT INTO crm.leads (id, note) VALUES (1, '{EMAIL}')",
+        f"DROP TABLE crm.leads; CREATE TABLE crm.leads AS SELECT '{EMAIL}' AS note",
+    ],
+)
+def test_personal_data_stays_in_though_it_went_before_it_was_screened(
+    written, hook, change, work, upstream
+):
+    change(written)
+    change("DELETE FROM crm.leads")
+    work()
+    assert [bool(event["rows"]) for event in events(upstream)] == [True, True]
+    assert EMAIL not in str(upstream.seen)
+
+
 def test_nothing_passes_a_failed_message_and_a_label_that_rose_meanwhile_holds(
     hook, change, work, upstream
 ):
