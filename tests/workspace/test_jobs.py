@@ -55,6 +55,16 @@ def tick(hours):
     return [jobs.perform(run.pk) for run in due]
 
 
+def test_a_shell_script_is_parsed_and_not_run_or_quoted(put, workspace):
+    put("jobs/a.sh", f"{HOURLY}shopt -s extglob\necho !(a) $(touch {workspace}/ran)\n")
+    scripts.read("a.sh")
+    assert not (workspace / "ran").exists()
+    for text, fault in {"fi quince": "syntax error", "echo 'quince": "unexpected EOF"}.items():
+        put("jobs/a.sh", f"{HOURLY}{text}\n")
+        with pytest.raises(Refusal, match=rf"^a\.sh, line 2: {fault}\.$"):
+            actions.check_job("a.sh", by=OPERATOR)
+
+
 def test_after_one_approval_a_job_runs_as_the_agent_once_in_each_slot(put, console):
     put("jobs/who.py", HOURLY + WHO)
     request = workflow.ask(JOB, scripts.read("jobs/who.py"), by=MEMBER)
@@ -291,13 +301,3 @@ def test_a_run_that_dies_with_its_service_keeps_what_it_printed(approved, agent_
     Run.objects.update(finished_at=timezone.now() - timedelta(days=31))
     handover.finish_runs()
     assert Run.objects.get(job=job.key).output == ""
-
-
-def test_a_shell_script_is_parsed_and_not_run_or_quoted(put, workspace):
-    put("jobs/a.sh", f"{HOURLY}shopt -s extglob\necho !(a) $(touch {workspace}/ran)\n")
-    scripts.read("a.sh")
-    assert not (workspace / "ran").exists()
-    for text, fault in {"fi quince": "syntax error", "echo 'quince": "unexpected EOF"}.items():
-        put("jobs/a.sh", f"{HOURLY}{text}\n")
-        with pytest.raises(Refusal, match=rf"^a\.sh, line 2: {fault}\.$"):
-            actions.check_job("a.sh", by=OPERATOR)
