@@ -5,18 +5,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from django.http import HttpRequest
-from django.utils import timezone
 
+from apps.agent import conversations
+from apps.agent.admission import Bearer
 from apps.api import limits
 from apps.api.errors import TooManyCalls
-from apps.console.accounts.models import digest_of
 from apps.console.tokens.authentication import NotAuthenticated, authenticate
 from apps.console.tokens.models import Token
 from apps.core.actors import Actor
-from apps.store.records import SessionId
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -72,8 +72,11 @@ def admit(request: ApiRequest) -> Token:
     """Find the request's actor, and wait for its turn."""
     if not hasattr(request, "token"):
         request.token = authenticate(bearer_token(request))
-        request.actor = _actor_of(request.token)
-        take_turn(request, request.actor.name)
+        request.actor = by = request.token.actor
+        take_turn(request, by.name)
+        if by.is_agent:
+            bearer = Bearer(actor=by, issued_at=request.token.created_at)
+            request.actor = replace(by, conversation=_conversation(bearer, int(time.time() / 60)))
     return request.token
 
 
@@ -99,10 +102,7 @@ def reads_own_query(view: View) -> View:
     return view
 
 
-def _actor_of(token: Token) -> Actor:
-    """An agent's calls of one day are one conversation, in which small losses add up."""
-    if not token.is_agent:
-        return token.actor
-    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
-    tail = digest_of(f"{token.digest} {midnight}")[:10]
-    return replace(token.actor, conversation=SessionId.as_of(midnight) + tail)
+@lru_cache(256)
+def _conversation(bearer: Bearer, minute: int) -> str:
+    """The one that the token has over MCP too. To note each call in it would make paging slow."""
+    return conversations.join(bearer).conversation

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self, TypeVar
 from ninja import Status
 from pydantic import Field
 
+from apps.agent import reads
 from apps.api.bodies import Output
 from apps.api.calls import ApiRequest
 from apps.console.approvals import workflow
@@ -82,6 +83,7 @@ def attempt(
         tried = attempts.preview(action, operation, by=request.actor, limit=diffs.DEFAULT_ROWS)
         why = f"It {safeguard.in_words(tried.losses)}." if tried.losses else None
         diff = proposals.without_new_values(tried.diff, withheld) if withheld else tried.diff
+        reads.mark(diff.label, by=request.actor)
         return Preview(**diff.document(), notes=tried.notes, would_wait=why)
     done = attempts.do_or_propose(action, operation, by=request.actor)
     return Waiting.of(done.request, done.why) if isinstance(done, attempts.Proposed) else done

@@ -19,6 +19,7 @@ from apps.core import hints
 from apps.core.errors import InvalidInput, NotAllowed, NotFound, Outdated, Overloaded, Refusal
 from apps.core.rpc import ServiceUnavailable
 from apps.store.errors import Unavailable
+from apps.tables.connections import QueryFailed
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +58,9 @@ _CODES = {
     500: "unexpected",
     503: "not_running undelivered",
 }
+#: SQLSTATEs of the server's own faults: a lost connection, a full disk, a shutdown and so on.
+_SERVER_FAULTS = ("08", "531", "532", "57P", "58")
+_SOON_OVER = ("deadlock_detected", "in_progress", "lock_not_available", "serialization_failure")
 _BY_CODE = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
@@ -71,13 +75,15 @@ def response_to(refusal: Refusal) -> HttpResponse:
         response["Allow"] = refusal.facts["allowed"]
     elif status == HTTPStatus.SERVICE_UNAVAILABLE:
         response["Retry-After"] = "10"
-    elif status == HTTPStatus.TOO_MANY_REQUESTS or refusal.code == "in_progress":
+    elif status == HTTPStatus.TOO_MANY_REQUESTS or refusal.code in _SOON_OVER:
         response["Retry-After"] = "1"
     return response
 
 
 def as_refusal(error: BaseException) -> Refusal:
     match error:
+        case QueryFailed() if _is_servers_fault(error):
+            return Refusal(f"PostgreSQL failed: {error}", code="not_running", **error.facts)
         case Refusal():
             return error
         case HttpError() if error.__cause__:  # It stands for whatever the parser raised.
@@ -100,6 +106,12 @@ def as_refusal(error: BaseException) -> Refusal:
         return Refusal("PostgreSQL did not answer. Try again in a moment.", code="not_running")
     message = f"An unexpected {type(error).__name__} stopped it. See {hints.command('logs')}."
     return Refusal(message, code="unexpected")
+
+
+def _is_servers_fault(failure: QueryFailed) -> bool:
+    """It may have come during the commit, so a 4xx would be untrue. A lost line has no SQLSTATE."""
+    is_lost = isinstance(failure.error, psycopg.OperationalError) and not failure.error.sqlstate
+    return is_lost or failure.facts.get("sqlstate", "").startswith(_SERVER_FAULTS)
 
 
 def _invalid(findings: list[dict[str, Any]]) -> InvalidInput:

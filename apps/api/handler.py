@@ -97,10 +97,11 @@ def _record(
         arguments |= value.model_dump(exclude_unset=True) if is_model else {name: value}
     # Lists and objects may be rows, which Activity could neither mask nor erase.
     kept = {name: value for name, value in arguments.items() if isinstance(value, str | int)}
+    kept.pop("after", None)  # A cursor has a row's values too, and differs with each page.
     is_read = request.method == "GET" and not refusal
     if is_read and next(_reads(request.actor.conversation, request.path, f"{kept} {began:%F %R}")):
         return
-    made = refusal.facts if refusal else {}
+    made = {"request": refusal.facts.get("request")} if refusal else {}
     if not refusal and request.method != "GET" and isinstance(response, HttpResponse):
         made = json.loads(response.content)
     route = request.resolver_match.route if request.resolver_match else ""
@@ -112,7 +113,7 @@ def _record(
         by=request.actor.name,
         ok=refusal is None,
         client="REST API",
-        session=request.actor.conversation,
+        session=request.actor.conversation or None,
         change=made.get("change"),
         request=made.get("request"),
     )

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from http import HTTPStatus
 from typing import Any, Literal
 
 from django.http import HttpResponse
@@ -94,7 +95,9 @@ def _once(run: Run, notes_change: bool, request: ApiRequest, /, **path: Any) -> 
         call = IdempotentCall(name, fingerprint)
         with connections.inspecting(partial(_note, call)) if notes_change else nullcontext():
             response = run(request, **path)
-        if len(response.content) <= MAX_ANSWER_BYTES:
+        # A read or a dry run can be done again, under the labels that hold by then.
+        has_acted = call.change or not notes_change or response.status_code != HTTPStatus.OK
+        if has_acted and len(response.content) <= MAX_ANSWER_BYTES:
             kept = (_rights(request), response.status_code, response.content)
             call.sealed_answer = seal(kept, secret)
             call.save()

@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from apps.agent import activity, audit, toolkit
+from apps.agent.reads import mark_statements
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.actions import agreed
@@ -15,7 +16,6 @@ from apps.store.records import SessionId, newest_first
 from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
-from apps.tables.tools.tables import mark_statements
 from apps.tables.undo import undo
 
 
@@ -86,7 +86,7 @@ def test_a_conversation_is_as_closed_as_what_it_can_see_of_the_tables_it_names(d
     queries.write_sql(tables, by=OPERATOR)
     labels.label_column(ColumnName.parse("a.t.pay"), Label.RESTRICTED, by=OPERATOR)
     labels.reveal_column(ColumnName.parse("a.shown.salary"), by=OPERATOR, confirm=agreed)
-    mark_statements(sql)
+    mark_statements(sql, by=toolkit.actor())
     assert toolkit.highest_read() == label
 
 

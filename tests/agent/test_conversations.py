@@ -21,7 +21,7 @@ from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
 from apps.tables.tools.importing import import_file
-from apps.tables.tools.tables import mark_statements
+from apps.tables.tools.tables import query
 from apps.workspace import access, briefing
 
 pytestmark = pytest.mark.usefixtures("db")
@@ -133,7 +133,7 @@ def test_an_agent_that_sees_confidential_columns_is_taken_to_have_read_them():
     labels.label_column(ColumnName.parse("a.t.pay"), Label.CONFIDENTIAL, by=OPERATOR)
     cleared = bearer(unmasked="confidential")
     assert call(cleared, toolkit.highest_read) == "confidential"
-    call(cleared, mark_statements, "SELECT pay FROM a.t")
+    call(cleared, query, "SELECT pay FROM a.t")
     assert (
         taint.highest(installation.current(), call(cleared, toolkit.conversation)) == "confidential"
     )

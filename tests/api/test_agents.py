@@ -7,16 +7,20 @@ import pytest
 from django.conf import settings
 from django.utils import timezone
 
-from apps.agent import audit
+from apps.agent import audit, conversations
+from apps.agent.admission import Bearer
+from apps.console.tokens.models import Token
 from apps.core import lock_waits
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.surfaces import Account
 from apps.publishing.actions import publish_page
 from apps.publishing.page_source import PageSource
+from apps.store import installation, taint
 from apps.tables import labels, queries
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName
+from tests.api.test_reading_rows import pages
 from tests.api.test_routes import upload
 
 EMAIL = ColumnName.parse("crm.people.email")
@@ -113,12 +117,39 @@ def test_its_calls_are_in_activity_and_a_programs_are_not(api, people, console):
 
 def test_paging_through_a_table_does_not_bury_its_other_calls(api, people):
     agent = api("helper", agent=True)
-    for _ in range(8):
-        agent.ok("GET", "tables/crm.people/rows?limit=1")
+    assert len(pages(agent, "crm.people/rows?limit=15")) == 120
     agent.ok("GET", "tables/crm.people")
     calls = [each.tool for each in audit.before(timezone.now(), "helper")]
     assert len(set(calls)) == 2
     assert len(calls) <= 3  # A minute may have ended meanwhile.
+
+
+def test_what_it_reads_taints_the_conversation_that_it_has_over_mcp(api, run, people):
+    run("CREATE TABLE crm.t (person int REFERENCES crm.people); INSERT INTO crm.t VALUES (1)")
+    run("CREATE VIEW crm.v AS SELECT email AS address FROM crm.people")
+    gone = queries.write_sql("DELETE FROM crm.people WHERE id = 9", by=OPERATOR).change
+
+    def highest_read(name):
+        token = Token.objects.get(name=name)
+        caller = conversations.join(Bearer(actor=token.as_agent, issued_at=token.created_at))
+        return taint.highest(installation.current(), caller.conversation)
+
+    api("masked", agent=True).ok("GET", "tables/crm.people/rows")
+    assert highest_read("masked") == "internal"
+    for at, call in enumerate(
+        [
+            ("GET", "tables/crm.people/rows/1"),
+            ("GET", "tables/crm.t/rows?include=people"),
+            ("GET", "tables/crm.v/rows"),
+            ("GET", f"changes/{gone}/diff"),
+            ("DELETE", "tables/crm.people/rows/2?dry_run=true"),
+            ("POST", "sql", {"sql": "TABLE crm.people"}),
+        ]
+    ):
+        agent = api(name := f"shown-{at}", agent=True)
+        labels.reveal_column(EMAIL, agent=name, by=OPERATOR, confirm=agreed)
+        assert "@example.org" in agent.call(*call).text
+        assert highest_read(name) == "confidential", call
 
 
 def test_it_is_not_told_which_member_of_staff_holds_a_lock(api, monkeypatch, tmp_path):

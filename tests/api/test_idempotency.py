@@ -52,6 +52,27 @@ def test_a_refused_call_does_not_use_up_its_key(api, run):
     assert client.ok("POST", "sql", INSERT, "k")["rows"] == [["a plain word"]]
 
 
+def test_the_answer_to_a_read_or_a_dry_run_is_not_kept(api, count):
+    client = api()
+    for body in ({"sql": "TABLE crm.t"}, INSERT | {"dry_run": True}):
+        client.ok("POST", "sql", body, "k")
+    assert (IdempotentCall.objects.count(), count()) == (0, 0)
+
+
+def test_a_connection_that_is_lost_at_the_commit_is_no_4xx(api, count, owner_of, monkeypatch):
+    def note_and_end(call, change):
+        note(call, change)
+        end = "SELECT pg_terminate_backend(%s, 5000)"
+        owner_of("console_db").execute(end, [change.connection.info.backend_pid])
+
+    client, note = api(), idempotency._note
+    with monkeypatch.context() as patch:
+        patch.setattr(idempotency, "_note", note_and_end)
+        assert client.refusal("POST", "sql", INSERT, "k")[:2] == (503, "not_running")
+    client.ok("POST", "sql", INSERT, "k")
+    assert count() == 1
+
+
 def test_calls_at_once_make_one_change(api, count):
     secret = api().secret
 

@@ -39,6 +39,15 @@ def test_nginx_refuses_a_large_body_in_json(client):
     assert "Retry-After" not in response.headers
 
 
+def test_a_page_of_csv_names_the_next_however_long_its_filters_are(client):
+    make = "CREATE SCHEMA paged; CREATE TABLE paged.t AS SELECT generate_series(1, 2) AS n"
+    change = client.post("sql", json={"sql": make, "write": True}).json()["change"]
+    wanted = ",".join(map(str, range(1_400)))
+    first = client.get(f"tables/paged.t/rows?format=csv&limit=1&in:n={wanted}")
+    assert client.get(first.links["next"]["url"]).text == "n\r\n2\r\n"
+    client.post(f"changes/{change}/undo").raise_for_status()
+
+
 def test_fifty_clients_with_one_token_get_no_error(client):
     with ThreadPoolExecutor(50) as clients:
         statuses = clients.map(lambda _: client.get("me").status_code, range(150))

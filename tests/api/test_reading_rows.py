@@ -55,6 +55,17 @@ def test_filters_pick_the_rows_that_sql_would(api, run):
         assert [row["id"] for row in pages(client, f"crm.shops/rows?{query}")] == expected, query
 
 
+def test_a_search_takes_columns_of_any_collation(api, run):
+    run("""
+        CREATE COLLATION crm.ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE crm.t (a text COLLATE crm.ci, b text COLLATE "POSIX");
+        INSERT INTO crm.t VALUES ('Oslo', 'Bonn'), ('Lund', 'Bonn')
+    """)
+    client = api()
+    for query in ("q=osl bon", "contains:a=SL"):
+        assert pages(client, f"crm.t/rows?{query}") == [{"a": "Oslo", "b": "Bonn"}]
+
+
 def test_what_is_not_understood_is_refused(api, run):
     run(SHOP)
     client = api()
@@ -177,7 +188,7 @@ def test_nothing_tells_a_masked_reader_a_masked_value(api, run):
     placeholder = kinds[0]["fruit"]
     assert agent.ok("GET", f"tables/hr.kinds/rows/{placeholder}")["row"]["n"] == kinds[0]["n"]
     assert len(pages(agent, f"hr.staff/rows?is:fruit={placeholder}")) == 1
-    assert pages(agent, "hr.staff/rows?q=quince") == []
+    assert pages(agent, "hr.staff/rows?q=quince") == pages(agent, "hr.v/rows?q=ask") == []
     assert len(pages(agent, "hr.v/rows?is:team=Sales")) == 2
     for path in (
         "hr.kinds/rows/quince",

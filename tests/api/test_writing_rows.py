@@ -176,6 +176,12 @@ def test_nothing_changes_unless_it_was_clearly_asked_for(api, run, rows):
     assert rows("crm.items") == before
 
 
+def test_an_upsert_by_a_key_that_postgresql_fills_names_the_way_out(api, run):
+    run("CREATE TABLE crm.t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int)")
+    given = {"rows": [{"id": 1, "n": 2}]}
+    assert api().refusal("PUT", "tables/crm.t/rows", given) == (400, "invalid", "on")
+
+
 def test_a_repeated_insert_adds_its_rows_once(api, run):
     run(ITEMS)
     client = api()

@@ -65,6 +65,28 @@ def test_it_carries_nothing_closed_whatever_happens_to_the_table(run, source):
     assert "dropped or renamed" in SpreadsheetAddress.objects.get().fault
 
 
+def test_one_that_shows_confidential_columns_gives_none_that_it_was_not_made_for(run, load):
+    run("CREATE VIEW hr.v AS SELECT fruit FROM hr.staff")
+    load("id,email\n1,ana@example.org\n")
+    sources = [
+        {"table": TableName("hr", "v")},
+        {"table": TableName("hr", "orders")},
+        {"query": "SELECT to_jsonb(o) FROM hr.orders o"},
+        {"table": TableName("crm", "leads")},
+    ]
+    view, table, query, leads = (
+        actions.create_address(**each, confidential=True, by=OPERATOR).url for each in sources
+    )
+    run("ALTER TABLE hr.orders ADD later text DEFAULT 'damson'")
+    label("hr.orders.later", "confidential")
+    assert [fetch(url)[0] for url in (view, table, query)] == [200, 200, 409]
+    run("CREATE OR REPLACE VIEW hr.v AS SELECT later AS fruit FROM hr.orders")
+    run("ALTER TABLE hr.orders RENAME fruit TO old; ALTER TABLE hr.orders RENAME later TO fruit")
+    assert [fetch(url)[0] for url in (view, table)] == [409, 409]
+    load("id,email\n2,bo@example.org\n", replace=True)
+    assert "bo@example.org" in fetch(leads)[1]
+
+
 def test_it_has_no_more_rights_than_its_maker_has_now():
     ana = person("ana", "admin")
     url = actions.create_address(STAFF, confidential=True, by=ana).url

@@ -26,14 +26,13 @@ TYPED = {
     "repeated": PASSWORD,
     "sentence": "delete rows from crm.visits older than 90 days every Sunday at 3am",
     "table": "crm.imported",
-    "url": "https://api.example.org",
     "value:note": "typed",
     "words": "every day at 4am",
 }
-TICKED = {"_selected_action", "row", "write"}
+TICKED = {"_selected_action", "allow_private", "row", "write"}
 #: One would end the walk, and the other stands for the site's forms in a preview.
 SKIPPED = {"admin:logout", "admin:django.contrib.admin.sites.catch_all_view"}
-#: Its test button would call the address that the walk has typed.
+#: Its test button would call the mail server or the chat that the walk has named.
 SKIPPED.add("notices:add")
 #: Each must be seen to change something, or the walk has missed what it is there for.
 WRITERS = {
@@ -133,7 +132,7 @@ def filled(form):
                 typed[name] = SimpleUploadedFile("walk.csv", b"id,town\n1,Lund\n")
         elif control["tag"] == "select":
             if "required" in control and sent[name] == [""]:
-                typed[name] = control["options"][-1]
+                typed[name] = TYPED[name] if name == "connector" else control["options"][-1]
         elif kind == "checkbox":
             if name in TICKED or "required" in control:
                 typed.setdefault(name, control.get("value", "on"))
@@ -145,7 +144,7 @@ def filled(form):
 
 
 @pytest.fixture
-def furnished(run, connect, console):
+def furnished(run, connect, upstream, console, monkeypatch):
     """Something of each kind, so that the Console has its forms to show."""
     install_demo(by=OPERATOR)
     run("CREATE TABLE crm.visits (id serial PRIMARY KEY, at timestamptz DEFAULT now(), note text)")
@@ -154,7 +153,9 @@ def furnished(run, connect, console):
     assert console("member").post(reverse("retention:add"), policy).status_code == 302
     pages.put(pages.PageCopy(slug="about", title="About", body="", comments=True), 1)
     Comment.objects.bulk_create(Comment(slug="about", body="Hello") for _ in range(101))
-    connect()
+    # A sync calls its connector, and those of earlier tests may lead anywhere.
+    monkeypatch.setitem(TYPED, "connector", connect())
+    monkeypatch.setitem(TYPED, "url", upstream.url)
 
 
 def test_every_form_is_acted_on_once_and_no_page_shows_a_flag_or_cron(

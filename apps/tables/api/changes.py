@@ -4,6 +4,7 @@ from typing import Annotated, Self
 from ninja import Router, Status
 from pydantic import Field
 
+from apps.agent import reads
 from apps.api import changes
 from apps.api.bodies import Input, Number, Output
 from apps.api.calls import ApiRequest
@@ -88,7 +89,9 @@ def show_diff(
     offset: Annotated[int, Field(ge=0, le=2**53)] = 0,
 ) -> Diff:
     """Its rows before and after. `limit` and `offset` count the rows of each table."""
-    return Diff(**diffs.show_diff(change, limit, offset, by=request.actor).document())
+    diff = diffs.show_diff(change, limit, offset, by=request.actor)
+    reads.mark(diff.label, by=request.actor)
+    return Diff(**diff.document())
 
 
 @router.post("/changes/{change}/undo", summary="Take a change back", **changes.answers(Undone))

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
+from apps.agent import reads
 from apps.api import changes
 from apps.api.bodies import Input, Output
 from apps.api.calls import ApiRequest, reads_own_query
@@ -126,6 +127,7 @@ def list_rows(request: ApiRequest, table: str, query: Query[RowsQuery]) -> HttpR
         query.after,
         by=request.actor,
     )
+    reads.mark_tables(page.tables, by=request.actor)
     url = page.after and _next_url(request, page.after)
     if query.format == "json":
         return _json({"rows": page.documents(), "next": url, "masked": page.masked})
@@ -149,6 +151,7 @@ def upsert_rows(
 ) -> Answer:
     """Adds each row, or sets the given columns of the one that has its key. It deletes none."""
     name, by = TableName.parse(table), request.actor
+    reads.mark_statements(f"TABLE {name.sql.as_string()}", by=by)  # It tells stored rows' keys.
     return _attempt(
         request, lambda: writes.upsert_rows(name, body.rows, body.on, by=by), query, body
     )
@@ -194,6 +197,7 @@ def get_row(request: ApiRequest, table: str, key: str, query: Query[RowQuery]) -
         query.related_limit,
         by=request.actor,
     )
+    reads.mark_tables(found.tables, by=request.actor)
     return _json({"row": found.documents()[0], "masked": found.masked})
 
 

@@ -3,6 +3,7 @@ from typing import Any, Self
 from ninja import Router, Status
 from pydantic import Field
 
+from apps.agent import reads
 from apps.api import calls, changes
 from apps.api.bodies import Input, Output
 from apps.api.calls import ApiRequest
@@ -47,6 +48,8 @@ def run_sql(request: ApiRequest, body: Statements) -> SqlResult | Preview | Stat
     """An agent's write that would take most of a large table waits for an admin."""
     by, given = request.actor, (body.sql, body.limit, body.seconds)
     calls.take_turn(request, by.name, QUERIES.what, QUERIES.each, QUERIES.in_all)
+    queries.check(*given)
+    reads.mark_statements(body.sql, by=by)
     if not body.write:
         if body.dry_run or body.propose:
             raise InvalidInput("`dry_run` and `propose` go with `write`.", field="write")

@@ -47,10 +47,15 @@ class RowList:
     lines: list[Line]
     #: The cursor for the next page, if there is one.
     after: str | None = None
-    #: The columns that come as placeholders, as APP.NAME.COLUMN.
-    masked: list[str] = field(default_factory=list)
+    #: The table and the related ones, as the reader sees them.
+    tables: list[Table] = field(default_factory=list)
     #: By relation, the JSON for each row.
     related: dict[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def masked(self) -> list[str]:
+        """The columns that come as placeholders, as APP.NAME.COLUMN."""
+        return list(dict.fromkeys(name for table in self.tables for name in table.masked))
 
     def documents(self) -> list[dict[str, Any]]:
         """For `writing.ENCODER`. It goes by column, since most need no conversion."""
@@ -130,7 +135,9 @@ def _keyset(
 ) -> Keyset:
     if table.kind == "view" and table.masked:
         used = {each.column for each in filters} | {key.column for key in sort}
-        columns = [_probed(connection, table, c) if c.name in used else c for c in table.columns]
+        columns = [
+            _probed(connection, table, c) if search or c.name in used else c for c in table.columns
+        ]
         table = table.model_copy(update={"columns": columns})
     for each in filters:
         each.require_meaningful(table)
@@ -180,7 +187,7 @@ def _page(
                 break
     width = len(columns)
     links = [dict(zip(linking, line[width:], strict=False)) for line in found if linking]
-    return RowList(columns, [line[:width] for line in found], cursor, table.masked), links
+    return RowList(columns, [line[:width] for line in found], cursor, [table]), links
 
 
 def _text(column: Column) -> sql.Composable:
@@ -247,8 +254,7 @@ def _with_related(
         related: list[Any] = [rows[0] if rows else None for rows in found]
         if relation.is_to_many:
             related = [{"rows": rows[:most], "truncated": len(rows) > most} for rows in found]
-        masked = list(dict.fromkeys(page.masked + other.masked))
-        page = replace(page, masked=masked, related=page.related | {name: related})
+        page = replace(page, tables=[*page.tables, other], related=page.related | {name: related})
     return page
 
 

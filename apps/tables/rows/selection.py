@@ -252,8 +252,9 @@ def _operand(column: Column, text: str) -> sql.Composable:
 def _contains(fields: Sequence[sql.Composable], text: str) -> sql.Composed:
     if UNSTORABLE.search(text):
         raise InvalidInput("A search cannot hold a NUL character, or text that is not Unicode.")
+    # The columns' own collations may differ, or be of a kind that cannot be searched.
     calls = (
-        sql.SQL("concat_ws(' ', {})").format(
+        sql.SQL("concat_ws(' ' COLLATE \"default\", {})").format(
             sql.SQL(", ").join(fields[i : i + _COLUMNS_PER_CALL] or [sql.NULL])
         )
         for i in range(0, len(fields) or 1, _COLUMNS_PER_CALL)

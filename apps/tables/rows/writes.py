@@ -116,6 +116,10 @@ def upsert_rows(name: TableName, rows: Rows, on: Names = (), *, by: Actor) -> Wr
         way_out = f"Name its unique columns with {hints.option('on')}."
         raise InvalidInput(f"{name} has no primary key. {way_out}", field="on")
     conflict = ", ".join(_quoted(selection.given_column(target.seen, c, "on").name) for c in on)
+    for column in (each for each in on if target.declared.column(each).is_computed):
+        way_out = f"Update the rows, or name other unique columns with {hints.option('on')}."
+        fault = f"PostgreSQL fills {column} itself, so an upsert cannot go by it."
+        raise InvalidInput(f"{fault} {way_out}", field="on")
     texts = _texts(target, rows, key=on)
 
     def compose(places: Sequence[int]) -> str:

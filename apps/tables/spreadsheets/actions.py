@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db.models import Case, F, QuerySet, When
 from django.utils import timezone
 from django.utils.text import Truncator
+from psycopg import sql
 from pydantic import Field
 
 from apps.console import staff
@@ -23,11 +24,13 @@ from apps.core.actions import Confirm, action
 from apps.core.actors import OPERATOR, Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound, Overloaded, Refusal
 from apps.core.text import UNSTORABLE
-from apps.tables import connections, queries, writing
+from apps.tables import catalog, column_use, connections, queries, writing
+from apps.tables.catalog import Column, Label
 from apps.tables.exporting import Export
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
 from apps.tables.spreadsheets.models import MAX_TITLE_LENGTH, SpreadsheetAddress
+from apps.tables.sql_text import AppCode
 
 #: The secret follows in the query string, which is in none of Django's log lines.
 PATH = "spreadsheets/data.csv"
@@ -82,6 +85,7 @@ def create_address(
         expires_at=timezone.now() + timedelta(days),
     )
     closed = _choose_columns(address)
+    address.sources = [column.identity for column in _sources(address)]
     _spool(address).close()
     address.save()
     return IssuedAddress(address, f"{settings.CONSOLE_URL}/{PATH}?key={secret}", closed)
@@ -169,6 +173,7 @@ def _spool(address: SpreadsheetAddress) -> IO[bytes]:
             file.write(chunk)
             if file.tell() > MAX_BYTES:
                 raise _too_large(f"{MAX_BYTES // 10**6} MB")
+        _require_same_sources(address)  # Only now, since reading has had new values screened.
         file.seek(0)
         on_failure.pop_all()
     return file
@@ -188,6 +193,36 @@ def _chunks(address: SpreadsheetAddress) -> Generator[bytes, None, None]:
         table = reading.look_up(name, by=by)
         _require_columns(wanted, [column.name for column in table.columns])
         yield from Export(table, wanted, [], [], by).chunks("csv", seconds=MAX_SECONDS)
+
+
+def _sources(address: SpreadsheetAddress) -> list[Column]:
+    """The tables' columns that it may read. They matter only if it shows confidential ones."""
+    if not address.shows_confidential:
+        return []
+    text = (
+        address.query
+        or sql.SQL("SELECT {} FROM {}")
+        .format(
+            sql.SQL(", ").join(map(sql.Identifier, address.columns)),
+            TableName.parse(address.table).sql,
+        )
+        .as_string()
+    )
+    with connections.reading() as connection:
+        code, tables = AppCode.load_named(connection).references(text), catalog.tables(connection)
+    sources = []
+    for table in (each for each in tables if each.kind != "view"):
+        names = [column.name for column in table.columns]
+        used = column_use.used(code.text, table.name.name, names)
+        sources += [c for c in table.columns if c.name in used or code.may_read_anything]
+    return sources
+
+
+def _require_same_sources(address: SpreadsheetAddress) -> None:
+    """Whoever renames a column or redefines a view must not choose what else leaves."""
+    new = (column for column in _sources(address) if column.identity not in address.sources)
+    if any(column.label in (Label.UNLABELLED, Label.CONFIDENTIAL) for column in new):
+        raise FetchFailed("It would now read another confidential column. Make a new address.")
 
 
 def _require_columns(wanted: list[str], found: list[str]) -> None:

@@ -18,6 +18,8 @@ class SpreadsheetAddress(models.Model):
     #: Those that it had when it was made. It never gives another.
     columns = models.JSONField(default=list)
     shows_confidential = models.BooleanField(default=False)
+    #: If so, the identities of the tables' columns that it could read when it was made.
+    sources = models.JSONField(default=list)
     #: None is the operator.
     maker = models.ForeignKey(Staff, models.PROTECT, null=True, blank=True, related_name="+")
     digest = models.CharField(max_length=64, unique=True)

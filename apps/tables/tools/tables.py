@@ -8,9 +8,9 @@ import psycopg
 from django.conf import settings
 from pydantic import Field
 
-from apps.agent import advice, toolkit
+from apps.agent import advice, reads, toolkit
 from apps.agent.toolkit import MAX_CHARACTERS, Asked, ToolResult
-from apps.analytics import actions, engines, events, followers
+from apps.analytics import actions
 from apps.analytics.events import SIGNALS
 from apps.core import postgres
 from apps.core.actions import agreed
@@ -23,16 +23,13 @@ from apps.tables import (
     connections,
     labels,
     loaders,
-    masks,
     proposals,
     queries,
     schema_files,
     trash,
 )
-from apps.tables.catalog import Column, Label
 from apps.tables.masks import views as mask_views
 from apps.tables.names import ColumnName, TableName, parse_app
-from apps.tables.sql_text import AppCode
 from apps.tables.tools import writes
 from apps.tables.tools.writes import Changed
 from apps.workspace import access, files
@@ -90,12 +87,12 @@ def query(
     """
     by = toolkit.actor()
     if database == "console_db":
-        mark_statements(sql)
+        reads.mark_statements(sql, by=by)
         return QueryRows.of(queries.read_sql(sql, by=by, limit=limit))
     by.require_every_app(f"query {database}")
     if database == "analytics":
         from_visitors = SIGNALS.name in sql.lower()
-        mark_statements(sql, of_events=True)
+        reads.mark_statements(sql, by=by, of_events=True)
         return QueryRows.of(actions.query_events(sql, by=by, limit=limit), untrusted=from_visitors)
     from_visitors = database == "console_site_db"
     toolkit.mark_read("internal" if from_visitors else "public")
@@ -117,7 +114,7 @@ def write(
     """
     if database != Database.CONSOLE:
         raise Refusal(f"The agent writes only to the internal tables. {advice.PUBLISHING}")
-    mark_statements(sql)
+    reads.mark_statements(sql, by=toolkit.actor())
     action = partial(queries.write_sql, sql, by=toolkit.actor(), limit=limit)
     done: queries.WriteResult | Changed
     if propose and not dry_run:
@@ -142,7 +139,7 @@ def apply_schema(
     by.require_app(app)
     path = (access.readable if sql is None else access.writable)(f"apps/{app}/schema.sql", by=by)
     script = files.read(path, max_bytes=queries.MAX_SQL_LENGTH) if sql is None else sql
-    mark_statements(script)
+    reads.mark_statements(script, by=by)
     plan = schema_files.plan_schema(app, script, by=by)
     done: int | Changed | None = None
     if not plan.is_empty:
@@ -177,7 +174,7 @@ def change_table(
         raise Refusal("`alteration` goes with the action alter, and only with that.")
 
     def alter() -> Changed:
-        mark_statements(f"ALTER TABLE {name} {alteration}")
+        reads.mark_statements(f"ALTER TABLE {name} {alteration}", by=by)
         change = queries.alter_table(name, alteration, by=by).change
         return Changed(summary=f"Altered {name}.", change=change)
 
@@ -216,39 +213,6 @@ def ask_to_see(
     """Ask an admin to unmask APP.NAME.COLUMN, for this conversation or for good."""
     name, by = ColumnName.parse(column), toolkit.actor()
     return Asked.of(labels.reveal_column(name, for_good, reason, by=by, confirm=agreed))
-
-
-def mark_statements(statements: str, *, of_events: bool = False) -> None:
-    """Call it first, since even an error can quote a value. A placeholder counts as internal."""
-    by = toolkit.actor()
-    with connections.reading() as connection:
-        references = AppCode.load_named(connection).references(statements)
-        tables = [each for each in catalog.tables(connection) if each.name.name in references.names]
-        revealed = masks.Mask.load(connection, by).revealed
-    read: list[Column | events.EventColumn] = [
-        column
-        for table in tables
-        for column in (
-            table.columns if references.takes_whole_rows(table) else references.named_columns(table)
-        )
-    ]
-    if of_events:
-        engine = engines.current()
-        for name in engine.tables().keys() & references.names:
-            read += followers.event_table(engine, name).columns
-    shown = {ColumnName.parse(name).table.name for name in revealed}
-    if is_cleared := not masks.sees_only_open(by):
-        shown |= {table.name.name for table in tables if any(map(_is_confidential, table.columns))}
-    # A whole row can be taken in more ways than the text tells, so naming the table is enough.
-    may_reach = references.may_read_anything or any(map(_is_confidential, read))
-    if shown & references.names or (is_cleared and may_reach):
-        toolkit.mark_read("confidential")
-    is_public = all(column.label is Label.PUBLIC for column in read)
-    toolkit.mark_read("public" if is_public else "internal")
-
-
-def _is_confidential(column: Column | events.EventColumn) -> bool:
-    return column.label in (Label.UNLABELLED, Label.CONFIDENTIAL)
 
 
 def read_site_database(database: Database, query: str, *, limit: int) -> queries.QueryResult:

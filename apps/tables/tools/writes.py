@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from apps.agent import toolkit
+from apps.agent import reads, toolkit
 from apps.agent.toolkit import ToolResult
 from apps.console.approvals import workflow
 from apps.console.approvals.models import Request, RequestState
 from apps.core.jsonable import dumps, jsonable
 from apps.tables import attempts, proposals, queries, safeguard
-from apps.tables.catalog import Label
 from apps.tables.diffs import Diff
 from apps.tables.proposals import Operation
 
@@ -66,11 +65,7 @@ def _waiting(request: Request, why: str = "") -> Changed:
 
 def shown(diff: Diff) -> dict[str, Any]:
     """The diff for the model: as many rows as fit, and all its counts. It marks the taint."""
-    label = diff.label
-    is_closed = label.is_above(Label.INTERNAL)
-    toolkit.mark_read(
-        "confidential" if is_closed else "public" if label is Label.PUBLIC else "internal"
-    )
+    reads.mark(diff.label, by=toolkit.actor())
     rows = max((len(table.rows) for table in diff.tables), default=0)
     most = max(len(diff.tables), len(diff.schema), 1)
     while True:

@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                 ("query", models.TextField(blank=True)),
                 ("columns", models.JSONField(default=list)),
                 ("shows_confidential", models.BooleanField(default=False)),
+                ("sources", models.JSONField(default=list)),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("expires_at", models.DateTimeField()),
