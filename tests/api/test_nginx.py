@@ -1,6 +1,8 @@
 """What only the running stack can show: nginx's answers, where the API is not, and its page."""
 
 import http.client
+import json
+import select
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -56,14 +58,18 @@ def test_fifty_clients_with_one_token_get_no_error(client):
 
 def test_nginx_refuses_too_many_open_calls_in_json(client):
     """Each call stays open, since its body never comes."""
-    with ExitStack() as calls:
-        for _ in range(limits.OPEN_EACH):
+    with ExitStack() as stack:
+        calls = {}
+        for _ in range(limits.OPEN_EACH + 1):
             call = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
-            calls.enter_context(closing(call))
+            stack.enter_context(closing(call))
             call.request("POST", "/api/v1/sql", headers={"Content-Length": "1"})
-        eventually(lambda: client.get("me").status_code == 429)
-        refused = client.get("me")
-    assert (refused.json()["code"], refused.headers["Retry-After"]) == ("too_many_calls", "1")
+            calls[call.sock] = call
+        # Any of them may be the last that nginx gets to.
+        [answered, *_], _, _ = select.select(calls, [], [], 30)
+        refused = calls[answered].getresponse()
+        assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+        assert json.load(refused)["code"] == "too_many_calls"
     eventually(lambda: client.get("me").status_code == 200)
 
 
