@@ -206,7 +206,10 @@ def test_notes_are_masked_for_each_reader(staff, console):
             assert leaked(client.get(address).text, ["quince", "sapote"]) == seen
     assert "Row one has [masked] and [masked]" in briefing.read_briefing(by=AGENT)
     briefing.write()
-    assert "Row one has quince and sapote" in (files.root() / briefing.NAME).read_text()
+    written = files.root() / briefing.NAME
+    text = written.read_text()
+    written.unlink()  # It is this process's, so a later test's agent could not open it.
+    assert "Row one has quince and sapote" in text
 
 
 def test_the_store_keeps_outputs_and_other_conversations_from_the_masked_agent(staff, cli):

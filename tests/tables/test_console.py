@@ -68,6 +68,7 @@ def test_search_filters_and_sorting(member):
         ({"is:stage": "won", "to:score": "9.5"}, "1"),
         ({"is:extra": '{"a": 1}'}, "1"),
         ({"empty:name": "yes"}, "3"),
+        ({"empty:name": "true"}, "3"),
         ({"empty:name": "no", "from:score": ""}, "12"),
         ({"sort": "score", "order": "desc"}, "213"),
         ({"sort": "extra"}, "123"),
@@ -81,7 +82,7 @@ def test_a_filter_that_makes_no_sense_is_explained_on_the_page(member):
         ({"from:seen": "05/02/26"}, "year first"),
         ({"is:stage": "lost"}, "invalid input value"),
         ({"sort": "nope"}, "has no column nope"),
-        ({"empty:name": "true"}, "yes or no"),
+        ({"empty:name": "maybe"}, "yes or no"),
         ({"q": "\0"}, "NUL"),
     ]:
         assert message in str(member.get(url("rows", **query)).context["problem"])
