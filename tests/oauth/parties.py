@@ -58,6 +58,7 @@ class App:
             "response_type": "code",
             "client_id": self.client_id,
             "redirect_uri": self.redirect_uri,
+            "scope": "mcp",
             "state": "a b&c",
             "code_challenge": CHALLENGE,
             "code_challenge_method": "S256",

@@ -4,6 +4,7 @@ It loads cryptography, so import this only where a request needs it.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from authlib.integrations.django_oauth2 import AuthorizationServer
 from authlib.oauth2 import OAuth2Error, OAuth2Request, rfc7009, rfc7636, rfc9207
 from authlib.oauth2.rfc6749 import InvalidClientError, InvalidGrantError, grants
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 
 from apps.console.accounts.models import digest_of
@@ -68,6 +69,8 @@ class AuthorizationRequest:
 
     def __init__(self, request: HttpRequest, client: Client) -> None:
         """A refusal's fact `back`, if it has one, is the address that tells the client."""
+        request = copy(request)
+        request.POST = QueryDict()  # Authlib would take the person's form for the client's words.
         self.request, self.client, self.server = request, client, Server(client)
         try:
             self.grant = self.server.get_consent_grant(request, end_user=request.user)
