@@ -57,7 +57,8 @@ def test_an_agent_takes_back_only_what_carries_its_name(items, named, run, setti
     changes = [insert(2, program)]
     settings.SURFACE = surface
     changes += [insert(3, AGENT), insert(4, other), insert(5, one)]
-    assert run(f"SELECT actor, by_agent FROM bulkhead.change WHERE id >= {changes[0]}") == [
+    made = f"SELECT actor, by_agent FROM bulkhead.change WHERE id >= {changes[0]} ORDER BY id"
+    assert run(made) == [
         ("script", False),
         ("agent", True),
         ("other", True),
