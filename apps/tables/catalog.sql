@@ -14,9 +14,7 @@ SELECT c.oid, r.id, nspname AS app, relname AS name,
            SELECT json_build_object(
                'name', attname, 'type', format_type(atttypid, atttypmod),
                'bare_type', format_type(atttypid, -1), 'category', typcategory,
-               'base_type', format_type(coalesce(nullif(typbasetype, 0), atttypid), -1),
-               'stored_type', CASE typbasetype WHEN 0 THEN format_type(atttypid, atttypmod)
-                                               ELSE format_type(typbasetype, typtypmod) END,
+               'base_type', format_type(base.oid, -1), 'stored_type', format_type(base.oid, base.modifier),
                'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
                'is_generated', attgenerated <> '',
                'is_computed', attgenerated <> '' OR attidentity = 'a',
@@ -28,6 +26,13 @@ SELECT c.oid, r.id, nspname AS app, relname AS name,
                'id', in_root.id,
                'identity', coalesce((to_jsonb(in_root) ->> 'origin')::bigint, in_root.id))::text
            FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
+           -- A domain may rest on another.
+           CROSS JOIN LATERAL (
+               WITH RECURSIVE under (oid, modifier, depth) AS (
+                   SELECT atttypid, atttypmod, 0
+                   UNION ALL
+                   SELECT typbasetype, typtypmod, depth + 1 FROM under JOIN pg_type USING (oid) WHERE typtype = 'd')
+               SELECT oid, modifier FROM under ORDER BY depth DESC LIMIT 1) AS base
            LEFT JOIN bulkhead.attribute known ON (known.relation_id, known.attnum) = (r.id, a.attnum)
            LEFT JOIN bulkhead.attribute in_root ON (in_root.relation_id, in_root.name) = (root.id, known.name)
            WHERE attrelid = c.oid AND a.attnum > 0 AND NOT attisdropped ORDER BY a.attnum

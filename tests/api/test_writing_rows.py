@@ -73,6 +73,7 @@ def test_nothing_is_rounded_cut_or_guessed(api, run, settings):
         "int": ["1.5", "true", '"1,000"', "3000000000"],
         "numeric(5,2)": ["1.005"],
         "numeric(5,2)[]": ["[1.005]", '"{1.005}"'],
+        "crm.price": ["1.005"],
         "real": ["16777217"],
         "double precision": ["9007199254740993"],
         "varchar(2)": ['"ab "'],
@@ -85,6 +86,7 @@ def test_nothing_is_rounded_cut_or_guessed(api, run, settings):
         "interval day": ['"1 day 2 hours"'],
         "bytea": ['"abc"'],
     }
+    run("CREATE DOMAIN crm.euros numeric(5,2); CREATE DOMAIN crm.price crm.euros")
     run(f"CREATE TABLE crm.t ({', '.join(f'c{n} {kind}' for n, kind in enumerate(refused))})")
     client = api()
     for n, value in ((n, value) for n, values in enumerate(refused.values()) for value in values):
