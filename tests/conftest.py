@@ -31,12 +31,14 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-#: These start first, so that neither worker is left alone with one at the end.
+#: These start first, so that no worker is left alone with one at the end.
 SLOWEST = [
     "stack",
     "store",
     "backups",
+    "agent",
     "production",
+    "walk",
     "workspace",
     "drill",
     "analytics",
