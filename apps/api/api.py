@@ -42,7 +42,7 @@ def who_am_i(request: ApiRequest) -> Me:
         is_agent=by.is_agent,
         role=by.rank,
         read_only=by.is_read_only,
-        apps=None if by.apps is None else sorted(by.apps),
+        apps=by.app_list,
         unmasked=by.clearance,
         expires_at=token.expires_at,
     )

@@ -23,7 +23,7 @@ from pydantic import (
 
 from apps.core import zones
 from apps.core.errors import Refusal, describe_invalid
-from apps.core.surfaces import Mode
+from apps.core.surfaces import LOOPBACK_HOSTS, Mode
 
 #: All that PyYAML raises for bad text. The last two are for an escape beyond Unicode.
 YAML_FAULTS = (yaml.YAMLError, RecursionError, ValueError, OverflowError)
@@ -101,7 +101,7 @@ class EmailSettings(Section):
     def _login_is_safe(self) -> Self:
         if (self.username is None) != (self.password_file is None):
             raise ValueError("username and password_file go together")
-        is_local = self.host in {"localhost", "127.0.0.1", "::1"}
+        is_local = self.host in LOOPBACK_HOSTS
         if self.username and self.security == "none" and not is_local:
             raise ValueError("a password needs `security: starttls` or `tls` to leave this machine")
         return self

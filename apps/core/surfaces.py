@@ -1,6 +1,8 @@
-"""The names of the users, roles and databases that an installation keeps apart."""
+"""The names of the users, roles, databases and hosts that an installation keeps apart."""
 
 from enum import StrEnum
+
+LOOPBACK_HOSTS = {"localhost", "127.0.0.1", "::1"}
 
 
 class Mode(StrEnum):

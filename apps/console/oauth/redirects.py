@@ -3,8 +3,9 @@
 import re
 from urllib.parse import urlsplit
 
+from apps.core.surfaces import LOOPBACK_HOSTS
+
 MAX_LENGTH = 500
-LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 #: Any other program needs a scheme with a dot, as RFC 8252 asks. A list of schemes to refuse
 #: would miss some that a browser or a system acts on.
 PROGRAMS = {
@@ -25,7 +26,7 @@ def is_allowed(uri: str) -> bool:
         return False
     if parts.scheme not in {"http", "https"}:
         return parts.scheme in PROGRAMS or "." in parts.scheme
-    is_safe = parts.scheme == "https" or parts.hostname in LOOPBACK
+    is_safe = parts.scheme == "https" or parts.hostname in LOOPBACK_HOSTS
     return is_safe and bool(_AUTHORITY.fullmatch(parts.netloc))
 
 
@@ -37,7 +38,7 @@ def matches(uri: str, registered: str) -> bool:
 def is_local(uri: str) -> bool:
     """Whether it leads to a program on the person's own computer."""
     parts = urlsplit(uri)
-    return parts.scheme not in {"http", "https"} or parts.hostname in LOOPBACK
+    return parts.scheme not in {"http", "https"} or parts.hostname in LOOPBACK_HOSTS
 
 
 def destination(uri: str) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, StringConstraints, model_validator
 
 from apps.core import hints
+from apps.core.surfaces import LOOPBACK_HOSTS
 from apps.system.api import addresses
 from apps.system.api.protocol import Name, SystemMessage
 
@@ -72,7 +73,7 @@ class MailAccount(SystemMessage):
     def _is_safe(self) -> Self:
         if bool(self.username) != bool(self.password):
             raise ValueError("A user name and a password go together")
-        is_local = self.server in {"localhost", "127.0.0.1", "::1"}
+        is_local = self.server in LOOPBACK_HOSTS
         if self.security == "none" and not is_local:
             raise ValueError("Mail holds links that log people in, so it needs starttls or tls")
         if is_local and not self.allow_private:

@@ -23,7 +23,14 @@ from apps.tables.connections import OpenChange
 from apps.tables.masks import Mask, reading
 from apps.tables.names import TableName
 from apps.tables.rows.errors import in_plain_words
-from apps.tables.rows.selection import RowSelection, as_text, field, literal, own_address
+from apps.tables.rows.selection import (
+    STORED_ORDER,
+    RowSelection,
+    as_text,
+    field,
+    literal,
+    own_address,
+)
 
 PAGE_ROWS, MAX_PAGE_ROWS = 50, 1_000
 #: Counting stops here, so that a page of a large table costs no more than one of a small table.
@@ -88,9 +95,7 @@ def read_rows(
 ) -> RowPage:
     with reading.table(name, by=by) as (connection, table):
         if not (selection.sort or table.key):
-            # With no ORDER BY, either of these would shuffle the rows from one page to the next.
-            connection.execute("SET LOCAL synchronize_seqscans = off")
-            connection.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+            connection.execute(STORED_ORDER)
         skipped = (page - 1) * size
         rest = sql.SQL("{} {} OFFSET {} LIMIT {}").format(
             selection.where(table), selection.order(table), skipped, size + 1

@@ -20,6 +20,7 @@ from apps.core.postgres import Connection
 from apps.core.text import UNSTORABLE
 from apps.tables.catalog import Column, Table
 from apps.tables.rows.selection import (
+    STORED_ORDER,
     RowSelection,
     as_text,
     comparable,
@@ -41,7 +42,6 @@ _STORAGE = """
         GROUP BY indexrelid HAVING bool_and(attnotnull) ORDER BY indexrelid LIMIT 1)
     FROM pg_class c WHERE oid = %s
 """
-_AS_THEY_LIE = "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
 _NUMBERED = """(
     SELECT t.*, md5(concat(t.*)) AS "bulkhead hash",
            row_number() OVER (PARTITION BY {leading}, md5(concat(t.*))) AS "bulkhead copy",
@@ -118,7 +118,7 @@ class Keyset:
         self.terms += [_Term(field(name)) for name in ["tableoid"] * has_parts + ["ctid"]]
         if is_whole and not has_parts:
             # PostgreSQL does not know that a plain scan is in this order, and would sort it all.
-            self.connection.execute(_AS_THEY_LIE)
+            self.connection.execute(STORED_ORDER)
             self._is_sorted = False
 
     def _end_with_hash(self) -> None:

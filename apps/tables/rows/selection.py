@@ -23,13 +23,15 @@ from apps.tables.masks.views import PLACEHOLDER
 
 MAX_WORDS = 20
 MAX_FILTERS = 50
+#: With no ORDER BY, either setting would shuffle the rows from one page to the next.
+STORED_ORDER = "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
 #: A function takes at most 100 arguments.
 _COLUMNS_PER_CALL = 90
 _ADDRESS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
 #: PostgreSQL reserves these names, so no column has one. The last stands for the row's hash.
 _PLACE = ["tableoid", "ctid", "xmin"]
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?)|[+-]?infinity|nan", re.A | re.I)
-_DAY = r"\d{4,}-\d\d-\d\d"
+DAY_PATTERN = r"\d{4,}-\d\d-\d\d"
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?([-+]\d|Z|UTC|GMT)", re.I)
 _SCALE = re.compile(r"numeric\(\d+,(-?\d+)\)")
 _LENGTH = re.compile(r"character(?: varying)?\((\d+)\)")
@@ -325,7 +327,7 @@ def _fault_of(column: Column, text: str) -> str | None:
         return f"{column.name} holds at most {most[1]} characters, and this has {len(text):,}."
     if column.is_day_or_moment:
         rest = "( BC)?" if column.base_type == "date" else "([ T].*)?"
-        if not re.fullmatch(f"{_DAY}{rest}|-?infinity", text):
+        if not re.fullmatch(f"{DAY_PATTERN}{rest}|-?infinity", text):
             return f"Write {column.name} with the year first, as in 2026-12-31."
         if column.base_type == "timestamp without time zone" and _OFFSET.search(text):
             return f"{column.name} has no time zone, and would lose the offset. Leave it out."

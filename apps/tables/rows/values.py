@@ -21,7 +21,7 @@ from psycopg.adapt import Transformer
 from apps.core.errors import InvalidInput
 from apps.core.jsonable import MAX_SAFE_INTEGER
 from apps.tables.catalog import Column
-from apps.tables.rows.selection import literal
+from apps.tables.rows.selection import DAY_PATTERN, literal
 from apps.tables.writing import ENCODER
 
 JSON_TYPES = ("json", "jsonb")
@@ -30,7 +30,7 @@ _INTEGERS, _FLOATS = ("smallint", "integer", "bigint"), ("real", "double precisi
 #: As lists, the first two would look like arrays of more dimensions. The third has no commas.
 _ARRAYS_AS_TEXT = ("json[]", "jsonb[]", "box[]")
 
-_DAY, _CLOCK = r"\d{4,}-\d\d-\d\d", r"\d\d?:\d\d(:[0-5]\d(\.\d+)?)?"
+_CLOCK = r"\d\d?:\d\d(:[0-5]\d(\.\d+)?)?"
 _ZONE = r" ?(Z|UTC|[+-]\d\d(:?\d\d){0,2})"
 #: By type, the only form that is taken, and an example. PostgreSQL would make something of others.
 _FORMS = {
@@ -40,11 +40,11 @@ _FORMS = {
     "time without time zone": (_CLOCK, "14:30:00"),
     "time with time zone": (_CLOCK + _ZONE, "14:30:00+01:00"),
     "timestamp without time zone": (
-        rf"{_DAY}([ T]{_CLOCK})?( BC)?|-?infinity",
+        rf"{DAY_PATTERN}([ T]{_CLOCK})?( BC)?|-?infinity",
         "2026-12-31T14:30:00",
     ),
     "timestamp with time zone": (
-        rf"{_DAY}([ T]{_CLOCK}({_ZONE})?)?( BC)?|-?infinity",
+        rf"{DAY_PATTERN}([ T]{_CLOCK}({_ZONE})?)?( BC)?|-?infinity",
         "2026-12-31T14:30:00+01:00",
     ),
 }

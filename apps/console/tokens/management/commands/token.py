@@ -69,7 +69,7 @@ def _describe(token: Token) -> dict[str, object]:
         "state": token.state,
         "agent": token.is_agent,
         "owner": token.owner_name,
-        "apps": None if rights.apps is None else sorted(rights.apps),
+        "apps": rights.app_list,
         "read_only": token.read_only,
         "unmasked": rights.clearance,
         "expires_at": token.expires_at,
