@@ -10,6 +10,7 @@ from tests.installation import ROOT
 
 #: By the script in deploy/tools/ that installs it.
 PROGRAMS = {
+    "axe": ROOT / ".tools/axe/bin/node",
     "clickhouse": "clickhouse-server",
     "dbt": ROOT / ".tools/dbt/bin/dbt",
     "keychain": "gnome-keyring-daemon",
