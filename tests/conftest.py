@@ -45,7 +45,7 @@ SLOWEST = [
     "connectors",
 ]
 #: These need only the worker's own database.
-UNSHARED = ["tables", "masks"]
+UNSHARED = ["tables", "masks", "grid"]
 
 
 def pytest_collection_finish():

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from psycopg import sql
 from psycopg.rows import dict_row
-from pydantic import BaseModel, Json
+from pydantic import BaseModel, Field, Json
 
 from apps.core import hints
 from apps.core.actors import Actor
@@ -91,6 +91,7 @@ class Column(BaseModel, frozen=True, defer_build=True):
     id: int | None = None
     #: The same, but a column that takes this one's place keeps it, as when an import replaces.
     identity: int | None = None
+    comment: str = ""
     #: An enum's values.
     members: list[str]
     #: The reader gets it as placeholders, so the rest describes those.
@@ -108,7 +109,7 @@ class Column(BaseModel, frozen=True, defer_build=True):
     def choices(self) -> list[tuple[str, str]]:
         """Where there are only a few values: each as PostgreSQL and as people spell it."""
         if self.category == "B":
-            return [("t", "true"), ("f", "false")]
+            return [("t", "Yes"), ("f", "No")]
         return [(member, member) for member in self.members]
 
     def for_people(self, text: str | None) -> str | None:
@@ -120,6 +121,16 @@ class ForeignKey(BaseModel, frozen=True, defer_build=True):
     columns: list[str]
     target: TableName
     target_columns: list[str]
+
+
+class Link(BaseModel, frozen=True, defer_build=True):
+    """Where a foreign key leads. See `apps.tables.links`."""
+
+    #: As the reader's connection must read it.
+    target: "Table"
+    key: str
+    #: The columns that make up a row's name.
+    names: list[str]
 
 
 class Table(BaseModel, frozen=True, defer_build=True):
@@ -140,6 +151,8 @@ class Table(BaseModel, frozen=True, defer_build=True):
     #: For a reader who may not see all of it: the temporary view to read, and what that masks.
     mask_view: str | None = None
     masked: list[str] = []
+    #: For people, by column: the foreign keys that they are shown as names.
+    links: dict[str, Link] = Field({}, exclude=True)
 
     @property
     def source(self) -> sql.Identifier:
@@ -163,6 +176,11 @@ class Table(BaseModel, frozen=True, defer_build=True):
             for column in self.columns
         ]
         return self.model_copy(update={"foreign_keys": keys, "columns": columns})
+
+    def reference(self, column: str) -> ForeignKey | None:
+        """The foreign key that is this one column."""
+        own = (key for key in self.foreign_keys if key.source == self.name)
+        return next((key for key in own if key.columns == [column]), None)
 
     def column(self, name: str) -> Column:
         for column in self.columns:

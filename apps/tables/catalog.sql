@@ -18,6 +18,7 @@ SELECT c.oid, r.id, nspname AS app, relname AS name,
                'not_null', attnotnull, 'has_default', atthasdef OR attidentity <> '',
                'is_generated', attgenerated <> '',
                'is_computed', attgenerated <> '' OR attidentity = 'a',
+               'comment', coalesce(col_description(c.oid, a.attnum), ''),
                'members', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid
                                 ORDER BY enumsortorder),
                'label', known.label, 'label_is_decided', coalesce(known.decided, false),

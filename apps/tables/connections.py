@@ -1,7 +1,7 @@
 """Connections to app schemas, under the narrow roles.
 
 The agent's SQL runs as whoever touches its tables, so the Console's own role never does. Each
-session is a new connection, so that nothing such SQL leaves behind reaches the next.
+session is a new connection or a wiped one, so that nothing such SQL leaves behind reaches the next.
 """
 
 import os
@@ -28,6 +28,7 @@ from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Database, Role
 from apps.core.text import UNSTORABLE
 from apps.tables import loaders, sql_text
+from apps.tables.idle import IdlePool
 from apps.tables.masks import exposure
 
 READ_SECONDS = 30
@@ -49,10 +50,16 @@ _SETTINGS: dict[str, str | int] = {
 }
 # Deferred triggers and held cursors would otherwise run unseen, at the commit.
 _FLUSH = "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL"
+# DISCARD ALL, but for the plans, which are what makes a used connection quick.
+_WIPE = f"""
+    CLOSE ALL; RESET ALL; DEALLOCATE ALL; UNLISTEN *; SET ROLE {Role.APPS};
+    BEGIN READ WRITE; DISCARD TEMP; DISCARD SEQUENCES; COMMIT
+"""
 _COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)
 #: By a login and a set of apps, the twin that last stood for them. It is checked at each use.
 _twins: dict[tuple[Role, frozenset[str]], str] = {}
+idle_writers = IdlePool[Connection]()
 
 
 class QueryFailed(Refusal):
@@ -192,10 +199,14 @@ def changing(
     *,
     seconds: float | None = None,
     masked: bool = False,
+    reuse: bool = False,
 ) -> Iterator[OpenChange]:
-    """A transaction as the apps' owner, or the masked writer. It commits if the block ends well."""
+    """A transaction as the apps' owner, or the masked writer. It commits if the block ends well.
+
+    With `reuse`, which is for Bulkhead's own statements, the owner's connection serves `by` again.
+    """
     with (
-        _as_writer(by, masked) as connection,
+        _reused_writer(by) if reuse else _as_writer(by, masked) as connection,
         _deadline(connection, seconds),
         _refusing(),
         _withholding(connection, by),
@@ -244,6 +255,24 @@ def _as_writer(by: Actor, masked: bool = False) -> Connection:
     # Only our transactions can write, and not one that follows a ROLLBACK in someone's SQL.
     connection.read_only = False
     return connection
+
+
+@contextmanager
+def _reused_writer(by: Actor) -> Iterator[Connection]:
+    if connection := idle_writers.take(by):
+        try:
+            connection.execute(_WIPE)
+        except psycopg.Error:
+            connection.close()
+    if not connection or connection.closed:
+        connection = _as_writer(by)
+        connection.prepare_threshold = None
+    try:
+        yield connection
+    except BaseException:
+        connection.close()
+        raise
+    idle_writers.put(by, connection)
 
 
 def _open(connection: Connection, by: Actor, summary: str) -> int:

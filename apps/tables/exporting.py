@@ -13,11 +13,11 @@ from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
 from apps.core.postgres import Connection
-from apps.tables import catalog, connections, screening, writing
+from apps.tables import catalog, connections, links, screening, writing
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.masks import reading
 from apps.tables.names import ColumnName, TableName
-from apps.tables.rows.selection import RowSelection
+from apps.tables.rows.selection import RowSelection, field
 from apps.tables.sql_text import AppCode
 from apps.tables.writing import write_rows
 
@@ -51,13 +51,32 @@ class Export:
     by: Actor
 
     def chunks(
-        self, format: str, selection: RowSelection | None = None, seconds: float | None = None
+        self,
+        format: str,
+        selection: RowSelection | None = None,
+        seconds: float | None = None,
+        *,
+        with_names: bool = False,
     ) -> Generator[bytes, None, None]:
+        """`with_names`, a link is the name of its row, as in the grid, and not its key."""
+        name, with_links = self.table.name, selection is not None
         selection = selection or RowSelection()
-        with reading.table(self.table.name, by=self.by, seconds=seconds) as (connection, table):
-            query = sql.SQL("SELECT {} FROM {} t WHERE {} {}").format(
-                sql.SQL(", ").join(sql.Identifier("t", name) for name in self.columns),
+        with reading.table(name, by=self.by, seconds=seconds, with_links=with_links) as found:
+            connection, table = found
+            # A restricted column leaves only when it is asked for by itself.
+            named = [
+                c
+                for c, link in table.links.items()
+                if not {*link.names} & {*link.target.restricted}
+            ]
+            outputs = (
+                links.looked_up(table, each) if with_names and each in named else field(each)
+                for each in self.columns
+            )
+            query = sql.SQL("SELECT {} FROM {} t {} WHERE {} {}").format(
+                sql.SQL(", ").join(outputs),
                 table.source,
+                selection.joins(table),
                 selection.where(table),
                 selection.order(table),
             )
@@ -122,8 +141,8 @@ def _require_nothing_restricted(view: Table, under: list[Table]) -> None:
 
 
 def write_query(
-    format: str, columns: Sequence[str], connection: Connection, query: sql.Composed
-) -> Iterator[bytes]:
+    format: str, columns: Sequence[str], connection: Connection, query: sql.Composed | sql.SQL
+) -> Generator[bytes, None, None]:
     """Stream a file in flat memory. Closing the stream cancels the query.
 
     CSV takes PostgreSQL's own text, and so builds no Python values.

@@ -19,6 +19,7 @@ REQUEST_KINDS = [
 ]
 REVOKE_MADE_BY = ["apps.tables.spreadsheets.actions.revoke_all"]
 SCHEDULED_JOBS = ["apps.tables.tasks.expiry"]
+SEARCH_SOURCES = ["apps.tables.views.browse.findable", "apps.tables.saved_views.views.findable"]
 STACK_PARTS = ["apps.tables.guard.Guard"]
 SWITCHES = ["apps.tables.safeguard.large_losses"]
 TOOLS = [

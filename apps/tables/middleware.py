@@ -29,8 +29,14 @@ class Limit:
 QUERIES = Limit("queries", each=2, in_all=4)
 EXPORTS = Limit("exports", each=2, in_all=4)
 TABLE_PAGES = Limit("table pages", each=4, in_all=8)
-#: They count the rows of a table.
-_ALSO_SLOW = {"retention:policy", "retention:add", "retention:run", "analytics:traffic"}
+#: They read the rows of a table.
+_ALSO_SLOW = {
+    "retention:policy",
+    "retention:add",
+    "retention:run",
+    "analytics:traffic",
+    "saved_views:export",
+}
 
 
 class Throttle:
@@ -89,7 +95,10 @@ class ThrottleMiddleware:
         self, request: ThrottledRequest, view: Any, args: Any, kwargs: dict[str, Any]
     ) -> HttpResponseBase | None:
         match = request.resolver_match
-        if match and ((match.namespace == "tables" and kwargs) or match.view_name in _ALSO_SLOW):
+        is_of_table = (
+            match and match.namespace == "tables" and kwargs and match.url_name != "version"
+        )
+        if match and (is_of_table or match.view_name in _ALSO_SLOW):
             is_export = match.url_name == "export"
             try:
                 request.slots.enter_context(slot(request, EXPORTS if is_export else TABLE_PAGES))

@@ -48,3 +48,28 @@ class Safeguard(models.Model):
 
     def __str__(self) -> str:
         return f"The safeguard is {'on' if self.is_on else 'off'}"
+
+
+class Attachment(models.Model):
+    """See apps.tables.attachments."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=255)
+    content = models.BinaryField()
+    #: When a cell was last found to hold it.
+    used_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class MovedRows(models.Model):
+    """See apps.tables.rows.places."""
+
+    #: The number of the table's file. A table that is rewritten gets another.
+    file = models.BigIntegerField(primary_key=True)
+    #: By where a row lies, where it lay before it was first edited.
+    origins = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"Rows that have moved in file {self.file}"

@@ -1,11 +1,13 @@
 """Describing and altering app tables, and running SQL that a person or the agent typed."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any
+from functools import partial
+from typing import IO, Any, TypeVar
 
 import psycopg
 from django.conf import settings
@@ -17,12 +19,12 @@ from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, Refusal
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account
-from apps.tables import catalog, connections, screening
+from apps.tables import catalog, connections, exporting, screening
 from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange, ScriptRunner, require_sendable
 from apps.tables.masks import reading as masked_reading
 from apps.tables.masks.runner import MaskedRunner
-from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe
+from apps.tables.masks.views import PLACEHOLDER, MaskViews, describe, parse_error
 from apps.tables.names import TableName, respell
 from apps.tables.sql_text import QueryReferences
 from apps.tables.writing import RawJson
@@ -33,6 +35,9 @@ MAX_SECONDS = 3_600
 #: Rows stop coming once their text has passed this many characters.
 MAX_CHARACTERS = 50_000_000
 MAX_SQL_LENGTH = 5_000_000
+EXPORT_SECONDS, MAX_EXPORT_BYTES = 300, 2 * 10**9
+
+Fetched = TypeVar("Fetched")
 
 _COPIED = """
     SELECT name FROM bulkhead.step WHERE change_id = %s AND action IN ('copied', 'trashed')
@@ -92,11 +97,49 @@ def read_sql(
 ) -> QueryResult:
     """Run one statement that only reads, with the masks that `by` needs."""
     check(query, limit, seconds)
+    result, masked = fetch_with(
+        partial(_fetch, limit=limit, schemas=schemas), query, seconds, schemas, by=by
+    )
+    return replace(result, masked=masked, note=describe(masked))
+
+
+@action("read tables", limited=True)
+def export_sql(query: str, format: str = "csv", *, by: Actor) -> IO[bytes]:
+    """The whole result, as a temporary file. A download that broke off would look complete."""
+
+    def spool(connection: Connection, text: str) -> IO[bytes]:
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            chunks = exporting.write_query(
+                format, _names_of(connection, text), connection, sql.SQL(text)
+            )
+            for chunk in on_failure.enter_context(closing(chunks)):
+                if file.write(chunk) and file.tell() > MAX_EXPORT_BYTES:
+                    raise Refusal(
+                        f"The result is over {MAX_EXPORT_BYTES // 10**9} GB. Ask for less."
+                    )
+            on_failure.pop_all()
+        file.seek(0)
+        return file
+
+    check(query, 1, EXPORT_SECONDS)
+    return fetch_with(spool, query, EXPORT_SECONDS, by=by)[0]
+
+
+def fetch_with(
+    fetch: Callable[[Connection, str], Fetched],
+    query: str,
+    seconds: float,
+    schemas: Sequence[str] = (),
+    *,
+    by: Actor,
+) -> tuple[Fetched, list[str]]:
+    """What `fetch` makes of the query under the masks of `by`, and the columns that were masked."""
     try:
         if masked_reading.is_needed(by):
-            return _read_masked(query, by, limit, seconds, schemas)
+            return _read_masked(fetch, query, by, seconds, schemas)
         with connections.reading(seconds=seconds) as connection:
-            return _fetch(connection, query, limit, schemas)
+            return fetch(connection, query), []
     except connections.QueryFailed as failure:
         if isinstance(failure.error, errors.ReadOnlySqlTransaction):
             way_out = f"To change data, ask for it with {hints.option('write')}."
@@ -156,26 +199,30 @@ def scripting(by: Actor, summary: str, *, seconds: float | None = None) -> Itera
 
 
 def _read_masked(
-    query: str, by: Actor, limit: int, seconds: float, schemas: Sequence[str]
-) -> QueryResult:
+    fetch: Callable[[Connection, str], Fetched],
+    query: str,
+    by: Actor,
+    seconds: float,
+    schemas: Sequence[str],
+) -> tuple[Fetched, list[str]]:
     """A query that needs no mask gets none, since a view lacks its table's keys and statistics."""
 
-    def fetch(text: str) -> QueryResult:
+    def attempt(text: str) -> Fetched:
         with connection.transaction(force_rollback=True):
             connection.execute("SET TRANSACTION READ ONLY")
-            return _fetch(connection, text, limit, schemas)
+            return fetch(connection, text)
 
     with masked_reading.session(QueryReferences(query).names, by=by, seconds=seconds) as connection:
         if not PLACEHOLDER.search(query):
             with suppress(errors.InsufficientPrivilege):
-                return fetch(query)
+                return attempt(query), []
         views = MaskViews(connection, by, "reading")
         with views.explaining():
             views.refuse_mismatch(query, schemas)
             rewritten = views.rewrite(query, schemas)
             views.refuse_misuse(query)
-            result = fetch(rewritten)
-        return replace(result, masked=views.masked(), note=describe(views.masked()))
+            result = attempt(rewritten)
+        return result, views.masked()
 
 
 def _fetch(connection: Connection, query: str, limit: int, schemas: Sequence[str]) -> QueryResult:
@@ -229,6 +276,13 @@ def take(rows: Iterable[Sequence[Any]], limit: int) -> tuple[list[Sequence[Any]]
 
 def _names(cursor: psycopg.Cursor[Any]) -> list[str]:
     return [column.name for column in cursor.description or ()]
+
+
+def _names_of(connection: Connection, query: str) -> list[str]:
+    if error := parse_error(connection, query):
+        raise error
+    connection.pgconn.prepare(b"", query.encode())
+    return _names_of_last(connection)
 
 
 def _names_of_last(connection: Connection) -> list[str]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -129,6 +130,11 @@ def split(tokens: list[SqlToken]) -> Iterator[list[SqlToken]]:
         else:
             item.append(token)
     yield item
+
+
+def qualifiers(text: str) -> set[str]:
+    """The names that stand before a dot, as an app's does."""
+    return {one.name for one, other in pairwise(tokens(text)) if one.name and other.text == "."}
 
 
 def without_comments(text: str) -> str:

@@ -5,8 +5,18 @@ from apps.console.models import Run
 from apps.core import channels
 from apps.core.channels import Channel
 from apps.core.text import counted
-from apps.tables import erasing, labels, proposals, rises, safeguard, screening, uploads
+from apps.tables import (
+    attachments,
+    erasing,
+    labels,
+    proposals,
+    rises,
+    safeguard,
+    screening,
+    uploads,
+)
 from apps.tables.connections import platform_rows
+from apps.tables.rows import places
 
 
 @channels.on(Channel.CHANGES)
@@ -44,7 +54,7 @@ def expiry() -> Iterator[jobs.ScheduledJob]:
         "expire-undo", "Erase undo records past their grace period", "20 * * * *", _expire
     )
     yield jobs.ScheduledJob(
-        "expire-uploads", "Delete uploads that were not imported", "25 3 * * *", _clear
+        "expire-uploads", "Delete uploads and files that no table has", "25 3 * * *", _clear
     )
 
 
@@ -55,5 +65,6 @@ def _expire(run: Run) -> str:
 
 
 def _clear(run: Run) -> str:
-    cleared = uploads.discard_stale()
+    places.forget_rewritten()
+    cleared = uploads.discard_stale() + attachments.delete_unused()
     return f"Deleted {counted(cleared, 'upload')}." if cleared else "Nothing was old enough."

@@ -1,18 +1,11 @@
-// Shortcuts only: every page works without them.
+// A column's form shows only the fields that its kind takes.
 
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submits]")) target.form.requestSubmit();
-  if (target.matches("[data-ticks-all]")) {
-    for (const box of target.form.querySelectorAll("[name=row]")) box.checked = target.checked;
+function showFieldsOfKind() {
+  const kind = document.querySelector("[name=kind]");
+  for (const field of document.querySelectorAll("[data-kinds]")) {
+    field.closest(".bh-field").hidden = !field.dataset.kinds.split(",").includes(kind.value);
   }
-  // Unticking a row must not leave "all rows" in force.
-  if (target.matches("[name=row], [data-ticks-all]") && !target.checked && target.form.everything) {
-    target.form.everything.checked = false;
-  }
-});
+}
 
-document.addEventListener("keydown", ({ target, key, ctrlKey, metaKey }) => {
-  if (key === "Enter" && (ctrlKey || metaKey)) {
-    target.closest("[data-runs-on-ctrl-enter]")?.requestSubmit();
-  }
-});
+document.addEventListener("change", showFieldsOfKind);
+showFieldsOfKind();

@@ -250,7 +250,7 @@ def test_a_viewer_reads_everything_and_changes_nothing(member, console, rows, ch
         (reverse("tables:upload"), {}),
     ]:
         assert viewer.post(target, data).status_code == 403, target
-    write = viewer.post(reverse("tables:sql"), {"query": "DELETE FROM crm.tally", "write": "on"})
+    write = viewer.post(reverse("questions:sql"), {"query": "DELETE FROM crm.tally", "write": "on"})
 
     assert "Only a member" in write.text
     assert rows("crm.people", "crm.tally") == before
@@ -258,7 +258,7 @@ def test_a_viewer_reads_everything_and_changes_nothing(member, console, rows, ch
 
 
 def test_the_sql_page_writes_only_when_asked(member, run):
-    sql = reverse("tables:sql")
+    sql = reverse("questions:sql")
     assert "Ana &lt;b&gt;50%" in member.post(sql, {"query": "TABLE crm.people"}).text
     assert (
         "ask for it with “Allow changes”"
@@ -340,7 +340,7 @@ def test_the_agents_trigger_view_and_cast_gain_nothing_from_staff(member, consol
     assert shown(owner, "crm.bait")[0].texts == {"loot": "ran as bulkhead_reader"}
     assert shown(owner)[0].texts["stage"] == "won"
     assert save(owner, "crm.people", '{"id": "1"}', stage="new")().status_code == 302
-    cast = owner.post(reverse("tables:sql"), {"query": "SELECT stage::text FROM crm.people"})
+    cast = owner.post(reverse("questions:sql"), {"query": "SELECT stage::text FROM crm.people"})
 
     assert cast.context["result"].rows[0] == ("ran as bulkhead_reader",)
     assert run("TABLE crm.tally") == [("ran as bulkhead_apps",)]

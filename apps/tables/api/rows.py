@@ -17,8 +17,7 @@ from apps.core.errors import InvalidInput
 from apps.tables import connections, exporting, proposals, queries
 from apps.tables.names import TableName
 from apps.tables.rows import listing, writes
-from apps.tables.rows.keyset import SortKey
-from apps.tables.rows.selection import FilterTest, RowFilter, split_list
+from apps.tables.rows.selection import FilterTest, RowFilter, SortKey, split_list
 from apps.tables.writing import ENCODER, FORMATS
 
 router = Router(tags=["Rows"])
@@ -119,7 +118,7 @@ def list_rows(request: ApiRequest, table: str, query: Query[RowsQuery]) -> HttpR
         TableName.parse(table),
         _filters(request, query),
         query.q,
-        [_sort_key(each) for each in _listed(query.sort, "sort")],
+        [SortKey.parse(each) for each in _listed(query.sort, "sort")],
         _listed(query.columns, "columns"),
         _listed(query.include, "include"),
         query.related_limit,
@@ -242,11 +241,6 @@ def _require_no_body(request: ApiRequest) -> None:
 
 def _listed(text: str, parameter: str) -> list[str]:
     return split_list(text, parameter) if text else []
-
-
-def _sort_key(text: str) -> SortKey:
-    """A plus is for a name that itself begins with a sign."""
-    return SortKey(column=text[text.startswith(("+", "-")) :], descending=text.startswith("-"))
 
 
 def _next_url(request: ApiRequest, cursor: str) -> str:

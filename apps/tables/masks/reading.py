@@ -9,7 +9,7 @@ from psycopg import sql
 from apps.core.actors import Actor, StaffRole
 from apps.core.postgres import Connection
 from apps.core.surfaces import Account, Role
-from apps.tables import catalog, connections, limits, masks, screening
+from apps.tables import catalog, connections, limits, links, masks, screening
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.masks import Mask
 from apps.tables.masks.views import MaskViews
@@ -57,20 +57,28 @@ def session(names: Collection[str], *, by: Actor, seconds: float | None) -> Iter
 
 @contextmanager
 def table(
-    name: TableName, *, by: Actor, seconds: float | None = connections.READ_SECONDS
+    name: TableName,
+    *,
+    by: Actor,
+    seconds: float | None = connections.READ_SECONDS,
+    with_links: bool = False,
 ) -> Iterator[tuple[Connection, Table]]:
     """A read-only transaction, and the table as `by` sees it. Its rows are in `Table.source`."""
     by.require_app(name.app)
     if masks.clearance(by).is_above(Label.INTERNAL) and not by.is_limited:
-        if not masks.sees_everything(by):
-            screening.screen([name.name])
+        held = [] if masks.sees_everything(by) else screening.screen([name.name]).held
         with connections.reading(seconds=seconds) as connection:
             found, mask = catalog.table(connection, name), Mask.load(connection, by)
             if found.oid not in mask.columns and not (mask and found.kind == "view"):
-                yield connection, found
+                unscreened = {oid for each in held for oid in each.table.oids}
+                yield (
+                    connection,
+                    linked(connection, found, unscreened, by=by) if with_links else found,
+                )
                 return
     with session([name.name], by=by, seconds=seconds) as connection:
         masked = through_masks(connection, catalog.table(connection, name, by=by), by=by)
+        masked = linked(connection, masked, by=by) if with_links else masked
         connection.execute("SET TRANSACTION READ ONLY")
         yield connection, masked
 
@@ -78,6 +86,26 @@ def table(
 def look_up(name: TableName, *, by: Actor) -> Table:
     with table(name, by=by) as (_, found):
         return found
+
+
+def is_open(table: Table) -> bool:
+    """Whether every role that reads its app may read all of it."""
+    return all(column.label in (Label.PUBLIC, Label.INTERNAL) for column in table.columns)
+
+
+def linked(
+    connection: Connection, table: Table, unscreened: Collection[int] = (), *, by: Actor
+) -> Table:
+    """The table, as this connection reads it, with its links."""
+
+    def readable(target: Table) -> Table | None:
+        if table.mask_view and not is_open(target):
+            return through_masks(connection, target, by=by)
+        return None if target.oid in unscreened else target
+
+    if not any(key.source == table.name for key in table.foreign_keys):
+        return table
+    return links.attach(connection, table, Mask.load(connection, by), readable)
 
 
 def through_masks(connection: Connection, table: Table, *, by: Actor) -> Table:

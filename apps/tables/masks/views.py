@@ -94,7 +94,7 @@ class MaskViews:
             strings = (token for token in tokens if token.kind == "string")
             replacements |= {each: _as_opaque(each.text) for each in strings}
         rewritten = sql_text.replaced(statement, replacements)
-        return _with_key_grouping(self.connection, rewritten, original=statement)
+        return with_key_grouping(self.connection, rewritten, original=statement)
 
     def notice(self, statement: str) -> list[sql_text.SqlToken]:
         """Note the statement's text and the system columns that it names, and return its tokens."""
@@ -255,7 +255,7 @@ def _dotted(
             yield tokens[place], tokens[place + 2]
 
 
-def _with_key_grouping(connection: Connection, statement: str, *, original: str) -> str:
+def with_key_grouping(connection: Connection, statement: str, *, original: str) -> str:
     """The statement, grouped also by the columns that the key stood for in the original.
 
     GROUP BY a primary key lets a query name the table's other columns, but a mask has no key.

@@ -2,17 +2,16 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.resources import files
 
+from apps.core.text import fold
 from apps.tables.personal_data.text import DataKind
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_LETTERS = str.maketrans({"ł": "l", "ø": "o", "æ": "ae", "ð": "d", "þ": "th"})
 _WORD = re.compile(r"ipv[46]|[^\W\d_]+")
 _SPELLED_UMLAUT = re.compile(r"(?<=[aou])e")
 _MAX_TERM_LENGTH = 4
@@ -62,12 +61,6 @@ class Terms:
 
     def occur_in(self, words: Sequence[str]) -> bool:
         return any(self.spans(words))
-
-
-def fold(text: str) -> str:
-    """Lower case, without accents."""
-    letters = unicodedata.normalize("NFKD", text.casefold().translate(_LETTERS))
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
 
-from apps.tables.personal_data.headers import fold
+from apps.core.text import fold
 from apps.tables.personal_data.text import SCHEMES, DataKind, is_ip_address
 
 #: One random number in ten passes a check digit, so it takes this many to rule out chance.

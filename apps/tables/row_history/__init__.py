@@ -379,7 +379,7 @@ def _place(
     if lock and seen.mask_view:
         connection.execute(sql.SQL("LOCK {} IN SHARE ROW EXCLUSIVE MODE").format(table.name.sql))
     query = sql.SQL("SELECT t.tableoid, t.ctid::text FROM {} t WHERE {}").format(
-        seen.source, selection.matching(given)
+        seen.source, selection.matching(seen, given)
     )
     for oid, ctid in connection.execute(query + sql.SQL(" FOR UPDATE" * (lock and seen is table))):
         return sql.SQL("(t.tableoid, t.ctid) = ({}::oid, {}::tid)").format(oid, ctid)

@@ -7,13 +7,12 @@ is made of the table as its reader sees it, so it holds a masked value only as i
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
 from psycopg import sql
-from pydantic import BaseModel
 
 from apps.core.errors import InvalidInput, Outdated
 from apps.core.postgres import Connection
@@ -26,7 +25,6 @@ from apps.tables.rows.selection import (
     comparable,
     field,
     has_order,
-    needs_values,
 )
 
 #: A longer value is in a cursor only as its hash, so that the cursor fits into a URL.
@@ -55,11 +53,6 @@ Place = Sequence[str | None]
 _CURSOR = msgspec.json.Decoder(tuple[str, list[str | tuple[str] | None]])
 
 
-class SortKey(BaseModel, frozen=True, extra="forbid", defer_build=True):
-    column: str
-    descending: bool = False
-
-
 @dataclass(frozen=True)
 class _Term:
     value: sql.Composable
@@ -84,15 +77,20 @@ class Keyset:
     """The selected rows of a table, in order. NULL comes last in both directions."""
 
     def __init__(
-        self, connection: Connection, table: Table, selection: RowSelection, sort: Sequence[SortKey]
+        self,
+        connection: Connection,
+        table: Table,
+        selection: RowSelection,
+        origins: Mapping[str, str] | None = None,
     ) -> None:
-        self.connection, self.table = connection, table
+        """`origins` are those of `places`."""
+        self.connection, self.table, sort = connection, table, selection.sort
         self.source: sql.Composable = table.source
-        self.where = selection.where(table)
-        self.terms = [_Term.of(table.column(key.column), key.descending) for key in sort]
-        for column in (table.column(key.column) for key in sort):
-            if column.is_masked:
-                raise needs_values(column, "Sorting", "sort")
+        self.joins, self.where = selection.joins(table), selection.where(table)
+        self.terms: list[_Term] = []
+        for key in sort:
+            self.terms += [_Term(term, key.descending, True) for term in key.terms(table)[:-1]]
+            self.terms.append(_Term.of(table.column(key.column), key.descending))
         self._names = [key.column for key in sort]
         self._is_sorted, self._file = True, 0
         if table.kind == "view":
@@ -100,7 +98,7 @@ class Keyset:
         elif table.key:
             self._end_with(table.key)
         else:
-            self._end_without_key(is_whole=not (sort or selection.is_narrowed))
+            self._end_without_key(origins, is_whole=not (sort or origins or selection.is_narrowed))
 
     def _end_with(self, names: Sequence[str]) -> None:
         # In the direction of what comes before, so that one index can serve both.
@@ -109,12 +107,15 @@ class Keyset:
             self.terms.append(_Term.of(self.table.column(name), descending))
             self._names.append(name)
 
-    def _end_without_key(self, *, is_whole: bool) -> None:
+    def _end_without_key(self, origins: Mapping[str, str] | None, *, is_whole: bool) -> None:
         file, has_parts, unique = next(self.connection.execute(_STORAGE, [self.table.oid]))
         if unique:
             self._end_with(unique)
             return
         self._file = file
+        if origins:
+            origin = sql.SQL("coalesce(({}::jsonb ->> t.ctid::text)::tid, t.ctid)")
+            self.terms.append(_Term(origin.format(msgspec.json.encode(origins).decode())))
         self.terms += [_Term(field(name)) for name in ["tableoid"] * has_parts + ["ctid"]]
         if is_whole and not has_parts:
             # PostgreSQL does not know that a plain scan is in this order, and would sort it all.
@@ -155,8 +156,8 @@ class Keyset:
             if place:
                 later = first.test("{} >= {} AND ({})", place[0], _later(filled, place))
             parts = [(later, filled), *[(first.test("{} IS NULL"), rest)] * first.nullable]
-        select = sql.SQL("SELECT {} FROM {} t WHERE {} AND ").format(
-            sql.SQL(", ").join(outputs), self.source, self.where
+        select = sql.SQL("SELECT {} FROM {} t {} WHERE {} AND ").format(
+            sql.SQL(", ").join(outputs), self.source, self.joins, self.where
         )
         return [select + condition + self._order_by(terms) for condition, terms in parts]
 
@@ -203,8 +204,10 @@ class Keyset:
         ]
 
     def _long_value(self, term: _Term, hash: str) -> str:
-        query = sql.SQL("SELECT concat({0}) FROM {1} t WHERE md5(concat({0})) = {2} LIMIT 1")
-        for (text,) in self.connection.execute(query.format(term.value, self.source, hash)):
+        query = sql.SQL("SELECT concat({0}) FROM {1} t {2} WHERE md5(concat({0})) = {3} LIMIT 1")
+        for (text,) in self.connection.execute(
+            query.format(term.value, self.source, self.joins, hash)
+        ):
             return str(text)
         raise _outdated("ends at a long value that has changed since")
 

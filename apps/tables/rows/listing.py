@@ -20,13 +20,13 @@ from apps.tables.masks import pool
 from apps.tables.masks.views import PLACEHOLDER
 from apps.tables.names import TableName
 from apps.tables.rows import selection, values
-from apps.tables.rows.keyset import Keyset, SortKey
-from apps.tables.rows.selection import MAX_FILTERS, RowFilter, RowSelection
+from apps.tables.rows.keyset import Keyset
+from apps.tables.rows.selection import MAX_FILTERS, MAX_SORT_KEYS, RowFilter, RowSelection, SortKey
 
 DEFAULT_ROWS, MAX_ROWS = 100, 10_000
 #: A page ends early once its text has passed this many characters.
 MAX_CHARACTERS = 20_000_000
-MAX_SORT_KEYS, MAX_RELATIONS = 10, 5
+MAX_RELATIONS = 5
 #: For each row and relation, and for a relation in all.
 DEFAULT_RELATED, MAX_RELATED, MAX_RELATED_IN_ALL = 20, 1_000, 20_000
 #: The key of a row under which its related rows are.
@@ -142,7 +142,9 @@ def _keyset(
     for each in filters:
         each.require_meaningful(table)
     _columns(table, [key.column for key in sort], "sort")
-    return Keyset(connection, table, RowSelection(search=search, filters=tuple(filters)), sort)
+    return Keyset(
+        connection, table, RowSelection(search=search, filters=tuple(filters), sort=tuple(sort))
+    )
 
 
 def _probed(connection: Connection, view: Table, column: Column) -> Column:
@@ -289,7 +291,7 @@ def _related(
         )
         for name, own, theirs in zip(names, relation.own, relation.others, strict=True)
     )
-    keyset = Keyset(connection, other, RowSelection(), ())
+    keyset = Keyset(connection, other, RowSelection())
     query = sql.SQL(
         'SELECT "bulkhead key", {outputs} FROM ('
         'SELECT t.*, v.n AS "bulkhead key", row_number() OVER (PARTITION BY v.n ORDER BY {order}) '

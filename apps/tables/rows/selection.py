@@ -7,29 +7,29 @@ the row lies, and a hash of it, so that it never means another row.
 import csv
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
+from urllib.parse import parse_qsl
 
 from psycopg import sql
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from apps.core.errors import InvalidInput, NotAllowed, NotFound
 from apps.core.text import UNSTORABLE
-from apps.tables import masks
+from apps.tables import links
 from apps.tables.catalog import Column, Table
 from apps.tables.masks.views import PLACEHOLDER
+from apps.tables.rows import search as searching
 
-MAX_WORDS = 20
-MAX_FILTERS = 50
+MAX_FILTERS, MAX_SORT_KEYS = 50, 10
 #: With no ORDER BY, either setting would shuffle the rows from one page to the next.
 STORED_ORDER = "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
-#: A function takes at most 100 arguments.
-_COLUMNS_PER_CALL = 90
 _ADDRESS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
 #: PostgreSQL reserves these names, so no column has one. The last stands for the row's hash.
-_PLACE = ["tableoid", "ctid", "xmin"]
+_PLACE_TYPES = {"tableoid": "oid", "ctid": "tid", "xmin": "text"}
+_PLACE = list(_PLACE_TYPES)
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?)|[+-]?infinity|nan", re.A | re.I)
 DAY_PATTERN = r"\d{4,}-\d\d-\d\d"
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?([-+]\d|Z|UTC|GMT)", re.I)
@@ -42,6 +42,7 @@ class FilterTest(StrEnum):
     NOT = "not"
     IN = "in"
     CONTAINS = "contains"
+    LACKS = "lacks"
     FROM = "from"
     TO = "to"
     ABOVE = "above"
@@ -71,11 +72,8 @@ class RowFilter(BaseModel, frozen=True, extra="forbid", defer_build=True):
     column: str
     #: For the tests `null` and `empty`, yes or no. For `in`, a line of CSV.
     value: str
-
-    def __str__(self) -> str:
-        if self.test in (FilterTest.EMPTY, FilterTest.NULL):
-            return f"{self.column} is {'' if _YES_OR_NO.get(self.value) else 'not '}{self.test}"
-        return f"{self.column} {self.test} {self.value}"
+    #: It is joined to the filter before it by "or", which binds more tightly than "and".
+    is_alternative: bool = False
 
     @classmethod
     def parse(cls, parameter: str, value: str) -> Self:
@@ -102,8 +100,9 @@ class RowFilter(BaseModel, frozen=True, extra="forbid", defer_build=True):
             if test is FilterTest.EMPTY:
                 return sql.SQL("(concat({}) = '') = {}").format(own, is_wanted)
             return comparable(column) + sql.SQL(" IS NULL" if is_wanted else " IS NOT NULL")
-        if test is FilterTest.CONTAINS:
-            return _contains([own], self.value)
+        if test in (FilterTest.CONTAINS, FilterTest.LACKS):
+            template = "({}) IS NOT TRUE" if test is FilterTest.LACKS else "{}"
+            return sql.SQL(template).format(searching.column_contains(table, column, self.value))
         values = sql.SQL(", ").join(_operand(column, each) for each in self.values)
         if test is FilterTest.IN:
             return sql.SQL("{} IN ({})").format(comparable(column), values)
@@ -124,25 +123,79 @@ class RowFilter(BaseModel, frozen=True, extra="forbid", defer_build=True):
                 raise needs_values(column, f"The filter {self.parameter}", self.parameter)
 
 
+class SortKey(BaseModel, frozen=True, extra="forbid", defer_build=True):
+    column: str
+    descending: bool = False
+    #: As people expect it: text whatever its case and accents, and a link by its name.
+    as_shown: bool = False
+
+    @classmethod
+    def parse(cls, text: str, *, as_shown: bool = False) -> Self:
+        """A minus turns it round. A plus is for a name that itself begins with a sign."""
+        column = text[text.startswith(("+", "-")) :]
+        return cls(column=column, descending=text.startswith("-"), as_shown=as_shown)
+
+    def terms(self, table: Table) -> list[sql.Composable]:
+        """What to order by. The last is the column's own value."""
+        column = table.column(self.column)
+        if column.is_masked:
+            raise needs_values(column, "Sorting or grouping", "sort")
+        shown = []
+        if self.as_shown and self.column in table.links:
+            shown = [searching.folded(self.name(table))]
+        elif self.as_shown and column.category == "S":
+            shown = [searching.folded(sql.SQL("{}::text").format(field(column.name)))]
+        return [*shown, comparable(column)]
+
+    def name(self, table: Table) -> sql.Composed:
+        """That of the linked row, given `join`."""
+        return links.name_of(table.links[self.column].names, self._alias(table))
+
+    def join(self, table: Table) -> sql.Composable:
+        if not (self.as_shown and (link := table.links.get(self.column))):
+            return sql.SQL("")
+        alias = self._alias(table)
+        return sql.SQL("LEFT JOIN {} {} ON {} = {} ").format(
+            link.target.source,
+            sql.Identifier(alias),
+            sql.Identifier(alias, link.key),
+            field(self.column),
+        )
+
+    def _alias(self, table: Table) -> str:
+        return f"l{list(table.links).index(self.column)}"
+
+
 class RowSelection(BaseModel, frozen=True, extra="forbid", defer_build=True):
     """Which rows someone means, and in what order. By default, all."""
 
     #: Every word of it is in some column.
     search: str = ""
-    filters: tuple[RowFilter, ...] = ()
+    filters: Annotated[tuple[RowFilter, ...], Field(max_length=MAX_FILTERS + 2)] = ()
     #: If given, only these rows.
     addresses: tuple[str, ...] | None = None
-    sort: str = ""
-    descending: bool = False
+    #: The same, as an array of where they lie. See `matches`.
+    places: str | None = None
+    sort: tuple[SortKey, ...] = ()
 
     @classmethod
-    def parse(cls, query: Mapping[str, str]) -> Self:
-        """From a query string such as `q=ana&from:score=10&sort=score&order=desc`."""
+    def parse(cls, query: str) -> Self:
+        """From the grid's query string, such as `q=ana&is:stage=won&or:from:score=10&sort=-score`.
+
+        The rows of a `group` come together, so it is sorted by first.
+        """
+        pairs = parse_qsl(query)
+        named, filters = dict(pairs), [_filter(*pair) for pair in pairs if ":" in pair[0]]
+        listed = split_list(named["sort"], "sort") if "sort" in named else []
+        keys = {key.column: key for key in (SortKey.parse(each, as_shown=True) for each in listed)}
+        if group := named.get("group"):
+            keys = {group: SortKey(column=group, as_shown=True)} | keys
+        if len(filters) > MAX_FILTERS or len(keys) > MAX_SORT_KEYS:
+            raise InvalidInput(
+                f"Use at most {MAX_FILTERS} filters, and sort by at most {MAX_SORT_KEYS} columns."
+            )
         return cls(
-            search=query.get("q", "").strip(),
-            filters=tuple(_filters(query)),
-            sort=query.get("sort", ""),
-            descending=query.get("order") == "desc",
+            search=named.get("q", "").strip(), filters=tuple(filters), sort=tuple(keys.values())
         )
 
     @property
@@ -150,36 +203,46 @@ class RowSelection(BaseModel, frozen=True, extra="forbid", defer_build=True):
         return bool(self.search or self.filters) or self.addresses is not None
 
     def where(self, table: Table) -> sql.Composable:
-        words = self.search.split()
-        if len(words) > MAX_WORDS:
-            raise InvalidInput(f"Search for at most {MAX_WORDS} words.", field="search")
-        conditions = [each.condition(table) for each in self.filters]
-        conditions += [_contains(_searched(table, word), word) for word in words]
+        either: list[list[sql.Composable]] = []
+        for each in self.filters:
+            either += [] if each.is_alternative and either else [[]]
+            either[-1].append(each.condition(table))
+        if self.places is not None:
+            either.append([sql.SQL("t.ctid = ANY ({}::tid[])").format(self.places)])
+        either += [
+            [searching.row_contains(table, word)] for word in searching.words_of(self.search)
+        ]
         if self.addresses is not None:
-            rows = [matching(parse_address(table, address)) for address in self.addresses]
-            conditions.append(
-                sql.SQL("({})").format(sql.SQL(" OR ").join(rows or [sql.SQL("false")]))
-            )
+            rows = [matching(table, parse_address(table, address)) for address in self.addresses]
+            either.append(rows or [sql.SQL("false")])
+        conditions = [
+            sql.SQL("({})" if each[1:] else "{}").format(sql.SQL(" OR ").join(each))
+            for each in either
+        ]
         return sql.SQL(" AND ").join(conditions) if conditions else sql.SQL("true")
+
+    def joins(self, table: Table) -> sql.Composed:
+        """What its order needs after the table."""
+        return sql.Composed([key.join(table) for key in self.sort])
 
     def order(self, table: Table) -> sql.Composable:
         """An ORDER BY in which no two rows tie, or nothing, for the order in which they lie."""
-        terms: list[sql.Composable] = [field(name) for name in table.key]
-        if self.sort:
-            column = table.column(self.sort)
-            if not terms and table.kind != "view":
-                terms = [field("tableoid"), field("ctid")]
-            terms = [comparable(column), *(terms or [sql.SQL("concat(t.*)")])]
-            terms = [term + sql.SQL(" DESC" * self.descending) for term in terms]
-            if not column.not_null:
-                terms[0] += sql.SQL(" NULLS LAST")
+        terms: list[sql.Composable] = []
+        for key in self.sort:
+            last = " NULLS LAST" * (not table.column(key.column).not_null)
+            terms += [term + sql.SQL(" DESC" * key.descending + last) for term in key.terms(table)]
+        ties: list[sql.Composable] = [field(name) for name in table.key]
+        if self.sort and not ties:
+            ties = [sql.SQL("concat(t.*)")] if table.kind == "view" else [*map(field, _PLACE[:2])]
+        terms += [
+            tie + sql.SQL(" DESC" * any(key.descending for key in self.sort[-1:])) for tie in ties
+        ]
         return sql.SQL("ORDER BY " if terms else "") + sql.SQL(", ").join(terms)
 
 
-def _filters(query: Mapping[str, str]) -> Iterator[RowFilter]:
-    """A form sends its empty boxes too."""
-    named = (RowFilter.parse(name, value) for name, value in query.items() if ":" in name)
-    return (each for each in named if each.value)
+def _filter(parameter: str, value: str) -> RowFilter:
+    found = RowFilter.parse(parameter.removeprefix("or:"), value)
+    return found.model_copy(update={"is_alternative": parameter.startswith("or:")})
 
 
 def split_list(text: str, parameter: str) -> list[str]:
@@ -224,11 +287,6 @@ def needs_values(column: Column, what: str, parameter: str) -> NotAllowed:
     )
 
 
-def _searched(table: Table, word: str) -> list[sql.Identifier]:
-    """A short word or a number would be found in placeholders by chance."""
-    return [field(c.name) for c in table.columns if not c.is_masked or masks.PREFIX in word]
-
-
 def has_order(column: Column) -> bool:
     return column.category in "BDEINST" or column.base_type in ("uuid", "bytea")
 
@@ -249,21 +307,6 @@ def _operand(column: Column, text: str) -> sql.Composable:
     if has_order(column):
         return value
     return sql.SQL("concat({}::{})").format(value, sql.SQL(column.base_type))
-
-
-def _contains(fields: Sequence[sql.Composable], text: str) -> sql.Composed:
-    if UNSTORABLE.search(text):
-        raise InvalidInput("A search cannot hold a NUL character, or text that is not Unicode.")
-    # The columns' own collations may differ, or be of a kind that cannot be searched.
-    calls = (
-        sql.SQL("concat_ws(' ' COLLATE \"default\", {})").format(
-            sql.SQL(", ").join(fields[i : i + _COLUMNS_PER_CALL] or [sql.NULL])
-        )
-        for i in range(0, len(fields) or 1, _COLUMNS_PER_CALL)
-    )
-    return sql.SQL("strpos(lower({}), lower({})) > 0").format(
-        sql.SQL(" || ' ' || ").join(calls), text
-    )
 
 
 def format_address(values: Mapping[str, str]) -> str:
@@ -287,18 +330,48 @@ def own_address(table: Table) -> sql.Composable:
     if table.kind == "view":
         return sql.NULL
     names = table.key or _PLACE
-    texts = sql.SQL(", ").join(sql.SQL("concat({})").format(_term(name)) for name in names)
+    texts = sql.SQL(", ").join(sql.SQL("concat({})").format(_term(table, name)) for name in names)
     return sql.SQL("json_object({}::text[], ARRAY[{}])::text").format(names, texts)
 
 
-def matching(address: Mapping[str, str]) -> sql.Composable:
+def matching(table: Table, address: Mapping[str, str]) -> sql.Composable:
     return sql.SQL(" AND ").join(
-        sql.SQL("{} = {}").format(_term(name), text) for name, text in address.items()
+        sql.SQL("{} = {}").format(_term(table, name), text) for name, text in address.items()
     )
 
 
-def _term(name: str) -> sql.Composable:
-    return sql.SQL("md5(concat(t.*))") if name == _PLACE[-1] else field(name)
+def joined_addresses(table: Table, addresses: Mapping[int, str]) -> Iterator[sql.Composed]:
+    """Joins of the rows `t` to their numbers `a.n`, one for each key that the addresses go by."""
+    by_key: dict[tuple[str, ...], list[sql.Composable]] = {}
+    for number, address in addresses.items():
+        values = dict(sorted(parse_address(table, address).items()))
+        line = sql.SQL("({})").format(sql.SQL(", ").join([number, *values.values()]))
+        by_key.setdefault(tuple(values), []).append(line)
+    for names, lines in by_key.items():
+        matches = (
+            sql.SQL("{} = a.c{}::{}").format(
+                _term(table, name),
+                at,
+                sql.SQL(_PLACE_TYPES.get(name) or table.column(name).base_type),
+            )
+            for at, name in enumerate(names)
+        )
+        yield sql.SQL("(VALUES {}) a (n{}) JOIN {} t ON {}").format(
+            sql.SQL(", ").join(lines),
+            sql.SQL("".join(f", c{at}" for at in range(len(names)))),
+            table.source,
+            sql.SQL(" AND ").join(matches),
+        )
+
+
+def row_hash(table: Table, *more: sql.Composable) -> sql.Composed:
+    """Not of t.*, which in a mask's view has more columns than in the table."""
+    cells = sql.SQL(", ").join([*more, *(field(column.name) for column in table.columns)])
+    return sql.SQL("md5(concat(ROW({})))").format(cells)
+
+
+def _term(table: Table, name: str) -> sql.Composable:
+    return row_hash(table) if name == _PLACE[-1] else field(name)
 
 
 def field(name: str) -> sql.Identifier:

@@ -26,7 +26,7 @@ from apps.tables.writing import ENCODER
 
 JSON_TYPES = ("json", "jsonb")
 MAX_DIMENSIONS = 6
-_INTEGERS, _FLOATS = ("smallint", "integer", "bigint"), ("real", "double precision")
+INTEGERS, _FLOATS = ("smallint", "integer", "bigint"), ("real", "double precision")
 #: As lists, the first two would look like arrays of more dimensions. The third has no commas.
 _ARRAYS_AS_TEXT = ("json[]", "jsonb[]", "box[]")
 
@@ -118,10 +118,15 @@ def text_of(column: Column, value: Any) -> str | None:
         # Both read as null, and only JSON's own can be in such a column.
         return "null" if column.base_type in JSON_TYPES and column.not_null else None
     text = _spelled(column, value)
-    literal(column, text)
-    if fault := _fault_of(column, text):
-        raise InvalidInput(f"{column.name} {fault}.", field=column.name)
+    check(column, text)
     return text
+
+
+def check(column: Column, text: str | None) -> None:
+    """Refuse a value's text if PostgreSQL would round it, cut it or guess at it."""
+    literal(column, text)
+    if text is not None and (fault := _fault_of(column, text)):
+        raise InvalidInput(f"{column.name} {fault}.", field=column.name)
 
 
 def _spelled(column: Column, value: Any) -> str:
@@ -138,7 +143,7 @@ def _spelled(column: Column, value: Any) -> str:
         case bool() if column.category == "B":
             return str(value).lower()
         case int() | float() | Decimal() if column.category == "N" and type(value) is not bool:
-            is_whole = kind in _INTEGERS and -(10**20) < value < 10**20 and value == int(value)
+            is_whole = kind in INTEGERS and -(10**20) < value < 10**20 and value == int(value)
             return str(int(value) if is_whole else value)
         case list() if kind.endswith("[]"):
             return _array(_element(column), value)
@@ -152,7 +157,7 @@ def _spelled(column: Column, value: Any) -> str:
 def _element(column: Column) -> Column:
     """As if each item of an array were a column's value."""
     kind = column.base_type.removesuffix("[]")
-    is_number = kind in (*_INTEGERS, *_FLOATS, "numeric", "money")
+    is_number = kind in (*INTEGERS, *_FLOATS, "numeric", "money")
     is_moment = kind == "date" or kind.startswith("timestamp ")
     facts = {
         "base_type": kind,
@@ -193,7 +198,7 @@ def _check_array(column: Column, text: str) -> None:
 
 
 def _fault_of(column: Column, text: str) -> str | None:
-    """What `literal` lets a person type, and a program must not count on."""
+    """What may stand in a filter, and must not be stored."""
     kind, size = column.base_type, _PRECISION.search(column.stored_type)
     if kind in _FORMS and not re.fullmatch(_FORMS[kind][0], text, re.A):
         return f"takes the form {_FORMS[kind][1]}"

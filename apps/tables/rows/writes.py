@@ -25,8 +25,9 @@ from apps.tables.masks import reading
 from apps.tables.masks.views import PLACEHOLDER
 from apps.tables.names import TableName
 from apps.tables.rows import selection
-from apps.tables.rows.actions import MAX_SECONDS, Texts, require_editable
+from apps.tables.rows.actions import MAX_SECONDS, require_editable
 from apps.tables.rows.errors import in_plain_words
+from apps.tables.rows.grid import Texts
 from apps.tables.rows.listing import Filters, Names
 from apps.tables.rows.selection import RowFilter, RowSelection
 from apps.tables.rows.values import JSON_TYPES, text_of
@@ -292,7 +293,7 @@ def _write(
             try:
                 result = run(places)
             except (psycopg.Error, NotFound) as error:
-                if (at := _culprit(error, places, run, table)) is not None:
+                if (at := culprit(error, places, run, table)) is not None:
                     at_fault.append(at)
                     failed |= {c: v for c, v in texts[at].items() if not PLACEHOLDER.match(v or "")}
                 raise
@@ -304,7 +305,7 @@ def _write(
         return WrittenRows(runner.change.id, count, in_order, note)
 
 
-def _culprit(
+def culprit(
     error: Exception, places: Sequence[int], run: Callable[[Sequence[int]], object], table: Table
 ) -> int | None:
     """The first row that fails as all of them did. PostgreSQL does not say, so halves are tried."""

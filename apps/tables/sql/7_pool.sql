@@ -19,7 +19,8 @@ BEGIN
         SELECT string_agg(concat_ws(' ', attnum, xmin, is_shown), ',' ORDER BY attnum) AS columns,
                bool_or(NOT is_shown) AS is_masked,
                bool_and(attgenerated <> 'v') AND bool_and(atttypid < 16384 OR (
-                   SELECT typnamespace = 'pg_catalog'::regnamespace OR typtype = 'e' FROM pg_type
+                   SELECT typnamespace = 'pg_catalog'::regnamespace OR typtype = 'e'
+                          OR (typtype = 'd' AND typbasetype < 16384) FROM pg_type
                    WHERE oid = atttypid AND NOT EXISTS (
                        SELECT FROM pg_cast JOIN pg_proc p ON p.oid = castfunc
                        WHERE castsource = atttypid AND pronamespace <> 'pg_catalog'::regnamespace)) IS TRUE) AS is_built_in

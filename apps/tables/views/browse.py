@@ -1,34 +1,47 @@
-"""The list of tables and a table's rows: browsing, exporting and changing many at once."""
+"""The list of tables, exporting one, and changing all the rows that a search matches."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from apps.console import submissions
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.hints import ConsoleHints
 from apps.console.pages import actor, open_to_limited, page, rights, staff_view
+from apps.console.search import Found
 from apps.core import hints
-from apps.core.actors import StaffRole
-from apps.core.errors import Refusal
+from apps.core.actors import Actor, StaffRole
 from apps.tables import exporting, history, queries
-from apps.tables.forms import ColumnFilterForm, SetColumnForm
+from apps.tables.forms import SetColumnForm
 from apps.tables.masks import reading
 from apps.tables.names import TableName
 from apps.tables.rows import actions
 from apps.tables.rows.selection import RowSelection
+from apps.tables.saved_views.actions import Layout, list_views
 from apps.tables.views import frame
 from apps.tables.writing import FORMATS
 
 
 @open_to_limited
 def tables_card(request: HttpRequest) -> dict[str, Any]:
-    return {"tables": [t for t in queries.list_tables(by=actor(request)) if not t.is_partition]}
+    tables = [t for t in queries.list_tables(by=actor(request)) if not t.is_partition]
+    return {"tables": tables} | rights(request)
+
+
+@open_to_limited
+def views_card(request: HttpRequest) -> dict[str, Any]:
+    return {"views": list_views(by=actor(request))}
+
+
+def findable(by: Actor) -> Iterator[Found]:
+    for table in queries.list_tables(by=by):
+        columns = " ".join(column.name for column in table.columns)
+        yield Found("Table", str(table.name), frame.to_rows(table.name), table.comment, columns)
 
 
 @open_to_limited
@@ -42,58 +55,23 @@ def index(request: HttpRequest) -> HttpResponse:
     return page(request, "tables/index.html", "Tables", context)
 
 
-@staff_view(limited=True)
-def rows(request: HttpRequest, name: TableName) -> HttpResponse:
-    by, query = actor(request), request.GET.dict()
-    context: dict[str, Any] = {"formats": FORMATS}
-    try:
-        selection = RowSelection.parse(query)
-        context |= {"selection": selection, "chips": list(_chips(request, selection))}
-        shown = actions.read_rows(name, selection, frame.number(query, "page") or 1, by=by)
-    except Refusal as refusal:
-        # A filter that PostgreSQL refuses, or a slow search, stays on the page to be mended.
-        table, context["problem"] = reading.look_up(name, by=by), refusal
-    else:
-        table = shown.table
-        context |= {"shown": shown, "lines": [_line(row) for row in shown.rows]}
-    if query.get("filter"):
-        context["filter_form"] = ColumnFilterForm(table.column(query["filter"]), query)
-    context["kept"] = {k: v for k, v in query.items() if v and k not in ("page", "filter")}
-    return frame.table_page(request, "tables/rows.html", table, context)
-
-
 @require_POST
-@staff_view(limited=True)
-def bulk(request: HttpRequest, name: TableName) -> HttpResponseBase:
-    """Act on the ticked rows, or on all that the search and the filters match."""
-    selection = RowSelection.parse(request.GET.dict())
-    if not request.POST.get("everything"):
-        if not (ticked := tuple(request.POST.getlist("row"))):
-            raise Refusal("No row is ticked. Go back and tick some.")
-        selection = RowSelection(
-            addresses=ticked, sort=selection.sort, descending=selection.descending
-        )
-    back = frame.to_rows(name, {k: v for k, v in request.GET.dict().items() if k != "page"})
-    match request.POST.get("action", ""):
-        case "set":
-            return _set_column(request, name, selection, back)
-        case "delete":
-            done = actions.delete_rows(
-                name, selection, by=actor(request), confirm=confirmation(request)
-            )
-            frame.announce(request, done.summary, done.change)
-            return redirect(back)
-        case format:
-            return _download(request, name, selection, format)
+@staff_view(StaffRole.MEMBER, limited=True)
+def delete_all(request: HttpRequest, name: TableName) -> HttpResponse:
+    selection, confirm = RowSelection.parse(_query(request)), confirmation(request)
+    done = actions.delete_rows(name, selection, by=actor(request), confirm=confirm)
+    frame.announce(request, done.summary, done.change)
+    return redirect(f"{frame.to_rows(name)}?{_query(request)}".rstrip("?"))
 
 
 @staff_view(StaffRole.MEMBER, limited=True)
-def _set_column(
-    request: HttpRequest, name: TableName, selection: RowSelection, back: str
-) -> HttpResponse:
-    by = actor(request)
-    table = reading.look_up(name, by=by)
-    form = SetColumnForm(table, request.POST if "column" in request.POST else None)
+def set_column(request: HttpRequest, name: TableName) -> HttpResponse:
+    by, selection = actor(request), RowSelection.parse(_query(request))
+    table, back = (
+        reading.look_up(name, by=by),
+        f"{frame.to_rows(name)}?{_query(request)}".rstrip("?"),
+    )
+    form = SetColumnForm(table, request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
             done = actions.set_column(
@@ -101,25 +79,51 @@ def _set_column(
             )
             frame.announce(request, done.summary, done.change)
             return redirect(back)
-    submissions.allow_repeat(request)
-    context = {"form": form, "ticked": selection.addresses, "back": back}
+    context = {"form": form, "is_narrowed": selection.is_narrowed, "back": back}
     return frame.table_page(request, "tables/set_column.html", table, context, "Set a column")
 
 
 @staff_view(limited=True)
 def export(request: HttpRequest, name: TableName) -> StreamingHttpResponse:
-    selection = RowSelection.parse(request.GET.dict())
-    return _download(request, name, selection, request.GET.get("format", "csv"))
+    """The table as it is stored or, with `hidden` and `order`, as the grid shows it."""
+    if "shown" in request.GET:
+        layout = Layout(order=request.GET.getlist("order"), hidden=request.GET.getlist("hidden"))
+        return download_shown(request, name, _query(request), layout)
+    prepared = _prepare(request, name)
+    return _download(
+        name,
+        _format(request),
+        prepared.chunks(_format(request), RowSelection.parse(_query(request))),
+    )
+
+
+def download_shown(
+    request: HttpRequest, name: TableName, query: str, layout: Layout
+) -> StreamingHttpResponse:
+    prepared = _prepare(request, name)
+    prepared = replace(prepared, columns=layout.shown(prepared.columns) or prepared.columns)
+    chunks = prepared.chunks(_format(request), RowSelection.parse(query), with_names=True)
+    return _download(name, _format(request), chunks)
+
+
+def _query(request: HttpRequest) -> str:
+    """As it came, since the order of its filters matters."""
+    return str(request.META.get("QUERY_STRING", ""))
+
+
+def _format(request: HttpRequest) -> str:
+    return request.GET.get("format", "csv")
+
+
+def _prepare(request: HttpRequest, name: TableName) -> exporting.Export:
+    link = f"{_format(request).upper()} with restricted columns"
+    with hints.using(ConsoleHints({"include_restricted": link})):
+        return exporting.export_table(name, "restricted" in request.GET, by=actor(request))
 
 
 def _download(
-    request: HttpRequest, name: TableName, selection: RowSelection, format: str
+    name: TableName, format: str, chunks: Generator[bytes, None, None]
 ) -> StreamingHttpResponse:
-    everything = "restricted" in request.GET
-    link = f"{format.upper()} with restricted columns"
-    with hints.using(ConsoleHints({"include_restricted": link})):
-        prepared = exporting.export_table(name, everything, by=actor(request))
-    chunks = prepared.chunks(format, selection)
     # A refusal comes with the first chunk, while it can still be a page.
     response = StreamingHttpResponse(_resumed(next(chunks, b""), chunks))
     file_name = f"{name.app}.{name.name}.{format}"
@@ -133,21 +137,3 @@ def _resumed(first: bytes, rest: Generator[bytes, None, None]) -> Iterator[bytes
     with closing(rest):
         yield first
         yield from rest
-
-
-def _line(row: actions.TableRow) -> dict[str, Any]:
-    leads_to, columns = frame.referred_to(row), row.table.columns
-    return {
-        "address": row.address,
-        "url": row.address and frame.to_row(row.table.name, row.address),
-        "cells": [(c, c.for_people(row.texts[c.name]), leads_to.get(c.name)) for c in columns],
-    }
-
-
-def _chips(request: HttpRequest, selection: RowSelection) -> Iterator[tuple[str, str, str]]:
-    """Each filter, its column, and the query string without it."""
-    for each in selection.filters:
-        without = request.GET.copy()
-        for name in (each.test.parameter(each.column), "page"):
-            without.pop(name, None)
-        yield str(each), each.column, without.urlencode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -12,9 +12,9 @@ from django.utils.safestring import mark_safe
 
 from apps.console.pages import page, rights
 from apps.core.errors import Refusal
-from apps.tables.catalog import Table
+from apps.tables.catalog import ForeignKey, Table
 from apps.tables.names import TableName
-from apps.tables.rows.actions import TableRow
+from apps.tables.rows.grid import TableRow
 from apps.tables.rows.selection import FilterTest, format_address
 
 
@@ -44,8 +44,11 @@ def table_page(
     return page(request, template, title or str(table.name), context, trail=trail)
 
 
-def announce(request: HttpRequest, summary: str, change: int) -> None:
+def announce(request: HttpRequest, summary: str, change: int | None) -> None:
     """Say what was done, with a button that takes it back."""
+    if change is None:
+        messages.info(request, summary)
+        return
     context = {"summary": summary, "change": change}
     messages.success(request, mark_safe(render_to_string("tables/done.html", context, request)))
 
@@ -78,13 +81,15 @@ def referred_to(row: TableRow) -> dict[str, str]:
     return links
 
 
-def referring(row: TableRow) -> Iterator[tuple[str, str]]:
-    """Titles and links for the rows of any table that refer to this one."""
+def referring(row: TableRow) -> Iterator[tuple[ForeignKey, str]]:
+    """The keys by which rows of any table can refer to this one, each with the query for those."""
     for key in row.table.foreign_keys:
         values = key.target == row.table.name and _whole(row, key.target_columns, key.columns)
         if values:
-            filters = {FilterTest.IS.parameter(name): text for name, text in values.items()}
-            yield f"{key.source}, by {', '.join(key.columns)}", to_rows(key.source, filters)
+            yield (
+                key,
+                urlencode({FilterTest.IS.parameter(name): text for name, text in values.items()}),
+            )
 
 
 def _whole(row: TableRow, own: list[str], others: list[str]) -> dict[str, str] | None:

@@ -1,34 +1,42 @@
 """One row: reading it in full, editing it, adding one, and its history."""
 
+import io
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import unquote
+
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
 
 from apps.console import submissions
-from apps.console.forms import refusals_shown_on
+from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, staff_view
-from apps.core.actors import StaffRole
-from apps.core.errors import NotFound, Outdated, Refusal
-from apps.tables import queries, row_history
+from apps.core.actors import Actor, StaffRole
+from apps.core.errors import NotFound, Refusal
+from apps.tables import attachments, masks, queries, row_history
+from apps.tables.catalog import ForeignKey, Table
 from apps.tables.forms import RowForm
 from apps.tables.masks import reading
 from apps.tables.names import TableName
-from apps.tables.rows import actions
+from apps.tables.rows import actions, edits, grid
+from apps.tables.rows.selection import RowSelection
 from apps.tables.views import frame
 
+RELATED_ROWS = 10
 #: How many versions the row's own page shows, and the page of its history.
 BESIDE_THE_FORM, IN_FULL = 5, 500
 
 
 @staff_view(limited=True)
-def edit(request: HttpRequest, name: TableName) -> HttpResponse:
-    by, address = actor(request), request.GET.get("key", "")
-    # The grid passes its own query string along, to come back to the same rows.
-    back = f"{frame.to_rows(name)}?{request.GET.get('back', '')}".rstrip("?")
+def edit(request: HttpRequest, name: TableName) -> HttpResponseBase:
+    """With `panel`, it is the part of the page that opens beside the grid."""
+    by, address, back = actor(request), request.GET.get("key", ""), frame.to_rows(name)
     if request.method == "POST":
         by.require(StaffRole.MEMBER, "change tables")
     try:
-        row = actions.read_row(name, address, by=by)
+        row = grid.read_row(name, address, by=by)
     except NotFound as missing:
         if request.method == "POST":
             return _unsaved_page(request, name, missing, back)
@@ -38,18 +46,16 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
             raise missing from None
     table = row.table
     editable = by.has(StaffRole.MEMBER) and table.kind == "table"
-    form = RowForm(table, row, request.POST or None, editable=editable)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            _save(request, form, address)
-            return redirect(back)
+    form = RowForm(table, row, request.POST or None, request.FILES, editable=editable)
+    if form.is_valid() and (saved := _save(request, form, address)):
+        return saved
     leads_to = frame.referred_to(row)
     context: dict[str, object] = {
         "form": form,
         "errors": form.non_field_errors(),
         "fields": [(field, leads_to.get(field.name)) for field in form],
         "address": row.address,
-        "referring": list(frame.referring(row)),
+        "related": [_related(key, query, by) for key, query in frame.referring(row)],
         "back": back,
     }
     if table.kind == "table":
@@ -59,19 +65,51 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponse:
             context |= {"history": past, "key": address}
         except Refusal as refusal:
             context["no_history"] = str(refusal)
-    title = " / ".join((row.texts[column] or "")[:40] for column in table.key)
-    return frame.table_page(request, "tables/row.html", table, context, title or "Row")
+    return _row_page(request, table, context, row.title or "Row")
 
 
-def _save(request: HttpRequest, form: RowForm, address: str) -> None:
-    if not form.typed:
-        return
+def _related(key: ForeignKey, query: str, by: Actor) -> dict[str, Any]:
+    context = {"key": key, "url": f"{frame.to_rows(key.source)}?{query}"}
     try:
-        done = actions.edit_row(form.table.name, address, form.typed, form.seen, by=actor(request))
-    except Outdated as outdated:
-        form.note_seen(outdated.field, outdated.facts["now"])
-        raise Outdated(f"{outdated} Save again to replace that.", field=outdated.field) from None
-    frame.announce(request, done.summary, done.change)
+        page = grid.read_rows(key.source, RowSelection.parse(query), RELATED_ROWS, by=by)
+    except Refusal as refusal:
+        return context | {"problem": str(refusal)}
+    # A placeholder matches no plain value, and "none" would then be untrue.
+    if any(page.table.column(name).is_masked for name in key.columns) != (
+        masks.PREFIX in unquote(query)
+    ):
+        return context | {"problem": "They cannot be matched for you, since a key is masked."}
+    rows = [(row.title or "Row", frame.to_row(key.source, row.address or "")) for row in page.rows]
+    return context | {"rows": rows, "has_more": bool(page.after)}
+
+
+def _row_page(
+    request: HttpRequest, table: Table, context: dict[str, Any], title: str
+) -> HttpResponse:
+    template = "tables/row_panel.html" if "panel" in request.GET else "tables/row.html"
+    return frame.table_page(request, template, table, context, title)
+
+
+def _save(request: HttpRequest, form: RowForm, address: str | None) -> HttpResponseBase | None:
+    """None if it is refused. The form then says why."""
+    by, name = actor(request), form.table.name
+    with refusals_shown_on(form):
+        try:
+            done = edits.save_rows(name, [form.edit(address, by=by)], by=by)
+        except edits.NotSaved as refusal:
+            for fault in refusal.faults:
+                way_out = " Save again to replace that." * fault.is_outdated
+                form.add_error(
+                    fault.column if fault.column in form.fields else None, fault.message + way_out
+                )
+                if fault.is_outdated:
+                    form.note_seen(fault.column, fault.now)
+            return None
+        if "panel" in request.GET:
+            return JsonResponse(asdict(done))
+        frame.announce(request, done.summary, done.change)
+        return redirect(frame.to_rows(name))
+    return None
 
 
 def _unsaved_page(request: HttpRequest, name: TableName, why: Refusal, back: str) -> HttpResponse:
@@ -84,22 +122,40 @@ def _unsaved_page(request: HttpRequest, name: TableName, why: Refusal, back: str
         "is_gone": True,
         "back": back,
     }
-    return frame.table_page(request, "tables/row.html", table, context, "Row")
+    return _row_page(request, table, context, "Row")
 
 
 @staff_view(StaffRole.MEMBER, limited=True)
-def add(request: HttpRequest, name: TableName) -> HttpResponse:
-    by, back = actor(request), frame.to_rows(name)
-    table = queries.describe_table(name, by=by)
-    form = RowForm(table, None, request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            done = actions.add_row(name, form.typed, by=by)
-            frame.announce(request, done.summary, done.change)
-            return redirect(back)
-    fields = [(field, None) for field in form]
+def add(request: HttpRequest, name: TableName) -> HttpResponseBase:
+    table = queries.describe_table(name, by=actor(request))
+    form = RowForm(table, None, request.POST if request.method == "POST" else None, request.FILES)
+    if form.is_valid() and (saved := _save(request, form, None)):
+        return saved
+    fields, back = [(field, None) for field in form], frame.to_rows(name)
     context = {"form": form, "errors": form.non_field_errors(), "fields": fields, "back": back}
-    return frame.table_page(request, "tables/row.html", table, context, "New row")
+    return _row_page(request, table, context, "New row")
+
+
+@require_POST
+@staff_view(StaffRole.MEMBER, limited=True)
+def delete(request: HttpRequest, name: TableName) -> HttpResponse:
+    row = RowSelection(addresses=(request.GET.get("key", ""),))
+    done = actions.delete_rows(name, row, by=actor(request), confirm=confirmation(request))
+    frame.announce(request, done.summary, done.change)
+    return redirect(frame.to_rows(name))
+
+
+@staff_view(limited=True)
+def file(request: HttpRequest, name: TableName) -> FileResponse:
+    """Always a download, since a page in it would run as the Console."""
+    address, column = request.GET.get("key", ""), request.GET.get("column", "")
+    found = attachments.read_file(name, address, column, by=actor(request))
+    return FileResponse(
+        io.BytesIO(found.content),
+        as_attachment=True,
+        filename=found.name,
+        content_type="application/octet-stream",
+    )
 
 
 @staff_view(limited=True)

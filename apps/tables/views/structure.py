@@ -9,6 +9,7 @@ from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core.actors import StaffRole
 from apps.tables import connections, erasing, labels, masks, queries, safeguard, trash
+from apps.tables.design.columns import ColumnDesign
 from apps.tables.forms import RenameTableForm, RestoreTableForm
 from apps.tables.names import ColumnName, TableName
 from apps.tables.views import frame
@@ -23,7 +24,10 @@ def columns(request: HttpRequest, name: TableName) -> HttpResponse:
     context = {
         "masked_agents": [each.name for each in agents if masks.sees_only_open(each)],
         "cleared_agents": [each.name for each in agents if not masks.sees_only_open(each)],
-        "columns": [(c, targets.get(c.name), reveals.get(c.name)) for c in table.columns],
+        "columns": [
+            (c, ColumnDesign.of(table, c), targets.get(c.name), reveals.get(c.name))
+            for c in table.columns
+        ],
         "choices": labels.CHOICES,
         "meanings": labels.MEANINGS.items(),
         "days": connections.undo_period().days,

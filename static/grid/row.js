@@ -1,0 +1,3 @@
+import { enhanceLinks } from "./picker.js";
+
+enhanceLinks(document);
