@@ -1,6 +1,6 @@
 """The Traffic page. Its charts are drawn as a report's are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -8,44 +8,26 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.dateformat import format as format_date
-from django.utils.text import slugify
+from django.utils.safestring import SafeString
 
 from apps.analytics import signals, traffic
 from apps.analytics.forms import USUAL_DAYS, PeriodForm, as_query
 from apps.analytics.traffic import Period, last_days
 from apps.bridge import outage
 from apps.console.pages import page, staff_view
-from apps.publishing import charts
+from apps.publishing import figures
+from apps.publishing.reports import ReportOptions, ReportResult, ResultColumn
 from apps.site.models import LivePage
 
 
-@dataclass(frozen=True)
-class TrafficChart:
-    chart: charts.Chart
-    svg: str
-    #: The same figures as a table: a label, and then each series' text.
-    rows: list[list[str]]
-
-
-def _chart(title: str, steps: list[date], lines: dict[str, list[int]]) -> TrafficChart:
-    series = [
-        charts.Series(name, {at: (Decimal(n), f"{n:,}") for at, n in enumerate(line[: len(steps)])})
-        for name, line in lines.items()
-    ]
-    labels = [_label(step, with_year=steps[0].year != steps[-1].year) for step in steps]
-    chart = charts.Chart(title, [step.isoformat() for step in steps], labels, series)
+def _chart(title: str, steps: list[date], lines: dict[str, list[int]]) -> SafeString:
+    columns = [ResultColumn("when"), *(ResultColumn(name, is_number=True) for name in lines)]
+    moments = [timezone.localtime(step) if isinstance(step, datetime) else step for step in steps]
     rows = [
-        [label, *(each.points[at][1] if at in each.points else "" for each in series)]
-        for at, label in enumerate(labels)
+        (str(moment), *(Decimal(line[at]) if line[at:] else None for line in lines.values()))
+        for at, moment in enumerate(moments)
     ]
-    return TrafficChart(chart, charts.draw(chart, "line", slugify(title)), rows)
-
-
-def _label(step: date, *, with_year: bool) -> str:
-    if isinstance(step, datetime):
-        return format_date(timezone.localtime(step), "j M H:i")
-    return format_date(step, "j M Y" if with_year else "j M")
+    return figures.as_html(ReportResult(columns, rows), ReportOptions(title=title, chart="line"))
 
 
 PRESETS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90, "12 months": 365}
@@ -97,7 +79,7 @@ def _figures(period: Period) -> dict[str, Any]:
     }
 
 
-def _pictures(period: Period) -> list[TrafficChart]:
+def _pictures(period: Period) -> list[SafeString]:
     now, before = traffic.over_time(period), traffic.over_time(period.before())
     steps = [row["at"] for row in now]
     if period.is_hourly:

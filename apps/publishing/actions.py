@@ -14,6 +14,9 @@ from apps.core.errors import InvalidInput, Outdated, Refusal
 from apps.core.surfaces import Database
 from apps.core.text import counted
 from apps.publishing import outbox, page_source, publications, visibility
+from apps.publishing.dashboards import actions as dashboards
+from apps.publishing.dashboards.models import Dashboard
+from apps.publishing.dashboards.source import is_dashboard
 from apps.publishing.models import Delivery, Publication
 from apps.publishing.page_requests import KINDS, PUBLISH, ROLLBACK, RollbackSource, waiting_requests
 from apps.publishing.page_source import PageSource
@@ -58,6 +61,8 @@ class PageList:
     #: How many changes the site has yet to get.
     backlog: int
     site_is_off: bool
+    #: Their slugs.
+    dashboards: list[str]
 
 
 @dataclass(frozen=True)
@@ -88,20 +93,28 @@ class RevisionSource:
 
 @action("submit a page", role=StaffRole.MEMBER, limited=True)
 def submit_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Actor) -> SubmittedPage:
-    outline = page_source.outline(source)
-    request = workflow.ask(PUBLISH, source, by=by, wait=wait)
+    """One with `access: staff` is saved as a dashboard, and waits for nobody."""
+    for_staff = is_dashboard(source)
+    outline = page_source.outline(source, for_staff=for_staff)
+    request = workflow.ask(dashboards.KIND if for_staff else PUBLISH, source, by=by, wait=wait)
     return SubmittedPage(outline.slug, outline.notes, request)
 
 
 @action("check a page", role=StaffRole.MEMBER, limited=True)
 def check_page(source: PageSource, wait: float = workflow.PATIENCE, *, by: Actor) -> checks.Verdict:
-    notes = page_source.outline(source).notes
-    return checks.run(PUBLISH, source, by=by, wait=wait).model_copy(update={"notes": notes})
+    for_staff = is_dashboard(source)
+    notes = page_source.outline(source, for_staff=for_staff).notes
+    verdict = checks.run(dashboards.KIND if for_staff else PUBLISH, source, by=by, wait=wait)
+    return verdict.model_copy(update={"notes": notes})
 
 
 @action("approve and publish a page", role=StaffRole.ADMIN)
 def publish_page(source: PageSource, override: str = "", *, by: Actor) -> PublishedPage:
-    """It returns when the page is live."""
+    """It returns when the page is live: on the site or, with `access: staff`, in the Console."""
+    if is_dashboard(source):
+        done = submit_page(source, by=by)
+        url, asked = dashboards.url_of(done.slug), done.request
+        return PublishedPage(done.slug, url, False, asked.pk, None, [], done.notes, asked.message)
     return _published(workflow.ask_and_approve(PUBLISH, source, by=by, override=override))
 
 
@@ -142,7 +155,12 @@ def list_pages(*, by: Actor) -> PageList:
         listed.append(
             ListedPage(each.slug, each.title, each.live, each.schedule, url, each.taken_down)
         )
-    return PageList(listed, Delivery.objects.count(), is_off)
+    return PageList(
+        listed,
+        Delivery.objects.count(),
+        is_off,
+        [d.slug for d in dashboards.list_dashboards(by=by)],
+    )
 
 
 @action("list a page's revisions")
@@ -157,7 +175,13 @@ def list_revisions(slug: str, *, by: Actor) -> RevisionList:
 
 @action("read a page's Markdown")
 def read_source(slug: str, revision: int | None = None, *, by: Actor) -> RevisionSource:
-    """It holds no results, so anyone can mend a page that was taken down."""
+    """It holds no results, so anyone can mend a page that was taken down.
+
+    A slug that has never been on the site may be a dashboard's.
+    """
+    if is_only_a_dashboard(slug):
+        found = dashboards.read_dashboard(slug, revision, by=by)
+        return RevisionSource(slug, found.number, {f"{slug}.md": found.text}, is_folder=False)
     publication = Publication.objects.named(slug)
     number = revision or publication.last
     source = publications.load_revision(publication, number).source
@@ -181,6 +205,13 @@ def label_for_review(number: int, answers: dict[str, str], *, by: Actor) -> list
             if labels.current(column := ColumnName.parse(name)) is Label.UNLABELLED:
                 notes += labels.label_column(column, Label(answers[name]), by=by).notes
     return notes
+
+
+def is_only_a_dashboard(slug: str) -> bool:
+    return (
+        Dashboard.objects.filter(slug=slug).exists()
+        and not Publication.objects.filter(slug=slug).exists()
+    )
 
 
 def _unpublish_question(publication: Publication) -> str:

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from apps.core import hints
 from apps.core.errors import Refusal, describe_invalid
+from apps.core.text import fold
 from apps.documents import front_matter
 from apps.documents.front_matter import FrontMatter
-from apps.tables.personal_data.headers import fold
 
 _MISSHAPEN = re.compile(
     r"""\s*(?:\+\+\+
@@ -42,7 +42,7 @@ class PageSettings(BaseModel):
         return self.draft or not self.published
 
 
-def split(text: str) -> tuple[PageSettings, str]:
+def split(text: str, *, for_staff: bool = False) -> tuple[PageSettings, str]:
     """The settings, and the rest of the page with its line numbers as they were."""
     given, body = front_matter.split(text)
     if not list(given) and _MISSHAPEN.match(body):
@@ -58,8 +58,14 @@ def split(text: str) -> tuple[PageSettings, str]:
     except ValidationError as error:
         raise Refusal(f"In the front matter, {describe_invalid(error)}") from None
     if not settings.is_withheld:
-        _refuse_privacy(given)
+        _refuse_privacy(given, ("access", "filters") if for_staff else ())
     return settings, body
+
+
+def is_for_staff(given: FrontMatter) -> bool:
+    """Whether it is a dashboard."""
+    found = ((path[0].lower(), len(path), value.strip().lower()) for path, value in given.leaves())
+    return ("access", 1, "staff") in found
 
 
 def _refuse_if_mistaken(name: str) -> None:
@@ -122,8 +128,8 @@ _NO_ROBOTS = re.compile(r"\bno[ _-]?(index|archive|snippet)\b|^(none|disallow)")
 _FUTURE = {"publishdate", "publishat", "publishon", "publishafter", "pubdate"}
 
 
-def _refuse_privacy(given: FrontMatter) -> None:
-    honoured = PageSettings.model_fields
+def _refuse_privacy(given: FrontMatter, also_honoured: Sequence[str]) -> None:
+    honoured = {*PageSettings.model_fields, *also_honoured}
     for path, value in given.leaves():
         if path[0].lower() not in honoured and _asks_for_privacy(path, fold(value).strip()):
             # The value may be a password, so it is not repeated.
@@ -132,7 +138,7 @@ def _refuse_privacy(given: FrontMatter) -> None:
                 "not give: everyone who can open the site can find and read every page. Remove it "
                 "to publish the page all the same, or write `draft: true` to keep the page back. "
                 f"{hints.command('site mode', 'link')} can limit the whole site to those who have "
-                "its link."
+                "its link, and `access: staff` makes a single page a dashboard for all staff."
             )
 
 

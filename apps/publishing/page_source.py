@@ -125,11 +125,11 @@ class Outline:
     notes: list[str] = field(default_factory=list)
 
 
-def outline(source: PageSource) -> Outline:
+def outline(source: PageSource, *, for_staff: bool = False) -> Outline:
     parts = {}
     for name, text in sorted(source.texts.items()):
         with located(name):
-            parts[name] = page_settings.split(text)
+            parts[name] = page_settings.split(text, for_staff=for_staff)
     if source.folder is not None:
         return _folder(parts, source.folder, source.slug)
     [(name, (settings, body))] = parts.items()

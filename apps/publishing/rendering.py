@@ -4,18 +4,15 @@ import re
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from html import escape
 
-from django.template.loader import render_to_string
-from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it.token import Token
 
 from apps.core.errors import Refusal
 from apps.documents import markdown
-from apps.publishing import charts, page_source, reports
+from apps.publishing import figures, page_source, reports
 from apps.publishing.gate import denials, queries, search
 from apps.publishing.gate.denials import SchemaSnapshot
 from apps.publishing.page_source import PageSource, ParsedPage, located
@@ -36,7 +33,7 @@ _FENCE = re.compile(r"^[ \t>]*(?:```|~~~)[`~]*[ \t]*sql[ \t]+report\b", re.I | r
 def render(source: PageSource, apps: list[str] | None = None) -> RenderedPages:
     """With `apps`, reports read only those, and only their values are searched for."""
     outline = page_source.outline(source)
-    blocks = [list(_report_blocks(page)) for page in outline.pages]
+    blocks = [list(report_blocks(page)) for page in outline.pages]
     if sum(map(len, blocks)) > MAX_REPORTS:
         raise Refusal(f"At most {MAX_REPORTS} reports are published at once. Split them up.")
     renderer = PageRenderer(SchemaSnapshot.take(apps))
@@ -58,9 +55,13 @@ def render(source: PageSource, apps: list[str] | None = None) -> RenderedPages:
 
 
 @dataclass(frozen=True)
-class _ReportBlock:
+class ReportBlock:
     token: Token
     options: ReportOptions
+
+    @property
+    def query(self) -> str:
+        return self.token.content.strip()
 
 
 @dataclass
@@ -70,24 +71,9 @@ class PageRenderer:
     deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS)
     characters: int = 0
 
-    def page(self, page: ParsedPage, blocks: list[_ReportBlock]) -> PageCopy:
-        """Figures go in after the sanitiser, which admits no SVG from anyone."""
-        # Its quotes would be escaped in text and in an attribute, so it can only match a tag.
-        marks = {id(each.token): f'<img alt="{secrets.token_hex(16)}">' for each in blocks}
-        body = markdown.render_tokens(
-            [
-                Token("html_block", "", 0, content=marks[id(token)])
-                if id(token) in marks
-                else token
-                for token in page.tokens
-            ]
-        )
+    def page(self, page: ParsedPage, blocks: list[ReportBlock]) -> PageCopy:
         files: dict[str, str] = {}
-        for number, each in enumerate(blocks, 1):
-            with located(page.name, _line(each.token)):
-                if (mark := marks[id(each.token)]) not in body:
-                    raise Refusal("HTML that is left open hides this report. Close it first.")
-                body = body.replace(mark, self._figure(each, page, number, files))
+        body = body_of(page, blocks, lambda block, at: self._figure(block, page, at, files))
         return PageCopy(
             slug=page.slug,
             title=page.title,
@@ -98,9 +84,9 @@ class PageRenderer:
         )
 
     def _figure(
-        self, report: _ReportBlock, page: ParsedPage, number: int, files: dict[str, str]
+        self, report: ReportBlock, page: ParsedPage, number: int, files: dict[str, str]
     ) -> str:
-        query, options = report.token.content.strip(), report.options
+        query, options = report.query, report.options
         if (seconds := min(queries.SECONDS, self.deadline - time.monotonic())) <= 0:
             raise Refusal(f"The reports have taken {SECONDS} s together. Make them cheaper.")
         try:
@@ -113,15 +99,35 @@ class PageRenderer:
         if options.min_group:
             result = result.without_small_groups(options.min_group)
         name = f"{slugify(page.slug.rpartition('/')[2])[:80] or 'report'}-{number}.csv"
-        files[name] = _as_csv(result)
-        html = _as_html(result, options, element_id=f"report:{number}", download=name)
+        files[name] = as_csv(result)
+        html = figures.as_html(result, options, download=name)
         self.characters += len(html) + len(files[name])
         if self.characters > MAX_CHARACTERS:
             raise Refusal(f"The results pass {MAX_CHARACTERS:,} characters. Publish fewer rows.")
         return html
 
 
-def _report_blocks(page: ParsedPage) -> Iterator[_ReportBlock]:
+def body_of(
+    page: ParsedPage, blocks: list[ReportBlock], draw: Callable[[ReportBlock, int], str]
+) -> str:
+    """`draw` gets each block and its number. Its figure skips the sanitiser, which bars SVG."""
+    # Its quotes would be escaped in text and in an attribute, so it can only match a tag.
+    marks = {id(each.token): f'<img alt="{secrets.token_hex(16)}">' for each in blocks}
+    body = markdown.render_tokens(
+        [
+            Token("html_block", "", 0, content=marks[id(token)]) if id(token) in marks else token
+            for token in page.tokens
+        ]
+    )
+    for number, each in enumerate(blocks, 1):
+        with located(page.name, _line(each.token)):
+            if (mark := marks[id(each.token)]) not in body:
+                raise Refusal("HTML that is left open hides this report. Close it first.")
+            body = body.replace(mark, draw(each, number))
+    return body
+
+
+def report_blocks(page: ParsedPage) -> Iterator[ReportBlock]:
     """All are read before any is run, so that a mistake is refused at once."""
     with located(page.name):
         check_raw_html(page.tokens)
@@ -132,7 +138,7 @@ def _report_blocks(page: ParsedPage) -> Iterator[_ReportBlock]:
             elif options := reports.read_options(token.info):
                 if not token.content.strip():
                     raise Refusal("This report has no query.")
-                yield _ReportBlock(token, options)
+                yield ReportBlock(token, options)
             else:
                 _refuse_swallowed_report(token)
 
@@ -158,47 +164,8 @@ def _line(token: Token) -> str:
     return f"line {token.map[0] + 1}" if token.map else ""
 
 
-def _as_html(
-    result: ReportResult, options: ReportOptions, *, element_id: str, download: str
-) -> str:
-    cells = reports.format_cells(result, options)
-    chart = charts.plan(result, cells, options) if options.chart else None
-    title = chart.title if chart else options.title
-    context = {
-        "title": title,
-        "options": options,
-        "chart": chart,
-        "table": _table(result, cells, title or "Result"),
-        "count": len(result.rows),
-        "counted": options.min_group.column.replace("_", " ") if options.min_group else "",
-        "download": download,
-    }
-    if chart and options.chart and result.rows:
-        context["picture"] = charts.draw(chart, options.chart, element_id)
-    return render_to_string("publishing/reports/figure.html", context)
-
-
-def _as_csv(result: ReportResult) -> str:
+def as_csv(result: ReportResult) -> str:
     return b"".join(write_csv([column.name for column in result.columns], result.rows)).decode()
-
-
-def _table(result: ReportResult, cells: list[list[str]], name: str) -> SafeString:
-    """Not a template, which takes seconds over the largest tables."""
-    kinds = [' class="number"' if column.is_number else "" for column in result.columns]
-    head = "".join(
-        f'<th scope="col"{kind}>{escape(column.heading)}</th>'
-        for kind, column in zip(kinds, result.columns, strict=True)
-    )
-    columns = (
-        [f"<td{kind}>{escape(text)}</td>" for text in texts]
-        for kind, texts in zip(kinds, cells, strict=True)
-    )
-    body = "".join(f"<tr>{''.join(row)}</tr>\n" for row in zip(*columns, strict=True))
-    # A region that scrolls must be reachable by keyboard, and so needs a name.
-    return SafeString(
-        f'<div class="report-table" role="region" aria-label="{escape(name)}" tabindex="0">'
-        f"<table><thead><tr>{head}</tr></thead>\n<tbody>\n{body}</tbody></table></div>\n"
-    )
 
 
 # Limits on the raw HTML that a page holds beside its Markdown.

@@ -27,6 +27,7 @@ class PageRequested(Asked):
 
 class Pages(ToolResult):
     pages: list[dict[str, Any]]
+    dashboards: list[str] = []
 
 
 class PageHistory(ToolResult):
@@ -40,7 +41,8 @@ def submit_page(
     path: str, markdown: str | None = None, check: bool = False
 ) -> PageRequested | Checked:
     """Ask an admin to publish drafts/NAME.md or a folder: the way to show data in public. A ```sql
-    report block is replaced by its result; see skills/publish/SKILL.md. `markdown` is saved at
+    report block is replaced by its result; see skills/publish/SKILL.md. With `access: staff` it is
+    a dashboard, saved at once. `markdown` is saved at
     `path` first. `check` saves and files nothing.
     """
     by = toolkit.actor()
@@ -68,11 +70,16 @@ def list_pages(slug: str = "", revision: RevisionNumber = None) -> Pages | PageH
         raise InvalidInput("Give `slug` with `revision`.", field="slug")
     found = actions.list_pages(by=by)
     summary = f"{counted(len(found.pages), 'page')}." + " The site is off." * found.site_is_off
-    return Pages(summary=summary, pages=[_filled(page) for page in found.pages])
+    return Pages(
+        summary=summary, pages=[_filled(page) for page in found.pages], dashboards=found.dashboards
+    )
 
 
 def _history(slug: str, revision: int | None) -> PageHistory:
     by, markdown = toolkit.actor(), {}
+    if actions.is_only_a_dashboard(slug):
+        files = actions.read_source(slug, revision, by=by).files
+        return PageHistory(summary="A dashboard.", revisions=[], markdown=files)
     found = actions.list_revisions(slug, by=by).revisions
     number = revision or next((each.revision for each in found if each.live), found[0].revision)
     summary = counted(len(found), "revision")

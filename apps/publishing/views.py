@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from apps.console.approvals.models import Request
 from apps.console.approvals.views import start_check
 from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, page, rights, staff_view
+from apps.console.search import Found
 from apps.core import schedules
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
@@ -29,6 +31,8 @@ from apps.publishing import (
     refreshes,
     visibility,
 )
+from apps.publishing.dashboards import actions as dashboards
+from apps.publishing.dashboards.source import is_dashboard
 from apps.publishing.forms import EditorForm, ScheduleForm
 from apps.publishing.models import Delivery, Draft, Publication, Revision
 from apps.publishing.page_requests import KINDS, RollbackSource
@@ -188,6 +192,9 @@ def edit(request: HttpRequest, slug: str = "") -> HttpResponse:
 
 def _save(request: HttpRequest, form: EditorForm, slug: str) -> HttpResponse:
     by, given = actor(request), form.cleaned_data
+    if is_dashboard(drafts.source_of(given["text"])):
+        messages.success(request, "With `access: staff` it is a dashboard. Nothing was published.")
+        return redirect(dashboards.save_dashboard(given["text"], by=by))
     draft = drafts.save_draft(given["text"], slug, given["seen"] or drafts.NEW, by=by)
     if slug and draft.slug != slug:
         messages.warning(request, f"{draft} is a new page, and {slug} stays as it was.")
@@ -254,6 +261,15 @@ def _of_request(pk: int, by: Actor) -> RenderedPages:
     rendered = kind.details_of(asked)
     visibility.require_visible(kind.why_withheld(rendered, asked, by=by))
     return rendered
+
+
+def findable(by: Actor) -> Iterator[Found]:
+    if not by.is_limited:
+        for each in Publication.objects.all():
+            yield Found("Page", each.title, each.get_absolute_url(), each.slug)
+    if not by.is_limited and by.has(StaffRole.MEMBER):
+        for draft in Draft.objects.defer("text"):
+            yield Found("Draft", draft.title, draft.get_absolute_url(), draft.slug)
 
 
 def public_now(request: HttpRequest) -> dict[str, Any]:

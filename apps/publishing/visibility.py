@@ -1,6 +1,8 @@
 """What a masked reader may see of a page that is not public: a draft, a request or a revision."""
 
+import time
 from collections.abc import Mapping
+from functools import lru_cache
 
 from apps.core.actors import Actor
 from apps.core.errors import NotAllowed
@@ -10,6 +12,9 @@ from apps.publishing.gate import search
 from apps.publishing.models import Revision
 from apps.publishing.rendered_pages import RenderedPages
 from apps.tables import masks
+from apps.tables.connections import platform_rows
+
+SEARCH_KEPT_SECONDS = 300
 
 
 def why_withheld(rendered: RenderedPages, *, by: Actor, author: str = "") -> str:
@@ -39,6 +44,18 @@ def why_text_is_withheld(texts: Mapping[str, str], *, by: Actor, author: str = "
     if searched.gaps:
         return f"This may hold values that are masked for you. {searched.gaps[0]}"
     return ""
+
+
+def require_visible_text(text: str, *, by: Actor, author: str) -> None:
+    """For a text that is opened often. A change of a label, or time, has it searched again."""
+    if not masks.sees_everything(by) and by.name != author:
+        [version] = platform_rows("SELECT count(id), max(id) FROM bulkhead.schema_change")
+        _require_visible_once(text, by, (version, time.monotonic() // SEARCH_KEPT_SECONDS))
+
+
+@lru_cache(maxsize=32)
+def _require_visible_once(text: str, by: Actor, epoch: object) -> None:
+    require_visible(why_text_is_withheld({"": text}, by=by))
 
 
 def require_visible(why_not: str) -> None:

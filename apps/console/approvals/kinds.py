@@ -42,6 +42,8 @@ class RequestKind(ABC, Generic[SourceT, DetailsT]):
     template: str
     #: Whether what a waiting request shows can go out of date, so that it may be checked again.
     goes_stale = False
+    #: False of what any member may ask and only the Console can do. That is done once checked.
+    needs_approval = True
 
     @abstractmethod
     def prepare(self, source: SourceT) -> Proposal[DetailsT]:

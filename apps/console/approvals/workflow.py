@@ -70,7 +70,7 @@ def ask(
     proposal = kind.prepare_for(source, by)
     with transaction.atomic(using=Database.CONSOLE.alias):
         request = file(kind, source, proposal, by=by)
-        announce(request)
+        _pass_on(request, kind, by)
     return request
 
 
@@ -101,6 +101,14 @@ def file(
     return request
 
 
+def _pass_on(request: Request, kind: RequestKind[Any, Any], asker: Actor) -> None:
+    if kind.needs_approval:
+        announce(request)
+    elif request.state == RequestState.WAITING:
+        request.message = kind.apply(kind.details_of(request), request, by=asker)
+        _close(request, RequestState.APPROVED, None)
+
+
 def announce(request: Request) -> None:
     """Tell the admins that the request waits for them."""
     if request.state in IN_INBOX:
@@ -125,6 +133,8 @@ def status(request: Request) -> str:
         case RequestState.WAITING | RequestState.HELD:
             lines = [f"Request {request.pk} waits for an admin: {request.url}", request.message]
             return "\n".join(filter(None, [*lines, *request.findings]))
+        case RequestState.APPROVED if not request.decided_by:
+            return f"Request {request.pk} needed no approval. {request.message}"
     return f"Request {request.pk} is {request.state}. {request.message}"
 
 
@@ -275,7 +285,7 @@ def _prepare(request: Request) -> None:
             current.apps = asker.app_list
             _record(current, proposal)
             if request.state == RequestState.SUBMITTED:
-                announce(current)
+                _pass_on(current, kind, asker)
 
 
 # Deciding
@@ -409,8 +419,12 @@ def _require_approvable(request: Request, digest: str | None, override: str) -> 
         raise Refusal("\n".join([*findings, way_out]), code="findings", field="override")
 
 
-def _close(request: Request, state: RequestState, by: Actor) -> None:
-    request.state, request.decided_by, request.decided_at = state, by.name, timezone.now()
+def _close(request: Request, state: RequestState, by: Actor | None) -> None:
+    request.state, request.decided_by, request.decided_at = (
+        state,
+        by.name if by else "",
+        timezone.now(),
+    )
     request.save(update_fields=["state", "decided_by", "decided_at", "reason", "message"])
     _settle(request)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
-from apps.tables.personal_data.headers import fold
+from apps.core.text import fold
 
 SHORTEST_NUMBER, MAX_NUMBER_LENGTH = 7, 19
 #: Digits with nothing between them are a count or an amount, unless there are this many.

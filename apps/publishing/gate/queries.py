@@ -100,7 +100,7 @@ def _ask(
                 # Once a query has run, nothing can make the transaction writable again.
                 connection.execute("SET TRANSACTION READ ONLY")
                 with _traced(connection) as trace:
-                    result = _fetch(connection, query)
+                    result = fetch(connection, query)
                 touched = dict(connection.execute(_TOUCHED).fetchall())
                 read, columns = _columns_read(touched, trace, references)
             # Afterwards, since the query ran today's functions and its snapshot shows older ones.
@@ -120,7 +120,7 @@ def _ask(
     )
 
 
-def _fetch(connection: Connection, query: str) -> ReportResult:
+def fetch(connection: Connection, query: str) -> ReportResult:
     """A cursor takes one SELECT and nothing else, and computes no more rows than are fetched."""
     connection.execute("SET LOCAL cursor_tuple_fraction = 1")
     with connection.cursor("report", scrollable=False) as cursor:

@@ -13,3 +13,5 @@ databases:
         public.publishing_publication: [SELECT]
         public.publishing_revision: [SELECT]
         public.publishing_delivery: [SELECT]
+        # Only Markdown. The Console saves what the agent submits.
+        public.dashboards_dashboard: [SELECT]

@@ -115,6 +115,8 @@ class Command(BulkheadCommand):
         if found.site_is_off:
             warn(publications.site_off_note())
         warn(*(f"{p.slug} is taken down: {p.taken_down}" for p in found.pages if p.taken_down))
+        if found.dashboards:
+            warn(f"Dashboards, which are only in the Console: {', '.join(found.dashboards)}.")
         if found.backlog:
             warn(f"The site has yet to get {counted(found.backlog, 'change')}.")
         rows = [(p.slug, p.title, p.revision, describe(p.schedule), p.url) for p in found.pages]
