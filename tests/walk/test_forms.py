@@ -44,7 +44,7 @@ WRITERS = {
     "tables:add",
     "tables:bulk",
     "tables:row",
-    "tables:sql",
+    "questions:sql",
     "tables:undo",
     "tables:upload",
 }

@@ -132,7 +132,7 @@ def test_every_link_that_a_limited_member_is_shown_works(fay, browser_of_fay):
             if (view := resolve(urlsplit(link).path).view_name) not in seen:
                 seen.add(view)
                 waiting.append(link)
-    assert {"approvals:review", "retention:add", "store:notices", "tables:sql"} <= seen
+    assert {"approvals:review", "retention:add", "store:notices", "questions:sql"} <= seen
     assert browser_of_fay.post(reverse("admin:logout")).status_code == 302
 
 

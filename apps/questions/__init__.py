@@ -1,0 +1,1 @@
+"""Questions: SQL that is typed or put together by clicking, with its chart, saved under a name."""

@@ -1,0 +1,1 @@
+SEARCH_SOURCES = ["apps.questions.views.findable"]
