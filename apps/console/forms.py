@@ -1,7 +1,7 @@
 """What the Console's forms share."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from django.db import connections
@@ -44,12 +44,16 @@ def existing_apps() -> list[str]:
 
 
 @contextmanager
-def refusals_shown_on(form: BaseForm) -> Iterator[None]:
-    """Turn a refusal into an error beside its field, so that nothing that was typed is lost."""
-    labels = {name: field.label for name, field in form.fields.items()}
+def refusals_shown_on(form: BaseForm, fields: Mapping[str, str] = {}) -> Iterator[None]:
+    """Turn a refusal into an error beside its field, so that nothing that was typed is lost.
+
+    `fields` has the form's field for each input that goes by another name.
+    """
+    fields = {name: name for name in form.fields} | dict(fields)
+    labels = {name: form.fields[own].label for name, own in fields.items()}
     try:
         with hints.using(ConsoleHints(labels)):
             yield
     except Refusal as refusal:
-        is_shown = refusal.field in form.fields and not form[refusal.field].is_hidden
-        form.add_error(refusal.field if is_shown else None, str(refusal))
+        own = fields.get(refusal.field)
+        form.add_error(own if own and not form[own].is_hidden else None, str(refusal))

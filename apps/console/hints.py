@@ -51,5 +51,5 @@ class ConsoleHints(Hints):
 
     def command(self, name: str, *arguments: object) -> str:
         if page := PAGES.get(name) or PAGES.get(name.partition(" ")[0]):
-            return f"“{page}” in the sidebar"
+            return f"the screen “{page}”"
         return f"the operator's {super().command(name, *arguments)}"

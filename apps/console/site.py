@@ -18,13 +18,15 @@ from apps.core.errors import Refusal
 CARDS = {
     "console/cards/services.html": "apps.console.cards.services_card",
     "console/cards/isolation.html": "apps.console.cards.isolation_card",
+    "tables/cards/tables.html": "apps.tables.views.browse.tables_card",
+    "tables/cards/views.html": "apps.tables.views.browse.views_card",
+    "dashboards/card.html": "apps.publishing.dashboards.views.card",
     "console/cards/waiting.html": "apps.console.cards.waiting_card",
+    "tables/cards/changes.html": "apps.tables.views.browse.changes_card",
     "workspace/activity_card.html": "apps.agent.views.card",
     "publishing/card.html": "apps.publishing.views.public_now",
-    "console/cards/failures.html": "apps.console.cards.failures_card",
     "backups/card.html": "apps.backups.views.card",
-    "tables/cards/tables.html": "apps.tables.views.browse.tables_card",
-    "tables/cards/changes.html": "apps.tables.views.browse.changes_card",
+    "console/cards/failures.html": "apps.console.cards.failures_card",
 }
 
 

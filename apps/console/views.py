@@ -5,11 +5,27 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.console import isolation, jobs, work
+from apps.console import isolation, jobs, navigation, search, work
 from apps.console.models import Run, RunState
 from apps.console.pages import actor, page, rights, staff_view
 from apps.core import schedules
 from apps.core.actors import StaffRole
+
+
+@staff_view(limited=True)
+def find(request: HttpRequest) -> HttpResponse:
+    """With no words, it lists the screens."""
+    by, words = actor(request), request.GET.get("words", "").strip()
+    if not words:
+        return page(
+            request, "console/screens.html", "All screens", {"sections": navigation.screens_for(by)}
+        )
+    return page(
+        request,
+        "console/found.html",
+        "Search",
+        {"words": words, "found": search.find(words, by=by)},
+    )
 
 
 @staff_view()

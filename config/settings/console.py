@@ -27,7 +27,10 @@ INSTALLED_APPS = [
     "apps.workspace",  # Before apps.tables, whose `app` command it extends.
     "apps.tables",
     "apps.tables.spreadsheets",
+    "apps.tables.saved_views",
     "apps.publishing",
+    "apps.publishing.dashboards",
+    "apps.questions",
     "apps.backups",
     "apps.retention",
     "apps.analytics",

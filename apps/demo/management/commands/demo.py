@@ -7,7 +7,7 @@ from apps.publishing import publications
 
 
 class Command(BulkheadCommand):
-    help = """Import generated sales data, and publish a report on it.
+    help = """Add a small CRM with a board and a dashboard, and publish a report on it.
 
     Example: bulkhead demo
     """
@@ -16,4 +16,10 @@ class Command(BulkheadCommand):
         demo = actions.install_demo(by=self.begin(agent_may=False))
         tables = f"{', '.join(demo.tables)}, in the Console at {settings.CONSOLE_URL}"
         report = publications.site_off_note() or demo.url
-        show(demo, json, f"Tables:   {tables}\nReport:   {report}")
+        lines = {
+            "Tables": tables,
+            "Board": demo.board,
+            "Dashboard": demo.dashboard,
+            "Report": report,
+        }
+        show(demo, json, "\n".join(f"{name + ':':<11}{at}" for name, at in lines.items() if at))
