@@ -13,7 +13,7 @@ from psycopg import sql
 from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, NotFound
-from apps.tables import catalog, connections, kinds
+from apps.tables import catalog, connections, kinds, trash
 from apps.tables.models import Attachment
 from apps.tables.names import TableName
 from apps.tables.rows import grid
@@ -21,11 +21,6 @@ from apps.tables.rows import grid
 MAX_BYTES = 25_000_000
 #: Beyond the time for which the cell can come back by undo.
 KEPT_UNUSED = timedelta(days=30)
-
-_IN_TRASH = """
-    SELECT FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
-    WHERE c.relnamespace::regnamespace::text ~ '^bulkhead_trash' AND typname = %s
-"""
 
 
 @action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
@@ -47,7 +42,7 @@ def read_file(name: TableName, address: str, column: str, *, by: Actor) -> Attac
 
 
 def delete_unused() -> int:
-    """A table in the trash cannot be read, so while one there has files, all are kept."""
+    """A table in the trash cannot be read, so what was in use when it went there is kept."""
     if not Attachment.objects.exists():
         return 0
     with connections.reading(seconds=None) as connection:
@@ -58,7 +53,6 @@ def delete_unused() -> int:
                 )
                 used = [each for (each,) in connection.execute(query)]
                 Attachment.objects.filter(pk__in=used).update(used_at=timezone.now())
-        if connection.execute(_IN_TRASH, [kinds.FILE_DOMAIN]).rowcount:
-            return 0
-    cutoff = timezone.now() - connections.undo_period() - KEPT_UNUSED
+        trashed = [each.at for each in trash.entries(connection)]
+    cutoff = min([timezone.now() - connections.undo_period(), *trashed]) - KEPT_UNUSED
     return Attachment.objects.filter(used_at__lt=cutoff).delete()[0]

@@ -52,8 +52,8 @@ _SETTINGS: dict[str, str | int] = {
 _FLUSH = "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL"
 # DISCARD ALL, but for the plans, which are what makes a used connection quick.
 _WIPE = f"""
-    CLOSE ALL; RESET ALL; DEALLOCATE ALL; UNLISTEN *; SET ROLE {Role.APPS};
-    BEGIN READ WRITE; DISCARD TEMP; DISCARD SEQUENCES; COMMIT
+    BEGIN READ WRITE; CLOSE ALL; RESET ALL; DEALLOCATE ALL; UNLISTEN *; SET ROLE {Role.APPS};
+    DISCARD TEMP; DISCARD SEQUENCES; COMMIT
 """
 _COMMIT = re.compile(r"(commit|end)( work| transaction)?")
 _person: ContextVar[Callable[[], str]] = ContextVar("person", default=str)

@@ -1,6 +1,6 @@
 import {
   ColumnCalcsModule, FormatModule, FrozenColumnsModule, MoveColumnsModule, ResizeColumnsModule,
-  ResizeTableModule, Tabulator,
+  Renderer, ResizeTableModule, Tabulator,
 } from "tabulator-tables/src/js/builds/esm.js";
 import "tabulator-tables/dist/css/tabulator_simple.css";
 
@@ -9,4 +9,4 @@ Tabulator.registerModule([
   ResizeTableModule,
 ]);
 
-export { Tabulator };
+export { Renderer, Tabulator };

@@ -149,7 +149,7 @@ export class Edits {
   async #takeBack(from, to, verb, opposite) {
     if (!from.length) return this.say(`There is nothing on this page to ${verb}. Older changes are under Changes.`);
     try {
-      const { change, summary } = await post(`/changes/${from.at(-1)}/undo/now/`, {});
+      const { change, summary } = await post(`${this.store.url}grid/undo/${from.at(-1)}/`, {});
       from.pop();
       to.push(change);
       this.say(verb === "redo" ? summary.replace(/^Undone/, "Redone") : summary, opposite);

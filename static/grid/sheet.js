@@ -5,10 +5,10 @@
 import { Tabulator } from "../vendor/tabulator.js";
 import { button, counted, el } from "./dom.js";
 import { Editor } from "./editor.js";
+import { EvenRows, ROW_HEIGHT } from "./renderer.js";
 import { MAX_ROWS, Row } from "./rows.js";
-import { isCut, isNumber, plain, readBlock, render, shown, writeBlock } from "./values.js";
+import { isCut, isNumber, plain, readBlock, render, shown, shownTotal, writeBlock } from "./values.js";
 
-const ROW_HEIGHT = 34;
 const WIDTHS = { number: 110, money: 130, date: 120, yes_no: 100, choice: 150 };
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], PageUp: [-15, 0], PageDown: [15, 0] };
 
@@ -31,6 +31,7 @@ export class Sheet {
       data: this.#lines(),
       height: "100%",
       rowHeight: ROW_HEIGHT,
+      renderVertical: EvenRows,
       movableColumns: true,
       rowFormatter: (row) => row.getElement().classList.toggle("group", Boolean(row.getData().group)),
     });
@@ -61,7 +62,7 @@ export class Sheet {
 
   #define(column, at) {
     const heading = el("button", { type: "button", tabindex: -1, title: column.description || null, onclick: () => this.showMenu(column, heading) }, column.heading);
-    const total = ({ sums }) => (Object.hasOwn(sums, column.name) ? shown(column, sums[column.name]) : "");
+    const total = ({ sums }) => (Object.hasOwn(sums, column.name) ? shownTotal(column, sums[column.name]) : "");
     return {
       field: `c${at}`,
       title: "-",

@@ -166,7 +166,7 @@ export class Toolbar {
   /** What a column's heading offers. */
   showMenu(column, anchor) {
     const { layout, store } = this;
-    const at = layout.shown(store.columns).indexOf(column) + 1;
+    const at = layout.shown(store.columns).findIndex(({ name }) => name === column.name) + 1;
     const item = (text, act) => button(text, () => (this.menu.hidePopover(), act()), { class: "item" });
     const sortBy = (isDescending) => () => ((this.sort = [{ column: column.name, isDescending }]), this.#apply());
     const filter = () => {

@@ -4,6 +4,7 @@ import { el } from "./dom.js";
 
 /** apps.tables.rows.grid.IN_A_PAGE */
 const MOST_CHARACTERS = 1000;
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 20 });
 const formats = new Map();
 
 export const isCut = (value) => value?.length > MOST_CHARACTERS && [...value].length > MOST_CHARACTERS;
@@ -24,6 +25,10 @@ export function shown(column, value, name) {
     formats.set(currency, new Intl.NumberFormat("en-US", { style: "currency", currency, maximumFractionDigits: 20 }));
   }
   return formats.get(currency).format(value); // Given text, it keeps every digit.
+}
+
+export function shownTotal(column, value) {
+  return column.kind === "money" || !/\d/.test(value) ? shown(column, value) : GROUPED.format(value);
 }
 
 export function render(column, row) {

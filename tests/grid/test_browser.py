@@ -112,9 +112,8 @@ def test_a_colleagues_edit_shows_up_and_is_never_overwritten_unseen(tab, run):
     keys(ana, "Mine")
     cell(bo, "Roof").click()
     keys(bo, "Theirs", "[Enter]")
-    run(
-        "INSERT INTO crm.deals (title) VALUES ('By psql'); ALTER TABLE crm.firms RENAME motto TO slogan"
-    )
+    run("INSERT INTO crm.deals (title) VALUES ('By psql')")
+    run("ALTER TABLE crm.firms RENAME motto TO slogan")
     expect(cell(ana, "By psql")).to_be_visible()
     expect(cell(ana, "Theirs")).to_be_attached()
     expect(ana.get_by_role("textbox", name="Title")).to_have_value("Mine")
@@ -130,9 +129,8 @@ def test_a_colleagues_edit_shows_up_and_is_never_overwritten_unseen(tab, run):
 
 
 def test_a_row_with_no_key_stays_in_place_and_long_tables_scroll(tab, run):
-    run(
-        "CREATE TABLE crm.list AS SELECT 'w' || n AS word, n AS size FROM generate_series(1, 700) n"
-    )
+    run("CREATE TABLE crm.list (word text, size int)")
+    run("INSERT INTO crm.list SELECT 'w' || n, n FROM generate_series(1, 700) n")
     page = tab("member", "/tables/crm.list/")
     cell(page, "w2").click()
     keys(page, "two", "[Enter]", "[ArrowUp]", "second", "[Enter]")
@@ -218,7 +216,7 @@ def test_a_row_opens_beside_the_grid_with_its_related_rows_and_history(tab, run)
     expect(panel.locator(".versions li").first).to_contain_text("Updated by the-member")
     assert accessibility_faults(page) == []
     panel.get_by_role("link", name="Roof").click()
-    page.get_by_label("Firm", exact=True).fill("acm")
+    page.get_by_role("combobox", name="Firm").fill("acm")
     page.get_by_role("option", name="acme").click()
     page.get_by_role("button", name="Save").click()
     expect(cell(page, "acme")).to_have_count(2)

@@ -59,10 +59,9 @@ def test_a_table_gets_a_column_of_every_kind(run, by):
     table = queries.describe_table(name, by=by)
     assert [ColumnDesign.of(table, column).kind for column in table.columns[2:]] == wanted
     assert kinds.currency_of(table.column("formula")) == "USD"
-    save({"typed": {"money": "$1.5", "link": "acme", "choice": "a"}}, name=name, by=by)
+    added = save({"typed": {"money": "$1.5", "link": "acme", "choice": "a"}}, name=name, by=by)
     assert run("SELECT formula, link, choice FROM crm.site_visits") == [(3, 7, "A")]
-    run("DELETE FROM crm.site_visits")
-    for done in reversed(made):
+    for done in reversed([*made, added]):
         undo(done.change)
     assert list(shape(name)) == ["id", "name"]
 
@@ -72,12 +71,12 @@ def test_a_pasted_table_has_types_and_a_key_and_is_one_change(run):
     with pytest.raises(Refusal, match="01/02/2026"):
         actions.create_table("team", "Members", pasted, by=MEMBER)
     done = actions.create_table("team", "Members", pasted, "dmy", by=MEMBER)
-    save({"typed": {"fee": "1"}}, name=done.table)
+    added = save({"typed": {"fee": "1"}}, name=done.table)
     assert run("TABLE team.members")[::2] == [
         ("Ana", date(2026, 2, 1), Decimal("1200.50"), 1),
         (None, None, 1, 3),
     ]
-    run("DELETE FROM team.members WHERE id = 3")
+    undo(added.change)
     undo(done.change)
     assert run("SELECT to_regclass('team.members')") == [(None,)]
 
@@ -205,6 +204,14 @@ def test_closed_values_reach_no_choice_no_preview_and_no_open_formula():
         actions.add_column(
             FIRMS, ColumnDesign(name="n", kind=Kind.FORMULA, formula="LEN(motto)"), by=MEMBER
         )
+
+
+def test_a_link_that_becomes_text_is_as_closed_as_the_names_it_then_holds():
+    decide("crm.firms.name", "confidential")
+    with pytest.raises(Refusal, match="everyone sees a column's choices"):
+        change("firm_id", kind=Kind.CHOICE)
+    change("firm_id", kind=Kind.TEXT)
+    assert labels.current(ColumnName(DEALS, "firm_id")) == "confidential"
 
 
 def test_a_formula_follows_a_renamed_column_and_holds_it(run):

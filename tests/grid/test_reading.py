@@ -9,7 +9,7 @@ from apps.core.actors import OPERATOR
 from apps.core.errors import NotAllowed
 from apps.tables import versions
 from apps.tables.names import TableName
-from apps.tables.rows import grid, matches
+from apps.tables.rows import edits, grid, matches
 from apps.tables.rows.selection import RowSelection
 from tests.grid.conftest import DEALS, LIMITED, MEMBER, VIEWER, read, save, titles
 from tests.tables.labelling import decide
@@ -174,7 +174,8 @@ def test_a_repeated_search_scans_once_and_still_sees_every_change(run, monkeypat
 
 @pytest.mark.parametrize("by", [MEMBER, LIMITED], ids=lambda by: by.name)
 def test_a_row_of_a_table_with_no_key_stays_in_its_place(run, by):
-    run("CREATE TABLE crm.list AS SELECT chr(96 + n) AS word FROM generate_series(1, 5) n")
+    run("CREATE TABLE crm.list (word text)")
+    run("INSERT INTO crm.list SELECT chr(96 + n) FROM generate_series(1, 5) n")
     name = TableName("crm", "list")
     for place, word in ((1, "B"), (0, "A"), (1, "BB")):
         address = read(name=name, by=by).rows[place].address
@@ -182,6 +183,10 @@ def test_a_row_of_a_table_with_no_key_stays_in_its_place(run, by):
     first = read(name=name, limit=1, by=VIEWER)
     rows = first.rows + read(name=name, after=first.after, by=VIEWER).rows
     assert [row.texts["word"] for row in rows] == ["A", "BB", "c", "d", "e"]
+
+    pasted = [{"address": rows[at].address, "typed": {"word": f"w{at}"}} for at in (3, 0, 2)]
+    edits.undo_in_place(name, save(*pasted, name=name, by=by).change, by=by)
+    assert [row.texts["word"] for row in read(name=name).rows] == ["A", "BB", "c", "d", "e"]
 
 
 def test_an_export_as_shown_has_names_and_the_grids_columns(console):

@@ -50,7 +50,8 @@ def test_a_view_follows_renaming_and_the_trash(people, run, console):
     ana, *_ = people
     number = saved(ana, "q=secret&is:stage=Won&or:empty:amount=yes&sort=-amount").pk
     run("""
-        ALTER TABLE crm.deals RENAME amount TO "net, total"; ALTER TABLE crm.deals RENAME due TO day;
+        ALTER TABLE crm.deals RENAME amount TO "net, total";
+        ALTER TABLE crm.deals RENAME due TO day;
         ALTER TABLE crm.deals RENAME TO jobs
     """)
     exported = console("viewer").get(f"/views/{number}/export/").getvalue().decode("utf-8-sig")

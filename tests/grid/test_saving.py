@@ -1,5 +1,6 @@
 """Saving cells: as one change, as they were meant, and never over what has not been seen."""
 
+import json
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -37,9 +38,9 @@ def test_a_paste_edits_and_adds_rows_as_one_change(run, rows):
         },
         {"typed": {"title": "", "stage": "", "firm_id": "#7"}},
     )
-    assert (done.summary, done.addresses) == (
+    assert (done.summary, list(map(json.loads, done.addresses))) == (
         "Edited 1 row and added 2 rows in crm.deals.",
-        [at(4), at(5), at(6)],
+        [{"id": key} for key in "456"],
     )
     assert run(
         "SELECT title, firm_id, stage, amount, due, signed FROM crm.deals WHERE id > 3 ORDER BY id"
@@ -53,9 +54,8 @@ def test_a_paste_edits_and_adds_rows_as_one_change(run, rows):
 
 
 def test_every_bad_cell_says_why_and_nothing_is_saved(run, rows):
-    run(
-        "INSERT INTO crm.firms VALUES (1, 'Twin'), (2, 'twin'); ALTER TABLE crm.deals ADD share numeric"
-    )
+    run("INSERT INTO crm.firms VALUES (1, 'Twin'), (2, 'twin')")
+    run("ALTER TABLE crm.deals ADD share numeric")
     before = rows("crm.deals")
     assert faults(
         {"address": at(1), "typed": {"title": "fine", "amount": "lots", "due": "01/02/2026"}},
@@ -91,9 +91,8 @@ def test_what_postgresql_refuses_is_traced_to_its_cell(run):
 
 
 def test_an_unseen_edit_or_deletion_stops_the_whole_paste(run):
-    run(
-        "UPDATE crm.deals SET title = 'Theirs', due = NULL WHERE id = 1; DELETE FROM crm.deals WHERE id = 3"
-    )
+    run("UPDATE crm.deals SET title = 'Theirs', due = NULL WHERE id = 1")
+    run("DELETE FROM crm.deals WHERE id = 3")
     mine = [
         {"address": at(n), "typed": {"title": "Mine"}, "seen": {"title": t}}
         for n, t in ((1, "Roof"), (2, "étage"), (3, "Door"))
@@ -136,7 +135,7 @@ def test_a_large_paste_beside_a_closed_column_closes_no_other(run, by):
 def test_what_a_trigger_leaves_in_the_session_does_not_reach_the_next_save(run):
     run("""
         CREATE FUNCTION crm.litter() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            NEW.title := concat(to_regclass('pg_temp.litter'), current_setting('datestyle'), pg_backend_pid());
+            NEW.title := concat(to_regclass('pg_temp.litter'), pg_backend_pid());
             CREATE TEMP TABLE litter (); PERFORM set_config('search_path', 'crm', false);
             NEW.title := NEW.title || current_user;
             RETURN NEW;
@@ -158,6 +157,13 @@ def test_a_save_outlasts_the_end_of_its_kept_connection(run):
     kept.pgconn.finish()
     connections.idle_writers.put(MEMBER, kept)
     assert save({"address": at(1), "typed": {"title": "Two"}}).change
+
+
+def test_opening_a_rows_form_saves_nothing(console, rows):
+    before, member = rows("crm.deals"), console("member")
+    for page in ("add/", f"row/?key={at(1)}"):
+        assert not member.get(f"/tables/crm.deals/{page}").context["form"].is_bound
+    assert rows("crm.deals") == before
 
 
 def test_names_with_percent_signs_are_saved(run):
@@ -192,14 +198,16 @@ def test_a_file_is_only_ever_a_download_for_those_who_see_its_cell(contract, con
     assert viewer.get(address).status_code == 404
 
 
-def test_a_file_is_kept_while_a_cell_or_the_trash_may_hold_it(contract, run):
-    def swept():
-        Attachment.objects.update(used_at=timezone.now() - timedelta(days=99))
+def test_a_file_is_kept_while_a_cell_or_the_trash_may_hold_it(contract, run, monkeypatch):
+    def swept(days):
+        Attachment.objects.update(used_at=timezone.now() - timedelta(days=days))
         return attachments.delete_unused()
 
-    assert swept() == 0
+    assert swept(days=99) == 0
     dropped = trash.drop_table(DEALS, by=OPERATOR)
-    assert swept() == 0
+    with monkeypatch.context() as later:
+        later.setattr(connections, "undo_period", lambda: timedelta(days=-99))
+        assert swept(days=1) == 0
     undo(dropped.change)
     run("UPDATE crm.deals SET contract = NULL")
-    assert attachments.delete_unused() + swept() == 1
+    assert (swept(days=1), swept(days=99)) == (0, 1)

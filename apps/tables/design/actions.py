@@ -13,7 +13,7 @@ from apps.core.actions import Confirm, action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, NotAllowed, Outdated, Refusal
 from apps.core.text import counted
-from apps.tables import catalog, connections, importing, queries
+from apps.tables import catalog, connections, importing, links, queries
 from apps.tables.catalog import Column, Label, Table
 from apps.tables.connections import OpenChange, ScriptRunner
 from apps.tables.design import columns, formulas, retyping
@@ -137,7 +137,7 @@ def split_column(
     """Make a table with a row for each of the column's values, and the column a link to it."""
     table, other = _editable(name, by), _new_name(name.app, new_table, by, field="new_table")
     old = _convertible(table, table.column(column), by)
-    stored = retyping.stored_values(name, column, by=by)
+    stored, label = retyping.stored_values(name, column, by=by), _label_of_values(table, old, by)
     usual = retyping.usual_spellings(stored)
     names = sorted(set(usual.values()) - {""})
     merged = [f"“{t}” joins “{n}”." for t, n in usual.items() if n not in ("", stored.shown[t])]
@@ -146,8 +146,8 @@ def split_column(
     with _altering(f"Make {column} of {name} a link to the new {other}", by) as runner:
         retyping.as_plain_text(runner, table, old, stored)
         run(runner, f"CREATE TABLE {{}} (id {_ID}, name text)", other.sql)
-        if old.label and old.label.is_above(Label.INTERNAL):
-            runner.run_as_owner(_raising(other, "name", old.label))
+        if label.is_above(Label.INTERNAL):
+            runner.run_as_owner(_raising(other, "name", label))
         keys: dict[str, str] = {}
         for start in range(0, len(names), 500):
             lines = sql.SQL(", ").join(
@@ -304,17 +304,31 @@ def _plan_retype(
             columns.make_type(runner, table.name, old.name, design),
         )
     renames = _renames(was.choices, design.choices) if design.kind is Kind.CHOICE else {}
-    renaming = [f"The choice “{before}” is renamed “{after}”." for before, after in renames.items()]
     kept = [renames.get(each, each) for each in was.choices]
     if design.kind is was.kind is Kind.CHOICE and kept == [c for c in design.choices if c in kept]:
-        if renaming:
-            confirm("\n".join(["Go ahead? You can undo it.", *renaming]))
+        if renames:
+            confirm("\n".join(["Go ahead? You can undo it.", *_renaming(renames)]))
         return lambda runner: _extend_choices(runner, old, design.choices, renames)
+    return _plan_conversion(table, old, design, style, renames, by, confirm)
+
+
+def _plan_conversion(
+    table: Table,
+    old: Column,
+    design: ColumnDesign,
+    style: typed.Style,
+    renames: dict[str, str],
+    by: Actor,
+    confirm: Confirm,
+) -> _Retype:
+    """Each value is read as if someone had typed it into a column of the new kind."""
     stored, target = retyping.stored_values(table.name, old.name, by=by), _target(design, by)
+    label = _label_of_values(table, old, by)
     if design.kind is Kind.CHOICE and not old.members:
-        design = _with_found_choices(design, old, stored)
+        design = _with_found_choices(design, old.name, label, stored)
     planned = retyping.plan(stored, old, design, style, renames=renames, target=target, by=by)
-    lines = [f"Make {old.name} a column of the kind “{design.kind}”? You can undo it.", *renaming]
+    lines = [f"Make {old.name} a column of the kind “{design.kind}”? You can undo it."]
+    lines += _renaming(renames)
     lines += [f"Its choices are {', '.join(design.choices)}."] * (design.kind is Kind.CHOICE)
     lines += [
         *planned.preview(with_examples=not target),
@@ -324,6 +338,8 @@ def _plan_retype(
         confirm("\n".join(lines), planned.digest)
 
     def retype(runner: ScriptRunner) -> None:
+        if label.is_above(Label.INTERNAL) and not target:
+            runner.run_as_owner(_raising(table.name, old.name, label))
         retyping.as_plain_text(runner, table, old, stored)
         if target:
             type_name = sql.SQL(columns.link_key(target).base_type)
@@ -334,6 +350,15 @@ def _plan_retype(
             _link(runner, table.name, old.name, target.name)
 
     return retype
+
+
+def _label_of_values(table: Table, column: Column, by: Actor) -> Label:
+    """A link's values are the names of its rows, and so are as closed as those."""
+    sources = [column]
+    if key := table.reference(column.name):
+        target = queries.describe_table(key.target, by=by)
+        sources += map(target.column, links.name_columns(target))
+    return catalog.highest(Label.INTERNAL, *(each.label for each in sources if each.label))
 
 
 def _plan_formula(table: Table, old: Column, design: ColumnDesign) -> _Retype:
@@ -358,6 +383,10 @@ def _renames(old: tuple[str, ...], new: tuple[str, ...]) -> dict[str, str]:
     return {before: after for before, after in pairs if before not in new and after not in old}
 
 
+def _renaming(renames: dict[str, str]) -> list[str]:
+    return [f"The choice “{before}” is renamed “{after}”." for before, after in renames.items()]
+
+
 def _extend_choices(
     runner: ScriptRunner, column: Column, choices: tuple[str, ...], renames: dict[str, str]
 ) -> None:
@@ -374,11 +403,11 @@ def _extend_choices(
 
 
 def _with_found_choices(
-    design: ColumnDesign, old: Column, stored: retyping.StoredValues
+    design: ColumnDesign, name: str, label: Label, stored: retyping.StoredValues
 ) -> ColumnDesign:
-    if old.label and old.label.is_above(Label.INTERNAL) and stored.counts:
+    if label.is_above(Label.INTERNAL) and stored.counts:
         why = "everyone sees a column's choices, whatever its label"
-        raise Refusal(f"{old.name} is {old.label}, and {why}. Make it a link.", field="kind")
+        raise Refusal(f"The values of {name} are {label}, and {why}. Use a link.", field="kind")
     if design.choices:
         return design
     found = sorted(filter(columns.is_short, set(retyping.usual_spellings(stored).values()) - {""}))

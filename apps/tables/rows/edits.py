@@ -15,7 +15,7 @@ from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import InvalidInput, Refusal
 from apps.core.text import counted
-from apps.tables import catalog, connections
+from apps.tables import catalog, connections, queries, undo
 from apps.tables.catalog import Table
 from apps.tables.connections import OpenChange
 from apps.tables.masks import pool
@@ -112,6 +112,13 @@ def save_rows(
         places.note_moves(table, {before[at][1]: after[at][1] for at in old})
     summary = _worded({f"{verb}ed": count for verb, count in counts.items()}, name) + "."
     return SavedRows(change.id, summary, [found.get(at, each) for at, each in enumerate(addresses)])
+
+
+@action("change tables", role=StaffRole.MEMBER, agent=False, limited=True)
+def undo_in_place(name: TableName, change_id: int, *, by: Actor) -> undo.Undone:
+    """As any undo, but that the rows of `name` stay where they are shown, even with no key."""
+    with places.kept_through_undo(queries.describe_table(name, by=by)):
+        return undo.undo(change_id, by=by)
 
 
 def _worded(counts: dict[str, int], name: TableName) -> str:
@@ -247,11 +254,13 @@ class _Writer:
         return {at: (oid, ctid) for at, oid, ctid in found}
 
     def _update(self, rows: Sequence[int]) -> tuple[sql.Composed, list[Any]]:
+        """Screening must be able to trace it, and cannot read `::oid[]`."""
         names = list(self.texts[rows[0]])
         statement = sql.SQL(
             "UPDATE {table} t SET {assignments} "
-            "FROM unnest(%s::int[], %s::oid[], %s::tid[]{arrays}) v (n, part, place{names}) "
-            "WHERE t.ctid = v.place AND t.tableoid = v.part RETURNING v.n, t.tableoid, t.ctid::text"
+            "FROM unnest(%s::int[], %s::int8[], %s::tid[]{arrays}) v (n, part, place{names}) "
+            "WHERE t.ctid = v.place AND t.tableoid = v.part::oid "
+            "RETURNING v.n, t.tableoid, t.ctid::text"
         ).format(
             table=_escaped(self.table.name.sql),
             assignments=sql.SQL(", ").join(

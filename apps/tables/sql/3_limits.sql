@@ -150,6 +150,13 @@ LANGUAGE sql STABLE AS $$
     TABLE code
 $$;
 
+-- Another name for text or numeric, as a column of files or of money has. It runs no code.
+CREATE OR REPLACE FUNCTION bulkhead.is_bare_domain(type_oid oid) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM pg_type WHERE oid = type_oid AND typbasetype IN ('text'::regtype, 'numeric'::regtype)
+                   AND typdefaultbin IS NULL AND NOT EXISTS (SELECT FROM pg_constraint WHERE contypid = type_oid))
+$$;
+
 -- For each alteration. What a limited writer's SQL makes must not reach another app later either, when
 -- it runs with someone else's rights. An undo only puts back what was there.
 CREATE OR REPLACE FUNCTION bulkhead.require_allowed(o bulkhead.object, before jsonb, after jsonb) RETURNS void
@@ -161,7 +168,8 @@ BEGIN
     PERFORM bulkhead.require_app(name) FROM bulkhead.object WHERE id IN ((before -> 'app')::bigint, (after -> 'app')::bigint);
     IF after IS NULL OR NOT bulkhead.is_limited_login() THEN
         RETURN;
-    ELSIF o.kind IN ('function', 'trigger', 'rule', 'statistics', 'other') OR (o.kind = 'type' AND after ->> 'variety' <> 'e') THEN
+    ELSIF o.kind IN ('function', 'trigger', 'rule', 'statistics', 'other')
+          OR (o.kind = 'type' AND after ->> 'variety' <> 'e' AND NOT bulkhead.is_bare_domain(o.objid)) THEN
         PERFORM bulkhead.refuse_limited(format('make or alter the %s %s', o.kind, after ->> 'spelled'));
     END IF;
     PERFORM bulkhead.require_app(app.name),
@@ -188,8 +196,10 @@ END $$;
 CREATE OR REPLACE FUNCTION bulkhead.require_plain_command(tag text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF tag !~ ('^((CREATE|ALTER|DROP) (TABLE|INDEX|SEQUENCE|TYPE|VIEW|MATERIALIZED VIEW)|(CREATE|DROP) SCHEMA'
-               '|CREATE TABLE AS|SELECT INTO|REFRESH MATERIALIZED VIEW|COMMENT|CREATE EXTENSION)$') THEN
+    IF tag = 'CREATE DOMAIN' AND (SELECT bool_and(bulkhead.is_bare_domain(objid)) FROM pg_event_trigger_ddl_commands()) THEN
+        RETURN;
+    ELSIF tag !~ ('^((CREATE|ALTER|DROP) (TABLE|INDEX|SEQUENCE|TYPE|VIEW|MATERIALIZED VIEW)|(CREATE|DROP) SCHEMA'
+                  '|CREATE TABLE AS|SELECT INTO|REFRESH MATERIALIZED VIEW|COMMENT|CREATE EXTENSION)$') THEN
         PERFORM bulkhead.refuse_limited(format('run %s', tag));
     END IF;
 END $$;

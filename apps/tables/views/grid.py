@@ -14,7 +14,7 @@ from apps.console.json_views import answers_json, payload
 from apps.console.pages import actor, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import Refusal
-from apps.tables import kinds, links, undo, versions
+from apps.tables import kinds, links, versions
 from apps.tables.catalog import Column, Table
 from apps.tables.masks import reading
 from apps.tables.names import TableName
@@ -146,9 +146,9 @@ def delete(request: HttpRequest, name: TableName) -> actions.EditedRows:
 @require_POST
 @staff_view(StaffRole.MEMBER, limited=True)
 @answers_json
-def take_back(request: HttpRequest, change_id: int) -> dict[str, Any]:
+def take_back(request: HttpRequest, name: TableName, change_id: int) -> dict[str, Any]:
     """Ctrl-Z. What others have changed since is left alone, as in any undo."""
-    done = undo.undo(change_id, by=actor(request))
+    done = edits.undo_in_place(name, change_id, by=actor(request))
     return {"change": done.change, "summary": " ".join([done.summary, *done.notes])}
 
 

@@ -46,7 +46,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponseBase:
             raise missing from None
     table = row.table
     editable = by.has(StaffRole.MEMBER) and table.kind == "table"
-    form = RowForm(table, row, request.POST or None, request.FILES, editable=editable)
+    form = RowForm(table, row, request.POST or None, request.FILES or None, editable=editable)
     if form.is_valid() and (saved := _save(request, form, address)):
         return saved
     leads_to = frame.referred_to(row)
@@ -128,7 +128,8 @@ def _unsaved_page(request: HttpRequest, name: TableName, why: Refusal, back: str
 @staff_view(StaffRole.MEMBER, limited=True)
 def add(request: HttpRequest, name: TableName) -> HttpResponseBase:
     table = queries.describe_table(name, by=actor(request))
-    form = RowForm(table, None, request.POST if request.method == "POST" else None, request.FILES)
+    sent = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = RowForm(table, None, *sent)
     if form.is_valid() and (saved := _save(request, form, None)):
         return saved
     fields, back = [(field, None) for field in form], frame.to_rows(name)
