@@ -45,7 +45,7 @@ SLOWEST = [
     "connectors",
 ]
 #: These need only the worker's own database.
-UNSHARED = ["tables", "masks", "grid"]
+UNSHARED = ["tables", "masks", "grid", "questions"]
 
 
 def pytest_collection_finish():

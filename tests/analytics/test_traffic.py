@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -37,15 +38,20 @@ def visited(db):
     signals.flow()
 
 
+def figures_of(response):
+    lines = re.findall("<tr><td.*", response.context["pictures"][0])
+    return [re.findall(">([^<]*)</td>", line) for line in lines]
+
+
 def test_a_period_is_compared_with_the_one_before(visited, show):
     response = show(**WEEK)
     totals = [(each["now"], each["before"]) for each in response.context["totals"]]
     assert totals == [(4, 2), (3, 2), (1, 0), (0, 0)]
-    views = response.context["pictures"][0].rows
+    views = figures_of(response)
     assert (views[0], views[1], views[6]) == (
-        ["8 Jan", "3", "1"],
-        ["9 Jan", "0", "0"],
-        ["14 Jan", "1", "1"],
+        ["2026-01-08", "3", "1"],
+        ["2026-01-09", "0", "0"],
+        ["2026-01-14", "1", "1"],
     )
     top = [(row["slug"], row["views"], row["views_before"]) for row in response.context["pages"]]
     assert top == [("revenue", 3, 2), ("book/gone", 1, 0)]
@@ -58,8 +64,8 @@ def test_one_page_has_its_own_figures_and_one_day_its_hours(visited, show):
     one = show(slug="book/gone", **WEEK)
     assert one.context["totals"][0]["now"] == 1
     assert ("example.org" in one.text, "example.com" in one.text) == (True, False)
-    hours = show(first="2026-01-08", last="2026-01-08").context["pictures"][0].rows
-    assert (len(hours), hours[9]) == (24, ["8 Jan 09:00", "2", "0"])
+    hours = figures_of(show(first="2026-01-08", last="2026-01-08"))
+    assert (len(hours), hours[9]) == (24, ["2026-01-08 09:00:00+00:00", "2", "0"])
 
 
 def test_a_range_that_makes_no_sense_is_explained(show):

@@ -11,6 +11,7 @@ from apps.console.models import Staff
 from apps.core.actions import agreed
 from apps.core.actors import OPERATOR
 from apps.core.errors import NotAllowed
+from apps.questions import summaries
 from apps.tables import (
     diffs,
     exporting,
@@ -26,11 +27,16 @@ from apps.tables import (
     uploads,
 )
 from apps.tables.catalog import Label
+from apps.tables.design import actions as design
+from apps.tables.design.columns import ColumnDesign
 from apps.tables.names import ColumnName, TableName
 from apps.tables.rows import actions as rows
+from apps.tables.rows import grid
 from apps.tables.rows.selection import RowSelection, format_address
+from apps.tables.saved_views import actions as saved_views
 from tests.app_limits.conftest import BOT, MARKER, MEMBER, VIEWER
 from tests.masks.conftest import outcome
+from tests.tables.shop import add_row, edit_row
 
 LEADS, TREES = TableName("crm", "leads"), TableName("hr", "trees")
 KIND, FIRST = ColumnName(TREES, "kind"), format_address({"id": "1"})
@@ -55,9 +61,11 @@ def test_every_action_refuses_another_app(past, acting):
     options = importing.ImportOptions(table=TableName("hr", "new"))
     reads = [
         partial(queries.describe_table, TREES),
-        partial(rows.read_rows, TREES, RowSelection()),
-        partial(rows.read_rows, TableName("crm", "trees"), RowSelection()),
-        partial(rows.read_row, TREES, FIRST),
+        partial(grid.read_rows, TREES, RowSelection()),
+        partial(grid.read_rows, TableName("crm", "trees"), RowSelection()),
+        partial(grid.read_row, TREES, FIRST),
+        partial(grid.total_rows, TREES, RowSelection()),
+        partial(grid.list_link_choices, TREES, "id"),
         partial(row_history.show_row_history, TREES, ["1"]),
         partial(exporting.export_table, TREES),
         partial(exporting.export_table, TableName("crm", "trees")),
@@ -79,10 +87,22 @@ def test_every_action_refuses_another_app(past, acting):
         partial(undo.rewind, "hr", past[0]),
     ]
     by_hand = [
-        partial(rows.add_row, TREES, {"kind": "oak"}),
-        partial(rows.edit_row, TREES, FIRST, {"kind": "oak"}, {"kind": "elm"}),
+        partial(add_row, TREES, {"kind": "oak"}),
+        partial(edit_row, TREES, FIRST, {"kind": "oak"}, {"kind": "elm"}),
         partial(rows.set_column, TREES, RowSelection(), "kind", "oak", confirm=agreed),
         partial(rows.delete_rows, TREES, RowSelection(), confirm=agreed),
+        partial(design.create_table, "hr", "new"),
+        partial(design.add_column, TREES, ColumnDesign(name="n")),
+        partial(
+            design.add_column,
+            LEADS,
+            ColumnDesign(name="n", kind="link to another table", target=TREES),
+        ),
+        partial(design.change_column, TREES, "kind", ColumnDesign(name="n"), confirm=agreed),
+        partial(design.split_column, TREES, "kind", "kinds", confirm=agreed),
+        partial(design.drop_column, TREES, "kind", confirm=agreed),
+        partial(saved_views.save_view, TREES, "Mine", "", saved_views.Layout()),
+        partial(summaries.write_summary, TREES, summaries.Summary(), RowSelection()),
         partial(row_history.preview_revert, TREES, ["1"], 0),
         partial(row_history.revert_row, TREES, ["1"], 0, ""),
         partial(uploads.upload_file, "a.csv", options, chunks=[]),
@@ -145,7 +165,7 @@ def test_what_runs_as_the_owner_cannot_copy_from_another_app(apps, load, run):
     """)
     for name in ("by_default", "by_rule", "by_trigger"):
         table = TableName("crm", name)
-        add = partial(rows.add_row, table, {"id": "1"}, by=MEMBER)
+        add = partial(add_row, table, {"id": "1"}, by=MEMBER)
         calls = [
             add,
             partial(diffs.dry_run, add, by=MEMBER),
@@ -170,7 +190,7 @@ def test_what_runs_as_the_owner_cannot_copy_from_another_app(apps, load, run):
 def test_a_foreign_key_to_or_from_another_app_is_no_read_of_it(apps, load, run):
     run("CREATE TABLE crm.picks (id int PRIMARY KEY, tree int REFERENCES hr.trees)")
     picks, by = TableName("crm", "picks"), MEMBER
-    rows.add_row(picks, {"id": "1", "tree": "1"}, by=by)
+    add_row(picks, {"id": "1", "tree": "1"}, by=by)
     undo.undo(load("id,tree\n2,1\n", "crm.picks", by=by).change, by=by)
     undo.undo(queries.write_sql("DELETE FROM crm.leads WHERE id = 3", by=by).change, by=by)
     queries.alter_table(picks, "ALTER tree TYPE bigint", by=by)
@@ -182,7 +202,7 @@ def test_a_foreign_key_to_or_from_another_app_is_no_read_of_it(apps, load, run):
 def test_a_limited_member_does_the_usual_work_in_their_app(apps, load, run):
     made, by = TableName("crm", "deals"), MEMBER
     imported = load("id,size\n1,5\n", "crm.deals", by=by, key=["id"])
-    rows.edit_row(made, FIRST, {"size": "6"}, {"size": "5"}, by=by)
+    edit_row(made, FIRST, {"size": "6"}, {"size": "5"}, by=by)
     labels.label_column(ColumnName(made, "size"), Label.CONFIDENTIAL, by=by)
     assert b"1,6" in b"".join(exporting.export_table(made, by=by).chunks("csv"))
     trash.drop_table(made, by=by)
@@ -198,7 +218,9 @@ def test_pages_and_proposals_keep_to_the_apps(past, console):
     Staff.objects.update(apps=["crm"])
     pages = [
         *(reverse(f"tables:{name}") for name in ("index", "changes", "schema_changes", "trash")),
-        *(reverse(f"tables:{name}") for name in ("rewind", "upload", "sql")),
+        *(reverse(f"tables:{name}") for name in ("rewind", "upload", "new")),
+        *map(reverse, ("questions:sql", "questions:index", "dashboards:index")),
+        reverse("tables:add_column", args=[LEADS]),
         *(reverse(f"tables:{name}", args=[LEADS]) for name in ("rows", "columns", "table_changes")),
         reverse("tables:row", args=[LEADS], query={"key": FIRST}),
         *(reverse(f"tables:{name}", args=past[2:]) for name in ("change", "undo")),

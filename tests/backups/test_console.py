@@ -40,7 +40,7 @@ def test_a_failure_is_shown_until_there_is_a_later_backup(
     admin = console("admin")
     admin.post("/backups/check/")
     drain_queue()
-    assert "Make one with “Backups” in the sidebar" in admin.get("/backups/").text
+    assert "Make one with the screen “Backups”" in admin.get("/backups/").text
     assert "Checking a backup failed." in admin.get("/").text
     back_up()
     assert "Checking a backup failed." not in admin.get("/").text

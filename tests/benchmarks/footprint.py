@@ -58,7 +58,7 @@ def row(stack, state, seconds=MEASURED_SECONDS):
 
 
 def use(stack, folder):
-    """Open every page of the sidebar, preview a file, import it, and publish a report on it."""
+    """Open every screen, preview a file, import it, and publish a report on it."""
     lines = (f"{('Chile', 'Kenya')[number % 2]},{number}.25\n" for number in range(ROWS))
     (folder / "sales.csv").write_text("Country,Amount\n" + "".join(lines))
     (folder / "sales.md").write_text(packaging.REPORT)
@@ -66,7 +66,7 @@ def use(stack, folder):
     stack.run("table", "import", folder / "sales.csv", "--table", "shop.sales")
     url = stack.run("page", "publish", folder / "sales.md")["url"]
     with closing(logged_in(stack, "olive")) as client, (folder / "sales.csv").open("rb") as file:
-        for address in set(re.findall(r'<a href="(/[\w/-]*)"', client.get("/").text)):
+        for address in set(re.findall(r'<a href="(/[\w/-]*)"', client.get("/find/").text)):
             client.get(address)
         client.post("/import/", files={"file": file}, follow_redirects=True).raise_for_status()
         client.get("/tables/shop.sales/").raise_for_status()

@@ -65,7 +65,7 @@ def test_a_task_that_is_delivered_twice_runs_once():
     [
         ("nobody", "There is nobody to greet."),
         ("bug", "unexpected KeyError"),
-        ("?", "Choose from “Staff” in the sidebar."),
+        ("?", "Choose from the screen “Staff”."),
     ],
 )
 def test_a_failure_is_recorded(drain_queue, name, message):

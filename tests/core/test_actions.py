@@ -43,7 +43,7 @@ def test_each_edge_words_a_way_out_for_itself():
         return [hints.option("last_line", 9), hints.command("table restore", "crm.leads")]
 
     with hints.using(ConsoleHints()):
-        assert advice() == ["“Last line: 9”", "“Trash” in the sidebar"]
+        assert advice() == ["“Last line: 9”", "the screen “Trash”"]
     assert advice() == ["--last-line 9", "`bulkhead table restore crm.leads`"]
 
 

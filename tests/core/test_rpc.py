@@ -100,7 +100,7 @@ def test_a_refusal_keeps_its_class_and_facts_and_is_worded_for_the_caller(call):
     with hints.using(ConsoleHints({"key": "Match on"})), pytest.raises(Outdated) as caught:
         call(refuse, body=[])
     refusal = caught.value
-    assert str(refusal) == "Give “Match on: id” or “Match on”, or see “Tables” in the sidebar."
+    assert str(refusal) == "Give “Match on: id” or “Match on”, or see the screen “Tables”."
     assert (refusal.code, refusal.field, refusal.facts) == ("outdated", "key", {"rows": [3]})
 
 

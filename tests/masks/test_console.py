@@ -1,4 +1,5 @@
 import re
+from urllib.parse import urlencode
 
 from django.utils import timezone
 
@@ -38,12 +39,12 @@ def test_each_role_is_shown_what_it_may_see_and_no_more(staff, run, console):
 def test_a_search_or_filter_meets_placeholders_and_not_values(staff, console):
     viewer = console("viewer")
     for query in ("q=quince", "q=ask", "is:points=81234567", "contains:tree=sap"):
-        assert "No row matches" in viewer.get(f"{GRID}?{query}").text
+        assert viewer.get(f"{GRID}?{query}").context["start"]["rows"] == []
     grid = viewer.get(GRID).text
     assert "Masked for you: hr.staff.fruit, hr.staff.points, hr.staff.tree." in grid
     fruit = re.search("masked:[0-9a-f]{16}", grid)[0]
     for query in ("is:fruit", "q"):
-        assert "of 2<" in viewer.get(f"/tables/hr.orders/?{query}={fruit}").text
+        assert len(viewer.get(f"/tables/hr.orders/?{query}={fruit}").context["start"]["rows"]) == 2
 
 
 def test_a_member_edits_a_row_and_its_restricted_value_stays(staff, console, run):
@@ -57,17 +58,12 @@ def test_a_member_edits_a_row_and_its_restricted_value_stays(staff, console, run
 
 
 def test_a_members_bulk_action_takes_the_rows_that_were_shown(staff, console, run):
-    member, everything = console("member"), {"everything": "on"}
-    refused = member.post(f"{GRID}bulk/?q=sapote", everything | {"action": "delete"})
-    assert "No row was changed" in refused.text
+    member = console("member")
+    assert "No row was changed" in member.post(f"{GRID}delete/?q=sapote", follow=True).text
     run("ALTER TABLE hr.staff DROP CONSTRAINT staff_pkey")
-    address = member.get(f"{GRID}?q=medlar").context["lines"][0]["address"]
-    confirmed(member, f"{GRID}bulk/", {"row": address, "action": "delete"})
-    confirmed(
-        member,
-        f"{GRID}bulk/?q=sales",
-        everything | {"action": "set", "column": "note", "value": "x"},
-    )
+    [row] = member.get(f"{GRID}?q=medlar").context["start"]["rows"]
+    confirmed(member, f"{GRID}row/delete/?{urlencode({'key': row['address']})}", {})
+    confirmed(member, f"{GRID}set/?q=sales", {"column": "note", "value": "x"})
     assert run("SELECT id, note FROM hr.staff ORDER BY 1") == [(1, "x"), (3, None)]
     assert member.get(GRID).context["table"].column("note").label == "internal"
 

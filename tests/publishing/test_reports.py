@@ -1,15 +1,14 @@
-"""A result as a table, a chart and a file."""
+"""A report's options, and its figures as people read them."""
 
 import shlex
 from decimal import ROUND_HALF_UP, Decimal
-from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from apps.core.errors import Refusal
-from apps.publishing import rendering, reports
+from apps.publishing import reports
 from apps.publishing.reports import ReportResult, ResultColumn
 
 
@@ -22,10 +21,8 @@ def result(names, *rows):
     )
 
 
-def drawn(data, options):
-    options = reports.read_options(f"sql report {options}")
-    html = rendering._as_html(data, options, element_id="r", download="r.csv")
-    return ElementTree.fromstring(html.replace(" download>", ">"))
+def texts(data, options=""):
+    return reports.format_cells(data, reports.read_options(f"sql report {options}"))
 
 
 @pytest.mark.parametrize(
@@ -43,8 +40,22 @@ def drawn(data, options):
     ],
 )
 def test_numbers_are_readable(name, values, shown):
-    numbers = list(map(Decimal, values.split()))
-    assert reports.format_numbers(numbers, ResultColumn(name, True), None) == shown.split()
+    assert texts(result(name, *([Decimal(each)] for each in values.split()))) == [shown.split()]
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ("format=EUR", "2024 -€1,234.50 €0.26"),
+        ("format=$ decimals=0", "2024 -$1,235 $0"),
+        ("format=net:sek,share:%", "2024 -SEK\xa01,234.50 25.6%"),
+        ("format=net:JPY", "2024 -¥1,235 0.256"),
+        ("format=money chart=bar y=net", "2024 -1,234.50 0.256"),
+    ],
+)
+def test_a_format_reaches_the_quantities_and_not_the_year(options, shown):
+    data = result("year net share", (2024, Decimal("-1234.5"), Decimal("0.256")))
+    assert " ".join(text for [text] in texts(data, options)) == shown
 
 
 def test_min_group_drops_small_groups_and_those_of_unknown_size():
@@ -52,31 +63,6 @@ def test_min_group_drops_small_groups_and_those_of_unknown_size():
     assert data.without_small_groups(reports.MinimumGroup("n", 5)).rows == [("a", 5)]
     with pytest.raises(Refusal, match="min_group=m names no column"):
         data.without_small_groups(reports.MinimumGroup("m", 5))
-
-
-def test_bars_are_in_proportion_and_described():
-    html = drawn(result("land sales", ("Peru", 30), ("Chad", -10), ("Fiji", None)), "chart=bar")
-    bars = [(bar.get("x"), bar.get("width")) for bar in html.iter("rect")]
-    assert bars == [("25.00%", "75.00%"), ("0.00%", "25.00%")]
-    svg = html.find("svg")
-    assert (svg.get("role"), svg.findtext("title")) == ("img", "Sales by land")
-    assert "from -10 (Chad) to 30 (Peru)" in svg.findtext("desc")
-    assert [cell.text for cell in html.iter("td")] == ["Peru", "30", "Chad", "-10", "Fiji", None]
-
-
-def test_a_line_spaces_dates_by_time_and_leaves_gaps():
-    days = [("2024-01-11", 10), ("2024-01-01", 0), ("2024-01-02", 5), ("2024-01-03", None)]
-    [path] = drawn(result("day n", *days), "chart=line").iter("path")
-    assert path.get("d") == "M1.00 262.0L10.80 142.0M99.00 22.0"
-
-
-@pytest.mark.parametrize("options", ["", "chart=bar", "chart=line", 'title="<b>"'])
-def test_text_stays_text(options):
-    data = result("<i> <u>", ('</svg><script>"&', 1), ("=1+1", 2))
-    html = drawn(data, options)
-    assert {"script", "i", "u", "b"}.isdisjoint(each.tag for each in html.iter())
-    assert next(html.iter("td")).text == '</svg><script>"&'
-    assert rendering._as_csv(data).endswith("'=1+1,2\r\n")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +77,9 @@ def test_text_stays_text(options):
         ("sql report mingroup=n:5", "not an option"),
         ("sql report min_group=5", "a column and a size"),
         ("sql report min_group=n:5 min_group=n:1", "given twice"),
-        ("sql report chart=pie", "'bar' or 'line'"),
+        ("sql report chart=radar", "'bar', 'line'"),
+        ("sql report format=dollars", "a currency such as EUR"),
+        ("sql report chart=line stacked=true", "only bars and areas"),
         ("sql report x=a", "belong to a chart"),
         ('sql report title="a', "never closed"),
     ],
@@ -125,35 +113,9 @@ def test_options_quoted_as_for_a_shell_are_read_back_in_any_order(title, x, y, s
     assert read.chart == "bar"
 
 
-OPTIONS = ["chart=bar", "chart=line", "x=", "y=", "plain=", "decimals=", "min_group=", "title="]
-OPTIONS += [" ", " ", "n", "land", ":1", "2", ",", '"', "\u201c", "\\"]
-numbers = st.none() | st.decimals() | st.sampled_from([Decimal("1e-300"), Decimal("-1e300")])
-
-
-@settings(max_examples=200)
-@given(
-    st.sampled_from(["", "chart=bar ", "chart=line ", "chart=line x=n y=n "]),
-    st.lists(st.sampled_from(OPTIONS), max_size=3).map("".join),
-    st.lists(numbers.filter(lambda n: n is None or not n.is_snan()), min_size=1, max_size=4),
-)
-def test_any_options_and_figures_are_refused_or_drawn_within_the_frame(chart, more, values):
-    try:
-        html = drawn(
-            result("land n", *((f"L{at}", n) for at, n in enumerate(values))), chart + more
-        )
-    except Refusal:
-        return
-    assert len(list(html.iter("td"))) == 2 * len(values)
-    for bar in html.iter("rect"):
-        x, width = (float(bar.get(name).removesuffix("%")) for name in ("x", "width"))
-        assert 0 <= x <= x + width <= 100.01
-
-
 @given(st.lists(st.decimals(-(10**12), 10**12, places=6), min_size=1, max_size=4))
 def test_a_readable_number_is_the_value_rounded_and_never_a_false_zero(values):
-    for value, text in zip(
-        values, reports.format_numbers(values, ResultColumn("n", True), None), strict=True
-    ):
+    for value, text in zip(values, reports.format_numbers(values, None), strict=True):
         shown = Decimal(text.replace(",", ""))
         assert shown == value.quantize(shown, ROUND_HALF_UP)
         assert bool(shown) == bool(value)

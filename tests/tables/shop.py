@@ -1,6 +1,7 @@
 """Orders with their lines and calls, for the tests of undo."""
 
 from apps.core.actors import OPERATOR
+from apps.tables.rows.edits import RowEdit, save_rows
 from apps.tables.undo import undo as undo_as
 
 SHOP = """
@@ -22,6 +23,14 @@ def confirmed(client, url, data, **options):
     """Post a form, and say yes to the question that follows."""
     digest = client.post(url, data).context["digest"]
     return client.post(url, data | {"confirmed": digest}, **options)
+
+
+def add_row(name, values, by):
+    return edit_row(name, None, values, {}, by)
+
+
+def edit_row(name, address, values, seen, by):
+    return save_rows(name, [RowEdit(address=address, values=values, seen=seen)], by=by)
 
 
 def undo(change_id):

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from decimal import Decimal
+from urllib.parse import urlencode
 
 import psycopg
 import pytest
@@ -10,13 +11,14 @@ from hypothesis import strategies as st
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import Refusal
+from apps.core.text import fold
 from apps.tables import connections, queries
-from apps.tables.masks import reading
+from apps.tables.masks import pool
 from apps.tables.names import TableName
-from apps.tables.rows import actions
+from apps.tables.rows import grid
 from apps.tables.rows.selection import RowSelection, format_address, parse_address
 
-PIECES = ["a", "B", "%", "_", "'", '"', "\\", "{}", "%s", ",", "é", "\n"]
+PIECES = ["a", "B", "%", "_", "'", '"', "\\", "{}", "%s", ",", "é", "z\nz"]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=2).map("".join)
 SCORES = st.decimals(-2, 12, places=3)
 ROWS = [(a + b, Decimal(n % 40) / 4) for n, a in enumerate(PIECES) for b in PIECES]
@@ -24,7 +26,7 @@ NAME = TableName("crm", "t")
 
 
 def ask(query):
-    return actions.read_rows(NAME, RowSelection.parse(query), by=OPERATOR)
+    return grid.read_rows(NAME, RowSelection.parse(urlencode(query)), len(ROWS), by=OPERATOR)
 
 
 @pytest.fixture
@@ -39,11 +41,11 @@ def opened(run, agent_sql, monkeypatch):
         table = queries.describe_table(NAME, by=OPERATOR)
 
         @contextmanager
-        def shared(name, by):
+        def shared(name, by, with_links):
             with connection.transaction():
                 yield connection, table
 
-        monkeypatch.setattr(reading, "table", shared)
+        monkeypatch.setattr(pool, "table", shared)
         return table
 
     with connections.reading() as connection:
@@ -58,7 +60,7 @@ def test_filters_find_the_rows_that_python_finds(opened):
         expected = [
             name
             for name, score in ROWS
-            if (name == text if test == "is" else text.lower() in name.lower())
+            if (name == text if test == "is" else fold(text) in fold(name))
             and (score >= bound if side == "from" else score <= bound)
         ]
         page = ask({f"{test}:a:b": text, f"{side}:score": str(bound)})
@@ -95,25 +97,21 @@ def test_any_query_string_gives_a_page_or_a_refusal(opened):
             outcomes.add(Refusal)
 
     check()
-    assert outcomes == {actions.RowPage, Refusal}
+    assert outcomes == {grid.RowPage, Refusal}
 
 
 @pytest.mark.parametrize("key", ["", ', PRIMARY KEY (score, "a:b")'], ids=["no key", "a key"])
 def test_addresses_name_their_rows_and_no_others(opened, key):
     opened(key)
-    rows = [
-        row
-        for n in (1, 2, 3)
-        for row in actions.read_rows(NAME, RowSelection(), n, by=OPERATOR).rows
-    ]
+    rows = ask({}).rows
 
     @settings(max_examples=40)
     @given(st.lists(st.sampled_from(rows), min_size=1, max_size=4, unique_by=id))
     def check(ticked):
         selection = RowSelection(addresses=[row.address for row in ticked])
-        found = actions.read_rows(NAME, selection, by=OPERATOR).rows
+        found = grid.read_rows(NAME, selection, by=OPERATOR).rows
         assert sorted(row.address for row in found) == sorted(row.address for row in ticked)
-        assert actions.read_row(NAME, ticked[0].address, by=OPERATOR).texts == ticked[0].texts
+        assert grid.read_row(NAME, ticked[0].address, by=OPERATOR).texts == ticked[0].texts
 
     check()
 

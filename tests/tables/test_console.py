@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.urls import reverse
@@ -40,9 +41,13 @@ def url(view, table="crm.people", **query):
 
 
 def shown(client, table="crm.people", **query):
-    response = client.get(url("rows", table, **query))
-    assert "problem" not in response.context
-    return response.context["shown"].rows
+    start = client.get(url("rows", table, **query)).context["start"]
+    assert "problem" not in start
+    names = [column["name"] for column in start["columns"]]
+    return [
+        SimpleNamespace(address=row["address"], texts=dict(zip(names, row["values"], strict=True)))
+        for row in start["rows"]
+    ]
 
 
 def save(client, table, address, **typed):
@@ -70,7 +75,7 @@ def test_search_filters_and_sorting(member):
         ({"empty:name": "yes"}, "3"),
         ({"empty:name": "true"}, "3"),
         ({"empty:name": "no", "from:score": ""}, "12"),
-        ({"sort": "score", "order": "desc"}, "213"),
+        ({"sort": "-score"}, "213"),
         ({"sort": "extra"}, "123"),
     ]:
         assert "".join(row.texts["id"] for row in shown(member, **query)) == ids, query
@@ -85,7 +90,7 @@ def test_a_filter_that_makes_no_sense_is_explained_on_the_page(member):
         ({"empty:name": "maybe"}, "yes or no"),
         ({"q": "\0"}, "NUL"),
     ]:
-        assert message in str(member.get(url("rows", **query)).context["problem"])
+        assert message in member.get(url("rows", **query)).context["start"]["problem"]
 
 
 def test_values_and_names_stay_text(member, run):
@@ -111,20 +116,31 @@ def test_a_new_table_and_an_alter_show_at_once(member, run):
 
 
 def test_pages_cover_every_row_once(member, run):
-    run("CREATE TABLE crm.many AS SELECT n, n % 2 AS odd FROM generate_series(1, 120) n")
+    run("CREATE TABLE crm.many AS SELECT n, n % 2 AS odd FROM generate_series(1, 220) n")
     for order in ({}, {"sort": "odd"}):
-        pages = [shown(member, "crm.many", page=page, **order) for page in (1, 2, 3)]
-        assert sorted(int(row.texts["n"]) for page in pages for row in page) == [*range(1, 121)]
-    assert "1\N{EN DASH}50 of 120" in member.get(url("rows", "crm.many")).text
+        pages = [{"after": ""}]
+        for _ in range(3):
+            pages += [
+                member.get(url("rows", "crm.many", after=pages[-1]["after"], **order)).context[
+                    "start"
+                ]
+            ]
+        assert sorted(int(row["values"][0]) for page in pages[1:] for row in page["rows"]) == [
+            *range(1, 221)
+        ]
+        assert pages[-1]["after"] is None
 
 
 def test_foreign_keys_lead_both_ways(member):
-    link = member.get(url("rows", "crm.calls")).context["lines"][0]["cells"][0][2]
-    person = member.get(link)
+    call = member.get(url("row", "crm.calls", key=shown(member, "crm.calls")[0].address))
+    person = member.get(call.context["fields"][0][1])
     assert person.context["fields"][1][0].value() == "Ana <b>50%</b>"
 
-    ((_, back),) = person.context["referring"]
-    assert [row.texts["note"] for row in member.get(back).context["shown"].rows] == ["a", "b"]
+    [calls] = person.context["related"]
+    assert [row["values"][2] for row in member.get(calls["url"]).context["start"]["rows"]] == [
+        "a",
+        "b",
+    ]
 
 
 def test_saving_changes_only_what_was_typed(member, run):
@@ -143,7 +159,7 @@ def test_saving_does_not_overwrite_a_newer_value(member, run):
 
     page = post().text
 
-    assert "while you had this row open" in page
+    assert "Someone has just changed name" in page
     assert 'value="Mine"' in page
     assert run("SELECT name FROM crm.people WHERE id = 1") == [("Theirs",)]
 
@@ -152,7 +168,7 @@ def test_what_would_be_rounded_or_guessed_is_refused(member, rows):
     before = rows("crm.people")
     for typed, message in [
         ({"score": "1.234"}, "would round"),
-        ({"seen": "05/02/26"}, "year first"),
+        ({"seen": "05/02/26"}, "“05/02/26” could be"),
         ({"seen": "2026-02-05 10:00+02"}, "offset"),
         ({"id": "2"}, "Another row already has this id."),
     ]:
@@ -170,7 +186,7 @@ def test_a_domain_is_checked_like_the_type_that_it_rests_on(member, run):
 
     assert run("TABLE crm.bills") == []
     assert "would round" in page.text
-    assert "year first" in page.text
+    assert "“05/02/26”" in page.text
 
 
 def test_a_composite_key_or_none_edits_exactly_one_row(member, rows):
@@ -194,11 +210,11 @@ def test_a_row_is_added_with_the_defaults(member, run):
 
 def test_bulk_actions_ask_first_and_can_be_undone(member, run, rows, drain_queue):
     before = rows("crm.people", "crm.calls")
-    delete = {"action": "delete", "row": ['{"id": "1"}', '{"id": "3"}']}
-    assert "2 rows" in member.post(url("bulk"), delete).text
+    delete = url("delete_all", **{"not:id": "2"})
+    assert "2 rows" in member.post(delete).text
     assert rows("crm.people", "crm.calls") == before
 
-    page = confirmed(member, url("bulk"), delete, follow=True).text
+    page = confirmed(member, delete, {}, follow=True).text
 
     assert "Deleted 2 rows in crm.people; deleted 2 rows in crm.calls." in page
     member.post(re.search(r'href="(/changes/\d+/undo/)"', page)[1])
@@ -207,14 +223,14 @@ def test_bulk_actions_ask_first_and_can_be_undone(member, run, rows, drain_queue
 
 
 def test_setting_a_column_reaches_all_that_the_filter_matches(member, run):
-    data = {"action": "set", "everything": "on", "column": "note", "value": "z"}
-    confirmed(member, url("bulk", "crm.calls", **{"is:person": "1"}), data)
+    data = {"column": "note", "value": "z"}
+    confirmed(member, url("set_column", "crm.calls", **{"is:person": "1"}), data)
     assert run("SELECT note FROM crm.calls ORDER BY person, n") == [("z",), ("z",), ("c",)]
 
 
 def test_an_export_follows_the_filter_and_leaves_restricted_columns_out(member, console):
     labels.raise_to(ColumnName.parse("crm.calls.note"), Label.RESTRICTED, by=OPERATOR)
-    query = {"is:person": "1", "sort": "n", "order": "desc"}
+    query = {"is:person": "1", "sort": "-n"}
 
     def export(client, **more):
         response = client.get(url("export", "crm.calls", **query, **more))
@@ -223,8 +239,8 @@ def test_an_export_follows_the_filter_and_leaves_restricted_columns_out(member, 
     assert export(member) == [["person", "n"], ["1", "2"], ["1", "1"]]
     assert member.get(url("export", "crm.calls", restricted=1)).status_code == 403
     assert export(console("admin"), restricted=1)[1] == ["1", "2", "b"]
-    ticked = member.post(url("bulk"), {"action": "jsonl", "row": '{"id": "3"}'})
-    assert json.loads(ticked.getvalue())["id"] == 3
+    lines = member.get(url("export", format="jsonl", **{"is:id": "3"}))
+    assert json.loads(lines.getvalue())["id"] == 3
 
 
 def test_a_refused_export_names_the_link_that_an_admin_has(member, run):
@@ -243,7 +259,10 @@ def test_a_viewer_reads_everything_and_changes_nothing(member, console, rows, ch
     for target, data in [
         (url("row", key='{"id": "1"}'), {"value:name": "x"}),
         (url("add", "crm.tally"), {"value:mark": "x"}),
-        (url("bulk"), {"action": "delete", "everything": "on", "confirmed": ""}),
+        (url("delete_all"), {"confirmed": ""}),
+        (url("set_column"), {"column": "name", "value": "x"}),
+        (url("save"), {"payload": '{"edits": [{"typed": {"id": "9"}}]}'}),
+        (url("add_column"), {"name": "x", "kind": "text"}),
         (url("label"), {"column": "name", "label": "restricted"}),
         (url("drop", "crm.tally"), {}),
         (reverse("tables:undo", args=[last]), {}),

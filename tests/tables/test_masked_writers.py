@@ -47,7 +47,7 @@ def test_what_the_agent_makes_from_open_columns_stays_open(as_agent):
 
 
 def test_a_members_write_through_masks_closes_only_what_it_copies_into():
-    selection = RowSelection.parse({"empty:tree": "no"})
+    selection = RowSelection.parse("empty:tree=no")
     actions.set_column(STAFF, selection, "team", "Support", by=MEMBER, confirm=agreed)
     update = "UPDATE crm.staff SET {} WHERE tree IS NOT NULL"
     queries.write_sql(update.format("points = points + 1, team = 'A'"), by=MEMBER)

@@ -10,7 +10,7 @@ from apps.core.errors import NotAllowed, NotFound, Refusal
 from apps.tables import erasing, labels, queries, row_history
 from apps.tables.catalog import Label
 from apps.tables.names import ColumnName, TableName
-from apps.tables.rows.actions import read_rows
+from apps.tables.rows.grid import read_rows
 from apps.tables.rows.selection import RowSelection, format_address
 from apps.tables.undo import undo
 from apps.tables.views import frame

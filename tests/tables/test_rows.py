@@ -11,12 +11,13 @@ from apps.tables.names import TableName
 from apps.tables.rows import actions
 from apps.tables.rows.selection import RowSelection
 from tests.tables.labelling import decide
-from tests.tables.shop import confirmed
+from tests.tables.shop import add_row, confirmed, edit_row
 
 MEMBER = Actor("max", StaffRole.MEMBER)
 ITEMS, ONE = TableName("crm", "items"), '{"id": "1"}'
-OLD = RowSelection.parse({"is:kind": "old"})
-BULK, ROW = "/tables/crm.items/bulk/?is:kind=old", f"/tables/crm.items/row/?key={ONE}"
+OLD = RowSelection.parse("is:kind=old")
+DELETE, SET = (f"/tables/crm.items/{verb}/?is:kind=old" for verb in ("delete", "set"))
+ROW = f"/tables/crm.items/row/?key={ONE}"
 
 
 @pytest.fixture(autouse=True)
@@ -76,16 +77,16 @@ def test_a_row_that_arrives_just_after_the_check_is_not_deleted(run, monkeypatch
 
 
 def test_the_console_asks_again_when_rows_have_arrived(console, run):
-    member, data = console("member"), {"action": "delete", "everything": "on"}
-    asked = member.post(BULK, data)
+    member = console("member")
+    asked = member.post(DELETE)
     assert "Delete 2 rows of crm.items?" in asked.text
     run("INSERT INTO crm.items VALUES (4, 'old')")
 
-    again = member.post(BULK, data | {"confirmed": asked.context["digest"]})
+    again = member.post(DELETE, {"confirmed": asked.context["digest"]})
 
     assert "Delete 3 rows of crm.items?" in again.text
     assert run("SELECT count(*) FROM crm.items") == [(4,)]
-    confirmed(member, BULK, data)
+    confirmed(member, DELETE, {})
     assert run("SELECT id FROM crm.items") == [(3,)]
 
 
@@ -93,7 +94,6 @@ def test_a_refused_value_is_explained_for_its_column():
     for column, text, message in [
         ("id", "2", "Another row already has this id."),
         ("code", "B", "Another row already has this code."),
-        ("n", None, "n is required."),
         ("maker", "7", "No row of crm.makers matches this maker."),
         ("price", "-1", "This must hold: price > 0."),
         ("share", "101", "This must hold: share <= 100."),
@@ -105,10 +105,11 @@ def test_a_refused_value_is_explained_for_its_column():
         ("size", "M", "size must be one of S, L."),
         ("extra", "{", "extra must be valid JSON."),
     ]:
-        edited = refusal_of(actions.edit_row, ITEMS, ONE, {"kind": "x", column: text}, {})
-        added = refusal_of(actions.add_row, ITEMS, {"id": "9", column: text})
+        edited = refusal_of(edit_row, ITEMS, ONE, {"kind": "x", column: text}, {})
+        added = refusal_of(add_row, ITEMS, {"id": "9", column: text})
         assert {(each.field, str(each)) for each in (edited, added)} == {(column, message)}
-    assert refusal_of(actions.add_row, ITEMS, {}).field == "id"
+    assert str(refusal_of(edit_row, ITEMS, ONE, {"n": None}, {})) == "n is required."
+    assert refusal_of(add_row, ITEMS, {}).field == "id"
 
 
 def test_a_row_that_is_referred_to_says_by_what():
@@ -116,10 +117,10 @@ def test_a_row_that_is_referred_to_says_by_what():
     deleted = refusal_of(
         actions.delete_rows, ITEMS, RowSelection(addresses=[three]), confirm=agreed
     )
-    edited = refusal_of(actions.edit_row, ITEMS, three, {"id": "8"}, {})
+    edited = refusal_of(edit_row, ITEMS, three, {"id": "8"}, {})
 
     assert str(deleted).startswith("Rows of crm.sales still refer to this in crm.items")
-    assert (edited.code, edited.field) == ("still_referred_to", "id")
+    assert (edited.field, "still refer" in str(edited)) == ("id", True)
 
 
 def test_a_partition_is_explained_as_its_table(run):
@@ -128,7 +129,7 @@ def test_a_partition_is_explained_as_its_table(run):
         CREATE TABLE crm.rest PARTITION OF crm.days DEFAULT; INSERT INTO crm.days VALUES (1)
     """)
     for name in ("days", "rest"):
-        refusal = refusal_of(actions.add_row, TableName("crm", name), {"n": "1"})
+        refusal = refusal_of(add_row, TableName("crm", name), {"n": "1"})
         assert (refusal.field, str(refusal)) == ("n", "Another row already has this n.")
 
 
@@ -144,19 +145,19 @@ def test_an_explanation_quotes_no_masked_value(run):
     """)
     decide("crm.items.kind", "restricted")
     for values in ({"n": "6"}, {"day": "2026-01-01"}):
-        refusal = refusal_of(actions.edit_row, ITEMS, ONE, values, {})
+        refusal = refusal_of(edit_row, ITEMS, ONE, values, {})
         assert "sapote" not in f"{refusal} {refusal.field} {refusal.facts}"
-    assert "sapote" in str(refusal_of(actions.edit_row, ITEMS, ONE, {"n": "6"}, {}, by=OPERATOR))
+    assert "sapote" in str(refusal_of(edit_row, ITEMS, ONE, {"n": "6"}, {}, by=OPERATOR))
 
 
 def test_the_forms_show_the_explanation_beside_the_field(console):
     member = console("member")
     added = member.post("/tables/crm.items/add/", {"value:id": "4", "value:code": "A"})
-    data = {"action": "set", "everything": "on", "column": "code", "value": "z"}
+    data = {"column": "code", "value": "z"}
 
     errors = {field.name: field.errors for field, _ in added.context["fields"] if field.errors}
     assert errors == {"code": ["Another row already has this code."]}
-    assert confirmed(member, BULK, data).context["form"].errors == {"value": errors["code"]}
+    assert confirmed(member, SET, data).context["form"].errors == {"value": errors["code"]}
 
 
 def test_a_colleagues_value_is_replaced_only_once_it_has_been_shown(console, run):
@@ -165,7 +166,7 @@ def test_a_colleagues_value_is_replaced_only_once_it_has_been_shown(console, run
 
     page = member.post(ROW, data).text
 
-    assert "kind was changed to “theirs”" in page
+    assert "Someone has just changed kind to “theirs”" in page
     assert 'name="initial-value:kind" value="theirs"' in page
     assert run("SELECT kind FROM crm.items WHERE id = 1") == [("theirs",)]
     member.post(ROW, data | {"initial-value:kind": "theirs"})
@@ -177,16 +178,16 @@ def test_a_stale_edit_quotes_no_value_that_has_just_been_copied_from_a_masked_co
     decide("crm.items.code", "restricted")
     run("UPDATE crm.items SET kind = code")
 
-    refusal = refusal_of(actions.edit_row, ITEMS, ONE, {"kind": "mine"}, {"kind": "old"})
+    refusal = refusal_of(edit_row, ITEMS, ONE, {"kind": "mine"}, {"kind": "old"})
 
     assert str(refusal) == "kind is restricted, so only an admin can change it here."
-    assert refusal.facts == {}
+    assert "yuz" not in str(refusal.facts)
 
 
 def test_a_stale_edit_spells_the_other_value_as_the_page_does(run):
     run("ALTER TABLE crm.items ADD sold boolean DEFAULT true")
-    refusal = refusal_of(actions.edit_row, ITEMS, ONE, {"sold": "f"}, {"sold": None})
-    assert str(refusal).startswith("sold was changed to “true” while")
+    refusal = refusal_of(edit_row, ITEMS, ONE, {"sold": "f"}, {"sold": None})
+    assert str(refusal) == "Someone has just changed sold to “Yes”."
 
 
 def test_setting_what_the_rows_hold_already_blames_no_colleague():

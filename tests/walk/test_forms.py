@@ -42,7 +42,7 @@ WRITERS = {
     "retention:add",
     "staff:invite",
     "tables:add",
-    "tables:bulk",
+    "tables:set_column",
     "tables:row",
     "questions:sql",
     "tables:undo",

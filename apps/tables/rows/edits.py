@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from apps.core.actions import action
 from apps.core.actors import Actor, StaffRole
-from apps.core.errors import InvalidInput, Refusal
+from apps.core.errors import InvalidInput, NotAllowed, Refusal
 from apps.core.text import counted
 from apps.tables import catalog, connections, queries, undo
 from apps.tables.catalog import Table
@@ -319,7 +319,7 @@ class _Writer:
             with in_plain_words(self.table, self._failed, by=by, is_new=is_new):
                 yield
         except Refusal as refusal:
-            if self._at_fault is None or isinstance(refusal, NotSaved):
+            if self._at_fault is None or isinstance(refusal, NotSaved | NotAllowed):
                 raise
             raise NotSaved([CellFault(self._at_fault, refusal.field, str(refusal))]) from None
 

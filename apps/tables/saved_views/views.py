@@ -50,4 +50,6 @@ def delete(request: HttpRequest, number: int) -> HttpResponse:
 def findable(by: Actor) -> Iterator[Found]:
     for each in actions.list_views(by=by):
         kind = "Board" if each.view.is_board else "View"
-        yield Found(kind, each.view.title, each.view.get_absolute_url(), str(each.table), "saved")
+        yield Found(
+            kind, each.view.title, each.view.get_absolute_url(), str(each.table), "saved view"
+        )

@@ -1,0 +1,3 @@
+from tests.grid.conftest import crm
+
+__all__ = ["crm"]
