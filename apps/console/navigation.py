@@ -132,15 +132,27 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     links = dict(each for section in screens_for(by).values() for each in section)
     above = (link for link in links.values() if link != "/" and request.path.startswith(link))
     here = max(above, key=len, default=request.path)
-    items = []
-    for screen, link in links.items():
-        waiting = import_string(screen.waiting)(request) if screen.waiting else 0
-        if waiting or link == here or (screen.pinned_for and by.has(screen.pinned_for)):
-            title = f"{screen.title} ({waiting:,})" if waiting else screen.title
-            items.append(
-                {"title": title, "icon": screen.icon, "link": link, "active": link == here}
-            )
+    items = [
+        {"title": screen.title, "icon": screen.icon, "link": link, "active": link == here}
+        for screen, link in links.items()
+        if link == here or (screen.pinned_for and by.has(screen.pinned_for))
+    ]
     items.append(
         {"title": "All screens", "icon": "menu", "link": everything, "active": here == everything}
     )
     return [{"items": items}]
+
+
+def waiting(request: HttpRequest) -> list[dict[str, Any]]:
+    """The screens on which things can wait for this person, and how many do."""
+    screens = (each for section in screens_for(actor(request)).values() for each in section)
+    return [
+        {
+            "title": screen.title,
+            "icon": screen.icon,
+            "link": link,
+            "count": import_string(screen.waiting)(request),
+        }
+        for screen, link in screens
+        if screen.waiting
+    ]

@@ -39,6 +39,10 @@ class ConsoleSite(UnfoldAdminSite):
     i18n_javascript = open_to_limited(UnfoldAdminSite.i18n_javascript)
     catch_all_view = open_to_limited(UnfoldAdminSite.catch_all_view)
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """Every page would list the models, and the sidebar has screens in their place."""
+        return super().get_app_list(request, app_label) if app_label else []
+
     @open_to_limited
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None

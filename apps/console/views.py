@@ -1,5 +1,5 @@
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
@@ -26,6 +26,11 @@ def find(request: HttpRequest) -> HttpResponse:
         "Search",
         {"words": words, "found": search.find(words, by=by)},
     )
+
+
+@staff_view(limited=True)
+def waiting(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(navigation.waiting(request), safe=False)
 
 
 @staff_view()

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -105,9 +106,15 @@ class SavedReport(BaseModel, frozen=True):
 
 def last_report(home: Home) -> SavedReport | None:
     try:
-        return SavedReport.model_validate_json(report_file(home).read_bytes())
+        return _parsed_report(report_file(home).read_bytes())
     except (OSError, ValidationError):
         return None
+
+
+@lru_cache(maxsize=1)
+def _parsed_report(content: bytes) -> SavedReport:
+    """Every page of the Console asks for it."""
+    return SavedReport.model_validate_json(content)
 
 
 def save_report(home: Home, result: SavedReport) -> None:

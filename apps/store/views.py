@@ -67,7 +67,7 @@ def read_all_notices(request: HttpRequest) -> HttpResponse:
 
 
 def unread(request: HttpRequest) -> int:
-    """The sidebar is on every page, including the one that explains why the store is down."""
+    """The sidebar's other counts are shown even while the store is down."""
     try:
         return notifications.count_unread(installation.current(), actor(request))
     except Unavailable:

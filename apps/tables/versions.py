@@ -1,17 +1,13 @@
 """Telling cheaply whether a table's rows may have changed, by the records that undo keeps."""
 
-from pathlib import Path
-
 from apps.core.actions import action
 from apps.core.actors import Actor
 from apps.tables.connections import platform_rows
 from apps.tables.names import TableName
-
-QUERY = Path(__file__).with_suffix(".sql").read_text()
 
 
 @action("read tables", limited=True)
 def table_version(name: TableName, *, by: Actor) -> str:
     """It changes with its rows, with those that it links to, and with any schema or label."""
     by.require_app(name.app)
-    return str(platform_rows(QUERY, name.app, name.name)[0][0])
+    return str(platform_rows("SELECT bulkhead.table_version(%s, %s)", name.app, name.name)[0][0])

@@ -174,6 +174,8 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 30}
 
 # Look
 
+# Every page goes through this list, and the Console has one language.
+LANGUAGES = [("en", "English")]
 UNFOLD = {
     "SITE_TITLE": "Bulkhead",
     "SITE_HEADER": "Bulkhead",

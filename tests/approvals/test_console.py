@@ -6,6 +6,7 @@ from apps.console.approvals import workflow
 from apps.console.approvals.models import Request
 from apps.core.errors import NotFound
 from tests.approvals.conftest import MEMBER, Colour
+from tests.fixtures.console import waiting
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def test_an_admin_finds_reviews_and_approves_a_request(painting, asked, console,
     client = console("admin")
     for url in ("/", "/inbox/", asked.get_absolute_url()):
         assert "Paint it &lt;i&gt;blue" in client.get(url).text
-    assert "Inbox (1)" in client.get("/").text
+    assert waiting(client)["Inbox"] == 1
     assert asked.url.endswith(asked.get_absolute_url())
     progress = client.post(asked.get_absolute_url(), {"digest": asked.digest}).url
     assert painting.painted == []

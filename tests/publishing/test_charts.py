@@ -89,6 +89,12 @@ def test_a_line_spaces_dates_by_time_and_leaves_gaps():
     assert [each.count("L") for each in lines] == [1, 0]
 
 
+@pytest.mark.parametrize(("name", "label"), [("month", "Apr 2024"), ("quarter", "Q2 2024")])
+def test_periods_are_named_as_such(name, label):
+    rows = result(f"{name} n", ("2024-01-01", 1), ("2024-04-01", 2))
+    assert label in words(picture(rows, "chart=bar"))
+
+
 def test_a_pie_a_funnel_a_scatter_and_a_number_say_their_figures():
     steps = result("step n", ("Seen", 80), ("Won", 20), ("Odd", None))
     assert list(marks(picture(steps, "chart=pie"))) == ["Seen: 80 (80%)", "Won: 20 (20%)"]

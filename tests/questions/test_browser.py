@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from apps.core.actors import OPERATOR
+from apps.core.actors import OPERATOR, StaffRole
 from apps.demo.actions import install_demo
+from apps.store.notifications import notify
 from tests.fixtures.browser import accessibility_faults
 from tests.grid.test_browser import PHONE, keys
 
@@ -62,7 +63,9 @@ def test_the_editor_completes_names_and_asks_for_parameters(tab):
 def test_the_demo_is_found_by_search_and_fits_a_phone_in_the_dark(tab, console):
     install_demo(by=OPERATOR)
     viewer = console("viewer")
+    notify("Hello", rank=StaffRole.VIEWER)
     page = tab(viewer, "/")
+    expect(page.get_by_role("link", name="Notices (1)")).to_have_attribute("href", "/notices/")
     assert accessibility_faults(page) == []
     keys(page, "[Control+k]", "pipel view")
     page.get_by_role("search").get_by_role("link", name="Pipeline").click()

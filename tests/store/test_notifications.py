@@ -14,6 +14,7 @@ from apps.core.errors import Refusal
 from apps.store import notifications, tasks
 from apps.store.notifications import AgentNotice, notify, settle
 from apps.store.records import NoticeId, now
+from tests.fixtures.console import waiting
 from tests.store import smtp
 
 
@@ -36,11 +37,10 @@ def mail_server(configure):
 def test_inbox_shows_each_rank_its_own_notices_as_text(console):
     notify("<b>For admins", "line 1\nline 2")
     notify("For all", rank=StaffRole.VIEWER)
-    admin, viewer = (
-        console(role).get(reverse("store:notices")).text for role in ("admin", "viewer")
-    )
+    clients = [console("admin"), console("viewer")]
+    admin, viewer = (each.get(reverse("store:notices")).text for each in clients)
     assert admin.index("For all") < admin.index("&lt;b&gt;For admins")
-    assert ("Notices (2)" in admin, "Notices (1)" in viewer) == (True, True)
+    assert [waiting(each)["Notices"] for each in clients] == [2, 1]
     assert "For admins" not in viewer
 
 
@@ -164,7 +164,7 @@ def test_notices_from_before_the_index_show_with_their_readers(console, platform
     page = console("admin").get(reverse("store:notices"))
     rows = [(notice.title, is_unread) for notice, is_unread in page.context["rows"]]
     assert rows == [("Since the upgrade", True), ("Done", False), ("Read", False), ("New", True)]
-    assert "Notices (2)" in page.text
+    assert waiting(page.client)["Notices"] == 2
 
 
 def test_a_page_reads_no_more_of_a_long_history(console, reads):
@@ -173,7 +173,13 @@ def test_a_page_reads_no_more_of_a_long_history(console, reads):
     for more in (60, 600):
         for _ in range(more):
             notify("For admins")
-        assert "Notices (1)" in viewer.get("/notices/").text
-        assert f"Notices ({60 + 600 * len(costs)})" in admin.get("/notices/").text
-        costs.append([reads(partial(each.get, "/notices/")) for each in (admin, viewer)])
+        assert waiting(viewer)["Notices"] == 1
+        assert waiting(admin)["Notices"] == 60 + 600 * len(costs)
+        costs.append(
+            [
+                reads(partial(each.get, path))
+                for each in (admin, viewer)
+                for path in ("/notices/", "/waiting/")
+            ]
+        )
     assert costs[0] == costs[1]

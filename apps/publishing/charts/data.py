@@ -189,7 +189,7 @@ def _along_x(chart: Chart, xs: list[Any], *, is_year: bool) -> Chart:
     if not known or len(known) < sum(value is not None for value in xs):
         return chart
     moments = {at: _moment(xs[at]) for at in known if isinstance(xs[at], str)}
-    labels = dict(enumerate(chart.labels)) | _time_labels(moments)
+    labels = dict(enumerate(chart.labels)) | _time_labels(moments, chart.x_heading)
     chart = replace(chart, labels=list(labels.values()), is_time=is_year or bool(moments))
     if chart.kind == "scatter":  # A point with no x has no place.
         series = [
@@ -204,12 +204,14 @@ def _along_x(chart: Chart, xs: list[Any], *, is_year: bool) -> Chart:
     return replace(chart, places=[known.get(at, max(known.values()) + step) for at in labels])
 
 
-def _time_labels(moments: dict[int, datetime]) -> dict[int, str]:
+def _time_labels(moments: dict[int, datetime], heading: str) -> dict[int, str]:
     """As coarse as the values are, so that months read as months."""
     every, pattern = moments.values(), "%-d %b %Y %H:%M"
     if any(each.second or each.microsecond for each in every):
         return {}
     if not any(each.hour or each.minute for each in every):
+        if "quarter" in heading.lower() and all((e.day, e.month % 3) == (1, 1) for e in every):
+            return {at: f"Q{each.month // 3 + 1} {each.year}" for at, each in moments.items()}
         pattern = "%-d %b %Y"
         if len(every) > 1 and all(each.day == 1 for each in every):
             pattern = "%Y" if all(each.month == 1 for each in every) else "%b %Y"

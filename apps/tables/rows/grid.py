@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated
 
 from psycopg import sql
@@ -177,7 +178,8 @@ def _page(
 ) -> tuple[list[TableRow], str | None]:
     keyset = Keyset(connection, table, selection, places.origins(table))
     lines: list[list[str | None]] = []
-    for query in keyset.queries([_line(table, IN_A_PAGE, keyset.place)], after):
+    most = limit + 1 if selection.sort else None
+    for query in keyset.queries([_line(table, IN_A_PAGE, keyset.place)], after, most):
         if wanted := limit + 1 - len(lines):
             found = connection.execute(query + sql.SQL(" LIMIT {}").format(wanted))
             lines += [line for (line,) in found]
@@ -207,11 +209,17 @@ def _page_of_view(
 
 def _line(table: Table, most: int, more: Sequence[sql.Composable] = ()) -> sql.Composed:
     """One array. It is costly enough for PostgreSQL to make it only after sorting and limiting."""
-    cells = [as_text(own(column.name), most=most + 1) for column in table.columns]
+    cells = [_cell(column.name, most) for column in table.columns]
     names = [sql.SQL("left({}, 200)").format(links.looked_up(table, each)) for each in table.links]
     return sql.SQL("ARRAY[{}]::text[]").format(
         sql.SQL(", ").join([own_address(table), *cells, *names, *more])
     )
+
+
+@lru_cache(maxsize=2_000)
+def _cell(column: str, most: int) -> sql.SQL:
+    """Composing these anew would take a tenth of a page's time."""
+    return sql.SQL(as_text(own(column), most=most + 1).as_string())
 
 
 def _row(table: Table, line: list[str | None], most: int) -> TableRow:

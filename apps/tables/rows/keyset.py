@@ -46,6 +46,7 @@ _NUMBERED = """(
            count(*) OVER (PARTITION BY {leading}) AS "bulkhead ties"
     FROM {source} t WHERE {where})
 """
+_FIRST_PLACES = " AND t.ctid = ANY (ARRAY(SELECT t.ctid {} LIMIT {}))"
 
 #: The text of each term of the order, for one row.
 Place = Sequence[str | None]
@@ -89,8 +90,11 @@ class Keyset:
         self.joins, self.where = selection.joins(table), selection.where(table)
         self.terms: list[_Term] = []
         for key in sort:
-            self.terms += [_Term(term, key.descending, True) for term in key.terms(table)[:-1]]
-            self.terms.append(_Term.of(table.column(key.column), key.descending))
+            *names, own = key.terms(table)
+            self.terms += [_Term(name, key.descending, True) for name in names]
+            self.terms.append(
+                replace(_Term.of(table.column(key.column), key.descending), value=own)
+            )
         self._names = [key.column for key in sort]
         self._is_sorted, self._file = True, 0
         if table.kind == "view":
@@ -141,10 +145,13 @@ class Keyset:
         ties = [field("bulkhead ties")] * (self.table.kind == "view")
         return [as_text(value) for value in [term.value for term in self.terms] + ties]
 
-    def queries(self, outputs: Sequence[sql.Composable], cursor: str) -> list[sql.Composed]:
+    def queries(
+        self, outputs: Sequence[sql.Composable], cursor: str, most: int | None = None
+    ) -> list[sql.Composed]:
         """Their results, one after another, are the rows that follow the cursor.
 
         The first term's NULLs have a query of their own, so that its index can serve the other.
+        With `most`, each finds that many places first: sorting whole rows takes twice as long.
         """
         first, *rest = self.terms
         filled = [replace(first, nullable=False), *rest]
@@ -156,10 +163,14 @@ class Keyset:
             if place:
                 later = first.test("{} >= {} AND ({})", place[0], _later(filled, place))
             parts = [(later, filled), *[(first.test("{} IS NULL"), rest)] * first.nullable]
-        select = sql.SQL("SELECT {} FROM {} t {} WHERE {} AND ").format(
-            sql.SQL(", ").join(outputs), self.source, self.joins, self.where
-        )
-        return [select + condition + self._order_by(terms) for condition, terms in parts]
+        source = sql.SQL(" FROM {} t {} WHERE {} AND ").format(self.source, self.joins, self.where)
+        select, queries = sql.SQL("SELECT ") + sql.SQL(", ").join(outputs), []
+        for condition, terms in parts:
+            rows, order = source + condition, self._order_by(terms)
+            if most is not None:
+                rows += sql.SQL(_FIRST_PLACES).format(rows + order, most)
+            queries.append(select + rows + order)
+        return queries
 
     def _order_by(self, terms: list[_Term]) -> sql.Composable:
         if not (terms and self._is_sorted):

@@ -26,6 +26,8 @@ from apps.tables.rows import search as searching
 MAX_FILTERS, MAX_SORT_KEYS = 50, 10
 #: With no ORDER BY, either setting would shuffle the rows from one page to the next.
 STORED_ORDER = "SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0"
+#: The database's own order puts "Z" before "a", and "é" after both.
+_AS_IN_A_DICTIONARY = sql.SQL(' COLLATE "und-x-icu"')
 _ADDRESS = TypeAdapter(dict[str, str], config=ConfigDict(defer_build=True))
 #: PostgreSQL reserves these names, so no column has one. The last stands for the row's hash.
 _PLACE_TYPES = {"tableoid": "oid", "ctid": "tid", "xmin": "text"}
@@ -140,12 +142,11 @@ class SortKey(BaseModel, frozen=True, extra="forbid", defer_build=True):
         column = table.column(self.column)
         if column.is_masked:
             raise needs_values(column, "Sorting or grouping", "sort")
-        shown = []
         if self.as_shown and self.column in table.links:
-            shown = [searching.folded(self.name(table))]
-        elif self.as_shown and column.category == "S":
-            shown = [searching.folded(sql.SQL("{}::text").format(field(column.name)))]
-        return [*shown, comparable(column)]
+            return [self.name(table) + _AS_IN_A_DICTIONARY, comparable(column)]
+        if self.as_shown and column.category == "S":
+            return [field(column.name) + _AS_IN_A_DICTIONARY]
+        return [comparable(column)]
 
     def name(self, table: Table) -> sql.Composed:
         """That of the linked row, given `join`."""

@@ -155,9 +155,7 @@ def delete_view(number: int, *, by: Actor, confirm: Confirm) -> ListedView:
 
 
 def _visible(by: Actor) -> QuerySet[SavedView]:
-    return SavedView.objects.select_related("owner").filter(
-        Q(is_shared=True) | Q(owner__username=by.name)
-    )
+    return SavedView.objects.filter(Q(is_shared=True) | Q(owner__username=by.name))
 
 
 def _listed(views: QuerySet[SavedView], by: Actor) -> list[ListedView]:

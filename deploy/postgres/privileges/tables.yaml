@@ -100,5 +100,6 @@ databases:
         bulkhead.note_filling: [EXECUTE]
         bulkhead.pass_evidence: [EXECUTE]
         bulkhead.set_label: [EXECUTE]
+        bulkhead.table_version: [EXECUTE]
         bulkhead.thin_out: [EXECUTE]
         bulkhead.whole_copies: [EXECUTE]
