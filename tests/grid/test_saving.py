@@ -61,7 +61,7 @@ def test_every_bad_cell_says_why_and_nothing_is_saved(run, rows):
         {"address": at(1), "typed": {"title": "fine", "amount": "lots", "due": "01/02/2026"}},
         {"address": at(2), "typed": {"stage": "Gone", "firm_id": "TWIN", "amount": "$5"}},
         {"typed": {"firm_id": "Nobody", "signed": "perhaps", "share": "1,234", "gone": "x"}},
-        {"typed": {"share": "007", "due": "2026-02-30"}},
+        {"typed": {"share": "007", "due": "2026-02-30", "amount": "NaN"}},
     ) == {
         (0, "amount"): "“lots” is not a number, such as 1234.5.",
         (0, "due"): "“01/02/2026” could be 2026-02-01 or 2026-01-02.",
@@ -72,6 +72,7 @@ def test_every_bad_cell_says_why_and_nothing_is_saved(run, rows):
         (2, "signed"): "“perhaps” is neither yes nor no.",
         (2, "share"): "“1,234” could be 1234 or 1.234.",
         (2, "gone"): "crm.deals has no column gone any more.",
+        (3, "amount"): "“NaN” is not an amount.",
         (3, "share"): "“007” would lose its leading 0.",
         (3, "due"): "“2026-02-30” is not a date, such as 2026-12-31.",
     }

@@ -155,10 +155,12 @@ def _numbers(column: Column, texts: list[str], style: str) -> Readings:
             for each in (e for e in readings.values() if re.search(r"\.\d{3}$", e[at] or "")):
                 each[at] = None if len({e[at] for e in readings.values()}) > 1 else each[at]
     found = _agreed(texts, list(readings.values()), "a number, such as 1234.5")
-    for text in texts:
+    for text in (text for text in texts if isinstance(found[text], str)):
         signs = {_SIGNS.get(sign, sign) for sign in re.findall(r"[A-Z]{3}|[€£₹₩]", text)}
         if re.match(r"-?0\d|\+\d{7,}$", text):
             found[text] = Misfit(f"“{text}” would lose its leading {text.lstrip('-')[0]}.")
+        elif currency and not Decimal(str(found[text])).is_finite():
+            found[text] = Misfit(f"“{text}” is not an amount.")
         elif currency and (signs - {currency} or ("$" in text and currency in _SIGNS.values())):
             found[text] = Misfit(f"“{text}” is not in {currency}.")
     return found
