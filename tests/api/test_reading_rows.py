@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from apps.tables.masks import pool
+from apps.tables import idle
 from apps.tables.rows import listing
 from tests.installation import eventually
 from tests.masks.conftest import label, leaked, staff  # noqa: F401
@@ -254,9 +254,9 @@ def test_no_connection_is_kept_after_an_apps_code_or_for_long(api, run, sessions
     """)
     client = api()
     assert [pages(client, f"crm.{name}/rows") for name in ("indexed", "v")] == [[], [{"f": 1}]]
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 60)
+    monkeypatch.setattr(idle, "IDLE_SECONDS", 60)
     eventually(lambda: not sessions(), 2)
     pages(client, "crm.plain/rows")
     assert sessions()
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(idle, "IDLE_SECONDS", 0)
     eventually(lambda: not sessions())

@@ -23,7 +23,9 @@ def test_a_double_click_writes_once_and_an_ended_login_loses_no_text(stack, owne
     expect(page.get_by_text("INSERT 0 1")).to_be_visible()
 
     typed = "\nSELECT 'rows: ' || count(*) -- <b>é</b>\nFROM clicks.log"
-    page.get_by_label("SQL", exact=True).fill(typed)
+    page.get_by_label("SQL", exact=True).clear()
+    page.keyboard.press("Enter")
+    page.keyboard.insert_text(typed[1:])
     page.context.clear_cookies()
     page.get_by_role("button", name="Run").click()
     page.get_by_label("Name").fill("olive")

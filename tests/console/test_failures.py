@@ -10,7 +10,7 @@ def test_an_unknown_address_is_shown_inside_the_console(console):
         response = viewer.get(address)
         assert response.status_code == 404
         assert "nothing at this address" in response.text
-        assert "Scheduled jobs" in response.text
+        assert "All screens" in response.text
 
 
 def test_a_stale_form_says_that_nothing_was_changed(console):

@@ -25,6 +25,7 @@ from apps.stack.privileges import roles
 from apps.workspace.code_apps import hosting
 
 PASSED = CheckResult(name="folders", ok=True, detail="")
+CARD = re.compile(r'<section class="bh-card.*?</section>|<p class="bh-line.*?</p>', re.S)
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,7 @@ def never_verified(db):
 
 
 def card(client, title):
-    cards = re.findall(r'<section class="bh-card.*?</section>', client.get("/").text, re.S)
+    cards = CARD.findall(client.get("/").text)
     texts = [" ".join(strip_tags(each).split()) for each in cards]
     return next(text for text in texts if text.startswith(title))
 
@@ -65,8 +66,8 @@ def test_isolation_is_intact_only_after_a_recent_pass(console, cli):
 
     viewer = console("viewer")
     for age, words, state in [
-        (None, "Not checked yet", "unchecked"),
-        (1, "Intact", "intact"),
+        (None, "is not checked yet", "unchecked"),
+        (1, "is intact", "intact"),
         (3, "Not checked lately", "stale"),
     ]:
         if age:
@@ -91,7 +92,7 @@ def test_a_check_that_could_not_run_is_not_intact(console, drain_queue, route):
     assert "did not answer" in member.get("/isolation/").text
     assert "The maintenance service does not answer" in card(member, "Services")
     verified()
-    assert "Intact" in card(member, "Isolation")
+    assert "is intact" in card(member, "Isolation")
 
 
 def test_a_check_that_crashes_has_failed(console, monkeypatch):

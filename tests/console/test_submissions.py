@@ -229,7 +229,7 @@ def test_what_was_typed_is_not_given_to_someone_else(ana):
 
 @pytest.mark.parametrize("address", ["/account/password/", "/secrets/-/add/"])
 def test_passwords_and_secrets_are_not_kept(ana, address):
-    form = replace(form_with(ana.get("/sql/"), "Run"), page=address)
+    form = replace(form_with(ana.get("/sql/"), "Run"), page=address, action="")
     end_logins()
     assert form.send(ana, password=PASSWORD).url == f"/login/?next={address}"
     assert not Submission.objects.exclude(unsent_by=None)

@@ -7,7 +7,7 @@ import pytest
 from pydantic import Field
 
 from apps.console.hints import PAGES, ConsoleHints
-from apps.console.navigation import SIDEBAR
+from apps.console.navigation import SCREENS
 from apps.core import hints
 from apps.core.actions import action
 from apps.core.actors import AGENT, OPERATOR, Actor, StaffRole
@@ -51,7 +51,7 @@ def test_hints_name_only_commands_and_pages_that_exist():
     source = "\n".join(map(ast.unparse, edges.modules().values()))
     named = set(re.findall(r"""hints\.command\(['"]([^'"]+)""", source)) | set(PAGES)
     assert named <= {" ".join(each.words) for each in commands.walk(commands.top_level())}
-    assert set(PAGES.values()) <= {item.title for items in SIDEBAR.values() for item in items}
+    assert set(PAGES.values()) <= {item.title for items in SCREENS.values() for item in items}
 
 
 def test_every_line_of_a_hooks_module_names_a_hook_and_something_to_import():

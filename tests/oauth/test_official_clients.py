@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from tests import programs
 from tests.accounts.person import code_for, key_on
-from tests.fixtures.browser import log_in
+from tests.fixtures.browser import log_in, open_screen
 from tests.installation import PASSWORD, free_ports
 
 HERE = Path(__file__).parent
@@ -56,7 +56,7 @@ def consent(page, client):
 def test_the_python_client_connects_through_both_steps_of_the_login(stack, page, callback):
     stack.add_staff("pia", "member")
     log_in(page, stack, "pia")
-    page.get_by_role("link", name="Connect an agent").click()
+    open_screen(page, "Connect an agent")
     url = page.locator("#address").inner_text()
     with started(sys.executable, HERE / "official_client.py", url, callback) as client:
         page.goto(f"{stack.console_url}/account/two-step/")

@@ -2,6 +2,8 @@ from hashlib import sha256
 
 from playwright.sync_api import expect
 
+from tests.fixtures.browser import open_screen
+
 PAGE = """\
 ---
 title: Traced
@@ -18,7 +20,7 @@ def test_published_page_is_traced_to_the_file_that_was_imported(stack, owner_pag
     (manuscript := tmp_path / "page.md").write_text(PAGE)
     stack.run("table", "import", file, "--table", "traced.parts")
     stack.run("page", "publish", manuscript)
-    owner_page.get_by_role("link", name="Lineage").click()
+    open_screen(owner_page, "Lineage")
     owner_page.get_by_role("link", name="/traced/").click()
     steps = owner_page.locator(".store-chain > li")
     expect(steps).to_contain_text(["Teile März.csv", "traced.parts", "/traced/"])

@@ -173,13 +173,13 @@ def test_a_rewind_is_previewed_and_done_once(member, change, prices, drain_queue
 def test_the_sql_page_previews_a_write_and_applies_it_once(member, prices):
     script = "UPDATE crm.items\r\nSET price = price + 1000 WHERE id = 1"
 
-    page = member.post(to("sql"), {"query": script, "preview": "", "write": "on"}).text
+    page = member.post("/sql/", {"query": script, "preview": "", "write": "on"}).text
 
     assert "<del>1</del> → <ins>1001</ins>" in page
     assert prices() == sum(range(61))
     applying = {"query": field(page, "query"), "digest": field(page, "digest")}
-    assert "UPDATE 1" in member.post(to("sql"), applying).text
-    assert "has moved since the preview" in member.post(to("sql"), applying).text
+    assert "UPDATE 1" in member.post("/sql/", applying).text
+    assert "has moved since the preview" in member.post("/sql/", applying).text
     assert prices() == sum(range(61)) + 1000
 
 

@@ -10,7 +10,7 @@ from apps.core import postgres
 from apps.core.surfaces import Database, Role
 
 #: What anyone may change by looking around, or by sending a form that does nothing.
-OWN_STATE = ["django_session", "accounts_submission"]
+OWN_STATE = ["django_session", "accounts_submission", "questions_pastquery"]
 
 #: An option is in its place after the name of the operator's command, or in a line to be copied.
 _COMMAND = re.compile(r"`bulkhead [^`]*`|<code>bulkhead .*?</code>|<pre [^>]*data-command>[^<]*")

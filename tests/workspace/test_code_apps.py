@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from apps.core.surfaces import Account
 from apps.workspace.code_apps import hosting
+from tests.fixtures.browser import open_screen
 from tests.installation import eventually, free_ports
 from tests.workspace.desk import put
 
@@ -68,7 +69,7 @@ def guestbook(stack):
 
 
 def test_staff_open_a_console_app_from_the_console_and_use_it(stack, desk, owner_page):
-    owner_page.get_by_role("link", name="Apps").click()
+    open_screen(owner_page, "Apps")
     owner_page.get_by_role("link", name="Open Helpdesk").click()
     owner_page.get_by_label("Text").fill("<b>Call Ana</b>")
     owner_page.get_by_role("button", name="Add").click()

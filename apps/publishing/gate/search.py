@@ -113,8 +113,9 @@ def _in_row(tag: re.Match[str]) -> str:
 
 
 def _outside_rows(tag: re.Match[str]) -> str:
-    # A chart's labels are rows of one cell, since their order says nothing.
-    return "" if tag[1].lstrip("/") in INLINE else "\t\n" if tag[1] == "/text" else "\n"
+    if tag[1] in ("/text", "/title"):
+        return "\t\n"  # A chart's labels and tips are rows of one cell: their order says nothing.
+    return "" if tag[1].lstrip("/") in INLINE else "\n"
 
 
 def text_of_csv(content: str) -> str:
