@@ -13,6 +13,7 @@ from apps.console.accounts.models import LoginPolicy
 from apps.core.actors import OPERATOR
 from apps.demo.actions import install_demo
 from apps.site import pages
+from apps.tables.rows.selection import format_address
 from tests.forms import forms_on
 from tests.installation import PASSWORD, ROOT
 from tests.walk.checks import contents, jargon
@@ -139,7 +140,7 @@ def filled(form):
         elif (
             kind != "hidden" and sent.get(name) == [""] and (name in TYPED or "required" in control)
         ):
-            typed[name] = TYPED.get(name, "walker")
+            typed[name] = TYPED.get(name, "invited" if "invite" in form.page else "walker")
     return typed
 
 
@@ -162,6 +163,10 @@ def test_every_form_is_acted_on_once_and_no_page_shows_a_flag_or_cron(
     furnished, console, admitted, drain_queue
 ):
     walk = Walk(console("owner"), admitted, drain_queue)
+    # The grid's script makes this link.
+    walk.links.append(
+        reverse("tables:row", args=["crm.visits"], query={"key": format_address({"id": "1"})})
+    )
     walk.run()
     assert not walk.faults, "\n".join(dict.fromkeys(walk.faults))
     assert walk.writers >= WRITERS
