@@ -3,11 +3,9 @@
 import re
 from html import unescape
 
-from django.conf import settings
 from psycopg import sql
 
-from apps.core import postgres
-from apps.core.surfaces import Database, Role
+from apps.core.surfaces import Database
 
 #: What anyone may change by looking around, or by sending a form that does nothing.
 OWN_STATE = ["django_session", "accounts_submission", "questions_pastquery"]
@@ -27,7 +25,7 @@ def jargon(html):
     return re.findall(f"{_FLAG}|{_CRON}", unescape(text))
 
 
-def contents():
+def contents(owner_of):
     """A hash of every table's rows, but for `OWN_STATE`."""
     hashes = set()
     tables = (
@@ -36,8 +34,8 @@ def contents():
     )
     one = sql.SQL("SELECT {}, md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
     for database in (Database.CONSOLE, Database.SITE, Database.BRIDGE):
-        with postgres.connect(settings.HOME, database, Role.OWNER) as owner:
-            names = owner.execute(tables, [OWN_STATE]).fetchall()
-            every = (one.format(".".join(name), sql.Identifier(*name)) for name in names)
-            hashes.update(owner.execute(sql.SQL(" UNION ALL ").join(every)))
+        owner = owner_of(database)
+        names = owner.execute(tables, [OWN_STATE]).fetchall()
+        every = (one.format(".".join(name), sql.Identifier(*name)) for name in names)
+        hashes.update(owner.execute(sql.SQL(" UNION ALL ").join(every), prepare=False))
     return hashes

@@ -80,28 +80,28 @@ def calls(db):
     return sorted(found, key=lambda call: call[1] != "GET")
 
 
-def state():
-    return {each for each in contents() if each[0] not in OWN_STATE}
+def state(owner_of):
+    return {each for each in contents(owner_of) if each[0] not in OWN_STATE}
 
 
-def test_neither_a_visitor_nor_a_login_is_answered(calls, console):
+def test_neither_a_visitor_nor_a_login_is_answered(calls, console, owner_of):
     clients = [Client(), console("owner")]
-    before = state()
+    before = state(owner_of)
     for client in clients:
         statuses = {
             (name, client.generic(method, f"/api/v1/{path}").status_code)
             for name, method, path, _ in calls
         }
         assert {name for name, status in statuses if status != 401} == OPEN
-    assert state() == before
+    assert state(owner_of) == before
 
 
 @pytest.mark.parametrize("kind", TOKENS)
-def test_no_route_fails_or_gives_a_token_more_than_its_rights(calls, kind):
+def test_no_route_fails_or_gives_a_token_more_than_its_rights(calls, owner_of, kind):
     role, options, sees = TOKENS[kind]
     staff.add_staff("its-owner", StaffRole(role), PASSWORD, by=OPERATOR)
     client = ApiClient(create_token("walker", owner="its-owner", **options, by=OPERATOR).secret)
-    before, said = state(), ""
+    before, said = state(owner_of), ""
     for _, method, path, body in calls:
         response = client.call(method, path, body)
         said += (text := response.getvalue().decode())
@@ -115,7 +115,7 @@ def test_no_route_fails_or_gives_a_token_more_than_its_rights(calls, kind):
     assert set(re.findall(r"(\w+)-marker", said)) == set(LEVELS[1 : LEVELS.index(sees) + 1])
 
     if not may_write:
-        assert state() == before
+        assert state(owner_of) == before
     has_decided = Request.objects.filter(decided_by="walker", state=RequestState.APPROVED).exists()
     is_live = Publication.objects.get(slug="live").live == 2
     assert (has_decided, not is_live) == (kind in ("owner", "admin"),) * 2

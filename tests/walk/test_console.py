@@ -52,23 +52,23 @@ def everywhere(run):
     return addresses(settings.ROOT_URLCONF, ["crm.people"])
 
 
-def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere):
-    before, answered = contents(), set()
+def test_a_visitor_is_sent_to_the_login_page_and_changes_nothing(everywhere, owner_of):
+    before, answered = contents(owner_of), set()
     for name, path in everywhere:
         for response in (Client().get(path), Client().post(path)):
             assert "internal marker" not in response.text, path
             if not response.get("Location", "").startswith(f"{reverse('admin:login')}?next="):
                 answered.add(name)
     assert answered == OPEN
-    assert contents() == before
+    assert contents(owner_of) == before
 
 
 @pytest.mark.parametrize("role", StaffRole)
 def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(
-    everywhere, console, admitted, role
+    everywhere, console, admitted, owner_of, role
 ):
     client = console(role)
-    before = contents()
+    before = contents(owner_of)
     walked = [(name, path) for name, path in everywhere if name != "admin:logout"]
 
     def status(response):
@@ -77,7 +77,7 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(
 
     for _, path in walked:
         assert status(client.get(path)) != 500, path
-    assert contents() == before, "a GET changed something"
+    assert contents(owner_of) == before, "a GET changed something"
     token = forms_on(client.get("/"))[0].data()
     for _, path in walked:
         first = client.post(path, token)
@@ -89,7 +89,7 @@ def test_no_page_fails_for_any_role_and_a_viewer_changes_nothing(
 
     assert SESSION_KEY in client.session, "the walk lost its login"
     if role is StaffRole.VIEWER:
-        assert contents() == before
+        assert contents(owner_of) == before
 
 
 def test_every_post_needs_the_csrf_token(everywhere, console):

@@ -60,7 +60,8 @@ def is_removal(form, button):
 
 
 class Walk:
-    def __init__(self, client, admitted, finish_work):
+    def __init__(self, client, admitted, finish_work, owner_of):
+        self.owner_of = owner_of
         self.client, self.admitted, self.finish_work = client, admitted, finish_work
         self.links, self.buttons, self.seen = ["/"], [], set()
         self.writers, self.faults = set(), []
@@ -98,14 +99,14 @@ class Walk:
                     self.buttons.insert(0 if is_question else len(self.buttons), (form, button))
 
     def press(self, form, button):
-        view, before = view_at(form.address(button)), contents()
+        view, before = view_at(form.address(button)), contents(self.owner_of)
         self.admitted.clear()
         first = form.send(self.client, button, **filled(form))
         first.getvalue()
-        after = contents()
+        after = contents(self.owner_of)
         second = form.send(self.client, button, **filled(form))
         name = f"{button['text'].strip()!r} on {form.page}"
-        if contents() != after:
+        if contents(self.owner_of) != after:
             self.faults.append(f"{name} was done twice")
         if (second.status_code, second.get("Location")) != (
             first.status_code,
@@ -160,9 +161,9 @@ def furnished(run, connect, upstream, console, monkeypatch):
 
 
 def test_every_form_is_acted_on_once_and_no_page_shows_a_flag_or_cron(
-    furnished, console, admitted, drain_queue
+    furnished, console, admitted, drain_queue, owner_of
 ):
-    walk = Walk(console("owner"), admitted, drain_queue)
+    walk = Walk(console("owner"), admitted, drain_queue, owner_of)
     # The grid's script makes this link.
     walk.links.append(
         reverse("tables:row", args=["crm.visits"], query={"key": format_address({"id": "1"})})

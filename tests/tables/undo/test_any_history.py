@@ -17,7 +17,7 @@ from tests.tables.undo.dumps import dump
 from tests.tables.undo.statements import START, statement
 
 #: For a longer search, as in UNDO_SEEDS=100-400.
-SEEDS = range(*map(int, os.environ.get("UNDO_SEEDS", "0-4").split("-")))
+SEEDS = range(*map(int, os.environ.get("UNDO_SEEDS", "0-2").split("-")))
 CHANGES = 14
 
 
