@@ -167,6 +167,8 @@ def _state_of(request: Request) -> tuple[str, str]:
             return request.message, "refused"
         case RequestState.VOID:
             return f"{name} was withdrawn{title}", ""
+        case RequestState.APPROVED if not request.decided_by:
+            return f"{name} needed no approval{title}", ""
         case RequestState.APPROVED:
             return f"{name} was approved by {request.decided_by}{title}", ""
         case RequestState.REJECTED:

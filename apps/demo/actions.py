@@ -73,7 +73,8 @@ def install_demo(*, by: Actor) -> Demo:
 def _add_deals(by: Actor) -> None:
     # The types outlast a table that was dropped.
     dropping = "DROP TYPE IF EXISTS demo.deals_stage; DROP DOMAIN IF EXISTS demo.money_eur;\n"
-    queries.write_sql(dropping + (FILES / "deals.sql").read_text(), by=by)
+    with queries.scripting(by, "Add the demo's deals") as runner:
+        runner.run(dropping + (FILES / "deals.sql").read_text())
     if not views.list_views(DEALS, by=by):
         layout = views.Layout(hidden=["id", "commission", "signed"])
         views.save_view(DEALS, "Pipeline", "board=stage", layout, True, by=by)

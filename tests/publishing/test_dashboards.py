@@ -88,13 +88,14 @@ def test_a_filter_on_a_masked_column_offers_and_tests_no_value():
     assert len(cells(phone="nothing")) == 1
 
 
-def test_an_agents_page_for_staff_is_saved_at_once_and_can_be_read_back():
+def test_an_agents_page_for_staff_is_saved_at_once_and_can_be_read_back(console):
     source = PageSource(texts={"team.md": text(PHONES)})
     done = pages.submit_page(source, by=AGENT)
     assert "/dashboards/show/team/" in done.request.message
     assert (cells(MEMBER), site()) == (["555-0134"], {})
     assert pages.list_pages(by=AGENT).dashboards == ["team"]
     assert pages.read_source("team", by=AGENT).files == source.texts
+    assert "needed no approval: Save the dashboard team" in console("member").get("/").text
 
 
 def test_a_page_for_staff_never_reaches_the_site_as_it_is():
