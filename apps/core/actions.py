@@ -59,7 +59,7 @@ def action(
                 checked = model(**{key: given[key] for key in model.model_fields if key in given})
             except ValidationError as error:
                 raise InvalidInput.from_error(error) from None
-            return function(**(given | dict(checked)))  # type: ignore[call-arg]
+            return function(**(given | vars(checked)))  # type: ignore[call-arg]
 
         return run
 

@@ -66,6 +66,7 @@ def test_every_action_refuses_another_app(past, acting):
         partial(grid.read_row, TREES, FIRST),
         partial(grid.total_rows, TREES, RowSelection()),
         partial(grid.list_link_choices, TREES, "id"),
+        partial(grid.name_links, TREES, "id", {"1"}),
         partial(row_history.show_row_history, TREES, ["1"]),
         partial(exporting.export_table, TREES),
         partial(exporting.export_table, TableName("crm", "trees")),

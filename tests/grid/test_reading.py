@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from django.urls import reverse
 
 from apps.core.actors import OPERATOR
 from apps.core.errors import NotAllowed
@@ -11,7 +12,7 @@ from apps.tables import versions
 from apps.tables.names import TableName
 from apps.tables.rows import edits, grid, matches
 from apps.tables.rows.selection import RowSelection
-from tests.grid.conftest import DEALS, LIMITED, MEMBER, VIEWER, read, save, titles
+from tests.grid.conftest import DEALS, LIMITED, MEMBER, VIEWER, at, read, save, titles
 from tests.tables.labelling import decide
 
 pytestmark = pytest.mark.usefixtures("crm")
@@ -104,6 +105,20 @@ def test_a_name_that_becomes_masked_is_neither_shown_nor_found(label, sees, with
     picked = grid.list_link_choices(DEALS, "firm_id", by=reader)
     assert [each.name for each in picked] == [None] * 3
     assert names(sees) == names(sees) == ["García Tiles", "acme", "Zebra", None]
+
+
+def test_a_rows_history_names_its_links_for_those_who_may_see_the_names(run, console):
+    clients = {role: console(role) for role in ("member", "viewer")}
+
+    def history(role, view):
+        return clients[role].get(reverse(view, args=[DEALS], query={"key": at(1)})).text
+
+    run("UPDATE crm.deals SET firm_id = 7 WHERE id = 1")
+    decide("crm.firms.name", "confidential")
+    for view in ("tables:row", "tables:row_history"):
+        assert "<del>García Tiles (#85)</del>" in history("member", view)
+        assert "<ins>acme (#7)</ins>" in history("member", view)
+        assert "<del>85</del>" in history("viewer", view)
 
 
 def test_a_name_that_was_just_copied_from_a_masked_column_is_not_shown(run):

@@ -1,6 +1,7 @@
 """Saving cells: as one change, as they were meant, and never over what has not been seen."""
 
 import json
+import re
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -193,6 +194,7 @@ def test_a_file_is_only_ever_a_download_for_those_who_see_its_cell(contract, con
     assert response.getvalue() == b"<script>1</script>"
     assert response["Content-Disposition"].startswith("attachment")
     assert [row.texts["id"] for row in read("q=ano.html", by=MEMBER).rows] == ["1"]
+    assert re.search(r"<ins>[^<>/]*o\.html</ins>", member.get(address.replace("file/", "")).text)
     viewer = console("viewer")
     assert viewer.get(address).getvalue() == b"<script>1</script>"
     decide("crm.deals.contract", "confidential")

@@ -163,6 +163,23 @@ def list_link_choices(
         return [LinkChoice(*each) for each in connection.execute(query)]
 
 
+@action("read tables", limited=True)
+def name_links(name: TableName, column: str, keys: set[str], *, by: Actor) -> list[LinkChoice]:
+    """The names that the rows with these keys have now, where `by` may see them."""
+    with pool.table(name, by=by, with_links=True) as (connection, table):
+        if not (keys and (link := table.links.get(column))):
+            return []
+        query = sql.SQL(
+            "SELECT concat({key}), left({name}, 200) FROM {source} t WHERE {key} IN ({keys})"
+        ).format(
+            key=own(link.key),
+            name=links.name_of(link.names, "t"),
+            source=link.target.source,
+            keys=sql.SQL(", ").join(keys),
+        )
+        return [LinkChoice(*each) for each in connection.execute(query)]
+
+
 @contextmanager
 def _reading(
     name: TableName, selection: RowSelection, by: Actor

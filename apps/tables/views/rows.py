@@ -1,7 +1,9 @@
 """One row: reading it in full, editing it, adding one, and its history."""
 
 import io
-from dataclasses import asdict
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,11 +17,12 @@ from apps.console.forms import confirmation, refusals_shown_on
 from apps.console.pages import actor, staff_view
 from apps.core.actors import Actor, StaffRole
 from apps.core.errors import NotFound, Refusal
-from apps.tables import attachments, masks, queries, row_history
+from apps.tables import attachments, kinds, masks, queries, row_history
 from apps.tables.catalog import ForeignKey, Table
 from apps.tables.forms import RowForm
 from apps.tables.masks import reading
 from apps.tables.names import TableName
+from apps.tables.row_history import CellChange, RowHistory
 from apps.tables.rows import actions, edits, grid
 from apps.tables.rows.selection import RowSelection
 from apps.tables.views import frame
@@ -62,7 +65,7 @@ def edit(request: HttpRequest, name: TableName) -> HttpResponseBase:
         # The row can be read and edited even while its history cannot be told.
         try:
             past = row_history.show_row_history(name, address, by=by, limit=BESIDE_THE_FORM)
-            context |= {"history": past, "key": address}
+            context |= {"history": _with_names(past, table, by), "key": address}
         except Refusal as refusal:
             context["no_history"] = str(refusal)
     return _row_page(request, table, context, row.title or "Row")
@@ -184,6 +187,34 @@ def revert(request: HttpRequest, name: TableName, version: int) -> HttpResponse:
 
 def _history_page(request: HttpRequest, name: TableName, address: str) -> HttpResponse:
     past = row_history.show_row_history(name, address, by=actor(request), limit=IN_FULL)
-    context = {"history": past, "key": address, "row_url": frame.to_row(name, address)}
     table = queries.describe_table(name, by=actor(request))
+    past = _with_names(past, table, actor(request))
+    context = {"history": past, "key": address, "row_url": frame.to_row(name, address)}
     return frame.table_page(request, "tables/row_history.html", table, context, "A row's history")
+
+
+def _with_names(past: RowHistory, table: Table, by: Actor) -> RowHistory:
+    """A link keeps its key beside the name, since that is the row's name of today."""
+    keys = defaultdict[str, set[str]](set)
+    for cell in (cell for version in past.versions for cell in version.cells):
+        if table.reference(cell.column):
+            keys[cell.column].update(filter(None, [cell.before, cell.after]))
+    names = {}
+    for column, wanted in keys.items():
+        with suppress(Refusal):  # What a column held before it became a link may be no key.
+            for link in grid.name_links(table.name, column, wanted, by=by):
+                names[column, link.key] = link.name
+    files = {column.name for column in table.columns if kinds.is_file(column)}
+
+    def shown(column: str, text: str | None) -> str | None:
+        if text and column in files:
+            return text.partition("/")[2] or text
+        name = names.get((column, text or ""))
+        return f"{name} (#{text})" if name else text
+
+    def named(cell: CellChange) -> CellChange:
+        before, after = shown(cell.column, cell.before), shown(cell.column, cell.after)
+        return replace(cell, before=before, after=after)
+
+    versions = [replace(each, cells=list(map(named, each.cells))) for each in past.versions]
+    return replace(past, versions=versions)
