@@ -9,12 +9,13 @@ ONLY_CRM = frozenset({"crm"})
 MEMBER = Actor("max", StaffRole.MEMBER, apps=ONLY_CRM)
 VIEWER = Actor("vera", StaffRole.VIEWER, apps=ONLY_CRM)
 BOT = replace(AGENT, apps=ONLY_CRM)
-#: In an open column of the other app, so that only the limit keeps it from anyone.
-MARKER = "sapote"
+#: In an open column of the other app, so that only the limit keeps it from anyone. No test may
+#: name a table so: names are visible to all, and stay in the statistics once the table has gone.
+MARKER = "pawpaw"
 APPS = f"""
     CREATE SCHEMA hr;
     CREATE TABLE hr.trees (id serial PRIMARY KEY, kind text);
-    INSERT INTO hr.trees (kind) VALUES ('{MARKER}');
+    INSERT INTO hr.trees (kind) VALUES ('{MARKER}'), ('{MARKER}');
     CREATE FUNCTION hr.first_kind() RETURNS text LANGUAGE sql AS 'SELECT min(kind) FROM hr.trees';
     CREATE TABLE crm.leads (id int PRIMARY KEY, stage text);
     INSERT INTO crm.leads VALUES (1, 'new'), (2, 'won'), (3, 'lost');

@@ -149,7 +149,7 @@ def test_what_runs_as_the_owner_cannot_cascade_into_another_app(apps, load, run)
     """)
     with pytest.raises(NotAllowed, match="and so not hr"):
         load("id,stage\n7,new\n", by=MEMBER)
-    assert run("SELECT count(*) FROM hr.trees") == [(1,)]
+    assert run("SELECT count(*) FROM hr.trees") == [(2,)]
 
 
 @pytest.mark.each_postgres

@@ -127,13 +127,14 @@ def was_refused(action, statement, by):
     return False
 
 
-def test_no_query_reads_another_app(acting):
-    # The catalog's own hold names, and among them those that earlier tests gave their apps.
-    statistics = "SELECT s::text FROM pg_stats s WHERE schemaname <> 'pg_catalog'"
+def test_no_query_reads_another_app(acting, owner_of):
+    owner_of(Database.CONSOLE).execute("ANALYZE")
+    statistics = "SELECT schemaname, tablename FROM pg_stats s WHERE s::text LIKE '%{}%'"
+    assert owner_of(Database.CONSOLE).execute(statistics.format(MARKER)).fetchall()
     for by in map(acting, (BOT, MEMBER, VIEWER)):
         assert [each for each in READS if not was_refused(queries.read_sql, each, by)] == []
         assert queries.read_sql("SELECT count(*) FROM crm.leads", by=by).rows == [(3,)]
-        assert MARKER not in outcome(queries.read_sql, statistics, by=by)
+        assert queries.read_sql(statistics.format(MARKER), by=by).rows == []
         with pytest.raises(NotAllowed, match=f"{by.name} may use only crm, and so not hr"):
             queries.read_sql("TABLE hr.trees", by=by)
 
