@@ -4,6 +4,7 @@ import time
 from threading import Event, Thread
 from uuid import uuid4
 
+import kombu
 import pytest
 from django.conf import settings
 from django.db import transaction
@@ -15,6 +16,7 @@ from apps.console.approvals.models import Request
 from apps.core import channels
 from apps.core.channels import LISTENERS, Channel
 from apps.core.surfaces import Database
+from apps.stack import services
 
 
 def listen(*some, database=Database.CONSOLE):
@@ -101,6 +103,13 @@ def test_a_cluster_that_is_stopping_leaves_a_task_for_the_next(db):
     with broker._listener:
         assert not broker.dequeue()
     assert broker.queue_size() == 1
+
+
+def test_the_workers_wait_for_redis_ends_well_before_it_would_be_killed():
+    """Celery finishes that wait before it stops."""
+    options = getattr(settings, "CELERY_BROKER_TRANSPORT_OPTIONS", {})
+    broker = kombu.Connection(settings.CELERY_BROKER_URL, transport_options=options)
+    assert broker.transport.brpop_timeout < services.worker("worker").stop_seconds / 2
 
 
 @pytest.mark.parametrize(
