@@ -95,6 +95,27 @@ def test_periods_are_named_as_such(name, label):
     assert label in words(picture(rows, "chart=bar"))
 
 
+@pytest.mark.parametrize(
+    ("name", "days", "labels"),
+    [
+        ("month", ["2024-11-01", "2025-01-01", None], "Nov 2024,-Dec 2024,Jan 2025,(none)"),
+        ("quarter", ["2024-01-01", "2024-07-01"], "Q1 2024,-Q2 2024,Q3 2024"),
+        ("year", ["2022-01-01", "2024-01-01"], "2022,-2023,2024"),
+        ("ranked", ["2025-01-01", "2024-11-01"], "Jan 2025,Nov 2024"),
+        ("rare", ["2004-11-01", "2025-01-01"], "Nov 2004,Jan 2025"),
+        ("day", ["2024-11-02", "2025-01-01"], "2 Nov 2024,1 Jan 2025"),
+    ],
+)
+def test_a_month_with_no_row_keeps_its_place_among_bars(name, days, labels):
+    rows = result(f"{name} n", *((day, at + 1) for at, day in enumerate(days)))
+    options = reports.read_options("sql report chart=bar")
+    chart = data.plan(rows, reports.format_cells(rows, options), options)
+    points = chart.series[0].points
+    assert ",".join("-" * (at not in points) + x for at, x in enumerate(chart.labels)) == labels
+    assert [points[at].value for at in sorted(points)] == [*range(1, len(days) + 1)]
+    assert len(marks(picture(rows, "chart=bar"))) == len(days)
+
+
 def test_a_pie_a_funnel_a_scatter_and_a_number_say_their_figures():
     steps = result("step n", ("Seen", 80), ("Won", 20), ("Odd", None))
     assert list(marks(picture(steps, "chart=pie"))) == ["Seen: 80 (80%)", "Won: 20 (20%)"]

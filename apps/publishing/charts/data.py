@@ -1,7 +1,7 @@
 """From a result and its options to the labels and series of a chart."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ from apps.publishing import reports
 from apps.publishing.reports import MAX_SERIES, ChartKind, ReportOptions, ReportResult, is_finite
 
 MAX_BARS, MAX_POINTS = 300, 2_000
+#: Months with no row get a place among bars if they are the fewer, or all are at most this many.
+FEW_MONTHS = 24
 NO_VALUE = "(none)"
 
 
@@ -191,6 +193,8 @@ def _along_x(chart: Chart, xs: list[Any], *, is_year: bool) -> Chart:
     moments = {at: _moment(xs[at]) for at in known if isinstance(xs[at], str)}
     labels = dict(enumerate(chart.labels)) | _time_labels(moments, chart.x_heading)
     chart = replace(chart, labels=list(labels.values()), is_time=is_year or bool(moments))
+    if chart.kind == "bar":
+        return _with_every_month(chart, moments)
     if chart.kind == "scatter":  # A point with no x has no place.
         series = [
             Series(each.name, {at: p for at, p in each.points.items() if at in known})
@@ -202,6 +206,28 @@ def _along_x(chart: Chart, xs: list[Any], *, is_year: bool) -> Chart:
     # A NULL goes one usual step past the end, so that its figure is not lost.
     step = (max(known.values()) - min(known.values())) / max(len(known) - 1, 1) or 1
     return replace(chart, places=[known.get(at, max(known.values()) + step) for at in labels])
+
+
+def _with_every_month(chart: Chart, moments: dict[int, datetime]) -> Chart:
+    """Among bars of months, quarters or years in order, one that has no row keeps its place."""
+    months = [each.year * 12 + each.month - 1 for each in moments.values()]
+    is_in_order = months == sorted(set(months)) and list(moments) == [*range(len(months))]
+    are_months = all((each.day, each.time()) == (1, time()) for each in moments.values())
+    if not (months and is_in_order and are_months):
+        return chart
+    periods = (12, 3, 1) if "quarter" in chart.x_heading.lower() else (12, 1)
+    step = next(size for size in periods if not any(month % size for month in months))
+    every = range(months[0], months[-1] + 1, step)
+    if not len(months) < len(every) <= min(max(2 * len(months), FEW_MONTHS), MAX_BARS - 1):
+        return chart
+    starts = dict(enumerate(datetime(each // 12, each % 12 + 1, 1, tzinfo=UTC) for each in every))
+    labels = [*_time_labels(starts, chart.x_heading).values(), *chart.labels[len(months) :]]
+    slots = [*map(every.index, months), *range(len(every), len(labels))]
+    series = [
+        Series(each.name, {slots[at]: point for at, point in each.points.items()})
+        for each in chart.series
+    ]
+    return replace(chart, labels=labels, series=series)
 
 
 def _time_labels(moments: dict[int, datetime], heading: str) -> dict[int, str]:
