@@ -212,11 +212,8 @@ def _with_every_month(chart: Chart, moments: dict[int, datetime]) -> Chart:
     """Among bars of months, quarters or years in order, one that has no row keeps its place."""
     months = [each.year * 12 + each.month - 1 for each in moments.values()]
     is_in_order = months == sorted(set(months)) and list(moments) == [*range(len(months))]
-    are_months = all((each.day, each.time()) == (1, time()) for each in moments.values())
-    if not (months and is_in_order and are_months):
+    if not (months and is_in_order and (step := _months_apart(moments, chart.x_heading))):
         return chart
-    periods = (12, 3, 1) if "quarter" in chart.x_heading.lower() else (12, 1)
-    step = next(size for size in periods if not any(month % size for month in months))
     every = range(months[0], months[-1] + 1, step)
     if not len(months) < len(every) <= min(max(2 * len(months), FEW_MONTHS), MAX_BARS - 1):
         return chart
@@ -230,17 +227,26 @@ def _with_every_month(chart: Chart, moments: dict[int, datetime]) -> Chart:
     return replace(chart, labels=labels, series=series)
 
 
+def _months_apart(moments: dict[int, datetime], heading: str) -> int | None:
+    """3 if they are quarters, 12 if years, and 1 if other months."""
+    every = moments.values()
+    if not all((each.day, each.time()) == (1, time()) for each in every):
+        return None
+    if "quarter" in heading.lower() and all(each.month % 3 == 1 for each in every):
+        return 3
+    return 12 if all(each.month == 1 for each in every) else 1
+
+
 def _time_labels(moments: dict[int, datetime], heading: str) -> dict[int, str]:
     """As coarse as the values are, so that months read as months."""
-    every, pattern = moments.values(), "%-d %b %Y %H:%M"
+    every, step = moments.values(), _months_apart(moments, heading)
     if any(each.second or each.microsecond for each in every):
         return {}
-    if not any(each.hour or each.minute for each in every):
-        if "quarter" in heading.lower() and all((e.day, e.month % 3) == (1, 1) for e in every):
-            return {at: f"Q{each.month // 3 + 1} {each.year}" for at, each in moments.items()}
-        pattern = "%-d %b %Y"
-        if len(every) > 1 and all(each.day == 1 for each in every):
-            pattern = "%Y" if all(each.month == 1 for each in every) else "%b %Y"
+    if step == 3:
+        return {at: f"Q{each.month // 3 + 1} {each.year}" for at, each in moments.items()}
+    pattern = "%-d %b %Y %H:%M" if any(each.hour or each.minute for each in every) else "%-d %b %Y"
+    if step and len(every) > 1:
+        pattern = "%Y" if step == 12 else "%b %Y"
     return {at: each.strftime(pattern) for at, each in moments.items()}
 
 
